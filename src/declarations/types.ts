@@ -1,0 +1,222 @@
+import type { JsonObject } from "../base/json.js";
+
+// Declarations after loading: defaults filled in, shorthand expanded, and plain enough for JSON.stringify.
+
+/** The part of a declaration that the capability's owner decides. */
+export interface CapabilitySpec {
+  name: string;
+  title?: string;
+  description: string;
+  domain?: string;
+  tags: string[];
+  exampleQueries: string[];
+  notFor: string[];
+  autoRoute: boolean;
+  access: AccessRule;
+}
+
+export interface AccessRule {
+  required: boolean;
+  roles: string[];
+  scope?: string;
+}
+
+/** The part of a declaration that each provider decides for itself. */
+export interface OfferSpec {
+  /** Absent when the file names no agent. */
+  agent?: string;
+  version: string;
+  inputSchema?: JsonObject;
+  outputSchema?: JsonObject;
+  /** Other names for each param. */
+  aliases: Record<string, string[]>;
+  forbiddenParams: string[];
+  /** Absent when the kind of endpoint or handler decides. */
+  acceptsIntent?: boolean;
+  idempotent: boolean;
+  timeoutMs: number;
+  /** How many times in all an idempotent call may be sent. */
+  maxAttempts: number;
+  qps?: number;
+  maxConcurrency: number;
+  /** A decimal, such as "0.01". */
+  costPerCall: string;
+  reliability: number;
+  contextFields: string[];
+  requiresTicket: boolean;
+  endpoint?: Endpoint;
+  endpointHint?: string;
+}
+
+export interface Declaration {
+  capability: CapabilitySpec;
+  offer: OfferSpec;
+  heartbeatTtlSeconds?: number;
+  /** Only Link acts on it. */
+  healthCheck?: HealthCheck;
+  origin: { file: string; line: number };
+}
+
+export interface HealthCheck {
+  /** Healthy when a GET of `url` answers 2xx, or when `argv` exits with 0. */
+  url?: string;
+  argv?: string[];
+  intervalMs: number;
+}
+
+interface RemoteEndpoint {
+  url: string;
+  /** Fixed headers; secrets belong in a credential. */
+  headers?: Record<string, string>;
+  /** The name of an upstream credential in the configuration. */
+  credential?: string;
+}
+
+/** Where one param goes in an HTTP request, with OpenAPI's meaning of `style` and `explode`. */
+export interface HttpParameter {
+  in: "path" | "query" | "header" | "cookie" | "body";
+  /** Its name on the wire, where that differs. A param `in: body` is the whole body. */
+  name?: string;
+  style?: "simple" | "label" | "matrix" | "form" | "spaceDelimited" | "pipeDelimited" | "deepObject" | "json";
+  explode?: boolean;
+}
+
+/** Params not placed by `parameters` or by a `{name}` in the URL form the body, or the query if there is no body. */
+export interface HttpEndpoint extends RemoteEndpoint {
+  type: "http";
+  method: string;
+  parameters?: Record<string, HttpParameter>;
+  /** The body's media type; JSON when absent. */
+  contentType?: string;
+  /** What a success may hold: `json` (when absent), or `any` for text and binary too. */
+  response?: "json" | "any";
+}
+
+export interface AgentEndpoint extends RemoteEndpoint {
+  type: "agent";
+}
+
+export interface GrpcEndpoint extends RemoteEndpoint {
+  type: "grpc";
+  /** `package.Service/Method`. */
+  method: string;
+  /** A FileDescriptorSet in base64; server reflection is used when absent. */
+  descriptorSet?: string;
+}
+
+export interface WebSocketEndpoint extends RemoteEndpoint {
+  type: "websocket";
+  /** The field that carries the call's id in a request and in its reply. */
+  idField: string;
+}
+
+/** Streamable HTTP at `url`, or (Link only) the stdio server that `argv` starts. */
+export interface McpEndpoint extends Partial<RemoteEndpoint> {
+  type: "mcp";
+  tool: string;
+  argv?: string[];
+  env?: Record<string, string>;
+}
+
+export interface A2aEndpoint extends RemoteEndpoint {
+  type: "a2a";
+  skill?: string;
+  binding?: string;
+  protocolVersion?: string;
+}
+
+/** A capability of a peer network. Federation writes these; no file may. */
+export interface PeerEndpoint {
+  type: "peer";
+  peer: string;
+  capability: string;
+}
+
+export interface CommandEndpoint {
+  type: "command";
+  argv: string[];
+  output: "text" | "json";
+  cwd?: string;
+  env?: Record<string, string>;
+}
+
+export interface SqlEndpoint {
+  type: "sql";
+  url: string;
+  query: string;
+  write: boolean;
+  maxRows: number;
+}
+
+export interface ModuleEndpoint {
+  type: "module";
+  path: string;
+  options: JsonObject;
+}
+
+export type Endpoint =
+  | HttpEndpoint
+  | AgentEndpoint
+  | GrpcEndpoint
+  | WebSocketEndpoint
+  | McpEndpoint
+  | A2aEndpoint
+  | PeerEndpoint
+  | CommandEndpoint
+  | SqlEndpoint
+  | ModuleEndpoint;
+
+export interface Grants {
+  roles: string[];
+  scopes: string[];
+  provide: string[];
+  hosts: string[];
+  /** Capabilities for which the agent may approve other agents' calls. */
+  approve: string[];
+}
+
+export interface Budget {
+  calls?: number;
+  cost?: string;
+  per: "day" | "month";
+}
+
+export interface AgentPolicy extends Grants {
+  rateLimit?: { rate: number; burst: number };
+  budgets: Budget[];
+}
+
+export interface Exclusion {
+  whenIntentHas: string[];
+  dropTags: string[];
+  dropCapabilities: string[];
+}
+
+export interface ArgumentRule {
+  /** A name, or a pattern with `*`. */
+  capability: string;
+  /** A CEL expression over `params` and `caller`. */
+  require: string;
+  message?: string;
+}
+
+export interface Policy {
+  roles: Record<string, Omit<Grants, "roles">>;
+  agents: Record<string, AgentPolicy>;
+  /** Budgets of the tenant as a whole. */
+  budgets: Budget[];
+  aliases: Record<string, string[]>;
+  exclusions: Exclusion[];
+  rules: ArgumentRule[];
+}
+
+export interface SourceFile {
+  name: string;
+  text: string;
+}
+
+export interface LoadedFiles {
+  declarations: Declaration[];
+  /** All policy documents of the files, merged; absent if there were none. */
+  policy?: Policy;
+}

@@ -1,0 +1,88 @@
+import type { JsonObject } from "../base/json.js";
+import type { CapabilitySpec, Exclusion } from "../declarations/types.js";
+
+/** What the router knows of a capability. */
+export interface Routable extends Omit<CapabilitySpec, "access"> {
+  /** The distinct input schemas of its offers. */
+  inputSchemas: JsonObject[];
+}
+
+/** How a request's params, after aliases, meet the offer of a capability that suits them best. */
+export interface Fit {
+  valid: boolean;
+  /** Given params that the schema lists, given params that would be dropped, and required ones that are missing. */
+  used: number;
+  unused: number;
+  missing: number;
+}
+
+export interface RouteQuery {
+  tenant: string;
+  intent: string;
+  domain?: string;
+  tags?: string[];
+  exclusions: Exclusion[];
+  mayCall(capability: string): boolean;
+  /** Absent when the request has no params. */
+  params?: { names: string[]; fit(capability: string): Fit };
+  /** The most candidates to return. */
+  limit: number;
+  explain?: boolean;
+}
+
+export type Decision = "matched" | "ambiguous" | "no_match";
+
+export interface RankedCapability {
+  capability: string;
+  confidence: number;
+  fits?: boolean;
+}
+
+export interface RoutingStep {
+  name: "narrow" | "recall" | "fit" | "decide";
+  /** What the step did, in a sentence. */
+  summary: string;
+  /** How many capabilities that the caller may call came through, and the best of them. */
+  remaining: number;
+  survivors: { capability: string; scores: Record<string, number>; note?: string }[];
+}
+
+export interface Routing {
+  decision: Decision;
+  /** The model's name, or `words` when there is none. */
+  matcher: string;
+  /** Best first, and only those that the caller may call. */
+  candidates: RankedCapability[];
+  /** Filled when the query asks to explain. */
+  steps?: RoutingStep[];
+}
+
+/** Two capabilities that are hard to tell apart. */
+export interface Overlap {
+  capability: string;
+  other: string;
+  similarity: number;
+  /** Examples of `other` that would go to `capability`. */
+  capturedExamples: string[];
+}
+
+export interface Router {
+  /** Embeds and stores the vectors of capabilities that are about to be written. Yields to live intents. */
+  prepare(
+    tenant: string,
+    capabilities: Routable[],
+    options?: { signal?: AbortSignal; onProgress?(done: number, total: number): void },
+  ): Promise<void>;
+  /** Tells the router of a change in the registry; `undefined` removes the capability. Cheap, and never throws. */
+  update(tenant: string, name: string, capability: Routable | undefined): void;
+  /** Resolves once every update so far can be routed to, or the index is known to be unavailable. */
+  settled(tenant: string): Promise<void>;
+  /** Throws the refusal `index_unavailable` when it cannot search. */
+  route(query: RouteQuery): Promise<Routing>;
+  /** The nearest look-alike of each of `incoming` among the others and the registered; of all, when not given. */
+  overlaps(tenant: string, incoming?: Routable[]): Promise<Overlap[]>;
+  /** Groups texts by meaning, as lists of their indexes. */
+  group(texts: string[]): Promise<number[][]>;
+  status(): { matcher: string; available: boolean };
+  close(): Promise<void>;
+}
