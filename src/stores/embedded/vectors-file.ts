@@ -1,0 +1,84 @@
+import { rmSync } from "node:fs";
+import Database from "libsql";
+import type { VectorSpace } from "../vectors.js";
+import { createPrivateFile } from "./private-file.js";
+import { transact } from "./transact.js";
+
+const SCHEMA = `
+  pragma synchronous = normal;
+  create table if not exists vectors (
+    space text not null, hash text not null, put_at integer not null, vector blob not null, primary key (space, hash)
+  );`;
+
+/** Vectors on disk, in a worker. They are derived, so a file found damaged, at any time, is replaced by an empty one. */
+export class VectorsFile {
+  readonly #file: string;
+  #db: Database.Database | undefined;
+
+  constructor(file: string) {
+    this.#file = file;
+  }
+
+  get(space: VectorSpace, hashes: string[]): Map<string, Float32Array> {
+    return this.#use((db) => {
+      const rows = db
+        .prepare("select hash, vector from vectors where space = ? and hash in (select value from json_each(?))")
+        .raw()
+        .all([keyOf(space), JSON.stringify(hashes)]) as [string, Uint8Array][];
+      return new Map(rows.map(([hash, bytes]) => [hash, new Float32Array(new Uint8Array(bytes).slice().buffer)]));
+    });
+  }
+
+  put(space: VectorSpace, vectors: Map<string, Float32Array>): void {
+    this.#use((db) =>
+      transact(db, () => {
+        const replace = db.prepare("insert or replace into vectors values (?, ?, ?, ?)");
+        for (const [hash, vector] of vectors) {
+          replace.run([keyOf(space), hash, Date.now(), Buffer.from(vector.slice().buffer)]);
+        }
+      }),
+    );
+  }
+
+  list(space: VectorSpace): Map<string, number> {
+    return this.#use((db) => {
+      const select = db.prepare("select hash, put_at from vectors where space = ?").raw();
+      return new Map(select.all([keyOf(space)]) as [string, number][]);
+    });
+  }
+
+  delete(space: VectorSpace, hashes: string[]): void {
+    this.#use((db) =>
+      db
+        .prepare("delete from vectors where space = ? and hash in (select value from json_each(?))")
+        .run([keyOf(space), JSON.stringify(hashes)]),
+    );
+  }
+
+  close(): void {
+    this.#db?.close();
+    this.#db = undefined;
+  }
+
+  #use<T>(work: (db: Database.Database) => T): T {
+    try {
+      return work(this.#db ?? this.#open());
+    } catch (error) {
+      this.close();
+      if (!/malformed|not a database/.test(String(error))) throw error;
+      for (const suffix of ["", "-journal"]) rmSync(this.#file + suffix, { force: true });
+      return work(this.#open());
+    }
+  }
+
+  #open(): Database.Database {
+    createPrivateFile(this.#file);
+    this.#db = new Database(this.#file, { timeout: 5000 });
+    this.#db.exec(SCHEMA);
+    return this.#db;
+  }
+}
+
+function keyOf({ model, dimensions, tenant }: VectorSpace): string {
+  return JSON.stringify([model, dimensions, tenant]);
+}

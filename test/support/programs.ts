@@ -1,0 +1,90 @@
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { createRequire } from "node:module";
+import { basename, delimiter, join } from "node:path";
+
+/** The conda-forge package that holds each program. */
+const PACKAGES = {
+  etcd: "etcd",
+  etcdctl: "etcd",
+  etcdutl: "etcd",
+  postgres: "postgresql",
+  grpcurl: "grpcurl",
+  helm: "kubernetes-helm",
+  "kube-apiserver": "kubernetes-server",
+  promtool: "prometheus",
+  "docker-compose": "docker-compose",
+  openssl: "openssl",
+  go: "go",
+} as const;
+
+export type Program = keyof typeof PACKAGES;
+
+// Beside the real node_modules, so that checkouts which share their packages share their programs too.
+const TOOLS =
+  process.env.REACH_TEST_TOOLS ?? join(createRequire(import.meta.url).resolve("pg/package.json"), "../../../.tools");
+
+export function onPath(name: string): string | undefined {
+  return (process.env.PATH ?? "")
+    .split(delimiter)
+    .map((folder) => join(folder, name))
+    .find((file) => existsSync(file));
+}
+
+/**
+ * The folder `name` among the tools, filled by `commands` if it is missing; undefined when one of them fails. Each
+ * process fills a folder of its own and publishes it with a link, so none ever sees half an install.
+ */
+export function installOnce(name: string, commands: (folder: string) => [string, ...string[]][]): string | undefined {
+  const link = join(TOOLS, name);
+  if (existsSync(link)) return link;
+  mkdirSync(TOOLS, { recursive: true });
+  const scratch = mkdtempSync(`${link}-`);
+  const folder = join(scratch, "env");
+  const installed = commands(folder).every(([command, ...args]) => {
+    const { status, stderr, error } = spawnSync(command, args, { encoding: "utf8", timeout: 600_000 });
+    if (status !== 0) console.warn(`Installing ${name} failed: ${error?.message ?? stderr.slice(-2000)}`);
+    return status === 0;
+  });
+  try {
+    if (installed) symlinkSync(join(basename(scratch), "env"), link);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+  }
+  if (!existsSync(link)) rmSync(scratch, { recursive: true });
+  else if (!installed || realpathSync(link) !== realpathSync(folder)) rmSync(scratch, { recursive: true });
+  return existsSync(link) ? link : undefined;
+}
+
+/** The program's path: from PATH, else installed with micromamba; undefined when neither is possible. */
+export function findProgram(name: Program): string | undefined {
+  const found = [onPath(name), join(TOOLS, PACKAGES[name], "bin", name)].find((file) => file && existsSync(file));
+  if (found || !onPath("micromamba")) return found;
+  const folder = installOnce(PACKAGES[name], (prefix) => [
+    ["micromamba", "create", "-qy", "-p", prefix, "--override-channels", "-c", "conda-forge", PACKAGES[name]],
+  ]);
+  return folder && existsSync(join(folder, "bin", name)) ? join(folder, "bin", name) : undefined;
+}
+
+export function requireProgram(name: Program): string {
+  const path = findProgram(name);
+  if (!path) throw new Error(advice(name));
+  return path;
+}
+
+/** For `describe.skipIf(missing("etcd", "postgres"))`. */
+export function missing(...names: Program[]): boolean {
+  const absent = names.filter((name) => !findProgram(name));
+  return absent.length > 0 && skipBecause(absent.map(advice).join(" "));
+}
+
+/** Says why tests are skipped. Under CI a skip is a failure. */
+export function skipBecause(reason: string): true {
+  if (process.env.CI) throw new Error(reason);
+  console.warn(`Skipping tests: ${reason}`);
+  return true;
+}
+
+function advice(name: Program): string {
+  return `${name} was not found. Put it on PATH, or install micromamba, which fetches the package ${PACKAGES[name]}.`;
+}
