@@ -21,7 +21,6 @@ export const HTTP_STATUS = {
   acceptance_unknown: 503,
   not_found: 404,
   invalid_declaration: 400,
-  cursor_expired: 410,
   internal: 500,
 } as const;
 
