@@ -1,0 +1,80 @@
+# Orders, parcels and refunds. Each entry is one tool: what it is for, what it takes, and where it runs.
+- name: order.lookup
+  description: Show what an order contains, what it cost and whether it has been paid
+  domain: orders
+  example_queries:
+    - what did the customer buy in this order
+    - show me the details of an order
+    - has this order been paid for
+    - how much was the order total
+  not_for:
+    - where is my package right now
+    - call off this order
+  input_schema:
+    type: object
+    properties:
+      order_id: { type: string, pattern: "^SO\\d{6}$" }
+    required: [order_id]
+  aliases: { order_id: [order_no, 订单号] }
+  idempotent: true
+  endpoint: { type: http, url: "http://127.0.0.1:9100/orders/lookup" }
+
+- name: order.cancel
+  description: 取消一张还没有发货的订单
+  domain: orders
+  example_queries:
+    - 这单我不要了
+    - 下错单了，帮我撤掉
+    - 把订单取消，别发货了
+  not_for:
+    - 货收到了，想把钱退回来
+    - 看看订单里买了什么
+  input_schema:
+    type: object
+    properties:
+      order_id: { type: string, pattern: "^SO\\d{6}$" }
+      reason: { type: string }
+    required: [order_id]
+  aliases: { order_id: [order_no, 订单号] }
+  endpoint: { type: http, url: "http://127.0.0.1:9100/orders/cancel" }
+
+- name: parcel.track
+  description: 查询包裹的物流进度：现在到了哪里，预计哪天送到
+  domain: orders
+  example_queries:
+    - 我的快递到哪儿了
+    - 买的东西什么时候能送到
+    - 物流好久没更新了
+    - 包裹一直没到，帮我查查
+  not_for:
+    - 看看订单里买了什么
+    - 有什么值得买的
+  input_schema:
+    type: object
+    properties:
+      waybill_id: { type: string, pattern: "^WB\\d{8}$" }
+    required: [waybill_id]
+  aliases: { waybill_id: [tracking_no, 运单号] }
+  forbidden_params: [is_admin]
+  idempotent: true
+  endpoint: { type: http, url: "http://127.0.0.1:9100/parcels/track" }
+
+- name: refund.create
+  description: Give a customer their money back for an order, in full or in part
+  domain: orders
+  example_queries:
+    - refund this order
+    - the item arrived broken and the buyer wants the money back
+    - return part of the payment to the customer
+  not_for:
+    - call off an order that has not shipped
+    - tell the customer that the refund has been paid
+  input_schema:
+    type: object
+    properties:
+      order_id: { type: string, pattern: "^SO\\d{6}$" }
+      amount: { type: number, exclusiveMinimum: 0 }
+    required: [order_id, amount]
+  aliases: { order_id: [order_no, 订单号] }
+  auth: { required: true, roles: [finance] }
+  endpoint: { type: http, url: "http://127.0.0.1:9100/refunds" }

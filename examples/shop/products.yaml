@@ -1,0 +1,29 @@
+- name: stock.level
+  description: How many units of a product are left in the warehouse
+  domain: products
+  example_queries:
+    - is this item in stock
+    - how many do we have left
+    - check the inventory for a product
+  not_for:
+    - suggest something similar to buy
+  input_schema:
+    sku: string
+  idempotent: true
+  endpoint: { type: http, url: "http://127.0.0.1:9100/stock/level" }
+
+- name: product.recommend
+  description: 根据顾客的历史订单和浏览记录，推荐他可能喜欢的商品
+  domain: products
+  example_queries:
+    - 给我推荐几样东西
+    - 这个顾客还可能想买什么
+    - 有没有适合送人的礼物
+  not_for:
+    - 我的订单送到哪里了
+    - 这件商品还有没有库存
+  input_schema:
+    customer_id: string
+    limit: number(optional)
+  idempotent: true
+  endpoint: { type: http, url: "http://127.0.0.1:9100/products/recommend" }
