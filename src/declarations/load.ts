@@ -1,0 +1,152 @@
+import { type FieldProblem, Refusal } from "../base/errors.js";
+import { ExactNumber, isJsonObject, type Json, stringifyJson } from "../base/json.js";
+import { type Document, parseDocuments } from "./documents.js";
+import { agentForm, type Provider, readCapability, reportProviderContradictions } from "./forms/capability-form.js";
+import { isLocal } from "./forms/endpoint-form.js";
+import { read, within } from "./forms/fields.js";
+import { readPolicy } from "./forms/policy-form.js";
+import { nearNames } from "./names.js";
+import { formatPath, type Path, type Report } from "./path.js";
+import type { Declaration, LoadedFiles, SourceFile } from "./types.js";
+
+export interface LoadOptions {
+  maxDeclarationBytes?: number;
+  /** Admits the endpoints that only Link may serve. */
+  local?: boolean;
+}
+
+const DEFAULT_MAX_DECLARATION_BYTES = 256 * 1024;
+const MAX_DEPTH = 64;
+/** How far YAML aliases may grow a file: in characters, and as a multiple of its size. */
+const ALIAS_ALLOWANCE = 4 * 1024 * 1024;
+const ALIAS_GROWTH = 20;
+const MOST_LISTED = 100;
+const MOST_IN_MESSAGE = 10;
+
+/** Reads and validates the files whole. Throws an `invalid_declaration` refusal that lists what is wrong. */
+export function loadFiles(files: SourceFile[], options: LoadOptions = {}): LoadedFiles {
+  const { maxDeclarationBytes = DEFAULT_MAX_DECLARATION_BYTES, local = false } = options;
+  const problems: FieldProblem[] = [];
+  const offers = new Map<string, Declaration>();
+  const loaded: LoadedFiles = { declarations: [] };
+
+  function loadDocument(file: SourceFile, { value, lineOf }: Document): void {
+    const report: Report = (path, message, suggestion) => {
+      if (problems.length >= MOST_LISTED) return;
+      problems.push({
+        file: file.name,
+        line: lineOf(path),
+        field: formatPath(path),
+        message,
+        ...(suggestion && { suggestion }),
+      });
+    };
+
+    function loadCapability(item: Json, provider: Provider, path: Path): void {
+      const here = within(path, report);
+      const bytes = Buffer.byteLength(stringifyJson(item));
+      if (bytes > maxDeclarationBytes) {
+        here(
+          [],
+          `is ${bytes} bytes, past the limit of ${maxDeclarationBytes} for one declaration; shorten its texts or schemas`,
+        );
+        return;
+      }
+      const form = readCapability(item, provider, here);
+      if (!form) return;
+      const declaration = { ...form, origin: { file: file.name, line: lineOf(path) } };
+      const { capability, offer } = declaration;
+      if (!local && offer.endpoint && isLocal(offer.endpoint)) {
+        here(
+          ["endpoint"],
+          `is a local ${offer.endpoint.type} endpoint, which only Link serves: run \`reach link --config ${file.name}\``,
+        );
+      }
+      const key = `${capability.name} ${offer.agent ?? capability.name} ${offer.version}`;
+      const first = offers.get(key)?.origin;
+      if (first)
+        here(
+          ["name"],
+          `"${capability.name}" is already declared at ${first.file}:${first.line}; remove one, or give it another agent or version`,
+        );
+      else offers.set(key, declaration);
+    }
+
+    function loadForm(item: Json, path: Path): void {
+      const here = within(path, report);
+      if (!isJsonObject(item)) {
+        here([], 'is not a declaration; write "key: value" lines with name and description, capabilities, or policy');
+      } else if (item.policy !== undefined || resembles(item, "policy")) {
+        const { policy, ...rest } = item;
+        for (const key of Object.keys(rest)) {
+          if (policy === undefined && resembles({ [key]: null }, "policy")) here([key], "is not a known key", "policy");
+          else here([key], "cannot stand beside `policy`; indent it, or start a new document with ---");
+        }
+        if (policy !== undefined) loaded.policy = readPolicy(policy, loaded.policy, within(["policy"], here));
+      } else if (item.capabilities !== undefined || resembles(item, "capabilities") || Array.isArray(item.tools)) {
+        const provider = read(agentForm, item, here) ?? {};
+        reportProviderContradictions(provider, here);
+        for (const [at, each] of (Array.isArray(item.capabilities) ? item.capabilities : []).entries()) {
+          loadCapability(each, provider, [...path, "capabilities", at]);
+        }
+      } else {
+        loadCapability(item, {}, path);
+      }
+    }
+
+    if (!isSound(value, ALIAS_ALLOWANCE + file.text.length * ALIAS_GROWTH, report)) return;
+    if (!Array.isArray(value)) loadForm(value, []);
+    else for (const [at, item] of value.entries()) loadForm(item, [at]);
+  }
+
+  for (const file of files) {
+    const before = problems.length;
+    const documents = parseDocuments(file, problems);
+    if (documents.length === 0 && problems.length === before) {
+      // An empty file is more often a failed `>` than a wish, and with --prune it would delete everything.
+      problems.push({ file: file.name, line: 1, field: "", message: "is empty; write [] to declare nothing" });
+    }
+    for (const document of documents) if (problems.length < MOST_LISTED) loadDocument(file, document);
+  }
+  if (problems.length > 0) throw refusalOf(problems.slice(0, MOST_LISTED));
+  return { ...loaded, declarations: [...offers.values()] };
+}
+
+function resembles(item: object, key: string): boolean {
+  return !("description" in item) && (nearNames(key, Object.keys(item), 1)[0]?.similarity ?? 0) >= 0.75;
+}
+
+/** Refuses what later steps could not walk safely: endless or exploding aliases, and `__proto__` keys. */
+function isSound(root: Json, allowance: number, report: Report): boolean {
+  const path: (string | number)[] = [];
+  let left = allowance;
+  function faultOf(value: Json): string | undefined {
+    left -= typeof value === "string" ? value.length + 8 : 8;
+    if (left < 0) return "grows too large through its YAML aliases";
+    if (path.length > MAX_DEPTH) return `is nested more than ${MAX_DEPTH} deep`;
+    if (typeof value !== "object" || value === null || value instanceof ExactNumber) return undefined;
+    for (const [step, child] of Array.isArray(value) ? value.entries() : Object.entries(value)) {
+      path.push(step);
+      const fault = step === "__proto__" ? "is a reserved key; choose another" : faultOf(child);
+      if (fault) return fault;
+      path.pop();
+    }
+    return undefined;
+  }
+  const fault = faultOf(root);
+  if (fault) report(path.slice(0, 8), fault);
+  return fault === undefined;
+}
+
+/** One line for a problem: `tools.yaml:4: timeout is not a known key (did you mean timeout_ms?)`. */
+export function describeProblem({ file, line, field, message, suggestion }: FieldProblem): string {
+  const place = file === undefined ? "" : `${file}:${line}: `;
+  return `${place}${field ? `${field} ` : ""}${message}${suggestion ? ` (did you mean ${suggestion}?)` : ""}`;
+}
+
+function refusalOf(problems: FieldProblem[]): Refusal {
+  const lines = problems.slice(0, MOST_IN_MESSAGE).map(describeProblem);
+  const rest = problems.length - lines.length;
+  if (rest > 0) lines.push(`and ${problems.length === MOST_LISTED ? "at least " : ""}${rest} more`);
+  return new Refusal("invalid_declaration", lines.join("\n"), { fields: problems });
+}

@@ -1,0 +1,169 @@
+import type { FieldProblem } from "../base/errors.js";
+import { canonicalJson, type Json, type JsonObject } from "../base/json.js";
+import { createBounded, TooCostlyError } from "./effort.js";
+import { createForbiddenFinder } from "./forbidden.js";
+import { member } from "./path.js";
+import { createValidator, MISSING } from "./schema.js";
+import { createGraph, describing } from "./schemas/graph.js";
+import { createPattern } from "./schemas/pattern.js";
+import { createRedactor } from "./schemas/redact.js";
+import { suggestValue } from "./schemas/suggest.js";
+import type { OfferSpec } from "./types.js";
+
+export interface CheckedParams {
+  /** What to deliver: aliases mapped and unused params dropped, with no default filled in and no value changed. */
+  params: JsonObject;
+  unused: string[];
+  /** From each alias that was sent to the field's own name. */
+  renamed: Record<string, string>;
+  /** The paths of forbidden fields, as they were sent. */
+  forbidden: string[];
+  problems: FieldProblem[];
+  /** How many params are delivered. */
+  used: number;
+  /** How many required fields are absent. */
+  missing: number;
+}
+
+export interface ParamsChecker {
+  /** Given the intent, problems suggest values found in it. */
+  check(params: JsonObject, intent?: string): CheckedParams;
+  readonly hasWriteOnly: boolean;
+  /** The params, as sent or as checked, with every `writeOnly` field masked. */
+  redact(params: JsonObject): JsonObject;
+}
+
+type ParamRules = Pick<OfferSpec, "inputSchema" | "aliases" | "forbiddenParams">;
+type Aliases = Record<string, string[]>;
+
+const KEY_PATTERNS_LIMIT_MS = 40;
+
+/** Costs nothing until it is first used. */
+export function createParamsChecker(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
+  let built: ParamsChecker | undefined;
+  const checker = (): ParamsChecker => {
+    built ??= build(offer, tenantAliases);
+    return built;
+  };
+  return {
+    check: (params, intent) => checker().check(params, intent),
+    redact: (params) => checker().redact(params),
+    get hasWriteOnly() {
+      return checker().hasWriteOnly;
+    },
+  };
+}
+
+function build(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
+  const schema = offer.inputSchema ?? {};
+  const graph = createGraph(schema);
+  const tops = describing([schema], graph);
+  const listed = new Set(
+    tops.flatMap((top) => [...Object.keys(top.properties ?? {}), ...((top.required ?? []) as string[])]),
+  );
+  const groups = [...Object.entries(offer.aliases), ...Object.entries(tenantAliases)];
+  const fields = fieldsByAlias(offer.aliases, tenantAliases, listed);
+  const findUnused = createUnusedFinder(tops, listed);
+  const findForbidden = createForbiddenFinder(offer.forbiddenParams, (name) => [
+    name,
+    ...groups.flatMap(([field, aliases]) =>
+      field === name || (aliases.includes(name) && !listed.has(field)) ? [field, ...aliases] : [],
+    ),
+  ]);
+  const validate = offer.inputSchema ? createValidator(schema) : () => [];
+  const hasWriteOnly = [...graph.paths.keys()].some((subschema) => subschema.writeOnly === true);
+  const bounded = createBounded();
+
+  function suggest(problem: FieldProblem, intent: string): void {
+    const schemas = problem.field.split(".").reduce(
+      (outer, key) =>
+        describing(
+          outer.map((each) => member(each.properties, key)),
+          graph,
+        ),
+      tops,
+    );
+    const suggestion = suggestValue(schemas, intent, bounded);
+    if (suggestion !== undefined) problem.suggestion = suggestion;
+  }
+
+  function check(sent: JsonObject, intent?: string): CheckedParams {
+    const params: JsonObject = {};
+    const renamed: Record<string, string> = {};
+    const problems: FieldProblem[] = [];
+    const keys = Object.keys(sent);
+    const unused = findUnused(keys, fields);
+    const dropped = unused.length > 0 ? new Set(unused) : undefined;
+    let used = 0;
+    for (const key of keys) {
+      if (dropped?.has(key)) continue;
+      const field = fields.get(key) ?? key;
+      const value = sent[key] as Json;
+      if (field !== key) renamed[key] = field;
+      if (!Object.hasOwn(params, field)) {
+        put(params, field, value);
+        used++;
+      } else if (canonicalJson(params[field] as Json) !== canonicalJson(value)) {
+        const names = keys.filter((other) => (fields.get(other) ?? other) === field);
+        problems.push({ field, message: `has different values as ${names.join(" and ")}; send one of them` });
+      }
+    }
+    let missing = 0;
+    for (const problem of validate(params)) {
+      problems.push(problem);
+      if (problem.message !== MISSING) continue;
+      missing++;
+      if (intent) suggest(problem, intent);
+    }
+    return { params, unused, renamed, forbidden: findForbidden(sent), problems, used, missing };
+  }
+
+  return {
+    check,
+    hasWriteOnly,
+    redact: hasWriteOnly ? createRedactor(schema, graph, meaningsOf(groups)) : (params) => params,
+  };
+}
+
+/** Assigning to `__proto__` would change the prototype instead. */
+function put(object: JsonObject, key: string, value: Json): void {
+  if (key !== "__proto__") object[key] = value;
+  else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
+}
+
+/** The offer's aliases win over the tenant's, and a name that the schema lists is never an alias. */
+function fieldsByAlias(own: Aliases, tenant: Aliases, listed: Set<string>): Map<string, string> {
+  const groups = [...Object.entries(tenant).filter(([field]) => listed.has(field)), ...Object.entries(own)];
+  return new Map(
+    groups.flatMap(([field, aliases]) => aliases.filter((alias) => !listed.has(alias)).map((alias) => [alias, field])),
+  );
+}
+
+function meaningsOf(groups: [string, string[]][]): Map<string, string[]> {
+  const meanings = new Map<string, string[]>();
+  for (const [field, aliases] of groups) {
+    for (const alias of aliases) meanings.set(alias, [...(meanings.get(alias) ?? []), field]);
+  }
+  return meanings;
+}
+
+/** Finds the keys that a schema with `properties` neither lists nor allows by an explicit keyword. */
+function createUnusedFinder(tops: JsonObject[], listed: Set<string>) {
+  const open =
+    !tops.some((top) => top.properties) || tops.some((top) => top.additionalProperties || top.unevaluatedProperties);
+  const patterns = tops.flatMap((top) => Object.keys(top.patternProperties ?? {}).map(createPattern));
+  const bounded = createBounded();
+  return (keys: string[], fields: Map<string, string>): string[] => {
+    if (open) return [];
+    const unlisted = keys.filter((key) => !listed.has(fields.get(key) ?? key));
+    if (patterns.length === 0) return unlisted;
+    try {
+      const unmatched = () => unlisted.filter((key) => !patterns.some((pattern) => pattern.test(key)));
+      return bounded(unmatched, KEY_PATTERNS_LIMIT_MS + unlisted.length / 250);
+    } catch (error) {
+      // The validator runs the same patterns, and refuses the call.
+      if (error instanceof TooCostlyError || error instanceof RangeError) return [];
+      throw error;
+    }
+  };
+}

@@ -1,0 +1,61 @@
+import { stringify } from "yaml";
+import type { JsonObject } from "../base/json.js";
+import { OFFER_DEFAULTS } from "./forms/capability-form.js";
+import { isJsonSchema } from "./forms/schema-form.js";
+import type { Declaration, Policy } from "./types.js";
+
+type Printable = Omit<Declaration, "origin">;
+
+/** YAML that loads back to the same values: a document for each declaration, then the policy. Defaults are left out. */
+export function printDeclarations(declarations: Printable[], policy?: Policy): string {
+  const forms = [...declarations.map(toToolForm), ...(policy ? [{ policy: toPolicyForm(policy) }] : [])];
+  if (forms.length === 0) return "[]\n";
+  return forms
+    .map((form) => stringify(form, { aliasDuplicateObjects: false, lineWidth: 0, merge: true }))
+    .join("---\n");
+}
+
+function toToolForm({ capability, offer, heartbeatTtlSeconds, healthCheck }: Printable): object {
+  const { name, title, description, autoRoute, access, ...texts } = capability;
+  const { agent, inputSchema, outputSchema, endpoint, ...settings } = offer;
+  const changed = Object.entries(settings).filter(
+    ([key, value]) => value !== (OFFER_DEFAULTS as Record<string, unknown>)[key],
+  );
+  return {
+    ...toKeys({ name, title, description, agent, ...texts, autoRoute: autoRoute ? undefined : false }),
+    ...toKeys({ auth: toKeys({ ...access, required: access.required ? undefined : false }) }),
+    ...toKeys({ ...Object.fromEntries(changed), heartbeatTtl: heartbeatTtlSeconds }),
+    health_check: healthCheck && snakeKeys(healthCheck),
+    endpoint: endpoint && snakeKeys(endpoint),
+    input_schema: inputSchema && unmistakable(inputSchema),
+    output_schema: outputSchema && unmistakable(outputSchema),
+  };
+}
+
+/** A schema that would be read back as shorthand says what it is. */
+function unmistakable(schema: JsonObject): JsonObject {
+  return isJsonSchema(schema) ? schema : { $schema: "https://json-schema.org/draft/2020-12/schema", ...schema };
+}
+
+function toPolicyForm(policy: Policy): object {
+  const eachToKeys = (named: Record<string, object>) =>
+    Object.fromEntries(Object.entries(named).map(([name, value]) => [name, toKeys(value)]));
+  return toKeys({
+    ...policy,
+    roles: eachToKeys(policy.roles),
+    agents: eachToKeys(policy.agents),
+    exclusions: policy.exclusions.map(toKeys),
+  });
+}
+
+/** The fields that say something, under the keys that files use. */
+function toKeys(fields: object): object {
+  const isFilled = (value: unknown) =>
+    typeof value === "object" ? Object.keys(value ?? {}).length > 0 : value !== undefined;
+  return snakeKeys(Object.fromEntries(Object.entries(fields).filter(([, value]) => isFilled(value))));
+}
+
+function snakeKeys(fields: object): object {
+  const snake = (key: string) => key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+  return Object.fromEntries(Object.entries(fields).map(([key, value]) => [snake(key), value]));
+}

@@ -1,0 +1,92 @@
+import { type CelInput, celEnv, isCelError, parse, plan } from "@bufbuild/cel";
+import { strings } from "@bufbuild/cel/ext";
+import { ExactNumber, isJsonObject, type Json, type JsonObject } from "../base/json.js";
+import { createBounded, spend } from "./effort.js";
+import { nearNames } from "./names.js";
+import { fitsDouble, toInt64 } from "./numbers.js";
+
+export interface RuleInput {
+  params: JsonObject;
+  caller: { agent: string; tenant: string; roles: string[]; scopes: string[] };
+}
+
+type Expr = NonNullable<ReturnType<typeof parse>["expr"]>;
+
+const ENV = celEnv({ funcs: strings });
+const VARIABLES = ["params", "caller"];
+const CALLER_FIELDS = ["agent", "tenant", "roles", "scopes"];
+const TYPE_NAMES = ["int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type"];
+const LIMIT_MS = 250;
+
+/** Stands for a number that CEL could only round. It is no CEL value, so a rule that reads it fails. */
+const UNREPRESENTABLE = Symbol("a number with too many digits to compare exactly") as unknown as CelInput;
+
+/** Throws if the CEL expression does not compile. The rule throws on any error, and on a result that is no boolean. */
+export function compileRule(expression: string): (input: RuleInput) => boolean {
+  const parsed = parse(expression);
+  const loops = inspect(parsed.expr, VARIABLES);
+  const evaluate = plan(ENV, parsed);
+  const bounded = createBounded();
+  return ({ params, caller: { agent, tenant, roles, scopes } }) => {
+    const bindings = { params: toCel(params), caller: toCel({ agent, tenant, roles, scopes }) };
+    const result = bounded(() => {
+      if (loops) spend(Number.POSITIVE_INFINITY);
+      return evaluate(bindings);
+    }, LIMIT_MS);
+    if (isCelError(result)) throw result;
+    if (typeof result !== "boolean") throw new Error("the rule gave neither true nor false");
+    return result;
+  };
+}
+
+function toCel(value: Json): CelInput {
+  if (typeof value === "number") return Number.isSafeInteger(value) ? BigInt(value) : (toInt64(value) ?? value);
+  if (value instanceof ExactNumber) return toInt64(value) ?? (fitsDouble(value) ? Number(value.text) : UNREPRESENTABLE);
+  if (Array.isArray(value)) return value.map(toCel);
+  if (!isJsonObject(value)) return value;
+  return new Map(Object.entries(value).map(([key, child]) => [key, toCel(child)]));
+}
+
+/** Throws on a name that would only fail once a call arrives. Returns whether the expression loops. */
+function inspect(expr: Expr | undefined, variables: string[]): boolean {
+  const any = (exprs: (Expr | undefined)[], scope = variables) =>
+    exprs.map((each) => inspect(each, scope)).includes(true);
+  const node = expr?.exprKind;
+  switch (node?.case) {
+    case "identExpr":
+      if (!TYPE_NAMES.includes(node.value.name)) requireKnown("variable", node.value.name, variables);
+      return false;
+    case "selectExpr": {
+      const operand = node.value.operand?.exprKind;
+      if (operand?.case === "identExpr" && operand.value.name === "caller") {
+        requireKnown("field of caller", node.value.field, CALLER_FIELDS);
+      }
+      return any([node.value.operand]);
+    }
+    case "callExpr": {
+      const name = node.value.function;
+      if (/^[a-z]/i.test(name) && !ENV.funcs.find(name)) throw new Error(`unknown function "${name}"`);
+      return any([node.value.target, ...node.value.args]) || name === "matches";
+    }
+    case "listExpr":
+      return any(node.value.elements);
+    case "structExpr":
+      return any(node.value.entries.map((entry) => entry.value));
+    case "comprehensionExpr": {
+      const { iterRange, iterVar, accuVar, loopStep } = node.value;
+      any([iterRange]);
+      any([loopStep], [...variables, iterVar, accuVar]);
+      return true;
+    }
+    default:
+      return false;
+  }
+}
+
+function requireKnown(kind: string, name: string, known: string[]): void {
+  if (known.includes(name)) return;
+  const [near] = nearNames(name, known, 1);
+  throw new Error(
+    `unknown ${kind} "${name}"; use ${near?.name ?? known.filter((each) => /^\w/.test(each)).join(" or ")}`,
+  );
+}

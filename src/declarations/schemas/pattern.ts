@@ -1,0 +1,67 @@
+import { spend } from "../effort.js";
+
+export interface Pattern {
+  test(text: string): boolean;
+  find(text: string): string | undefined;
+  toString(): string;
+}
+
+const TOKEN = /\\[pPu]\{[\w=]*\}|\\.|\[(?:\\.|[^\]\\])*\]|\(\?|(?:[*+?]|\{\d+(?:,\d*)?\})\??|./gsu;
+
+/** Throws SyntaxError. Many real patterns escape `-` or `_`, which only the older syntax allows. */
+export function toRegExp(source: string): RegExp {
+  try {
+    return new RegExp(source, "u");
+  } catch (error) {
+    if (/\\[pP]\{/.test(source)) throw error;
+    return new RegExp(source);
+  }
+}
+
+/** A regular expression for use in bounded work: each use first spends what it could cost at worst. */
+export function createPattern(source: string): Pattern {
+  const regExp = toRegExp(source);
+  const worstSteps = estimate(source);
+  return {
+    test(text) {
+      spend(worstSteps(text.length));
+      return regExp.test(text);
+    },
+    find(text) {
+      spend(worstSteps(text.length));
+      return regExp.exec(text)?.[0];
+    },
+    toString: () => regExp.toString(),
+  };
+}
+
+/** An upper bound on backtracking: the product of all choices, and no bound at all for a repeated group. */
+function estimate(source: string): (length: number) => number {
+  const choices: number[] = [];
+  let previous = "";
+  let depth = 0;
+  let anchored = source.startsWith("^");
+  for (const [token] of source.matchAll(TOKEN)) {
+    const range = rangeOf(token);
+    if (/^\\[1-9k]/.test(token) || (range && previous === ")" && range.most > 1)) return () => Number.POSITIVE_INFINITY;
+    if (range) choices.push(range.most - range.least + 1);
+    if (token.startsWith("(")) depth++;
+    if (token === ")") depth--;
+    if (token === "|") choices.push(2);
+    if (token === "|" && depth === 0) anchored = false;
+    previous = token;
+  }
+  return (length) => {
+    let steps = (anchored ? 1 : length + 1) * (length + source.length);
+    for (const choice of choices) steps *= Math.min(choice, length + 2);
+    return steps;
+  };
+}
+
+function rangeOf(token: string): { least: number; most: number } | undefined {
+  if (token.startsWith("?")) return { least: 0, most: 1 };
+  if (token.startsWith("*") || token.startsWith("+")) return { least: 0, most: Number.POSITIVE_INFINITY };
+  const [, least, comma, most] = /^\{(\d+)(,?)(\d*)\}/.exec(token) ?? [];
+  if (least === undefined) return undefined;
+  return { least: Number(least), most: comma ? Number(most || Number.POSITIVE_INFINITY) : Number(least) };
+}
