@@ -1,0 +1,140 @@
+import { lookup } from "node:dns/promises";
+import { isIP } from "node:net";
+import { networkInterfaces } from "node:os";
+import { Refusal } from "../base/errors.js";
+import { canonicalHost, destinationOf, hostAndPort, kindOf } from "./addresses.js";
+import { opensAddress, opensName, parseHostPattern, vouchesFor } from "./host-patterns.js";
+
+export { hostsCover, isHostPattern } from "./host-patterns.js";
+
+/** Decides which addresses Reach may contact for an agent. */
+export interface AddressGuard {
+  /** For saving a URL: throws a Refusal unless `hosts` allow it. A name that does not resolve now passes. */
+  check(url: string, hosts: string[]): Promise<void>;
+  /** For connecting: the checked addresses. Connect to one of these, and never resolve the name again. */
+  addresses(url: string, hosts: string[]): Promise<Destination>;
+}
+
+export interface Destination extends Target {
+  addresses: string[];
+}
+
+interface Target {
+  host: string;
+  port: number;
+}
+
+export interface AddressGuardOptions {
+  /** The URLs of Reach's own stores. */
+  forbidden: string[];
+  resolve?: (name: string) => Promise<string[]>;
+}
+
+const DEFAULT_PORTS: Record<string, number> = {
+  "http:": 80,
+  "ws:": 80,
+  "grpc:": 80,
+  "https:": 443,
+  "wss:": 443,
+  "grpcs:": 443,
+  "postgres:": 5432,
+  "postgresql:": 5432,
+};
+const METADATA_NAMES = new Set(["metadata.google.internal", "metadata.goog"]);
+const SAVE_LOOKUP_MS = 2000;
+
+export function createAddressGuard({ forbidden, resolve = resolveName }: AddressGuardOptions): AddressGuard {
+  const stores = forbidden
+    .flatMap((url) => targetOf(url.includes("://") ? url : `http://${url}`) ?? [])
+    .map((store) => ({ ...store, addresses: [] as string[] }));
+
+  async function addressesOf(host: string): Promise<string[]> {
+    return isIP(host) ? [host] : (await resolve(host)).map(canonicalHost);
+  }
+
+  async function isStore(addresses: string[], port: number): Promise<boolean> {
+    for (const store of stores.filter((each) => each.port === port)) {
+      // A store whose name fails to resolve is still where it was last seen.
+      store.addresses = await addressesOf(store.host).catch(() => store.addresses);
+      const places = new Set(store.addresses.map(placeOf));
+      if (addresses.some((address) => places.has(placeOf(address)))) return true;
+    }
+    return false;
+  }
+
+  async function addresses(url: string, hosts: string[]): Promise<Destination> {
+    const target = targetOf(url);
+    if (!target) throw new Refusal("invalid_request", "That is not a URL with a host, such as https://example.com/x.");
+    const { host, port } = target;
+    const where = hostAndPort(host, port);
+    if (METADATA_NAMES.has(host)) throw closedToAll(where, "a cloud's metadata service");
+    if (stores.some((store) => store.host === host && store.port === port)) throw closedToAll(where, OWN_STORE);
+
+    const patterns = hosts.flatMap((text) => parseHostPattern(text) ?? []).filter((it) => (it.port ?? port) === port);
+    const naming = isIP(host) ? [] : patterns.filter((pattern) => opensName(pattern, host));
+    // Even a lookup tells the name's owner something, so a name that nothing opens is not looked up.
+    if (!isIP(host) && host !== "localhost" && naming.length === 0) throw notGranted(where, where);
+
+    const found = await addressesOf(host);
+    if (found.some((address) => kindOf(address) === "link-local")) {
+      throw closedToAll(where, "a link-local or metadata address");
+    }
+    if (await isStore(found, port)) throw closedToAll(where, OWN_STORE);
+    const open = found.filter(
+      (address) => naming.some((it) => vouchesFor(it, address)) || patterns.some((it) => opensAddress(it, address)),
+    );
+    if (open.length > 0) return { host, port, addresses: open };
+    const first = found[0];
+    if (first === undefined) throw new Error(`${host} has no address`);
+    if (naming.length === 0) throw notGranted(where, where);
+    throw notGranted(`the ${kindOf(first)} address to which ${host} resolves`, hostAndPort(first, port));
+  }
+
+  function check(url: string, hosts: string[]): Promise<void> {
+    return new Promise((pass, refuse) => {
+      // A slow resolver counts as no answer: every connection is checked again.
+      const timer = setTimeout(pass, SAVE_LOOKUP_MS);
+      addresses(url, hosts)
+        .then(
+          () => pass(),
+          (error) => (error instanceof Refusal ? refuse(error) : pass()),
+        )
+        .finally(() => clearTimeout(timer));
+    });
+  }
+
+  return { check, addresses };
+}
+
+async function resolveName(name: string): Promise<string[]> {
+  return (await lookup(name, { all: true })).map(({ address }) => address);
+}
+
+function targetOf(text: string): Target | undefined {
+  if (!URL.canParse(text)) return undefined;
+  const url = new URL(text);
+  const port = url.port ? Number(url.port) : DEFAULT_PORTS[url.protocol];
+  if (!port || !URL.canParse(`http://${url.hostname}`)) return undefined;
+  return { host: canonicalHost(url.hostname), port };
+}
+
+/** A store on this machine may listen on any of its addresses, so they all count as one place. */
+function placeOf(address: string): string {
+  const destination = destinationOf(address);
+  const isOwn = Object.values(networkInterfaces()).some((own) => own?.some((it) => it.address === destination));
+  return isOwn || kindOf(address) === "loopback" ? "this machine" : destination;
+}
+
+const OWN_STORE = "one of Reach's own stores";
+
+function closedToAll(where: string, what: string): Refusal {
+  return new Refusal("permission_denied", `${where} leads to ${what}, which nobody may have Reach contact.`);
+}
+
+function notGranted(what: string, host: string): Refusal {
+  return new Refusal(
+    "permission_denied",
+    `This agent may not have Reach contact ${what}. To grant it: reach token create --host ${host} --agent AGENT`,
+    { metadata: { host } },
+  );
+}

@@ -1,0 +1,122 @@
+import { accessSync, constants } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { Refusal, UserError } from "../base/errors.js";
+import type { CredentialSetting, CredentialSettings, SecretSource } from "./credential-settings.js";
+import type { HttpClient } from "./http/client.js";
+import { createTokenSource } from "./oauth.js";
+import { createSecret, type Secret } from "./secret.js";
+import { fitsWildcard } from "./wildcard.js";
+
+export { type CredentialSettings, credentialSettings } from "./credential-settings.js";
+
+export interface CredentialUse {
+  name: string;
+  tenant: string;
+  /** The agent whose offer names the credential. */
+  agent: string;
+  url: string;
+}
+
+export interface Credentials {
+  /** Takes new settings. Throws a UserError, and keeps the old ones, if a secret's variable or file is missing. */
+  replace(settings: CredentialSettings): void;
+  /** Throws a Refusal unless the credential exists and is bound to this tenant, agent and URL. */
+  check(use: CredentialUse): void;
+  /** Checks as above, and gives what to send. `http` fetches OAuth tokens. */
+  open(use: CredentialUse, http: HttpClient): Promise<Secret>;
+}
+
+interface Credential {
+  setting: CredentialSetting;
+  open(http: HttpClient): Promise<Secret>;
+}
+
+const REREAD_MS = 1000;
+
+export function createCredentials(settings: CredentialSettings): Credentials {
+  let byName = load(settings);
+
+  function find({ name, tenant, agent, url }: CredentialUse): Credential {
+    const credential = byName.get(name);
+    const deny = (why: string): Refusal =>
+      new Refusal("permission_denied", `The credential "${name}" ${why} under credentials in the configuration.`);
+    // Another tenant's credential looks like none at all.
+    if (credential?.setting.tenant !== tenant) throw deny(`does not exist in the tenant ${tenant}. Add it`);
+    const { agents, url_prefixes } = credential.setting;
+    if (!agents.some((it) => fitsWildcard(it, agent))) throw deny(`is not for the agent ${agent}. Extend its agents`);
+    if (!url_prefixes.some((it) => isUnder(it, url))) throw deny("is not for this URL. Extend its url_prefixes");
+    return credential;
+  }
+
+  return {
+    replace(next) {
+      byName = load(next);
+    },
+    check: (use) => void find(use),
+    open: async (use, http) => find(use).open(http),
+  };
+}
+
+function load(settings: CredentialSettings): Map<string, Credential> {
+  return new Map(Object.entries(settings).map(([name, setting]) => [name, { setting, open: opener(name, setting) }]));
+}
+
+function opener(name: string, setting: CredentialSetting): Credential["open"] {
+  switch (setting.type) {
+    case "bearer":
+      return reader(name, setting.token, (token) => createSecret([token], { authorization: `Bearer ${token}` }));
+    case "header":
+      // A value such as "Token abc" may be echoed without its scheme.
+      return reader(name, setting.value, (value) =>
+        createSecret([value, value.replace(/^\w+ /, "")], { [setting.name.toLowerCase()]: value }),
+      );
+    case "query":
+      return reader(name, setting.value, (value) => createSecret([value], {}, { [setting.name]: value }));
+    case "basic":
+      return reader(name, setting.password, (password) => {
+        const pair = Buffer.from(`${setting.username}:${password}`).toString("base64");
+        return createSecret([pair, password], { authorization: `Basic ${pair}` });
+      });
+    case "oauth": {
+      const tokens = reader(name, setting.client_secret, (secret) => createTokenSource(setting, secret));
+      return async (http) => (await tokens())(http);
+    }
+  }
+}
+
+/** Follows a secret, and builds what depends on it again only when it changes. */
+function reader<T>(name: string, source: SecretSource, build: (secret: string) => T): () => Promise<T> {
+  if (typeof source === "string" || "env" in source) {
+    const secret = (typeof source === "string" ? source : process.env[source.env])?.trim();
+    const cause = typeof source === "string" ? "its secret is empty" : `the variable ${source.env} is not set`;
+    if (!secret) throw new UserError(`credentials.${name}: ${cause}`);
+    const built = build(secret);
+    return async () => built;
+  }
+  try {
+    accessSync(source.file, constants.R_OK);
+  } catch (cause) {
+    throw new UserError(`credentials.${name}: cannot read the file ${source.file}`, { cause });
+  }
+  let last: { secret: string; built: T } | undefined;
+  let readAt = 0;
+  return async () => {
+    if (last && performance.now() - readAt < REREAD_MS) return last.built;
+    const secret = (await readFile(source.file, "utf8").catch(() => "")).trim();
+    if (!secret) throw new Error("its file is empty or cannot be read");
+    if (/[\0\r\n]/.test(secret)) throw new Error("its file must hold one line of UTF-8 text");
+    if (last?.secret !== secret) last = { secret, built: build(secret) };
+    readAt = performance.now();
+    return last.built;
+  };
+}
+
+function isUnder(prefixText: string, text: string): boolean {
+  if (!URL.canParse(text)) return false;
+  const prefix = new URL(prefixText);
+  const url = new URL(text);
+  // Some servers decode a path, or drop ";…" from a segment, before they resolve its dots.
+  if (/(\/|%2f|%5c)(\.|%2e){2}(\/|%2f|%5c|;|%3b|$)/i.test(url.pathname)) return false;
+  const folder = prefix.pathname.replace(/\/?$/, "/");
+  return url.protocol === prefix.protocol && url.host === prefix.host && `${url.pathname}/`.startsWith(folder);
+}

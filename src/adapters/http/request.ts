@@ -1,0 +1,130 @@
+import { type Json, type JsonObject, stringifyJson } from "../../base/json.js";
+import type { AgentEndpoint, HttpEndpoint, HttpParameter } from "../../declarations/types.js";
+import type { Delivery } from "../adapter.js";
+import { callHeaders, fixedHeaders, headerValue, isReservedHeader } from "../call-headers.js";
+import { UnsendableError } from "../outcomes.js";
+import { NO_SECRET, type Secret } from "../secret.js";
+import { type Body, encodeBody } from "./body.js";
+import type { HttpRequest } from "./client.js";
+import { escapeUrl, inlineValue, joinPairs, namedValues, type Pair } from "./styles.js";
+
+/** All that depends on the endpoint alone. */
+export interface Plan {
+  method: string;
+  /** Path and query as the endpoint gives them, with `{name}` where a param goes. */
+  target: string;
+  /** The param for each `{name}`. */
+  slots: Map<string, string>;
+  placed: Map<string, HttpParameter>;
+  fixedQuery: Set<string>;
+  headers: Record<string, string>;
+  contentType: string;
+  hasBody: boolean;
+  /** Set when the params are simply a JSON body: the headers to send with it. */
+  plainHeaders: string[] | undefined;
+}
+
+type Written = Pick<HttpRequest, "path" | "headers" | "body">;
+
+const SLOT = /\{([^{}]+)\}/g;
+const BODILESS = new Set(["GET", "HEAD", "DELETE", "OPTIONS", "TRACE"]);
+
+export function planOf(endpoint: HttpEndpoint | AgentEndpoint): Plan {
+  const http: Partial<HttpEndpoint> = endpoint.type === "http" ? endpoint : {};
+  const method = (http.method ?? "POST").toUpperCase();
+  const url = new URL(endpoint.url);
+  const placed = new Map(Object.entries(http.parameters ?? {}));
+  const slots = new Map<string, string>();
+  let target = url.pathname + url.search;
+  // The parser escapes braces in a path, so the slots are found as written and then put back.
+  for (const [slot, name = ""] of endpoint.type === "http" ? endpoint.url.matchAll(SLOT) : []) {
+    const { pathname, search } = new URL(`http://host/${slot}?${slot}`);
+    target = target.replaceAll(pathname.slice(1), () => slot).replaceAll(search.slice(1), () => slot);
+    const param = [...placed].find(([key, it]) => it.in === "path" && (it.name ?? key) === name)?.[0] ?? name;
+    slots.set(name, param);
+    if (!placed.has(param)) placed.set(param, { in: "path" });
+  }
+  const { "content-type": fixedType, ...fixed } = fixedHeaders(endpoint.headers);
+  const accept = http.response === "any" ? "application/json, */*;q=0.8" : "application/json";
+  const headers = { accept, "user-agent": "agent-reach", ...fixed };
+  const contentType = http.contentType ?? fixedType ?? "application/json";
+  const hasBody = !BODILESS.has(method) || http.contentType !== undefined;
+  const isPlain = hasBody && placed.size === 0 && contentType === "application/json";
+  const plainHeaders = isPlain ? [...Object.entries(headers).flat(), "content-type", contentType] : undefined;
+  const fixedQuery = new Set([...url.searchParams.keys()].map(escapeUrl));
+  return { method, target, slots, placed, fixedQuery, headers, contentType, hasBody, plainHeaders };
+}
+
+/** Throws an UnsendableError for params that the request cannot carry as data. */
+export function writeRequest(plan: Plan, params: JsonObject, delivery: Delivery, secret: Secret): Written {
+  if (plan.plainHeaders && secret === NO_SECRET) {
+    return { path: plan.target, headers: plan.plainHeaders.concat(callHeaders(delivery)), body: stringifyJson(params) };
+  }
+  const { query, cookies, headers, body } = place(plan, params);
+  const secretQuery = Object.entries(secret.query).map(([name, value]): Pair => [escapeUrl(name), escapeUrl(value)]);
+  const clash = query.find(([name]) => plan.fixedQuery.has(name) || secretQuery.some(([it]) => it === name));
+  if (clash) throw new UnsendableError(`The endpoint sets the query parameter ${clash[0]} itself; no param may.`);
+
+  const all: Record<string, string> = { ...headers, ...plan.headers, ...secret.headers };
+  if (headers.accept) all.accept = headers.accept;
+  if (cookies.length > 0) all.cookie = [all.cookie, joinPairs(cookies, "; ")].filter(Boolean).join("; ");
+  if (body) all["content-type"] = body.contentType;
+  const target = fillTarget(plan, params);
+  const search = joinPairs([...query, ...secretQuery], "&");
+  return {
+    path: search ? `${target}${target.includes("?") ? "&" : "?"}${search}` : target,
+    headers: [...Object.entries(all).flat(), ...callHeaders(delivery)],
+    body: body?.data,
+  };
+}
+
+interface Placed {
+  query: Pair[];
+  cookies: Pair[];
+  headers: Record<string, string>;
+  body: Body | undefined;
+}
+
+function place(plan: Plan, params: JsonObject): Placed {
+  const query: Pair[][] = [];
+  const cookies: Pair[][] = [];
+  const headers: Record<string, string> = {};
+  const fields: [string, Json][] = [];
+  const takesWholeBody = [...plan.placed.values()].some((it) => it.in === "body");
+  const takesFields = plan.hasBody && !takesWholeBody;
+  let whole: Json | undefined;
+  for (const [key, value] of Object.entries(params)) {
+    const parameter = plan.placed.get(key) ?? (takesFields ? undefined : { in: "query" as const });
+    const name = parameter?.name ?? key;
+    if (!parameter) fields.push([key, value]);
+    else if (parameter.in === "body") whole = value;
+    else if (parameter.in === "query") query.push(namedValues(name, value, parameter));
+    else if (parameter.in === "cookie") cookies.push(namedValues(name, value, parameter));
+    else if (parameter.in === "header" && value !== null && !isReservedHeader(name.toLowerCase())) {
+      headers[name.toLowerCase()] = inlineValue(name, value, parameter, headerValue);
+    }
+  }
+  const content = takesFields ? Object.fromEntries(fields) : whole;
+  const body = content === undefined ? undefined : encodeBody(content, plan.contentType);
+  return { query: query.flat(), cookies: cookies.flat(), headers, body };
+}
+
+function fillTarget({ target, slots, placed }: Plan, params: JsonObject): string {
+  if (slots.size === 0) return target;
+  const fill = (template: string): string =>
+    template.replace(SLOT, (_slot, name: string) => {
+      const key = slots.get(name) ?? name;
+      const value = Object.hasOwn(params, key) ? params[key] : undefined;
+      if (value === undefined || value === null) throw new UnsendableError(`The URL needs the param ${key}.`);
+      return inlineValue(name, value, placed.get(key) ?? {}, escapeUrl);
+    });
+  const [path = "", ...search] = target.split("?");
+  const segments = path.split("/").map((template) => {
+    const segment = fill(template);
+    if (segment !== template && /^(\.|%2e){0,2}(;|$)/i.test(segment) && !segment.startsWith(";")) {
+      throw new UnsendableError(`${template} may not be empty, "." or "..": that would name another path.`);
+    }
+    return segment;
+  });
+  return [segments.join("/"), ...search.map(fill)].join("?");
+}

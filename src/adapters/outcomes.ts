@@ -1,0 +1,55 @@
+import { messageOf, Refusal } from "../base/errors.js";
+import type { Outcome } from "./adapter.js";
+
+// The outcomes that every protocol shares, so that one cause has one reason and one wording.
+
+export type NotSent = Extract<Outcome, { kind: "not_sent" }>;
+export type Unknown = Extract<Outcome, { kind: "unknown" }>;
+export type Failed = Extract<Outcome, { kind: "failed" }>;
+
+/** Params that cannot be written in the endpoint's protocol. */
+export class UnsendableError extends Error {}
+
+/** The outcome of an error that came before anything was written. */
+export function notSent(error: unknown): NotSent {
+  const message = describe(error);
+  if (error instanceof Refusal) return { kind: "not_sent", permanent: true, reason: error.reason, message };
+  if (error instanceof UnsendableError) return { kind: "not_sent", permanent: true, reason: "invalid_params", message };
+  return { kind: "not_sent", reason: "unreachable", message: `Could not reach the provider: ${message}` };
+}
+
+export function misconfigured(message: string): NotSent {
+  return { kind: "not_sent", permanent: true, reason: "invalid_endpoint", message };
+}
+
+export function timedOut(sent: boolean): NotSent | Unknown {
+  return sent
+    ? { kind: "unknown", reason: "timeout", message: "The provider did not finish its answer before the deadline." }
+    : { kind: "not_sent", reason: "timeout", message: "The deadline passed before the call could be sent." };
+}
+
+export function connectionLost(error: unknown): Unknown {
+  const message = `The connection was reset or closed before the provider had answered in full: ${describe(error)}`;
+  return { kind: "unknown", reason: "connection_lost", message };
+}
+
+export function tooLarge(maxBytes: number): Failed {
+  return { kind: "failed", reason: "too_large", message: `The result is larger than the limit of ${maxBytes} bytes.` };
+}
+
+export function invalidResult(message: string): Failed {
+  return { kind: "failed", reason: "invalid_result", message };
+}
+
+export function providerError(message: string): Failed {
+  return { kind: "failed", reason: "provider_error", message };
+}
+
+export function succeeded(contentJson: string, maxBytes: number): Outcome {
+  return Buffer.byteLength(contentJson) > maxBytes ? tooLarge(maxBytes) : { kind: "success", contentJson };
+}
+
+function describe(error: unknown): string {
+  // A name with several addresses fails with one error for each, and no message of its own.
+  return error instanceof AggregateError ? error.errors.map(messageOf).join("; ") : messageOf(error);
+}

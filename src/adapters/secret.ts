@@ -1,0 +1,65 @@
+import type { Outcome } from "./adapter.js";
+
+/** An upstream credential, ready to send. */
+export interface Secret {
+  /** Under lower-case names. */
+  headers: Record<string, string>;
+  query: Record<string, string>;
+  /** Takes every spelling of the secret out of a text. */
+  redact(text: string): string;
+  /** Says that the upstream turned it down, so that a token is not used again. */
+  rejected?(): void;
+}
+
+export const NO_SECRET: Secret = { headers: {}, query: {}, redact: (text) => text };
+
+const MASK = "[redacted]";
+
+export function createSecret(values: string[], headers: Secret["headers"], query: Secret["query"] = {}): Secret {
+  const spellings = values.flatMap((value) => [
+    value,
+    encodeURIComponent(value),
+    new URLSearchParams({ v: value }).toString().slice(2),
+    JSON.stringify(value).slice(1, -1),
+    value.replaceAll("/", "\\/"),
+  ]);
+  const longestFirst = [...new Set(spellings)].sort((a, b) => b.length - a.length);
+  return { headers, query, redact: (text) => longestFirst.reduce((rest, it) => rest.replaceAll(it, MASK), text) };
+}
+
+/** The URL with the secret's query parameters added. */
+export function withSecretQuery(text: string, secret: Secret): URL {
+  const url = new URL(text);
+  for (const [name, value] of Object.entries(secret.query)) url.searchParams.set(name, value);
+  return url;
+}
+
+export function redactOutcome(outcome: Outcome, secret: Secret): Outcome {
+  const clean = { ...outcome };
+  if ("message" in clean) clean.message = secret.redact(clean.message);
+  if ("contentJson" in clean && clean.contentJson) clean.contentJson = redactJson(clean.contentJson, secret);
+  return clean;
+}
+
+/** Works value by value, so that no escape hides the secret and the rest stays JSON exactly as it was written. */
+function redactJson(json: string, secret: Secret): string {
+  if (!json.includes("\\") && secret.redact(json) === json) return json;
+  const starts = /"|-?\d[\d.eE+-]*/g;
+  let result = "";
+  let copied = 0;
+  for (let found = starts.exec(json); found; found = starts.exec(json)) {
+    let value = found[0];
+    const isString = value === '"';
+    if (isString) {
+      let end = starts.lastIndex;
+      while (end < json.length && json[end] !== '"') end += json[end] === "\\" ? 2 : 1;
+      starts.lastIndex = end + 1;
+      value = JSON.parse(json.slice(found.index, end + 1));
+    }
+    const clean = secret.redact(value);
+    if (clean === value || (!isString && clean !== MASK)) continue;
+    result += json.slice(copied, found.index) + JSON.stringify(clean);
+    copied = starts.lastIndex;
+  }
+  return result + json.slice(copied);
+}
