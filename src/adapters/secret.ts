@@ -16,15 +16,26 @@ export const NO_SECRET: Secret = { headers: {}, query: {}, redact: (text) => tex
 const MASK = "[redacted]";
 
 export function createSecret(values: string[], headers: Secret["headers"], query: Secret["query"] = {}): Secret {
-  const spellings = values.flatMap((value) => [
-    value,
-    encodeURIComponent(value),
-    new URLSearchParams({ v: value }).toString().slice(2),
-    JSON.stringify(value).slice(1, -1),
-    value.replaceAll("/", "\\/"),
-  ]);
-  const longestFirst = [...new Set(spellings)].sort((a, b) => b.length - a.length);
-  return { headers, query, redact: (text) => longestFirst.reduce((rest, it) => rest.replaceAll(it, MASK), text) };
+  const longestFirst = [...new Set(values)].sort((a, b) => b.length - a.length);
+  const echoes = new RegExp(longestFirst.map((value) => [...value].map(spellingsOf).join("")).join("|"), "g");
+  return { headers, query, redact: (text) => text.replace(echoes, MASK) };
+}
+
+/** A pattern for one character, as it is or as JSON, a URL or HTML may escape it. */
+function spellingsOf(char: string): string {
+  if (/[a-z\d]/i.test(char)) return char;
+  const anyCase = (hex: string): string => hex.replace(/[a-f]/g, (it) => `[${it}${it.toUpperCase()}]`);
+  const units = char.split("").map((unit) => unit.charCodeAt(0).toString(16).padStart(4, "0"));
+  const point = char.codePointAt(0) as number;
+  const spellings = [
+    units.map((unit) => `\\\\{1,4}u${anyCase(unit)}`).join(""),
+    Buffer.from(char)
+      .toString("hex")
+      .replace(/../g, (byte) => `%(?:25)?${anyCase(byte)}`),
+    `&(?:#0?${point}|#x${anyCase(point.toString(16))}|amp|lt|gt|quot|apos);`,
+    `\\\\{0,3}${units.map((unit) => `\\u${unit}`).join("")}`,
+  ];
+  return `(?:${spellings.join("|")}${char === " " ? "|\\+" : ""})`;
 }
 
 /** The URL with the secret's query parameters added. */
