@@ -1,5 +1,6 @@
 import type { JsonObject } from "../base/json.js";
 import type { CapabilitySpec, Exclusion } from "../declarations/types.js";
+import type { RoutingSettings } from "./settings.js";
 
 /** What the router knows of a capability. */
 export interface Routable extends Omit<CapabilitySpec, "access"> {
@@ -84,5 +85,7 @@ export interface Router {
   /** Groups texts by meaning, as lists of their indexes. */
   group(texts: string[]): Promise<number[][]>;
   status(): { matcher: string; available: boolean };
+  /** Builds an index for new settings beside the old one, which serves until then, and goes on if this rejects. */
+  reconfigure(settings: RoutingSettings): Promise<void>;
   close(): Promise<void>;
 }

@@ -1,0 +1,13 @@
+/** Something that turns texts into vectors of length 1. */
+export interface Model {
+  /** Shown as `matcher`. */
+  name: string;
+  /** Differs whenever the vectors would. */
+  id: string;
+  dimensions: number;
+  /** How many texts one `embed` should take, and how many may run at once. */
+  batchSize: number;
+  concurrency: number;
+  embed(texts: string[]): Promise<Float32Array[]>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,32 @@
+import type { Exclusion } from "../declarations/types.js";
+import type { Routable, RouteQuery } from "./types.js";
+
+export type Narrowing = Pick<RouteQuery, "domain" | "tags" | "exclusions">;
+
+const fold = (text: string): string => text.normalize("NFKC").toLowerCase().replace(/\s+/g, " ");
+const LATIN = /[\p{Script=Latin}\d]/u;
+
+/** The exclusion rules that the intent sets off. */
+export function excludedBy({ intent, exclusions }: RouteQuery): Exclusion[] {
+  if (exclusions.length === 0) return exclusions;
+  const folded = fold(intent);
+  return exclusions.filter((rule) => rule.whenIntentHas.some((phrase) => hasPhrase(folded, fold(phrase))));
+}
+
+/** "one" is not in "everyone", while Chinese has no spaces to go by. */
+function hasPhrase(text: string, phrase: string): boolean {
+  const joined = (a = "", b = ""): boolean => LATIN.test(a) && LATIN.test(b);
+  for (let at = text.indexOf(phrase); at >= 0 && phrase; at = text.indexOf(phrase, at + 1)) {
+    if (!joined(text[at - 1], phrase[0]) && !joined(phrase.at(-1), text[at + phrase.length])) return true;
+  }
+  return false;
+}
+
+export function survives(capability: Routable, { domain, tags, exclusions }: Narrowing): boolean {
+  const tagged = (tag: string): boolean => capability.tags.includes(tag);
+  return (
+    (!domain || capability.domain === domain) &&
+    (tags ?? []).every(tagged) &&
+    !exclusions.some((rule) => rule.dropTags.some(tagged) || rule.dropCapabilities.includes(capability.name))
+  );
+}

@@ -1,0 +1,91 @@
+import { createHash } from "node:crypto";
+import type { VectorSpace, Vectors } from "../stores/vectors.js";
+import type { Logger } from "../telemetry/log.js";
+import type { EmbeddingQueue } from "./embedding-queue.js";
+
+const STORE_BATCH = 256;
+const STORE_PAUSE_MS = 10_000;
+
+/**
+ * The vectors of one tenant's texts: from memory, else from the store, else from the model. The store only saves
+ * work, so while it is down everything goes on without it, and `reconcile` fills it in afterwards.
+ */
+export class TenantVectors {
+  private readonly held = new Map<string, { hash: string; vector: Float32Array; usedAt: number }>();
+  private readonly space: VectorSpace;
+  private pausedUntil = 0;
+
+  constructor(
+    tenant: string,
+    private readonly queue: EmbeddingQueue,
+    private readonly store: Vectors | undefined,
+    private readonly log: Logger,
+  ) {
+    this.space = { tenant, model: queue.model.id, dimensions: queue.model.dimensions };
+  }
+
+  async load(texts: string[]): Promise<Map<string, Float32Array>> {
+    const found = new Map<string, Float32Array>();
+    const missing = new Map<string, string>();
+    for (const text of texts) {
+      const held = this.held.get(text);
+      if (held) {
+        held.usedAt = performance.now();
+        found.set(text, held.vector);
+      } else missing.set(createHash("sha256").update(text).digest("hex").slice(0, 32), text);
+    }
+    const hold = (hash: string, vector: Float32Array): void => {
+      const text = missing.get(hash) as string;
+      this.held.set(text, { hash, vector, usedAt: performance.now() });
+      found.set(text, vector);
+      missing.delete(hash);
+    };
+    for (const hashes of slices([...missing.keys()], STORE_BATCH)) {
+      for (const stored of (await this.useStore((store) => store.get(this.space, hashes))) ?? []) hold(...stored);
+    }
+    for (const hashes of slices([...missing.keys()], 64)) {
+      const vectors = await this.queue.embedBulk(hashes.map((hash) => missing.get(hash) as string));
+      const fresh = new Map(hashes.map((hash, index) => [hash, vectors[index] as Float32Array]));
+      for (const embedded of fresh) hold(...embedded);
+      await this.useStore((store) => store.put(this.space, fresh));
+    }
+    return found;
+  }
+
+  /** Puts back what the store lost, and collects what has been out of use for the grace period. */
+  async reconcile(inUse: Iterable<string>, graceMs: number): Promise<void> {
+    const now = performance.now();
+    for (const text of inUse) {
+      const held = this.held.get(text);
+      if (held) held.usedAt = now;
+    }
+    const wanted = new Map<string, Float32Array>();
+    for (const [text, { hash, vector, usedAt }] of this.held) {
+      if (now - usedAt > graceMs) this.held.delete(text);
+      else wanted.set(hash, vector);
+    }
+    this.pausedUntil = 0;
+    await this.useStore(async (store) => {
+      const stored = await store.list(this.space);
+      const lost = [...wanted].filter(([hash]) => !stored.has(hash));
+      const unused = [...stored].filter(([hash, putAt]) => !wanted.has(hash) && Date.now() - putAt > graceMs);
+      for (const slice of slices(lost, STORE_BATCH)) await store.put(this.space, new Map(slice));
+      for (const slice of slices(unused, STORE_BATCH)) await store.delete(this.space, [...new Map(slice).keys()]);
+    });
+  }
+
+  private async useStore<T>(action: (store: Vectors) => Promise<T>): Promise<T | undefined> {
+    if (!this.store || performance.now() < this.pausedUntil) return undefined;
+    try {
+      return await action(this.store);
+    } catch (err) {
+      this.pausedUntil = performance.now() + STORE_PAUSE_MS;
+      this.log.warn({ err, tenant: this.space.tenant }, "The vector store failed; routing goes on from memory");
+      return undefined;
+    }
+  }
+}
+
+export function* slices<T>(items: T[], size: number): Generator<T[]> {
+  for (let start = 0; start < items.length; start += size) yield items.slice(start, start + size);
+}
