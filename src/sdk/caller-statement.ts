@@ -1,0 +1,58 @@
+import type { JSONWebKeySet, JWTVerifyGetKey } from "jose";
+import { messageOf } from "../base/errors.js";
+import { readArguments } from "./arguments.js";
+import { DEFAULT_URL } from "./connection.js";
+import { ReachError } from "./errors.js";
+
+export interface StatementCheck {
+  /** The capability that this tool serves. */
+  capability: string;
+  /** The tenant that it serves. Another tenant may have a capability of the same name. */
+  tenant: string;
+  /** The server that publishes the keys; by default REACH_URL. */
+  url?: string;
+  /** The content of /.well-known/jwks.json, for a tool that cannot reach the server. */
+  keys?: JSONWebKeySet;
+}
+
+export interface VerifiedCaller {
+  caller: string;
+  tenant: string;
+  roles: string[];
+  claims: Record<string, unknown>;
+}
+
+const publishedKeys = new Map<string, JWTVerifyGetKey>();
+
+/**
+ * Checks Reach's signed statement of who is calling. Throws a ReachError with the reason `invalid_statement`.
+ *
+ * @example const { caller, roles } = await verifyCallerStatement(jwt, { capability: "refund.create", tenant: "default" });
+ */
+export async function verifyCallerStatement(
+  statement: string | undefined,
+  check: StatementCheck,
+): Promise<VerifiedCaller> {
+  const { capability, tenant, url, keys } = readArguments(check, {
+    capability: "id",
+    tenant: "id",
+    url: "id",
+    keys: "object",
+  });
+  if (!capability || !tenant) throw new ReachError("invalid_settings", "Name the capability and the tenant to expect");
+  const jose = await import("jose");
+  const address = `${(url ?? (process.env.REACH_URL || DEFAULT_URL)).replace(/\/$/, "")}/.well-known/jwks.json`;
+  const remote = publishedKeys.get(address) ?? jose.createRemoteJWKSet(new URL(address));
+  publishedKeys.set(address, remote);
+  try {
+    const { payload } = await jose.jwtVerify<{ tenant: string; roles?: string[] }>(
+      statement ?? "",
+      keys ? jose.createLocalJWKSet(keys) : remote,
+      { algorithms: ["EdDSA"], audience: capability, requiredClaims: ["sub", "exp"], clockTolerance: 5 },
+    );
+    if (payload.tenant !== tenant) throw new Error("it is made out to another tenant");
+    return { caller: payload.sub as string, tenant, roles: payload.roles ?? [], claims: payload };
+  } catch (cause) {
+    throw new ReachError("invalid_statement", `Cannot trust the caller statement: ${messageOf(cause)}`, { cause });
+  }
+}

@@ -1,0 +1,181 @@
+import { randomUUID } from "node:crypto";
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import { type CallOptions, Code, ConnectError } from "@connectrpc/connect";
+import { CancelOutcome, type DispatchRequestSchema, Prefer } from "../../gen/reach/v1/invoke_pb.js";
+import { encodeArgument, encodeDuration, readArguments, type Shape } from "./arguments.js";
+import { ANSWER_TIMEOUT_MS, type Connection } from "./connection.js";
+import { spell, toReceipt } from "./decode.js";
+import { CallFailedError, type ReachError, UnreachableError, WaitEndedError } from "./errors.js";
+import { parentCallId } from "./parent-call.js";
+import { inClientSpan } from "./tracing.js";
+import type { CallHandle, CallRef, CallRequest, CancelResult, Receipt, WaitOptions } from "./types.js";
+
+/** Long waits are made in parts, each shorter than the idle limit of a usual proxy. */
+const WAIT_PART_MS = 25_000;
+
+const CALL_REQUEST: Shape<CallRequest> = {
+  intent: "text",
+  capability: "text",
+  params: "object",
+  domain: "text",
+  tags: "texts",
+  requestId: "id",
+  timeoutMs: "count",
+  expiresIn: "duration",
+  prefer: "prefer",
+  agentId: "text",
+  sessionId: "text",
+  contextRef: "text",
+  ticket: "text",
+  callbackUrl: "text",
+  parentCallId: "text",
+  signal: "signal",
+};
+const WAIT_OPTIONS: Shape<WaitOptions> = { timeoutMs: "count", signal: "signal" };
+
+interface PreparedCall extends WaitOptions {
+  requestId: string;
+  message: Omit<MessageInitShape<typeof DispatchRequestSchema>, "$typeName">;
+}
+
+/** Fixes the id and the payload once, so that every resend is the same call. */
+function prepare(connection: Connection, request: CallRequest): PreparedCall {
+  const { params, expiresIn, prefer, timeoutMs, signal, ...plain } = readArguments(request, CALL_REQUEST);
+  const requestId = plain.requestId ?? randomUUID();
+  const message = {
+    parentCallId: parentCallId(connection),
+    ...plain,
+    requestId,
+    paramsJson: encodeArgument("params", params),
+    expiresIn: encodeDuration(expiresIn),
+    prefer: prefer && { latency: Prefer.LATENCY, cost: Prefer.COST }[prefer],
+  };
+  return { requestId, message, timeoutMs, signal };
+}
+
+export async function invoke<T>(connection: Connection, request: CallRequest): Promise<Receipt<T>> {
+  const { requestId, message, timeoutMs, signal } = prepare(connection, request);
+  const leftMs = countdown(timeoutMs);
+  return inClientSpan("reach.invoke", { "reach.request_id": requestId }, async (headers) => {
+    const { receipt } = await connection.send(
+      (rpc, call) =>
+        watchWait(connection, requestId, call.signal, (signal) => {
+          const waitMs = leftMs();
+          const options: CallOptions = {
+            headers,
+            signal,
+            timeoutMs: waitMs === undefined ? 0 : waitMs + ANSWER_TIMEOUT_MS,
+          };
+          return rpc.invoke.invoke({ ...message, timeoutMs: waitMs }, options);
+        }),
+      { requestId, signal },
+    );
+    return successOf<T>(connection, toReceipt(receipt));
+  });
+}
+
+/** A long wait and a dead connection look alike. This asks on another connection, and fails the wait if it is dead. */
+async function watchWait<T>(
+  connection: Connection,
+  requestId: string,
+  signal: AbortSignal | undefined,
+  wait: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const waiting = new AbortController();
+  const stop = (): void => waiting.abort(new ConnectError("the connection fell silent", Code.Unavailable));
+  const timer = setInterval(() => {
+    connection.rpc.invoke
+      .getCall({ call: selector(requestId) }, { signal: waiting.signal, timeoutMs: ANSWER_TIMEOUT_MS })
+      .then(({ receipt }) => hasEnded(toReceipt(receipt)) && stop())
+      .catch(stop);
+  }, WAIT_PART_MS);
+  signal?.addEventListener("abort", stop);
+  try {
+    return await wait(waiting.signal);
+  } finally {
+    clearInterval(timer);
+    signal?.removeEventListener("abort", stop);
+  }
+}
+
+export async function dispatch<T>(connection: Connection, request: CallRequest): Promise<CallHandle<T>> {
+  const { requestId, message, timeoutMs, signal } = prepare(connection, request);
+  const { receipt } = await inClientSpan("reach.dispatch", { "reach.request_id": requestId }, (headers) =>
+    connection.send((rpc, call) => rpc.invoke.dispatch(message, { ...call, headers }), { requestId, signal }),
+  );
+  return handleOf<T>(connection, toReceipt(receipt), timeoutMs);
+}
+
+export async function getCall(connection: Connection, ref: CallRef, options: WaitOptions): Promise<Receipt> {
+  const { timeoutMs = 0, signal } = readArguments(options, WAIT_OPTIONS);
+  const leftMs = countdown(timeoutMs);
+  const { receipt } = await connection.send((rpc, call) => rpc.invoke.getCall({ call: selector(ref) }, call), {
+    signal,
+  });
+  return follow(connection, toReceipt(receipt), { timeoutMs: leftMs(), signal });
+}
+
+export async function waitFor<T>(connection: Connection, ref: CallRef, options: WaitOptions): Promise<Receipt<T>> {
+  const { timeoutMs, signal } = readArguments(options, WAIT_OPTIONS);
+  return handleOf<T>(connection, await getCall(connection, ref, { signal })).wait({ timeoutMs, signal });
+}
+
+export async function cancel(connection: Connection, ref: CallRef): Promise<CancelResult> {
+  const { outcome, receipt } = await connection.send((rpc, call) => rpc.invoke.cancel({ call: selector(ref) }, call));
+  return { outcome: spell(CancelOutcome, outcome), receipt: toReceipt(receipt) };
+}
+
+/** The latest receipt once the call has ended or the time is up. An outage only delays it. */
+async function follow(connection: Connection, from: Receipt, { timeoutMs, signal }: WaitOptions): Promise<Receipt> {
+  const leftMs = countdown(timeoutMs);
+  let receipt = from;
+  while (!hasEnded(receipt) && leftMs() !== 0) {
+    try {
+      const answer = await connection.send(
+        (rpc, call) => {
+          const partMs = Math.min(WAIT_PART_MS, leftMs() ?? WAIT_PART_MS);
+          const options = { ...call, timeoutMs: partMs + ANSWER_TIMEOUT_MS };
+          return rpc.invoke.getCall({ call: selector(from), timeoutMs: partMs }, options);
+        },
+        { signal, retryForMs: leftMs() ?? Number.POSITIVE_INFINITY },
+      );
+      receipt = toReceipt(answer.receipt);
+    } catch (error) {
+      if (error instanceof UnreachableError && timeoutMs !== undefined) break;
+      throw Object.assign(error as ReachError, { requestId: from.requestId });
+    }
+  }
+  return receipt;
+}
+
+function handleOf<T>(connection: Connection, receipt: Receipt, defaultWaitMs?: number): CallHandle<T> {
+  const { requestId, callId } = receipt;
+  return {
+    requestId,
+    callId,
+    receipt,
+    async wait(options = {}) {
+      const { timeoutMs = defaultWaitMs, signal } = readArguments(options, WAIT_OPTIONS);
+      return successOf<T>(connection, await follow(connection, receipt, { timeoutMs, signal }));
+    },
+    cancel: () => cancel(connection, { callId }),
+  };
+}
+
+function successOf<T>(connection: Connection, receipt: Receipt): Receipt<T> {
+  if (receipt.status === "success") return receipt as Receipt<T>;
+  throw hasEnded(receipt) ? new CallFailedError(receipt) : new WaitEndedError(handleOf(connection, receipt));
+}
+
+function hasEnded({ status }: Receipt): boolean {
+  return status !== "queued" && status !== "running";
+}
+
+function selector(ref: CallRef): { case: "requestId" | "callId"; value: string } {
+  return typeof ref === "string" ? { case: "requestId", value: ref } : { case: "callId", value: ref.callId };
+}
+
+function countdown(timeoutMs: number | undefined): () => number | undefined {
+  const from = performance.now();
+  return () => (timeoutMs === undefined ? undefined : Math.max(0, Math.ceil(timeoutMs - (performance.now() - from))));
+}

@@ -1,0 +1,63 @@
+import type { Capability as CapabilityMessage } from "../../gen/reach/v1/registry_pb.js";
+import type { SourceFile } from "../declarations/types.js";
+import { readArguments } from "./arguments.js";
+import type { Connection } from "./connection.js";
+import { ReachError } from "./errors.js";
+import { decodeValue } from "./values.js";
+
+export interface Capability extends Omit<CapabilityMessage, "$typeName" | "$unknown"> {
+  /** JSON Schema of the params of its first offer; absent when it takes any. */
+  inputSchema?: Record<string, unknown>;
+}
+
+export interface ApplyOptions {
+  dryRun?: boolean;
+  /** Also deletes the applied offers that the files leave out. */
+  prune?: boolean;
+  onProgress?: (progress: { stage: string; done: number; total: number }) => void;
+  signal?: AbortSignal;
+}
+
+export interface ApplyResult {
+  changes: { kind: string; name: string; action: string; fields: string[] }[];
+  unchanged: number;
+  warnings: string[];
+}
+
+export async function listCapabilities(connection: Connection, filter: { domain?: string }): Promise<Capability[]> {
+  const { domain } = readArguments(filter, { domain: "text" });
+  const all: Capability[] = [];
+  let pageToken = "";
+  do {
+    const page = await connection.send((rpc, call) => rpc.registry.list({ domain, pageToken, pageSize: 500 }, call));
+    for (const { $typeName, $unknown, ...capability } of page.capabilities) {
+      const inputSchema = decodeValue(capability.offers[0]?.inputSchemaJson ?? "") as Capability["inputSchema"];
+      all.push({ ...capability, inputSchema });
+    }
+    pageToken = page.nextPageToken;
+  } while (pageToken);
+  return all;
+}
+
+export async function apply(connection: Connection, files: SourceFile[], options: ApplyOptions): Promise<ApplyResult> {
+  const { dryRun, prune, onProgress, signal } = readArguments(options, {
+    dryRun: "flag",
+    prune: "flag",
+    onProgress: "function",
+    signal: "signal",
+  });
+  return connection.send(
+    async (rpc, call) => {
+      let result: ApplyResult | undefined;
+      for await (const { update } of rpc.registry.apply({ files, dryRun, prune }, call)) {
+        if (update.case === "progress") onProgress?.(update.value);
+        if (update.case !== "result") continue;
+        const { changes, unchanged, warnings } = update.value;
+        result = { changes: changes.map(({ $typeName, $unknown, ...change }) => change), unchanged, warnings };
+      }
+      if (!result) throw new ReachError("internal", "The apply ended with no result; apply again to finish it");
+      return result;
+    },
+    { signal, timeoutMs: 0 },
+  );
+}

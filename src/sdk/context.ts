@@ -1,0 +1,45 @@
+import { timestampDate } from "@bufbuild/protobuf/wkt";
+import { encodeArgument, encodeDuration, readArguments } from "./arguments.js";
+import type { Connection } from "./connection.js";
+import { decodeObject } from "./values.js";
+
+export interface Snapshot {
+  sessionId: string;
+  fields: object;
+  /** The fields that providers may read; patterns take `*`. None by default. */
+  share?: string[];
+  /** A snapshot of the same session to build on. */
+  baseRef?: string;
+  /** Such as "2h"; 24 hours by default. */
+  expiresIn?: string;
+}
+
+/** Snapshots that a call refers to by `contextRef` instead of carrying a copy. */
+export interface ContextClient {
+  put(snapshot: Snapshot): Promise<{ contextRef: string; expiresAt: Date | undefined }>;
+  /** The fields of one of the agent's own snapshots, with its layers merged. */
+  get(contextRef: string): Promise<Record<string, unknown>>;
+}
+
+export function createContextClient(connection: Connection): ContextClient {
+  return {
+    async put(snapshot) {
+      const { fields, expiresIn, ...plain } = readArguments(snapshot, {
+        sessionId: "id",
+        fields: "object",
+        share: "texts",
+        baseRef: "text",
+        expiresIn: "duration",
+      });
+      const message = { ...plain, fieldsJson: encodeArgument("fields", fields), expiresIn: encodeDuration(expiresIn) };
+      const { contextRef, expiresAt } = await connection.send((rpc, call) => rpc.context.putContext(message, call));
+      return { contextRef, expiresAt: expiresAt && timestampDate(expiresAt) };
+    },
+    async get(value) {
+      const { fieldsJson } = await connection.send((rpc, call) =>
+        rpc.context.getContext({ snapshot: { case: "contextRef", value } }, call),
+      );
+      return decodeObject(fieldsJson);
+    },
+  };
+}

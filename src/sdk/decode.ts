@@ -1,0 +1,52 @@
+import { durationMs, timestampDate } from "@bufbuild/protobuf/wkt";
+import * as errors from "../../gen/reach/v1/errors_pb.js";
+import type { Event } from "../../gen/reach/v1/event_pb.js";
+import * as invoke from "../../gen/reach/v1/invoke_pb.js";
+import type { Candidate, Reason } from "../base/errors.js";
+import type { JsonObject } from "../base/json.js";
+import { ReachError, RefusedError } from "./errors.js";
+import type { CallStatus, ReachEvent, Receipt } from "./types.js";
+import { decodeValue } from "./values.js";
+
+/** An enum's value as REST and the SDKs spell it. */
+export function spell<Name extends string>(values: Record<number, string>, value: number): Name {
+  return (values[value] ?? "unspecified").toLowerCase() as Name;
+}
+
+export function toReceipt(receipt: invoke.Receipt | undefined): Receipt {
+  if (!receipt) throw new ReachError("internal", "The server answered without a receipt");
+  const { $typeName, $unknown, status, error, progress, acceptedAt, ...plain } = receipt;
+  return {
+    ...plain,
+    status: spell<CallStatus>(invoke.CallStatus, status),
+    content: decodeValue(receipt.contentJson),
+    ...(error && { error: { reason: error.reason, message: error.message } }),
+    ...(progress && { progress: { message: progress.message, fraction: progress.fraction } }),
+    ...(acceptedAt && { acceptedAt: timestampDate(acceptedAt) }),
+  };
+}
+
+export function toCandidate(candidate: errors.Candidate): Candidate {
+  const { $typeName, $unknown, inputSchemaJson, ...plain } = candidate;
+  return { ...plain, inputSchema: decodeValue(inputSchemaJson) as JsonObject | undefined };
+}
+
+export function toEvent(event: Event): ReachEvent {
+  const { $typeName, $unknown, publishedAt, ...plain } = event;
+  return { ...plain, data: decodeValue(event.dataJson), publishedAt: publishedAt && timestampDate(publishedAt) };
+}
+
+export function toRefusedError(message: string, refusal: errors.Refusal): RefusedError {
+  return new RefusedError(spell<Reason>(errors.Reason, refusal.reason), message, {
+    candidates: refusal.candidates.map(toCandidate),
+    fields: refusal.fields.map(({ field, message, suggestion, file, line }) => ({
+      field,
+      message,
+      ...(suggestion && { suggestion }),
+      ...(file && { file }),
+      ...(line > 0 && { line }),
+    })),
+    retryAfterMs: refusal.retryDelay && durationMs(refusal.retryDelay),
+    metadata: refusal.metadata,
+  });
+}

@@ -1,0 +1,40 @@
+export type { Attempt } from "../../gen/reach/v1/callback_pb.js";
+export type { Candidate, FieldProblem, Reason } from "../base/errors.js";
+export { ExactNumber } from "../base/json.js";
+export type { SourceFile } from "../declarations/types.js";
+export { type StatementCheck, type VerifiedCaller, verifyCallerStatement } from "./caller-statement.js";
+export type { ApplyOptions, ApplyResult, Capability } from "./catalogue.js";
+export { type NewEvent, ReachClient } from "./client.js";
+export { type ClientOptions, Connection, type SendOptions, type Services } from "./connection.js";
+export type { ContextClient, Snapshot } from "./context.js";
+export {
+  AbortError,
+  AcceptanceUnknownError,
+  CallFailedError,
+  GapError,
+  ReachError,
+  RefusedError,
+  UnreachableError,
+  WaitEndedError,
+} from "./errors.js";
+export { type AttemptControl, type Execute, HandlerError } from "./provider/attempt.js";
+export type { Handler, IncomingCall, ProvidedDeclaration } from "./provider/handler.js";
+export type { AttemptKey, AttemptResult, Inbox, InboxEntry } from "./provider/inbox.js";
+export { type CloseOptions, type Instance, type InstanceOptions, startInstance } from "./provider/instance.js";
+export type { ProvideOptions, Provider } from "./provider/provide.js";
+export type { Feed, FeedOptions } from "./streams.js";
+export type { TokenSource } from "./transport.js";
+export type {
+  CallHandle,
+  CallRef,
+  CallRequest,
+  CallStatus,
+  CancelResult,
+  Logger,
+  ReachEvent,
+  Receipt,
+  RouteRequest,
+  RouteResult,
+  WaitOptions,
+} from "./types.js";
+export { decodeValue as parse, encodeValue as stringify } from "./values.js";

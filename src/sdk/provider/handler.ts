@@ -1,0 +1,59 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { AttemptControl } from "./attempt.js";
+
+type Schema = StandardSchemaV1 | undefined;
+
+/** The tool form, with the keys that it has in a file, and two more for schemas that also type the handler. */
+export interface ProvidedDeclaration<Input extends Schema = Schema, Output extends Schema = Schema> {
+  name: string;
+  description: string;
+  /** A Zod schema, or any Standard Schema, of the params. */
+  input?: Input;
+  /** The same, of the result. */
+  output?: Output;
+  /** JSON Schema or the shorthand, in place of the one that `input` would give. */
+  input_schema?: object;
+  output_schema?: object;
+  version?: string;
+  domain?: string;
+  tags?: string[];
+  example_queries?: string[];
+  not_for?: string[];
+  context_fields?: string[];
+  idempotent?: boolean;
+  timeout_ms?: number;
+  /** True by default when there is no schema of the params. */
+  accepts_intent?: boolean;
+  /** Any other key of the form. Reach refuses one that it does not know. */
+  [key: string]: unknown;
+}
+
+export interface IncomingCall<Params = Record<string, unknown>> extends AttemptControl {
+  params: Params;
+  /** The params exactly as Reach delivered them. */
+  paramsJson: string;
+  /** Empty when the caller only named the capability. */
+  intent: string;
+  /** The fields that the caller shares and `context_fields` lists. */
+  context: Record<string, unknown>;
+  callId: string;
+  requestId: string;
+  /** Counts from 1. */
+  attempt: number;
+  caller: string;
+  tenant: string;
+  roles: string[];
+  sessionId: string;
+  /** Reach's signed statement of the caller, for a service behind this one. */
+  callerStatement: string;
+  /** Charges less than the declared cost; a decimal such as "0.004". */
+  setCost(cost: string): void;
+}
+
+type ParamsOf<S> = S extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<S> : Record<string, unknown>;
+type ResultOf<S> = S extends StandardSchemaV1 ? StandardSchemaV1.InferInput<S> : unknown;
+
+/** Returns the call's content, or throws to fail it. */
+export type Handler<Input extends Schema = undefined, Output extends Schema = undefined> = (
+  call: IncomingCall<ParamsOf<Input>>,
+) => ResultOf<Output> | Promise<ResultOf<Output>>;

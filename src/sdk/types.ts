@@ -1,0 +1,112 @@
+import type { Candidate } from "../base/errors.js";
+
+export type CallStatus = "queued" | "running" | "success" | "failed" | "cancelled" | "unknown";
+
+/** A call's stored status and result. */
+export interface Receipt<Content = unknown> {
+  requestId: string;
+  callId: string;
+  /** The capability that was chosen. */
+  toolId: string;
+  status: CallStatus;
+  elapsedMs: number;
+  content: Content;
+  /** The content exactly as the provider wrote it; empty when there is none. */
+  contentJson: string;
+  /** Params that the schema does not list, and that were not delivered. */
+  unusedParams: string[];
+  mayHaveRun: boolean;
+  error?: { reason: string; message: string };
+  progress?: { message: string; fraction?: number };
+  caller: string;
+  provider: string;
+  attempts: number;
+  traceId: string;
+  sessionId: string;
+  parentCallId: string;
+  /** What the call was charged, as a decimal. */
+  cost: string;
+  acceptedAt?: Date;
+  /** True once retention has erased the content to save space. */
+  payloadErased: boolean;
+}
+
+export interface RouteRequest {
+  /** What is needed, in Chinese or English. Give this, `capability` or both. */
+  intent?: string;
+  capability?: string;
+  params?: object;
+  domain?: string;
+  tags?: string[];
+  /** The most candidates to return; 5 by default. */
+  limit?: number;
+  /** For admins: answer with the rights of this agent. */
+  asAgent?: string;
+  signal?: AbortSignal;
+}
+
+export interface CallRequest extends Omit<RouteRequest, "limit" | "asAgent"> {
+  /** Sending the same id again gets the first call's receipt and runs nothing. One is made up by default. */
+  requestId?: string;
+  /** How long to wait. The end of the wait, like `signal`, never ends the call. */
+  timeoutMs?: number;
+  /** How long the whole call may take, its time in the queue included, such as "10m". */
+  expiresIn?: string;
+  prefer?: "latency" | "cost";
+  agentId?: string;
+  sessionId?: string;
+  contextRef?: string;
+  ticket?: string;
+  callbackUrl?: string;
+  /** Set for you inside a handler. */
+  parentCallId?: string;
+}
+
+export interface RouteResult {
+  decision: "matched" | "ambiguous" | "no_match";
+  matcher: string;
+  /** Best first. */
+  candidates: Candidate[];
+}
+
+/** One of the agent's own calls by its request id, or any call that it may see by its call id. */
+export type CallRef = string | { callId: string };
+
+export interface WaitOptions {
+  timeoutMs?: number;
+  signal?: AbortSignal;
+}
+
+export interface CancelResult {
+  /** `acknowledged`: it will not be tried again, but could not be interrupted. */
+  outcome: "stopped" | "acknowledged" | "already_finished";
+  receipt: Receipt;
+}
+
+/** An accepted call. */
+export interface CallHandle<Content = unknown> {
+  requestId: string;
+  callId: string;
+  /** The receipt as it was when the handle was made. */
+  receipt: Receipt;
+  /** Waits for the call's end, through any outage, and returns only a success. */
+  wait(options?: WaitOptions): Promise<Receipt<Content>>;
+  cancel(): Promise<CancelResult>;
+}
+
+export interface ReachEvent<Data = unknown> {
+  eventId: string;
+  capability: string;
+  type: string;
+  data: Data;
+  /** The data exactly as it was published. */
+  dataJson: string;
+  publisher: string;
+  publishedAt?: Date;
+}
+
+/** Takes what a long-running part of the SDK has to say. `console` fits. */
+export interface Logger {
+  info(message: string): void;
+  warn(message: string): void;
+}
