@@ -1,4 +1,5 @@
-import type { JSONWebKeySet, JWTVerifyGetKey } from "jose";
+import { readFile } from "node:fs/promises";
+import type { FetchImplementation, JSONWebKeySet, JWTVerifyGetKey } from "jose";
 import { messageOf } from "../base/errors.js";
 import { readArguments } from "./arguments.js";
 import { DEFAULT_URL } from "./connection.js";
@@ -24,6 +25,15 @@ export interface VerifiedCaller {
 
 const publishedKeys = new Map<string, JWTVerifyGetKey>();
 
+/** Node's own fetch cannot be told to trust REACH_CA_FILE. */
+const fetchKeys: FetchImplementation = async (url, { signal }) => {
+  const { Agent, request } = await import("undici");
+  const { REACH_CA_FILE } = process.env;
+  const dispatcher = new Agent({ connect: { ca: REACH_CA_FILE ? await readFile(REACH_CA_FILE) : undefined } });
+  const { statusCode, body } = await request(url, { signal, dispatcher, reset: true });
+  return new Response(await body.text(), { status: statusCode });
+};
+
 /**
  * Checks Reach's signed statement of who is calling. Throws a ReachError with the reason `invalid_statement`.
  *
@@ -42,7 +52,8 @@ export async function verifyCallerStatement(
   if (!capability || !tenant) throw new ReachError("invalid_settings", "Name the capability and the tenant to expect");
   const jose = await import("jose");
   const address = `${(url ?? (process.env.REACH_URL || DEFAULT_URL)).replace(/\/$/, "")}/.well-known/jwks.json`;
-  const remote = publishedKeys.get(address) ?? jose.createRemoteJWKSet(new URL(address));
+  const remote =
+    publishedKeys.get(address) ?? jose.createRemoteJWKSet(new URL(address), { [jose.customFetch]: fetchKeys });
   publishedKeys.set(address, remote);
   try {
     const { payload } = await jose.jwtVerify<{ tenant: string; roles?: string[] }>(

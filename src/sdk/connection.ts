@@ -1,4 +1,4 @@
-import { type CallOptions, type Client, createClient, type Transport } from "@connectrpc/connect";
+import { type CallOptions, type Client, Code, ConnectError, createClient, type Transport } from "@connectrpc/connect";
 import { AdminService } from "../../gen/reach/v1/admin_pb.js";
 import { CallbackService } from "../../gen/reach/v1/callback_pb.js";
 import { ContextService } from "../../gen/reach/v1/context_pb.js";
@@ -129,7 +129,8 @@ export class Connection {
         if (!unreachable) this.#down = undefined;
         doubtful ||= failure.doubtful;
         // A wait that a proxy cut after a long time is no sign of an outage, so it earns a fresh allowance.
-        if (giveUpAt === undefined || now - sentAt > 2 * ANSWER_TIMEOUT_MS) giveUpAt = now + retryForMs;
+        const cut = now - sentAt > ANSWER_TIMEOUT_MS && ConnectError.from(thrown).code !== Code.DeadlineExceeded;
+        if (giveUpAt === undefined || (cut && unreachable)) giveUpAt = now + retryForMs;
 
         const delayMs = backoffMs(failures, error);
         const passing = failure.passing || (doubtful && error.reason === "rate_limited");
