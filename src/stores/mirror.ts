@@ -8,6 +8,10 @@ export class Mirror {
   readonly #entries = new Map<string, DirectoryEntry>();
   readonly #listeners = new Set<Listener>();
 
+  get size(): number {
+    return this.#entries.size;
+  }
+
   get(key: string): DirectoryEntry | undefined {
     return this.#entries.get(key);
   }

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { type Daemon, startDaemon } from "./daemon.js";
 import { freePort } from "./ports.js";
-import { requireProgram } from "./programs.js";
+import { onPath, requireProgram } from "./programs.js";
 
 const run = promisify(execFile);
 
@@ -88,7 +88,8 @@ async function startMember(
       return async () => {
         await daemon.kill();
         rmSync(data, { recursive: true });
-        await run(requireProgram("etcdutl"), ["snapshot", "restore", file, ...identity]);
+        // etcd 3.6 restores with etcdutl alone, which 3.4 does not have.
+        await run(onPath("etcdutl") ?? requireProgram("etcdctl"), ["snapshot", "restore", file, ...identity]);
         await daemon.restart();
       };
     },

@@ -7,7 +7,6 @@ import { basename, delimiter, join } from "node:path";
 const PACKAGES = {
   etcd: "etcd",
   etcdctl: "etcd",
-  etcdutl: "etcd",
   postgres: "postgresql",
   grpcurl: "grpcurl",
   helm: "kubernetes-helm",

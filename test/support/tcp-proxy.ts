@@ -9,7 +9,7 @@ export interface TcpProxy {
   /** Holds back all bytes, or only the server's, without closing anything, until `heal`. */
   stall(what?: "all" | "replies"): void;
   /** Drops the bytes of the present connections for ever, as a middlebox that forgot them would. New ones work. */
-  forget(): void;
+  forget(which?: "all" | "newest"): void;
   /** Ends a cut or a stall; bytes that were held back arrive. */
   heal(): void;
   /** How many connections it has accepted so far. */
@@ -17,7 +17,7 @@ export interface TcpProxy {
   stop(): Promise<void>;
 }
 
-export async function startTcpProxy(targetPort: number): Promise<TcpProxy> {
+export async function startTcpProxy(targetPort: number, host = "127.0.0.1"): Promise<TcpProxy> {
   const pairs = new Set<{ client: Socket; server: Socket; forgotten: boolean }>();
   let fault: "cut" | "all" | "replies" | undefined;
   let connections = 0;
@@ -33,7 +33,7 @@ export async function startTcpProxy(targetPort: number): Promise<TcpProxy> {
 
   const listener = createServer({ noDelay: true }, (client) => {
     connections++;
-    const server = connect({ port: targetPort, host: "127.0.0.1", noDelay: true });
+    const server = connect({ port: targetPort, host, noDelay: true });
     const pair = { client, server, forgotten: false };
     pairs.add(pair);
     for (const [from, to] of [
@@ -54,8 +54,8 @@ export async function startTcpProxy(targetPort: number): Promise<TcpProxy> {
     port: (listener.address() as AddressInfo).port,
     cut: () => enter("cut"),
     stall: (what = "all") => enter(what),
-    forget() {
-      for (const pair of pairs) pair.forgotten = true;
+    forget(which = "all") {
+      for (const pair of [...pairs].slice(which === "all" ? 0 : -1)) pair.forgotten = true;
     },
     heal: () => enter(undefined),
     connections: () => connections,

@@ -1,0 +1,81 @@
+import { execFileSync } from "node:child_process";
+import { join } from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { etcdSettings } from "../../src/stores/etcd/settings.js";
+import { startEtcd } from "../support/etcd.js";
+import { freePort } from "../support/ports.js";
+import { missing, requireProgram } from "../support/programs.js";
+import { heard, put, replicas, tempFolder } from "./fixtures.js";
+
+const refusedWith = (words: string) => ({ name: "UserError", message: expect.stringContaining(words) });
+
+describe.skipIf(missing("etcd", "openssl"))("a guarded etcd", () => {
+  test("is reached over mutual TLS with a private CA, and not without", async () => {
+    const folder = tempFolder();
+    const [cert_file, key_file] = [join(folder, "cert.pem"), join(folder, "key.pem")];
+    const request =
+      "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=DNS:localhost,IP:127.0.0.1";
+    execFileSync(requireProgram("openssl"), [...request.split(" "), "-out", cert_file, "-keyout", key_file], {
+      stdio: "ignore",
+    });
+    const etcd = await startEtcd({
+      flags: [`--cert-file=${cert_file}`, `--key-file=${key_file}`, `--trusted-ca-file=${cert_file}`],
+    });
+    onTestFinished(() => etcd.stop());
+    const open = replicas({ urls: [`https://localhost:${etcd.port}`] });
+    expect(await put(await open([], { ca_file: cert_file, cert_file, key_file }), "a")).toBe(true);
+    await expect(open([], { cert_file, key_file, start_timeout_seconds: 1 })).rejects.toMatchObject(
+      refusedWith("Cannot use etcd"),
+    );
+    await expect(open([], { ca_file: join(folder, "absent") })).rejects.toMatchObject(refusedWith("etcd.ca_file"));
+  });
+
+  test("takes a user who has only the prefix, who signs in again when the token is forgotten", async () => {
+    const etcd = await startEtcd({ flags: ["--bcrypt-cost=4"] });
+    onTestFinished(() => etcd.stop());
+    const open = replicas({ user: "reach", password: "pass-字" });
+    for (const command of [
+      "user add root:root",
+      "user grant-role root root",
+      "user add reach:pass-字",
+      "role add reach",
+      `role grant-permission reach --prefix readwrite ${open.prefix}`,
+      "user grant-role reach reach",
+      "auth enable",
+    ]) {
+      await etcd.ctl(...command.split(" "));
+    }
+    const directory = await open([etcd]);
+    const lease = await directory.grantLease(600);
+    await put(directory, "a", "a", lease);
+    await etcd.ctl("--user=root:root", "user", "add", "other:other");
+    expect(await put(directory, "b")).toBe(true);
+    await etcd.restart();
+    await expect.poll(() => put(directory, "c")).toBe(true);
+    expect(await directory.renewLease(lease)).toBe(true);
+    expect(heard(directory)).toEqual({ a: "a", b: "b", c: "c" });
+
+    await expect(open([etcd], { password: "wrong" })).rejects.toMatchObject(refusedWith("authentication failed"));
+    await expect(open([etcd], { prefix: "/other" })).rejects.toMatchObject(refusedWith("permission denied"));
+    await expect(open([etcd], { user: undefined, password: undefined })).rejects.toMatchObject(
+      refusedWith("asks for a user and password"),
+    );
+  });
+});
+
+test("a start without etcd ends in one line that names the address", async () => {
+  const port = await freePort();
+  await expect(replicas()([{ port }], { start_timeout_seconds: 0.3 })).rejects.toThrow(
+    new RegExp(`^Cannot use etcd at http://127.0.0.1:${port}: .*\\.$`),
+  );
+});
+
+test.each([
+  [{ urls: ["etcd:2379"] }, "must be a URL such as"],
+  [{ urls: ["http://user:secret@etcd:2379"] }, "no user or password"],
+  [{ urls: ["http://etcd:2379"], ca_file: "ca.pem" }, "https://"],
+  [{ urls: ["https://etcd:2379"], cert_file: "cert.pem" }, "go together"],
+  [{ urls: ["https://etcd:2379"], user: "reach" }, "go together"],
+])("the settings %j are refused", (settings, words) => {
+  expect(etcdSettings.safeParse(settings).error?.issues[0]?.message).toContain(words);
+});
