@@ -1,0 +1,77 @@
+import { Argument, type Command } from "commander";
+import { UserError } from "../../base/errors.js";
+import type { SourceKind } from "../../declarations/importers/import-source.js";
+
+interface Flags {
+  baseUrl?: string;
+  prefix?: string;
+  agent?: string;
+  credential?: string[];
+  header?: string[];
+  outputSchemas?: boolean;
+}
+
+const EXAMPLES = `
+Examples:
+  reach import openapi petstore.yaml --base-url http://127.0.0.1:8080/api/v3 --prefix pets > pets.yaml
+  reach import mcp http://127.0.0.1:3001/mcp | reach apply -
+  reach import a2a http://127.0.0.1:9999 --credential travel`;
+
+const append = (value: string, values: string[] = []): string[] => [...values, value];
+
+export function addImportCommand(program: Command): void {
+  program
+    .command("import")
+    .description("print declarations for an OpenAPI document, an MCP server or an A2A agent")
+    .addArgument(new Argument("<kind>", "what the source is").choices(["openapi", "mcp", "a2a"]))
+    .argument("<source>", "a file, a URL, or - for standard input")
+    .option("--base-url <url>", "call this address, path included, in place of the one in the source")
+    .option("--prefix <prefix>", "put this before each capability's name")
+    .option("--agent <agent>", "the agent that provides the capabilities")
+    .option(
+      "--credential <name>",
+      "the upstream credential to call with; for OpenAPI also SCHEME=NAME, repeatable",
+      append,
+    )
+    .option("--header <header>", '"Name: value" to send when fetching the source; never printed; repeatable', append)
+    .option("--output-schemas", "for OpenAPI, also hold results to the document's response schemas")
+    .addHelpText("after", EXAMPLES)
+    .action(runImport);
+}
+
+async function runImport(
+  kind: SourceKind,
+  source: string,
+  { credential = [], header = [], ...flags }: Flags,
+): Promise<void> {
+  const { importSource } = await import("../../declarations/importers/import-source.js");
+  const { printDeclarations } = await import("../../declarations/print.js");
+  const byScheme = credential.filter((each) => each.includes("="));
+  const plain = credential.filter((each) => !each.includes("="));
+  if (plain.length > 1 || (kind !== "openapi" && byScheme.length > 0)) {
+    throw new UserError("Give --credential one NAME. Only an OpenAPI document takes several, each as SCHEME=NAME.");
+  }
+  const { declarations, skipped, notes } = await importSource(kind, source, {
+    ...flags,
+    credential: plain[0],
+    credentialsByScheme: Object.fromEntries(byScheme.map((each) => each.split("=", 2))),
+    headers: Object.fromEntries(header.map(parseHeader)),
+  });
+  for (const { name, reason } of skipped) say(`Skipped ${name}: ${reason}`);
+  if (declarations.length === 0) throw new UserError("Found nothing to import.");
+  process.stdout.write(printDeclarations(declarations));
+  for (const note of notes) say(note);
+  const count = declarations.length === 1 ? "1 capability" : `${declarations.length} capabilities`;
+  say(`Imported ${count}${skipped.length > 0 ? `, skipped ${skipped.length}` : ""}.`);
+}
+
+function parseHeader(header: string): [name: string, value: string] {
+  const [, name, value] = /^([\w!#$%&'*+.^`|~-]+):([\t -~]*)$/.exec(header) ?? [];
+  if (name === undefined || value === undefined) throw new UserError('Write --header as "Name: value", in ASCII.');
+  return [name, value.trim()];
+}
+
+/** Names come from someone else's document, and must not steer the terminal. */
+function say(line: string): void {
+  process.stderr.write(`${line.replace(/\p{Cc}/gu, " ")}\n`);
+}

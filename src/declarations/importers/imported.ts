@@ -1,0 +1,72 @@
+import { Refusal } from "../../base/errors.js";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../base/json.js";
+import { fixName } from "../forms/capability-form.js";
+import { describeProblem, loadFiles } from "../load.js";
+import type { Declaration } from "../types.js";
+
+export interface ImportOptions {
+  /** Put before each name, with a dot unless it ends in punctuation of its own. */
+  prefix?: string;
+  agent?: string;
+}
+
+export interface Imported {
+  declarations: Omit<Declaration, "origin">[];
+  /** What could not be imported. One such item never stops the rest. */
+  skipped: { name: string; reason: string }[];
+  /** What the user should know before applying. */
+  notes: string[];
+}
+
+/** Why one operation, tool or skill cannot be imported. */
+export class UnimportableError extends Error {}
+
+/** The tool form, where `name` is still as the source spells it. */
+export type ToolForm = { name: string } & Record<string, unknown>;
+
+/** Passes each item through the loader, so that all that is imported can be applied. */
+export function importEach(items: [label: string, toForm: () => ToolForm][], options: ImportOptions): Imported {
+  const imported: Imported = { declarations: [], skipped: [], notes: [] };
+  const labels = new Map<string, string>();
+  const prefix = (options.prefix ?? "").replace(/[\p{L}\p{N}]$/u, "$&.");
+  for (const [label, toForm] of items) {
+    try {
+      const form = toForm();
+      const name = prefix + (fixName(form.name) ?? form.name);
+      if (labels.has(name)) throw new UnimportableError(`its name ${name} is taken by ${labels.get(name)}`);
+      const text = stringifyJson({ ...form, name, agent: options.agent });
+      const { origin: _, ...declaration } = loadFiles([{ name: "imported.json", text }], { local: true })
+        .declarations[0] as Declaration;
+      imported.declarations.push(declaration);
+      labels.set(name, label);
+    } catch (error) {
+      imported.skipped.push({ name: label, reason: reasonOf(error) });
+    }
+  }
+  return imported;
+}
+
+function reasonOf(error: unknown): string {
+  if (error instanceof UnimportableError) return error.message;
+  if (error instanceof RangeError) return "its schemas are nested too deeply";
+  if (!(error instanceof Refusal)) throw error;
+  const problems = (error.details.fields ?? []).slice(0, 3);
+  return problems.map((problem) => describeProblem({ ...problem, file: undefined })).join("; ");
+}
+
+/** The text in a field of someone else's document, if it holds any. */
+export function textIn(value: Json | undefined): string | undefined {
+  return (typeof value === "string" && value.trim()) || undefined;
+}
+
+export function listIn(value: Json | undefined): Json[] {
+  return Array.isArray(value) ? value : [];
+}
+
+export function textsIn(value: Json | undefined): string[] {
+  return listIn(value).flatMap((item) => textIn(item) ?? []);
+}
+
+export function objectIn(value: Json | undefined): JsonObject {
+  return isJsonObject(value) ? value : {};
+}

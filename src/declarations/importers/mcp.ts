@@ -1,0 +1,86 @@
+import type { Client } from "@modelcontextprotocol/client";
+import { z } from "zod";
+import { UserError } from "../../base/errors.js";
+import { isJsonObject, type Json, type JsonObject } from "../../base/json.js";
+import type { McpEndpoint } from "../types.js";
+import {
+  type Imported,
+  type ImportOptions,
+  importEach,
+  objectIn,
+  type ToolForm,
+  textIn,
+  UnimportableError,
+} from "./imported.js";
+
+export interface McpImportOptions extends ImportOptions {
+  /** Where the tools are served: `url`, or `argv` for Link. */
+  endpoint: Omit<McpEndpoint, "type" | "tool">;
+}
+
+const MOST_PAGES = 2000;
+const MOST_IDLE_PAGES = 20;
+const MOST_LISTED_CHARACTERS = 64 * 1024 * 1024;
+
+// Looser than the SDK's own result, which would refuse a whole page over one broken tool.
+const PAGE = z.looseObject({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
+
+/** All pages of `tools/list`, each tool once. Throws a UserError if the list does not end. */
+export async function listMcpTools(client: Pick<Client, "request">, signal?: AbortSignal): Promise<{ tools: Json[] }> {
+  const tools = new Map<string, Json>();
+  let cursor: string | undefined;
+  let characters = 0;
+  let idlePages = 0;
+  for (let pages = 1; ; pages++) {
+    const page = await client.request({ method: "tools/list", params: cursor === undefined ? {} : { cursor } }, PAGE, {
+      signal,
+    });
+    const before = tools.size;
+    for (const tool of page.tools as Json[]) {
+      const text = JSON.stringify(tool);
+      characters += text.length;
+      tools.set(textIn(objectIn(tool).name) ?? text, tool);
+    }
+    // A cursor is opaque: only its absence ends the list, not an empty or a repeated one.
+    cursor = page.nextCursor ?? undefined;
+    if (cursor === undefined) return { tools: [...tools.values()] };
+    idlePages = tools.size > before ? 0 : idlePages + 1;
+    if (idlePages === MOST_IDLE_PAGES || pages === MOST_PAGES || characters > MOST_LISTED_CHARACTERS) {
+      throw new UserError(
+        `The MCP server's list of tools does not end: ${pages} pages gave ${tools.size} different tools.`,
+      );
+    }
+  }
+}
+
+/** Converts a `tools/list` result, bare or in its JSON-RPC reply. */
+export function importMcpTools(result: Json, options: McpImportOptions): Imported {
+  const tools = objectIn(result).tools ?? objectIn(objectIn(result).result).tools;
+  if (!Array.isArray(tools)) throw new UserError('This is not the result of tools/list: it has no list of "tools".');
+  return importEach(
+    tools.map(objectIn).map((tool, at) => [textIn(tool.name) ?? `tools[${at}]`, () => toForm(tool, options)]),
+    options,
+  );
+}
+
+function toForm(tool: JsonObject, { endpoint }: McpImportOptions): ToolForm {
+  const name = textIn(tool.name);
+  if (name === undefined) throw new UnimportableError("it has no name");
+  const annotations = objectIn(tool.annotations);
+  const title = textIn(tool.title) ?? textIn(annotations.title);
+  return {
+    name,
+    title,
+    description: textIn(tool.description) ?? title ?? name,
+    input_schema: asJsonSchema(tool.inputSchema),
+    output_schema: asJsonSchema(tool.outputSchema),
+    idempotent: annotations.readOnlyHint === true,
+    endpoint: { ...endpoint, type: "mcp", tool: name },
+  };
+}
+
+/** Keeps a schema that does not say `type: object` from being read as shorthand. */
+function asJsonSchema(schema: Json | undefined): Json | undefined {
+  if (!isJsonObject(schema) || schema.type === "object") return schema;
+  return { $schema: "https://json-schema.org/draft/2020-12/schema", ...schema };
+}

@@ -1,0 +1,158 @@
+import { UserError } from "../../base/errors.js";
+import type { Json, JsonObject } from "../../base/json.js";
+import { fixName } from "../forms/capability-form.js";
+import {
+  type Imported,
+  type ImportOptions,
+  importEach,
+  listIn,
+  objectIn,
+  type ToolForm,
+  textIn,
+  textsIn,
+  UnimportableError,
+} from "./imported.js";
+import { needed, resolveDocument } from "./openapi-document.js";
+import { JSON_TYPE, type Operation, shapeRequest } from "./openapi-request.js";
+import { toJsonSchema } from "./openapi-schema.js";
+import { type CredentialNames, schemesOf, securityOf } from "./openapi-security.js";
+
+export interface OpenApiImportOptions extends ImportOptions, CredentialNames {
+  /** Stands in for the document's server URL, path included. */
+  baseUrl?: string;
+  /** Where the document came from, against which a relative server URL is read. */
+  documentUrl?: string;
+  /** Off by default: many APIs stray from their documents, and a result that strays fails a call that did its work. */
+  outputSchemas?: boolean;
+}
+
+const METHODS = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
+const SAFE_METHODS = ["get", "head", "options"];
+
+/** Converts Swagger 2.0 or OpenAPI 3.0 or 3.1, one capability an operation. It changes `document`. */
+export async function importOpenApi(document: Json, options: OpenApiImportOptions = {}): Promise<Imported> {
+  const api = await resolveDocument(document);
+  const named = objectIn(api.definitions ?? objectIn(api.components).schemas);
+  const names = new Map(Object.entries(named).map(([name, schema]) => [schema, name]));
+  const unknown = Object.keys(options.credentialsByScheme ?? {}).find(
+    (scheme) => !Object.hasOwn(schemesOf(api), scheme),
+  );
+  if (unknown !== undefined) {
+    throw new UserError(
+      `The document has no security scheme "${unknown}"; it has ${Object.keys(schemesOf(api)).join(", ") || "none"}.`,
+    );
+  }
+  const usedNames = new Set<string>();
+  const unmet = new Map<string, number>();
+
+  function toForm(source: Operation): ToolForm {
+    const { path, method, operation } = source;
+    const security = securityOf(source, options);
+    const { schema, parameters, contentType } = shapeRequest(source, security.isCredential);
+    const output = options.outputSchemas ? outputOf(operation) : undefined;
+    const files = contentType?.startsWith("multipart/") ?? false;
+    const texts = new Set([textIn(operation.summary), textIn(operation.description)].filter(Boolean));
+    const form = {
+      name: nameOf(source, usedNames),
+      title: textIn(operation.summary),
+      description: [...texts].join("\n\n") || `${method.toUpperCase()} ${path}`,
+      tags: textsIn(operation.tags),
+      auto_route: operation.deprecated !== true,
+      idempotent: SAFE_METHODS.includes(method),
+      input_schema: toJsonSchema(schema, { names, omit: "readOnly", files }),
+      output_schema: output && toJsonSchema({ allOf: [output] }, { names, omit: "writeOnly", files: false }),
+      endpoint: {
+        type: "http",
+        // Documents add a fragment to list one path twice.
+        url: baseUrlOf(source, options).replace(/\/+$/, "") + path.split("#")[0],
+        method,
+        parameters: Object.keys(parameters).length > 0 ? parameters : undefined,
+        content_type: contentType,
+        response: "any",
+        credential: security.credential,
+      },
+    };
+    if (security.unmet) unmet.set(security.unmet, (unmet.get(security.unmet) ?? 0) + 1);
+    return form;
+  }
+
+  const paths = Object.entries(objectIn(api.paths)).filter(([path]) => !path.startsWith("x-"));
+  const items = paths.flatMap(([path, item]): [string, () => ToolForm][] => {
+    try {
+      const pathItem = needed(item);
+      if (!path.startsWith("/")) throw new UnimportableError("its path does not start with /");
+      return Object.keys(pathItem)
+        .filter((method) => METHODS.includes(method))
+        .map((method) => [
+          `${method.toUpperCase()} ${path}`,
+          () => toForm({ api, path, method, pathItem, operation: needed(pathItem[method]) }),
+        ]);
+    } catch (error) {
+      return [
+        [
+          path,
+          () => {
+            throw error;
+          },
+        ],
+      ];
+    }
+  });
+  const imported = importEach(items, options);
+  for (const name of Object.keys(objectIn(api.webhooks))) {
+    imported.skipped.push({ name: `webhook ${name}`, reason: "the API sends it, so there is nothing to call" });
+  }
+  for (const [needs, count] of unmet) {
+    const who = count === 1 ? "1 operation needs" : `${count} operations need`;
+    imported.notes.push(`${who} the credential ${needs}. Configure one, and import with --credential NAME.`);
+  }
+  const basePath = serverOf(api, []).replace(/^[^/]*\/\/[^/]*/, "") || "/";
+  if (options.baseUrl && basePath !== "/" && new URL(options.baseUrl).pathname === "/") {
+    imported.notes.push(`The document's server has the path ${basePath}. If yours has too, add it to --base-url.`);
+  }
+  return imported;
+}
+
+function nameOf({ path, method, operation }: Operation, used: Set<string>): string {
+  const byPath = [method, ...(path.match(/[\p{L}\p{N}]+/gu) ?? [])].join("_");
+  const byId = fixName(textIn(operation.operationId) ?? "");
+  const name = byId === undefined ? byPath : used.has(byId) ? `${byId}_${byPath}` : byId;
+  used.add(name);
+  return name;
+}
+
+/** The server's URL as the nearest of `holders` or else the document gives it; it may be relative. */
+function serverOf(api: JsonObject, holders: JsonObject[]): string {
+  if (api.swagger) {
+    const schemes = textsIn([...holders, api].find((holder) => holder.schemes)?.schemes);
+    const scheme = schemes.includes("http") && !schemes.includes("https") ? "http" : "https";
+    return `${textIn(api.host) ? `${scheme}://${api.host}` : ""}${textIn(api.basePath) ?? "/"}`;
+  }
+  const server = objectIn([...holders, api].flatMap((holder) => listIn(holder.servers))[0]);
+  const variables = objectIn(server.variables);
+  return (textIn(server.url) ?? "/").replace(
+    /\{([^{}]+)\}/g,
+    (slot, name) => `${objectIn(variables[name]).default ?? slot}`,
+  );
+}
+
+function baseUrlOf({ api, pathItem, operation }: Operation, { baseUrl, documentUrl }: OpenApiImportOptions): string {
+  if (baseUrl !== undefined) return baseUrl;
+  const server = serverOf(api, [operation, pathItem]);
+  if (!server.includes("{") && URL.canParse(server, documentUrl)) return new URL(server, documentUrl).href;
+  throw new UserError(`The document does not say where its server is ("${server}"). Give the address with --base-url.`);
+}
+
+/** Only where every success is JSON with a schema; otherwise a good result could be refused. */
+function outputOf(operation: JsonObject): JsonObject | undefined {
+  const successes = Object.entries(objectIn(operation.responses)).filter(([status]) => status.startsWith("2"));
+  const schemas = successes.map(([, each]) => {
+    const response = needed(each);
+    const json = Object.entries(objectIn(response.content)).find(([type]) => JSON_TYPE.test(type))?.[1];
+    const isJson = operation.produces === undefined || textsIn(operation.produces).some((type) => JSON_TYPE.test(type));
+    return objectIn(json).schema ?? (isJson ? response.schema : undefined);
+  });
+  const distinct = [...new Set(schemas)].map((schema) => (objectIn(schema).type === "file" ? undefined : schema));
+  if (distinct.length === 0 || distinct.includes(undefined)) return undefined;
+  return distinct.length === 1 ? needed(distinct[0]) : { anyOf: distinct as Json[] };
+}
