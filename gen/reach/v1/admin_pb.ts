@@ -1087,6 +1087,8 @@ export const AdminService: GenService<{
     output: typeof RevokeTokensResponseSchema;
   },
   /**
+   * Lists the tenant's tokens, without their secrets.
+   *
    * @generated from rpc reach.v1.AdminService.ListTokens
    */
   listTokens: {

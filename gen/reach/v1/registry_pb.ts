@@ -955,6 +955,8 @@ export const RegistryService: GenService<{
     output: typeof DeregisterResponseSchema;
   },
   /**
+   * Reads one capability. `NOT_FOUND` also for one that the agent may not see.
+   *
    * @generated from rpc reach.v1.RegistryService.Get
    */
   get: {
