@@ -1,0 +1,213 @@
+import { useTicket } from "./approvals.js";
+import { type AuditEntry, appendAudit } from "./audit.js";
+import { Accounts, type BudgetUse, type OwnedBudget } from "./budgets.js";
+import { findByRequest } from "./call-reads.js";
+import { type Call, PRIORITY } from "./call-rows.js";
+import { type Capacity, loadCapacity, type Slot } from "./capacity.js";
+import { type Backlog, LaneChanges, readBacklogs } from "./lanes.js";
+import { type Cell, rowsStatement, sql, type Tx } from "./sql.js";
+import { quotaBytes } from "./stored-bytes.js";
+
+/** An attempt that may start if there is room. `plan` is an AttemptPlan as JSON text. */
+export interface Start {
+  slot: Slot;
+  plan: string;
+  /** From the start until the sweeper takes the attempt for lost. */
+  deadlineMs: number;
+}
+
+export interface NewCall {
+  callId: string;
+  tenant: string;
+  caller: string;
+  requestId: string;
+  /** The server made up the request id, so no call can have it yet. */
+  freshId: boolean;
+  capability: string;
+  sessionId?: string;
+  parentCallId?: string;
+  payloadHash: string;
+  identity: string;
+  tokenId: string;
+  /** The right that allows the call. */
+  basis: string;
+  priority: number;
+  expiresInMs: number;
+  callbackUrl?: string;
+  /** CallTerms as JSON text. */
+  terms: string;
+  payload: string;
+  /** Takes the payload's place when the call ends. */
+  maskedPayload?: string;
+  bytes: number;
+  /** The most that the call may cost. */
+  cost: string;
+  budgets?: OwnedBudget[];
+  ticket?: { id: string; paramsHash: string };
+  start?: Start;
+  queueLimits: { calls: number; bytes: number };
+}
+
+export type Acceptance =
+  | { kind: "running" | "queued"; at: number }
+  | { kind: "existing"; call: Call }
+  | { kind: "paced"; waitMs: number }
+  | { kind: "over_budget"; use: BudgetUse }
+  | { kind: "bad_ticket" }
+  | { kind: "queue_full"; limit: "calls" | "bytes" };
+
+const INSERT = rowsStatement<Record<string, Cell | undefined>>(
+  {
+    callId: "text",
+    tenant: "text",
+    caller: "text",
+    requestId: "text",
+    capability: "text",
+    sessionId: "text",
+    parentCallId: "text",
+    payloadHash: "text",
+    identity: "text",
+    priority: "bigint",
+    turn: "bigint",
+    holder: "text",
+    offer: "text",
+    now: "bigint",
+    deadline: "bigint",
+    expiresAt: "bigint",
+    bytes: "bigint",
+    cost: "text",
+    chargedTo: "text",
+    callbackUrl: "text",
+    plan: "text",
+    terms: "text",
+    maskedPayload: "text",
+    payload: "text",
+  },
+  `insert into calls (call_id, tenant, caller, request_id, capability, session_id, parent_call_id, payload_hash,
+     identity, priority, turn, holder, offer, accepted_at, deadline, expires_at, bytes, cost, charged_to, callback_url,
+     plan, terms, masked_payload, payload, status, attempt, started_at)
+   select :callId, :tenant, :caller, :requestId, :capability, :sessionId, :parentCallId, :payloadHash,
+     :identity, :priority, :turn, :holder, :offer, :now, :deadline, :expiresAt, :bytes, :cost, :chargedTo, :callbackUrl,
+     :plan, :terms, :maskedPayload, :payload, case when :holder is null then 'queued' else 'running' end,
+     case when :holder is null then 0 else 1 end, case when :holder is null then null else :now end
+   {from rows}`,
+);
+
+/**
+ * Deduplicates, charges, takes the ticket and, where there is room, starts the first attempt: all or nothing for each
+ * call. A replica must not have two calls with one request id under way at once.
+ */
+export async function acceptCall(tx: Tx, calls: NewCall[]): Promise<Acceptance[]> {
+  const existing = await findByRequest(
+    tx,
+    calls.filter((call) => !call.freshId),
+  );
+  const capacity = await loadCapacity(
+    tx,
+    calls.flatMap((call) => call.start?.slot ?? []),
+  );
+  const backlogs = await readBacklogs(tx, calls);
+  const accounts = new Accounts(tx);
+  const lanes = new LaneChanges(tx);
+  const room = new QueueRoom(tx);
+  const rows: Record<string, Cell | undefined>[] = [];
+  const audit: AuditEntry[] = [];
+
+  async function accept(call: NewCall): Promise<Acceptance> {
+    const { tenant, caller, capability, requestId, budgets, ticket } = call;
+    const first = existing.size > 0 && existing.get(`${tenant}/${caller}/${requestId}`);
+    if (first) return { kind: "existing", call: first };
+    const over = budgets && (await accounts.exceeded(tenant, budgets, call.cost));
+    if (over) return { kind: "over_budget", use: over };
+
+    const backlog = backlogs.get(`${tenant}/${capability}`) as Backlog;
+    const pace = call.start && capacity.pace(call.start.slot);
+    const paced = pace !== undefined && pace.allowed <= 0;
+    if (paced && call.priority === PRIORITY.invoke) return { kind: "paced", waitMs: pace.waitMs };
+    const start = !paced && isItsTurn(call, backlog, capacity) ? call.start : undefined;
+    const limit = !start && (await room.exceeded(call));
+    if (limit) return { kind: "queue_full", limit };
+
+    let basis = call.basis;
+    if (ticket) {
+      const scope = { tenant, caller, capability, sessionId: call.sessionId ?? "", paramsHash: ticket.paramsHash };
+      const approver = await useTicket(tx, ticket.id, scope);
+      if (approver === undefined) return { kind: "bad_ticket" };
+      basis += `; ticket ${ticket.id} from ${approver}`;
+    }
+
+    // Nothing refuses the call from here on.
+    const row = call as unknown as Record<string, Cell | undefined>;
+    row.now = tx.now;
+    row.expiresAt = tx.now + call.expiresInMs;
+    row.chargedTo = budgets && JSON.stringify(await accounts.reserve(tenant, budgets, call.cost));
+    row.turn = start ? 0 : await lanes.nextTurn(call);
+    row.holder = start?.slot.holder;
+    row.offer = start?.slot.offer;
+    row.plan = start?.plan;
+    row.deadline = start && tx.now + start.deadlineMs;
+    rows.push(row);
+    const { tokenId } = call;
+    audit.push({
+      tenant,
+      agent: caller,
+      action: "call",
+      subject: capability,
+      outcome: "allowed",
+      basis,
+      requestId,
+      tokenId,
+    });
+    if (start) {
+      capacity.take(start.slot);
+      return { kind: "running", at: tx.now };
+    }
+    lanes.enter(call, call.bytes);
+    room.add(call);
+    backlog.calls++;
+    if (call.priority === PRIORITY.invoke) backlog.invokes++;
+    return { kind: "queued", at: tx.now };
+  }
+
+  const answers: Acceptance[] = [];
+  for (const call of calls) answers.push(await accept(call));
+  await tx.forRows(INSERT, rows);
+  await appendAudit(tx, audit);
+  await capacity.save();
+  await accounts.save();
+  await lanes.save();
+  return answers;
+}
+
+/** An Invoke may pass queued dispatches, and queued Invokes only if there is room for them too. */
+function isItsTurn({ start, priority }: NewCall, backlog: Backlog, capacity: Capacity): boolean {
+  if (!start) return false;
+  const free = capacity.free(start.slot);
+  return priority === PRIORITY.invoke ? free > backlog.invokes : free > 0 && backlog.calls === 0;
+}
+
+/** How much each caller and tenant has queued, read once a transaction. */
+class QueueRoom {
+  readonly #calls = new Map<string, number>();
+  readonly #bytes = new Map<string, number>();
+
+  constructor(private readonly tx: Tx) {}
+
+  async exceeded({ tenant, caller, bytes, queueLimits }: NewCall): Promise<"calls" | "bytes" | undefined> {
+    const key = `${tenant}/${caller}`;
+    if (!this.#calls.has(key)) {
+      const [row] = await this.tx.query<{ queued: number | null }>(
+        sql`select sum(queued) as queued from lanes where tenant = ${tenant} and caller = ${caller}`,
+      );
+      this.#calls.set(key, row?.queued ?? 0);
+    }
+    if (!this.#bytes.has(tenant)) this.#bytes.set(tenant, await quotaBytes(this.tx, tenant));
+    if ((this.#calls.get(key) ?? 0) >= queueLimits.calls) return "calls";
+    return (this.#bytes.get(tenant) ?? 0) + bytes > queueLimits.bytes ? "bytes" : undefined;
+  }
+
+  add({ tenant, caller, bytes }: NewCall): void {
+    this.#calls.set(`${tenant}/${caller}`, (this.#calls.get(`${tenant}/${caller}`) ?? 0) + 1);
+    this.#bytes.set(tenant, (this.#bytes.get(tenant) ?? 0) + bytes);
+  }
+}

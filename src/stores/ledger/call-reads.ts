@@ -1,0 +1,89 @@
+import { CALL_COLUMNS, type Call, type CallRow, toCall } from "./call-rows.js";
+import type { CallStatus } from "./call-states.js";
+import { empty, matching, newestFirst, type Page, rowsStatement, type Sql, sql, type Tx } from "./sql.js";
+
+interface RequestKey {
+  tenant: string;
+  caller: string;
+  requestId: string;
+}
+
+const BY_REQUEST = rowsStatement<RequestKey>(
+  { tenant: "text", caller: "text", requestId: "text" },
+  `select ${CALL_COLUMNS.sql}, content from calls {and rows}
+    where tenant = :tenant and caller = :caller and request_id = :requestId`,
+);
+
+/** The calls that exist, by `tenant/caller/requestId`. */
+export async function findByRequest(tx: Tx, keys: RequestKey[]): Promise<Map<string, Call>> {
+  const calls = (await tx.forRows<RequestKey, CallRow>(BY_REQUEST, keys)).map(toCall);
+  return new Map(calls.map((call) => [`${call.tenant}/${call.caller}/${call.requestId}`, call]));
+}
+
+export type CallKey = RequestKey | { callId: string };
+
+/** A call with its content and, on request, its payload: as sent, or with `writeOnly` fields masked. */
+export async function getCall(tx: Tx, key: CallKey & { payload?: "sent" | "masked" }): Promise<Call | undefined> {
+  const where =
+    "callId" in key
+      ? sql`call_id = ${key.callId}`
+      : sql`tenant = ${key.tenant} and caller = ${key.caller} and request_id = ${key.requestId}`;
+  const payload = { sent: sql`, payload`, masked: sql`, coalesce(masked_payload, payload) as payload` };
+  const [row] = await tx.query<CallRow>(
+    sql`select ${CALL_COLUMNS}, content ${key.payload ? payload[key.payload] : empty} from calls where ${where}`,
+  );
+  return row && toCall(row);
+}
+
+export interface CallFilter extends Page {
+  tenant: string;
+  caller?: string;
+  capability?: string;
+  status?: CallStatus;
+  sessionId?: string;
+  requestId?: string;
+}
+
+export async function listCalls(tx: Tx, filter: CallFilter): Promise<(Call & { seq: number })[]> {
+  const { tenant, caller, capability, status, sessionId, requestId } = filter;
+  const rows = await tx.query<CallRow>(sql`
+    select seq, ${CALL_COLUMNS} from calls
+     where tenant = ${tenant} ${matching({ caller, capability, status, session_id: sessionId, request_id: requestId })}
+       ${statusIndex(status)} ${requestId && !caller ? anyCaller(tenant, requestId) : empty} ${newestFirst(filter)}`);
+  return rows.map(toCall) as (Call & { seq: number })[];
+}
+
+/** Repeats the condition of a partial index, which neither database uses otherwise. */
+function statusIndex(status: CallStatus | undefined): Sql {
+  if (status === "running") return sql`and seq in (select seq from calls where status = 'running')`;
+  return status && status !== "success" ? sql`and status <> 'success' and status <> 'running'` : empty;
+}
+
+/** Finds a request id by one index look-up for each caller, in place of a scan of the tenant's calls. */
+function anyCaller(tenant: string, requestId: string): Sql {
+  return sql`and seq in (
+    with recursive callers(name) as (
+      select min(caller) from calls where tenant = ${tenant}
+      union all
+      select (select min(caller) from calls where tenant = ${tenant} and caller > name) from callers where name is not null)
+    select (select seq from calls where tenant = ${tenant} and caller = name and request_id = ${requestId}) from callers)`;
+}
+
+export async function listChildren(tx: Tx, parentCallId: string): Promise<Call[]> {
+  const rows = await tx.query<CallRow>(
+    sql`select ${CALL_COLUMNS} from calls where parent_call_id = ${parentCallId} order by seq limit 200`,
+  );
+  return rows.map(toCall);
+}
+
+export interface HeldAttempt {
+  callId: string;
+  attempt: number;
+  cancelRequested: number;
+}
+
+export function listHeld(tx: Tx, holder: string): Promise<HeldAttempt[]> {
+  return tx.query(sql`
+    select call_id as "callId", attempt, cancel_requested as "cancelRequested"
+      from calls where status = 'running' and holder = ${holder}`);
+}

@@ -1,0 +1,100 @@
+import type { AttemptPlan, CallError, CallStatus } from "./call-states.js";
+import { raw } from "./sql.js";
+
+/** What is fixed when a call is accepted, beyond its columns. */
+export interface CallTerms {
+  traceparent: string;
+  /** How many calls lie between this one and the first caller. */
+  depth?: number;
+  contextRef?: string;
+  preferCost?: boolean;
+  ticket?: string;
+  /** The most that the call may cost, when a budget holds that much for it. */
+  maxCost?: string;
+  matcher?: string;
+  candidates?: { capability: string; confidence: number }[];
+}
+
+export interface HistoryEntry {
+  at: number;
+  event: string;
+  detail: string;
+  /** The target that the next attempt should avoid. */
+  avoid?: string;
+}
+
+export interface Progress {
+  message?: string;
+  fraction?: number;
+}
+
+/** Waiting Invokes leave the queue before dispatches. */
+export const PRIORITY = { invoke: 0, dispatch: 1 } as const;
+
+export interface Call {
+  callId: string;
+  tenant: string;
+  caller: string;
+  requestId: string;
+  capability: string;
+  sessionId?: string;
+  parentCallId?: string;
+  payloadHash: string;
+  /** The caller's credential, from which its rights are worked out again when the call leaves the queue. */
+  identity: string;
+  terms: CallTerms;
+  status: CallStatus;
+  priority: number;
+  attempt: number;
+  runs: number;
+  mayHaveRun: boolean;
+  cancelRequested: boolean;
+  holder?: string;
+  plan?: AttemptPlan;
+  acceptedAt: number;
+  startedAt?: number;
+  deadline?: number;
+  expiresAt: number;
+  endedAt?: number;
+  cost: string;
+  history: HistoryEntry[];
+  progress?: Progress;
+  error?: CallError;
+  erased: boolean;
+  /** JSON text of `{intent, params}`. It and `content` are present only where the read asked for them. */
+  payload?: string;
+  content?: string;
+}
+
+export const CALL_COLUMNS = raw(`
+  call_id as "callId", tenant, caller, request_id as "requestId", capability, session_id as "sessionId",
+  parent_call_id as "parentCallId", payload_hash as "payloadHash", identity, terms, status, priority, attempt, runs,
+  may_have_run as "mayHaveRun", cancel_requested as "cancelRequested", holder, plan, accepted_at as "acceptedAt",
+  started_at as "startedAt", deadline, expires_at as "expiresAt", ended_at as "endedAt", cost, history, progress,
+  error, bytes`);
+
+export type CallRow = Record<string, string | number | null>;
+
+const JSON_COLUMNS = new Set(["terms", "plan", "history", "progress", "error"]);
+
+export function toCall(row: CallRow): Call {
+  const call: Record<string, unknown> = { history: [] };
+  for (const [column, value] of Object.entries(row)) {
+    if (value !== null) call[column] = JSON_COLUMNS.has(column) ? JSON.parse(value as string) : value;
+  }
+  call.mayHaveRun = row.mayHaveRun === 1;
+  call.cancelRequested = row.cancelRequested === 1;
+  call.erased = row.bytes === 0;
+  return call as unknown as Call;
+}
+
+/** The keys that the Ledger signals. A signal is a hint to read again; one may be lost, so waiters also poll. */
+export const SIGNAL = {
+  callEnded: (callId: string): string => `call/${callId}`,
+  /** An attempt of this holder was cancelled or taken from it. */
+  holder: (holder: string): string => `holder/${holder}`,
+  topic: (tenant: string, topic: string): string => `topic/${tenant}/${topic}`,
+  queued: (tenant: string, capability: string): string => `queued/${tenant}/${capability}`,
+  slotFreed: "freed",
+  webhookDue: "webhooks",
+} as const;

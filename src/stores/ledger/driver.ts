@@ -1,0 +1,35 @@
+import type { ReadName, WriteJob } from "./operations.js";
+
+/**
+ * - `unavailable`: nothing was written, and the database cannot be used now.
+ * - `in_doubt`: the commit was sent, and its outcome is not known.
+ * - `bad_text`: nothing was written, because a value holds a character that the database cannot store.
+ * - `refused`: nothing was written, for a reason that the person running the server can fix.
+ * - `fault`: nothing was written, because a statement failed.
+ */
+export type FailureKind = "unavailable" | "in_doubt" | "bad_text" | "refused" | "fault";
+
+export class DriverError extends Error {
+  constructor(
+    readonly kind: FailureKind,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+export interface Committed {
+  outputs: unknown[];
+  signals: string[];
+}
+
+/** What differs between SQLite and PostgreSQL. Its methods reject only with a DriverError. */
+export interface Driver {
+  /** Runs the jobs in one transaction, while no other writer does. Never called again before it has settled. */
+  commit(jobs: WriteJob[]): Promise<Committed>;
+  read(name: ReadName, input: unknown): Promise<unknown>;
+  /** Hears the signals of other replicas' transactions. */
+  listen(listener: (signals: string[]) => void): void;
+  close(): Promise<void>;
+}

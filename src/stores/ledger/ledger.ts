@@ -1,0 +1,120 @@
+import { Refusal, UserError } from "../../base/errors.js";
+import { Signals } from "../../base/signals.js";
+import { type Driver, DriverError } from "./driver.js";
+import { LOOKUPS, type ReadName, SEARCHES, WRITES, type WriteJob, type WriteName } from "./operations.js";
+import type { Batched, Tx } from "./sql.js";
+
+type Writes = {
+  [Name in WriteName]: (typeof WRITES)[Name] extends Batched<infer Input, infer Output>
+    ? (input: Input) => Promise<Output>
+    : never;
+};
+type Reads = {
+  [Name in ReadName]: (typeof LOOKUPS & typeof SEARCHES)[Name] extends (tx: Tx, ...input: infer Input) => infer Output
+    ? (...input: Input) => Output
+    : never;
+};
+
+/**
+ * Calls, the queue, budgets, audit, context and the change log: one method for each operation in operations.ts.
+ * A write resolves once it is on disk. Conflicts and things not found are answers, not errors. Every method rejects
+ * with the refusal `store_unavailable` when nothing was written, and a write with `acceptance_unknown` when its
+ * commit is in doubt.
+ */
+export interface Ledger extends Writes, Reads {
+  signals: Signals;
+  close(): Promise<void>;
+}
+
+interface Pending extends WriteJob {
+  resolve(output: unknown): void;
+  reject(error: Error): void;
+}
+
+const MAX_GROUP = 256;
+
+/** Migrates the database, and commits the writes that arrive during one transaction together in the next. */
+export async function openLedger(driver: Driver): Promise<Ledger> {
+  const signals = new Signals();
+  // Results and cancels never wait behind new work.
+  const urgent: Pending[] = [];
+  const waiting: Pending[] = [];
+  let draining: Promise<void> | undefined;
+
+  async function commit(group: Pending[]): Promise<void> {
+    try {
+      const committed = await driver.commit(group.map(({ name, input }) => ({ name, input })));
+      for (const [index, job] of group.entries()) job.resolve(committed.outputs[index]);
+      signals.emitAll(committed.signals);
+    } catch (error) {
+      const kind = error instanceof DriverError ? error.kind : "fault";
+      if (group.length > 1 && (kind === "fault" || kind === "bad_text")) {
+        // One bad job must not fail its neighbours.
+        for (const job of group) await commit([job]);
+        return;
+      }
+      // Those waiting would only meet the same outage, one timeout after another.
+      if (kind === "unavailable") group.push(...waiting.splice(0));
+      for (const job of group) job.reject(translate(error));
+    }
+  }
+
+  async function drain(): Promise<void> {
+    do {
+      await new Promise((resolve) => setImmediate(resolve));
+      const group = urgent.splice(0, MAX_GROUP);
+      await commit(group.concat(waiting.splice(0, MAX_GROUP - group.length)));
+    } while (urgent.length + waiting.length > 0);
+    draining = undefined;
+  }
+
+  const methods: Record<string, (input: unknown) => Promise<unknown>> = {};
+  for (const name of Object.keys(WRITES) as WriteName[]) {
+    const queue = name === "changeCall" || name === "extendAttempt" ? urgent : waiting;
+    methods[name] = (input) =>
+      new Promise((resolve, reject) => {
+        queue.push({ name, input, resolve, reject });
+        draining ??= drain();
+      });
+  }
+  for (const name of Object.keys({ ...LOOKUPS, ...SEARCHES }) as ReadName[]) {
+    methods[name] = (input) => driver.read(name, input).catch((error) => Promise.reject(translate(error)));
+  }
+
+  try {
+    await driver.commit([{ name: "migrate", input: undefined }]);
+  } catch (cause) {
+    await driver.close();
+    if (!(cause instanceof DriverError)) throw cause;
+    throw new UserError(cause.kind === "refused" ? cause.message : `Cannot open the Ledger: ${cause.message}`, {
+      cause,
+    });
+  }
+  driver.listen((keys) => signals.emitAll(keys));
+  return {
+    ...(methods as unknown as Writes & Reads),
+    signals,
+    async close() {
+      await draining;
+      await driver.close();
+    },
+  };
+}
+
+function translate(cause: unknown): Error {
+  const retry = { retryAfterMs: 1000 };
+  switch (cause instanceof DriverError ? cause.kind : "fault") {
+    case "unavailable":
+      return new Refusal("store_unavailable", "The Ledger cannot be reached or has no space. Try again.", retry, {
+        cause,
+      });
+    case "in_doubt": {
+      const message = "The Ledger did not confirm the commit. Send the request again with the same request_id.";
+      return new Refusal("acceptance_unknown", message, retry, { cause });
+    }
+    case "bad_text":
+      return new Refusal("invalid_request", "A name or id holds a character that cannot be stored, such as NUL.");
+    default:
+      return new Error("A Ledger operation failed", { cause });
+  }
+}

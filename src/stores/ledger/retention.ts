@@ -1,0 +1,111 @@
+import { raw, rowsStatement, type Sql, sql, type Tx } from "./sql.js";
+import { countBytes } from "./stored-bytes.js";
+import { DAY_MS, HOUR_MS } from "./totals.js";
+import { resumeLanes } from "./webhooks.js";
+
+export interface Retention {
+  receiptsMs: number;
+  auditMs: number;
+  totalsMs: number;
+  /** Past this many bytes of ended calls' payloads, the oldest are erased early. */
+  payloadBytes: number;
+}
+
+const BATCH = 500;
+
+type Sized = { tenant: string; bytes: number };
+
+/** Deletes one small batch of everything that is due, and says whether more is. */
+export async function trimLedger(tx: Tx, retention: Retention): Promise<boolean> {
+  const cutoff = tx.now - retention.receiptsMs;
+  const auditCutoff = tx.now - retention.auditMs;
+  const totalsCutoff = tx.now - retention.totalsMs;
+  let more = false;
+  async function remove<Row>(table: string, key: string, due: Sql, returning = "1 as gone"): Promise<Row[]> {
+    const rows = await tx.query<Row>(sql`
+      delete from ${raw(table)} where (${raw(key)}) in (select ${raw(key)} from ${due} limit ${BATCH})
+      returning ${raw(returning)}`);
+    more ||= rows.length === BATCH;
+    return rows;
+  }
+  // Rows of these tables are in order of time, so looking at the first few needs no index.
+  const oldest = (table: string, at: string, before: number): Sql =>
+    sql`(select seq, ${raw(at)} as at from ${raw(table)} order by seq limit ${BATCH}) as oldest where at < ${before}`;
+
+  const changes = await remove<Sized & Trimmed>(
+    "changes",
+    "seq",
+    oldest("changes", "at", cutoff),
+    "tenant, topic, seq, bytes",
+  );
+  await markTrimmed(tx, changes);
+  const ended = sql`calls where ended_at is not null and ended_at < ${cutoff} order by ended_at`;
+  await countBytes(tx, "receipts", await remove<Sized>("calls", "seq", ended, "tenant, bytes"), -1);
+  const snapshots = await remove<Sized>(
+    "snapshots",
+    "ref",
+    sql`snapshots where kept_until < ${tx.now}`,
+    "tenant, bytes",
+  );
+  await countBytes(tx, "shared", [...changes, ...snapshots], -1);
+  await resumeLanes(
+    tx,
+    await remove<{ lane: string }>("webhooks", "seq", oldest("webhooks", "created_at", cutoff), "lane"),
+  );
+  await remove("refusals", "seq", oldest("refusals", "at", cutoff));
+  await remove("audit", "seq", oldest("audit", "at", auditCutoff));
+  await remove("approvals", "seq", sql`approvals where expires_at < ${cutoff}`);
+  await remove("open_questions", "id", sql`open_questions where at < ${tx.now - HOUR_MS}`);
+  await remove("proposals", "id", sql`proposals where proposed_at < ${auditCutoff} and status <> 'accepted'`);
+  await remove("budget_use", "account", sql`budget_use where resets_at < ${auditCutoff}`);
+  const tenants = sql`tenant in (select tenant from stored_bytes)`;
+  const hours = sql`hourly_totals where ${tenants} and hour < ${Math.floor(totalsCutoff / HOUR_MS)}`;
+  await remove("hourly_totals", "tenant, hour, caller, status, latency_bucket", hours);
+  const days = sql`daily_usage where ${tenants} and day < ${Math.floor(totalsCutoff / DAY_MS)}`;
+  await remove("daily_usage", "tenant, day, capability, caller", days);
+  return (await erasePayloads(tx, retention.payloadBytes)) || more;
+}
+
+interface Trimmed {
+  tenant: string;
+  topic: string;
+  seq: number;
+}
+
+const MARK_TRIMMED = rowsStatement<Trimmed>(
+  { tenant: "text", topic: "text", seq: "bigint" },
+  `insert into trimmed_topics (tenant, topic, through) select :tenant, :topic, :seq {from rows} where true
+   on conflict (tenant, topic) do update set through = excluded.through where excluded.through > trimmed_topics.through`,
+);
+
+/** Remembers how far each topic was cut, to tell a returning reader of the gap. */
+async function markTrimmed(tx: Tx, changes: Trimmed[]): Promise<void> {
+  const inOrder = changes.toSorted((a, b) => a.seq - b.seq);
+  await tx.forRows(MARK_TRIMMED, [...new Map(inOrder.map((row) => [`${row.tenant}/${row.topic}`, row])).values()]);
+}
+
+const ERASE = rowsStatement<{ seq: number }>(
+  { seq: "bigint" },
+  "update calls set payload = null, content = null, bytes = 0 {from rows} where seq = :seq",
+);
+
+async function erasePayloads(tx: Tx, budget: number): Promise<boolean> {
+  const [state] = await tx.query<{ bytes: number | null; since: number | null }>(sql`
+    select (select sum(bytes) from stored_bytes where kind = 'receipts') as bytes,
+           (select value from marks where name = 'erased_until') as since`);
+  let excess = (state?.bytes ?? 0) - budget;
+  if (excess <= 0) return false;
+  const oldest = await tx.query<Sized & { seq: number; endedAt: number }>(sql`
+    select seq, tenant, bytes, ended_at as "endedAt" from calls
+     where ended_at is not null and ended_at >= ${state?.since ?? 0} and bytes > 0 order by ended_at limit ${BATCH}`);
+  const erased = oldest.filter(({ bytes }) => {
+    excess -= bytes;
+    return excess + bytes > 0;
+  });
+  await tx.forRows(ERASE, erased);
+  await countBytes(tx, "receipts", erased, -1);
+  await tx.query(sql`
+    insert into marks (name, value) values ('erased_until', ${erased.at(-1)?.endedAt ?? 0})
+    on conflict (name) do update set value = excluded.value`);
+  return erased.length === BATCH;
+}

@@ -1,0 +1,136 @@
+import { randomUUID } from "node:crypto";
+import { SIGNAL } from "./call-rows.js";
+import { matching, newestFirst, type Page, raw, rowsStatement, sql, type Tx } from "./sql.js";
+
+// The webhooks of one call or one subscription form a lane. Only a lane's head has a `next_at`, which keeps them in order.
+
+export interface WebhookOrder {
+  tenant: string;
+  agent: string;
+  identity: string;
+  url: string;
+  callId?: string | null;
+  subscriptionId?: string | null;
+  changeSeq: number;
+}
+
+export interface Webhook extends WebhookOrder {
+  seq: number;
+  id: string;
+  status: "pending" | "delivered" | "failed";
+  attempts: number;
+  createdAt: number;
+  lastTryAt: number | null;
+  lastError: string | null;
+}
+
+const COLUMNS = raw(`seq, id, tenant, agent, identity, url, call_id as "callId", subscription_id as "subscriptionId",
+  change_seq as "changeSeq", status, attempts, created_at as "createdAt", last_try_at as "lastTryAt",
+  last_error as "lastError"`);
+
+const INSERT = rowsStatement<WebhookOrder & { id: string; lane: string; now: number }>(
+  {
+    id: "text",
+    tenant: "text",
+    agent: "text",
+    identity: "text",
+    url: "text",
+    callId: "text",
+    subscriptionId: "text",
+    lane: "text",
+    changeSeq: "bigint",
+    now: "bigint",
+  },
+  `insert into webhooks (id, tenant, agent, identity, url, call_id, subscription_id, lane, change_seq, status,
+                         created_at, next_at)
+   select :id, :tenant, :agent, :identity, :url, :callId, :subscriptionId, :lane, :changeSeq, 'pending', :now,
+          case when exists (select 1 from webhooks where lane = :lane and status = 'pending') then null else :now end
+   {from rows}`,
+);
+
+/** Each order must be for a lane of its own. */
+export async function queueWebhooks(tx: Tx, orders: WebhookOrder[]): Promise<void> {
+  await tx.forRows(
+    INSERT,
+    orders.map((order) => ({
+      ...order,
+      id: `msg_${randomUUID()}`,
+      lane: (order.callId ?? order.subscriptionId) as string,
+      now: tx.now,
+    })),
+  );
+  if (orders.length > 0) tx.signal(SIGNAL.webhookDue);
+}
+
+const RESUME = rowsStatement<{ lane: string; now: number }>(
+  { lane: "text", now: "bigint" },
+  `update webhooks set next_at = :now {from rows}
+    where next_at is null and seq = (select min(seq) from webhooks where lane = :lane and status = 'pending')`,
+);
+
+/** Makes the next webhook of each lane due, after its head has ended or aged out. */
+export async function resumeLanes(tx: Tx, ended: { lane: string }[]): Promise<void> {
+  await tx.forRows(
+    RESUME,
+    [...new Set(ended.map(({ lane }) => lane))].map((lane) => ({ lane, now: tx.now })),
+  );
+}
+
+/** How long until a webhook is due; `undefined` when none is pending. */
+export async function nextWebhookMs(tx: Tx): Promise<number | undefined> {
+  const [row] = await tx.query<{ at: number | null }>(
+    sql`select min(next_at) as at from webhooks where next_at is not null`,
+  );
+  return row?.at == null ? undefined : row.at - tx.now;
+}
+
+/** Takes due webhooks for `holdMs`, after which another replica may. Agents in `skip` (`tenant/agent`) wait. */
+export function claimWebhooks(tx: Tx, input: { limit: number; holdMs: number; skip: string[] }): Promise<Webhook[]> {
+  const skip = input.skip.reduce((all, agent) => sql`${all} and tenant || '/' || agent <> ${agent}`, sql``);
+  return tx.query(sql`
+    update webhooks set next_at = ${tx.now + input.holdMs}, attempts = attempts + 1, last_try_at = ${tx.now},
+                        first_try_at = coalesce(first_try_at, ${tx.now})
+     where seq in (select seq from webhooks where next_at is not null and next_at <= ${tx.now} ${skip}
+                    order by next_at limit ${input.limit})
+    returning ${COLUMNS}`);
+}
+
+export interface WebhookTry {
+  id: string;
+  attempts: number;
+  /** Absent when it was delivered. */
+  error?: string;
+  retry?: { delayMs: number; forMs: number };
+}
+
+export async function recordWebhookTry(tx: Tx, { id, attempts, error, retry }: WebhookTry): Promise<void> {
+  const [row] = await tx.query<{ lane: string; since: number | null }>(sql`
+    select lane, first_try_at as since from webhooks where id = ${id} and attempts = ${attempts} and status = 'pending'`);
+  if (!row) return;
+  const again = retry !== undefined && tx.now < (row.since ?? tx.now) + retry.forMs;
+  const status = again ? "pending" : error === undefined ? "delivered" : "failed";
+  await tx.query(sql`
+    update webhooks set status = ${status}, next_at = ${again ? tx.now + retry.delayMs : null},
+                        last_error = ${error ?? null}
+     where id = ${id}`);
+  if (!again) await resumeLanes(tx, [row]);
+  tx.signal(SIGNAL.webhookDue);
+}
+
+/** False when the agent has no such webhook. */
+export async function replayWebhook(tx: Tx, input: { tenant: string; agent?: string; id: string }): Promise<boolean> {
+  const rows = await tx.query(sql`
+    update webhooks set status = 'pending', next_at = ${tx.now}, first_try_at = null
+     where id = ${input.id} and tenant = ${input.tenant} ${matching({ agent: input.agent })} returning id`);
+  tx.signal(SIGNAL.webhookDue);
+  return rows.length > 0;
+}
+
+export function listWebhooks(
+  tx: Tx,
+  filter: { tenant: string; agent?: string; status?: string; lane?: string } & Page,
+): Promise<Webhook[]> {
+  const { tenant, agent, status, lane } = filter;
+  return tx.query(sql`
+    select ${COLUMNS} from webhooks where tenant = ${tenant} ${matching({ agent, status, lane })} ${newestFirst(filter)}`);
+}
