@@ -1,14 +1,14 @@
 import { canonicalJson, ExactNumber, isJsonObject, type Json, parseJson, stringifyJson } from "../base/json.js";
 
 /** Prints a value as JSON text. Throws TypeError for one that JSON would silently alter. */
-export function encodeValue(value: unknown): string {
+export function encodeValue(value: unknown, indent?: number): string {
   const marked = JSON.stringify(value, (key, item: unknown) => {
     if (typeof item === "bigint") return new ExactNumber(String(item)).toJSON();
     const lossy = typeof item === "number" ? !Number.isFinite(item) : item instanceof Map || item instanceof Set;
     if (lossy) throw new TypeError(`${key ? `"${key}"` : "the value"} is ${item}, which JSON cannot hold`);
     return item;
   });
-  return stringifyJson(JSON.parse(marked ?? "null"));
+  return stringifyJson(JSON.parse(marked ?? "null"), indent);
 }
 
 /**

@@ -1,0 +1,150 @@
+import type { Command } from "commander";
+import {
+  type Capability,
+  CapabilitySchema,
+  DeleteResponseSchema,
+  type Offer,
+  SetEnabledResponseSchema,
+} from "../../../gen/reach/v1/registry_pb.js";
+import { addClientCommand, type ClientFlags, collect, connect, pages } from "../connect.js";
+import { notEmpty } from "../flags.js";
+import { neutralise, note, print, printJson } from "../output.js";
+import { messageJson } from "../rest-json.js";
+import { printFacts, printTable, timeText } from "../table.js";
+import { printChanges } from "./apply.js";
+
+interface SelectorFlags extends ClientFlags {
+  agent?: string;
+  offerVersion?: string;
+  instance?: string;
+}
+
+export function addCapabilityCommands(program: Command): void {
+  addClientCommand(program, "capabilities", "list the capabilities that you may call or provide, or show one", [
+    "reach capabilities --domain orders",
+    "reach capabilities parcel.track",
+  ])
+    .argument("[name]", "show this one, with its offers and instances")
+    .option("--domain <domain>", "list only this domain")
+    .action((name: string | undefined, flags: ClientFlags) => (name === undefined ? list(flags) : show(name, flags)));
+
+  addSelecting(program, "delete", "delete a capability, an agent's offers of it, or an instance").action(remove);
+  addSelecting(program, "disable", "take a capability, an offer or an instance out of use").action(setEnabled(false));
+  addSelecting(program, "enable", "put it back in use, or accept a capability that is held").action(setEnabled(true));
+
+  addClientCommand(program, "export", "print the declarations that you manage, as YAML that apply takes", [
+    "reach export > backup.yaml",
+  ])
+    .argument("[capability...]", "export only these")
+    .action(async (capabilities: string[], flags: ClientFlags) => {
+      const { yaml } = await connect(flags).connection.send(
+        (rpc, call) => rpc.registry.export({ capabilities }, call),
+        {
+          timeoutMs: 0,
+        },
+      );
+      if (flags.json) printJson({ yaml });
+      else if (process.stdout.isTTY) print(yaml.trimEnd());
+      else process.stdout.write(yaml);
+    });
+}
+
+async function list(flags: ClientFlags & { domain?: string }): Promise<void> {
+  const { connection } = connect(flags);
+  const capabilities = await collect(
+    pages(Number.POSITIVE_INFINITY, async (page) => {
+      const answer = await connection.send((rpc, call) => rpc.registry.list({ domain: flags.domain, ...page }, call));
+      return [answer.capabilities, answer.nextPageToken];
+    }),
+  );
+  if (flags.json) return printJson({ capabilities: capabilities.map((each) => messageJson(CapabilitySchema, each)) });
+  printTable(
+    ["NAME", "STATE", "DOMAIN", "DESCRIPTION"],
+    capabilities.map((each) => [each.name, stateOf(each), each.domain, each.description]),
+    "No capabilities. Add some with: reach apply FILE",
+  );
+}
+
+async function show(name: string, flags: ClientFlags): Promise<void> {
+  const answer = await connect(flags).connection.send((rpc, call) => rpc.registry.get({ name }, call));
+  const capability = answer.capability as Capability;
+  if (flags.json) return printJson(messageJson(CapabilitySchema, capability));
+  const { access } = capability;
+  printFacts({
+    name: capability.name,
+    title: capability.title,
+    description: capability.description,
+    state: stateOf(capability),
+    owner: capability.owner,
+    domain: capability.domain,
+    tags: capability.tags.join(", "),
+    examples: [...capability.exampleQueries, ...capability.acceptedExamples].join(" | "),
+    "not for": capability.notFor.join(" | "),
+    "open to": access?.required === false ? "every agent of the tenant" : "",
+    "needs a role": access?.roles.join(" or "),
+    "needs the scope": access?.scope,
+  });
+  for (const offer of capability.offers) printOffer(offer);
+}
+
+function printOffer(offer: Offer): void {
+  print(`\nOffer by ${neutralise(`${offer.agent}@${offer.version}`)}`);
+  printFacts({
+    state: offer.breakerOpen ? "breaker open" : stateOf(offer),
+    endpoint: offer.endpoint,
+    params: offer.inputSchemaJson,
+    result: offer.outputSchemaJson,
+    idempotent: offer.idempotent ? "yes" : "no",
+    timeout: `${offer.timeoutMs} ms`,
+    cost: offer.costPerCall,
+    ticket: offer.requiresTicket ? "required" : "",
+  });
+  const rows = offer.instances.map(({ id, disabled, healthy, registeredAt }) => [
+    id,
+    stateOf({ disabled, online: healthy }),
+    timeText(registeredAt),
+  ]);
+  if (rows.length > 0) printTable(["INSTANCE", "STATE", "REGISTERED"], rows);
+}
+
+function stateOf({ disabled, held, online }: { disabled: boolean; held?: boolean; online: boolean }): string {
+  if (disabled) return "disabled";
+  if (held) return "held";
+  return online ? "online" : "offline";
+}
+
+function addSelecting(program: Command, verb: string, summary: string): Command {
+  return addClientCommand(program, verb, summary, [
+    `reach ${verb} mail.campaign`,
+    `reach ${verb} copy.write --agent copywriter --offer-version 1.2.0`,
+  ])
+    .argument("[capability]", "the capability's name", notEmpty)
+    .option("--agent <agent>", "only this agent's offers of it", notEmpty)
+    .option("--offer-version <version>", "only this version of the agent's offer", notEmpty)
+    .option("--instance <id>", "an instance, in place of a capability", notEmpty);
+}
+
+function selectorOf(capability: string | undefined, flags: SelectorFlags, command: Command): Record<string, string> {
+  const { agent = "", offerVersion: version = "", instance: instanceId = "" } = flags;
+  if (!capability === !instanceId) command.error("error: name either a capability or an --instance");
+  if (version && !agent) command.error("error: --offer-version needs --agent");
+  return { capability: capability ?? "", agent, version, instanceId };
+}
+
+async function remove(capability: string | undefined, flags: SelectorFlags, command: Command): Promise<void> {
+  const selector = selectorOf(capability, flags, command);
+  const answer = await connect(flags).connection.send((rpc, call) => rpc.registry.delete({ selector }, call));
+  if (flags.json) return printJson(messageJson(DeleteResponseSchema, answer));
+  printChanges(answer.changes);
+  if (answer.recentCallers.length > 0) print(`Called in the last seven days by: ${answer.recentCallers.join(", ")}`);
+}
+
+function setEnabled(enabled: boolean): typeof remove {
+  return async (capability, flags, command) => {
+    const request = { selector: selectorOf(capability, flags, command), enabled };
+    const answer = await connect(flags).connection.send((rpc, call) => rpc.registry.setEnabled(request, call));
+    if (flags.json) return printJson(messageJson(SetEnabledResponseSchema, answer));
+    printChanges(answer.changes);
+    if (answer.changes.length === 0) note(`It is already ${enabled ? "enabled" : "disabled"}.`);
+  };
+}

@@ -1,0 +1,98 @@
+import { randomUUID } from "node:crypto";
+import { type Command, Option } from "commander";
+import { RefusedError } from "../../sdk/errors.js";
+import type { CallRequest, Receipt } from "../../sdk/types.js";
+import { addClientCommand, type ClientFlags, connect } from "../connect.js";
+import { EXIT } from "../failure.js";
+import { findCall } from "../find-call.js";
+import { milliseconds, notEmpty, readTarget, type TargetFlags, withTargetFlags } from "../flags.js";
+import { note, print, printJson } from "../output.js";
+import { receiptJson, textJson } from "../rest-json.js";
+
+interface CallFlags extends ClientFlags, TargetFlags, Pick<CallRequest, "requestId" | "prefer" | "ticket"> {
+  sessionId?: string;
+  contextRef?: string;
+  callbackUrl?: string;
+  expiresIn?: number;
+  timeout?: number;
+}
+
+const CANCELLED = {
+  stopped: "Stopped.",
+  acknowledged: "Acknowledged: the call will not be tried again, but it could not be interrupted.",
+  already_finished: "Already finished.",
+};
+
+export function addInvokeCommands(program: Command): void {
+  withCallFlags(
+    addClientCommand(program, "invoke", "call a capability, wait, and print the result", [
+      'reach invoke "where is my parcel" -p waybill_id=WB20260001',
+      "reach invoke -c refund.create -p order_id=SO100001 -p amount:=19.90 --request-id refund-SO100001",
+    ]),
+  )
+    .option("--timeout <duration>", "how long to wait, such as 10s; the call itself goes on", milliseconds)
+    .action(async (words: string[], flags: CallFlags, command: Command) => {
+      const request = await readRequest(words, flags, command);
+      const receipt = await interruptible(request, connect(flags).invoke({ ...request, timeoutMs: flags.timeout }));
+      if (flags.json) return printJson(receiptJson(receipt));
+      printJson(textJson(receipt.contentJson));
+      note(`${receipt.toolId} succeeded in ${receipt.elapsedMs} ms; request id ${receipt.requestId}`);
+      noteUnused(receipt);
+    });
+
+  withCallFlags(
+    addClientCommand(program, "dispatch", "queue a call, and print its request id", [
+      'id=$(reach dispatch -c report.sales) && reach calls show "$id" --wait 1m',
+    ]),
+  ).action(async (words: string[], flags: CallFlags, command: Command) => {
+    const request = await readRequest(words, flags, command);
+    const { receipt } = await interruptible(request, connect(flags).dispatch(request));
+    if (flags.json) return printJson(receiptJson(receipt));
+    print(receipt.requestId);
+    note(`${receipt.toolId}: ${receipt.status}. Collect it with: reach calls show ${receipt.callId} --wait 10m`);
+    noteUnused(receipt);
+  });
+
+  addClientCommand(program, "cancel", "end a queued call, or ask a running one to stop", ["reach cancel ID"])
+    .argument("<id>", "a request id or a call id", notEmpty)
+    .action(async (id: string, flags: ClientFlags) => {
+      const reach = connect(flags);
+      const callId = await findCall(reach, id);
+      if (!callId) throw new RefusedError("not_found", `No call has the id ${id}`);
+      const { outcome, receipt } = await reach.cancel({ callId });
+      if (flags.json) printJson({ outcome, receipt: receiptJson(receipt) });
+      else print(`${CANCELLED[outcome]} Its status is ${receipt.status}.`);
+    });
+}
+
+function withCallFlags(command: Command): Command {
+  return withTargetFlags(command)
+    .option("--request-id <id>", "sending the same id again gets the first receipt and runs nothing", notEmpty)
+    .option("--session-id <id>", "the session that the call belongs to")
+    .option("--context-ref <ref>", "a context snapshot of yours")
+    .option("--ticket <ticket>", "a consent ticket, or the id of a granted approval")
+    .option("--expires-in <duration>", "how long the call may take, queue included (default: 24h)", milliseconds)
+    .option("--callback-url <url>", "gets the receipt as a signed webhook")
+    .addOption(new Option("--prefer <what>", "how to choose among offers").choices(["latency", "cost"]));
+}
+
+async function readRequest(words: string[], flags: CallFlags, command: Command): Promise<CallRequest> {
+  const { requestId = randomUUID(), sessionId, contextRef, ticket, callbackUrl, prefer } = flags;
+  const expiresIn = flags.expiresIn === undefined ? undefined : `${flags.expiresIn}ms`;
+  const target = await readTarget(words, flags, command);
+  return { ...target, requestId, sessionId, contextRef, ticket, callbackUrl, prefer, expiresIn };
+}
+
+/** Ctrl-C ends only the wait, so the id must not be lost with it. */
+function interruptible<T>({ requestId }: CallRequest, work: Promise<T>): Promise<T> {
+  const leave = (): void => {
+    note(`\nStopped waiting; the call may go on. See it with: reach calls show ${requestId}`);
+    process.exit(EXIT.undecided);
+  };
+  process.once("SIGINT", leave);
+  return work.finally(() => process.off("SIGINT", leave));
+}
+
+function noteUnused({ unusedParams }: Receipt): void {
+  if (unusedParams.length > 0) note(`warning: not in the schema, so not delivered: ${unusedParams.join(", ")}`);
+}

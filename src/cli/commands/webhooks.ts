@@ -1,0 +1,54 @@
+import { type Command, Option } from "commander";
+import { WebhookSchema } from "../../../gen/reach/v1/callback_pb.js";
+import { addClientCommand, type ClientFlags, collect, connect, ONCE, pages } from "../connect.js";
+import { wholeNumber } from "../flags.js";
+import { print, printJson } from "../output.js";
+import { messageJson } from "../rest-json.js";
+import { printTable, timeText } from "../table.js";
+
+export function addWebhooksCommand(program: Command): void {
+  const group = program.command("webhooks").description("list or replay webhooks, or get their signing secret");
+
+  addClientCommand(group, "list", "list webhooks, newest first", ["reach webhooks list --status failed"], true)
+    .addOption(new Option("--status <status>", "only these").choices(["pending", "delivered", "failed"]))
+    .option("--limit <n>", "the most to list", wholeNumber, 50)
+    .action(async (flags: ClientFlags & { status?: string; limit: number }) => {
+      const { connection } = connect(flags);
+      const webhooks = await collect(
+        pages(flags.limit, async (page) => {
+          const request = { status: flags.status, ...page };
+          const answer = await connection.send((rpc, call) => rpc.callback.listWebhooks(request, call));
+          return [answer.webhooks, answer.nextPageToken];
+        }),
+      );
+      if (flags.json) return printJson({ webhooks: webhooks.map((each) => messageJson(WebhookSchema, each)) });
+      const rows = webhooks.map(({ createdAt, id, status, attempts, url, lastError }) => [
+        timeText(createdAt),
+        id,
+        status,
+        attempts,
+        url,
+        lastError,
+      ]);
+      printTable(["TIME", "ID", "STATUS", "TRIES", "URL", "LAST ERROR"], rows, "No webhooks.");
+    });
+
+  addClientCommand(group, "replay", "send webhooks again, with another day of retries", ["reach webhooks replay ID"])
+    .argument("<id...>", "the webhooks' ids")
+    .action(async (ids: string[], flags: ClientFlags) => {
+      const { connection } = connect(flags);
+      for (const id of ids) {
+        await connection.send((rpc, call) => rpc.callback.replayWebhook({ id }, call), ONCE);
+        if (!flags.json) print(`Replaying ${id}.`);
+      }
+      if (flags.json) printJson({ replayed: ids });
+    });
+
+  addClientCommand(group, "secret", "print the secret with which your webhooks are signed", [
+    "WEBHOOK_SECRET=$(reach webhooks secret)",
+  ]).action(async (flags: ClientFlags) => {
+    const { secret } = await connect(flags).connection.send((rpc, call) => rpc.callback.getWebhookSecret({}, call));
+    if (flags.json) printJson({ secret });
+    else print(secret);
+  });
+}

@@ -1,0 +1,47 @@
+import { CommanderError } from "commander";
+import { messageOf, Refusal, UserError } from "../base/errors.js";
+import { CallFailedError, ReachError, RefusedError, WaitEndedError } from "../sdk/errors.js";
+import { note, printJson } from "./output.js";
+import { errorJson, receiptJson } from "./rest-json.js";
+import { formatTable, percent } from "./table.js";
+
+/** docs/cli.md says what each one means. */
+export const EXIT = { failed: 1, usage: 2, refused: 3, unreachable: 4, undecided: 5 } as const;
+
+/** Says what went wrong, and returns the exit code. Only a fault in Reach itself gets a stack trace. */
+export function reportFailure(error: unknown, json: boolean): number {
+  if (error instanceof CommanderError) return error.exitCode === 0 ? 0 : EXIT.usage;
+  if (error instanceof ReachError) {
+    if (json) printJson("receipt" in error ? receiptJson((error as CallFailedError).receipt) : errorJson(error));
+    explain(error);
+    return exitCodeOf(error);
+  }
+  const expected = error instanceof UserError || error instanceof Refusal || Object.hasOwn(Object(error), "syscall");
+  if (expected) note(`error: ${messageOf(error)}`);
+  else console.error(error);
+  return EXIT.failed;
+}
+
+function explain(error: ReachError): void {
+  note(`error: ${error.message} [${error.reason}]`);
+  if (error instanceof WaitEndedError) note(`Collect it with: reach calls show ${error.receipt.callId} --wait 10m`);
+  if (error instanceof CallFailedError && error.receipt.mayHaveRun) {
+    note(`It may have had an effect. See: reach calls show ${error.receipt.callId}`);
+  }
+  if (!(error instanceof RefusedError)) return;
+  for (const { file, line, field, message, suggestion } of error.fields) {
+    if (error.message.includes(message) && error.message.includes(suggestion ?? "")) continue;
+    const place = file ? `${file}:${line}: ` : "";
+    note(`  ${place}${field ? `${field} ` : ""}${message}${suggestion ? ` (did you mean ${suggestion}?)` : ""}`);
+  }
+  if (error.candidates.length === 0) return;
+  const rows = error.candidates.map((each) => [each.capability, percent(each.confidence), each.description]);
+  note(formatTable(["CANDIDATE", "CONFIDENCE", "DESCRIPTION"], rows));
+}
+
+function exitCodeOf(error: ReachError): number {
+  if (error instanceof CallFailedError) return error.receipt.status === "unknown" ? EXIT.undecided : EXIT.failed;
+  if (error.reason === "wait_ended" || error.reason === "acceptance_unknown") return EXIT.undecided;
+  if (error instanceof RefusedError) return EXIT.refused;
+  return error.reason === "unreachable" ? EXIT.unreachable : EXIT.failed;
+}

@@ -1,0 +1,40 @@
+import { readFileSync } from "node:fs";
+import { Command } from "commander";
+import { addAccessCommands } from "./commands/access.js";
+import { addApplyCommand } from "./commands/apply.js";
+import { addApprovalCommands } from "./commands/approvals.js";
+import { addAuditCommand } from "./commands/audit.js";
+import { addBudgetCommand } from "./commands/budget.js";
+import { addCallsCommand } from "./commands/calls.js";
+import { addCapabilityCommands } from "./commands/capabilities.js";
+import { addEventCommands } from "./commands/events.js";
+import { addFeedbackCommands } from "./commands/feedback.js";
+import { addImportCommand } from "./commands/import.js";
+import { addInvokeCommands } from "./commands/invoke.js";
+import { addRouteCommand } from "./commands/route.js";
+import { addTokenCommand } from "./commands/token.js";
+import { addWebhooksCommand } from "./commands/webhooks.js";
+import { packagePath } from "./package-path.js";
+
+const GROUPS: Record<string, ((program: Command) => void)[]> = {
+  Run: [],
+  Declare: [addApplyCommand, addImportCommand, addCapabilityCommands],
+  Call: [addRouteCommand, addInvokeCommands, addCallsCommand, addEventCommands, addWebhooksCommand],
+  "Improve routing": [addFeedbackCommands],
+  Govern: [addTokenCommand, addAccessCommands, addBudgetCommand, addApprovalCommands, addAuditCommand],
+};
+
+export function createProgram(): Command {
+  const { version } = JSON.parse(readFileSync(packagePath("package.json"), "utf8"));
+  const program = new Command("reach")
+    .description("Agent-Reach: the layer through which AI agents find and call each other and their tools")
+    .version(version)
+    .helpCommand(false)
+    .exitOverride()
+    .addHelpText("after", "\nStart with `reach demo`. `reach COMMAND --help` has examples.");
+  for (const [group, adders] of Object.entries(GROUPS)) {
+    program.commandsGroup(`${group}:`);
+    for (const add of adders) add(program);
+  }
+  return program;
+}
