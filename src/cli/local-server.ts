@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
+import { defaultDataDir } from "../base/data-dir.js";
 import { messageOf, UserError } from "../base/errors.js";
 
 /** A server on this machine, as its data folder describes it. */
@@ -24,9 +25,9 @@ export function rememberServer(dataDir: string, env: NodeJS.ProcessEnv): void {
 
 /** The server that runs on the folder, or else the one that this user started last. */
 export function findLocalServer(dataDir: string | undefined, env: NodeJS.ProcessEnv): LocalServer | undefined {
-  const folder = dataDir ?? readIfPresent(pointerFile(env));
-  const description = folder && readIfPresent(join(folder, "server.json"));
-  if (!folder || !description) return undefined;
+  const folder = dataDir ?? (readIfPresent(pointerFile(env)) || defaultDataDir(env));
+  const description = readIfPresent(join(folder, "server.json"));
+  if (!description) return undefined;
   try {
     const { url, ca_file } = JSON.parse(description);
     const adminToken = (): string | undefined => env.REACH_ADMIN_TOKEN || readIfPresent(join(folder, "admin.token"));

@@ -30,6 +30,7 @@ export function createProgram(): Command {
     .description("Agent-Reach: the layer through which AI agents find and call each other and their tools")
     .version(version)
     .helpCommand(false)
+    .configureHelp({ subcommandTerm: (command) => command.name() })
     .exitOverride()
     .addHelpText("after", "\nStart with `reach demo`. `reach COMMAND --help` has examples.");
   for (const [group, adders] of Object.entries(GROUPS)) {
