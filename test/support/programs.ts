@@ -11,13 +11,18 @@ const PACKAGES = {
   grpcurl: "grpcurl",
   helm: "kubernetes-helm",
   "kube-apiserver": "kubernetes-server",
-  promtool: "prometheus",
   "docker-compose": "docker-compose",
   openssl: "openssl",
   go: "go",
 } as const;
 
-export type Program = keyof typeof PACKAGES;
+// conda-forge's Prometheus comes without promtool, so Debian's is unpacked, which needs no root.
+const UNPACK_PROMTOOL = `mkdir -p "$0/apt/lists/partial" && cd "$0/apt" &&
+  get() { apt-get -qq -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD" "$@"; } &&
+  get update && { get download promtool || get download prometheus; } && dpkg -x ./*.deb . &&
+  mkdir ../bin && mv usr/bin/promtool ../bin && rm -r "$0/apt"`;
+
+export type Program = keyof typeof PACKAGES | "promtool";
 
 // Beside the real node_modules, so that checkouts which share their packages share their programs too.
 const TOOLS =
@@ -57,12 +62,18 @@ export function installOnce(name: string, commands: (folder: string) => [string,
 
 /** The program's path: from PATH, else installed with micromamba; undefined when neither is possible. */
 export function findProgram(name: Program): string | undefined {
+  if (name === "promtool") return onPath(name) ?? unpackPromtool();
   const found = [onPath(name), join(TOOLS, PACKAGES[name], "bin", name)].find((file) => file && existsSync(file));
   if (found || !onPath("micromamba")) return found;
   const folder = installOnce(PACKAGES[name], (prefix) => [
     ["micromamba", "create", "-qy", "-p", prefix, "--override-channels", "-c", "conda-forge", PACKAGES[name]],
   ]);
   return folder && existsSync(join(folder, "bin", name)) ? join(folder, "bin", name) : undefined;
+}
+
+function unpackPromtool(): string | undefined {
+  const folder = onPath("apt-get") && installOnce("promtool", (prefix) => [["sh", "-c", UNPACK_PROMTOOL, prefix]]);
+  return folder && join(folder, "bin/promtool");
 }
 
 export function requireProgram(name: Program): string {
@@ -85,5 +96,6 @@ export function skipBecause(reason: string): true {
 }
 
 function advice(name: Program): string {
+  if (name === "promtool") return "promtool was not found. It comes with Prometheus; put it on PATH.";
   return `${name} was not found. Put it on PATH, or install micromamba, which fetches the package ${PACKAGES[name]}.`;
 }

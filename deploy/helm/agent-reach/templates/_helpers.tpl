@@ -1,0 +1,67 @@
+{{/* Short enough to take a suffix. */}}
+{{- define "reach.name" -}}
+{{- $name := ternary .Release.Name (printf "%s-reach" .Release.Name) (contains "reach" .Release.Name) -}}
+{{- .Values.fullnameOverride | default $name | trunc 53 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "reach.selector" -}}
+app.kubernetes.io/name: agent-reach
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "reach.labels" -}}
+{{ include "reach.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{- define "reach.metadata" -}}
+name: {{ include "reach.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "reach.labels" . | nindent 2 }}
+{{- end -}}
+
+{{- define "reach.adminSecret" -}}
+{{- .Values.adminToken.existingSecret | default (include "reach.name" .) -}}
+{{- end -}}
+
+{{- define "reach.scheme" -}}
+{{- if .Values.tls.existingSecret }}https{{ else }}http{{ end -}}
+{{- end -}}
+
+{{/* Takes the variable's name and a map with existingSecret and key. */}}
+{{- define "reach.secretEnv" -}}
+{{- $source := index . 1 -}}
+{{- if $source.existingSecret }}
+- name: {{ index . 0 }}
+  valueFrom:
+    secretKeyRef: { name: {{ $source.existingSecret | quote }}, key: {{ $source.key | quote }} }
+{{- end }}
+{{- end -}}
+
+{{/* The `config` value, with the paths of the certificates that the chart mounts. */}}
+{{- define "reach.config" -}}
+{{- $mounted := dict -}}
+{{- if .Values.tls.existingSecret -}}
+{{- $_ := set $mounted "tls" (dict "cert_file" "/etc/reach/tls/tls.crt" "key_file" "/etc/reach/tls/tls.key") -}}
+{{- end -}}
+{{- if .Values.cluster.etcd.tlsSecret -}}
+{{- $_ := set $mounted "etcd" (dict "ca_file" "/etc/reach/etcd/ca.crt" "cert_file" "/etc/reach/etcd/tls.crt" "key_file" "/etc/reach/etcd/tls.key") -}}
+{{- end -}}
+{{- mergeOverwrite $mounted .Values.config | toYaml -}}
+{{- end -}}
+
+{{/* Mistakes that the schema cannot put into words. */}}
+{{- define "reach.check" -}}
+{{- $cluster := .Values.cluster -}}
+{{- if and $cluster.enabled (not (and $cluster.etcd.urls $cluster.postgres.existingSecret)) -}}
+{{- fail "A cluster needs both cluster.etcd.urls and cluster.postgres.existingSecret." -}}
+{{- end -}}
+{{- if and (not $cluster.enabled) (or $cluster.etcd.urls $cluster.postgres.existingSecret .Values.autoscaling.enabled) -}}
+{{- fail "etcd, PostgreSQL and autoscaling need cluster.enabled=true; without it there is one embedded replica." -}}
+{{- end -}}
+{{- if and .Values.model.inImage .Values.model.existingClaim -}}
+{{- fail "Set either model.inImage or model.existingClaim." -}}
+{{- end -}}
+{{- end -}}

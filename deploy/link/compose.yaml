@@ -1,0 +1,30 @@
+# Link as a container beside an agent that answers on port 9200. They share a network, and so a loopback address.
+name: report-agent
+
+services:
+  agent:
+    image: report-agent:1.0.0 # yours
+
+  link:
+    build: { context: ../.., dockerfile: deploy/Dockerfile }
+    command:
+      - link
+      - --config=/etc/link/link.yaml
+      - --data=/var/lib/reach/link
+      - --forward=http://127.0.0.1:9200/
+    environment:
+      REACH_URL: ${REACH_URL:?set it to the address of Reach}
+      REACH_TOKEN: ${REACH_TOKEN:?set it to the token of the agent}
+    network_mode: service:agent
+    volumes:
+      # The folder, since a mounted file would not show an editor's save.
+      - .:/etc/link:ro
+      # The inbox and the outbox: without this, a restart could repeat a call or lose a dispatch.
+      - link:/var/lib/reach
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    restart: unless-stopped
+    stop_grace_period: 60s
+
+volumes: { link: {} }

@@ -1,0 +1,66 @@
+# Link as a sidecar of an agent that answers on port 9200. docs/deploy.md makes the ConfigMap and the Secret.
+# A StatefulSet, so that a pod which is replaced gets its inbox and outbox back.
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: report-agent
+spec:
+  serviceName: report-agent
+  replicas: 1
+  selector:
+    matchLabels: { app.kubernetes.io/name: report-agent }
+  template:
+    metadata:
+      labels: { app.kubernetes.io/name: report-agent }
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 60
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1000
+        fsGroup: 1000
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: { type: RuntimeDefault }
+      containers:
+        - name: agent
+          image: report-agent:1.0.0 # yours
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: { drop: [ALL] }
+        - name: link
+          image: agent-reach:0.1.0
+          args:
+            - link
+            - --config=/etc/link/link.yaml
+            - --data=/var/lib/reach/link
+            - --forward=http://127.0.0.1:9200/
+          env:
+            - name: REACH_URL
+              value: http://reach:7400
+            - name: REACH_TOKEN
+              valueFrom:
+                secretKeyRef: { name: report-agent, key: token }
+          resources:
+            requests: { cpu: 50m, memory: 128Mi }
+            limits: { memory: 512Mi }
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: config, mountPath: /etc/link, readOnly: true }
+            - { name: link, mountPath: /var/lib/reach }
+            - { name: tmp, mountPath: /tmp }
+      volumes:
+        - name: config
+          configMap: { name: report-agent }
+        - name: tmp
+          emptyDir: {}
+  volumeClaimTemplates:
+    - metadata:
+        name: link
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: { storage: 2Gi }
