@@ -40,7 +40,7 @@ const fetchKeys: FetchImplementation = async (url, { signal }) => {
  * @example const { caller, roles } = await verifyCallerStatement(jwt, { capability: "refund.create", tenant: "default" });
  */
 export async function verifyCallerStatement(
-  statement: string | undefined,
+  statement: string | string[] | undefined,
   check: StatementCheck,
 ): Promise<VerifiedCaller> {
   const { capability, tenant, url, keys } = readArguments(check, {
@@ -57,7 +57,7 @@ export async function verifyCallerStatement(
   publishedKeys.set(address, remote);
   try {
     const { payload } = await jose.jwtVerify<{ tenant: string; roles?: string[] }>(
-      statement ?? "",
+      String(statement),
       keys ? jose.createLocalJWKSet(keys) : remote,
       { algorithms: ["EdDSA"], audience: capability, requiredClaims: ["sub", "exp"], clockTolerance: 5 },
     );

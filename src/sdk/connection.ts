@@ -6,9 +6,10 @@ import { EventService } from "../../gen/reach/v1/event_pb.js";
 import { InvokeService } from "../../gen/reach/v1/invoke_pb.js";
 import { RegistryService } from "../../gen/reach/v1/registry_pb.js";
 import { RouterService } from "../../gen/reach/v1/router_pb.js";
+import { pause } from "../base/time.js";
 import { readArguments } from "./arguments.js";
 import { AbortError, AcceptanceUnknownError, type ReachError, UnreachableError } from "./errors.js";
-import { backoffMs, classify, pause } from "./failure.js";
+import { classify, retryDelayMs } from "./failure.js";
 import { createTransport, type TokenSource } from "./transport.js";
 import type { Logger } from "./types.js";
 
@@ -132,7 +133,7 @@ export class Connection {
         const cut = now - sentAt > ANSWER_TIMEOUT_MS && ConnectError.from(thrown).code !== Code.DeadlineExceeded;
         if (giveUpAt === undefined || (cut && unreachable)) giveUpAt = now + retryForMs;
 
-        const delayMs = backoffMs(failures, error);
+        const delayMs = retryDelayMs(failures, error);
         const passing = failure.passing || (doubtful && error.reason === "rate_limited");
         const knownDown = ordinary && this.#down !== undefined && !doubtful;
         if (passing && !knownDown && now + delayMs < giveUpAt) {

@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { Code, ConnectError } from "@connectrpc/connect";
 import { RefusalSchema } from "../../gen/reach/v1/errors_pb.js";
 import type { Reason } from "../base/errors.js";
+import { backoffMs } from "../base/time.js";
 import { toRefusedError } from "./decode.js";
 import { ReachError, RefusedError, UnreachableError } from "./errors.js";
 import { connectErrorOf } from "./transport.js";
@@ -53,13 +53,8 @@ export function classify(thrown: unknown, url: string): Failure {
   return { error, passing: !untrusted, doubtful: false };
 }
 
-/** The pause before the next try: doubling from 100 ms to 5 s, jittered, and never less than the server asked for. */
-export function backoffMs(failures: number, error?: unknown): number {
+/** The pause before the next try, after `failures` earlier ones; never less than the server asked for. */
+export function retryDelayMs(failures: number, error?: unknown): number {
   const asked = error instanceof RefusedError ? (error.retryAfterMs ?? 0) : 0;
-  return asked + Math.min(5_000, 100 * 2 ** failures) * (0.5 + Math.random() / 2);
-}
-
-/** Waits until the time is up or the signal aborts. */
-export function pause(delayMs: number, signal?: AbortSignal): Promise<void> {
-  return sleep(delayMs, undefined, { signal }).catch(() => {});
+  return asked + backoffMs(failures + 1, 100, 4_000);
 }

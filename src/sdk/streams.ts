@@ -1,7 +1,8 @@
 import { Code, ConnectError } from "@connectrpc/connect";
+import { pause } from "../base/time.js";
 import type { Connection } from "./connection.js";
 import { GapError } from "./errors.js";
-import { backoffMs, classify, pause } from "./failure.js";
+import { classify, retryDelayMs } from "./failure.js";
 
 /** The server sends a keep-alive every 15 seconds. */
 const SILENCE_MS = 40_000;
@@ -102,13 +103,13 @@ async function* resuming<Message extends { cursor: string }>(
         failures = 0;
         yield message;
       }
-      await pause(backoffMs(failures), signal);
+      await pause(retryDelayMs(failures), signal);
     } catch (thrown) {
       if (signal.aborted) return;
       const { error, passing, doubtful } = classify(thrown, connection.url);
       if (!(passing || doubtful || error.reason === "rate_limited") || performance.now() >= giveUpAt) throw error;
       if (failures === 1) connection.logger.warn(`${error.message}; the stream will resume`);
-      await pause(backoffMs(failures, error), signal);
+      await pause(retryDelayMs(failures, error), signal);
     }
   }
 }

@@ -1,5 +1,6 @@
 import type { Attempt } from "../../../gen/reach/v1/callback_pb.js";
 import { messageOf } from "../../base/errors.js";
+import { MAX_TIMER_MS } from "../../base/time.js";
 import type { Connection } from "../connection.js";
 import { ReachError } from "../errors.js";
 import { asParent } from "../parent-call.js";
@@ -14,8 +15,6 @@ const STOPS = {
   shutdown: "The provider shut down before it finished",
 };
 type Stop = keyof typeof STOPS;
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export interface AttemptControl {
   /** Aborts with a ReachError whose `reason` is `cancelled`, `timeout` or `shutdown`. */
@@ -97,7 +96,7 @@ export class RunningAttempt {
   #setDeadline(inMs: number): void {
     clearTimeout(this.#deadline);
     if (this.#ended.signal.aborted) return;
-    this.#deadline = setTimeout(() => this.abandon("timeout"), Math.min(inMs, LONGEST_TIMER_MS));
+    this.#deadline = setTimeout(() => this.abandon("timeout"), Math.min(inMs, MAX_TIMER_MS));
   }
 
   async #progress(text: string, part: number | undefined): Promise<void> {

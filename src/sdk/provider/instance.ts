@@ -1,8 +1,9 @@
 import { setMaxListeners } from "node:events";
 import type { Attempt } from "../../../gen/reach/v1/callback_pb.js";
 import { messageOf } from "../../base/errors.js";
+import { MAX_TIMER_MS, pause } from "../../base/time.js";
 import type { Connection } from "../connection.js";
-import { backoffMs, classify, pause } from "../failure.js";
+import { classify, retryDelayMs } from "../failure.js";
 import { watchful } from "../streams.js";
 import { type Execute, RunningAttempt } from "./attempt.js";
 import { type AttemptKey, type AttemptResult, createMemoryInbox, type Inbox, keyText } from "./inbox.js";
@@ -114,7 +115,7 @@ class DialledInstance implements Instance {
         if (error.reason === "not_found") await this.#lease.renew();
         else if (failures === 1) logger.warn(`${error.message}; taking calls again as soon as it allows`);
       }
-      if (!this.#closing) await pause(backoffMs(failures), signal);
+      if (!this.#closing) await pause(retryDelayMs(failures), signal);
     }
   }
 
@@ -178,6 +179,6 @@ class DialledInstance implements Instance {
 
 async function within(limitMs: number, work: Promise<void> | undefined): Promise<void> {
   const timer = new AbortController();
-  await Promise.race([work, pause(Math.min(limitMs, 2 ** 31 - 1), timer.signal)]);
+  await Promise.race([work, pause(Math.min(limitMs, MAX_TIMER_MS), timer.signal)]);
   timer.abort();
 }

@@ -1,8 +1,9 @@
 import { durationMs } from "@bufbuild/protobuf/wkt";
 import { messageOf } from "../../base/errors.js";
+import { pause } from "../../base/time.js";
 import type { Connection } from "../connection.js";
 import { ReachError } from "../errors.js";
-import { backoffMs, pause } from "../failure.js";
+import { retryDelayMs } from "../failure.js";
 
 export interface Offered {
   /** The agent or tool form, as YAML or JSON. */
@@ -89,7 +90,7 @@ export class Lease {
       } catch (error) {
         if (signal.aborted || (error instanceof ReachError && FINAL.includes(error.reason))) throw error;
         if (failures === 0) connection.logger.warn(`${messageOf(error)}; registering as soon as it answers`);
-        await pause(backoffMs(failures, error), signal);
+        await pause(retryDelayMs(failures, error), signal);
       }
     }
   }

@@ -1,7 +1,8 @@
 import { Outcome } from "../../../gen/reach/v1/callback_pb.js";
+import { pause } from "../../base/time.js";
 import type { Connection } from "../connection.js";
 import type { ReachError } from "../errors.js";
-import { backoffMs, pause } from "../failure.js";
+import { retryDelayMs } from "../failure.js";
 import type { AttemptKey, AttemptResult } from "./inbox.js";
 
 /** Sends a result until Reach has it, or has no use for it. False when the signal ended the tries first. */
@@ -35,7 +36,7 @@ export async function report(
         return true;
       }
       if (malformed) result = { outcome: "failed", error: { reason: "invalid_result", message } };
-      else await pause(backoffMs(failures, thrown), signal);
+      else await pause(retryDelayMs(failures, thrown), signal);
     }
   }
   return false;
