@@ -5,6 +5,7 @@ import type { AddressGuard } from "./address-guard.js";
 import type { Credentials } from "./credentials.js";
 import { createHttpClient } from "./http/client.js";
 import { createHttpAdapter } from "./http/http-adapter.js";
+import { lazyAdapter } from "./lazy-adapter.js";
 import { createNetwork } from "./network.js";
 import { misconfigured, notSent, timedOut } from "./outcomes.js";
 import type { RemoteAdapter } from "./remote-adapter.js";
@@ -30,6 +31,10 @@ export function createAdapters({ guard, credentials, ca, extra = {} }: AdaptersO
   const remote: Partial<Record<Endpoint["type"], RemoteAdapter>> = {
     http: httpAdapter,
     agent: httpAdapter,
+    grpc: lazyAdapter(async () => (await import("./grpc/grpc-adapter.js")).createGrpcAdapter(network)),
+    websocket: lazyAdapter(async () => (await import("./websocket-adapter.js")).createWebSocketAdapter(network)),
+    mcp: lazyAdapter(async () => (await import("./mcp/mcp-adapter.js")).createMcpAdapter(http)),
+    a2a: lazyAdapter(async () => (await import("./a2a/a2a-adapter.js")).createA2aAdapter(http)),
   };
 
   function deliver(endpoint: Endpoint, delivery: Delivery, control: DeliveryControl): Outcome | Promise<Outcome> {
@@ -64,6 +69,8 @@ export function createAdapters({ guard, credentials, ca, extra = {} }: AdaptersO
     },
     async close() {
       await Promise.allSettled([...Object.values(remote), ...Object.values(extra)].map((it) => it.close()));
+      // Last, because the others say their goodbyes over it.
+      await http.close();
     },
   };
 }

@@ -40,12 +40,15 @@ const DEFAULT_PORTS: Record<string, number> = {
   "postgres:": 5432,
   "postgresql:": 5432,
 };
+/** What etcd and Qdrant also listen on, when they use their usual ports. */
+const SIDE_PORTS: Record<number, number[]> = { 2379: [2380], 6333: [6334, 6335] };
 const METADATA_NAMES = new Set(["metadata.google.internal", "metadata.goog"]);
 const SAVE_LOOKUP_MS = 2000;
 
 export function createAddressGuard({ forbidden, resolve = resolveName }: AddressGuardOptions): AddressGuard {
   const stores = forbidden
     .flatMap((url) => targetOf(url.includes("://") ? url : `http://${url}`) ?? [])
+    .flatMap(({ host, port }) => [port, ...(SIDE_PORTS[port] ?? [])].map((each) => ({ host, port: each })))
     .map((store) => ({ ...store, addresses: [] as string[] }));
 
   async function addressesOf(host: string): Promise<string[]> {

@@ -1,5 +1,5 @@
 import { messageOf, Refusal } from "../base/errors.js";
-import type { Outcome } from "./adapter.js";
+import type { DeliveryControl, Outcome } from "./adapter.js";
 
 // The outcomes that every protocol shares, so that one cause has one reason and one wording.
 
@@ -10,12 +10,29 @@ export type Failed = Extract<Outcome, { kind: "failed" }>;
 /** Params that cannot be written in the endpoint's protocol. */
 export class UnsendableError extends Error {}
 
+/** An endpoint that cannot work as it is declared. */
+export class EndpointError extends Error {}
+
 /** The outcome of an error that came before anything was written. */
 export function notSent(error: unknown): NotSent {
   const message = describe(error);
+  if (error instanceof EndpointError) return misconfigured(message);
   if (error instanceof Refusal) return { kind: "not_sent", permanent: true, reason: error.reason, message };
   if (error instanceof UnsendableError) return { kind: "not_sent", permanent: true, reason: "invalid_params", message };
   return { kind: "not_sent", reason: "unreachable", message: `Could not reach the provider: ${message}` };
+}
+
+/** As `notSent`, for a step that the deadline or a cancel may have ended. */
+export function neverLeft(error: unknown, control: DeliveryControl): Outcome {
+  if (control.cancel.aborted) return { kind: "cancelled" };
+  return control.deadline.aborted ? timedOut(false) : notSent(error);
+}
+
+/** The outcome of a handshake that was answered with an HTTP error, so that the call itself was never sent. */
+export function turnedAway(status: number, said = ""): NotSent {
+  const message = `The provider answered ${status} when Reach connected${said ? `: ${said}` : "."}`;
+  if (status === 401) return { kind: "not_sent", reason: "provider_unauthorized", message };
+  return { kind: "not_sent", reason: status >= 300 && status < 400 ? "redirect" : "unreachable", message };
 }
 
 export function misconfigured(message: string): NotSent {
@@ -31,6 +48,12 @@ export function timedOut(sent: boolean): NotSent | Unknown {
 export function connectionLost(error: unknown): Unknown {
   const message = `The connection was reset or closed before the provider had answered in full: ${describe(error)}`;
   return { kind: "unknown", reason: "connection_lost", message };
+}
+
+/** For protocols that can ask for a stop, but never hear whether it came in time. */
+export function cancelUnconfirmed(): Unknown {
+  const message = "The provider was asked to stop, and its protocol does not say whether it did.";
+  return { kind: "unknown", reason: "cancel_unconfirmed", message };
 }
 
 export function tooLarge(maxBytes: number): Failed {

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { AddressGuard } from "./address-guard.js";
 import { createHttpClient } from "./http/client.js";
 import { createNetwork } from "./network.js";
@@ -29,6 +30,8 @@ export function createPoster(options: { guard: AddressGuard; ca?: string }): Pos
       const { origin, pathname, search } = new URL(url);
       const stop = new AbortController();
       const timer = setTimeout(() => stop.abort(), timeoutMs);
+      // Every webhook under way may listen to the same signal.
+      if (signal) setMaxListeners(0, signal);
       const unlisten = signal && onAbort(signal, () => stop.abort());
       const reply = await http.send({
         url: origin,

@@ -53,7 +53,7 @@ export function redactOutcome(outcome: Outcome, secret: Secret): Outcome {
 }
 
 /** Works value by value, so that no escape hides the secret and the rest stays JSON exactly as it was written. */
-function redactJson(json: string, secret: Secret): string {
+export function redactJson(json: string, secret: Secret): string {
   if (!json.includes("\\") && secret.redact(json) === json) return json;
   const starts = /"|-?\d[\d.eE+-]*/g;
   let result = "";

@@ -1,3 +1,5 @@
+import type { DeliveryControl } from "./adapter.js";
+
 /** Runs `action` when the signal aborts, or at once if it has. Call the result to stop listening. */
 export function onAbort(signal: AbortSignal, action: () => void): () => void {
   if (signal.aborted) action();
@@ -11,4 +13,15 @@ export function until<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
     const stop = onAbort(signal, () => reject(signal.reason));
     work.then(resolve, reject).finally(stop);
   });
+}
+
+/** Runs `work` with one signal for both the deadline and a cancel. AbortSignal.any leaks on Node 20. */
+export async function withStop<T>(control: DeliveryControl, work: (stop: AbortSignal) => Promise<T>): Promise<T> {
+  const stop = new AbortController();
+  const listeners = [control.deadline, control.cancel].map((signal) => onAbort(signal, () => stop.abort()));
+  try {
+    return await work(stop.signal);
+  } finally {
+    for (const unlisten of listeners) unlisten();
+  }
 }

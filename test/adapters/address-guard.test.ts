@@ -58,7 +58,7 @@ describe("saving a URL", () => {
     ...["169.254.1.2", "0xa9fe0102", "2851995906", "0251.0376.1.2", "[::ffff:169.254.1.2]", "[::a9fe:102]"],
     ...["[64:ff9b::a9fe:102]", "[2002:a9fe:102::]", "[fe80::1]", "[fd00:ec2::254]", "100.100.100.200"],
     ...["meta.example.com", "metadata.google.internal", "db.internal:5432", "10.0.0.9:5432", "[::ffff:10.0.0.9]:5432"],
-    ...["127.0.0.2:2379", "0.0.0.0:2379", "[::]:2379", "loop.example.com:2379"],
+    ...["127.0.0.2:2379", "127.0.0.1:2380", "0.0.0.0:2379", "[::]:2379", "loop.example.com:2379"],
   ])("%s is closed even to the operator", async (host) => {
     for (const scheme of ["http", "grpc"]) {
       await expect(guard.check(`${scheme}://${host}/`, ["*"])).rejects.toThrow(/nobody may/);

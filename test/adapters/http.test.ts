@@ -3,7 +3,8 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { ExactNumber, type Json } from "../../src/base/json.js";
 import type { HttpEndpoint, HttpParameter } from "../../src/declarations/types.js";
-import { call, content, HOSTILE, openAdapters, serve } from "./support.js";
+import { adapterContract } from "./contract.js";
+import { call, closedPort, content, HOSTILE, openAdapters, serve } from "./support.js";
 
 const adapters = openAdapters();
 const tool = await serve();
@@ -215,3 +216,26 @@ describe("a kept connection", () => {
     expect(own.seen).toHaveLength(3);
   });
 });
+
+for (const type of ["http", "agent"] as const) {
+  let busy = 0;
+  const { url, seen } = await serve((response, { url: path, body }) => {
+    const endless = () => response.write("x".repeat(16_384), (error) => error || endless());
+    if (path === "/echo") response.end(body);
+    else if (path === "/fail") response.writeHead(409).end("ledger closed");
+    else if (path === "/drop") response.destroy();
+    else if (path === "/large") endless();
+    else {
+      busy++;
+      response.on("close", () => busy--);
+    }
+  });
+  adapterContract(type, () => ({
+    adapter: adapters,
+    endpoint: (behaviour) => ({ type, method: "POST", url: `${url}/${behaviour}` }),
+    absent: async () => ({ type, method: "POST", url: `http://127.0.0.1:${await closedPort()}` }),
+    arrivals: () => seen.filter((it) => /hang|drop/.test(it.url)).length,
+    isBusy: () => busy > 0,
+    isRemote: true,
+  }));
+}

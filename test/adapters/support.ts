@@ -1,5 +1,6 @@
+import { spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo, Server } from "node:net";
 import { tmpdir } from "node:os";
@@ -38,7 +39,13 @@ export function openAdapters(options: Partial<AdaptersOptions> = {}) {
 let calls = 0;
 
 /** Starts a delivery whose deadline and cancel the test fires by hand, so that nothing depends on speed. */
-export function start(adapter: Adapter, endpoint: Endpoint, params: JsonObject = {}, more: Partial<Delivery> = {}) {
+export function start(
+  adapter: Adapter,
+  endpoint: Endpoint,
+  params: JsonObject = {},
+  more: Partial<Delivery> = {},
+  isLate = false,
+) {
   const deadline = new AbortController();
   const cancel = new AbortController();
   const progress: Parameters<DeliveryControl["progress"]>[0][] = [];
@@ -58,6 +65,7 @@ export function start(adapter: Adapter, endpoint: Endpoint, params: JsonObject =
     ...more,
   };
   const control = { deadline: deadline.signal, cancel: cancel.signal, progress: progress.push.bind(progress) };
+  if (isLate) deadline.abort();
   const outcome = adapter.deliver(endpoint, delivery, control);
   return { outcome, progress, expire: () => deadline.abort(), cancel: () => cancel.abort() };
 }
@@ -111,4 +119,15 @@ export function tempFolder() {
   const folder = mkdtempSync(join(tmpdir(), "reach-adapters-"));
   atEnd(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
+}
+
+/** Whether a process that the test started is still running; one that only waits to be reaped is not. */
+export function isAlive(pid: number) {
+  const state = spawnSync("ps", ["-o", "stat=", "-p", String(pid)], { encoding: "utf8" });
+  if (state.error) throw state.error;
+  return /^\s*[^Z\s]/.test(state.stdout);
+}
+
+export function numbersIn(file: string) {
+  return existsSync(file) ? readFileSync(file, "utf8").split(/\s+/).filter(Boolean).map(Number) : [];
 }

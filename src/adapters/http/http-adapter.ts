@@ -32,7 +32,7 @@ export function createHttpAdapter(http: HttpClient): RemoteAdapter<HttpEndpoint 
       const any = endpoint.type === "http" && (endpoint.response === "any" || request.method === "HEAD");
       return outcomeOf(reply, { any, hasCallback: delivery.callback !== undefined, maxBytes, secret });
     },
-    close: () => http.close(),
+    close: async () => {},
   };
 }
 

@@ -1,0 +1,126 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { AgentCard, SendMessageRequest, type Task } from "@a2a-js/sdk";
+import { Client, JsonRpcTransportFactory, RestTransportFactory } from "@a2a-js/sdk/client";
+import { messageOf } from "../../base/errors.js";
+import { stringifyJson } from "../../base/json.js";
+import type { A2aEndpoint } from "../../declarations/types.js";
+import type { Delivery, DeliveryControl, Outcome } from "../adapter.js";
+import { allHeaders } from "../call-headers.js";
+import type { HttpClient } from "../http/client.js";
+import { createSdkFetch, type Watch } from "../http/sdk-fetch.js";
+import { EndpointError, neverLeft, providerError, timedOut } from "../outcomes.js";
+import type { RemoteAdapter } from "../remote-adapter.js";
+import { withStop } from "../signals.js";
+import { outcomeOfParts, outcomeOfTask, textOf } from "./results.js";
+
+const FIRST_POLL_MS = 20;
+const LAST_POLL_MS = 1000;
+
+/** Sends one message, then follows its task by polling, which every agent supports and no broken connection ends. */
+export function createA2aAdapter(http: HttpClient): RemoteAdapter<A2aEndpoint> {
+  return {
+    async deliver(endpoint, delivery, control, secret) {
+      const { hosts, maxResultBytes: maxBytes } = delivery;
+      const headers = allHeaders(endpoint.headers, secret, delivery);
+      let latest: Watch = {};
+      const watchOf = (): Watch => {
+        latest = {};
+        return latest;
+      };
+      const fetch = createSdkFetch({
+        http,
+        url: endpoint.url,
+        hosts,
+        headers,
+        secret,
+        maxBytes,
+        payloadKey: "data",
+        watchOf,
+      });
+      let client: Client;
+      let task: Task;
+      try {
+        client = await clientOf(endpoint, fetch);
+        control.cancel.throwIfAborted();
+        const answer = await client.sendMessage(requestOf(endpoint, delivery), { signal: control.deadline });
+        if ("messageId" in answer) return outcomeOfParts(answer.parts, maxBytes);
+        task = answer;
+      } catch (error) {
+        if (latest.failure) return latest.failure;
+        if (!latest.sent) return neverLeft(error, control);
+        return control.deadline.aborted ? timedOut(true) : providerError(`The agent answered: ${messageOf(error)}`);
+      }
+      return follow(client, task, control, maxBytes, () => latest);
+    },
+    close: async () => {},
+  };
+}
+
+async function clientOf(endpoint: A2aEndpoint, fetchImpl: typeof fetch): Promise<Client> {
+  const { url, binding = "JSONRPC", protocolVersion = "1.0" } = endpoint;
+  const options = { fetchImpl, legacyCompat: { enabled: true } };
+  const factories = [new JsonRpcTransportFactory(options), new RestTransportFactory(options)];
+  const factory = factories.find((it) => it.protocolName === binding.toUpperCase());
+  if (!factory) throw new EndpointError(`Reach speaks A2A over JSONRPC and HTTP+JSON, not ${binding}.`);
+  // The declaration already holds what the agent's card said, so the card is not fetched again.
+  const supportedInterfaces = [{ url, protocolBinding: factory.protocolName, protocolVersion }];
+  const card = AgentCard.fromJSON({ supportedInterfaces });
+  return new Client(await factory.create(url, card), card);
+}
+
+function requestOf({ skill }: A2aEndpoint, delivery: Delivery): SendMessageRequest {
+  const { callId, intent, params, context, sessionId } = delivery;
+  // Many agents read only text, so there always is some.
+  const parts: object[] = [{ text: intent ?? stringifyJson(params) }];
+  if (Object.keys(params).length > 0) parts.push({ data: params });
+  const metadata = { skill, session_id: sessionId, context };
+  const message = { messageId: callId, role: "ROLE_USER", parts, metadata };
+  const configuration = { returnImmediately: true, historyLength: 0 };
+  return SendMessageRequest.fromJSON(JSON.parse(JSON.stringify({ message, configuration })));
+}
+
+async function follow(
+  client: Client,
+  first: Task,
+  control: DeliveryControl,
+  maxBytes: number,
+  latest: () => Watch,
+): Promise<Outcome> {
+  const { id } = first;
+  const options = { signal: control.deadline };
+  let task = first;
+  let reported = "";
+  let isCancelAnswered = false;
+  for (let waitMs = FIRST_POLL_MS; ; waitMs = Math.min(waitMs * 1.5, LAST_POLL_MS)) {
+    const outcome = outcomeOfTask(task, maxBytes);
+    if (outcome) return outcome;
+    // Only news counts as progress, so that a task that is stuck still meets its deadline.
+    const news = JSON.stringify([task.status, task.artifacts?.map((it) => it.parts.length)]);
+    if (news !== reported) control.progress({ message: textOf(task.status?.message) });
+    reported = news;
+
+    const pause = (signal: AbortSignal): Promise<void> => sleep(waitMs, undefined, { signal }).catch(() => {});
+    await (control.cancel.aborted ? pause(control.deadline) : withStop(control, pause));
+    const isCancelling: boolean = control.cancel.aborted && !isCancelAnswered;
+    try {
+      task = isCancelling
+        ? await client.cancelTask({ tenant: "", id, metadata: undefined }, options)
+        : await client.getTask({ tenant: "", id, historyLength: 0 }, options);
+      isCancelAnswered ||= isCancelling;
+    } catch (error) {
+      if (control.deadline.aborted) return timedOut(true);
+      const { failure } = latest();
+      if (failure?.reason === "too_large") return failure;
+      if (failure && (failure.kind !== "failed" || failure.transient)) continue;
+      // A task that cannot be cancelled goes on to its own end.
+      if (!isCancelling) {
+        return {
+          kind: "unknown",
+          reason: "task_lost",
+          message: `The agent's task ${id} cannot be read: ${messageOf(error)}`,
+        };
+      }
+      isCancelAnswered = true;
+    }
+  }
+}

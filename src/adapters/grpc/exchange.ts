@@ -1,0 +1,51 @@
+import { type Client, Metadata, type StatusObject } from "@grpc/grpc-js";
+import { onAbort } from "../signals.js";
+
+export interface GrpcRequest {
+  path: string;
+  message: Uint8Array;
+  metadata: Metadata;
+  timeoutMs: number;
+  /** For all the messages of the reply together. */
+  maxBytes: number;
+  signal: AbortSignal;
+}
+
+export interface GrpcReply {
+  status: StatusObject;
+  messages: Buffer[];
+  isTooLarge: boolean;
+}
+
+export function metadataOf(headers: Record<string, string>): Metadata {
+  const metadata = new Metadata();
+  for (const [name, value] of Object.entries(headers)) metadata.set(name, value);
+  return metadata;
+}
+
+/** Sends one message and collects the reply. On the wire a unary method is a stream that holds one message. */
+export function exchange(client: Client, request: GrpcRequest): Promise<GrpcReply> {
+  const { path, message, metadata, timeoutMs, maxBytes, signal } = request;
+  return new Promise((resolve) => {
+    const same = (bytes: Buffer): Buffer => bytes;
+    const options = { deadline: Date.now() + timeoutMs };
+    const call = client.makeServerStreamRequest(path, same, same, Buffer.from(message), metadata, options);
+    const unlisten = onAbort(signal, () => call.cancel());
+    const messages: Buffer[] = [];
+    let bytes = 0;
+    call.on("data", (data: Buffer) => {
+      // An empty message counts too, or an endless stream of them would fill the memory.
+      bytes += Math.max(data.length, 3);
+      if (bytes > maxBytes) call.cancel();
+      else messages.push(data);
+    });
+    // The status says all that an error does.
+    call.on("error", () => {});
+    call.on("status", (status: StatusObject) => {
+      unlisten();
+      const isTooLarge = bytes > maxBytes || /^Received message (larger than|that decompresses)/.test(status.details);
+      // The last messages may still be in the stream's buffer.
+      setImmediate(() => resolve({ status, messages, isTooLarge: isTooLarge || bytes > maxBytes }));
+    });
+  });
+}

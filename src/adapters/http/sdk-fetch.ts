@@ -1,0 +1,161 @@
+import type { IncomingHttpHeaders } from "node:http";
+import { createParser } from "eventsource-parser";
+import type { Dispatcher } from "undici";
+import { connectionLost, type Failed, type NotSent, notSent, tooLarge, type Unknown } from "../outcomes.js";
+import { fromSdk, towardsSdk } from "../sdk-json.js";
+import { type Secret, withSecretQuery } from "../secret.js";
+import { onAbort } from "../signals.js";
+import type { HttpClient } from "./client.js";
+import { statusFailure } from "./reply.js";
+
+/** What became of one request, which an SDK's errors do not tell. */
+export interface Watch {
+  /** Set just before the request's first byte is written. */
+  sent?: boolean;
+  /** Set by the watcher once it has reported the request as never sent. */
+  isDropped?: boolean;
+  /** A status of 300 or more. */
+  status?: number;
+  failure?: NotSent | Unknown | Failed;
+}
+
+export interface SdkFetchOptions {
+  http: HttpClient;
+  url: string;
+  hosts: string[];
+  headers: Record<string, string>;
+  secret: Secret;
+  /** The limit on a result; a message may be larger by its envelope and escapes. */
+  maxBytes: number;
+  payloadKey: string;
+  watchOf(headers: Headers): Watch;
+}
+
+const ENVELOPE_BYTES = 1024 * 1024;
+
+/** A `fetch` for a protocol's SDK: guarded, held to one origin, bounded, exact, and blind to redirects. */
+export function createSdkFetch(options: SdkFetchOptions): typeof fetch {
+  const { http, hosts, secret } = options;
+  return async (input, init = {}) => {
+    const url = withSecretQuery(String(input), secret);
+    if (url.origin !== new URL(options.url).origin) throw new Error("Reach contacts only the endpoint's own origin.");
+    init.signal?.throwIfAborted();
+    const given = new Headers(init.headers);
+    const headers = { ...options.headers, ...Object.fromEntries(given), ...secret.headers };
+    const body = typeof init.body === "string" ? fromSdk(init.body) : undefined;
+    const request = { method: init.method ?? "GET", path: url.pathname + url.search, headers, body, idempotent: false };
+    const held = http.pool(options.url, hosts);
+    return new Promise((resolve, reject) => {
+      const reader = new Reader(options, options.watchOf(given), resolve, reject);
+      const unlisten = init.signal && onAbort(init.signal, () => reader.abandon(init.signal?.reason));
+      void reader.ended.then(() => {
+        unlisten?.();
+        held.release();
+      });
+      held.value.dispatch(request, reader);
+    });
+  };
+}
+
+/** Hands on a whole body, or an event stream event by event. */
+class Reader implements Dispatcher.DispatchHandler {
+  readonly ended: Promise<void>;
+  private end: (() => void) | undefined;
+  private controller: Dispatcher.DispatchController | undefined;
+  private init = { status: 0, headers: new Headers() };
+  private events: ReadableStreamDefaultController<Uint8Array> | undefined;
+  private text = "";
+  /** Of the body, or of the event that is still incomplete. */
+  private bytes = 0;
+  private readonly decoder = new TextDecoder("utf-8", { fatal: true });
+  private readonly parser = createParser({
+    onRetry: (ms) => this.emit(`retry: ${ms}\n`),
+    onEvent: ({ id, event, data }) => {
+      const lines = towardsSdk(data, this.options.payloadKey).replaceAll("\n", "\ndata: ");
+      this.emit(`${id ? `id: ${id}\n` : ""}${event ? `event: ${event}\n` : ""}data: ${lines}\n\n`);
+    },
+  });
+
+  constructor(
+    private readonly options: SdkFetchOptions,
+    private readonly watch: Watch,
+    private readonly resolve: (response: Response) => void,
+    private readonly reject: (error: unknown) => void,
+  ) {
+    this.ended = new Promise((end) => {
+      this.end = end;
+    });
+  }
+
+  onRequestStart(controller: Dispatcher.DispatchController): void {
+    // undici queues a request again after some closes, and may connect after an abort: neither may write.
+    if (this.controller || !this.end || this.watch.isDropped) {
+      controller.abort(new Error("the connection closed"));
+    } else {
+      this.controller = controller;
+      this.watch.sent = true;
+    }
+  }
+
+  onResponseStart(_controller: Dispatcher.DispatchController, status: number, given: IncomingHttpHeaders): void {
+    if (status < 200) return;
+    // With no Location to read, an SDK cannot follow a redirect by itself.
+    const kept = Object.entries(given).filter(([name]) => name !== "location" && name !== "content-length");
+    this.init = { status, headers: new Headers(kept.map(([name, value]): [string, string] => [name, String(value)])) };
+    if (status !== 200 || !/^text\/event-stream/i.test(given["content-type"] ?? "")) return;
+    const stream = new ReadableStream<Uint8Array>({
+      start: (events) => {
+        this.events = events;
+      },
+      cancel: () => this.abandon(new Error("abandoned")),
+    });
+    this.resolve(new Response(stream, this.init));
+  }
+
+  onResponseData(_controller: Dispatcher.DispatchController, chunk: Buffer): void {
+    const { maxBytes } = this.options;
+    this.bytes += chunk.length;
+    // MCP sends a structured result twice, once as text.
+    if (this.bytes > maxBytes * 3 + ENVELOPE_BYTES) this.fail(tooLarge(maxBytes));
+    else if (this.events) this.parser.feed(this.decoder.decode(chunk, { stream: true }));
+    else this.text += this.decoder.decode(chunk, { stream: true });
+  }
+
+  onResponseEnd(): void {
+    if (!this.end) return;
+    const { status, headers } = this.init;
+    if (status >= 300) {
+      Object.assign(this.watch, { status, failure: statusFailure(status, this.text, headers.get("retry-after")) });
+    }
+    if (this.events) this.events.close();
+    else this.resolve(new Response(towardsSdk(this.text, this.options.payloadKey) || null, this.init));
+    this.finish();
+  }
+
+  onResponseError(_controller: Dispatcher.DispatchController, error: Error): void {
+    this.fail(this.controller ? connectionLost(error) : notSent(error));
+  }
+
+  abandon(error: unknown): void {
+    if (!this.end) return;
+    this.finish();
+    this.events?.error(error);
+    this.reject(error);
+    this.controller?.abort(new Error("abandoned"));
+  }
+
+  private emit(text: string): void {
+    this.bytes = 0;
+    if (this.end) this.events?.enqueue(Buffer.from(text));
+  }
+
+  private fail(failure: NonNullable<Watch["failure"]>): void {
+    if (this.end) this.watch.failure = failure;
+    this.abandon(new Error(failure.message));
+  }
+
+  private finish(): void {
+    this.end?.();
+    this.end = undefined;
+  }
+}

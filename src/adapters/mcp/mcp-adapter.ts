@@ -1,0 +1,85 @@
+import type { McpEndpoint } from "../../declarations/types.js";
+import type { Delivery, DeliveryControl, Outcome } from "../adapter.js";
+import { allHeaders, fixedHeaders } from "../call-headers.js";
+import type { HttpClient } from "../http/client.js";
+import { type Held, IdleCache } from "../idle-cache.js";
+import { cancelUnconfirmed, connectionLost, neverLeft, timedOut } from "../outcomes.js";
+import type { RemoteAdapter } from "../remote-adapter.js";
+import { NO_SECRET } from "../secret.js";
+import { onAbort, until, withStop } from "../signals.js";
+import { CALL_HEADER, type CallWatch, Session } from "./session.js";
+import { callTool } from "./tool-call.js";
+
+const SESSION_LOST = "session_lost";
+
+/** MCP over Streamable HTTP. A server may keep state in a session, so no two callers share one. */
+export function createMcpAdapter(http: HttpClient): RemoteAdapter<McpEndpoint> {
+  const sessions = new IdleCache<Session>((session) => session.close());
+  return {
+    deliver: (endpoint, delivery, control, secret) =>
+      withStop(control, async (stop) => {
+        const { hosts, tenant, caller, maxResultBytes: maxBytes } = delivery;
+        const target = {
+          url: endpoint.url as string,
+          hosts,
+          headers: fixedHeaders(endpoint.headers),
+          secret,
+          maxBytes,
+        };
+        const key = JSON.stringify([target, tenant, caller]);
+        const attempt = async (): Promise<Outcome> => {
+          const held = sessions.hold(
+            key,
+            () => new Session(http, target),
+            (session) => !session.isBroken,
+          );
+          return callIn(held, endpoint.tool, delivery, control, stop).finally(held.release);
+        };
+        const outcome = await attempt();
+        // A server that has restarted turns the old session away unread, and the protocol says to start anew.
+        return outcome.kind === "not_sent" && outcome.reason === SESSION_LOST ? attempt() : outcome;
+      }),
+    close: () => sessions.close(),
+  };
+}
+
+async function callIn(
+  held: Held<Session>,
+  tool: string,
+  delivery: Delivery,
+  control: DeliveryControl,
+  stop: AbortSignal,
+): Promise<Outcome> {
+  const session = held.value;
+  const refused = await until(stop, session.opened).catch((error) => neverLeft(error, control));
+  if (refused) return refused;
+
+  const headers = allHeaders({}, NO_SECRET, delivery);
+  const id = headers[CALL_HEADER] as string;
+  const giveUp = new AbortController();
+  const unlisten = onAbort(stop, () => giveUp.abort("the caller gave up"));
+  // A stream also ends just after its answer, which the SDK is still reading then.
+  const watch: CallWatch = { ended: () => setImmediate(() => giveUp.abort("the stream ended")) };
+  session.calls.set(id, watch);
+  try {
+    return await callTool(session.client, tool, delivery, control, { signal: giveUp.signal, headers });
+  } catch (error) {
+    if (!watch.sent) {
+      // A request that is still connecting must not be written later.
+      watch.isDropped = true;
+      return stop.aborted ? neverLeft(error, control) : (watch.failure ?? neverLeft(error, control));
+    }
+    const { status, failure } = watch;
+    const isUnknownSession = status === 404 || (status === 400 && /session/i.test(failure?.message ?? ""));
+    if (isUnknownSession && session.client.transport?.sessionId) {
+      held.retire();
+      return { kind: "not_sent", reason: SESSION_LOST, message: "The MCP server does not keep the session it opened." };
+    }
+    if (failure?.kind === "failed") return failure;
+    if (stop.aborted) return control.deadline.aborted ? timedOut(true) : cancelUnconfirmed();
+    return failure?.kind === "unknown" ? failure : connectionLost(error);
+  } finally {
+    unlisten();
+    session.calls.delete(id);
+  }
+}

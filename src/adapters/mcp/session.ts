@@ -1,0 +1,67 @@
+import { type Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import type { HttpClient } from "../http/client.js";
+import { createSdkFetch, type Watch } from "../http/sdk-fetch.js";
+import { type NotSent, notSent, turnedAway } from "../outcomes.js";
+import type { Secret } from "../secret.js";
+import { until } from "../signals.js";
+import { CONNECT_MS, createClient, PAYLOAD_KEY } from "./tool-call.js";
+
+export interface SessionTarget {
+  url: string;
+  hosts: string[];
+  headers: Record<string, string>;
+  secret: Secret;
+  maxBytes: number;
+}
+
+export interface CallWatch extends Watch {
+  /** The call's stream has ended, and cannot be resumed. */
+  ended(): void;
+}
+
+/** The header by which a request is traced back to its call. */
+export const CALL_HEADER = "idempotency-key";
+const GOODBYE_MS = 1000;
+
+/** One client of an MCP server over Streamable HTTP, in whichever revision the server speaks. */
+export class Session {
+  readonly client: Client = createClient({ versionNegotiation: { mode: "auto" } });
+  /** Gives an outcome only if the handshake failed. */
+  readonly opened: Promise<NotSent | undefined>;
+  readonly calls = new Map<string, CallWatch>();
+  isBroken = false;
+  private readonly transport: StreamableHTTPClientTransport;
+
+  constructor(http: HttpClient, target: SessionTarget) {
+    let latest: Watch = {};
+    const watchOf = (headers: Headers): Watch => {
+      const id = headers.get(CALL_HEADER);
+      // A call that is no longer listed has its outcome already.
+      latest = id === null ? {} : (this.calls.get(id) ?? { isDropped: true });
+      return latest;
+    };
+    const fetch = createSdkFetch({ http, ...target, payloadKey: PAYLOAD_KEY, watchOf });
+    const transport = new StreamableHTTPClientTransport(new URL(target.url), { fetch });
+    const send = transport.send.bind(transport);
+    // The SDK would leave a call whose stream has died waiting for its timeout.
+    transport.send = (message, options) => {
+      const call = this.calls.get(options?.headers?.[CALL_HEADER] ?? "");
+      return send(message, call ? { ...options, onRequestStreamEnd: () => call.ended() } : options);
+    };
+    this.transport = transport;
+    this.opened = this.client.connect(transport, { timeout: CONNECT_MS }).then(
+      () => undefined,
+      (error) => {
+        this.isBroken = true;
+        if (latest.status) return turnedAway(latest.status, latest.failure?.message);
+        return latest.failure?.kind === "not_sent" ? latest.failure : notSent(error);
+      },
+    );
+  }
+
+  async close(): Promise<void> {
+    await until(AbortSignal.timeout(GOODBYE_MS), this.transport.terminateSession()).catch(() => {});
+    await this.client.close();
+    await this.transport.close();
+  }
+}

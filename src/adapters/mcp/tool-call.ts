@@ -1,0 +1,67 @@
+import {
+  type CallToolResult,
+  Client,
+  type ClientOptions,
+  ProtocolError,
+  SdkError,
+  SdkErrorCode,
+} from "@modelcontextprotocol/client";
+import { stringifyJson } from "../../base/json.js";
+import type { Delivery, DeliveryControl, Outcome } from "../adapter.js";
+import { invalidResult, providerError, succeeded } from "../outcomes.js";
+
+// What MCP is like on any transport.
+
+export const PAYLOAD_KEY = "structuredContent";
+export const CONNECT_MS = 30_000;
+
+/** The longest wait that a timer can hold: the deadline, which progress extends, ends a call instead. */
+const NO_TIMEOUT_MS = 2 ** 31 - 1;
+
+export function createClient(options: ClientOptions): Client {
+  return new Client({ name: "agent-reach", version: "1" }, { inputRequired: { autoFulfill: false }, ...options });
+}
+
+/** Rejects when no answer came; the transport knows why. Aborting the signal tells the server to stop. */
+export async function callTool(
+  client: Client,
+  tool: string,
+  delivery: Delivery,
+  control: DeliveryControl,
+  options: { signal: AbortSignal; headers?: Record<string, string> },
+): Promise<Outcome> {
+  const { params, traceparent, maxResultBytes } = delivery;
+  const request = { name: tool, arguments: params, ...(traceparent && { _meta: { traceparent } }) };
+  try {
+    const result = await client.callTool(request, {
+      ...options,
+      timeout: NO_TIMEOUT_MS,
+      onprogress: ({ progress, total, message }) =>
+        control.progress({ message, fraction: total ? Math.min(Math.max(progress / total, 0), 1) : undefined }),
+    });
+    return outcomeOf(result, maxResultBytes);
+  } catch (error) {
+    if (error instanceof ProtocolError) return providerError(`The provider answered ${error.code}: ${error.message}`);
+    const code = error instanceof SdkError ? error.code : undefined;
+    if (code === SdkErrorCode.UnsupportedResultType) {
+      return {
+        kind: "failed",
+        reason: "input_required",
+        message: "The tool asked for input, which a call cannot give.",
+      };
+    }
+    if (code === SdkErrorCode.InvalidResult || code === SdkErrorCode.ClientHttpUnexpectedContent) {
+      return invalidResult(`The provider's answer is not MCP: ${(error as Error).message}`);
+    }
+    throw error;
+  }
+}
+
+function outcomeOf({ content, structuredContent, isError }: CallToolResult, maxBytes: number): Outcome {
+  const texts = content.flatMap((block) => (block.type === "text" ? [block.text] : []));
+  const plain = content.length === 1 && texts.length === 1 ? texts[0] : { content };
+  const result = succeeded(stringifyJson(structuredContent ?? plain), maxBytes);
+  if (!isError) return result;
+  const failed = providerError(texts.join("\n") || "The tool reported an error.");
+  return result.kind === "success" ? { ...failed, contentJson: result.contentJson } : failed;
+}
