@@ -1,0 +1,71 @@
+import { execFileSync } from "node:child_process";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, expect, test, vi } from "vitest";
+import { clientOptions } from "../../src/cli/connect.js";
+import { printCsv } from "../../src/cli/csv.js";
+import { rememberServer } from "../../src/cli/local-server.js";
+import { formatTable } from "../../src/cli/table.js";
+import { freePort } from "../support/ports.js";
+import { newUser } from "./run.js";
+
+const user = newUser();
+afterAll(() => rmSync(user.home, { recursive: true }));
+
+test("docs/cli.md is current", () => {
+  expect(() => execFileSync(process.execPath, ["scripts/cli-docs.mjs", "--check"])).not.toThrow();
+});
+
+test("a table aligns Chinese, cuts by width on screen, and cannot be steered by its cells", () => {
+  const rows = [
+    ["物流", "查询包裹的物流进度，现在到了哪里，哪天送到"],
+    ["a\nb", "\x1b[2J\u202e"],
+  ];
+  expect(formatTable(["NAME", "ABOUT"], rows, 30).split("\n")).toEqual([
+    "NAME  ABOUT",
+    "物流  查询包裹的物流进度，现…",
+    "a b   \\u001b[2J\\u202e",
+  ]);
+});
+
+test("no CSV cell is a formula or breaks its row", async () => {
+  const write = vi.spyOn(process.stdout, "write").mockReturnValue(true);
+  await printCsv(["a"], ["=1+1", " @x", "\t-2", 'say "hi",\n=2', "退款"], (a) => ({ a }));
+  const lines = write.mock.calls.map(([text]) => String(text).slice(0, -1));
+  write.mockRestore();
+  expect(lines).toEqual(["\ufeffa", `"'=1+1"`, `"' @x"`, `"' -2"`, '"say ""hi"", =2"', '"退款"']);
+});
+
+test("a local server's admin token goes only to that server", () => {
+  const data = join(user.home, "data");
+  const env = { XDG_STATE_HOME: user.home };
+  const url = "http://127.0.0.1:7555";
+  mkdirSync(data);
+  writeFileSync(join(data, "server.json"), JSON.stringify({ url }));
+  writeFileSync(join(data, "admin.token"), "secret");
+  rememberServer(data, env);
+  expect(clientOptions({}, env)).toMatchObject({ url, token: "secret" });
+  expect(clientOptions({}, { ...env, REACH_URL: `${url}/` }).token).toBe("secret");
+  expect(clientOptions({}, { ...env, REACH_URL: "http://127.0.0.1:7556" }).token).toBeUndefined();
+  expect(clientOptions({ data }, { ...env, REACH_TOKEN: "mine" })).toMatchObject({ url, token: "mine" });
+  expect(() => clientOptions({ data }, { ...env, REACH_URL: "http://127.0.0.1:7556" })).toThrow("but REACH_URL is");
+});
+
+test.each([
+  ["invoke -c x", 4, "Cannot connect to Reach at"],
+  ["invoke -c x --params {nope", 1, "--params is not JSON"],
+  ["invoke -c x --timeout 30", 2, "with its unit"],
+  ["delete x --agent=", 2, "must not be empty"],
+  ["apply missing.yaml", 1, "missing.yaml does not exist"],
+  ["audit --since 2026-02-30", 2, "Expected a time"],
+])("`reach %s` exits with %i and one clear line", async (line, code, words) => {
+  const ended = await user.as({ REACH_URL: `http://127.0.0.1:${await freePort()}`, REACH_TOKEN: "t" })(line);
+  expect(ended).toEqual({ code, stdout: "", stderr: expect.stringMatching(/^error: .*\n$/) });
+  expect(ended.stderr).toContain(words);
+});
+
+test("a closed pipe is no error", async () => {
+  const { child, ended } = user.start(["--help"]);
+  child.stdout.destroy();
+  expect(await ended).toMatchObject({ code: 0, stderr: "" });
+});
