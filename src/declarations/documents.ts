@@ -36,7 +36,7 @@ const YAML_ADVICE: Record<string, string> = {
   BLOCK_AS_IMPLICIT_KEY: 'check the indentation, and put quotes around a text that holds ": "',
   BAD_DQ_ESCAPE: "use single quotes around a text that holds a backslash",
   TAB_AS_INDENT: "indent with spaces",
-  MULTILINE_IMPLICIT_KEY: 'write each key as "key: value", with an ASCII colon and a space',
+  MULTILINE_IMPLICIT_KEY: 'write each key as "key: value", with an ASCII colon and an ordinary space',
 };
 
 /** Reads YAML, JSON or JSON Lines. A document with a syntax error is reported and left out. */
@@ -45,10 +45,15 @@ export function parseDocuments(file: SourceFile, problems: FieldProblem[]): Docu
   const report: SyntaxReport = (line, message) => problems.push({ file: file.name, line, field: "", message });
   const isJson =
     /\.(json[lc]?|ndjson)$/i.test(file.name) || (!/\.ya?ml$/i.test(file.name) && /^[\s[]*\{\s*"/.test(text));
+  if (/^\s*```/.test(text)) {
+    report(1, "starts with a Markdown fence; remove the ``` lines");
+    return [];
+  }
   try {
     if (!isJson) return parseYaml(text, report);
     // In one JSON value, no line that ends an object is followed by one that starts an object.
-    const isLines = /^\s*\{.*\}[ \t]*\n\s*\{/.test(text) || /\.(jsonl|ndjson)$/i.test(file.name);
+    const isLines =
+      /^\s*\{.*\}[ \t]*\n\s*\{/.test(text) || (/\.(jsonl|ndjson)$/i.test(file.name) && /^\s*\{ *"/.test(text));
     const parts = isLines ? text.split("\n") : [text];
     return parts.flatMap((part, at) => (part.trim() === "" ? [] : parseJsonText(part, at, report)));
   } catch (error) {

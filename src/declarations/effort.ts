@@ -6,9 +6,10 @@ import { createContext, Script } from "node:vm";
 
 /** About a millisecond of a regular expression's steps. */
 const ALLOWANCE = 1_000_000;
-/** After a timeout the same work gets a twentieth of its time for a while, so that a flood of such input is cheap. */
+const LIMIT_MS = 25;
+/** After a timeout the same work gets less time for a while, so that a flood of such input is cheap. */
 const PROBATION_MS = 10_000;
-const PROBATION_SHARE = 1 / 20;
+const PROBATION_LIMIT_MS = 2;
 
 const OUTGROWN = new Error("the allowance of steps is spent");
 const runWork = new Script("work()");
@@ -24,12 +25,12 @@ export function spend(steps: number): void {
   if (!(stepsLeft >= 0)) throw OUTGROWN;
 }
 
-/** Runs `work`, which must be safe to abandon and to repeat. Throws TooCostlyError past the limit. */
-export type Bounded = <T>(work: () => T, limitMs: number) => T;
+/** Runs `work`, which must be safe to abandon and to repeat, or throws TooCostlyError. Large input earns `extraMs`. */
+export type Bounded = <T>(work: () => T, extraMs?: number) => T;
 
 export function createBounded(): Bounded {
   let probationEnd = 0;
-  return (work, limitMs) => {
+  return (work, extraMs = 0) => {
     try {
       stepsLeft = ALLOWANCE;
       return work();
@@ -38,31 +39,33 @@ export function createBounded(): Bounded {
     } finally {
       stepsLeft = Number.POSITIVE_INFINITY;
     }
-    try {
-      return watched(work, performance.now() < probationEnd ? limitMs * PROBATION_SHARE : limitMs);
-    } catch (error) {
-      if (error instanceof TooCostlyError) probationEnd = performance.now() + PROBATION_MS;
-      throw error;
-    }
+    const onProbation = performance.now() < probationEnd;
+    const limitMs = (onProbation ? PROBATION_LIMIT_MS : LIMIT_MS) + extraMs;
+    // One pause of the garbage collector can use up a short limit, so that is granted twice.
+    const done = watched(work, limitMs) ?? (extraMs < LIMIT_MS ? watched(work, limitMs) : undefined);
+    if (done) return done.result;
+    if (!onProbation) probationEnd = performance.now() + PROBATION_MS;
+    throw new TooCostlyError(`it takes more than ${Math.ceil(limitMs)} ms`);
   };
 }
 
-function watched<T>(work: () => T, limitMs: number): T {
+function watched<T>(work: () => T, limitMs: number): { result: T } | undefined {
   sandbox ??= createContext({});
+  let done: { result: T } | undefined;
   // The watchdog reads the wall clock. Work that a busy machine kept waiting has not had its time, and goes again.
-  let usedMs = 0;
-  for (let timeout = Math.ceil(limitMs); usedMs < limitMs * 0.8; timeout *= 2) {
+  for (let timeout = Math.ceil(limitMs); ; timeout *= 2) {
     const before = process.cpuUsage();
-    sandbox.work = work;
+    sandbox.work = () => {
+      done = { result: work() };
+    };
     try {
-      return runWork.runInContext(sandbox, { timeout });
+      runWork.runInContext(sandbox, { timeout });
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
     } finally {
       sandbox.work = undefined;
     }
     const { user, system } = process.cpuUsage(before);
-    usedMs = (user + system) / 1000;
+    if (done || (user + system) / 1000 >= limitMs * 0.8) return done;
   }
-  throw new TooCostlyError(`it takes more than ${Math.ceil(limitMs)} ms`);
 }

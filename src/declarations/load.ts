@@ -32,7 +32,7 @@ export function loadFiles(files: SourceFile[], options: LoadOptions = {}): Loade
 
   function loadDocument(file: SourceFile, { value, lineOf }: Document): void {
     const report: Report = (path, message, suggestion) => {
-      if (problems.length >= MOST_LISTED) return;
+      if (problems.length >= MOST_LISTED) throw refusalOf(problems);
       problems.push({
         file: file.name,
         line: lineOf(path),
@@ -106,9 +106,9 @@ export function loadFiles(files: SourceFile[], options: LoadOptions = {}): Loade
       // An empty file is more often a failed `>` than a wish, and with --prune it would delete everything.
       problems.push({ file: file.name, line: 1, field: "", message: "is empty; write [] to declare nothing" });
     }
-    for (const document of documents) if (problems.length < MOST_LISTED) loadDocument(file, document);
+    for (const document of documents) loadDocument(file, document);
   }
-  if (problems.length > 0) throw refusalOf(problems.slice(0, MOST_LISTED));
+  if (problems.length > 0) throw refusalOf(problems);
   return { ...loaded, declarations: [...offers.values()] };
 }
 
@@ -144,7 +144,8 @@ export function describeProblem({ file, line, field, message, suggestion }: Fiel
   return `${place}${field ? `${field} ` : ""}${message}${suggestion ? ` (did you mean ${suggestion}?)` : ""}`;
 }
 
-function refusalOf(problems: FieldProblem[]): Refusal {
+function refusalOf(found: FieldProblem[]): Refusal {
+  const problems = found.slice(0, MOST_LISTED);
   const lines = problems.slice(0, MOST_IN_MESSAGE).map(describeProblem);
   const rest = problems.length - lines.length;
   if (rest > 0) lines.push(`and ${problems.length === MOST_LISTED ? "at least " : ""}${rest} more`);

@@ -6,6 +6,10 @@ export function isNumber(value: unknown): value is AnyNumber {
   return typeof value === "number" || value instanceof ExactNumber;
 }
 
+function toDouble(value: AnyNumber): number {
+  return typeof value === "number" ? value : Number(value.text);
+}
+
 /** The number as sign × digits × 10^exponent, with no zero at either end of the digits. */
 function partsOf(value: AnyNumber): { sign: number; digits: string; exponent: number } {
   const text = canonicalJson(value);
@@ -35,7 +39,9 @@ export function toInt64(value: AnyNumber): bigint | undefined {
 
 /** Negative, zero or positive, by the decimal values as written. */
 export function compareNumbers(a: AnyNumber, b: AnyNumber): number {
-  if (typeof a === "number" && typeof b === "number") return a - b;
+  // Rounding keeps the order, so only a tie needs the digits.
+  const rounded = toDouble(a) - toDouble(b);
+  if (rounded || (typeof a === "number" && typeof b === "number")) return rounded;
   const [x, y] = [partsOf(a), partsOf(b)];
   if (x.sign !== y.sign) return x.sign - y.sign;
   const magnitude = x.digits.length + x.exponent - (y.digits.length + y.exponent);

@@ -3,11 +3,12 @@ import { canonicalJson, type Json, type JsonObject } from "../base/json.js";
 import { createBounded, TooCostlyError } from "./effort.js";
 import { createForbiddenFinder } from "./forbidden.js";
 import { member } from "./path.js";
-import { createValidator, MISSING } from "./schema.js";
+import { createValidator } from "./schema.js";
 import { createGraph, describing } from "./schemas/graph.js";
 import { createPattern } from "./schemas/pattern.js";
 import { createRedactor } from "./schemas/redact.js";
 import { suggestValue } from "./schemas/suggest.js";
+import { MISSING } from "./schemas/visit.js";
 import type { OfferSpec } from "./types.js";
 
 export interface CheckedParams {
@@ -35,8 +36,6 @@ export interface ParamsChecker {
 
 type ParamRules = Pick<OfferSpec, "inputSchema" | "aliases" | "forbiddenParams">;
 type Aliases = Record<string, string[]>;
-
-const KEY_PATTERNS_LIMIT_MS = 40;
 
 /** Costs nothing until it is first used. */
 export function createParamsChecker(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
@@ -159,7 +158,7 @@ function createUnusedFinder(tops: JsonObject[], listed: Set<string>) {
     if (patterns.length === 0) return unlisted;
     try {
       const unmatched = () => unlisted.filter((key) => !patterns.some((pattern) => pattern.test(key)));
-      return bounded(unmatched, KEY_PATTERNS_LIMIT_MS + unlisted.length / 250);
+      return bounded(unmatched, unlisted.length / 200);
     } catch (error) {
       // The validator runs the same patterns, and refuses the call.
       if (error instanceof TooCostlyError || error instanceof RangeError) return [];

@@ -1,4 +1,4 @@
-import { stringify } from "yaml";
+import { Document, visit } from "yaml";
 import type { JsonObject } from "../base/json.js";
 import { OFFER_DEFAULTS } from "./forms/capability-form.js";
 import { isJsonSchema } from "./forms/schema-form.js";
@@ -10,9 +10,18 @@ type Printable = Omit<Declaration, "origin">;
 export function printDeclarations(declarations: Printable[], policy?: Policy): string {
   const forms = [...declarations.map(toToolForm), ...(policy ? [{ policy: toPolicyForm(policy) }] : [])];
   if (forms.length === 0) return "[]\n";
-  return forms
-    .map((form) => stringify(form, { aliasDuplicateObjects: false, lineWidth: 0, merge: true }))
-    .join("---\n");
+  return forms.map(toYaml).join("---\n");
+}
+
+function toYaml(form: object): string {
+  const document = new Document(form, { aliasDuplicateObjects: false });
+  visit(document, {
+    Scalar(_key, node) {
+      // Without quotes it would be read as a merge.
+      if (node.value === "<<") node.type = "QUOTE_DOUBLE";
+    },
+  });
+  return document.toString({ lineWidth: 0 });
 }
 
 function toToolForm({ capability, offer, heartbeatTtlSeconds, healthCheck }: Printable): object {

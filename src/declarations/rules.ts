@@ -4,6 +4,7 @@ import { ExactNumber, isJsonObject, type Json, type JsonObject } from "../base/j
 import { createBounded, spend } from "./effort.js";
 import { nearNames } from "./names.js";
 import { fitsDouble, toInt64 } from "./numbers.js";
+import { measure } from "./schemas/value-checks.js";
 
 export interface RuleInput {
   params: JsonObject;
@@ -16,7 +17,6 @@ const ENV = celEnv({ funcs: strings });
 const VARIABLES = ["params", "caller"];
 const CALLER_FIELDS = ["agent", "tenant", "roles", "scopes"];
 const TYPE_NAMES = ["int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type"];
-const LIMIT_MS = 250;
 
 /** Stands for a number that CEL could only round. It is no CEL value, so a rule that reads it fails. */
 const UNREPRESENTABLE = Symbol("a number with too many digits to compare exactly") as unknown as CelInput;
@@ -29,10 +29,13 @@ export function compileRule(expression: string): (input: RuleInput) => boolean {
   const bounded = createBounded();
   return ({ params, caller: { agent, tenant, roles, scopes } }) => {
     const bindings = { params: toCel(params), caller: toCel({ agent, tenant, roles, scopes }) };
-    const result = bounded(() => {
-      if (loops) spend(Number.POSITIVE_INFINITY);
-      return evaluate(bindings);
-    }, LIMIT_MS);
+    const result = bounded(
+      () => {
+        if (loops) spend(Number.POSITIVE_INFINITY);
+        return evaluate(bindings);
+      },
+      loops ? Math.min(measure(params).nodes / 50, 750) : 0,
+    );
     if (isCelError(result)) throw result;
     if (typeof result !== "boolean") throw new Error("the rule gave neither true nor false");
     return result;

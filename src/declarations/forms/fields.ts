@@ -25,11 +25,20 @@ const USUAL_KEYS = new Map(
   }),
 );
 
+/** Control characters other than white space, which would upset a terminal or a database. */
+export const CONTROLS = /[^\P{Cc}\s]/gu;
+
 export const anyText = z.preprocess(
   (value) => (isNumber(value) || typeof value === "boolean" ? String(value) : value),
   z.string("must be text; put quotes around it"),
 );
-export const text = anyText.pipe(z.string().trim().min(1, "must not be empty"));
+export const text = anyText.pipe(
+  z
+    .string()
+    .trim()
+    .min(1, "must not be empty")
+    .refine((each) => each.search(CONTROLS) < 0, "must hold no control character"),
+);
 export const flag = z.boolean("must be true or false");
 export const name = text.pipe(
   z.string().regex(CAPABILITY_NAME, "must be at most 200 letters, digits and _ . : @ + -, with no space, slash or *"),

@@ -43,7 +43,7 @@ const agent = form({ roles: words, ...grants, rate_limit: rateLimit.optional(), 
     compact({ ...rest, rateLimit: rate_limit, budgets: [...budget, ...rest.budgets] }),
 );
 
-const exclusion = form({ when_intent_has: texts, drop_tags: texts, drop_capabilities: words })
+const exclusion = form({ when_intent_has: texts, drop_tags: texts, drop_capabilities: list(name).default(() => []) })
   .refine((rule) => rule.when_intent_has.length > 0, "needs `when_intent_has`")
   .refine(
     (rule) => rule.drop_tags.length + rule.drop_capabilities.length > 0,

@@ -68,13 +68,11 @@ export function isJsonSchema(value: JsonObject): boolean {
   const isField = ([key, each]: [string, Json]) =>
     !KEYWORDS.has(key) && !key.startsWith("x-") && [each].flat().some((type) => isTypeName(type));
   if (entries.some(isField)) return false;
+  // Text under `title` or `format` proves nothing: it may be a misspelt type.
   const isKeyword = ([key, each]: [string, Json]) =>
     key === "type"
       ? !isJsonObject(each)
-      : KEYWORDS.has(key) &&
-        !isTypeName(each) &&
-        KEYWORDS.get(key)?.[1](each) &&
-        (key !== "items" || isJsonObject(each));
+      : typeof each !== "string" && KEYWORDS.get(key)?.[1](each) && (key !== "items" || isJsonObject(each));
   return entries.some(isKeyword);
 }
 

@@ -1,6 +1,7 @@
 import { Refusal } from "../../base/errors.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../base/json.js";
 import { fixName } from "../forms/capability-form.js";
+import { CONTROLS } from "../forms/fields.js";
 import { describeProblem, loadFiles } from "../load.js";
 import type { Declaration } from "../types.js";
 
@@ -56,7 +57,7 @@ function reasonOf(error: unknown): string {
 
 /** The text in a field of someone else's document, if it holds any. */
 export function textIn(value: Json | undefined): string | undefined {
-  return (typeof value === "string" && value.trim()) || undefined;
+  return (typeof value === "string" && value.replace(CONTROLS, "").trim()) || undefined;
 }
 
 export function listIn(value: Json | undefined): Json[] {

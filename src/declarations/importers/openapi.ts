@@ -60,7 +60,7 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
       auto_route: operation.deprecated !== true,
       idempotent: SAFE_METHODS.includes(method),
       input_schema: toJsonSchema(schema, { names, omit: "readOnly", files }),
-      output_schema: output && toJsonSchema({ allOf: [output] }, { names, omit: "writeOnly", files: false }),
+      output_schema: output && toJsonSchema(output, { names, omit: "writeOnly", files: false }),
       endpoint: {
         type: "http",
         // Documents add a fragment to list one path twice.

@@ -22,7 +22,7 @@ export interface SchemaGraph {
   targets: Map<JsonObject, JsonObject | boolean>;
 }
 
-/** Dynamic references are read as plain ones, which is what they are unless one schema extends another. */
+/** Dynamic references are read as plain ones, which is what they are while no anchor is repeated. */
 export function referenceOf(schema: JsonObject): string | undefined {
   const reference = schema.$ref ?? schema.$dynamicRef ?? schema.$recursiveRef;
   return typeof reference === "string" ? reference : undefined;
@@ -104,4 +104,10 @@ export function mapSubschemas(keyword: string, value: Json, convert: (schema: Js
   return Object.fromEntries(
     Object.entries(value).map(([name, child]) => [name, Array.isArray(child) ? child : convert(child)]),
   );
+}
+
+/** The schemas of an array's first items, in the spelling of any draft. */
+export function tupleOf(schema: JsonObject): Json[] {
+  const tuple = schema.prefixItems ?? schema.items;
+  return Array.isArray(tuple) ? tuple : [];
 }

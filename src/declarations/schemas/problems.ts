@@ -78,8 +78,18 @@ export function reportSchemaProblems(root: JsonObject, report: Report): void {
     const cause = reference.startsWith("#") ? "points to nothing in this schema" : "is remote, and is never fetched";
     here(["$ref"], `"${reference}" ${cause}; put its schema under $defs and refer to "#/$defs/NAME"`);
   }
+  reportExtensions(graph, report);
   const loop = graph.targets.size > 0 ? findLoop(graph) : undefined;
   if (loop) report(graph.paths.get(loop) ?? [], "refers to itself with no property or item in between");
+}
+
+/** A dynamic reference with several possible targets would be read as a plain one, and so wrongly. */
+function reportExtensions({ paths }: SchemaGraph, report: Report): void {
+  const seen = new Set<Json>();
+  for (const [schema, path] of paths) {
+    const anchor = schema.$dynamicAnchor ?? schema.$recursiveAnchor;
+    if (anchor && seen.size === seen.add(anchor).size) report(path, "repeats a dynamic anchor; use $ref instead");
+  }
 }
 
 function reportKeywords(schema: JsonObject, report: Report): void {

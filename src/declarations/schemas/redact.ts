@@ -1,8 +1,8 @@
 import { isJsonObject, type Json, type JsonObject } from "../../base/json.js";
 import { member } from "../path.js";
-import { describing, type SchemaGraph } from "./graph.js";
+import { describing, type SchemaGraph, tupleOf } from "./graph.js";
 
-export const REDACTED = "[redacted]";
+const REDACTED = "[redacted]";
 
 /** What the schema may say of one place in a value. Where it has several branches, all of them count. */
 interface Place {
@@ -64,11 +64,6 @@ export function createRedactor(root: JsonObject, graph: SchemaGraph, meanings: M
     Object.fromEntries(
       Object.entries(params).map(([key, value]) => [key, top.secret ? REDACTED : redact(value, below(top, key))]),
     );
-}
-
-function tupleOf(schema: JsonObject): Json[] {
-  const tuple = schema.prefixItems ?? schema.items;
-  return Array.isArray(tuple) ? tuple : [];
 }
 
 /** Patterns are not run: masking a field too many does no harm. */

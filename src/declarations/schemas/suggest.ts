@@ -2,7 +2,6 @@ import type { JsonObject } from "../../base/json.js";
 import { type Bounded, TooCostlyError } from "../effort.js";
 import { createPattern } from "./pattern.js";
 
-const LIMIT_MS = 10;
 const LONGEST_SUGGESTION = 200;
 const WORD_CHARACTER = /[a-z0-9]/;
 
@@ -42,7 +41,7 @@ function findMatch(source: string, intent: string, bounded: Bounded): string | u
     return bounded(() => {
       const found = search.find(intent);
       return found !== undefined && whole.test(found) ? found : undefined;
-    }, LIMIT_MS);
+    });
   } catch (error) {
     if (error instanceof TooCostlyError || error instanceof SyntaxError) return undefined;
     throw error;
