@@ -43,6 +43,7 @@ test("an operation that cannot be imported is named, and its outside $ref is nev
       "/dangling": { post: { requestBody: json(ref("Gone")) } },
       "/remote": { post: { requestBody: json({ $ref: `${outside.url}/a.json` }) } },
       "/file": { $ref: "./other.yaml" },
+      "/default": { post: { requestBody: json({ default: { $ref: "#/paths/~1default" } }) } },
       "/loop": { post: { requestBody: json(ref("A")) } },
     },
     { components: { schemas: { A: ref("B"), B: ref("A") } } },
@@ -57,6 +58,7 @@ test("an operation that cannot be imported is named, and its outside $ref is nev
     expect.stringMatching(/^POST \/dangling: .*points to nothing/),
     expect.stringMatching(/^POST \/remote: .*outside the document/),
     expect.stringMatching(/^\/file: .*outside the document/),
+    expect.stringMatching(/^POST \/default: it is malformed/),
     expect.stringMatching(/^POST \/loop: .*back to itself/),
   ]);
   expect(outside.seen).toEqual([]);

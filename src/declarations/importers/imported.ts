@@ -50,6 +50,8 @@ export function importEach(items: [label: string, toForm: () => ToolForm][], opt
 function reasonOf(error: unknown): string {
   if (error instanceof UnimportableError) return error.message;
   if (error instanceof RangeError) return "its schemas are nested too deeply";
+  // Such as a default value that contains itself through a $ref.
+  if (error instanceof TypeError) return `it is malformed: ${error.message.split("\n")[0]}`;
   if (!(error instanceof Refusal)) throw error;
   const problems = (error.details.fields ?? []).slice(0, 3);
   return problems.map((problem) => describeProblem({ ...problem, file: undefined })).join("; ");

@@ -1,6 +1,6 @@
 import { dereference } from "@readme/openapi-parser";
 import { messageOf, UserError } from "../../base/errors.js";
-import { ExactNumber, isJsonObject, type Json, type JsonObject } from "../../base/json.js";
+import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from "../../base/json.js";
 import { member, pointerSteps } from "../path.js";
 import { objectIn, UnimportableError } from "./imported.js";
 
@@ -10,9 +10,9 @@ const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?(e[+-]?\d+)?$/i;
 /** Replaces each reference by its target, in place, so the result may hold cycles. Nothing is fetched or opened. */
 export async function resolveDocument(document: Json): Promise<JsonObject> {
   const api = objectIn(document);
-  const version = String(api.openapi ?? api.swagger);
+  const version = stringifyJson(api.openapi ?? api.swagger).replaceAll('"', "");
   if (!/^(2|3\.[01])(\.|$)/.test(version.replace(/^3$/, "3.0"))) {
-    const found = version === "undefined" ? 'has no "openapi" or "swagger" key' : `is of version ${version}`;
+    const found = version === "null" ? 'has no "openapi" or "swagger" key' : `is of version ${version}`;
     throw new UserError(`The document ${found}; Reach imports Swagger 2.0, OpenAPI 3.0 and OpenAPI 3.1.`);
   }
   markBrokenReferences(api);

@@ -1,6 +1,7 @@
 import { UserError } from "../../base/errors.js";
 import type { Json, JsonObject } from "../../base/json.js";
 import { fixName } from "../forms/capability-form.js";
+import { isNumber } from "../numbers.js";
 import {
   type Imported,
   type ImportOptions,
@@ -130,10 +131,10 @@ function serverOf(api: JsonObject, holders: JsonObject[]): string {
   }
   const server = objectIn([...holders, api].flatMap((holder) => listIn(holder.servers))[0]);
   const variables = objectIn(server.variables);
-  return (textIn(server.url) ?? "/").replace(
-    /\{([^{}]+)\}/g,
-    (slot, name) => `${objectIn(variables[name]).default ?? slot}`,
-  );
+  return (textIn(server.url) ?? "/").replace(/\{([^{}]+)\}/g, (slot, name) => {
+    const value = objectIn(variables[name]).default;
+    return typeof value === "string" || isNumber(value) ? String(value) : slot;
+  });
 }
 
 function baseUrlOf({ api, pathItem, operation }: Operation, { baseUrl, documentUrl }: OpenApiImportOptions): string {
