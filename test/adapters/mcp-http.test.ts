@@ -86,7 +86,12 @@ describe("listing", () => {
 
 describe("server-everything", async () => {
   const sessions = new Map<string, StreamableHTTPServerTransport>();
+  let openPosts = 0;
   const web = createServer(async (request, response) => {
+    if (request.method === "POST") {
+      openPosts++;
+      response.on("close", () => openPosts--);
+    }
     const id = request.headers["mcp-session-id"];
     if (id) return sessions.get(`${id}`)?.handleRequest(request, response) ?? response.writeHead(404).end();
     const transport = new StreamableHTTPServerTransport({
@@ -119,6 +124,14 @@ describe("server-everything", async () => {
     const attempt = start(adapter, at(url, "trigger-long-running-operation"), { duration: 0.1, steps: 2 });
     content(await attempt.outcome);
     expect(attempt.progress[0]).toMatchObject({ fraction: 0.5 });
+  });
+
+  test("a call that is given up leaves no request open", async () => {
+    const attempt = start(adapter, at(url, "trigger-long-running-operation"), { duration: 30, steps: 600 });
+    await expect.poll(() => attempt.progress.length).toBeGreaterThan(0);
+    attempt.expire();
+    expect(await attempt.outcome).toMatchObject({ kind: "unknown", reason: "timeout" });
+    await expect.poll(() => openPosts).toBe(0);
   });
 
   test("a stream that dies ends its call", async () => {

@@ -12,8 +12,6 @@ import { statusFailure } from "./reply.js";
 export interface Watch {
   /** Set just before the request's first byte is written. */
   sent?: boolean;
-  /** Set by the watcher once it has reported the request as never sent. */
-  isDropped?: boolean;
   /** A status of 300 or more. */
   status?: number;
   failure?: NotSent | Unknown | Failed;
@@ -89,7 +87,7 @@ class Reader implements Dispatcher.DispatchHandler {
 
   onRequestStart(controller: Dispatcher.DispatchController): void {
     // undici queues a request again after some closes, and may connect after an abort: neither may write.
-    if (this.controller || !this.end || this.watch.isDropped) {
+    if (this.controller || !this.end) {
       controller.abort(new Error("the connection closed"));
     } else {
       this.controller = controller;

@@ -59,15 +59,15 @@ async function callIn(
   const giveUp = new AbortController();
   const unlisten = onAbort(stop, () => giveUp.abort("the caller gave up"));
   // A stream also ends just after its answer, which the SDK is still reading then.
-  const watch: CallWatch = { ended: () => setImmediate(() => giveUp.abort("the stream ended")) };
+  const watch: CallWatch = { signal: giveUp.signal, ended: () => setImmediate(() => giveUp.abort("the stream ended")) };
   session.calls.set(id, watch);
   try {
     return await callTool(session.client, tool, delivery, control, { signal: giveUp.signal, headers });
   } catch (error) {
     if (!watch.sent) {
       // A request that is still connecting must not be written later.
-      watch.isDropped = true;
-      return stop.aborted ? neverLeft(error, control) : (watch.failure ?? neverLeft(error, control));
+      giveUp.abort();
+      return (!stop.aborted && watch.failure) || neverLeft(error, control);
     }
     const { status, failure } = watch;
     const isUnknownSession = status === 404 || (status === 400 && /session/i.test(failure?.message ?? ""));

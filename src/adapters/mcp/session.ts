@@ -17,6 +17,8 @@ export interface SessionTarget {
 export interface CallWatch extends Watch {
   /** The call's stream has ended, and cannot be resumed. */
   ended(): void;
+  /** Aborts when the call is given up. */
+  signal: AbortSignal;
 }
 
 /** The header by which a request is traced back to its call. */
@@ -35,18 +37,18 @@ export class Session {
   constructor(http: HttpClient, target: SessionTarget) {
     let latest: Watch = {};
     const watchOf = (headers: Headers): Watch => {
-      const id = headers.get(CALL_HEADER);
-      // A call that is no longer listed has its outcome already.
-      latest = id === null ? {} : (this.calls.get(id) ?? { isDropped: true });
+      latest = this.calls.get(headers.get(CALL_HEADER) ?? "") ?? {};
       return latest;
     };
     const fetch = createSdkFetch({ http, ...target, payloadKey: PAYLOAD_KEY, watchOf });
     const transport = new StreamableHTTPClientTransport(new URL(target.url), { fetch });
     const send = transport.send.bind(transport);
-    // The SDK would leave a call whose stream has died waiting for its timeout.
+    // The SDK would leave a call whose stream has died waiting for its timeout and, under the older revision, the
+    // stream of a call that was given up open for ever.
     transport.send = (message, options) => {
       const call = this.calls.get(options?.headers?.[CALL_HEADER] ?? "");
-      return send(message, call ? { ...options, onRequestStreamEnd: () => call.ended() } : options);
+      if (!call) return send(message, options);
+      return send(message, { ...options, requestSignal: call.signal, onRequestStreamEnd: () => call.ended() });
     };
     this.transport = transport;
     this.opened = this.client.connect(transport, { timeout: CONNECT_MS }).then(
