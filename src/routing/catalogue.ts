@@ -1,30 +1,53 @@
-import { embeddedTexts } from "./texts.js";
-import type { Routable } from "./types.js";
-import { addTo, normalize } from "./vector-math.js";
-import { termsOf } from "./words.js";
+import { type Entry, FIELDS, type Field } from "./entry.js";
+import { WordIndex } from "./word-index.js";
 
-export interface Entry {
-  capability: Routable;
-  texts: string[];
-  terms: Set<string>;
-  centre?: Float32Array;
-}
-
-export function createEntry(capability: Routable, vectors?: Map<string, Float32Array>): Entry {
-  const texts = embeddedTexts(capability);
-  const own = texts.flatMap((text) => vectors?.get(text) ?? []);
-  const centre = own[0] && normalize(own.reduce((sum, one) => addTo(sum, one), new Float32Array(own[0].length)));
-  return { capability, texts, terms: new Set(texts.flatMap(termsOf)), centre };
-}
-
+/** A tenant's searchable capabilities. Each has a slot, by which its scores are kept in plain arrays. */
 export class Catalogue {
-  readonly entries = new Map<string, Entry>();
+  readonly words: Record<Field, WordIndex> = {
+    all: new WordIndex(),
+    pairs: new WordIndex(),
+    name: new WordIndex(),
+    params: new WordIndex(),
+  };
+  private readonly slotByName = new Map<string, number>();
+  private readonly slots: (Entry | undefined)[] = [];
+  private readonly free: number[] = [];
+  private frozen: readonly (Entry | undefined)[] | undefined;
+
+  get size(): number {
+    return this.slotByName.size;
+  }
+
+  get(name: string): Entry | undefined {
+    return this.slots[this.slotByName.get(name) ?? -1];
+  }
+
+  entries(): Entry[] {
+    return this.slots.filter((entry) => entry !== undefined);
+  }
+
+  /** The entries by slot. Later changes leave it alone, so a search may pause. */
+  snapshot(): readonly (Entry | undefined)[] {
+    this.frozen ??= [...this.slots];
+    return this.frozen;
+  }
 
   put(entry: Entry): void {
-    this.entries.set(entry.capability.name, entry);
+    this.remove(entry.capability.name);
+    const slot = this.free.pop() ?? this.slots.length;
+    this.slots[slot] = entry;
+    this.slotByName.set(entry.capability.name, slot);
+    for (const field of FIELDS) this.words[field].add(slot, entry.terms[field]);
+    this.frozen = undefined;
   }
 
   remove(name: string): void {
-    this.entries.delete(name);
+    const slot = this.slotByName.get(name);
+    if (slot === undefined) return;
+    for (const field of FIELDS) this.words[field].remove(slot, (this.slots[slot] as Entry).terms[field]);
+    this.slots[slot] = undefined;
+    this.slotByName.delete(name);
+    this.free.push(slot);
+    this.frozen = undefined;
   }
 }

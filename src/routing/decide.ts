@@ -1,23 +1,92 @@
-import type { Shortlist } from "./recall.js";
+import { explain } from "./explain.js";
+import { nameOf, type Place, race, type Weights } from "./race.js";
+import type { Contender, Shortlist } from "./recall.js";
 import type { RoutingSettings } from "./settings.js";
-import type { RouteQuery, Routing } from "./types.js";
+import type { Decision, Fit, RankedCapability, RouteQuery, Routing } from "./types.js";
+import { highest } from "./vector-math.js";
 
-export function decide(shortlist: Shortlist, query: RouteQuery, settings: RoutingSettings, matcher: string): Routing {
-  const weighed = shortlist.ranked.map(({ entry: { capability }, score }) => {
-    const fits = query.params?.fit(capability.name).valid;
-    return { capability, fits, odds: Math.exp(score + (fits ? 2 : 0)) };
-  });
-  weighed.sort((a, b) => b.odds - a.odds);
-  const total = weighed.reduce((sum, { odds }) => sum + odds, 1);
-  const visible = weighed.filter(({ capability }) => query.mayCall(capability.name));
-  const best = visible[0];
-  const runs = best?.capability.autoRoute && best.odds / total >= settings.match_threshold;
-  const plausible = visible.reduce((sum, { odds }) => sum + odds / total, 0) >= settings.no_match_threshold;
+/** A shortlist with what can be worked out before the caller and the params' values are known. */
+export interface Standings extends Shortlist {
+  weights: Weights;
+  byText: Place[];
+  byNames?: Place[];
+}
+
+export type Thresholds = Pick<RoutingSettings, "match_threshold" | "no_match_threshold">;
+
+/** Values are checked for this many leaders; further down, a wrong guess moves no confidence. */
+const CHECKED = 3;
+
+export function standingsOf(shortlist: Shortlist, weights: Weights): Standings {
+  const { contenders, evidence } = shortlist;
   return {
-    decision: runs ? "matched" : plausible ? "ambiguous" : "no_match",
-    matcher,
-    candidates: visible
-      .slice(0, query.limit)
-      .map(({ capability, fits, odds }) => ({ capability: capability.name, confidence: odds / total, fits })),
+    ...shortlist,
+    weights,
+    byText: race(contenders, evidence, weights).places,
+    byNames: contenders[0]?.fit && race(contenders, evidence, weights, ({ fit }) => fit).places,
   };
+}
+
+export function decide(standings: Standings, query: RouteQuery, thresholds: Thresholds): Omit<Routing, "matcher"> {
+  const checked = new Map<Contender, Fit>();
+  const check = (contender: Contender): Fit | undefined => {
+    const fit = checked.get(contender) ?? query.params?.fit(contender.entry.capability.name);
+    if (fit) checked.set(contender, fit);
+    return fit;
+  };
+  const rerun = (contenders: Contender[]): Place[] =>
+    race(contenders, standings.evidence, standings.weights, query.params && ((one) => checked.get(one) ?? one.fit))
+      .places;
+
+  let places = standings.byNames ?? standings.byText;
+  const surprises = ({ contender }: Place): boolean =>
+    !checked.has(contender) && check(contender)?.valid !== contender.fit?.valid;
+  while (query.params && places.slice(0, CHECKED).some(surprises)) places = rerun(standings.contenders);
+  if (query.params) places = keepClearWinner(standings.byText, places, thresholds);
+
+  const [winner] = places;
+  const mayCall = (place: Place): boolean => query.mayCall(nameOf(place));
+  let decision: Decision;
+  if (winner && winner.confidence >= thresholds.match_threshold && mayCall(winner)) {
+    decision = winner.contender.entry.capability.autoRoute ? "matched" : "ambiguous";
+  } else {
+    // Judged as if forbidden capabilities did not exist: they keep a call from running, but not from being proposed.
+    const permitted = places.filter(mayCall);
+    const own = permitted.length === places.length ? places : rerun(permitted.map(({ contender }) => contender));
+    const chance = own.reduce((sum, { confidence }) => sum + confidence, 0);
+    decision = own.length > 0 && chance >= thresholds.no_match_threshold ? "ambiguous" : "no_match";
+  }
+
+  const candidates: RankedCapability[] = [];
+  for (const place of places) {
+    if (candidates.length >= query.limit) break;
+    if (!mayCall(place)) continue;
+    candidates.push({ capability: nameOf(place), confidence: place.confidence, fits: check(place.contender)?.valid });
+  }
+  if (candidates.length < query.limit && standings.slots.length > places.length) {
+    candidates.push(...alsoRan(standings, query, query.limit - candidates.length));
+  }
+  if (!query.explain) return { decision, candidates };
+  return { decision, candidates, steps: explain({ standings, query, places, decision, thresholds, check }) };
+}
+
+/** Params settle a close race. They never take the call from a capability that the intent clearly names. */
+function keepClearWinner(byText: Place[], withParams: Place[], thresholds: Thresholds): Place[] {
+  const [clear] = byText;
+  const [fitting] = withParams;
+  if (!clear || !fitting || clear.confidence < thresholds.match_threshold) return withParams;
+  return fitting.contender === clear.contender && fitting.confidence > clear.confidence ? withParams : byText;
+}
+
+/** For a caller that may call little of the shortlist: the nearest of what it may call. */
+function alsoRan({ slots, rough, contenders }: Standings, query: RouteQuery, count: number): RankedCapability[] {
+  const listed = new Set(contenders.map(({ entry }) => entry));
+  const scores = rough.map((score, slot) => {
+    const entry = slots[slot];
+    return entry && score > -Infinity && !listed.has(entry) && query.mayCall(entry.capability.name) ? score : -Infinity;
+  });
+  return highest(scores, count).map((slot) => {
+    const capability = slots[slot]?.capability.name as string;
+    return { capability, confidence: 0, fits: query.params?.fit(capability).valid };
+  });
 }

@@ -1,5 +1,5 @@
 import { Refusal } from "../base/errors.js";
-import type { Model } from "./model/model.js";
+import type { CentredModel } from "./model/centring.js";
 
 interface Job {
   text: string;
@@ -21,7 +21,7 @@ export class EmbeddingQueue {
   private closed = false;
 
   constructor(
-    readonly model: Model,
+    readonly model: CentredModel,
     private readonly maxWaitingIntents: number,
   ) {}
 

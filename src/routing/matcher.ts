@@ -1,26 +1,42 @@
 import { LRUCache } from "lru-cache";
 import type { Vectors } from "../stores/vectors.js";
 import type { Logger } from "../telemetry/log.js";
-import { decide } from "./decide.js";
-import type { EmbeddingQueue } from "./embedding-queue.js";
-import { groupTexts } from "./group.js";
+import { decide, type Standings, standingsOf } from "./decide.js";
+import { EmbeddingQueue } from "./embedding-queue.js";
+import { type Phrase, phraseOf } from "./entry.js";
+import { groupPhrases } from "./group.js";
+import type { DownloadOptions } from "./model/files.js";
+import { openModel } from "./model/open-model.js";
 import { excludedBy } from "./narrow.js";
-import { recall, type Shortlist } from "./recall.js";
+import { recall } from "./recall.js";
 import type { RoutingSettings } from "./settings.js";
 import { TenantIndex } from "./tenant-index.js";
 import { slices, TenantVectors } from "./tenant-vectors.js";
-import { gist } from "./texts.js";
+import { essence } from "./texts.js";
 import type { RouteQuery, Routing } from "./types.js";
+import { WITH_MODEL, WORDS_ONLY } from "./weights.js";
+
+/** Rejects when the model cannot be had. */
+export async function openMatcher(
+  settings: RoutingSettings,
+  store: Vectors | undefined,
+  log: Logger,
+  download: DownloadOptions,
+): Promise<Matcher> {
+  const model = settings.model === "none" ? undefined : await openModel(settings, download);
+  return new Matcher(settings, model && new EmbeddingQueue(model, settings.max_waiting_intents), store, log);
+}
 
 /** Everything that belongs to one model, or to matching by words when `queue` is absent. */
 export class Matcher {
   readonly name: string;
   private readonly tenants = new Map<string, TenantIndex>();
   private readonly intents = new LRUCache<string, Promise<Float32Array>>({ max: 10_000 });
-  private readonly shortlists = new LRUCache<string, Shortlist>({
-    max: 10_000,
+  private readonly standings = new LRUCache<string, Standings>({
+    // The router is not told when aliases change, and they bear on how params fit.
+    ttl: 10_000,
     maxSize: 32 * 1024 * 1024,
-    sizeCalculation: (shortlist, key) => 2 * key.length + shortlist.bytes,
+    sizeCalculation: ({ contenders, rough }, key) => 2 * key.length + 600 * contenders.length + rough.byteLength,
   });
   private readonly searches = new Set<Promise<unknown>>();
 
@@ -47,30 +63,36 @@ export class Matcher {
   }
 
   async route(query: RouteQuery): Promise<Routing> {
+    return { matcher: this.name, ...decide(await this.search(query), query, this.settings) };
+  }
+
+  async search(query: RouteQuery): Promise<Standings> {
     const index = this.tenant(query.tenant);
     if (!index.searchable) await index.whenSearchable();
-    const text = gist(query.intent);
+    const text = essence(query.intent);
     const exclusions = excludedBy(query);
     const narrowing = [query.tenant, index.version, query.domain, query.tags, exclusions, query.params?.names];
     const key = JSON.stringify(narrowing) + text;
-    let shortlist = this.shortlists.get(key);
-    if (!shortlist) {
+    let standings = this.standings.get(key);
+    if (!standings) {
       const search = this.embed(query.tenant, text).then((vector) =>
-        recall(index.catalogue, { ...query, text, vector, exclusions, paramNames: query.params?.names }),
+        recall(index.catalogue, this.phrase(text, vector), { ...query, exclusions }, this.queue?.model),
       );
       this.searches.add(search);
-      shortlist = await search.finally(() => this.searches.delete(search));
-      this.shortlists.set(key, shortlist);
+      const shortlist = await search.finally(() => this.searches.delete(search));
+      standings = standingsOf(shortlist, this.queue ? WITH_MODEL : WORDS_ONLY);
+      this.standings.set(key, standings);
     }
-    return decide(shortlist, query, this.settings, this.name);
+    return standings;
   }
 
   async group(texts: string[]): Promise<number[][]> {
-    const gists = texts.map(gist);
-    if (!this.queue) return groupTexts(gists);
-    const vectors: Float32Array[] = [];
-    for (const slice of slices(gists, 64)) vectors.push(...(await this.queue.embedBulk(slice)));
-    return groupTexts(gists, vectors);
+    const phrases: Phrase[] = [];
+    for (const slice of slices(texts.map(essence), 64)) {
+      const vectors = await this.queue?.embedBulk(slice);
+      phrases.push(...slice.map((text, index) => this.phrase(text, vectors?.[index])));
+    }
+    return groupPhrases(phrases);
   }
 
   /** Rejects unless every tenant's index could be built. */
@@ -94,6 +116,10 @@ export class Matcher {
 
   async close(): Promise<void> {
     await Promise.all([...[...this.tenants.values()].map((index) => index.close()), this.queue?.close()]);
+  }
+
+  private phrase(text: string, vector: Float32Array | undefined): Phrase {
+    return phraseOf(text, vector, this.queue?.model.mainDimensions);
   }
 
   private async embed(tenant: string, text: string): Promise<Float32Array | undefined> {

@@ -1,20 +1,68 @@
-import type { Catalogue, Entry } from "./catalogue.js";
+import { Catalogue } from "./catalogue.js";
+import { type Entry, type Phrase, similarity } from "./entry.js";
 import { Pace } from "./pace.js";
 import type { Overlap } from "./types.js";
-import { dot } from "./vector-math.js";
+import { differingBits, highest } from "./vector-math.js";
+import { termsOf } from "./words.js";
 
-export async function findOverlaps(catalogue: Catalogue, entries: Entry[]): Promise<Overlap[]> {
-  const all = new Map([...catalogue.entries, ...entries.map((entry) => [entry.capability.name, entry] as const)]);
-  const overlaps: Overlap[] = [];
+const LOOK_ALIKE = 0.8;
+/** A text this close to another's example is a copy, and would contest it. */
+const COPY = 0.93;
+const NEIGHBOURS = 4;
+const COMMONEST_TERM = 200;
+
+/** For each of `incoming`: its nearest look-alike, and every capability whose examples it would capture. */
+export async function findOverlaps(registered: Catalogue, incoming?: Entry[]): Promise<Overlap[]> {
   const pace = new Pace();
-  for (const entry of entries) {
-    let nearest = { other: "", similarity: 0.93 };
-    for (const [other, { centre }] of all) {
-      const similarity = centre && entry.centre && other !== entry.capability.name ? dot(centre, entry.centre) : 0;
-      if (similarity > nearest.similarity) nearest = { other, similarity };
-    }
-    if (nearest.other) overlaps.push({ capability: entry.capability.name, ...nearest, capturedExamples: [] });
+  const arriving = new Catalogue();
+  for (const entry of incoming ?? []) {
+    arriving.put(entry);
     if (pace.due()) await pace.rest();
   }
+  const overlaps: Overlap[] = [];
+  for (const entry of incoming ?? registered.entries()) {
+    const { name } = entry.capability;
+    const others = new Set(await neighbours(arriving, entry, pace));
+    for (const other of await neighbours(registered, entry, pace)) {
+      if (!arriving.get(other.capability.name)) others.add(other);
+    }
+    const found: Overlap[] = [];
+    for (const other of others) {
+      if (other.capability.name === name) continue;
+      const capturedExamples: string[] = [];
+      for (const example of other.examples) {
+        if (captures(entry, other, example)) capturedExamples.push(example.text);
+        if (pace.due()) await pace.rest();
+      }
+      const alike = Math.min(1, similarity(entry.centre, other.centre));
+      found.push({ capability: name, other: other.capability.name, similarity: alike, capturedExamples });
+    }
+    found.sort((a, b) => b.similarity - a.similarity);
+    overlaps.push(
+      ...found.filter((one, rank) => one.capturedExamples.length > 0 || (rank === 0 && one.similarity >= LOOK_ALIKE)),
+    );
+  }
   return overlaps;
+}
+
+function captures(entry: Entry, owner: Entry, example: Phrase): boolean {
+  const claim = similarity(example, entry.centre);
+  if (claim > 0.5 && claim > similarity(example, owner.centre)) return true;
+  return [entry.summary, ...entry.examples].some((own) => similarity(example, own) >= COPY);
+}
+
+/** Near as a whole, or near to one of its texts: a copied example may hide among unrelated ones. */
+async function neighbours(catalogue: Catalogue, entry: Entry, pace: Pace): Promise<Entry[]> {
+  const found: Entry[] = [];
+  const take = (scores: ArrayLike<number>): void => {
+    const slots = catalogue.snapshot();
+    found.push(...highest(scores, NEIGHBOURS).flatMap((slot) => slots[slot] ?? []));
+  };
+  const { sketch } = entry;
+  if (sketch) take(catalogue.snapshot().map((other) => (other?.sketch ? -differingBits(sketch, other.sketch) : -1e9)));
+  for (const { text } of [entry.summary, ...entry.examples]) {
+    take(catalogue.words.all.scores(termsOf(text), COMMONEST_TERM));
+    if (pace.due()) await pace.rest();
+  }
+  return found;
 }

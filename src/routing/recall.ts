@@ -1,32 +1,89 @@
-import type { Catalogue, Entry } from "./catalogue.js";
+import type { Catalogue } from "./catalogue.js";
+import { type Entry, FIELDS, type Phrase, similarity } from "./entry.js";
+import { type Evidence, type Intent, intentEvidence, ownersWord, textEvidence, type WordScores } from "./evidence.js";
+import type { CentredModel } from "./model/centring.js";
 import { type Narrowing, survives } from "./narrow.js";
-import { dot } from "./vector-math.js";
-import { termsOf } from "./words.js";
+import { Pace } from "./pace.js";
+import type { Fit, RouteQuery } from "./types.js";
+import { highest } from "./vector-math.js";
+import { isEnglish, pairsOf, termsOf, unspacedShare } from "./words.js";
 
-export interface Search extends Narrowing {
-  text: string;
-  vector?: Float32Array;
-  paramNames?: string[];
+export interface Contender {
+  entry: Entry;
+  evidence: Evidence;
+  owner: ReturnType<typeof ownersWord>;
+  /** As far as the params' names tell; values differ between requests that share a shortlist. */
+  fit?: Fit;
 }
 
 export interface Shortlist {
-  ranked: { entry: Entry; score: number }[];
-  bytes: number;
+  contenders: Contender[];
+  evidence: Evidence;
+  /** The whole catalogue with a rough score for each, which is -Infinity for those narrowed away. */
+  slots: readonly (Entry | undefined)[];
+  rough: Float32Array;
 }
 
-export function recall(catalogue: Catalogue, search: Search): Shortlist {
-  const terms = [...new Set(termsOf(search.text))];
-  const ranked = [...catalogue.entries.values()]
-    .filter((entry) => survives(entry.capability, search))
-    .map((entry) => {
-      const words = terms.filter((term) => entry.terms.has(term)).length / (terms.length || 1);
-      const { vector } = search;
-      return {
-        entry,
-        score: vector && entry.centre ? 35 * (dot(vector, entry.centre) - 0.72) + 4 * words : 10 * words - 3,
-      };
-    })
-    .sort((a, b) => b.score - a.score)
-    .slice(0, 32);
-  return { ranked, bytes: 2048 };
+const BY_TEXT = 20;
+const BY_PARAMS = 12;
+
+/** Scores the whole catalogue roughly, and gathers the evidence on the best. It is the same for every caller. */
+export async function recall(
+  catalogue: Catalogue,
+  phrase: Phrase,
+  search: Narrowing & Pick<RouteQuery, "params">,
+  model?: CentredModel,
+): Promise<Shortlist> {
+  const pace = new Pace();
+  const terms = termsOf(phrase.text);
+  const intent: Intent = {
+    phrase,
+    termCount: new Set(terms).size || 1,
+    english: isEnglish(phrase.text),
+    unspaced: unspacedShare(phrase.text) > 0.3,
+  };
+  const slots = catalogue.snapshot();
+  const fields = FIELDS.map((field) => ({
+    field,
+    scores: catalogue.words[field].scores(field === "pairs" ? pairsOf(terms) : terms),
+    best: 0,
+  }));
+  const all = fields[0] as (typeof fields)[number];
+
+  const rough = new Float32Array(slots.length).fill(-Infinity);
+  const named = new Float32Array(slots.length);
+  const names = search.params?.names.slice(0, 32) ?? [];
+  let narrowed = 0;
+  for (let slot = 0; slot < slots.length; slot++) {
+    const entry = slots[slot];
+    if (!entry || !survives(entry.capability, search)) continue;
+    narrowed++;
+    rough[slot] = model ? similarity(phrase, entry.centre) : 0;
+    for (const field of fields) field.best = Math.max(field.best, field.scores[slot] as number);
+    let listed = 0;
+    for (const name of names) if (entry.paramNames.has(name)) listed++;
+    named[slot] = listed && 0.3 * (listed / names.length) + 0.15 * (listed / entry.paramNames.size);
+    if (slot % 64 === 0 && pace.due()) await pace.rest();
+  }
+  for (let slot = 0; slot < slots.length; slot++) {
+    (rough[slot] as number) += (0.2 * (all.scores[slot] as number)) / (all.best + 1);
+    (named[slot] as number) += rough[slot] as number;
+  }
+
+  const contenders: Contender[] = [];
+  for (const slot of new Set([...highest(rough, BY_TEXT), ...highest(named, BY_PARAMS)])) {
+    if (pace.due()) await pace.rest();
+    const entry = slots[slot] as Entry;
+    if (!catalogue.get(entry.capability.name)) continue;
+    const words = Object.fromEntries(fields.map(({ field, scores, best }) => [field, { own: scores[slot], best }]));
+    const evidence = textEvidence(intent, entry, words as WordScores);
+    const fit = search.params?.fit(entry.capability.name);
+    contenders.push({
+      entry,
+      evidence,
+      owner: ownersWord(intent, entry, evidence.nearest_text as number),
+      fit: fit && { ...fit, valid: fit.missing === 0 },
+    });
+  }
+  return { contenders, evidence: intentEvidence(intent, narrowed, model), slots, rough };
 }

@@ -1,10 +1,10 @@
 import { messageOf } from "../base/errors.js";
 import type { Vectors } from "../stores/vectors.js";
 import type { Logger } from "../telemetry/log.js";
-import { EmbeddingQueue, unavailable } from "./embedding-queue.js";
-import { Matcher } from "./matcher.js";
+import { unavailable } from "./embedding-queue.js";
+import { Matcher, openMatcher } from "./matcher.js";
 import type { OnDownload } from "./model/files.js";
-import { modelName, openModel } from "./model/open-model.js";
+import { modelName } from "./model/open-model.js";
 import type { RoutingSettings } from "./settings.js";
 import type { Routable, Router } from "./types.js";
 
@@ -31,9 +31,7 @@ export async function openRouter(options: RouterOptions): Promise<Router> {
   let timer: NodeJS.Timeout | undefined;
 
   async function switchTo(next: RoutingSettings, progress?: OnDownload): Promise<void> {
-    const model =
-      next.model === "none" ? undefined : await openModel(next, { onDownload: progress, signal: closing.signal });
-    const matcher = new Matcher(next, model && new EmbeddingQueue(model, next.max_waiting_intents), vectors, log);
+    const matcher = await openMatcher(next, vectors, log, { onDownload: progress, signal: closing.signal });
     building = matcher;
     try {
       closing.signal.throwIfAborted();

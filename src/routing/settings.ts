@@ -33,7 +33,7 @@ export const routingSettings = z.strictObject({
     .default(null)
     .describe("Where models are kept. When unset: REACH_MODEL_CACHE, then agent-reach/models in the user's cache."),
   threads: z.int().min(1).max(64).default(1).describe("Processor threads that the model may use."),
-  match_threshold: share.default(0.8).describe("The confidence from which the best candidate runs by itself."),
+  match_threshold: share.default(0.88).describe("The confidence from which the best candidate runs by itself."),
   no_match_threshold: share
     .default(0.3)
     .describe("When the confidences of all candidates add up to less, the decision is `no_match`, not `ambiguous`."),

@@ -1,11 +1,12 @@
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "../telemetry/log.js";
-import { Catalogue, createEntry, type Entry } from "./catalogue.js";
+import { Catalogue } from "./catalogue.js";
 import { unavailable } from "./embedding-queue.js";
+import { createEntry, type Entry } from "./entry.js";
 import { findOverlaps } from "./overlaps.js";
 import { Pace } from "./pace.js";
 import { slices, type TenantVectors } from "./tenant-vectors.js";
-import { embeddedTexts } from "./texts.js";
+import { embeddedTexts, type Texts, textsOf } from "./texts.js";
 import type { Overlap, Routable, Router } from "./types.js";
 
 const BATCH = 32;
@@ -47,9 +48,9 @@ export class TenantIndex {
       return;
     }
     // Tags and `auto_route` hold at once, while new texts wait for their vectors.
-    const entry = this.catalogue.entries.get(name);
+    const entry = this.catalogue.get(name);
     if (entry) entry.capability = capability;
-    if (this.catalogue.entries.size === 0) this.filling = true;
+    if (this.catalogue.size === 0) this.filling = true;
     this.pending.set(name, capability);
     this.startIndexing();
   }
@@ -64,7 +65,7 @@ export class TenantIndex {
     for (const batch of slices(capabilities, BATCH)) {
       options.signal?.throwIfAborted();
       try {
-        await this.vectors?.load(batch.flatMap(embeddedTexts));
+        await this.vectors?.load(batch.map(textsOf).flatMap(embeddedTexts));
       } catch (err) {
         this.log.warn({ err }, "Capabilities could not be embedded yet");
         return;
@@ -77,7 +78,8 @@ export class TenantIndex {
 
   async overlaps(incoming?: Routable[]): Promise<Overlap[]> {
     await this.indexing;
-    if (!incoming) return findOverlaps(this.catalogue, [...this.catalogue.entries.values()]);
+    if (!this.searchable) await this.whenSearchable();
+    if (!incoming) return findOverlaps(this.catalogue);
     const entries: Entry[] = [];
     for (const batch of slices(incoming, BATCH)) entries.push(...(await this.entriesOf(batch)));
     return findOverlaps(this.catalogue, entries);
@@ -85,7 +87,7 @@ export class TenantIndex {
 
   async reconcile(graceMs: number): Promise<void> {
     if (this.pending.size > 0) return;
-    const inUse = [...this.catalogue.entries.values()].flatMap((entry) => entry.texts);
+    const inUse = this.catalogue.entries().flatMap((entry) => entry.texts);
     await this.vectors?.reconcile(inUse, graceMs);
   }
 
@@ -128,11 +130,12 @@ export class TenantIndex {
   }
 
   private async entriesOf(capabilities: Routable[]): Promise<Entry[]> {
-    const vectors = await this.vectors?.load(capabilities.flatMap(embeddedTexts));
+    const texts = capabilities.map(textsOf);
+    const embedded = await this.vectors?.load(texts.flatMap(embeddedTexts));
     const pace = new Pace();
     const entries: Entry[] = [];
-    for (const capability of capabilities) {
-      entries.push(createEntry(capability, vectors));
+    for (const [index, capability] of capabilities.entries()) {
+      entries.push(createEntry(capability, texts[index] as Texts, embedded));
       if (pace.due()) await pace.rest();
     }
     return entries;

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import type { VectorSpace, Vectors } from "../stores/vectors.js";
 import type { Logger } from "../telemetry/log.js";
 import type { EmbeddingQueue } from "./embedding-queue.js";
+import type { Embedded } from "./entry.js";
 
 const STORE_BATCH = 256;
 const STORE_PAUSE_MS = 10_000;
@@ -24,7 +25,7 @@ export class TenantVectors {
     this.space = { tenant, model: queue.model.id, dimensions: queue.model.dimensions };
   }
 
-  async load(texts: string[]): Promise<Map<string, Float32Array>> {
+  async load(texts: string[]): Promise<Embedded> {
     const found = new Map<string, Float32Array>();
     const missing = new Map<string, string>();
     for (const text of texts) {
@@ -49,7 +50,7 @@ export class TenantVectors {
       for (const embedded of fresh) hold(...embedded);
       await this.useStore((store) => store.put(this.space, fresh));
     }
-    return found;
+    return { vectors: found, mainDimensions: this.queue.model.mainDimensions };
   }
 
   /** Puts back what the store lost, and collects what has been out of use for the grace period. */

@@ -80,7 +80,7 @@ export interface Router {
   settled(tenant: string): Promise<void>;
   /** Throws the refusal `index_unavailable` when it cannot search. */
   route(query: RouteQuery): Promise<Routing>;
-  /** The nearest look-alike of each of `incoming` among the others and the registered; of all, when not given. */
+  /** For each of `incoming` (by default, all): its nearest look-alike, and each capability whose examples it captures. */
   overlaps(tenant: string, incoming?: Routable[]): Promise<Overlap[]>;
   /** Groups texts by meaning, as lists of their indexes. */
   group(texts: string[]): Promise<number[][]>;

@@ -1,4 +1,5 @@
 const UNSPACED = "\\p{Script=Han}\\p{Script=Hiragana}\\p{Script=Katakana}\\p{Script=Hangul}\\p{Script=Thai}";
+const HAS_UNSPACED = new RegExp(`[${UNSPACED}]`, "u");
 const RUNS = new RegExp(`([${UNSPACED}]+)|(?:(?![${UNSPACED}])[\\p{L}\\p{M}\\p{N}])+`, "gu");
 
 /** `getHTTPStatus` and `get_http.status` both become "get http status". */
@@ -34,4 +35,25 @@ function stem(word: string): string {
     .replace(/(?<=[^su])s$/, "")
     .replace(/(?<=...)(ing|ed)$/, "")
     .replace(/(?<=...)e$/, "");
+}
+
+/** Neighbouring words. Unspaced scripts have their pairs among the terms already. */
+export function pairsOf(terms: string[]): string[] {
+  return terms.slice(1).flatMap((term, index) => (HAS_UNSPACED.test(term) ? [] : `${terms[index]} ${term}`));
+}
+
+/** How much of a text, from 0 to 1, is in Chinese or another script without spaces. */
+export function unspacedShare(text: string): number {
+  let characters = 0;
+  let words = 0;
+  for (const [, unspaced] of text.matchAll(RUNS)) {
+    if (unspaced) characters += unspaced.length;
+    else words++;
+  }
+  return characters && characters / (characters + 1.5 * words);
+}
+
+/** Judged by the alphabet alone, with room for an accent in a name. */
+export function isEnglish(text: string): boolean {
+  return (text.match(/(?![a-zA-Z])\p{L}/gu)?.length ?? 0) <= text.length / 50;
 }

@@ -29,8 +29,8 @@ export async function loadEncoder(folder: string, threads: number): Promise<Enco
 
   return async (text) => {
     const ids = tokenize(text);
-    // The closing token stays.
-    ids.splice(MAX_TOKENS - 1, ids.length - MAX_TOKENS);
+    // A long text loses its middle: what it asks for tends to stand at either end.
+    ids.splice(MAX_TOKENS * 0.75, ids.length - MAX_TOKENS);
     const { data, dims } = await run(ids);
     const states = data as Float32Array;
     const vector = states.slice(0, dims.at(-1));

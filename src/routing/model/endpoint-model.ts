@@ -35,7 +35,17 @@ export async function openEndpointModel(name: string, baseUrl: string, key: stri
   const close = (): Promise<void> => dispatcher.destroy();
   try {
     await embed(["ready"]);
-    return { name, id: name, dimensions: dimensions as number, batchSize: 10, concurrency: 8, embed, close };
+    const size = dimensions as number;
+    return {
+      name,
+      id: `${name}/${size}`,
+      dimensions: size,
+      mainDimensions: size,
+      batchSize: 10,
+      concurrency: 8,
+      embed,
+      close,
+    };
   } catch (error) {
     await close();
     throw error;

@@ -2,7 +2,7 @@ import { createHash, randomUUID } from "node:crypto";
 import { createWriteStream, existsSync } from "node:fs";
 import { mkdir, readdir, rename, rm, stat } from "node:fs/promises";
 import { homedir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { messageOf, UserError } from "../../base/errors.js";
 import type { RoutingSettings } from "../settings.js";
@@ -27,7 +27,7 @@ const REQUIRED_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json"
 export const POOLING_FILE = "1_Pooling/config.json";
 const ABANDONED_MS = 600_000;
 
-export const DEFAULT_MODEL: HubModel = {
+const DEFAULT_MODEL: HubModel = {
   name: "ibm-granite/granite-embedding-107m-multilingual",
   revision: "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
   digests: {
@@ -39,14 +39,31 @@ export const DEFAULT_MODEL: HubModel = {
   },
 };
 
-/** The folder of the model that the settings name, downloaded first if need be. */
-export async function modelFolder(settings: RoutingSettings, options: DownloadOptions = {}): Promise<string> {
+/** Gives the default model a second opinion on English, where it gains most. */
+const ENGLISH_MODEL: HubModel = {
+  name: "sentence-transformers/all-MiniLM-L6-v2",
+  revision: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+  digests: {
+    "config.json": "953f9c0d463486b10a6871cc2fd59f223b2c70184f49815e7efbcab5d8908b41",
+    "tokenizer.json": "be50c3628f2bf5bb5e3a7f17b1f74611b2561a3a27eeab05e5aa30f411572037",
+    "tokenizer_config.json": "acb92769e8195aabd29b7b2137a9e6d6e25c476a4f15aa4355c233426c61576b",
+    [POOLING_FILE]: "4be450dde3b0273bb9787637cfbd28fe04a7ba6ab9d36ac48e92b11e350ffc23",
+    "model.safetensors": "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
+  },
+};
+
+/** The folder of the model that the settings name, then any for English alone; downloaded first if need be. */
+export async function modelFolders(settings: RoutingSettings, options: DownloadOptions = {}): Promise<string[]> {
   const { model } = settings;
-  if (model === "default" || model === DEFAULT_MODEL.name) return download(DEFAULT_MODEL, settings, options);
-  if (existsSync(model)) return resolve(model);
-  if (/^\w[\w.-]*\/\w[\w.-]*$/.test(model)) return download({ name: model, revision: "main" }, settings, options);
+  const obtain = (hubModel: HubModel): Promise<string> => download(hubModel, settings, options);
+  if (model === "default") return [await obtain(DEFAULT_MODEL), await obtain(ENGLISH_MODEL)];
+  if (model === DEFAULT_MODEL.name) return [await obtain(DEFAULT_MODEL)];
+  if (existsSync(model)) return [resolve(model)];
+  if (/^\w[\w.-]*\/\w[\w.-]*$/.test(model)) return [await obtain({ name: model, revision: "main" })];
   throw new UserError(`The model "${model}" is neither a folder nor a hub name such as ${DEFAULT_MODEL.name}.`);
 }
+
+export const DEFAULT_NAME = [DEFAULT_MODEL, ENGLISH_MODEL].map(({ name }) => basename(name)).join("+");
 
 export function cacheFolder(settings: RoutingSettings): string {
   const { REACH_MODEL_CACHE, XDG_CACHE_HOME } = process.env;
@@ -75,7 +92,7 @@ async function download(model: HubModel, settings: RoutingSettings, options: Dow
     }
     const total = Number(response.headers.get("content-length"));
     await save(response.body, join(folder, file), model.digests?.[file], (done) =>
-      options.onDownload?.({ file, done, total: Math.max(total, done) }),
+      options.onDownload?.({ file: `${basename(model.name)}/${file}`, done, total: Math.max(total, done) }),
     );
     return true;
   };
@@ -94,11 +111,11 @@ async function download(model: HubModel, settings: RoutingSettings, options: Dow
 }
 
 /** A file appears only whole and checked, so interrupted and simultaneous downloads do no harm. */
-async function save(
-  body: AsyncIterable<Uint8Array>,
+export async function save(
+  body: AsyncIterable<Uint8Array> | Uint8Array[],
   target: string,
-  digest: string | undefined,
-  onProgress: (bytes: number) => void,
+  digest?: string,
+  onProgress?: (bytes: number) => void,
 ): Promise<void> {
   await mkdir(dirname(target), { recursive: true });
   await removeAbandoned(dirname(target));
@@ -109,7 +126,7 @@ async function save(
     for await (const chunk of body) {
       hash.update(chunk);
       bytes += chunk.length;
-      onProgress(bytes);
+      onProgress?.(bytes);
       yield chunk;
     }
   }

@@ -1,21 +1,33 @@
 import { messageOf } from "../../base/errors.js";
-import { loadEncoder } from "./encoder.js";
+import { isEnglish } from "../words.js";
+import { type Encode, loadEncoder } from "./encoder.js";
 
-export type InferenceReply = { vectors: Float32Array[] } | { error: string };
+export type InferenceReply = { vectors: Float32Array[]; mainDimensions: number } | { error: string };
 
 // A signal to the whole process group leaves the model running while the server drains; it ends with its channel.
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
 
-const [folder, threads] = process.argv.slice(2) as [string, string];
-let encoder: ReturnType<typeof loadEncoder> | undefined;
+const [threads, ...folders] = process.argv.slice(2);
+let loading: Promise<{ encode: Encode; size: number }[]> | undefined;
+
+async function load(folder: string): Promise<{ encode: Encode; size: number }> {
+  const encode = await loadEncoder(folder, Number(threads));
+  return { encode, size: (await encode("ready")).length };
+}
 
 async function answer(texts: string[]): Promise<InferenceReply> {
   try {
-    encoder ??= loadEncoder(folder, Number(threads));
-    const encode = await encoder;
+    loading ??= Promise.all(folders.map(load));
+    const [main, english] = await loading;
+    if (!main) throw new Error("no model folder was given");
     const vectors: Float32Array[] = [];
-    for (const text of texts) vectors.push(await encode(text));
-    return { vectors };
+    for (const text of texts) {
+      const vector = new Float32Array(main.size + (english?.size ?? 0));
+      vector.set(await main.encode(text));
+      if (english && isEnglish(text)) vector.set(await english.encode(text), main.size);
+      vectors.push(vector);
+    }
+    return { vectors, mainDimensions: main.size };
   } catch (error) {
     return { error: messageOf(error) };
   }

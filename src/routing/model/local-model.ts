@@ -8,17 +8,18 @@ import type { InferenceReply } from "./inference-process.js";
 import type { Model } from "./model.js";
 
 /**
- * Runs a model folder in a child process, which is started again if it dies. A thread would not do: ONNX Runtime's
+ * Runs model folders in a child process, which is started again if it dies. A thread would not do: ONNX Runtime's
  * addon is not safe in several threads of one process, and a fault in it would take the server down.
  */
-export async function openLocalModel(name: string, folder: string, threads: number): Promise<Model> {
-  const id = await fingerprint(weightFile(folder));
+export async function openLocalModel(name: string, folders: string[], threads: number): Promise<Model> {
+  const id = (await Promise.all(folders.map((folder) => fingerprint(weightFile(folder))))).join();
+  let mainDimensions = 0;
   let child: ChildProcess | undefined;
   let settle: ((reply: InferenceReply) => void) | undefined;
 
   function start(): ChildProcess {
     const script = createRequire(import.meta.url).resolve("#built/routing/model/inference-process.js");
-    const started = fork(script, [folder, String(threads)], {
+    const started = fork(script, [String(threads), ...folders], {
       serialization: "advanced",
       execArgv: [],
       stdio: ["ignore", "ignore", "inherit", "ipc"],
@@ -41,8 +42,8 @@ export async function openLocalModel(name: string, folder: string, threads: numb
       child.send(texts);
     });
     if ("error" in reply) throw new Error(reply.error);
-    // Each is a view that would keep the whole message alive.
-    return reply.vectors.map((vector) => vector.slice());
+    mainDimensions = reply.mainDimensions;
+    return reply.vectors;
   }
 
   async function close(): Promise<void> {
@@ -51,7 +52,16 @@ export async function openLocalModel(name: string, folder: string, threads: numb
 
   try {
     const [probe] = await embed(["ready"]);
-    return { name, id, dimensions: (probe as Float32Array).length, batchSize: 2, concurrency: 1, embed, close };
+    return {
+      name,
+      id,
+      dimensions: (probe as Float32Array).length,
+      mainDimensions,
+      batchSize: 2,
+      concurrency: 1,
+      embed,
+      close,
+    };
   } catch (error) {
     await close();
     throw error;

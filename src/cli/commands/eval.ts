@@ -1,0 +1,123 @@
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { Evaluation } from "../../routing/eval/evaluate.js";
+import { addCommand } from "../connect.js";
+import { EXIT } from "../failure.js";
+import { note, print, printJson } from "../output.js";
+import { createDownloadBar, createProgressBar } from "../progress.js";
+import { formatTable, printFacts } from "../table.js";
+
+/** The figures that a floor can be set for, with the flag's word for each. */
+const FLOORS = {
+  top_1: "top1",
+  top_5: "top5",
+  precision: "precision",
+  coverage: "coverage",
+  refused: "refused",
+} as const;
+
+interface Flags extends Partial<Record<`min${Capitalize<(typeof FLOORS)[keyof typeof FLOORS]>}`, number>> {
+  config?: string;
+  model?: string;
+  params: boolean;
+  fit?: number;
+  json?: boolean;
+}
+
+export function addEvalCommand(program: Command): void {
+  const command = addCommand(program, "eval", "measure routing on labelled queries, with no server", [
+    "reach eval tools/ queries.jsonl",
+    "reach eval tools/ queries.jsonl --min-top1 90% --min-precision 98%",
+    "reach eval tools/ queries.jsonl --fit 99%",
+  ])
+    .argument("<capabilities>", "a file or folder that `reach apply` takes")
+    .argument("<queries>", 'one a line: {"intent": "…", "params": {…}, "expect": ["name"]}; expect [] must not run')
+    .option("--config <file>", "take the routing settings from the server's configuration")
+    .option("--model <model>", "default, none, a folder or a name on the hub (default: REACH_MODEL)")
+    .option("--no-params", "route by the intent alone")
+    .addOption(
+      new Option("--fit [precision]", "propose thresholds that reach this precision").preset("95%").argParser(share),
+    );
+  for (const word of Object.values(FLOORS)) {
+    command.option(`--min-${word} <share>`, `exit with 1 if ${word} is lower`, share);
+  }
+  command.option("--json", "print JSON").action(run);
+}
+
+function share(text: string): number {
+  const value = text.endsWith("%") ? Number(text.slice(0, -1)) / 100 : Number(text);
+  if (/\d/.test(text) && value >= 0 && value <= 1) return value;
+  throw new InvalidArgumentError("Write a share as 0.95 or 95%.");
+}
+
+async function run(capabilities: string, queries: string, flags: Flags, command: Command): Promise<void> {
+  const { readLabelledSet } = await import("../../routing/eval/labelled.js");
+  const { evaluate } = await import("../../routing/eval/evaluate.js");
+  const { readRoutingSettings } = await import("../../routing/read-settings.js");
+  const { createLogger } = await import("../../telemetry/log.js");
+  const settings = await readRoutingSettings(flags.config, flags.model);
+  const set = await readLabelledSet(capabilities, queries);
+  if (!flags.params) for (const query of set.queries) query.params = undefined;
+  const bar = createProgressBar();
+  const evaluation = await evaluate(set, {
+    settings,
+    log: createLogger("warn"),
+    targetPrecision: flags.fit,
+    onDownload: createDownloadBar().onDownload,
+    onProgress: bar.update,
+  }).finally(bar.clear);
+
+  if (flags.json) printJson(evaluation);
+  else show(evaluation);
+  const failures = Object.entries(FLOORS).flatMap(([figure, word]) => {
+    const floor = command.getOptionValue(new Option(`--min-${word}`).attributeName());
+    const value = evaluation[figure as keyof typeof FLOORS];
+    if (floor === undefined || (value !== null && value >= floor)) return [];
+    return `${word} is ${value === null ? "not measurable on these queries" : shown(value)}; --min-${word} asks for ${shown(floor)}.`;
+  });
+  if (evaluation.fit === null) {
+    failures.push(
+      `No threshold reaches a precision of ${shown(flags.fit)}. Add examples or not_for to the confused pairs.`,
+    );
+  }
+  for (const failure of failures) note(failure);
+  if (failures.length > 0) process.exitCode = EXIT.failed;
+}
+
+function shown(value: number | null | undefined): string {
+  return typeof value === "number" ? `${(100 * value).toFixed(1)}%` : "-";
+}
+
+function show(evaluation: Evaluation): void {
+  const { latency_ms: latency, fit } = evaluation;
+  printFacts({
+    Matcher: evaluation.matcher,
+    Capabilities: evaluation.capabilities,
+    Queries: `${evaluation.queries}, of which ${evaluation.out_of_scope} out of scope`,
+    "Top-1": shown(evaluation.top_1),
+    "Top-5": shown(evaluation.top_5),
+    Precision: `${shown(evaluation.precision)} of the calls that would run are right`,
+    Coverage: `${shown(evaluation.coverage)} of in-scope queries would run`,
+    Refused: evaluation.refused === null ? "" : `${shown(evaluation.refused)} of out-of-scope queries would not run`,
+    Calibration: `confidence is off by ${shown(evaluation.calibration_error)} on average`,
+    Latency: `${latency.median.toFixed(1)} ms at the median, ${latency.p95.toFixed(1)} ms at the 95th percentile`,
+  });
+  const bins = evaluation.calibration.map(({ from, to, queries, right }) => [
+    `${from} to ${to}`,
+    queries,
+    shown(right),
+  ]);
+  print(`\n${formatTable(["CONFIDENCE", "QUERIES", "RIGHT"], bins)}`);
+  const pairs = evaluation.confused.map((pair) => [
+    pair.expected ?? "(out of scope)",
+    pair.chosen,
+    pair.queries,
+    pair.ran,
+    pair.example,
+  ]);
+  if (pairs.length > 0) print(`\n${formatTable(["EXPECTED", "CHOSEN", "QUERIES", "RAN", "FOR EXAMPLE"], pairs)}`);
+  if (!fit) return;
+  print(
+    `\n# Precision ${shown(fit.precision)} and coverage ${shown(fit.coverage)} on these queries; check it on others.`,
+  );
+  print(`routing:\n  match_threshold: ${fit.match_threshold}\n  no_match_threshold: ${fit.no_match_threshold}`);
+}

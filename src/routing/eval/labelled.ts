@@ -1,0 +1,88 @@
+import { z } from "zod";
+import { messageOf, UserError } from "../../base/errors.js";
+import { isJsonObject, type JsonObject, parseJson } from "../../base/json.js";
+import { loadFiles } from "../../declarations/load.js";
+import { nearNames } from "../../declarations/names.js";
+import { createParamsChecker, type ParamsChecker } from "../../declarations/params.js";
+import { readSourceFiles } from "../../declarations/read.js";
+import type { SourceFile } from "../../declarations/types.js";
+import type { Fit, Routable, RouteQuery } from "../types.js";
+
+const queryForm = z.strictObject({
+  intent: z.string().trim().min(1),
+  params: z.custom<JsonObject>(isJsonObject, "expected an object").nullish(),
+  domain: z.string().optional(),
+  tags: z.array(z.string()).optional(),
+  expect: z.union([z.array(z.string()), z.string().transform((name) => [name])], {
+    error: "expected a list of capability names, or [] for a query that must not run",
+  }),
+});
+
+export type LabelledQuery = z.infer<typeof queryForm>;
+
+export interface LabelledSet {
+  capabilities: Routable[];
+  queries: LabelledQuery[];
+  /** What a server would ask its router, for a caller that may call everything. */
+  toRouteQuery(query: LabelledQuery): RouteQuery;
+}
+
+export const EVAL_TENANT = "eval";
+
+export async function readLabelledSet(capabilitiesPath: string, queriesPath: string): Promise<LabelledSet> {
+  const { declarations, policy } = loadFiles(await readSourceFiles([capabilitiesPath]));
+  const known = new Map<string, { routable: Routable; checkers: ParamsChecker[] }>();
+  for (const { capability, offer } of declarations) {
+    const one = known.get(capability.name) ?? { routable: { ...capability, inputSchemas: [] }, checkers: [] };
+    known.set(capability.name, one);
+    if (offer.inputSchema) one.routable.inputSchemas.push(offer.inputSchema);
+    one.checkers.push(createParamsChecker(offer, policy?.aliases ?? {}));
+  }
+  const queries = (await readSourceFiles([queriesPath])).flatMap((file) => parseQueries(file, new Set(known.keys())));
+  if (queries.length === 0) throw new UserError(`${queriesPath} holds no queries.`);
+
+  function fit(capability: string, params: JsonObject): Fit {
+    const fits = (known.get(capability)?.checkers ?? []).map((checker) => {
+      const { problems, forbidden, used, unused, missing } = checker.check(params);
+      return { valid: problems.length + forbidden.length === 0, used, unused: unused.length, missing };
+    });
+    return fits.sort((a, b) => Number(b.valid) - Number(a.valid) || b.used - a.used)[0] as Fit;
+  }
+
+  return {
+    capabilities: [...known.values()].map(({ routable }) => routable),
+    queries,
+    toRouteQuery({ intent, domain, tags, params }) {
+      const names = Object.keys(params ?? {});
+      return {
+        tenant: EVAL_TENANT,
+        intent,
+        domain,
+        tags,
+        exclusions: policy?.exclusions ?? [],
+        mayCall: () => true,
+        params: params && names.length > 0 ? { names, fit: (capability) => fit(capability, params) } : undefined,
+        limit: 5,
+      };
+    },
+  };
+}
+
+function parseQueries(file: SourceFile, names: Set<string>): LabelledQuery[] {
+  return file.text.split(/\r\n?|\n/).flatMap((line, index) => {
+    if (!line.trim()) return [];
+    const fault = (message: string): UserError => new UserError(`${file.name}:${index + 1}: ${message}`);
+    let value: unknown;
+    try {
+      value = parseJson(line);
+    } catch (error) {
+      throw fault(`each line must be one JSON object, as in {"intent": "…", "expect": ["…"]} (${messageOf(error)})`);
+    }
+    const { data, error } = queryForm.safeParse(value);
+    if (error) throw fault(error.issues.map(({ path, message }) => [...path, message].join(": ")).join("; "));
+    const unknown = data.expect.find((name) => !names.has(name));
+    if (unknown === undefined) return data;
+    const [near] = nearNames(unknown, names, 1);
+    throw fault(`expect names ${unknown}, which is not declared${near ? ` (did you mean ${near.name}?)` : ""}`);
+  });
+}

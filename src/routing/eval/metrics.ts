@@ -1,0 +1,90 @@
+import type { Routing } from "../types.js";
+
+export interface Outcome {
+  intent: string;
+  expect: string[];
+  routing: Pick<Routing, "decision" | "candidates">;
+  elapsedMs: number;
+}
+
+/** Shares run from 0 to 1, and are null where there is nothing to count. */
+export interface Metrics {
+  queries: number;
+  out_of_scope: number;
+  top_1: number | null;
+  top_5: number | null;
+  /** Of the queries that would run, out-of-scope ones included, those that go to a right capability. */
+  precision: number | null;
+  /** Of the in-scope queries, those that would run. */
+  coverage: number | null;
+  /** Of the out-of-scope queries, those that would not run. */
+  refused: number | null;
+  /** The mean gap between the best candidate's confidence and how often it is right. */
+  calibration_error: number;
+  calibration: { from: number; to: number; queries: number; confidence: number; right: number }[];
+  latency_ms: { median: number; p95: number };
+  confused: { expected: string | null; chosen: string; queries: number; ran: number; example: string }[];
+}
+
+const BINS = 10;
+
+const confidenceOf = ({ routing }: Outcome): number => routing.candidates[0]?.confidence ?? 0;
+const runs = ({ routing }: Outcome): boolean => routing.decision === "matched";
+const rightWithin =
+  (count: number) =>
+  ({ routing, expect }: Outcome): boolean =>
+    routing.candidates.slice(0, count).some(({ capability }) => expect.includes(capability));
+const isRight = rightWithin(1);
+
+function share(outcomes: Outcome[], test: (outcome: Outcome) => boolean): number | null {
+  return outcomes.length === 0 ? null : outcomes.filter(test).length / outcomes.length;
+}
+
+export function measure(outcomes: Outcome[]): Metrics {
+  const inScope = outcomes.filter(({ expect }) => expect.length > 0);
+  const outOfScope = outcomes.filter(({ expect }) => expect.length === 0);
+  const calibration = Array.from({ length: BINS }, (_, bin) => {
+    const members = outcomes.filter((outcome) => Math.floor(confidenceOf(outcome) * BINS) === bin);
+    const confidence = members.reduce((sum, outcome) => sum + confidenceOf(outcome), 0) / members.length;
+    const right = share(members, isRight) ?? 0;
+    return { from: bin / BINS, to: (bin + 1) / BINS, queries: members.length, confidence, right };
+  }).filter(({ queries }) => queries > 0);
+  const gaps = calibration.reduce((sum, bin) => sum + bin.queries * Math.abs(bin.confidence - bin.right), 0);
+  const times = outcomes.map(({ elapsedMs }) => elapsedMs).sort((a, b) => a - b);
+  const quantile = (point: number): number => times[Math.floor(point * times.length)] ?? 0;
+  return {
+    queries: outcomes.length,
+    out_of_scope: outOfScope.length,
+    top_1: share(inScope, isRight),
+    top_5: share(inScope, rightWithin(5)),
+    precision: share(outcomes.filter(runs), isRight),
+    coverage: share(inScope, runs),
+    refused: share(outOfScope, (outcome) => !runs(outcome)),
+    calibration_error: gaps / outcomes.length,
+    calibration,
+    latency_ms: { median: quantile(0.5), p95: quantile(0.95) },
+    confused: confusions(outcomes),
+  };
+}
+
+function confusions(outcomes: Outcome[]): Metrics["confused"] {
+  const pairs = new Map<string, Metrics["confused"][number]>();
+  for (const outcome of outcomes) {
+    const expected = outcome.expect[0] ?? null;
+    const chosen = outcome.routing.candidates[0]?.capability;
+    if (chosen === undefined || isRight(outcome) || (expected === null && !runs(outcome))) continue;
+    const key = JSON.stringify([expected, chosen]);
+    const pair = pairs.get(key) ?? { expected, chosen, queries: 0, ran: 0, example: outcome.intent };
+    pairs.set(key, { ...pair, queries: pair.queries + 1, ran: pair.ran + Number(runs(outcome)) });
+  }
+  return [...pairs.values()].sort((a, b) => b.ran - a.ran || b.queries - a.queries).slice(0, 10);
+}
+
+/** The highest `no_match_threshold` that turns away at most 2% of the queries whose capability is a candidate. */
+export function fitNoMatchThreshold(outcomes: Outcome[]): number {
+  const chances = outcomes
+    .filter(rightWithin(5))
+    .map(({ routing }) => routing.candidates.reduce((sum, { confidence }) => sum + confidence, 0))
+    .sort((a, b) => a - b);
+  return Math.floor(100 * Math.min(0.5, chances[Math.floor(0.02 * chances.length)] ?? 0)) / 100;
+}

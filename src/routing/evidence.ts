@@ -1,0 +1,97 @@
+import { type Entry, type Field, type Phrase, similarity } from "./entry.js";
+import type { Fit } from "./types.js";
+import { dot } from "./vector-math.js";
+
+// Everything that ranking and confidence rest on. scripts/routing/fit.mjs fits a weight to each.
+
+export type Evidence = Record<string, number>;
+
+export interface Intent {
+  phrase: Phrase;
+  termCount: number;
+  english: boolean;
+  unspaced: boolean;
+}
+
+/** A capability's BM25 scores, and the best among all. */
+export type WordScores = Record<Field, { own: number; best: number }>;
+
+export function textEvidence(intent: Intent, entry: Entry, words: WordScores): Evidence {
+  const { phrase } = intent;
+  const { centre } = entry;
+  const meaning = similarity(phrase, centre);
+  const summary = similarity(phrase, entry.summary);
+  const secondOpinion = intent.english && "english" in phrase && "english" in centre && phrase.english.length > 0;
+  // Words cannot speak for a capability that is written in another script, so its meaning has to count for more.
+  const foreign = Number(entry.unspacedShare === (intent.unspaced ? 0 : 1));
+  const examples = entry.examples.length / (entry.examples.length + 3);
+  return {
+    meaning,
+    summary,
+    nearest_text: Math.max(summary, nearest(phrase, entry.examples)),
+    english: secondOpinion ? entry.englishShare * (dot(phrase.english, centre.english) - meaning) : 0,
+    examples,
+    meaning_with_examples: meaning * examples,
+    spread: entry.spread,
+    foreign,
+    meaning_if_foreign: meaning * foreign,
+    words: words.all.own / (words.all.best + 1),
+    word_density: Math.min(3, words.all.own / Math.sqrt(intent.termCount)),
+    word_pairs: words.pairs.own / (words.pairs.best + 2),
+    name_words: Math.min(2, words.name.own / 2),
+    param_words: words.params.own / (words.params.best + 2),
+  };
+}
+
+/**
+ * What the owner said outright, in log odds. These are set by hand, since they have to hold whatever the data says:
+ * an intent that repeats an example goes to its capability, and one nearer to a `not_for` than to all else does not.
+ */
+export function ownersWord({ phrase }: Intent, entry: Entry, nearestText: number): { example: number; notFor: number } {
+  const against = entry.notFor.length > 0 ? nearest(phrase, entry.notFor) : 0;
+  return {
+    example: 100 * Math.max(0, nearest(phrase, entry.examples) - 0.93),
+    notFor: -25 * Math.max(0, against - Math.max(nearestText, 0.3)),
+  };
+}
+
+/** A capability that lists no params takes any, which is evidence neither for it nor against it. */
+export function fitEvidence({ valid, used, unused, missing }: Fit, entry: Entry): Evidence {
+  const listed = entry.paramNames.size;
+  const weight = listed === 0 ? 0.5 : Number(used > 0);
+  return {
+    valid: weight * Number(valid),
+    exact: weight * Number(valid && unused === 0),
+    all_used: weight * Number(unused === 0),
+    used_share: used && (weight * used) / (used + unused),
+    listed_share: weight * Math.min(1, used / (listed || 1)),
+    missing: Math.min(missing, 2),
+  };
+}
+
+/** What bears on any winner's chance of being right. */
+export function intentEvidence(
+  { phrase, termCount }: Intent,
+  capabilities: number,
+  anchors?: { unrelated: Float32Array[]; vague: Float32Array[] },
+): Evidence {
+  const closest = (vectors: Float32Array[] = []): number =>
+    "main" in phrase ? Math.max(0, ...vectors.map((vector) => dot(vector, phrase.main))) : 0;
+  return {
+    constant: 1,
+    catalogue_size: Math.log(Math.max(capabilities, 3)),
+    length: Math.log(termCount),
+    unrelated: closest(anchors?.unrelated),
+    vague: closest(anchors?.vague),
+  };
+}
+
+export function weigh(evidence: Evidence, weights: Evidence): number {
+  let total = 0;
+  for (const name in evidence) total += (evidence[name] as number) * (weights[name] ?? 0);
+  return total;
+}
+
+function nearest(phrase: Phrase, others: Phrase[]): number {
+  return others.reduce((best, other) => Math.max(best, similarity(phrase, other)), 0);
+}

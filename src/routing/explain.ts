@@ -1,0 +1,135 @@
+import { type Evidence, fitEvidence, weigh } from "./evidence.js";
+import { excludedBy } from "./narrow.js";
+import { nameOf, type Place, type Weights } from "./race.js";
+import type { Contender, Shortlist } from "./recall.js";
+import type { RoutingSettings } from "./settings.js";
+import type { Decision, Fit, RouteQuery, RoutingStep } from "./types.js";
+
+interface Course {
+  standings: Shortlist & { weights: Weights; byText: Place[] };
+  query: RouteQuery;
+  places: Place[];
+  decision: Decision;
+  thresholds: Pick<RoutingSettings, "match_threshold" | "no_match_threshold">;
+  check(contender: Contender): Fit | undefined;
+}
+
+const round = (value: number): number => Math.round(value * 100) / 100 || 0;
+
+const LOST_BY: Record<string, string> = {
+  meaning: "it is further from the intent in meaning",
+  words: "it shares fewer of the intent's words",
+  example: "the other has this intent as an example",
+  not_for: "the intent resembles one of its not_for examples",
+  params: "the params fit it less well",
+};
+
+/** The four steps as the caller may see them: neither names nor counts tell of forbidden capabilities. */
+export function explain(course: Course): RoutingStep[] {
+  const { standings, query, places, check } = course;
+  const permitted = (all: Place[]): Place[] => all.filter((place) => query.mayCall(nameOf(place)));
+  const step = (
+    name: RoutingStep["name"],
+    summary: string,
+    all: Place[],
+    describe: (place: Place) => { scores: Evidence; note?: string },
+  ): RoutingStep => ({
+    name,
+    summary,
+    remaining: permitted(all).length,
+    survivors: permitted(all)
+      .slice(0, query.limit)
+      .map((place) => {
+        const { scores, note } = describe(place);
+        const rounded = Object.fromEntries(Object.entries(scores).map(([key, value]) => [key, round(value)]));
+        return { capability: nameOf(place), scores: rounded, note };
+      }),
+  });
+  const parts = (place: Place): Evidence => partsOf(place, standings.weights, check(place.contender));
+  const [best] = permitted(places);
+
+  return [
+    narrowStep(course),
+    step(
+      "recall",
+      "Ranked by meaning and by words; a lead of 1 is odds of nearly 3 to 1.",
+      standings.byText,
+      (place) => {
+        const { params: _, ...scores } = parts(place);
+        return { scores: { ...scores, total: place.score } };
+      },
+    ),
+    step("fit", fitSummary(course), places, (place) => ({
+      scores: { params: parts(place).params as number },
+      note: describeFit(check(place.contender)),
+    })),
+    step("decide", decideSummary(course, best), places, (place) => ({
+      scores: { confidence: place.confidence },
+      note:
+        best && place !== best
+          ? whyLost(parts(place), parts(best), nameOf(best), places !== standings.byText)
+          : undefined,
+    })),
+  ];
+}
+
+function narrowStep({ standings, query }: Course): RoutingStep {
+  const callable = standings.slots.flatMap((entry, slot) =>
+    entry && query.mayCall(entry.capability.name) ? [standings.rough[slot]] : [],
+  );
+  const remaining = callable.filter((score) => score !== -Infinity).length;
+  const by = [
+    query.domain && `the domain ${query.domain}`,
+    query.tags?.length && `the tags ${query.tags.join(", ")}`,
+    excludedBy(query).length > 0 && "an exclusion rule",
+  ].filter(Boolean);
+  const summary = `Kept ${remaining} of ${callable.length} capabilities${by.length > 0 ? `, by ${by.join(" and ")}` : ""}.`;
+  return { name: "narrow", summary, remaining, survivors: [] };
+}
+
+/** A score, split by where it came from. */
+function partsOf({ contender }: Place, { rank }: Weights, fit: Fit | undefined): Evidence {
+  const wordy = Object.entries(contender.evidence).filter(([name]) => name.includes("word"));
+  const words = weigh(Object.fromEntries(wordy), rank);
+  return {
+    meaning: weigh(contender.evidence, rank) - words,
+    words,
+    example: contender.owner.example,
+    not_for: contender.owner.notFor,
+    params: fit ? weigh(fitEvidence(fit, contender.entry), rank) : 0,
+  };
+}
+
+function whyLost(loser: Evidence, winner: Evidence, winnerName: string, paramsCounted: boolean): string {
+  const gaps = Object.keys(LOST_BY)
+    .filter((part) => paramsCounted || part !== "params")
+    .map((part) => ({ part, gap: (winner[part] as number) - (loser[part] as number) }))
+    .sort((a, b) => b.gap - a.gap);
+  const behind = gaps.reduce((sum, { gap }) => sum + gap, 0);
+  const widest = gaps[0] as (typeof gaps)[number];
+  if (behind < 0.1) return `Level with ${winnerName}.`;
+  return `${round(behind)} behind ${winnerName}, mostly because ${LOST_BY[widest.part]}.`;
+}
+
+function fitSummary({ query, places, standings }: Course): string {
+  if (!query.params) return "The request has no params.";
+  const [winner] = places;
+  const clear = places === standings.byText && winner && query.mayCall(nameOf(winner));
+  return clear ? "The intent has a clear winner, which params do not change." : "Fitted the params to each schema.";
+}
+
+function describeFit(fit: Fit | undefined): string | undefined {
+  if (!fit) return undefined;
+  const verdict = fit.valid ? "Fits" : fit.missing > 0 ? `Lacks ${fit.missing} required` : "A value is not valid";
+  return `${verdict}; ${fit.used} used, ${fit.unused} unused.`;
+}
+
+function decideSummary({ decision, thresholds }: Course, best: Place | undefined): string {
+  if (!best || decision === "no_match") {
+    return `no_match: the chance that any candidate is right is below ${thresholds.no_match_threshold}.`;
+  }
+  const standing = `${nameOf(best)} has a confidence of ${round(best.confidence)}`;
+  if (decision === "matched") return `matched: ${standing}, and ${thresholds.match_threshold} is enough to run.`;
+  if (best.confidence >= thresholds.match_threshold) return `ambiguous: ${standing}, but is only ever proposed.`;
+  return `ambiguous: ${standing}, and running takes ${thresholds.match_threshold}.`;
+}

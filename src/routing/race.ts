@@ -1,0 +1,81 @@
+import { type Evidence, fitEvidence, weigh } from "./evidence.js";
+import type { Contender } from "./recall.js";
+import type { Fit } from "./types.js";
+
+export interface Weights {
+  /** For each contender's score, which is a log of odds. */
+  rank: Evidence;
+  /** For the log odds that the winner is right. */
+  confidence: Evidence;
+}
+
+export interface Place {
+  contender: Contender;
+  score: number;
+  confidence: number;
+}
+
+export interface Race {
+  /** Best first. */
+  places: Place[];
+  /** What the winner's confidence rests on. */
+  evidence: Evidence;
+}
+
+/**
+ * Ranks, then asks how likely the winner is to be right. A lead alone does not say: the best of a catalogue that
+ * lacks the right capability may lead by far. Without `fitOf`, params are left out.
+ */
+export function race(
+  contenders: Contender[],
+  intent: Evidence,
+  weights: Weights,
+  fitOf?: (contender: Contender) => Fit | undefined,
+): Race {
+  const runners = contenders.map((contender) => {
+    const fit = fitOf?.(contender);
+    const params = fit ? fitEvidence(fit, contender.entry) : {};
+    const byText = weigh(contender.evidence, weights.rank) + contender.owner.example + contender.owner.notFor;
+    return { contender, params, byText, score: byText + weigh(params, weights.rank) };
+  });
+  // By name among equals, so that every replica answers alike.
+  runners.sort((a, b) => b.score - a.score || (nameOf(a) < nameOf(b) ? -1 : 1));
+  const [winner] = runners;
+  if (!winner) return { places: [], evidence: {} };
+
+  const odds = runners.map(({ score }) => Math.exp(score - winner.score));
+  const rivals = total(odds) - 1;
+  const share = 1 / (1 + rivals);
+  const evidence: Evidence = {
+    ...intent,
+    ...winner.contender.evidence,
+    ...(fitOf && winner.contender.entry.paramNames.size > 0 && { ...winner.params, has_params: 1 }),
+    lead: -Math.log(rivals + 1e-3) - (runners.length === 1 ? LONE_HANDICAP : 0),
+    share: Math.log(share),
+    share_by_text: -Math.log(total(runners.map(({ byText }) => Math.exp(byText - winner.byText)))),
+  };
+  const { example, notFor } = winner.contender.owner;
+  const estimate = 1 / (1 + Math.exp(-weigh(evidence, weights.confidence) - example - notFor));
+  // However good the evidence, one of two equals is right only half of the time.
+  const confidence = Math.min(estimate, 1 / total(odds.map((each) => each ** 2)), 0.999);
+  const rivalsConfidence = Math.min(confidence, (1 - confidence) / rivals);
+  return {
+    places: runners.map(({ contender, score }, index) => ({
+      contender,
+      score,
+      confidence: index === 0 ? confidence : rivalsConfidence * (odds[index] as number),
+    })),
+    evidence,
+  };
+}
+
+/** With no rival to measure it against, a capability gets a middling lead and must match on its own merits. */
+const LONE_HANDICAP = 4;
+
+export function nameOf({ contender }: { contender: Contender }): string {
+  return contender.entry.capability.name;
+}
+
+function total(values: number[]): number {
+  return values.reduce((sum, value) => sum + value, 0);
+}
