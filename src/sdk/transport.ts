@@ -34,7 +34,7 @@ export function createTransport({ url, token, tenant, caFile }: TransportSetting
     throw misconfigured(`"${url}" is not the address of a server; it should look like http://127.0.0.1:7400`);
   }
   const identify: Interceptor = (next) => async (request) => {
-    const secret = (typeof token === "function" ? await token() : token)?.trim();
+    const secret = await readToken(token);
     if (secret) request.header.set("authorization", `Bearer ${headerValue("token", secret)}`);
     if (tenant) request.header.set("reach-tenant", headerValue("tenant", tenant));
     return next(request);
@@ -58,6 +58,14 @@ function createAgent(secure: boolean, caFile: string | undefined): http.Agent {
     });
   };
   return agent;
+}
+
+async function readToken(token: TokenSource | undefined): Promise<string | undefined> {
+  try {
+    return (typeof token === "function" ? await token() : token)?.trim();
+  } catch (error) {
+    throw misconfigured(`Cannot get the token: ${messageOf(error)}`);
+  }
 }
 
 function readCa(file: string): Buffer {
