@@ -7,6 +7,7 @@
     - write to the buyer and apologise for the delay
     - let her know by email that we have sorted it out
     - 给一位客户发邮件说明情况
+    - 写邮件回复一位顾客
   not_for:
     - email all our subscribers about the sale
   input_schema:
@@ -23,6 +24,8 @@
     - 给所有会员群发促销邮件
     - 通知全部老客户新品上架了
     - 发一期节日活动的推广邮件
+    - send a newsletter to all our members
+    - email every customer about the promotion
   not_for:
     - 给某一个客户回一封邮件
   input_schema:

@@ -7,6 +7,8 @@
     - show me the details of an order
     - has this order been paid for
     - how much was the order total
+    - 查一下这张订单的详情
+    - 这单买了哪些东西，付款了吗
   not_for:
     - where is my package right now
     - call off this order
@@ -26,6 +28,8 @@
     - 这单我不要了
     - 下错单了，帮我撤掉
     - 把订单取消，别发货了
+    - cancel my order
+    - I changed my mind, stop this purchase before it ships
   not_for:
     - 货收到了，想把钱退回来
     - 看看订单里买了什么
@@ -46,6 +50,9 @@
     - 买的东西什么时候能送到
     - 物流好久没更新了
     - 包裹一直没到，帮我查查
+    - track my package
+    - when will the delivery arrive
+    - the shipment is late, where has it got to
   not_for:
     - 看看订单里买了什么
     - 有什么值得买的
@@ -66,6 +73,8 @@
     - refund this order
     - the item arrived broken and the buyer wants the money back
     - return part of the payment to the customer
+    - 给这个订单办理退款
+    - 商品有问题，把钱退给买家
   not_for:
     - call off an order that has not shipped
     - tell the customer that the refund has been paid

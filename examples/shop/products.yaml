@@ -1,3 +1,4 @@
+# Each of these two is described in one language only. The model finds it from the other as well.
 - name: stock.level
   description: How many units of a product are left in the warehouse
   domain: products

@@ -5,6 +5,8 @@
   example_queries:
     - download all orders as CSV
     - 把订单导出成表格
+    - save the order records to Excel
+    - 下载订单明细文件
   input_schema:
     month: string(optional)
   idempotent: true
@@ -16,6 +18,8 @@
   example_queries:
     - download all customers as CSV
     - 把客户名单导出成表格
+    - save the customer records to Excel
+    - 下载顾客资料文件
   input_schema:
     month: string(optional)
   idempotent: true
@@ -27,6 +31,8 @@
   example_queries:
     - download all products as CSV
     - 把商品目录导出成表格
+    - save the product list to Excel
+    - 下载商品清单文件
   input_schema:
     month: string(optional)
   idempotent: true
@@ -39,6 +45,8 @@
     - 上个月卖得怎么样
     - 出一份销售月报
     - 这个月营业额是多少，什么卖得最好
+    - how were sales last month
+    - give me a report on revenue and best sellers
   not_for:
     - 把订单导出成表格
   input_schema:
