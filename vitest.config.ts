@@ -2,11 +2,24 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
     // Tests start real processes and wait on conditions; these limits only end a test that is stuck.
     testTimeout: 120_000,
     hookTimeout: 300_000,
     expect: { poll: { timeout: 30_000, interval: 25 } },
-    maxWorkers: 3,
+    maxWorkers: 4,
+    projects: [
+      { extends: true, test: { name: "embedded", include: ["test/**/*.test.ts"], exclude: ["test/cluster/**"] } },
+      {
+        // The end-to-end tests again, on etcd and PostgreSQL, and the tests that need several replicas.
+        extends: true,
+        test: {
+          name: "cluster",
+          include: ["test/e2e/**/*.test.ts", "test/cluster/**/*.test.ts"],
+          env: { REACH_TEST_STORES: "cluster" },
+          globalSetup: "test/support/shared-stores.ts",
+          setupFiles: "test/support/require-stores.ts",
+        },
+      },
+    ],
   },
 });

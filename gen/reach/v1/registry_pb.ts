@@ -58,7 +58,7 @@ export type ApplyRequest = Message<"reach.v1.ApplyRequest"> & {
   dryRun: boolean;
 
   /**
-   * Also deletes the applied offers that the files leave out: an admin's whole tenant's, or else the agent's own.
+   * Also deletes the offers that this agent applied before, and that the files leave out.
    *
    * @generated from field: bool prune = 3;
    */

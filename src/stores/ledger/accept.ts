@@ -8,10 +8,9 @@ import { type Backlog, LaneChanges, readBacklogs } from "./lanes.js";
 import { type Cell, rowsStatement, sql, type Tx } from "./sql.js";
 import { quotaBytes } from "./stored-bytes.js";
 
-/** An attempt that may start if there is room. `plan` is an AttemptPlan as JSON text. */
+/** An attempt that may start if there is room. */
 export interface Start {
   slot: Slot;
-  plan: string;
   /** From the start until the sweeper takes the attempt for lost. */
   deadlineMs: number;
 }
@@ -44,6 +43,8 @@ export interface NewCall {
   cost: string;
   budgets?: OwnedBudget[];
   ticket?: { id: string; paramsHash: string };
+  /** The AttemptPlan, as JSON text, of the offer that is likeliest to serve the call. */
+  plan: string;
   start?: Start;
   queueLimits: { calls: number; bytes: number };
 }
@@ -144,7 +145,6 @@ export async function acceptCall(tx: Tx, calls: NewCall[]): Promise<Acceptance[]
     row.turn = start ? 0 : await lanes.nextTurn(call);
     row.holder = start?.slot.holder;
     row.offer = start?.slot.offer;
-    row.plan = start?.plan;
     row.deadline = start && tx.now + start.deadlineMs;
     rows.push(row);
     const { tokenId } = call;

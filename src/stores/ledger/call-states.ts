@@ -23,6 +23,7 @@ export interface AttemptPlan {
 export interface CallState {
   status: CallStatus;
   attempt: number;
+  holder: string | null;
   /** How many finished attempts may have had an effect. */
   runs: number;
   cancelRequested: boolean;
@@ -43,7 +44,7 @@ export interface AttemptResult {
 }
 
 export type CallEvent =
-  | { type: "result"; attempt: number; result: AttemptResult }
+  | { type: "result"; attempt: number; holder: string; result: AttemptResult }
   | { type: "deadline" }
   | { type: "cancel" }
   /** A queued call has expired, lost its right or lost its capability. */
@@ -69,7 +70,7 @@ export function hasEnded(status: CallStatus): boolean {
 export function nextState(call: CallState, event: CallEvent, now: number): Transition | undefined {
   switch (event.type) {
     case "result":
-      if (event.attempt !== call.attempt) return undefined;
+      if (event.attempt !== call.attempt || event.holder !== call.holder) return undefined;
       if (call.status === "running") return afterAttempt(call, event.result, now);
       if (call.status !== "unknown" || event.result.status === "unknown") return undefined;
       return end(

@@ -29,6 +29,8 @@ export interface Driver {
   /** Runs the jobs in one transaction, while no other writer does. Never called again before it has settled. */
   commit(jobs: WriteJob[]): Promise<Committed>;
   read(name: ReadName, input: unknown): Promise<unknown>;
+  /** The database's clock, as near as can be told without asking it. */
+  now(): number;
   /** Hears the signals of other replicas' transactions. */
   listen(listener: (signals: string[]) => void): void;
   close(): Promise<void>;

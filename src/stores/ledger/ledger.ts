@@ -1,5 +1,6 @@
 import { Refusal, UserError } from "../../base/errors.js";
 import { Signals } from "../../base/signals.js";
+import { pause } from "../../base/time.js";
 import { type Driver, DriverError } from "./driver.js";
 import { LOOKUPS, type ReadName, SEARCHES, WRITES, type WriteJob, type WriteName } from "./operations.js";
 import type { Batched, Tx } from "./sql.js";
@@ -23,6 +24,7 @@ type Reads = {
  */
 export interface Ledger extends Writes, Reads {
   signals: Signals;
+  now: Driver["now"];
   close(): Promise<void>;
 }
 
@@ -34,7 +36,7 @@ interface Pending extends WriteJob {
 const MAX_GROUP = 256;
 
 /** Migrates the database, and commits the writes that arrive during one transaction together in the next. */
-export async function openLedger(driver: Driver): Promise<Ledger> {
+export async function openLedger(driver: Driver, startTimeoutMs = 0): Promise<Ledger> {
   const signals = new Signals();
   // Results and cancels never wait behind new work.
   const urgent: Pending[] = [];
@@ -82,11 +84,11 @@ export async function openLedger(driver: Driver): Promise<Ledger> {
   }
 
   try {
-    await driver.commit([{ name: "migrate", input: undefined }]);
+    await migrateWhenUp(driver, performance.now() + startTimeoutMs);
   } catch (cause) {
     await driver.close();
     if (!(cause instanceof DriverError)) throw cause;
-    throw new UserError(cause.kind === "refused" ? cause.message : `Cannot open the Ledger: ${cause.message}`, {
+    throw new UserError(`Cannot open the Ledger: ${cause.message}`, {
       cause,
     });
   }
@@ -94,6 +96,7 @@ export async function openLedger(driver: Driver): Promise<Ledger> {
   return {
     ...(methods as unknown as Writes & Reads),
     signals,
+    now: driver.now,
     async close() {
       await draining;
       await driver.close();
@@ -101,10 +104,22 @@ export async function openLedger(driver: Driver): Promise<Ledger> {
   };
 }
 
+/** A database that starts together with the server may not be taking connections yet. */
+async function migrateWhenUp(driver: Driver, until: number): Promise<void> {
+  try {
+    await driver.commit([{ name: "migrate", input: undefined }]);
+  } catch (error) {
+    if (!(error instanceof DriverError) || error.kind !== "unavailable" || performance.now() >= until) throw error;
+    await pause(500);
+    await migrateWhenUp(driver, until);
+  }
+}
+
 function translate(cause: unknown): Error {
   const retry = { retryAfterMs: 1000 };
   switch (cause instanceof DriverError ? cause.kind : "fault") {
     case "unavailable":
+    case "refused":
       return new Refusal("store_unavailable", "The Ledger cannot be reached or has no space. Try again.", retry, {
         cause,
       });

@@ -139,7 +139,7 @@ export async function migrate(tx: Tx): Promise<void> {
   );
   if (stored && stored.readableFrom > MIGRATIONS.length) {
     throw new UserError(
-      `The Ledger has format ${stored.version}, and this release reads up to ${MIGRATIONS.length}. Run a newer Reach.`,
+      `it has format ${stored.version}, and this release reads up to ${MIGRATIONS.length}. Run a newer Reach.`,
     );
   }
   for (const [index, migration] of MIGRATIONS.entries()) {

@@ -37,10 +37,11 @@ export function createPostgresDriver(url: string): Driver {
   const channel = createChannel(config, randomUUID());
   // Reads use the database's clock too, carried forward from the last transaction.
   let clockOffsetMs = Date.now() - performance.now();
+  const clock = (): number => Math.ceil(clockOffsetMs + performance.now());
 
   return {
     async commit(jobs) {
-      const client = await writer.connect().catch((error) => Promise.reject(failure(error, "unavailable")));
+      const client = await writer.connect().catch((error) => Promise.reject(failure(error)));
       let committing = false;
       try {
         const began = (await client.query(BEGIN)) as unknown as pg.QueryResult[];
@@ -60,13 +61,10 @@ export function createPostgresDriver(url: string): Driver {
       }
     },
     async read(name, input) {
-      const tx = createTx(
-        name in SEARCHES ? searches : lookups,
-        Math.ceil(clockOffsetMs + performance.now()),
-        new Set(),
-      );
+      const tx = createTx(name in SEARCHES ? searches : lookups, clock(), new Set());
       return runRead(tx, name, input).catch((error) => Promise.reject(failure(error)));
     },
+    now: clock,
     listen: channel.listen,
     async close() {
       await Promise.all([channel.close(), writer.end(), lookups.end(), searches.end()]);
@@ -108,6 +106,8 @@ function kindOf(error: unknown): FailureKind {
   if (error instanceof TypeError || error instanceof SyntaxError || error instanceof RangeError) return "fault";
   if (!(error instanceof pg.DatabaseError)) return "unavailable";
   if (error.code === "22021") return "bad_text";
+  // A wrong password or database does not pass by waiting.
+  if (/^(28|3D)/.test(error.code ?? "")) return "refused";
   // The classes for data, constraints, syntax and program limits are faults of a statement; the rest are outages.
   return /^(21|22|23|42|54)/.test(error.code ?? "") ? "fault" : "unavailable";
 }

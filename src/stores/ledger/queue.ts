@@ -53,6 +53,7 @@ export async function readQueueHead(
 
 export interface Claim extends Start {
   callId: string;
+  plan: string;
   /** The attempt that the call was on when it was read from the queue. */
   afterAttempt: number;
 }

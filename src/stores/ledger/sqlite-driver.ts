@@ -16,6 +16,7 @@ export function createSqliteDriver(file: string): Driver {
   return {
     commit: (jobs) => writer.send({ jobs }) as Promise<Committed>,
     read: (name, input) => (name in SEARCHES ? searcher : writer).send({ name, input }),
+    now: Date.now,
     listen: () => {},
     async close() {
       await searcher.close();

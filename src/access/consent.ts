@@ -1,0 +1,122 @@
+import { hash, randomBytes } from "node:crypto";
+import { Refusal } from "../base/errors.js";
+import { canonicalJson, type JsonObject } from "../base/json.js";
+import type { Approval, TicketScope } from "../stores/ledger/approvals.js";
+import type { Ledger } from "../stores/ledger/ledger.js";
+import type { Page } from "../stores/ledger/sql.js";
+import { auditEntry } from "./audit.js";
+import { denial, matchesAny, type Principal } from "./principal.js";
+import { checkName } from "./tokens.js";
+
+const TICKET_MS = 15 * 60_000;
+const MAX_TICKET_MS = 24 * 3_600_000;
+const PENDING_MS = 24 * 3_600_000;
+
+export function hashParams(params: JsonObject): string {
+  return hash("sha256", canonicalJson(params), "base64url");
+}
+
+const newId = (): string => `tkt_${randomBytes(12).toString("hex")}`;
+const mayApprove = (principal: Principal, capability: string): boolean =>
+  principal.admin || matchesAny(principal.approve, capability);
+
+/** Tickets, and the approval requests from which most of them come. */
+export class Consent {
+  constructor(private readonly ledger: Ledger) {}
+
+  /** Leaves an approval request for a call with no good ticket, and gives the call's refusal. */
+  async ask(scope: TicketScope, maskedPayload: string, hadTicket: boolean): Promise<Refusal> {
+    const request = await this.ledger.requestApproval({
+      ...scope,
+      id: newId(),
+      ttlMs: PENDING_MS,
+      payload: maskedPayload,
+    });
+    const problem = hadTicket
+      ? "The ticket is not granted, is used or expired, or is for another caller, capability, session or params."
+      : `${scope.capability} needs a consent ticket.`;
+    const { capability } = scope;
+    if (!request) {
+      return new Refusal("ticket_required", `${problem} Too many of this agent's requests await approval.`, {
+        metadata: { capability },
+      });
+    }
+    const next = {
+      pending: `An approver can run \`reach approvals grant ${request.id}\`; then send the call again with that id as its ticket.`,
+      granted: `It has been approved: send it again with the ticket ${request.id}.`,
+      denied: "An approver has denied this call.",
+    }[request.status as "pending" | "granted" | "denied"];
+    const metadata = { capability, approval_id: request.id, approval_status: request.status };
+    return new Refusal("ticket_required", `${problem} ${next}`, { metadata });
+  }
+
+  async createTicket(
+    principal: Principal,
+    {
+      params,
+      ttlMs,
+      ...scope
+    }: { caller: string; capability: string; sessionId: string; params?: JsonObject; ttlMs?: number },
+  ): Promise<{ ticket: string; expiresAt: number }> {
+    checkName("The caller", scope.caller);
+    checkName("The capability", scope.capability);
+    checkApprover(principal, scope);
+    const id = newId();
+    const expiresAt = await this.ledger.createTicket({
+      ticket: {
+        ...scope,
+        id,
+        tenant: principal.tenant,
+        paramsHash: params && hashParams(params),
+        ttlMs: ticketLife(ttlMs),
+      },
+      audit: auditEntry(principal, {
+        action: "ticket.create",
+        subject: scope.capability,
+        basis: `${id} for ${scope.caller}`,
+      }),
+    });
+    return { ticket: id, expiresAt };
+  }
+
+  async decide(principal: Principal, id: string, grant: boolean, ttlMs: number | undefined): Promise<Approval> {
+    const [request] = id ? await this.ledger.listApprovals({ tenant: principal.tenant, id, limit: 1 }) : [];
+    if (!request || !isVisible(principal, request))
+      throw new Refusal("not_found", `No approval request has the id ${id}.`);
+    checkApprover(principal, request);
+    const action = grant ? "approval.grant" : "approval.deny";
+    const audit = auditEntry(principal, { action, subject: request.capability, basis: `${id} for ${request.caller}` });
+    const decided = await this.ledger.decideApproval({ id, grant, ttlMs: ticketLife(ttlMs), audit });
+    if (decided) return decided;
+    throw new Refusal(
+      "invalid_request",
+      `The request is already ${request.status === "pending" ? "decided or expired" : request.status}.`,
+    );
+  }
+
+  async list(principal: Principal, status: string, page: Page): Promise<Approval[]> {
+    const found: Approval[] = [];
+    for (let { before } = page; found.length < page.limit; ) {
+      const rows = await this.ledger.listApprovals({ tenant: principal.tenant, status, before, limit: page.limit });
+      found.push(...rows.filter((approval) => isVisible(principal, approval)));
+      if (rows.length < page.limit) break;
+      before = rows.at(-1)?.seq;
+    }
+    return found.slice(0, page.limit);
+  }
+}
+
+function isVisible(principal: Principal, { caller, capability }: Approval): boolean {
+  return caller === principal.agent || mayApprove(principal, capability);
+}
+
+function checkApprover(principal: Principal, { caller, capability }: { caller: string; capability: string }): void {
+  if (caller === principal.agent) throw new Refusal("permission_denied", "A caller can never approve its own call.");
+  if (!mayApprove(principal, capability))
+    throw denial(principal, `approve calls to ${capability}`, ["--approve", capability]);
+}
+
+function ticketLife(ttlMs = TICKET_MS): number {
+  if (ttlMs > MAX_TICKET_MS) throw new Refusal("invalid_request", "A ticket lasts at most 24 hours.");
+  return ttlMs;
+}

@@ -1,0 +1,172 @@
+import { LRUCache } from "lru-cache";
+import type { Budget, Grants, Policy } from "../declarations/types.js";
+import type { Directory, DirectoryChange } from "../stores/directory.js";
+import type { OwnedBudget } from "../stores/ledger/budgets.js";
+import { ADMIN_ROLE, type Identity, NO_GRANTS, type Principal } from "./principal.js";
+
+export interface TokenRecord {
+  id: string;
+  /** SHA-256 of the secret. */
+  hash: string;
+  tenant: string;
+  agent: string;
+  grants: Grants;
+  operator?: boolean;
+  createdAt: number;
+  expiresAt?: number;
+  revoked?: boolean;
+}
+
+/** Where access keeps its records in the Directory. */
+export const ACCESS_KEY = {
+  token: (id: string): string => `token/${id}`,
+  policy: (tenant: string): string => `policy/${tenant}`,
+  budget: (tenant: string, agent: string, per: string): string => `budget/${tenant}/${agent}/${per}`,
+  /** Holds the time before which the agent's OIDC tokens count as revoked. */
+  signedOut: (tenant: string, agent: string): string => `signed-out/${tenant}/${agent}`,
+} as const;
+
+export const EMPTY_POLICY: Policy = { roles: {}, agents: {}, budgets: [], aliases: {}, exclusions: [], rules: [] };
+
+export function own<Value>(record: Record<string, Value>, key: string): Value | undefined {
+  return Object.hasOwn(record, key) ? record[key] : undefined;
+}
+
+/** Tokens and policy as the mirror has them, and the rights that follow from them. */
+export class Rights {
+  readonly #tokens = new Map<string, TokenRecord>();
+  readonly #tokensByHash = new Map<string, TokenRecord>();
+  readonly #policies = new Map<string, Policy>();
+  readonly #setBudgets = new Map<string, OwnedBudget>();
+  readonly #principals = new LRUCache<string, Principal>({ max: 20_000 });
+  readonly #listeners = new Set<() => void>();
+
+  constructor(private readonly directory: Directory) {
+    directory.watch((changes) => {
+      if (changes.filter((change) => this.#take(change)).length === 0) return;
+      this.#principals.clear();
+      for (const listener of [...this.#listeners]) listener();
+    });
+  }
+
+  #take({ key, entry }: DirectoryChange): boolean {
+    const [kind, name = ""] = key.split("/");
+    if (kind === "token") {
+      this.#tokensByHash.delete(this.#tokens.get(name)?.hash ?? "");
+      const token = store(this.#tokens, name, entry?.value);
+      if (token) this.#tokensByHash.set(token.hash, token);
+    } else if (kind === "policy") store(this.#policies, name, entry?.value);
+    else if (kind === "budget") store(this.#setBudgets, key, entry?.value);
+    else return kind === "signed-out";
+    return true;
+  }
+
+  /** Calls the listener after anyone's rights may have changed. */
+  onChange(listener: () => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  tokenByHash(hash: string): TokenRecord | undefined {
+    return this.#tokensByHash.get(hash);
+  }
+
+  tokens(tenant: string): TokenRecord[] {
+    return [...this.#tokens.values()].filter((token) => token.tenant === tenant);
+  }
+
+  policy(tenant: string): Policy {
+    return this.#policies.get(tenant) ?? EMPTY_POLICY;
+  }
+
+  /** The present rights of an identity, or `undefined` if it was revoked. Expiry does not end work already accepted. */
+  resolve(identity: string): Principal | undefined {
+    let principal = this.#principals.get(identity);
+    if (!principal) {
+      principal = this.#build(identity);
+      this.#principals.set(identity, principal);
+    }
+    return principal;
+  }
+
+  #build(identity: string): Principal | undefined {
+    const who: Identity = JSON.parse(identity);
+    if ("issuer" in who) {
+      const signedOut = this.directory.get(ACCESS_KEY.signedOut(who.tenant, who.agent));
+      if (signedOut && who.issuedAt <= Number(signedOut.value)) return undefined;
+      return {
+        ...this.withPolicy(who.tenant, who.agent, { ...NO_GRANTS, roles: who.roles }),
+        identity,
+        tokenId: who.issuer,
+      };
+    }
+    const token = this.#tokens.get(who.token);
+    if (!token || token.revoked || (token.tenant !== who.tenant && !token.operator)) return undefined;
+    const { id: tokenId, agent, grants, operator = false, expiresAt } = token;
+    return { ...this.withPolicy(who.tenant, agent, grants), operator, identity, tokenId, expiresAt };
+  }
+
+  /** An agent that holds `held`, with what the tenant's policy adds. */
+  withPolicy(tenant: string, agent: string, held: Grants): Principal {
+    const policy = this.policy(tenant);
+    const listed = own(policy.agents, agent) ?? NO_GRANTS;
+    const roles = [...new Set([...held.roles, ...listed.roles])];
+    const sources = [held, listed, ...roles.map((role) => own(policy.roles, role) ?? NO_GRANTS)];
+    const all = (kind: Exclude<keyof Grants, "roles">): string[] => [
+      ...new Set(sources.flatMap((source) => source[kind])),
+    ];
+    return {
+      tenant,
+      agent,
+      roles,
+      scopes: all("scopes"),
+      provide: all("provide"),
+      hosts: all("hosts"),
+      approve: all("approve"),
+      admin: roles.includes(ADMIN_ROLE),
+      operator: false,
+      identity: "",
+      tokenId: "",
+    };
+  }
+
+  /** An agent as each of its working tokens makes it or, if it has none, as policy alone does. */
+  principalsOf(tenant: string, agent: string): Principal[] {
+    const tokens = this.tokens(tenant).filter((token) => token.agent === agent && isUsable(token));
+    const grants = tokens.length > 0 ? tokens.map((token) => token.grants) : [NO_GRANTS];
+    return grants.map((held) => this.withPolicy(tenant, agent, held));
+  }
+
+  agents(tenant: string): string[] {
+    const withTokens = this.tokens(tenant).flatMap((token) => (isUsable(token) ? token.agent : []));
+    return [...new Set([...withTokens, ...Object.keys(this.policy(tenant).agents)])].sort();
+  }
+
+  /** The budgets of one agent or, for the empty name, of the tenant. One set by command replaces the policy's. */
+  budgets(tenant: string, agent: string): OwnedBudget[] {
+    const policy = this.policy(tenant);
+    const declared: Budget[] = agent ? (own(policy.agents, agent)?.budgets ?? []) : policy.budgets;
+    if (declared.length === 0 && this.#setBudgets.size === 0) return [];
+    return (["day", "month"] as const).flatMap(
+      (per) =>
+        this.#setBudgets.get(ACCESS_KEY.budget(tenant, agent, per)) ??
+        declared.filter((budget) => budget.per === per).map((budget) => ({ ...budget, agent })),
+    );
+  }
+
+  allBudgets(tenant: string): OwnedBudget[] {
+    const set = [...this.#setBudgets].flatMap(([key, { agent }]) => (key.startsWith(`budget/${tenant}/`) ? agent : []));
+    const agents = new Set(["", ...Object.keys(this.policy(tenant).agents), ...set]);
+    return [...agents].sort().flatMap((agent) => this.budgets(tenant, agent));
+  }
+}
+
+export function isUsable(token: TokenRecord): boolean {
+  return !token.revoked && (token.expiresAt === undefined || token.expiresAt > Date.now());
+}
+
+function store<Value>(map: Map<string, Value>, key: string, json: string | undefined): Value | undefined {
+  if (json === undefined) map.delete(key);
+  else map.set(key, JSON.parse(json));
+  return map.get(key);
+}

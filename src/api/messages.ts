@@ -1,0 +1,64 @@
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import { durationFromMs, timestampFromMs } from "@bufbuild/protobuf/wkt";
+import { type CandidateSchema, Reason, type RefusalSchema } from "../../gen/reach/v1/errors_pb.js";
+import { CallStatus, type ReceiptSchema } from "../../gen/reach/v1/invoke_pb.js";
+import type { Candidate, Refusal } from "../base/errors.js";
+import { stringifyJson } from "../base/json.js";
+import { receiptFields } from "../calls/receipt-json.js";
+import type { Call } from "../stores/ledger/call-rows.js";
+
+/** The domain spells an enum's values in lower case. */
+export function enumValue<Enum extends Record<string, number | string>>(
+  values: Enum,
+  name: string,
+): Enum[keyof Enum] & number {
+  return values[name.toUpperCase()] as Enum[keyof Enum] & number;
+}
+
+export function jsonText(value: unknown): string {
+  return value === undefined ? "" : stringifyJson(value);
+}
+
+export function receiptMessage(call: Call): MessageInitShape<typeof ReceiptSchema> {
+  const fields = receiptFields(call);
+  return {
+    requestId: fields.request_id,
+    callId: fields.call_id,
+    toolId: fields.tool_id,
+    status: enumValue(CallStatus, fields.status),
+    elapsedMs: Math.min(fields.elapsed_ms, 2 ** 32 - 1),
+    contentJson: call.content,
+    unusedParams: fields.unused_params,
+    mayHaveRun: fields.may_have_run,
+    error: fields.error,
+    caller: fields.caller,
+    provider: fields.provider,
+    attempts: fields.attempts,
+    traceId: fields.trace_id,
+    sessionId: fields.session_id,
+    parentCallId: fields.parent_call_id,
+    cost: fields.cost,
+    progress: fields.progress,
+    acceptedAt: timestampFromMs(call.acceptedAt),
+    payloadErased: fields.payload_erased,
+  };
+}
+
+export function candidateMessage({ inputSchema, ...candidate }: Candidate): MessageInitShape<typeof CandidateSchema> {
+  return { ...candidate, inputSchemaJson: jsonText(inputSchema) };
+}
+
+export function refusalMessage({
+  reason,
+  requestId,
+  details: { candidates, fields, retryAfterMs, metadata },
+}: Pick<Refusal, "reason" | "requestId" | "details">): MessageInitShape<typeof RefusalSchema> {
+  return {
+    reason: enumValue(Reason, reason),
+    requestId,
+    candidates: candidates?.map(candidateMessage),
+    fields,
+    retryDelay: retryAfterMs === undefined ? undefined : durationFromMs(retryAfterMs),
+    metadata,
+  };
+}

@@ -1,0 +1,44 @@
+import type { Domain } from "./domain.js";
+import { type HttpRoute, send } from "./http.js";
+
+/** The routes that need no token. None shows anything of a tenant. */
+export function probeRoutes(domain: Domain): HttpRoute[] {
+  const { metrics } = domain;
+
+  function readGauges(): void {
+    const { matcher, available } = domain.router.status();
+    metrics.admitted.set(domain.admission.total.calls);
+    metrics.receivers.set(domain.receivers.count);
+    metrics.openBreakers.set(domain.health.openBreakers());
+    metrics.staleness.set(domain.directory.stalenessMs() / 1000);
+    metrics.indexAvailable.set(Number(available));
+    metrics.degraded.set(Number(!available || matcher === "words"));
+    metrics.ready.set(Number(domain.notReady() === undefined));
+  }
+
+  return [
+    { method: "GET", path: "/healthz", handle: (_, response) => send(response, 200, '{"status":"ok"}') },
+    {
+      method: "GET",
+      path: "/readyz",
+      handle(_, response) {
+        const reason = domain.notReady();
+        send(response, reason ? 503 : 200, JSON.stringify({ status: reason ? "not_ready" : "ready", reason }));
+      },
+    },
+    {
+      method: "GET",
+      path: "/metrics",
+      async handle(_, response) {
+        readGauges();
+        send(response, 200, await metrics.registry.metrics(), { "content-type": metrics.registry.contentType });
+      },
+    },
+    {
+      method: "GET",
+      path: "/.well-known/jwks.json",
+      handle: (_, response) =>
+        send(response, 200, JSON.stringify(domain.keys.jwks), { "cache-control": "max-age=300" }),
+    },
+  ];
+}

@@ -1,0 +1,69 @@
+import type { Duration } from "@bufbuild/protobuf/wkt";
+import { type DispatchRequest, type InvokeRequest, Prefer } from "../../gen/reach/v1/invoke_pb.js";
+import { Refusal } from "../base/errors.js";
+import type { JsonObject } from "../base/json.js";
+import type { Limits } from "../base/limits.js";
+import { parseObject } from "../base/payloads.js";
+import type { CallRequest, Wanted } from "../calls/request.js";
+import type { Page } from "../stores/ledger/sql.js";
+
+const MAX_DURATION_MS = 10 * 366 * 86_400_000;
+
+type WantedFields = Pick<InvokeRequest, "intent" | "capability" | "paramsJson" | "domain" | "tags">;
+
+/** REST passes `params` that it has already parsed. */
+export function toWanted(
+  { intent, capability, paramsJson, domain, tags }: WantedFields,
+  limits: Limits,
+  params?: JsonObject,
+): Wanted {
+  return {
+    intent: intent || undefined,
+    capability: capability || undefined,
+    params: paramsJson ? parseObject("the params", paramsJson, limits) : params,
+    domain: domain || undefined,
+    tags: tags.length > 0 ? tags : undefined,
+  };
+}
+
+export function toCallRequest(
+  message: InvokeRequest | DispatchRequest,
+  limits: Limits,
+  traceparent: string | undefined,
+  params?: JsonObject,
+): CallRequest {
+  const request: CallRequest = toWanted(message, limits, params);
+  request.requestId = message.requestId || undefined;
+  request.agentId = message.agentId || undefined;
+  request.preferCost = message.prefer === Prefer.COST || undefined;
+  request.sessionId = message.sessionId || undefined;
+  request.contextRef = message.contextRef || undefined;
+  request.ticket = message.ticket || undefined;
+  request.expiresInMs = toMs("expires_in", message.expiresIn);
+  request.callbackUrl = message.callbackUrl || undefined;
+  request.parentCallId = message.parentCallId || undefined;
+  request.waitMs = "timeoutMs" in message ? message.timeoutMs : undefined;
+  request.traceparent = traceparent;
+  return request;
+}
+
+export function toMs(field: string, duration: Duration | undefined, leastMs = 1): number | undefined {
+  if (!duration) return undefined;
+  const ms = Math.ceil(Number(duration.seconds) * 1000 + duration.nanos / 1e6);
+  if (ms >= leastMs && ms <= MAX_DURATION_MS) return ms;
+  const message = `must be between ${leastMs} ms and ten years`;
+  throw new Refusal("invalid_request", `${field} ${message}.`, { fields: [{ field, message }] });
+}
+
+export function badPageToken(): Refusal {
+  return new Refusal("invalid_request", "page_token is not a next_page_token of this listing.");
+}
+
+export function toPage({ pageSize, pageToken }: { pageSize: number; pageToken: string }): Page {
+  if (!/^\d{0,15}$/.test(pageToken)) throw badPageToken();
+  return { limit: pageSize || 100, before: pageToken ? Number(pageToken) : undefined };
+}
+
+export function nextPageToken(rows: { seq: number }[], { limit }: Page): string {
+  return rows.length === limit ? String(rows.at(-1)?.seq) : "";
+}

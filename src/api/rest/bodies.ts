@@ -1,0 +1,139 @@
+import { create, type DescField, type DescMessage, type MessageShape, ScalarType } from "@bufbuild/protobuf";
+import { durationFromMs } from "@bufbuild/protobuf/wkt";
+import parseDuration from "ms";
+import { type InvokeRequest, InvokeRequestSchema } from "../../../gen/reach/v1/invoke_pb.js";
+import { Refusal } from "../../base/errors.js";
+import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from "../../base/json.js";
+import type { Limits } from "../../base/limits.js";
+import { parseWithin, tooLarge } from "../../base/payloads.js";
+import type { Admitted } from "../../calls/admission.js";
+import { nearNames } from "../../declarations/names.js";
+import { ENVELOPE_BYTES, type HttpRequest, readBody } from "../http.js";
+import { validate } from "../validate.js";
+
+const utf8 = new TextDecoder("utf-8", { fatal: true });
+
+export function invalid(field: string, message: string, suggestion?: string): Refusal {
+  const hint = suggestion ? ` Did you mean ${suggestion}?` : "";
+  return new Refusal("invalid_request", `${field} ${message}.${hint}`, { fields: [{ field, message, suggestion }] });
+}
+
+/** The body, whose field `payload` may be as large and as deep as the limits allow. */
+export async function readJsonBody(
+  request: HttpRequest,
+  limits: Limits,
+  payload: string,
+  admitted?: Admitted,
+): Promise<JsonObject> {
+  const bytes = await readBody(
+    request,
+    limits,
+    { bytes: limits.payload_bytes + ENVELOPE_BYTES, setting: "payload_bytes" },
+    admitted,
+  );
+  let text: string;
+  try {
+    text = utf8.decode(bytes);
+  } catch {
+    throw new Refusal("invalid_request", "The request's body is not UTF-8.");
+  }
+  const body = parseWithin("the request's body", text, limits.json_depth + 1);
+  if (!isJsonObject(body)) throw new Refusal("invalid_request", "The request's body must be a JSON object.");
+  const size = bytes.length > limits.payload_bytes ? Buffer.byteLength(stringifyJson(body[payload])) : 0;
+  if (size > limits.payload_bytes) throw tooLarge(`the ${payload}`, size, limits, "payload_bytes");
+  return body;
+}
+
+/** Reads snake_case JSON into a request message, and validates it. `null` is the same as leaving a key out. */
+export function toMessage<Schema extends DescMessage>(
+  schema: Schema,
+  body: JsonObject,
+  otherKeys: string[] = [],
+): MessageShape<Schema> {
+  const message = create(schema) as Record<string, unknown>;
+  for (const key in body) {
+    const value = body[key] as Json;
+    const field = fieldsOf(schema).get(key);
+    if (field && value !== null) message[field.localName] = decodeField(field, value);
+    else if (!field && !otherKeys.includes(key)) {
+      throw invalid(key, "is not a known key", nearNames(key, [...fieldsOf(schema).keys(), ...otherKeys], 1)[0]?.name);
+    }
+  }
+  validate(schema, message as MessageShape<Schema>);
+  return message as MessageShape<Schema>;
+}
+
+const fieldsByName = new Map<DescMessage, Map<string, DescField>>();
+
+function fieldsOf(schema: DescMessage): Map<string, DescField> {
+  let fields = fieldsByName.get(schema);
+  if (!fields) {
+    fields = new Map(schema.fields.flatMap((field) => (field.name.endsWith("_json") ? [] : [[field.name, field]])));
+    fieldsByName.set(schema, fields);
+  }
+  return fields;
+}
+
+function decodeField(field: DescField, given: Json): unknown {
+  const { name } = field;
+  const value = given instanceof ExactNumber ? Number(given.text) : given;
+  if (field.fieldKind === "list") {
+    if (Array.isArray(value) && value.every((item) => typeof item === "string")) return value;
+    throw invalid(name, "must be a list of strings");
+  }
+  if (field.enum) {
+    const choices = field.enum.values.slice(1);
+    const chosen = choices.find(({ localName }) => localName.toLowerCase() === value);
+    if (chosen) return chosen.number;
+    throw invalid(name, `must be one of ${choices.map(({ localName }) => localName.toLowerCase()).join(", ")}`);
+  }
+  if (field.message?.typeName === "google.protobuf.Duration") {
+    const hasUnit = typeof value === "string" && /^[\d. ]{1,20}[a-z]{1,12}$/i.test(value);
+    const ms =
+      typeof value === "number"
+        ? value * 1000
+        : hasUnit
+          ? parseDuration(value as parseDuration.StringValue)
+          : undefined;
+    if (ms !== undefined && Math.abs(ms) < 1e15) return durationFromMs(Math.ceil(ms));
+    throw invalid(name, 'must be a number of seconds, or a text such as "30s" or "2h"');
+  }
+  if (field.message) {
+    if (isJsonObject(value)) return toMessage(field.message, value);
+    throw invalid(name, "must be an object");
+  }
+  if (field.scalar === ScalarType.STRING) {
+    if (typeof value === "string") return value;
+    throw invalid(name, "must be a string");
+  }
+  const whole = field.scalar !== ScalarType.DOUBLE;
+  if (typeof value === "number" && (!whole || (Number.isInteger(value) && value >= 0 && value < 2 ** 32))) return value;
+  throw invalid(name, whole ? "must be a whole number, from 0" : "must be a number");
+}
+
+/** The body of /v1/route, /v1/invoke and /v1/dispatch. */
+export function toInvokeMessage(
+  body: JsonObject,
+  otherKeys: string[] = [],
+): { message: InvokeRequest; params?: JsonObject } {
+  const { params, preferred_tool: alias } = body;
+  if (alias != null) {
+    if (body.capability != null && body.capability !== alias)
+      throw invalid("preferred_tool", "is another spelling of capability, and differs from it");
+    body.capability = alias;
+  }
+  if (params != null && !isJsonObject(params)) throw invalid("params", "must be an object");
+  return {
+    message: toMessage(InvokeRequestSchema, body, ["params", "preferred_tool", ...otherKeys]),
+    params: params ?? undefined,
+  };
+}
+
+/** A URL's query as a body, with digits read as numbers where the message has a number. */
+export function queryMessage<Schema extends DescMessage>(schema: Schema, request: HttpRequest): MessageShape<Schema> {
+  const entries = [...new URL(request.url ?? "", "http://reach").searchParams].map(([key, value]) => {
+    const numeric = fieldsOf(schema).get(key)?.scalar === ScalarType.UINT32 && /^\d+$/.test(value);
+    return [key, numeric ? Number(value) : value];
+  });
+  return toMessage(schema, Object.fromEntries(entries));
+}

@@ -1,0 +1,113 @@
+import { create } from "@bufbuild/protobuf";
+import { InvokeRequestSchema } from "../../../gen/reach/v1/invoke_pb.js";
+import { ListRequestSchema, ListResponseSchema } from "../../../gen/reach/v1/registry_pb.js";
+import { RouteRequestSchema } from "../../../gen/reach/v1/router_pb.js";
+import type { Principal } from "../../access/principal.js";
+import { Refusal } from "../../base/errors.js";
+import { type JsonObject, stringifyJson } from "../../base/json.js";
+import { messageJson } from "../../base/message-json.js";
+import { receiptJson } from "../../calls/receipt-json.js";
+import { cancelCall, getCall } from "../../calls/receipts.js";
+import { checkAgentId } from "../../calls/request.js";
+import { route } from "../../calls/route.js";
+import type { Call } from "../../stores/ledger/call-rows.js";
+import { listCapabilities } from "../capabilities.js";
+import type { Domain } from "../domain.js";
+import { closedSignal, type HttpRequest, type HttpResponse, type HttpRoute, header, identify, send } from "../http.js";
+import { toCallRequest, toWanted } from "../requests.js";
+import { queryMessage, readJsonBody, toInvokeMessage, toMessage } from "./bodies.js";
+import { callbackRoute } from "./callback.js";
+import { candidateJson } from "./errors.js";
+
+/** 424 for the ends that are not a success, since no proxy retries that status by itself. */
+export function invokeStatus({ status }: Call): number {
+  return status === "success" ? 200 : status === "queued" || status === "running" ? 202 : 424;
+}
+
+/** REST calls the domain directly: going through a Connect handler would cost more than the rest of a call. */
+export function restRoutes(domain: Domain): HttpRoute[] {
+  const { admission, intake, limits } = domain;
+
+  function newWork(
+    path: string,
+    handle: (principal: Principal, body: JsonObject, request: HttpRequest, response: HttpResponse) => Promise<void>,
+  ): HttpRoute {
+    return {
+      method: "POST",
+      path,
+      async handle(request, response) {
+        const principal = await identify(domain, request);
+        const admitted = admission.enter(principal.tenant);
+        let body: JsonObject | undefined;
+        try {
+          body = await readJsonBody(request, limits, "params", admitted);
+          await handle(principal, body, request, response);
+        } catch (error) {
+          if (error instanceof Refusal && typeof body?.request_id === "string") error.requestId ??= body.request_id;
+          throw error;
+        } finally {
+          admitted.leave();
+        }
+      },
+    };
+  }
+
+  function callRequest(body: JsonObject, request: HttpRequest): ReturnType<typeof toCallRequest> {
+    const { message, params } = toInvokeMessage(body);
+    return toCallRequest(message, limits, header(request, "traceparent"), params);
+  }
+
+  return [
+    newWork("/v1/invoke", async (principal, body, request, response) => {
+      const call = await intake.invoke(principal, callRequest(body, request), () => closedSignal(response));
+      send(response, invokeStatus(call), receiptJson(call));
+    }),
+    newWork("/v1/dispatch", async (principal, body, request, response) => {
+      send(response, 202, receiptJson(await intake.dispatch(principal, callRequest(body, request))));
+    }),
+    newWork("/v1/route", async (principal, body, _, response) => {
+      const { message, params } = toInvokeMessage(body, ["limit", "as_agent"]);
+      const { limit, asAgent } = toMessage(RouteRequestSchema, {
+        limit: body.limit ?? null,
+        as_agent: body.as_agent ?? null,
+      });
+      checkAgentId(principal, message.agentId || undefined);
+      const answer = await route(domain, principal, toWanted(message, limits, params), {
+        asAgent,
+        limit: limit || undefined,
+      });
+      send(response, 200, stringifyJson({ ...answer, candidates: answer.candidates.map(candidateJson) }));
+    }),
+    {
+      method: "GET",
+      path: /^\/v1\/calls\/([^/]+)$/,
+      async handle(request, response, [requestId = ""]) {
+        const principal = await identify(domain, request);
+        const { timeoutMs = 0 } = queryMessage(InvokeRequestSchema, request);
+        const wait = { waitMs: timeoutMs, admission, signal: closedSignal(response) };
+        send(response, 200, receiptJson(await getCall(domain, principal, { requestId }, wait)));
+      },
+    },
+    {
+      method: "POST",
+      path: /^\/v1\/calls\/([^/]+)\/cancel$/,
+      async handle(request, response, [requestId = ""]) {
+        const { outcome, call } = await cancelCall(domain, await identify(domain, request), { requestId });
+        send(response, 200, receiptJson(call, { cancel: outcome }));
+      },
+    },
+    {
+      method: "GET",
+      path: "/v1/capabilities",
+      async handle(request, response) {
+        const page = listCapabilities(
+          domain,
+          await identify(domain, request),
+          queryMessage(ListRequestSchema, request),
+        );
+        send(response, 200, stringifyJson(messageJson(ListResponseSchema, create(ListResponseSchema, page))));
+      },
+    },
+    callbackRoute(domain),
+  ];
+}

@@ -1,0 +1,129 @@
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import { durationFromMs } from "@bufbuild/protobuf/wkt";
+import {
+  type ApplyRequest,
+  type ApplyResponseSchema,
+  RegistryService,
+  type Selector,
+  type WatchResponseSchema,
+} from "../../../gen/reach/v1/registry_pb.js";
+import { Bell } from "../../base/signals.js";
+import { KEEP_ALIVE_MS } from "../../events/follow.js";
+import { applyFiles, exportYaml } from "../../registry/apply.js";
+import { maySee } from "../../registry/catalogue.js";
+import { deregister, heartbeat, register } from "../../registry/instances.js";
+import { deleteSelected, setEnabled, visibleCapability } from "../../registry/manage.js";
+import { holderOf } from "../../registry/records.js";
+import { capabilityMessage, listCapabilities } from "../capabilities.js";
+import type { Domain } from "../domain.js";
+import { type Exchange, implement, type RpcMethod } from "./service.js";
+
+export function registryService(domain: Domain): RpcMethod[] {
+  return implement(
+    RegistryService,
+    {
+      apply: (request, exchange) => apply(domain, request, exchange),
+      delete: ({ selector }, { principal }) => deleteSelected(domain, principal, selector as Selector),
+      setEnabled: async ({ selector, enabled }, { principal }) => ({
+        changes: await setEnabled(domain, principal, selector as Selector, enabled),
+      }),
+      async register(request, { principal }) {
+        const { instanceId, ttlMs, heartbeatMs, warnings } = await register(domain, principal, request);
+        return { instanceId, ttl: durationFromMs(ttlMs), heartbeatInterval: durationFromMs(heartbeatMs), warnings };
+      },
+      heartbeat: async ({ instanceId }, { principal }) => ({
+        registered: await heartbeat(domain, principal, instanceId),
+      }),
+      async deregister({ instanceId }, { principal }) {
+        await deregister(domain, principal, instanceId);
+        domain.receivers.recheck(holderOf(principal, instanceId));
+        return {};
+      },
+      get: ({ name }, { principal }) => ({
+        capability: capabilityMessage(domain, principal, visibleCapability(domain.catalogue, principal, name)),
+      }),
+      list: (request, { principal }) => listCapabilities(domain, principal, request),
+      watch: (_, exchange) => watch(domain, exchange),
+      export: async ({ capabilities }, { principal }) => ({ yaml: await exportYaml(domain, principal, capabilities) }),
+    },
+    {
+      apply: { files: true, newWork: true },
+      register: { files: true, newWork: true },
+      heartbeat: { report: true },
+      deregister: { report: true },
+    },
+  );
+}
+
+async function* apply(
+  domain: Domain,
+  { files, dryRun, prune }: ApplyRequest,
+  { principal, signal }: Exchange,
+): AsyncGenerator<MessageInitShape<typeof ApplyResponseSchema>> {
+  const bell = new Bell();
+  let progress: { stage: string; done: number; total: number } | undefined;
+  let ended = false;
+  const applying = applyFiles(
+    domain,
+    principal,
+    files.map(({ name, text }) => ({ name, text })),
+    {
+      dryRun,
+      prune,
+      signal,
+      onProgress(stage, done, total) {
+        progress = { stage, done, total };
+        bell.ring();
+      },
+    },
+  ).finally(() => {
+    ended = true;
+    bell.ring();
+  });
+  applying.catch(() => {});
+  while (!ended) {
+    await bell.wait(KEEP_ALIVE_MS);
+    if (progress && !ended) yield { update: { case: "progress", value: progress } };
+  }
+  yield { update: { case: "result", value: await applying } };
+}
+
+async function* watch(
+  domain: Domain,
+  { principal, signal }: Exchange,
+): AsyncGenerator<MessageInitShape<typeof WatchResponseSchema>> {
+  const { catalogue, rights } = domain;
+  const bell = new Bell();
+  const shown = new Set<string>();
+  // Names only, so a slow reader costs no more than the catalogue has names.
+  const changed = new Set(catalogue.list(principal.tenant).map(({ name }) => name));
+  const visible = (name: string): ReturnType<typeof catalogue.get> => {
+    const [capability, current] = [catalogue.get(principal.tenant, name), rights.resolve(principal.identity)];
+    return capability && current && maySee(current, capability) ? capability : undefined;
+  };
+  const stops = [
+    catalogue.onChange((tenant, name) => {
+      if (tenant === principal.tenant && changed.add(name)) bell.ring();
+    }),
+    rights.onChange(() => {
+      for (const { name } of catalogue.list(principal.tenant))
+        if (shown.has(name) !== Boolean(visible(name))) changed.add(name);
+      if (changed.size > 0) bell.ring();
+    }),
+  ];
+  const stop = (): void => {
+    for (const unwatch of stops) unwatch();
+  };
+  signal.addEventListener("abort", stop);
+  for (let synced = false; !signal.aborted; synced = true) {
+    for (const name of changed) {
+      changed.delete(name);
+      const capability = visible(name);
+      if (capability && shown.add(name))
+        yield { update: { case: "capability", value: capabilityMessage(domain, principal, capability) } };
+      else if (shown.delete(name)) yield { update: { case: "removed", value: name } };
+    }
+    if (!synced) yield { update: { case: "synced", value: true } };
+    if (!(await bell.wait(KEEP_ALIVE_MS, signal))) yield {};
+  }
+}

@@ -1,0 +1,223 @@
+import { v7 as uuidv7 } from "uuid";
+import { budgetExceeded } from "../access/budgets.js";
+import { hashParams } from "../access/consent.js";
+import type { Principal } from "../access/principal.js";
+import { Refusal } from "../base/errors.js";
+import { stringifyJson } from "../base/json.js";
+import { toNanos } from "../base/money.js";
+import { overQuota } from "../context/context.js";
+import type { Target } from "../registry/catalogue.js";
+import type { Acceptance, NewCall } from "../stores/ledger/accept.js";
+import { type Call, PRIORITY } from "../stores/ledger/call-rows.js";
+import { GRACE_MS, planFor } from "./attempt.js";
+import type { Courier } from "./courier.js";
+import { maskParams, type OfferFit } from "./fit.js";
+import type { Gate } from "./gate.js";
+import type { CallParts } from "./parts.js";
+import type { Prepared } from "./prepare.js";
+import type { CallRequest } from "./request.js";
+
+const DEFAULT_EXPIRY_MS = 24 * 3_600_000;
+
+/** One send of a call. */
+export interface Submission {
+  principal: Principal;
+  request: CallRequest;
+  requestId: string;
+  payloadHash: string;
+  priority: number;
+}
+
+export interface Accepted {
+  call: Call;
+  /** The call was there before this send. */
+  resend?: boolean;
+  /** The first attempt, where this replica started it. */
+  delivered?: Promise<Call | undefined>;
+  leaveGate?: () => void;
+}
+
+export function newCallId(): string {
+  // Time-ordered, so that the Ledger's index grows at its end.
+  return uuidv7();
+}
+
+/** Chooses a target, commits the call and, if there is room, sets its first attempt going. */
+export async function acceptCall(
+  parts: CallParts,
+  { courier, gate }: { courier: Courier; gate: Gate },
+  submission: Submission,
+  prepared: Prepared,
+  { parent, traceparent }: { parent: Call | undefined; traceparent: string },
+): Promise<Accepted> {
+  const { health, ledger } = parts;
+  const { principal, request, priority } = submission;
+  const { capability, fits } = prepared;
+  const waits = priority === PRIORITY.invoke;
+  const fitting = fits.map((fit) => fit.offer.key);
+  const live = (): Target[] => parts.catalogue.targets(capability).filter(({ offer }) => fitting.includes(offer.key));
+  // Its instance may have registered on another replica a moment ago.
+  if (waits && live().length === 0) await parts.directory.catchUp().catch(() => {});
+  let targets = health.usable(live());
+  if (waits && targets.length === 0) throw noProvider(parts, capability.name, live());
+
+  const { call, row } = draft(parts, submission, prepared, parent, traceparent);
+  const askConsent = (): Promise<Refusal> => {
+    const scope = {
+      tenant: call.tenant,
+      caller: call.caller,
+      capability: call.capability,
+      sessionId: call.sessionId ?? "",
+    };
+    const paramsHash = hashParams(request.params ?? {});
+    return parts.consent.ask({ ...scope, paramsHash }, row.maskedPayload ?? row.payload, request.ticket !== undefined);
+  };
+  if (fits.some(({ offer }) => offer.spec.requiresTicket) && !row.ticket) throw await askConsent();
+
+  for (;;) {
+    const open =
+      targets.length > 1 && !request.preferCost
+        ? targets.filter(({ offer }) => gate.isOpen(offer.key, offer.spec.maxConcurrency))
+        : [];
+    const target = targets.length > 0 ? health.choose(open.length > 0 ? open : targets, request.preferCost) : undefined;
+    const fit = (fits.find(({ offer }) => offer.key === target?.offer.key) ?? fits[0]) as OfferFit;
+    const { key, spec } = fit.offer;
+    const leaveGate = waits ? await gate.enter(key, spec.maxConcurrency, request.waitMs ?? spec.timeoutMs) : undefined;
+    const slot = target && courier.receivers.slotOf(target);
+    call.plan = planFor(fit);
+    row.plan = JSON.stringify(call.plan);
+    row.start = slot && { slot, deadlineMs: spec.timeoutMs + GRACE_MS };
+
+    let answer: Acceptance;
+    try {
+      answer = await ledger.acceptCall(row);
+    } catch (error) {
+      leaveGate?.();
+      if (error instanceof Refusal && error.reason === "acceptance_unknown") {
+        courier.release({ ...call, attempt: 1, holder: slot?.holder }).catch(() => {});
+      }
+      throw error;
+    }
+    if (answer.kind === "running" || answer.kind === "queued") {
+      call.acceptedAt = answer.at;
+      call.expiresAt = answer.at + row.expiresInMs;
+      if (answer.kind === "queued" || !target) return { call, leaveGate };
+      const running: Call = { ...call, status: "running", attempt: 1, holder: slot?.holder, startedAt: answer.at };
+      const started = { call: running, caller: principal, target, intent: request.intent, params: fit.params, fitting };
+      return { call, leaveGate, delivered: courier.deliver(started, leaveGate) };
+    }
+    leaveGate?.();
+    if (answer.kind === "existing") return { call: answer.call, resend: true };
+    if (answer.kind === "over_budget") throw budgetExceeded(answer.use);
+    if (answer.kind === "bad_ticket") throw await askConsent();
+    if (answer.kind === "queue_full")
+      throw answer.limit === "bytes" ? overQuota(parts.limits) : queueFull(parts, principal);
+    targets = targets.filter(({ offer }) => offer.key !== key);
+    if (targets.length === 0 && answer.kind === "paced") {
+      const message = `${capability.name} takes ${spec.qps} calls a second. Try again in ${answer.waitMs} ms, or dispatch the call.`;
+      throw new Refusal("rate_limited", message, {
+        retryAfterMs: answer.waitMs,
+        metadata: { capability: capability.name },
+      });
+    }
+  }
+}
+
+/** The call as it will be while queued, and the row that asks the Ledger for it. */
+function draft(
+  { rights, limits }: CallParts,
+  { principal, request, requestId, payloadHash, priority }: Submission,
+  { capability, routing, basis, fits, sessionId, contextRef }: Prepared,
+  parent: Call | undefined,
+  traceparent: string,
+): { call: Call; row: NewCall } {
+  const { tenant, agent: caller, identity, tokenId } = principal;
+  const { intent, params, parentCallId } = request;
+  const budgets = [...rights.budgets(tenant, caller), ...rights.budgets(tenant, "")];
+  // Any offer that fits may end up serving the call, so the dearest is reserved.
+  const cost = fits.map(({ offer }) => offer.spec.costPerCall).reduce((a, b) => (toNanos(b) > toNanos(a) ? b : a));
+  const ticket = fits.some(({ offer }) => offer.spec.requiresTicket) ? request.ticket : undefined;
+  const masked = maskParams(capability, rights.policy(tenant), params);
+  const payload = stringifyJson({ intent, params });
+  const terms = {
+    traceparent,
+    depth: parent && (parent.terms.depth ?? 0) + 1,
+    contextRef,
+    preferCost: request.preferCost,
+    ticket,
+    maxCost: budgets.some((budget) => budget.cost !== undefined) ? cost : undefined,
+    matcher: routing?.matcher,
+    candidates: routing?.candidates.map((one) => ({
+      capability: one.capability,
+      confidence: Math.round(one.confidence * 1e4) / 1e4,
+    })),
+  };
+  const callId = newCallId();
+  const name = capability.name;
+  return {
+    call: {
+      callId,
+      tenant,
+      caller,
+      requestId,
+      capability: name,
+      sessionId,
+      parentCallId,
+      payloadHash,
+      identity,
+      priority,
+      cost,
+      terms,
+      status: "queued",
+      attempt: 0,
+      runs: 0,
+      mayHaveRun: false,
+      cancelRequested: false,
+      acceptedAt: 0,
+      expiresAt: 0,
+      history: [],
+      erased: false,
+    },
+    row: {
+      callId,
+      tenant,
+      caller,
+      requestId,
+      capability: name,
+      sessionId,
+      parentCallId,
+      payloadHash,
+      identity,
+      priority,
+      cost,
+      tokenId,
+      basis,
+      freshId: request.requestId === undefined,
+      expiresInMs: request.expiresInMs ?? DEFAULT_EXPIRY_MS,
+      callbackUrl: request.callbackUrl,
+      terms: JSON.stringify(terms),
+      payload,
+      maskedPayload: masked && stringifyJson({ intent, params: masked }),
+      bytes: Buffer.byteLength(payload),
+      budgets: budgets.length > 0 ? budgets : undefined,
+      ticket: ticket === undefined ? undefined : { id: ticket, paramsHash: hashParams(params ?? {}) },
+      plan: "",
+      queueLimits: { calls: limits.queued_calls, bytes: limits.tenant_stored_bytes },
+    },
+  };
+}
+
+function noProvider({ health }: CallParts, capability: string, paused: Target[]): Refusal {
+  const why =
+    paused.length > 0
+      ? "its endpoint keeps failing, so the circuit breaker is open"
+      : "no provider that takes these params is online";
+  const retryAfterMs = paused.length > 0 ? Math.min(...paused.map((target) => health.pausedMs(target))) : undefined;
+  const message = `${capability} cannot be called now: ${why}. A dispatch would wait for it.`;
+  return new Refusal("no_provider", message, { retryAfterMs, metadata: { capability } });
+}
+
+function queueFull({ limits }: CallParts, { agent }: Principal): Refusal {
+  const message = `${agent} has ${limits.queued_calls} calls in the queue, which is limits.queued_calls. Try again when some have run.`;
+  return new Refusal("overloaded", message, { retryAfterMs: 1000 });
+}

@@ -1,0 +1,228 @@
+import { checkArgumentRules } from "../access/argument-rules.js";
+import { Refusal } from "../base/errors.js";
+import { type Capability, mayCall, type Target } from "../registry/catalogue.js";
+import { type Call, SIGNAL } from "../stores/ledger/call-rows.js";
+import type { CallError } from "../stores/ledger/call-states.js";
+import type { Slot } from "../stores/ledger/capacity.js";
+import { GRACE_MS, mayServe, payloadOf, planFor, type Started, unreached } from "./attempt.js";
+import type { Courier } from "./courier.js";
+import { fitOffers, type OfferFit, requireFit } from "./fit.js";
+import { cheapest } from "./health.js";
+import type { CallParts } from "./parts.js";
+import { countTransition } from "./results.js";
+
+const DEFER_MS = 1000;
+
+export const REVOKED: CallError = {
+  reason: "revoked",
+  message: "The caller lost its right to the capability while the call was queued.",
+};
+
+/** A capability that has queued calls. */
+interface Queue {
+  tenant: string;
+  name: string;
+  pumping: Promise<void> | undefined;
+  /** Something changed during the present round. */
+  again: boolean;
+  /** Its calls wait for a slot. */
+  blocked: boolean;
+  timer: NodeJS.Timeout | undefined;
+}
+
+interface Opening {
+  target: Target;
+  slot: Slot;
+  room: number;
+}
+
+/** Moves queued calls to the targets that this replica can reach. Every replica runs one; the Ledger settles races. */
+export class Dispatcher {
+  readonly #queues = new Map<string, Queue>();
+  #stopped = false;
+
+  constructor(
+    private readonly parts: CallParts,
+    private readonly courier: Courier,
+  ) {
+    parts.ledger.signals.on("queued/", (key) => this.wake(...(key.split("/").slice(1) as [string, string])));
+    parts.ledger.signals.on(SIGNAL.slotFreed, () => {
+      for (const queue of this.#queues.values()) if (queue.blocked || queue.pumping) this.#pump(queue);
+    });
+    parts.catalogue.onChange((tenant, name) => {
+      if (this.#queues.has(`${tenant}/${name}`)) this.wake(tenant, name);
+    });
+  }
+
+  wake(tenant: string, name: string): void {
+    const key = `${tenant}/${name}`;
+    const queue = this.#queues.get(key) ?? {
+      tenant,
+      name,
+      pumping: undefined,
+      again: false,
+      blocked: false,
+      timer: undefined,
+    };
+    this.#queues.set(key, queue);
+    this.#pump(queue);
+  }
+
+  wakeAll(): void {
+    for (const queue of this.#queues.values()) this.#pump(queue);
+  }
+
+  /** Takes the Ledger's list of queues, which makes up for any lost signal and forgets those that others emptied. */
+  reconcile(queues: { tenant: string; capability: string }[]): void {
+    for (const [key, queue] of this.#queues) if (!queue.pumping && !queue.timer) this.#queues.delete(key);
+    for (const { tenant, capability } of queues) this.wake(tenant, capability);
+  }
+
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    await Promise.all([...this.#queues.values()].map((queue) => queue.pumping));
+  }
+
+  #pump(queue: Queue): void {
+    queue.again = true;
+    queue.pumping ??= (async () => {
+      // Signals come in bunches; one round serves them all.
+      await undefined;
+      while (queue.again && !this.#stopped) {
+        queue.again = false;
+        try {
+          await this.#round(queue);
+        } catch (err) {
+          if (!(err instanceof Refusal))
+            this.parts.log.error({ err, capability: queue.name }, "the queue could not be served");
+          break;
+        }
+      }
+      queue.pumping = undefined;
+    })();
+  }
+
+  async #round(queue: Queue): Promise<void> {
+    const { catalogue, health, ledger, authenticator } = this.parts;
+    const { tenant, name } = queue;
+    const targetsNow = (): Target[] => {
+      const capability = catalogue.get(tenant, name);
+      return capability && authenticator.isFresh() && !this.#stopped
+        ? health.usable(catalogue.targets(capability))
+        : [];
+    };
+    const openings = targetsNow().flatMap((target) => {
+      const slot = this.courier.receivers.slotOf(target);
+      return slot ? { target, slot, room: 0 } : [];
+    });
+    queue.blocked = false;
+    if (openings.length === 0) return;
+
+    const head = await ledger.readQueueHead({ tenant, capability: name, slots: openings.map(({ slot }) => slot) });
+    for (const [index, opening] of openings.entries()) opening.room = head.room[index] ?? 0;
+    queue.blocked = !head.empty && (head.calls.length > 0 || head.room.includes(0));
+    if (head.waitMs !== undefined) {
+      clearTimeout(queue.timer);
+      queue.timer = setTimeout(
+        () => {
+          queue.timer = undefined;
+          this.#pump(queue);
+        },
+        Math.min(head.waitMs, DEFER_MS),
+      ).unref();
+    }
+    const capability = catalogue.get(tenant, name);
+    if (!capability) return;
+    // Every write must settle before the next round, or a late release could undo that round's claim.
+    const moves = await Promise.allSettled(
+      head.calls.map((call) => this.#place(call, capability, targetsNow(), openings)),
+    );
+    for (const move of moves) if (move.status === "rejected") throw move.reason;
+    if (moves.some((move) => move.status === "fulfilled" && move.value)) queue.again = true;
+  }
+
+  /** Checks a queued call as if it were new, then starts, defers or fails it. False if it must stay where it is. */
+  async #place(call: Call, capability: Capability, live: Target[], openings: Opening[]): Promise<boolean> {
+    const { health, ledger, rights } = this.parts;
+    const caller = rights.resolve(call.identity);
+    if (!caller || !mayCall(caller, capability)) return this.#drop(call, REVOKED);
+    const policy = rights.policy(call.tenant);
+    const payload = payloadOf(call);
+    let fits: OfferFit[];
+    try {
+      fits = requireFit(capability.name, fitOffers(capability, policy, payload)).filter(({ offer }) =>
+        mayServe(offer, call),
+      );
+      for (const { params } of fits) checkArgumentRules(policy, caller, capability.name, params);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      if (error.reason !== "no_provider") return this.#drop(call, { reason: error.reason, message: error.message });
+      fits = [];
+    }
+    if (fits.length === 0 && [...capability.offers.values()].every((offer) => !offer.disabled)) {
+      return this.#drop(call, {
+        reason: "offer_changed",
+        message: "No offer now has the ticket rule, cost or idempotency under which the call was accepted.",
+      });
+    }
+
+    const fitting = fits.map(({ offer }) => offer.key);
+    let wanted = live.filter(({ offer }) => fitting.includes(offer.key));
+    if (wanted.length === 0) {
+      await ledger.deferCall({ callId: call.callId, delayMs: DEFER_MS });
+      return true;
+    }
+    const avoided = unreached(call);
+    if (wanted.some(({ key }) => !avoided.includes(key))) wanted = wanted.filter(({ key }) => !avoided.includes(key));
+    if (call.terms.preferCost) wanted = cheapest(wanted);
+    const open = wanted.filter(({ key }) => openings.some(({ target, room }) => target.key === key && room > 0));
+    if (open.length === 0) return false;
+    const target = health.choose(open, false);
+    const opening = openings.find((one) => one.target.key === target.key) as Opening;
+    opening.room--;
+    const fit = fits.find(({ offer }) => offer.key === target.offer.key) as OfferFit;
+    const claimed: Call = {
+      ...call,
+      status: "running",
+      attempt: call.attempt + 1,
+      holder: opening.slot.holder,
+      plan: planFor(fit),
+    };
+    return this.#claim(
+      { call: claimed, caller, target, intent: payload.intent, params: fit.params, fitting },
+      opening.slot,
+    );
+  }
+
+  async #claim(started: Started, slot: Slot): Promise<boolean> {
+    const { call, target } = started;
+    const claim = { callId: call.callId, afterAttempt: call.attempt - 1, slot, plan: JSON.stringify(call.plan) };
+    try {
+      call.startedAt = await this.parts.ledger.claimCall({
+        ...claim,
+        deadlineMs: target.offer.spec.timeoutMs + GRACE_MS,
+      });
+    } catch (error) {
+      if (error instanceof Refusal && error.reason === "acceptance_unknown") await this.courier.release(call);
+      throw error;
+    }
+    call.payload = undefined;
+    call.deadline = undefined;
+    // Whoever won the race may have left room, so a lost claim is a reason to look again too.
+    if (call.startedAt !== undefined) void this.courier.deliver(started);
+    return true;
+  }
+
+  /** Another replica may have accepted the call on terms that this one's mirror did not show yet. */
+  async #drop({ callId, tenant, capability }: Call, error: CallError): Promise<boolean> {
+    const { catalogue, directory } = this.parts;
+    const known = catalogue.get(tenant, capability);
+    const targets = known && catalogue.targets(known);
+    await directory.catchUp();
+    // The catalogue makes a new list after any change to the capability or to rights.
+    if (!known || catalogue.targets(known) !== targets) return true;
+    const applied = await this.parts.ledger.changeCall({ callId, event: { type: "drop", error } });
+    if (applied) countTransition(this.parts, applied);
+    return true;
+  }
+}

@@ -1,0 +1,80 @@
+import { LRUCache } from "lru-cache";
+import { Refusal } from "../base/errors.js";
+import type { JsonObject } from "../base/json.js";
+import { type CheckedParams, createParamsChecker, type ParamsChecker } from "../declarations/params.js";
+import type { Policy } from "../declarations/types.js";
+import type { Capability, Offer } from "../registry/catalogue.js";
+import type { Payload } from "./request.js";
+
+/** How a request's params meet one offer. */
+export interface OfferFit extends CheckedParams {
+  offer: Offer;
+}
+
+// The mirror makes a new Offer for each change, so a checker never outlives its schema.
+const checkers = new LRUCache<Offer, { aliases: Policy["aliases"]; checker: ParamsChecker }>({ max: 5000 });
+
+function checkerOf(offer: Offer, { aliases }: Policy): ParamsChecker {
+  let cached = checkers.get(offer);
+  if (cached?.aliases !== aliases) {
+    cached = { aliases, checker: createParamsChecker(offer.spec, aliases) };
+    checkers.set(offer, cached);
+  }
+  return cached.checker;
+}
+
+export function fitOffer(offer: Offer, policy: Policy, { intent, params }: Payload): OfferFit {
+  const { acceptsIntent, endpoint } = offer.spec;
+  const reads = acceptsIntent ?? (endpoint?.type === "agent" || endpoint?.type === "a2a");
+  if (reads && intent && (!params || Object.keys(params).length === 0)) {
+    return { offer, params: {}, unused: [], renamed: {}, forbidden: [], problems: [], used: 0, missing: 0 };
+  }
+  const fit = checkerOf(offer, policy).check(params ?? {}, intent) as OfferFit;
+  fit.offer = offer;
+  return fit;
+}
+
+/** The fits of a capability's enabled offers, best first. */
+export function fitOffers(capability: Capability, policy: Policy, payload: Payload): OfferFit[] {
+  const fits: OfferFit[] = [];
+  for (const offer of capability.offers.values()) if (!offer.disabled) fits.push(fitOffer(offer, policy, payload));
+  return fits.sort((a, b) => a.problems.length - b.problems.length || b.used - a.used);
+}
+
+/** The offers that can take the params. Throws if there is none, or if any offer forbids one of the fields. */
+export function requireFit(name: string, fits: OfferFit[]): OfferFit[] {
+  const forbidden = fits.find((fit) => fit.forbidden.length > 0)?.forbidden;
+  if (forbidden) {
+    const fields = forbidden.map((field) => ({ field, message: "is forbidden" }));
+    const message = `${name} forbids the param ${forbidden.join(", ")}. Send the call without it.`;
+    throw new Refusal("forbidden_param", message, { fields, metadata: { capability: name } });
+  }
+  const [best] = fits;
+  if (!best)
+    throw new Refusal("no_provider", `Every offer of ${name} is disabled.`, { metadata: { capability: name } });
+  if (best.problems.length === 0) return fits.length === 1 ? fits : fits.filter((fit) => fit.problems.length === 0);
+  const problems = best.problems
+    .slice(0, 5)
+    .map(
+      ({ field, message, suggestion }) =>
+        `${field || "params"} ${message}${suggestion ? ` (perhaps ${suggestion})` : ""}`,
+    );
+  throw new Refusal("invalid_params", `The params do not fit ${name}: ${problems.join("; ")}.`, {
+    fields: best.problems,
+    metadata: { capability: name },
+  });
+}
+
+/** The params with every field masked that any offer marks `writeOnly`; `undefined` when no offer marks one. */
+export function maskParams(
+  capability: Capability,
+  policy: Policy,
+  params: JsonObject | undefined,
+): JsonObject | undefined {
+  let masked: JsonObject | undefined;
+  for (const offer of capability.offers.values()) {
+    const checker = checkerOf(offer, policy);
+    if (params && checker.hasWriteOnly) masked = checker.redact(masked ?? params);
+  }
+  return masked;
+}

@@ -1,0 +1,97 @@
+import { checkArgumentRules } from "../access/argument-rules.js";
+import type { Principal } from "../access/principal.js";
+import { Refusal } from "../base/errors.js";
+import { noSnapshot } from "../context/context.js";
+import { checkCallbackUrl } from "../events/events.js";
+import type { Capability } from "../registry/catalogue.js";
+import type { Call } from "../stores/ledger/call-rows.js";
+import type { Span } from "../telemetry/tracing.js";
+import { fitOffers, type OfferFit, requireFit } from "./fit.js";
+import type { CallParts } from "./parts.js";
+import { holdsCall } from "./reports.js";
+import type { CallRequest } from "./request.js";
+import { authorise, type Found, findCapability } from "./route.js";
+
+/** A request that has passed every check which needs no transaction. */
+export interface Prepared extends Found {
+  basis: string;
+  /** The offers that the params fit, best first. */
+  fits: OfferFit[];
+  sessionId: string | undefined;
+  contextRef: string | undefined;
+}
+
+/** The running call from inside which the request is made. */
+export async function findParent({ ledger, limits }: CallParts, principal: Principal, callId: string): Promise<Call> {
+  const parent = await ledger.getCall({ callId });
+  if (!parent || !holdsCall(principal, parent) || (parent.status !== "running" && parent.status !== "unknown")) {
+    throw new Refusal(
+      "permission_denied",
+      `parent_call_id must name a running call that ${principal.agent} holds as provider.`,
+    );
+  }
+  if ((parent.terms.depth ?? 0) >= limits.call_depth) {
+    const message = `Calls are nested ${limits.call_depth} deep, which is limits.call_depth. Agents may be calling each other in a loop.`;
+    throw new Refusal("invalid_request", message, { metadata: { limit: "call_depth" } });
+  }
+  return parent;
+}
+
+/** Routes, authorises and validates. `onFound` learns the capability before anything can refuse the call for it. */
+export async function prepareCall(
+  parts: CallParts,
+  principal: Principal,
+  request: CallRequest,
+  { parent, span, onFound }: { parent: Call | undefined; span: Span; onFound(capability: Capability): void },
+): Promise<Prepared> {
+  let step = span.child("route");
+  try {
+    const { capability, routing } = await findCapability(parts, principal, request);
+    if (step.recording) step.set({ "reach.matcher": routing?.matcher ?? "name", ...scores(routing?.candidates) });
+    step.end();
+    onFound(capability);
+
+    step = span.child("authorise");
+    const basis = authorise(principal, capability);
+    if (request.callbackUrl !== undefined) await checkCallbackUrl(parts.guard, principal, request.callbackUrl);
+    const sessionId =
+      request.contextRef === undefined ? request.sessionId : await sessionOfContext(parts, principal, request, parent);
+    step.set({ "reach.basis": basis });
+    step.end();
+
+    step = span.child("validate");
+    const policy = parts.rights.policy(principal.tenant);
+    const fits = requireFit(capability.name, fitOffers(capability, policy, request));
+    for (const { params } of fits) checkArgumentRules(policy, principal, capability.name, params);
+    step.end();
+    const contextRef = request.contextRef ?? parent?.terms.contextRef;
+    return { capability, routing, basis, fits, sessionId: sessionId ?? parent?.sessionId, contextRef };
+  } catch (error) {
+    if (error instanceof Refusal) step.set(scores(error.details.candidates));
+    step.end(error instanceof Refusal ? error.reason : "internal");
+    throw error;
+  }
+}
+
+function scores(candidates: { capability: string; confidence: number }[] = []): Record<string, string[] | number[]> {
+  if (candidates.length === 0) return {};
+  return {
+    "reach.candidates": candidates.map(({ capability }) => capability),
+    "reach.scores": candidates.map(({ confidence }) => confidence),
+  };
+}
+
+async function sessionOfContext(
+  { ledger }: CallParts,
+  principal: Principal,
+  request: CallRequest,
+  parent: Call | undefined,
+): Promise<string> {
+  const ref = request.contextRef as string;
+  const snapshot = await ledger.findSnapshot({ tenant: principal.tenant, ref });
+  const usable = snapshot?.owner === principal.agent || ref === parent?.terms.contextRef;
+  if (!snapshot || !usable || (request.sessionId ?? snapshot.sessionId) !== snapshot.sessionId) {
+    throw noSnapshot("invalid_request", "context_ref");
+  }
+  return snapshot.sessionId;
+}

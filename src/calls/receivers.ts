@@ -1,0 +1,195 @@
+import type { Principal } from "../access/principal.js";
+import type { Delivery } from "../adapters/adapter.js";
+import { Refusal } from "../base/errors.js";
+import { stringifyJson } from "../base/json.js";
+import { Bell } from "../base/signals.js";
+import { KEEP_ALIVE_MS } from "../events/follow.js";
+import { mayCall, type Target } from "../registry/catalogue.js";
+import { findInstance } from "../registry/instances.js";
+import { REGISTRY_KEY } from "../registry/records.js";
+import { SIGNAL } from "../stores/ledger/call-rows.js";
+import type { Slot } from "../stores/ledger/capacity.js";
+import { buildDelivery, GRACE_MS, payloadOf, type Started } from "./attempt.js";
+import { fitOffer } from "./fit.js";
+import type { CallParts } from "./parts.js";
+import { CONTEXT_EXPIRED, insist, storeResult, toResult } from "./results.js";
+
+/** With neither field, it is a keep-alive. */
+export interface ToInstance {
+  attempt?: Omit<Delivery, "params"> & { paramsJson: string; remainingMs: number; cancelled: boolean };
+  cancel?: string;
+}
+
+const SYNC_MS = 5000;
+const CHECK_MS = 1000;
+
+interface Receiver {
+  concurrency: number;
+  bell: Bell;
+  /** Attempts that have not been written to the stream yet, each with its deadline on the monotonic clock. */
+  unsent: Map<string, { started: Started; until: number }>;
+  /** What this stream has told the instance of each call that it holds. */
+  sent: Map<string, { attempt: number; cancel: boolean }>;
+}
+
+/** The streams of the instances that have dialled in to this replica. */
+export class Receivers {
+  readonly #streams = new Map<string, Receiver>();
+
+  constructor(
+    private readonly parts: CallParts,
+    private readonly onConnect: () => void,
+  ) {}
+
+  get count(): number {
+    return this.#streams.size;
+  }
+
+  /** Where an attempt at a target would run; `undefined` if its instance has no stream to this replica. */
+  slotOf({ offer, endpoint, instance }: Target): Slot | undefined {
+    const { maxConcurrency, qps } = offer.spec;
+    if (endpoint || !instance) return { offer: offer.key, maxConcurrency, qps, holder: this.parts.replica };
+    const holderLimit = this.#streams.get(instance.holder)?.concurrency;
+    return holderLimit === undefined
+      ? undefined
+      : { offer: offer.key, maxConcurrency, qps, holder: instance.holder, holderLimit };
+  }
+
+  /** If the stream has just gone, the instance gets the attempt on its next one. */
+  push(started: Started): void {
+    const receiver = this.#streams.get(started.call.holder as string);
+    if (!receiver) return;
+    const now = performance.now();
+    for (const [callId, { until }] of receiver.unsent) {
+      if (until > now) break;
+      receiver.unsent.delete(callId);
+    }
+    receiver.unsent.set(started.call.callId, { started, until: now + started.target.offer.spec.timeoutMs });
+    receiver.bell.ring();
+  }
+
+  async *receive(
+    principal: Principal,
+    instanceId: string,
+    concurrency: number,
+    signal: AbortSignal,
+  ): AsyncGenerator<ToInstance> {
+    const { catalogue, ledger } = this.parts;
+    const gone = (): Refusal =>
+      new Refusal("not_found", `The instance ${instanceId} is not registered. Register again.`);
+    const holder = (await findInstance(this.parts, principal, instanceId))?.holder;
+    if (!holder) throw gone();
+    const receiver: Receiver = { concurrency, bell: new Bell(), unsent: new Map(), sent: new Map() };
+    const { bell, unsent } = receiver;
+    let syncAt = 0;
+    let keepAliveAt = 0;
+    const unlisten = ledger.signals.on(SIGNAL.holder(holder), () => {
+      syncAt = 0;
+      bell.ring();
+    });
+    const leave = (): void => void (this.#streams.get(holder) === receiver && this.#streams.delete(holder));
+    signal.addEventListener("abort", leave);
+    this.#streams.get(holder)?.bell.ring();
+    this.#streams.set(holder, receiver);
+    this.onConnect();
+    try {
+      while (!signal.aborted && this.#streams.get(holder) === receiver) {
+        if (performance.now() >= keepAliveAt) {
+          keepAliveAt = performance.now() + KEEP_ALIVE_MS;
+          yield {};
+        }
+        for (const [callId, { started, until }] of unsent) {
+          if (signal.aborted) return;
+          unsent.delete(callId);
+          yield* this.#send(receiver, started, until - performance.now());
+        }
+        if (!catalogue.instance(holder)) throw gone();
+        if (performance.now() >= syncAt) {
+          syncAt = performance.now() + SYNC_MS;
+          yield* this.#sync(holder, receiver);
+        }
+        await bell.wait(CHECK_MS, signal);
+      }
+    } finally {
+      unlisten();
+      leave();
+    }
+  }
+
+  /** Wakes a stream to notice that its instance has gone. */
+  recheck(holder: string): void {
+    this.#streams.get(holder)?.bell.ring();
+  }
+
+  async *#send({ sent }: Receiver, started: Started, remainingMs: number): AsyncGenerator<ToInstance> {
+    const { parts } = this;
+    const { call, target } = started;
+    if (remainingMs <= 0) return;
+    const span = parts.tracing.start("deliver", "client", call.terms.traceparent, call.requestId);
+    const delivery = await buildDelivery(parts, started, span.traceparent);
+    if (!delivery) {
+      span.end("context_expired");
+      const result = toResult(call, CONTEXT_EXPIRED, { avoid: target.key, available: false });
+      // An attempt read back from the Ledger may already have reached the instance on an earlier stream.
+      if (call.deadline === undefined) await insist(parts, () => storeResult(parts, call, result));
+      return;
+    }
+    const { params, ...fields } = delivery;
+    const paramsJson = stringifyJson(params);
+    span.set({
+      "reach.call_id": call.callId,
+      "reach.attempt": call.attempt,
+      "reach.provider": delivery.provider,
+      "reach.request_bytes": Buffer.byteLength(paramsJson),
+    });
+    span.end();
+    sent.set(call.callId, { attempt: call.attempt, cancel: call.cancelRequested });
+    yield { attempt: { ...fields, paramsJson, remainingMs: Math.ceil(remainingMs), cancelled: call.cancelRequested } };
+  }
+
+  /** Sends what the Ledger says the instance holds, and this stream has not told it: attempts and cancels. */
+  async *#sync(holder: string, receiver: Receiver): AsyncGenerator<ToInstance> {
+    const { sent, unsent } = receiver;
+    // While the Ledger is away the stream stays, so that its running calls still hear of cancels afterwards.
+    const held = await this.parts.ledger.listHeld(holder).catch(() => undefined);
+    if (!held) return;
+    const open = new Set(held.map(({ callId }) => callId));
+    for (const callId of sent.keys()) if (!open.has(callId)) sent.delete(callId);
+    for (const { callId, attempt, cancelRequested } of held) {
+      if (sent.get(callId)?.attempt !== attempt && (cancelRequested || !unsent.has(callId))) {
+        const started = await this.#recall(holder, callId);
+        unsent.delete(callId);
+        if (started)
+          yield* this.#send(receiver, started, (started.call.deadline ?? 0) - GRACE_MS - this.parts.ledger.now());
+      }
+      if (cancelRequested && !sent.get(callId)?.cancel) {
+        sent.set(callId, { attempt, cancel: true });
+        yield { cancel: callId };
+      }
+    }
+  }
+
+  /** Rebuilds a running attempt. One whose right or offer has gone is not sent again, and its deadline ends it. */
+  async #recall(holder: string, callId: string): Promise<Started | undefined> {
+    const { catalogue, ledger, rights } = this.parts;
+    const call = await ledger.getCall({ callId, payload: "sent" });
+    if (call?.status !== "running" || call.holder !== holder || !call.plan) return undefined;
+    const caller = rights.resolve(call.identity);
+    const capability = catalogue.get(call.tenant, call.capability);
+    const offer = capability?.offers.get(
+      REGISTRY_KEY.offer(call.tenant, call.capability, call.plan.provider, call.plan.version),
+    );
+    if (!caller || !capability || !offer || !mayCall(caller, capability)) return undefined;
+    const payload = payloadOf(call);
+    const { params, problems, forbidden } = fitOffer(offer, rights.policy(call.tenant), payload);
+    if (problems.length + forbidden.length > 0) return undefined;
+    const target = {
+      key: `${offer.key}#${holder}`,
+      offer,
+      endpoint: undefined,
+      instance: catalogue.instance(holder),
+      hosts: [],
+    };
+    return { call, caller, target, intent: payload.intent, params, fitting: [] };
+  }
+}

@@ -1,0 +1,104 @@
+import type { Principal } from "../access/principal.js";
+import { Refusal } from "../base/errors.js";
+import { noSnapshot, type Snapshot } from "../context/context.js";
+import { REGISTRY_KEY } from "../registry/records.js";
+import type { Call, Progress } from "../stores/ledger/call-rows.js";
+import type { CallError } from "../stores/ledger/call-states.js";
+import { GRACE_MS } from "./attempt.js";
+import type { CallParts } from "./parts.js";
+import { checkContent, type Ending, idsOf, storeResult, toResult } from "./results.js";
+
+/** Whether the agent is the provider of the call's latest attempt. */
+export function holdsCall({ tenant, agent }: Principal, call: Call): boolean {
+  if (call.tenant !== tenant || call.holder === undefined) return false;
+  const [, holderAgent = call.plan?.provider] = call.holder.split("/");
+  return holderAgent === agent;
+}
+
+/** The call of which the agent is, or last was, the provider. */
+export async function heldCall({ ledger }: CallParts, principal: Principal, callId: string): Promise<Call> {
+  const call = await ledger.getCall({ callId });
+  if (call && holdsCall(principal, call)) return call;
+  throw new Refusal("not_found", `${principal.agent} holds no call with the call_id ${callId}.`);
+}
+
+/** The call and attempt for which an endpoint was given a callback token. */
+export async function callOfToken(
+  { keys, ledger }: CallParts,
+  token: string,
+): Promise<{ call: Call; attempt: number }> {
+  const claim = keys.readCallbackToken(token);
+  if (!claim)
+    throw new Refusal("unauthenticated", "Send the Reach-Callback-Token of the call as `Authorization: Bearer TOKEN`.");
+  const call = await ledger.getCall({ callId: claim.callId });
+  if (!call) throw new Refusal("not_found", "The call of this token is past retention.");
+  return { call, attempt: claim.attempt };
+}
+
+export async function reportProgress(
+  { ledger }: CallParts,
+  { callId, plan }: Call,
+  attempt: number,
+  progress: Progress | undefined,
+): Promise<{ running: boolean; cancelRequested: boolean }> {
+  const update = progress && { message: progress.message || undefined, fraction: progress.fraction };
+  const extended = await ledger.extendAttempt({
+    callId,
+    attempt,
+    progress: update,
+    extend: (plan?.timeoutMs ?? 0) + GRACE_MS,
+  });
+  return { running: extended !== undefined, cancelRequested: extended?.cancelRequested ?? false };
+}
+
+export async function reportResult(
+  parts: CallParts,
+  call: Call,
+  attempt: number,
+  reported: Ending,
+): Promise<{ applied: boolean; rejection?: CallError }> {
+  const { catalogue, health, ledger } = parts;
+  const { tenant, plan, startedAt = 0 } = call;
+  const capability = catalogue.get(tenant, call.capability);
+  const offerKey = REGISTRY_KEY.offer(tenant, call.capability, plan?.provider ?? "", plan?.version ?? "");
+  const targetKey = `${offerKey}#${call.holder}`;
+  const content = "contentJson" in reported ? reported.contentJson : undefined;
+  const offer = reported.kind === "success" ? capability?.offers.get(offerKey) : undefined;
+  const rejection = content === undefined ? undefined : checkContent(parts, offer, content, false);
+  let outcome = reported;
+  if (rejection)
+    outcome = reported.kind === "failed" ? { ...reported, contentJson: undefined } : { kind: "failed", ...rejection };
+
+  const targets = capability ? catalogue.targets(capability) : [];
+  const available = outcome.kind === "not_sent" && !outcome.permanent && call.attempt < targets.length;
+  const span = parts.tracing.start("callback", "server", call.terms.traceparent, call.requestId);
+  span.set({
+    "reach.call_id": call.callId,
+    "reach.outcome": outcome.kind,
+    "reach.result_bytes": Buffer.byteLength(content ?? ""),
+  });
+  const result = toResult(call, outcome, { avoid: targetKey, available });
+  // The Ledger checks again; this spares it a write for a result that is plainly stale.
+  const current = attempt === call.attempt && (call.status === "running" || call.status === "unknown");
+  const applied = await (current ? storeResult(parts, call, result) : Promise.resolve(undefined)).finally(() =>
+    span.end(),
+  );
+  if (!applied) {
+    parts.metrics.staleResults.inc();
+    parts.log.info({ ...idsOf(call), attempt, status: call.status }, "ignored a repeated or stale result");
+    return { applied: false };
+  }
+  const target = targets.find(({ key }) => key === targetKey);
+  if (target) health.record(target, outcome.kind === "success" ? "success" : "error", ledger.now() - startedAt);
+  return { applied: true, rejection };
+}
+
+export async function readCallContext(parts: CallParts, principal: Principal, callId: string): Promise<Snapshot> {
+  const { status, tenant, terms, plan, sessionId = "" } = await heldCall(parts, principal, callId);
+  if (status !== "running")
+    throw new Refusal("not_found", "A provider may read a call's context only while the call runs.");
+  if (terms.contextRef === undefined) return { sessionId, fields: {} };
+  const snapshot = await parts.contexts.readShared(tenant, terms.contextRef, plan?.contextFields ?? []);
+  if (!snapshot) throw noSnapshot("not_found", "The call's context_ref");
+  return snapshot;
+}

@@ -1,0 +1,109 @@
+import { Webhook as Signer } from "standardwebhooks";
+import { z } from "zod";
+import type { Poster } from "../adapters/poster.js";
+import { messageOf } from "../base/errors.js";
+import { type Loop, startLoop } from "../base/loop.js";
+import { backoffMs } from "../base/time.js";
+import { mayCall } from "../registry/catalogue.js";
+import { SIGNAL } from "../stores/ledger/call-rows.js";
+import type { Webhook } from "../stores/ledger/webhooks.js";
+import type { CallParts } from "./parts.js";
+import { eventJson, receiptJson } from "./receipt-json.js";
+import { insist } from "./results.js";
+
+/** The `webhooks:` section of the server's configuration. */
+export const webhookSettings = z.strictObject({
+  timeout_ms: z.int().positive().max(120_000).default(15_000).describe("How long one try may take."),
+  first_retry_ms: z
+    .int()
+    .positive()
+    .default(1000)
+    .describe("The wait after the first failure. It doubles, up to an hour."),
+  retry_for_seconds: z.number().positive().default(86_400).describe("After this long, a webhook is listed as failed."),
+});
+
+const MAX_SENDING = 128;
+/** One agent's dead receiver must not take every place. */
+const MAX_SENDING_OF_AGENT = 16;
+const MAX_RETRY_DELAY_MS = 3_600_000;
+const IDLE_MS = 2000;
+
+/** Sends the webhooks that the Ledger has due, at least once each. */
+export function startWebhookSender(parts: CallParts, poster: Poster, settings: z.infer<typeof webhookSettings>): Loop {
+  const { catalogue, keys, ledger, metrics, rights } = parts;
+  const sending = new Map<Promise<void>, string>();
+
+  /** `final`: another try cannot help. */
+  async function post(webhook: Webhook, signal: AbortSignal): Promise<{ error?: string; final?: boolean }> {
+    const { id, tenant, agent, url } = webhook;
+    const change = await ledger.readChange(webhook.changeSeq);
+    if (!change) return { error: "Its receipt or event is past retention.", final: true };
+    const { call, event, at, seq } = change;
+    const owner = rights.resolve(webhook.identity);
+    const capability = event && catalogue.get(tenant, event.capability);
+    if (!owner || (event && !(capability && mayCall(owner, capability)))) {
+      return { error: "The token that asked for it has been revoked, or has lost the right.", final: true };
+    }
+    const head = { type: call ? `call.${call.status}` : "event.published", timestamp: new Date(at).toISOString() };
+    const body = `${JSON.stringify(head).slice(0, -1)},"data":${call ? receiptJson(call) : event && eventJson(event, seq)}}`;
+    const span = parts.tracing.start("webhook", "client", call?.terms.traceparent, call?.requestId ?? id);
+    const now = new Date();
+    const headers = {
+      "content-type": "application/json",
+      "webhook-id": id,
+      "webhook-timestamp": String(Math.floor(now.getTime() / 1000)),
+      "webhook-signature": new Signer(keys.webhookSecret(tenant, agent)).sign(id, now, body),
+      traceparent: span.traceparent,
+    };
+    const answer = await poster
+      .post({ url, hosts: owner.hosts, headers, body, timeoutMs: settings.timeout_ms, signal })
+      .then(
+        ({ status }) =>
+          status >= 200 && status < 300 ? {} : { error: `The receiver answered ${status}.`, final: status === 410 },
+        (error) => ({ error: messageOf(error) }),
+      );
+    span.end("error" in answer ? "failed" : undefined);
+    return answer;
+  }
+
+  async function send(webhook: Webhook, signal: AbortSignal): Promise<void> {
+    const { id, attempts } = webhook;
+    const { error, final } = await post(webhook, signal);
+    metrics.webhooks[error === undefined ? "delivered" : "failed"].inc();
+    const delayMs = backoffMs(attempts, settings.first_retry_ms, MAX_RETRY_DELAY_MS);
+    const retry = error === undefined || final ? undefined : { delayMs, forMs: settings.retry_for_seconds * 1000 };
+    await insist(parts, () => ledger.recordWebhookTry({ id, attempts, error, retry }));
+  }
+
+  const loop = startLoop("sending webhooks", IDLE_MS, parts.log, async (stopped) => {
+    const dueInMs = await ledger.nextWebhookMs();
+    if (dueInMs === undefined || dueInMs > 0) return Math.min(dueInMs ?? IDLE_MS, IDLE_MS);
+    const limit = Math.min(MAX_SENDING - sending.size, MAX_SENDING_OF_AGENT);
+    if (limit <= 0) return undefined;
+    // The token behind a webhook may have been made on another replica a moment ago.
+    await parts.directory.catchUp().catch(() => parts.authenticator.requireFresh());
+    const agents = [...sending.values()];
+    const skip = [...new Set(agents)].filter(
+      (agent) => agents.filter((one) => one === agent).length >= MAX_SENDING_OF_AGENT,
+    );
+    const claimed = await ledger.claimWebhooks({ limit, skip, holdMs: settings.timeout_ms + 5000 });
+    for (const webhook of claimed) {
+      const sent: Promise<void> = send(webhook, stopped)
+        .catch((err) => parts.log.warn({ err, webhook_id: webhook.id }, "a webhook's try was not recorded"))
+        .finally(() => {
+          sending.delete(sent);
+          loop.wake();
+        });
+      sending.set(sent, `${webhook.tenant}/${webhook.agent}`);
+    }
+    return claimed.length > 0 ? 0 : 250;
+  });
+  ledger.signals.on(SIGNAL.webhookDue, loop.wake);
+  return {
+    wake: loop.wake,
+    async stop() {
+      await loop.stop();
+      await Promise.all(sending.keys());
+    },
+  };
+}

@@ -1,0 +1,157 @@
+import { readFile } from "node:fs/promises";
+import { isNode, LineCounter, parseDocument } from "yaml";
+import { z } from "zod";
+import { accessSettings } from "./access/settings.js";
+import { credentialSettings } from "./adapters/credential-settings.js";
+import { messageOf, UserError } from "./base/errors.js";
+import { limitSettings } from "./base/limits.js";
+import { webhookSettings } from "./calls/webhook-sender.js";
+import { nearNames } from "./declarations/names.js";
+import { routingSettings } from "./routing/settings.js";
+import { etcdSettings } from "./stores/etcd/settings.js";
+import { retentionSettings } from "./stores/ledger/retention-loop.js";
+import { qdrantSettings } from "./stores/qdrant/settings.js";
+
+const text = z.string().min(1);
+
+export const configSchema = z
+  .strictObject({
+    host: text.default("127.0.0.1").describe("The address to listen on."),
+    port: z.int().min(0).max(65_535).default(7400).describe("The one port; 0 picks a free one."),
+    public_url: z
+      .url({ protocol: /^https?$/ })
+      .transform((url) => url.replace(/\/+$/, ""))
+      .optional()
+      .describe("The address at which endpoints and peers reach this server. When unset: the one it listens on."),
+    data: text.optional().describe("The data folder. When unset: agent-reach in the user's data folder."),
+    admin_token: z
+      .string()
+      .trim()
+      .regex(/^[!-~]{8,}$/, "must be at least 8 characters of ASCII, with no space")
+      .optional()
+      .describe("The operator's token. When unset, the first start makes one and writes it to admin.token."),
+    log_level: z
+      .enum(["debug", "info", "warn", "error", "silent"])
+      .default("info")
+      .describe("`debug` adds a line for each call that succeeds."),
+    ca_file: text
+      .optional()
+      .describe("PEM certificates to trust, besides the usual ones, for endpoints, webhooks and issuers."),
+    tls: z
+      .strictObject({
+        cert_file: text.describe("The server's certificate chain, in PEM."),
+        key_file: text.describe("Its key, in PEM."),
+        ca_file: text.optional().describe("What commands on this machine trust. When unset: `cert_file`."),
+      })
+      .optional(),
+    postgres: z
+      .strictObject({
+        url: text.regex(/^postgres(ql)?:\/\//, "must start with postgres://").describe("The Ledger's database."),
+      })
+      .optional(),
+    etcd: etcdSettings.optional(),
+    qdrant: qdrantSettings.optional(),
+    routing: routingSettings.prefault({}),
+    access: accessSettings.prefault({}),
+    credentials: credentialSettings.prefault({}),
+    limits: limitSettings.prefault({}),
+    retention: retentionSettings.prefault({}),
+    webhooks: webhookSettings.prefault({}),
+    shutdown: z
+      .strictObject({
+        delay_seconds: z
+          .number()
+          .min(0)
+          .max(3600)
+          .default(0)
+          .describe("How long to go on serving after /readyz turns, for load balancers to notice."),
+        grace_seconds: z.number().min(0).max(86_400).default(20).describe("How long running calls then get to finish."),
+      })
+      .prefault({}),
+  })
+  .refine((config) => !config.etcd === !config.postgres, {
+    error: "A cluster needs both etcd and PostgreSQL: set REACH_ETCD_URLS and REACH_POSTGRES_URL, or neither.",
+  });
+
+export interface ConfigSources {
+  file?: string;
+  env: NodeJS.ProcessEnv;
+  flags: { data?: string; host?: string; port?: number; rateLimit?: number };
+}
+
+export type Config = z.infer<typeof configSchema> & { sources: ConfigSources };
+
+/** The setting that each variable overrides. */
+export const VARIABLES: Record<string, string> = {
+  REACH_ADMIN_TOKEN: "admin_token",
+  REACH_PUBLIC_URL: "public_url",
+  REACH_LOG_LEVEL: "log_level",
+  REACH_POSTGRES_URL: "postgres.url",
+  REACH_ETCD_URLS: "etcd.urls",
+  REACH_ETCD_PASSWORD: "etcd.password",
+  REACH_QDRANT_URL: "qdrant.url",
+  REACH_QDRANT_API_KEY: "qdrant.api_key",
+  REACH_MODEL: "routing.model",
+};
+
+/** Flags override variables, which override the file. Throws a UserError that says where a wrong value came from. */
+export async function loadConfig(sources: ConfigSources): Promise<Config> {
+  const { file, env, flags } = sources;
+  const lines = new LineCounter();
+  const document = parseDocument(file === undefined ? "" : await readText(file), {
+    lineCounter: lines,
+    prettyErrors: false,
+    merge: true,
+  });
+  const [syntax] = document.errors;
+  if (syntax) throw new UserError(`${file}:${lines.linePos(syntax.pos[0]).line}: ${syntax.message}`);
+  const raw = document.toJS({ reviver: (_, value) => value ?? undefined }) ?? {};
+
+  const origins = new Map<string, string>();
+  function override(origin: string, path: string, value: unknown): void {
+    if (value === undefined || value === "" || typeof raw !== "object") return;
+    const [first = "", second] = path.split(".");
+    raw[first] = second === undefined ? value : { ...raw[first], [second]: value };
+    origins.set(path, origin);
+  }
+  for (const [name, path] of Object.entries(VARIABLES)) {
+    override(
+      name,
+      path,
+      name === "REACH_ETCD_URLS" && env[name] ? env[name].split(/[\s,]+/).filter(Boolean) : env[name],
+    );
+  }
+  for (const flag of ["data", "host", "port"] as const) override(`--${flag}`, flag, flags[flag]);
+  override("--rate-limit", "access.rate_limit", flags.rateLimit);
+
+  const parsed = configSchema.safeParse(raw);
+  if (parsed.success) return { ...parsed.data, sources };
+  const problems = parsed.error.issues.map((issue) => {
+    const unknown = issue.code === "unrecognized_keys" ? issue.keys[0] : undefined;
+    const path = [...issue.path.map(String), ...(unknown ? [unknown] : [])];
+    const node = [path, path.slice(0, -1)].map((at) => document.getIn(at, true)).find(isNode);
+    const where =
+      origins.get(path.slice(0, 2).join(".")) ?? (node?.range ? `${file}:${lines.linePos(node.range[0]).line}` : file);
+    const near = unknown && nearNames(unknown, keysAt(issue.path), 1)[0]?.name;
+    const message = unknown ? `is not a known key${near ? ` (did you mean ${near}?)` : ""}` : issue.message;
+    if (issue.code === "custom" && path.length === 0) return message;
+    return [where, [path.join("."), message].filter(Boolean).join(unknown ? " " : ": ")].filter(Boolean).join(": ");
+  });
+  throw new UserError(problems.join("\n"));
+}
+
+function keysAt(path: PropertyKey[]): string[] {
+  let schema = z.toJSONSchema(configSchema, { io: "input", unrepresentable: "any" }) as
+    | z.core.JSONSchema.JSONSchema
+    | undefined;
+  for (const key of path) schema = (schema?.properties?.[String(key)] ?? schema?.items) as typeof schema;
+  return Object.keys(schema?.properties ?? {});
+}
+
+export async function readText(file: string): Promise<string> {
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(await readFile(file));
+  } catch (error) {
+    throw new UserError(`Cannot read ${file} as UTF-8 text: ${messageOf(error)}`);
+  }
+}

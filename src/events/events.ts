@@ -1,0 +1,82 @@
+import { randomUUID } from "node:crypto";
+import { denial, judgeCall, mayProvide, type Principal, visibleAgent } from "../access/principal.js";
+import { Refusal } from "../base/errors.js";
+import { checkId, parsePayload } from "../base/payloads.js";
+import { overQuota } from "../context/context.js";
+import type { Catalogue } from "../registry/catalogue.js";
+import { visibleCapability } from "../registry/manage.js";
+import type { RegistryParts } from "../registry/parts.js";
+import type { Subscription } from "../stores/ledger/subscriptions.js";
+
+export async function publish(
+  { catalogue, ledger, limits }: RegistryParts,
+  principal: Principal,
+  request: { capability: string; type: string; dataJson: string; eventId: string },
+): Promise<{ eventId: string; cursor: number }> {
+  const { capability, type } = request;
+  const { tenant, agent } = principal;
+  if (!mayProvide(principal, capability))
+    throw denial(principal, `publish under ${capability}`, ["--provide", capability]);
+  const { offers } = visibleCapability(catalogue, principal, capability);
+  if (
+    !principal.admin &&
+    ![...offers.values()].some(({ spec, author }) => spec.agent === agent || author.agent === agent)
+  ) {
+    throw new Refusal("permission_denied", `${agent} has no offer of ${capability}, so it may not publish under it.`);
+  }
+  checkId("event_id", request.eventId);
+  const dataJson = request.dataJson || "null";
+  parsePayload("the event", dataJson, limits);
+  const eventId = request.eventId || randomUUID();
+  const event = { eventId, capability, type, publisher: agent, dataJson };
+  const cursor = await ledger.publishEvent({ tenant, event, maxTenantBytes: limits.tenant_stored_bytes });
+  if (cursor === "over_quota") throw overQuota(limits);
+  return { eventId, cursor };
+}
+
+/** Whoever may call a capability may hear its events. */
+export function checkSubscriber(catalogue: Catalogue, principal: Principal, name: string): void {
+  const capability = catalogue.get(principal.tenant, name) ?? visibleCapability(catalogue, principal, name);
+  const verdict = judgeCall(principal, name, capability.record.spec.access);
+  if (!verdict.allowed) throw denial(principal, `subscribe to ${name}`, verdict.missing);
+}
+
+export async function createSubscription(
+  { catalogue, guard, ledger, audit }: RegistryParts,
+  principal: Principal,
+  { capability, url }: { capability: string; url: string },
+): Promise<Subscription> {
+  const { tenant, agent, identity } = principal;
+  checkSubscriber(catalogue, principal, capability);
+  await checkCallbackUrl(guard, principal, url);
+  const subscription = { id: `sub_${randomUUID()}`, tenant, agent, capability, url };
+  const id = await ledger.createSubscription({ ...subscription, identity });
+  if (id === undefined) throw new Refusal("too_large", "An agent may have 1,000 webhook subscriptions.");
+  if (id === subscription.id) await audit(principal, { action: "subscription.create", subject: capability, basis: id });
+  return { ...subscription, id };
+}
+
+export async function deleteSubscription(
+  { ledger, audit }: RegistryParts,
+  principal: Principal,
+  id: string,
+): Promise<void> {
+  if (!(await ledger.deleteSubscription({ tenant: principal.tenant, agent: visibleAgent(principal), id }))) {
+    throw new Refusal("not_found", `No subscription has the id ${id}.`);
+  }
+  await audit(principal, { action: "subscription.delete", subject: id });
+}
+
+export async function checkCallbackUrl(
+  guard: RegistryParts["guard"],
+  principal: Principal,
+  url: string,
+): Promise<void> {
+  checkId("callback_url", url);
+  const parsed = URL.canParse(url) ? new URL(url) : undefined;
+  if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password) {
+    const message = "must be an http or https URL with no user or password";
+    throw new Refusal("invalid_request", `callback_url ${message}.`, { fields: [{ field: "callback_url", message }] });
+  }
+  await guard.check(url, principal.hosts);
+}

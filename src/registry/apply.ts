@@ -1,0 +1,96 @@
+import { type Principal, requireAdmin } from "../access/principal.js";
+import { ACCESS_KEY, EMPTY_POLICY, own } from "../access/rights.js";
+import { checkHostGrants } from "../access/tokens.js";
+import { Refusal } from "../base/errors.js";
+import { printDeclarations } from "../declarations/print.js";
+import type { Policy, SourceFile } from "../declarations/types.js";
+import { WRITE_LIMITS } from "../stores/directory.js";
+import { managesOffer } from "./catalogue.js";
+import { type Declared, type DeclareOptions, declare } from "./declare.js";
+import { loadSources } from "./loader.js";
+import { auditChanges, type RegistryParts } from "./parts.js";
+import { differing } from "./plan.js";
+import type { Change, OfferRecord } from "./records.js";
+import { mapInTurns } from "./writer.js";
+
+export interface ApplyOptions extends Pick<DeclareOptions, "dryRun" | "signal" | "onProgress"> {
+  prune?: boolean;
+}
+
+export async function applyFiles(
+  parts: RegistryParts,
+  principal: Principal,
+  files: SourceFile[],
+  { prune, ...options }: ApplyOptions,
+): Promise<Declared> {
+  const { declarations, policy } = await loadSources(files, parts.limits);
+  await parts.directory.catchUp();
+  const policyChanges = policy ? planPolicy(parts, principal, policy) : [];
+  const appliedBefore = ({ author }: OfferRecord): boolean =>
+    author.by !== "register" && author.agent === principal.agent;
+  const declared = await declare(parts, principal, declarations, {
+    ...options,
+    by: principal.admin ? "admin" : "apply",
+    prune: prune ? appliedBefore : undefined,
+    // The policy goes first, so that no new capability is callable without its rules.
+    async beforeWriting() {
+      if (policyChanges.length === 0) return;
+      await parts.directory.write({
+        put: [{ key: ACCESS_KEY.policy(principal.tenant), value: JSON.stringify(policy) }],
+      });
+      await auditChanges(parts, principal, policyChanges);
+    },
+  });
+  const unchanged = declared.unchanged + (policy && policyChanges.length === 0 ? 1 : 0);
+  return { ...declared, unchanged, changes: [...policyChanges, ...declared.changes] };
+}
+
+function planPolicy({ rights }: RegistryParts, principal: Principal, policy: Policy): Change[] {
+  requireAdmin(principal, "apply a policy");
+  if (Buffer.byteLength(JSON.stringify(policy)) > WRITE_LIMITS.bytes)
+    throw new Refusal("too_large", "A policy may take at most 1 MiB.");
+  const current = rights.policy(principal.tenant);
+  for (const kind of ["roles", "agents"] as const) {
+    for (const [name, { hosts }] of Object.entries(policy[kind])) {
+      const before = own<{ hosts: string[] }>(current[kind], name)?.hosts ?? [];
+      checkHostGrants(
+        principal,
+        hosts.filter((host) => !before.includes(host)),
+      );
+    }
+  }
+  const fields = differing(current, policy);
+  if (fields.length === 0) return [];
+  return [
+    {
+      kind: "policy",
+      name: principal.tenant,
+      ...(current === EMPTY_POLICY ? { action: "created" } : { action: "updated", fields }),
+    },
+  ];
+}
+
+/** The declarations that the agent manages and, for an admin who names none, the policy. */
+export async function exportYaml(
+  { catalogue, rights }: RegistryParts,
+  principal: Principal,
+  names: string[],
+): Promise<string> {
+  const { tenant } = principal;
+  const capabilities = catalogue.list(tenant).filter(({ name }) => names.length === 0 || names.includes(name));
+  const declarations = capabilities
+    .sort((a, b) => (a.name < b.name ? -1 : 1))
+    .flatMap(({ record, offers }) =>
+      [...offers.values()]
+        .filter((offer) => managesOffer(principal, offer) && offer.spec.endpoint?.type !== "peer")
+        // The owner's comes first, so that applying the file elsewhere keeps the owner.
+        .sort((a, b) => Number(b.spec.agent === record.owner) - Number(a.spec.agent === record.owner))
+        .map(({ spec }) => ({ capability: record.spec, offer: spec })),
+    );
+  const missing = names.find((name) => !declarations.some(({ capability }) => capability.name === name));
+  if (missing !== undefined) throw new Refusal("not_found", `${principal.agent} manages no offer of ${missing}.`);
+  const documents = await mapInTurns(declarations, (declaration) => printDeclarations([declaration]));
+  const policy = rights.policy(tenant);
+  if (principal.admin && names.length === 0 && policy !== EMPTY_POLICY) documents.push(printDeclarations([], policy));
+  return documents.length > 0 ? documents.join("---\n") : printDeclarations([]);
+}

@@ -1,0 +1,219 @@
+import { judgeCall, mayProvide, type Principal } from "../access/principal.js";
+import type { Rights } from "../access/rights.js";
+import type { Endpoint } from "../declarations/types.js";
+import type { Directory, DirectoryChange, DirectoryEntry } from "../stores/directory.js";
+import { type CapabilityRecord, type InstanceRecord, type OfferRecord, REGISTRY_KEY, type Served } from "./records.js";
+
+export interface Offer extends OfferRecord {
+  key: string;
+  capability: string;
+}
+
+export interface Instance extends InstanceRecord {
+  id: string;
+  holder: string;
+}
+
+/** Somewhere a call can go now: an offer's own endpoint, an instance's, or an instance that dials in. */
+export interface Target {
+  key: string;
+  offer: Offer;
+  endpoint: Endpoint | undefined;
+  instance: Instance | undefined;
+  hosts: string[];
+}
+
+interface Entry {
+  tenant: string;
+  name: string;
+  record: CapabilityRecord | undefined;
+  offers: Map<string, Offer>;
+  /** What each holder serves of this capability. */
+  served: Map<string, Served[]>;
+  targets: Target[] | undefined;
+}
+
+export interface Capability extends Omit<Entry, "targets"> {
+  record: CapabilityRecord;
+}
+
+/** `declared`: the capability or its offers changed, and not only its instances. */
+export type CatalogueListener = (tenant: string, name: string, declared: boolean) => void;
+
+/** The registry as the mirror has it. Nothing here reads a store. */
+export class Catalogue {
+  readonly #tenants = new Map<string, Map<string, Entry>>();
+  readonly #instances = new Map<string, Instance>();
+  readonly #sizes = new Map<string, number>();
+  readonly #tenantBytes = new Map<string, number>();
+  readonly #withTargets = new Set<Entry>();
+  readonly #listeners = new Set<CatalogueListener>();
+
+  constructor(
+    private readonly directory: Directory,
+    private readonly rights: Rights,
+  ) {
+    directory.watch((changes) => {
+      const touched = new Map<Entry, boolean>();
+      for (const change of changes) this.#take(change, touched);
+      for (const entry of touched.keys()) {
+        entry.targets = undefined;
+        this.#withTargets.delete(entry);
+        if (!entry.record && entry.offers.size + entry.served.size === 0)
+          this.#tenants.get(entry.tenant)?.delete(entry.name);
+      }
+      for (const [{ tenant, name }, declared] of touched) {
+        for (const listener of this.#listeners) listener(tenant, name, declared);
+      }
+    });
+    rights.onChange(() => {
+      for (const entry of this.#withTargets) entry.targets = undefined;
+      this.#withTargets.clear();
+    });
+  }
+
+  #take({ key, entry: stored }: DirectoryChange, touched: Map<Entry, boolean>): void {
+    const [kind, tenant = "", name = ""] = key.split("/");
+    if (kind === "capability" || kind === "offer") {
+      const entry = this.#entry(tenant, name);
+      if (kind === "capability") entry.record = stored && JSON.parse(stored.value);
+      else if (stored) entry.offers.set(key, { ...JSON.parse(stored.value), key, capability: name });
+      else entry.offers.delete(key);
+      touched.set(entry, true);
+      this.#weigh(tenant, key, stored);
+    } else if (kind === "instance" || kind === "disabled-instance") {
+      const holder = key.slice(kind.length + 1);
+      const before = this.#instances.get(holder);
+      const record = this.directory.get(REGISTRY_KEY.instance(holder));
+      const after: Instance | undefined = record && { ...JSON.parse(record.value), holder, id: holder.split("/")[2] };
+      if (after) this.#instances.set(holder, after);
+      else this.#instances.delete(holder);
+      for (const { capability } of [...(before?.serves ?? []), ...(after?.serves ?? [])]) {
+        const entry = this.#entry(tenant, capability);
+        entry.served.delete(holder);
+        touched.set(entry, touched.get(entry) ?? false);
+      }
+      for (const served of after?.serves ?? []) {
+        const entry = this.#entry(tenant, served.capability);
+        entry.served.set(holder, [...(entry.served.get(holder) ?? []), served]);
+      }
+      this.#weigh(tenant, key, stored);
+    }
+  }
+
+  #entry(tenant: string, name: string): Entry {
+    const entries = this.#tenants.get(tenant) ?? new Map<string, Entry>();
+    this.#tenants.set(tenant, entries);
+    const entry = entries.get(name) ?? {
+      tenant,
+      name,
+      record: undefined,
+      offers: new Map(),
+      served: new Map(),
+      targets: undefined,
+    };
+    entries.set(name, entry);
+    return entry;
+  }
+
+  #weigh(tenant: string, key: string, stored: DirectoryEntry | undefined): void {
+    const size = stored ? Buffer.byteLength(stored.value) : 0;
+    this.#tenantBytes.set(tenant, this.bytes(tenant) + size - (this.#sizes.get(key) ?? 0));
+    if (stored) this.#sizes.set(key, size);
+    else this.#sizes.delete(key);
+  }
+
+  onChange(listener: CatalogueListener): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  get(tenant: string, name: string): Capability | undefined {
+    const entry = this.#tenants.get(tenant)?.get(name);
+    return entry?.record ? (entry as Capability) : undefined;
+  }
+
+  list(tenant: string): Capability[] {
+    return [...(this.#tenants.get(tenant)?.values() ?? [])].filter((entry) => entry.record) as Capability[];
+  }
+
+  tenants(): string[] {
+    return [...this.#tenants.keys()];
+  }
+
+  bytes(tenant: string): number {
+    return this.#tenantBytes.get(tenant) ?? 0;
+  }
+
+  instance(holder: string): Instance | undefined {
+    return this.#instances.get(holder);
+  }
+
+  instances(tenant: string): Instance[] {
+    return [...this.#instances.values()].filter(({ holder }) => holder.startsWith(`${tenant}/`));
+  }
+
+  isDisabled(holder: string): boolean {
+    return this.directory.get(REGISTRY_KEY.disabledInstance(holder)) !== undefined;
+  }
+
+  /** The instances that registered an offer, each with how it serves it. */
+  servers(capability: Capability, { spec }: Offer): { instance: Instance; served: Served }[] {
+    return [...capability.served].flatMap(([holder, all]) => {
+      const served = all.find(({ agent, version }) => agent === spec.agent && version === spec.version);
+      return served ? { instance: this.#instances.get(holder) as Instance, served } : [];
+    });
+  }
+
+  targets(capability: Capability): Target[] {
+    const entry = capability as Entry;
+    if (!entry.targets) {
+      const offers = capability.record.disabled
+        ? []
+        : [...capability.offers.values()].filter((offer) => !offer.disabled);
+      entry.targets = offers.flatMap((offer) => this.#targetsOf(capability, offer));
+      this.#withTargets.add(entry);
+    }
+    return entry.targets;
+  }
+
+  #targetsOf(capability: Capability, offer: Offer): Target[] {
+    const { endpoint } = offer.spec;
+    const targets: Target[] = endpoint
+      ? [{ key: offer.key, offer, endpoint, instance: undefined, hosts: offer.hosts ?? [] }]
+      : [];
+    for (const { instance, served } of this.servers(capability, offer)) {
+      const provider = this.rights.resolve(instance.identity);
+      if (!provider || !mayProvide(provider, capability.name) || served.unhealthy || this.isDisabled(instance.holder))
+        continue;
+      targets.push({
+        key: `${offer.key}#${instance.holder}`,
+        offer,
+        endpoint: served.endpoint,
+        instance,
+        hosts: provider.hosts,
+      });
+    }
+    return targets;
+  }
+}
+
+export function mayCall(principal: Principal, { name, record }: Capability): boolean {
+  return judgeCall(principal, name, record.spec.access).allowed;
+}
+
+export function managesOffer(principal: Principal, { spec, author }: OfferRecord): boolean {
+  return principal.admin || spec.agent === principal.agent || author.agent === principal.agent;
+}
+
+export function managesCapability(principal: Principal, { owner, author }: CapabilityRecord): boolean {
+  return principal.admin || owner === principal.agent || author.agent === principal.agent;
+}
+
+export function maySee(principal: Principal, capability: Capability): boolean {
+  return (
+    (!capability.record.disabled && mayCall(principal, capability)) ||
+    managesCapability(principal, capability.record) ||
+    [...capability.offers.values()].some((offer) => managesOffer(principal, offer))
+  );
+}

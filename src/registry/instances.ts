@@ -1,0 +1,124 @@
+import { randomUUID } from "node:crypto";
+import type { Principal } from "../access/principal.js";
+import { Refusal } from "../base/errors.js";
+import type { Capability, Instance, Offer } from "./catalogue.js";
+import { declare } from "./declare.js";
+import { loadSources } from "./loader.js";
+import type { RegistryParts } from "./parts.js";
+import { agentOf, planRemoval, startPlan } from "./plan.js";
+import { holderOf, type InstanceRecord, REGISTRY_KEY, type Served } from "./records.js";
+import { writePlans } from "./writer.js";
+
+const DEFAULT_TTL_SECONDS = 15;
+const MAX_HEARTBEAT_MS = 5000;
+
+export interface Registration {
+  instanceId: string;
+  ttlMs: number;
+  heartbeatMs: number;
+  warnings: string[];
+}
+
+export async function register(
+  parts: RegistryParts,
+  principal: Principal,
+  request: { instanceId?: string; declaration: string; unhealthy: string[] },
+): Promise<Registration> {
+  const { declarations, policy } = await loadSources(
+    [{ name: "declaration", text: request.declaration }],
+    parts.limits,
+  );
+  if (policy) throw new Refusal("invalid_declaration", "A registration cannot hold a policy; `reach apply` loads one.");
+  const instanceId = request.instanceId || randomUUID();
+  const holder = holderOf(principal, instanceId);
+  const ttlSeconds = declarations.find((one) => one.heartbeatTtlSeconds)?.heartbeatTtlSeconds ?? DEFAULT_TTL_SECONDS;
+  const serves = declarations.map(
+    (one): Served => ({
+      capability: one.capability.name,
+      agent: agentOf(principal, one, "register"),
+      version: one.offer.version,
+      endpoint: one.offer.endpoint,
+      unhealthy: request.unhealthy.includes(one.capability.name) || undefined,
+    }),
+  );
+  // The instance is written before its offers, so that none of them ever looks abandoned.
+  const beforeWriting = (): Promise<void> =>
+    putInstance(parts, holder, { identity: principal.identity, ttlSeconds, serves });
+  const { warnings } = await declare(parts, principal, declarations, { by: "register", beforeWriting });
+  if (parts.catalogue.isDisabled(holder)) warnings.push(`The instance ${instanceId} is disabled, and gets no calls.`);
+  const ttlMs = ttlSeconds * 1000;
+  return { instanceId, ttlMs, heartbeatMs: Math.min(MAX_HEARTBEAT_MS, Math.floor(ttlMs / 3)), warnings };
+}
+
+async function putInstance(
+  { catalogue, directory }: RegistryParts,
+  holder: string,
+  fields: Pick<InstanceRecord, "identity" | "ttlSeconds" | "serves">,
+): Promise<void> {
+  const current = catalogue.instance(holder);
+  const kept = current?.ttlSeconds === fields.ttlSeconds && (await directory.renewLease(current.lease));
+  const lease = kept ? current.lease : await directory.grantLease(fields.ttlSeconds);
+  const record: InstanceRecord = { ...fields, lease, registeredAt: kept ? current.registeredAt : Date.now() };
+  const [key, value] = [REGISTRY_KEY.instance(holder), JSON.stringify(record)];
+  if (directory.get(key)?.value === value || (await directory.write({ put: [{ key, value, lease }] }))) return;
+  throw new Refusal("store_unavailable", "The lease ended while registering. Register again.", { retryAfterMs: 100 });
+}
+
+/** The agent's own instance, which may have registered on another replica a moment ago. */
+export async function findInstance(
+  { catalogue, directory }: RegistryParts,
+  principal: Principal,
+  instanceId: string,
+): Promise<Instance | undefined> {
+  const holder = holderOf(principal, instanceId);
+  if (!catalogue.instance(holder)) await directory.catchUp();
+  return catalogue.instance(holder);
+}
+
+/** False when the instance must register again. */
+export async function heartbeat(parts: RegistryParts, principal: Principal, instanceId: string): Promise<boolean> {
+  const instance = await findInstance(parts, principal, instanceId);
+  if (!instance) return false;
+  // Its calls depend on the rights of the credential that registered it, which a new token must replace.
+  if (instance.identity !== principal.identity && !parts.rights.resolve(instance.identity)) return false;
+  const collected = instance.serves.some(({ capability, agent, version }) => {
+    const offers = parts.catalogue.get(principal.tenant, capability)?.offers;
+    if (!offers || offers.has(REGISTRY_KEY.offer(principal.tenant, capability, agent, version))) return false;
+    return [...offers.values()].some(({ spec }) => spec.agent === agent);
+  });
+  return (await parts.directory.renewLease(instance.lease)) && !collected;
+}
+
+export async function deregister(parts: RegistryParts, principal: Principal, instanceId: string): Promise<void> {
+  const instance = await findInstance(parts, principal, instanceId);
+  if (instance) await removeInstance(parts, instance);
+}
+
+export async function removeInstance({ directory }: RegistryParts, { holder, lease }: Instance): Promise<void> {
+  await directory.write({ delete: [REGISTRY_KEY.instance(holder)] });
+  await directory.revokeLease(lease);
+}
+
+/** Deletes each registered version that has no instance while another version of the same agent has one. */
+export async function collectVersions(
+  { catalogue, directory }: RegistryParts,
+  tenant: string,
+  names: string[],
+): Promise<void> {
+  function abandoned(capability: Capability): string[] {
+    const offers = [...capability.offers.values()];
+    const live = (offer: Offer): boolean => catalogue.servers(capability, offer).length > 0;
+    return offers
+      .filter((offer) => offer.author.by === "register" && !offer.disabled && !live(offer))
+      .filter((offer) => offers.some((other) => other.spec.agent === offer.spec.agent && live(other)))
+      .map((offer) => offer.key);
+  }
+  function plan(name: string): ReturnType<typeof startPlan> {
+    const capability = catalogue.get(tenant, name);
+    const planned = startPlan(name, capability);
+    const keys = capability && capability.offers.size > 1 ? abandoned(capability) : [];
+    if (keys.length > 0) planRemoval(planned, tenant, (_, key) => keys.includes(key));
+    return planned;
+  }
+  await writePlans(directory, tenant, names, plan, () => {});
+}

@@ -1,0 +1,160 @@
+import { denial, mayProvide, type Principal, requireAdmin } from "../access/principal.js";
+import { Refusal } from "../base/errors.js";
+import { nearNames } from "../declarations/names.js";
+import {
+  type Capability,
+  type Catalogue,
+  type Instance,
+  managesCapability,
+  managesOffer,
+  maySee,
+} from "./catalogue.js";
+import { removeInstance } from "./instances.js";
+import { auditChanges, type RegistryParts } from "./parts.js";
+import { type CapabilityPlan, planRemoval, startPlan } from "./plan.js";
+import { type Authorship, type Change, type OfferRecord, offerName, REGISTRY_KEY } from "./records.js";
+import { writePlans } from "./writer.js";
+
+/** A capability; with `agent`, that agent's offers of it; or an instance. */
+export interface Selector {
+  capability: string;
+  agent: string;
+  version: string;
+  instanceId: string;
+}
+
+export function visibleCapability(catalogue: Catalogue, principal: Principal, name: string): Capability {
+  const capability = catalogue.get(principal.tenant, name);
+  if (capability && maySee(principal, capability)) return capability;
+  const visible = catalogue.list(principal.tenant).flatMap((one) => (maySee(principal, one) ? one.name : []));
+  const [near] = nearNames(name, visible, 1);
+  throw new Refusal("not_found", `There is no capability named ${name}.${near ? ` Did you mean ${near.name}?` : ""}`);
+}
+
+/** Changes one capability as a transaction. `edit` may run more than once. */
+export async function editCapability(
+  parts: RegistryParts,
+  principal: Principal,
+  name: string,
+  edit: (plan: CapabilityPlan, capability: Capability) => void,
+): Promise<Change[]> {
+  await parts.directory.catchUp();
+  visibleCapability(parts.catalogue, principal, name);
+  const changes = new Map<string, Change>();
+  function plan(): CapabilityPlan {
+    const capability = parts.catalogue.get(principal.tenant, name);
+    const planned = startPlan(name, capability);
+    if (capability) edit(planned, capability);
+    for (const change of planned.changes) changes.set(`${change.kind} ${change.name}`, change);
+    return planned;
+  }
+  await writePlans(parts.directory, principal.tenant, [name], plan, () => {});
+  await auditChanges(parts, principal, [...changes.values()]);
+  await parts.index.settled(principal.tenant);
+  return [...changes.values()];
+}
+
+function selects({ agent, version }: Selector, { spec }: OfferRecord): boolean {
+  return (!agent || spec.agent === agent) && (!version || spec.version === version);
+}
+
+function noOffer({ capability, agent, version }: Selector): Refusal {
+  return new Refusal(
+    "not_found",
+    `${capability} has no offer${agent && ` by ${agent}`}${version && ` of version ${version}`}.`,
+  );
+}
+
+export async function deleteSelected(
+  parts: RegistryParts,
+  principal: Principal,
+  selector: Selector,
+): Promise<{ changes: Change[]; recentCallers: string[] }> {
+  const { tenant } = principal;
+  if (selector.instanceId) {
+    const instances = selectInstances(parts, principal, selector);
+    for (const instance of instances) await removeInstance(parts, instance);
+    return { changes: await instanceChanges(parts, principal, instances, "deleted"), recentCallers: [] };
+  }
+  const { capability: name } = selector;
+  const recentCallers = await parts.ledger.recentCallers({ tenant, capability: name });
+  const changes = await editCapability(parts, principal, name, (plan, { record }) => {
+    if (!mayProvide(principal, name)) throw denial(principal, `delete ${name}`, ["--provide", name]);
+    const selected = [...plan.offers.values()].filter((offer) => selects(selector, offer));
+    const whole = selected.length === plan.offers.size;
+    if (selected.length === 0 && !whole) throw noOffer(selector);
+    // Deleting and declaring again must not be a way round what an admin decided.
+    const adminDecided = ({ author, disabled }: { author: Authorship; disabled?: boolean }): boolean =>
+      author.by === "admin" || !!disabled;
+    const own = selected.every((offer) => managesOffer(principal, offer) && !adminDecided(offer));
+    if (!own || (whole && (!managesCapability(principal, record) || adminDecided(record)))) {
+      requireAdmin(principal, "delete what another agent or an admin declared or disabled");
+    }
+    planRemoval(plan, tenant, (offer) => selects(selector, offer));
+  });
+  return { changes, recentCallers };
+}
+
+export async function setEnabled(
+  parts: RegistryParts,
+  principal: Principal,
+  selector: Selector,
+  enabled: boolean,
+): Promise<Change[]> {
+  requireAdmin(principal, "disable or enable anything");
+  const action = enabled ? "enabled" : "disabled";
+  const disabled = enabled ? undefined : true;
+  if (selector.instanceId) {
+    const instances = selectInstances(parts, principal, selector).filter(
+      ({ holder }) => parts.catalogue.isDisabled(holder) === enabled,
+    );
+    for (const { holder } of instances) {
+      const key = REGISTRY_KEY.disabledInstance(holder);
+      await parts.directory.write(enabled ? { delete: [key] } : { put: [{ key, value: "true" }] });
+    }
+    return instanceChanges(parts, principal, instances, action);
+  }
+  const { capability: name } = selector;
+  return editCapability(parts, principal, name, (plan, { record }) => {
+    if (!selector.agent && !selector.version) {
+      if (record.disabled === disabled && !(enabled && record.held)) return;
+      plan.record = { ...record, disabled, held: enabled ? undefined : record.held };
+      plan.dirty.add(REGISTRY_KEY.capability(principal.tenant, name));
+      plan.changes.push({ kind: "capability", name, action });
+      return;
+    }
+    const selected = [...plan.offers].filter(([, offer]) => selects(selector, offer));
+    if (selected.length === 0) throw noOffer(selector);
+    for (const [key, offer] of selected.filter(([, one]) => one.disabled !== disabled)) {
+      plan.offers.set(key, { ...offer, disabled });
+      plan.dirty.add(key);
+      plan.changes.push({ kind: "offer", name: offerName(name, offer.spec), action });
+    }
+  });
+}
+
+function selectInstances(
+  { catalogue }: RegistryParts,
+  principal: Principal,
+  { instanceId, agent }: Selector,
+): Instance[] {
+  const instances = catalogue.instances(principal.tenant).filter(({ id, holder }) => {
+    const holderAgent = holder.split("/")[1];
+    return (
+      id === instanceId && (!agent || holderAgent === agent) && (principal.admin || holderAgent === principal.agent)
+    );
+  });
+  if (instances.length === 0) throw new Refusal("not_found", `No live instance has the id ${instanceId}.`);
+  return instances;
+}
+
+async function instanceChanges(
+  parts: RegistryParts,
+  principal: Principal,
+  instances: Instance[],
+  action: Change["action"],
+): Promise<Change[]> {
+  const changes = instances.map(({ id }): Change => ({ kind: "instance", name: id, action }));
+  await auditChanges(parts, principal, changes);
+  return changes;
+}

@@ -1,0 +1,120 @@
+import { randomFillSync } from "node:crypto";
+import {
+  type Attributes,
+  type Context,
+  ROOT_CONTEXT,
+  SpanKind,
+  SpanStatusCode,
+  type Tracer,
+  trace,
+} from "@opentelemetry/api";
+
+/** One step of a call. Every span carries the call's `request_id`; none may carry an intent or a param's value. */
+export interface Span {
+  /** The W3C header that makes what follows a child of this span. */
+  readonly traceparent: string;
+  /** False when attributes would be thrown away, so that costly ones need not be made. */
+  readonly recording: boolean;
+  child(name: string): Span;
+  set(attributes: Attributes): void;
+  end(failure?: string): void;
+}
+
+export interface Tracing {
+  /** Continues the trace of `traceparent` or, if that is absent or malformed, starts one. */
+  start(name: string, kind: "server" | "client", traceparent: string | undefined, requestId: string, at?: number): Span;
+  close(): Promise<void>;
+}
+
+const TRACEPARENT = /^00-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-([0-9a-f]{2})$/;
+
+export function traceIdOf(traceparent: string): string {
+  return traceparent.slice(3, 35);
+}
+
+/** Exports spans only if the standard variables name somewhere to send them. Trace ids pass through either way. */
+export async function startTracing(env: NodeJS.ProcessEnv): Promise<Tracing> {
+  const configured =
+    env.OTEL_EXPORTER_OTLP_ENDPOINT || env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT || env.OTEL_TRACES_EXPORTER;
+  if (!configured || env.OTEL_TRACES_EXPORTER === "none" || env.OTEL_SDK_DISABLED?.toLowerCase() === "true") {
+    return { start: (_name, _kind, traceparent) => new IdOnlySpan(traceparent), close: async () => {} };
+  }
+  const { NodeSDK, resources } = await import("@opentelemetry/sdk-node");
+  const sdk = new NodeSDK({
+    resource: resources.defaultResource().merge(resources.resourceFromAttributes({ "service.name": "agent-reach" })),
+    resourceDetectors: [resources.envDetector],
+    // Spans are passed by hand, which spares every promise the cost of async context tracking.
+    contextManager: null as never,
+    metricReaders: [],
+    logRecordProcessors: [],
+  });
+  sdk.start();
+  const tracer = trace.getTracer("agent-reach");
+  return {
+    start(name, kind, traceparent, requestId, at) {
+      const [, traceId, spanId = "", flags = ""] = TRACEPARENT.exec(traceparent ?? "") ?? [];
+      const parent = traceId
+        ? trace.setSpanContext(ROOT_CONTEXT, {
+            traceId,
+            spanId,
+            traceFlags: Number.parseInt(flags, 16),
+            isRemote: true,
+          })
+        : ROOT_CONTEXT;
+      return exportedSpan(tracer, name, kind === "server" ? SpanKind.SERVER : SpanKind.CLIENT, parent, requestId, at);
+    },
+    close: () => sdk.shutdown(),
+  };
+}
+
+function exportedSpan(
+  tracer: Tracer,
+  name: string,
+  kind: SpanKind,
+  parent: Context,
+  requestId: string,
+  startTime?: number,
+): Span {
+  const span = tracer.startSpan(name, { kind, startTime, attributes: { request_id: requestId } }, parent);
+  const { traceId, spanId, traceFlags } = span.spanContext();
+  return {
+    traceparent: `00-${traceId}-${spanId}-0${traceFlags & 1}`,
+    recording: span.isRecording(),
+    child: (step) => exportedSpan(tracer, step, SpanKind.INTERNAL, trace.setSpan(ROOT_CONTEXT, span), requestId),
+    set: (attributes) => void span.setAttributes(attributes),
+    end(failure) {
+      if (failure) span.setStatus({ code: SpanStatusCode.ERROR, message: failure });
+      span.end();
+    },
+  };
+}
+
+class IdOnlySpan implements Span {
+  readonly traceparent: string;
+  readonly recording = false;
+
+  constructor(traceparent: string | undefined) {
+    this.traceparent = traceparent && TRACEPARENT.test(traceparent) ? traceparent : newTraceparent();
+  }
+
+  child(): Span {
+    return this;
+  }
+
+  set(): void {}
+
+  end(): void {}
+}
+
+const random = Buffer.alloc(24 * 256);
+let used = random.length;
+
+function newTraceparent(): string {
+  if (used === random.length) {
+    randomFillSync(random);
+    used = 0;
+  }
+  used += 24;
+  const hex = random.toString("hex", used - 24, used);
+  return `00-${hex.slice(0, 32)}-${hex.slice(32)}-01`;
+}
