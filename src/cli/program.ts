@@ -7,6 +7,7 @@ import { addAuditCommand } from "./commands/audit.js";
 import { addBudgetCommand } from "./commands/budget.js";
 import { addCallsCommand } from "./commands/calls.js";
 import { addCapabilityCommands } from "./commands/capabilities.js";
+import { addDemoCommand } from "./commands/demo.js";
 import { addEvalCommand } from "./commands/eval.js";
 import { addEventCommands } from "./commands/events.js";
 import { addFeedbackCommands } from "./commands/feedback.js";
@@ -14,12 +15,13 @@ import { addImportCommand } from "./commands/import.js";
 import { addInvokeCommands } from "./commands/invoke.js";
 import { addModelCommand } from "./commands/model.js";
 import { addRouteCommand } from "./commands/route.js";
+import { addServeCommand } from "./commands/serve.js";
 import { addTokenCommand } from "./commands/token.js";
 import { addWebhooksCommand } from "./commands/webhooks.js";
 import { packagePath } from "./package-path.js";
 
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
-  Run: [addModelCommand],
+  Run: [addDemoCommand, addServeCommand, addModelCommand],
   Declare: [addApplyCommand, addImportCommand, addCapabilityCommands],
   Call: [addRouteCommand, addInvokeCommands, addCallsCommand, addEventCommands, addWebhooksCommand],
   "Improve routing": [addFeedbackCommands, addEvalCommand],

@@ -2,16 +2,19 @@ import { randomUUID } from "node:crypto";
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { type CallOptions, Code, ConnectError } from "@connectrpc/connect";
 import { CancelOutcome, type DispatchRequestSchema, Prefer } from "../../gen/reach/v1/invoke_pb.js";
+import { pause } from "../base/time.js";
 import { encodeArgument, encodeDuration, readArguments, type Shape } from "./arguments.js";
 import { ANSWER_TIMEOUT_MS, type Connection } from "./connection.js";
 import { spell, toReceipt } from "./decode.js";
-import { CallFailedError, type ReachError, UnreachableError, WaitEndedError } from "./errors.js";
+import { AbortError, CallFailedError, type ReachError, WaitEndedError } from "./errors.js";
 import { parentCallId } from "./parent-call.js";
 import { inClientSpan } from "./tracing.js";
 import type { CallHandle, CallRef, CallRequest, CancelResult, Receipt, WaitOptions } from "./types.js";
 
 /** Long waits are made in parts, each shorter than the idle limit of a usual proxy. */
 const WAIT_PART_MS = 25_000;
+
+const OUTAGES = ["unreachable", "overloaded", "store_unavailable", "rate_limited"];
 
 const CALL_REQUEST: Shape<CallRequest> = {
   intent: "text",
@@ -55,6 +58,7 @@ function prepare(connection: Connection, request: CallRequest): PreparedCall {
 
 export async function invoke<T>(connection: Connection, request: CallRequest): Promise<Receipt<T>> {
   const { requestId, message, timeoutMs, signal } = prepare(connection, request);
+  const begun = performance.now();
   const leftMs = countdown(timeoutMs);
   return inClientSpan("reach.invoke", { "reach.request_id": requestId }, async (headers) => {
     const { receipt } = await connection.send(
@@ -70,8 +74,33 @@ export async function invoke<T>(connection: Connection, request: CallRequest): P
         }),
       { requestId, signal },
     );
-    return successOf<T>(connection, toReceipt(receipt));
+    const first = toReceipt(receipt);
+    if (hasEnded(first)) return successOf<T>(connection, first);
+    // A replica that is shutting down answers before the wait is over.
+    const latest = await restOfWait(connection, first, { timeoutMs, signal }, begun).catch((error: unknown) => {
+      if (error instanceof AbortError) throw Object.assign(error, { requestId });
+      // The call is accepted, so no refusal of a later request may stand for it.
+      return first;
+    });
+    return successOf<T>(connection, latest);
   });
+}
+
+async function restOfWait(
+  connection: Connection,
+  receipt: Receipt,
+  wait: WaitOptions,
+  begun: number,
+): Promise<Receipt> {
+  const { signal } = wait;
+  let { timeoutMs } = wait;
+  if (timeoutMs === undefined) {
+    const { capability } = await connection.send((rpc, call) => rpc.registry.get({ name: receipt.toolId }, call), {
+      signal,
+    });
+    timeoutMs = Math.max(0, ...(capability?.offers ?? []).map((offer) => offer.timeoutMs));
+  }
+  return follow(connection, receipt, { timeoutMs: timeoutMs - (performance.now() - begun), signal });
 }
 
 /** A long wait and a dead connection look alike. This asks on another connection, and fails the wait if it is dead. */
@@ -140,10 +169,12 @@ async function follow(connection: Connection, from: Receipt, { timeoutMs, signal
         { signal, retryForMs: leftMs() ?? Number.POSITIVE_INFINITY },
       );
       receipt = toReceipt(answer.receipt);
-    } catch (error) {
-      if (error instanceof UnreachableError && timeoutMs !== undefined) break;
-      throw Object.assign(error as ReachError, { requestId: from.requestId });
+    } catch (thrown) {
+      const error = thrown as ReachError;
+      if (!OUTAGES.includes(error.reason)) throw Object.assign(error, { requestId: from.requestId });
     }
+    // Keeps a server that answers at once, as one that is shutting down does, from being asked in a tight loop.
+    if (!hasEnded(receipt)) await pause(Math.min(250, leftMs() ?? 250), signal);
   }
   return receipt;
 }

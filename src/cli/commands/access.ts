@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import { CheckAccessResponseSchema, WhoAmIResponseSchema } from "../../../gen/reach/v1/admin_pb.js";
+import { messageJson } from "../../base/message-json.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { EXIT } from "../failure.js";
 import { notEmpty } from "../flags.js";
 import { print, printJson } from "../output.js";
-import { messageJson } from "../rest-json.js";
 import { printFacts } from "../table.js";
 import { grantsText } from "./token.js";
 

@@ -5,11 +5,11 @@ import {
   CreateTicketResponseSchema,
   DecideApprovalResponseSchema,
 } from "../../../gen/reach/v1/admin_pb.js";
+import { messageJson } from "../../base/message-json.js";
 import { encodeArgument } from "../../sdk/arguments.js";
 import { addClientCommand, type ClientFlags, collect, connect, ONCE, pages } from "../connect.js";
 import { duration, type ParamFlags, readParams, wholeNumber, withParamFlags } from "../flags.js";
 import { note, print, printJson } from "../output.js";
-import { messageJson } from "../rest-json.js";
 import { formatTable, timeText } from "../table.js";
 
 interface TicketFlags extends ClientFlags, ParamFlags {

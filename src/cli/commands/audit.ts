@@ -1,12 +1,12 @@
 import { type Timestamp, timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { AuditRowSchema } from "../../../gen/reach/v1/admin_pb.js";
+import { messageJson } from "../../base/message-json.js";
 import { parseDuration } from "../../sdk/arguments.js";
 import { addClientCommand, type ClientFlags, collect, connect, pages } from "../connect.js";
 import { printCsv } from "../csv.js";
 import { wholeNumber } from "../flags.js";
 import { note, printInTurn, printJson } from "../output.js";
-import { messageJson } from "../rest-json.js";
 import { printTable, timeText } from "../table.js";
 
 interface Flags extends ClientFlags {

@@ -1,11 +1,11 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { ListBudgetsResponseSchema, Period } from "../../../gen/reach/v1/admin_pb.js";
+import { messageJson } from "../../base/message-json.js";
 import { DECIMAL } from "../../base/money.js";
 import { spell } from "../../sdk/decode.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { notEmpty, wholeNumber } from "../flags.js";
 import { print, printJson } from "../output.js";
-import { messageJson } from "../rest-json.js";
 import { printTable, timeText } from "../table.js";
 
 interface Flags extends ClientFlags {

@@ -2,6 +2,7 @@ import { timestampDate } from "@bufbuild/protobuf/wkt";
 import { type Command, Option } from "commander";
 import { type Candidate, Reason } from "../../../gen/reach/v1/errors_pb.js";
 import { type CallDetail, CallDetailSchema, CallStatus, RefusedCallSchema } from "../../../gen/reach/v1/invoke_pb.js";
+import { messageJson } from "../../base/message-json.js";
 import { encodeArgument } from "../../sdk/arguments.js";
 import type { ReachClient } from "../../sdk/client.js";
 import { spell, toReceipt } from "../../sdk/decode.js";
@@ -12,7 +13,7 @@ import { EXIT } from "../failure.js";
 import { findCall } from "../find-call.js";
 import { milliseconds, notEmpty, readJson } from "../flags.js";
 import { print, printJson } from "../output.js";
-import { messageJson, receiptJson } from "../rest-json.js";
+import { receiptJson } from "../rest-json.js";
 import { formatTable, percent, printFacts, timeText } from "../table.js";
 
 interface ResolveFlags extends ClientFlags {

@@ -2,6 +2,7 @@ import { timestampMs } from "@bufbuild/protobuf/wkt";
 import { type Command, Option } from "commander";
 import { Reason } from "../../../gen/reach/v1/errors_pb.js";
 import { CallStatus, ReceiptSchema, type RefusedCall, RefusedCallSchema } from "../../../gen/reach/v1/invoke_pb.js";
+import { messageJson } from "../../base/message-json.js";
 import type { ReachClient } from "../../sdk/client.js";
 import { spell, toReceipt } from "../../sdk/decode.js";
 import type { Receipt } from "../../sdk/types.js";
@@ -9,7 +10,7 @@ import { encodeValue } from "../../sdk/values.js";
 import { addClientCommand, type ClientFlags, collect, connect, pages } from "../connect.js";
 import { wholeNumber } from "../flags.js";
 import { note, printInTurn, printJson } from "../output.js";
-import { messageJson, receiptJson } from "../rest-json.js";
+import { receiptJson } from "../rest-json.js";
 import { type Cell, formatTable, printTable, timeText } from "../table.js";
 import { addCallDetailCommands } from "./call-detail.js";
 

@@ -6,10 +6,10 @@ import {
   type Offer,
   SetEnabledResponseSchema,
 } from "../../../gen/reach/v1/registry_pb.js";
+import { messageJson } from "../../base/message-json.js";
 import { addClientCommand, type ClientFlags, collect, connect, pages } from "../connect.js";
 import { notEmpty } from "../flags.js";
 import { neutralise, note, print, printJson } from "../output.js";
-import { messageJson } from "../rest-json.js";
 import { printFacts, printTable, timeText } from "../table.js";
 import { printChanges } from "./apply.js";
 

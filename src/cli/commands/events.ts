@@ -1,10 +1,11 @@
 import { type Command, Option } from "commander";
 import { ListSubscriptionsResponseSchema } from "../../../gen/reach/v1/event_pb.js";
+import { messageJson, textJson } from "../../base/message-json.js";
 import { encodeValue } from "../../sdk/values.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { notEmpty, readJson, wholeNumber } from "../flags.js";
 import { note, print, printInTurn, printJson } from "../output.js";
-import { messageJson, snakeKeys, textJson } from "../rest-json.js";
+import { snakeKeys } from "../rest-json.js";
 import { formatTable, printTable, timeText } from "../table.js";
 
 interface SubscribeFlags extends ClientFlags {

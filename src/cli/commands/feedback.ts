@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { ListProposalsResponseSchema } from "../../../gen/reach/v1/router_pb.js";
+import { messageJson } from "../../base/message-json.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { print, printJson } from "../output.js";
-import { messageJson } from "../rest-json.js";
 import { printTable } from "../table.js";
 
 export function addFeedbackCommands(program: Command): void {

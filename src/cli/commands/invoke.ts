@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { type Command, Option } from "commander";
+import { textJson } from "../../base/message-json.js";
 import { RefusedError } from "../../sdk/errors.js";
 import type { CallRequest, Receipt } from "../../sdk/types.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
@@ -7,7 +8,7 @@ import { EXIT } from "../failure.js";
 import { findCall } from "../find-call.js";
 import { milliseconds, notEmpty, readTarget, type TargetFlags, withTargetFlags } from "../flags.js";
 import { note, print, printJson } from "../output.js";
-import { receiptJson, textJson } from "../rest-json.js";
+import { receiptJson } from "../rest-json.js";
 
 interface CallFlags extends ClientFlags, TargetFlags, Pick<CallRequest, "requestId" | "prefer" | "ticket"> {
   sessionId?: string;
@@ -60,7 +61,7 @@ export function addInvokeCommands(program: Command): void {
       const callId = await findCall(reach, id);
       if (!callId) throw new RefusedError("not_found", `No call has the id ${id}`);
       const { outcome, receipt } = await reach.cancel({ callId });
-      if (flags.json) printJson({ outcome, receipt: receiptJson(receipt) });
+      if (flags.json) printJson({ ...receiptJson(receipt), cancel: outcome });
       else print(`${CANCELLED[outcome]} Its status is ${receipt.status}.`);
     });
 }

@@ -6,12 +6,12 @@ import {
   type RoutingStep,
   RoutingStepSchema,
 } from "../../../gen/reach/v1/router_pb.js";
+import { messageJson } from "../../base/message-json.js";
 import { encodeArgument } from "../../sdk/arguments.js";
 import { spell } from "../../sdk/decode.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { notEmpty, readTarget, type TargetFlags, wholeNumber, withTargetFlags } from "../flags.js";
 import { print, printJson } from "../output.js";
-import { messageJson } from "../rest-json.js";
 import { formatTable, percent, printTable } from "../table.js";
 
 interface Flags extends ClientFlags, TargetFlags {

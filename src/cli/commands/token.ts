@@ -1,10 +1,10 @@
 import { type Duration, timestampMs } from "@bufbuild/protobuf/wkt";
 import { type Command, Option } from "commander";
 import { type Grants, ListTokensResponseSchema, type Token, TokenSchema } from "../../../gen/reach/v1/admin_pb.js";
+import { messageJson } from "../../base/message-json.js";
 import { addClientCommand, type ClientFlags, connect, ONCE } from "../connect.js";
 import { duration, notEmpty, repeated } from "../flags.js";
 import { note, plural, print, printJson } from "../output.js";
-import { messageJson } from "../rest-json.js";
 import { printTable, timeText } from "../table.js";
 
 interface CreateFlags extends ClientFlags {

@@ -1,9 +1,9 @@
 import { type Command, Option } from "commander";
 import { WebhookSchema } from "../../../gen/reach/v1/callback_pb.js";
+import { messageJson } from "../../base/message-json.js";
 import { addClientCommand, type ClientFlags, collect, connect, ONCE, pages } from "../connect.js";
 import { wholeNumber } from "../flags.js";
 import { print, printJson } from "../output.js";
-import { messageJson } from "../rest-json.js";
 import { printTable, timeText } from "../table.js";
 
 export function addWebhooksCommand(program: Command): void {

@@ -1,0 +1,53 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { messageOf } from "../../base/errors.js";
+import { addCommand } from "../connect.js";
+import { notEmpty, wholeNumber } from "../flags.js";
+import { rememberServer } from "../local-server.js";
+import { note, print } from "../output.js";
+import { createDownloadBar } from "../progress.js";
+import { stopSignal, whenAborted } from "../stop-signal.js";
+
+interface Flags {
+  config?: string;
+  data?: string;
+  host?: string;
+  port?: number;
+  rateLimit?: number;
+}
+
+export function addServeCommand(program: Command): void {
+  addCommand(program, "serve", "run the server; SIGHUP reloads its configuration", [
+    "reach serve",
+    "reach serve --config reach.yaml --data /var/lib/reach --host 0.0.0.0",
+  ])
+    .option("--config <file>", "the configuration, in YAML or JSON", notEmpty)
+    .option("--data <dir>", "the data folder; the first start writes admin.token there", notEmpty)
+    .option("--host <host>", "the address to listen on (default: 127.0.0.1)", notEmpty)
+    .option("--port <n>", "the port; 0 picks a free one (default: 7400)", port)
+    .option("--rate-limit <n>", "calls a second for each agent; 0 lifts the limit (default: 80)", wholeNumber)
+    .action(serve);
+}
+
+async function serve({ config: file, ...flags }: Flags): Promise<void> {
+  const [{ loadConfig }, { startServer }] = await Promise.all([import("../../config.js"), import("../../server.js")]);
+  const config = await loadConfig({ file, env: process.env, flags });
+  const bar = createDownloadBar();
+  const starting = startServer(config, { onDownload: bar.onDownload }).finally(bar.clear);
+  process.on("SIGHUP", () => {
+    starting.then((server) => server.reload()).catch((error) => note(`error: not reloaded: ${messageOf(error)}`));
+  });
+  const server = await starting;
+
+  // Until here a signal ends the process at once, which loses nothing: no call has been accepted.
+  const stopping = stopSignal();
+  rememberServer(server.dataDir, process.env);
+  print(`Reach is listening on ${server.url}`);
+  if (server.adminTokenFile) note(`The admin token is in ${server.adminTokenFile}; commands on this machine find it.`);
+  await whenAborted(stopping);
+  await server.close();
+}
+
+function port(text: string): number {
+  if (wholeNumber(text) > 65_535) throw new InvalidArgumentError("A port is at most 65535.");
+  return Number(text);
+}
