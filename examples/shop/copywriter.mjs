@@ -11,7 +11,7 @@ const provider = await new ReachClient().provide(
     // Writing a text twice does no harm, so Reach may try again if this process dies in mid-call.
     idempotent: true,
     // Each report of progress starts this time anew.
-    timeout_ms: 4000,
+    timeout_ms: 3000,
   },
   async ({ params, progress, signal }) => {
     const steps = ["reading the brief", "drafting", "polishing"];
