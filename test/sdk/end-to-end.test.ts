@@ -23,7 +23,7 @@ let caller: ReachClient;
 let worker: ReachClient;
 
 beforeAll(async () => {
-  server = await startReach();
+  server = await startReach({ config: { shutdown: { grace_seconds: 0 } } });
   const { admin } = new ReachClient({ url: server.url, token: server.operator.token }).rpc;
   const tokenOf = async (agent: string) =>
     (await admin.createToken({ agent, grants: { scopes: ["*"], provide: ["*"] } })).secret;
@@ -235,4 +235,20 @@ test("a program that has used the SDK ends by itself, having loaded no server co
   const env = { REACH_URL: server.url, REACH_TOKEN: tokens.worker };
   const ended = await promisify(execFile)(process.execPath, ["--input-type=module", "-e", program], { env });
   expect(ended).toEqual({ stdout: "ok 0\n", stderr: "" });
+});
+
+test("a caller's wait and a provider's work both outlast a restart of the server", async () => {
+  const { handler, signals, open, started } = held();
+  await serving(worker.provide(named("patient"), handler));
+  const call = new ReachClient({ url: server.url, token: tokens.caller, retryForMs: 120_000 }).invoke({
+    capability: "patient",
+  });
+  await started();
+  await server.restart();
+  open();
+  expect((await call).content).toBe("finished");
+  expect(signals).toHaveLength(1);
+  await caller.dispatch({ capability: "patient" });
+  await expect.poll(() => signals.length).toBe(2);
+  open();
 });
