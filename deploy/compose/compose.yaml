@@ -6,6 +6,7 @@ x-reach: &reach
   build: { context: ../.., dockerfile: deploy/Dockerfile }
   environment:
     REACH_ADMIN_TOKEN: ${REACH_ADMIN_TOKEN:?set it to the output of openssl rand -hex 24}
+    REACH_PUBLIC_URL: http://reach:7400
     REACH_ETCD_URLS: http://etcd:2379
     REACH_POSTGRES_URL: postgres://reach:${POSTGRES_PASSWORD:?set it to the output of openssl rand -hex 24}@postgres/reach
     REACH_QDRANT_URL: http://qdrant:6333
@@ -18,7 +19,8 @@ x-reach: &reach
     test: [CMD, node, -e, "fetch('http://127.0.0.1:7400/readyz').then((reply) => process.exit(reply.ok ? 0 : 1))"]
     interval: 5s
     start_period: 5m
-  networks: [default, stores]
+  # On the default network, the name reach leads to either replica.
+  networks: { default: { aliases: [reach] }, stores: {} }
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]

@@ -1,9 +1,14 @@
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { parse } from "yaml";
+import { selfSigned } from "../stores/fixtures.js";
 import { startEtcd, type TestEtcd } from "../support/etcd.js";
-import { missing } from "../support/programs.js";
+import { freePort } from "../support/ports.js";
+import { startPostgres } from "../support/postgres.js";
+import { missing, requireProgram } from "../support/programs.js";
 import { type Kubernetes, startKubernetes } from "./kubernetes.js";
+import { runPod } from "./pod.js";
 
 const CHART = "deploy/helm/agent-reach";
 const CLUSTER = { enabled: true, etcd: { urls: ["http://etcd:2379"] }, postgres: { existingSecret: "postgres" } };
@@ -36,7 +41,13 @@ const EVERYTHING = {
   tolerations: [{ key: "dedicated", operator: "Exists" }],
 };
 
-describe.skipIf(missing("helm", "kube-apiserver", "etcd"))("the Helm chart", () => {
+/** The values that let a pod run as a process of this machine. */
+const local = async () => ({
+  service: { port: await freePort() },
+  config: { routing: { model: "none" }, shutdown: { delay_seconds: 0 } },
+});
+
+describe.skipIf(missing("helm", "kube-apiserver", "etcd", "openssl"))("the Helm chart", () => {
   let etcd: TestEtcd;
   let kubernetes: Kubernetes;
   beforeAll(async () => {
@@ -94,6 +105,7 @@ describe.skipIf(missing("helm", "kube-apiserver", "etcd"))("the Helm chart", () 
     [{ cluster: { ...CLUSTER, postgres: {} } }, "needs both"],
     [{ cluster: { ...CLUSTER, enabled: false } }, "need cluster.enabled=true"],
     [{ autoscaling: { enabled: true } }, "need cluster.enabled=true"],
+    [{ config: { etcd: { password: "secret" } } }, "becomes a ConfigMap"],
     // An empty list would let everyone in.
     [{ networkPolicy: { enabled: true, from: [] } }, "from"],
   ])("refuses the values %j", async (values, words) => {
@@ -139,6 +151,45 @@ describe.skipIf(missing("helm", "kube-apiserver", "etcd"))("the Helm chart", () 
     expect(rules.spec.groups[0].rules[0].annotations.runbook_url).toMatch(/^https:\/\/wiki\.example\/runbook#/);
     expect(JSON.parse((await get("configmaps/reach-dashboard")).data["agent-reach.json"]).panels).not.toHaveLength(0);
   });
+
+  test("the server starts as the chart renders it, embedded and with TLS", async () => {
+    const { get, create, install, pod } = await namespace("embedded");
+    const { cert_file, key_file } = selfSigned();
+    const [cert, key] = [readFileSync(cert_file, "utf8"), readFileSync(key_file, "utf8")];
+    await create("secrets", { metadata: { name: "tls" }, stringData: { "tls.crt": cert, "tls.key": key } });
+    await install({ ...(await local()), tls: { existingSecret: "tls" } });
+    const server = await runPod(await pod(), get, cert);
+    const token = atob((await get("secrets/reach")).data["admin-token"]);
+    expect((await server.get("/v1/capabilities", token)).status).toBe(200);
+    expect((await server.get("/v1/capabilities")).status).toBe(401);
+    expect(await server.terminate()).toEqual({ exitCode: 0, strayFiles: [] });
+  });
+
+  test.skipIf(missing("postgres", "promtool"))(
+    "the server starts as the chart renders a cluster, with the metrics that alerts and dashboard read",
+    async () => {
+      const { get, create, install, pod } = await namespace("cluster");
+      const postgres = await startPostgres();
+      onTestFinished(() => postgres.stop());
+      const stringData = { url: postgres.url, "api-key": "key" };
+      await create("secrets", { metadata: { name: "postgres" }, stringData });
+      // Nothing listens there: a replica must start while Qdrant is down.
+      const qdrant = { url: `http://127.0.0.1:${await freePort()}`, existingSecret: "postgres" };
+      await install({ ...(await local()), cluster: { ...CLUSTER, etcd: { urls: [etcd.url] }, qdrant } });
+      const server = await runPod(await pod(), get);
+      const token = atob((await get("secrets/reach")).data["admin-token"]);
+      expect((await server.get("/v1/capabilities", token)).status).toBe(200);
+      expect(await etcd.ctl("get", "--prefix", "--keys-only", "/reach/")).not.toBe("");
+
+      const metrics = await (await server.get("/metrics")).text();
+      execFileSync(requireProgram("promtool"), ["check", "metrics"], { input: metrics });
+      const offered = `${metrics}\n${await (await fetch(`${etcd.url}/metrics`)).text()}`;
+      const queries = ["alerts.yaml", "dashboard.json"].map((file) => readFileSync(`${CHART}/files/${file}`, "utf8"));
+      const read = new Set(queries.join().match(/\b(reach|etcd|process|nodejs)_\w+/g));
+      expect([...read].filter((name) => !new RegExp(`^${name}[ {]`, "m").test(offered))).toEqual([]);
+      expect(await server.terminate()).toEqual({ exitCode: 0, strayFiles: [] });
+    },
+  );
 
   test("Kubernetes takes the example of Link as a sidecar", async () => {
     const { create } = await namespace("sidecar");

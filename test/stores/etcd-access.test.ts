@@ -1,23 +1,15 @@
-import { execFileSync } from "node:child_process";
-import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { etcdSettings } from "../../src/stores/etcd/settings.js";
 import { startEtcd } from "../support/etcd.js";
 import { freePort } from "../support/ports.js";
-import { missing, requireProgram } from "../support/programs.js";
-import { heard, put, replicas, tempFolder } from "./fixtures.js";
+import { missing } from "../support/programs.js";
+import { heard, put, replicas, selfSigned } from "./fixtures.js";
 
 const refusedWith = (words: string) => ({ name: "UserError", message: expect.stringContaining(words) });
 
 describe.skipIf(missing("etcd", "openssl"))("a guarded etcd", () => {
   test("is reached over mutual TLS with a private CA, and not without", async () => {
-    const folder = tempFolder();
-    const [cert_file, key_file] = [join(folder, "cert.pem"), join(folder, "key.pem")];
-    const request =
-      "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=DNS:localhost,IP:127.0.0.1";
-    execFileSync(requireProgram("openssl"), [...request.split(" "), "-out", cert_file, "-keyout", key_file], {
-      stdio: "ignore",
-    });
+    const { cert_file, key_file } = selfSigned();
     const etcd = await startEtcd({
       flags: [`--cert-file=${cert_file}`, `--key-file=${key_file}`, `--trusted-ca-file=${cert_file}`],
     });
@@ -27,7 +19,7 @@ describe.skipIf(missing("etcd", "openssl"))("a guarded etcd", () => {
     await expect(open([], { cert_file, key_file, start_timeout_seconds: 1 })).rejects.toMatchObject(
       refusedWith("Cannot use etcd"),
     );
-    await expect(open([], { ca_file: join(folder, "absent") })).rejects.toMatchObject(refusedWith("etcd.ca_file"));
+    await expect(open([], { ca_file: `${cert_file}.absent` })).rejects.toMatchObject(refusedWith("etcd.ca_file"));
   });
 
   test("takes a user who has only the prefix, who signs in again when the token is forgotten", async () => {

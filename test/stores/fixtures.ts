@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { createHash, randomUUID } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -7,6 +8,7 @@ import type { Directory } from "../../src/stores/directory.js";
 import { openEtcdDirectory } from "../../src/stores/etcd/directory.js";
 import { etcdSettings } from "../../src/stores/etcd/settings.js";
 import { createLogger } from "../../src/telemetry/log.js";
+import { requireProgram } from "../support/programs.js";
 import { startTcpProxy } from "../support/tcp-proxy.js";
 
 export const quiet = createLogger("silent");
@@ -15,6 +17,17 @@ export function tempFolder() {
   const folder = mkdtempSync(join(tmpdir(), "reach-stores-"));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
+}
+
+/** A certificate for loopback that is its own CA. */
+export function selfSigned() {
+  const folder = tempFolder();
+  const [cert_file, key_file] = [join(folder, "cert.pem"), join(folder, "key.pem")];
+  const request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=DNS:localhost,IP:127.0.0.1";
+  execFileSync(requireProgram("openssl"), [...request.split(" "), "-out", cert_file, "-keyout", key_file], {
+    stdio: "ignore",
+  });
+  return { cert_file, key_file };
 }
 
 export async function closedLater<Store extends { close(): Promise<void> }>(opening: Promise<Store>) {

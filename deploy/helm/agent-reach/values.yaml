@@ -11,8 +11,15 @@ image:
 fullnameOverride: ""
 
 # The server's configuration file. It becomes a ConfigMap, so name secrets as {file: PATH} and mount them with
-# extraVolumes. A change rolls the pods.
-config: {}
+# extraVolumes. A change rolls the pods. Set public_url if endpoints or peers outside Kubernetes call back; it is
+# otherwise the Service's address.
+config:
+  # A pod's termination grace period follows from these.
+  shutdown:
+    # How long a pod that is told to stop goes on taking calls, while proxies learn that it is going.
+    delay_seconds: 5
+    # How long running calls then get to finish.
+    grace_seconds: 30
 
 adminToken:
   # A Secret that holds the operator's token. When empty, the chart makes one and keeps it across upgrades and
@@ -84,10 +91,8 @@ resources:
   limits:
     memory: 2Gi
 
-# How long a pod that is told to stop goes on taking calls, while proxies learn that it is going.
-preStopSeconds: 5
-# Must exceed preStopSeconds plus the time that the server gives running calls.
-terminationGracePeriodSeconds: 60
+# How long a start may take: it migrates, downloads the model and embeds what has no stored vector.
+startupSeconds: 1200
 
 # For a cluster only.
 autoscaling:

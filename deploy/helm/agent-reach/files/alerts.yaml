@@ -38,7 +38,7 @@ groups:
           summary: "A dispatch has been queued for {{ $value | humanizeDuration }}."
           runbook_url: docs/runbook.md#reachqueueold
       - alert: ReachUnknownCalls
-        expr: sum by (namespace) (increase(reach_messages_total{status="unknown"}[15m])) > 0
+        expr: sum by (namespace) (increase(reach_calls_ended_total{status="unknown"}[15m])) > 0
         labels: { severity: warning }
         annotations:
           summary: "Calls ended without Reach knowing whether they had an effect."
@@ -50,13 +50,13 @@ groups:
         annotations:
           summary: "Endpoints keep failing, and calls to them are refused."
           runbook_url: docs/runbook.md#reachbreakeropen
-      - alert: ReachRoutingDegraded
-        expr: max by (namespace) (reach_matcher_degraded) > 0
+      - alert: ReachIndexUnavailable
+        expr: reach_index_available == 0
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: "The embedding model is not in use."
-          runbook_url: docs/runbook.md#reachroutingdegraded
+          summary: "{{ $labels.instance }} cannot route intents."
+          runbook_url: docs/runbook.md#reachindexunavailable
       - alert: ReachEtcdQuota
         expr: etcd_mvcc_db_total_size_in_bytes{job=~".*reach-etcd"} / etcd_server_quota_backend_bytes > 0.8
         for: 10m

@@ -30,6 +30,10 @@ labels:
 {{- if .Values.tls.existingSecret }}https{{ else }}http{{ end -}}
 {{- end -}}
 
+{{- define "reach.url" -}}
+{{ include "reach.scheme" . }}://{{ include "reach.name" . }}.{{ .Release.Namespace }}.svc:{{ .Values.service.port }}
+{{- end -}}
+
 {{/* Takes the variable's name and a map with existingSecret and key. */}}
 {{- define "reach.secretEnv" -}}
 {{- $source := index . 1 -}}
@@ -40,16 +44,16 @@ labels:
 {{- end }}
 {{- end -}}
 
-{{/* The `config` value, with the paths of the certificates that the chart mounts. */}}
+{{/* The `config` value, over what the chart knows: the address, and where certificates are mounted. */}}
 {{- define "reach.config" -}}
-{{- $mounted := dict -}}
+{{- $known := dict "public_url" (include "reach.url" .) -}}
 {{- if .Values.tls.existingSecret -}}
-{{- $_ := set $mounted "tls" (dict "cert_file" "/etc/reach/tls/tls.crt" "key_file" "/etc/reach/tls/tls.key") -}}
+{{- $_ := set $known "tls" (dict "cert_file" "/etc/reach/tls/tls.crt" "key_file" "/etc/reach/tls/tls.key") -}}
 {{- end -}}
 {{- if .Values.cluster.etcd.tlsSecret -}}
-{{- $_ := set $mounted "etcd" (dict "ca_file" "/etc/reach/etcd/ca.crt" "cert_file" "/etc/reach/etcd/tls.crt" "key_file" "/etc/reach/etcd/tls.key") -}}
+{{- $_ := set $known "etcd" (dict "ca_file" "/etc/reach/etcd/ca.crt" "cert_file" "/etc/reach/etcd/tls.crt" "key_file" "/etc/reach/etcd/tls.key") -}}
 {{- end -}}
-{{- mergeOverwrite $mounted .Values.config | toYaml -}}
+{{- mergeOverwrite $known .Values.config | toYaml -}}
 {{- end -}}
 
 {{/* Mistakes that the schema cannot put into words. */}}
@@ -60,6 +64,10 @@ labels:
 {{- end -}}
 {{- if and (not $cluster.enabled) (or $cluster.etcd.urls $cluster.postgres.existingSecret .Values.autoscaling.enabled) -}}
 {{- fail "etcd, PostgreSQL and autoscaling need cluster.enabled=true; without it there is one embedded replica." -}}
+{{- end -}}
+{{- $config := .Values.config -}}
+{{- if or $config.admin_token $config.postgres (dig "etcd" "password" "" $config) (dig "qdrant" "api_key" "" $config) -}}
+{{- fail "config becomes a ConfigMap: put the admin token and the stores' secrets in their existingSecret instead." -}}
 {{- end -}}
 {{- if and .Values.model.inImage .Values.model.existingClaim -}}
 {{- fail "Set either model.inImage or model.existingClaim." -}}

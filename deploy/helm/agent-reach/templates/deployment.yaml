@@ -10,6 +10,7 @@ spec:
   {{- if not .Values.autoscaling.enabled }}
   replicas: {{ ternary $cluster.replicas 1 $cluster.enabled }}
   {{- end }}
+  progressDeadlineSeconds: {{ add .Values.startupSeconds 600 }}
   strategy:
     {{- if $cluster.enabled }}
     type: RollingUpdate
@@ -31,7 +32,7 @@ spec:
       automountServiceAccountToken: false
       # A Service named reach would otherwise fill the environment with REACH_* variables.
       enableServiceLinks: false
-      terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
+      terminationGracePeriodSeconds: {{ add .Values.config.shutdown.delay_seconds .Values.config.shutdown.grace_seconds 15 }}
       securityContext:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
       {{- with .Values.image.pullSecrets }}
@@ -97,12 +98,11 @@ spec:
           ports:
             - name: api
               containerPort: {{ .Values.service.port }}
-          # Five minutes for migrations and a first download of the model.
           startupProbe:
             httpGet: { path: /healthz, port: api, scheme: {{ $scheme }} }
             periodSeconds: 2
             timeoutSeconds: 2
-            failureThreshold: 150
+            failureThreshold: {{ div .Values.startupSeconds 2 | max 1 }}
           # /healthz does not depend on the stores, so their outage restarts nothing.
           livenessProbe:
             httpGet: { path: /healthz, port: api, scheme: {{ $scheme }} }
@@ -114,12 +114,6 @@ spec:
             periodSeconds: 3
             timeoutSeconds: 3
             failureThreshold: 3
-          {{- with .Values.preStopSeconds }}
-          lifecycle:
-            preStop:
-              exec:
-                command: [sleep, {{ . | quote }}]
-          {{- end }}
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
