@@ -21,7 +21,8 @@ RUN apt-get update && apt-get install -y --no-install-recommends tini && rm -rf 
   && install -d -o node -g node /var/lib/reach /opt/reach-models \
   && ln -s /app/dist/src/cli/main.js /usr/local/bin/reach
 COPY --from=build /app /app
-ENV NODE_ENV=production REACH_MODEL_CACHE=/var/lib/reach/models
+# With a writable state folder, a `reach` command run inside the container finds the server and its token.
+ENV NODE_ENV=production REACH_MODEL_CACHE=/var/lib/reach/models XDG_STATE_HOME=/tmp/state
 USER 1000:1000
 WORKDIR /var/lib/reach
 EXPOSE 7400

@@ -6,9 +6,3 @@ export function storeUrl(example: string): z.ZodURL {
     .url({ protocol: /^https?$/, error: `must be a URL such as ${example}` })
     .refine((url) => !/^[^/]*\/\/[^/]*@/.test(url), "must hold no user or password; those have their own settings");
 }
-
-/** The port as it was written: `URL` forgets one that is the scheme's default. */
-export function writtenPort(url: string): number | undefined {
-  const port = /^[^/]*\/\/[^/?#]*:(\d+)(?:[/?#]|$)/.exec(url)?.[1];
-  return port === undefined ? undefined : Number(port);
-}

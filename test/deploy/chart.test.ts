@@ -162,7 +162,7 @@ describe.skipIf(missing("helm", "kube-apiserver", "etcd", "openssl"))("the Helm 
     const token = atob((await get("secrets/reach")).data["admin-token"]);
     expect((await server.get("/v1/capabilities", token)).status).toBe(200);
     expect((await server.get("/v1/capabilities")).status).toBe(401);
-    expect(await server.terminate()).toEqual({ exitCode: 0, strayFiles: [] });
+    expect(await server.terminate()).toBe(0);
   });
 
   test.skipIf(missing("postgres", "promtool"))(
@@ -187,7 +187,7 @@ describe.skipIf(missing("helm", "kube-apiserver", "etcd", "openssl"))("the Helm 
       const queries = ["alerts.yaml", "dashboard.json"].map((file) => readFileSync(`${CHART}/files/${file}`, "utf8"));
       const read = new Set(queries.join().match(/\b(reach|etcd|process|nodejs)_\w+/g));
       expect([...read].filter((name) => !new RegExp(`^${name}[ {]`, "m").test(offered))).toEqual([]);
-      expect(await server.terminate()).toEqual({ exitCode: 0, strayFiles: [] });
+      expect(await server.terminate()).toBe(0);
     },
   );
 

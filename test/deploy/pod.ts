@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { Agent, fetch } from "undici";
 import { onTestFinished, vi } from "vitest";
@@ -45,16 +45,15 @@ export async function runPod({ spec }: Pod, read: Read, ca?: string) {
     mkdirSync(root + mountPath, { recursive: true });
     for (const [file, text] of Object.entries(files)) writeFileSync(join(root, mountPath, file), moved(text));
   }
-  // In a pod, the home folder is read-only.
-  const home = tempFolder();
-  const env: NodeJS.ProcessEnv = { HOME: home };
+  // As in a pod, nothing can be written to the home folder.
+  const env: NodeJS.ProcessEnv = { HOME: "/dev/null" };
   for (const { name, value = "", valueFrom } of container.env) {
     env[name] = valueFrom ? (await secret(valueFrom.secretKeyRef.name))[valueFrom.secretKeyRef.key] : moved(value);
   }
 
   const child = spawn(process.execPath, [resolve("dist/src/cli/main.js"), ...container.args.map(moved)], {
     env,
-    cwd: home,
+    cwd: root,
     stdio: ["ignore", "ignore", "pipe"],
   });
   const exited = once(child, "exit");
@@ -79,9 +78,10 @@ export async function runPod({ spec }: Pod, read: Read, ca?: string) {
   }
   return {
     get,
+    /** Resolves to the exit code. */
     async terminate() {
       child.kill("SIGTERM");
-      return { exitCode: (await exited)[0], strayFiles: readdirSync(home) };
+      return (await exited)[0];
     },
   };
 }

@@ -71,3 +71,8 @@ test.each([
 ])("the settings %j are refused", (settings, words) => {
   expect(etcdSettings.safeParse(settings).error?.issues[0]?.message).toContain(words);
 });
+
+test("a member's URL gets etcd's usual port unless it names one", () => {
+  const { urls } = etcdSettings.parse({ urls: ["http://etcd", "https://etcd:443/", "http://[::1]/"] });
+  expect(urls).toEqual(["http://etcd:2379", "https://etcd:443", "http://[::1]:2379"]);
+});

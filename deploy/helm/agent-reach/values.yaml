@@ -83,7 +83,7 @@ service:
   port: 7400
   annotations: {}
 
-# The model takes about 200 MB of this. There is no CPU limit, since throttling delays heartbeats.
+# The model runs in the pod, within this memory. There is no CPU limit, since throttling delays heartbeats.
 resources:
   requests:
     cpu: 500m

@@ -2,7 +2,6 @@ import { readFileSync } from "node:fs";
 import { type CallOptions, InterceptingCall, type Interceptor } from "@grpc/grpc-js";
 import { Etcd3, type IDuplexStream, type IOptions, type IWatchRequest, type IWatchResponse } from "etcd3";
 import { messageOf, UserError } from "../../base/errors.js";
-import { writtenPort } from "../address.js";
 import type { EtcdSettings } from "./settings.js";
 
 const DEADLINE_MS = 10_000;
@@ -31,9 +30,9 @@ export class Connection {
   constructor(url: string, settings: EtcdSettings, login: Login) {
     this.#settings = settings;
     this.#login = login;
-    const { protocol, hostname } = new URL(url);
+    const { protocol, hostname, port } = new URL(url);
     this.#client = new Etcd3({
-      hosts: `${protocol}//${hostname}:${writtenPort(url) ?? 2379}`,
+      hosts: `${protocol}//${hostname}:${port || (protocol === "https:" ? 443 : 80)}`,
       credentials: protocol === "https:" ? readCredentials(settings) : undefined,
       faultHandling: { global: ONE_ATTEMPT, host: () => ONE_ATTEMPT },
       grpcOptions: {

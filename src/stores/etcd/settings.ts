@@ -2,10 +2,14 @@ import { z } from "zod";
 import { storeUrl } from "../address.js";
 
 const text = z.string().min(1);
+// The usual port is written in here, so that the address guard protects the port that is really used.
+const member = storeUrl("https://etcd-0:2379").overwrite((url) =>
+  url.replace(/^(\w+:\/\/[^/?#]+).*/, (_, origin: string) => (/:\d+$/.test(origin) ? origin : `${origin}:2379`)),
+);
 
 export const etcdSettings = z
   .strictObject({
-    urls: z.array(storeUrl("https://etcd-0:2379")).min(1).describe("The members of the etcd cluster."),
+    urls: z.array(member).min(1).describe("The members of the etcd cluster."),
     prefix: text.default("/reach/").describe("The folder of keys that Reach uses; one for each Reach in an etcd."),
     ca_file: text.optional().describe("The PEM certificates that sign etcd's own, if the system does not trust it."),
     cert_file: text.optional().describe("Reach's client certificate, in PEM. It is read again at each connection."),
