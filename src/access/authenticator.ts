@@ -26,8 +26,20 @@ export class Authenticator {
     private readonly maxStalenessMs: number,
   ) {}
 
-  /** `tenant` is the header `Reach-Tenant`, with which the operator acts in another tenant. */
-  async authenticate(authorization: string | undefined, tenant?: string): Promise<Principal> {
+  /**
+   * `tenant` is the header `Reach-Tenant`, with which the operator acts in another tenant. A peer's token is good only
+   * where `forPeers` says so, and so no way in can show a peer anything by oversight.
+   */
+  async authenticate(authorization: string | undefined, tenant?: string, forPeers = false): Promise<Principal> {
+    const principal = await this.#identify(authorization, tenant);
+    if (forPeers === (principal.exports !== undefined)) return principal;
+    const message = forPeers
+      ? "This method takes a peer's token, which `reach peers export` makes."
+      : "This is a peer's token. It is good only for `reach peers add` on another network.";
+    throw new Refusal("permission_denied", message);
+  }
+
+  async #identify(authorization: string | undefined, tenant: string | undefined): Promise<Principal> {
     const secret = /^bearer +(\S+) *$/i.exec(authorization ?? "")?.[1];
     if (!secret)
       throw unauthenticated("Send a token as `Authorization: Bearer TOKEN`; `reach token create` makes one.");

@@ -13,7 +13,7 @@ import { LRUCache } from "lru-cache";
 import { Agent, fetch } from "undici";
 import { Refusal } from "../base/errors.js";
 import { AGENT_NAME } from "../declarations/names.js";
-import { type Identity, OPERATOR_AGENT } from "./principal.js";
+import { type Identity, OPERATOR_AGENT, PEER_AGENT_PREFIX } from "./principal.js";
 import { own } from "./rights.js";
 import type { IssuerSettings } from "./settings.js";
 
@@ -119,7 +119,7 @@ function identityOf(payload: JWTPayload, settings: IssuerSettings): Identity {
     return prefix + value;
   };
   const agent = name(settings.agent_claim, settings.agent_prefix);
-  if (agent === OPERATOR_AGENT) throw refuse(`the name ${OPERATOR_AGENT} is reserved`);
+  if (agent === OPERATOR_AGENT || agent.startsWith(PEER_AGENT_PREFIX)) throw refuse(`the name ${agent} is reserved`);
   const groups = settings.roles_claim ? [claimAt(payload, settings.roles_claim)].flat() : [];
   return {
     issuer: settings.issuer,

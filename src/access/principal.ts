@@ -5,6 +5,15 @@ import type { AccessRule, Grants } from "../declarations/types.js";
 export const DEFAULT_TENANT = "default";
 export const OPERATOR_AGENT = "operator";
 export const ADMIN_ROLE = "admin";
+/** An agent whose name starts so is another network. It has no rights but its exports. */
+export const PEER_AGENT_PREFIX = "peer:";
+
+/** The patterns of what one peer may list and call. */
+export interface Exports {
+  patterns: string[];
+  /** Imports are matched by these alone. */
+  reexportPatterns: string[];
+}
 
 /** A credential without its secret. It is stored with queued work, whose rights are worked out from it again. */
 export type Identity =
@@ -23,6 +32,12 @@ export interface Principal extends Grants {
   identity: string;
   tokenId: string;
   expiresAt?: number;
+  /** How the names of imported capabilities start. */
+  importPrefix: string;
+  /** Present for a peer, and for no other agent. */
+  exports?: Exports;
+  /** Federation itself, which alone declares imports. */
+  importer?: boolean;
 }
 
 export const NO_GRANTS: Grants = { roles: [], scopes: [], provide: [], hosts: [], approve: [] };
@@ -35,6 +50,14 @@ export function matchesAny(patterns: string[], name: string): boolean {
 export type Verdict = { allowed: true; basis: string } | { allowed: false; missing: string[] };
 
 export function judgeCall(principal: Principal, name: string, rule: AccessRule): Verdict {
+  if (principal.exports) {
+    const imported = name.startsWith(principal.importPrefix);
+    const pattern = principal.exports[imported ? "reexportPatterns" : "patterns"].find((one) =>
+      fitsWildcard(one, name),
+    );
+    if (pattern === undefined) return { allowed: false, missing: imported ? ["--reexport", name] : [name] };
+    return { allowed: true, basis: `export ${pattern}` };
+  }
   if (principal.admin) return { allowed: true, basis: "admin" };
   const declared = rule.roles.length > 0 || rule.scope !== undefined;
   if (!declared && !rule.required) return { allowed: true, basis: "auth_required: false" };
@@ -49,15 +72,24 @@ export function judgeCall(principal: Principal, name: string, rule: AccessRule):
 }
 
 export function mayProvide(principal: Principal, name: string): boolean {
+  if (name.startsWith(principal.importPrefix)) return principal.importer === true;
   return principal.admin || matchesAny(principal.provide, name);
+}
+
+export function requireProvide(principal: Principal, name: string): void {
+  if (mayProvide(principal, name)) return;
+  if (!name.startsWith(principal.importPrefix)) throw denial(principal, `provide ${name}`, ["--provide", name]);
+  const message = `Names that start with ${principal.importPrefix} are kept for what peers export. Give ${name} another.`;
+  throw new Refusal("permission_denied", message);
 }
 
 /** A denial that names the command which would grant the right. `missing` alternates flags and their values. */
 export function denial(principal: Principal, action: string, missing: string[]): Refusal {
   const tenant = principal.tenant === DEFAULT_TENANT ? [] : ["--tenant", principal.tenant];
-  const grant = ["reach token create --agent", ...[principal.agent, ...tenant, ...missing].map(quoteForShell)].join(
-    " ",
-  );
+  const [command, who] = principal.exports
+    ? ["reach peers export", principal.agent.slice(PEER_AGENT_PREFIX.length)]
+    : ["reach token create --agent", principal.agent];
+  const grant = [command, ...[who, ...tenant, ...missing].map(quoteForShell)].join(" ");
   return new Refusal(
     "permission_denied",
     `${principal.agent} may not ${action}. An admin can allow it with: ${grant}`,

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { Budget, Grants, Policy } from "../declarations/types.js";
 import type { Directory, DirectoryChange } from "../stores/directory.js";
 import type { OwnedBudget } from "../stores/ledger/budgets.js";
-import { ADMIN_ROLE, type Identity, NO_GRANTS, type Principal } from "./principal.js";
+import { ADMIN_ROLE, type Exports, type Identity, NO_GRANTS, PEER_AGENT_PREFIX, type Principal } from "./principal.js";
 
 export interface TokenRecord {
   id: string;
@@ -22,10 +22,13 @@ export const ACCESS_KEY = {
   token: (id: string): string => `token/${id}`,
   policy: (tenant: string): string => `policy/${tenant}`,
   budget: (tenant: string, agent: string, per: string): string => `budget/${tenant}/${agent}/${per}`,
+  exports: (tenant: string, peer: string): string => `export/${tenant}/${peer}`,
   /** Holds the time before which the agent's OIDC tokens count as revoked. */
   signedOut: (tenant: string, agent: string): string => `signed-out/${tenant}/${agent}`,
 } as const;
 
+export const DEFAULT_IMPORT_PREFIX = "external:";
+export const NO_EXPORTS: Exports = { patterns: [], reexportPatterns: [] };
 export const EMPTY_POLICY: Policy = { roles: {}, agents: {}, budgets: [], aliases: {}, exclusions: [], rules: [] };
 
 export function own<Value>(record: Record<string, Value>, key: string): Value | undefined {
@@ -38,10 +41,14 @@ export class Rights {
   readonly #tokensByHash = new Map<string, TokenRecord>();
   readonly #policies = new Map<string, Policy>();
   readonly #setBudgets = new Map<string, OwnedBudget>();
+  readonly #exports = new Map<string, Exports>();
   readonly #principals = new LRUCache<string, Principal>({ max: 20_000 });
   readonly #listeners = new Set<() => void>();
 
-  constructor(private readonly directory: Directory) {
+  constructor(
+    private readonly directory: Directory,
+    readonly importPrefix = DEFAULT_IMPORT_PREFIX,
+  ) {
     directory.watch((changes) => {
       if (changes.filter((change) => this.#take(change)).length === 0) return;
       this.#principals.clear();
@@ -57,6 +64,7 @@ export class Rights {
       if (token) this.#tokensByHash.set(token.hash, token);
     } else if (kind === "policy") store(this.#policies, name, entry?.value);
     else if (kind === "budget") store(this.#setBudgets, key, entry?.value);
+    else if (kind === "export") store(this.#exports, key, entry?.value);
     else return kind === "signed-out";
     return true;
   }
@@ -115,19 +123,27 @@ export class Rights {
     const all = (kind: Exclude<keyof Grants, "roles">): string[] => [
       ...new Set(sources.flatMap((source) => source[kind])),
     ];
+    const named = { tenant, agent, operator: false, identity: "", tokenId: "", importPrefix: this.importPrefix };
+    if (agent.startsWith(PEER_AGENT_PREFIX)) {
+      const exports = this.#exports.get(ACCESS_KEY.exports(tenant, agent.slice(PEER_AGENT_PREFIX.length)));
+      // Its roles open nothing, but rules and providers can read them.
+      return { ...named, ...NO_GRANTS, roles, admin: false, exports: exports ?? NO_EXPORTS };
+    }
     return {
-      tenant,
-      agent,
+      ...named,
       roles,
       scopes: all("scopes"),
       provide: all("provide"),
       hosts: all("hosts"),
       approve: all("approve"),
       admin: roles.includes(ADMIN_ROLE),
-      operator: false,
-      identity: "",
-      tokenId: "",
     };
+  }
+
+  /** The names of the peers to which a tenant exports. */
+  exportedTo(tenant: string): string[] {
+    const start = ACCESS_KEY.exports(tenant, "");
+    return [...this.#exports.keys()].flatMap((key) => (key.startsWith(start) ? key.slice(start.length) : [])).sort();
   }
 
   /** An agent as each of its working tokens makes it or, if it has none, as policy alone does. */

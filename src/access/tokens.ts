@@ -12,6 +12,7 @@ import {
   denial,
   NO_GRANTS,
   OPERATOR_AGENT,
+  PEER_AGENT_PREFIX,
   type Principal,
   requireAdmin,
 } from "./principal.js";
@@ -87,6 +88,12 @@ export class Tokens {
       throw new Refusal("permission_denied", "Only the operator may create a token in another tenant.");
     }
     if (agent === OPERATOR_AGENT) throw new Refusal("invalid_request", `The name ${OPERATOR_AGENT} is reserved.`);
+    if (agent.startsWith(PEER_AGENT_PREFIX) && Object.values(grants).some((list: string[]) => list.length > 0)) {
+      throw new Refusal(
+        "invalid_request",
+        `${agent} names a peer, whose only rights come from \`reach peers export\`.`,
+      );
+    }
     if (
       Object.values(grants).some(
         (list: string[]) => list.length > 500 || list.some((item) => !/^[^\p{C}]{1,256}$/u.test(item)),

@@ -5,15 +5,17 @@
 import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import { file_buf_validate_validate } from "../../buf/validate/validate_pb.js";
-import type { Timestamp } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { CallStatus, Progress } from "./invoke_pb.js";
+import { file_reach_v1_invoke } from "./invoke_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file reach/v1/federation.proto.
  */
 export const file_reach_v1_federation: GenFile = /*@__PURE__*/
-  fileDesc("ChlyZWFjaC92MS9mZWRlcmF0aW9uLnByb3RvEghyZWFjaC52MSLJAQoEUGVlchIMCgRuYW1lGAEgASgJEgsKA3VybBgCIAEoCRIiCgVzdGF0ZRgDIAEoDjITLnJlYWNoLnYxLlBlZXJTdGF0ZRIpCgVzaW5jZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFZXJyb3IYBSABKAkSDwoHaW1wb3J0cxgGIAMoCRIPCgdza2lwcGVkGAcgAygJEg4KBnByZWZpeBgIIAEoCRIWCg5jb250ZXh0X2ZpZWxkcxgJIAMoCSKTAQoOQWRkUGVlclJlcXVlc3QSFQoEbmFtZRgBIAEoCUIHukgEcgIYQBIVCgN1cmwYAiABKAlCCLpIBXIDGIAQEhcKBXRva2VuGAMgASgJQgi6SAVyAxiACBIXCgZwcmVmaXgYBCABKAlCB7pIBHICGEASIQoOY29udGV4dF9maWVsZHMYBSADKAlCCbpIBpIBAxCAAiIvCg9BZGRQZWVyUmVzcG9uc2USHAoEcGVlchgBIAEoCzIOLnJlYWNoLnYxLlBlZXIiEgoQTGlzdFBlZXJzUmVxdWVzdCIyChFMaXN0UGVlcnNSZXNwb25zZRIdCgVwZWVycxgBIAMoCzIOLnJlYWNoLnYxLlBlZXIiKgoRUmVtb3ZlUGVlclJlcXVlc3QSFQoEbmFtZRgBIAEoCUIHukgEcgIYQCIlChJSZW1vdmVQZWVyUmVzcG9uc2USDwoHaW1wb3J0cxgBIAMoCSJ7CgZFeHBvcnQSDAoEcGVlchgBIAEoCRINCgVhZ2VudBgCIAEoCRIQCghwYXR0ZXJucxgDIAMoCRIZChFyZWV4cG9ydF9wYXR0ZXJucxgEIAMoCRIUCgxjYXBhYmlsaXRpZXMYBSADKAkSEQoJaGFzX3Rva2VuGAYgASgIIl8KEEFkZEV4cG9ydFJlcXVlc3QSFQoEcGVlchgBIAEoCUIHukgEcgIYQBIiCghwYXR0ZXJucxgCIAMoCUIQukgNkgEKEPQDIgVyAxiAAhIQCghyZWV4cG9ydBgDIAEoCCJFChFBZGRFeHBvcnRSZXNwb25zZRIgCgZleHBvcnQYASABKAsyEC5yZWFjaC52MS5FeHBvcnQSDgoGc2VjcmV0GAIgASgJIhQKEkxpc3RFeHBvcnRzUmVxdWVzdCI4ChNMaXN0RXhwb3J0c1Jlc3BvbnNlEiEKB2V4cG9ydHMYASADKAsyEC5yZWFjaC52MS5FeHBvcnQiSQoTUmVtb3ZlRXhwb3J0UmVxdWVzdBIVCgRwZWVyGAEgASgJQge6SARyAhhAEhsKCHBhdHRlcm5zGAIgAygJQgm6SAaSAQMQ9AMiFgoUUmVtb3ZlRXhwb3J0UmVzcG9uc2UiNQoSR2V0RXhwb3J0ZWRSZXF1ZXN0Eh8KDWtub3duX3ZlcnNpb24YASABKAlCCLpIBXIDGIACImsKE0dldEV4cG9ydGVkUmVzcG9uc2USDwoHdmVyc2lvbhgBIAEoCRIPCgduZXR3b3JrGAIgASgJEjIKDGNhcGFiaWxpdGllcxgDIAMoCzIcLnJlYWNoLnYxLkV4cG9ydGVkQ2FwYWJpbGl0eSJJChJFeHBvcnRlZENhcGFiaWxpdHkSDAoEbmFtZRgBIAEoCRIYChBkZWNsYXJhdGlvbl9qc29uGAIgASgJEgsKA3ZpYRgDIAMoCSp1CglQZWVyU3RhdGUSGgoWUEVFUl9TVEFURV9VTlNQRUNJRklFRBAAEhgKFFBFRVJfU1RBVEVfQ09OTkVDVEVEEAESGgoWUEVFUl9TVEFURV9VTlJFQUNIQUJMRRACEhYKElBFRVJfU1RBVEVfUkVGVVNFRBADMo8EChFGZWRlcmF0aW9uU2VydmljZRI+CgdBZGRQZWVyEhgucmVhY2gudjEuQWRkUGVlclJlcXVlc3QaGS5yZWFjaC52MS5BZGRQZWVyUmVzcG9uc2USRAoJTGlzdFBlZXJzEhoucmVhY2gudjEuTGlzdFBlZXJzUmVxdWVzdBobLnJlYWNoLnYxLkxpc3RQZWVyc1Jlc3BvbnNlEkcKClJlbW92ZVBlZXISGy5yZWFjaC52MS5SZW1vdmVQZWVyUmVxdWVzdBocLnJlYWNoLnYxLlJlbW92ZVBlZXJSZXNwb25zZRJECglBZGRFeHBvcnQSGi5yZWFjaC52MS5BZGRFeHBvcnRSZXF1ZXN0GhsucmVhY2gudjEuQWRkRXhwb3J0UmVzcG9uc2USSgoLTGlzdEV4cG9ydHMSHC5yZWFjaC52MS5MaXN0RXhwb3J0c1JlcXVlc3QaHS5yZWFjaC52MS5MaXN0RXhwb3J0c1Jlc3BvbnNlEk0KDFJlbW92ZUV4cG9ydBIdLnJlYWNoLnYxLlJlbW92ZUV4cG9ydFJlcXVlc3QaHi5yZWFjaC52MS5SZW1vdmVFeHBvcnRSZXNwb25zZRJKCgtHZXRFeHBvcnRlZBIcLnJlYWNoLnYxLkdldEV4cG9ydGVkUmVxdWVzdBodLnJlYWNoLnYxLkdldEV4cG9ydGVkUmVzcG9uc2ViBnByb3RvMw", [file_buf_validate_validate, file_google_protobuf_timestamp]);
+  fileDesc("ChlyZWFjaC92MS9mZWRlcmF0aW9uLnByb3RvEghyZWFjaC52MSLJAQoEUGVlchIMCgRuYW1lGAEgASgJEgsKA3VybBgCIAEoCRIiCgVzdGF0ZRgDIAEoDjITLnJlYWNoLnYxLlBlZXJTdGF0ZRIpCgVzaW5jZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFZXJyb3IYBSABKAkSDwoHaW1wb3J0cxgGIAMoCRIPCgdza2lwcGVkGAcgAygJEg4KBnByZWZpeBgIIAEoCRIWCg5jb250ZXh0X2ZpZWxkcxgJIAMoCSKTAQoOQWRkUGVlclJlcXVlc3QSFQoEbmFtZRgBIAEoCUIHukgEcgIYQBIVCgN1cmwYAiABKAlCCLpIBXIDGIAQEhcKBXRva2VuGAMgASgJQgi6SAVyAxiACBIXCgZwcmVmaXgYBCABKAlCB7pIBHICGEASIQoOY29udGV4dF9maWVsZHMYBSADKAlCCbpIBpIBAxCAAiIvCg9BZGRQZWVyUmVzcG9uc2USHAoEcGVlchgBIAEoCzIOLnJlYWNoLnYxLlBlZXIiEgoQTGlzdFBlZXJzUmVxdWVzdCIyChFMaXN0UGVlcnNSZXNwb25zZRIdCgVwZWVycxgBIAMoCzIOLnJlYWNoLnYxLlBlZXIiKgoRUmVtb3ZlUGVlclJlcXVlc3QSFQoEbmFtZRgBIAEoCUIHukgEcgIYQCIlChJSZW1vdmVQZWVyUmVzcG9uc2USDwoHaW1wb3J0cxgBIAMoCSJ7CgZFeHBvcnQSDAoEcGVlchgBIAEoCRINCgVhZ2VudBgCIAEoCRIQCghwYXR0ZXJucxgDIAMoCRIZChFyZWV4cG9ydF9wYXR0ZXJucxgEIAMoCRIUCgxjYXBhYmlsaXRpZXMYBSADKAkSEQoJaGFzX3Rva2VuGAYgASgIIl8KEEFkZEV4cG9ydFJlcXVlc3QSFQoEcGVlchgBIAEoCUIHukgEcgIYQBIiCghwYXR0ZXJucxgCIAMoCUIQukgNkgEKEPQDIgVyAxiAAhIQCghyZWV4cG9ydBgDIAEoCCJFChFBZGRFeHBvcnRSZXNwb25zZRIgCgZleHBvcnQYASABKAsyEC5yZWFjaC52MS5FeHBvcnQSDgoGc2VjcmV0GAIgASgJIhQKEkxpc3RFeHBvcnRzUmVxdWVzdCI4ChNMaXN0RXhwb3J0c1Jlc3BvbnNlEiEKB2V4cG9ydHMYASADKAsyEC5yZWFjaC52MS5FeHBvcnQiSQoTUmVtb3ZlRXhwb3J0UmVxdWVzdBIVCgRwZWVyGAEgASgJQge6SARyAhhAEhsKCHBhdHRlcm5zGAIgAygJQgm6SAaSAQMQ9AMiFgoUUmVtb3ZlRXhwb3J0UmVzcG9uc2UiNQoSR2V0RXhwb3J0ZWRSZXF1ZXN0Eh8KDWtub3duX3ZlcnNpb24YASABKAlCCLpIBXIDGIACImsKE0dldEV4cG9ydGVkUmVzcG9uc2USDwoHdmVyc2lvbhgBIAEoCRIPCgduZXR3b3JrGAIgASgJEjIKDGNhcGFiaWxpdGllcxgDIAMoCzIcLnJlYWNoLnYxLkV4cG9ydGVkQ2FwYWJpbGl0eSJJChJFeHBvcnRlZENhcGFiaWxpdHkSDAoEbmFtZRgBIAEoCRIYChBkZWNsYXJhdGlvbl95YW1sGAIgASgJEgsKA3ZpYRgDIAMoCSKUAgoPU2VuZENhbGxSZXF1ZXN0Eh4KCnJlcXVlc3RfaWQYASABKAlCCrpIB3IFEAEYgAISHAoKY2FwYWJpbGl0eRgCIAEoCUIIukgFcgMYgAISDgoGaW50ZW50GAMgASgJEhMKC3BhcmFtc19qc29uGAQgASgJEhwKCnNlc3Npb25faWQYBSABKAlCCLpIBXIDGIACEhQKDGNvbnRleHRfanNvbhgGIAEoCRINCgVxdWV1ZRgHIAEoCBItCgpleHBpcmVzX2luGAggASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEh0KCnRpbWVvdXRfbXMYCSABKA1CCbpIBioEGODUAxINCgVkZXB0aBgKIAEoDSI6ChBTZW5kQ2FsbFJlc3BvbnNlEiYKB3JlY2VpcHQYASABKAsyFS5yZWFjaC52MS5QZWVyUmVjZWlwdCJgChFGb2xsb3dDYWxsUmVxdWVzdBIcCgpyZXF1ZXN0X2lkGAEgASgJQgi6SAVyAxiAAhIdCgp0aW1lb3V0X21zGAIgASgNQgm6SAYqBBjg1AMSDgoGY2FuY2VsGAMgASgIIjwKEkZvbGxvd0NhbGxSZXNwb25zZRImCgdyZWNlaXB0GAEgASgLMhUucmVhY2gudjEuUGVlclJlY2VpcHQiqQEKC1BlZXJSZWNlaXB0EiQKBnN0YXR1cxgBIAEoDjIULnJlYWNoLnYxLkNhbGxTdGF0dXMSFAoMY29udGVudF9qc29uGAIgASgJEhQKDG1heV9oYXZlX3J1bhgDIAEoCBIUCgxlcnJvcl9yZWFzb24YBCABKAkSDAoEY29zdBgFIAEoCRIkCghwcm9ncmVzcxgGIAEoCzISLnJlYWNoLnYxLlByb2dyZXNzKnUKCVBlZXJTdGF0ZRIaChZQRUVSX1NUQVRFX1VOU1BFQ0lGSUVEEAASGAoUUEVFUl9TVEFURV9DT05ORUNURUQQARIaChZQRUVSX1NUQVRFX1VOUkVBQ0hBQkxFEAISFgoSUEVFUl9TVEFURV9SRUZVU0VEEAMymwUKEUZlZGVyYXRpb25TZXJ2aWNlEj4KB0FkZFBlZXISGC5yZWFjaC52MS5BZGRQZWVyUmVxdWVzdBoZLnJlYWNoLnYxLkFkZFBlZXJSZXNwb25zZRJECglMaXN0UGVlcnMSGi5yZWFjaC52MS5MaXN0UGVlcnNSZXF1ZXN0GhsucmVhY2gudjEuTGlzdFBlZXJzUmVzcG9uc2USRwoKUmVtb3ZlUGVlchIbLnJlYWNoLnYxLlJlbW92ZVBlZXJSZXF1ZXN0GhwucmVhY2gudjEuUmVtb3ZlUGVlclJlc3BvbnNlEkQKCUFkZEV4cG9ydBIaLnJlYWNoLnYxLkFkZEV4cG9ydFJlcXVlc3QaGy5yZWFjaC52MS5BZGRFeHBvcnRSZXNwb25zZRJKCgtMaXN0RXhwb3J0cxIcLnJlYWNoLnYxLkxpc3RFeHBvcnRzUmVxdWVzdBodLnJlYWNoLnYxLkxpc3RFeHBvcnRzUmVzcG9uc2USTQoMUmVtb3ZlRXhwb3J0Eh0ucmVhY2gudjEuUmVtb3ZlRXhwb3J0UmVxdWVzdBoeLnJlYWNoLnYxLlJlbW92ZUV4cG9ydFJlc3BvbnNlEkoKC0dldEV4cG9ydGVkEhwucmVhY2gudjEuR2V0RXhwb3J0ZWRSZXF1ZXN0Gh0ucmVhY2gudjEuR2V0RXhwb3J0ZWRSZXNwb25zZRJBCghTZW5kQ2FsbBIZLnJlYWNoLnYxLlNlbmRDYWxsUmVxdWVzdBoaLnJlYWNoLnYxLlNlbmRDYWxsUmVzcG9uc2USRwoKRm9sbG93Q2FsbBIbLnJlYWNoLnYxLkZvbGxvd0NhbGxSZXF1ZXN0GhwucmVhY2gudjEuRm9sbG93Q2FsbFJlc3BvbnNlYgZwcm90bzM", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_invoke]);
 
 /**
  * A network that this tenant imports from.
@@ -108,7 +110,7 @@ export type AddPeerRequest = Message<"reach.v1.AddPeerRequest"> & {
   token: string;
 
   /**
-   * Put before the names of its capabilities. Unset: the setting `federation.prefix`.
+   * Put between the setting `federation.prefix` and its capabilities' names, to keep them apart from another peer's.
    *
    * @generated from field: string prefix = 4;
    */
@@ -446,9 +448,9 @@ export type ExportedCapability = Message<"reach.v1.ExportedCapability"> & {
   /**
    * In the form that RegistryService.Apply takes.
    *
-   * @generated from field: string declaration_json = 2;
+   * @generated from field: string declaration_yaml = 2;
    */
-  declarationJson: string;
+  declarationYaml: string;
 
   /**
    * For an import that is exported again: the ids of the networks that a call would go on to.
@@ -464,6 +466,189 @@ export type ExportedCapability = Message<"reach.v1.ExportedCapability"> & {
  */
 export const ExportedCapabilitySchema: GenMessage<ExportedCapability> = /*@__PURE__*/
   messageDesc(file_reach_v1_federation, 16);
+
+/**
+ * @generated from message reach.v1.SendCallRequest
+ */
+export type SendCallRequest = Message<"reach.v1.SendCallRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string capability = 2;
+   */
+  capability: string;
+
+  /**
+   * @generated from field: string intent = 3;
+   */
+  intent: string;
+
+  /**
+   * @generated from field: string params_json = 4;
+   */
+  paramsJson: string;
+
+  /**
+   * @generated from field: string session_id = 5;
+   */
+  sessionId: string;
+
+  /**
+   * The fields of context that the export declares, as a JSON object. It needs a `session_id`.
+   *
+   * @generated from field: string context_json = 6;
+   */
+  contextJson: string;
+
+  /**
+   * Wait in the queue when no provider is online, as a dispatch does.
+   *
+   * @generated from field: bool queue = 7;
+   */
+  queue: boolean;
+
+  /**
+   * Bounds the whole call. Unset: 24 hours.
+   *
+   * @generated from field: google.protobuf.Duration expires_in = 8;
+   */
+  expiresIn?: Duration | undefined;
+
+  /**
+   * How long to wait for the call to end. Unset: answer at once.
+   *
+   * @generated from field: uint32 timeout_ms = 9;
+   */
+  timeoutMs: number;
+
+  /**
+   * How many calls, in all networks, lie between this one and the first caller.
+   *
+   * @generated from field: uint32 depth = 10;
+   */
+  depth: number;
+};
+
+/**
+ * Describes the message reach.v1.SendCallRequest.
+ * Use `create(SendCallRequestSchema)` to create a new message.
+ */
+export const SendCallRequestSchema: GenMessage<SendCallRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_federation, 17);
+
+/**
+ * @generated from message reach.v1.SendCallResponse
+ */
+export type SendCallResponse = Message<"reach.v1.SendCallResponse"> & {
+  /**
+   * @generated from field: reach.v1.PeerReceipt receipt = 1;
+   */
+  receipt?: PeerReceipt | undefined;
+};
+
+/**
+ * Describes the message reach.v1.SendCallResponse.
+ * Use `create(SendCallResponseSchema)` to create a new message.
+ */
+export const SendCallResponseSchema: GenMessage<SendCallResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_federation, 18);
+
+/**
+ * @generated from message reach.v1.FollowCallRequest
+ */
+export type FollowCallRequest = Message<"reach.v1.FollowCallRequest"> & {
+  /**
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * How long to wait for the call to end. Unset: answer at once.
+   *
+   * @generated from field: uint32 timeout_ms = 2;
+   */
+  timeoutMs: number;
+
+  /**
+   * Cancel the call, in place of waiting.
+   *
+   * @generated from field: bool cancel = 3;
+   */
+  cancel: boolean;
+};
+
+/**
+ * Describes the message reach.v1.FollowCallRequest.
+ * Use `create(FollowCallRequestSchema)` to create a new message.
+ */
+export const FollowCallRequestSchema: GenMessage<FollowCallRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_federation, 19);
+
+/**
+ * @generated from message reach.v1.FollowCallResponse
+ */
+export type FollowCallResponse = Message<"reach.v1.FollowCallResponse"> & {
+  /**
+   * @generated from field: reach.v1.PeerReceipt receipt = 1;
+   */
+  receipt?: PeerReceipt | undefined;
+};
+
+/**
+ * Describes the message reach.v1.FollowCallResponse.
+ * Use `create(FollowCallResponseSchema)` to create a new message.
+ */
+export const FollowCallResponseSchema: GenMessage<FollowCallResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_federation, 20);
+
+/**
+ * What a peer may see of a Receipt.
+ *
+ * @generated from message reach.v1.PeerReceipt
+ */
+export type PeerReceipt = Message<"reach.v1.PeerReceipt"> & {
+  /**
+   * @generated from field: reach.v1.CallStatus status = 1;
+   */
+  status: CallStatus;
+
+  /**
+   * @generated from field: string content_json = 2;
+   */
+  contentJson: string;
+
+  /**
+   * @generated from field: bool may_have_run = 3;
+   */
+  mayHaveRun: boolean;
+
+  /**
+   * The reason of the call's error. Its message can name endpoints and providers, and does not cross.
+   *
+   * @generated from field: string error_reason = 4;
+   */
+  errorReason: string;
+
+  /**
+   * @generated from field: string cost = 5;
+   */
+  cost: string;
+
+  /**
+   * @generated from field: reach.v1.Progress progress = 6;
+   */
+  progress?: Progress | undefined;
+};
+
+/**
+ * Describes the message reach.v1.PeerReceipt.
+ * Use `create(PeerReceiptSchema)` to create a new message.
+ */
+export const PeerReceiptSchema: GenMessage<PeerReceipt> = /*@__PURE__*/
+  messageDesc(file_reach_v1_federation, 21);
 
 /**
  * @generated from enum reach.v1.PeerState
@@ -503,14 +688,15 @@ export const PeerStateSchema: GenEnum<PeerState> = /*@__PURE__*/
   enumDesc(file_reach_v1_federation, 0);
 
 /**
- * Shares capabilities with other Reach networks. Methods are for the tenant's admins unless they say otherwise.
+ * Shares capabilities with other Reach networks. The last three methods are for peers, whose tokens open nothing else
+ * on any service; the others are for the tenant's admins.
  *
  * @generated from service reach.v1.FederationService
  */
 export const FederationService: GenService<{
   /**
    * Imports what a peer exports to this network, and keeps the imports in step. The peer must answer now; if it does
-   * not, nothing is stored. Adding a name again replaces its address, token and access rule.
+   * not, nothing is stored. Adding a name again replaces its address, token and settings.
    *
    * @generated from rpc reach.v1.FederationService.AddPeer
    */
@@ -571,7 +757,7 @@ export const FederationService: GenService<{
     output: typeof RemoveExportResponseSchema;
   },
   /**
-   * For a peer's token: what is exported to it.
+   * For a peer: what is exported to it.
    *
    * @generated from rpc reach.v1.FederationService.GetExported
    */
@@ -579,6 +765,27 @@ export const FederationService: GenService<{
     methodKind: "unary";
     input: typeof GetExportedRequestSchema;
     output: typeof GetExportedResponseSchema;
+  },
+  /**
+   * For a peer: InvokeService's Invoke or Dispatch, of an export. A resend gets the first call's receipt. A name that
+   * is not exported is `NO_MATCH`, whether or not it exists.
+   *
+   * @generated from rpc reach.v1.FederationService.SendCall
+   */
+  sendCall: {
+    methodKind: "unary";
+    input: typeof SendCallRequestSchema;
+    output: typeof SendCallResponseSchema;
+  },
+  /**
+   * For a peer: reads, awaits or cancels one of its calls. `NOT_FOUND` for any other.
+   *
+   * @generated from rpc reach.v1.FederationService.FollowCall
+   */
+  followCall: {
+    methodKind: "unary";
+    input: typeof FollowCallRequestSchema;
+    output: typeof FollowCallResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_reach_v1_federation, 0);
