@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { UserError } from "../base/errors.js";
 import { ReachClient } from "../sdk/client.js";
 import { type ClientOptions, DEFAULT_URL } from "../sdk/connection.js";
+import { UnreachableError } from "../sdk/errors.js";
 import { findLocalServer } from "./local-server.js";
 import { note } from "./output.js";
 
@@ -46,9 +47,14 @@ export function connect(flags: ClientFlags): ReachClient {
 /** The variables, or else a server on this machine. That server's admin token never goes to another address. */
 export function clientOptions({ data, tenant }: ClientFlags, env = process.env): ClientOptions & { url: string } {
   const { REACH_URL, REACH_TOKEN, REACH_CA_FILE } = env;
-  const local = REACH_TOKEN && data === undefined ? undefined : findLocalServer(data, env);
+  const local = REACH_URL && REACH_TOKEN && data === undefined ? undefined : findLocalServer(data, env);
   if (data !== undefined && !local)
     throw new UserError(`No server runs on ${data}; start one with: reach serve --data ${data}`);
+  if (!local && !REACH_URL && !REACH_TOKEN) {
+    throw new UnreachableError(
+      "No server of yours runs here. Start one with `reach serve`, or set REACH_URL and REACH_TOKEN.",
+    );
+  }
   const url = REACH_URL || local?.url || DEFAULT_URL;
   if (local?.url !== url.replace(/\/$/, "")) {
     if (data !== undefined) throw new UserError(`The server on ${data} is at ${local?.url}, but REACH_URL is ${url}`);

@@ -43,10 +43,12 @@ test("a local server's admin token goes only to that server", () => {
   mkdirSync(data);
   writeFileSync(join(data, "server.json"), JSON.stringify({ url }));
   writeFileSync(join(data, "admin.token"), "secret");
+  expect(() => clientOptions({}, { ...env, XDG_DATA_HOME: user.home })).toThrow("reach serve");
   rememberServer(data, env);
   expect(clientOptions({}, env)).toMatchObject({ url, token: "secret" });
   expect(clientOptions({}, { ...env, REACH_URL: `${url}/` }).token).toBe("secret");
   expect(clientOptions({}, { ...env, REACH_URL: "http://127.0.0.1:7556" }).token).toBeUndefined();
+  expect(clientOptions({}, { ...env, REACH_TOKEN: "mine" })).toMatchObject({ url, token: "mine" });
   expect(clientOptions({ data }, { ...env, REACH_TOKEN: "mine" })).toMatchObject({ url, token: "mine" });
   expect(() => clientOptions({ data }, { ...env, REACH_URL: "http://127.0.0.1:7556" })).toThrow("but REACH_URL is");
 });
