@@ -127,10 +127,11 @@ export class Connection {
         const { error, ...failure } = classify(thrown, this.url);
         const now = performance.now();
         const unreachable = error instanceof UnreachableError;
+        const silent = ConnectError.from(thrown).code === Code.DeadlineExceeded;
         if (!unreachable) this.#down = undefined;
         doubtful ||= failure.doubtful;
         // A wait that a proxy cut after a long time is no sign of an outage, so it earns a fresh allowance.
-        const cut = now - sentAt > ANSWER_TIMEOUT_MS && ConnectError.from(thrown).code !== Code.DeadlineExceeded;
+        const cut = now - sentAt > ANSWER_TIMEOUT_MS && !silent;
         if (giveUpAt === undefined || (cut && unreachable)) giveUpAt = now + retryForMs;
 
         const delayMs = retryDelayMs(failures, error);
@@ -141,7 +142,7 @@ export class Connection {
           continue;
         }
         // Where finding out is slow, as when packets are dropped, the next requests fail without trying.
-        if (unreachable && !failure.doubtful)
+        if (unreachable && (!failure.doubtful || (silent && ordinary)))
           this.#down = { error, nextTryAt: now - sentAt > 1_000 ? now + 5_000 : now };
         throw doubtful && requestId !== undefined ? new AcceptanceUnknownError(requestId, error) : named(error);
       }

@@ -182,3 +182,21 @@ test("a gap is an error unless the reader asks to hear of it", async () => {
   }
   expect(seen).toEqual(["gap", "oldest"]);
 });
+
+test("a wait that a draining replica ends early goes on, and a later refusal never hides the accepted call", async () => {
+  const running = { requestId: "r1", callId: "c1", status: CallStatus.RUNNING };
+  let revoked = false;
+  const { url } = await scriptedServer((router) =>
+    router.service(InvokeService, {
+      invoke: () => ({ receipt: running }),
+      getCall() {
+        if (revoked) throw refusal(Reason.UNAUTHENTICATED, Code.Unauthenticated);
+        return { receipt: { ...running, status: CallStatus.SUCCESS } };
+      },
+    }),
+  );
+  const invoke = () => new ReachClient({ url }).invoke({ capability: "sms", timeoutMs: 600_000 });
+  expect((await invoke()).status).toBe("success");
+  revoked = true;
+  await expect(invoke()).rejects.toMatchObject({ name: "WaitEndedError", receipt: { callId: "c1" } });
+});
