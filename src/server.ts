@@ -30,6 +30,7 @@ import { routerService } from "./api/rpc/router.js";
 import { rpcRoutes } from "./api/rpc/routes.js";
 import { defaultDataDir } from "./base/data-dir.js";
 import { messageOf, Refusal, UserError } from "./base/errors.js";
+import { startLoop } from "./base/loop.js";
 import { pause } from "./base/time.js";
 import { Admission } from "./calls/admission.js";
 import { Courier } from "./calls/courier.js";
@@ -62,6 +63,8 @@ export interface Server {
   /** Turns not ready, drains, and closes the stores last. Harmless twice. */
   close(): Promise<void>;
 }
+
+const CERTIFICATE_CHECK_MS = 30_000;
 
 type Closer = () => unknown;
 type ServerOptions = Pick<RouterOptions, "onDownload">;
@@ -110,6 +113,14 @@ async function assemble(
   // Listening comes first, so that a port in use is found before a model is downloaded.
   const listener = await listen({ host: config.host, port: config.port, certificate });
   closeLater(listener.close);
+  // Certificate managers replace the files and tell nobody.
+  const renewal =
+    certificate &&
+    startLoop("reading the certificate", CERTIFICATE_CHECK_MS, log, async () => {
+      listener.replaceCertificate((await readCertificate(config)) ?? certificate);
+      return undefined;
+    });
+  closeLater(() => renewal?.stop());
 
   const tracing = await startTracing(config.sources.env);
   closeLater(tracing.close);
@@ -234,9 +245,8 @@ async function assemble(
     adminTokenFile: folder && adminToken && join(folder, TOKEN_FILE),
     async reload() {
       const next = await loadConfig(config.sources);
-      const nextCertificate = await readCertificate(next);
       credentials.replace(next.credentials);
-      if (certificate && nextCertificate) listener.replaceCertificate(nextCertificate);
+      renewal?.wake();
       log.level = next.log_level;
       await router.reconfigure(next.routing);
       log.info("reloaded the configuration");

@@ -29,7 +29,7 @@ export async function openStores(
   const driver = postgres
     ? (await import("./ledger/postgres-driver.js")).createPostgresDriver(postgres.url)
     : (await import("./ledger/sqlite-driver.js")).createSqliteDriver(file("ledger.db"));
-  const ledger = await owned(openLedger(driver, postgres ? 30_000 : 0));
+  const ledger = await owned(openLedger(driver, postgres ? 30_000 : 0, log));
   const directory = await owned(
     etcd
       ? (await import("./etcd/directory.js")).openEtcdDirectory(etcd, log)

@@ -67,6 +67,7 @@ export interface ReachOptions {
   model?: boolean;
   /** By default the per-agent rate limit is lifted. */
   rateLimit?: boolean;
+  dataDir?: string;
   /** Embedded stores even in the cluster run. */
   embedded?: boolean;
 }
@@ -90,7 +91,11 @@ export async function clusterConfig(
 /** A real `reach serve` process on a port and a data folder of its own. */
 export async function startReach(options: ReachOptions = {}): Promise<TestReach> {
   const folder = mkdtempSync(join(tmpdir(), "reach-test-"));
-  const [dataDir, configFile, home] = [join(folder, "data"), join(folder, "reach.json"), join(folder, "home")];
+  const [dataDir, configFile, home] = [
+    options.dataDir ?? join(folder, "data"),
+    join(folder, "reach.json"),
+    join(folder, "home"),
+  ];
   mkdirSync(home);
   const stores = onCluster && !options.embedded && !options.config?.etcd ? await clusterConfig() : {};
   writeFileSync(configFile, JSON.stringify({ ...stores, ...options.config }));

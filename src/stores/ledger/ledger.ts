@@ -1,6 +1,8 @@
-import { Refusal, UserError } from "../../base/errors.js";
+import { LRUCache } from "lru-cache";
+import { messageOf, Refusal, UserError } from "../../base/errors.js";
 import { Signals } from "../../base/signals.js";
 import { pause } from "../../base/time.js";
+import type { Logger } from "../../telemetry/log.js";
 import { type Driver, DriverError } from "./driver.js";
 import { LOOKUPS, type ReadName, SEARCHES, WRITES, type WriteJob, type WriteName } from "./operations.js";
 import type { Batched, Tx } from "./sql.js";
@@ -36,11 +38,12 @@ interface Pending extends WriteJob {
 const MAX_GROUP = 256;
 
 /** Migrates the database, and commits the writes that arrive during one transaction together in the next. */
-export async function openLedger(driver: Driver, startTimeoutMs = 0): Promise<Ledger> {
+export async function openLedger(driver: Driver, startTimeoutMs = 0, log?: Logger): Promise<Ledger> {
   const signals = new Signals();
   // Results and cancels never wait behind new work.
   const urgent: Pending[] = [];
   const waiting: Pending[] = [];
+  const outageLogged = new LRUCache<string, true>({ max: 20, ttl: 10_000 });
   let draining: Promise<void> | undefined;
 
   async function commit(group: Pending[]): Promise<void> {
@@ -54,6 +57,10 @@ export async function openLedger(driver: Driver, startTimeoutMs = 0): Promise<Le
         // One bad job must not fail its neighbours.
         for (const job of group) await commit([job]);
         return;
+      }
+      if (kind !== "fault" && kind !== "bad_text" && !outageLogged.has(messageOf(error))) {
+        outageLogged.set(messageOf(error), true);
+        log?.warn(`the Ledger cannot commit: ${messageOf(error)}`);
       }
       // Those waiting would only meet the same outage, one timeout after another.
       if (kind === "unavailable") group.push(...waiting.splice(0));

@@ -1,0 +1,62 @@
+import { describe, expect, test } from "vitest";
+import { useNetwork } from "../support/network.js";
+import { latch } from "../support/tool.js";
+
+describe("admission", () => {
+  const net = useNetwork({ config: { limits: { admitted_calls: 8, admitted_bytes: 400_000 } } });
+
+  test("a tenant past its share gets `overloaded`, while results, cancels, probes and other tenants go on", async () => {
+    const work = latch<object>();
+    const { operator } = net.reach;
+    await net.serve("held", {}, () => work.opened);
+    const neighbour = await net.reach.agent("neighbour", { tenant: "other", roles: ["admin"], hosts: [net.tool.host] });
+    await neighbour.apply({ name: "free", description: "Free", endpoint: net.tool.endpoint("free") });
+    const held = [0, 1, 2, 3].map((n) => operator.invoke({ capability: "held", request_id: `held${n}` }));
+    await expect.poll(() => net.tool.received("held").length).toBe(4);
+
+    const refused = await operator.invoke({ capability: "held" });
+    expect([refused.status, refused.body.error.reason, refused.headers.get("retry-after")]).toEqual([
+      503,
+      "overloaded",
+      "1",
+    ]);
+    await expect(operator.client.rpc.invoke.invoke({ capability: "held" })).rejects.toThrow("admitted_calls");
+    expect((await neighbour.invoke({ capability: "free" })).status).toBe(200);
+    expect(
+      (await neighbour.invoke({ capability: "free", params: { a: "x".repeat(300_000) } })).body.error.message,
+    ).toContain("admitted_bytes");
+    expect((await operator.get("/v1/calls/held0")).body.status).toBe("running");
+    expect((await operator.post("/v1/calls/held0/cancel")).status).toBe(200);
+    expect((await operator.get("/readyz")).status).toBe(200);
+
+    work.open({});
+    expect((await Promise.all(held)).map(({ status }) => status)).toEqual([200, 200, 200, 200]);
+    await expect.poll(() => net.reach.metric("reach_admitted_requests")).toBe(0);
+  });
+
+  test("a waiting Invoke goes ahead of queued dispatches", async () => {
+    const work = latch<object>();
+    const { operator } = net.reach;
+    await net.serve("single", { max_concurrency: 1 }, () => work.opened);
+    for (const n of [1, 2, 3]) await operator.post("/v1/dispatch", { capability: "single", params: { n } });
+    await operator.invoke({ capability: "single", params: { n: "invoke" }, timeout_ms: 0 });
+    work.open({});
+    await expect.poll(() => net.tool.received("single").map(({ body }) => body.n)).toEqual([1, "invoke", 2, 3]);
+  });
+});
+
+describe("retention", () => {
+  const net = useNetwork({ config: { retention: { receipts_days: 4 / 86_400, payload_bytes: 1000 } } });
+
+  test("past the byte budget payloads go first, and past the window the receipt does", async () => {
+    await net.serve("kept");
+    const { operator } = net.reach;
+    const request = { capability: "kept", request_id: "kept", params: { text: "x".repeat(2000) } };
+    const { call_id } = (await operator.invoke(request)).body;
+    const read = async () => (await operator.get("/v1/calls/kept")).body;
+    await expect.poll(read).toMatchObject({ call_id, status: "success", content: null, payload_erased: true });
+    await expect.poll(read).toMatchObject({ error: { reason: "not_found" } });
+    expect((await operator.invoke(request)).body.call_id).not.toBe(call_id);
+    expect((await operator.client.rpc.admin.listAudit({ subject: "kept", outcome: "allowed" })).rows).toHaveLength(2);
+  });
+});

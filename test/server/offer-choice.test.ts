@@ -1,0 +1,38 @@
+import { expect, test } from "vitest";
+import { Health } from "../../src/calls/health.js";
+import { compareVersions } from "../../src/registry/plan.js";
+
+const target = (key: string, reliability = 1) => ({
+  key,
+  endpoint: {},
+  offer: { spec: { reliability, costPerCall: "0" } },
+});
+
+function shareOfFirst(health: Health, targets): number {
+  return Array.from({ length: 5000 }).filter(() => health.choose(targets, false) === targets[0]).length / 5000;
+}
+
+test("the quicker offer gets most calls, and the slower one enough to show that it has recovered", () => {
+  const health = new Health();
+  const [quick, slow] = [target("quick"), target("slow")];
+  health.record(quick, "success", 10);
+  health.record(slow, "success", 200);
+  expect(shareOfFirst(health, [quick, slow])).toBeGreaterThan(0.95);
+  expect(shareOfFirst(health, [quick, slow])).toBeLessThan(1);
+});
+
+test("reliability is the prior, and what is observed replaces it", () => {
+  const health = new Health();
+  const [trusted, doubted] = [target("trusted"), target("doubted", 0.3)];
+  expect(shareOfFirst(health, [trusted, doubted])).toBeGreaterThan(0.8);
+  for (let call = 0; call < 30; call++) {
+    health.record(trusted, "error", 1);
+    health.record(doubted, "success", 10);
+  }
+  expect(shareOfFirst(health, [trusted, doubted])).toBeLessThan(0.1);
+});
+
+test("versions are ordered as people number them", () => {
+  const ordered = ["1", "1.9.0", "v1.10.0", "2.0.0-rc.2", "2.0.0-rc.10", "2.0.0", "2024-01-09", "2024-01-10"];
+  expect(ordered.toReversed().sort(compareVersions)).toEqual(ordered);
+});

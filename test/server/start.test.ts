@@ -1,0 +1,162 @@
+import { execFile, spawnSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createClient } from "@connectrpc/connect";
+import { createGrpcTransport } from "@connectrpc/connect-node";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { CallStatus, InvokeService } from "../../gen/reach/v1/invoke_pb.js";
+import { loadConfig } from "../../src/config.js";
+import { selfSigned } from "../support/certificate.js";
+import { useNetwork } from "../support/network.js";
+import { CLI, startReach } from "../support/reach.js";
+import { latch } from "../support/tool.js";
+
+const folder = mkdtempSync(join(tmpdir(), "reach-start-"));
+afterAll(() => rmSync(folder, { recursive: true }));
+const net = useNetwork();
+
+function serve(...args: string[]): Promise<{ code: unknown; lines: string[] }> {
+  const env = { PATH: process.env.PATH, HOME: folder, REACH_MODEL: "none" };
+  return new Promise((resolve) =>
+    execFile(process.execPath, [CLI, "serve", ...args], { env }, (error, stdout, stderr) =>
+      resolve({ code: error?.code, lines: (stdout + stderr).trim().split("\n") }),
+    ),
+  );
+}
+
+test("a port or a data folder in use gives one clear line", async () => {
+  expect(await serve("--port", `${net.reach.port}`)).toEqual({
+    code: 1,
+    lines: [expect.stringContaining("the port is in use")],
+  });
+  expect(await serve("--port", "0", "--data", net.reach.dataDir)).toEqual({
+    code: 1,
+    lines: [expect.stringContaining("in use")],
+  });
+});
+
+test("the data folder and its files are private", () => {
+  const modes = ["", "admin.token", "ledger.db", "directory.db"].map(
+    (name) => statSync(join(net.reach.dataDir, name)).mode & 0o777,
+  );
+  expect(modes).toEqual([0o700, 0o600, 0o600, 0o600]);
+});
+
+test("after kill -9, 50 sends of a request_id get its receipt, and a call that was cut off is unknown and not repeated", async () => {
+  const { operator } = net.reach;
+  await net.serve("ended", {}, () => ({ at: Math.random() }));
+  await net.serve("cut", {}, () => latch().opened);
+  const fifty = (capability: string) =>
+    Promise.all(Array.from({ length: 50 }, () => operator.invoke({ capability, request_id: capability })));
+  const before = await fifty("ended");
+  const lost = fifty("cut").catch(() => {});
+  await expect.poll(() => net.tool.received("cut").length).toBe(1);
+  await net.reach.kill();
+  await lost;
+  await net.reach.restart();
+
+  expect(new Set([...before, ...(await fifty("ended"))].map(({ text }) => text)).size).toBe(1);
+  const after = await fifty("cut");
+  expect(new Set(after.map(({ text }) => text)).size).toBe(1);
+  expect(after[0].body).toMatchObject({ status: "unknown", may_have_run: true });
+  expect([net.tool.received("ended").length, net.tool.received("cut").length]).toEqual([1, 1]);
+});
+
+test("with TLS the one port serves HTTP/1.1 and gRPC", async () => {
+  const tls = selfSigned(folder);
+  const reach = await startReach({ config: { tls } });
+  onTestFinished(reach.stop);
+  await reach.operator.apply({ name: "secure", description: "Secure", endpoint: net.tool.endpoint("secure") });
+  expect((await reach.operator.client.invoke({ capability: "secure" })).status).toBe("success");
+  const grpc = createClient(
+    InvokeService,
+    createGrpcTransport({ baseUrl: reach.url, nodeOptions: { ca: readFileSync(tls.cert_file) } }),
+  );
+  const { receipt } = await grpc.invoke(
+    { capability: "secure" },
+    { headers: { authorization: `Bearer ${reach.operator.token}` } },
+  );
+  expect(receipt.status).toBe(CallStatus.SUCCESS);
+  expect(await reach.shutDown()).toBe(0);
+});
+
+describe("a disk that fills up", () => {
+  const disk = join(folder, "disk");
+  mkdirSync(disk);
+  // Only root can make a small disk.
+  const mounted = spawnSync("mount", ["-t", "tmpfs", "-o", "size=24m", "tmpfs", disk]).status === 0;
+  afterAll(() => void spawnSync("umount", ["-l", disk]));
+  const filler = join(disk, "filler");
+  const fill = () => expect(() => writeFileSync(filler, Buffer.alloc(25 << 20))).toThrow("ENOSPC");
+
+  test.skipIf(!mounted)("gives one clear line at start", async () => {
+    fill();
+    expect(await serve("--port", "0", "--data", join(disk, "first"))).toEqual({
+      code: 1,
+      lines: [expect.stringMatching(/full|space/)],
+    });
+    rmSync(filler);
+  });
+
+  test.skipIf(!mounted)("refuses new calls, still stores results, and resumes unaided", async () => {
+    const reach = await startReach({
+      dataDir: join(disk, "second"),
+      config: { limits: { disk_reserve_bytes: 8 << 20 } },
+    });
+    onTestFinished(reach.stop);
+    const [early, late] = [latch<object>(), latch<object>()];
+    const endpoint = net.tool.endpoint("disk", ({ body }) => ({ early, late })[body.wait]?.opened ?? {});
+    await reach.operator.apply({ name: "disk", description: "Disk", endpoint });
+    const call = (wait?: string) => reach.operator.invoke({ capability: "disk", params: { wait } });
+    const [first, second] = [call("early"), call("late")];
+    await expect.poll(() => net.tool.received("disk").length).toBe(2);
+
+    writeFileSync(filler, Buffer.alloc(16 << 20));
+    await expect
+      .poll(async () => (await call()).body.error)
+      .toMatchObject({ reason: "store_unavailable", message: expect.stringContaining("disk") });
+    early.open({ stored: true });
+    expect((await first).body.content).toEqual({ stored: true });
+
+    fill();
+    const large = { text: "x".repeat(3 << 20) };
+    late.open(large);
+    await expect.poll(reach.output).toContain("disk is full");
+    rmSync(filler);
+    expect((await second).body.content).toEqual(large);
+    await expect.poll(async () => (await call()).status).toBe(200);
+  });
+});
+
+describe("the configuration", () => {
+  function load(text: string, env = {}, flags = {}) {
+    const file = join(folder, "reach.yaml");
+    writeFileSync(file, text);
+    return loadConfig({ file, env, flags });
+  }
+
+  test("flags override variables, which override the file", async () => {
+    const config = await load(
+      "\uFEFFport: 1\r\nrouting:\r\n  model: a\r\n  name_fallback: true\r\nlimits:\r\n",
+      { REACH_MODEL: "b" },
+      { port: 2 },
+    );
+    expect(config).toMatchObject({ host: "127.0.0.1", port: 2, routing: { model: "b", name_fallback: true } });
+  });
+
+  test.each([
+    [
+      "port: 1\nrouting:\n  name_fallbak: true\n",
+      {},
+      /reach.yaml:3: routing.name_fallbak is not a known key \(did you mean name_fallback\?\)/,
+    ],
+    ["limits:\n  payload_bytes: lots\n", {}, /reach.yaml:2: limits.payload_bytes: .*number/],
+    ["port: 1\nport: 2\n", {}, /reach.yaml:2: .*unique/],
+    ["just words", {}, /reach.yaml.*object/],
+    ["", { REACH_POSTGRES_URL: "postgres://a:secret@db/reach" }, /^A cluster needs both etcd and PostgreSQL/],
+    ["", { REACH_ADMIN_TOKEN: "short" }, /^REACH_ADMIN_TOKEN: admin_token: must be at least 8/],
+  ])("%j with %j is refused with its place and cause", async (text, env, message) => {
+    await expect(load(text, env)).rejects.toThrow(message);
+  });
+});
