@@ -26,6 +26,7 @@ import { contextService } from "./api/rpc/context.js";
 import { eventService } from "./api/rpc/events.js";
 import { invokeService } from "./api/rpc/invoke.js";
 import { registryService } from "./api/rpc/registry.js";
+import { reportService } from "./api/rpc/report.js";
 import { routerService } from "./api/rpc/router.js";
 import { rpcRoutes } from "./api/rpc/routes.js";
 import { defaultDataDir } from "./base/data-dir.js";
@@ -229,6 +230,7 @@ async function assemble(
     contextService,
     eventService,
     adminService,
+    reportService,
   ];
   const methods = services.flatMap((service) => service(domain));
   if (folder) {

@@ -27,10 +27,15 @@ export function header(request: HttpRequest, name: string): string | undefined {
 }
 
 /** Who is asking. Unless `evenIfStale`, which is for results and heartbeats, the mirror must be fresh. */
-export function identify({ authenticator }: Domain, request: HttpRequest, evenIfStale = false): Promise<Principal> {
+export function identify(
+  { authenticator }: Domain,
+  request: HttpRequest,
+  evenIfStale = false,
+  forPeers = false,
+): Promise<Principal> {
   if (!evenIfStale) authenticator.requireFresh();
   const tenant = header(request, "reach-tenant");
-  return authenticator.authenticate(header(request, "authorization"), tenant && decodePart(tenant));
+  return authenticator.authenticate(header(request, "authorization"), tenant && decodePart(tenant), forPeers);
 }
 
 export function decodePart(text: string): string {

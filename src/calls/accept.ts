@@ -141,7 +141,7 @@ function draft(
   const payload = stringifyJson({ intent, params });
   const terms = {
     traceparent,
-    depth: parent && (parent.terms.depth ?? 0) + 1,
+    depth: parent ? (parent.terms.depth ?? 0) + 1 : request.depth,
     contextRef,
     preferCost: request.preferCost,
     ticket,

@@ -43,6 +43,11 @@ export class Health {
     return failures < FAILURES_TO_OPEN ? 0 : Math.max(0, Math.ceil(openUntil - performance.now()));
   }
 
+  /** Whether the breaker is open, or waiting for a probe to succeed. */
+  isFailing({ key }: Target): boolean {
+    return (this.#observed.peek(key)?.failures ?? 0) >= FAILURES_TO_OPEN;
+  }
+
   usable(targets: Target[]): Target[] {
     return targets.filter((target) => this.pausedMs(target) === 0);
   }

@@ -24,6 +24,8 @@ export interface CallRequest extends Wanted {
   expiresInMs?: number;
   callbackUrl?: string;
   parentCallId?: string;
+  /** For a call from a peer: how deep it is nested there. */
+  depth?: number;
   /** How long an Invoke waits. */
   waitMs?: number;
   traceparent?: string;

@@ -9,6 +9,7 @@ import type { CallParts } from "./parts.js";
 import { countTransition } from "./results.js";
 
 const SWEEP_MS = 500;
+const SAMPLE_MS = 5000;
 const REVIEW_MS = 30_000;
 /** A large apply changes many capabilities in a row; one review serves all that came during the last. */
 const REVIEW_GAP_MS = 100;
@@ -17,6 +18,7 @@ const DELETED: CallError = { reason: "deleted", message: "The capability was del
 /** Ends what is past its deadline or expiry, and makes up for signals that were lost. */
 export function startSweeper(parts: CallParts, dispatcher: Dispatcher, courier: Courier): Loop {
   const { ledger, metrics } = parts;
+  let sampleAt = 0;
   return startLoop("sweeping calls", SWEEP_MS, parts.log, async () => {
     const swept = (await ledger.isSweepDue()) ? await ledger.sweepCalls() : [];
     for (const applied of swept) countTransition(parts, applied);
@@ -25,6 +27,10 @@ export function startSweeper(parts: CallParts, dispatcher: Dispatcher, courier: 
     metrics.queued.set(queues.reduce((sum, { queued }) => sum + queued, 0));
     metrics.queueAge.set(oldestMs / 1000);
     dispatcher.reconcile(queues);
+    if (queues.length > 0 && performance.now() >= sampleAt) {
+      sampleAt = performance.now() + SAMPLE_MS;
+      await ledger.sampleQueueDepths();
+    }
     await courier.endpoints.passOnCancels();
     return undefined;
   });

@@ -130,6 +130,8 @@ export interface PeerEndpoint {
   type: "peer";
   peer: string;
   capability: string;
+  /** The ids of the networks that a call passes through. */
+  via: string[];
 }
 
 export interface CommandEndpoint {

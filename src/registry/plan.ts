@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { denial, mayProvide, type Principal } from "../access/principal.js";
+import { type Principal, requireProvide } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import type { Declaration } from "../declarations/types.js";
 import { type Capability, managesCapability, managesOffer } from "./catalogue.js";
@@ -43,7 +43,7 @@ export function planDeclarations(
   by: Authorship["by"],
 ): void {
   const author = { agent: principal.agent, by };
-  if (!mayProvide(principal, plan.name)) throw denial(principal, `provide ${plan.name}`, ["--provide", plan.name]);
+  requireProvide(principal, plan.name);
   const agents = declarations.map((declaration) => agentOf(principal, declaration, by));
   const owner = plan.record?.owner ?? (agents[0] as string);
   const [newest] = declarations

@@ -97,7 +97,7 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): HttpRoute[] {
     let admitted: Admitted | undefined;
     async function* checkedBody(checked: RpcMethod): AsyncGenerator<Uint8Array> {
       try {
-        if (!checked.anonymous) asker.principal = await identify(domain, request, checked.report);
+        if (!checked.anonymous) asker.principal = await identify(domain, request, checked.report, checked.forPeers);
         if (checked.newWork && asker.principal) admitted = domain.admission.enter(asker.principal.tenant);
         const limit = checked.anonymous
           ? { bytes: ENVELOPE_BYTES, setting: "payload_bytes" as const }

@@ -31,6 +31,8 @@ export interface MethodTraits {
   files?: boolean;
   /** It takes no token, and its handler must not read `principal`. */
   anonymous?: boolean;
+  /** It takes a peer's token, and no other. */
+  forPeers?: boolean;
 }
 
 export interface RpcMethod extends MethodTraits {

@@ -69,23 +69,22 @@ export function hasEnded(status: CallStatus): boolean {
 /** Every way in which a call leaves `running`, ends or is settled. `undefined`: the event changes nothing. */
 export function nextState(call: CallState, event: CallEvent, now: number): Transition | undefined {
   switch (event.type) {
-    case "result":
-      if (event.attempt !== call.attempt || event.holder !== call.holder) return undefined;
-      if (call.status === "running") return afterAttempt(call, event.result, now);
-      if (call.status !== "unknown" || event.result.status === "unknown") return undefined;
-      return end(
-        call,
-        { ...event.result, status: event.result.status === "success" ? "success" : "failed" },
-        call.runs,
-      );
+    case "result": {
+      const { attempt, holder, result } = event;
+      if (attempt !== call.attempt || holder !== call.holder) return undefined;
+      if (call.status === "running") return afterAttempt(call, result, now);
+      if (call.status !== "unknown" || result.status === "unknown") return undefined;
+      return end(call, result.status === "cancelled" ? { ...STOPPED, status: "failed" } : result, call.runs);
+    }
     case "deadline":
       return call.status === "running" ? afterAttempt(call, SILENCE, now) : undefined;
     case "cancel":
-      if (call.status === "queued") return end({ ...call, cancelRequested: true }, cancelled(call.runs), call.runs);
+      if (call.status === "queued") return end({ ...call, cancelRequested: true }, cancelUnsent(call.runs), call.runs);
       if (call.status !== "running" || call.cancelRequested) return undefined;
       return { status: "running", runs: call.runs, cancelRequested: true };
     case "drop":
-      return call.status === "queued" ? end(call, { status: "failed", error: event.error }, call.runs) : undefined;
+      if (call.status !== "queued") return undefined;
+      return end(call, { status: call.runs > 0 ? "unknown" : "failed", error: event.error }, call.runs);
     case "resolve":
       return call.status === "unknown" ? end(call, event, call.runs) : undefined;
   }
@@ -100,19 +99,28 @@ const SILENCE: AttemptResult = {
 
 function afterAttempt(call: CallState, result: AttemptResult, now: number): Transition {
   const runs = call.runs + (result.ran ? 1 : 0);
-  if (call.cancelRequested && !result.ran) return end(call, cancelled(runs), runs);
+  if (call.cancelRequested && !result.ran) return end(call, cancelUnsent(runs), runs);
   const safe = !result.ran || (call.plan?.idempotent === true && runs < call.plan.maxAttempts);
   if (result.retry && safe && !call.cancelRequested && now + result.retry.delayMs < call.expiresAt) {
     return { status: "queued", runs, cancelRequested: false, error: result.error, retry: result.retry };
   }
-  if (result.status === "cancelled") return end(call, cancelled(runs), runs);
-  return end(call, result, runs);
+  return end(call, result.status === "cancelled" ? STOPPED : result, runs);
 }
 
-function cancelled(runs: number): Ending {
-  const message =
-    runs > 0 ? "The call was cancelled after it had started." : "The call was cancelled before it started.";
-  return { status: "cancelled", error: { reason: "cancelled", message } };
+const STOPPED: Ending = {
+  status: "cancelled",
+  error: { reason: "cancelled", message: "The call was cancelled after it had started." },
+};
+
+/** A call between attempts is not known to have stopped: an earlier attempt may still be at work. */
+function cancelUnsent(runs: number): Ending {
+  if (runs === 0)
+    return {
+      status: "cancelled",
+      error: { reason: "cancelled", message: "The call was cancelled before it started." },
+    };
+  const message = "The call will not be tried again, but an earlier attempt may have had its effect.";
+  return { status: "unknown", error: { reason: "cancel_unconfirmed", message } };
 }
 
 type Ending = Pick<AttemptResult, "status" | "content" | "error" | "cost">;

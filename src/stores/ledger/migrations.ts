@@ -107,6 +107,7 @@ const MIGRATIONS: Migration[] = [
       );
       create index refusals_by_tenant on refusals (tenant, seq);
       create index refusals_by_caller on refusals (tenant, caller, seq);
+      create index refusals_unmatched on refusals (tenant, seq) where reason = 'no_match';
       create table audit (
         ${seq}, tenant text not null, at bigint not null, agent text not null, action text not null,
         subject text not null, outcome text not null, basis text not null, request_id text not null,
@@ -120,13 +121,21 @@ const MIGRATIONS: Migration[] = [
       create table hourly_totals (
         tenant text not null, hour bigint not null, caller text not null, status text not null,
         latency_bucket bigint not null, calls bigint not null, cost bigint not null,
-        primary key (tenant, hour, caller, status, latency_bucket)
+        primary key (tenant, caller, hour, status, latency_bucket)
       ) ${clustered};
+      create index hourly_totals_by_hour on hourly_totals (hour);
+      create table queue_depths (
+        tenant text not null, caller text not null, minute bigint not null, queued bigint not null,
+        primary key (tenant, caller, minute)
+      ) ${clustered};
+      create index queue_depths_by_minute on queue_depths (minute);
       create table daily_usage (
         tenant text not null, day bigint not null, capability text not null, caller text not null,
         calls bigint not null, failures bigint not null, timeouts bigint not null, cost bigint not null,
-        primary key (tenant, day, capability, caller)
-      ) ${clustered}`;
+        primary key (tenant, caller, day, capability)
+      ) ${clustered};
+      create index daily_usage_by_capability on daily_usage (tenant, capability, day);
+      create index daily_usage_by_day on daily_usage (day)`;
     },
   },
 ];

@@ -17,11 +17,12 @@ import { migrate } from "./migrations.js";
 import { answerQuestion, closeProposal, listProposals, noteQuestion, proposeExample } from "./proposals.js";
 import { claimCall, deferCall, listQueuedGroups, readQueueHead, summarizeQueues } from "./queue.js";
 import { listRefusals, recordRefusal } from "./refusals.js";
+import { countOpenMatters, listUnmatched, readTraffic, readUsage } from "./reports.js";
 import { trimLedger } from "./retention.js";
 import { findSnapshot, putSnapshot, readSnapshot } from "./snapshots.js";
 import { type Batched, oneByOne, type Tx } from "./sql.js";
 import { createSubscription, deleteSubscription, listSubscriptions } from "./subscriptions.js";
-import { recentCallers } from "./totals.js";
+import { recentCallers, sampleQueueDepths } from "./totals.js";
 import { changeCall } from "./transitions.js";
 import { claimWebhooks, listWebhooks, nextWebhookMs, recordWebhookTry, replayWebhook } from "./webhooks.js";
 
@@ -54,6 +55,7 @@ export const WRITES = {
   answerQuestion,
   proposeExample: oneByOne(proposeExample),
   closeProposal: oneByOne(closeProposal),
+  sampleQueueDepths: oneByOne<void, void>(sampleQueueDepths),
   trimLedger: oneByOne(trimLedger),
 };
 
@@ -84,6 +86,10 @@ export const SEARCHES = {
   listSubscriptions,
   listQueuedGroups,
   recentCallers,
+  readTraffic,
+  readUsage,
+  countOpenMatters,
+  listUnmatched,
 };
 
 export type WriteName = keyof typeof WRITES;

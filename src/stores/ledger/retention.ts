@@ -1,6 +1,6 @@
 import { raw, rowsStatement, type Sql, sql, type Tx } from "./sql.js";
 import { countBytes } from "./stored-bytes.js";
-import { DAY_MS, HOUR_MS } from "./totals.js";
+import { DAY_MS, HOUR_MS, MINUTE_MS } from "./totals.js";
 import { resumeLanes } from "./webhooks.js";
 
 export interface Retention {
@@ -58,11 +58,12 @@ export async function trimLedger(tx: Tx, retention: Retention): Promise<boolean>
   await remove("open_questions", "id", sql`open_questions where at < ${tx.now - HOUR_MS}`);
   await remove("proposals", "id", sql`proposals where proposed_at < ${auditCutoff} and status <> 'accepted'`);
   await remove("budget_use", "account", sql`budget_use where resets_at < ${auditCutoff}`);
-  const tenants = sql`tenant in (select tenant from stored_bytes)`;
-  const hours = sql`hourly_totals where ${tenants} and hour < ${Math.floor(totalsCutoff / HOUR_MS)}`;
-  await remove("hourly_totals", "tenant, hour, caller, status, latency_bucket", hours);
-  const days = sql`daily_usage where ${tenants} and day < ${Math.floor(totalsCutoff / DAY_MS)}`;
-  await remove("daily_usage", "tenant, day, capability, caller", days);
+  const hours = sql`hourly_totals where hour < ${Math.floor(totalsCutoff / HOUR_MS)}`;
+  await remove("hourly_totals", "tenant, caller, hour, status, latency_bucket", hours);
+  const days = sql`daily_usage where day < ${Math.floor(totalsCutoff / DAY_MS)}`;
+  await remove("daily_usage", "tenant, caller, day, capability", days);
+  const minutes = sql`queue_depths where minute < ${Math.floor(auditCutoff / MINUTE_MS)}`;
+  await remove("queue_depths", "tenant, caller, minute", minutes);
   return (await erasePayloads(tx, retention.payloadBytes)) || more;
 }
 

@@ -2,7 +2,10 @@ import { toNanos } from "../../base/money.js";
 import type { CallStatus } from "./call-states.js";
 import { rowsStatement, sql, type Tx } from "./sql.js";
 
-export const HOUR_MS = 3_600_000;
+// Beside the rows of each caller and capability, rows under the empty name hold the sums, which keeps reports short.
+
+export const MINUTE_MS = 60_000;
+export const HOUR_MS = 60 * MINUTE_MS;
 export const DAY_MS = 24 * HOUR_MS;
 
 /** An ended call. A count of -1 takes back an `unknown` one that has been settled. */
@@ -18,9 +21,9 @@ export interface CountedCall {
   count: 1 | -1;
 }
 
-/** Bucket n holds latencies up to 2^(n/2) ms. */
+/** Bucket n holds latencies up to 2^(n/4) ms. */
 export function latencyBucket(elapsedMs: number): number {
-  return elapsedMs <= 1 ? 0 : Math.ceil(2 * Math.log2(elapsedMs));
+  return elapsedMs <= 1 ? 0 : Math.ceil(4 * Math.log2(elapsedMs));
 }
 
 type Total = Record<string, string | number | bigint> & { calls: number; cost: bigint };
@@ -29,7 +32,7 @@ const ADD_HOURLY = rowsStatement<Total>(
   { tenant: "text", hour: "bigint", caller: "text", status: "text", bucket: "bigint", calls: "bigint", cost: "bigint" },
   `insert into hourly_totals (tenant, hour, caller, status, latency_bucket, calls, cost)
    select :tenant, :hour, :caller, :status, :bucket, :calls, :cost {from rows} where true
-   on conflict (tenant, hour, caller, status, latency_bucket) do update
+   on conflict (tenant, caller, hour, status, latency_bucket) do update
    set calls = hourly_totals.calls + excluded.calls, cost = hourly_totals.cost + excluded.cost`,
 );
 const ADD_DAILY = rowsStatement<Total>(
@@ -45,7 +48,7 @@ const ADD_DAILY = rowsStatement<Total>(
   },
   `insert into daily_usage (tenant, day, capability, caller, calls, failures, timeouts, cost)
    select :tenant, :day, :capability, :caller, :calls, :failures, :timeouts, :cost {from rows} where true
-   on conflict (tenant, day, capability, caller) do update
+   on conflict (tenant, caller, day, capability) do update
    set calls = daily_usage.calls + excluded.calls, failures = daily_usage.failures + excluded.failures,
        timeouts = daily_usage.timeouts + excluded.timeouts, cost = daily_usage.cost + excluded.cost`,
 );
@@ -53,37 +56,45 @@ const ADD_DAILY = rowsStatement<Total>(
 export async function addToTotals(tx: Tx, calls: CountedCall[]): Promise<void> {
   const hourly = new Map<string, Total>();
   const daily = new Map<string, Total & { failures: number; timeouts: number }>();
-  for (const { tenant, caller, capability, status, reason, acceptedAt, endedAt, count, ...call } of calls) {
+  for (const call of calls) {
+    const { tenant, status, count, endedAt } = call;
     const cost = call.cost === "0" ? 0n : toNanos(call.cost) * BigInt(count);
     const hour = Math.floor(endedAt / HOUR_MS);
     const day = Math.floor(endedAt / DAY_MS);
-    const bucket = latencyBucket(endedAt - acceptedAt);
-
-    const hourKey = `${tenant}/${hour}/${caller}/${status}/${bucket}`;
-    const ofHour = hourly.get(hourKey) ?? { tenant, hour, caller, status, bucket, calls: 0, cost: 0n };
-    hourly.set(hourKey, ofHour);
-    ofHour.calls += count;
-    ofHour.cost += cost;
-
-    const dayKey = `${tenant}/${day}/${capability}/${caller}`;
-    const ofDay = daily.get(dayKey) ?? {
-      tenant,
-      day,
-      capability,
-      caller,
-      calls: 0,
-      failures: 0,
-      timeouts: 0,
-      cost: 0n,
-    };
-    daily.set(dayKey, ofDay);
-    ofDay.calls += count;
-    ofDay.cost += cost;
-    if (status === "failed" || status === "unknown") ofDay.failures += count;
-    if (reason === "timeout") ofDay.timeouts += count;
+    const bucket = latencyBucket(endedAt - call.acceptedAt);
+    for (const caller of [call.caller, ""]) {
+      const key = `${tenant}/${hour}/${caller}/${status}/${bucket}`;
+      const total = hourly.get(key) ?? { tenant, hour, caller, status, bucket, calls: 0, cost: 0n };
+      hourly.set(key, total);
+      total.calls += count;
+      total.cost += cost;
+    }
+    for (const [caller, capability] of [
+      [call.caller, call.capability],
+      [call.caller, ""],
+      ["", call.capability],
+    ] as const) {
+      const key = `${tenant}/${day}/${capability}/${caller}`;
+      const total = daily.get(key) ?? { tenant, day, capability, caller, calls: 0, failures: 0, timeouts: 0, cost: 0n };
+      daily.set(key, total);
+      total.calls += count;
+      total.cost += cost;
+      if (status === "failed" || status === "unknown") total.failures += count;
+      if (call.reason === "timeout") total.timeouts += count;
+    }
   }
   await tx.forRows(ADD_HOURLY, [...hourly.values()]);
   await tx.forRows(ADD_DAILY, [...daily.values()]);
+}
+
+/** Notes how deep each caller's and each tenant's queue is, keeping the deepest of the minute. */
+export async function sampleQueueDepths(tx: Tx): Promise<void> {
+  await tx.query(sql`
+    insert into queue_depths (tenant, caller, minute, queued)
+    select tenant, caller, cast(${Math.floor(tx.now / MINUTE_MS)} as bigint), queued
+      from (select tenant, caller, sum(queued) as queued from lanes group by tenant, caller
+            union all select tenant, '', sum(queued) from lanes group by tenant) as depths where true
+    on conflict (tenant, caller, minute) do update set queued = excluded.queued where excluded.queued > queue_depths.queued`);
 }
 
 /** The agents that called a capability in the last seven days. */
@@ -91,6 +102,7 @@ export async function recentCallers(tx: Tx, input: { tenant: string; capability:
   const rows = await tx.query<{ caller: string }>(sql`
     select distinct caller from daily_usage
      where tenant = ${input.tenant} and day >= ${Math.floor(tx.now / DAY_MS) - 7} and capability = ${input.capability}
+       and caller <> ''
      order by caller`);
   return rows.map((row) => row.caller);
 }

@@ -1,0 +1,103 @@
+import { LRUCache } from "lru-cache";
+import type { Principal } from "../access/principal.js";
+import { pause } from "../base/time.js";
+import type { CallParts } from "../calls/parts.js";
+import { maySee } from "../registry/catalogue.js";
+import type { Overlap } from "../routing/types.js";
+import type { Unmatched } from "../stores/ledger/reports.js";
+import { scopeOf } from "./overview.js";
+
+const PATIENCE_MS = 250;
+
+export interface UnmatchedGroup {
+  intents: string[];
+  count: number;
+  callers: string[];
+  lastSeen: number;
+}
+
+/** Results that can take seconds to work out. An asker waits a moment, then gets the last one and is told to ask again. */
+class SlowAnswers<Item> {
+  readonly #answers = new LRUCache<
+    string,
+    { version?: number; items: Item[]; working?: Promise<void>; error?: unknown }
+  >({ max: 200 });
+
+  async get(key: string, version: number, work: () => Promise<Item[]>): Promise<{ items: Item[]; pending: boolean }> {
+    const answer = this.#answers.get(key) ?? { items: [] };
+    this.#answers.set(key, answer);
+    if (answer.version !== version && !answer.error) {
+      answer.working ??= work()
+        .then((items) => void Object.assign(answer, { items, version }))
+        .catch((error) => void Object.assign(answer, { error }))
+        .finally(() => Object.assign(answer, { working: undefined }));
+      await Promise.race([answer.working, pause(PATIENCE_MS)]);
+    }
+    const { error } = answer;
+    answer.error = undefined;
+    if (error) throw error;
+    return { items: answer.items, pending: answer.version !== version };
+  }
+}
+
+/** The reports that need the model. */
+export class Meanings {
+  readonly #overlaps = new SlowAnswers<Overlap>();
+  readonly #unmatched = new SlowAnswers<UnmatchedGroup>();
+  readonly #versions = new Map<string, number>();
+
+  constructor(private readonly parts: CallParts) {
+    parts.catalogue.onChange((tenant, _name, declared) => {
+      if (declared) this.#versions.set(tenant, (this.#versions.get(tenant) ?? 0) + 1);
+    });
+  }
+
+  async overlaps(principal: Principal): Promise<{ overlaps: Overlap[]; pending: boolean }> {
+    const { catalogue, router } = this.parts;
+    const { tenant } = principal;
+    const { items, pending } = await this.#overlaps.get(tenant, this.#versions.get(tenant) ?? 0, async () => {
+      await router.settled(tenant);
+      const pairs = (await router.overlaps(tenant)).map(
+        (one) => [[one.capability, one.other].sort().join("/"), one] as const,
+      );
+      return [...new Map(pairs).values()].sort((a, b) => b.similarity - a.similarity);
+    });
+    const isVisible = (name: string): boolean => {
+      const capability = catalogue.get(tenant, name);
+      return capability !== undefined && maySee(principal, capability);
+    };
+    return {
+      overlaps: items.filter(({ capability, other }) => isVisible(capability) && isVisible(other)).slice(0, 500),
+      pending,
+    };
+  }
+
+  async unmatched(principal: Principal): Promise<{ groups: UnmatchedGroup[]; pending: boolean }> {
+    const scope = scopeOf(principal);
+    const refusals = await this.parts.ledger.listUnmatched(scope);
+    const key = `${scope.tenant}/${scope.caller}`;
+    const { items, pending } = await this.#unmatched.get(key, (refusals[0]?.seq ?? 0) + refusals.length, () =>
+      this.#group(refusals),
+    );
+    return { groups: items, pending };
+  }
+
+  async #group(refusals: Unmatched[]): Promise<UnmatchedGroup[]> {
+    const byIntent = new Map<string, Unmatched[]>();
+    for (const refusal of refusals) byIntent.set(refusal.intent, [...(byIntent.get(refusal.intent) ?? []), refusal]);
+    const distinct = [...byIntent].sort(([, a], [, b]) => b.length - a.length);
+    const groups = distinct.length > 0 ? await this.parts.router.group(distinct.map(([intent]) => intent)) : [];
+    return groups
+      .map((indexes) => {
+        const members = indexes.toSorted((a, b) => a - b).flatMap((index) => distinct.slice(index, index + 1));
+        const all = members.flatMap(([, same]) => same);
+        return {
+          intents: members.slice(0, 10).map(([intent]) => intent),
+          count: all.length,
+          callers: [...new Set(all.map(({ caller }) => caller))].sort(),
+          lastSeen: Math.max(...all.map(({ at }) => at)),
+        };
+      })
+      .sort((a, b) => b.count - a.count);
+  }
+}
