@@ -1,5 +1,5 @@
 import { type FieldProblem, Refusal } from "../base/errors.js";
-import { ExactNumber, isJsonObject, type Json, stringifyJson } from "../base/json.js";
+import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from "../base/json.js";
 import { type Document, parseDocuments } from "./documents.js";
 import { agentForm, type Provider, readCapability, reportProviderContradictions } from "./forms/capability-form.js";
 import { isLocal } from "./forms/endpoint-form.js";
@@ -13,6 +13,8 @@ export interface LoadOptions {
   maxDeclarationBytes?: number;
   /** Admits the endpoints that only Link may serve. */
   local?: boolean;
+  /** Lets Link take its own sections out of a document. What it returns, if anything, is loaded. */
+  takeSections?(document: JsonObject, report: Report): JsonObject | undefined;
 }
 
 const DEFAULT_MAX_DECLARATION_BYTES = 256 * 1024;
@@ -95,8 +97,9 @@ export function loadFiles(files: SourceFile[], options: LoadOptions = {}): Loade
     }
 
     if (!isSound(value, ALIAS_ALLOWANCE + file.text.length * ALIAS_GROWTH, report)) return;
-    if (!Array.isArray(value)) loadForm(value, []);
-    else for (const [at, item] of value.entries()) loadForm(item, [at]);
+    const forms = options.takeSections && isJsonObject(value) ? options.takeSections(value, report) : value;
+    if (Array.isArray(forms)) for (const [at, item] of forms.entries()) loadForm(item, [at]);
+    else if (forms !== undefined) loadForm(forms, []);
   }
 
   for (const file of files) {
