@@ -37,6 +37,10 @@ export const configSchema = z
     ca_file: text
       .optional()
       .describe("PEM certificates to trust, besides the usual ones, for endpoints, webhooks and issuers."),
+    trace_url: text
+      .regex(/^https?:\/\/.*\{trace_id\}/, "must be an http or https URL that holds {trace_id}")
+      .optional()
+      .describe("Where the console links a call's trace, such as https://jaeger.example.com/trace/{trace_id}."),
     tls: z
       .strictObject({
         cert_file: text.describe("The server's certificate chain, in PEM."),

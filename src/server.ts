@@ -22,6 +22,7 @@ import { probeRoutes } from "./api/probes.js";
 import { restRoutes } from "./api/rest/routes.js";
 import { adminService } from "./api/rpc/admin.js";
 import { callbackService } from "./api/rpc/callback.js";
+import { consoleService } from "./api/rpc/console.js";
 import { contextService } from "./api/rpc/context.js";
 import { eventService } from "./api/rpc/events.js";
 import { invokeService } from "./api/rpc/invoke.js";
@@ -232,7 +233,7 @@ async function assemble(
     adminService,
     reportService,
   ];
-  const methods = services.flatMap((service) => service(domain));
+  const methods = [...services.flatMap((service) => service(domain)), ...consoleService(domain, config.trace_url)];
   if (folder) {
     const trusted = config.tls && resolve(config.tls.ca_file ?? config.tls.cert_file);
     closeLater(await announce(folder, { url: listener.url, ca_file: trusted }));

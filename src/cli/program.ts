@@ -14,6 +14,7 @@ import { addFeedbackCommands } from "./commands/feedback.js";
 import { addImportCommand } from "./commands/import.js";
 import { addInvokeCommands } from "./commands/invoke.js";
 import { addModelCommand } from "./commands/model.js";
+import { addReportCommand } from "./commands/report.js";
 import { addRouteCommand } from "./commands/route.js";
 import { addServeCommand } from "./commands/serve.js";
 import { addTokenCommand } from "./commands/token.js";
@@ -25,7 +26,14 @@ const GROUPS: Record<string, ((program: Command) => void)[]> = {
   Declare: [addApplyCommand, addImportCommand, addCapabilityCommands],
   Call: [addRouteCommand, addInvokeCommands, addCallsCommand, addEventCommands, addWebhooksCommand],
   "Improve routing": [addFeedbackCommands, addEvalCommand],
-  Govern: [addTokenCommand, addAccessCommands, addBudgetCommand, addApprovalCommands, addAuditCommand],
+  Govern: [
+    addTokenCommand,
+    addAccessCommands,
+    addBudgetCommand,
+    addApprovalCommands,
+    addAuditCommand,
+    addReportCommand,
+  ],
 };
 
 export function createProgram(): Command {

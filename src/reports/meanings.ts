@@ -8,6 +8,8 @@ import type { Unmatched } from "../stores/ledger/reports.js";
 import { scopeOf } from "./overview.js";
 
 const PATIENCE_MS = 250;
+/** An answer stands this long whatever has changed, or steady changes would keep a client asking for ever. */
+const FRESH_MS = 1000;
 
 export interface UnmatchedGroup {
   intents: string[];
@@ -20,15 +22,16 @@ export interface UnmatchedGroup {
 class SlowAnswers<Item> {
   readonly #answers = new LRUCache<
     string,
-    { version?: number; items: Item[]; working?: Promise<void>; error?: unknown }
+    { version?: number; at: number; items: Item[]; working?: Promise<void>; error?: unknown }
   >({ max: 200 });
 
   async get(key: string, version: number, work: () => Promise<Item[]>): Promise<{ items: Item[]; pending: boolean }> {
-    const answer = this.#answers.get(key) ?? { items: [] };
+    const answer = this.#answers.get(key) ?? { items: [], at: Number.NEGATIVE_INFINITY };
     this.#answers.set(key, answer);
-    if (answer.version !== version && !answer.error) {
+    const isFresh = (): boolean => answer.version === version || performance.now() - answer.at < FRESH_MS;
+    if (!isFresh() && !answer.error) {
       answer.working ??= work()
-        .then((items) => void Object.assign(answer, { items, version }))
+        .then((items) => void Object.assign(answer, { items, version, at: performance.now() }))
         .catch((error) => void Object.assign(answer, { error }))
         .finally(() => Object.assign(answer, { working: undefined }));
       await Promise.race([answer.working, pause(PATIENCE_MS)]);
@@ -36,7 +39,7 @@ class SlowAnswers<Item> {
     const { error } = answer;
     answer.error = undefined;
     if (error) throw error;
-    return { items: answer.items, pending: answer.version !== version };
+    return { items: answer.items, pending: !isFresh() };
   }
 }
 

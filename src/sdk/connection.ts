@@ -1,10 +1,12 @@
 import { type CallOptions, type Client, Code, ConnectError, createClient, type Transport } from "@connectrpc/connect";
 import { AdminService } from "../../gen/reach/v1/admin_pb.js";
 import { CallbackService } from "../../gen/reach/v1/callback_pb.js";
+import { ConsoleService } from "../../gen/reach/v1/console_pb.js";
 import { ContextService } from "../../gen/reach/v1/context_pb.js";
 import { EventService } from "../../gen/reach/v1/event_pb.js";
 import { InvokeService } from "../../gen/reach/v1/invoke_pb.js";
 import { RegistryService } from "../../gen/reach/v1/registry_pb.js";
+import { ReportService } from "../../gen/reach/v1/report_pb.js";
 import { RouterService } from "../../gen/reach/v1/router_pb.js";
 import { pause } from "../base/time.js";
 import { readArguments } from "./arguments.js";
@@ -39,10 +41,12 @@ export interface ClientOptions {
 export interface Services {
   admin: Client<typeof AdminService>;
   callback: Client<typeof CallbackService>;
+  console: Client<typeof ConsoleService>;
   context: Client<typeof ContextService>;
   event: Client<typeof EventService>;
   invoke: Client<typeof InvokeService>;
   registry: Client<typeof RegistryService>;
+  report: Client<typeof ReportService>;
   router: Client<typeof RouterService>;
 }
 
@@ -89,10 +93,12 @@ export class Connection {
     this.rpc = {
       admin: createClient(AdminService, transport),
       callback: createClient(CallbackService, transport),
+      console: createClient(ConsoleService, transport),
       context: createClient(ContextService, transport),
       event: createClient(EventService, transport),
       invoke: createClient(InvokeService, transport),
       registry: createClient(RegistryService, transport),
+      report: createClient(ReportService, transport),
       router: createClient(RouterService, transport),
     };
   }
