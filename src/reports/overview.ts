@@ -5,6 +5,7 @@ import type { CallParts } from "../calls/parts.js";
 import { managesCapability, maySee } from "../registry/catalogue.js";
 import type { BudgetUse } from "../stores/ledger/budgets.js";
 import type { Scope, TrafficRow } from "../stores/ledger/reports.js";
+import { nanosOf } from "../stores/ledger/totals.js";
 
 export interface TrafficPoint {
   start: number;
@@ -99,7 +100,7 @@ function summarize(start: number, rows: TrafficRow[], queued: number): TrafficPo
     calls += row.calls;
     byStatus[row.status] += row.calls;
     byBucket[row.bucket] = (byBucket[row.bucket] ?? 0) + row.calls;
-    if (row.nanos !== "0") nanos += BigInt(row.nanos);
+    if (row.cost !== "0 0") nanos += nanosOf(row.cost);
   }
   function percentile(percent: number): number {
     let left = Math.ceil((calls * percent) / 100);

@@ -3,9 +3,11 @@ import { fromNanos } from "../base/money.js";
 import type { CallParts } from "../calls/parts.js";
 import { maySee } from "../registry/catalogue.js";
 import { DETAILED_CAPABILITIES, type UsageRow } from "../stores/ledger/reports.js";
+import { nanosOf } from "../stores/ledger/totals.js";
 import { scopeOf } from "./overview.js";
 
-export type Usage = Omit<UsageRow, "nanos"> & { cost: string };
+/** Its cost is a decimal. */
+export type Usage = UsageRow;
 
 export interface UsageReport {
   since: number;
@@ -17,7 +19,7 @@ export interface UsageReport {
   unused: string[];
 }
 
-const toUsage = ({ nanos, ...row }: UsageRow): Usage => ({ ...row, cost: fromNanos(BigInt(nanos)) });
+const toUsage = (row: UsageRow): Usage => ({ ...row, cost: fromNanos(nanosOf(row.cost)) });
 const mostFailing = (rows: UsageRow[]): UsageRow[] =>
   rows.filter(({ failures }) => failures > 0).sort((a, b) => b.failures - a.failures);
 
@@ -29,7 +31,7 @@ export async function getUsage(
   const { since, agents, capabilities, pairs } = await ledger.readUsage({ ...scopeOf(principal), days });
   const sum = (field: "calls" | "failures" | "timeouts"): number =>
     agents.reduce((total, row) => total + row[field], 0);
-  const cost = fromNanos(agents.reduce((total, { nanos }) => total + BigInt(nanos), 0n));
+  const cost = fromNanos(agents.reduce((total, row) => total + nanosOf(row.cost), 0n));
   const used = new Set(capabilities.map(({ capability }) => capability));
   const busiest = new Set([...used].slice(0, DETAILED_CAPABILITIES));
   return {

@@ -60,7 +60,7 @@ export async function invoke<T>(connection: Connection, request: CallRequest): P
   const { requestId, message, timeoutMs, signal } = prepare(connection, request);
   const begun = performance.now();
   const leftMs = countdown(timeoutMs);
-  return inClientSpan("reach.invoke", { "reach.request_id": requestId }, async (headers) => {
+  return inClientSpan("reach.invoke", { request_id: requestId }, async (headers) => {
     const { receipt } = await connection.send(
       (rpc, call) =>
         watchWait(connection, requestId, call.signal, (signal) => {
@@ -129,7 +129,7 @@ async function watchWait<T>(
 
 export async function dispatch<T>(connection: Connection, request: CallRequest): Promise<CallHandle<T>> {
   const { requestId, message, timeoutMs, signal } = prepare(connection, request);
-  const { receipt } = await inClientSpan("reach.dispatch", { "reach.request_id": requestId }, (headers) =>
+  const { receipt } = await inClientSpan("reach.dispatch", { request_id: requestId }, (headers) =>
     connection.send((rpc, call) => rpc.invoke.dispatch(message, { ...call, headers }), { requestId, signal }),
   );
   return handleOf<T>(connection, toReceipt(receipt), timeoutMs);

@@ -75,7 +75,7 @@ export class RunningAttempt {
       if (this.#stop) return { ...stopped("not_started", this.#stop), retryable: true };
       this.#started = true;
       const control = { signal, progress: (message: string, fraction?: number) => this.#progress(message, fraction) };
-      const attributes = { "reach.request_id": attempt.requestId, "reach.call_id": attempt.callId };
+      const attributes = { request_id: attempt.requestId, "reach.call_id": attempt.callId };
       const result = await inHandlerSpan(`reach.handle ${attempt.capability}`, attributes, attempt.traceparent, () =>
         asParent(connection, attempt.callId, () => execute(attempt, control)),
       );

@@ -7,7 +7,7 @@ interface Migration {
   statements(dialect: Dialect): string;
 }
 
-// Times are milliseconds since the epoch, money is whole billionths, and flags are 0 or 1.
+// Times are milliseconds since the epoch and flags are 0 or 1.
 const MIGRATIONS: Migration[] = [
   {
     readableFrom: 1,
@@ -120,8 +120,8 @@ const MIGRATIONS: Migration[] = [
 
       create table hourly_totals (
         tenant text not null, hour bigint not null, caller text not null, status text not null,
-        latency_bucket bigint not null, calls bigint not null, cost bigint not null,
-        primary key (tenant, caller, hour, status, latency_bucket)
+        latency_bucket bigint not null, calls bigint not null, cost_units bigint not null,
+        cost_nanos bigint not null, primary key (tenant, caller, hour, status, latency_bucket)
       ) ${clustered};
       create index hourly_totals_by_hour on hourly_totals (hour);
       create table queue_depths (
@@ -131,8 +131,8 @@ const MIGRATIONS: Migration[] = [
       create index queue_depths_by_minute on queue_depths (minute);
       create table daily_usage (
         tenant text not null, day bigint not null, capability text not null, caller text not null,
-        calls bigint not null, failures bigint not null, timeouts bigint not null, cost bigint not null,
-        primary key (tenant, caller, day, capability)
+        calls bigint not null, failures bigint not null, timeouts bigint not null, cost_units bigint not null,
+        cost_nanos bigint not null, primary key (tenant, caller, day, capability)
       ) ${clustered};
       create index daily_usage_by_capability on daily_usage (tenant, capability, day);
       create index daily_usage_by_day on daily_usage (day)`;
@@ -142,6 +142,10 @@ const MIGRATIONS: Migration[] = [
 
 /** Brings the schema up to date. It runs under the write lock, so replicas may start together. */
 export async function migrate(tx: Tx): Promise<void> {
+  if (tx.dialect === "postgres") {
+    const [row] = await tx.query<{ name: string }>(sql`select current_setting('server_encoding') as name`);
+    if (row?.name !== "UTF8") throw new UserError(`its encoding is ${row?.name}. Create the database as UTF8.`);
+  }
   await tx.query(sql`create table if not exists ledger_format (version bigint primary key, readable_from bigint)`);
   const [stored] = await tx.query<{ version: number; readableFrom: number }>(
     sql`select version, readable_from as "readableFrom" from ledger_format order by version desc limit 1`,

@@ -1,7 +1,7 @@
 import { toNanos } from "../../base/money.js";
 import type { CallStatus } from "./call-states.js";
 import { empty, join, matching, raw, type Sql, sql, type Tx } from "./sql.js";
-import { DAY_MS, HOUR_MS, latencyBucket, MINUTE_MS } from "./totals.js";
+import { DAY_MS, HOUR_MS, latencyBucket, MINUTE_MS, SUM_COST } from "./totals.js";
 
 /** Whose calls a report covers: one caller's or, for the empty name, the tenant's. */
 export interface Scope {
@@ -15,8 +15,8 @@ export interface TrafficRow {
   status: CallStatus;
   bucket: number;
   calls: number;
-  /** Billionths, as text, since a sum can outgrow a double. */
-  nanos: string;
+  /** For `nanosOf`. */
+  cost: string;
 }
 
 export interface Traffic {
@@ -41,7 +41,7 @@ export async function readTraffic(tx: Tx, { tenant, caller, hours }: Scope & { h
     minutes ??
     (await tx.query<TrafficRow>(sql`
       select hour / ${raw(`${stepMs / HOUR_MS}`)} as step, status, latency_bucket as bucket, sum(calls) as calls,
-             cast(sum(cost) as text) as nanos
+             ${SUM_COST} as cost
         from hourly_totals where tenant = ${tenant} and caller = ${caller} and hour >= ${(first * stepMs) / HOUR_MS}
        group by 1, 2, 3`));
   const depths = await tx.query<Traffic["depths"][number]>(sql`
@@ -62,7 +62,7 @@ async function readMinutes(tx: Tx, { tenant, caller }: Scope, since: number): Pr
       from ${recent} and tenant || '' = ${tenant} ${caller ? sql`and caller || '' = ${caller}` : empty}
      group by 1, 2, 3, 4`);
   return groups.map(({ step, status, elapsed, cost, calls }) => {
-    return { step, status, calls, bucket: latencyBucket(elapsed), nanos: `${toNanos(cost) * BigInt(calls)}` };
+    return { step, status, calls, bucket: latencyBucket(elapsed), cost: `0 ${toNanos(cost) * BigInt(calls)}` };
   });
 }
 
@@ -72,7 +72,8 @@ export interface UsageRow {
   calls: number;
   failures: number;
   timeouts: number;
-  nanos: string;
+  /** For `nanosOf`. */
+  cost: string;
 }
 
 export interface UsageRows {
@@ -90,7 +91,7 @@ export async function readUsage(tx: Tx, { tenant, caller, days }: Scope & { days
   const sum = (where: Sql): Promise<UsageRow[]> =>
     tx.query(sql`
       select caller as agent, capability, sum(calls) as calls, sum(failures) as failures, sum(timeouts) as timeouts,
-             cast(sum(cost) as text) as nanos
+             ${SUM_COST} as cost
         from daily_usage where tenant = ${tenant} and day >= ${firstDay} and ${where}
        group by caller || '', capability || '', caller, capability having sum(calls) > 0 order by 3 desc, 1, 2`);
   const agents = await sum(sql`capability = '' ${matching({ caller })}`);

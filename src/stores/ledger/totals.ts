@@ -1,6 +1,6 @@
 import { toNanos } from "../../base/money.js";
 import type { CallStatus } from "./call-states.js";
-import { rowsStatement, sql, type Tx } from "./sql.js";
+import { raw, rowsStatement, sql, type Tx } from "./sql.js";
 
 // Beside the rows of each caller and capability, rows under the empty name hold the sums, which keeps reports short.
 
@@ -28,12 +28,37 @@ export function latencyBucket(elapsedMs: number): number {
 
 type Total = Record<string, string | number | bigint> & { calls: number; cost: bigint };
 
+const BILLION = 1_000_000_000n;
+
+/** A cost is stored as whole units and billionths, since one sum of billionths would soon outgrow 64 bits. */
+function splitCost(total: Total): Total {
+  return Object.assign(total, { units: Number(total.cost / BILLION), nanos: Number(total.cost % BILLION) });
+}
+
+/** Sums the cost of a group of rows, as text for `nanosOf`. */
+export const SUM_COST = raw("cast(sum(cost_units) as text) || ' ' || cast(sum(cost_nanos) as text)");
+
+export function nanosOf(sum: string): bigint {
+  const [units = "0", nanos = "0"] = sum.split(" ");
+  return BigInt(units) * BILLION + BigInt(nanos);
+}
+
 const ADD_HOURLY = rowsStatement<Total>(
-  { tenant: "text", hour: "bigint", caller: "text", status: "text", bucket: "bigint", calls: "bigint", cost: "bigint" },
-  `insert into hourly_totals (tenant, hour, caller, status, latency_bucket, calls, cost)
-   select :tenant, :hour, :caller, :status, :bucket, :calls, :cost {from rows} where true
+  {
+    tenant: "text",
+    hour: "bigint",
+    caller: "text",
+    status: "text",
+    bucket: "bigint",
+    calls: "bigint",
+    units: "bigint",
+    nanos: "bigint",
+  },
+  `insert into hourly_totals (tenant, hour, caller, status, latency_bucket, calls, cost_units, cost_nanos)
+   select :tenant, :hour, :caller, :status, :bucket, :calls, :units, :nanos {from rows} where true
    on conflict (tenant, caller, hour, status, latency_bucket) do update
-   set calls = hourly_totals.calls + excluded.calls, cost = hourly_totals.cost + excluded.cost`,
+   set calls = hourly_totals.calls + excluded.calls, cost_units = hourly_totals.cost_units + excluded.cost_units,
+       cost_nanos = hourly_totals.cost_nanos + excluded.cost_nanos`,
 );
 const ADD_DAILY = rowsStatement<Total>(
   {
@@ -44,13 +69,15 @@ const ADD_DAILY = rowsStatement<Total>(
     calls: "bigint",
     failures: "bigint",
     timeouts: "bigint",
-    cost: "bigint",
+    units: "bigint",
+    nanos: "bigint",
   },
-  `insert into daily_usage (tenant, day, capability, caller, calls, failures, timeouts, cost)
-   select :tenant, :day, :capability, :caller, :calls, :failures, :timeouts, :cost {from rows} where true
+  `insert into daily_usage (tenant, day, capability, caller, calls, failures, timeouts, cost_units, cost_nanos)
+   select :tenant, :day, :capability, :caller, :calls, :failures, :timeouts, :units, :nanos {from rows} where true
    on conflict (tenant, caller, day, capability) do update
    set calls = daily_usage.calls + excluded.calls, failures = daily_usage.failures + excluded.failures,
-       timeouts = daily_usage.timeouts + excluded.timeouts, cost = daily_usage.cost + excluded.cost`,
+       timeouts = daily_usage.timeouts + excluded.timeouts, cost_units = daily_usage.cost_units + excluded.cost_units,
+       cost_nanos = daily_usage.cost_nanos + excluded.cost_nanos`,
 );
 
 export async function addToTotals(tx: Tx, calls: CountedCall[]): Promise<void> {
@@ -83,8 +110,8 @@ export async function addToTotals(tx: Tx, calls: CountedCall[]): Promise<void> {
       if (call.reason === "timeout") total.timeouts += count;
     }
   }
-  await tx.forRows(ADD_HOURLY, [...hourly.values()]);
-  await tx.forRows(ADD_DAILY, [...daily.values()]);
+  await tx.forRows(ADD_HOURLY, [...hourly.values()].map(splitCost));
+  await tx.forRows(ADD_DAILY, [...daily.values()].map(splitCost));
 }
 
 /** Notes how deep each caller's and each tenant's queue is, keeping the deepest of the minute. */
