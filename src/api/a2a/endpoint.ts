@@ -1,0 +1,58 @@
+import { AgentCard } from "@a2a-js/sdk";
+import { LegacyJsonRpcTransportHandler } from "@a2a-js/sdk/compat/v0_3/server";
+import { A2AError, toJsonRpcError } from "@a2a-js/sdk/errors";
+import { JsonRpcTransportHandler, ServerCallContext, validateVersion } from "@a2a-js/sdk/server";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../base/json.js";
+import { header, identify, send } from "../http.js";
+import { type Exchange, openEventStream, serveJsonRpc } from "../json-rpc.js";
+import { cardOf } from "./card.js";
+import { TaskHandler } from "./task-handler.js";
+
+const HEARTBEAT_MS = 15_000;
+
+export async function serveCard({ domain, request, response }: Omit<Exchange, "principal">): Promise<void> {
+  const principal = header(request, "authorization") === undefined ? undefined : await identify(domain, request);
+  const card = cardOf(domain, principal);
+  // Where clients of 0.3 look for the address.
+  const older = { url: card.supportedInterfaces[0]?.url, protocolVersion: "0.3.0", preferredTransport: "JSONRPC" };
+  const json = { ...(header(request, "a2a-version") === "1.0" ? {} : older), ...(AgentCard.toJSON(card) as object) };
+  const caching = principal ? "private, no-store" : "max-age=300";
+  send(response, 200, JSON.stringify(json), { "cache-control": caching, vary: "authorization, a2a-version" });
+}
+
+export function serveRpc(incoming: Omit<Exchange, "principal">): Promise<void> {
+  return serveJsonRpc(incoming, ({ method }) => method === "CancelTask" || method === "tasks/cancel", answer);
+}
+
+async function answer(exchange: Exchange, json: Json): Promise<void> {
+  const { domain, request, response } = exchange;
+  const body: JsonObject = isJsonObject(json) ? json : {};
+  const handler = new TaskHandler(exchange);
+  const version = header(request, "a2a-version") || (String(body.method).includes("/") ? "0.3" : "1.0");
+  const transport = new (version === "0.3" ? LegacyJsonRpcTransportHandler : JsonRpcTransportHandler)(handler);
+  let reply: unknown;
+  try {
+    validateVersion(version, cardOf(domain), "JSONRPC");
+    // Exact numbers cross the SDK as the marked strings that they print.
+    reply = await transport.handle(JSON.stringify(body), new ServerCallContext({ requestedVersion: version }));
+    if (Symbol.asyncIterator in (reply as object)) return await stream(exchange, reply as AsyncGenerator<unknown>);
+  } catch (error) {
+    if (!(error instanceof A2AError) || response.headersSent) throw handler.failure ?? error;
+    reply = { jsonrpc: "2.0", id: body.id ?? null, error: toJsonRpcError(error) };
+  }
+  if (handler.failure) throw handler.failure;
+  send(response, 200, stringifyJson(reply));
+}
+
+/** The headers wait for the first event, so that what fails before it gets an ordinary answer. */
+async function stream({ response }: Exchange, events: AsyncGenerator<unknown>): Promise<void> {
+  let next = await events.next();
+  const out = openEventStream(response);
+  const heartbeat = setInterval(() => out.write(": alive\n\n"), HEARTBEAT_MS);
+  try {
+    for (; !next.done; next = await events.next()) out.write(`data: ${stringifyJson(next.value)}\n\n`);
+  } finally {
+    clearInterval(heartbeat);
+  }
+  out.end();
+}

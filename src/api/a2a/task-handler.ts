@@ -1,0 +1,170 @@
+import type {
+  AgentCard,
+  CancelTaskRequest,
+  GetTaskRequest,
+  ListTasksRequest,
+  ListTasksResponse,
+  SendMessageRequest,
+  StreamResponse,
+  SubscribeToTaskRequest,
+  Task,
+} from "@a2a-js/sdk";
+import {
+  A2AError,
+  PushNotificationNotSupportedError,
+  RequestMalformedError,
+  TaskNotCancelableError,
+  TaskNotFoundError,
+  UnsupportedOperationError,
+} from "@a2a-js/sdk/errors";
+import type { A2ARequestHandler } from "@a2a-js/sdk/server";
+import { HTTP_STATUS, Refusal } from "../../base/errors.js";
+import { checkId } from "../../base/payloads.js";
+import { cancelCall, findCall, reveal } from "../../calls/receipts.js";
+import type { Call } from "../../stores/ledger/call-rows.js";
+import { hasEnded } from "../../stores/ledger/call-states.js";
+import { followCall, PROGRESS_POLL_MS } from "../follow-call.js";
+import { closedSignal, toRefusal } from "../http.js";
+import { callRequestOf, type Exchange } from "../json-rpc.js";
+import { nextPageToken, toPage } from "../requests.js";
+import { cardOf } from "./card.js";
+import { fieldsOf, rejectedTask, STATES, taskOf } from "./tasks.js";
+
+const PAGE_SIZE = { usual: 50, most: 100, withArtifacts: 10 };
+
+const noPush = (): Promise<never> =>
+  Promise.reject(new PushNotificationNotSupportedError("Give callback_url in the message's metadata instead."));
+
+/** A2A's operations for one request. A task is a call, and is kept nowhere but in the Ledger. */
+export class TaskHandler implements A2ARequestHandler {
+  /** A failure for which A2A has no error. It is answered with its HTTP status, as REST does. */
+  failure: unknown;
+
+  constructor(private readonly exchange: Exchange) {}
+
+  createTaskPushNotificationConfig = noPush;
+  getTaskPushNotificationConfig = noPush;
+  listTaskPushNotificationConfigs = noPush;
+  deleteTaskPushNotificationConfig = noPush;
+
+  async getAgentCard(): Promise<AgentCard> {
+    return cardOf(this.exchange.domain);
+  }
+
+  getAuthenticatedExtendedAgentCard(): Promise<AgentCard> {
+    return this.#guard(async () => cardOf(this.exchange.domain, this.exchange.principal));
+  }
+
+  async sendMessage(request: SendMessageRequest): Promise<Task> {
+    return (await this.#start(request, request.configuration?.returnImmediately ? "dispatch" : "invoke")).task;
+  }
+
+  async *sendMessageStream(request: SendMessageRequest): AsyncGenerator<StreamResponse, void, undefined> {
+    const { call, task } = await this.#start(request, "stream");
+    if (call) yield* this.#events(call);
+    else yield { payload: { $case: "task", value: task } };
+  }
+
+  async *resubscribe({ id }: SubscribeToTaskRequest): AsyncGenerator<StreamResponse, void, undefined> {
+    const call = await this.#find(id);
+    if (hasEnded(call.status)) throw new UnsupportedOperationError("The task has ended; read it with GetTask.");
+    yield* this.#events(call);
+  }
+
+  async getTask({ id }: GetTaskRequest): Promise<Task> {
+    return taskOf(await this.#find(id));
+  }
+
+  async cancelTask({ id }: CancelTaskRequest): Promise<Task> {
+    const { domain, principal } = this.exchange;
+    const { callId } = await this.#find(id);
+    const { outcome, call } = await this.#guard(() => cancelCall(domain, principal, { callId }));
+    if (outcome === "already_finished") throw new TaskNotCancelableError(`The task has ended as ${call.status}.`);
+    return taskOf(call);
+  }
+
+  listTasks(request: ListTasksRequest): Promise<ListTasksResponse> {
+    const { domain, principal } = this.exchange;
+    const { contextId, pageToken, includeArtifacts, pageSize = PAGE_SIZE.usual } = request;
+    return this.#guard(async () => {
+      if (!(pageSize >= 1)) throw new RequestMalformedError("pageSize must be at least 1.");
+      checkId("contextId", contextId);
+      const most = includeArtifacts ? PAGE_SIZE.withArtifacts : PAGE_SIZE.most;
+      const page = toPage({ pageSize: Math.min(pageSize, most), pageToken });
+      const mine = { tenant: principal.tenant, caller: principal.agent, sessionId: contextId || undefined };
+      const calls = await domain.ledger.listCalls({ ...mine, ...page });
+      const since = Date.parse(request.statusTimestampAfter ?? "") || 0;
+      const kept = calls.filter(
+        (call) =>
+          (!request.status || STATES[call.status] === request.status) &&
+          (call.endedAt ?? call.startedAt ?? call.acceptedAt) >= since,
+      );
+      const tasks = await Promise.all(
+        kept.map(async (call) => taskOf(await (includeArtifacts ? this.#find(call.callId) : reveal(domain, call)))),
+      );
+      return { tasks, nextPageToken: nextPageToken(calls, page), pageSize: page.limit, totalSize: tasks.length };
+    });
+  }
+
+  #start(
+    { message, metadata, configuration }: SendMessageRequest,
+    how: "invoke" | "dispatch" | "stream",
+  ): Promise<{ task: Task; call?: Call }> {
+    const { domain, principal, response } = this.exchange;
+    return this.#guard(async () => {
+      if (configuration?.taskPushNotificationConfig) await noPush();
+      try {
+        const request = callRequestOf(this.exchange, fieldsOf(message, metadata));
+        if (how === "stream") request.waitMs = 0;
+        const call = await (how === "dispatch"
+          ? domain.intake.dispatch(principal, request)
+          : domain.intake.invoke(principal, request, () => closedSignal(response)));
+        return { call, task: taskOf(call) };
+      } catch (error) {
+        if (!(error instanceof Refusal)) throw error;
+        // What a resend may get past, or may have started after all, is no rejection.
+        if (error.reason === "rate_limited" || (HTTP_STATUS[error.reason] >= 500 && error.reason !== "no_provider")) {
+          throw error;
+        }
+        return { task: rejectedTask(toRefusal(domain, error), message) };
+      }
+    });
+  }
+
+  async *#events(first: Call): AsyncGenerator<StreamResponse, void, undefined> {
+    const { domain, response } = this.exchange;
+    yield { payload: { $case: "task", value: taskOf(first) } };
+    const signal = closedSignal(response);
+    const wait = { waitMs: Number.POSITIVE_INFINITY, pollMs: PROGRESS_POLL_MS, signal };
+    for await (const call of followCall(this.exchange, first, wait)) {
+      const { id: taskId, contextId, status, artifacts, metadata } = taskOf(call);
+      for (const artifact of artifacts) {
+        const value = { taskId, contextId, artifact, append: false, lastChunk: true, metadata: undefined };
+        yield { payload: { $case: "artifactUpdate", value } };
+      }
+      yield { payload: { $case: "statusUpdate", value: { taskId, contextId, status, metadata } } };
+      if (domain.draining.aborted) return;
+    }
+  }
+
+  #find(callId: string): Promise<Call> {
+    const { domain, principal } = this.exchange;
+    return this.#guard(async () => {
+      checkId("id", callId);
+      return reveal(domain, await findCall(domain, principal, { callId }));
+    });
+  }
+
+  /** The SDK would send any error's own message to the client. */
+  async #guard<Result>(work: () => Promise<Result>): Promise<Result> {
+    try {
+      return await work();
+    } catch (error) {
+      if (error instanceof Refusal && error.reason === "not_found") throw new TaskNotFoundError(error.message);
+      if (error instanceof Refusal && error.reason === "invalid_request")
+        throw new RequestMalformedError(error.message);
+      if (!(error instanceof A2AError)) this.failure = error;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,100 @@
+import { randomUUID } from "node:crypto";
+import { type Message, Task, TaskState } from "@a2a-js/sdk";
+import { ContentTypeNotSupportedError, RequestMalformedError, UnsupportedOperationError } from "@a2a-js/sdk/errors";
+import type { Refusal } from "../../base/errors.js";
+import { isJsonObject, type JsonObject, parseJson, stringifyJson } from "../../base/json.js";
+import { receiptFields } from "../../calls/receipt-json.js";
+import type { Call } from "../../stores/ledger/call-rows.js";
+import { refusalJson } from "../rest/errors.js";
+import { ROUTING_SKILL } from "./card.js";
+
+export const STATES: Record<Call["status"], TaskState> = {
+  queued: TaskState.TASK_STATE_SUBMITTED,
+  running: TaskState.TASK_STATE_WORKING,
+  success: TaskState.TASK_STATE_COMPLETED,
+  failed: TaskState.TASK_STATE_FAILED,
+  cancelled: TaskState.TASK_STATE_CANCELED,
+  unknown: TaskState.TASK_STATE_FAILED,
+};
+
+/** Starts the ids of a rejected task. Its context is no session, or an approval would not fit the resend. */
+const REFUSED = "refused-";
+const METADATA_KEYS = ["domain", "tags", "prefer", "context_ref", "ticket", "expires_in", "callback_url"];
+
+/** A message as the fields of a request to /v1/invoke. */
+export function fieldsOf(message: Message | undefined, requestMetadata: object | undefined): JsonObject {
+  if (!message?.messageId) throw new RequestMalformedError("Send a message with a messageId.");
+  if (message.taskId) {
+    throw new UnsupportedOperationError("A task takes one message. Send the next with no taskId, in the same context.");
+  }
+  const contents = message.parts.map((part) => part.content);
+  const texts = contents.flatMap((content) => (content?.$case === "text" ? [content.value] : []));
+  const data = contents.flatMap((content) => (content?.$case === "data" ? [content.value] : []));
+  if (texts.length + data.length < contents.length || data.length > 1) {
+    throw new ContentTypeNotSupportedError("Send the intent as text, and the params as one data part.");
+  }
+  const metadata: JsonObject = { ...requestMetadata, ...message.metadata };
+  const capability = metadata.capability ?? metadata.skill;
+  return {
+    ...Object.fromEntries(METADATA_KEYS.map((key) => [key, metadata[key] ?? null])),
+    intent: texts.join("\n"),
+    params: data.length > 0 ? stringifyJson(data[0]) : null,
+    capability: capability === ROUTING_SKILL ? null : (capability ?? null),
+    request_id: message.messageId,
+    session_id: message.contextId.startsWith(REFUSED) ? null : message.contextId,
+  };
+}
+
+export function taskOf(call: Call): Task {
+  const ids = { taskId: call.callId, contextId: call.sessionId ?? call.callId };
+  const doubt = call.status === "unknown" ? "The outcome is unknown, and the call may have had its effect. " : "";
+  const text = call.error ? doubt + call.error.message : call.status === "running" && call.progress?.message;
+  const content = call.content === undefined ? null : parseJson(call.content);
+  return fromJson({
+    id: ids.taskId,
+    contextId: ids.contextId,
+    status: {
+      state: STATES[call.status],
+      timestamp: new Date(call.endedAt ?? call.startedAt ?? call.acceptedAt).toISOString(),
+      message: text ? { ...ids, messageId: randomUUID(), role: "ROLE_AGENT", parts: [{ text }] } : undefined,
+    },
+    artifacts: content === null ? [] : [{ artifactId: "result", parts: partsOf(content) }],
+    metadata: receiptFields(call),
+  });
+}
+
+/** A refusal started nothing, so this task is stored nowhere. */
+export function rejectedTask(refusal: Refusal, message: Message | undefined): Task {
+  const taskId = REFUSED + randomUUID();
+  const contextId = message?.contextId || taskId;
+  const parts = [{ text: refusal.message }, { data: refusalJson(refusal) }];
+  return fromJson({
+    id: taskId,
+    contextId,
+    status: {
+      state: TaskState.TASK_STATE_REJECTED,
+      timestamp: new Date().toISOString(),
+      message: { taskId, contextId, messageId: randomUUID(), role: "ROLE_AGENT", parts },
+    },
+  });
+}
+
+function partsOf(content: NonNullable<ReturnType<typeof parseJson>>): unknown[] {
+  if (typeof content === "string") return [{ text: content }];
+  // What the A2A adapter stores for an upstream agent's several parts, or its file.
+  const parts = isJsonObject(content) && Object.keys(content).length === 1 ? content.parts : undefined;
+  return Array.isArray(parts) && parts.length > 0 && parts.every(isPart) ? parts : [{ data: content }];
+}
+
+function isPart(part: unknown): boolean {
+  if (!isJsonObject(part)) return false;
+  const { mediaType: _, filename: __, metadata: ___, ...content } = part;
+  const [only, ...more] = Object.entries(content);
+  if (!only || more.length > 0) return false;
+  return only[0] === "data" || (["text", "raw", "url"].includes(only[0]) && typeof only[1] === "string");
+}
+
+/** By way of text, which turns exact numbers into the marked strings that cross the SDK. */
+function fromJson(task: object): Task {
+  return Task.fromJSON(JSON.parse(JSON.stringify(task)));
+}

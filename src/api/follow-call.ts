@@ -1,0 +1,35 @@
+import { Refusal } from "../base/errors.js";
+import { getCall } from "../calls/receipts.js";
+import type { Call } from "../stores/ledger/call-rows.js";
+import { hasEnded } from "../stores/ledger/call-states.js";
+import type { Exchange } from "./json-rpc.js";
+
+/** Progress rings no bell in the Ledger, so it is read this often. */
+export const PROGRESS_POLL_MS = 250;
+
+/**
+ * Gives the call each time that its status or progress has changed. Ends with the call, the wait, the signal, the
+ * agent's rights or this replica; the call itself goes on.
+ */
+export async function* followCall(
+  { domain, principal }: Exchange,
+  first: Call,
+  { waitMs, pollMs, signal }: { waitMs: number; pollMs: number; signal: AbortSignal },
+): AsyncGenerator<Call> {
+  const until = performance.now() + waitMs;
+  const newsOf = ({ status, progress }: Call): string => JSON.stringify([status, progress]);
+  for (let call = first; !hasEnded(call.status) && !signal.aborted && !domain.halted.aborted; ) {
+    const left = Math.ceil(until - performance.now());
+    if (left <= 0) return;
+    const before = newsOf(call);
+    try {
+      const wait = { waitMs: Math.min(left, pollMs), admission: domain.admission, signal };
+      call = await getCall(domain, principal, { callId: call.callId }, wait);
+    } catch (error) {
+      // The call was accepted, so its caller must get a receipt and never a refusal.
+      if (error instanceof Refusal) return;
+      throw error;
+    }
+    if (newsOf(call) !== before) yield call;
+  }
+}

@@ -1,0 +1,69 @@
+import { randomUUID } from "node:crypto";
+import { createMcpHandler, localhostAllowedOrigins, validateOriginHeader } from "@modelcontextprotocol/server";
+import { fromSdk } from "../../adapters/sdk-json.js";
+import { Refusal } from "../../base/errors.js";
+import { isJsonObject, type Json, type JsonObject } from "../../base/json.js";
+import type { Domain } from "../domain.js";
+import { closedSignal, type HttpResponse, type HttpRoute, header, send } from "../http.js";
+import { type Exchange, openEventStream, serveJsonRpc } from "../json-rpc.js";
+import { cancelNamed, SESSION_HEADER } from "./cancellation.js";
+import { TOOL } from "./default-tools.js";
+import { answerDirectly } from "./direct-call.js";
+import { createServer } from "./server.js";
+
+const CANCELLED = "notifications/cancelled";
+
+/** Each request gets a server of its own, so any replica can answer it. */
+export function createEndpoint(domain: Domain): HttpRoute["handle"] {
+  const exchanges = new WeakMap<Request, Exchange>();
+  const handler = createMcpHandler(
+    ({ requestInfo, era }) => createServer(exchanges.get(requestInfo as Request) as Exchange, era),
+    { onerror: (err) => domain.log.debug({ err }, "an MCP request was turned away") },
+  );
+
+  async function answer(exchange: Exchange, body: Json): Promise<void> {
+    const { request, response } = exchange;
+    if (await answerDirectly(exchange, body)) return;
+    const { method, params } = isJsonObject(body) ? body : ({} as JsonObject);
+    if (method === CANCELLED && isJsonObject(params)) await cancelNamed(exchange, params.requestId);
+    const headers = Object.entries(request.headers).filter(([name]) => /^(accept$|content-type$|mcp-)/.test(name));
+    const forSdk = new Request("http://reach/mcp", {
+      method: "POST",
+      headers: headers as [string, string][],
+      signal: closedSignal(response),
+    });
+    exchanges.set(forSdk, exchange);
+    // Nothing is kept of a session: its id only tells one client's request numbers from another's.
+    if (method === "initialize") response.setHeader(SESSION_HEADER, randomUUID());
+    await relay(await handler.fetch(forSdk, { parsedBody: body }), response);
+  }
+
+  return (request, response) => {
+    checkOrigin(domain, header(request, "origin"));
+    return serveJsonRpc({ domain, request, response }, isCancel, answer);
+  };
+}
+
+function isCancel({ method, params }: JsonObject): boolean {
+  return method === CANCELLED || (isJsonObject(params) && params.name === TOOL.cancel);
+}
+
+function checkOrigin(domain: Domain, origin: string | undefined): void {
+  if (origin === undefined) return;
+  if (validateOriginHeader(origin, [...localhostAllowedOrigins(), new URL(domain.publicUrl()).hostname]).ok) return;
+  throw new Refusal("permission_denied", "/mcp takes no request from a web page of another origin than public_url.");
+}
+
+async function relay(answer: Response, response: HttpResponse): Promise<void> {
+  if (!answer.body || !answer.headers.get("content-type")?.includes("event-stream")) {
+    const text = await answer.text();
+    return send(response, answer.status, text && fromSdk(text));
+  }
+  const stream = openEventStream(response);
+  stream.write(": open\n\n");
+  // The SDK writes each event as one chunk.
+  for await (const event of answer.body.pipeThrough(new TextDecoderStream())) {
+    stream.write(event.replace(/(?<=(?:^|\n)data: )[^\n]+/g, fromSdk));
+  }
+  stream.end();
+}

@@ -1,0 +1,58 @@
+import { isSpecType, type ListToolsResult, type Tool } from "@modelcontextprotocol/server";
+import { LRUCache } from "lru-cache";
+import { isJsonObject, type JsonObject } from "../../base/json.js";
+import { type Capability, mayCall } from "../../registry/catalogue.js";
+import type { Exchange } from "../json-rpc.js";
+import { DEFAULT_TOOLS } from "./default-tools.js";
+import { HASH_MARK, toolName } from "./tool-names.js";
+
+const PAGE_SIZE = 500;
+const hashedNames = new LRUCache<string, string>({ max: 10_000 });
+
+/** What the agent may call, after the default tools, which a model needs for a slow call or an approval. */
+export function listPlainTools({ domain, principal }: Exchange, cursor: string | undefined): ListToolsResult {
+  domain.rateLimit(principal);
+  const after = Buffer.from(cursor ?? "", "base64url").toString();
+  const rest = domain.catalogue
+    .list(principal.tenant)
+    .filter((one) => one.name > after && isEnabled(one) && mayCall(principal, one))
+    .sort((a, b) => (a.name < b.name ? -1 : 1));
+  const page = rest.slice(0, PAGE_SIZE);
+  const tools = [...(cursor ? [] : DEFAULT_TOOLS), ...page.map((capability) => toTool(domain, capability))];
+  if (page.length === rest.length) return { tools };
+  return { tools, nextCursor: Buffer.from(page.at(-1)?.name ?? "").toString("base64url") };
+}
+
+/** The capability that a plain tool stands for. The right to it is checked by the call. */
+export function capabilityOfTool({ domain, principal }: Exchange, tool: string): string | undefined {
+  const { catalogue } = domain;
+  if (!tool.includes(HASH_MARK)) return catalogue.get(principal.tenant, tool.replaceAll("__", "."))?.name;
+  const known = hashedNames.get(tool);
+  if (known) return catalogue.get(principal.tenant, known)?.name;
+  const found = catalogue.list(principal.tenant).find(({ name }) => toolName(name) === tool)?.name;
+  hashedNames.set(tool, found);
+  return found;
+}
+
+export function inputSchemaOf({ catalogue }: Exchange["domain"], capability: Capability): JsonObject | undefined {
+  const offer = catalogue.targets(capability)[0]?.offer ?? [...capability.offers.values()].find((one) => !one.disabled);
+  return offer?.spec.inputSchema;
+}
+
+function isEnabled({ record, offers }: Capability): boolean {
+  return !record.disabled && [...offers.values()].some((offer) => !offer.disabled);
+}
+
+/** With no output schema: a call that outlasts its wait answers with an id to poll, which would not fit one. */
+function toTool(domain: Exchange["domain"], capability: Capability): Tool {
+  const { name, title, description } = capability.record.spec;
+  const schema = inputSchemaOf(domain, capability) ?? { additionalProperties: true };
+  // Clients refuse a whole list over one schema that is `true` or `false`.
+  const properties = Object.entries(isJsonObject(schema.properties) ? schema.properties : {}).map(([key, value]) => [
+    key,
+    typeof value === "boolean" ? (value ? {} : { not: {} }) : value,
+  ]);
+  const texts = { name: toolName(name), title: title ?? name, description };
+  const tool = { ...texts, inputSchema: { ...schema, type: "object", properties: Object.fromEntries(properties) } };
+  return isSpecType.Tool(tool) ? (tool as Tool) : { ...texts, inputSchema: { type: "object" } };
+}

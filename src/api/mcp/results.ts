@@ -1,0 +1,85 @@
+import { type CallToolResult, type ContentBlock, isSpecType } from "@modelcontextprotocol/server";
+import type { Reason, Refusal } from "../../base/errors.js";
+import { isJsonObject, type Json, parseJson, stringifyJson } from "../../base/json.js";
+import type { Call } from "../../stores/ledger/call-rows.js";
+import type { Exchange } from "../json-rpc.js";
+import { refusalJson } from "../rest/errors.js";
+import { TOOL } from "./default-tools.js";
+import { inputSchemaOf } from "./plain-tools.js";
+
+const POLL = `The call goes on. Do not send it again: call ${TOOL.result} with this request_id.`;
+const AFTER_STATUS: Partial<Record<Call["status"], string>> = {
+  queued: POLL,
+  running: POLL,
+  unknown: `It may have had its effect. Do not send it again unless that is harmless; ${TOOL.result} shows a late result.`,
+};
+
+const AFTER_REFUSAL: Partial<Record<Reason, string>> = {
+  ambiguous: `Nothing ran. Pick a candidate, or ask the user which, and call ${TOOL.invoke} with it as capability.`,
+  no_match: `Nothing ran. If a candidate fits, call ${TOOL.invoke} with it as capability; else say it in other words.`,
+  invalid_params: "Nothing ran. Correct the fields listed, asking the user for any value you lack, and call again.",
+  ticket_required: `Nothing ran. Tell the user. Once it is approved, call ${TOOL.invoke} with the same capability and params, and approval_id as ticket.`,
+  acceptance_unknown: `It may have started. Call ${TOOL.result} with this request_id before sending it again.`,
+};
+
+const textBlock = (text: string): ContentBlock => ({ type: "text", text });
+
+export function jsonResult(value: object): CallToolResult {
+  return { content: [textBlock(stringifyJson(value))], structuredContent: value };
+}
+
+export function refusalResult({ domain, principal }: Exchange, refusal: Refusal): CallToolResult {
+  const { reason, details } = refusal;
+  const unfit =
+    reason === "invalid_params" && domain.catalogue.get(principal.tenant, details.metadata?.capability ?? "");
+  const denied = details.metadata?.approval_status === "denied";
+  const advice = {
+    input_schema: unfit ? inputSchemaOf(domain, unfit) : undefined,
+    next: denied ? undefined : AFTER_REFUSAL[reason],
+  };
+  return { ...jsonResult({ ...refusalJson(refusal), ...advice }), isError: true };
+}
+
+/** The part of a receipt that a model can use, followed by any content blocks of an upstream MCP tool. */
+export function receiptResult(call: Call): CallToolResult {
+  const { status, error, progress, plan } = call;
+  const { blocks, value } = contentOf(call);
+  const isOpen = status === "queued" || status === "running";
+  const result = jsonResult({
+    request_id: call.requestId,
+    tool_id: call.capability,
+    status,
+    content: value,
+    unused_params: plan?.unused?.length ? plan.unused : undefined,
+    progress: isOpen ? progress : undefined,
+    error,
+    may_have_run: error && call.mayHaveRun,
+    payload_erased: call.erased || undefined,
+    next: AFTER_STATUS[status],
+  });
+  if (blocks) result.content.push(...blocks);
+  // Some clients show structured content in place of the blocks.
+  if (blocks && value === undefined) delete result.structuredContent;
+  if (!isOpen && status !== "success") result.isError = true;
+  return result;
+}
+
+/** A success as the tool itself would have answered. */
+export function plainResult(call: Call): CallToolResult {
+  if (call.status !== "success" || call.erased) return receiptResult(call);
+  const { blocks, value } = contentOf(call);
+  const content = blocks ?? [textBlock(typeof value === "string" ? value : (call.content ?? "null"))];
+  const unused = call.plan?.unused ?? [];
+  if (unused.length > 0) content.push(textBlock(`These params are unknown and were not used: ${unused.join(", ")}`));
+  const _meta = { "reach/request_id": call.requestId };
+  return isJsonObject(value) ? { content, structuredContent: value, _meta } : { content, _meta };
+}
+
+/** Takes apart what the MCP adapter stores for a result with several blocks or a binary one. */
+function contentOf({ content: json }: Call): { blocks?: ContentBlock[]; value?: Json } {
+  const value = json === undefined ? undefined : parseJson(json);
+  if (!isJsonObject(value) || !Array.isArray(value.content) || value.content.length === 0) return { value };
+  const { content, structuredContent, ...others } = value;
+  if (Object.keys(others).length > 0 || !content.every((block) => isSpecType.ContentBlock(block))) return { value };
+  return { blocks: content as ContentBlock[], value: structuredContent };
+}

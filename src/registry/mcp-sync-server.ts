@@ -1,0 +1,220 @@
+import type { Audited } from "../access/audit.js";
+import { mayProvide, NO_GRANTS, type Principal } from "../access/principal.js";
+import { DEFAULT_IMPORT_PREFIX } from "../access/rights.js";
+import { listRemoteTools, type RemoteServer } from "../adapters/mcp/list-remote-tools.js";
+import { importMcpTools } from "../declarations/importers/mcp.js";
+import { CAPABILITY_NAME } from "../declarations/names.js";
+import type { Declaration, McpEndpoint } from "../declarations/types.js";
+import { WRITE_LIMITS } from "../stores/directory.js";
+import type { Offer } from "./catalogue.js";
+import { declare } from "./declare.js";
+import { changedFields, merge, type Seen, see, type Tool } from "./mcp-sync-changes.js";
+import { auditChanges, type RegistryParts } from "./parts.js";
+import { type CapabilityPlan, planDeclarations, startPlan } from "./plan.js";
+import { type CapabilityRecord, offerName } from "./records.js";
+import { mapInTurns, writePlans } from "./writer.js";
+
+/** One MCP server, and the applied offers that lead to it. */
+export interface Upstream {
+  /** Where the Directory keeps what the server has said. */
+  key: string;
+  tenant: string;
+  endpoint: RemoteServer["endpoint"];
+  offers: Offer[];
+}
+
+const ORIGIN = { file: "tools/list", line: 1 };
+const MOST_TOOLS = 5000;
+
+const toolOf = (spec: Tool["offer"]): string => (spec.endpoint as McpEndpoint).tool;
+
+/**
+ * Brings one server's offers in step with its tools. Every step can be repeated, and the last is a conditional write of
+ * what was seen: of several replicas, only the one that makes it audits what the server changed.
+ */
+export async function syncServer(
+  parts: RegistryParts,
+  upstream: Upstream,
+  ca: string | undefined,
+  signal: AbortSignal,
+): Promise<void> {
+  const { catalogue, directory, guard, credentials } = parts;
+  const { key, tenant, endpoint, offers } = upstream;
+  const first = offers[0] as Offer;
+  const stored = directory.get(key);
+  const server = { endpoint, tenant, agent: first.spec.agent, hosts: first.hosts ?? [] };
+  const { tools } = await listRemoteTools({ guard, credentials, ca }, server, signal);
+  if (tools.length > MOST_TOOLS) throw new Error(`It lists ${tools.length} tools; at most ${MOST_TOOLS} are followed.`);
+  const imports = await mapInTurns(tools, (tool) => importMcpTools({ tools: [tool] }, { endpoint }).declarations);
+  const listed = new Map(imports.flat().map((tool) => [toolOf(tool.offer), tool]));
+
+  await directory.catchUp();
+  const records = offers.map((offer) => catalogue.get(tenant, offer.capability)?.record);
+  // The mirror makes a new object for each change, so what is the same object has not been written since.
+  const isCurrent = (): boolean =>
+    directory.get(key)?.revision === stored?.revision &&
+    offers.every((offer, at) => {
+      const capability = catalogue.get(tenant, offer.capability);
+      return capability?.offers.get(offer.key) === offer && capability.record === records[at];
+    });
+  if (!isCurrent()) return;
+
+  const before = new Map<string, Seen>(JSON.parse(stored?.value ?? "[]"));
+  const { after, news } = compare(upstream, before, listed);
+  const value = JSON.stringify([...after]);
+  if (Buffer.byteLength(value) > WRITE_LIMITS.bytes) throw new Error("It has listed too many tools to be followed.");
+  const principal = principalOf(tenant, first);
+
+  const updates = offers.flatMap((offer, at): Declaration[] => {
+    const [record, tool, seen] = [records[at], listed.get(toolOf(offer.spec)), before.get(toolOf(offer.spec))];
+    if (!record || !tool || !seen) return [];
+    const ownsTexts = record.owner === offer.spec.agent && record.version === offer.spec.version;
+    const merged = merge({ capability: record.spec, offer: offer.spec }, tool, seen, ownsTexts);
+    if (!merged) return [];
+    // An agent may not name another in a declaration, not even the one named after the capability.
+    if (merged.offer.agent === offer.capability) merged.offer.agent = undefined;
+    return [{ ...merged, origin: ORIGIN }];
+  });
+  if (updates.length > 0) {
+    const overtaken = new Error("The offers changed meanwhile.");
+    const beforeWriting = (): Promise<void> => (isCurrent() ? Promise.resolve() : Promise.reject(overtaken));
+    const provider = { ...principal, provide: updates.map(({ capability }) => capability.name) };
+    try {
+      await declare(parts, provider, updates, { by: first.author.by, signal, beforeWriting });
+    } catch (error) {
+      if (error === overtaken) return;
+      throw error;
+    }
+  }
+  if (value === stored?.value) return;
+
+  await switchOffers(parts, principal, upstream, before, after);
+  const added = stored && principal.admin ? [...listed].filter(([name]) => !before.has(name)) : [];
+  await addDisabled(
+    parts,
+    principal,
+    upstream,
+    added.map(([, tool]) => tool),
+  );
+  const expect = [{ key, revision: stored?.revision ?? 0 }];
+  if ((await directory.write({ expect, put: [{ key, value }] })) && stored) await parts.audit(principal, ...news);
+}
+
+function compare(
+  { offers, endpoint }: Upstream,
+  before: Map<string, Seen>,
+  listed: Map<string, Tool>,
+): { after: Map<string, Seen>; news: Audited[] } {
+  const after = new Map<string, Seen>();
+  const news: Audited[] = [];
+  const byTool = new Map<string, Offer[]>();
+  for (const offer of offers) byTool.set(toolOf(offer.spec), [...(byTool.get(toolOf(offer.spec)) ?? []), offer]);
+  const { origin } = new URL(endpoint.url);
+  for (const name of [...new Set([...before.keys(), ...listed.keys()])].sort()) {
+    const [tool, seen, served = []] = [listed.get(name), before.get(name), byTool.get(name)];
+    const tell = (action: string, ...details: string[]): void => {
+      const subject = served[0]?.capability ?? tool?.capability.name ?? name;
+      news.push({ action: `upstream.${action}`, subject, basis: [`${name} at ${origin}`, ...details].join("; ") });
+    };
+    if (tool) {
+      const now = see(tool, seen);
+      after.set(name, now);
+      if (!seen || seen.gone) tell("add");
+      const fields = seen ? changedFields(seen, now) : [];
+      if (fields.length > 0) tell("change", ...fields);
+    } else if (seen) {
+      if (!seen.gone) tell("remove", "no longer listed, or no longer valid");
+      const gone = seen.gone ?? served.filter(({ disabled }) => !disabled).map(({ key }) => key);
+      after.set(name, { ...seen, gone });
+    }
+  }
+  return { after, news };
+}
+
+/** Disables the offers of a tool that has gone and, when it is back, enables those and no others. */
+async function switchOffers(
+  parts: RegistryParts,
+  principal: Principal,
+  { tenant, offers }: Upstream,
+  before: Map<string, Seen>,
+  after: Map<string, Seen>,
+): Promise<void> {
+  const isGone = (seen: Map<string, Seen>, { key, spec }: Offer): boolean =>
+    seen.get(toolOf(spec))?.gone?.includes(key) ?? false;
+  const switched = offers.filter((offer) => isGone(before, offer) !== isGone(after, offer));
+  await write(parts, principal, [...new Set(switched.map(({ capability }) => capability))], (name) => {
+    const plan = startPlan(name, parts.catalogue.get(tenant, name));
+    for (const offer of switched) {
+      const [current, disabled] = [plan.offers.get(offer.key), isGone(after, offer)];
+      if (!current || Boolean(current.disabled) === disabled) continue;
+      plan.offers.set(offer.key, { ...current, disabled: disabled || undefined });
+      plan.dirty.add(offer.key);
+      plan.changes.push({
+        kind: "offer",
+        name: offerName(name, offer.spec),
+        action: disabled ? "disabled" : "enabled",
+      });
+    }
+    return plan;
+  });
+}
+
+/** A new tool is named and guarded like its neighbours, and disabled: a scope with `*` must not open it unread. */
+async function addDisabled(
+  parts: RegistryParts,
+  principal: Principal,
+  { tenant, offers }: Upstream,
+  tools: Tool[],
+): Promise<void> {
+  const { catalogue, limits } = parts;
+  const model = offers.find(({ capability, spec }) => capability.endsWith(toolOf(spec)));
+  const record = model && catalogue.get(tenant, model.capability)?.record;
+  if (!model || !record || catalogue.bytes(tenant) + JSON.stringify(tools).length > limits.tenant_declaration_bytes)
+    return;
+  const prefix = model.capability.slice(0, -toolOf(model.spec).length);
+  const agent = model.spec.agent === model.capability ? undefined : model.spec.agent;
+  const served = new Set(offers.map(({ spec }) => toolOf(spec)));
+  const byName = new Map(
+    tools.filter(({ offer }) => !served.has(toolOf(offer))).map((tool) => [prefix + tool.capability.name, tool]),
+  );
+  const names = [...byName.keys()].filter((name) => CAPABILITY_NAME.test(name) && mayProvide(principal, name));
+  await write(parts, principal, names, (name) => {
+    const plan = startPlan(name, catalogue.get(tenant, name));
+    if (plan.record) return plan;
+    const { capability, offer } = byName.get(name) as Tool;
+    const { access, domain } = record.spec;
+    const declaration = { capability: { ...capability, name, access, domain }, offer: { ...offer, agent } };
+    planDeclarations(plan, principal, [{ ...declaration, origin: ORIGIN }], "admin");
+    return { ...plan, record: { ...(plan.record as unknown as CapabilityRecord), disabled: true } };
+  });
+}
+
+function write(
+  parts: RegistryParts,
+  principal: Principal,
+  names: string[],
+  plan: (name: string) => CapabilityPlan,
+): Promise<void> {
+  return writePlans(parts.directory, principal.tenant, names, plan, (written) =>
+    auditChanges(
+      parts,
+      principal,
+      written.flatMap(({ changes }) => changes),
+    ),
+  );
+}
+
+/** Acts for whoever applied the offers, with the hosts that they had then. */
+function principalOf(tenant: string, { author, hosts = [] }: Offer): Principal {
+  return {
+    ...NO_GRANTS,
+    hosts,
+    tenant,
+    agent: author.agent,
+    admin: author.by === "admin",
+    operator: false,
+    identity: "",
+    tokenId: "mcp-sync",
+    importPrefix: DEFAULT_IMPORT_PREFIX,
+  };
+}
