@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import {
   type CallToolResult,
   Client,
@@ -60,7 +61,13 @@ export async function callTool(
 function outcomeOf({ content, structuredContent, isError }: CallToolResult, maxBytes: number): Outcome {
   const texts = content.flatMap((block) => (block.type === "text" ? [block.text] : []));
   const plain = content.length === 1 && texts.length === 1 ? texts[0] : { content };
-  const result = succeeded(stringifyJson(structuredContent ?? plain), maxBytes);
+  // Text beside structured content only spells it out, but an image or a resource is a result of its own.
+  const isBoth =
+    structuredContent != null && texts.length < content.length && !isDeepStrictEqual(structuredContent, { content });
+  const result = succeeded(
+    stringifyJson(isBoth ? { content, structuredContent } : (structuredContent ?? plain)),
+    maxBytes,
+  );
   if (!isError) return result;
   const failed = providerError(texts.join("\n") || "The tool reported an error.");
   return result.kind === "success" ? { ...failed, contentJson: result.contentJson } : failed;
