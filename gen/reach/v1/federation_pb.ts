@@ -60,7 +60,7 @@ export type Peer = Message<"reach.v1.Peer"> & {
   imports: string[];
 
   /**
-   * A sentence for each of its exports that was not imported.
+   * A sentence for each of its exports that was not imported, or is held back from routing.
    *
    * @generated from field: repeated string skipped = 7;
    */
@@ -616,6 +616,8 @@ export type PeerReceipt = Message<"reach.v1.PeerReceipt"> & {
   status: CallStatus;
 
   /**
+   * Only for a success.
+   *
    * @generated from field: string content_json = 2;
    */
   contentJson: string;
@@ -626,7 +628,7 @@ export type PeerReceipt = Message<"reach.v1.PeerReceipt"> & {
   mayHaveRun: boolean;
 
   /**
-   * The reason of the call's error. Its message can name endpoints and providers, and does not cross.
+   * The reason of the call's error. Its message and content can name endpoints and providers, and do not cross.
    *
    * @generated from field: string error_reason = 4;
    */

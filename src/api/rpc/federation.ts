@@ -1,0 +1,90 @@
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import { timestampFromMs } from "@bufbuild/protobuf/wkt";
+import {
+  FederationService,
+  type PeerReceiptSchema,
+  type PeerSchema,
+  PeerState,
+} from "../../../gen/reach/v1/federation_pb.js";
+import { CallStatus } from "../../../gen/reach/v1/invoke_pb.js";
+import { receiptFields } from "../../calls/receipt-json.js";
+import { cancelCall, getCall } from "../../calls/receipts.js";
+import { showExported } from "../../federation/exported.js";
+import { addExport, listExports, removeExport } from "../../federation/exports.js";
+import { acceptInbound } from "../../federation/inbound-calls.js";
+import type { Peer, Peers } from "../../federation/peers.js";
+import { networkId } from "../../federation/records.js";
+import type { Call } from "../../stores/ledger/call-rows.js";
+import type { Domain } from "../domain.js";
+import { enumValue } from "../messages.js";
+import { toMs, toWanted } from "../requests.js";
+import { implement, type RpcMethod } from "./service.js";
+
+function peerMessage({ state, since, ...peer }: Peer): MessageInitShape<typeof PeerSchema> {
+  return {
+    ...peer,
+    state: enumValue(PeerState, state ?? "unspecified"),
+    since: since === undefined ? undefined : timestampFromMs(since),
+  };
+}
+
+function peerReceipt(call: Call): MessageInitShape<typeof PeerReceiptSchema> {
+  const { status, may_have_run, error, cost, progress } = receiptFields(call);
+  return {
+    status: enumValue(CallStatus, status),
+    contentJson: status === "success" ? call.content : undefined,
+    mayHaveRun: may_have_run,
+    errorReason: error?.reason,
+    cost,
+    progress,
+  };
+}
+
+export function federationService(domain: Domain, peers: Peers): RpcMethod[] {
+  const { admission, catalogue, keys, limits } = domain;
+  return implement(
+    FederationService,
+    {
+      addPeer: async (request, { principal, signal }) => ({
+        peer: peerMessage(await peers.add(principal, request, signal)),
+      }),
+      listPeers: async (_, { principal }) => ({ peers: (await peers.list(principal)).map(peerMessage) }),
+      removePeer: async ({ name }, { principal }) => ({ imports: await peers.remove(principal, name) }),
+      addExport: (request, { principal }) => addExport(domain, principal, request),
+      listExports: async (_, { principal }) => ({ exports: await listExports(domain, principal) }),
+      async removeExport({ peer, patterns }, { principal }) {
+        await removeExport(domain, principal, peer, patterns);
+        return {};
+      },
+      async getExported({ knownVersion }, { principal }) {
+        domain.rateLimit(principal);
+        return {
+          ...(await showExported(catalogue, principal, knownVersion)),
+          network: networkId(keys, principal.tenant),
+        };
+      },
+      async sendCall(request, { principal, traceparent, signal }) {
+        const { requestId, queue, depth } = request;
+        const call = {
+          ...toWanted({ ...request, domain: "", tags: [] }, limits),
+          requestId,
+          queue,
+          depth,
+          traceparent,
+          sessionId: request.sessionId || undefined,
+          contextJson: request.contextJson || undefined,
+          expiresInMs: toMs("expires_in", request.expiresIn),
+          waitMs: request.timeoutMs,
+        };
+        return { receipt: peerReceipt(await acceptInbound(domain, principal, call, () => signal)) };
+      },
+      async followCall({ requestId, timeoutMs: waitMs, cancel }, { principal, signal }) {
+        const call = cancel
+          ? (await cancelCall(domain, principal, { requestId })).call
+          : await getCall(domain, principal, { requestId }, { waitMs, admission, signal });
+        return { receipt: peerReceipt(call) };
+      },
+    },
+    { getExported: { forPeers: true }, sendCall: { forPeers: true, newWork: true }, followCall: { forPeers: true } },
+  );
+}
