@@ -1,7 +1,9 @@
+import { Refusal } from "../base/errors.js";
 import type { AuditEntry } from "../stores/ledger/audit.js";
 import type { Ledger } from "../stores/ledger/ledger.js";
 import type { Logger } from "../telemetry/log.js";
 import type { Principal } from "./principal.js";
+import { Buckets } from "./rate-limit.js";
 
 export interface Audited {
   action: string;
@@ -27,5 +29,21 @@ export function createAudit(ledger: Ledger, log: Logger): Audit {
     // A revocation must work while the Ledger is away, so then the log takes its rows.
     if (entries.length > 0)
       await ledger.appendAudit(entries).catch((err) => log.error({ err, entries }, "audit rows not stored"));
+  };
+}
+
+/** How many denials of one agent are stored; the rest of a flood is only counted. */
+const STORED_DENIALS = { rate: 1, burst: 100 };
+
+/** Records that an agent was denied something other than a call, which has a row of its own. Other errors pass. */
+export function createDenialAudit(
+  audit: Audit,
+): (principal: Principal | undefined, method: string, error: unknown) => Promise<void> {
+  const buckets = new Buckets();
+  return async (principal, method, error) => {
+    if (!principal || !(error instanceof Refusal) || error.reason !== "permission_denied") return;
+    if (buckets.take(`${principal.tenant}/${principal.agent}`, STORED_DENIALS.rate, STORED_DENIALS.burst) > 0) return;
+    const basis = error.details.metadata?.missing ?? error.message;
+    await audit(principal, { action: "request", subject: method, outcome: error.reason, basis: basis.slice(0, 500) });
   };
 }

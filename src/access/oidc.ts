@@ -42,6 +42,8 @@ const ALGORITHMS = [
   "Ed25519",
 ];
 const FETCH_TIMEOUT_MS = 5000;
+/** A token just made by an issuer whose clock is ahead is good. Expiry gets no such allowance. */
+const CLOCK_SKEW_SECONDS = 60;
 
 export function createOidc(issuers: IssuerSettings[], ca: string | undefined): Oidc {
   const dispatcher = new Agent({ connect: ca ? { ca: [...rootCertificates, ca] } : {} });
@@ -82,7 +84,9 @@ export function createOidc(issuers: IssuerSettings[], ca: string | undefined): O
       audience,
       algorithms: ALGORITHMS,
       requiredClaims: ["exp"],
+      clockTolerance: CLOCK_SKEW_SECONDS,
     });
+    if ((payload.exp as number) * 1000 <= Date.now()) throw refuse("it has expired");
     return { identity: identityOf(payload, settings), expiresAt: (payload.exp as number) * 1000 };
   }
 
@@ -118,6 +122,9 @@ function identityOf(payload: JWTPayload, settings: IssuerSettings): Identity {
       throw refuse(`its claim ${claim} is not a name`);
     return prefix + value;
   };
+  // Many issuers let a user type any address, which would then be a way to any agent's rights.
+  if (settings.agent_claim === "email" && String(payload.email_verified) === "false")
+    throw refuse("its email is not verified");
   const agent = name(settings.agent_claim, settings.agent_prefix);
   if (agent === OPERATOR_AGENT || agent.startsWith(PEER_AGENT_PREFIX)) throw refuse(`the name ${agent} is reserved`);
   const groups = settings.roles_claim ? [claimAt(payload, settings.roles_claim)].flat() : [];
