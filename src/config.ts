@@ -7,6 +7,7 @@ import { messageOf, UserError } from "./base/errors.js";
 import { limitSettings } from "./base/limits.js";
 import { webhookSettings } from "./calls/webhook-sender.js";
 import { nearNames } from "./declarations/names.js";
+import { federationSettings } from "./federation/settings.js";
 import { routingSettings } from "./routing/settings.js";
 import { etcdSettings } from "./stores/etcd/settings.js";
 import { retentionSettings } from "./stores/ledger/retention-loop.js";
@@ -58,6 +59,7 @@ export const configSchema = z
     routing: routingSettings.prefault({}),
     access: accessSettings.prefault({}),
     credentials: credentialSettings.prefault({}),
+    federation: federationSettings.prefault({}),
     limits: limitSettings.prefault({}),
     retention: retentionSettings.prefault({}),
     webhooks: webhookSettings.prefault({}),

@@ -25,6 +25,7 @@ import { callbackService } from "./api/rpc/callback.js";
 import { consoleService } from "./api/rpc/console.js";
 import { contextService } from "./api/rpc/context.js";
 import { eventService } from "./api/rpc/events.js";
+import { federationService } from "./api/rpc/federation.js";
 import { invokeService } from "./api/rpc/invoke.js";
 import { registryService } from "./api/rpc/registry.js";
 import { reportService } from "./api/rpc/report.js";
@@ -44,6 +45,7 @@ import { startQueueReview, startSweeper } from "./calls/sweeper.js";
 import { startWebhookSender } from "./calls/webhook-sender.js";
 import { type Config, loadConfig, readText } from "./config.js";
 import { Contexts } from "./context/context.js";
+import { Peers } from "./federation/peers.js";
 import { Catalogue } from "./registry/catalogue.js";
 import { startUpkeep } from "./registry/upkeep.js";
 import { openRouter, type RouterOptions } from "./routing/router.js";
@@ -127,7 +129,7 @@ async function assemble(
   const tracing = await startTracing(config.sources.env);
   closeLater(tracing.close);
   const { directory, ledger, vectors } = await openStores(config, folder, log, closeLater);
-  const rights = new Rights(directory);
+  const rights = new Rights(directory, config.federation.prefix);
   const audit = createAudit(ledger, log);
   const tokens = new Tokens(directory, rights, audit);
   const adminToken = await settleOperatorToken(tokens, { configured: config.admin_token, folder, cluster }, log);
@@ -177,7 +179,8 @@ async function assemble(
   // This process holds the folder's lock, so whatever an earlier one was sending has been cut off.
   if (!cluster) await ledger.abandonAttempts(parts.replica);
 
-  const adapters = createAdapters({ guard, credentials, ca });
+  const peers = new Peers(parts, config.federation, ca);
+  const adapters = createAdapters({ guard, credentials, ca, extra: { peer: peers.adapter } });
   closeLater(() => adapters.close());
   const poster = createPoster({ guard, ca });
   closeLater(() => poster.close());
@@ -187,6 +190,7 @@ async function assemble(
     startUpkeep(parts, log),
     startSweeper(parts, dispatcher, courier),
     startQueueReview(parts),
+    peers.start(),
     startWebhookSender(parts, poster, config.webhooks),
     startRetention(ledger, config.retention, log),
   ];
@@ -233,7 +237,11 @@ async function assemble(
     adminService,
     reportService,
   ];
-  const methods = [...services.flatMap((service) => service(domain)), ...consoleService(domain, config.trace_url)];
+  const methods = [
+    ...services.flatMap((service) => service(domain)),
+    ...federationService(domain, peers),
+    ...consoleService(domain, config.trace_url),
+  ];
   if (folder) {
     const trusted = config.tls && resolve(config.tls.ca_file ?? config.tls.cert_file);
     closeLater(await announce(folder, { url: listener.url, ca_file: trusted }));

@@ -14,6 +14,7 @@ import { addFeedbackCommands } from "./commands/feedback.js";
 import { addImportCommand } from "./commands/import.js";
 import { addInvokeCommands } from "./commands/invoke.js";
 import { addModelCommand } from "./commands/model.js";
+import { addPeersCommand } from "./commands/peers.js";
 import { addReportCommand } from "./commands/report.js";
 import { addRouteCommand } from "./commands/route.js";
 import { addServeCommand } from "./commands/serve.js";
@@ -32,6 +33,7 @@ const GROUPS: Record<string, ((program: Command) => void)[]> = {
     addBudgetCommand,
     addApprovalCommands,
     addAuditCommand,
+    addPeersCommand,
     addReportCommand,
   ],
 };

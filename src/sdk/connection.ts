@@ -4,6 +4,7 @@ import { CallbackService } from "../../gen/reach/v1/callback_pb.js";
 import { ConsoleService } from "../../gen/reach/v1/console_pb.js";
 import { ContextService } from "../../gen/reach/v1/context_pb.js";
 import { EventService } from "../../gen/reach/v1/event_pb.js";
+import { FederationService } from "../../gen/reach/v1/federation_pb.js";
 import { InvokeService } from "../../gen/reach/v1/invoke_pb.js";
 import { RegistryService } from "../../gen/reach/v1/registry_pb.js";
 import { ReportService } from "../../gen/reach/v1/report_pb.js";
@@ -44,6 +45,7 @@ export interface Services {
   console: Client<typeof ConsoleService>;
   context: Client<typeof ContextService>;
   event: Client<typeof EventService>;
+  federation: Client<typeof FederationService>;
   invoke: Client<typeof InvokeService>;
   registry: Client<typeof RegistryService>;
   report: Client<typeof ReportService>;
@@ -96,6 +98,7 @@ export class Connection {
       console: createClient(ConsoleService, transport),
       context: createClient(ContextService, transport),
       event: createClient(EventService, transport),
+      federation: createClient(FederationService, transport),
       invoke: createClient(InvokeService, transport),
       registry: createClient(RegistryService, transport),
       report: createClient(ReportService, transport),

@@ -12,6 +12,7 @@ import {
   universalRequestFromNodeRequest,
   universalResponseToNodeResponse,
 } from "@connectrpc/connect-node";
+import { createDenialAudit } from "../../access/audit.js";
 import type { Principal } from "../../access/principal.js";
 import type { Admitted } from "../../calls/admission.js";
 import type { Domain } from "../domain.js";
@@ -27,6 +28,7 @@ const ASKER = createContextKey<{ principal?: Principal }>({});
 /** Serves the methods, with reflection and health, as gRPC, gRPC-Web and Connect. */
 export function rpcRoutes(domain: Domain, methods: RpcMethod[]): HttpRoute[] {
   const { limits } = domain;
+  const auditDenial = createDenialAudit(domain.audit);
   const router = createConnectRouter({
     acceptCompression: [compressionGzip],
     compressMinBytes: 64 * 1024,
@@ -53,12 +55,14 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): HttpRoute[] {
 
   for (const rpc of methods) {
     const options = { readMaxBytes: bodyLimit(rpc).bytes };
+    const isCall = ["Invoke", "Dispatch", "SendCall"].includes(rpc.method.name);
     const handler = rpc.handler as (request: Message, exchange: Exchange) => never;
     if (rpc.method.methodKind === "unary") {
       const unary = async (request: Message, context: HandlerContext): Promise<never> => {
         try {
           return await handler(request, exchangeOf(rpc, request, context));
         } catch (error) {
+          if (!isCall) await auditDenial(context.values.get(ASKER).principal, rpc.method.name, error);
           throw toConnectError(domain, error, context);
         }
       };
@@ -72,6 +76,7 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): HttpRoute[] {
             handler(request, exchange),
           );
         } catch (error) {
+          if (!isCall) await auditDenial(context.values.get(ASKER).principal, rpc.method.name, error);
           throw toConnectError(domain, error, context);
         }
       };
