@@ -143,6 +143,7 @@ async function assemble(
   const [draining, halted] = [new AbortController(), new AbortController()];
   setMaxListeners(0, draining.signal, halted.signal);
   const guard = createAddressGuard({ forbidden: storeUrls(config) });
+  const keys = await openKeys(directory);
   const parts: CallParts = {
     directory,
     ledger,
@@ -158,8 +159,8 @@ async function assemble(
     catalogue: new Catalogue(directory, rights),
     authenticator: new Authenticator(rights, directory, oidc, access.max_staleness_seconds * 1000),
     rateLimit: createRateLimit(rights, access),
-    consent: new Consent(ledger),
-    keys: await openKeys(directory),
+    consent: new Consent(ledger, keys),
+    keys,
     contexts: new Contexts(ledger, limits),
     health: new Health(),
     metrics: createMetrics(),

@@ -1,10 +1,11 @@
-import { hash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { Refusal } from "../base/errors.js";
 import { canonicalJson, type JsonObject } from "../base/json.js";
 import type { Approval, TicketScope } from "../stores/ledger/approvals.js";
 import type { Ledger } from "../stores/ledger/ledger.js";
 import type { Page } from "../stores/ledger/sql.js";
 import { auditEntry } from "./audit.js";
+import type { Keys } from "./keys.js";
 import { denial, matchesAny, type Principal } from "./principal.js";
 import { checkName } from "./tokens.js";
 
@@ -12,17 +13,21 @@ const TICKET_MS = 15 * 60_000;
 const MAX_TICKET_MS = 24 * 3_600_000;
 const PENDING_MS = 24 * 3_600_000;
 
-export function hashParams(params: JsonObject): string {
-  return hash("sha256", canonicalJson(params), "base64url");
-}
-
 const newId = (): string => `tkt_${randomBytes(12).toString("hex")}`;
 const mayApprove = (principal: Principal, capability: string): boolean =>
   principal.admin || matchesAny(principal.approve, capability);
 
 /** Tickets, and the approval requests from which most of them come. */
 export class Consent {
-  constructor(private readonly ledger: Ledger) {}
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly keys: Keys,
+  ) {}
+
+  /** Keyed, since a plain hash would give away a short `writeOnly` value to whoever reads the Ledger. */
+  hashParams(params: JsonObject): string {
+    return this.keys.pseudonym(`params/${canonicalJson(params)}`);
+  }
 
   /** Leaves an approval request for a call with no good ticket, and gives the call's refusal. */
   async ask(scope: TicketScope, maskedPayload: string, hadTicket: boolean): Promise<Refusal> {
@@ -67,7 +72,7 @@ export class Consent {
         ...scope,
         id,
         tenant: principal.tenant,
-        paramsHash: params && hashParams(params),
+        paramsHash: params && this.hashParams(params),
         ttlMs: ticketLife(ttlMs),
       },
       audit: auditEntry(principal, {

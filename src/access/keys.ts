@@ -20,8 +20,8 @@ export interface Keys {
   callbackToken(callId: string, attempt: number): string;
   readCallbackToken(token: string): { callId: string; attempt: number } | undefined;
   webhookSecret(tenant: string, agent: string): string;
-  /** Stands for a name in another network, which cannot work the name out from it. */
-  pseudonym(name: string): string;
+  /** Stands for a text, in the Ledger or in another network. Without the keys, no guess at the text can be checked. */
+  pseudonym(text: string): string;
 }
 
 const KEY = "secret/network";
@@ -73,6 +73,6 @@ export async function openKeys(directory: Directory): Promise<Keys> {
         : undefined;
     },
     webhookSecret: (tenant, agent) => `whsec_${mac(`webhook/${tenant}/${agent}`, "base64")}`,
-    pseudonym: (name) => mac(`pseudonym/${name}`, "base64url").slice(0, 22),
+    pseudonym: (text) => mac(`pseudonym/${text}`, "base64url").slice(0, 22),
   };
 }

@@ -1,6 +1,5 @@
 import { v7 as uuidv7 } from "uuid";
 import { budgetExceeded } from "../access/budgets.js";
-import { hashParams } from "../access/consent.js";
 import type { Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import { stringifyJson } from "../base/json.js";
@@ -69,7 +68,7 @@ export async function acceptCall(
       capability: call.capability,
       sessionId: call.sessionId ?? "",
     };
-    const paramsHash = hashParams(request.params ?? {});
+    const paramsHash = parts.consent.hashParams(request.params ?? {});
     return parts.consent.ask({ ...scope, paramsHash }, row.maskedPayload ?? row.payload, request.ticket !== undefined);
   };
   if (fits.some(({ offer }) => offer.spec.requiresTicket) && !row.ticket) throw await askConsent();
@@ -125,7 +124,7 @@ export async function acceptCall(
 
 /** The call as it will be while queued, and the row that asks the Ledger for it. */
 function draft(
-  { rights, limits }: CallParts,
+  { rights, limits, consent }: CallParts,
   { principal, request, requestId, payloadHash, priority }: Submission,
   { capability, routing, basis, fits, sessionId, contextRef }: Prepared,
   parent: Call | undefined,
@@ -200,7 +199,7 @@ function draft(
       maskedPayload: masked && stringifyJson({ intent, params: masked }),
       bytes: Buffer.byteLength(payload),
       budgets: budgets.length > 0 ? budgets : undefined,
-      ticket: ticket === undefined ? undefined : { id: ticket, paramsHash: hashParams(params ?? {}) },
+      ticket: ticket === undefined ? undefined : { id: ticket, paramsHash: consent.hashParams(params ?? {}) },
       plan: "",
       queueLimits: { calls: limits.queued_calls, bytes: limits.tenant_stored_bytes },
     },

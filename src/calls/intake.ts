@@ -72,7 +72,13 @@ export class Intake {
     this.#submitting++;
     try {
       checkIds(request);
-      const submission = { principal, request, requestId, priority, payloadHash: hashRequest(request) };
+      const submission = {
+        principal,
+        request,
+        requestId,
+        priority,
+        payloadHash: this.parts.keys.pseudonym(hashRequest(request)),
+      };
       if (request.requestId === undefined) return await this.#decide(submission, false);
       const key = `${principal.tenant}/${principal.agent}/${requestId}`;
       let raced = false;
