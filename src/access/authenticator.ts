@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { Refusal } from "../base/errors.js";
 import { AGENT_NAME } from "../declarations/names.js";
 import type { Directory } from "../stores/directory.js";
+import { findSignIn } from "./console-sign-in.js";
 import type { Oidc } from "./oidc.js";
 import type { Identity, Principal } from "./principal.js";
 import type { Rights } from "./rights.js";
@@ -44,36 +45,38 @@ export class Authenticator {
     if (!secret)
       throw unauthenticated("Send a token as `Authorization: Bearer TOKEN`; `reach token create` makes one.");
     const secretHash = hashSecret(secret);
-    let token = this.rights.tokenByHash(secretHash);
-    if (!token && this.oidc && secret.includes(".")) {
-      const { identity, expiresAt } = await this.oidc.verify(secret);
-      return { ...this.#admit(identity, identity.tenant, tenant), expiresAt };
-    }
-    if (!token) {
+    let held = this.#find(secretHash);
+    if (!held && this.oidc && secret.includes(".")) held = await this.oidc.verify(secret);
+    if (!held) {
       // It may have been made on another replica a moment ago.
       this.requireFresh();
       await this.directory.catchUp();
-      token = this.rights.tokenByHash(secretHash);
+      held = this.#find(secretHash);
     }
-    if (!token) throw unauthenticated("This server does not know the token; `reach token create` makes one.");
-    if (token.operator && tenant && !AGENT_NAME.test(tenant)) {
-      throw new Refusal("invalid_request", "Reach-Tenant does not hold a tenant's name.");
+    if (!held) throw unauthenticated("This server does not know the token; `reach token create` makes one.");
+    const { identity, expiresAt } = held;
+    let principal = this.#current(JSON.stringify(identity), expiresAt);
+    if (tenant && tenant !== principal.tenant) {
+      if (!principal.operator) throw new Refusal("permission_denied", "Only the operator may act in another tenant.");
+      if (!AGENT_NAME.test(tenant)) throw new Refusal("invalid_request", "Reach-Tenant does not hold a tenant's name.");
+      principal = this.#current(JSON.stringify({ ...identity, tenant }), expiresAt);
     }
-    const home = (token.operator && tenant) || token.tenant;
-    return this.#admit({ token: token.id, tenant: home }, home, tenant);
+    return expiresAt === undefined ? principal : { ...principal, expiresAt };
   }
 
-  #admit(identity: Identity, home: string, asked: string | undefined): Principal {
-    const principal = this.#current(JSON.stringify(identity));
-    if (asked && asked !== home) throw new Refusal("permission_denied", "Only the operator may act in another tenant.");
-    return principal;
+  /** Whom a token or a console's sign-in stands for. Only the latter has an expiry apart from its identity's. */
+  #find(secretHash: string): { identity: Identity; expiresAt?: number } | undefined {
+    const token = this.rights.tokenByHash(secretHash);
+    if (token) return { identity: { token: token.id, tenant: token.tenant } };
+    const signIn = findSignIn(this.directory, secretHash);
+    return signIn && { identity: JSON.parse(signIn.identity), expiresAt: signIn.expiresAt };
   }
 
   #current(identity: string, expiresAt?: number): Principal {
     const principal = this.rights.resolve(identity);
     if (!principal) throw unauthenticated("The token has been revoked.");
-    const until = expiresAt ?? principal.expiresAt;
-    if (until !== undefined && until <= Date.now()) throw unauthenticated("The token has expired.");
+    const hasPassed = (time: number | undefined): boolean => time !== undefined && time <= Date.now();
+    if (hasPassed(expiresAt) || hasPassed(principal.expiresAt)) throw unauthenticated("The token has expired.");
     return principal;
   }
 
@@ -91,11 +94,10 @@ export class Authenticator {
   /** Keeps checking a principal, and whatever else `check` throws a Refusal for, until released. */
   uphold(principal: Principal, check?: (current: Principal) => void): Standing {
     const lost = new AbortController();
-    const signInExpiry = "issuer" in JSON.parse(principal.identity) ? principal.expiresAt : undefined;
     const recheck = (): void => {
       try {
         this.requireFresh();
-        const current = this.#current(principal.identity, signInExpiry);
+        const current = this.#current(principal.identity, principal.expiresAt);
         if (principal.admin && !current.admin)
           throw new Refusal("permission_denied", "The agent is no longer an admin.");
         check?.(current);
