@@ -7,7 +7,11 @@ import { messageOf, UserError } from "./base/errors.js";
 import { limitSettings } from "./base/limits.js";
 import { webhookSettings } from "./calls/webhook-sender.js";
 import { nearNames } from "./declarations/names.js";
+<<<<<<< ours
 import { federationSettings } from "./federation/settings.js";
+=======
+import { mcpSettings } from "./registry/mcp-sync.js";
+>>>>>>> theirs
 import { routingSettings } from "./routing/settings.js";
 import { etcdSettings } from "./stores/etcd/settings.js";
 import { retentionSettings } from "./stores/ledger/retention-loop.js";
@@ -63,6 +67,7 @@ export const configSchema = z
     limits: limitSettings.prefault({}),
     retention: retentionSettings.prefault({}),
     webhooks: webhookSettings.prefault({}),
+    mcp: mcpSettings.prefault({}),
     shutdown: z
       .strictObject({
         delay_seconds: z

@@ -15,10 +15,13 @@ import { createAdapters } from "./adapters/adapters.js";
 import { createAddressGuard } from "./adapters/address-guard.js";
 import { createCredentials } from "./adapters/credentials.js";
 import { createPoster } from "./adapters/poster.js";
+import { a2aRoutes } from "./api/a2a/routes.js";
 import type { Domain } from "./api/domain.js";
 import { createFront } from "./api/front.js";
 import { type Certificate, listen } from "./api/listener.js";
+import { mcpRoutes } from "./api/mcp/routes.js";
 import { probeRoutes } from "./api/probes.js";
+import { openApiRoutes } from "./api/rest/openapi.js";
 import { restRoutes } from "./api/rest/routes.js";
 import { adminService } from "./api/rpc/admin.js";
 import { callbackService } from "./api/rpc/callback.js";
@@ -47,6 +50,7 @@ import { type Config, loadConfig, readText } from "./config.js";
 import { Contexts } from "./context/context.js";
 import { Peers } from "./federation/peers.js";
 import { Catalogue } from "./registry/catalogue.js";
+import { startMcpSync } from "./registry/mcp-sync.js";
 import { startUpkeep } from "./registry/upkeep.js";
 import { openRouter, type RouterOptions } from "./routing/router.js";
 import { announce, settleOperatorToken, TOKEN_FILE, watchFreeSpace } from "./server-folder.js";
@@ -189,6 +193,7 @@ async function assemble(
   const dispatcher: Dispatcher = new Dispatcher(parts, courier);
   const loops = [
     startUpkeep(parts, log),
+    startMcpSync(parts, { ...config.mcp, ca }),
     startSweeper(parts, dispatcher, courier),
     startQueueReview(parts),
     peers.start(),
@@ -247,7 +252,16 @@ async function assemble(
     const trusted = config.tls && resolve(config.tls.ca_file ?? config.tls.cert_file);
     closeLater(await announce(folder, { url: listener.url, ca_file: trusted }));
   }
-  listener.serve(createFront(domain, [...restRoutes(domain), ...probeRoutes(domain), ...rpcRoutes(domain, methods)]));
+  listener.serve(
+    createFront(domain, [
+      ...restRoutes(domain),
+      ...openApiRoutes(domain),
+      ...mcpRoutes(domain),
+      ...a2aRoutes(domain),
+      ...probeRoutes(domain),
+      ...rpcRoutes(domain, methods),
+    ]),
+  );
   log.info({ url: listener.url, stores: cluster ? "cluster" : "embedded", matcher: router.status().matcher }, "ready");
 
   return {

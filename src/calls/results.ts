@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Outcome } from "../adapters/adapter.js";
+import { structuredPart } from "../adapters/mcp/stored-result.js";
 import { Refusal } from "../base/errors.js";
 import type { Json } from "../base/json.js";
 import { DECIMAL } from "../base/money.js";
@@ -45,7 +46,7 @@ export function checkContent(
   if (!offer || !schema) return undefined;
   const validate = validators.get(offer) ?? createValidator(schema);
   validators.set(offer, validate);
-  const problems = validate(content).slice(0, 5);
+  const problems = validate(structuredPart(content)).slice(0, 5);
   const listed = problems.map(({ field, message }) => `${field || "the result"} ${message}`).join("; ");
   return listed ? { reason: "invalid_result", message: `The result breaks the output schema: ${listed}.` } : undefined;
 }

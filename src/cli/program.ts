@@ -13,6 +13,7 @@ import { addEventCommands } from "./commands/events.js";
 import { addFeedbackCommands } from "./commands/feedback.js";
 import { addImportCommand } from "./commands/import.js";
 import { addInvokeCommands } from "./commands/invoke.js";
+import { addMcpCommand } from "./commands/mcp.js";
 import { addModelCommand } from "./commands/model.js";
 import { addPeersCommand } from "./commands/peers.js";
 import { addReportCommand } from "./commands/report.js";
@@ -23,7 +24,7 @@ import { addWebhooksCommand } from "./commands/webhooks.js";
 import { packagePath } from "./package-path.js";
 
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
-  Run: [addDemoCommand, addServeCommand, addModelCommand],
+  Run: [addDemoCommand, addServeCommand, addMcpCommand, addModelCommand],
   Declare: [addApplyCommand, addImportCommand, addCapabilityCommands],
   Call: [addRouteCommand, addInvokeCommands, addCallsCommand, addEventCommands, addWebhooksCommand],
   "Improve routing": [addFeedbackCommands, addEvalCommand],
