@@ -1,12 +1,12 @@
 import { once } from "node:events";
 import { afterAll, beforeAll, describe, test } from "vitest";
 import { answer202, newCast, take } from "../support/cast.js";
-import { clusterConfig, onCluster, startReach } from "../support/reach.js";
-import { latch, startTool } from "../support/tool.js";
+import { clusterConfig, onCluster, startReach, type TestReach } from "../support/reach.js";
+import { latch, startTool, type TestTool } from "../support/tool.js";
 
-let here;
-let there;
-let tool;
+let here: TestReach;
+let there: TestReach;
+let tool: TestTool;
 const providers = [];
 beforeAll(async () => {
   if (!onCluster) return;

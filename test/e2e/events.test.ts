@@ -54,14 +54,13 @@ describe("events", () => {
   });
 
   test.concurrent("open streams end when their token is revoked or their right is lost", async ({ expect }) => {
-    const { domain, capability, caller, another, declare, publish, subscribe } = await publishing(stage);
+    const { domain, capability, caller, another, declare, subscribe } = await publishing(stage);
     const demoted = (await another("demoted")).client.subscribe(capability);
     const feeds = [subscribe(), caller.client.watchReceipts()];
     await Promise.all([demoted, ...feeds].map(({ ready }) => ready));
     await stage.reach.operator.client.rpc.admin.revokeTokens({ tokens: { case: "agent", value: `${domain}-caller` } });
     for (const feed of feeds) await expect(take(feed, 1)).rejects.toMatchObject({ reason: "unauthenticated" });
     await declare({ auth: { roles: ["finance"] } });
-    await publish("for finance only");
     await expect(take(demoted, 1)).rejects.toMatchObject({ reason: "permission_denied" });
   });
 
