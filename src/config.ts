@@ -1,17 +1,18 @@
 import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
+import { createSecureContext } from "node:tls";
 import { isNode, LineCounter, parseDocument } from "yaml";
 import { z } from "zod";
 import { accessSettings } from "./access/settings.js";
 import { credentialSettings } from "./adapters/credential-settings.js";
+import type { Certificate } from "./api/listener.js";
+import { defaultDataDir } from "./base/data-dir.js";
 import { messageOf, UserError } from "./base/errors.js";
 import { limitSettings } from "./base/limits.js";
 import { webhookSettings } from "./calls/webhook-sender.js";
 import { nearNames } from "./declarations/names.js";
-<<<<<<< ours
 import { federationSettings } from "./federation/settings.js";
-=======
 import { mcpSettings } from "./registry/mcp-sync.js";
->>>>>>> theirs
 import { routingSettings } from "./routing/settings.js";
 import { etcdSettings } from "./stores/etcd/settings.js";
 import { retentionSettings } from "./stores/ledger/retention-loop.js";
@@ -165,4 +166,19 @@ export async function readText(file: string): Promise<string> {
   } catch (error) {
     throw new UserError(`Cannot read ${file} as UTF-8 text: ${messageOf(error)}`);
   }
+}
+
+export async function readCertificate({ tls }: Config): Promise<Certificate | undefined> {
+  if (!tls) return undefined;
+  const certificate = { cert: await readText(tls.cert_file), key: await readText(tls.key_file) };
+  try {
+    createSecureContext(certificate);
+  } catch (error) {
+    throw new UserError(`${tls.cert_file} and ${tls.key_file} are not a certificate and its key: ${messageOf(error)}`);
+  }
+  return certificate;
+}
+
+export function dataDirOf({ data, sources }: Config): string {
+  return resolve(data ?? defaultDataDir(sources.env));
 }

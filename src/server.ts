@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { join, resolve } from "node:path";
-import { createSecureContext } from "node:tls";
 import { createAudit } from "./access/audit.js";
 import { Authenticator } from "./access/authenticator.js";
 import { Budgets } from "./access/budgets.js";
@@ -18,7 +17,7 @@ import { createPoster } from "./adapters/poster.js";
 import { a2aRoutes } from "./api/a2a/routes.js";
 import type { Domain } from "./api/domain.js";
 import { createFront } from "./api/front.js";
-import { type Certificate, listen } from "./api/listener.js";
+import { listen } from "./api/listener.js";
 import { mcpRoutes } from "./api/mcp/routes.js";
 import { probeRoutes } from "./api/probes.js";
 import { openApiRoutes } from "./api/rest/openapi.js";
@@ -34,7 +33,6 @@ import { registryService } from "./api/rpc/registry.js";
 import { reportService } from "./api/rpc/report.js";
 import { routerService } from "./api/rpc/router.js";
 import { rpcRoutes } from "./api/rpc/routes.js";
-import { defaultDataDir } from "./base/data-dir.js";
 import { messageOf, Refusal, UserError } from "./base/errors.js";
 import { startLoop } from "./base/loop.js";
 import { pause } from "./base/time.js";
@@ -46,7 +44,7 @@ import { Intake } from "./calls/intake.js";
 import type { CallParts } from "./calls/parts.js";
 import { startQueueReview, startSweeper } from "./calls/sweeper.js";
 import { startWebhookSender } from "./calls/webhook-sender.js";
-import { type Config, loadConfig, readText } from "./config.js";
+import { type Config, dataDirOf, loadConfig, readCertificate, readText } from "./config.js";
 import { Contexts } from "./context/context.js";
 import { Peers } from "./federation/peers.js";
 import { Catalogue } from "./registry/catalogue.js";
@@ -110,7 +108,7 @@ async function assemble(
 ): Promise<Omit<Server, "close">> {
   const { limits, access } = config;
   const cluster = config.etcd !== undefined;
-  const dataDir = resolve(config.data ?? defaultDataDir(config.sources.env));
+  const dataDir = dataDirOf(config);
   // A replica that is given its token needs no folder, so several can run on one machine.
   const folder = cluster && config.admin_token && !config.data ? undefined : dataDir;
   if (folder) closeLater(lockDataFolder(folder).release);
@@ -278,15 +276,4 @@ async function assemble(
       log.info("reloaded the configuration");
     },
   };
-}
-
-async function readCertificate({ tls }: Config): Promise<Certificate | undefined> {
-  if (!tls) return undefined;
-  const certificate = { cert: await readText(tls.cert_file), key: await readText(tls.key_file) };
-  try {
-    createSecureContext(certificate);
-  } catch (error) {
-    throw new UserError(`${tls.cert_file} and ${tls.key_file} are not a certificate and its key: ${messageOf(error)}`);
-  }
-  return certificate;
 }

@@ -15,6 +15,7 @@ import { addImportCommand } from "./commands/import.js";
 import { addInvokeCommands } from "./commands/invoke.js";
 import { addMcpCommand } from "./commands/mcp.js";
 import { addModelCommand } from "./commands/model.js";
+import { addOperationsCommands } from "./commands/operations.js";
 import { addPeersCommand } from "./commands/peers.js";
 import { addReportCommand } from "./commands/report.js";
 import { addRouteCommand } from "./commands/route.js";
@@ -37,6 +38,7 @@ const GROUPS: Record<string, ((program: Command) => void)[]> = {
     addPeersCommand,
     addReportCommand,
   ],
+  Operate: [addOperationsCommands],
 };
 
 export function createProgram(): Command {

@@ -140,6 +140,8 @@ const MIGRATIONS: Migration[] = [
   },
 ];
 
+export const FORMAT = MIGRATIONS.length;
+
 /** Brings the schema up to date. It runs under the write lock, so replicas may start together. */
 export async function migrate(tx: Tx): Promise<void> {
   if (tx.dialect === "postgres") {

@@ -1,4 +1,5 @@
 import { acceptCall } from "./accept.js";
+import { doubtOpenWork } from "./after-restore.js";
 import { createTicket, decideApproval, listApprovals, requestApproval } from "./approvals.js";
 import {
   abandonAttempts,
@@ -56,6 +57,7 @@ export const WRITES = {
   proposeExample: oneByOne(proposeExample),
   closeProposal: oneByOne(closeProposal),
   sampleQueueDepths: oneByOne<void, void>(sampleQueueDepths),
+  doubtOpenWork: oneByOne<void, boolean>(doubtOpenWork),
   trimLedger: oneByOne(trimLedger),
 };
 

@@ -1,0 +1,91 @@
+import type { Command } from "commander";
+import { addCommand } from "../connect.js";
+import { EXIT } from "../failure.js";
+import { notEmpty } from "../flags.js";
+import { print, printJson } from "../output.js";
+import { createDownloadBar } from "../progress.js";
+import { formatTable } from "../table.js";
+
+interface Flags {
+  config?: string;
+  data?: string;
+  json?: boolean;
+  resumeQueue?: boolean;
+  settle?: boolean;
+}
+
+const sourcesOf = ({ config, data }: Flags) => ({ file: config, env: process.env, flags: { data } });
+
+function withServerFlags(command: Command): Command {
+  return command
+    .option("--config <file>", "the server's configuration", notEmpty)
+    .option("--data <dir>", "the server's data folder", notEmpty);
+}
+
+export function addOperationsCommands(program: Command): void {
+  withServerFlags(
+    addCommand(program, "doctor", "check the configuration, stores, model and clock, and say what to fix", [
+      "reach doctor --config reach.yaml",
+    ]),
+  )
+    .option("--json", "print JSON, for scripts")
+    .action(async (flags: Flags) => {
+      const { examine } = await import("../../operations/doctor.js");
+      const bar = createDownloadBar();
+      const findings = [];
+      for await (const finding of examine(sourcesOf(flags), bar.onDownload)) findings.push(finding);
+      bar.clear();
+      if (flags.json) printJson({ findings });
+      else
+        print(
+          formatTable(
+            [],
+            findings.map(({ verdict, check, message }) => [verdict, check, message]),
+            0,
+          ),
+        );
+      if (findings.some(({ verdict }) => verdict === "problem")) process.exitCode = EXIT.failed;
+    });
+
+  withServerFlags(
+    addCommand(program, "backup", "copy the embedded stores to one file, also while the server runs", [
+      "reach backup reach-monday.backup",
+    ]),
+  )
+    .argument("<file>", "a new file; it holds secrets")
+    .action(async (file: string, flags: Flags, command: Command) => {
+      const [{ loadConfig, dataDirOf }, { backUp }] = await Promise.all([
+        import("../../config.js"),
+        import("../../operations/backup.js"),
+      ]);
+      const config = await loadConfig(sourcesOf(flags));
+      if (config.postgres)
+        command.error("error: a cluster is backed up with pg_dump and etcdctl; see docs/operations.md");
+      await backUp(dataDirOf(config), file);
+      print(`Backed up ${dataDirOf(config)} to ${file}.`);
+    });
+
+  withServerFlags(
+    addCommand(program, "restore", "restore a backup into an empty data folder, or into an empty cluster", [
+      "reach restore reach-monday.backup --data /var/lib/reach",
+      "reach restore last.backup --config cluster.yaml --resume-queue",
+    ]),
+  )
+    .argument("[file]", "a file from `reach backup`")
+    .option("--resume-queue", "the server has not run since the backup, so its queued calls may still be delivered")
+    .option("--settle", "with no file: end the queued calls of a PostgreSQL that was restored by other means")
+    .action(async (file: string | undefined, flags: Flags, command: Command) => {
+      if (!file === !flags.settle) command.error("error: give a backup file, or --settle");
+      const [{ loadConfig, dataDirOf }, operations] = await Promise.all([
+        import("../../config.js"),
+        import("../../operations/backup.js"),
+      ]);
+      const config = await loadConfig(sourcesOf(flags));
+      await (file
+        ? operations.restore(file, config, flags.resumeQueue ?? false)
+        : operations.settleRestoredCluster(config));
+      const queue =
+        flags.resumeQueue && file ? "" : " Calls that were queued have ended as unknown: reach calls --status unknown";
+      print(`Restored ${config.postgres ? "the cluster's stores" : dataDirOf(config)}.${queue}`);
+    });
+}
