@@ -1,0 +1,89 @@
+import { createScanner, findNodeAtLocation, type Node, parseTree } from "jsonc-parser";
+
+// Params and results stay text from end to end: JSON.parse would round a 19-digit id.
+
+export interface Piece {
+  text: string;
+  kind?: "key" | "string" | "literal";
+}
+
+/** Indents a JSON text, keeping each token as it was written. Stops after about `maxChars`. */
+export function layOut(json: string, maxChars: number): { pieces: Piece[]; whole: boolean } {
+  const scanner = createScanner(json, true);
+  const pieces: Piece[] = [];
+  let [depth, before, room] = [0, "", maxChars];
+  while (room > 0) {
+    scanner.scan();
+    const text = json.slice(scanner.getTokenOffset(), scanner.getPosition());
+    if (text === "") return { pieces, whole: true };
+    const [opened, closes] = [before === "{" || before === "[", text === "}" || text === "]"];
+    if (opened) depth++;
+    if (closes) depth--;
+    const gap =
+      opened !== closes || before === "," ? `\n${"  ".repeat(Math.max(0, depth))}` : before === ":" ? " " : "";
+    if (text === ":") Object.assign(pieces.at(-1) ?? {}, { kind: "key" });
+    if (gap) pieces.push({ text: gap });
+    const kind = text.startsWith('"') ? "string" : /^[\w-]/.test(text) ? "literal" : undefined;
+    pieces.push({ text: (kind === "string" ? readable(text) : text).slice(0, room), kind });
+    room -= gap.length + text.length;
+    before = text;
+  }
+  return { pieces, whole: false };
+}
+
+/** Many encoders escape every Chinese character. Letters are shown as letters; other escapes stay. */
+function readable(literal: string): string {
+  return literal.replace(/\\(?:u([\da-f]{4})|.)/gi, (escaped, hex?: string) => {
+    const char = hex ? String.fromCharCode(Number.parseInt(hex, 16)) : "";
+    return /[\p{L}\u3001-\u3011\uff01-\uff5e]/u.test(char) ? char : escaped;
+  });
+}
+
+export interface Param {
+  name: string;
+  type: string;
+  required: boolean;
+  description: string;
+  pattern: string;
+  /** The JSON texts among which to choose. */
+  choices?: string[];
+}
+
+/** The top-level params that a schema lists. */
+export function paramsOf(schemaJson: string): Param[] {
+  const root = parseTree(schemaJson);
+  const at = (node: Node | undefined, key: string): Node | undefined => node && findNodeAtLocation(node, [key]);
+  const textAt = (node: Node | undefined, key: string): string => String(at(node, key)?.value ?? "");
+  const required = at(root, "required")?.children?.map(({ value }) => value) ?? [];
+  return (at(root, "properties")?.children ?? []).map(({ children: [key, schema] = [] }) => {
+    const type = textAt(schema, "type");
+    const listed = at(schema, "enum")?.children?.map(({ offset, length }) => schemaJson.slice(offset, offset + length));
+    return {
+      name: key?.value,
+      type: type || "JSON",
+      required: required.includes(key?.value),
+      description: textAt(schema, "description"),
+      pattern: textAt(schema, "pattern"),
+      choices: listed ?? (type === "boolean" ? ["true", "false"] : undefined),
+    };
+  });
+}
+
+export function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** What was typed for each param, as a JSON object. A value that is not JSON goes as a string, for the server to judge. */
+export function composeParams(params: Param[], typed: Map<string, string>): string {
+  const members = params.flatMap(({ name, type, choices }) => {
+    const text = typed.get(name) ?? "";
+    const asTyped = (choices !== undefined || type !== "string") && isJson(text);
+    return text === "" ? [] : `${JSON.stringify(name)}: ${asTyped ? text.trim() : JSON.stringify(text)}`;
+  });
+  return members.length > 0 ? `{${members.join(", ")}}` : "";
+}

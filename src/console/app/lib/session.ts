@@ -1,0 +1,24 @@
+import type { WhoAmIResponse } from "@gen/admin_pb";
+import { createContext, use } from "react";
+import { createStore } from "./store";
+
+export interface Session {
+  token?: string;
+  /** Why the sign-in page is shown, when the user did not ask for it. */
+  ended?: "code" | "token";
+}
+
+/** Kept for this tab alone, and never in a cookie, so no other site can make a request with it. */
+export const session = createStore<Session>(
+  { token: sessionStorage.getItem("reach.token") ?? undefined },
+  ({ token }) => (token ? sessionStorage.setItem("reach.token", token) : sessionStorage.removeItem("reach.token")),
+);
+
+/** The tenant in which the operator acts. It is part of the address, so a shared link leads to the same place. */
+export const chosenTenant = new URLSearchParams(location.search).get("tenant");
+
+export const Me = createContext<WhoAmIResponse | undefined>(undefined);
+
+export function useMe(): WhoAmIResponse {
+  return use(Me) as WhoAmIResponse;
+}

@@ -1,0 +1,124 @@
+import { AdminService, type Budget, Period } from "@gen/admin_pb";
+import type { ReactNode } from "react";
+import { send, useAnswer } from "../../lib/api";
+import { cost, count, NONE } from "../../lib/format";
+import { t } from "../../lib/preferences";
+import { useMe } from "../../lib/session";
+import { ActionDialog } from "../../ui/actions";
+import { Field } from "../../ui/forms";
+import { Card } from "../../ui/layout";
+import { AgentLink, Bar, Time } from "../../ui/marks";
+import { Empty, Loaded } from "../../ui/states";
+import { Table } from "../../ui/table";
+
+function Use({ used, limit, children }: { used: number; limit: number; children: string }): ReactNode {
+  return (
+    <Bar share={limit > 0 ? used / limit : 1} tone={used >= limit ? "bad" : used >= 0.9 * limit ? "warn" : "info"}>
+      {children}
+    </Bar>
+  );
+}
+
+export function Budgets(): ReactNode {
+  const { admin } = useMe();
+  const answer = useAnswer(AdminService.method.listBudgets, {});
+  const callsOf = ({ calls, usedCalls }: Budget): ReactNode =>
+    calls === undefined ? NONE : <Use used={usedCalls} limit={calls}>{`${count(usedCalls)} / ${count(calls)}`}</Use>;
+  const spendOf = ({ cost: limit, usedCost }: Budget): ReactNode =>
+    limit ? <Use used={Number(usedCost)} limit={Number(limit)}>{`${cost(usedCost)} / ${cost(limit)}`}</Use> : NONE;
+  return (
+    <Card
+      title={t("Budgets", "预算")}
+      hint={t("Periods follow UTC.", "周期按 UTC 计算。")}
+      actions={admin && <SetBudget />}
+    >
+      <Loaded answer={answer}>
+        {({ budgets }) => (
+          <Table
+            label={t("Budgets", "预算")}
+            rows={budgets}
+            rowKey={({ agent, per }) => `${per}${agent}`}
+            columns={[
+              [
+                t("For", "对象"),
+                ({ agent }) => (agent ? <AgentLink agent={agent} /> : t("The whole tenant", "整个租户")),
+              ],
+              [t("Period", "周期"), ({ per }) => (per === Period.DAY ? t("Day", "每天") : t("Month", "每月"))],
+              [t("Calls", "调用"), callsOf],
+              [t("Spend", "花费"), spendOf],
+              [t("Resets", "重置时间"), ({ resetsAt }) => <Time at={resetsAt} />, "minor"],
+              admin && [t("Action", "操作"), (budget) => <SetBudget budget={budget} />, "number"],
+            ]}
+            empty={
+              <Empty
+                title={t("No budgets", "没有预算")}
+                next={t(
+                  "Calls and spend have no limit until an admin sets one.",
+                  "管理员设置预算之前，调用次数和花费都不受限制。",
+                )}
+              />
+            }
+          />
+        )}
+      </Loaded>
+    </Card>
+  );
+}
+
+function SetBudget({ budget }: { budget?: Budget }): ReactNode {
+  return (
+    <ActionDialog
+      label={budget ? t("Change", "修改") : t("Set a budget", "设置预算")}
+      kind={budget ? undefined : "primary"}
+      title={
+        budget?.agent ? t(`The budget of ${budget.agent}`, `${budget.agent} 的预算`) : t("Set a budget", "设置预算")
+      }
+      description={t(
+        "It takes the place of the policy's. With both limits empty, a budget that was set this way is removed.",
+        "它会取代策略中的预算。两项上限都留空，则删除以此方式设置的预算。",
+      )}
+      confirm={t("Save", "保存")}
+      run={async (typed) => {
+        await send(AdminService.method.setBudget, {
+          agent: budget?.agent ?? typed("agent"),
+          per: budget?.per ?? Number(typed("per")),
+          calls: typed("calls") ? Number(typed("calls")) : undefined,
+          cost: typed("cost"),
+        });
+        return t("The budget is saved.", "预算已保存。");
+      }}
+    >
+      <div className="pairs">
+        {!budget && (
+          <>
+            <Field name="agent" label={t("Agent", "智能体")} placeholder={t("The whole tenant", "整个租户")} />
+            <Field
+              name="per"
+              label={t("Period", "周期")}
+              options={[
+                [`${Period.DAY}`, t("Day", "每天")],
+                [`${Period.MONTH}`, t("Month", "每月")],
+              ]}
+            />
+          </>
+        )}
+        <Field
+          name="calls"
+          label={t("Most calls", "调用上限")}
+          type="number"
+          min={0}
+          max={2 ** 32 - 1}
+          defaultValue={budget?.calls}
+        />
+        <Field
+          name="cost"
+          label={t("Most spend", "花费上限")}
+          inputMode="decimal"
+          pattern="\d{1,9}(\.\d{1,9})?"
+          title={t("A number such as 12.50", "数字，例如 12.50")}
+          defaultValue={budget?.cost}
+        />
+      </div>
+    </ActionDialog>
+  );
+}

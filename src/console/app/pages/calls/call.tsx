@@ -1,0 +1,196 @@
+import { ConsoleService } from "@gen/console_pb";
+import { type CallDetail, CallStatus, InvokeService, type Receipt } from "@gen/invoke_pb";
+import { ExternalLink } from "lucide-react";
+import type { ReactNode } from "react";
+import { Link, useParams } from "react-router";
+import { address } from "../../lib/address";
+import { useAnswer } from "../../lib/api";
+import { cost, count, duration, percent } from "../../lib/format";
+import { t } from "../../lib/preferences";
+import { useMe } from "../../lib/session";
+import { Json } from "../../ui/code";
+import { Card, Facts, Page } from "../../ui/layout";
+import { AgentLink, Bar, CapabilityLink, Chips, callAddress, Status, Time } from "../../ui/marks";
+import { Loaded } from "../../ui/states";
+import { Table } from "../../ui/table";
+import { CancelCall, ResolveCall } from "./settle";
+import { Timeline } from "./timeline";
+
+const isOpen = (receipt?: Receipt): boolean =>
+  receipt?.status === CallStatus.QUEUED || receipt?.status === CallStatus.RUNNING;
+
+export function CallPage(): ReactNode {
+  const { callId = "" } = useParams();
+  return <Call key={callId} callId={callId} />;
+}
+
+function Call({ callId }: { callId: string }): ReactNode {
+  const { admin } = useMe();
+  const answer = useAnswer(
+    InvokeService.method.getCall,
+    { call: { case: "callId", value: callId }, withDetail: true },
+    // After its end, webhooks and late results still change its story.
+    { everyMs: (data) => (isOpen(data?.receipt) ? 1_000 : 15_000) },
+  );
+  const { receipt, detail } = answer.data ?? {};
+  return (
+    <Page
+      title={receipt?.toolId ?? t("Call", "调用")}
+      parent={["/calls", t("Calls", "调用")]}
+      badges={receipt && <Status status={receipt.status} />}
+      lead={<code>{callId}</code>}
+      actions={
+        <>
+          {receipt?.traceId && <TraceLink traceId={receipt.traceId} />}
+          {isOpen(receipt) && <CancelCall callId={callId} />}
+          {admin && receipt?.status === CallStatus.UNKNOWN && <ResolveCall callId={callId} />}
+        </>
+      }
+    >
+      <Loaded answer={answer}>
+        {() =>
+          receipt &&
+          detail && (
+            <>
+              <Trouble receipt={receipt} />
+              <div className="columns wide-first">
+                <div className="stack">
+                  <Timeline detail={detail} />
+                  <Routing detail={detail} chosen={receipt.toolId} />
+                  <Payloads receipt={receipt} detail={detail} />
+                </div>
+                <Summary receipt={receipt} />
+              </div>
+            </>
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}
+
+function TraceLink({ traceId }: { traceId: string }): ReactNode {
+  const pattern = useAnswer(ConsoleService.method.getSettings, {}, { everyMs: false }).data?.traceUrl;
+  return (
+    pattern && (
+      <a className="button" href={pattern.replaceAll("{trace_id}", traceId)} target="_blank" rel="noreferrer">
+        {t("Open the trace", "查看链路")}
+        <ExternalLink />
+      </a>
+    )
+  );
+}
+
+function Trouble({ receipt: { status, error, mayHaveRun } }: { receipt: Receipt }): ReactNode {
+  if (!error) return null;
+  const unknown = status === CallStatus.UNKNOWN;
+  const advice = unknown
+    ? t(
+        "It may have had its effect. Ask the provider what happened; an admin can then resolve it.",
+        "它可能已经生效。请向提供方核实，再由管理员确认结果。",
+      )
+    : mayHaveRun
+      ? t("A provider may have received it.", "提供方可能已收到这次调用。")
+      : t("No provider received it, so it is safe to make again.", "没有提供方收到这次调用，可以放心重新发起。");
+  return (
+    <div className={`notice ${unknown ? "warn" : status === CallStatus.FAILED ? "bad" : "plain"}`}>
+      <div>
+        <code>{error.reason}</code>
+        <p>{error.message}</p>
+        <p>{advice}</p>
+      </div>
+    </div>
+  );
+}
+
+function Summary({ receipt: one }: { receipt: Receipt }): ReactNode {
+  const { progress, sessionId, parentCallId } = one;
+  const done = progress?.fraction;
+  return (
+    <Card title={t("Receipt", "回执")}>
+      <Facts
+        facts={[
+          [t("Capability", "能力"), <CapabilityLink key="capability" name={one.toolId} />],
+          [t("Caller", "调用方"), <AgentLink key="caller" agent={one.caller} />],
+          [t("Provider", "提供方"), one.provider],
+          [t("Accepted", "受理时间"), <Time key="accepted" at={one.acceptedAt} />],
+          [t("Took", "耗时"), one.elapsedMs > 0 && duration(one.elapsedMs)],
+          [t("Progress", "进度"), done !== undefined && <Bar share={done}>{percent(done)}</Bar>],
+          [t("Last report", "最新汇报"), progress?.message],
+          [t("Attempts", "尝试次数"), count(one.attempts)],
+          [t("Cost", "费用"), Number(one.cost) > 0 && cost(one.cost)],
+          [t("Session", "会话"), sessionId && <Link to={address("/calls", { session: sessionId })}>{sessionId}</Link>],
+          [t("Parent call", "父调用"), parentCallId && <Link to={callAddress(parentCallId)}>{parentCallId}</Link>],
+          [t("Request id", "请求 ID"), <code key="request">{one.requestId}</code>],
+          [t("Trace id", "链路 ID"), one.traceId && <code>{one.traceId}</code>],
+        ]}
+      />
+    </Card>
+  );
+}
+
+function Routing({
+  detail: { intent, candidates, matcher },
+  chosen,
+}: {
+  detail: CallDetail;
+  chosen: string;
+}): ReactNode {
+  const hint =
+    candidates.length > 0
+      ? t(`Matched by ${matcher}.`, `匹配器：${matcher}。`)
+      : t("The caller named the capability, so nothing was searched.", "调用方指定了能力名称，因此没有搜索。");
+  return (
+    <Card
+      title={t("Routing", "路由")}
+      hint={hint}
+      actions={
+        intent && <Link to={address("/routing", { intent })}>{t("Open in the playground", "在演练场中打开")}</Link>
+      }
+    >
+      {intent && <blockquote>{intent}</blockquote>}
+      <Table
+        label={t("Candidates", "候选")}
+        rows={candidates}
+        columns={[
+          [t("Candidate", "候选"), ({ capability }) => <CapabilityLink name={capability} />, "text"],
+          [
+            t("Confidence", "置信度"),
+            ({ capability, confidence }) => (
+              <Bar share={confidence} tone={capability === chosen ? "good" : "plain"}>
+                {percent(confidence)}
+              </Bar>
+            ),
+          ],
+        ]}
+      />
+    </Card>
+  );
+}
+
+function Payloads({ receipt, detail }: { receipt: Receipt; detail: CallDetail }): ReactNode {
+  if (receipt.payloadErased) {
+    const erased = t("Retention has erased the params and the result.", "参数和结果已按保留策略清除。");
+    return <p className="notice plain">{erased}</p>;
+  }
+  const renamed = Object.entries(detail.renamedParams).map(([sent, delivered]) => `${sent} → ${delivered}`);
+  const dropped = receipt.unusedParams;
+  return (
+    <>
+      <Card title={t("Params", "参数")} hint={t("As the caller sent them.", "调用方发送的原始内容。")}>
+        <Json text={detail.paramsJson || "{}"} />
+        <Facts
+          facts={[
+            [t("Renamed", "已映射"), renamed.length > 0 && <Chips values={renamed} />],
+            [t("Not delivered", "未传递"), dropped.length > 0 && <Chips values={dropped} />],
+          ]}
+        />
+      </Card>
+      {receipt.contentJson && (
+        <Card title={t("Result", "结果")}>
+          <Json text={receipt.contentJson} />
+        </Card>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,70 @@
+import { AdminService } from "@gen/admin_pb";
+import { CallStatus, CancelOutcome, InvokeService } from "@gen/invoke_pb";
+import { type ReactNode, useState } from "react";
+import { send } from "../../lib/api";
+import { t } from "../../lib/preferences";
+import { ActionDialog } from "../../ui/actions";
+import { Field } from "../../ui/forms";
+
+export function CancelCall({ callId }: { callId: string }): ReactNode {
+  async function cancel(): Promise<string> {
+    const { outcome } = await send(InvokeService.method.cancel, { call: { case: "callId", value: callId } });
+    if (outcome === CancelOutcome.STOPPED) return t("The call has stopped.", "调用已停止。");
+    if (outcome === CancelOutcome.ALREADY_FINISHED) return t("The call had already ended.", "调用此前已经结束。");
+    return t(
+      "The provider has not confirmed a stop. The call will not be tried again.",
+      "提供方尚未确认停止；该调用不会再被重试。",
+    );
+  }
+  return (
+    <ActionDialog
+      label={t("Cancel the call", "取消调用")}
+      kind="danger"
+      title={t("Cancel this call?", "取消这次调用？")}
+      description={t(
+        "A queued call ends at once. A running one is asked to stop, and may still have its effect.",
+        "排队中的调用会立即结束；运行中的调用会收到停止请求，但仍可能生效。",
+      )}
+      run={cancel}
+    />
+  );
+}
+
+export function ResolveCall({ callId }: { callId: string }): ReactNode {
+  const [finding, setFinding] = useState("");
+  return (
+    <ActionDialog
+      label={t("Resolve", "确认结果")}
+      kind="primary"
+      title={t("Resolve this call", "确认这次调用的结果")}
+      description={t(
+        "Say what really happened. The caller gets it as the receipt, and it cannot be changed afterwards.",
+        "请填写实际发生的情况。调用方会收到相应的回执，之后无法更改。",
+      )}
+      run={async (typed) => {
+        const status = finding === "success" ? CallStatus.SUCCESS : CallStatus.FAILED;
+        await send(AdminService.method.resolveCall, {
+          callId,
+          status,
+          note: typed("note"),
+          contentJson: typed("content"),
+        });
+        return t("The call is resolved.", "已确认调用结果。");
+      }}
+    >
+      <Field
+        label={t("What happened", "实际情况")}
+        required
+        value={finding}
+        onValueChange={setFinding}
+        options={[
+          ["", ""],
+          ["success", t("It succeeded", "已成功")],
+          ["failed", t("It failed", "已失败")],
+        ]}
+      />
+      <Field name="note" label={t("How you found out", "核实方式")} maxLength={2048} />
+      {finding === "success" && <Field name="content" label={t("Result, as JSON", "结果（JSON）")} rows={3} />}
+    </ActionDialog>
+  );
+}

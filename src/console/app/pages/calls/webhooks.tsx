@@ -1,0 +1,87 @@
+import { CallbackService, type Webhook } from "@gen/callback_pb";
+import type { ReactNode } from "react";
+import { Link } from "react-router";
+import { useAddress } from "../../lib/address";
+import { send, useAnswer } from "../../lib/api";
+import { count } from "../../lib/format";
+import { t } from "../../lib/preferences";
+import { ActionButton } from "../../ui/actions";
+import { Field, Filters, type Option } from "../../ui/forms";
+import { Card } from "../../ui/layout";
+import { callAddress, describeState, State, Time } from "../../ui/marks";
+import { Empty, Loaded } from "../../ui/states";
+import { PAGE_SIZE, Pager, Table } from "../../ui/table";
+
+const STATUSES = ["pending", "delivered", "failed"];
+
+export function Webhooks(): ReactNode {
+  const [get] = useAddress();
+  const request = { status: get("status"), pageSize: PAGE_SIZE, pageToken: get("page") };
+  const answer = useAnswer(CallbackService.method.listWebhooks, request, { everyMs: 3_000 });
+  const replay = ({ id }: Webhook): ReactNode => (
+    <ActionButton
+      label={t("Replay", "重新投递")}
+      run={async () => {
+        await send(CallbackService.method.replayWebhook, { id });
+        return t("It is being sent again.", "正在重新投递。");
+      }}
+    />
+  );
+  return (
+    <>
+      <Filters>
+        <Field
+          name="status"
+          label={t("Status", "状态")}
+          options={[["", t("Any", "全部")], ...STATUSES.map((one): Option => [one, describeState(one).label])]}
+        />
+      </Filters>
+      <Card>
+        <Loaded answer={answer}>
+          {({ webhooks, nextPageToken }) => (
+            <>
+              <Table
+                label={t("Webhooks", "Webhook")}
+                rows={webhooks}
+                rowKey={({ id }) => id}
+                columns={[
+                  [t("Created", "创建时间"), ({ createdAt }) => <Time at={createdAt} />, "minor"],
+                  [t("Status", "状态"), ({ status }) => <State state={status} />],
+                  [
+                    t("Address", "地址"),
+                    ({ url, lastError }) => (
+                      <>
+                        <code>{url}</code>
+                        <p className="hint">{lastError}</p>
+                      </>
+                    ),
+                    "text",
+                  ],
+                  [t("Agent", "智能体"), ({ agent }) => agent, "minor"],
+                  [
+                    t("About", "来源"),
+                    ({ callId }) =>
+                      callId ? <Link to={callAddress(callId)}>{t("A call", "调用")}</Link> : t("An event", "事件"),
+                    "minor",
+                  ],
+                  [t("Tries", "尝试次数"), ({ attempts }) => count(attempts), "number minor"],
+                  [t("Action", "操作"), replay, "number"],
+                ]}
+                empty={
+                  <Empty
+                    title={t("No webhooks", "没有 Webhook")}
+                    next={t(
+                      "Give a call a callback_url, and its receipt is sent there when it ends.",
+                      "为调用指定 callback_url，调用结束时回执就会发送到该地址。",
+                    )}
+                  />
+                }
+              />
+              <Pager next={nextPageToken} />
+            </>
+          )}
+        </Loaded>
+      </Card>
+    </>
+  );
+}

@@ -1,0 +1,147 @@
+import { AdminService } from "@gen/admin_pb";
+import { type Capability, RegistryService } from "@gen/registry_pb";
+import type { ReactNode } from "react";
+import { Link } from "react-router";
+import { address, useAddress } from "../../lib/address";
+import { send, useAnswer } from "../../lib/api";
+import { t } from "../../lib/preferences";
+import { useMe } from "../../lib/session";
+import { ActionDialog } from "../../ui/actions";
+import { Card, Facts, Page } from "../../ui/layout";
+import { AgentLink, Chips, Health, State } from "../../ui/marks";
+import { Loaded } from "../../ui/states";
+import { Table } from "../../ui/table";
+import { Offers } from "./offers";
+import { TryForm } from "./try-form";
+
+export function CapabilityPage(): ReactNode {
+  const name = useAddress()[0]("name");
+  return <CapabilityNamed key={name} name={name} />;
+}
+
+function CapabilityNamed({ name }: { name: string }): ReactNode {
+  const { admin, agent } = useMe();
+  const answer = useAnswer(RegistryService.method.get, { name }, { everyMs: 5_000 });
+  const capability = answer.data?.capability;
+  const actions = capability && (
+    <>
+      <Link className="button" to={address("/calls", { capability: name })}>
+        {t("See its calls", "查看调用")}
+      </Link>
+      {(admin || (capability.owner === agent && !capability.held)) && <Switch capability={capability} />}
+    </>
+  );
+  return (
+    <Page
+      title={name}
+      parent={["/catalogue", t("Catalogue", "能力目录")]}
+      badges={capability && <Health capability={capability} />}
+      lead={capability && <span className="clamp">{capability.title || capability.description}</span>}
+      actions={actions}
+    >
+      <Loaded answer={answer}>
+        {() =>
+          capability && (
+            <div className="columns wide-first">
+              <div className="stack">
+                <Offers offers={capability.offers} />
+                <Callers capability={capability} />
+                <About capability={capability} />
+              </div>
+              <TryForm capability={capability} />
+            </div>
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}
+
+function Switch({ capability: { name, disabled, held } }: { capability: Capability }): ReactNode {
+  const [label, description] = disabled
+    ? [t("Enable", "启用"), t("Agents can call it again.", "智能体将可以再次调用它。")]
+    : held
+      ? [
+          t("Accept", "通过审核"),
+          t(
+            "It would capture another owner's examples. Accepting lets intents be routed to it.",
+            "它会抢走其他所有者的示例。通过后，意图即可路由到它。",
+          ),
+        ]
+      : [t("Disable", "停用"), t("New calls are refused until it is enabled.", "重新启用之前，新的调用都会被拒绝。")];
+  return (
+    <ActionDialog
+      label={label}
+      title={`${label} ${name}`}
+      description={description}
+      kind={disabled || held ? undefined : "danger"}
+      run={async () => {
+        await send(RegistryService.method.setEnabled, { selector: { capability: name }, enabled: disabled || held });
+        return t(`${name} has been changed.`, `已更新 ${name}。`);
+      }}
+    />
+  );
+}
+
+function About({ capability: one }: { capability: Capability }): ReactNode {
+  const sayings = (texts: string[]): ReactNode =>
+    texts.length > 0 && (
+      <ul>
+        {[...new Set(texts)].map((text) => (
+          <li key={text}>{text}</li>
+        ))}
+      </ul>
+    );
+  return (
+    <Card title={t("How it is found", "如何被找到")}>
+      <Facts
+        facts={[
+          [t("Description", "描述"), one.description],
+          [t("Examples", "示例"), sayings(one.exampleQueries)],
+          [t("Accepted examples", "已采纳的示例"), sayings(one.acceptedExamples)],
+          [t("Not for", "不适用于"), sayings(one.notFor)],
+          [t("Domain", "领域"), one.domain],
+          [t("Tags", "标签"), one.tags.length > 0 && <Chips values={one.tags} />],
+          [t("Routing", "路由"), !one.autoRoute && t("Only ever proposed, never chosen", "只作为候选，不会被自动选中")],
+          [t("Owner", "所有者"), one.owner],
+        ]}
+      />
+    </Card>
+  );
+}
+
+function Callers({ capability: { name, access } }: { capability: Capability }): ReactNode {
+  const { admin } = useMe();
+  const answer = useAnswer(AdminService.method.checkAccess, { capability: name, agent: admin ? "*" : "" });
+  const roles = access?.roles.join(", ");
+  const scope = access?.scope || (roles ? "" : name);
+  const needs = [
+    roles && t(`a role among ${roles}`, `角色 ${roles} 之一`),
+    scope && t(`the scope ${scope}`, `权限范围 ${scope}`),
+  ];
+  const hint = access?.required
+    ? t(`A call needs ${needs.filter(Boolean).join(" and ")}.`, `调用需要${needs.filter(Boolean).join("，以及")}。`)
+    : t("Open to every agent of the tenant.", "对租户内的所有智能体开放。");
+  return (
+    <Card title={admin ? t("Who may call it", "谁可以调用") : t("May I call it", "我能否调用")} hint={hint}>
+      <Loaded answer={answer}>
+        {({ verdicts }) => (
+          <Table
+            label={t("Who may call it", "谁可以调用")}
+            rows={verdicts.toSorted((a, b) => Number(b.allowed) - Number(a.allowed))}
+            first={8}
+            columns={[
+              [t("Agent", "智能体"), ({ agent }) => <AgentLink agent={agent} />],
+              [t("Verdict", "结论"), ({ allowed }) => <State state={allowed ? "allowed" : "denied"} />],
+              [
+                t("Why", "原因"),
+                ({ explanation, conditions }) => <span className="hint">{[explanation, ...conditions].join(" ")}</span>,
+                "text",
+              ],
+            ]}
+          />
+        )}
+      </Loaded>
+    </Card>
+  );
+}

@@ -1,0 +1,72 @@
+import type { Offer } from "@gen/registry_pb";
+import type { ReactNode } from "react";
+import { cost, duration, percent } from "../../lib/format";
+import { t } from "../../lib/preferences";
+import { Json } from "../../ui/code";
+import { Card, Facts } from "../../ui/layout";
+import { State, Time } from "../../ui/marks";
+import { Table } from "../../ui/table";
+
+export function Offers({ offers }: { offers: Offer[] }): ReactNode {
+  return offers.map((offer) => <OfferCard key={`${offer.agent}@${offer.version}`} offer={offer} />);
+}
+
+function OfferCard({ offer }: { offer: Offer }): ReactNode {
+  const { agent, version, disabled, online, breakerOpen, latencyMs, successRate } = offer;
+  const schemas = [
+    [t("Input schema", "输入 Schema"), offer.inputSchemaJson],
+    [t("Output schema", "输出 Schema"), offer.outputSchemaJson],
+  ];
+  return (
+    <Card
+      title={t(`Offer by ${agent}`, `${agent} 的供给`)}
+      actions={<State state={disabled ? "disabled" : breakerOpen ? "breaker_open" : online ? "online" : "offline"} />}
+    >
+      <Facts
+        facts={[
+          [t("Version", "版本"), version],
+          [t("Endpoint", "端点"), offer.endpoint && <code key="endpoint">{offer.endpoint}</code>],
+          [
+            t("Lately", "近期表现"),
+            latencyMs > 0 &&
+              t(
+                `${duration(latencyMs)} a call, ${percent(successRate)} succeed`,
+                `每次 ${duration(latencyMs)}，成功率 ${percent(successRate)}`,
+              ),
+          ],
+          [t("Timeout", "超时"), duration(offer.timeoutMs)],
+          [
+            t("Idempotent", "幂等"),
+            offer.idempotent
+              ? t("Yes: Reach may try a call again", "是：Reach 可以重试")
+              : t("No: Reach never repeats a call", "否：Reach 绝不重复调用"),
+          ],
+          [t("Cost a call", "单次费用"), Number(offer.costPerCall) > 0 && cost(offer.costPerCall)],
+          [t("Consent", "审批"), offer.requiresTicket && t("Each call needs a ticket", "每次调用都需要票据")],
+        ]}
+      />
+      <Table
+        label={t("Live instances", "在线实例")}
+        rows={offer.instances}
+        first={8}
+        columns={[
+          [t("Instance", "实例"), ({ id }) => <code>{id}</code>, "text"],
+          [t("Registered", "注册时间"), ({ registeredAt }) => <Time at={registeredAt} />, "minor"],
+          [
+            t("Health", "状态"),
+            (one) => <State state={one.disabled ? "disabled" : one.healthy ? "online" : "unhealthy"} />,
+          ],
+        ]}
+      />
+      {schemas.map(
+        ([label, schema]) =>
+          schema && (
+            <details key={label}>
+              <summary>{label}</summary>
+              <Json text={schema} />
+            </details>
+          ),
+      )}
+    </Card>
+  );
+}

@@ -1,0 +1,129 @@
+import { Reason } from "@gen/errors_pb";
+import { InvokeService, type Receipt } from "@gen/invoke_pb";
+import type { Capability } from "@gen/registry_pb";
+import { type ReactNode, useRef, useState } from "react";
+import { Link } from "react-router";
+import { v4 as randomId } from "uuid";
+import { refusalOf, send, useAction } from "../../lib/api";
+import { duration } from "../../lib/format";
+import { composeParams, type Param, paramsOf } from "../../lib/json-text";
+import { t } from "../../lib/preferences";
+import { useMe } from "../../lib/session";
+import { Json } from "../../ui/code";
+import { Field, type Option, Segments, type Typed, typedInto } from "../../ui/forms";
+import { Card } from "../../ui/layout";
+import { callAddress, Status } from "../../ui/marks";
+import { Failure } from "../../ui/states";
+
+const WAIT_MS = 15_000;
+
+export function TryForm({ capability: { name, offers, online } }: { capability: Capability }): ReactNode {
+  const { agent } = useMe();
+  const offer = offers.find((one) => one.online) ?? offers[0];
+  const params = paramsOf(offer?.inputSchemaJson ?? "");
+  const [values, setValues] = useState(new Map<string, string>());
+  const [json, setJson] = useState<string>();
+  const asJson = json !== undefined || params.length === 0;
+  // While it is in doubt whether a call was accepted, sending the same again is a resend, which cannot run twice.
+  const inDoubt = useRef<{ payload: string; requestId: string }>(undefined);
+
+  const call = useAction(async (typed: Typed) => {
+    const paramsJson = asJson ? (json ?? "").trim() : composeParams(params, values);
+    const wanted = { capability: name, paramsJson, intent: typed("intent"), ticket: typed("ticket") };
+    const payload = JSON.stringify(wanted);
+    if (inDoubt.current?.payload !== payload) inDoubt.current = { payload, requestId: randomId() };
+    const request = { ...wanted, requestId: inDoubt.current.requestId };
+    const { receipt } = await (online
+      ? send(InvokeService.method.invoke, { ...request, timeoutMs: WAIT_MS })
+      : send(InvokeService.method.dispatch, request));
+    inDoubt.current = undefined;
+    return receipt as Receipt;
+  });
+
+  const modes: Option[] = [
+    ["form", t("Form", "表单")],
+    ["json", "JSON"],
+  ];
+  const approval = refusalOf(call.error)?.reason === Reason.TICKET_REQUIRED;
+  return (
+    <Card
+      title={t("Try it", "试调用")}
+      hint={t(`A real call, made as ${agent}.`, `以 ${agent} 的身份发起真实调用。`)}
+      actions={
+        params.length > 0 && (
+          <Segments
+            label={t("Params as", "参数形式")}
+            options={modes}
+            value={asJson ? "json" : "form"}
+            onChange={(mode) => setJson(mode === "json" ? composeParams(params, values) : undefined)}
+          />
+        )
+      }
+    >
+      <form
+        className="stack padded"
+        onSubmit={(event) => {
+          event.preventDefault();
+          call.mutate(typedInto(event.currentTarget));
+        }}
+      >
+        {asJson ? (
+          <Field
+            label={t("Params, as JSON", "参数（JSON）")}
+            rows={6}
+            placeholder="{}"
+            value={json ?? ""}
+            onValueChange={setJson}
+          />
+        ) : (
+          params.map((param) => (
+            <Field
+              key={param.name}
+              label={param.name}
+              hint={hintFor(param)}
+              options={param.choices && [["", ""], ...param.choices.map((choice): Option => [choice, choice])]}
+              required={param.required}
+              value={values.get(param.name) ?? ""}
+              onValueChange={(value) => setValues(new Map(values).set(param.name, value))}
+            />
+          ))
+        )}
+        {offer?.acceptsIntent && <Field name="intent" label={t("Intent", "意图")} />}
+        {(offer?.requiresTicket || approval) && (
+          <Field
+            name="ticket"
+            label={t("Ticket", "票据")}
+            hint={t("Leave it empty to ask for an approval.", "留空即发起审批申请。")}
+          />
+        )}
+        <button type="submit" className="primary" disabled={call.isPending}>
+          {call.isPending
+            ? t("Waiting…", "等待中…")
+            : online
+              ? t("Invoke", "调用")
+              : t("Queue until it is online", "排队等待上线")}
+        </button>
+        {call.isError && <Failure error={call.error} />}
+        {call.data && <Outcome receipt={call.data} />}
+      </form>
+    </Card>
+  );
+}
+
+function hintFor({ type, required, pattern, description }: Param): string {
+  return [type, !required && t("optional", "可选"), pattern, description].filter(Boolean).join(" · ");
+}
+
+function Outcome({ receipt: { status, elapsedMs, callId, error, contentJson } }: { receipt: Receipt }): ReactNode {
+  return (
+    <>
+      <div className="row" role="status">
+        <Status status={status} />
+        <span className="hint grow">{elapsedMs > 0 && duration(elapsedMs)}</span>
+        <Link to={callAddress(callId)}>{t("Open the call", "查看调用详情")}</Link>
+      </div>
+      {error && <p className="notice bad">{error.message || error.reason}</p>}
+      {contentJson && <Json text={contentJson} />}
+    </>
+  );
+}

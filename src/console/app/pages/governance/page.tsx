@@ -1,0 +1,56 @@
+import { ReportService } from "@gen/report_pb";
+import type { ReactNode } from "react";
+import { useParams } from "react-router";
+import { useAnswer } from "../../lib/api";
+import { t } from "../../lib/preferences";
+import { useMe } from "../../lib/session";
+import { useRange } from "../../ui/forms";
+import { Page } from "../../ui/layout";
+import { Loaded } from "../../ui/states";
+import { NotFoundPage } from "../not-found";
+import { Failures } from "./failures";
+import { Overlaps, Unmatched, Unused } from "./gaps";
+import { UsageAndSpend } from "./usage";
+
+export function GovernancePage(): ReactNode {
+  const { section = "" } = useParams();
+  const { admin, agent } = useMe();
+  const [days, range] = useRange(
+    "days",
+    [
+      ["1", t("Today, UTC", "今天（UTC）")],
+      ["7", t("7 days", "7 天")],
+      ["30", t("30 days", "30 天")],
+      ["90", t("90 days", "90 天")],
+    ],
+    "7",
+  );
+  const ofPeriod = ["", "failures", "unused"].includes(section);
+  const usage = useAnswer(ReportService.method.getUsage, { days }, { enabled: ofPeriod, everyMs: 30_000 });
+  const sections: [path: string, label: string, content: ReactNode][] = [
+    ["", t("Usage and spend", "用量与花费"), usage.data && <UsageAndSpend key="usage" usage={usage.data} />],
+    ["failures", t("Failures", "失败与超时"), usage.data && <Failures key="failures" failing={usage.data.failing} />],
+    ["unmatched", t("Tools to build", "待建工具"), <Unmatched key="unmatched" />],
+    ["overlaps", t("Overlaps", "能力重叠"), <Overlaps key="overlaps" />],
+    ["unused", t("Unused", "闲置能力"), usage.data && <Unused key="unused" names={usage.data.unused} />],
+  ];
+  const shown = sections.find(([path]) => path === section);
+  if (!shown) return <NotFoundPage />;
+  return (
+    <Page
+      title={t("Governance", "治理")}
+      lead={
+        admin
+          ? t(
+              "What is used, what fails, what is doubled and what is missing.",
+              "哪些在用，哪些出错，哪些重复，还缺哪些。",
+            )
+          : t(`Worked out from the calls made by ${agent}.`, `仅统计 ${agent} 发起的调用。`)
+      }
+      actions={ofPeriod && range}
+      tabs={sections.map(([path, label]) => [`/governance${path && `/${path}`}`, label])}
+    >
+      {ofPeriod ? <Loaded answer={usage}>{() => shown[2]}</Loaded> : shown[2]}
+    </Page>
+  );
+}

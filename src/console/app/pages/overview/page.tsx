@@ -1,0 +1,163 @@
+import { durationMs } from "@bufbuild/protobuf/wkt";
+import { type GetOverviewResponse, ReportService, type Traffic } from "@gen/report_pb";
+import type { ReactNode } from "react";
+import { useAnswer } from "../../lib/api";
+import { compact, cost, count, duration, NONE, percent } from "../../lib/format";
+import { t } from "../../lib/preferences";
+import { useMe } from "../../lib/session";
+import { useRange } from "../../ui/forms";
+import { Card, Figures, Page } from "../../ui/layout";
+import { Empty, Loaded } from "../../ui/states";
+import { NeedsAttention } from "./attention";
+import { Chart } from "./chart";
+
+const FEWEST_STEPS = 12;
+
+export function OverviewPage(): ReactNode {
+  const { admin, agent, tenant } = useMe();
+  const [hours, range] = useRange(
+    "hours",
+    [
+      ["1", t("1 hour", "1 小时")],
+      ["24", t("24 hours", "24 小时")],
+      ["168", t("7 days", "7 天")],
+      ["720", t("30 days", "30 天")],
+    ],
+    "1",
+  );
+  const overview = useAnswer(ReportService.method.getOverview, { hours }, { everyMs: hours === 1 ? 5_000 : 30_000 });
+  const lead = admin
+    ? t(`All traffic in the tenant ${tenant}.`, `租户 ${tenant} 的全部流量。`)
+    : t(`The calls made by ${agent}.`, `${agent} 发起的调用。`);
+  return (
+    <Page title={t("Overview", "概览")} lead={lead} actions={range}>
+      <Loaded answer={overview}>{(data) => <Overview data={data} />}</Loaded>
+    </Page>
+  );
+}
+
+/** A caller's own cancel is neither a success nor a failure. */
+function successRate({ calls, cancelled, successes }: Traffic): number | null {
+  return calls > cancelled ? successes / (calls - cancelled) : null;
+}
+
+function Overview({ data }: { data: GetOverviewResponse }): ReactNode {
+  const total = data.total as Traffic;
+  const rate = successRate(total);
+  // The charts of a young server would otherwise be a sliver at the right edge.
+  const firstBusy = data.points.findIndex(({ calls, queued }) => calls + queued > 0);
+  const shared = {
+    points: data.points.slice(Math.min(firstBusy, Math.max(0, data.points.length - FEWEST_STEPS))),
+    stepMs: data.step ? durationMs(data.step) : 0,
+  };
+  const latency = (key: "p50Ms" | "p95Ms" | "p99Ms") => (point: Traffic) => (point.calls > 0 ? point[key] : null);
+  const [failed, unknown] = [count(total.failures), count(total.unknown)];
+  return (
+    <>
+      <Figures
+        figures={[
+          [t("Calls", "调用"), count(total.calls), t("ended in this period", "本时段内结束")],
+          [
+            t("Success rate", "成功率"),
+            rate === null ? NONE : percent(rate, 1),
+            t(`${failed} failed, ${unknown} unknown`, `${failed} 次失败，${unknown} 次未知`),
+          ],
+          [
+            t("Latency, p95", "延迟 p95"),
+            total.calls > 0 ? duration(total.p95Ms) : NONE,
+            total.calls > 0 ? `p50 ${duration(total.p50Ms)} · p99 ${duration(total.p99Ms)}` : undefined,
+          ],
+          [
+            t("Queued now", "当前排队"),
+            count(data.queuedNow),
+            t(
+              `peak ${count(Math.max(total.queued, data.queuedNow))}`,
+              `峰值 ${count(Math.max(total.queued, data.queuedNow))}`,
+            ),
+          ],
+          [t("Spend", "花费"), cost(total.cost), t("at the offers' prices", "按供给的定价")],
+          [
+            t("Capabilities online", "在线能力"),
+            count(data.capabilitiesOnline),
+            t(`of ${count(data.capabilities)}`, `共 ${count(data.capabilities)} 个`),
+          ],
+        ]}
+      />
+      <div className="columns wide-first level">
+        {total.calls > 0 ? (
+          <Chart
+            {...shared}
+            title={t("Calls", "调用")}
+            kind="bars"
+            format={count}
+            tick={compact}
+            whole
+            tall
+            series={[
+              { label: t("Success", "成功"), colour: "series", value: (point) => point.successes },
+              { label: t("Failed", "失败"), colour: "bad-mark", value: (point) => point.failures },
+              { label: t("Unknown", "结果未知"), colour: "warn-mark", value: (point) => point.unknown },
+              { label: t("Cancelled", "已取消"), colour: "plain-mark", value: (point) => point.cancelled },
+            ]}
+          />
+        ) : (
+          <Card title={t("Calls", "调用")}>
+            <Empty
+              title={t("No call ended in this period", "本时段内没有已结束的调用")}
+              next={
+                data.capabilities > 0
+                  ? t(
+                      "Choose a longer period, or try a capability from the catalogue.",
+                      "请选择更长的时段，或到能力目录中试调用。",
+                    )
+                  : t("Put a first tool on the network:", "先把第一个工具接入网络：")
+              }
+              command={data.capabilities > 0 ? undefined : "reach apply tools.yaml"}
+            />
+          </Card>
+        )}
+        <NeedsAttention matters={data.attention} matcher={data.matcher} />
+      </div>
+      {(total.calls > 0 || total.queued > 0) && (
+        <div className="columns">
+          <Chart
+            {...shared}
+            title={t("Success rate", "成功率")}
+            kind="lines"
+            format={(share) => percent(share, 1)}
+            top={1}
+            series={[{ label: t("Success rate", "成功率"), colour: "good-mark", value: successRate }]}
+          />
+          <Chart
+            {...shared}
+            title={t("Latency", "延迟")}
+            kind="lines"
+            format={duration}
+            series={[
+              { label: "p50", colour: "series", value: latency("p50Ms") },
+              { label: "p95", colour: "series-2", value: latency("p95Ms") },
+              { label: "p99", colour: "plain-mark", value: latency("p99Ms") },
+            ]}
+          />
+          <Chart
+            {...shared}
+            title={t("Queue depth", "队列深度")}
+            kind="bars"
+            format={count}
+            tick={compact}
+            whole
+            series={[{ label: t("Queued", "排队中"), colour: "series", value: (point) => point.queued }]}
+          />
+          <Chart
+            {...shared}
+            title={t("Spend", "花费")}
+            kind="bars"
+            format={(value) => cost(String(value))}
+            tick={compact}
+            series={[{ label: t("Spend", "花费"), colour: "series", value: (point) => Number(point.cost) }]}
+          />
+        </div>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,160 @@
+import { Decision, type RouteResponse, RouterService, type RoutingStep, type Survivor } from "@gen/router_pb";
+import type { ReactNode } from "react";
+import { useAddress } from "../../lib/address";
+import { send, useAnswer } from "../../lib/api";
+import { count, items, percent } from "../../lib/format";
+import { t } from "../../lib/preferences";
+import { useMe } from "../../lib/session";
+import { ActionButton } from "../../ui/actions";
+import { Field, Filters } from "../../ui/forms";
+import { Card } from "../../ui/layout";
+import { Bar, CapabilityLink, State, spell } from "../../ui/marks";
+import { Empty, Loaded } from "../../ui/states";
+import { type Column, Table } from "../../ui/table";
+
+export function Playground(): ReactNode {
+  const { admin } = useMe();
+  const [get] = useAddress();
+  const intent = get("intent");
+  const route = {
+    intent,
+    paramsJson: get("params"),
+    domain: get("domain"),
+    tags: items(get("tags")),
+    asAgent: admin ? get("as") : "",
+  };
+  const answer = useAnswer(RouterService.method.explain, { route }, { enabled: intent !== "", everyMs: false });
+  return (
+    <>
+      <Filters submit={t("Route", "路由")}>
+        <Field
+          name="intent"
+          className="whole"
+          label={t("Intent", "意图")}
+          placeholder={t("What an agent would ask for, in Chinese or English", "智能体会提出的需求，中英文均可")}
+          required
+        />
+        <Field name="params" className="grow" label={t("Params, as JSON", "参数（JSON）")} placeholder="{}" />
+        <Field name="domain" label={t("Domain", "领域")} />
+        <Field name="tags" label={t("Tags", "标签")} />
+        {admin && <Field name="as" label={t("As the agent", "以该智能体的身份")} />}
+      </Filters>
+      {intent ? (
+        <Loaded answer={answer}>
+          {({ route, steps }) => (
+            <>
+              {route && <Verdict route={route} intent={intent} />}
+              <ol className="funnel">
+                {steps.map((step) => (
+                  <Step key={step.name} step={step} />
+                ))}
+              </ol>
+            </>
+          )}
+        </Loaded>
+      ) : (
+        <Card>
+          <Empty
+            title={t("Type an intent", "请输入意图")}
+            next={t(
+              "You will see each step of the choice. Nothing is called.",
+              "这里会展示选择过程的每一步，不会发起任何调用。",
+            )}
+          />
+        </Card>
+      )}
+    </>
+  );
+}
+
+function Verdict({
+  route: { decision, matcher, candidates },
+  intent,
+}: {
+  route: RouteResponse;
+  intent: string;
+}): ReactNode {
+  const best = candidates[0]?.capability;
+  const title =
+    decision === Decision.MATCHED
+      ? t(`${best} would be called`, `将调用 ${best}`)
+      : decision === Decision.AMBIGUOUS
+        ? t("The caller would be asked to choose", "将请调用方自行选择")
+        : t("Nothing serves this intent", "没有能力可以满足该意图");
+  const propose = (capability: string): ReactNode => (
+    <ActionButton
+      label={t("Propose as example", "提议为示例")}
+      run={async () => {
+        await send(RouterService.method.feedback, { intent, capability });
+        return t("Proposed. Routing changes once its owner accepts.", "已提议。所有者采纳后，路由才会改变。");
+      }}
+    />
+  );
+  return (
+    <Card
+      title={title}
+      hint={t(`Matched by ${matcher}.`, `匹配器：${matcher}。`)}
+      actions={<State state={spell(Decision, decision)} />}
+    >
+      <Table
+        label={t("Candidates", "候选")}
+        rows={candidates}
+        rowKey={({ capability }) => capability}
+        columns={[
+          [t("Candidate", "候选"), ({ capability }) => <CapabilityLink name={capability} />],
+          [t("Confidence", "置信度"), ({ confidence }) => <Bar share={confidence}>{percent(confidence)}</Bar>],
+          [t("Description", "描述"), (one) => <span className="clamp one">{one.description}</span>, "text minor"],
+          [t("Health", "状态"), ({ online }) => <State state={online ? "online" : "offline"} />, "minor"],
+          [t("Action", "操作"), ({ capability }) => propose(capability), "number minor"],
+        ]}
+      />
+    </Card>
+  );
+}
+
+function Step({ step: { name, summary, remaining, survivors } }: { step: RoutingStep }): ReactNode {
+  const steps: Record<string, string> = {
+    narrow: t("Narrow", "缩小范围"),
+    recall: t("Recall", "召回"),
+    fit: t("Fit", "参数适配"),
+    decide: t("Decide", "决策"),
+  };
+  const scores = Object.entries({
+    meaning: t("Meaning", "语义"),
+    words: t("Words", "字词"),
+    example: t("Example", "示例"),
+    not_for: t("Not for", "反例"),
+    total: t("Total", "合计"),
+    params: t("Params", "参数"),
+    confidence: t("Confidence", "置信度"),
+  })
+    .filter(([key]) => survivors.some(({ scores }) => key in scores))
+    .map(([key, label]): Column<Survivor> => {
+      const show = (value = 0): string => (key === "confidence" ? percent(value) : value.toFixed(2));
+      return [label, ({ scores }) => show(scores[key]), "number"];
+    });
+  const title = steps[name] ?? name;
+  return (
+    <li>
+      <Card
+        title={title}
+        hint={summary}
+        actions={<span className="tally plain">{t(`${count(remaining)} left`, `剩余 ${count(remaining)} 个`)}</span>}
+      >
+        <Table
+          label={title}
+          rows={survivors}
+          columns={[
+            [t("Capability", "能力"), ({ capability }) => <CapabilityLink name={capability} />, "lane"],
+            ...scores,
+            [
+              t("Why", "原因"),
+              ({ note }) => <span className="hint">{note}</span>,
+              survivors.some(({ note }) => note) ? "text" : "text blank",
+            ],
+          ]}
+        />
+      </Card>
+    </li>
+  );
+}

@@ -1,0 +1,54 @@
+import { type Proposal, RouterService } from "@gen/router_pb";
+import type { ReactNode } from "react";
+import { send, useAnswer } from "../../lib/api";
+import { count } from "../../lib/format";
+import { t } from "../../lib/preferences";
+import { ActionButton } from "../../ui/actions";
+import { Card } from "../../ui/layout";
+import { CapabilityLink, IntentLink, Time } from "../../ui/marks";
+import { Empty, Loaded } from "../../ui/states";
+import { Table } from "../../ui/table";
+
+export function Proposals(): ReactNode {
+  const answer = useAnswer(RouterService.method.listProposals, {});
+  const decide = (id: string, accept: boolean) => async (): Promise<string> => {
+    await send(RouterService.method.decideProposal, { id, accept });
+    return accept ? t("The example is now in use.", "示例已生效。") : t("The example is rejected.", "已驳回该示例。");
+  };
+  const actions = ({ id }: Proposal): ReactNode => (
+    <span className="row end">
+      <ActionButton label={t("Accept", "采纳")} kind="primary" run={decide(id, true)} />
+      <ActionButton label={t("Reject", "驳回")} run={decide(id, false)} />
+    </span>
+  );
+  return (
+    <Card>
+      <Loaded answer={answer}>
+        {({ proposals }) => (
+          <Table
+            label={t("Proposed examples", "待采纳的示例")}
+            rows={proposals}
+            rowKey={({ id }) => id}
+            columns={[
+              [t("Intent", "意图"), ({ intent }) => <IntentLink intent={intent} />, "text"],
+              [t("Should reach", "应路由到"), ({ capability }) => <CapabilityLink name={capability} />],
+              [t("First proposed by", "首次提议者"), ({ proposedBy }) => proposedBy, "minor"],
+              [t("When", "时间"), ({ proposedAt }) => <Time at={proposedAt} />, "minor"],
+              [t("Times", "次数"), (one) => count(one.count), "number minor"],
+              [t("Action", "操作"), actions, "number"],
+            ]}
+            empty={
+              <Empty
+                title={t("No proposal waits for you", "没有等待你处理的提议")}
+                next={t(
+                  "Propose one from the playground. A capability's owner or an admin decides.",
+                  "可以在演练场中提议示例，由能力的所有者或管理员决定是否采纳。",
+                )}
+              />
+            }
+          />
+        )}
+      </Loaded>
+    </Card>
+  );
+}
