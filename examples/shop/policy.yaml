@@ -9,6 +9,11 @@ policy:
     refund-clerk:
       roles: [support, finance]
       budget: { calls: 1000, per: month }
+    marketer:
+      scopes: ["product.*", "copy.*", "mail.campaign"]
+      budget: { cost: 20, per: day }
+    analyst:
+      scopes: ["export.*", "report.*"]
     copywriter:
       provide: ["copy.*"]
   aliases:

@@ -26,5 +26,6 @@
   input_schema:
     customer_id: string
     limit: number(optional)
+  cost_per_call: 0.05
   idempotent: true
   endpoint: { type: http, url: "http://127.0.0.1:9100/products/recommend" }

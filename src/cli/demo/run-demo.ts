@@ -8,13 +8,15 @@ import { print } from "../output.js";
 import { createDownloadBar } from "../progress.js";
 import { stopSignal, whenAborted } from "../stop-signal.js";
 import { type Program, SHOP_FOLDER, shopFiles, startProgram } from "./shop.js";
+import { runShopDay } from "./shop-day.js";
 import { tour } from "./tour.js";
 
 export async function runDemo(keep: boolean): Promise<void> {
   const data = mkdtempSync(join(tmpdir(), "reach-demo-"));
   process.on("exit", () => rmSync(data, { recursive: true, force: true }));
   let touring = true;
-  const stopped = whenAborted(stopSignal()).then(() => touring && process.exit(130));
+  const stopping = stopSignal();
+  const stopped = whenAborted(stopping).then(() => touring && process.exit(130));
 
   // The user's variables may name real stores or a real collector, which a demo must not touch.
   for (const name of Object.keys(process.env)) {
@@ -39,15 +41,17 @@ export async function runDemo(keep: boolean): Promise<void> {
     print(`Reach is on ${server.url}, with ${(await admin.capabilities()).length} tools from ${SHOP_FOLDER}`);
 
     const tokenOf = async (agent: string): Promise<string> => (await admin.rpc.admin.createToken({ agent })).secret;
+    const clientOf = async (agent: string): Promise<ReachClient> =>
+      new ReachClient({ url: server.url, token: await tokenOf(agent) });
     const copywriter = { REACH_TOKEN: await tokenOf("copywriter") };
     await tour({
-      assistant: new ReachClient({ url: server.url, token: await tokenOf("shop-assistant") }),
+      assistant: await clientOf("shop-assistant"),
       toolsUrl,
       startCopywriter: () => start("copywriter.mjs", copywriter),
     });
     touring = false;
     print(keep ? howToTalk(server.url, data) : "\nThat is the tour. To try it yourself: reach demo --keep");
-    if (keep) await stopped;
+    if (keep) await Promise.all([stopped, runShopDay(clientOf, stopping)]);
   } finally {
     await Promise.all(programs.map((program) => program.kill()));
     await server.close();
@@ -56,9 +60,11 @@ export async function runDemo(keep: boolean): Promise<void> {
 
 function howToTalk(url: string, data: string): string {
   return `
-The shop stays up until you press Ctrl-C. In another terminal:
+The shop stays up, with its agents at work, until you press Ctrl-C. Its console is at ${url}/
+In another terminal:
 
   export REACH_URL=${url} REACH_TOKEN=$(cat '${join(data, "admin.token")}')
+  reach console
   reach capabilities
   reach invoke "is this item in stock" -p sku=TEA-01
   reach route "上个月卖得怎么样" --explain
