@@ -24,6 +24,8 @@ export interface CallState {
   status: CallStatus;
   attempt: number;
   holder: string | null;
+  /** Its place in the queue; 0 if its first attempt started as it was accepted. */
+  turn: number;
   /** How many finished attempts may have had an effect. */
   runs: number;
   cancelRequested: boolean;
@@ -41,6 +43,8 @@ export interface AttemptResult {
   cost?: string;
   /** Asks for another attempt, which `nextState` grants only where that is safe. */
   retry?: { delayMs: number; avoid?: string };
+  /** It is about an attempt that the acceptance may have started, and not one that a claim has started since. */
+  ofAcceptance?: boolean;
 }
 
 export type CallEvent =
@@ -72,8 +76,11 @@ export function nextState(call: CallState, event: CallEvent, now: number): Trans
     case "result": {
       const { attempt, holder, result } = event;
       if (attempt !== call.attempt || holder !== call.holder) return undefined;
+      if (result.ofAcceptance && call.turn > 0) return undefined;
       if (call.status === "running") return afterAttempt(call, result, now);
       if (call.status !== "unknown" || result.status === "unknown") return undefined;
+      // That this attempt never left says nothing of an earlier one.
+      if (!result.ran && attempt > 1) return undefined;
       return end(call, result.status === "cancelled" ? { ...STOPPED, status: "failed" } : result, call.runs);
     }
     case "deadline":
@@ -104,6 +111,7 @@ function afterAttempt(call: CallState, result: AttemptResult, now: number): Tran
   if (result.retry && safe && !call.cancelRequested && now + result.retry.delayMs < call.expiresAt) {
     return { status: "queued", runs, cancelRequested: false, error: result.error, retry: result.retry };
   }
+  if (!result.ran && runs > 0) return end(call, { ...result, status: "unknown" }, runs);
   return end(call, result.status === "cancelled" ? STOPPED : result, runs);
 }
 

@@ -24,6 +24,7 @@ export interface Applied extends Omit<Transition, "content" | "retry"> {
 interface Row extends Lane {
   callId: string;
   status: CallStatus;
+  turn: number;
   attempt: number;
   runs: number;
   mayHaveRun: number;
@@ -43,7 +44,7 @@ interface Row extends Lane {
 
 const READ = rowsStatement<CallChange>(
   { callId: "text" },
-  `select call_id as "callId", tenant, capability, caller, priority, status, attempt, runs,
+  `select call_id as "callId", tenant, capability, caller, priority, turn, status, attempt, runs,
           may_have_run as "mayHaveRun", cancel_requested as "cancelRequested", holder, accepted_at as "acceptedAt",
           expires_at as "expiresAt", ended_at as "endedAt", bytes, cost, charged_to as "chargedTo",
           case when callback_url is null then 0 else 1 end as "hasCallback", plan, history, error
