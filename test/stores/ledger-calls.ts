@@ -1,0 +1,272 @@
+import { expect, test } from "vitest";
+import type { NewCall } from "../../src/stores/ledger/accept.js";
+import { PRIORITY, SIGNAL } from "../../src/stores/ledger/call-rows.js";
+import type { Ledger } from "../../src/stores/ledger/ledger.js";
+import {
+  audit,
+  capability,
+  claim,
+  finish,
+  HOUR_MS,
+  ids,
+  newCall,
+  plan,
+  queuedCall,
+  range,
+  type Store,
+  start,
+  tenant,
+} from "./ledger-support.js";
+
+const accept = async (ledger: Ledger, ...calls: NewCall[]) =>
+  (await Promise.all(calls.map(ledger.acceptCall))).map(({ kind }) => kind);
+const head = (ledger: Ledger, terms = start()) => ledger.readQueueHead({ tenant, capability, slots: [terms.slot] });
+
+/** The contract for accepting, queueing, charging and ending calls. */
+export function callsSuite(newStore: () => Promise<Store>): void {
+  const open = async () => (await newStore()).open();
+
+  test("a call survives reopening with its payload unchanged, and is masked once it ends", async () => {
+    const store = await newStore();
+    const payload = '{"params":{"id":9007199254740993123,"to":"张三 😀\\u0000","pin":"1234"}}';
+    const content = '{"total":0.10000000000000000001}';
+    await (await store.open()).acceptCall(newCall("c", { payload, maskedPayload: "{}" }));
+    const ledger = await store.open();
+    expect(await ledger.getCall({ callId: "c", payload: "sent" })).toMatchObject({ status: "running", payload });
+    expect((await ledger.getCall({ callId: "c", payload: "masked" }))?.payload).toBe("{}");
+    const heard: string[] = [];
+    ledger.signals.on(SIGNAL.callEnded("c"), (key) => heard.push(key));
+    await finish(ledger, "c", { content });
+    expect(heard).toHaveLength(1);
+    expect(await ledger.getCall({ callId: "c", payload: "sent" })).toMatchObject({ content, payload: "{}" });
+    expect(await ledger.recentCallers({ tenant, capability })).toEqual(["helpdesk"]);
+  });
+
+  test("a request id belongs to one caller in one tenant, and its repeat is found before any limit", async () => {
+    const ledger = await open();
+    const again = (callId: string, fields = {}) => newCall(callId, { requestId: "r", ...fields });
+    expect(
+      await accept(ledger, again("a"), again("b"), again("c", { caller: "x" }), again("d", { tenant: "y" })),
+    ).toEqual(["running", "existing", "running", "running"]);
+    const budgets = [{ agent: "", per: "day", calls: 0 }];
+    expect(await ledger.acceptCall(again("e", { budgets }))).toMatchObject({ kind: "existing", call: { callId: "a" } });
+  });
+
+  test("an offer's slots and an instance's limit hold, and a result frees a slot for the same transaction", async () => {
+    const ledger = await open();
+    const two = start({ maxConcurrency: 2 });
+    const calls = range(4).map((n) => newCall(`c${n}`, { start: two }));
+    expect(await accept(ledger, ...calls)).toEqual(["running", "running", "queued", "queued"]);
+    expect(await head(ledger, two)).toMatchObject({ calls: [], room: [0], empty: false });
+    expect(await claim(ledger, "c2", two)).toBeUndefined();
+    const [second, third] = await Promise.all([
+      claim(ledger, "c2", two),
+      claim(ledger, "c3", two),
+      finish(ledger, "c0"),
+    ]);
+    expect([second, third]).toEqual([expect.any(Number), undefined]);
+    expect(await claim(ledger, "c3", start({ holderLimit: 2 }))).toBeUndefined();
+    expect(ids(await ledger.listHeld("a")).sort()).toEqual(["c1", "c2"]);
+  });
+
+  test("the pace refuses an Invoke and queues a dispatch", async () => {
+    const ledger = await open();
+    const hourly = start({ qps: 1 / 3600 });
+    expect(await accept(ledger, newCall("first", { start: hourly }))).toEqual(["running"]);
+    await finish(ledger, "first");
+    const paced = await ledger.acceptCall(newCall("invoke", { start: hourly, priority: PRIORITY.invoke }));
+    expect(paced).toEqual({ kind: "paced", waitMs: expect.closeTo(HOUR_MS, -6) });
+    expect(await accept(ledger, newCall("dispatch", { start: hourly }))).toEqual(["queued"]);
+    expect(await claim(ledger, "dispatch", hourly)).toBeUndefined();
+    expect(await head(ledger, hourly)).toMatchObject({ room: [0], waitMs: expect.closeTo(HOUR_MS, -6) });
+    const burst = range(5).map((n) => newCall(`b${n}`, { capability: "x", start: start({ offer: "x", qps: 3 }) }));
+    expect(await accept(ledger, ...burst)).toEqual(["running", "running", "running", "queued", "queued"]);
+  });
+
+  test("callers take turns, Invokes go first, and a deferred call is passed", async () => {
+    const ledger = await open();
+    await accept(ledger, ...range(20).map((n) => queuedCall(`bulk${n}`, { caller: "bulk" })));
+    await accept(ledger, queuedCall("small0"), queuedCall("small1"));
+    await accept(ledger, queuedCall("invoke", { priority: PRIORITY.invoke }));
+    expect(await accept(ledger, newCall("late", { caller: "bulk" }))).toEqual(["queued"]);
+    const order = ids((await head(ledger)).calls);
+    expect(order.slice(0, 2)).toEqual(["invoke", "bulk0"]);
+    expect(order.slice(2, 6).sort()).toEqual(["bulk1", "bulk2", "small0", "small1"]);
+    expect(order.at(-1)).toBe("late");
+    await ledger.deferCall({ callId: "invoke", delayMs: HOUR_MS });
+    expect(ids((await head(ledger)).calls)).not.toContain("invoke");
+    expect((await ledger.summarizeQueues()).queues).toEqual([{ tenant, capability, queued: 24 }]);
+  });
+
+  test("the queue is bounded in calls and bytes, and is empty again when its calls have gone", async () => {
+    const ledger = await open();
+    const queueLimits = { calls: 2, bytes: 30 };
+    const calls = [
+      ...range(3).map((n) => queuedCall(`c${n}`, { queueLimits })),
+      queuedCall("o", { queueLimits, caller: "o" }),
+    ];
+    expect(await Promise.all(calls.map(ledger.acceptCall))).toMatchObject([
+      { kind: "queued" },
+      { kind: "queued" },
+      { kind: "queue_full", limit: "calls" },
+      { kind: "queue_full", limit: "bytes" },
+    ]);
+    const group = { tenant, capability, identity: "identity" };
+    expect(await ledger.listQueuedGroups()).toEqual([group]);
+    await ledger.changeCall({ callId: "c0", event: { type: "cancel" } });
+    const error = { reason: "revoked", message: "gone" };
+    expect(await ledger.dropQueued({ group, error })).toMatchObject([{ status: "failed", mayHaveRun: false, error }]);
+    expect(await ledger.summarizeQueues()).toEqual({ queues: [], oldestMs: 0 });
+    expect((await head(ledger)).empty).toBe(true);
+  });
+
+  test("a budget reserves exactly, and gives back what was not spent", async () => {
+    const ledger = await open();
+    const budgets = [{ agent: "helpdesk", per: "month" as const, cost: "0.3" }];
+    const priced = (id: string) => newCall(id, { budgets, cost: "0.1", plan: plan({ cost: "0.1" }) });
+    expect(await accept(ledger, ...["a", "b", "c", "d"].map(priced))).toEqual([
+      "running",
+      "running",
+      "running",
+      "over_budget",
+    ]);
+    await Promise.all([
+      finish(ledger, "a", { cost: "0.04" }),
+      finish(ledger, "b", { cost: "5" }),
+      finish(ledger, "c", { status: "failed", ran: false }),
+    ]);
+    expect(await ledger.readBudgetUse({ tenant, budgets })).toMatchObject([{ usedCalls: 2, usedCost: "0.14" }]);
+    expect(await accept(ledger, priced("d"), priced("e"))).toEqual(["running", "over_budget"]);
+  });
+
+  test("calls at the highest price still end, however many there are", async () => {
+    const ledger = await open();
+    const cost = "999999999";
+    await accept(
+      ledger,
+      ...range(12).map((n) => newCall(`c${n}`, { cost, plan: plan({ cost }), start: start({}, -1) })),
+    );
+    expect(await ledger.sweepCalls()).toMatchObject(range(12).map(() => ({ status: "unknown", cost })));
+  });
+
+  test("only the holder of the present attempt ends it, and only once", async () => {
+    const ledger = await open();
+    await ledger.acceptCall(newCall("c"));
+    await finish(ledger, "c", { status: "failed", ran: false, retry: { delayMs: 0, avoid: "target" } });
+    expect(await claim(ledger, "c", start({ holder: "b" }), 0)).toBeUndefined();
+    await claim(ledger, "c", start({ holder: "b" }), 1);
+    const results = await Promise.all([
+      finish(ledger, "c", { content: "1" }, 1, "b"),
+      finish(ledger, "c", { content: "2" }, 2, "a"),
+      finish(ledger, "c", { content: "3" }, 2, "b"),
+      finish(ledger, "c", { content: "4" }, 2, "b"),
+    ]);
+    expect(results.map(Boolean)).toEqual([false, false, true, false]);
+    expect(await ledger.getCall({ callId: "c" })).toMatchObject({
+      content: "3",
+      runs: 1,
+      history: [{ avoid: "target" }],
+    });
+  });
+
+  test("undoing a start that was in doubt leaves alone an attempt that a claim has started since", async () => {
+    const ledger = await open();
+    await accept(ledger, newCall("started"), queuedCall("claimed"));
+    await claim(ledger, "claimed");
+    const undo = (id: string) =>
+      finish(ledger, id, { status: "failed", ran: false, retry: { delayMs: 0 }, ofAcceptance: true });
+    expect([await undo("started"), await undo("claimed")]).toMatchObject([{ status: "queued" }, undefined]);
+  });
+
+  test("a sweep requeues only the idempotent, and an unknown call is settled once", async () => {
+    const ledger = await open();
+    const lost = start({}, -1);
+    await accept(ledger, newCall("alive"));
+    expect(await ledger.isSweepDue()).toBe(false);
+    await accept(
+      ledger,
+      newCall("late", { start: lost }),
+      newCall("lost", { start: lost }),
+      newCall("safe", { start: lost, plan: plan({ idempotent: true }) }),
+      queuedCall("expired", { expiresInMs: 0 }),
+    );
+    expect(await claim(ledger, "expired")).toBeUndefined();
+    expect(await ledger.isSweepDue()).toBe(true);
+    await ledger.sweepCalls();
+    const statuses = async () =>
+      Object.fromEntries((await ledger.listCalls({ tenant, limit: 9 })).map((call) => [call.callId, call.status]));
+    expect(await statuses()).toEqual({
+      alive: "running",
+      late: "unknown",
+      lost: "unknown",
+      safe: "queued",
+      expired: "failed",
+    });
+
+    await finish(ledger, "late");
+    const resolve = (callId: string) =>
+      ledger.resolveCall({ callId, event: { type: "resolve", status: "failed" }, audit: audit() });
+    expect((await Promise.all(["late", "lost", "lost"].map(resolve))).map(Boolean)).toEqual([false, true, false]);
+    expect(await statuses()).toMatchObject({ late: "success", lost: "failed" });
+    expect(await ledger.listAudit({ tenant, outcome: "done", limit: 9 })).toHaveLength(1);
+  });
+
+  test("progress moves a deadline up to the expiry, and a holder's death spares calls that await a callback", async () => {
+    const ledger = await open();
+    await accept(ledger, ...["slow", "detached", "shown"].map((id) => newCall(id, { start: start({}, 1000) })));
+    const extend = (callId: string, extend: number | "detach", attempt = 1) =>
+      ledger.extendAttempt({ callId, attempt, extend, progress: { fraction: 0.5 } });
+    expect(await extend("slow", 600_000)).toEqual({ cancelRequested: false, remainingMs: 600_000 });
+    expect((await extend("slow", 1))?.remainingMs).toBeGreaterThan(1);
+    expect(await extend("slow", 1, 2)).toBeUndefined();
+    await ledger.changeCall({ callId: "slow", event: { type: "cancel" } });
+    expect((await extend("slow", 9 * HOUR_MS))?.cancelRequested).toBe(true);
+    const slow = await ledger.getCall({ callId: "slow" });
+    expect(slow).toMatchObject({ deadline: slow?.expiresAt, progress: { fraction: 0.5 } });
+    expect((await ledger.revealRunning("shown"))?.mayHaveRun).toBe(true);
+    expect((await finish(ledger, "shown", { status: "failed", ran: false }))?.mayHaveRun).toBe(true);
+    await extend("detached", "detach");
+    await ledger.abandonAttempts("a");
+    expect(await ledger.sweepCalls()).toMatchObject([{ status: "unknown" }]);
+    expect(ids(await ledger.listHeld("a"))).toEqual(["detached"]);
+  });
+
+  test("calls are listed by each filter, newest first, within their tenant", async () => {
+    const ledger = await open();
+    await accept(
+      ledger,
+      newCall("a", { sessionId: "s" }),
+      newCall("b", { parentCallId: "a", caller: "other", capability: "x" }),
+      queuedCall("c"),
+      newCall("d", { tenant: "elsewhere", requestId: "b" }),
+    );
+    await finish(ledger, "a");
+    const list = async (filter: object) => ids(await ledger.listCalls({ tenant, limit: 9, ...filter })).join("");
+    const [newest] = await ledger.listCalls({ tenant, limit: 1 });
+    const filters = [
+      {},
+      { before: newest?.seq },
+      { sessionId: "s" },
+      { caller: "other" },
+      { capability },
+      { requestId: "b" },
+    ];
+    expect(await Promise.all(filters.map(list))).toEqual(["cba", "ba", "a", "b", "ca", "b"]);
+    expect(await Promise.all(["success", "running", "queued"].map((status) => list({ status })))).toEqual([
+      "a",
+      "b",
+      "c",
+    ]);
+    expect(ids(await ledger.listChildren("a"))).toEqual(["b"]);
+  });
+
+  test("a job that fails leaves nothing behind, and the rest of its group is committed once", async () => {
+    const ledger = await open();
+    const budgets = [{ agent: "", per: "day" as const, calls: 9 }];
+    const calls = [newCall("a", { budgets }), newCall("a", { budgets, requestId: "clash" }), newCall("b", { budgets })];
+    const settled = await Promise.allSettled(calls.map(ledger.acceptCall));
+    expect(settled.map(({ status }) => status)).toEqual(["fulfilled", "rejected", "fulfilled"]);
+    expect(await ledger.readBudgetUse({ tenant, budgets })).toMatchObject([{ usedCalls: 2 }]);
+    expect(await ledger.listAudit({ tenant, limit: 9 })).toHaveLength(2);
+  });
+}
