@@ -32,6 +32,8 @@ export interface TestCollector {
   paths(): string[];
   /** Every byte received, to search for what must not be there. */
   text(): string;
+  /** Answers the next export with an error that is not worth a retry. */
+  refuseNext(): void;
   stop(): Promise<void>;
 }
 
@@ -48,9 +50,14 @@ const ExportRequest = createFileRegistry(
 export async function startCollector(): Promise<TestCollector> {
   const requests: { path: string; body: Buffer }[] = [];
   const spans: ExportedSpan[] = [];
+  let refusing = false;
   const server = createServer(async (request, response) => {
     const body = await buffer(request).catch(() => undefined);
     if (!body) return;
+    if (refusing) {
+      refusing = false;
+      return void response.writeHead(401).end();
+    }
     requests.push({ path: request.url ?? "", body });
     if (request.url === "/v1/traces") spans.push(...decode(body));
     response.setHeader("content-type", "application/x-protobuf").end();
@@ -63,6 +70,9 @@ export async function startCollector(): Promise<TestCollector> {
     spans: (requestId) => spans.filter((span) => requestId === undefined || span.attributes.request_id === requestId),
     paths: () => requests.map(({ path }) => path),
     text: () => Buffer.concat(requests.map(({ body }) => body)).toString(),
+    refuseNext() {
+      refusing = true;
+    },
     async stop() {
       const closed = once(server.close(), "close");
       server.closeAllConnections();
