@@ -111,7 +111,7 @@ function fit(trials) {
     ];
     return { weight: trial.weight, options };
   });
-  return { rank, confidence: fitChoices(verdicts, 0.001) };
+  return { rank, confidence: fitChoices(verdicts, 0.003) };
 }
 
 if (values["held-out"]) {
@@ -129,7 +129,7 @@ if (values["held-out"]) {
       .replaceAll('"', "")
       .replace(/([\d}])\n/g, "$1,\n")};\n`;
   };
-  const head = '// Written by scripts/routing/fit.mjs; do not edit.\nimport type { Weights } from "./race.js";\n';
+  const head = '// Written by scripts/routing/fit.mjs; do not edit.\n// biome-ignore-all lint/suspicious/noApproximativeNumericConstant: fitted values\nimport type { Weights } from "./race.js";\n';
   const parts = [head, await declare("WITH_MODEL", "default"), await declare("WORDS_ONLY", "none")];
   writeFileSync(projectPath("src/routing/weights.ts"), parts.join("\n"));
 }

@@ -16,6 +16,8 @@ export type Thresholds = Pick<RoutingSettings, "match_threshold" | "no_match_thr
 
 /** Values are checked for this many leaders; further down, a wrong guess moves no confidence. */
 const CHECKED = 3;
+/** Degrees of confidence from the intent alone. */
+const [LIKELY, CLEAR, BEYOND_DOUBT] = [0.5, 0.85, 0.93];
 
 export function standingsOf(shortlist: Shortlist, weights: Weights): Standings {
   const { contenders, evidence } = shortlist;
@@ -42,7 +44,7 @@ export function decide(standings: Standings, query: RouteQuery, thresholds: Thre
   const surprises = ({ contender }: Place): boolean =>
     !checked.has(contender) && check(contender)?.valid !== contender.fit?.valid;
   while (query.params && places.slice(0, CHECKED).some(surprises)) places = rerun(standings.contenders);
-  if (query.params) places = keepClearWinner(standings.byText, places, thresholds);
+  if (query.params) places = respectIntent(standings.byText[0], places);
 
   const [winner] = places;
   const mayCall = (place: Place): boolean => query.mayCall(nameOf(place));
@@ -70,12 +72,23 @@ export function decide(standings: Standings, query: RouteQuery, thresholds: Thre
   return { decision, candidates, steps: explain({ standings, query, places, decision, thresholds, check }) };
 }
 
-/** Params settle a close race. They never take the call from a capability that the intent clearly names. */
-function keepClearWinner(byText: Place[], withParams: Place[], thresholds: Thresholds): Place[] {
-  const [clear] = byText;
-  const [fitting] = withParams;
-  if (!clear || !fitting || clear.confidence < thresholds.match_threshold) return withParams;
-  return fitting.contender === clear.contender && fitting.confidence > clear.confidence ? withParams : byText;
+/**
+ * Params settle a close race, but never take the call from a capability that the intent clearly names. When they
+ * point away from one that is merely likely, it keeps part of its confidence, which leaves the choice to the caller.
+ */
+function respectIntent(named: Place | undefined, places: Place[]): Place[] {
+  const [fitting] = places;
+  if (!named || !fitting || named.confidence <= LIKELY) return places;
+  const agree = named.contender === fitting.contender;
+  // It takes more to stand against params that were evidently meant for another than against a forgotten one.
+  const clear = named.confidence >= (agree || named.contender.fit?.unused === 0 ? CLEAR : BEYOND_DOUBT);
+  const kept = clear ? named.confidence : agree ? 0 : named.confidence - LIKELY;
+  const own = places.find(({ contender }) => contender === named.contender) as Place;
+  if (kept <= own.confidence) return places;
+  const rest = (1 - kept) / (1 - own.confidence);
+  return places
+    .map((place) => ({ ...place, confidence: place === own ? kept : place.confidence * rest }))
+    .sort((a, b) => b.confidence - a.confidence);
 }
 
 /** For a caller that may call little of the shortlist: the nearest of what it may call. */

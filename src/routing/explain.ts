@@ -67,7 +67,7 @@ export function explain(course: Course): RoutingStep[] {
       scores: { confidence: place.confidence },
       note:
         best && place !== best
-          ? whyLost(parts(place), parts(best), nameOf(best), places !== standings.byText)
+          ? whyLost(parts(place), parts(best), nameOf(best), paramsCounted(places))
           : undefined,
     })),
   ];
@@ -100,9 +100,9 @@ function partsOf({ contender }: Place, { rank }: Weights, fit: Fit | undefined):
   };
 }
 
-function whyLost(loser: Evidence, winner: Evidence, winnerName: string, paramsCounted: boolean): string {
+function whyLost(loser: Evidence, winner: Evidence, winnerName: string, withParams: boolean): string {
   const gaps = Object.keys(LOST_BY)
-    .filter((part) => paramsCounted || part !== "params")
+    .filter((part) => withParams || part !== "params")
     .map((part) => ({ part, gap: (winner[part] as number) - (loser[part] as number) }))
     .sort((a, b) => b.gap - a.gap);
   const behind = gaps.reduce((sum, { gap }) => sum + gap, 0);
@@ -111,11 +111,16 @@ function whyLost(loser: Evidence, winner: Evidence, winnerName: string, paramsCo
   return `${round(behind)} behind ${winnerName}, mostly because ${LOST_BY[widest.part]}.`;
 }
 
-function fitSummary({ query, places, standings }: Course): string {
+function fitSummary({ query, places }: Course): string {
   if (!query.params) return "The request has no params.";
   const [winner] = places;
-  const clear = places === standings.byText && winner && query.mayCall(nameOf(winner));
+  const clear = winner && query.mayCall(nameOf(winner)) && !paramsCounted(places);
   return clear ? "The intent has a clear winner, which params do not change." : "Fitted the params to each schema.";
+}
+
+/** False when the winner stands above one that the params gave a higher score. */
+function paramsCounted(places: Place[]): boolean {
+  return places.every(({ score }) => score <= (places[0] as Place).score);
 }
 
 function describeFit(fit: Fit | undefined): string | undefined {

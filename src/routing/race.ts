@@ -36,7 +36,7 @@ export function race(
     const fit = fitOf?.(contender);
     const params = fit ? fitEvidence(fit, contender.entry) : {};
     const byText = weigh(contender.evidence, weights.rank) + contender.owner.example + contender.owner.notFor;
-    return { contender, params, byText, score: byText + weigh(params, weights.rank) };
+    return { contender, params, score: byText + weigh(params, weights.rank) };
   });
   // By name among equals, so that every replica answers alike.
   runners.sort((a, b) => b.score - a.score || (nameOf(a) < nameOf(b) ? -1 : 1));
@@ -52,7 +52,6 @@ export function race(
     ...(fitOf && winner.contender.entry.paramNames.size > 0 && { ...winner.params, has_params: 1 }),
     lead: -Math.log(rivals + 1e-3) - (runners.length === 1 ? LONE_HANDICAP : 0),
     share: Math.log(share),
-    share_by_text: -Math.log(total(runners.map(({ byText }) => Math.exp(byText - winner.byText)))),
   };
   const { example, notFor } = winner.contender.owner;
   const estimate = 1 / (1 + Math.exp(-weigh(evidence, weights.confidence) - example - notFor));

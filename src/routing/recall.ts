@@ -25,7 +25,7 @@ export interface Shortlist {
 }
 
 const BY_TEXT = 20;
-const BY_PARAMS = 12;
+const BY_PARAMS = 16;
 
 /** Scores the whole catalogue roughly, and gathers the evidence on the best. It is the same for every caller. */
 export async function recall(
