@@ -7,7 +7,7 @@
  */
 export function fitChoices(cases, penalty) {
   const names = new Set();
-  for (const { options } of cases) for (const name in options[0].evidence) names.add(name);
+  for (const { options } of cases) for (const { evidence } of options) for (const name in evidence) names.add(name);
   const keys = [...names];
   const size = keys.length;
   const totalWeight = cases.reduce((sum, { weight }) => sum + weight, 0);

@@ -3,12 +3,17 @@
 import { writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { fitEvidence } from "#built/routing/evidence.js";
-import { race } from "#built/routing/race.js";
+import { noneEvidence, race } from "#built/routing/race.js";
 import { fitChoices } from "./choice-model.mjs";
 import { embedSets, HEADER, modesOf, projectPath, readSets, row, runTrials, score } from "./trials.mjs";
 
 /** Smaller catalogues cut from each set, as [capabilities, examples for each]. */
 const CUTS = [
+  [1, 0],
+  [1, 3],
+  [2, 0],
+  [2, 2],
+  [3, 0],
   [3, 10],
   [4, 2],
   [5, 0],
@@ -22,7 +27,7 @@ const CUTS = [
   [100, 2],
 ];
 const QUERIES_PER_CUT = 100;
-const OUT_OF_SCOPE_PER_QUERY = 0.12;
+const OUT_OF_SCOPE_PER_QUERY = 0.04;
 /** The share of requests whose params are made imperfect, in each of two ways. */
 const SLIPS = 0.06;
 
@@ -56,7 +61,7 @@ function cut(set, [size, examples]) {
     capabilities: set.capabilities
       .filter(({ name }) => kept.has(name))
       .map((capability) => ({ ...capability, exampleQueries: capability.exampleQueries.slice(0, examples) })),
-    queries: [...inScope, ...sample(outOfScope, Math.ceil(inScope.length * OUT_OF_SCOPE_PER_QUERY))],
+    queries: [...inScope, ...sample(outOfScope, Math.ceil(inScope.length * OUT_OF_SCOPE_PER_QUERY) + 1)],
   };
 }
 
@@ -86,20 +91,19 @@ async function gather(embedded) {
 }
 
 function fit(trials) {
-  const offset = ({ owner }) => owner.example + owner.notFor;
+  const offset = ({ rules }) => rules.example + rules.notFor;
   const isRight = (trial, { entry }) => trial.expect.includes(entry.capability.name);
-  const choices = trials.map((trial) => ({
-    weight: trial.weight,
-    options: trial.shortlist.contenders.map((one) => ({
+  const choices = trials.map((trial) => {
+    const options = trial.shortlist.contenders.map((one) => ({
       evidence: one.fit ? { ...one.evidence, ...fitEvidence(one.fit, one.entry) } : one.evidence,
-      offset: offset(one),
+      offset: offset(one) + one.rules.keyword,
       right: isRight(trial, one),
-    })),
-  }));
-  const rank = fitChoices(
-    choices.filter(({ options }) => options.some(({ right }) => right)),
-    0.003,
-  );
+    }));
+    const none = noneEvidence(trial.shortlist.evidence, Boolean(trial.query.params));
+    options.push({ evidence: none, offset: 0, right: !options.some(({ right }) => right) });
+    return { weight: trial.weight, options };
+  });
+  const rank = fitChoices(choices, 0.002);
   const verdicts = trials.map((trial) => {
     const { contenders, evidence } = trial.shortlist;
     const result = race(contenders, evidence, { rank, confidence: {} }, trial.query.params && ((one) => one.fit));
@@ -129,7 +133,8 @@ if (values["held-out"]) {
       .replaceAll('"', "")
       .replace(/([\d}])\n/g, "$1,\n")};\n`;
   };
-  const head = '// Written by scripts/routing/fit.mjs; do not edit.\n// biome-ignore-all lint/suspicious/noApproximativeNumericConstant: fitted values\nimport type { Weights } from "./race.js";\n';
+  const head =
+    '// Written by scripts/routing/fit.mjs; do not edit.\n// biome-ignore-all lint/suspicious/noApproximativeNumericConstant: fitted values\nimport type { Weights } from "./race.js";\n';
   const parts = [head, await declare("WITH_MODEL", "default"), await declare("WORDS_ONLY", "none")];
   writeFileSync(projectPath("src/routing/weights.ts"), parts.join("\n"));
 }

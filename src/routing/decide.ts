@@ -16,6 +16,7 @@ export type Thresholds = Pick<RoutingSettings, "match_threshold" | "no_match_thr
 
 /** Values are checked for this many leaders; further down, a wrong guess moves no confidence. */
 const CHECKED = 3;
+const NAMED = 0.7;
 /** Degrees of confidence from the intent alone. */
 const [LIKELY, CLEAR, BEYOND_DOUBT] = [0.5, 0.85, 0.93];
 
@@ -56,7 +57,9 @@ export function decide(standings: Standings, query: RouteQuery, thresholds: Thre
     const permitted = places.filter(mayCall);
     const own = permitted.length === places.length ? places : rerun(permitted.map(({ contender }) => contender));
     const chance = own.reduce((sum, { confidence }) => sum + confidence, 0);
-    decision = own.length > 0 && chance >= thresholds.no_match_threshold ? "ambiguous" : "no_match";
+    // An intent whose words a capability all has is about that kind of thing, however little it says.
+    const named = (own[0]?.contender.evidence.words_covered ?? 0) >= NAMED;
+    decision = named || (own.length > 0 && chance >= thresholds.no_match_threshold) ? "ambiguous" : "no_match";
   }
 
   const candidates: RankedCapability[] = [];

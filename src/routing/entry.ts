@@ -1,13 +1,24 @@
 import { embeddedTexts, type Texts } from "./texts.js";
 import type { Routable } from "./types.js";
 import { addTo, dot, normalize, signBits } from "./vector-math.js";
-import { isEnglish, pairsOf, termsOf, unspacedShare } from "./words.js";
+import { isEnglish, pairsOf, type Script, scriptOf, termsOf } from "./words.js";
 
 /** A text in the form in which it is compared: by meaning when there is a model, else by its terms. */
 export type Phrase = { text: string } & ({ main: Float32Array; english: Float32Array } | { terms: Set<string> });
 
 export const FIELDS = ["all", "pairs", "name", "params"] as const;
 export type Field = (typeof FIELDS)[number];
+
+/** A capability as an intent in one script sees it. Examples in the other script would blur its centre. */
+export interface View {
+  centre: Phrase;
+  examples: number;
+  /** How far its texts lie from their centre, from 0 to 1. */
+  spread: number;
+  englishShare: number;
+  /** True when none of its texts is in this script. */
+  foreign: boolean;
+}
 
 /** A capability, ready to be searched. */
 export interface Entry {
@@ -18,11 +29,8 @@ export interface Entry {
   notFor: Phrase[];
   /** The summary and the examples as one. */
   centre: Phrase;
-  /** How far its texts lie from their centre, from 0 to 1. */
-  spread: number;
-  /** The shares of its texts that are English, and that are in a script without spaces. */
-  englishShare: number;
-  unspacedShare: number;
+  /** For an intent in a script with spaces, and for one without. */
+  views: Record<Script, View>;
   sketch?: Int32Array;
   terms: Record<Field, string[]>;
   paramNames: Set<string>;
@@ -35,6 +43,7 @@ export interface Embedded {
 
 /** In the centre the summary weighs as much as this many examples, so from two on the examples count for more. */
 const SUMMARY_WEIGHT = 1.5;
+const OTHER_SCRIPT_WEIGHT = 0.2;
 const MAX_TERMS = 4000;
 
 export function phraseOf(text: string, vector?: Float32Array, mainDimensions?: number): Phrase {
@@ -56,36 +65,53 @@ export function createEntry(capability: Routable, texts: Texts, embedded?: Embed
   const summary = phrase(texts.summary);
   const examples = texts.examples.map(phrase);
   const name = termsOf(texts.name);
-  const prose = [texts.description, ...texts.examples];
-  const sentences = prose.map(termsOf);
+  const sentences = [texts.description, ...texts.examples].map(termsOf);
   const params = texts.params.flatMap(termsOf);
   const all = [...name, ...sentences.flat(), ...params].slice(0, MAX_TERMS);
-  const centre = centreOf(summary, examples) ?? { text: "", terms: new Set(all) };
-  const members = [summary, ...examples];
-  const mean = (values: number[]): number => values.reduce((total, value) => total + value, 0) / values.length;
+  const whole = viewOf(summary, examples, all, () => 1);
+  const view = (script: Script): View => {
+    const native = examples.filter(({ text }) => scriptOf(text) === script);
+    if (native.length === 0) return { ...whole, foreign: scriptOf(texts.description) !== script };
+    if (native.length === examples.length) return whole;
+    return viewOf(summary, examples, all, ({ text }) => (scriptOf(text) === script ? 1 : OTHER_SCRIPT_WEIGHT));
+  };
   return {
     capability,
     texts: embeddedTexts(texts),
     summary,
     examples,
     notFor: texts.notFor.map(phrase),
-    centre,
-    spread: 1 - mean(members.map((member) => similarity(member, centre))),
-    englishShare: mean(members.map(({ text }) => Number(isEnglish(text)))),
-    unspacedShare: mean(prose.map((text) => Number(unspacedShare(text) > 0.3))),
-    sketch: "main" in centre ? signBits(centre.main) : undefined,
+    centre: whole.centre,
+    views: { spaced: view("spaced"), unspaced: view("unspaced") },
+    sketch: "main" in whole.centre ? signBits(whole.centre.main) : undefined,
     terms: { all, pairs: [name, ...sentences].flatMap(pairsOf).slice(0, MAX_TERMS), name, params },
     paramNames: new Set(texts.paramNames),
   };
 }
 
-function centreOf(summary: Phrase, examples: Phrase[]): Phrase | undefined {
-  if (!("main" in summary)) return undefined;
-  if (examples.length === 0) return summary;
-  const part = (key: "main" | "english"): Float32Array => {
-    const total = addTo(new Float32Array(summary[key].length), summary[key], SUMMARY_WEIGHT);
-    for (const example of examples) if ("main" in example) addTo(total, example[key]);
+function viewOf(summary: Phrase, examples: Phrase[], terms: string[], weightOf: (example: Phrase) => number): View {
+  const members = [
+    { phrase: summary, weight: SUMMARY_WEIGHT },
+    ...examples.map((phrase) => ({ phrase, weight: weightOf(phrase) })),
+  ];
+  const totalWeight = members.reduce((total, { weight }) => total + weight, 0);
+  const mean = (read: (phrase: Phrase) => number): number =>
+    members.reduce((total, { phrase, weight }) => total + weight * read(phrase), 0) / totalWeight;
+  const part = (key: "main" | "english", size: number): Float32Array => {
+    const total = new Float32Array(size);
+    for (const { phrase, weight } of members) if ("main" in phrase) addTo(total, phrase[key], weight);
     return normalize(total);
   };
-  return { text: "", main: part("main"), english: part("english") };
+  let centre = summary;
+  if (!("main" in summary)) centre = { text: "", terms: new Set(terms) };
+  else if (examples.length > 0) {
+    centre = { text: "", main: part("main", summary.main.length), english: part("english", summary.english.length) };
+  }
+  return {
+    centre,
+    examples: totalWeight - SUMMARY_WEIGHT,
+    spread: 1 - mean((phrase) => similarity(phrase, centre)),
+    englishShare: mean(({ text }) => Number(isEnglish(text))),
+    foreign: false,
+  };
 }

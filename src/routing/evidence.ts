@@ -1,6 +1,7 @@
 import { type Entry, type Field, type Phrase, similarity } from "./entry.js";
 import type { Fit } from "./types.js";
 import { dot } from "./vector-math.js";
+import type { Script } from "./words.js";
 
 // Everything that ranking and confidence rest on. scripts/routing/fit.mjs fits a weight to each.
 
@@ -10,32 +11,36 @@ export interface Intent {
   phrase: Phrase;
   termCount: number;
   english: boolean;
-  unspaced: boolean;
+  script: Script;
 }
 
 /** A capability's BM25 scores, and the best among all. */
 export type WordScores = Record<Field, { own: number; best: number }>;
 
-export function textEvidence(intent: Intent, entry: Entry, words: WordScores): Evidence {
+export function textEvidence(intent: Intent, entry: Entry, words: WordScores, covered: number): Evidence {
   const { phrase } = intent;
-  const { centre } = entry;
+  const view = entry.views[intent.script];
+  const { centre } = view;
   const meaning = similarity(phrase, centre);
   const summary = similarity(phrase, entry.summary);
   const secondOpinion = intent.english && "english" in phrase && "english" in centre && phrase.english.length > 0;
   // Words cannot speak for a capability that is written in another script, so its meaning has to count for more.
-  const foreign = Number(entry.unspacedShare === (intent.unspaced ? 0 : 1));
-  const examples = entry.examples.length / (entry.examples.length + 3);
+  const foreign = Number(view.foreign);
+  const examples = view.examples / (view.examples + 3);
+  const nearestText = nearest(phrase, [entry.summary, ...entry.examples]);
   return {
     meaning,
     summary,
-    nearest_text: Math.max(summary, nearest(phrase, entry.examples)),
-    english: secondOpinion ? entry.englishShare * (dot(phrase.english, centre.english) - meaning) : 0,
+    nearest_text: nearestText,
+    near_copy: Math.max(0, nearestText - 0.65),
+    english: secondOpinion ? view.englishShare * (dot(phrase.english, centre.english) - meaning) : 0,
     examples,
     meaning_with_examples: meaning * examples,
-    spread: entry.spread,
+    spread: view.spread,
     foreign,
     meaning_if_foreign: meaning * foreign,
     words: words.all.own / (words.all.best + 1),
+    words_covered: covered,
     word_density: Math.min(3, words.all.own / Math.sqrt(intent.termCount)),
     word_pairs: words.pairs.own / (words.pairs.best + 2),
     name_words: Math.min(2, words.name.own / 2),
@@ -43,15 +48,23 @@ export function textEvidence(intent: Intent, entry: Entry, words: WordScores): E
   };
 }
 
-/**
- * What the owner said outright, in log odds. These are set by hand, since they have to hold whatever the data says:
- * an intent that repeats an example goes to its capability, and one nearer to a `not_for` than to all else does not.
- */
-export function ownersWord({ phrase }: Intent, entry: Entry, nearestText: number): { example: number; notFor: number } {
-  const against = entry.notFor.length > 0 ? nearest(phrase, entry.notFor) : 0;
+/** In log odds. These are set by hand, since they have to hold whatever the labelled sets happen to contain. */
+export type Rules = {
+  /** An intent that repeats an example goes to its capability. */
+  example: number;
+  /** One that is nearer to a `not_for` than to any other of its texts does not. */
+  notFor: number;
+  /** A model reads little but tone in a vague intent, so the few words that it has count for more. */
+  keyword: number;
+};
+
+export function applyRules({ phrase }: Intent, entry: Entry, own: Evidence, intent: Evidence): Rules {
   return {
     example: 100 * Math.max(0, nearest(phrase, entry.examples) - 0.93),
-    notFor: -25 * Math.max(0, against - Math.max(nearestText, 0.3)),
+    notFor:
+      -25 *
+      Math.max(0, nearest(phrase, entry.notFor) - Math.max(own.nearest_text as number, own.meaning as number, 0.3)),
+    keyword: 15 * (own.words_covered as number) * Math.max(0, (intent.vague as number) - 0.35),
   };
 }
 
@@ -92,6 +105,13 @@ export function weigh(evidence: Evidence, weights: Evidence): number {
   return total;
 }
 
+/** The similarity of the nearest of `others`, by both models where both have a view. */
 function nearest(phrase: Phrase, others: Phrase[]): number {
-  return others.reduce((best, other) => Math.max(best, similarity(phrase, other)), 0);
+  let best = 0;
+  for (const other of others) {
+    const main = similarity(phrase, other);
+    const english = "english" in phrase && "english" in other ? dot(phrase.english, other.english) : 0;
+    best = Math.max(best, english === 0 ? main : (main + english) / 2);
+  }
+  return best;
 }

@@ -66,9 +66,7 @@ export function explain(course: Course): RoutingStep[] {
     step("decide", decideSummary(course, best), places, (place) => ({
       scores: { confidence: place.confidence },
       note:
-        best && place !== best
-          ? whyLost(parts(place), parts(best), nameOf(best), paramsCounted(places))
-          : undefined,
+        best && place !== best ? whyLost(parts(place), parts(best), nameOf(best), paramsCounted(places)) : undefined,
     })),
   ];
 }
@@ -93,9 +91,9 @@ function partsOf({ contender }: Place, { rank }: Weights, fit: Fit | undefined):
   const words = weigh(Object.fromEntries(wordy), rank);
   return {
     meaning: weigh(contender.evidence, rank) - words,
-    words,
-    example: contender.owner.example,
-    not_for: contender.owner.notFor,
+    words: words + contender.rules.keyword,
+    example: contender.rules.example,
+    not_for: contender.rules.notFor,
     params: fit ? weigh(fitEvidence(fit, contender.entry), rank) : 0,
   };
 }

@@ -20,6 +20,7 @@ export async function findOverlaps(registered: Catalogue, incoming?: Entry[]): P
     if (pace.due()) await pace.rest();
   }
   const overlaps: Overlap[] = [];
+  const reported = new Set<string>();
   for (const entry of incoming ?? registered.entries()) {
     const { name } = entry.capability;
     const others = new Set(await neighbours(arriving, entry, pace));
@@ -38,9 +39,12 @@ export async function findOverlaps(registered: Catalogue, incoming?: Entry[]): P
       found.push({ capability: name, other: other.capability.name, similarity: alike, capturedExamples });
     }
     found.sort((a, b) => b.similarity - a.similarity);
-    overlaps.push(
-      ...found.filter((one, rank) => one.capturedExamples.length > 0 || (rank === 0 && one.similarity >= LOOK_ALIKE)),
-    );
+    for (const [rank, one] of found.entries()) {
+      const lookAlike = rank === 0 && one.similarity >= LOOK_ALIKE && !reported.has(`${one.other} ${name}`);
+      if (!lookAlike && one.capturedExamples.length === 0) continue;
+      reported.add(`${name} ${one.other}`);
+      overlaps.push(one);
+    }
   }
   return overlaps;
 }

@@ -35,7 +35,7 @@ export function race(
   const runners = contenders.map((contender) => {
     const fit = fitOf?.(contender);
     const params = fit ? fitEvidence(fit, contender.entry) : {};
-    const byText = weigh(contender.evidence, weights.rank) + contender.owner.example + contender.owner.notFor;
+    const byText = weigh(contender.evidence, weights.rank) + total(Object.values(contender.rules));
     return { contender, params, score: byText + weigh(params, weights.rank) };
   });
   // By name among equals, so that every replica answers alike.
@@ -46,14 +46,16 @@ export function race(
   const odds = runners.map(({ score }) => Math.exp(score - winner.score));
   const rivals = total(odds) - 1;
   const share = 1 / (1 + rivals);
+  const overNone = Math.min(8, winner.score - weigh(noneEvidence(intent, Boolean(fitOf)), weights.rank));
   const evidence: Evidence = {
     ...intent,
     ...winner.contender.evidence,
     ...(fitOf && winner.contender.entry.paramNames.size > 0 && { ...winner.params, has_params: 1 }),
-    lead: -Math.log(rivals + 1e-3) - (runners.length === 1 ? LONE_HANDICAP : 0),
+    lead: -Math.log(rivals + 1e-3),
+    lead_over_all: -Math.log(rivals + Math.exp(-overNone) + 1e-3),
     share: Math.log(share),
   };
-  const { example, notFor } = winner.contender.owner;
+  const { example, notFor } = winner.contender.rules;
   const estimate = 1 / (1 + Math.exp(-weigh(evidence, weights.confidence) - example - notFor));
   // However good the evidence, one of two equals is right only half of the time.
   const confidence = Math.min(estimate, 1 / total(odds.map((each) => each ** 2)), 0.999);
@@ -68,8 +70,10 @@ export function race(
   };
 }
 
-/** With no rival to measure it against, a capability gets a middling lead and must match on its own merits. */
-const LONE_HANDICAP = 4;
+/** "None of these" runs in every race, on the evidence of the intent alone. */
+export function noneEvidence(intent: Evidence, hasParams: boolean): Evidence {
+  return { ...intent, has_params: Number(hasParams) };
+}
 
 export function nameOf({ contender }: { contender: Contender }): string {
   return contender.entry.capability.name;

@@ -1,17 +1,25 @@
 import type { Catalogue } from "./catalogue.js";
 import { type Entry, FIELDS, type Phrase, similarity } from "./entry.js";
-import { type Evidence, type Intent, intentEvidence, ownersWord, textEvidence, type WordScores } from "./evidence.js";
+import {
+  applyRules,
+  type Evidence,
+  type Intent,
+  intentEvidence,
+  type Rules,
+  textEvidence,
+  type WordScores,
+} from "./evidence.js";
 import type { CentredModel } from "./model/centring.js";
 import { type Narrowing, survives } from "./narrow.js";
 import { Pace } from "./pace.js";
 import type { Fit, RouteQuery } from "./types.js";
 import { highest } from "./vector-math.js";
-import { isEnglish, pairsOf, termsOf, unspacedShare } from "./words.js";
+import { isEnglish, pairsOf, scriptOf, termsOf } from "./words.js";
 
 export interface Contender {
   entry: Entry;
   evidence: Evidence;
-  owner: ReturnType<typeof ownersWord>;
+  rules: Rules;
   /** As far as the params' names tell; values differ between requests that share a shortlist. */
   fit?: Fit;
 }
@@ -40,7 +48,7 @@ export async function recall(
     phrase,
     termCount: new Set(terms).size || 1,
     english: isEnglish(phrase.text),
-    unspaced: unspacedShare(phrase.text) > 0.3,
+    script: scriptOf(phrase.text),
   };
   const slots = catalogue.snapshot();
   const fields = FIELDS.map((field) => ({
@@ -58,7 +66,7 @@ export async function recall(
     const entry = slots[slot];
     if (!entry || !survives(entry.capability, search)) continue;
     narrowed++;
-    rough[slot] = model ? similarity(phrase, entry.centre) : 0;
+    rough[slot] = model ? similarity(phrase, entry.views[intent.script].centre) : 0;
     for (const field of fields) field.best = Math.max(field.best, field.scores[slot] as number);
     let listed = 0;
     for (const name of names) if (entry.paramNames.has(name)) listed++;
@@ -70,20 +78,22 @@ export async function recall(
     (named[slot] as number) += rough[slot] as number;
   }
 
+  const overall = intentEvidence(intent, narrowed, model);
   const contenders: Contender[] = [];
   for (const slot of new Set([...highest(rough, BY_TEXT), ...highest(named, BY_PARAMS)])) {
     if (pace.due()) await pace.rest();
     const entry = slots[slot] as Entry;
     if (!catalogue.get(entry.capability.name)) continue;
     const words = Object.fromEntries(fields.map(({ field, scores, best }) => [field, { own: scores[slot], best }]));
-    const evidence = textEvidence(intent, entry, words as WordScores);
+    const covered = catalogue.words.all.covered(terms, slot);
+    const evidence = textEvidence(intent, entry, words as WordScores, covered);
     const fit = search.params?.fit(entry.capability.name);
     contenders.push({
       entry,
       evidence,
-      owner: ownersWord(intent, entry, evidence.nearest_text as number),
+      rules: applyRules(intent, entry, evidence, overall),
       fit: fit && { ...fit, valid: fit.missing === 0 },
     });
   }
-  return { contenders, evidence: intentEvidence(intent, narrowed, model), slots, rough };
+  return { contenders, evidence: overall, slots, rough };
 }

@@ -1,3 +1,5 @@
+import { substanceOf } from "./common-words.js";
+
 const K1 = 1.2;
 const B = 0.75;
 
@@ -27,6 +29,18 @@ export class WordIndex {
     this.documents--;
   }
 
+  /** The share of the terms' substance that one document has. */
+  covered(terms: string[], slot: number): number {
+    let found = 0;
+    let all = 0;
+    for (const term of new Set(terms)) {
+      const substance = (substanceOf(term) - 0.2) ** 2;
+      all += substance;
+      if (this.postings.get(term)?.has(slot)) found += substance;
+    }
+    return found / (all + 0.2);
+  }
+
   /**
    * By slot. A word that only one document has counts about 1, so that scores mean the same in a catalogue of any
    * size. Terms in more than `commonest` documents are skipped.
@@ -38,7 +52,7 @@ export class WordIndex {
     for (const term of new Set(terms)) {
       const counts = this.postings.get(term);
       if (!counts || counts.size > commonest) continue;
-      const weight = ((K1 + 1) * rarity(counts.size)) / rarity(1);
+      const weight = (substanceOf(term) * (K1 + 1) * rarity(counts.size)) / rarity(1);
       counts.forEach((count, slot) => {
         const damping = K1 * (1 - B + (B * (this.lengths[slot] as number)) / averageLength);
         (scores[slot] as number) += (weight * count) / (count + damping);

@@ -53,6 +53,12 @@ export function unspacedShare(text: string): number {
   return characters && characters / (characters + 1.5 * words);
 }
 
+export type Script = "spaced" | "unspaced";
+
+export function scriptOf(text: string): Script {
+  return unspacedShare(text) > 0.3 ? "unspaced" : "spaced";
+}
+
 /** Judged by the alphabet alone, with room for an accent in a name. */
 export function isEnglish(text: string): boolean {
   return (text.match(/(?![a-zA-Z])\p{L}/gu)?.length ?? 0) <= text.length / 50;
