@@ -14,6 +14,7 @@ const PACKAGES = {
   "docker-compose": "docker-compose",
   openssl: "openssl",
   go: "go",
+  wrk: "wrk",
 } as const;
 
 // conda-forge's Prometheus comes without promtool, so Debian's is unpacked, which needs no root.
