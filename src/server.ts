@@ -45,6 +45,7 @@ import type { CallParts } from "./calls/parts.js";
 import { startQueueReview, startSweeper } from "./calls/sweeper.js";
 import { startWebhookSender } from "./calls/webhook-sender.js";
 import { type Config, dataDirOf, loadConfig, readCertificate, readText } from "./config.js";
+import { consoleRoutes } from "./console/routes.js";
 import { Contexts } from "./context/context.js";
 import { Peers } from "./federation/peers.js";
 import { Catalogue } from "./registry/catalogue.js";
@@ -128,7 +129,7 @@ async function assemble(
     });
   closeLater(() => renewal?.stop());
 
-  const tracing = await startTracing(config.sources.env);
+  const tracing = await startTracing(config.sources.env, log);
   closeLater(tracing.close);
   const { directory, ledger, vectors } = await openStores(config, folder, log, closeLater);
   const rights = new Rights(directory, config.federation.prefix);
@@ -257,6 +258,7 @@ async function assemble(
       ...mcpRoutes(domain),
       ...a2aRoutes(domain),
       ...probeRoutes(domain),
+      ...consoleRoutes(),
       ...rpcRoutes(domain, methods),
     ]),
   );

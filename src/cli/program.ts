@@ -7,6 +7,7 @@ import { addAuditCommand } from "./commands/audit.js";
 import { addBudgetCommand } from "./commands/budget.js";
 import { addCallsCommand } from "./commands/calls.js";
 import { addCapabilityCommands } from "./commands/capabilities.js";
+import { addConsoleCommand } from "./commands/console.js";
 import { addDemoCommand } from "./commands/demo.js";
 import { addEvalCommand } from "./commands/eval.js";
 import { addEventCommands } from "./commands/events.js";
@@ -25,7 +26,7 @@ import { addWebhooksCommand } from "./commands/webhooks.js";
 import { packagePath } from "./package-path.js";
 
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
-  Run: [addDemoCommand, addServeCommand, addMcpCommand, addModelCommand],
+  Run: [addDemoCommand, addServeCommand, addConsoleCommand, addMcpCommand, addModelCommand],
   Declare: [addApplyCommand, addImportCommand, addCapabilityCommands],
   Call: [addRouteCommand, addInvokeCommands, addCallsCommand, addEventCommands, addWebhooksCommand],
   "Improve routing": [addFeedbackCommands, addEvalCommand],

@@ -8,6 +8,7 @@ import {
   type Tracer,
   trace,
 } from "@opentelemetry/api";
+import type { Logger } from "./log.js";
 
 /** One step of a call. Every span carries the call's `request_id`; none may carry an intent or a param's value. */
 export interface Span {
@@ -26,6 +27,7 @@ export interface Tracing {
   close(): Promise<void>;
 }
 
+const WARN_EVERY_MS = 60_000;
 const TRACEPARENT = /^00-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-([0-9a-f]{2})$/;
 
 export function traceIdOf(traceparent: string): string {
@@ -33,13 +35,20 @@ export function traceIdOf(traceparent: string): string {
 }
 
 /** Exports spans only if the standard variables name somewhere to send them. Trace ids pass through either way. */
-export async function startTracing(env: NodeJS.ProcessEnv): Promise<Tracing> {
+export async function startTracing(env: NodeJS.ProcessEnv, log: Logger): Promise<Tracing> {
   const configured =
     env.OTEL_EXPORTER_OTLP_ENDPOINT || env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT || env.OTEL_TRACES_EXPORTER;
   if (!configured || env.OTEL_TRACES_EXPORTER === "none" || env.OTEL_SDK_DISABLED?.toLowerCase() === "true") {
     return { start: (_name, _kind, traceparent) => new IdOnlySpan(traceparent), close: async () => {} };
   }
-  const { NodeSDK, resources } = await import("@opentelemetry/sdk-node");
+  const { NodeSDK, core, resources } = await import("@opentelemetry/sdk-node");
+  // Left to itself, the SDK drops spans without a word.
+  let quietUntil = 0;
+  core.setGlobalErrorHandler((err) => {
+    if (performance.now() < quietUntil) return;
+    quietUntil = performance.now() + WARN_EVERY_MS;
+    log.warn({ err }, "spans could not be exported");
+  });
   const sdk = new NodeSDK({
     resource: resources.defaultResource().merge(resources.resourceFromAttributes({ "service.name": "agent-reach" })),
     resourceDetectors: [resources.envDetector],

@@ -43,6 +43,7 @@ async function serve({ config: file, ...flags }: Flags): Promise<void> {
   rememberServer(server.dataDir, process.env);
   print(`Reach is listening on ${server.url}`);
   if (server.adminTokenFile) note(`The admin token is in ${server.adminTokenFile}; commands on this machine find it.`);
+  note(`The console is at ${server.url}/ and \`reach console\` opens it signed in.`);
   await whenAborted(stopping);
   await server.close();
 }
