@@ -12,6 +12,8 @@ const options = new Command()
   .parse()
   .opts<RunOptions>();
 
+if (options.calls < 50 * options.faults) throw new Error("Give at least 50 calls for each fault");
+
 const begun = performance.now();
 const { violations, savedIn, ...figures } = await runFaults(options);
 const seconds = Math.round((performance.now() - begun) / 1000);

@@ -93,8 +93,8 @@ export async function cancelCall(
     await parts.audit(principal, { action: "call.cancel", subject: found.capability, basis: found.callId });
   }
   const call = await awaitEnd(parts, found, STOP_WAIT_MS);
-  const outcome =
-    call.status === "cancelled" ? "stopped" : applied || !hasEnded(call.status) ? "acknowledged" : "already_finished";
+  const unconfirmed = applied || !hasEnded(call.status) || (call.status === "unknown" && call.cancelRequested);
+  const outcome = call.status === "cancelled" ? "stopped" : unconfirmed ? "acknowledged" : "already_finished";
   return { outcome, call };
 }
 

@@ -124,7 +124,8 @@ export class Receivers {
   async *#send({ sent }: Receiver, started: Started, remainingMs: number): AsyncGenerator<ToInstance> {
     const { parts } = this;
     const { call, target } = started;
-    if (remainingMs <= 0) return;
+    // A sync may have found the attempt in the Ledger, and sent it, before it was pushed.
+    if (remainingMs <= 0 || sent.get(call.callId)?.attempt === call.attempt) return;
     const span = parts.tracing.start("deliver", "client", call.terms.traceparent, call.requestId);
     const delivery = await buildDelivery(parts, started, span.traceparent);
     if (!delivery) {

@@ -84,6 +84,7 @@ describe.concurrent("cancel", () => {
     lose.open();
     await expect.poll(async () => (await receipt(call.requestId)).status).toBe("queued");
     expect(await call.cancel()).toMatchObject({ outcome: "acknowledged", receipt: { status: "unknown" } });
+    expect((await call.cancel()).outcome).toBe("acknowledged");
     await callBack(received()[0], { content: "it did run" });
     expect(await receipt(call.requestId)).toMatchObject({ status: "success", content: "it did run" });
   });

@@ -73,15 +73,22 @@ export class Network {
       ),
     ]);
     const urls = await urlsFor("caller");
+    const gate = join(this.folder, "gate");
+    this.allow(0);
     await Promise.all(
       [Math.ceil(calls / 2), Math.floor(calls / 2)].map(async (share, at) => {
         const name = `caller-${at}`;
         const { token } = await reach.agent(name, { scopes: ["agent.*", "tool.*"] });
-        const caller = await this.#run("caller", name, { name, urls, token, seed, workers, calls: share });
+        const caller = await this.#run("caller", name, { name, urls, token, seed, workers, calls: share, gate });
         this.#callers.push(caller);
         this.#mortal("kill -9 a caller", name, caller);
       }),
     );
+  }
+
+  /** Lets the callers go on until they have made this many calls. */
+  allow(calls: number): void {
+    writeFileSync(join(this.folder, "gate"), String(Math.ceil(calls / 2)));
   }
 
   /** How many calls the callers have had acknowledged. */

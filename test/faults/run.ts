@@ -51,6 +51,7 @@ async function inflictFaults(network: Network, options: RunOptions, log: (entry:
   const order = (kind: string): number => draw(seed, kind)[0] as number;
   // The kinds take turns, so that even a short run has each.
   const kinds = [...new Set(all.map(({ kind }) => kind))].toSorted((a, b) => order(a) - order(b));
+  const dueAt = (number: number): number => (calls * (number + 0.5)) / (faults + 1);
   const busy = new Map<string, Promise<void>>();
   for (let number = 0; number < faults; number++) {
     const [which = 0, length = 0] = draw(seed, "fault", number);
@@ -59,7 +60,8 @@ async function inflictFaults(network: Network, options: RunOptions, log: (entry:
       all.filter((one) => one.kind === kind),
       which,
     );
-    await reach(network, (calls * (number + 0.5)) / (faults + 1));
+    network.allow(dueAt(number + 1));
+    await reach(network, dueAt(number));
     await busy.get(fault.target);
     log({ kind: "fault", what: `${fault.kind}: ${fault.target}` });
     // Mostly brief, and now and then past an attempt's deadline.
@@ -67,6 +69,7 @@ async function inflictFaults(network: Network, options: RunOptions, log: (entry:
     inflicted.catch(() => {});
     busy.set(fault.target, inflicted);
   }
+  network.allow(calls);
   await Promise.all(busy.values());
 }
 

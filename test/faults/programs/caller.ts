@@ -1,10 +1,11 @@
 // Makes its share of the calls. After a kill it goes on from its own log, and resends what was in doubt.
+import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ReachClient, type Receipt, RefusedError, UnreachableError } from "../../../dist/src/sdk/index.js";
 import { openLog, readLog, type Seen } from "../history.js";
 import { planCall } from "../workload.js";
 
-const { name, urls, token, seed, calls, workers, file } = JSON.parse(process.argv[2] as string);
+const { name, urls, token, seed, calls, workers, file, gate } = JSON.parse(process.argv[2] as string);
 const logger = { info() {}, warn() {} };
 const clients = (urls as string[]).map((url) => new ReachClient({ url, token, logger, retryForMs: 300 }));
 const replica = (turn: number): ReachClient => clients[turn % clients.length] as ReachClient;
@@ -71,15 +72,20 @@ async function watch(): Promise<void> {
   }
 }
 
-console.log("ready");
+console.log(`acknowledged ${done.size}\nready`);
 void watch();
 let next = 0;
+let allowed = 0;
 await Promise.all(
   Array.from({ length: workers }, async () => {
     for (let index = next++; index < calls; index = next++) {
       if (done.has(index)) continue;
+      while (index >= allowed) {
+        allowed = Math.max(allowed, Number(readFileSync(gate, "utf8")));
+        if (index >= allowed) await sleep(100);
+      }
       await makeCall(index);
-      if (done.add(index).size % 20 === 0) console.log(`acknowledged ${done.size}`);
+      if (done.add(index).size % 10 === 0) console.log(`acknowledged ${done.size}`);
     }
   }),
 );
