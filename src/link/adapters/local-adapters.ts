@@ -3,7 +3,7 @@ import { lazyAdapter } from "../../adapters/lazy-adapter.js";
 import type { Json } from "../../base/json.js";
 import type { McpEndpoint } from "../../declarations/types.js";
 
-export type StdioCommand = Pick<McpEndpoint, "argv" | "env">;
+export type StdioCommand = Pick<McpEndpoint, "argv" | "env"> & { cwd?: string };
 
 export interface ToolWatcher {
   /** The whole `tools/list`, for `importMcpTools`: at the start, after each change and after each restart. */

@@ -70,13 +70,16 @@ export function endProgram({ child, kill, closed }: Program): Promise<void> {
 
 /** An endpoint's `env`, with each `${NAME}` taken from Link's environment, so that secrets stay out of its file. */
 export function expandEnv(env: Record<string, string> = {}): Record<string, string> {
-  const variable = (_all: string, name: string): string => {
-    const value = process.env[name];
-    if (value === undefined)
-      throw new EndpointError(`The endpoint's env needs the variable ${name}, which is not set.`);
+  return Object.fromEntries(Object.entries(env).map(([key, value]) => [key, expandVariables(value)]));
+}
+
+/** Also takes the spellings of MCP clients' files: `${env:NAME}` and `${NAME:-default}`. */
+export function expandVariables(text: string): string {
+  return text.replace(/\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g, (_all, name: string, fallback?: string) => {
+    const value = process.env[name] || (fallback ?? process.env[name]);
+    if (value === undefined) throw new EndpointError(`The endpoint needs the variable ${name}, which is not set.`);
     return value;
-  };
-  return Object.fromEntries(Object.entries(env).map(([key, value]) => [key, value.replace(/\$\{(\w+)\}/g, variable)]));
+  });
 }
 
 function startFailure(error: NodeJS.ErrnoException, file: string, cwd: string): Error {

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "@modelcontextprotocol/client";
 import { type Held, IdleCache } from "../../adapters/idle-cache.js";
@@ -23,16 +24,18 @@ export function createStdioAdapter(baseDir: string): StdioAdapter {
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
 
-  function hold({ argv = [], env = {} }: StdioCommand): Held<StdioServer> {
+  function hold({ argv = [], env = {}, cwd = "." }: StdioCommand): Held<StdioServer> {
     return servers.hold(
-      canonicalJson([argv, env]),
-      () => new StdioServer({ argv, cwd: baseDir, env: expandEnv(env) }),
+      canonicalJson([argv, env, cwd]),
+      () => new StdioServer({ argv, cwd: resolve(baseDir, cwd), env: expandEnv(env) }),
       (server) => !server.hasEnded,
     );
   }
 
   async function watch(command: StdioCommand, watcher: ToolWatcher, signal: AbortSignal): Promise<void> {
     let waitMs = FIRST_RESTART_MS;
+    // A watcher that this one replaces lets go of its server first.
+    await sleep(0);
     while (!signal.aborted) {
       const startedAt = performance.now();
       let held: Held<StdioServer> | undefined;
@@ -42,7 +45,8 @@ export function createStdioAdapter(baseDir: string): StdioAdapter {
       } catch (error) {
         if (!signal.aborted) watcher.onError(new Error(messageOf(error)));
       }
-      if (signal.aborted) held?.retire();
+      // Also a server that runs but gives no list: nothing else would end it.
+      held?.retire();
       held?.release();
       waitMs =
         performance.now() - startedAt > LAST_RESTART_MS ? FIRST_RESTART_MS : Math.min(waitMs * 2, LAST_RESTART_MS);

@@ -1,0 +1,64 @@
+import { join } from "node:path";
+import { type Command, InvalidArgumentError } from "commander";
+import { defaultDataDir } from "../../base/data-dir.js";
+import { UserError } from "../../base/errors.js";
+import { addCommand, clientOptions } from "../connect.js";
+import { notEmpty, wholeNumber } from "../flags.js";
+import { note, print } from "../output.js";
+import { stopSignal, whenAborted } from "../stop-signal.js";
+
+interface Flags {
+  config: string;
+  data?: string;
+  port?: number;
+  forward?: string;
+}
+
+export function addLinkCommand(program: Command): void {
+  addCommand(program, "link", "put local programs, databases, agents and MCP servers on the network", [
+    "reach link --config link.yaml",
+    "reach link --config claude_desktop_config.json",
+    "reach link --config agent.yaml --forward http://127.0.0.1:9200/",
+  ])
+    .requiredOption(
+      "--config <file>",
+      "declarations with local endpoints, or mcpServers; reloaded as it changes",
+      notEmpty,
+    )
+    .option("--data <dir>", "the folder for the inbox, the outbox and link.token", notEmpty)
+    .option("--port <n>", "the port of its REST surface, on 127.0.0.1; 0 picks a free one (default: 7401)", port)
+    .option("--forward <url>", "the agent endpoint for capabilities that have none", httpUrl)
+    .action(runLink);
+}
+
+async function runLink({ data, ...flags }: Flags): Promise<void> {
+  const { url, caFile, token: given } = clientOptions({});
+  const token = typeof given === "string" ? given.trim() : "";
+  if (!/^[!-~]+$/.test(token)) {
+    throw new UserError(
+      "Set REACH_TOKEN to the agent's token, from: reach token create --agent NAME --provide PATTERN",
+    );
+  }
+  const { startLink } = await import("../../link/link.js");
+  const link = await startLink({
+    ...flags,
+    dataDir: data ?? join(defaultDataDir(process.env), "link"),
+    reach: { url, token, caFile },
+    token: process.env.REACH_LINK_TOKEN?.trim() || undefined,
+  });
+  process.on("SIGHUP", () => void link.reload());
+  const stopping = stopSignal();
+  print(`Link is listening on ${link.url}`);
+  if (link.tokenFile) note(`Its token is in ${link.tokenFile}`);
+  await Promise.race([whenAborted(stopping), link.running]).finally(() => link.close());
+}
+
+function port(text: string): number {
+  if (wholeNumber(text) > 65_535) throw new InvalidArgumentError("A port is at most 65535.");
+  return Number(text);
+}
+
+function httpUrl(text: string): string {
+  if (/^https?:\/\//i.test(text) && URL.canParse(text)) return text;
+  throw new InvalidArgumentError("Expected a URL such as http://127.0.0.1:9200/.");
+}

@@ -1,0 +1,36 @@
+import { decodePart, type HttpRequest, type HttpResponse, type HttpRoute, send } from "../../api/http.js";
+import { sendRefusal } from "../../api/rest/errors.js";
+import { Refusal } from "../../base/errors.js";
+import type { RestParts } from "./parts.js";
+
+/** The handler of Link's port. The routes, and the validator behind them, are loaded when first asked for. */
+export function createFront(parts: RestParts): (request: HttpRequest, response: HttpResponse) => void {
+  let routes: Promise<HttpRoute[]> | undefined;
+
+  async function serve(request: HttpRequest, response: HttpResponse): Promise<void> {
+    const [path = ""] = (request.url ?? "").split("?", 1);
+    if (path === "/healthz" || path === "/readyz") {
+      const reach = parts.upstream.isOnline ? "online" : "offline";
+      return send(response, 200, JSON.stringify({ status: "ok", reach, waiting: parts.outbox.waiting().dispatches }));
+    }
+    routes ??= import("./routes.js").then(({ linkRoutes }) => linkRoutes(parts));
+    const found = (await routes).filter((one) =>
+      typeof one.path === "string" ? one.path === path : one.path.test(path),
+    );
+    const route = found.find(({ method }) => method === request.method);
+    if (route) return route.handle(request, response, path.match(route.path)?.slice(1).map(decodePart) ?? []);
+    if (found.length === 0) {
+      throw new Refusal("not_found", "Link serves only REST, under /v1/. The SDKs and the CLI talk to Reach itself.");
+    }
+    const allow = found.map(({ method }) => method).join(", ");
+    sendRefusal(response, new Refusal("invalid_request", `This path takes ${allow}.`), 405, { allow });
+  }
+
+  return (request, response) => {
+    serve(request, response).catch((error) => {
+      if (error instanceof Refusal) return sendRefusal(response, error);
+      parts.log.error({ err: error }, "A request failed");
+      sendRefusal(response, new Refusal("internal", "Link failed to handle the request. The cause is in its log."));
+    });
+  };
+}

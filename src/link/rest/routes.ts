@@ -1,0 +1,149 @@
+import { randomUUID } from "node:crypto";
+import { InvokeRequestSchema } from "../../../gen/reach/v1/invoke_pb.js";
+import { closedSignal, type HttpRequest, type HttpResponse, type HttpRoute, header, send } from "../../api/http.js";
+import { toCallRequest } from "../../api/requests.js";
+import { queryMessage, readJsonBody, toInvokeMessage } from "../../api/rest/bodies.js";
+import { Refusal } from "../../base/errors.js";
+import { stringifyJson } from "../../base/json.js";
+import { Bell } from "../../base/signals.js";
+import { MAX_TIMER_MS } from "../../base/time.js";
+import { checkIds, checkWanted, hashRequest } from "../../calls/request.js";
+import type { Entry, NewDispatch } from "../outbox/outbox.js";
+import { receiptOf } from "../outbox/receipt.js";
+import { isSameSecret } from "../own-token.js";
+import { callPath, type UpstreamRequest } from "../upstream.js";
+import { callbackRoute } from "./callback.js";
+import { listOutbox } from "./list-outbox.js";
+import { bearerOf, LIMITS, type RestParts } from "./parts.js";
+
+type Handle = (request: HttpRequest, response: HttpResponse, requestId: string) => Promise<void> | void;
+
+const RESEND_LOOKUP_MS = 2000;
+
+/** Reach's REST surface. The outbox answers for what it holds, and all else is passed on as Link's agent. */
+export function linkRoutes(parts: RestParts): HttpRoute[] {
+  const { outbox, upstream } = parts;
+
+  function route(method: "GET" | "POST", path: HttpRoute["path"], handle: Handle): HttpRoute {
+    return {
+      method,
+      path,
+      handle(request, response, [requestId = ""]) {
+        const token = bearerOf(request);
+        if (parts.tokens.some((one) => isSameSecret(token, one))) return handle(request, response, requestId);
+        const where = "It is REACH_LINK_TOKEN, or else in link.token in Link's data folder.";
+        throw new Refusal("unauthenticated", `Send Link's token as Authorization: Bearer. ${where}`);
+      },
+    };
+  }
+
+  /** `startsCall` is the id of the call that the request may start. */
+  async function passOn(response: HttpResponse, request: UpstreamRequest, startsCall?: string): Promise<void> {
+    const answer = await upstream.send({ ...request, signal: closedSignal(response) });
+    if ("status" in answer) {
+      return send(response, answer.status, answer.body, answer.retryAfter ? { "retry-after": answer.retryAfter } : {});
+    }
+    const advice = "The call may have been accepted; send it again with the same request_id.";
+    const refusal =
+      answer.sent && startsCall !== undefined
+        ? new Refusal("acceptance_unknown", `${answer.message} ${advice}`)
+        : new Refusal("store_unavailable", `${answer.message} Only dispatches are taken meanwhile.`, {
+            retryAfterMs: 1000,
+          });
+    throw Object.assign(refusal, { requestId: startsCall });
+  }
+
+  async function dispatch(request: HttpRequest, response: HttpResponse): Promise<void> {
+    const call = await readCall(request);
+    const entry = await outbox.add(call).catch((error) => {
+      if (error instanceof Refusal) throw Object.assign(error, { requestId: call.requestId });
+      parts.log.error({ err: error }, "The outbox failed");
+      const message = "Link could not write to its outbox. Send the dispatch again with the same request_id.";
+      throw Object.assign(new Refusal("acceptance_unknown", message), { requestId: call.requestId });
+    });
+    checkResend(entry, call);
+    if (entry.state === "forwarded") {
+      const now = await upstream.send({ method: "GET", path: callPath(call.requestId), timeoutMs: RESEND_LOOKUP_MS });
+      if ("status" in now && now.status === 200) return send(response, 202, now.body);
+    }
+    send(response, 202, JSON.stringify(receiptOf(entry)));
+  }
+
+  async function invoke(request: HttpRequest, response: HttpResponse): Promise<void> {
+    const call = await readCall(request);
+    const entry = outbox.find(call.requestId);
+    if (entry?.state === "refused") await outbox.forgetRefusal(call.requestId);
+    else if (entry && entry.state !== "forwarded") {
+      checkResend(entry, call);
+      return send(response, entry.state === "waiting" ? 202 : 424, JSON.stringify(receiptOf(entry)));
+    }
+    const { body, traceparent } = call;
+    await passOn(response, { method: "POST", path: "/v1/invoke", body, traceparent }, call.requestId);
+  }
+
+  async function getCall(request: HttpRequest, response: HttpResponse, requestId: string): Promise<void> {
+    const { timeoutMs = 0 } = queryMessage(InvokeRequestSchema, request);
+    const until = performance.now() + Math.min(timeoutMs, MAX_TIMER_MS);
+    const left = (): number => Math.max(0, Math.round(until - performance.now()));
+    let entry = outbox.find(requestId);
+    if (entry?.state === "waiting" && timeoutMs > 0) {
+      const [ended, gone] = [new Bell(), closedSignal(response)];
+      const unlisten = outbox.signals.on(`ended/${entry.seq}`, ended.ring);
+      while (entry?.state === "waiting" && (await ended.wait(left(), gone))) entry = outbox.find(requestId);
+      unlisten();
+    }
+    if (entry && entry.state !== "forwarded") return send(response, 200, JSON.stringify(receiptOf(entry)));
+    await passOn(response, { method: "GET", path: `${callPath(requestId)}?timeout_ms=${left()}` });
+  }
+
+  async function cancel(_: HttpRequest, response: HttpResponse, requestId: string): Promise<void> {
+    const found = outbox.find(requestId);
+    const entry = found?.state === "waiting" ? await outbox.cancel(requestId) : found;
+    if (!entry || entry.state === "forwarded") {
+      return passOn(response, { method: "POST", path: `${callPath(requestId)}/cancel` });
+    }
+    const outcome = { cancelled: "stopped", waiting: "acknowledged" }[entry.state as string] ?? "already_finished";
+    send(response, 200, JSON.stringify({ ...receiptOf(entry), cancel: outcome }));
+  }
+
+  return [
+    route("POST", "/v1/dispatch", dispatch),
+    route("POST", "/v1/invoke", invoke),
+    route("GET", /^\/v1\/calls\/([^/]+)$/, getCall),
+    route("POST", /^\/v1\/calls\/([^/]+)\/cancel$/, cancel),
+    route("GET", "/v1/outbox", (request, response) => send(response, 200, listOutbox(outbox, request))),
+    route("POST", "/v1/route", async (request, response) => {
+      const body = stringifyJson(await readJsonBody(request, LIMITS, "params"));
+      await passOn(response, { method: "POST", path: "/v1/route", body, traceparent: header(request, "traceparent") });
+    }),
+    ...["/v1/capabilities", "/openapi.json"].map((path) =>
+      route("GET", path, (request, response) => {
+        return passOn(response, { method: "GET", path: path + new URL(request.url ?? "", "http://link").search });
+      }),
+    ),
+    callbackRoute(parts.callbacks),
+  ];
+}
+
+/** Checks all that needs no catalogue, and gives the call an id if it has none, so that a resend is always safe. */
+async function readCall(request: HttpRequest): Promise<NewDispatch> {
+  const body = await readJsonBody(request, LIMITS, "params");
+  try {
+    const { message, params } = toInvokeMessage(body);
+    const call = toCallRequest(message, LIMITS, header(request, "traceparent"), params);
+    checkIds(call);
+    checkWanted(call, LIMITS);
+    const { requestId = randomUUID(), capability, expiresInMs, traceparent } = call;
+    const text = stringifyJson({ ...body, request_id: requestId });
+    return { requestId, capability, expiresInMs, traceparent, hash: hashRequest(call), body: text };
+  } catch (error) {
+    if (error instanceof Refusal && typeof body.request_id === "string") error.requestId = body.request_id;
+    throw error;
+  }
+}
+
+function checkResend(entry: Entry, { requestId, hash }: NewDispatch): void {
+  if (entry.hash === hash) return;
+  const message = `The request_id ${requestId} was already used for another payload. Give each call its own.`;
+  throw Object.assign(new Refusal("request_id_reused", message), { requestId });
+}

@@ -1,0 +1,98 @@
+import type { Adapter } from "../adapters/adapter.js";
+import { createCredentials } from "../adapters/credentials.js";
+import { lazyAdapter } from "../adapters/lazy-adapter.js";
+import { isLocal } from "../declarations/forms/endpoint-form.js";
+import type { HealthCheck } from "../declarations/types.js";
+import type { Connection } from "../sdk/connection.js";
+import type { Logger } from "../telemetry/log.js";
+import { createLocalAdapters, type LocalAdapters } from "./adapters/local-adapters.js";
+import type { Callbacks } from "./callbacks.js";
+import { execute } from "./execute.js";
+import { followHealth } from "./health.js";
+import type { DiskInbox } from "./inbox.js";
+import { CREDENTIAL_OWNER, type LinkFile, type LocalOffer } from "./link-file.js";
+import { guard, type LocalHttp } from "./local-http.js";
+import type { McpServerEntry } from "./mcp-entries.js";
+import { followMcpServer } from "./mcp-servers.js";
+import { FILE, Offers } from "./offers.js";
+import { RunningSet } from "./running-set.js";
+
+export interface ServingParts {
+  connection: Connection;
+  inbox: DiskInbox;
+  callbacks: Callbacks;
+  http: LocalHttp;
+  baseDir: string;
+  log: Logger;
+}
+
+export interface Serving {
+  /** Rejects if Reach refuses the first registration. */
+  running: Promise<void>;
+  replace(file: LinkFile): void;
+  /** Lets running calls finish, and then ends every child process. */
+  close(): Promise<void>;
+}
+
+/** Link as a provider: its offers, their health checks and MCP servers, and the adapters that calls go through. */
+export function startServing(
+  { connection, inbox, callbacks, http, baseDir, log }: ServingParts,
+  first: LinkFile,
+): Serving {
+  const local = createLocalAdapters({ baseDir });
+  const credentials = createCredentials({});
+  const remote: Adapter = lazyAdapter(async () =>
+    (await import("../adapters/adapters.js")).createAdapters({
+      guard,
+      credentials: { ...credentials, open: (use, client) => credentials.open({ ...use, ...CREDENTIAL_OWNER }, client) },
+    }),
+  );
+  const adapter: Adapter = {
+    // Local endpoints go around the remote adapters, whose HTTP client costs 6 MB.
+    deliver: (endpoint, ...rest) =>
+      (isLocal(endpoint) ? (local[endpoint.type as keyof LocalAdapters] as Adapter) : remote).deliver(
+        endpoint,
+        ...rest,
+      ),
+    close: async () => void (await Promise.allSettled([remote, ...Object.values(local)].map((one) => one.close()))),
+  };
+  const offers: Offers = new Offers(
+    {
+      connection,
+      inbox,
+      execute: (attempt, control) =>
+        execute({ adapter, callbacks, offer: offers.find(attempt.capability) }, attempt, control),
+    },
+    log,
+  );
+  const checks = new RunningSet<HealthCheck>((...args) => void followHealth({ http, offers, baseDir, log }, ...args));
+  const servers = new RunningSet<McpServerEntry>((...args) =>
+    followMcpServer({ adapter: local.mcp, offers, log }, ...args),
+  );
+  let inUse: LocalOffer[] = [];
+
+  // A check goes on until no offer needs it: Reach may refuse the edit that drops it.
+  function keepChecking(list: LocalOffer[]): void {
+    inUse = list;
+    checks.replace(list.flatMap(({ declaration }) => declaration.healthCheck ?? []));
+  }
+
+  function replace(file: LinkFile): void {
+    credentials.replace(file.credentials);
+    keepChecking([...inUse, ...file.offers]);
+    servers.replace(file.mcpServers);
+    offers.set(FILE, file.offers);
+  }
+
+  replace(first);
+  return {
+    running: offers.run(keepChecking),
+    replace,
+    async close() {
+      await offers.close();
+      checks.replace([]);
+      servers.replace([]);
+      await adapter.close();
+    },
+  };
+}
