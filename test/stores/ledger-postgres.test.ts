@@ -6,6 +6,7 @@ import type { Ledger } from "../../src/stores/ledger/ledger.js";
 import { createPostgresDriver } from "../../src/stores/ledger/postgres-driver.js";
 import { startPostgres, type TestPostgres } from "../support/postgres.js";
 import { missing } from "../support/programs.js";
+import { startTcpProxy } from "../support/tcp-proxy.js";
 import { startCommitCutter } from "./ledger-commit-cutter.js";
 import {
   capability,
@@ -94,6 +95,21 @@ describe.skipIf(missing("postgres"))("the Ledger shared through PostgreSQL", () 
     const resend = await ledger.acceptCall(newCall("again", { requestId: "doubtful" }));
     expect(resend).toMatchObject({ kind: "existing", call: { callId: "doubtful" } });
     expect(await ledger.listAudit({ tenant, limit: 9 })).toHaveLength(2);
+  });
+
+  test("a replica that freezes in its turn holds up the others only until PostgreSQL ends its session", async () => {
+    const store = await postgresStore(postgres);
+    const proxy = await startTcpProxy(postgres.port);
+    onTestFinished(proxy.stop);
+    const frozen = await openForTest(createPostgresDriver(store.url.replace(`${postgres.port}`, `${proxy.port}`)));
+    const other = await store.open();
+    proxy.stall("replies");
+    const stuck = frozen.acceptCall(newCall("stuck")).catch((refusal) => refusal.reason);
+    await expect.poll(() => store.query("select 1 from pg_locks where locktype = 'advisory'")).toHaveLength(1);
+    await expect.poll(async () => (await other.acceptCall(newCall("passes"))).kind).toBe("running");
+    proxy.heal();
+    expect(await stuck).toBe("store_unavailable");
+    expect((await frozen.acceptCall(newCall("stuck"))).kind).toBe("running");
   });
 
   test("text that cannot be stored refuses its own call alone", async () => {
