@@ -4,6 +4,9 @@ name: report-agent
 services:
   agent:
     image: report-agent:1.0.0 # yours
+    environment:
+      # For the outbox, at http://127.0.0.1:7401.
+      REACH_LINK_TOKEN: ${REACH_LINK_TOKEN:?set it to a random secret}
 
   link:
     build: { context: ../.., dockerfile: deploy/Dockerfile }
@@ -15,6 +18,7 @@ services:
     environment:
       REACH_URL: ${REACH_URL:?set it to the address of Reach}
       REACH_TOKEN: ${REACH_TOKEN:?set it to the token of the agent}
+      REACH_LINK_TOKEN: ${REACH_LINK_TOKEN:?set it to a random secret}
     network_mode: service:agent
     volumes:
       # The folder, since a mounted file would not show an editor's save.

@@ -25,6 +25,11 @@ spec:
       containers:
         - name: agent
           image: report-agent:1.0.0 # yours
+          env:
+            # For the outbox, at http://127.0.0.1:7401.
+            - name: REACH_LINK_TOKEN
+              valueFrom:
+                secretKeyRef: { name: report-agent, key: link-token }
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }
@@ -41,6 +46,9 @@ spec:
             - name: REACH_TOKEN
               valueFrom:
                 secretKeyRef: { name: report-agent, key: token }
+            - name: REACH_LINK_TOKEN
+              valueFrom:
+                secretKeyRef: { name: report-agent, key: link-token }
           resources:
             requests: { cpu: 50m, memory: 128Mi }
             limits: { memory: 512Mi }

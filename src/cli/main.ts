@@ -1,6 +1,11 @@
 #!/usr/bin/env node
-import { reportFailure } from "./failure.js";
-import { createProgram } from "./program.js";
+import { setFlagsFromString } from "node:v8";
+
+// Loading would leave 25 MB of young generation and of the optimiser's scratch space, which a sidecar has no use for.
+if (process.argv[2] === "link") {
+  for (const flag of ["--semi-space-growth-factor=1", "--optimize-for-size", "--no-opt"]) setFlagsFromString(flag);
+}
+const [{ reportFailure }, { createProgram }] = await Promise.all([import("./failure.js"), import("./program.js")]);
 
 for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", (error: NodeJS.ErrnoException) => {

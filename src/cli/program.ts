@@ -14,6 +14,7 @@ import { addEventCommands } from "./commands/events.js";
 import { addFeedbackCommands } from "./commands/feedback.js";
 import { addImportCommand } from "./commands/import.js";
 import { addInvokeCommands } from "./commands/invoke.js";
+import { addLinkCommand } from "./commands/link.js";
 import { addMcpCommand } from "./commands/mcp.js";
 import { addModelCommand } from "./commands/model.js";
 import { addOperationsCommands } from "./commands/operations.js";
@@ -26,7 +27,7 @@ import { addWebhooksCommand } from "./commands/webhooks.js";
 import { packagePath } from "./package-path.js";
 
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
-  Run: [addDemoCommand, addServeCommand, addConsoleCommand, addMcpCommand, addModelCommand],
+  Run: [addDemoCommand, addServeCommand, addLinkCommand, addConsoleCommand, addMcpCommand, addModelCommand],
   Declare: [addApplyCommand, addImportCommand, addCapabilityCommands],
   Call: [addRouteCommand, addInvokeCommands, addCallsCommand, addEventCommands, addWebhooksCommand],
   "Improve routing": [addFeedbackCommands, addEvalCommand],

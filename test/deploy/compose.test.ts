@@ -23,6 +23,7 @@ describe.skipIf(missing("docker-compose")).each(["compose", "link"])("deploy/%s/
       POSTGRES_PASSWORD: "b",
       REACH_URL: "c",
       REACH_TOKEN: "d",
+      REACH_LINK_TOKEN: "e",
     });
     expect(stderr).toBe("");
     const services: Service[] = Object.values(JSON.parse(stdout).services);
