@@ -93,7 +93,7 @@ export async function acceptCall(
     } catch (error) {
       leaveGate?.();
       if (error instanceof Refusal && error.reason === "acceptance_unknown") {
-        courier.release({ ...call, attempt: 1, holder: slot?.holder }).catch(() => {});
+        courier.release({ ...call, attempt: 1, holder: slot?.holder }, { ofAcceptance: true }).catch(() => {});
       }
       throw error;
     }

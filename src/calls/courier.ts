@@ -35,14 +35,14 @@ export class Courier {
    * After a commit in doubt: if the attempt did start, it goes back to the queue, since it was never sent. An
    * instance's attempt needs nothing, because its stream finds it in the Ledger.
    */
-  async release(call: Call): Promise<void> {
+  async release(call: Call, { ofAcceptance = false } = {}): Promise<void> {
     if (call.holder !== this.parts.replica) return;
     const error = {
       reason: "store_unavailable",
       message: "The Ledger did not confirm the start, so the call was not sent.",
     };
     await insist(this.parts, () =>
-      storeResult(this.parts, call, { status: "failed", ran: false, error, retry: { delayMs: 0 } }),
+      storeResult(this.parts, call, { status: "failed", ran: false, error, retry: { delayMs: 0 }, ofAcceptance }),
     );
   }
 }
