@@ -31,7 +31,7 @@ describe.skipIf(missing("postgres"))("the Ledger shared through PostgreSQL", () 
 
   async function openPair() {
     const store = await postgresStore(postgres);
-    const pair = await Promise.all([store.open(), store.open()]);
+    const pair = [await store.open(), await store.open()] as const;
     return { store, pair, either: (n: number) => pair[n % 2] as Ledger };
   }
 
