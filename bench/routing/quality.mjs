@@ -24,7 +24,11 @@ const { values, positionals } = parseArgs({
   },
 });
 const folders = [...positionals, projectPath("scripts/routing/sets")];
-const sets = [...(await Promise.all(folders.map(readSets))).flat(), await readShop()];
+const sets = [
+  ...(await Promise.all(folders.map(readSets))).flat(),
+  await readShop(),
+  await readShop("shop-requests-later"),
+];
 const embedded = await embedSets(sets, values.model);
 const tables = values.threshold.map((threshold) => ({ match_threshold: Number(threshold), rows: [] }));
 for (const variant of sets.flatMap(modesOf)) {

@@ -7,7 +7,7 @@ import { Catalogue } from "#built/routing/catalogue.js";
 import { decide, standingsOf } from "#built/routing/decide.js";
 import { EmbeddingQueue } from "#built/routing/embedding-queue.js";
 import { createEntry, phraseOf } from "#built/routing/entry.js";
-import { readLabelledSet } from "#built/routing/eval/labelled.js";
+import { EVAL_TENANT, readLabelledSet } from "#built/routing/eval/labelled.js";
 import { measure } from "#built/routing/eval/metrics.js";
 import { openModel } from "#built/routing/model/open-model.js";
 import { excludedBy } from "#built/routing/narrow.js";
@@ -31,9 +31,8 @@ export async function readSets(parent) {
   return sets;
 }
 
-export async function readShop() {
-  const set = await readLabelledSet(projectPath("examples/shop"), projectPath("bench/routing/shop-requests.jsonl"));
-  return { name: "shop", ...set };
+export async function readShop(name = "shop-requests") {
+  return { name, ...(await readLabelledSet(projectPath("examples/shop"), projectPath(`bench/routing/${name}.jsonl`))) };
 }
 
 /** Embeds every text of the sets. For the model `none` it returns undefined. */
@@ -47,7 +46,7 @@ export async function embedSets(sets, modelSetting) {
     ...capabilities.map(textsOf).flatMap(embeddedTexts),
     ...queries.map(({ intent }) => essence(intent)),
   ]);
-  const embedded = await new TenantVectors("fit", new EmbeddingQueue(model, 1), store, createLogger("warn")).load(
+  const embedded = await new TenantVectors(EVAL_TENANT, new EmbeddingQueue(model, 1), store, createLogger("warn")).load(
     texts,
   );
   await Promise.all([model.close(), store.close()]);

@@ -16,9 +16,9 @@ export type Thresholds = Pick<RoutingSettings, "match_threshold" | "no_match_thr
 
 /** Values are checked for this many leaders; further down, a wrong guess moves no confidence. */
 const CHECKED = 3;
-const NAMED = 0.7;
+const NAMED = 0.5;
 /** Degrees of confidence from the intent alone. */
-const [LIKELY, CLEAR, BEYOND_DOUBT] = [0.5, 0.85, 0.93];
+const [LIKELY, CLEAR, BEYOND_DOUBT] = [0.65, 0.85, 0.93];
 
 export function standingsOf(shortlist: Shortlist, weights: Weights): Standings {
   const { contenders, evidence } = shortlist;

@@ -56,6 +56,8 @@ export type Rules = {
   notFor: number;
   /** A model reads little but tone in a vague intent, so the few words that it has count for more. */
   keyword: number;
+  /** With no model, nothing speaks for a capability that has none of the words. */
+  noWords: number;
 };
 
 export function applyRules({ phrase }: Intent, entry: Entry, own: Evidence, intent: Evidence): Rules {
@@ -64,6 +66,7 @@ export function applyRules({ phrase }: Intent, entry: Entry, own: Evidence, inte
     notFor:
       -25 *
       Math.max(0, nearest(phrase, entry.notFor) - Math.max(own.nearest_text as number, own.meaning as number, 0.3)),
+    noWords: "terms" in phrase && (own.words_covered as number) < 0.02 ? -4 : 0,
     keyword: 15 * (own.words_covered as number) * Math.max(0, (intent.vague as number) - 0.35),
   };
 }
@@ -80,6 +83,11 @@ export function fitEvidence({ valid, used, unused, missing }: Fit, entry: Entry)
     listed_share: weight * Math.min(1, used / (listed || 1)),
     missing: Math.min(missing, 2),
   };
+}
+
+/** Labelled params never hold a wrong value, so what one costs is set by hand: enough to lose a close race. */
+export function fitScore(fit: Fit, entry: Entry, weights: Evidence): number {
+  return weigh(fitEvidence(fit, entry), weights) - (!fit.valid && fit.missing === 0 ? 3 : 0);
 }
 
 /** What bears on any winner's chance of being right. */

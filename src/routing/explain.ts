@@ -1,4 +1,4 @@
-import { type Evidence, fitEvidence, weigh } from "./evidence.js";
+import { type Evidence, fitScore, weigh } from "./evidence.js";
 import { excludedBy } from "./narrow.js";
 import { nameOf, type Place, type Weights } from "./race.js";
 import type { Contender, Shortlist } from "./recall.js";
@@ -91,10 +91,10 @@ function partsOf({ contender }: Place, { rank }: Weights, fit: Fit | undefined):
   const words = weigh(Object.fromEntries(wordy), rank);
   return {
     meaning: weigh(contender.evidence, rank) - words,
-    words: words + contender.rules.keyword,
+    words: words + contender.rules.keyword + contender.rules.noWords,
     example: contender.rules.example,
     not_for: contender.rules.notFor,
-    params: fit ? weigh(fitEvidence(fit, contender.entry), rank) : 0,
+    params: fit ? fitScore(fit, contender.entry, rank) : 0,
   };
 }
 

@@ -7,7 +7,7 @@ import { termsOf } from "./words.js";
 
 const LOOK_ALIKE = 0.8;
 /** A text this close to another's example is a copy, and would contest it. */
-const COPY = 0.93;
+const COPY = 0.9;
 const NEIGHBOURS = 4;
 const COMMONEST_TERM = 200;
 
@@ -27,12 +27,13 @@ export async function findOverlaps(registered: Catalogue, incoming?: Entry[]): P
     for (const other of await neighbours(registered, entry, pace)) {
       if (!arriving.get(other.capability.name)) others.add(other);
     }
+    const wording = ` ${entry.terms.all.join(" ")} `;
     const found: Overlap[] = [];
     for (const other of others) {
       if (other.capability.name === name) continue;
       const capturedExamples: string[] = [];
       for (const example of other.examples) {
-        if (captures(entry, other, example)) capturedExamples.push(example.text);
+        if (captures(entry, wording, other, example)) capturedExamples.push(example.text);
         if (pace.due()) await pace.rest();
       }
       const alike = Math.min(1, similarity(entry.centre, other.centre));
@@ -49,7 +50,10 @@ export async function findOverlaps(registered: Catalogue, incoming?: Entry[]): P
   return overlaps;
 }
 
-function captures(entry: Entry, owner: Entry, example: Phrase): boolean {
+/** It quotes the example, is as near to it as its owner is, or has a text that is nearly the same. */
+function captures(entry: Entry, wording: string, owner: Entry, example: Phrase): boolean {
+  const terms = termsOf(example.text);
+  if (terms.length >= 3 && wording.includes(` ${terms.join(" ")} `)) return true;
   const claim = similarity(example, entry.centre);
   if (claim > 0.5 && claim > similarity(example, owner.centre)) return true;
   return [entry.summary, ...entry.examples].some((own) => similarity(example, own) >= COPY);

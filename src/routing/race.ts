@@ -1,4 +1,4 @@
-import { type Evidence, fitEvidence, weigh } from "./evidence.js";
+import { type Evidence, fitEvidence, fitScore, weigh } from "./evidence.js";
 import type { Contender } from "./recall.js";
 import type { Fit } from "./types.js";
 
@@ -36,7 +36,7 @@ export function race(
     const fit = fitOf?.(contender);
     const params = fit ? fitEvidence(fit, contender.entry) : {};
     const byText = weigh(contender.evidence, weights.rank) + total(Object.values(contender.rules));
-    return { contender, params, score: byText + weigh(params, weights.rank) };
+    return { contender, params, score: byText + (fit ? fitScore(fit, contender.entry, weights.rank) : 0) };
   });
   // By name among equals, so that every replica answers alike.
   runners.sort((a, b) => b.score - a.score || (nameOf(a) < nameOf(b) ? -1 : 1));
@@ -55,8 +55,8 @@ export function race(
     lead_over_all: -Math.log(rivals + Math.exp(-overNone) + 1e-3),
     share: Math.log(share),
   };
-  const { example, notFor } = winner.contender.rules;
-  const estimate = 1 / (1 + Math.exp(-weigh(evidence, weights.confidence) - example - notFor));
+  const { example, notFor, noWords } = winner.contender.rules;
+  const estimate = 1 / (1 + Math.exp(-weigh(evidence, weights.confidence) - example - notFor - noWords));
   // However good the evidence, one of two equals is right only half of the time.
   const confidence = Math.min(estimate, 1 / total(odds.map((each) => each ** 2)), 0.999);
   const rivalsConfidence = Math.min(confidence, (1 - confidence) / rivals);

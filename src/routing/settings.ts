@@ -35,7 +35,7 @@ export const routingSettings = z.strictObject({
   threads: z.int().min(1).max(64).default(1).describe("Processor threads that the model may use."),
   match_threshold: share.default(0.88).describe("The confidence from which the best candidate runs by itself."),
   no_match_threshold: share
-    .default(0.3)
+    .default(0.25)
     .describe("When the confidences of all candidates add up to less, the decision is `no_match`, not `ambiguous`."),
   name_fallback: z.boolean().default(false).describe("Let a confident near match run in place of an unknown name."),
   max_waiting_intents: z
