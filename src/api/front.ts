@@ -8,6 +8,7 @@ export function createFront(
   domain: Domain,
   routes: HttpRoute[],
 ): (request: HttpRequest, response: HttpResponse) => void {
+  domain.log.debug({ routes: routes.map(({ method, path }) => `${method} ${path}`) }, "serving routes");
   const exact = new Map<string, HttpRoute[]>();
   for (const route of routes) {
     if (typeof route.path === "string") exact.set(route.path, [...(exact.get(route.path) ?? []), route]);

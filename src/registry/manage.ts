@@ -79,7 +79,8 @@ export async function deleteSelected(
   const { capability: name } = selector;
   const recentCallers = await parts.ledger.recentCallers({ tenant, capability: name });
   const changes = await editCapability(parts, principal, name, (plan, { record }) => {
-    if (!mayProvide(principal, name)) throw denial(principal, `delete ${name}`, ["--provide", name]);
+    if (!principal.admin && !mayProvide(principal, name))
+      throw denial(principal, `delete ${name}`, ["--provide", name]);
     const selected = [...plan.offers.values()].filter((offer) => selects(selector, offer));
     const whole = selected.length === plan.offers.size;
     if (selected.length === 0 && !whole) throw noOffer(selector);

@@ -1,0 +1,83 @@
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { Period } from "../../gen/reach/v1/admin_pb.js";
+import { PeerState } from "../../gen/reach/v1/federation_pb.js";
+import { clusterConfig, onCluster, startReach, type TestReach } from "../support/reach.js";
+import { startTool, type TestTool } from "../support/tool.js";
+import { federate, newTenant, peerOf, tally } from "../trust/support.js";
+
+let replicas: TestReach[] = [];
+let tool: TestTool | undefined;
+beforeAll(async () => {
+  if (!onCluster) return;
+  const config = { ...(await clusterConfig()), federation: { sync_seconds: 0.5 }, log_level: "warn" };
+  [tool, ...replicas] = await Promise.all([startTool(), startReach({ config }), startReach({ config })]);
+});
+afterAll(() => Promise.all([tool?.stop(), ...replicas.map((replica) => replica.stop())]));
+
+/** Sends the calls to the replicas in turn, many at once, and counts what comes of them. */
+async function race(token: string, count: number, path: string, request: object): Promise<Record<string, number>> {
+  const agents = replicas.map((replica) => replica.as(token));
+  const outcomes: string[] = [];
+  let sent = 0;
+  async function keepSending(): Promise<void> {
+    while (sent < count) {
+      const { status, body } = await agents[sent++ % 2].post(path, request);
+      outcomes.push(status < 300 ? "admitted" : body.error.reason);
+    }
+  }
+  await Promise.all(Array.from({ length: 100 }, keepSending));
+  return tally(outcomes);
+}
+
+test("a budget of 1,000 calls, raced by 5,000 over two replicas, admits exactly 1,000", {
+  timeout: 300_000,
+}, async () => {
+  const { admin, agent } = await newTenant(replicas[0]);
+  await admin.client.rpc.admin.setBudget({ agent: "looper", per: Period.MONTH, calls: 1000 });
+  await admin.apply({
+    name: "sms",
+    description: "Send a text",
+    cost_per_call: "0.007",
+    endpoint: tool?.endpoint("sms"),
+  });
+  const { token } = await agent("looper", { scopes: ["sms"] });
+  expect(await race(token, 5000, "/v1/invoke", { capability: "sms" })).toEqual({
+    admitted: 1000,
+    budget_exceeded: 4000,
+  });
+  expect(tool?.received("sms")).toHaveLength(1000);
+  expect((await admin.client.rpc.admin.listBudgets({})).budgets).toMatchObject([{ usedCalls: 1000, usedCost: "7" }]);
+});
+
+test("a ticket raced by 50 calls over two replicas admits one", async () => {
+  const { admin, agent } = await newTenant(replicas[0]);
+  await admin.apply({ name: "pay", description: "Pay a bill", requires_ticket: true, endpoint: tool?.endpoint("pay") });
+  const { token } = await agent("payer", { scopes: ["pay"] });
+  const { ticket } = await admin.client.rpc.admin.createTicket({ caller: "payer", capability: "pay" });
+  expect(await race(token, 50, "/v1/invoke", { capability: "pay", ticket })).toEqual({
+    admitted: 1,
+    ticket_required: 49,
+  });
+  expect(tool?.received("pay")).toHaveLength(1);
+});
+
+test("a peer's result reaches the other replica when the one that sent the call has died", async () => {
+  const [doomed, survivor] = replicas;
+  const [ours, theirs] = await Promise.all([newTenant(doomed), newTenant(survivor)]);
+  const endpoint = tool?.endpoint("book", (_, response) => void response.writeHead(202).end());
+  await theirs.admin.apply({ name: "booking", description: "Book a seat", timeout_ms: 3000, endpoint });
+  await federate(theirs, ours, ["booking"]);
+  await ours.admin.post("/v1/dispatch", { capability: "external:booking", request_id: "r1" });
+  await expect.poll(() => tool?.received("book")).toHaveLength(1);
+  await doomed.kill();
+
+  const admin = survivor.as(ours.admin.token);
+  const receipt = async () => (await admin.get("/v1/calls/r1")).body;
+  await expect.poll(receipt, { interval: 250 }).toMatchObject({ status: "unknown" });
+  await survivor
+    .as(tool?.received("book")[0].headers["reach-callback-token"] as string)
+    .post("/v1/callback", { content: "4A" });
+  await expect.poll(receipt).toMatchObject({ status: "success", content: "4A" });
+  expect(tool?.received("book")).toHaveLength(1);
+  expect(await peerOf({ ...ours, admin })).toMatchObject({ state: PeerState.CONNECTED, imports: ["external:booking"] });
+});
