@@ -43,7 +43,8 @@ export function createDenialAudit(
   return async (principal, method, error) => {
     if (!principal || !(error instanceof Refusal) || error.reason !== "permission_denied") return;
     if (buckets.take(`${principal.tenant}/${principal.agent}`, STORED_DENIALS.rate, STORED_DENIALS.burst) > 0) return;
-    const basis = error.details.metadata?.missing ?? error.message;
+    const missing = error.details.metadata?.missing;
+    const basis = missing ? `missing ${missing}` : error.message;
     await audit(principal, { action: "request", subject: method, outcome: error.reason, basis: basis.slice(0, 500) });
   };
 }

@@ -3,12 +3,12 @@ import { NO_GRANTS, type Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import type { CallParts } from "../calls/parts.js";
 import { CAPABILITY_NAME } from "../declarations/names.js";
-import type { Declaration } from "../declarations/types.js";
+import type { Declaration, PeerEndpoint } from "../declarations/types.js";
 import type { Capability } from "../registry/catalogue.js";
 import { declare } from "../registry/declare.js";
 import { loadSources } from "../registry/loader.js";
 import { sharedPart } from "./exported.js";
-import { importerOf, networkId, type PeerRecord } from "./records.js";
+import { importedFrom, importerOf, networkId, type PeerRecord } from "./records.js";
 
 /** Added to an export's timeout, so that the peer's own verdict has time to arrive. */
 const LINK_ALLOWANCE_MS = 3000;
@@ -90,18 +90,19 @@ export function importsOf({ catalogue }: CallParts, tenant: string, peer: string
     .filter(({ offers }) => [...offers.values()].some(({ spec }) => spec.agent === importer));
 }
 
-/** Makes these the peer's only imports. The importer is no admin, so an import cannot capture a local one's intents. */
+/** Makes these the peer's only imports, besides `keep`. The importer is no admin, so it can capture no local intent. */
 export async function writeImports(
   parts: CallParts,
   tenant: string,
   peer: string,
   declarations: Declaration[],
-  signal?: AbortSignal,
+  { signal, keep = [] }: { signal?: AbortSignal; keep?: Capability[] } = {},
 ): Promise<void> {
   const importer: Principal = { ...parts.rights.withPolicy(tenant, importerOf(peer), NO_GRANTS), importer: true };
+  const kept = new Set(keep.map((capability) => importedFrom(capability)));
   await declare(parts, importer, declarations, {
     by: "apply",
     signal,
-    prune: ({ spec }) => spec.agent === importer.agent,
+    prune: ({ spec }) => spec.agent === importer.agent && !kept.has(spec.endpoint as PeerEndpoint),
   });
 }

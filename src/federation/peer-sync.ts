@@ -69,14 +69,16 @@ export class PeerSync {
       return owner === importerOf(peer);
     });
     const present = importsOf(parts, tenant, peer);
+    // Withdrawing a capability and exporting it again must not undo an admin's disabling of it.
+    const keep = present.filter(
+      ({ record, offers }) => record.disabled || [...offers.values()].some((offer) => offer.disabled),
+    );
+    const wanted = new Set([...free.map(({ capability }) => capability.name), ...keep.map(({ name }) => name)]);
     const inStep =
       version === this.#written &&
       present.every(({ record }) => record.held !== "unchecked") &&
-      isDeepStrictEqual(
-        new Set(present.map(({ name }) => name)),
-        new Set(free.map(({ capability }) => capability.name)),
-      );
-    if (!inStep) await writeImports(parts, tenant, peer, free, signal);
+      isDeepStrictEqual(new Set(present.map(({ name }) => name)), wanted);
+    if (!inStep) await writeImports(parts, tenant, peer, free, { signal, keep });
     this.#written = version;
     for (const { name, record } of importsOf(parts, tenant, peer)) {
       if (record.held === "captures")

@@ -1,3 +1,4 @@
+import { request } from "undici";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Period } from "../../gen/reach/v1/admin_pb.js";
 import { PeerState } from "../../gen/reach/v1/federation_pb.js";
@@ -15,14 +16,15 @@ beforeAll(async () => {
 afterAll(() => Promise.all([tool?.stop(), ...replicas.map((replica) => replica.stop())]));
 
 /** Sends the calls to the replicas in turn, many at once, and counts what comes of them. */
-async function race(token: string, count: number, path: string, request: object): Promise<Record<string, number>> {
-  const agents = replicas.map((replica) => replica.as(token));
+async function race(token: string, count: number, call: object): Promise<Record<string, number>> {
+  const options = { method: "POST", headers: { authorization: `Bearer ${token}` }, body: JSON.stringify(call) };
   const outcomes: string[] = [];
   let sent = 0;
   async function keepSending(): Promise<void> {
     while (sent < count) {
-      const { status, body } = await agents[sent++ % 2].post(path, request);
-      outcomes.push(status < 300 ? "admitted" : body.error.reason);
+      const { statusCode, body } = await request(`${replicas[sent++ % 2].url}/v1/invoke`, options);
+      const answer = await body.json();
+      outcomes.push(statusCode === 200 ? "admitted" : answer.error.reason);
     }
   }
   await Promise.all(Array.from({ length: 100 }, keepSending));
@@ -41,7 +43,7 @@ test("a budget of 1,000 calls, raced by 5,000 over two replicas, admits exactly 
     endpoint: tool?.endpoint("sms"),
   });
   const { token } = await agent("looper", { scopes: ["sms"] });
-  expect(await race(token, 5000, "/v1/invoke", { capability: "sms" })).toEqual({
+  expect(await race(token, 5000, { capability: "sms" })).toEqual({
     admitted: 1000,
     budget_exceeded: 4000,
   });
@@ -54,7 +56,7 @@ test("a ticket raced by 50 calls over two replicas admits one", async () => {
   await admin.apply({ name: "pay", description: "Pay a bill", requires_ticket: true, endpoint: tool?.endpoint("pay") });
   const { token } = await agent("payer", { scopes: ["pay"] });
   const { ticket } = await admin.client.rpc.admin.createTicket({ caller: "payer", capability: "pay" });
-  expect(await race(token, 50, "/v1/invoke", { capability: "pay", ticket })).toEqual({
+  expect(await race(token, 50, { capability: "pay", ticket })).toEqual({
     admitted: 1,
     ticket_required: 49,
   });

@@ -1,6 +1,7 @@
 import {
   createFileRegistry,
   type DescMethod,
+  type FileRegistry,
   fromBinary,
   fromJson,
   type JsonObject,
@@ -10,7 +11,7 @@ import { FileDescriptorProtoSchema } from "@bufbuild/protobuf/wkt";
 import { ConnectError, createClient, type Transport } from "@connectrpc/connect";
 import { createAsyncIterable } from "@connectrpc/connect/protocol";
 import { createGrpcTransport, Http2SessionManager } from "@connectrpc/connect-node";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { ServerReflection } from "../../gen/grpc/reflection/v1/reflection_pb.js";
 import { Period } from "../../gen/reach/v1/admin_pb.js";
 import { useNetwork } from "../support/network.js";
@@ -29,7 +30,7 @@ type Row = [request: JsonObject, colleague: string, foreigner: string, shows?: b
 
 const CALL = { capability: "vault" };
 const FILE = '{"name":"vault","description":"Replaced"}';
-const MCP_LIST = { jsonrpc: "2.0", id: 1, method: "tools/list" };
+const jsonRpc = (method: string, params: JsonObject) => ({ jsonrpc: "2.0", id: 1, method, params });
 
 // The owner sends each request last, in this order, to show that it is well formed. So what destroys comes at the end.
 // biome-ignore format: one row a line
@@ -40,6 +41,10 @@ const ROWS: Record<string, Row> = {
   "GET /v1/calls/r1": [{}, ABSENT, ABSENT, SHOWS],
   "POST /v1/calls/r1/cancel": [{}, ABSENT, ABSENT, SHOWS],
   "GET /v1/capabilities": [{}, OK, OK, SHOWS],
+  "POST /mcp list": [jsonRpc("tools/list", {}), OK, OK],
+  "POST /mcp call": [jsonRpc("tools/call", { name: "reach_invoke", arguments: CALL }), OK, OK, SHOWS],
+  "POST /a2a list": [jsonRpc("ListTasks", {}), OK, OK, SHOWS],
+  "POST /a2a send": [jsonRpc("SendMessage", { message: { messageId: "m1", role: "ROLE_USER", parts: [{ text: "open the vault" }] } }), OK, OK, SHOWS],
   "InvokeService/Invoke": [CALL, DENIED, NO_MATCH, SHOWS],
   "InvokeService/Dispatch": [CALL, DENIED, NO_MATCH],
   "InvokeService/GetCall": [{ callId: "$call", withDetail: true }, ABSENT, ABSENT, SHOWS],
@@ -115,7 +120,14 @@ const FOR_CODES: Record<string, JsonObject> = {
 };
 
 /** These take no token. */
-const OPEN = ["GET /healthz", "GET /readyz", "GET /metrics", "GET /.well-known/jwks.json"];
+const OPEN = [
+  "GET /healthz",
+  "GET /readyz",
+  "GET /metrics",
+  "GET /.well-known/jwks.json",
+  "GET /.well-known/agent-card.json",
+  "GET /openapi.json",
+];
 const STANDARD = /^grpc\.(health|reflection)\./;
 
 const net = useNetwork({ config: { log_level: "debug" } });
@@ -138,7 +150,12 @@ async function reflect(): Promise<void> {
     if (STANDARD.test(name)) continue;
     const { fileDescriptorProto } = await ask({ case: "fileContainingSymbol", value: name });
     const files = fileDescriptorProto.map((bytes) => fromBinary(FileDescriptorProtoSchema, bytes));
-    const registry = createFileRegistry(files[0], (wanted) => files.find((file) => file.name === wanted));
+    const load = (wanted: string): FileRegistry =>
+      createFileRegistry(
+        files.find((file) => file.name === wanted),
+        (imported) => load(imported).getFile(imported),
+      );
+    const registry = load(files[0].name);
     for (const method of registry.getService(name)?.methods ?? [])
       methods.set(`${method.parent.name}/${method.name}`, method);
   }
@@ -200,11 +217,11 @@ beforeAll(async () => {
     foreigner: foreigners.admin.token,
     peer: (await rpc.federation.addExport({ peer: "acme", patterns: ["vault"] })).secret,
   });
-  await expect.poll(async () => (await rpc.callback.listWebhooks({ status: "dead" })).webhooks).toHaveLength(1);
+  await vi.waitUntil(async () => (await rpc.callback.listWebhooks({ status: "dead" })).webhooks.length > 0, 60_000);
   ids.webhook = (await rpc.callback.listWebhooks({})).webhooks[0].id;
-  await expect.poll(() => tool.received("slow")).toHaveLength(1);
+  await vi.waitUntil(() => tool.received("slow").length > 0, 60_000);
 });
-afterAll(() => session.abort());
+afterAll(() => session?.abort());
 
 async function send(
   way: string,
@@ -217,7 +234,11 @@ async function send(
   const method = methods.get(way);
   if (!method) {
     const [verb, path] = way.split(" ");
-    const types = { "content-type": "application/json", accept: "application/json, text/event-stream" };
+    const types = {
+      "content-type": "application/json",
+      accept: "application/json, text/event-stream",
+      "a2a-version": "1.0",
+    };
     const response = await fetch(net.reach.url + path, {
       method: verb,
       headers: { ...types, ...headers },

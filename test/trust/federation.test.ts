@@ -195,7 +195,12 @@ describe.concurrent("an import", () => {
     const imported = async () => (await ours.admin.client.rpc.registry.get({ name: local.name })).capability;
     await expect.poll(imported).toMatchObject({ description: "Reserve a seat", disabled: true });
     await theirs.admin.client.rpc.federation.removeExport({ peer: "acme", patterns: ["booking"] });
-    await expect.poll(() => peerOf(ours)).toMatchObject({ state: PeerState.CONNECTED, imports: [] });
+    await theirs.admin.client.rpc.federation.addExport({ peer: "acme", patterns: ["*.payroll"] });
+    await expect.poll(() => peerOf(ours)).toMatchObject({ imports: [local.name, "external:booking.payroll"] });
+    await ours.admin.client.rpc.registry.setEnabled({ selector: { capability: local.name }, enabled: true });
+    await expect
+      .poll(() => peerOf(ours))
+      .toMatchObject({ state: PeerState.CONNECTED, imports: ["external:booking.payroll"] });
     expect((await traveller.invoke(BOOK)).body.error.reason).toBe("no_match");
     await theirs.admin.client.rpc.federation.removeExport({ peer: "acme" });
     await expect.poll(() => peerOf(ours)).toMatchObject({ state: PeerState.REFUSED });

@@ -197,8 +197,8 @@ test("the audit has decisions, denials and changes, and its CSV is safe in a spr
   const rows = async (filter: object) =>
     (await rpc.listAudit(filter)).rows.map((row) => `${row.agent} ${row.action} ${row.subject}: ${row.basis}`);
   expect(await rows({ outcome: "refused" })).toEqual([
-    "bot request CreateToken: role admin",
-    "stranger call refund: scope refund",
+    "bot request CreateToken: missing role admin",
+    "stranger call refund: missing scope refund",
   ]);
   expect(await rows({ agent: "boss" })).toContainEqual(expect.stringContaining("capability.create refund"));
   expect(await rows({ subject: "stranger" })).toEqual([expect.stringContaining("operator token.create")]);
