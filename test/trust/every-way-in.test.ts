@@ -217,7 +217,7 @@ beforeAll(async () => {
     foreigner: foreigners.admin.token,
     peer: (await rpc.federation.addExport({ peer: "acme", patterns: ["vault"] })).secret,
   });
-  await vi.waitUntil(async () => (await rpc.callback.listWebhooks({ status: "dead" })).webhooks.length > 0, 60_000);
+  await vi.waitUntil(async () => (await rpc.callback.listWebhooks({ status: "failed" })).webhooks.length > 0, 60_000);
   ids.webhook = (await rpc.callback.listWebhooks({})).webhooks[0].id;
   await vi.waitUntil(() => tool.received("slow").length > 0, 60_000);
 });
