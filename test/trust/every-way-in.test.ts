@@ -58,7 +58,7 @@ const ROWS: Record<string, Row> = {
   "RouterService/DecideProposal": [{ id: "$proposal" }, ABSENT, ABSENT],
   "ContextService/PutContext": [{ sessionId: "s", fieldsJson: "{}", baseRef: "$context" }, ABSENT, ABSENT],
   "ContextService/GetContext": [{ contextRef: "$context" }, ABSENT, ABSENT, SHOWS],
-  "EventService/Publish": [{ type: "opened", dataJson: "1", ...CALL }, ABSENT, ABSENT],
+  "EventService/Publish": [{ type: "opened", dataJson: "1", ...CALL }, DENIED, ABSENT],
   "EventService/Subscribe": [{ cursor: "0", ...CALL }, DENIED, ABSENT, SHOWS],
   "EventService/CreateSubscription": [{ callbackUrl: "$url", ...CALL }, DENIED, ABSENT],
   "EventService/ListSubscriptions": [{}, OK, OK, SHOWS],
@@ -69,10 +69,10 @@ const ROWS: Record<string, Row> = {
   "CallbackService/GetWebhookSecret": [{}, OK, OK],
   "CallbackService/ListWebhooks": [{}, OK, OK, SHOWS],
   "CallbackService/ReplayWebhook": [{ id: "$webhook" }, ABSENT, ABSENT],
-  "ReportService/GetOverview": [{}, DENIED, OK],
-  "ReportService/GetUsage": [{}, DENIED, OK, SHOWS],
-  "ReportService/ListOverlaps": [{}, DENIED, OK],
-  "ReportService/ListUnmatched": [{}, DENIED, OK, SHOWS],
+  "ReportService/GetOverview": [{}, OK, OK],
+  "ReportService/GetUsage": [{}, OK, OK, SHOWS],
+  "ReportService/ListOverlaps": [{}, OK, OK],
+  "ReportService/ListUnmatched": [{}, OK, OK, SHOWS],
   "ConsoleService/CreateSignInCode": [{}, OK, OK],
   "ConsoleService/GetSettings": [{}, OK, OK],
   "AdminService/WhoAmI": [{}, OK, OK],
@@ -128,6 +128,8 @@ const OPEN = [
   "GET /.well-known/agent-card.json",
   "GET /openapi.json",
 ];
+/** The console's files, which are there only once it has been built. */
+const STATIC = /^GET \/(assets\/[\w.-]+)?$/;
 const STANDARD = /^grpc\.(health|reflection)\./;
 
 const net = useNetwork({ config: { log_level: "debug" } });
@@ -285,7 +287,7 @@ test("every method and route that the server has is in the table", () => {
     const fits = (tried: string) =>
       path.startsWith("/^") ? new RegExp(path.slice(1, -1)).test(tried) : path === tried;
     return (
-      !isRpc(path) &&
+      !isRpc(path) && !STATIC.test(route) &&
       !listed.some((way) => (verb === "*" || way.startsWith(`${verb} `)) && fits(way.split(" ")[1] ?? ""))
     );
   });

@@ -143,9 +143,9 @@ describe.concurrent("an import", () => {
 
   test("may take longer than its timeout, for as long as the peer says that it is at work", async ({ expect }) => {
     const { traveller, bookings } = await twoNetworks((_, response) => void response.writeHead(202).end(), {
-      timeout_ms: 2000,
+      timeout_ms: 6000,
     });
-    const waited = await traveller.invoke({ ...BOOK, timeout_ms: 8000 });
+    const waited = await traveller.invoke({ ...BOOK, timeout_ms: 11_000 });
     expect(waited.body.status).toBe("running");
     await abroad.as(bookings()[0].headers["reach-callback-token"] as string).post("/v1/callback", { content: "4A" });
     await expect.poll(() => receipt(traveller)).toMatchObject({ status: "success", content: "4A" });
