@@ -287,7 +287,8 @@ test("every method and route that the server has is in the table", () => {
     const fits = (tried: string) =>
       path.startsWith("/^") ? new RegExp(path.slice(1, -1)).test(tried) : path === tried;
     return (
-      !isRpc(path) && !STATIC.test(route) &&
+      !isRpc(path) &&
+      !STATIC.test(route) &&
       !listed.some((way) => (verb === "*" || way.startsWith(`${verb} `)) && fits(way.split(" ")[1] ?? ""))
     );
   });
