@@ -8,6 +8,8 @@
     - let her know by email that we have sorted it out
     - 给一位客户发邮件说明情况
     - 写邮件回复一位顾客
+    - send an email to a customer
+    - 发一封邮件通知这位买家
   not_for:
     - email all our subscribers about the sale
   input_schema:
@@ -28,6 +30,7 @@
     - email every customer about the promotion
   not_for:
     - 给某一个客户回一封邮件
+    - 发一封邮件通知这位买家
   input_schema:
     type: object
     properties:

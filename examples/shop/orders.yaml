@@ -9,9 +9,14 @@
     - how much was the order total
     - 查一下这张订单的详情
     - 这单买了哪些东西，付款了吗
+    - look up an order by its number
+    - pull up this order
+    - 查询订单
+    - 订单金额是多少
   not_for:
     - where is my package right now
     - call off this order
+    - 商品还有多少库存
   input_schema:
     type: object
     properties:
@@ -33,6 +38,7 @@
   not_for:
     - 货收到了，想把钱退回来
     - 看看订单里买了什么
+    - 东西有质量问题，要求退款
   input_schema:
     type: object
     properties:
@@ -53,6 +59,9 @@
     - track my package
     - when will the delivery arrive
     - the shipment is late, where has it got to
+    - 下单好几天了，货还没送来
+    - 查询物流
+    - I ordered days ago and still have not received it
   not_for:
     - 看看订单里买了什么
     - 有什么值得买的
@@ -75,6 +84,7 @@
     - return part of the payment to the customer
     - 给这个订单办理退款
     - 商品有问题，把钱退给买家
+    - 东西有质量问题，要求退款
   not_for:
     - call off an order that has not shipped
     - tell the customer that the refund has been paid

@@ -8,6 +8,7 @@
     - check the inventory for a product
   not_for:
     - suggest something similar to buy
+    - 订单金额是多少
   input_schema:
     sku: string
   idempotent: true
@@ -23,6 +24,9 @@
   not_for:
     - 我的订单送到哪里了
     - 这件商品还有没有库存
+    - what are our top selling items
+    - 什么卖得最好
+    - 这单买了哪些东西
   input_schema:
     customer_id: string
     limit: number(optional)

@@ -7,6 +7,16 @@
     - 把订单导出成表格
     - save the order records to Excel
     - 下载订单明细文件
+    - export the orders of a given month
+    - 导出某个月的订单
+    - 导出订单列表
+  not_for:
+    - 把客户名单导出成表格
+    - 下载顾客资料文件
+    - download all customers as CSV
+    - 把商品目录导出成表格
+    - 导出产品列表
+    - download all products as CSV
   input_schema:
     month: string(optional)
   idempotent: true
@@ -20,6 +30,16 @@
     - 把客户名单导出成表格
     - save the customer records to Excel
     - 下载顾客资料文件
+    - export the customers of a given month
+    - 导出某个月的客户
+    - 导出客户列表
+  not_for:
+    - 把订单导出成表格
+    - 下载订单明细文件
+    - download all orders as CSV
+    - 把商品目录导出成表格
+    - 导出产品列表
+    - download all products as CSV
   input_schema:
     month: string(optional)
   idempotent: true
@@ -33,6 +53,16 @@
     - 把商品目录导出成表格
     - save the product list to Excel
     - 下载商品清单文件
+    - export the products of a given month
+    - 导出某个月的商品
+    - 导出产品列表
+  not_for:
+    - 把订单导出成表格
+    - 下载订单明细文件
+    - download all orders as CSV
+    - 把客户名单导出成表格
+    - 下载顾客资料文件
+    - download all customers as CSV
   input_schema:
     month: string(optional)
   idempotent: true
@@ -47,8 +77,11 @@
     - 这个月营业额是多少，什么卖得最好
     - how were sales last month
     - give me a report on revenue and best sellers
+    - what are our top selling items
+    - 看一下销量排行和销售情况
   not_for:
     - 把订单导出成表格
+    - 导出某个月的订单
   input_schema:
     month: string(optional)
   # It takes a few seconds, so it has a timeout of its own.
