@@ -1,0 +1,136 @@
+"""The keyword arguments of requests, and their way into messages. None stands for an argument that was left out."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from difflib import get_close_matches
+from typing import Any, Literal, TypedDict
+
+from ._contracts import Request
+from ._errors import RefusedError
+from ._types import FieldProblem
+from ._values import encode
+
+Duration = str | timedelta
+"""A text such as "500ms", "30s", "10m", "2h" or "1d". A bare number is refused, since its unit would be a guess."""
+
+_DURATION = re.compile(
+    r"(\d{1,9}(?:\.\d+)?) ?(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)"
+)
+_UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
+_LONGEST_WAIT_MS = 2_000_000_000
+
+
+class Wait(TypedDict, total=False):
+    """How long to wait, in either spelling. The end of a wait never ends the call."""
+
+    timeout: Duration | None
+    timeout_ms: float | None
+
+
+class _Need(TypedDict, total=False):
+    intent: str | None
+    capability: str | None
+    params: Mapping[str, Any] | None
+    domain: str | None
+    tags: Sequence[str] | None
+
+
+class RouteRequest(_Need, total=False):
+    limit: int | None
+    as_agent: str | None
+
+
+class CallRequest(_Need, Wait, total=False):
+    payload: Mapping[str, Any] | None
+    """Another spelling of `params`."""
+    preferred_tool: str | None
+    """Another spelling of `capability`."""
+    request_id: str | None
+    """Sending the same id again gets the first call's receipt and runs nothing. One is made up by default."""
+    expires_in: Duration | None
+    prefer: Literal["latency", "cost"] | None
+    agent_id: str | None
+    session_id: str | None
+    context_ref: str | None
+    ticket: str | None
+    callback_url: str | None
+    parent_call_id: str | None
+    """Set for you inside a handler."""
+
+
+class NewSnapshot(TypedDict, total=False):
+    share: Sequence[str] | None
+    """The fields that providers may read; patterns take `*`. None by default."""
+    base_ref: str | None
+    expires_in: Duration | None
+
+
+def invalid(field: str, message: str, suggestion: str = "") -> RefusedError:
+    return RefusedError("invalid_request", message, fields=[FieldProblem(field, message, suggestion)])
+
+
+def read(given: Mapping[str, Any], shape: type) -> dict[str, Any]:
+    """Nothing is ignored: a `request_id` that was passed over would repeat an effect."""
+    known = list(shape.__annotations__)
+    for key in given.keys() - known:
+        nearest = "".join(get_close_matches(key, known, 1))
+        raise invalid(key, f'Unknown argument "{key}"; the arguments are {", ".join(known)}', nearest)
+    values = {key: value for key, value in given.items() if value is not None}
+    for spelling, key in (("payload", "params"), ("preferred_tool", "capability")):
+        if spelling in values:
+            value = values.pop(spelling)
+            if values.setdefault(key, value) != value:
+                raise invalid(spelling, f"{spelling} is another spelling of {key}; give one of them")
+    return values
+
+
+def take_wait_ms(values: dict[str, Any]) -> float | None:
+    timeout, wait_ms = values.pop("timeout", None), values.pop("timeout_ms", None)
+    if timeout is not None:
+        if wait_ms is not None:
+            raise invalid("timeout", "Give timeout or timeout_ms, not both")
+        return min(_duration_ms("timeout", timeout), _LONGEST_WAIT_MS)
+    if wait_ms is None or (isinstance(wait_ms, int | float) and 0 <= wait_ms <= _LONGEST_WAIT_MS):
+        return wait_ms
+    raise invalid("timeout_ms", "timeout_ms must be a number from 0 to 2,000,000,000")
+
+
+def build(kind: type[Request], **values: Any) -> Request:
+    """A message from arguments, with an error that names the argument at fault."""
+    message = kind()
+    for name, value in values.items():
+        try:
+            message.MergeFrom(kind(**_field(name, value)))
+        except (TypeError, ValueError, RecursionError) as error:
+            raise invalid(name, f"Cannot send {name}: {error}") from error
+    return message
+
+
+def _field(name: str, value: Any) -> dict[str, Any]:
+    if name in ("params", "fields", "data"):
+        return {f"{name}_json": encode(value)}
+    if value is None:
+        return {}
+    if name == "expires_in":
+        seconds, milliseconds = divmod(_duration_ms(name, value), 1000)
+        return {name: {"seconds": seconds, "nanos": milliseconds * 1_000_000}}
+    if name == "prefer":
+        if value not in ("latency", "cost"):
+            raise ValueError('it must be "latency" or "cost"')
+        return {name: f"PREFER_{value.upper()}"}
+    if name in ("tags", "share") and isinstance(value, str):
+        raise TypeError("it must be a list of strings")
+    if name in ("request_id", "event_id") and value == "":
+        raise ValueError("it is empty")
+    return {name: value}
+
+
+def _duration_ms(name: str, value: object) -> int:
+    if isinstance(value, timedelta) and value >= timedelta(0):
+        return math.ceil(value / timedelta(milliseconds=1))
+    if isinstance(value, str) and (match := _DURATION.fullmatch(value.strip().lower())):
+        amount, unit = match.groups()
+        return math.ceil(float(amount) * (1 if unit.startswith(("ms", "mil")) else _UNIT_MS[unit[0]]))
+    raise invalid(name, f'{name} must be a timedelta, or a duration with its unit such as "30s" or "2h"')

@@ -1,0 +1,83 @@
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+from . import _calls, _feeds, _requests
+from ._arguments import CallRequest, NewSnapshot, RouteRequest, Wait
+from ._calls import CallRef
+from ._client_base import ClientBase, HandleBase
+from ._connection import Connection
+from ._engine import relay
+from ._feeds import AsyncFeed, OnGap
+from ._provider.provider import AsyncProvider
+from ._types import CancelResult, Capability, Event, Published, Receipt, RouteResult, Snapshot
+
+
+class AsyncCallHandle(HandleBase):
+    """As `CallHandle`."""
+
+    async def wait(self, **limit: Unpack[Wait]) -> Receipt:
+        return await relay(_calls.wait_for(self._connection, self.receipt, limit, self._wait_ms))
+
+    async def cancel(self) -> CancelResult:
+        return await relay(_calls.cancel(self._connection, self.receipt))
+
+
+class AsyncContext:
+    """As `Context`."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    async def put(self, *, session_id: str, fields: Mapping[str, Any], **more: Unpack[NewSnapshot]) -> Snapshot:
+        return await relay(_requests.put_context(self._connection, session_id, fields, more))
+
+    async def get(self, context_ref: str) -> dict[str, Any]:
+        return await relay(_requests.get_context(self._connection, context_ref))
+
+
+class AsyncReachClient(ClientBase):
+    """As `ReachClient`, for asyncio. Cancelling a task ends its wait, never its call."""
+
+    @property
+    def context(self) -> AsyncContext:
+        return AsyncContext(self._connection)
+
+    async def invoke(self, **request: Unpack[CallRequest]) -> Receipt:
+        return await relay(_calls.invoke(self._connection, request))
+
+    async def dispatch(self, **request: Unpack[CallRequest]) -> AsyncCallHandle:
+        return AsyncCallHandle(self._connection, *await relay(_calls.dispatch(self._connection, request)))
+
+    async def wait(self, call: CallRef, **limit: Unpack[Wait]) -> Receipt:
+        return await relay(_calls.wait_for(self._connection, call, limit))
+
+    async def get_call(self, call: CallRef, **limit: Unpack[Wait]) -> Receipt:
+        return await relay(_calls.get_call(self._connection, call, limit))
+
+    async def cancel(self, call: CallRef) -> CancelResult:
+        return await relay(_calls.cancel(self._connection, call))
+
+    async def route(self, **request: Unpack[RouteRequest]) -> RouteResult:
+        return await relay(_requests.route(self._connection, request))
+
+    async def feedback(self, *, intent: str, capability: str) -> str:
+        return await relay(_requests.feedback(self._connection, intent, capability))
+
+    async def capabilities(self, *, domain: str | None = None) -> list[Capability]:
+        return await relay(_requests.capabilities(self._connection, domain))
+
+    async def publish(
+        self, *, capability: str, type: str, data: object = None, event_id: str | None = None
+    ) -> Published:
+        return await relay(_requests.publish(self._connection, capability, type, data, event_id))
+
+    def subscribe(self, capability: str, *, cursor: str | None = None, on_gap: OnGap = None) -> AsyncFeed[Event]:
+        return AsyncFeed(_feeds.events(self._connection, capability, cursor), on_gap)
+
+    def watch_receipts(
+        self, *, cursor: str | None = None, on_gap: OnGap = None, whole_tenant: bool = False
+    ) -> AsyncFeed[Receipt]:
+        return AsyncFeed(_feeds.receipts(self._connection, whole_tenant, cursor), on_gap)
+
+    def provider(self, *, version: str | None = None, concurrency: int = 32, **form: object) -> AsyncProvider:
+        return AsyncProvider(self._connection, concurrency, {"version": version, **form})

@@ -1,0 +1,97 @@
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+from . import _calls, _feeds, _requests
+from ._arguments import CallRequest, NewSnapshot, RouteRequest, Wait
+from ._calls import CallRef
+from ._client_base import ClientBase, HandleBase
+from ._connection import Connection
+from ._engine import block
+from ._feeds import Feed, OnGap
+from ._provider.provider import Provider
+from ._types import CancelResult, Capability, Event, Published, Receipt, RouteResult, Snapshot
+
+
+class CallHandle(HandleBase):
+    """An accepted call."""
+
+    def wait(self, **limit: Unpack[Wait]) -> Receipt:
+        """Waits through any outage, by default for the `timeout` of the dispatch, and returns only a success."""
+        return block(_calls.wait_for(self._connection, self.receipt, limit, self._wait_ms))
+
+    def cancel(self) -> CancelResult:
+        return block(_calls.cancel(self._connection, self.receipt))
+
+
+class Context:
+    """Snapshots that a call refers to by `context_ref` instead of carrying a copy."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def put(self, *, session_id: str, fields: Mapping[str, Any], **more: Unpack[NewSnapshot]) -> Snapshot:
+        return block(_requests.put_context(self._connection, session_id, fields, more))
+
+    def get(self, context_ref: str) -> dict[str, Any]:
+        """The fields of one of the agent's own snapshots, with its layers merged."""
+        return block(_requests.get_context(self._connection, context_ref))
+
+
+class ReachClient(ClientBase):
+    """An agent's way into Reach. Threads may share one.
+
+    >>> ReachClient().invoke(intent="where is my parcel", params={"waybill_id": "WB20240001"}).content
+    """
+
+    @property
+    def context(self) -> Context:
+        return Context(self._connection)
+
+    def invoke(self, **request: Unpack[CallRequest]) -> Receipt:
+        """Calls a capability and waits. Returns only a success; anything else is a typed error."""
+        return block(_calls.invoke(self._connection, request))
+
+    def dispatch(self, **request: Unpack[CallRequest]) -> CallHandle:
+        """Returns as soon as the call is committed; it waits in the queue while its provider is away."""
+        return CallHandle(self._connection, *block(_calls.dispatch(self._connection, request)))
+
+    def wait(self, call: CallRef, **limit: Unpack[Wait]) -> Receipt:
+        """Collects the result of an earlier call, as `invoke` would have returned it."""
+        return block(_calls.wait_for(self._connection, call, limit))
+
+    def get_call(self, call: CallRef, **limit: Unpack[Wait]) -> Receipt:
+        """A call's receipt, whatever its status. With a timeout, waits that long for the call to end."""
+        return block(_calls.get_call(self._connection, call, limit))
+
+    def cancel(self, call: CallRef) -> CancelResult:
+        return block(_calls.cancel(self._connection, call))
+
+    def route(self, **request: Unpack[RouteRequest]) -> RouteResult:
+        """Says which capability a request would reach, and runs nothing."""
+        return block(_requests.route(self._connection, request))
+
+    def feedback(self, *, intent: str, capability: str) -> str:
+        """Proposes an intent as an example of a capability, and gives the proposal's id."""
+        return block(_requests.feedback(self._connection, intent, capability))
+
+    def capabilities(self, *, domain: str | None = None) -> list[Capability]:
+        """Every capability that the agent may call or provide."""
+        return block(_requests.capabilities(self._connection, domain))
+
+    def publish(self, *, capability: str, type: str, data: object = None, event_id: str | None = None) -> Published:
+        """Publishes an event under a capability that the agent provides. The same id again stores nothing."""
+        return block(_requests.publish(self._connection, capability, type, data, event_id))
+
+    def subscribe(self, capability: str, *, cursor: str | None = None, on_gap: OnGap = None) -> Feed[Event]:
+        """The events of a capability: from now, after `cursor`, or with "0" from the oldest that is kept."""
+        return Feed(_feeds.events(self._connection, capability, cursor), on_gap)
+
+    def watch_receipts(
+        self, *, cursor: str | None = None, on_gap: OnGap = None, whole_tenant: bool = False
+    ) -> Feed[Receipt]:
+        """The receipts of the agent's calls, as they end."""
+        return Feed(_feeds.receipts(self._connection, whole_tenant, cursor), on_gap)
+
+    def provider(self, *, version: str | None = None, concurrency: int = 32, **form: object) -> Provider:
+        """Something to declare capabilities on. `form` takes the agent form's other keys, such as `heartbeat_ttl`."""
+        return Provider(self._connection, concurrency, {"version": version, **form})

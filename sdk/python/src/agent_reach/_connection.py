@@ -1,0 +1,81 @@
+import asyncio
+import itertools
+import logging
+import os
+from collections.abc import Awaitable, Callable
+from time import monotonic
+from typing import TypeVar
+
+from ._contracts import Method, Request, Response
+from ._errors import AcceptanceUnknownError, UnreachableError
+from ._failure import Failure, retry_delay
+from ._transport import ANSWER_TIMEOUT, Address, TokenSource, Transport
+
+T = TypeVar("T")
+
+log = logging.getLogger("agent_reach")
+
+
+class Connection:
+    """One agent's way to one server, with resends and typed errors."""
+
+    def __init__(
+        self, address: Address, token: TokenSource | None, agent_id: str | None, tenant: str | None, retry_for: float
+    ) -> None:
+        self.transport = Transport(address, os.environ.get("REACH_TOKEN") if token is None else token, tenant)
+        self.agent_id = agent_id
+        self.retry_for = retry_for
+        # Set from the moment that a request gave up on the server until the server next answers.
+        self._down: str | None = None
+        self._next_try_at = 0.0
+
+    async def call(self, method: Method[Request, Response], request: Request) -> Response:
+        return await self.send(lambda: self.transport.unary(method, request))
+
+    async def send(
+        self, attempt: Callable[[], Awaitable[T]], *, request_id: str | None = None, retry_for: float | None = None
+    ) -> T:
+        """Sends a request, and again while its failure may pass. Raises a ReachError.
+
+        Give `request_id` when the request starts a call, so that a doubt about it is reported as one.
+        """
+        ordinary = retry_for is None
+        if ordinary and self._down and monotonic() < self._next_try_at:
+            known = UnreachableError(self._down)
+            known.request_id = request_id
+            raise known
+        doubtful = False
+        give_up_at = None
+        for failures in itertools.count():
+            sent_at = monotonic()
+            try:
+                answer = await attempt()
+                self._down = None
+                return answer
+            except Failure as caught:
+                failure = caught
+            error, now = failure.error, monotonic()
+            unreachable = isinstance(error, UnreachableError)
+            silent = isinstance(failure.__cause__, TimeoutError)
+            if not unreachable:
+                self._down = None
+            doubtful |= failure.doubtful
+            # A wait that a proxy cut after a long time is no sign of an outage, so it earns a fresh allowance.
+            cut = unreachable and now - sent_at > ANSWER_TIMEOUT and not silent
+            if give_up_at is None or cut:
+                give_up_at = now + (self.retry_for if retry_for is None else retry_for)
+            delay = retry_delay(failures, error)
+            passing = failure.passing or (doubtful and error.reason == "rate_limited")
+            known_down = ordinary and self._down and not doubtful
+            if not passing or known_down or now + delay >= give_up_at:
+                break
+            await asyncio.sleep(delay)
+
+        if unreachable and (not failure.doubtful or (silent and ordinary)):
+            self._down = str(error)
+            # Where finding out is slow, as when packets are dropped, the next requests fail without trying.
+            self._next_try_at = now + 5 if now - sent_at > 1 else now
+        if doubtful and request_id is not None:
+            raise AcceptanceUnknownError(request_id, error) from error
+        error.request_id = request_id
+        raise error

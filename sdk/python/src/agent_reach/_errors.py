@@ -1,0 +1,98 @@
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from ._types import Candidate, FieldProblem, Receipt
+
+
+class ReachError(Exception):
+    """The base of the SDK's errors. Branch on the class or on `reason`, never on the message."""
+
+    def __init__(self, reason: str, message: str, request_id: str | None = None) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.request_id = request_id
+
+    @classmethod
+    def _unpickle(cls, *args: object) -> Self:
+        return cls.__new__(cls, *args)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Process pools and task queues pickle errors, and the default would call __init__ with the message alone.
+        return self._unpickle, self.args, self.__dict__
+
+
+class RefusedError(ReachError):
+    """The request was turned down, and started nothing."""
+
+    def __init__(
+        self,
+        reason: str,
+        message: str,
+        *,
+        candidates: Sequence[Candidate] = (),
+        fields: Sequence[FieldProblem] = (),
+        retry_after_ms: int | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(reason, message)
+        self.candidates = list(candidates)
+        self.fields = list(fields)
+        self.retry_after_ms = retry_after_ms
+        self.metadata = dict(metadata or {})
+
+
+class UnreachableError(ReachError):
+    """Reach gave no answer. From `invoke` or `dispatch`, it means that the call was never sent."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("unreachable", message)
+
+
+class AcceptanceUnknownError(ReachError):
+    """The call may have been accepted. Send it again with the same `request_id`; it will not run twice."""
+
+    def __init__(self, request_id: str, last: Exception) -> None:
+        advice = f"The call may have been accepted; to find out, send it again with the request id {request_id}"
+        super().__init__("acceptance_unknown", f"{advice}. The last try ended with: {last}", request_id)
+
+
+class CallFailedError(ReachError):
+    """The call ended as `failed`, `cancelled` or `unknown`. `receipt.may_have_run` says if it may have run."""
+
+    def __init__(self, receipt: Receipt) -> None:
+        error = receipt.error
+        why = f": {error.message}" if error and error.message else ""
+        message = f"The call to {receipt.tool_id} ended as {receipt.status}{why}"
+        super().__init__((error and error.reason) or receipt.status, message, receipt.request_id)
+        self.receipt = receipt
+
+
+class WaitEndedError(ReachError):
+    """The wait is over and the call is not. Collect the result with `client.wait(error.receipt)`."""
+
+    def __init__(self, receipt: Receipt) -> None:
+        state = f"The call to {receipt.tool_id} is still {receipt.status}"
+        advice = f"collect it later by its request id {receipt.request_id}"
+        super().__init__("wait_ended", f"{state}; {advice}", receipt.request_id)
+        self.receipt = receipt
+
+
+class GapError(ReachError):
+    """Some of what followed the cursor has aged out."""
+
+    def __init__(self, cursor: str) -> None:
+        lost = f"Some of what followed the cursor {cursor} is no longer kept"
+        super().__init__("gap", f"{lost}; pass on_gap to go on from the oldest")
+        self.cursor = cursor
+
+
+class HandlerError(Exception):
+    """Raise it in a handler to fail the call with a reason that the caller's program can read.
+
+    With `retryable`, Reach tries again, but only if the offer is idempotent.
+    """
+
+    def __init__(self, message: str, *, reason: str = "handler_error", retryable: bool = False) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.retryable = retryable

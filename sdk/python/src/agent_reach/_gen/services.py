@@ -1,0 +1,56 @@
+# Generated from proto/ by `scripts/python.sh generate`. Do not edit.
+from .._contracts import Method
+from . import errors_pb2, invoke_pb2, callback_pb2, context_pb2, event_pb2, registry_pb2, router_pb2
+
+
+class InvokeService:
+    Invoke = Method("/reach.v1.InvokeService/Invoke", invoke_pb2.InvokeRequest, invoke_pb2.InvokeResponse)
+    Dispatch = Method("/reach.v1.InvokeService/Dispatch", invoke_pb2.DispatchRequest, invoke_pb2.DispatchResponse)
+    GetCall = Method("/reach.v1.InvokeService/GetCall", invoke_pb2.GetCallRequest, invoke_pb2.GetCallResponse)
+    ListCalls = Method("/reach.v1.InvokeService/ListCalls", invoke_pb2.ListCallsRequest, invoke_pb2.ListCallsResponse)
+    ListRefusals = Method("/reach.v1.InvokeService/ListRefusals", invoke_pb2.ListRefusalsRequest, invoke_pb2.ListRefusalsResponse)
+    Cancel = Method("/reach.v1.InvokeService/Cancel", invoke_pb2.CancelRequest, invoke_pb2.CancelResponse)
+
+
+class CallbackService:
+    Receive = Method("/reach.v1.CallbackService/Receive", callback_pb2.ReceiveRequest, callback_pb2.ReceiveResponse)
+    Progress = Method("/reach.v1.CallbackService/Progress", callback_pb2.ProgressRequest, callback_pb2.ProgressResponse)
+    Complete = Method("/reach.v1.CallbackService/Complete", callback_pb2.CompleteRequest, callback_pb2.CompleteResponse)
+    WatchReceipts = Method("/reach.v1.CallbackService/WatchReceipts", callback_pb2.WatchReceiptsRequest, callback_pb2.WatchReceiptsResponse)
+    GetWebhookSecret = Method("/reach.v1.CallbackService/GetWebhookSecret", callback_pb2.GetWebhookSecretRequest, callback_pb2.GetWebhookSecretResponse)
+    ListWebhooks = Method("/reach.v1.CallbackService/ListWebhooks", callback_pb2.ListWebhooksRequest, callback_pb2.ListWebhooksResponse)
+    ReplayWebhook = Method("/reach.v1.CallbackService/ReplayWebhook", callback_pb2.ReplayWebhookRequest, callback_pb2.ReplayWebhookResponse)
+
+
+class ContextService:
+    PutContext = Method("/reach.v1.ContextService/PutContext", context_pb2.PutContextRequest, context_pb2.PutContextResponse)
+    GetContext = Method("/reach.v1.ContextService/GetContext", context_pb2.GetContextRequest, context_pb2.GetContextResponse)
+
+
+class EventService:
+    Publish = Method("/reach.v1.EventService/Publish", event_pb2.PublishRequest, event_pb2.PublishResponse)
+    Subscribe = Method("/reach.v1.EventService/Subscribe", event_pb2.SubscribeRequest, event_pb2.SubscribeResponse)
+    CreateSubscription = Method("/reach.v1.EventService/CreateSubscription", event_pb2.CreateSubscriptionRequest, event_pb2.CreateSubscriptionResponse)
+    ListSubscriptions = Method("/reach.v1.EventService/ListSubscriptions", event_pb2.ListSubscriptionsRequest, event_pb2.ListSubscriptionsResponse)
+    DeleteSubscription = Method("/reach.v1.EventService/DeleteSubscription", event_pb2.DeleteSubscriptionRequest, event_pb2.DeleteSubscriptionResponse)
+
+
+class RegistryService:
+    Apply = Method("/reach.v1.RegistryService/Apply", registry_pb2.ApplyRequest, registry_pb2.ApplyResponse)
+    Delete = Method("/reach.v1.RegistryService/Delete", registry_pb2.DeleteRequest, registry_pb2.DeleteResponse)
+    SetEnabled = Method("/reach.v1.RegistryService/SetEnabled", registry_pb2.SetEnabledRequest, registry_pb2.SetEnabledResponse)
+    Register = Method("/reach.v1.RegistryService/Register", registry_pb2.RegisterRequest, registry_pb2.RegisterResponse)
+    Heartbeat = Method("/reach.v1.RegistryService/Heartbeat", registry_pb2.HeartbeatRequest, registry_pb2.HeartbeatResponse)
+    Deregister = Method("/reach.v1.RegistryService/Deregister", registry_pb2.DeregisterRequest, registry_pb2.DeregisterResponse)
+    Get = Method("/reach.v1.RegistryService/Get", registry_pb2.GetRequest, registry_pb2.GetResponse)
+    List = Method("/reach.v1.RegistryService/List", registry_pb2.ListRequest, registry_pb2.ListResponse)
+    Watch = Method("/reach.v1.RegistryService/Watch", registry_pb2.WatchRequest, registry_pb2.WatchResponse)
+    Export = Method("/reach.v1.RegistryService/Export", registry_pb2.ExportRequest, registry_pb2.ExportResponse)
+
+
+class RouterService:
+    Route = Method("/reach.v1.RouterService/Route", router_pb2.RouteRequest, router_pb2.RouteResponse)
+    Explain = Method("/reach.v1.RouterService/Explain", router_pb2.ExplainRequest, router_pb2.ExplainResponse)
+    Feedback = Method("/reach.v1.RouterService/Feedback", router_pb2.FeedbackRequest, router_pb2.FeedbackResponse)
+    ListProposals = Method("/reach.v1.RouterService/ListProposals", router_pb2.ListProposalsRequest, router_pb2.ListProposalsResponse)
+    DecideProposal = Method("/reach.v1.RouterService/DecideProposal", router_pb2.DecideProposalRequest, router_pb2.DecideProposalResponse)

@@ -1,0 +1,46 @@
+"""How an attempt ended, and getting that to Reach."""
+
+import asyncio
+import itertools
+
+from .._connection import Connection, log
+from .._failure import Failure, retry_delay
+from .._gen import callback_pb2 as pb
+from .._gen.services import CallbackService
+
+Result = pb.CompleteRequest
+
+
+def fit(text: str, length: int) -> str:
+    """Text as the contract takes it. An error about a file can hold bytes of its name that are not UTF-8."""
+    return text[:length].encode(errors="replace").decode()
+
+
+def ended(outcome: pb.Outcome, reason: str, message: str, *, retryable: bool = False, cost: str = "") -> Result:
+    error = {"reason": fit(reason, 128), "message": fit(message, 16_384)}
+    return Result(outcome=outcome, error=error, retryable=retryable, cost=cost)
+
+
+async def report(connection: Connection, attempt: pb.Attempt, first: Result) -> None:
+    """Sends a result until Reach has it, or has no use for it."""
+    result = first
+    for failures in itertools.count():
+        result.call_id, result.attempt = attempt.call_id, attempt.number
+        try:
+            answer = await connection.transport.unary(CallbackService.Complete, result, 60)
+        except Failure as failure:
+            error = failure.error
+            malformed = error.reason in ("too_large", "invalid_request")
+            if error.reason == "not_found" or (malformed and result is not first):
+                log.warning("The result of call %s was dropped: %s", attempt.call_id, error)
+                return
+            if malformed:
+                result = ended(pb.OUTCOME_FAILED, "invalid_result", str(error))
+            else:
+                await asyncio.sleep(retry_delay(failures, error))
+        else:
+            if answer.HasField("rejection"):
+                log.warning(
+                    "The result of call %s was stored as a failure: %s", attempt.call_id, answer.rejection.message
+                )
+            return

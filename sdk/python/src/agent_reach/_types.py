@@ -1,0 +1,140 @@
+"""What the SDK returns."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, Literal
+
+CallStatus = Literal["queued", "running", "success", "failed", "cancelled", "unknown"]
+
+
+@dataclass(frozen=True)
+class CallError:
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    message: str
+    fraction: float | None
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """A call's stored status and result."""
+
+    request_id: str
+    call_id: str
+    tool_id: str
+    """The capability that was chosen."""
+    status: CallStatus
+    elapsed_ms: int
+    content: Any
+    content_json: str
+    """The content exactly as the provider wrote it; empty when there is none."""
+    unused_params: list[str]
+    may_have_run: bool
+    error: CallError | None
+    progress: Progress | None
+    caller: str
+    provider: str
+    attempts: int
+    trace_id: str
+    session_id: str
+    parent_call_id: str
+    cost: Decimal
+    accepted_at: datetime | None
+    payload_erased: bool
+    cursor: str = ""
+    """Where to resume, for a receipt that came from a feed."""
+
+    @property
+    def ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+@dataclass(frozen=True)
+class CancelResult:
+    outcome: Literal["stopped", "acknowledged", "already_finished"]
+    """`acknowledged`: it will not be tried again, but could not be interrupted."""
+    receipt: Receipt
+
+
+@dataclass(frozen=True)
+class Candidate:
+    capability: str
+    confidence: float
+    description: str
+    input_schema: dict[str, Any] | None
+    online: bool
+    fits: bool | None
+    """Whether the request's params fit; None when it gave none."""
+
+
+@dataclass(frozen=True)
+class RouteResult:
+    decision: Literal["matched", "ambiguous", "no_match"]
+    matcher: str
+    candidates: list[Candidate]
+    """Best first."""
+
+
+@dataclass(frozen=True)
+class FieldProblem:
+    field: str
+    message: str
+    suggestion: str = ""
+    file: str = ""
+    line: int = 0
+
+
+@dataclass(frozen=True)
+class Offer:
+    agent: str
+    version: str
+    input_schema: dict[str, Any] | None
+    output_schema: dict[str, Any] | None
+    idempotent: bool
+    timeout_ms: int
+    cost_per_call: Decimal
+    requires_ticket: bool
+    accepts_intent: bool
+    online: bool
+
+
+@dataclass(frozen=True)
+class Capability:
+    name: str
+    title: str
+    description: str
+    domain: str
+    tags: list[str]
+    example_queries: list[str]
+    owner: str
+    online: bool
+    offers: list[Offer]
+
+
+@dataclass(frozen=True)
+class Event:
+    event_id: str
+    capability: str
+    type: str
+    data: Any
+    data_json: str
+    publisher: str
+    published_at: datetime | None
+    cursor: str
+
+
+@dataclass(frozen=True)
+class Published:
+    event_id: str
+    cursor: str
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    context_ref: str
+    expires_at: datetime | None
