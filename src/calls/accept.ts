@@ -57,7 +57,8 @@ export async function acceptCall(
   const live = (): Target[] => parts.catalogue.targets(capability).filter(({ offer }) => fitting.includes(offer.key));
   // Its instance may have registered on another replica a moment ago.
   if (waits && live().length === 0) await parts.directory.catchUp().catch(() => {});
-  let targets = health.usable(live());
+  // A dispatch may join the backlog unsent, so it must not use up a breaker's one probe: the dispatcher needs that.
+  let targets = waits ? health.usable(live()) : live().filter((target) => !health.isFailing(target));
   if (waits && targets.length === 0) throw noProvider(parts, capability.name, live());
 
   const { call, row } = draft(parts, submission, prepared, parent, traceparent);

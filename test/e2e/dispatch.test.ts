@@ -137,6 +137,28 @@ describe.concurrent("the queue", () => {
     expect(order.filter((n) => n[0] === "f")).toEqual(range(20).map((n) => `f${n}`));
   });
 
+  test("it drains once a dead endpoint is back, though dispatches keep coming", async ({ expect }) => {
+    const { capability, caller, another, endpoint, receipt } = await stage.cast();
+    let status = 503;
+    await endpoint((_, response) => void response.writeHead(status).end());
+    await Promise.all(range(5).map(() => caller.invoke({ capability })));
+    expect((await caller.client.dispatch({ capability, requestId: "first" })).receipt.status).toBe("queued");
+    status = 204;
+    const others = await Promise.all(range(3).map((n) => another(`steady-${n}`)));
+    let sent = 0;
+    await expect
+      .poll(
+        async () => {
+          await others[sent++ % others.length].post("/v1/dispatch", { capability });
+          return (await receipt("first")).status;
+        },
+        { interval: 50 },
+      )
+      .toBe("success");
+    // A full queue would have ended the dispatches, and let a starved probe through.
+    expect(sent).toBeLessThan(others.length * QUEUE_LIMIT);
+  });
+
   test("a call that expires there fails and never starts", async ({ expect }) => {
     const { capability, caller, declare, provide, ended } = await stage.cast();
     await declare();
