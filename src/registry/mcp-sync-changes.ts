@@ -19,6 +19,7 @@ const REMEMBERED = 8;
 /** What a server has said of one tool: for each field, hashes of its values, the newest first. */
 export interface Seen extends Record<Field, string[]> {
   readOnly: boolean;
+  wasReadOnly: boolean;
   /** Present while the tool is not listed: the keys of the offers that were disabled for that. */
   gone?: string[];
 }
@@ -37,7 +38,8 @@ export function see(tool: Tool, before: Seen | undefined): Seen {
     field,
     [...new Set([digest(tool, field), ...(before?.[field] ?? [])])].slice(0, REMEMBERED),
   ]);
-  return { ...Object.fromEntries(fields), readOnly: tool.offer.idempotent };
+  const readOnly = tool.offer.idempotent;
+  return { ...Object.fromEntries(fields), readOnly, wasReadOnly: readOnly || (before?.wasReadOnly ?? false) };
 }
 
 export function changedFields(before: Seen, after: Seen): string[] {
@@ -56,7 +58,7 @@ export function merge(applied: Tool, listed: Tool, before: Seen, ownsTexts: bool
   });
   for (const field of following) Object.assign(merged[FIELDS[field][0]], { [FIELDS[field][1]]: read(listed, field) });
   // A server can take away the right to repeat its calls, but never give it.
-  const startsWriting = applied.offer.idempotent && before.readOnly && !listed.offer.idempotent;
+  const startsWriting = applied.offer.idempotent && before.wasReadOnly && !listed.offer.idempotent;
   if (startsWriting) merged.offer.idempotent = false;
   return following.length > 0 || startsWriting ? merged : undefined;
 }

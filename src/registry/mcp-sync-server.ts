@@ -28,6 +28,12 @@ const MOST_TOOLS = 5000;
 
 const toolOf = (spec: Tool["offer"]): string => (spec.endpoint as McpEndpoint).tool;
 
+/** An offer whose name shows the prefix of the import. New tools are declared after its example. */
+function modelOf(offers: Offer[]): { model?: Offer; prefix: string } {
+  const model = offers.find(({ capability, spec }) => capability.endsWith(toolOf(spec)));
+  return { model, prefix: model?.capability.slice(0, -toolOf(model.spec).length) ?? "" };
+}
+
 /**
  * Brings one server's offers in step with its tools. Every step can be repeated, and the last is a conditional write of
  * what was seen: of several replicas, only the one that makes it audits what the server changed.
@@ -110,10 +116,11 @@ function compare(
   const byTool = new Map<string, Offer[]>();
   for (const offer of offers) byTool.set(toolOf(offer.spec), [...(byTool.get(toolOf(offer.spec)) ?? []), offer]);
   const { origin } = new URL(endpoint.url);
+  const { prefix } = modelOf(offers);
   for (const name of [...new Set([...before.keys(), ...listed.keys()])].sort()) {
     const [tool, seen, served = []] = [listed.get(name), before.get(name), byTool.get(name)];
     const tell = (action: string, ...details: string[]): void => {
-      const subject = served[0]?.capability ?? tool?.capability.name ?? name;
+      const subject = served[0]?.capability ?? prefix + (tool?.capability.name ?? name);
       news.push({ action: `upstream.${action}`, subject, basis: [`${name} at ${origin}`, ...details].join("; ") });
     };
     if (tool) {
@@ -123,7 +130,7 @@ function compare(
       const fields = seen ? changedFields(seen, now) : [];
       if (fields.length > 0) tell("change", ...fields);
     } else if (seen) {
-      if (!seen.gone) tell("remove", "no longer listed, or no longer valid");
+      if (!seen.gone) tell("remove");
       const gone = seen.gone ?? served.filter(({ disabled }) => !disabled).map(({ key }) => key);
       after.set(name, { ...seen, gone });
     }
@@ -167,11 +174,10 @@ async function addDisabled(
   tools: Tool[],
 ): Promise<void> {
   const { catalogue, limits } = parts;
-  const model = offers.find(({ capability, spec }) => capability.endsWith(toolOf(spec)));
+  const { model, prefix } = modelOf(offers);
   const record = model && catalogue.get(tenant, model.capability)?.record;
   if (!model || !record || catalogue.bytes(tenant) + JSON.stringify(tools).length > limits.tenant_declaration_bytes)
     return;
-  const prefix = model.capability.slice(0, -toolOf(model.spec).length);
   const agent = model.spec.agent === model.capability ? undefined : model.spec.agent;
   const served = new Set(offers.map(({ spec }) => toolOf(spec)));
   const byName = new Map(

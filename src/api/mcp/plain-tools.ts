@@ -46,7 +46,9 @@ function isEnabled({ record, offers }: Capability): boolean {
 /** With no output schema: a call that outlasts its wait answers with an id to poll, which would not fit one. */
 function toTool(domain: Exchange["domain"], capability: Capability): Tool {
   const { name, title, description } = capability.record.spec;
-  const schema = inputSchemaOf(domain, capability) ?? { additionalProperties: true };
+  const declared = JSON.stringify(inputSchemaOf(domain, capability) ?? { additionalProperties: true });
+  // An upstream's wish to see a param in a header is for Reach to meet, not for Reach's clients.
+  const schema = JSON.parse(declared, (key, it) => (key === "x-mcp-header" && typeof it === "string" ? undefined : it));
   // Clients refuse a whole list over one schema that is `true` or `false`.
   const properties = Object.entries(isJsonObject(schema.properties) ? schema.properties : {}).map(([key, value]) => [
     key,

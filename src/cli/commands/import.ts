@@ -51,7 +51,7 @@ async function runImport(
   if (plain.length > 1 || (kind !== "openapi" && byScheme.length > 0)) {
     throw new UserError("Give --credential one NAME. Only an OpenAPI document takes several, each as SCHEME=NAME.");
   }
-  const { declarations, skipped, notes } = await importSource(kind, source, {
+  const { declarations, skipped, notes, needs } = await importSource(kind, source, {
     ...flags,
     credential: plain[0],
     credentialsByScheme: Object.fromEntries(byScheme.map((each) => each.split("=", 2))),
@@ -59,7 +59,12 @@ async function runImport(
   });
   for (const { name, reason } of skipped) say(`Skipped ${name}: ${reason}`);
   if (declarations.length === 0) throw new UserError("Found nothing to import.");
-  process.stdout.write(printDeclarations(declarations));
+  const documents = declarations.map((declaration) => {
+    const need = needs.get(declaration.capability.name);
+    const comment = need ? `# Needs the credential ${oneLine(need)}: name it as endpoint.credential.\n` : "";
+    return comment + printDeclarations([declaration]);
+  });
+  process.stdout.write(documents.join("---\n"));
   for (const note of notes) say(note);
   const count = declarations.length === 1 ? "1 capability" : `${declarations.length} capabilities`;
   say(`Imported ${count}${skipped.length > 0 ? `, skipped ${skipped.length}` : ""}.`);
@@ -71,7 +76,11 @@ function parseHeader(header: string): [name: string, value: string] {
   return [name, value.trim()];
 }
 
-/** Names come from someone else's document, and must not steer the terminal. */
+/** Names come from someone else's document, and must neither steer the terminal nor end a comment. */
+function oneLine(text: string): string {
+  return text.replace(/[\p{Cc}\p{Zl}\p{Zp}]/gu, " ");
+}
+
 function say(line: string): void {
-  process.stderr.write(`${line.replace(/\p{Cc}/gu, " ")}\n`);
+  process.stderr.write(`${oneLine(line)}\n`);
 }

@@ -17,22 +17,24 @@ export interface Imported {
   skipped: { name: string; reason: string }[];
   /** What the user should know before applying. */
   notes: string[];
+  /** By capability, the credential that it needs and was not given. */
+  needs: Map<string, string>;
 }
 
 /** Why one operation, tool or skill cannot be imported. */
 export class UnimportableError extends Error {}
 
 /** The tool form, where `name` is still as the source spells it. */
-export type ToolForm = { name: string } & Record<string, unknown>;
+export type ToolForm = { name: string; needs?: string } & Record<string, unknown>;
 
 /** Passes each item through the loader, so that all that is imported can be applied. */
 export function importEach(items: [label: string, toForm: () => ToolForm][], options: ImportOptions): Imported {
-  const imported: Imported = { declarations: [], skipped: [], notes: [] };
+  const imported: Imported = { declarations: [], skipped: [], notes: [], needs: new Map() };
   const labels = new Map<string, string>();
   const prefix = (options.prefix ?? "").replace(/[\p{L}\p{N}]$/u, "$&.");
   for (const [label, toForm] of items) {
     try {
-      const form = toForm();
+      const { needs, ...form } = toForm();
       const name = prefix + (fixName(form.name) ?? form.name);
       if (labels.has(name)) throw new UnimportableError(`its name ${name} is taken by ${labels.get(name)}`);
       const text = stringifyJson({ ...form, name, agent: options.agent });
@@ -40,6 +42,7 @@ export function importEach(items: [label: string, toForm: () => ToolForm][], opt
         .declarations[0] as Declaration;
       imported.declarations.push(declaration);
       labels.set(name, label);
+      if (needs) imported.needs.set(name, needs);
     } catch (error) {
       imported.skipped.push({ name: label, reason: reasonOf(error) });
     }

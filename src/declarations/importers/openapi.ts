@@ -44,7 +44,6 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
     );
   }
   const usedNames = new Set<string>();
-  const unmet = new Map<string, number>();
 
   function toForm(source: Operation): ToolForm {
     const { path, method, operation } = source;
@@ -53,7 +52,8 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
     const output = options.outputSchemas ? outputOf(operation) : undefined;
     const files = contentType?.startsWith("multipart/") ?? false;
     const texts = new Set([textIn(operation.summary), textIn(operation.description)].filter(Boolean));
-    const form = {
+    return {
+      needs: security.unmet,
       name: nameOf(source, usedNames),
       title: textIn(operation.summary),
       description: [...texts].join("\n\n") || `${method.toUpperCase()} ${path}`,
@@ -73,8 +73,6 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
         credential: security.credential,
       },
     };
-    if (security.unmet) unmet.set(security.unmet, (unmet.get(security.unmet) ?? 0) + 1);
-    return form;
   }
 
   const paths = Object.entries(objectIn(api.paths)).filter(([path]) => !path.startsWith("x-"));
@@ -103,6 +101,8 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
   for (const name of Object.keys(objectIn(api.webhooks))) {
     imported.skipped.push({ name: `webhook ${name}`, reason: "the API sends it, so there is nothing to call" });
   }
+  const unmet = new Map<string, number>();
+  for (const needs of imported.needs.values()) unmet.set(needs, (unmet.get(needs) ?? 0) + 1);
   for (const [needs, count] of unmet) {
     const who = count === 1 ? "1 operation needs" : `${count} operations need`;
     imported.notes.push(`${who} the credential ${needs}. Configure one, and import with --credential NAME.`);

@@ -1,0 +1,95 @@
+import { execFile } from "node:child_process";
+import { mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { request } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { startReach, type TestReach } from "../support/reach.js";
+import { conformanceCommand } from "./conformance-suite.js";
+import { closeAll, type Loose, REVISIONS, serve } from "./support.js";
+
+const command = conformanceCommand();
+
+/** The scenarios and checks that docs/mcp.md gives a reason for, as patterns. */
+const page = readFileSync(new URL("../../docs/mcp.md", import.meta.url), "utf8");
+const excused = [...page.slice(page.indexOf("## Conformance")).matchAll(/^\| (`.+?) \|/gm)]
+  .flatMap((row) => (row[1] as string).replaceAll("`", "").split(", "))
+  .map((name) => new RegExp(`^${name.replaceAll("*", ".*")}(/|$)`));
+
+const image = { type: "image", data: "iVBORw0KGgo=", mimeType: "image/png" };
+const resource = { type: "resource", resource: { uri: "test://embedded", mimeType: "text/plain", text: "Embedded." } };
+const RESULTS = {
+  test_simple_text: "This is a simple text response for testing.",
+  test_image_content: { content: [image] },
+  test_audio_content: { content: [{ type: "audio", data: "UklGRg==", mimeType: "audio/wav" }] },
+  test_embedded_resource: { content: [resource] },
+  test_multiple_content_types: { content: [{ type: "text", text: "Several kinds:" }, image, resource] },
+};
+
+describe.skipIf(!command)("the MCP conformance suite", () => {
+  let reach: TestReach;
+  let url: string;
+  const providers: { close(): Promise<void> }[] = [];
+
+  beforeAll(async () => {
+    reach = await startReach();
+    const { client, token } = await reach.agent("suite", { provide: ["*"], scopes: ["*"] });
+    const provide = async (name: string, handler: (call: Loose) => unknown, more = {}) =>
+      providers.push(await client.provide({ name, description: `The suite's ${name}`, ...more }, handler));
+    for (const [name, result] of Object.entries(RESULTS)) await provide(name, () => result);
+    await provide("test_error_handling", () => Promise.reject(new Error("This tool always fails")));
+    await provide("test_tool_with_progress", async ({ progress }) => {
+      for (const fraction of [0, 0.5, 1]) {
+        const shown = relayed + 1;
+        await progress("working", fraction);
+        await expect.poll(() => relayed).toBeGreaterThanOrEqual(shown);
+      }
+      return "done";
+    });
+    await provide("json_schema_2020_12_tool", () => "done", { input_schema: SCHEMA });
+    // The suite has no way to send a token.
+    let relayed = 0;
+    url = await serve((incoming, response) => {
+      const headers = { ...incoming.headers, authorization: `Bearer ${token}` };
+      const outgoing = request(`${reach.url}/mcp?tools=plain`, { method: incoming.method, headers }, (answer) => {
+        answer.on("data", (chunk) => (relayed += String(chunk).split("notifications/progress").length - 1));
+        answer.pipe(response.writeHead(answer.statusCode as number, answer.headers));
+      });
+      incoming.pipe(outgoing.on("error", () => response.destroy()));
+    });
+  });
+  afterAll(async () => {
+    await closeAll();
+    await Promise.all(providers.map((provider) => provider.close()));
+    await reach.stop();
+  });
+
+  test.each(REVISIONS)("passes for all that Reach advertises in %s", async (revision) => {
+    const [node, script] = command as [string, string];
+    const out = mkdtempSync(join(tmpdir(), "reach-conformance-"));
+    const args = [script, "server", "--url", `${url}/mcp`, "--suite", "all", "--spec-version", revision, "-o", out];
+    await new Promise((resolve) => execFile(node, args, { maxBuffer: 1 << 26 }, resolve));
+    const checks = readdirSync(out).flatMap((folder) =>
+      JSON.parse(readFileSync(join(out, folder, "checks.json"), "utf8")).map((check: Loose) => ({
+        ...check,
+        name: `${folder.replace(/^server-|-\d{4}-\d\d-\d\dT.*/g, "")}/${check.id}`,
+      })),
+    );
+    const failed = checks.filter(({ status, name }) => status === "FAILURE" && !excused.some((one) => one.test(name)));
+    expect(failed.map(({ name, errorMessage }) => `${name}: ${errorMessage}`)).toEqual([]);
+    expect(checks.filter(({ status }) => status === "SUCCESS").length).toBeGreaterThan(20);
+  });
+});
+
+const SCHEMA = {
+  $schema: "https://json-schema.org/draft/2020-12/schema",
+  type: "object",
+  $defs: { address: { $anchor: "addressDef", type: "object", properties: { city: { type: "string" } } } },
+  properties: { name: { type: "string" }, address: { $ref: "#/$defs/address" }, phone: {}, email: {} },
+  allOf: [{ anyOf: [{ required: ["phone"] }, { required: ["email"] }] }],
+  if: { required: ["name"] },
+  // biome-ignore lint/suspicious/noThenProperty: it is JSON Schema's keyword
+  then: { required: ["phone"] },
+  else: { required: ["email"] },
+  additionalProperties: false,
+};
