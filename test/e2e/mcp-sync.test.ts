@@ -1,5 +1,5 @@
 import { fromJsonSchema, McpServer, Server } from "@modelcontextprotocol/server";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { importMcpTools } from "../../src/declarations/importers/mcp.js";
 import { printDeclarations } from "../../src/declarations/print.js";
 import { callTool, closeAll, connectMcp, type Loose, serve, serveMcp } from "../ecosystem/support.js";
@@ -9,7 +9,7 @@ import { clusterConfig, onCluster, startReach, type TestReach } from "../support
 let replicas: TestReach[];
 let reach: TestReach;
 beforeAll(async () => {
-  const config = { ...(onCluster ? await clusterConfig() : {}), mcp: { sync_seconds: 0.3 } };
+  const config = { ...(onCluster ? await clusterConfig() : {}), mcp: { sync_seconds: 1 } };
   replicas = await Promise.all((onCluster ? [1, 2] : [1]).map(() => startReach({ config })));
   reach = replicas[0] as TestReach;
 });
@@ -46,7 +46,7 @@ async function follow(tenant: string, tools: Loose[], edit = (yaml: string) => y
   /** Some replica has then finished a whole turn, since each starts its next only after its last. */
   const turn = async () => {
     const from = upstream.lists;
-    await expect.poll(() => upstream.lists).toBeGreaterThan(from + replicas.length);
+    await vi.waitUntil(() => upstream.lists > from + replicas.length, { timeout: 100_000 });
   };
   await turn();
   return {

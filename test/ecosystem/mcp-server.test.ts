@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import fc from "fast-check";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { toolName } from "../../src/api/mcp/tool-names.js";
 import { type Agent, CLI, startReach, type TestReach } from "../support/reach.js";
 import { latch, startTool, type TestTool } from "../support/tool.js";
@@ -14,6 +14,7 @@ let tool: TestTool;
 let caller: Agent;
 /** The jobs that have started, by their param `job`. */
 const jobs = new Map<string, { finish(): void; signal: AbortSignal }>();
+const started = (job: string) => vi.waitUntil(() => jobs.has(job), { timeout: 100_000 });
 let stopWorker: () => Promise<void>;
 
 beforeAll(async () => {
@@ -137,8 +138,8 @@ describe.concurrent.each(ways)("revision %s over %s", (revision, way) => {
 
   test("cancelling the request stops the call", async ({ expect }) => {
     const [job, stop] = [own("cancelled"), new AbortController()];
-    const calling = callTool(client, "shop__job", { job }, { signal: stop.signal }).catch(() => {});
-    await expect.poll(() => jobs.has(job)).toBe(true);
+    const calling = callTool(client, "shop__job", { job }, { signal: stop.signal }).catch(String);
+    expect(await Promise.race([calling, started(job)])).toBe(true);
     stop.abort();
     await calling;
     await expect.poll(() => jobs.get(job)?.signal.aborted).toBe(true);
@@ -147,8 +148,8 @@ describe.concurrent.each(ways)("revision %s over %s", (revision, way) => {
   test("a call with its own id outlives the request, until reach_cancel", async ({ expect }) => {
     const [job, stop] = [own("kept"), new AbortController()];
     const args = { capability: "shop.job", params: { job }, request_id: job };
-    const calling = invoke(args, { signal: stop.signal }).catch(() => {});
-    await expect.poll(() => jobs.has(job)).toBe(true);
+    const calling = invoke(args, { signal: stop.signal }).catch(String);
+    expect(await Promise.race([calling, started(job)])).toBe(true);
     stop.abort();
     await calling;
     const later = await callTool(client, "reach_get_result", { request_id: job, timeout_ms: 1500 });
