@@ -1,9 +1,11 @@
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { fromJsonSchema, McpServer, Server } from "@modelcontextprotocol/server";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { importMcpTools } from "../../src/declarations/importers/mcp.js";
 import { printDeclarations } from "../../src/declarations/print.js";
-import { callTool, closeAll, connectMcp, type Loose, serve, serveMcp } from "../ecosystem/support.js";
+import { callTool, closeAll, connectMcp, type Loose, newClient, serve, serveMcp } from "../ecosystem/support.js";
 import { clusterConfig, onCluster, startReach, type TestReach } from "../support/reach.js";
+import { latch } from "../support/tool.js";
 
 // On a cluster, two replicas follow the same servers.
 let replicas: TestReach[];
@@ -147,4 +149,24 @@ test.concurrent("a param that the server wants in a header gets there", async ({
   await admin.apply(yamlOf([tool("where", { inputSchema })], url));
   const { body } = await admin.invoke({ capability: "up.where", params: { region: "eu" } });
   expect(body.error ?? body.content).toBe("eu");
+});
+
+test.concurrent("a cancellation of the older revision stops a call that another replica took", async ({ expect }) => {
+  const agent = await reach.agent("worker", { tenant: "cancels", provide: ["job"], scopes: ["job"] });
+  const stop = new AbortController();
+  const stopped = latch<string>();
+  const serving = await agent.client.provide({ name: "job", description: "Work slowly" }, ({ signal }) => {
+    signal.addEventListener("abort", () => stopped.open("stopped"));
+    stop.abort();
+    return stopped.opened.then(() => signal.throwIfAborted());
+  });
+  const client = newClient("2025-11-25");
+  const transport = new StreamableHTTPClientTransport(new URL(reach.url), {
+    requestInit: { headers: { authorization: `Bearer ${agent.token}` } },
+    fetch: (_, init) => fetch(`${replicas.at(`${init?.body}`.includes("/cancelled") ? -1 : 0)?.url}/mcp`, init),
+  });
+  await client.connect(transport);
+  await expect(callTool(client, "job", {}, { signal: stop.signal })).rejects.toThrow("abort");
+  expect(await stopped.opened).toBe("stopped");
+  await serving.close();
 });
