@@ -5,15 +5,15 @@ import express from "express";
 import { middleware } from "express-openapi-validator";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { type Agent, startReach, type TestReach } from "../support/reach.js";
-import { latch, startTool, type TestTool } from "../support/tool.js";
-import { closeAll, LONG, type Loose, serve } from "./support.js";
+import { startTool, type TestTool } from "../support/tool.js";
+import { closeAll, type Jobs, LONG, type Loose, provideJobs, serve } from "./support.js";
 
 let reach: TestReach;
 let tool: TestTool;
 let caller: Agent;
 let client: Client;
-let stopWorker: () => Promise<void>;
-const jobs = new Map<string, () => void>();
+let worker: { close(): Promise<void> };
+const jobs: Jobs = new Map();
 
 function connect({ token }: Agent): Promise<Client> {
   const fetchImpl: typeof fetch = (url, init) =>
@@ -38,21 +38,11 @@ beforeAll(async () => {
   ]);
   caller = await reach.agent("helpdesk", { scopes: ["shop.*"] });
   client = await connect(caller);
-  const worker = await reach.agent("worker", { provide: ["shop.*"] });
-  const serving = await worker.client.provide({ name: "shop.job", description: "Work slowly" }, async (call: Loose) => {
-    const done = latch();
-    call.signal.addEventListener("abort", () => done.open());
-    jobs.set(call.params.job, done.open);
-    await call.progress("halfway", 0.5);
-    await done.opened;
-    call.signal.throwIfAborted();
-    return "finished";
-  });
-  stopWorker = () => serving.close();
+  worker = await provideJobs(reach, jobs);
 });
 afterAll(async () => {
   await closeAll();
-  await stopWorker();
+  await worker.close();
   await Promise.all([reach.stop(), tool.stop()]);
   expect(reach.output()).not.toContain('"level":"error"');
 });
@@ -107,7 +97,7 @@ describe("A2A", () => {
     const events: Loose[] = [];
     for await (const { payload } of client.sendMessageStream(job("streamed"))) {
       events.push(payload);
-      if (JSON.stringify(payload).includes("halfway")) jobs.get("streamed")?.();
+      if (JSON.stringify(payload).includes("halfway")) jobs.get("streamed")?.finish();
     }
     expect(events[0].$case).toBe("task");
     expect(events.at(-2).value.artifact.parts[0].content.value).toBe("finished");
@@ -133,7 +123,7 @@ describe("A2A", () => {
       revoked ??= await reach.operator.cli("token", "revoke", "--agent", "leaver");
     }
     expect(revoked).toMatchObject({ code: 0 });
-    jobs.get("revoked")?.();
+    jobs.get("revoked")?.finish();
   });
 
   test.each([

@@ -5,17 +5,26 @@ import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { toolName } from "../../src/api/mcp/tool-names.js";
 import { type Agent, CLI, startReach, type TestReach } from "../support/reach.js";
 import { latch, startTool, type TestTool } from "../support/tool.js";
-import { callTool, closeAll, connectMcp, LONG, type Loose, newClient, REVISIONS } from "./support.js";
+import {
+  callTool,
+  closeAll,
+  connectMcp,
+  type Jobs,
+  LONG,
+  type Loose,
+  newClient,
+  provideJobs,
+  REVISIONS,
+} from "./support.js";
 
 const LONG_NAMES = ["a", "b"].map((last) => `shop.${"x".repeat(74)}${last}`);
 const ACCEPT = { accept: "application/json, text/event-stream" };
 let reach: TestReach;
 let tool: TestTool;
 let caller: Agent;
-/** The jobs that have started, by their param `job`. */
-const jobs = new Map<string, { finish(): void; signal: AbortSignal }>();
+const jobs: Jobs = new Map();
 const started = (job: string) => vi.waitUntil(() => jobs.has(job), { timeout: 100_000 });
-let stopWorker: () => Promise<void>;
+let worker: { close(): Promise<void> };
 
 beforeAll(async () => {
   [reach, tool] = await Promise.all([startReach(), startTool()]);
@@ -41,21 +50,11 @@ beforeAll(async () => {
     plain("payroll.export", { description: "Export salaries" }),
   ]);
   caller = await reach.agent("helpdesk", { scopes: ["shop.*"] });
-  const worker = await reach.agent("worker", { provide: ["shop.*"] });
-  const serving = await worker.client.provide({ name: "shop.job", description: "Work slowly" }, async (call: Loose) => {
-    const done = latch();
-    call.signal.addEventListener("abort", () => done.open());
-    jobs.set(call.params.job, { finish: done.open, signal: call.signal });
-    await call.progress("halfway", 0.5);
-    await done.opened;
-    call.signal.throwIfAborted();
-    return "finished";
-  });
-  stopWorker = () => serving.close();
+  worker = await provideJobs(reach, jobs);
 });
 afterAll(async () => {
   await closeAll();
-  await stopWorker();
+  await worker.close();
   await Promise.all([reach.stop(), tool.stop()]);
   expect(reach.output()).not.toContain('"level":"error"');
 });

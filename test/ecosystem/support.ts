@@ -6,6 +6,8 @@ import { buffer } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { createMcpHandler, type McpServer, type Server } from "@modelcontextprotocol/server";
+import type { TestReach } from "../support/reach.js";
+import { latch } from "../support/tool.js";
 
 // biome-ignore lint/suspicious/noExplicitAny: tests look into whatever the server answered
 export type Loose = any;
@@ -57,3 +59,20 @@ export async function connectMcp(url: string, token: string, revision: string = 
 
 export const callTool = (client: Client, name: string, args: object = {}, options?: object): Promise<Loose> =>
   client.callTool({ name, arguments: { ...args } }, options);
+
+/** The calls of shop.job that have started, by their param `job`. */
+export type Jobs = Map<string, { finish(): void; signal: AbortSignal }>;
+
+/** Serves shop.job, which reports progress and then waits to be finished or cancelled. */
+export async function provideJobs(reach: TestReach, jobs: Jobs) {
+  const { client } = await reach.agent("worker", { provide: ["shop.*"] });
+  return client.provide({ name: "shop.job", description: "Work slowly" }, async (call: Loose) => {
+    const done = latch();
+    call.signal.addEventListener("abort", () => done.open());
+    jobs.set(call.params.job, { finish: done.open, signal: call.signal });
+    await call.progress("halfway", 0.5);
+    await done.opened;
+    call.signal.throwIfAborted();
+    return "finished";
+  });
+}
