@@ -1,0 +1,29 @@
+// An MCP server over stdio that misbehaves as its argument says. It notes its own and its child's ids in `pids`.
+import { spawn } from "node:child_process";
+import { appendFileSync } from "node:fs";
+import { createInterface } from "node:readline";
+
+const [mode] = process.argv.slice(2);
+appendFileSync("pids", `${process.pid}\n${spawn("sleep", ["600"], { stdio: "ignore" }).pid}\n`);
+const tool = (name, properties = {}) => ({ name, description: name, inputSchema: { type: "object", properties } });
+let tools = [tool("echo"), tool("change"), tool("crash"), tool("hidden"), tool("broken", { x: { type: "text" } })];
+const send = (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
+
+for await (const line of createInterface(process.stdin)) {
+  const { id, method, params } = JSON.parse(line);
+  if (mode === "hang" || id === undefined) continue;
+  if (method === "initialize") {
+    const serverInfo = { name: mode, version: "1" };
+    const capabilities = { tools: { listChanged: true } };
+    send({ id, result: { protocolVersion: params.protocolVersion, capabilities, serverInfo } });
+  } else if (method === "tools/list") {
+    send({ id, result: { tools, nextCursor: mode === "loop" ? "again" : undefined } });
+  } else if (params.name === "crash") {
+    process.exit(1);
+  } else {
+    send({ id, result: { content: [], structuredContent: { greeting: process.env.GREETING } } });
+    if (params.name !== "change") continue;
+    tools = [{ ...tool("echo"), description: "Now says something else" }, tool("added"), tool("crash")];
+    send({ method: "notifications/tools/list_changed" });
+  }
+}
