@@ -21,6 +21,8 @@ const provider = await new ReachClient().provide(
     }
     return { text: `${params.product}: worth slowing down for.` };
   },
+  // It writes one text at a time; the rest wait in Reach's queue.
+  { concurrency: 1 },
 );
 console.log("The copywriter is taking calls");
 for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => provider.close());

@@ -14,8 +14,9 @@ export function compact(value: number): string {
 /** Never rounds some to none, nor nearly all to all. */
 export function percent(share: number, digits = 0): string {
   const least = 10 ** -digits;
-  const value = share > 0 && share < 1 ? Math.min(100 - least, Math.max(least, share * 100)) : share * 100;
-  return `${Number(value.toFixed(digits))}%`;
+  const rounded = Number((share * 100).toFixed(digits));
+  if (rounded === 0 && share > 0) return `<${least}%`;
+  return rounded === 100 && share < 1 ? `>${100 - least}%` : `${rounded}%`;
 }
 
 export function duration(ms: number): string {

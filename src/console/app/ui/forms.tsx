@@ -4,6 +4,7 @@ import { ToggleGroup } from "@base-ui/react/toggle-group";
 import { type ComponentProps, type ReactNode, useEffect, useRef } from "react";
 import { useSearchParams } from "react-router";
 import { useAddress } from "../lib/address";
+import { queries } from "../lib/api";
 import { t } from "../lib/preferences";
 
 export type Option = [value: string, label: string];
@@ -40,7 +41,7 @@ export function typedInto(form: HTMLFormElement): Typed {
   return (name) => String(data.get(name) ?? "").trim();
 }
 
-/** A form whose fields are the address's values of the same names. */
+/** A form whose fields are the address's values of the same names. Submitted unchanged, it reads again. */
 export function Filters({ submit, children }: { submit?: string; children: ReactNode }): ReactNode {
   const form = useRef<HTMLFormElement>(null);
   const [params] = useSearchParams();
@@ -57,7 +58,10 @@ export function Filters({ submit, children }: { submit?: string; children: React
       onChange={({ target, currentTarget }) => target instanceof HTMLSelectElement && currentTarget.requestSubmit()}
       onSubmit={(event) => {
         event.preventDefault();
-        set(Object.fromEntries(controls().map(({ name, value }) => [name, value.trim()])));
+        const values = controls().map(({ name, value }) => [name, value.trim()] as const);
+        const same = !params.has("page") && values.every(([name, value]) => value === (params.get(name) ?? ""));
+        if (same) void queries.invalidateQueries();
+        else set(Object.fromEntries(values));
       }}
     >
       {children}

@@ -1,7 +1,7 @@
 import { AdminService, type Budget, Period } from "@gen/admin_pb";
 import type { ReactNode } from "react";
 import { send, useAnswer } from "../../lib/api";
-import { cost, count, NONE } from "../../lib/format";
+import { cost, count } from "../../lib/format";
 import { t } from "../../lib/preferences";
 import { useMe } from "../../lib/session";
 import { ActionDialog } from "../../ui/actions";
@@ -13,9 +13,11 @@ import { Table } from "../../ui/table";
 
 function Use({ used, limit, children }: { used: number; limit: number; children: string }): ReactNode {
   return (
-    <Bar share={limit > 0 ? used / limit : 1} tone={used >= limit ? "bad" : used >= 0.9 * limit ? "warn" : "info"}>
-      {children}
-    </Bar>
+    <div>
+      <Bar share={limit > 0 ? used / limit : 1} tone={used >= limit ? "bad" : used >= 0.9 * limit ? "warn" : "info"}>
+        {children}
+      </Bar>
+    </div>
   );
 }
 
@@ -23,9 +25,16 @@ export function Budgets(): ReactNode {
   const { admin } = useMe();
   const answer = useAnswer(AdminService.method.listBudgets, {});
   const callsOf = ({ calls, usedCalls }: Budget): ReactNode =>
-    calls === undefined ? NONE : <Use used={usedCalls} limit={calls}>{`${count(usedCalls)} / ${count(calls)}`}</Use>;
+    calls !== undefined && (
+      <Use used={usedCalls} limit={calls}>{`${count(usedCalls)} / ${count(calls)} ${t("calls", "次")}`}</Use>
+    );
   const spendOf = ({ cost: limit, usedCost }: Budget): ReactNode =>
-    limit ? <Use used={Number(usedCost)} limit={Number(limit)}>{`${cost(usedCost)} / ${cost(limit)}`}</Use> : NONE;
+    limit && (
+      <Use
+        used={Number(usedCost)}
+        limit={Number(limit)}
+      >{`${t("spend", "花费")} ${cost(usedCost)} / ${cost(limit)}`}</Use>
+    );
   return (
     <Card
       title={t("Budgets", "预算")}
@@ -44,8 +53,16 @@ export function Budgets(): ReactNode {
                 ({ agent }) => (agent ? <AgentLink agent={agent} /> : t("The whole tenant", "整个租户")),
               ],
               [t("Period", "周期"), ({ per }) => (per === Period.DAY ? t("Day", "每天") : t("Month", "每月"))],
-              [t("Calls", "调用"), callsOf],
-              [t("Spend", "花费"), spendOf],
+              [
+                t("Used", "已用"),
+                (budget) => (
+                  <>
+                    {callsOf(budget)}
+                    {spendOf(budget)}
+                  </>
+                ),
+                "text",
+              ],
               [t("Resets", "重置时间"), ({ resetsAt }) => <Time at={resetsAt} />, "minor"],
               admin && [t("Action", "操作"), (budget) => <SetBudget budget={budget} />, "number"],
             ]}

@@ -2,7 +2,7 @@ import { CallStatus, InvokeService } from "@gen/invoke_pb";
 import { Pause, Play } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link } from "react-router";
-import { useAddress } from "../../lib/address";
+import { address, useAddress } from "../../lib/address";
 import { useAnswer } from "../../lib/api";
 import { cost, duration, NONE } from "../../lib/format";
 import { t } from "../../lib/preferences";
@@ -70,7 +70,11 @@ export function CallList(): ReactNode {
           !get("page") && (
             <span className="row">
               <span className={`badge ${live ? "good" : "plain"}`}>
-                {live ? t("Live", "实时") : t("Paused", "已暂停")}
+                {live
+                  ? t("Live", "实时")
+                  : paused
+                    ? t("Paused", "已暂停")
+                    : t("Still while you are in the list", "指针或焦点在列表中，暂不刷新")}
               </span>
               <button type="button" onClick={() => setPaused(!paused)}>
                 {paused ? <Play /> : <Pause />}
@@ -108,11 +112,19 @@ export function CallList(): ReactNode {
                     [t("Status", "状态"), ({ status }) => <Status status={status} />],
                     admin && [t("Caller", "调用方"), ({ caller }) => <AgentLink agent={caller} />, "minor"],
                     [
-                      t("Note", "备注"),
-                      ({ error, progress, sessionId }) => (
-                        <span className="hint clamp one">
-                          {error?.message || error?.reason || progress?.message || sessionId}
-                        </span>
+                      t("Session", "会话"),
+                      ({ sessionId: session }) =>
+                        session && (
+                          <Link className="quiet" to={address("/calls", { session })}>
+                            {session}
+                          </Link>
+                        ),
+                      "minor",
+                    ],
+                    [
+                      t("Error or progress", "错误或进度"),
+                      ({ error, progress }) => (
+                        <span className="hint clamp one">{error?.message || error?.reason || progress?.message}</span>
                       ),
                       "text minor",
                     ],

@@ -46,9 +46,11 @@ function CapabilityNamed({ name }: { name: string }): ReactNode {
               <div className="stack">
                 <Offers offers={capability.offers} />
                 <Callers capability={capability} />
+              </div>
+              <div className="stack">
+                <TryForm capability={capability} />
                 <About capability={capability} />
               </div>
-              <TryForm capability={capability} />
             </div>
           )
         }
@@ -135,7 +137,12 @@ function Callers({ capability: { name, access } }: { capability: Capability }): 
               [t("Verdict", "结论"), ({ allowed }) => <State state={allowed ? "allowed" : "denied"} />],
               [
                 t("Why", "原因"),
-                ({ explanation, conditions }) => <span className="hint">{[explanation, ...conditions].join(" ")}</span>,
+                ({ explanation, conditions }) =>
+                  [explanation, ...conditions].map((line) => (
+                    <p key={line} className="hint">
+                      {line}
+                    </p>
+                  )),
                 "text",
               ],
             ]}

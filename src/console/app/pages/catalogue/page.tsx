@@ -35,6 +35,16 @@ export function CataloguePage(): ReactNode {
   );
 }
 
+/** A phone has no room for a column of descriptions. */
+function Named({ name, description }: { name: string; description: string }): ReactNode {
+  return (
+    <>
+      <CapabilityLink name={name} />
+      <span className="hint clamp phone">{description}</span>
+    </>
+  );
+}
+
 function All(): ReactNode {
   const [get, set] = useAddress();
   const { admin } = useMe();
@@ -62,7 +72,7 @@ function All(): ReactNode {
             rows={capabilities}
             rowKey={({ name }) => name}
             columns={[
-              [t("Capability", "能力"), ({ name }) => <CapabilityLink name={name} />],
+              [t("Capability", "能力"), (one) => <Named {...one} />, "named"],
               [t("Description", "描述"), (one) => <span className="clamp">{one.description}</span>, "text minor"],
               [t("Domain", "领域"), domainOf, "minor"],
               [t("Offers", "供给"), ({ offers }) => count(offers.length), "number minor"],
@@ -94,7 +104,7 @@ function Found({ query, domain }: { query: string; domain: string }): ReactNode 
       label={t("Search results", "搜索结果")}
       rows={[...named, ...candidates.filter((one) => !named.some(({ capability }) => capability === one.capability))]}
       columns={[
-        [t("Capability", "能力"), ({ capability }) => <CapabilityLink name={capability} />],
+        [t("Capability", "能力"), (one) => <Named name={one.capability} description={one.description} />, "named"],
         [t("Description", "描述"), (one) => <span className="clamp">{one.description}</span>, "text minor"],
         [
           t("Match", "匹配度"),

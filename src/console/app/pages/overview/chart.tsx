@@ -21,21 +21,45 @@ interface ChartProps {
   kind: "bars" | "lines";
   format(value: number): string;
   tick?(value: number): string;
-  top?: number;
+  /** Marks of the scale, from its foot to its top. Unset: round numbers from zero. */
+  ticks?: number[];
+  logarithmic?: boolean;
+  /** Said in place of a chart that would be all zeros. */
+  whenBlank?: string;
   whole?: boolean;
   tall?: boolean;
 }
 
 const DAY_MS = 86_400_000;
+const LABELS = { fill: "var(--muted)", fontSize: 11 };
 
 const startOf = ({ start }: Traffic): number => (start ? timestampMs(start) : 0);
 
 export function Chart(props: ChartProps): ReactNode {
-  const { title, points, stepMs, series, kind, format, tick = format, top, whole, tall } = props;
+  const {
+    title,
+    points,
+    stepMs,
+    series,
+    kind,
+    format,
+    tick = format,
+    ticks,
+    logarithmic,
+    whenBlank,
+    whole,
+    tall,
+  } = props;
   // Daily steps are UTC days.
   const day = stepMs === DAY_MS ? { ...DAY, timeZone: "UTC" } : DAY;
   const long = points.length * stepMs > 2 * DAY_MS;
-  const blank = points.every((point) => series.every(({ value }) => !value(point)));
+  if (whenBlank && points.every((point) => series.every(({ value }) => !value(point)))) {
+    return (
+      <Card title={title}>
+        <p className="chart blank hint">{whenBlank}</p>
+      </Card>
+    );
+  }
   const legend = series.length > 1 && (
     <ul className="legend">
       {series.map(({ label, colour }) => (
@@ -59,16 +83,22 @@ export function Chart(props: ChartProps): ReactNode {
         <CartesianGrid vertical={false} stroke="var(--line)" />
         <XAxis
           dataKey={startOf}
+          scale="band"
           tickFormatter={(at) => date(at, long ? day : CLOCK)}
           minTickGap={48}
+          tick={LABELS}
           tickLine={false}
           stroke="var(--line-strong)"
         />
         <YAxis
-          width={56}
+          width={62}
           tickFormatter={tick}
-          tickCount={top || blank ? 3 : 4}
-          domain={[0, top ?? (blank ? 2 : "auto")]}
+          tick={LABELS}
+          tickCount={4}
+          niceTicks="snap125"
+          ticks={ticks}
+          scale={logarithmic ? "log" : "auto"}
+          domain={[ticks?.[0] ?? 0, ticks?.at(-1) ?? "auto"]}
           allowDecimals={!whole}
           tickLine={false}
           axisLine={false}

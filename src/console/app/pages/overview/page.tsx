@@ -41,6 +41,25 @@ function successRate({ calls, cancelled, successes }: Traffic): number | null {
   return calls > cancelled ? successes / (calls - cancelled) : null;
 }
 
+function callsPer(stepMs: number): string {
+  if (stepMs === 60_000) return t("Calls a minute", "每分钟调用");
+  return stepMs === 3_600_000 ? t("Calls an hour", "每小时调用") : t("Calls a day", "每天调用");
+}
+
+/** Zooms in on the top of the scale while every step is near it. */
+function rateTicks(busy: Traffic[]): number[] {
+  const lowest = Math.min(...busy.map((point) => successRate(point) ?? 1));
+  const foot = [0.98, 0.9, 0.8, 0.5].find((one) => one <= lowest) ?? 0;
+  return [foot, (foot + 1) / 2, 1];
+}
+
+/** Powers of ten: on an even scale, one slow tool would flatten the median. */
+function latencyTicks(busy: Traffic[]): number[] {
+  const top = Math.ceil(Math.log10(Math.max(10, ...busy.map(({ p99Ms }) => p99Ms))));
+  const foot = Math.min(top - 1, ...busy.map(({ p50Ms }) => Math.floor(Math.log10(p50Ms))));
+  return Array.from({ length: top - foot + 1 }, (_, index) => 10 ** (foot + index));
+}
+
 function Overview({ data }: { data: GetOverviewResponse }): ReactNode {
   const total = data.total as Traffic;
   const rate = successRate(total);
@@ -50,6 +69,7 @@ function Overview({ data }: { data: GetOverviewResponse }): ReactNode {
     points: data.points.slice(Math.min(firstBusy, Math.max(0, data.points.length - FEWEST_STEPS))),
     stepMs: data.step ? durationMs(data.step) : 0,
   };
+  const busy = data.points.filter(({ calls }) => calls > 0);
   const latency = (key: "p50Ms" | "p95Ms" | "p99Ms") => (point: Traffic) => (point.calls > 0 ? point[key] : null);
   const [failed, unknown] = [count(total.failures), count(total.unknown)];
   return (
@@ -87,7 +107,7 @@ function Overview({ data }: { data: GetOverviewResponse }): ReactNode {
         {total.calls > 0 ? (
           <Chart
             {...shared}
-            title={t("Calls", "调用")}
+            title={callsPer(shared.stepMs)}
             kind="bars"
             format={count}
             tick={compact}
@@ -125,7 +145,7 @@ function Overview({ data }: { data: GetOverviewResponse }): ReactNode {
             title={t("Success rate", "成功率")}
             kind="lines"
             format={(share) => percent(share, 1)}
-            top={1}
+            ticks={rateTicks(busy)}
             series={[{ label: t("Success rate", "成功率"), colour: "good-mark", value: successRate }]}
           />
           <Chart
@@ -133,6 +153,8 @@ function Overview({ data }: { data: GetOverviewResponse }): ReactNode {
             title={t("Latency", "延迟")}
             kind="lines"
             format={duration}
+            ticks={latencyTicks(busy)}
+            logarithmic
             series={[
               { label: "p50", colour: "series", value: latency("p50Ms") },
               { label: "p95", colour: "series-2", value: latency("p95Ms") },
@@ -142,6 +164,7 @@ function Overview({ data }: { data: GetOverviewResponse }): ReactNode {
           <Chart
             {...shared}
             title={t("Queue depth", "队列深度")}
+            whenBlank={t("No call was seen waiting in this period.", "本时段内没有发现排队的调用。")}
             kind="bars"
             format={count}
             tick={compact}
@@ -152,6 +175,7 @@ function Overview({ data }: { data: GetOverviewResponse }): ReactNode {
             {...shared}
             title={t("Spend", "花费")}
             kind="bars"
+            whenBlank={t("Nothing was spent in this period.", "本时段内没有花费。")}
             format={(value) => cost(String(value))}
             tick={compact}
             series={[{ label: t("Spend", "花费"), colour: "series", value: (point) => Number(point.cost) }]}
