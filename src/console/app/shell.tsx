@@ -7,6 +7,7 @@ import { signOut } from "./lib/api";
 import { switchLanguage, switchTheme, t, theme } from "./lib/preferences";
 import { useMe } from "./lib/session";
 import { ActionDialog } from "./ui/actions";
+import { Boundary } from "./ui/boundary";
 import { Field } from "./ui/forms";
 
 const AREAS = [
@@ -88,7 +89,7 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
         </div>
       </header>
       <main ref={main} tabIndex={-1}>
-        {children}
+        <Boundary key={pathname.split("/")[1]}>{children}</Boundary>
       </main>
     </div>
   );

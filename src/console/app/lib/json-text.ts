@@ -31,9 +31,13 @@ export function layOut(json: string, maxChars: number): { pieces: Piece[]; whole
   return { pieces, whole: false };
 }
 
-/** Many encoders escape every Chinese character. Letters are shown as letters; other escapes stay. */
+/**
+ * Many encoders escape every Chinese character. Letters are shown as letters; other escapes stay.
+ * Marks that reorder text are spelt out, or an approver could be shown one thing and grant another.
+ */
 function readable(literal: string): string {
-  return literal.replace(/\\(?:u([\da-f]{4})|.)/gi, (escaped, hex?: string) => {
+  const marked = literal.replace(/[\u202a-\u202e\u2066-\u2069]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);
+  return marked.replace(/\\(?:u([\da-f]{4})|.)/gi, (escaped, hex?: string) => {
     const char = hex ? String.fromCharCode(Number.parseInt(hex, 16)) : "";
     return /[\p{L}\u3001-\u3011\uff01-\uff5e]/u.test(char) ? char : escaped;
   });

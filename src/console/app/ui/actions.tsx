@@ -35,8 +35,9 @@ export function ActionButton({ label, kind, run }: ActionProps): ReactNode {
       (title) => toasts.add({ title }),
       (error) => toasts.add({ title: explainError(error), type: "bad", timeout: 15_000 }),
     );
+  // The second half of a double click could land on the next request, which has moved up by then.
   return (
-    <button type="button" className={kind} disabled={action.isPending} onClick={act}>
+    <button type="button" className={kind} disabled={action.isPending} onClick={({ detail }) => detail < 2 && act()}>
       {label}
     </button>
   );

@@ -27,7 +27,9 @@ export function CallList(): ReactNode {
   const filters = {
     caller: admin ? get("agent") : "",
     capability: get("capability"),
-    status: CallStatus[get("status").toUpperCase() as keyof typeof CallStatus],
+    status: STATUSES.includes(get("status"))
+      ? CallStatus[get("status").toUpperCase() as keyof typeof CallStatus]
+      : undefined,
     sessionId: get("session"),
     requestId: get("request"),
   };

@@ -1,0 +1,19 @@
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { chromium } from "playwright-core";
+
+export const HOW_TO_GET_CHROMIUM =
+  "Chromium was not found. Install it (Debian: apt-get install chromium fonts-noto-cjk), or set REACH_TEST_CHROMIUM to its path.";
+
+export const chromiumPath =
+  process.env.REACH_TEST_CHROMIUM ??
+  (process.env.PATH ?? "")
+    .split(delimiter)
+    .flatMap((folder) => ["chromium", "chromium-browser", "google-chrome"].map((name) => join(folder, name)))
+    .find((file) => existsSync(file));
+
+/** Playwright itself turns off the browser's background networking, updates and sync. */
+export function launchChromium() {
+  if (!chromiumPath) throw new Error(HOW_TO_GET_CHROMIUM);
+  return chromium.launch({ executablePath: chromiumPath, args: ["--disable-gpu", "--disable-quic"] });
+}
