@@ -1,0 +1,289 @@
+import type { Browser, BrowserContextOptions } from "playwright-core";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { chromiumPath, HOW_TO_GET_CHROMIUM, launchChromium } from "../../scripts/chromium.mjs";
+import type { Agent } from "../support/reach.js";
+import { BIG, MARKUP, type Network, startNetwork } from "./network.js";
+import { openTab } from "./tab.js";
+
+const skipped = !chromiumPath && !process.env.CI;
+if (skipped) console.warn(HOW_TO_GET_CHROMIUM);
+
+describe.skipIf(skipped)("the console", () => {
+  let browser: Browser;
+  let network: Network;
+  let operator: Agent;
+
+  beforeAll(async () => {
+    browser = await launchChromium();
+    network = await startNetwork();
+    operator = network.reach.operator;
+  });
+  afterAll(() => Promise.all([browser?.close(), network?.stop()]));
+
+  async function signIn(agent: Agent, options?: BrowserContextOptions) {
+    const { code } = await agent.client.rpc.console.createSignInCode({});
+    const tab = await openTab(browser, `${network.reach.url}/#code=${code}`, options);
+    await tab.page.getByRole("navigation").first().waitFor();
+    return tab;
+  }
+
+  /** Each page, with something that only its real data can put there, in either language. */
+  const pages = (): [string, string | RegExp][] => [
+    ["/", /66\.7%[\s\S]*0\.25[\s\S]*bank\.transfer/],
+    ["/catalogue", /Track a parcel[\s\S]*\b64 /],
+    ["/catalogue?q=parcel", /(Match|匹配度)[\s\S]*parcel\.track\s+Track a parcel/],
+    ["/catalogue/capability?name=parcel.track", /0\.25[\s\S]*alice[\s\S]*我的快递到哪儿了/],
+    ["/catalogue/capability?name=trip.plan", /planner[\s\S]*(Instance|实例)/],
+    ["/calls", /print\.label[\s\S]*payroll\.run/],
+    ["/calls/refused", /ticket_required[\s\S]*weather forecast/],
+    ["/calls/webhooks", `${network.tool.url}/hook`],
+    [
+      `/calls/${network.calls.routed}`,
+      /Webhook[\s\S]*where is my parcel[\s\S]*\d%[\s\S]*tracking_no → waybill[\s\S]*mood/,
+    ],
+    [`/calls/${network.calls.parent}`, /(Child call|子调用)[\s\S]*export\.orders/],
+    [`/calls/${network.calls.unknown}`, /bank\.transfer[\s\S]*timeout/],
+    ["/routing?intent=where+is+my+parcel", /(Narrow|缩小范围)[\s\S]*(Decide|决策)[\s\S]*parcel\.track/],
+    ["/routing/proposals", "has the courier been"],
+    ["/governance", /(Who calls what|谁在调用什么)[\s\S]*parcel\.track/],
+    ["/governance/failures", /payroll\.run[\s\S]*bob 1/],
+    ["/governance/unmatched", "xylophone tuning"],
+    ["/governance/overlaps", /export\.(orders|purchases)\s+export\./],
+    ["/governance/unused", "zone.z100"],
+    ["/access", /alice[\s\S]*planner/],
+    ["/access/roles", /support\s+parcel\.\*/],
+    ["/access/budgets", "2 / 100"],
+    ["/access/approvals", '"amount": 38'],
+    ["/access/peers", /acme[\s\S]*export\.\*/],
+    ["/access/audit", "token.create"],
+  ];
+
+  test.each([
+    ["on a laptop, in English, light", { colorScheme: "light" }],
+    ["on a phone, in Chinese, dark", { colorScheme: "dark", locale: "zh-CN", viewport: { width: 390, height: 800 } }],
+  ] as const)("shows every page %s, with no serious axe finding", { timeout: 600_000 }, async (_, options) => {
+    const { page, visit, seriousFindings } = await signIn(operator, options);
+    for (const [path, text] of pages()) {
+      await visit(path, text);
+      expect.soft(await seriousFindings(), path).toEqual([]);
+      expect
+        .soft(await page.evaluate("document.documentElement.scrollWidth - innerWidth"), path)
+        .toBeLessThanOrEqual(0);
+    }
+  });
+
+  test("reach console signs in once, on the page asked for, and leaves no secret in a URL", async () => {
+    const { stdout, stderr } = await operator.cli("console", "--no-open", "http://other.example/#/calls?agent=bob");
+    expect(stdout, stderr).toContain(`${network.reach.url}/#code=`);
+    const { page, shows, requested } = await openTab(browser, stdout.trim());
+    await shows("payroll.run");
+    expect(page.url()).toBe(`${network.reach.url}/#/calls?agent=bob`);
+    expect(await page.evaluate("JSON.stringify([sessionStorage, localStorage])")).not.toContain(operator.token);
+    expect(requested.slice(1).join()).not.toContain("code=");
+    await page.reload();
+    await shows("payroll.run");
+
+    const again = await openTab(browser, stdout.trim());
+    await again.shows("That link has been used");
+    await again.expectRefused(/401.*SignIn/);
+    expect(await again.seriousFindings()).toEqual([]);
+  });
+
+  test("a pasted token signs in, and is signed out when it is revoked", async () => {
+    const carol = await network.reach.agent("carol");
+    const { shows, fill, press, expectRefused } = await openTab(browser, `${network.reach.url}/#/calls`);
+    await fill("Or paste a token", ` ${carol.token} `);
+    await press("Sign in");
+    await shows("No calls yet");
+    await operator.client.rpc.admin.revokeTokens({ tokens: { case: "agent", value: "carol" } });
+    await shows("expired or been revoked");
+    await expectRefused(/401/);
+  });
+
+  test("markup is shown as text, under a policy that refuses inline script", async () => {
+    const { page, main, visit, expectRefused } = await signIn(operator);
+    for (const path of ["/catalogue", "/catalogue/capability?name=notes.echo", `/calls/${network.calls.markup}`]) {
+      await visit(path, MARKUP);
+      expect(await main.locator("img, b").count()).toBe(0);
+    }
+    expect(await page.getByRole("region", { name: "Result" }).innerText()).toContain(JSON.stringify(MARKUP));
+    await expect(page.evaluate("document.body.innerHTML = '<b></b>'")).rejects.toThrow("TrustedHTML");
+    await expectRefused(/TrustedHTML/);
+    const policy = (await operator.get("/")).headers.get("content-security-policy");
+    expect(policy).toContain("default-src 'none'; script-src 'self'; style-src 'self'");
+  });
+
+  test("an agent that is no admin sees only its own, and no request of its pages fails", async () => {
+    const { main, visit } = await signIn(network.alice);
+    for (const [path, text] of [
+      ["/", /made by alice[\s\S]*Calls\s+2\s/],
+      ["/catalogue", "3 in all"],
+      ["/catalogue/capability?name=parcel.track", /May I call it[\s\S]*Allowed/],
+      ["/calls?agent=bob", /Latest calls[\s\S]*parcel\.track/],
+      [`/calls/${network.calls.routed}`, BIG],
+      ["/calls/refused", "weather forecast"],
+      ["/calls/webhooks", "/hook"],
+      ["/routing?intent=pay+the+salaries", "Decide"],
+      ["/routing/proposals", "No proposal waits"],
+      ["/governance", "Who calls what"],
+      ["/governance/failures", "No call failed"],
+      ["/governance/unmatched", "weather forecast"],
+      ["/governance/overlaps", "No overlaps"],
+      ["/access", /My rights[\s\S]*support/],
+      ["/access/budgets", "2 / 100"],
+      ["/access/approvals", "Someone else must decide"],
+      ["/access/audit", "No such page"],
+    ] as const) {
+      await visit(path, text);
+      expect(await main.innerText(), path).not.toMatch(/bob|payroll|xylophone|export\./);
+    }
+  });
+
+  test("the keyboard reaches a call; language and theme are remembered", async () => {
+    const { page, main, shows, press } = await signIn(operator);
+    await page.keyboard.type("gl");
+    await shows("payroll.run");
+    await page.keyboard.type("/alice\n");
+    await expect.poll(() => main.innerText()).not.toContain("payroll.run");
+    expect(page.url()).toContain("#/calls?agent=alice");
+    const focused = () => page.evaluate("document.activeElement.textContent");
+    for (let tabs = 0; tabs < 15 && (await focused()) !== "parcel.track"; tabs++) await page.keyboard.press("Tab");
+    await page.keyboard.press("Enter");
+    await shows("Timeline");
+    const { traceId } = await operator.client.getCall({ callId: network.calls.routed });
+    const trace = page.getByRole("link", { name: "Open the trace" });
+    expect(await trace.getAttribute("href")).toBe(`https://traces.example/trace/${traceId}`);
+
+    await press("Dark theme");
+    await press("中文");
+    await shows("时间线");
+    await page.reload();
+    await shows("时间线");
+    expect(await page.evaluate("getComputedStyle(document.body).colorScheme")).toBe("dark");
+  });
+
+  test("the catalogue pages, and new calls appear by themselves", async () => {
+    const { main, visit, shows, press } = await signIn(operator);
+    await visit("/calls?session=later", "No call matches");
+    await network.bob.invoke({ capability: "zone.z120", session_id: "later" });
+    await shows("zone.z120");
+    await visit("/catalogue", "bank.transfer");
+    expect(await main.innerText()).not.toContain("zone.z154");
+    await press("Next page");
+    await shows("zone.z154");
+  });
+
+  test("a capability is tried with exactly what was typed, and a refusal says why", async () => {
+    const { page, visit, shows, fill, press, expectRefused } = await signIn(operator);
+    await visit("/catalogue/capability?name=parcel.track", "Try it");
+    await fill("waybill", BIG);
+    await fill("note", "007");
+    await page.getByLabel("speed").selectOption('"fast"');
+    await press("Invoke");
+    await shows(`"waybill": ${BIG}`);
+    expect(network.tool.received("parcel.track").at(-1)?.text.replaceAll(" ", "")).toBe(
+      `{"waybill":${BIG},"speed":"fast","note":"007"}`,
+    );
+    await press("JSON");
+    await fill("Params, as JSON", '{"waybill": "none"}');
+    await press("Invoke");
+    await shows(/invalid_params[\s\S]*waybill/);
+    await expectRefused(/400.*Invoke/);
+  });
+
+  test("trying again after a lost answer does not run the call twice", async () => {
+    const { page, visit, shows, press, expectRefused } = await signIn(operator);
+    await visit("/catalogue/capability?name=zone.z130", "Try it");
+    await page.route("**/Invoke", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+    await press("Invoke");
+    await shows("Reach did not answer");
+    await expectRefused(/ERR_FAILED/);
+    await press("Invoke");
+    await shows("Open the call");
+    expect(network.tool.received("zone.z130")).toHaveLength(1);
+  });
+
+  test("calls are cancelled and resolved, and a webhook is replayed", async () => {
+    const { page, visit, shows, fill, press, seriousFindings } = await signIn(operator);
+    const receipt = (callId: string) => operator.client.getCall({ callId });
+    await visit(`/calls/${network.calls.queued}`, "print.label");
+    await press("Cancel the call");
+    await page.getByRole("dialog").getByRole("button", { name: "Cancel the call" }).click();
+    await shows("Cancelled");
+    expect((await receipt(network.calls.queued)).status).toBe("cancelled");
+
+    await visit(`/calls/${network.calls.unknown}`, "may have had its effect");
+    await press("Resolve");
+    await page.getByLabel("What happened").selectOption("success");
+    await fill("Result, as JSON", `{"transfer":${BIG}}`);
+    expect(await seriousFindings()).toEqual([]);
+    await press("Resolve");
+    await shows(`"transfer": ${BIG}`);
+    expect(await receipt(network.calls.unknown)).toMatchObject({
+      status: "success",
+      contentJson: `{"transfer":${BIG}}`,
+    });
+
+    await visit("/calls/webhooks", "410");
+    network.hook.works = true;
+    await press("Replay");
+    await expect.poll(() => page.getByRole("table").innerText()).toContain("Delivered");
+  });
+
+  test("an example is accepted, an approval granted and a budget set", async () => {
+    const { visit, shows, fill, press } = await signIn(operator);
+    const { admin, registry } = operator.client.rpc;
+    await visit("/routing/proposals", "has the courier been");
+    await press("Accept");
+    await shows("No proposal waits");
+    expect((await registry.get({ name: "parcel.track" })).capability?.acceptedExamples).toEqual([
+      "has the courier been",
+    ]);
+
+    await visit("/access/approvals", "alice asks to call refund.create");
+    await press("Grant");
+    await shows("No such requests");
+    const ticket = (await admin.listApprovals({})).approvals[0]?.id;
+    const refund = await network.alice.invoke({ capability: "refund.create", params: { amount: 38 }, ticket });
+    expect(refund.body.status, refund.text).toBe("success");
+
+    await visit("/access/budgets", "/ 100");
+    await press("Set a budget");
+    await fill("Agent", "bob");
+    await fill("Most spend", "12.5");
+    await press("Save");
+    await shows("/ 12.50");
+  });
+
+  test("a token is created, shown once, and revoked", async () => {
+    const { page, visit, shows, fill, press } = await signIn(operator);
+    await visit("/access?agent=dave", "No tokens");
+    await press("Create a token");
+    await fill("Agent", "dave");
+    await fill("Scopes", "notes.*，export.*");
+    await press("Create");
+    const dave = network.reach.as(await page.getByRole("dialog").locator("code").innerText());
+    expect((await dave.client.rpc.admin.whoAmI({})).grants?.scopes).toEqual(["notes.*", "export.*"]);
+    await press("Done");
+    await shows("scope: notes.*");
+    await expect.poll(() => page.content()).not.toContain(dave.token);
+    await press("Revoke");
+    await page.getByRole("dialog").getByRole("button", { name: "Revoke" }).click();
+    await shows("Revoked");
+    expect((await dave.invoke({ capability: "notes.echo" })).status).toBe(401);
+  });
+
+  test("the operator switches to an empty tenant, whose pages say what to do; so does a lost server", async () => {
+    const { page, shows, fill, press, visit, expectRefused } = await signIn(operator);
+    await network.reach.agent("erin", { tenant: "华东" });
+    await press("Switch tenant");
+    await fill("Tenant", "华东");
+    await press("Switch tenant");
+    await shows(/tenant 华东[\s\S]*reach apply/);
+    await page.context().setOffline(true);
+    await visit("/catalogue", "Reach did not answer");
+    await page.context().setOffline(false);
+    await shows("No capabilities");
+    await expectRefused(/ERR_INTERNET_DISCONNECTED/);
+  });
+});

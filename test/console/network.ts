@@ -1,0 +1,89 @@
+import { startReach } from "../support/reach.js";
+import { latch, startTool } from "../support/tool.js";
+
+export const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>';
+export const BIG = "1234567890123456789";
+
+/** A server with a little of everything on it, all made by real calls. */
+export async function startNetwork() {
+  const [reach, tool] = await Promise.all([
+    startReach({ config: { trace_url: "https://traces.example/trace/{trace_id}" } }),
+    startTool(),
+  ]);
+  const forever = latch();
+  const declare = (name: string, description: string, more = {}) => ({
+    name,
+    description,
+    endpoint: tool.endpoint(name),
+    ...more,
+  });
+  await reach.operator.apply([
+    declare("parcel.track", "Track a parcel", {
+      domain: "orders",
+      example_queries: ["where is my parcel", "我的快递到哪儿了"],
+      input_schema: {
+        type: "object",
+        properties: { waybill: { type: "integer" }, speed: { enum: ["slow", "fast"] }, note: { type: "string" } },
+        required: ["waybill"],
+      },
+      aliases: { waybill: ["tracking_no"] },
+      cost_per_call: 0.25,
+    }),
+    declare("notes.echo", `Echo a note ${MARKUP}`),
+    declare("export.orders", "Export the orders as a spreadsheet file"),
+    declare("export.purchases", "Export the orders as a spreadsheet"),
+    declare("refund.create", "Refund a payment", { requires_ticket: true }),
+    declare("payroll.run", "Pay the salaries", {
+      endpoint: tool.endpoint("payroll", (_, response) => void response.writeHead(400).end("no funds")),
+    }),
+    declare("bank.transfer", "Wire money", { timeout_ms: 100, endpoint: tool.endpoint("bank", () => forever.opened) }),
+    { name: "print.label", description: "Print a shipping label" },
+    ...Array.from({ length: 55 }, (_, index) => declare(`zone.z${100 + index}`, `q${index}x`, { domain: "zones" })),
+  ]);
+  await reach.operator.apply({ policy: { roles: { support: { scopes: ["parcel.*", "notes.*", "refund.*"] } } } });
+  const [alice, bob, planner] = await Promise.all([
+    reach.agent("alice", { roles: ["support"], hosts: [tool.host] }),
+    reach.agent("bob", { scopes: ["*"] }),
+    reach.agent("planner", { scopes: ["*"], provide: ["trip.*"] }),
+  ]);
+  const provider = await planner.client.provide({ name: "trip.plan", description: "Plan a trip" }, async () => {
+    await planner.client.invoke({ capability: "export.orders" });
+    return "planned";
+  });
+  await reach.operator.client.rpc.admin.setBudget({ agent: "alice", per: 1, calls: 100 });
+
+  const hook = { works: false };
+  const callback = tool.endpoint("hook", (_, response) => void response.writeHead(hook.works ? 200 : 410).end()).url;
+  const callId = async (answer: Promise<{ body: { call_id?: string }; text: string }>) => {
+    const { body, text } = await answer;
+    if (!body.call_id) throw new Error(text);
+    return body.call_id;
+  };
+  const calls = {
+    routed: await callId(
+      alice.invoke(
+        `{"intent": "where is my parcel", "params": {"tracking_no": ${BIG}, "mood": "cross"},
+          "session_id": "chat-1", "callback_url": "${callback}"}`,
+      ),
+    ),
+    markup: await callId(alice.invoke({ capability: "notes.echo", intent: MARKUP, params: { note: MARKUP } })),
+    failed: await callId(bob.invoke({ capability: "payroll.run" })),
+    unknown: await callId(bob.invoke({ capability: "bank.transfer", timeout_ms: 60_000 })),
+    parent: await callId(bob.invoke({ capability: "trip.plan" })),
+    queued: await callId(bob.post("/v1/dispatch", { capability: "print.label" })),
+  };
+  await alice.invoke({ intent: "weather forecast" });
+  await bob.invoke({ intent: "xylophone tuning" });
+  await alice.invoke({ capability: "refund.create", params: { amount: 38 } });
+  await alice.client.feedback({ intent: "has the courier been", capability: "parcel.track" });
+  await reach.operator.client.rpc.federation.addExport({ peer: "acme", patterns: ["export.*"] });
+
+  async function stop() {
+    forever.open();
+    await provider.close();
+    await Promise.all([reach.stop(), tool.stop()]);
+  }
+  return { reach, tool, alice, bob, calls, hook, stop };
+}
+
+export type Network = Awaited<ReturnType<typeof startNetwork>>;
