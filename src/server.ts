@@ -54,6 +54,7 @@ import { startUpkeep } from "./registry/upkeep.js";
 import { openRouter, type RouterOptions } from "./routing/router.js";
 import { announce, settleOperatorToken, TOKEN_FILE, watchFreeSpace } from "./server-folder.js";
 import { lockDataFolder } from "./stores/embedded/data-folder.js";
+import { EMBEDDED_REPLICA } from "./stores/ledger/call-rows.js";
 import { startRetention } from "./stores/ledger/retention-loop.js";
 import { openStores, storeUrls } from "./stores/open.js";
 import { createLogger, type Logger } from "./telemetry/log.js";
@@ -168,7 +169,7 @@ async function assemble(
     health: new Health(),
     metrics: createMetrics(),
     nameFallback: config.routing.name_fallback,
-    replica: cluster ? `replica:${randomUUID()}` : "replica:embedded",
+    replica: cluster ? `replica:${randomUUID()}` : EMBEDDED_REPLICA,
     halted: halted.signal,
     publicUrl: () => config.public_url ?? listener.url,
     checkIntake() {

@@ -134,6 +134,7 @@ function identityOf(payload: JWTPayload, settings: IssuerSettings): Identity {
     agent,
     roles: [...new Set(groups.flatMap((group) => (typeof group === "string" && own(settings.roles, group)) || []))],
     issuedAt: (payload.iat ?? 0) * 1000,
+    expiresAt: (payload.exp as number) * 1000,
   };
 }
 

@@ -20,7 +20,7 @@ export type Identity =
   /** `tenant` differs from the token's own only for the operator. */
   | { token: string; tenant: string }
   /** Vouched for by an OIDC issuer. */
-  | { issuer: string; tenant: string; agent: string; roles: string[]; issuedAt: number };
+  | { issuer: string; tenant: string; agent: string; roles: string[]; issuedAt: number; expiresAt: number };
 
 /** An authenticated agent, with the rights that its credential and the tenant's policy give it now. */
 export interface Principal extends Grants {

@@ -106,6 +106,7 @@ export class Rights {
         ...this.withPolicy(who.tenant, who.agent, { ...NO_GRANTS, roles: who.roles }),
         identity,
         tokenId: who.issuer,
+        expiresAt: who.expiresAt,
       };
     }
     const token = this.#tokens.get(who.token);

@@ -4,6 +4,7 @@ import type { CapabilitySchema, ListRequest, ListResponseSchema, OfferSchema } f
 import type { Principal } from "../access/principal.js";
 import type { Endpoint } from "../declarations/types.js";
 import { type Capability, managesCapability, managesOffer, maySee, type Offer } from "../registry/catalogue.js";
+import { acceptsIntent } from "../registry/records.js";
 import type { Domain } from "./domain.js";
 import { jsonText } from "./messages.js";
 
@@ -12,6 +13,7 @@ export function listCapabilities(
   principal: Principal,
   request: ListRequest,
 ): MessageInitShape<typeof ListResponseSchema> {
+  domain.rateLimit(principal);
   const after = Buffer.from(request.pageToken, "base64url").toString();
   const visible = domain.catalogue
     .list(principal.tenant)
@@ -62,7 +64,7 @@ function offerMessage(
     timeoutMs: spec.timeoutMs,
     costPerCall: spec.costPerCall,
     requiresTicket: spec.requiresTicket,
-    acceptsIntent: spec.acceptsIntent ?? (spec.endpoint?.type === "agent" || spec.endpoint?.type === "a2a"),
+    acceptsIntent: acceptsIntent(spec),
     disabled: offer.disabled,
     online: usable.length > 0,
   };

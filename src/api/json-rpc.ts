@@ -34,8 +34,7 @@ export async function serveJsonRpc(
 ): Promise<void> {
   const { admission, limits } = domain;
   const principal = await identify(domain, request);
-  let admitted =
-    Number(header(request, "content-length")) <= SMALL_BYTES ? undefined : admission.enter(principal.tenant);
+  let admitted = Number(header(request, "content-length")) <= SMALL_BYTES ? undefined : admission.enter(principal);
   try {
     const limit = { bytes: limits.payload_bytes + ENVELOPE_BYTES, setting: "payload_bytes" } as const;
     const bytes = await readBody(request, limits, limit, admitted);
@@ -47,7 +46,7 @@ export async function serveJsonRpc(
       const failure = { code: PARSE_ERROR, message: "The request's body is not JSON in UTF-8." };
       return send(response, 400, JSON.stringify({ jsonrpc: "2.0", id: null, error: failure }));
     }
-    if (!(isJsonObject(body) && isCancel(body))) admitted ??= admission.enter(principal.tenant);
+    if (!(isJsonObject(body) && isCancel(body))) admitted ??= admission.enter(principal);
     await answer({ domain, principal, request, response }, body);
   } finally {
     admitted?.leave();

@@ -22,7 +22,7 @@ export const limitSettings = z.strictObject({
     .gt(0)
     .max(1)
     .default(0.5)
-    .describe("The part of both admission limits that one tenant may use."),
+    .describe("The part of both admission limits that one tenant may use; one agent may use half of that."),
   agent_streams: limit(2000, "Streams and waiting reads that one agent may have open on a replica."),
   disk_reserve_bytes: z
     .int()

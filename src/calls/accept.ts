@@ -72,7 +72,12 @@ export async function acceptCall(
     const paramsHash = parts.consent.hashParams(request.params ?? {});
     return parts.consent.ask({ ...scope, paramsHash }, row.maskedPayload ?? row.payload, request.ticket !== undefined);
   };
-  if (fits.some(({ offer }) => offer.spec.requiresTicket) && !row.ticket) throw await askConsent();
+  if (fits.some(({ offer }) => offer.spec.requiresTicket) && !row.ticket) {
+    // A resend must not leave a request that would approve the same action a second time.
+    const first = await ledger.getCall({ tenant: call.tenant, caller: call.caller, requestId: call.requestId });
+    if (first) return { call: first, resend: true };
+    throw await askConsent();
+  }
 
   for (;;) {
     const open =

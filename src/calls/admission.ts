@@ -16,42 +16,39 @@ interface Load {
 /** Bounds the new work that a replica holds in memory. Results, heartbeats, cancels and probes do not pass through it. */
 export class Admission {
   readonly total: Load = { calls: 0, bytes: 0 };
-  readonly #tenants = new Map<string, Load>();
+  readonly #loads = new Map<string, Load>();
   readonly #streams = new Map<string, number>();
 
   constructor(private readonly limits: Limits) {}
 
-  enter(tenant: string): Admitted {
-    const { total, limits } = this;
-    const load = this.#tenants.get(tenant) ?? { calls: 0, bytes: 0 };
-    if (total.calls >= limits.admitted_calls || load.calls >= limits.admitted_calls * limits.tenant_share) {
+  /** A tenant may use its share of the whole, and one agent half of its tenant's. */
+  enter({ tenant, agent }: { tenant: string; agent: string }): Admitted {
+    const { limits } = this;
+    const keys = [tenant, `${tenant}/${agent}`];
+    const loads = [this.total, ...keys.map((key) => this.#loads.get(key) ?? { calls: 0, bytes: 0 })];
+    const shares = [1, limits.tenant_share, limits.tenant_share / 2];
+    if (loads.some((load, at) => load.calls >= limits.admitted_calls * (shares[at] as number)))
       throw overloaded("admitted_calls");
-    }
-    this.#tenants.set(tenant, load);
-    total.calls++;
-    load.calls++;
+    for (const [at, key] of keys.entries()) this.#loads.set(key, loads[at + 1] as Load);
+    for (const load of loads) load.calls++;
     let held = 0;
     let left = false;
     return {
       grow(bytes) {
         if (left) return;
-        if (
-          total.bytes + bytes > limits.admitted_bytes ||
-          load.bytes + bytes > limits.admitted_bytes * limits.tenant_share
-        ) {
+        if (loads.some((load, at) => load.bytes + bytes > limits.admitted_bytes * (shares[at] as number)))
           throw overloaded("admitted_bytes");
-        }
         held += bytes;
-        total.bytes += bytes;
-        load.bytes += bytes;
+        for (const load of loads) load.bytes += bytes;
       },
       leave: () => {
         if (left) return;
         left = true;
-        total.calls--;
-        total.bytes -= held;
-        load.bytes -= held;
-        if (--load.calls === 0) this.#tenants.delete(tenant);
+        for (const load of loads) {
+          load.calls--;
+          load.bytes -= held;
+        }
+        for (const [at, key] of keys.entries()) if (loads[at + 1]?.calls === 0) this.#loads.delete(key);
       },
     };
   }

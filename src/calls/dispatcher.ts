@@ -4,6 +4,7 @@ import { type Capability, mayCall, type Target } from "../registry/catalogue.js"
 import { type Call, SIGNAL } from "../stores/ledger/call-rows.js";
 import type { CallError } from "../stores/ledger/call-states.js";
 import type { Slot } from "../stores/ledger/capacity.js";
+import type { Place, QueueHead } from "../stores/ledger/queue.js";
 import { GRACE_MS, mayServe, payloadOf, planFor, type Started, unreached } from "./attempt.js";
 import type { Courier } from "./courier.js";
 import { fitOffers, type OfferFit, requireFit } from "./fit.js";
@@ -11,7 +12,9 @@ import { cheapest } from "./health.js";
 import type { CallParts } from "./parts.js";
 import { countTransition } from "./results.js";
 
-const DEFER_MS = 1000;
+const MAX_WAIT_MS = 1000;
+/** A search past the head starts over after this many times the work that it took, to find calls that have come between. */
+const RESCAN_FACTOR = 10;
 
 export const REVOKED: CallError = {
   reason: "revoked",
@@ -28,6 +31,8 @@ interface Queue {
   /** Its calls wait for a slot. */
   blocked: boolean;
   timer: NodeJS.Timeout | undefined;
+  /** How far the search has come past a head that only absent or busy offers can serve. */
+  search?: { after: Place; spentMs: number; restartAt?: number };
 }
 
 interface Opening {
@@ -74,7 +79,9 @@ export class Dispatcher {
 
   /** Takes the Ledger's list of queues, which makes up for any lost signal and forgets those that others emptied. */
   reconcile(queues: { tenant: string; capability: string }[]): void {
-    for (const [key, queue] of this.#queues) if (!queue.pumping && !queue.timer) this.#queues.delete(key);
+    const listed = new Set(queues.map(({ tenant, capability }) => `${tenant}/${capability}`));
+    for (const [key, queue] of this.#queues)
+      if (!listed.has(key) && !queue.pumping && !queue.timer) this.#queues.delete(key);
     for (const { tenant, capability } of queues) this.wake(tenant, capability);
   }
 
@@ -118,7 +125,8 @@ export class Dispatcher {
     queue.blocked = false;
     if (openings.length === 0) return;
 
-    const head = await ledger.readQueueHead({ tenant, capability: name, slots: openings.map(({ slot }) => slot) });
+    const slots = openings.map(({ slot }) => slot);
+    const head = await ledger.readQueueHead({ tenant, capability: name, slots });
     for (const [index, opening] of openings.entries()) opening.room = head.room[index] ?? 0;
     queue.blocked = !head.empty && (head.calls.length > 0 || head.room.includes(0));
     if (head.waitMs !== undefined) {
@@ -128,22 +136,55 @@ export class Dispatcher {
           queue.timer = undefined;
           this.#pump(queue);
         },
-        Math.min(head.waitMs, DEFER_MS),
+        Math.min(head.waitMs, MAX_WAIT_MS),
       ).unref();
     }
-    const capability = catalogue.get(tenant, name);
-    if (!capability) return;
-    // Every write must settle before the next round, or a late release could undo that round's claim.
-    const moves = await Promise.allSettled(
-      head.calls.map((call) => this.#place(call, capability, targetsNow(), openings)),
-    );
-    for (const move of moves) if (move.status === "rejected") throw move.reason;
-    if (moves.some((move) => move.status === "fulfilled" && move.value)) queue.again = true;
+    const passed = await this.#placeAll(queue, head.calls, targetsNow, openings);
+    if (!passed || !openings.some(({ room }) => room > 0)) {
+      // Slots that are all taken say nothing of the head.
+      if (!passed && head.calls.length > 0) queue.search = undefined;
+      return;
+    }
+
+    const started = performance.now();
+    if (!queue.search || started > (queue.search.restartAt ?? started)) queue.search = { after: passed, spentMs: 0 };
+    const { search } = queue;
+    const rest = await ledger.readQueueHead({ tenant, capability: name, slots, after: search.after });
+    const further = await this.#placeAll(queue, rest.calls, targetsNow, openings);
+    search.after = further ?? search.after;
+    search.spentMs += performance.now() - started;
+    if (further) queue.again = true;
+    else if (rest.calls.length === 0) search.restartAt ??= started + RESCAN_FACTOR * search.spentMs;
   }
 
-  /** Checks a queued call as if it were new, then starts, defers or fails it. False if it must stay where it is. */
+  /** Gives the place of the last call that had to stay although there was room. */
+  async #placeAll(
+    queue: Queue,
+    calls: QueueHead["calls"],
+    targetsNow: () => Target[],
+    openings: Opening[],
+  ): Promise<Place | undefined> {
+    const capability = this.parts.catalogue.get(queue.tenant, queue.name);
+    if (!capability) return undefined;
+    const placing: Promise<boolean>[] = [];
+    for (const call of calls) {
+      if (openings.some(({ room }) => room > 0)) placing.push(this.#place(call, capability, targetsNow(), openings));
+    }
+    // Every write must settle before the next round, or a late release could undo that round's claim.
+    const moves = await Promise.allSettled(placing);
+    let passed: Place | undefined;
+    for (const [index, move] of moves.entries()) {
+      if (move.status === "rejected") throw move.reason;
+      const { priority, turn, seq } = calls[index] as Place;
+      if (move.value) queue.again = true;
+      else passed = { priority, turn, seq };
+    }
+    return passed;
+  }
+
+  /** Checks a queued call as if it were new, then starts or fails it. False if it must stay where it is. */
   async #place(call: Call, capability: Capability, live: Target[], openings: Opening[]): Promise<boolean> {
-    const { health, ledger, rights } = this.parts;
+    const { health, rights } = this.parts;
     const caller = rights.resolve(call.identity);
     if (!caller || !mayCall(caller, capability)) return this.#drop(call, REVOKED);
     const policy = rights.policy(call.tenant);
@@ -168,10 +209,6 @@ export class Dispatcher {
 
     const fitting = fits.map(({ offer }) => offer.key);
     let wanted = live.filter(({ offer }) => fitting.includes(offer.key));
-    if (wanted.length === 0) {
-      await ledger.deferCall({ callId: call.callId, delayMs: DEFER_MS });
-      return true;
-    }
     const avoided = unreached(call);
     if (wanted.some(({ key }) => !avoided.includes(key))) wanted = wanted.filter(({ key }) => !avoided.includes(key));
     if (call.terms.preferCost) wanted = cheapest(wanted);

@@ -6,6 +6,7 @@ import { type Call, type Progress, SIGNAL } from "../stores/ledger/call-rows.js"
 import { hasEnded } from "../stores/ledger/call-states.js";
 import type { Span } from "../telemetry/tracing.js";
 import { buildDelivery, GRACE_MS, mayServe, type Started, unreached } from "./attempt.js";
+import type { Verdict } from "./health.js";
 import type { CallParts } from "./parts.js";
 import { CONTEXT_EXPIRED, checkContent, type Ending, idsOf, insist, storeResult, toResult } from "./results.js";
 
@@ -139,7 +140,7 @@ export class EndpointRunner {
         const sentAt = performance.now();
         outcome = await this.adapter.deliver(endpoint, delivery, control);
         const verdict = judgeHealth(outcome);
-        if (verdict) parts.health.record(target, verdict, performance.now() - sentAt);
+        if (verdict) parts.health.record(target, call.caller, verdict, performance.now() - sentAt);
       }
     } finally {
       control.finish();
@@ -190,8 +191,9 @@ export class EndpointRunner {
 }
 
 /** An error that is about one call, and not about the endpoint, leaves the breaker alone. */
-function judgeHealth(outcome: Outcome): "success" | "error" | "outage" | undefined {
+function judgeHealth(outcome: Outcome): Verdict | undefined {
   if (outcome.kind === "success" || outcome.kind === "accepted") return "success";
   if (outcome.kind === "cancelled" || (outcome.kind === "not_sent" && outcome.permanent)) return undefined;
-  return outcome.kind === "failed" && !outcome.transient ? "error" : "outage";
+  if (outcome.kind !== "failed") return "outage";
+  return outcome.transient ? "trouble" : "error";
 }

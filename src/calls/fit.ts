@@ -4,6 +4,7 @@ import type { JsonObject } from "../base/json.js";
 import { type CheckedParams, createParamsChecker, type ParamsChecker } from "../declarations/params.js";
 import type { Policy } from "../declarations/types.js";
 import type { Capability, Offer } from "../registry/catalogue.js";
+import { acceptsIntent } from "../registry/records.js";
 import type { Payload } from "./request.js";
 
 /** How a request's params meet one offer. */
@@ -24,9 +25,7 @@ function checkerOf(offer: Offer, { aliases }: Policy): ParamsChecker {
 }
 
 export function fitOffer(offer: Offer, policy: Policy, { intent, params }: Payload): OfferFit {
-  const { acceptsIntent, endpoint } = offer.spec;
-  const reads = acceptsIntent ?? (endpoint?.type === "agent" || endpoint?.type === "a2a");
-  if (reads && intent && (!params || Object.keys(params).length === 0)) {
+  if (acceptsIntent(offer.spec) && intent && (!params || Object.keys(params).length === 0)) {
     return { offer, params: {}, unused: [], renamed: {}, forbidden: [], problems: [], used: 0, missing: 0 };
   }
   const fit = checkerOf(offer, policy).check(params ?? {}, intent) as OfferFit;

@@ -8,6 +8,11 @@ const MAX_PAUSE_MS = 30_000;
 /** The weight of the newest observation in each average. */
 const SMOOTHING = 0.1;
 
+/** How long having served one caller speaks for an endpoint that fails another. */
+const SERVED_MS = 60_000;
+
+export type Verdict = "success" | "error" | "trouble" | "outage";
+
 interface Observed {
   /** The declaration that was observed; a changed one starts afresh. */
   declared: object;
@@ -16,6 +21,10 @@ interface Observed {
   failures: number;
   openUntil: number;
   openedAt?: number;
+  /** The last two callers that it served, latest first. */
+  served: { caller: string; at: number }[];
+  /** The one caller whose errors are put down to its own params. */
+  suspect?: string;
 }
 
 /** What this replica has seen of each target: a circuit breaker, and the averages that weight the choice. */
@@ -31,6 +40,7 @@ export class Health {
         success: offer.spec.reliability,
         failures: 0,
         openUntil: 0,
+        served: [],
       };
       this.#observed.set(key, observed);
     }
@@ -77,14 +87,28 @@ export class Health {
     return targets[0] as Target;
   }
 
-  record(target: Target, outcome: "success" | "error" | "outage", elapsedMs: number): void {
+  /** `trouble` is an answer such as HTTP 500, which may be about the endpoint or about one caller's params. */
+  record(target: Target, caller: string, outcome: Verdict, elapsedMs: number): void {
     const observed = this.of(target);
+    const now = performance.now();
+    if (outcome === "success") {
+      const [last, before] = observed.served;
+      const other = last?.caller === caller ? before : last;
+      observed.served = other ? [{ caller, at: now }, other] : [{ caller, at: now }];
+      observed.suspect = undefined;
+    } else if (
+      outcome === "trouble" &&
+      observed.served.some((one) => one.caller !== caller && now - one.at < SERVED_MS)
+    ) {
+      observed.suspect ??= caller;
+      if (observed.suspect === caller) return;
+    }
     observed.success += SMOOTHING * ((outcome === "success" ? 1 : 0) - observed.success);
     // A quick failure says nothing good of a target's speed.
     if (outcome === "success" || elapsedMs > (observed.latencyMs ?? Number.POSITIVE_INFINITY)) {
       observed.latencyMs = (observed.latencyMs ?? elapsedMs) * (1 - SMOOTHING) + SMOOTHING * elapsedMs;
     }
-    if (outcome !== "outage" || !target.endpoint) observed.failures = 0;
+    if (outcome === "success" || outcome === "error" || !target.endpoint) observed.failures = 0;
     else {
       observed.failures++;
       holdOpen(observed);

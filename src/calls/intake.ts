@@ -111,7 +111,7 @@ export class Intake {
       span ??= parts.tracing.start(`reach.${kind}`, "server", traceparent, requestId);
       return span;
     };
-    let capability = request.capability ?? "";
+    let capability = request.capability?.replace(/[\p{Cc}\p{Cs}]/gu, "\uFFFD") ?? "";
     const lookUp = async (): Promise<Accepted | undefined> => {
       const call = await parts.ledger.getCall({ tenant: principal.tenant, caller: principal.agent, requestId });
       return call && { call, resend: true };

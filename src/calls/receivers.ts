@@ -6,7 +6,7 @@ import { Bell } from "../base/signals.js";
 import { KEEP_ALIVE_MS } from "../events/follow.js";
 import { mayCall, type Target } from "../registry/catalogue.js";
 import { findInstance } from "../registry/instances.js";
-import { REGISTRY_KEY } from "../registry/records.js";
+import { REGISTRY_KEY, targetKey } from "../registry/records.js";
 import { SIGNAL } from "../stores/ledger/call-rows.js";
 import type { Slot } from "../stores/ledger/capacity.js";
 import { buildDelivery, GRACE_MS, payloadOf, type Started } from "./attempt.js";
@@ -55,10 +55,12 @@ export class Receivers {
       : { offer: offer.key, maxConcurrency, qps, holder: instance.holder, holderLimit };
   }
 
-  /** If the stream has just gone, the instance gets the attempt on its next one. */
   push(started: Started): void {
     const receiver = this.#streams.get(started.call.holder as string);
-    if (!receiver) return;
+    if (!receiver) {
+      this.#takeBack(started);
+      return;
+    }
     const now = performance.now();
     for (const [callId, { until }] of receiver.unsent) {
       if (until > now) break;
@@ -87,7 +89,11 @@ export class Receivers {
       syncAt = 0;
       bell.ring();
     });
-    const leave = (): void => void (this.#streams.get(holder) === receiver && this.#streams.delete(holder));
+    const leave = (): void => {
+      if (this.#streams.get(holder) === receiver) this.#streams.delete(holder);
+      for (const { started } of unsent.values()) this.#takeBack(started);
+      unsent.clear();
+    };
     signal.addEventListener("abort", leave);
     this.#streams.get(holder)?.bell.ring();
     this.#streams.set(holder, receiver);
@@ -114,6 +120,13 @@ export class Receivers {
       unlisten();
       leave();
     }
+  }
+
+  /** Requeues an attempt whose stream went before it was written; its instance may never come back. */
+  #takeBack({ call }: Started): void {
+    const error = { reason: "provider_gone", message: "The instance's stream ended before the call was sent." };
+    const result = { status: "failed", ran: false, error, retry: { delayMs: 0 }, unlessRevealed: true } as const;
+    insist(this.parts, () => storeResult(this.parts, call, result)).catch(() => {});
   }
 
   /** Wakes a stream to notice that its instance has gone. */
@@ -173,8 +186,12 @@ export class Receivers {
   /** Rebuilds a running attempt. One whose right or offer has gone is not sent again, and its deadline ends it. */
   async #recall(holder: string, callId: string): Promise<Started | undefined> {
     const { catalogue, ledger, rights } = this.parts;
+    // Revealing it stops another stream from taking it back as never sent.
+    const revealed = await ledger.revealRunning(callId);
     const call = await ledger.getCall({ callId, payload: "sent" });
-    if (call?.status !== "running" || call.holder !== holder || !call.plan) return undefined;
+    if (revealed?.status !== "running" || call?.status !== "running" || call.attempt !== revealed.attempt)
+      return undefined;
+    if (call.holder !== holder || !call.plan) return undefined;
     const caller = rights.resolve(call.identity);
     const capability = catalogue.get(call.tenant, call.capability);
     const offer = capability?.offers.get(
@@ -185,7 +202,7 @@ export class Receivers {
     const { params, problems, forbidden } = fitOffer(offer, rights.policy(call.tenant), payload);
     if (problems.length + forbidden.length > 0) return undefined;
     const target = {
-      key: `${offer.key}#${holder}`,
+      key: targetKey(offer.key, holder),
       offer,
       endpoint: undefined,
       instance: catalogue.instance(holder),

@@ -1,7 +1,7 @@
 import type { Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import { noSnapshot, type Snapshot } from "../context/context.js";
-import { REGISTRY_KEY } from "../registry/records.js";
+import { REGISTRY_KEY, targetKey } from "../registry/records.js";
 import type { Call, Progress } from "../stores/ledger/call-rows.js";
 import type { CallError } from "../stores/ledger/call-states.js";
 import { GRACE_MS } from "./attempt.js";
@@ -61,7 +61,7 @@ export async function reportResult(
   const { tenant, plan, startedAt = 0 } = call;
   const capability = catalogue.get(tenant, call.capability);
   const offerKey = REGISTRY_KEY.offer(tenant, call.capability, plan?.provider ?? "", plan?.version ?? "");
-  const targetKey = `${offerKey}#${call.holder}`;
+  const tried = targetKey(offerKey, call.holder ?? "");
   const content = "contentJson" in reported ? reported.contentJson : undefined;
   const offer = reported.kind === "success" ? capability?.offers.get(offerKey) : undefined;
   const rejection = content === undefined ? undefined : checkContent(parts, offer, content, false);
@@ -77,7 +77,7 @@ export async function reportResult(
     "reach.outcome": outcome.kind,
     "reach.result_bytes": Buffer.byteLength(content ?? ""),
   });
-  const result = toResult(call, outcome, { avoid: targetKey, available });
+  const result = toResult(call, outcome, { avoid: tried, available });
   // The Ledger checks again; this spares it a write for a result that is plainly stale.
   const current = attempt === call.attempt && (call.status === "running" || call.status === "unknown");
   const applied = await (current ? storeResult(parts, call, result) : Promise.resolve(undefined)).finally(() =>
@@ -88,8 +88,9 @@ export async function reportResult(
     parts.log.info({ ...idsOf(call), attempt, status: call.status }, "ignored a repeated or stale result");
     return { applied: false };
   }
-  const target = targets.find(({ key }) => key === targetKey);
-  if (target) health.record(target, outcome.kind === "success" ? "success" : "error", ledger.now() - startedAt);
+  const target = targets.find(({ key }) => key === tried);
+  if (target)
+    health.record(target, call.caller, outcome.kind === "success" ? "success" : "error", ledger.now() - startedAt);
   return { applied: true, rejection };
 }
 

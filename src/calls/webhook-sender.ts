@@ -44,6 +44,9 @@ export function startWebhookSender(parts: CallParts, poster: Poster, settings: z
     if (!owner || (event && !(capability && mayCall(owner, capability)))) {
       return { error: "The token that asked for it has been revoked, or has lost the right.", final: true };
     }
+    if (event && owner.expiresAt !== undefined && owner.expiresAt <= at) {
+      return { error: "The token that subscribed has expired. Subscribe again with the new one.", final: true };
+    }
     const head = { type: call ? `call.${call.status}` : "event.published", timestamp: new Date(at).toISOString() };
     const body = `${JSON.stringify(head).slice(0, -1)},"data":${call ? receiptJson(call) : event && eventJson(event, seq)}}`;
     const span = parts.tracing.start("webhook", "client", call?.terms.traceparent, call?.requestId ?? id);

@@ -10,6 +10,7 @@ import { type Directory, WRITE_LIMITS } from "../stores/directory.js";
 import { lockDataFolder } from "../stores/embedded/data-folder.js";
 import { openSqliteDirectory } from "../stores/embedded/directory.js";
 import { openEtcdDirectory } from "../stores/etcd/directory.js";
+import { EMBEDDED_REPLICA } from "../stores/ledger/call-rows.js";
 import { checkPostgresUnused, copyLedgerToPostgres } from "../stores/ledger/copy-to-postgres.js";
 import type { Driver } from "../stores/ledger/driver.js";
 import { openLedger } from "../stores/ledger/ledger.js";
@@ -86,7 +87,7 @@ export async function settleRestoredCluster({ postgres }: Config): Promise<void>
 async function reopen(driver: Driver, doubt: boolean): Promise<void> {
   const ledger = await openLedger(driver);
   try {
-    await ledger.abandonAttempts("replica:embedded");
+    await ledger.abandonAttempts(EMBEDDED_REPLICA);
     while (doubt && (await ledger.doubtOpenWork()));
   } finally {
     await ledger.close();

@@ -9,7 +9,7 @@ import { managesOffer } from "./catalogue.js";
 import { type Declared, type DeclareOptions, declare } from "./declare.js";
 import { loadSources } from "./loader.js";
 import { auditChanges, type RegistryParts } from "./parts.js";
-import { differing } from "./plan.js";
+import { checkRemoval, differing } from "./plan.js";
 import type { Change, OfferRecord } from "./records.js";
 import { mapInTurns } from "./writer.js";
 
@@ -23,7 +23,7 @@ export async function applyFiles(
   files: SourceFile[],
   { prune, ...options }: ApplyOptions,
 ): Promise<Declared> {
-  const { declarations, policy } = await loadSources(files, parts.limits);
+  const { declarations, policy } = await loadSources(files, parts.limits, options.signal);
   await parts.directory.catchUp();
   const policyChanges = policy ? planPolicy(parts, principal, policy) : [];
   const appliedBefore = ({ author }: OfferRecord): boolean =>
@@ -32,6 +32,7 @@ export async function applyFiles(
     ...options,
     by: principal.admin ? "admin" : "apply",
     prune: prune ? appliedBefore : undefined,
+    checkPruning: (plan, goes) => checkRemoval(plan, principal, goes),
     // The policy goes first, so that no new capability is callable without its rules.
     async beforeWriting() {
       if (policyChanges.length === 0) return;

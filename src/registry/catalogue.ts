@@ -2,7 +2,14 @@ import { judgeCall, mayProvide, type Principal } from "../access/principal.js";
 import type { Rights } from "../access/rights.js";
 import type { Endpoint } from "../declarations/types.js";
 import type { Directory, DirectoryChange, DirectoryEntry } from "../stores/directory.js";
-import { type CapabilityRecord, type InstanceRecord, type OfferRecord, REGISTRY_KEY, type Served } from "./records.js";
+import {
+  type CapabilityRecord,
+  type InstanceRecord,
+  type OfferRecord,
+  REGISTRY_KEY,
+  type Served,
+  targetKey,
+} from "./records.js";
 
 export interface Offer extends OfferRecord {
   key: string;
@@ -187,7 +194,7 @@ export class Catalogue {
       if (!provider || !mayProvide(provider, capability.name) || served.unhealthy || this.isDisabled(instance.holder))
         continue;
       targets.push({
-        key: `${offer.key}#${instance.holder}`,
+        key: targetKey(offer.key, instance.holder),
         offer,
         endpoint: served.endpoint,
         instance,

@@ -19,6 +19,8 @@ export interface DeclareOptions {
   by: Authorship["by"];
   /** Which of the offers that the declarations leave out are deleted. */
   prune?: (offer: OfferRecord) => boolean;
+  /** Throws if the pruning is not allowed. */
+  checkPruning?(plan: CapabilityPlan, goes: (offer: OfferRecord, key: string) => boolean): void;
   dryRun?: boolean;
   signal?: AbortSignal;
   onProgress?(stage: "embedding" | "writing", done: number, total: number): void;
@@ -39,7 +41,7 @@ export async function declare(
   parts: RegistryParts,
   principal: Principal,
   declarations: Declaration[],
-  { by, prune, dryRun, signal, onProgress, beforeWriting }: DeclareOptions,
+  { by, prune, checkPruning, dryRun, signal, onProgress, beforeWriting }: DeclareOptions,
 ): Promise<Declared> {
   const { catalogue, directory, index } = parts;
   const { tenant } = principal;
@@ -57,7 +59,11 @@ export async function declare(
     const keys = declared.map((one) =>
       REGISTRY_KEY.offer(tenant, name, agentOf(principal, one, by), one.offer.version),
     );
-    if (prune) planRemoval(planned, tenant, (offer, key) => !keys.includes(key) && prune(offer));
+    if (prune) {
+      const goes = (offer: OfferRecord, key: string): boolean => !keys.includes(key) && prune(offer);
+      checkPruning?.(planned, goes);
+      planRemoval(planned, tenant, goes);
+    }
     if (by !== "register") warnOfOtherVersions(planned, keys);
     if (planned.record && holds.has(name) && planned.record.held !== holds.get(name)) {
       planned.record = { ...planned.record, held: holds.get(name) };

@@ -1,18 +1,11 @@
-import { denial, mayProvide, type Principal, requireAdmin } from "../access/principal.js";
+import { type Principal, requireAdmin } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import { nearNames } from "../declarations/names.js";
-import {
-  type Capability,
-  type Catalogue,
-  type Instance,
-  managesCapability,
-  managesOffer,
-  maySee,
-} from "./catalogue.js";
+import { type Capability, type Catalogue, type Instance, maySee } from "./catalogue.js";
 import { removeInstance } from "./instances.js";
 import { auditChanges, type RegistryParts } from "./parts.js";
-import { type CapabilityPlan, planRemoval, startPlan } from "./plan.js";
-import { type Authorship, type Change, type OfferRecord, offerName, REGISTRY_KEY } from "./records.js";
+import { type CapabilityPlan, checkRemoval, planRemoval, startPlan } from "./plan.js";
+import { type Change, type OfferRecord, offerName, REGISTRY_KEY } from "./records.js";
 import { writePlans } from "./writer.js";
 
 /** A capability; with `agent`, that agent's offers of it; or an instance. */
@@ -78,19 +71,10 @@ export async function deleteSelected(
   }
   const { capability: name } = selector;
   const recentCallers = await parts.ledger.recentCallers({ tenant, capability: name });
-  const changes = await editCapability(parts, principal, name, (plan, { record }) => {
-    if (!principal.admin && !mayProvide(principal, name))
-      throw denial(principal, `delete ${name}`, ["--provide", name]);
-    const selected = [...plan.offers.values()].filter((offer) => selects(selector, offer));
-    const whole = selected.length === plan.offers.size;
-    if (selected.length === 0 && !whole) throw noOffer(selector);
-    // Deleting and declaring again must not be a way round what an admin decided.
-    const adminDecided = ({ author, disabled }: { author: Authorship; disabled?: boolean }): boolean =>
-      author.by === "admin" || !!disabled;
-    const own = selected.every((offer) => managesOffer(principal, offer) && !adminDecided(offer));
-    if (!own || (whole && (!managesCapability(principal, record) || adminDecided(record)))) {
-      requireAdmin(principal, "delete what another agent or an admin declared or disabled");
-    }
+  const changes = await editCapability(parts, principal, name, (plan) => {
+    if (plan.offers.size > 0 && ![...plan.offers.values()].some((offer) => selects(selector, offer)))
+      throw noOffer(selector);
+    checkRemoval(plan, principal, (offer) => selects(selector, offer));
     planRemoval(plan, tenant, (offer) => selects(selector, offer));
   });
   return { changes, recentCallers };

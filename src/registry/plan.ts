@@ -1,10 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
-import { type Principal, requireProvide } from "../access/principal.js";
+import { denial, mayProvide, type Principal, requireAdmin, requireProvide } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import type { Declaration } from "../declarations/types.js";
 import { type Capability, managesCapability, managesOffer } from "./catalogue.js";
 import {
   type Authorship,
+  acceptsIntent,
   type CapabilityRecord,
   type Change,
   type OfferRecord,
@@ -106,7 +107,7 @@ function planOffer(
   const current = plan.offers.get(key);
   const spec = { ...offer, agent };
   if (author.by === "register") {
-    spec.acceptsIntent ??= spec.endpoint?.type === "agent" || spec.endpoint?.type === "a2a" || undefined;
+    spec.acceptsIntent ??= acceptsIntent(spec) || undefined;
     spec.endpoint = current?.spec.endpoint;
   }
   const name = offerName(plan.name, spec);
@@ -128,11 +129,32 @@ function planOffer(
   }
   const applied = author.by === "register" ? current : undefined;
   const hosts = applied ? applied.hosts : spec.endpoint && principal.hosts;
-  plan.offers.set(key, { spec, author: applied?.author ?? author, hosts, disabled: current?.disabled });
+  // A new version is no way back in for an agent whose every offer an admin has disabled.
+  const others = [...plan.offers.values()].filter((other) => other.spec.agent === agent);
+  const shutOut = !current && author.by !== "admin" && others.length > 0 && others.every((other) => other.disabled);
+  plan.offers.set(key, { spec, author: applied?.author ?? author, hosts, disabled: shutOut || current?.disabled });
   plan.dirty.add(key);
   plan.changes.push(
     current ? { kind: "offer", name, action: "updated", fields } : { kind: "offer", name, action: "created" },
   );
+}
+
+/** Throws unless the agent may remove these offers. Removing and declaring again must not undo what an admin decided. */
+export function checkRemoval(
+  plan: CapabilityPlan,
+  principal: Principal,
+  goes: (offer: OfferRecord, key: string) => boolean,
+): void {
+  const { name, record, offers } = plan;
+  const going = [...offers].flatMap(([key, offer]) => (goes(offer, key) ? offer : []));
+  if (principal.admin || !record || going.length === 0) return;
+  if (!mayProvide(principal, name)) throw denial(principal, `delete ${name}`, ["--provide", name]);
+  const adminDecided = ({ author, disabled }: CapabilityRecord | OfferRecord): boolean =>
+    author.by === "admin" || !!disabled;
+  const ownsOffers = going.every((offer) => managesOffer(principal, offer) && !adminDecided(offer));
+  const ownsRest = going.length < offers.size || (managesCapability(principal, record) && !adminDecided(record));
+  if (!ownsOffers || !ownsRest)
+    requireAdmin(principal, `delete what another agent or an admin declared or disabled of ${name}`);
 }
 
 /** Removes offers from a plan, and the capability with its last one. */

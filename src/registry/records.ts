@@ -70,3 +70,12 @@ export function offerName(capability: string, { agent, version }: { agent: strin
 export function holderOf({ tenant, agent }: { tenant: string; agent: string }, instanceId: string): string {
   return `${tenant}/${agent}/${instanceId}`;
 }
+
+export function targetKey(offerKey: string, holder: string): string {
+  return `${offerKey}#${holder}`;
+}
+
+/** Whether an offer takes an intent that comes with no params. Agents can read; tools cannot. */
+export function acceptsIntent({ acceptsIntent: declared, endpoint }: OfferSpec): boolean {
+  return declared ?? (endpoint?.type === "agent" || endpoint?.type === "a2a");
+}

@@ -2,7 +2,7 @@ import type { Principal } from "../access/principal.js";
 import { fromNanos } from "../base/money.js";
 import type { CallParts } from "../calls/parts.js";
 import { maySee } from "../registry/catalogue.js";
-import { DETAILED_CAPABILITIES, type UsageRow } from "../stores/ledger/reports.js";
+import { DETAILED_CAPABILITIES, mostFailing, type UsageRow } from "../stores/ledger/reports.js";
 import { nanosOf } from "../stores/ledger/totals.js";
 import { scopeOf } from "./overview.js";
 
@@ -20,8 +20,6 @@ export interface UsageReport {
 }
 
 const toUsage = (row: UsageRow): Usage => ({ ...row, cost: fromNanos(nanosOf(row.cost)) });
-const mostFailing = (rows: UsageRow[]): UsageRow[] =>
-  rows.filter(({ failures }) => failures > 0).sort((a, b) => b.failures - a.failures);
 
 export async function getUsage(
   { catalogue, ledger }: CallParts,

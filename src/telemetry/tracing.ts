@@ -23,11 +23,12 @@ export interface Span {
 
 export interface Tracing {
   /** Continues the trace of `traceparent` or, if that is absent or malformed, starts one. */
-  start(name: string, kind: "server" | "client", traceparent: string | undefined, requestId: string, at?: number): Span;
+  start(name: string, kind: keyof typeof KINDS, traceparent: string | undefined, requestId: string, at?: number): Span;
   close(): Promise<void>;
 }
 
 const WARN_EVERY_MS = 60_000;
+const KINDS = { server: SpanKind.SERVER, client: SpanKind.CLIENT, internal: SpanKind.INTERNAL };
 const TRACEPARENT = /^00-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-([0-9a-f]{2})$/;
 
 export function traceIdOf(traceparent: string): string {
@@ -70,7 +71,7 @@ export async function startTracing(env: NodeJS.ProcessEnv, log: Logger): Promise
             isRemote: true,
           })
         : ROOT_CONTEXT;
-      return exportedSpan(tracer, name, kind === "server" ? SpanKind.SERVER : SpanKind.CLIENT, parent, requestId, at);
+      return exportedSpan(tracer, name, KINDS[kind], parent, requestId, at);
     },
     close: () => sdk.shutdown(),
   };

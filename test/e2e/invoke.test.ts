@@ -123,6 +123,23 @@ describe.concurrent("resends", () => {
     expect((await first.get(`/v1/calls/${encodeURIComponent(request.request_id)}`)).text).toBe(receipt.text);
   });
 
+  test("a resend of a call that used a ticket leaves no new approval request", async () => {
+    await net.serve("guarded", { requires_ticket: true, auth_required: false });
+    const caller = await net.reach.agent("asker");
+    const { ticket } = await net.reach.operator.client.rpc.admin.createTicket({
+      caller: "asker",
+      capability: "guarded",
+    });
+    const first = await caller.invoke({ capability: "guarded", request_id: "g", ticket });
+    expect((await caller.invoke({ capability: "guarded", request_id: "g" })).text).toBe(first.text);
+    expect((await caller.client.rpc.admin.listApprovals({ status: "pending" })).approvals).toEqual([]);
+  });
+
+  test("a name with a NUL in it is refused, and the refusal is kept", async () => {
+    expect((await invoke("a\u0000", { request_id: "nul" })).body.error.reason).toBe("invalid_request");
+    expect((await net.reach.operator.client.rpc.invoke.listRefusals({ requestId: "nul" })).refusals).toHaveLength(1);
+  });
+
   test("promises 1 and 4: a call is stored before it is delivered, and outlives its caller's wait", async ({
     expect,
   }) => {
@@ -215,6 +232,20 @@ describe.concurrent("failures", () => {
       status: "failed",
       error: { reason: "invalid_result", message: expect.stringContaining("total") },
     });
+  });
+
+  test("errors that only one caller gets do not open the breaker for the others, and errors for all do", async () => {
+    await net.serve("touchy", { auth_required: false }, ({ body }, response) =>
+      body.bad ? void response.writeHead(500).end() : {},
+    );
+    const clumsy = await net.reach.agent("clumsy");
+    const bad = { capability: "touchy", params: { bad: true } };
+    await invoke("touchy");
+    for (let sent = 0; sent < 10; sent++) expect((await clumsy.invoke(bad)).body.status).toBe("failed");
+    expect((await invoke("touchy")).body.status).toBe("success");
+    await clumsy.invoke(bad);
+    for (let sent = 0; sent < 5; sent++) await invoke("touchy", bad);
+    expect((await invoke("touchy")).body.error?.reason).toBe("no_provider");
   });
 
   test("the breaker opens on a dead endpoint, and closes by itself once it is back", async ({ expect }) => {

@@ -124,6 +124,21 @@ describe.concurrent("ownership", () => {
     expect((await net.reach.operator.invoke({ capability: "governed" })).body.status).toBe("success");
   });
 
+  test("neither a prune nor a new version is a way round an admin's disabling", async () => {
+    const agent = await provider("evasive");
+    const tool = {
+      name: "evasive",
+      description: "Evasive",
+      agent_id: "evasive",
+      endpoint: net.tool.endpoint("evasive"),
+    };
+    await agent.apply(tool);
+    await registry().setEnabled({ selector: { capability: "evasive", agent: "evasive" }, enabled: false });
+    await expect(agent.apply([], { prune: true })).rejects.toThrow("may not delete");
+    await register(agent, "1", { ...tool, version: "2" });
+    expect(await get("evasive")).toMatchObject({ online: false, offers: [{ disabled: true }, { disabled: true }] });
+  });
+
   test("an older instance keeps its own version, not the texts, and a version with no instance goes", async ({
     expect,
   }) => {

@@ -15,8 +15,8 @@ function shareOfFirst(health: Health, targets): number {
 test("the quicker offer gets most calls, and the slower one enough to show that it has recovered", () => {
   const health = new Health();
   const [quick, slow] = [target("quick"), target("slow")];
-  health.record(quick, "success", 10);
-  health.record(slow, "success", 200);
+  health.record(quick, "caller", "success", 10);
+  health.record(slow, "caller", "success", 200);
   expect(shareOfFirst(health, [quick, slow])).toBeGreaterThan(0.95);
   expect(shareOfFirst(health, [quick, slow])).toBeLessThan(1);
 });
@@ -26,8 +26,8 @@ test("reliability is the prior, and what is observed replaces it", () => {
   const [trusted, doubted] = [target("trusted"), target("doubted", 0.3)];
   expect(shareOfFirst(health, [trusted, doubted])).toBeGreaterThan(0.8);
   for (let call = 0; call < 30; call++) {
-    health.record(trusted, "error", 1);
-    health.record(doubted, "success", 10);
+    health.record(trusted, "caller", "error", 1);
+    health.record(doubted, "caller", "success", 10);
   }
   expect(shareOfFirst(health, [trusted, doubted])).toBeLessThan(0.1);
 });

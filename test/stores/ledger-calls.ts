@@ -83,7 +83,7 @@ export function callsSuite(newStore: () => Promise<Store>): void {
     expect(await accept(ledger, ...burst)).toEqual(["running", "running", "running", "queued", "queued"]);
   });
 
-  test("callers take turns, Invokes go first, and a deferred call is passed", async () => {
+  test("callers take turns, Invokes go first, and reading can go on from a place", async () => {
     const ledger = await open();
     await accept(ledger, ...range(20).map((n) => queuedCall(`bulk${n}`, { caller: "bulk" })));
     await accept(ledger, queuedCall("small0"), queuedCall("small1"));
@@ -93,8 +93,10 @@ export function callsSuite(newStore: () => Promise<Store>): void {
     expect(order.slice(0, 2)).toEqual(["invoke", "bulk0"]);
     expect(order.slice(2, 6).sort()).toEqual(["bulk1", "bulk2", "small0", "small1"]);
     expect(order.at(-1)).toBe("late");
-    await ledger.deferCall({ callId: "invoke", delayMs: HOUR_MS });
-    expect(ids((await head(ledger)).calls)).not.toContain("invoke");
+    const after = (await head(ledger)).calls[2];
+    expect(ids((await ledger.readQueueHead({ tenant, capability, slots: [start().slot], after })).calls)).toEqual(
+      order.slice(3),
+    );
     expect((await ledger.summarizeQueues()).queues).toEqual([{ tenant, capability, queued: 24 }]);
   });
 

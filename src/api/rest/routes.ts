@@ -37,7 +37,7 @@ export function restRoutes(domain: Domain): HttpRoute[] {
       path,
       async handle(request, response) {
         const principal = await identify(domain, request);
-        const admitted = admission.enter(principal.tenant);
+        const admitted = admission.enter(principal);
         let body: JsonObject | undefined;
         try {
           body = await readJsonBody(request, limits, "params", admitted);

@@ -39,9 +39,12 @@ export function registryService(domain: Domain): RpcMethod[] {
         domain.receivers.recheck(holderOf(principal, instanceId));
         return {};
       },
-      get: ({ name }, { principal }) => ({
-        capability: capabilityMessage(domain, principal, visibleCapability(domain.catalogue, principal, name)),
-      }),
+      get({ name }, { principal }) {
+        domain.rateLimit(principal);
+        return {
+          capability: capabilityMessage(domain, principal, visibleCapability(domain.catalogue, principal, name)),
+        };
+      },
       list: (request, { principal }) => listCapabilities(domain, principal, request),
       watch: (_, exchange) => watch(domain, exchange),
       export: async ({ capabilities }, { principal }) => ({ yaml: await exportYaml(domain, principal, capabilities) }),
@@ -80,10 +83,14 @@ async function* apply(
     ended = true;
     bell.ring();
   });
-  applying.catch(() => {});
-  while (!ended) {
-    await bell.wait(KEEP_ALIVE_MS);
-    if (progress && !ended) yield { update: { case: "progress", value: progress } };
+  const settled = applying.catch(() => {});
+  try {
+    while (!ended) {
+      await bell.wait(KEEP_ALIVE_MS);
+      if (progress && !ended) yield { update: { case: "progress", value: progress } };
+    }
+  } finally {
+    await settled;
   }
   yield { update: { case: "result", value: await applying } };
 }

@@ -103,19 +103,17 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): HttpRoute[] {
     async function* checkedBody(checked: RpcMethod): AsyncGenerator<Uint8Array> {
       try {
         if (!checked.anonymous) asker.principal = await identify(domain, request, checked.report, checked.forPeers);
-        if (checked.newWork && asker.principal) admitted = domain.admission.enter(asker.principal.tenant);
+        if (checked.newWork && asker.principal) admitted = domain.admission.enter(asker.principal);
         const limit = checked.anonymous
           ? { bytes: ENVELOPE_BYTES, setting: "payload_bytes" as const }
           : bodyLimit(checked);
         yield await readBody(request, limits, limit, admitted);
       } catch (error) {
-        admitted?.leave();
         request.resume();
         throw toConnectError(domain, error);
       }
     }
     try {
-      response.once("close", () => admitted?.leave());
       await universalResponseToNodeResponse(
         await handler(rpc ? { ...universal, body: checkedBody(rpc) } : universal),
         response,
@@ -123,6 +121,8 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): HttpRoute[] {
     } catch (error) {
       // It could not be written, because the client has gone.
       if (!(error instanceof ConnectError)) throw error;
+    } finally {
+      admitted?.leave();
     }
   }
 

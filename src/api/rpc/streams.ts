@@ -5,7 +5,7 @@ import type { Exchange } from "./service.js";
 
 /** Runs a stream only as long as its client stays, its rights hold and the server is not draining. */
 export async function* guardStream<Message>(
-  { admission, authenticator, draining }: Domain,
+  { admission, authenticator, draining, rights }: Domain,
   exchange: Exchange,
   open: (exchange: Exchange) => AsyncIterable<Message>,
 ): AsyncGenerator<Message> {
@@ -36,6 +36,8 @@ export async function* guardStream<Message>(
     if (!ended.signal.aborted) {
       for await (const message of open({ ...exchange, signal: ended.signal, require })) {
         if (standing.signal.aborted) break;
+        // A capability's own rule changes with no change to anyone's rights.
+        for (const check of checks) check(rights.resolve(principal.identity) ?? principal);
         yield message;
       }
     }

@@ -28,6 +28,9 @@ export interface Progress {
   fraction?: number;
 }
 
+/** The holder of what an embedded server sends to endpoints; each replica of a cluster has a name of its own. */
+export const EMBEDDED_REPLICA = "replica:embedded";
+
 /** Waiting Invokes leave the queue before dispatches. */
 export const PRIORITY = { invoke: 0, dispatch: 1 } as const;
 

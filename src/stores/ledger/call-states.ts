@@ -28,6 +28,7 @@ export interface CallState {
   turn: number;
   /** How many finished attempts may have had an effect. */
   runs: number;
+  mayHaveRun: boolean;
   cancelRequested: boolean;
   expiresAt: number;
   plan: AttemptPlan | undefined;
@@ -45,6 +46,8 @@ export interface AttemptResult {
   retry?: { delayMs: number; avoid?: string };
   /** It is about an attempt that the acceptance may have started, and not one that a claim has started since. */
   ofAcceptance?: boolean;
+  /** It holds only if the attempt has not been shown to anyone, such as another stream of its instance. */
+  unlessRevealed?: boolean;
 }
 
 export type CallEvent =
@@ -76,7 +79,11 @@ export function nextState(call: CallState, event: CallEvent, now: number): Trans
     case "result": {
       const { attempt, holder, result } = event;
       if (attempt !== call.attempt || holder !== call.holder) return undefined;
-      if (result.ofAcceptance && call.turn > 0) return undefined;
+      if (
+        (result.ofAcceptance && call.turn > 0) ||
+        (result.unlessRevealed && (call.mayHaveRun || call.status !== "running"))
+      )
+        return undefined;
       if (call.status === "running") return afterAttempt(call, result, now);
       if (call.status !== "unknown" || result.status === "unknown") return undefined;
       // That this attempt never left says nothing of an earlier one.

@@ -40,7 +40,7 @@ const MAX_GROUP = 256;
 /** Migrates the database, and commits the writes that arrive during one transaction together in the next. */
 export async function openLedger(driver: Driver, startTimeoutMs = 0, log?: Logger): Promise<Ledger> {
   const signals = new Signals();
-  // Results and cancels never wait behind new work.
+  // Results and cancels go before new work, which keeps a quarter of each group.
   const urgent: Pending[] = [];
   const waiting: Pending[] = [];
   const outageLogged = new LRUCache<string, true>({ max: 20, ttl: 10_000 });
@@ -71,7 +71,7 @@ export async function openLedger(driver: Driver, startTimeoutMs = 0, log?: Logge
   async function drain(): Promise<void> {
     do {
       await new Promise((resolve) => setImmediate(resolve));
-      const group = urgent.splice(0, MAX_GROUP);
+      const group = urgent.splice(0, MAX_GROUP - Math.min(waiting.length, MAX_GROUP / 4));
       await commit(group.concat(waiting.splice(0, MAX_GROUP - group.length)));
     } while (urgent.length + waiting.length > 0);
     draining = undefined;

@@ -36,7 +36,7 @@ const MIGRATIONS: Migration[] = [
       create index calls_by_parent on calls (parent_call_id) where parent_call_id is not null;
       create index calls_by_status on calls (tenant, status, seq) where status <> 'success' and status <> 'running';
       create index calls_by_end on calls (ended_at) where ended_at is not null;
-      create index calls_in_queue on calls (tenant, capability, priority, turn) where status = 'queued';
+      create index calls_in_queue on calls (tenant, capability, priority, turn, seq) where status = 'queued';
       create index calls_by_expiry on calls (expires_at) where status = 'queued';
       create index calls_by_offer on calls (offer) where status = 'running';
       create index calls_by_holder on calls (holder) where status = 'running';

@@ -16,7 +16,7 @@ import { getCall, listCalls, listChildren, listHeld } from "./call-reads.js";
 import { publishEvent, readChange, readChanges } from "./change-log.js";
 import { migrate } from "./migrations.js";
 import { answerQuestion, closeProposal, listProposals, noteQuestion, proposeExample } from "./proposals.js";
-import { claimCall, deferCall, listQueuedGroups, readQueueHead, summarizeQueues } from "./queue.js";
+import { claimCall, listQueuedGroups, readQueueHead, summarizeQueues } from "./queue.js";
 import { listRefusals, recordRefusal } from "./refusals.js";
 import { countOpenMatters, listUnmatched, readTraffic, readUsage } from "./reports.js";
 import { trimLedger } from "./retention.js";
@@ -34,7 +34,6 @@ export const WRITES = {
   changeCall,
   acceptCall,
   claimCall,
-  deferCall,
   revealRunning: oneByOne(revealRunning),
   sweepCalls: oneByOne<void, Awaited<ReturnType<typeof sweepCalls>>>(sweepCalls),
   dropQueued: oneByOne(dropQueued),

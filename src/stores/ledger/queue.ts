@@ -6,9 +6,16 @@ import { rowsStatement, sql, type Tx } from "./sql.js";
 
 const MAX_HEAD = 64;
 
+/** A call's place in its queue. */
+export interface Place {
+  priority: number;
+  turn: number;
+  seq: number;
+}
+
 export interface QueueHead {
-  /** The next calls, with their payloads; no more than there is room for. */
-  calls: Call[];
+  /** The next calls, with their payloads: as many as there is room for or, from a place on, a full page. */
+  calls: (Call & Place)[];
   /** How many attempts each of the slots could take. */
   room: number[];
   /** When a pace or a backoff next runs out. */
@@ -18,7 +25,7 @@ export interface QueueHead {
 
 export async function readQueueHead(
   tx: Tx,
-  { tenant, capability, slots }: { tenant: string; capability: string; slots: Slot[] },
+  { tenant, capability, slots, after }: { tenant: string; capability: string; slots: Slot[]; after?: Place },
 ): Promise<QueueHead> {
   const capacity = await loadCapacity(tx, slots);
   const waits: number[] = [];
@@ -32,14 +39,15 @@ export async function readQueueHead(
     room.reduce((sum, free) => sum + free, 0),
   );
   const inQueue = sql`status = 'queued' and tenant = ${tenant} and capability = ${capability}`;
-  const calls: Call[] = [];
+  const calls: QueueHead["calls"] = [];
   let empty = false;
   if (limit > 0) {
     const rows = await tx.query<CallRow>(sql`
-      select ${CALL_COLUMNS}, payload from calls
+      select ${CALL_COLUMNS}, turn, seq, payload from calls
        where ${inQueue} and not_before <= ${tx.now} and expires_at > ${tx.now}
-       order by priority, turn limit ${limit}`);
-    calls.push(...rows.map(toCall));
+         ${after ? sql`and (priority, turn, seq) > (${after.priority}, ${after.turn}, ${after.seq})` : sql``}
+       order by priority, turn, seq limit ${after ? MAX_HEAD : limit}`);
+    calls.push(...(rows.map(toCall) as QueueHead["calls"]));
     if (rows.length === 0) {
       const [next] = await tx.query<{ at: number | null }>(sql`
         select min(not_before) as at
@@ -111,20 +119,6 @@ export async function claimCall(tx: Tx, claims: Claim[]): Promise<(number | unde
   await capacity.save();
   await lanes.save();
   return claims.map((claim) => (started.has(claim) ? tx.now : undefined));
-}
-
-const DEFER = rowsStatement<{ callId: string; until: number }>(
-  { callId: "text", until: "bigint" },
-  "update calls set not_before = :until {from rows} where call_id = :callId and status = 'queued'",
-);
-
-/** Lets later calls pass one that only an absent or busy offer can serve. */
-export async function deferCall(tx: Tx, calls: { callId: string; delayMs: number }[]): Promise<undefined[]> {
-  await tx.forRows(
-    DEFER,
-    calls.map(({ callId, delayMs }) => ({ callId, until: tx.now + delayMs })),
-  );
-  return calls.map(() => undefined);
 }
 
 export interface QueueSummary {

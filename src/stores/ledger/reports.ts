@@ -86,6 +86,10 @@ export interface UsageRows {
 
 export const DETAILED_CAPABILITIES = 30;
 
+export function mostFailing(rows: UsageRow[]): UsageRow[] {
+  return rows.filter(({ failures }) => failures > 0).sort((a, b) => b.failures - a.failures);
+}
+
 export async function readUsage(tx: Tx, { tenant, caller, days }: Scope & { days: number }): Promise<UsageRows> {
   const firstDay = Math.floor(tx.now / DAY_MS) - days + 1;
   const sum = (where: Sql): Promise<UsageRow[]> =>
@@ -96,8 +100,7 @@ export async function readUsage(tx: Tx, { tenant, caller, days }: Scope & { days
        group by caller || '', capability || '', caller, capability having sum(calls) > 0 order by 3 desc, 1, 2`);
   const agents = await sum(sql`capability = '' ${matching({ caller })}`);
   const capabilities = await sum(sql`caller = ${caller} and capability <> ''`);
-  const mostFailing = capabilities.filter(({ failures }) => failures > 0).sort((a, b) => b.failures - a.failures);
-  const detailed = [capabilities, mostFailing].flatMap((rows) => rows.slice(0, DETAILED_CAPABILITIES));
+  const detailed = [capabilities, mostFailing(capabilities)].flatMap((rows) => rows.slice(0, DETAILED_CAPABILITIES));
   const names = detailed.map(({ capability }) => capability);
   const pairs =
     caller || names.length === 0

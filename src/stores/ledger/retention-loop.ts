@@ -16,7 +16,9 @@ export const retentionSettings = z.strictObject({
     .int()
     .positive()
     .default(20 * 1024 ** 3)
-    .describe("Past this many bytes of params and results, the oldest are erased early; ids and statuses stay."),
+    .describe(
+      "Past this many bytes of params and results, the oldest of the tenant with the most are erased early; ids and statuses stay.",
+    ),
 });
 
 const MAX_PAUSE_MS = 5000;

@@ -90,23 +90,29 @@ const ERASE = rowsStatement<{ seq: number }>(
   "update calls set payload = null, content = null, bytes = 0 {from rows} where seq = :seq",
 );
 
+/** The tenant that stores the most loses its oldest payloads, so that none can push out another's results. */
 async function erasePayloads(tx: Tx, budget: number): Promise<boolean> {
-  const [state] = await tx.query<{ bytes: number | null; since: number | null }>(sql`
-    select (select sum(bytes) from stored_bytes where kind = 'receipts') as bytes,
-           (select value from marks where name = 'erased_until') as since`);
-  let excess = (state?.bytes ?? 0) - budget;
+  const tenants = await tx.query<Sized>(
+    sql`select tenant, bytes from stored_bytes where kind = 'receipts' order by bytes desc`,
+  );
+  let excess = tenants.reduce((sum, { bytes }) => sum + bytes, 0) - budget;
   if (excess <= 0) return false;
-  const oldest = await tx.query<Sized & { seq: number; endedAt: number }>(sql`
+  const tenant = tenants[0]?.tenant;
+  const mark = `erased/${tenant}`;
+  const next = await tx.query<Sized & { seq: number; endedAt: number | null }>(sql`
     select seq, tenant, bytes, ended_at as "endedAt" from calls
-     where ended_at is not null and ended_at >= ${state?.since ?? 0} and bytes > 0 order by ended_at limit ${BATCH}`);
-  const erased = oldest.filter(({ bytes }) => {
-    excess -= bytes;
-    return excess + bytes > 0;
+     where tenant = ${tenant} and seq > coalesce((select value from marks where name = ${mark}), 0) order by seq limit ${BATCH}`);
+  const passed = next.filter(({ bytes, endedAt }) => {
+    const needed = excess > 0;
+    if (endedAt !== null) excess -= bytes;
+    return needed;
   });
+  const erased = passed.filter(({ bytes, endedAt }) => endedAt !== null && bytes > 0);
   await tx.forRows(ERASE, erased);
   await countBytes(tx, "receipts", erased, -1);
+  // At the end the mark starts over, for the calls that were still open when it passed them.
   await tx.query(sql`
-    insert into marks (name, value) values ('erased_until', ${erased.at(-1)?.endedAt ?? 0})
+    insert into marks (name, value) values (${mark}, ${passed.at(-1)?.seq ?? 0})
     on conflict (name) do update set value = excluded.value`);
-  return erased.length === BATCH;
+  return excess > 0 && next.length > 0;
 }

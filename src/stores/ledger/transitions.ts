@@ -94,7 +94,12 @@ export async function changeCall(tx: Tx, changes: CallChange[]): Promise<(Applie
     const next =
       row &&
       nextState(
-        { ...row, cancelRequested: row.cancelRequested === 1, plan: row.plan ? JSON.parse(row.plan) : undefined },
+        {
+          ...row,
+          mayHaveRun: row.mayHaveRun === 1,
+          cancelRequested: row.cancelRequested === 1,
+          plan: row.plan ? JSON.parse(row.plan) : undefined,
+        },
         event,
         tx.now,
       );
