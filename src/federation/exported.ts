@@ -6,6 +6,7 @@ import { printDeclarations } from "../declarations/print.js";
 import type { CapabilitySpec, OfferSpec } from "../declarations/types.js";
 import { type Capability, type Catalogue, mayCall } from "../registry/catalogue.js";
 import { compareVersions } from "../registry/plan.js";
+import { acceptsIntent as takesIntent } from "../registry/records.js";
 import { mapInTurns } from "../registry/writer.js";
 import { importedFrom } from "./records.js";
 
@@ -87,7 +88,7 @@ function asOneOffer({ record, offers }: Capability): Shared {
   const output = JSON.stringify(main.outputSchema);
   const offer = {
     ...main,
-    acceptsIntent: main.acceptsIntent ?? (main.endpoint?.type === "agent" || main.endpoint?.type === "a2a"),
+    acceptsIntent: takesIntent(main),
     outputSchema: specs.every((spec) => JSON.stringify(spec.outputSchema) === output) ? main.outputSchema : undefined,
     forbiddenParams: [...new Set(specs.flatMap((spec) => spec.forbiddenParams))],
     contextFields: [...new Set(specs.flatMap((spec) => spec.contextFields))],

@@ -33,9 +33,6 @@ const GRPC_ERROR_BYTES = 7000;
 
 export function toConnectError(domain: Domain, error: unknown, context?: HandlerContext): ConnectError {
   if (context?.signal.aborted && error === context.signal.reason) return ConnectError.from(error, Code.Canceled);
-  // Connect throws a failed write back into the stream whose client has gone.
-  if (error instanceof Error && "code" in error && error.code === "ERR_HTTP2_INVALID_STREAM")
-    return ConnectError.from(error, Code.Canceled);
   const refusal = toRefusal(domain, error);
   const { message, details } = context?.protocolName === "grpc" ? fitTrailers(refusal) : refusal;
   const detail = {

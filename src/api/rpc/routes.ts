@@ -23,7 +23,14 @@ import type { Exchange, RpcMethod } from "./service.js";
 import { addStandardServices } from "./standard.js";
 import { guardStream } from "./streams.js";
 
-const ASKER = createContextKey<{ principal?: Principal }>({});
+interface Asker {
+  principal?: Principal;
+  admitted?: Admitted;
+  /** A handler has the request, and gives up its place when its work ends, which may be after the client has gone. */
+  handled?: boolean;
+}
+
+const ASKER = createContextKey<Asker>({});
 
 /** Serves the methods, with reflection and health, as gRPC, gRPC-Web and Connect. */
 export function rpcRoutes(domain: Domain, methods: RpcMethod[]): HttpRoute[] {
@@ -38,9 +45,11 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): HttpRoute[] {
   });
 
   function exchangeOf({ method }: RpcMethod, request: Message, context: HandlerContext): Exchange {
+    const asker = context.values.get(ASKER);
+    asker.handled = true;
     validate(method.input, request);
     return {
-      principal: context.values.get(ASKER).principal as Principal,
+      principal: asker.principal as Principal,
       traceparent: context.requestHeader.get("traceparent") ?? undefined,
       signal: context.signal,
       require: () => {},
@@ -64,6 +73,8 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): HttpRoute[] {
         } catch (error) {
           if (!isCall) await auditDenial(context.values.get(ASKER).principal, rpc.method.name, error);
           throw toConnectError(domain, error, context);
+        } finally {
+          context.values.get(ASKER).admitted?.leave();
         }
       };
       router.rpc(rpc.method as DescMethodUnary, unary, options);
@@ -72,12 +83,20 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): HttpRoute[] {
         try {
           context.responseHeader.set("cache-control", "no-cache");
           context.responseHeader.set("x-accel-buffering", "no");
-          yield* guardStream<never>(domain, exchangeOf(rpc, request, context), (exchange) =>
-            handler(request, exchange),
-          );
+          const open = (exchange: Exchange): AsyncIterable<never> => handler(request, exchange);
+          for await (const message of guardStream(domain, exchangeOf(rpc, request, context), open)) {
+            try {
+              yield message;
+            } catch {
+              // Connect throws a failed write back into the stream whose client has gone.
+              return;
+            }
+          }
         } catch (error) {
           if (!isCall) await auditDenial(context.values.get(ASKER).principal, rpc.method.name, error);
           throw toConnectError(domain, error, context);
+        } finally {
+          context.values.get(ASKER).admitted?.leave();
         }
       };
       router.rpc(rpc.method as DescMethodStreaming, stream as never, options);
@@ -92,23 +111,24 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): HttpRoute[] {
     request: HttpRequest,
     response: HttpResponse,
   ): Promise<void> {
-    const asker: { principal?: Principal } = {};
+    const asker: Asker = {};
+    response.once("close", () => asker.handled || asker.admitted?.leave());
     const universal = universalRequestFromNodeRequest(
       request,
       response,
       undefined,
       createContextValues().set(ASKER, asker),
     );
-    let admitted: Admitted | undefined;
     async function* checkedBody(checked: RpcMethod): AsyncGenerator<Uint8Array> {
       try {
         if (!checked.anonymous) asker.principal = await identify(domain, request, checked.report, checked.forPeers);
-        if (checked.newWork && asker.principal) admitted = domain.admission.enter(asker.principal);
+        if (checked.newWork && asker.principal) asker.admitted = domain.admission.enter(asker.principal);
         const limit = checked.anonymous
           ? { bytes: ENVELOPE_BYTES, setting: "payload_bytes" as const }
           : bodyLimit(checked);
-        yield await readBody(request, limits, limit, admitted);
+        yield await readBody(request, limits, limit, asker.admitted);
       } catch (error) {
+        asker.admitted?.leave();
         request.resume();
         throw toConnectError(domain, error);
       }
@@ -121,8 +141,6 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): HttpRoute[] {
     } catch (error) {
       // It could not be written, because the client has gone.
       if (!(error instanceof ConnectError)) throw error;
-    } finally {
-      admitted?.leave();
     }
   }
 
