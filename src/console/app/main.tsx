@@ -11,7 +11,9 @@ import { toasts } from "./ui/actions";
 import "./styles/base.css";
 import "./styles/shell.css";
 import "./styles/controls.css";
-import "./styles/content.css";
+import "./styles/cards.css";
+import "./styles/tables.css";
+import "./styles/diagrams.css";
 
 const code = takeSignInCode();
 if (code !== undefined) {

@@ -17,7 +17,8 @@ interface TableProps<Row> {
 }
 
 export function Table<Row>({ label, rows, columns, rowKey, empty, first = 50 }: TableProps<Row>): ReactNode {
-  const [shown, setShown] = useState(first);
+  const [asked, setAsked] = useState(0);
+  const shown = Math.max(first, asked);
   if (rows.length === 0) return empty;
   const present = columns.filter((column) => column !== false);
   return (
@@ -52,7 +53,7 @@ export function Table<Row>({ label, rows, columns, rowKey, empty, first = 50 }: 
           <span className="hint">
             {t(`${count(shown)} of ${count(rows.length)}`, `已显示 ${count(shown)} 条，共 ${count(rows.length)} 条`)}
           </span>
-          <button type="button" onClick={() => setShown(shown * 3)}>
+          <button type="button" onClick={() => setAsked(shown * 3)}>
             {t("Show more", "显示更多")}
           </button>
         </footer>

@@ -102,6 +102,7 @@ function Found({ query, domain }: { query: string; domain: string }): ReactNode 
   const results = (candidates: Candidate[]): ReactNode => (
     <Table
       label={t("Search results", "搜索结果")}
+      first={Math.max(5, named.length + candidates.filter(({ confidence }) => confidence >= 0.01).length)}
       rows={[...named, ...candidates.filter((one) => !named.some(({ capability }) => capability === one.capability))]}
       columns={[
         [t("Capability", "能力"), (one) => <Named name={one.capability} description={one.description} />, "named"],

@@ -11,7 +11,7 @@ import { Empty, Loaded } from "../../ui/states";
 import { NeedsAttention } from "./attention";
 import { Chart } from "./chart";
 
-const FEWEST_STEPS = 12;
+const FEWEST_STEPS = 10;
 
 export function OverviewPage(): ReactNode {
   const { admin, agent, tenant } = useMe();
