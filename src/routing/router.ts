@@ -80,6 +80,9 @@ export async function openRouter(options: RouterOptions): Promise<Router> {
     return onServing(work, otherwise);
   }
 
+  const withoutModel = (): Promise<never> =>
+    Promise.reject(unavailable(`The model ${modelName(settings)} could not be loaded; the server's log says why.`));
+
   try {
     await switchTo(settings, onDownload);
   } catch (error) {
@@ -103,10 +106,9 @@ export async function openRouter(options: RouterOptions): Promise<Router> {
       building?.tenant(tenant).update(name, capability);
     },
     settled: (tenant) => onServing((matcher) => matcher.tenant(tenant).settled(), undefined),
-    route: (query) =>
-      serving?.route(query) ??
-      Promise.reject(unavailable(`The model ${modelName(settings)} could not be loaded; the server's log says why.`)),
-    overlaps: (tenant, incoming) => onServing((matcher) => matcher.tenant(tenant).overlaps(incoming), []),
+    route: (query) => serving?.route(query) ?? withoutModel(),
+    overlaps: (tenant, incoming) =>
+      serving ? onServing((matcher) => matcher.tenant(tenant).overlaps(incoming), []) : withoutModel(),
     group: (texts) =>
       onServing(
         (matcher) => matcher.group(texts),

@@ -80,6 +80,7 @@ test("without the default model an embedded server matches by words; a replica o
   ]) {
     await register(router, TOOLS);
     expect(router.status().available).toBe(false);
+    await expect(router.overlaps("t", TOOLS)).rejects.toMatchObject({ reason: "index_unavailable" });
     await expect(router.route(WEATHER)).rejects.toMatchObject({ reason: "index_unavailable" });
   }
 });
