@@ -1,4 +1,4 @@
-import { empty, matching, rowsStatement, sql, type Tx } from "./sql.js";
+import { empty, matching, matchingBest, rowsStatement, sql, type Tx } from "./sql.js";
 
 export interface AuditEntry {
   tenant: string;
@@ -57,7 +57,7 @@ export function listAudit(tx: Tx, filter: AuditFilter): Promise<AuditRow[]> {
     select seq, at, tenant, agent, action, subject, outcome, basis, request_id as "requestId", token_id as "tokenId"
       from audit
      where tenant = ${tenant} and at >= ${since} and at <= ${Math.min(until, before?.at ?? until)}
-       ${matching({ agent, subject })}
+       ${matchingBest(tx, { subject, agent }, Boolean(outcome) && outcome !== "allowed")}
        ${outcome && outcome !== "allowed" ? sql`and outcome <> 'allowed'` : empty}
        ${outcome === "refused" ? sql`and outcome <> 'done'` : matching({ outcome })}
        ${before ? sql`and (at < ${before.at} or seq < ${before.seq})` : empty}

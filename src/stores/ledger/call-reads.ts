@@ -1,6 +1,6 @@
 import { CALL_COLUMNS, type Call, type CallRow, toCall } from "./call-rows.js";
 import type { CallStatus } from "./call-states.js";
-import { empty, matching, newestFirst, type Page, rowsStatement, type Sql, sql, type Tx } from "./sql.js";
+import { empty, matchingBest, newestFirst, type Page, rowsStatement, type Sql, sql, type Tx } from "./sql.js";
 
 interface RequestKey {
   tenant: string;
@@ -46,27 +46,36 @@ export interface CallFilter extends Page {
 
 export async function listCalls(tx: Tx, filter: CallFilter): Promise<(Call & { seq: number })[]> {
   const { tenant, caller, capability, status, sessionId, requestId } = filter;
+  const picked = requestId ? byRequestId(tenant, caller, requestId) : status === "running" ? RUNNING : undefined;
+  const rare = status !== undefined && status !== "success" && status !== "running";
+  const filters = {
+    session_id: sessionId,
+    ...(rare && { status }),
+    capability,
+    caller,
+    ...(!rare && { "status || ''": status }),
+  };
+  // Neither database uses a partial index unless its condition is repeated.
   const rows = await tx.query<CallRow>(sql`
     select seq, ${CALL_COLUMNS} from calls
-     where tenant = ${tenant} ${matching({ caller, capability, status, session_id: sessionId, request_id: requestId })}
-       ${statusIndex(status)} ${requestId && !caller ? anyCaller(tenant, requestId) : empty} ${newestFirst(filter)}`);
+     where ${picked ? sql`seq in (${picked}) and tenant || ''` : sql`tenant`} = ${tenant}
+       ${matchingBest(tx, filters, picked !== undefined)}
+       ${rare ? sql`and status <> 'success' and status <> 'running'` : empty} ${newestFirst(filter)}`);
   return rows.map(toCall) as (Call & { seq: number })[];
 }
 
-/** Repeats the condition of a partial index, which neither database uses otherwise. */
-function statusIndex(status: CallStatus | undefined): Sql {
-  if (status === "running") return sql`and seq in (select seq from calls where status = 'running')`;
-  return status && status !== "success" ? sql`and status <> 'success' and status <> 'running'` : empty;
-}
+const RUNNING = sql`select seq from calls where status = 'running'`;
 
-/** Finds a request id by one index look-up for each caller, in place of a scan of the tenant's calls. */
-function anyCaller(tenant: string, requestId: string): Sql {
-  return sql`and seq in (
+/** With no caller, it makes one index look-up for each caller, in place of a scan of the tenant's calls. */
+function byRequestId(tenant: string, caller: string | undefined, requestId: string): Sql {
+  if (caller)
+    return sql`select seq from calls where tenant = ${tenant} and caller = ${caller} and request_id = ${requestId}`;
+  return sql`
     with recursive callers(name) as (
       select min(caller) from calls where tenant = ${tenant}
       union all
       select (select min(caller) from calls where tenant = ${tenant} and caller > name) from callers where name is not null)
-    select (select seq from calls where tenant = ${tenant} and caller = name and request_id = ${requestId}) from callers)`;
+    select (select seq from calls where tenant = ${tenant} and caller = name and request_id = ${requestId}) from callers`;
 }
 
 export async function listChildren(tx: Tx, parentCallId: string): Promise<Call[]> {

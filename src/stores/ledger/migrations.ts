@@ -31,10 +31,11 @@ const MIGRATIONS: Migration[] = [
       create unique index calls_by_request on calls (tenant, caller, request_id);
       create index calls_by_tenant on calls (tenant, seq);
       create index calls_by_caller on calls (tenant, caller, seq);
-      create index calls_by_capability on calls (tenant, capability, seq);
+      create index calls_by_capability on calls (tenant, capability, seq, caller);
       create index calls_by_session on calls (tenant, session_id, seq) where session_id is not null;
       create index calls_by_parent on calls (parent_call_id) where parent_call_id is not null;
-      create index calls_by_status on calls (tenant, status, seq) where status <> 'success' and status <> 'running';
+      create index calls_by_status on calls (tenant, status, seq, caller, capability)
+        where status <> 'success' and status <> 'running';
       create index calls_by_end on calls (ended_at) where ended_at is not null;
       create index calls_in_queue on calls (tenant, capability, priority, turn, seq) where status = 'queued';
       create index calls_by_expiry on calls (expires_at) where status = 'queued';
@@ -115,8 +116,8 @@ const MIGRATIONS: Migration[] = [
       );
       create index audit_by_time on audit (tenant, at, seq);
       create index audit_by_agent on audit (tenant, agent, at, seq);
-      create index audit_by_subject on audit (tenant, subject, at, seq);
-      create index audit_by_outcome on audit (tenant, at, seq, outcome) where outcome <> 'allowed';
+      create index audit_by_subject on audit (tenant, subject, at, seq, agent);
+      create index audit_by_outcome on audit (tenant, at, seq, outcome, agent, subject) where outcome <> 'allowed';
 
       create table hourly_totals (
         tenant text not null, hour bigint not null, caller text not null, status text not null,

@@ -52,6 +52,16 @@ export function matching(filters: Record<string, string | undefined>): Sql {
   return terms.length > 0 ? join(terms, "") : empty;
 }
 
+/**
+ * As `matching`, for filters given from the narrowest on. SQLite keeps no statistics here, so a `+` stops it from
+ * searching by any but the first that is set, or by none of them if `narrowed` already.
+ */
+export function matchingBest({ dialect }: Tx, filters: Record<string, string | undefined>, narrowed = false): Sql {
+  const set = Object.entries(filters).filter(([, value]) => value);
+  const hidden = (at: number): boolean => dialect === "sqlite" && (narrowed || at > 0);
+  return matching(Object.fromEntries(set.map(([column, value], at) => [hidden(at) ? `+${column}` : column, value])));
+}
+
 /** Newest first: `before` is the `seq` of the last row of the page before. */
 export interface Page {
   before?: number;
