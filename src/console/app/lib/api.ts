@@ -17,7 +17,7 @@ const transport = createConnectTransport({ baseUrl: new URL(".", location.href).
 // A server on this machine is there even when the browser believes that it is offline.
 export const queries = new QueryClient({
   defaultOptions: {
-    queries: { retry: false, networkMode: "always", gcTime: 60_000 },
+    queries: { retry: false, networkMode: "always", refetchOnReconnect: true, gcTime: 60_000 },
     mutations: { networkMode: "always", gcTime: 0 },
   },
 });
