@@ -37,6 +37,17 @@ export class Budgets {
     if (budget.agent) checkName("The agent", budget.agent);
     const key = ACCESS_KEY.budget(principal.tenant, budget.agent, budget.per);
     const removed = budget.calls === undefined && budget.cost === undefined;
+    if (removed) await this.directory.catchUp();
+    if (removed && !this.directory.get(key)) {
+      const inPolicy = this.rights.budgets(principal.tenant, budget.agent).some(({ per }) => per === budget.per);
+      const whose = budget.agent || "The tenant";
+      throw new Refusal(
+        "not_found",
+        inPolicy
+          ? `${whose}'s budget per ${budget.per} is in the policy; remove it there, and apply that.`
+          : `${whose} has no budget per ${budget.per}.`,
+      );
+    }
     await this.directory.write(removed ? { delete: [key] } : { put: [{ key, value: JSON.stringify(budget) }] });
     await this.audit(principal, {
       action: removed ? "budget.remove" : "budget.set",

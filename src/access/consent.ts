@@ -30,16 +30,15 @@ export class Consent {
   }
 
   /** Leaves an approval request for a call with no good ticket, and gives the call's refusal. */
-  async ask(scope: TicketScope, maskedPayload: string, hadTicket: boolean): Promise<Refusal> {
+  async ask(scope: TicketScope, maskedPayload: string, ticket: string | undefined): Promise<Refusal> {
     const request = await this.ledger.requestApproval({
       ...scope,
       id: newId(),
       ttlMs: PENDING_MS,
       payload: maskedPayload,
     });
-    const problem = hadTicket
-      ? "The ticket is not granted, is used or expired, or is for another caller, capability, session or params."
-      : `${scope.capability} needs a consent ticket.`;
+    const problem =
+      ticket === undefined ? `${scope.capability} needs a consent ticket.` : await this.#whatIsWrong(ticket, scope);
     const { capability } = scope;
     if (!request) {
       return new Refusal("ticket_required", `${problem} Too many of this agent's requests await approval.`, {
@@ -53,6 +52,15 @@ export class Consent {
     }[request.status as "pending" | "granted" | "denied"];
     const metadata = { capability, approval_id: request.id, approval_status: request.status };
     return new Refusal("ticket_required", `${problem} ${next}`, { metadata });
+  }
+
+  async #whatIsWrong(id: string, { tenant, caller, capability, sessionId }: TicketScope): Promise<string> {
+    const [ticket] = await this.ledger.listApprovals({ tenant, id, limit: 1 });
+    if (ticket?.caller !== caller) return `${caller} has no such ticket.`;
+    if (ticket.status !== "granted") return `The ticket is ${ticket.status}.`;
+    if (ticket.expiresAt <= this.ledger.now()) return "The ticket has expired.";
+    if (ticket.capability !== capability) return `The ticket is for ${ticket.capability}.`;
+    return `The ticket is for ${ticket.sessionId === sessionId ? "other params" : "another session"}.`;
   }
 
   async createTicket(

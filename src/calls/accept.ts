@@ -70,7 +70,7 @@ export async function acceptCall(
       sessionId: call.sessionId ?? "",
     };
     const paramsHash = parts.consent.hashParams(request.params ?? {});
-    return parts.consent.ask({ ...scope, paramsHash }, row.maskedPayload ?? row.payload, request.ticket !== undefined);
+    return parts.consent.ask({ ...scope, paramsHash }, row.maskedPayload ?? row.payload, request.ticket);
   };
   if (fits.some(({ offer }) => offer.spec.requiresTicket) && !row.ticket) {
     // A resend must not leave a request that would approve the same action a second time.

@@ -118,8 +118,17 @@ export async function resolveCall(
   const basis = [`${callId} as ${status}`, note].filter(Boolean).join(": ");
   const applied = await parts.ledger.resolveCall({
     callId,
-    event: { type: "resolve", status, content: contentJson, error },
-    audit: auditEntry(principal, { action: "call.resolve", subject: call.capability, basis }),
+    event: {
+      type: "resolve",
+      status,
+      content: contentJson,
+      error,
+      note: [`by ${principal.agent}`, note].filter(Boolean).join(": "),
+    },
+    audit: {
+      ...auditEntry(principal, { action: "call.resolve", subject: call.capability, basis }),
+      requestId: call.requestId,
+    },
   });
   const now = await findCall(parts, principal, { callId });
   if (!applied)

@@ -10,6 +10,7 @@ import { type Declared, type DeclareOptions, declare } from "./declare.js";
 import { loadSources } from "./loader.js";
 import { auditChanges, type RegistryParts } from "./parts.js";
 import { checkRemoval, differing } from "./plan.js";
+import { policyWarnings } from "./policy-warnings.js";
 import type { Change, OfferRecord } from "./records.js";
 import { mapInTurns } from "./writer.js";
 
@@ -43,7 +44,8 @@ export async function applyFiles(
     },
   });
   const unchanged = declared.unchanged + (policy && policyChanges.length === 0 ? 1 : 0);
-  return { ...declared, unchanged, changes: [...policyChanges, ...declared.changes] };
+  const doubts = policy ? policyWarnings(policy, parts.catalogue.list(principal.tenant), declarations) : [];
+  return { unchanged, warnings: [...doubts, ...declared.warnings], changes: [...policyChanges, ...declared.changes] };
 }
 
 function planPolicy({ rights }: RegistryParts, principal: Principal, policy: Policy): Change[] {

@@ -12,7 +12,8 @@ export function startUpkeep(parts: RegistryParts, log: Logger): Loop {
   function follow(tenant: string, name: string, declared: boolean): void {
     const capability = catalogue.get(tenant, name);
     if (declared) {
-      const routed = capability && !capability.record.disabled && !capability.record.held;
+      // A disabled capability still competes, unseen, or its requests would go to the runner-up.
+      const routed = capability && !capability.record.held;
       index.update(tenant, name, routed ? toRoutable(capability.record, capability.offers.values()) : undefined);
     }
     if (capability && capability.offers.size > 1)

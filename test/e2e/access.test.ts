@@ -72,6 +72,26 @@ describe.concurrent("rights", () => {
     expect(await call()).toBe(401);
   });
 
+  test("a misspelt rule, param or role is pointed out, and so are a budget that is not there and an unknown outcome", async () => {
+    const admin = await net.reach.agent("boss", { tenant: "typos", roles: ["admin"] });
+    const rules = [
+      { capability: "refund.craete", require: "params.amount < 5" },
+      { capability: "refund.*", require: "params.amout < 5 || 'manager' in caller.roles" },
+    ];
+    const agents = { bot: { roles: ["casher", "manager"], budget: { calls: 1, per: "day" } } };
+    const { warnings } = await admin.apply([
+      { name: "refund.create", description: "Refund", input_schema: { amount: "number" } },
+      { policy: { roles: { cashier: { scopes: ["*"] } }, agents, rules } },
+    ]);
+    expect(warnings.map((warning) => /Did you mean (.*)\?/.exec(warning)[1])).toEqual([
+      "refund.create",
+      "amount",
+      "cashier",
+    ]);
+    await expect(admin.client.rpc.admin.setBudget({ agent: "bot", per: 1 })).rejects.toThrow("in the policy");
+    await expect(admin.client.rpc.admin.listAudit({ outcome: "denied" })).rejects.toThrow("permission_denied");
+  });
+
   test("a refusal is kept with its intent and the missing right, and each decision is audited", async () => {
     await net.serve("audited");
     const agent = await net.reach.agent("curious");

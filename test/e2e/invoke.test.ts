@@ -133,6 +133,9 @@ describe.concurrent("resends", () => {
     const first = await caller.invoke({ capability: "guarded", request_id: "g", ticket });
     expect((await caller.invoke({ capability: "guarded", request_id: "g" })).text).toBe(first.text);
     expect((await caller.client.rpc.admin.listApprovals({ status: "pending" })).approvals).toEqual([]);
+    expect((await caller.invoke({ capability: "guarded", ticket })).body.error.message).toContain(
+      "The ticket is used.",
+    );
   });
 
   test("a name with a NUL in it is refused, and the refusal is kept", async () => {

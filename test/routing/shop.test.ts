@@ -81,3 +81,16 @@ test("promise 5: a clear winner that is forbidden, offline or short of a param n
     capability: "gift.wrap",
   });
 });
+
+test("promise 5: the requests of a disabled capability do not go to its neighbour", async () => {
+  await net.reach.operator.client.rpc.registry.setEnabled({
+    selector: { capability: "mail.campaign" },
+    enabled: false,
+  });
+  const refused = await caller.invoke({
+    intent: "给所有会员群发一封双十一促销邮件",
+    params: { to: "one@example.com", subject: "x" },
+  });
+  expect(refused.body.error.reason).toMatch(/no_match|ambiguous/);
+  expect(refused.text).not.toContain("mail.campaign");
+});

@@ -581,7 +581,7 @@ export type TimelineEntry = Message<"reach.v1.TimelineEntry"> & {
   at?: Timestamp | undefined;
 
   /**
-   * `accepted`, `started`, `requeued`, `cancel_requested`, `webhook`, or the status with which the call ended.
+   * `accepted`, `started`, `requeued`, `cancel_requested`, `resolved`, `webhook`, or the status of an end.
    *
    * @generated from field: string event = 2;
    */

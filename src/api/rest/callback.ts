@@ -35,6 +35,7 @@ export function callbackRoute(domain: Domain): HttpRoute {
         throw new Refusal("permission_denied", "The token is for another call than the one that the body names.");
       }
       const status = given ?? impliedStatus(body, content !== undefined);
+      if (status === undefined) throw invalid("The body", "must have content, error or progress");
       if (typeof status !== "string" || !STATUSES.includes(status))
         throw invalid("status", `must be one of ${STATUSES.join(", ")}`);
 

@@ -4,6 +4,7 @@ import { AdminService, type ApprovalSchema, Period, type TokenSchema } from "../
 import { CallStatus } from "../../../gen/reach/v1/invoke_pb.js";
 import { NO_GRANTS, requireAdmin } from "../../access/principal.js";
 import type { TokenRecord } from "../../access/rights.js";
+import { HTTP_STATUS, Refusal } from "../../base/errors.js";
 import { checkId, parseObject } from "../../base/payloads.js";
 import { VERSION } from "../../base/version.js";
 import { payloadOf } from "../../calls/attempt.js";
@@ -146,6 +147,9 @@ export function adminService(domain: Domain): RpcMethod[] {
       requireAdmin(principal, "read the audit");
       const [, at, seq] = /^(\d{1,15})\.(\d{1,15})$/.exec(pageToken) ?? [];
       if (pageToken && !at) throw badPageToken();
+      const outcomes = ["allowed", "done", "refused", ...Object.keys(HTTP_STATUS)];
+      if (outcome && !outcomes.includes(outcome))
+        throw new Refusal("invalid_request", `outcome must be one of ${outcomes.join(", ")}.`);
       const limit = pageSize || 100;
       const rows = await domain.ledger.listAudit({
         tenant: principal.tenant,

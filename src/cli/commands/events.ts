@@ -34,7 +34,11 @@ export function addEventCommands(program: Command): void {
     "reach subscribe parcel.track --callback-url https://hooks.example.com/parcels",
   ])
     .argument("<capability>", "the capability's name")
-    .option("--cursor <cursor>", "go on after this cursor; 0 is the oldest event kept (default: from now)")
+    .option(
+      "--cursor <cursor>",
+      "go on after this cursor; 0 is the oldest event kept (default: from now)",
+      (text: string) => String(wholeNumber(text)),
+    )
     .option("--count <n>", "end after this many events", wholeNumber)
     .addOption(new Option("--callback-url <url>", "send them there from now on").conflicts(["cursor", "count"]))
     .action((capability: string, flags: SubscribeFlags) =>
@@ -60,7 +64,10 @@ export function addEventCommands(program: Command): void {
 }
 
 async function printEvents(capability: string, flags: SubscribeFlags): Promise<void> {
-  const onGap = (): void => note("warning: some events have aged out; going on from the oldest one kept");
+  const onGap = (): void =>
+    note(
+      "warning: events after that cursor have aged out, or it is not from this server; going on from the oldest one kept",
+    );
   let left = flags.count ?? Number.POSITIVE_INFINITY;
   if (left === 0) return;
   const feed = connect(flags).subscribe(capability, { cursor: flags.cursor, onGap });

@@ -56,7 +56,7 @@ export type CallEvent =
   | { type: "cancel" }
   /** A queued call has expired, lost its right or lost its capability. */
   | { type: "drop"; error: CallError }
-  | { type: "resolve"; status: "success" | "failed"; content?: string; error?: CallError };
+  | { type: "resolve"; status: "success" | "failed"; content?: string; error?: CallError; note?: string };
 
 export interface Transition {
   status: CallStatus;

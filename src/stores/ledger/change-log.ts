@@ -114,6 +114,8 @@ export async function readChanges(
 ): Promise<ChangePage> {
   const head = await readHead(tx);
   if (after === undefined) return { changes: [], cursor: head, more: false, gap: false };
+  // A cursor ahead of the log comes from before the Ledger was replaced, so all that it has is new to the reader.
+  if (after > head) return { ...(await readChanges(tx, { tenant, topic, after: 0 })), gap: true };
   const inTopic = topic === TOPIC.allReceipts ? sql`topic like 'receipts/%'` : sql`topic = ${topic}`;
   // The concatenation keeps the search of many topics on the primary key.
   const ofTenant = raw(topic === TOPIC.allReceipts ? "tenant || ''" : "tenant");
@@ -134,8 +136,7 @@ export async function readChanges(
     sql`select max(through) as through from trimmed_topics where tenant = ${tenant} and ${inTopic}`,
   );
   const more = read < found.length || found.length === PAGE_ROWS;
-  // A cursor ahead of the log comes from before the Ledger was restored or replaced.
-  const gap = (trimmed?.through ?? 0) > after || after > head || changes.length < read;
+  const gap = (trimmed?.through ?? 0) > after || changes.length < read;
   return { changes, cursor: more ? (found[read - 1]?.seq ?? after) : head, more, gap };
 }
 

@@ -32,7 +32,9 @@ export async function recordRefusal(tx: Tx, refusals: RefusedCall[]): Promise<un
     tx,
     refusals.map(({ tenant, caller, capability, reason, body, requestId, tokenId }) => {
       const { missing, budget, approval_id } = body.details.metadata ?? {};
-      const basis = missing ? `missing ${missing}` : (budget ?? approval_id ?? "");
+      const basis = missing
+        ? `${missing.startsWith("rule ") ? "failed" : "missing"} ${missing}`
+        : (budget ?? approval_id ?? "");
       return { tenant, agent: caller, action: "call", subject: capability, outcome: reason, basis, requestId, tokenId };
     }),
   );

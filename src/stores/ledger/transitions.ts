@@ -121,7 +121,7 @@ export async function changeCall(tx: Tx, changes: CallChange[]): Promise<(Applie
       endedAt: hasEnded(status) ? tx.now : null,
       bytes,
       cost: cost ?? row.cost,
-      history: historyAfter(row, next, tx.now),
+      history: historyAfter(row, event, next, tx.now),
       error: error && hasEnded(status) ? JSON.stringify(error) : null,
       content: next.content ?? null,
     });
@@ -136,7 +136,7 @@ export async function changeCall(tx: Tx, changes: CallChange[]): Promise<(Applie
 }
 
 /** Only what the other columns do not tell is kept here, so most calls have no history. */
-function historyAfter(row: Row, next: Transition, at: number): string | null {
+function historyAfter(row: Row, event: CallEvent, next: Transition, at: number): string | null {
   let entry: HistoryEntry;
   if (row.status === "unknown") {
     entry = { at: row.endedAt ?? at, event: "unknown", detail: JSON.parse(row.error ?? "{}").message ?? "" };
@@ -148,7 +148,8 @@ function historyAfter(row: Row, next: Transition, at: number): string | null {
   } else {
     return row.history;
   }
-  return JSON.stringify([...JSON.parse(row.history ?? "[]"), entry].slice(-MAX_HISTORY));
+  const resolved = event.type === "resolve" ? [{ at, event: "resolved", detail: event.note ?? "" }] : [];
+  return JSON.stringify([...JSON.parse(row.history ?? "[]"), entry, ...resolved].slice(-MAX_HISTORY));
 }
 
 /** What a transaction's transitions change outside the calls' own rows. */

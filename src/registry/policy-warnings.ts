@@ -1,0 +1,49 @@
+import { ADMIN_ROLE } from "../access/principal.js";
+import { fitsWildcard } from "../adapters/wildcard.js";
+import { isJsonObject } from "../base/json.js";
+import { nearNames } from "../declarations/names.js";
+import type { Declaration, Policy } from "../declarations/types.js";
+import type { Capability } from "./catalogue.js";
+
+function hint(name: string, known: Iterable<string>): string {
+  const [near] = nearNames(name, known, 1);
+  return near ? ` Did you mean ${near.name}?` : "";
+}
+
+/** A policy may name what does not exist yet, so these are no errors; but a misspelt rule would guard nothing. */
+export function policyWarnings(policy: Policy, registered: Capability[], incoming: Declaration[]): string[] {
+  const offers = [
+    ...registered.flatMap(({ record, offers }) =>
+      [...offers.values()].map(({ spec }) => ({ capability: record.spec, offer: spec })),
+    ),
+    ...incoming,
+  ];
+  const warnings: string[] = [];
+  for (const { capability: pattern, require } of policy.rules) {
+    const guarded = offers.filter(({ capability }) => fitsWildcard(pattern, capability.name));
+    if (guarded.length === 0) {
+      const names = new Set(offers.map(({ capability }) => capability.name));
+      warnings.push(`The rule for ${pattern} matches no capability, so it guards nothing.${hint(pattern, names)}`);
+    }
+    const listed = guarded.map(({ offer }) => offer.inputSchema?.properties);
+    if (guarded.length === 0 || !listed.every(isJsonObject)) continue;
+    const params = new Set(listed.flatMap((properties) => Object.keys(properties)));
+    for (const param of new Set([...require.matchAll(/\bparams\.(\w+)\b(?!\()/g)].map((match) => match[1] as string))) {
+      if (!params.has(param))
+        warnings.push(`The rule for ${pattern} reads params.${param}, which no schema lists.${hint(param, params)}`);
+    }
+  }
+  const roles = new Set([
+    ADMIN_ROLE,
+    ...Object.keys(policy.roles),
+    ...offers.flatMap(({ capability }) => capability.access.roles),
+  ]);
+  for (const [agent, grants] of Object.entries(policy.agents)) {
+    const unknown = grants.roles.filter(
+      (role) => !roles.has(role) && !policy.rules.some((rule) => rule.require.includes(role)),
+    );
+    for (const role of unknown)
+      warnings.push(`${agent} has the role ${role}, which nothing defines or asks for.${hint(role, roles)}`);
+  }
+  return warnings.slice(0, 50);
+}
