@@ -15,6 +15,13 @@ import {
   score,
 } from "../../scripts/routing/trials.mjs";
 
+const SHOP_FILES = [
+  "shop-requests",
+  "shop-requests-later",
+  "shop-requests-independent",
+  "shop-actions",
+  "shop-actions-unseen",
+];
 const defaults = routingSettings.parse({});
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -24,11 +31,7 @@ const { values, positionals } = parseArgs({
   },
 });
 const folders = [...positionals, projectPath("scripts/routing/sets")];
-const sets = [
-  ...(await Promise.all(folders.map(readSets))).flat(),
-  await readShop(),
-  await readShop("shop-requests-later"),
-];
+const sets = [...(await Promise.all(folders.map(readSets))).flat(), ...(await Promise.all(SHOP_FILES.map(readShop)))];
 const embedded = await embedSets(sets, values.model);
 const tables = values.threshold.map((threshold) => ({ match_threshold: Number(threshold), rows: [] }));
 for (const variant of sets.flatMap(modesOf)) {

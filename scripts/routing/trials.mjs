@@ -31,7 +31,7 @@ export async function readSets(parent) {
   return sets;
 }
 
-export async function readShop(name = "shop-requests") {
+export async function readShop(name) {
   return { name, ...(await readLabelledSet(projectPath("examples/shop"), projectPath(`bench/routing/${name}.jsonl`))) };
 }
 

@@ -2,6 +2,7 @@ import { denial, judgeCall, type Principal, requireAdmin } from "../access/princ
 import { type Candidate, Refusal } from "../base/errors.js";
 import { nearNames } from "../declarations/names.js";
 import { type Capability, mayCall } from "../registry/catalogue.js";
+import { unknownDomain } from "../routing/narrow.js";
 import type { Fit, RankedCapability, Routing } from "../routing/types.js";
 import { noteQuestion } from "./feedback.js";
 import { fitOffers } from "./fit.js";
@@ -9,6 +10,8 @@ import type { CallParts } from "./parts.js";
 import { checkWanted, type Wanted } from "./request.js";
 
 const CANDIDATES = 5;
+/** A candidate with less confidence stays in a refusal's list, but its message does not suggest it. */
+const WORTH_NAMING = 0.02;
 /** How alike an unknown name must be to a known one, and how much more so than to the next, to run in its place. */
 const FALLBACK = { similarity: 0.75, lead: 0.1 };
 
@@ -61,21 +64,41 @@ export async function findCapability(parts: CallParts, principal: Principal, wan
   if (capability) return { capability, routing };
 
   const candidates = describe(parts, tenant, routing.candidates);
-  const names = candidates.map((candidate) => candidate.capability).join(", ");
+  const likely = candidates.filter(({ confidence }) => confidence >= WORTH_NAMING);
+  const names = likely.map((candidate) => candidate.capability).join(", ");
   const details = { candidates, metadata: { matcher: routing.matcher } };
   if (routing.decision === "ambiguous") {
     await noteQuestion(parts, principal, wanted, routing);
-    throw new Refusal(
-      "ambiguous",
-      `Reach will not choose by itself. Send the call again with one of these as its capability: ${names}.`,
-      details,
-    );
+    const choice = names ? `one of these as its capability: ${names}` : "one of the candidates as its capability";
+    const reason = whyNotRun(parts, tenant, candidates[0]);
+    const message = `Reach will not choose by itself: ${reason}. Rephrase, or send the call again with ${choice}.`;
+    throw new Refusal("ambiguous", message, details);
   }
+  const hint = likely[0]
+    ? ` The nearest, at a confidence of ${percent(likely[0])} or less: ${names}.`
+    : domainHint(parts, principal, wanted.domain);
   const message =
     wanted.capability === undefined
-      ? `No capability that ${principal.agent} may call serves this intent.${names && ` The nearest are: ${names}.`}`
+      ? `No capability that ${principal.agent} may call serves this intent.${hint}`
       : `There is no capability named ${wanted.capability}.${names && ` Did you mean: ${names}?`}`;
   throw new Refusal("no_match", message, details);
+}
+
+const percent = ({ confidence }: Candidate): string => `${Math.floor(confidence * 100)}%`;
+
+function whyNotRun({ catalogue }: CallParts, tenant: string, best: Candidate | undefined): string {
+  if (!best || best.confidence < WORTH_NAMING) return "no candidate is likely to be right";
+  const record = catalogue.get(tenant, best.capability)?.record;
+  const standing = `the best candidate, ${best.capability}, has a confidence of ${percent(best)}`;
+  return `${standing}, ${record?.spec.autoRoute === false ? "and runs only when it is named" : "which is too little to run it"}`;
+}
+
+function domainHint({ catalogue }: CallParts, principal: Principal, domain: string | undefined): string {
+  const callable = catalogue.list(principal.tenant).filter((capability) => mayCall(principal, capability));
+  return unknownDomain(
+    domain,
+    callable.flatMap(({ record }) => (record.disabled ? [] : (record.spec.domain ?? []))),
+  );
 }
 
 /** The right that lets the agent call the capability. */

@@ -17,6 +17,8 @@ export type Thresholds = Pick<RoutingSettings, "match_threshold" | "no_match_thr
 /** Values are checked for this many leaders; further down, a wrong guess moves no confidence. */
 const CHECKED = 3;
 const NAMED = 0.5;
+/** The most confidence in a winner that does something other than what is asked: below any sensible threshold. */
+const IN_CONFLICT = 0.4;
 /** Degrees of confidence from the intent alone. */
 const [LIKELY, CLEAR, BEYOND_DOUBT] = [0.65, 0.85, 0.93];
 
@@ -46,6 +48,7 @@ export function decide(standings: Standings, query: RouteQuery, thresholds: Thre
     !checked.has(contender) && check(contender)?.valid !== contender.fit?.valid;
   while (query.params && places.slice(0, CHECKED).some(surprises)) places = rerun(standings.contenders);
   if (query.params) places = respectIntent(standings.byText[0], places);
+  places = respectAction(places);
 
   const [winner] = places;
   const mayCall = (place: Place): boolean => query.mayCall(nameOf(place));
@@ -92,6 +95,12 @@ function respectIntent(named: Place | undefined, places: Place[]): Place[] {
   return places
     .map((place) => ({ ...place, confidence: place === own ? kept : place.confidence * rest }))
     .sort((a, b) => b.confidence - a.confidence);
+}
+
+/** A winner whose action is at odds with the intent's is only proposed, and its rivals gain nothing by that. */
+function respectAction(places: Place[]): Place[] {
+  if (!places[0]?.contender.conflict) return places;
+  return places.map((place) => ({ ...place, confidence: place.confidence * IN_CONFLICT }));
 }
 
 /** For a caller that may call little of the shortlist: the nearest of what it may call. */

@@ -1,3 +1,4 @@
+import { type Conduct, conductOf } from "./actions.js";
 import { embeddedTexts, type Texts } from "./texts.js";
 import type { Routable } from "./types.js";
 import { addTo, dot, normalize, signBits } from "./vector-math.js";
@@ -34,6 +35,7 @@ export interface Entry {
   sketch?: Int32Array;
   terms: Record<Field, string[]>;
   paramNames: Set<string>;
+  conduct: Conduct;
 }
 
 export interface Embedded {
@@ -86,6 +88,7 @@ export function createEntry(capability: Routable, texts: Texts, embedded?: Embed
     sketch: "main" in whole.centre ? signBits(whole.centre.main) : undefined,
     terms: { all, pairs: [name, ...sentences].flatMap(pairsOf).slice(0, MAX_TERMS), name, params },
     paramNames: new Set(texts.paramNames),
+    conduct: conductOf(texts),
   };
 }
 

@@ -1,5 +1,6 @@
+import type { Conflict } from "./actions.js";
 import { type Evidence, fitScore, weigh } from "./evidence.js";
-import { excludedBy } from "./narrow.js";
+import { excludedBy, unknownDomain } from "./narrow.js";
 import { nameOf, type Place, type Weights } from "./race.js";
 import type { Contender, Shortlist } from "./recall.js";
 import type { RoutingSettings } from "./settings.js";
@@ -15,6 +16,14 @@ interface Course {
 }
 
 const round = (value: number): number => Math.round(value * 100) / 100 || 0;
+/** Down, as the command line shows it, so that one short of the threshold never reads as reaching it. */
+const roundConfidence = (value: number): number => Math.floor(value * 100) / 100;
+
+const CONFLICTS: Record<Conflict, string> = {
+  declined: "The intent says what not to do.",
+  other_action: "The intent asks for an action that none of its texts has.",
+  question: "The intent asks about something that this capability would do.",
+};
 
 const LOST_BY: Record<string, string> = {
   meaning: "it is further from the intent in meaning",
@@ -24,7 +33,7 @@ const LOST_BY: Record<string, string> = {
   params: "the params fit it less well",
 };
 
-/** The four steps as the caller may see them: neither names nor counts tell of forbidden capabilities. */
+/** The four steps as the caller may see them: a forbidden capability is neither named nor counted. */
 export function explain(course: Course): RoutingStep[] {
   const { standings, query, places, check } = course;
   const permitted = (all: Place[]): Place[] => all.filter((place) => query.mayCall(nameOf(place)));
@@ -64,7 +73,7 @@ export function explain(course: Course): RoutingStep[] {
       note: describeFit(check(place.contender)),
     })),
     step("decide", decideSummary(course, best), places, (place) => ({
-      scores: { confidence: place.confidence },
+      scores: { confidence: roundConfidence(place.confidence) },
       note:
         best && place !== best ? whyLost(parts(place), parts(best), nameOf(best), paramsCounted(places)) : undefined,
     })),
@@ -82,7 +91,10 @@ function narrowStep({ standings, query }: Course): RoutingStep {
     excludedBy(query).length > 0 && "an exclusion rule",
   ].filter(Boolean);
   const summary = `Kept ${remaining} of ${callable.length} capabilities${by.length > 0 ? `, by ${by.join(" and ")}` : ""}.`;
-  return { name: "narrow", summary, remaining, survivors: [] };
+  const domains = standings.slots.flatMap((entry) =>
+    entry?.capability.domain && query.mayCall(entry.capability.name) ? entry.capability.domain : [],
+  );
+  return { name: "narrow", summary: summary + unknownDomain(query.domain, domains), remaining, survivors: [] };
 }
 
 /** A score, split by where it came from. */
@@ -123,15 +135,26 @@ function paramsCounted(places: Place[]): boolean {
 
 function describeFit(fit: Fit | undefined): string | undefined {
   if (!fit) return undefined;
-  const verdict = fit.valid ? "Fits" : fit.missing > 0 ? `Lacks ${fit.missing} required` : "A value is not valid";
-  return `${verdict}; ${fit.used} used, ${fit.unused} unused.`;
+  const state = fit.valid ? "Fits" : fit.missing > 0 ? `Lacks ${fit.missing} required` : "A value is not valid";
+  return `${state}; ${fit.used} used, ${fit.unused} unused.`;
 }
 
-function decideSummary({ decision, thresholds }: Course, best: Place | undefined): string {
+function decideSummary(course: Course, best: Place | undefined): string {
+  const [winner] = course.places;
+  const conflict = best?.contender.conflict;
+  const summary = verdict(course, best);
+  if (course.decision === "matched") return summary;
+  if (winner !== best && (winner?.confidence ?? 0) >= course.thresholds.no_match_threshold) {
+    return `${summary} A capability that is disabled, or that the caller may not call, took the lead.`;
+  }
+  return conflict && winner === best && course.decision === "ambiguous" ? `${summary} ${CONFLICTS[conflict]}` : summary;
+}
+
+function verdict({ decision, thresholds }: Course, best: Place | undefined): string {
   if (!best || decision === "no_match") {
     return `no_match: the chance that any candidate is right is below ${thresholds.no_match_threshold}.`;
   }
-  const standing = `${nameOf(best)} has a confidence of ${round(best.confidence)}`;
+  const standing = `${nameOf(best)} has a confidence of ${roundConfidence(best.confidence)}`;
   if (decision === "matched") return `matched: ${standing}, and ${thresholds.match_threshold} is enough to run.`;
   if (best.confidence >= thresholds.match_threshold) return `ambiguous: ${standing}, but is only ever proposed.`;
   return `ambiguous: ${standing}, and running takes ${thresholds.match_threshold}.`;

@@ -1,3 +1,4 @@
+import { nearNames } from "../declarations/names.js";
 import type { Exclusion } from "../declarations/types.js";
 import type { Routable, RouteQuery } from "./types.js";
 
@@ -20,6 +21,16 @@ function hasPhrase(text: string, phrase: string): boolean {
     if (!joined(text[at - 1], phrase[0]) && !joined(phrase.at(-1), text[at + phrase.length])) return true;
   }
   return false;
+}
+
+/** A sentence to add when no capability that the caller may call has the domain; else nothing. */
+export function unknownDomain(domain: string | undefined, domains: string[]): string {
+  const known = new Set(domains);
+  if (!domain || known.has(domain)) return "";
+  const [near] = nearNames(domain, known, 1);
+  const listed = [...known].sort().slice(0, 10).join(", ");
+  const advice = near ? `did you mean ${near.name}?` : listed ? `try one of ${listed}.` : "leave it out.";
+  return ` None has the domain ${domain}; ${advice}`;
 }
 
 export function survives(capability: Routable, { domain, tags, exclusions }: Narrowing): boolean {

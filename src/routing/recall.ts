@@ -1,3 +1,4 @@
+import { type Conflict, conflictOf, readActions } from "./actions.js";
 import type { Catalogue } from "./catalogue.js";
 import { type Entry, FIELDS, type Phrase, similarity } from "./entry.js";
 import {
@@ -20,6 +21,7 @@ export interface Contender {
   entry: Entry;
   evidence: Evidence;
   rules: Rules;
+  conflict?: Conflict;
   /** As far as the params' names tell; values differ between requests that share a shortlist. */
   fit?: Fit;
 }
@@ -79,6 +81,7 @@ export async function recall(
   }
 
   const overall = intentEvidence(intent, narrowed, model);
+  const actions = readActions(phrase.text);
   const contenders: Contender[] = [];
   for (const slot of new Set([...highest(rough, BY_TEXT), ...highest(named, BY_PARAMS)])) {
     if (pace.due()) await pace.rest();
@@ -92,6 +95,7 @@ export async function recall(
       entry,
       evidence,
       rules: applyRules(intent, entry, evidence, overall),
+      conflict: conflictOf(actions, entry.conduct),
       fit: fit && { ...fit, valid: fit.missing === 0 },
     });
   }

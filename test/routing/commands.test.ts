@@ -55,3 +55,10 @@ test("model pull prints the folder that holds the model", () => {
   expect(status).toBe(0);
   expect(readdirSync(stdout.trim()).join()).toContain("granite");
 });
+
+test("eval names the queries that would run wrongly or not at all", () => {
+  const { stdout } = evaluate(`${QUERIES}\n{"intent": "will it rain", "expect": ["weather.get"]}`);
+  expect(stdout).toMatch(
+    /runs wrongly +invoice.lookup +mail.send +\d+% +send an email\nno_match +weather.get .* will it rain\n/,
+  );
+});

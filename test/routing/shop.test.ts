@@ -94,3 +94,15 @@ test("promise 5: the requests of a disabled capability do not go to its neighbou
   expect(refused.body.error.reason).toMatch(/no_match|ambiguous/);
   expect(refused.text).not.toContain("mail.campaign");
 });
+
+test("a refusal gives the best confidence, and suggests only candidates that have some", async () => {
+  const { error } = (await caller.invoke({ intent: "don't cancel my order", params: { order_id: "SO000001" } })).body;
+  expect(error.reason).toBe("ambiguous");
+  expect(error.message).toMatch(/order\.cancel, has a confidence of 3\d%.*capability: order\.cancel\.$/);
+  expect(error.candidates).toHaveLength(5);
+});
+
+test("a domain that no capability has gets a hint", async () => {
+  const { error } = (await caller.invoke({ intent: "cancel my order", domain: "order" })).body;
+  expect([error.reason, error.message]).toEqual(["no_match", expect.stringContaining("did you mean orders?")]);
+});

@@ -4,7 +4,7 @@ import { addCommand } from "../connect.js";
 import { EXIT } from "../failure.js";
 import { note, print, printJson } from "../output.js";
 import { createDownloadBar, createProgressBar } from "../progress.js";
-import { formatTable, printFacts } from "../table.js";
+import { formatTable, percent, printFacts } from "../table.js";
 
 /** The figures that a floor can be set for, with the flag's word for each. */
 const FLOORS = {
@@ -14,6 +14,8 @@ const FLOORS = {
   coverage: "coverage",
   refused: "refused",
 } as const;
+
+const MISSES_SHOWN = 20;
 
 interface Flags extends Partial<Record<`min${Capitalize<(typeof FLOORS)[keyof typeof FLOORS]>}`, number>> {
   config?: string;
@@ -87,6 +89,21 @@ function shown(value: number | null | undefined): string {
   return typeof value === "number" ? `${(100 * value).toFixed(1)}%` : "-";
 }
 
+function showMisses(misses: Evaluation["misses"]): void {
+  if (misses.length === 0) return;
+  const rows = misses
+    .slice(0, MISSES_SHOWN)
+    .map(({ intent, expect, decision, best, confidence }) => [
+      decision === "matched" ? "runs wrongly" : decision,
+      expect[0] ?? "(out of scope)",
+      best ?? "",
+      percent(confidence),
+      intent,
+    ]);
+  print(`\n${formatTable(["MISS", "EXPECTED", "BEST", "CONFIDENCE", "QUERY"], rows)}`);
+  if (misses.length > MISSES_SHOWN) print(`And ${misses.length - MISSES_SHOWN} more, which --json lists.`);
+}
+
 function show(evaluation: Evaluation): void {
   const { latency_ms: latency, fit } = evaluation;
   printFacts({
@@ -115,6 +132,7 @@ function show(evaluation: Evaluation): void {
     pair.example,
   ]);
   if (pairs.length > 0) print(`\n${formatTable(["EXPECTED", "CHOSEN", "QUERIES", "RAN", "FOR EXAMPLE"], pairs)}`);
+  showMisses(evaluation.misses);
   if (!fit) return;
   print(
     `\n# Precision ${shown(fit.precision)} and coverage ${shown(fit.coverage)} on these queries; check it on others.`,

@@ -11,7 +11,7 @@ import { encodeArgument } from "../../sdk/arguments.js";
 import { spell } from "../../sdk/decode.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { notEmpty, readTarget, type TargetFlags, wholeNumber, withTargetFlags } from "../flags.js";
-import { print, printJson } from "../output.js";
+import { note, print, printJson } from "../output.js";
 import { formatTable, percent, printTable } from "../table.js";
 
 interface Flags extends ClientFlags, TargetFlags {
@@ -49,16 +49,21 @@ export function addRouteCommand(program: Command): void {
       }
       for (const step of steps ?? []) printStep(step);
       printRoute(route as RouteResponse);
+      if (target.domain && !steps && route?.candidates.length === 0) {
+        note(
+          `Nothing is left in the domain ${target.domain}. Add --explain to see why, and which domain may be meant.`,
+        );
+      }
     });
 }
 
 function printStep({ name, summary, remaining, survivors }: RoutingStep): void {
   print(`${name} (${remaining} left): ${summary}`);
   const names = [...new Set(survivors.flatMap(({ scores }) => Object.keys(scores)))];
-  const rows = survivors.map(({ capability, scores, note }) => [
-    capability,
-    ...names.map((score) => scores[score]?.toFixed(3)),
-    note,
+  const rows = survivors.map((survivor) => [
+    survivor.capability,
+    ...names.map((score) => survivor.scores[score]?.toFixed(2)),
+    survivor.note,
   ]);
   const header = ["capability", ...names, "note"].map((title) => title.toUpperCase());
   print(rows.length > 0 ? `${formatTable(header, rows, 0).replace(/^/gm, "  ")}\n` : "");

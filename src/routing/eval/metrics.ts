@@ -1,4 +1,4 @@
-import type { Routing } from "../types.js";
+import type { Decision, Routing } from "../types.js";
 
 export interface Outcome {
   intent: string;
@@ -24,6 +24,8 @@ export interface Metrics {
   calibration: { from: number; to: number; queries: number; confidence: number; right: number }[];
   latency_ms: { median: number; p95: number };
   confused: { expected: string | null; chosen: string; queries: number; ran: number; example: string }[];
+  /** Each query that would run a wrong capability, then each in-scope one that would not run. */
+  misses: { intent: string; expect: string[]; decision: Decision; best: string | null; confidence: number }[];
 }
 
 const BINS = 10;
@@ -64,6 +66,16 @@ export function measure(outcomes: Outcome[]): Metrics {
     calibration,
     latency_ms: { median: quantile(0.5), p95: quantile(0.95) },
     confused: confusions(outcomes),
+    misses: [
+      ...outcomes.filter((outcome) => runs(outcome) && !isRight(outcome)),
+      ...inScope.filter((outcome) => !runs(outcome)),
+    ].map((outcome) => ({
+      intent: outcome.intent,
+      expect: outcome.expect,
+      decision: outcome.routing.decision,
+      best: outcome.routing.candidates[0]?.capability ?? null,
+      confidence: confidenceOf(outcome),
+    })),
   };
 }
 
