@@ -111,7 +111,7 @@ export async function setEnabled(
     const selected = [...plan.offers].filter(([, offer]) => selects(selector, offer));
     if (selected.length === 0) throw noOffer(selector);
     for (const [key, offer] of selected.filter(([, one]) => one.disabled !== disabled)) {
-      plan.offers.set(key, { ...offer, disabled });
+      plan.offers.set(key, { ...offer, disabled, withdrawn: undefined });
       plan.dirty.add(key);
       plan.changes.push({ kind: "offer", name: offerName(name, offer.spec), action });
     }

@@ -131,7 +131,8 @@ function compare(
       if (fields.length > 0) tell("change", ...fields);
     } else if (seen) {
       if (!seen.gone) tell("remove");
-      const gone = seen.gone ?? served.filter(({ disabled }) => !disabled).map(({ key }) => key);
+      const gone =
+        seen.gone ?? served.filter(({ disabled, withdrawn }) => !disabled || withdrawn).map(({ key }) => key);
       after.set(name, { ...seen, gone });
     }
   }
@@ -154,7 +155,7 @@ async function switchOffers(
     for (const offer of switched) {
       const [current, disabled] = [plan.offers.get(offer.key), isGone(after, offer)];
       if (!current || Boolean(current.disabled) === disabled) continue;
-      plan.offers.set(offer.key, { ...current, disabled: disabled || undefined });
+      plan.offers.set(offer.key, { ...current, disabled: disabled || undefined, withdrawn: disabled || undefined });
       plan.dirty.add(offer.key);
       plan.changes.push({
         kind: "offer",

@@ -37,6 +37,8 @@ export interface OfferRecord {
   /** The hosts that its author could name. */
   hosts?: string[];
   disabled?: boolean;
+  /** It is disabled because its MCP server stopped listing it, and not by an admin. */
+  withdrawn?: boolean;
 }
 
 export interface Served {

@@ -7,6 +7,8 @@ import type { Overlap } from "../routing/types.js";
 import type { Unmatched } from "../stores/ledger/reports.js";
 import { scopeOf } from "./overview.js";
 
+/** How many of the most frequent unmatched intents are routed again, to leave out those that are served by now. */
+const MAX_CHECKED = 200;
 const PATIENCE_MS = 250;
 /** An answer stands this long whatever has changed, or steady changes would keep a client asking for ever. */
 const FRESH_MS = 1000;
@@ -79,16 +81,36 @@ export class Meanings {
     const scope = scopeOf(principal);
     const refusals = await this.parts.ledger.listUnmatched(scope);
     const key = `${scope.tenant}/${scope.caller}`;
-    const { items, pending } = await this.#unmatched.get(key, (refusals[0]?.seq ?? 0) + refusals.length, () =>
-      this.#group(refusals),
+    const { items, pending } = await this.#unmatched.get(
+      key,
+      (refusals[0]?.seq ?? 0) + refusals.length + (this.#versions.get(scope.tenant) ?? 0),
+      () => this.#group(principal, refusals),
     );
     return { groups: items, pending };
   }
 
-  async #group(refusals: Unmatched[]): Promise<UnmatchedGroup[]> {
+  /** Whether a capability has come for the intent since, or is there but was disabled or out of the caller's rights. */
+  async #isServed(principal: Principal, intent: string): Promise<boolean> {
+    const { catalogue, router } = this.parts;
+    const { tenant } = principal;
+    const mayCall = (name: string): boolean => {
+      const capability = catalogue.get(tenant, name);
+      return capability !== undefined && maySee(principal, capability);
+    };
+    return (
+      mayCall(intent) ||
+      (await router.route({ tenant, intent, exclusions: [], mayCall, limit: 1 })).decision === "matched"
+    );
+  }
+
+  async #group(principal: Principal, refusals: Unmatched[]): Promise<UnmatchedGroup[]> {
     const byIntent = new Map<string, Unmatched[]>();
     for (const refusal of refusals) byIntent.set(refusal.intent, [...(byIntent.get(refusal.intent) ?? []), refusal]);
-    const distinct = [...byIntent].sort(([, a], [, b]) => b.length - a.length);
+    const frequent = [...byIntent].sort(([, a], [, b]) => b.length - a.length);
+    const distinct = frequent.slice(MAX_CHECKED);
+    for (const entry of frequent.slice(0, MAX_CHECKED).reverse()) {
+      if (!(await this.#isServed(principal, entry[0]))) distinct.unshift(entry);
+    }
     const groups = distinct.length > 0 ? await this.parts.router.group(distinct.map(([intent]) => intent)) : [];
     return groups
       .map((indexes) => {

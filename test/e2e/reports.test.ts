@@ -99,6 +99,8 @@ test("report figures equal those computed from the calls' own receipts", async (
     overview: { total: { calls: 16 } },
   });
   expect(JSON.stringify(own)).not.toContain('"ann"');
+  await operator.apply({ name: "cake", description: "Bake a cake", example_queries: ["order a birthday cake"] });
+  await expect.poll(async () => (await operator.client.rpc.report.listUnmatched({})).groups.length).toBe(1);
   expect((await operator.cli("report")).stdout).toMatch(/shaky +17 +7 +0 +bo \(4\), ann \(3\)/);
 });
 

@@ -6,6 +6,7 @@ import {
   ListUnmatchedResponseSchema,
   type Usage,
 } from "../../../gen/reach/v1/report_pb.js";
+import { UserError } from "../../base/errors.js";
 import type { JsonObject } from "../../base/json.js";
 import { messageJson } from "../../base/message-json.js";
 import { pause } from "../../base/time.js";
@@ -38,6 +39,7 @@ export function addReportCommand(program: Command): void {
     .option("--days <n>", "whole UTC days, today included", wholeNumber, 7)
     .option("--limit <n>", "the most rows in a table", wholeNumber, 20)
     .action(async (only: (typeof SECTIONS)[number] | undefined, flags: Flags) => {
+      if (flags.days === 0) throw new UserError("--days starts at 1, which is today.");
       const read = readers(connect(flags).connection, flags.days);
       const sections = await Promise.all((only ? [only] : SECTIONS).map((name) => read[name]()));
       if (flags.json) return printJson(Object.assign({}, ...sections.map(({ json }) => json)));
@@ -72,7 +74,13 @@ function readers(connection: Connection, days: number): Record<(typeof SECTIONS)
     async overview() {
       const answer = await connection.send((rpc, call) => rpc.report.getOverview({ hours: 24 }, call));
       const { calls = 0, successes = 0, p50Ms, p95Ms, p99Ms, cost } = answer.total ?? {};
-      const row = [calls, calls > 0 ? percent(successes / calls) : "", p50Ms, p95Ms, p99Ms, cost, answer.queuedNow];
+      const row = [
+        calls,
+        calls > 0 ? percent(successes / calls) : "",
+        ...[p50Ms, p95Ms, p99Ms].map((ms = 0) => `≤ ${Math.ceil(ms)}`),
+        cost,
+        answer.queuedNow,
+      ];
       const attention = answer.attention.map(({ kind, count, subjects }) => [
         kind.replaceAll("_", " "),
         count,
@@ -127,7 +135,11 @@ function readers(connection: Connection, days: number): Record<(typeof SECTIONS)
       ]),
     async overlaps() {
       const answer = await settled(() => connection.send((rpc, call) => rpc.report.listOverlaps({}, call)));
-      const rows = answer.overlaps.map(({ capability, other, similarity }) => [capability, other, percent(similarity)]);
+      const rows = answer.overlaps.map(({ capability, other, similarity }) => [
+        capability,
+        other,
+        `${Math.round(similarity * 100)}%`,
+      ]);
       return {
         json: { overlaps: messageJson(ListOverlapsResponseSchema, answer).overlaps ?? [] },
         tables: [{ title: "Hard to tell apart", header: ["CAPABILITY", "OTHER", "ALIKE"], rows }],

@@ -1,5 +1,6 @@
 import { randomInt } from "node:crypto";
 import { messageOf } from "../../base/errors.js";
+import { pause } from "../../base/time.js";
 import type { Logger } from "../../telemetry/log.js";
 import { Conditions } from "./conditions.js";
 import { Connection, isMisconfigured, type Login } from "./connection.js";
@@ -50,7 +51,7 @@ export class Follower {
 
   /** A connection to a member that answered the last check. */
   async connection(): Promise<Connection> {
-    await this.#conditions.until(() => this.#closed || this.#connection !== undefined, CONNECTION_WAIT_MS);
+    await this.#untilBack(() => this.#connection !== undefined);
     if (this.#closed || !this.#connection) throw this.#trouble();
     return this.#connection;
   }
@@ -59,11 +60,15 @@ export class Follower {
     const now = performance.now();
     this.#wantedAt = now;
     this.#conditions.changed();
-    const done = () => this.completeAt > now || this.#closed;
-    // During an outage this fails sooner, as other calls do; a mere change of member gets more time.
+    await this.#untilBack(() => this.completeAt > now);
+    if (this.completeAt <= now) throw this.#trouble();
+  }
+
+  /** During an outage this gives up soon; a slow etcd or a mere change of member gets more time. */
+  async #untilBack(condition: () => boolean): Promise<void> {
+    const done = () => this.#closed || condition();
     await this.#conditions.until(done, CONNECTION_WAIT_MS);
     await this.#conditions.until(() => done() || this.#isDown(), CATCH_UP_WAIT_MS);
-    if (this.completeAt <= now) throw this.#trouble();
   }
 
   async close(): Promise<void> {
@@ -181,6 +186,8 @@ export class Follower {
       () => this.#closed || condition(),
       Math.min(PATIENCE_MS * 2 ** rounds, MAX_PATIENCE_MS),
     );
+    // After a stall of this process the timer fires before the answer that is waiting has been read.
+    if (!condition()) await pause(10);
     if (condition()) return;
     this.#timeouts++;
     throw new Error(complaint);

@@ -143,7 +143,11 @@ function historyAfter(row: Row, event: CallEvent, next: Transition, at: number):
   } else if (next.status === "running") {
     entry = { at, event: "cancel_requested", detail: "" };
   } else if (next.status === "queued") {
-    const detail = `attempt ${row.attempt}: ${next.error?.message ?? "not started"}`.slice(0, 300);
+    const detail =
+      `attempt ${row.attempt}, by ${JSON.parse(row.plan ?? "{}").provider}: ${next.error?.message ?? "not started"}`.slice(
+        0,
+        300,
+      );
     entry = { at, event: "requeued", detail, avoid: next.retry?.avoid };
   } else {
     return row.history;

@@ -48,7 +48,7 @@ export function Tokens(): ReactNode {
                 [t("Agent", "智能体"), ({ agent }) => <AgentLink agent={agent} />],
                 [t("Status", "状态"), (token) => <State state={stateOf(token)} />],
                 [t("Rights", "权限"), rights, "text minor"],
-                ["ID", ({ id }) => <code>{id}</code>, "minor"],
+                ["ID", ({ id }) => <code>{id}</code>, "text"],
                 [t("Created", "创建时间"), ({ createdAt }) => <Time at={createdAt} />, "minor"],
                 [t("Expires", "过期时间"), ({ expiresAt }) => <Time at={expiresAt} />, "minor"],
                 [
@@ -79,7 +79,7 @@ function CreateToken(): ReactNode {
       kind="primary"
       title={t("Create a token", "创建令牌")}
       description={t(
-        "It also gets the rights that policy gives its agent. Part values with commas; patterns take *.",
+        "It also gets the rights that policy gives its agent. Separate values with commas; patterns take *.",
         "令牌还会获得策略授予该智能体的权限。多个值用逗号分隔，可以使用通配符 *。",
       )}
       confirm={t("Create", "创建")}

@@ -79,7 +79,9 @@ function Switch({ capability: { name, disabled, held } }: { capability: Capabili
       kind={disabled || held ? undefined : "danger"}
       run={async () => {
         await send(RegistryService.method.setEnabled, { selector: { capability: name }, enabled: disabled || held });
-        return t(`${name} has been changed.`, `已更新 ${name}。`);
+        return disabled || held
+          ? t(`${name} is enabled.`, `已启用 ${name}。`)
+          : t(`${name} is disabled.`, `已停用 ${name}。`);
       }}
     />
   );

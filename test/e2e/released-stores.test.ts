@@ -1,0 +1,57 @@
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { gunzipSync } from "node:zlib";
+import { Etcd3 } from "etcd3";
+import pg from "pg";
+import { expect, onTestFinished, test } from "vitest";
+import { clusterConfig, onCluster, type ReachOptions, startReach } from "../support/reach.js";
+import { KEEP_EVERYTHING, readEverything } from "../support/stored-release.js";
+
+const FIXTURES = fileURLToPath(new URL("../fixtures/", import.meta.url));
+
+function unpackFolder(release: string): ReachOptions {
+  const dataDir = mkdtempSync(join(tmpdir(), "reach-fixture-"));
+  onTestFinished(() => rmSync(dataDir, { recursive: true }));
+  execFileSync("tar", ["-xzf", join(FIXTURES, release, "data-folder.tar.gz"), "-C", dataDir]);
+  return { dataDir, config: KEEP_EVERYTHING };
+}
+
+async function loadCluster(release: string, operatorToken: string): Promise<ReachOptions> {
+  const config = await clusterConfig();
+  const database = new pg.Client(config.postgres.url);
+  await database.connect();
+  await database.query(gunzipSync(readFileSync(join(FIXTURES, release, "postgres.sql.gz"))).toString());
+  await database.end();
+  const etcd = new Etcd3({ hosts: config.etcd.urls });
+  const keys: Record<string, string> = JSON.parse(readFileSync(join(FIXTURES, release, "etcd.json"), "utf8"));
+  for (const [key, value] of Object.entries(keys)) await etcd.put(config.etcd.prefix + key).value(value);
+  etcd.close();
+  return { config: { ...KEEP_EVERYTHING, ...config, admin_token: operatorToken } };
+}
+
+test.each(readdirSync(FIXTURES).filter((name) => /^\d/.test(name)))(
+  "what release %s stored opens whole",
+  async (release) => {
+    const { stored, shown } = JSON.parse(
+      readFileSync(join(FIXTURES, release, onCluster ? "cluster.json" : "embedded.json"), "utf8"),
+    );
+    const reach = await startReach(
+      onCluster ? await loadCluster(release, stored.operatorToken) : unpackFolder(release),
+    );
+    onTestFinished(reach.stop);
+    const [operator, clerk] = [reach.as(stored.operatorToken), reach.as(stored.clerkToken)];
+    expect(await readEverything(operator, clerk, stored)).toMatchObject(shown);
+    expect((await reach.as(stored.revokedToken).get("/v1/capabilities")).status).toBe(401);
+
+    const provider = await reach.agent("latecomer", { provide: ["later"] });
+    const serving = await provider.client.provide(
+      { name: "later", description: "Served at last" },
+      ({ params }) => params,
+    );
+    expect((await clerk.client.wait("waiting")).content).toEqual({ n: 1 });
+    await serving.close();
+  },
+);
