@@ -1,7 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { createSecureContext } from "node:tls";
-import { isNode, LineCounter, parseDocument } from "yaml";
 import { z } from "zod";
 import { accessSettings } from "./access/settings.js";
 import { credentialSettings } from "./adapters/credential-settings.js";
@@ -11,6 +10,7 @@ import { messageOf, UserError } from "./base/errors.js";
 import { limitSettings } from "./base/limits.js";
 import { webhookSettings } from "./calls/webhook-sender.js";
 import { nearNames } from "./declarations/names.js";
+import { readSettingsFile } from "./declarations/settings-file.js";
 import { federationSettings } from "./federation/settings.js";
 import { mcpSettings } from "./registry/mcp-sync.js";
 import { routingSettings } from "./routing/settings.js";
@@ -109,21 +109,14 @@ export const VARIABLES: Record<string, string> = {
 /** Flags override variables, which override the file. Throws a UserError that says where a wrong value came from. */
 export async function loadConfig(sources: ConfigSources): Promise<Config> {
   const { file, env, flags } = sources;
-  const lines = new LineCounter();
-  const document = parseDocument(file === undefined ? "" : await readText(file), {
-    lineCounter: lines,
-    prettyErrors: false,
-    merge: true,
-  });
-  const [syntax] = document.errors;
-  if (syntax) throw new UserError(`${file}:${lines.linePos(syntax.pos[0]).line}: ${syntax.message}`);
-  const raw = document.toJS({ reviver: (_, value) => value ?? undefined }) ?? {};
+  const document = file === undefined ? undefined : await readSettingsFile(file);
+  const raw = document?.values ?? {};
 
   const origins = new Map<string, string>();
   function override(origin: string, path: string, value: unknown): void {
-    if (value === undefined || value === "" || typeof raw !== "object") return;
+    if (value === undefined || value === "") return;
     const [first = "", second] = path.split(".");
-    raw[first] = second === undefined ? value : { ...raw[first], [second]: value };
+    raw[first] = second === undefined ? value : { ...(raw[first] as object), [second]: value };
     origins.set(path, origin);
   }
   for (const [name, path] of Object.entries(VARIABLES)) {
@@ -140,12 +133,11 @@ export async function loadConfig(sources: ConfigSources): Promise<Config> {
   if (parsed.success) return { ...parsed.data, sources };
   const problems = parsed.error.issues.map((issue) => {
     const unknown = issue.code === "unrecognized_keys" ? issue.keys[0] : undefined;
-    const path = [...issue.path.map(String), ...(unknown ? [unknown] : [])];
-    const node = [path, path.slice(0, -1)].map((at) => document.getIn(at, true)).find(isNode);
-    const where =
-      origins.get(path.slice(0, 2).join(".")) ?? (node?.range ? `${file}:${lines.linePos(node.range[0]).line}` : file);
+    const path = [...(issue.path as (string | number)[]), ...(unknown ? [unknown] : [])];
+    const where = origins.get(path.slice(0, 2).join(".")) ?? (document && `${file}:${document.lineOf(path)}`);
     const near = unknown && nearNames(unknown, keysAt(issue.path), 1)[0]?.name;
-    const message = unknown ? `is not a known key${near ? ` (did you mean ${near}?)` : ""}` : issue.message;
+    const advice = /[^\S ]/.test(unknown ?? "") ? "; it holds a no-break or wide space" : "";
+    const message = unknown ? `is not a known key${advice}${near ? ` (did you mean ${near}?)` : ""}` : issue.message;
     if (issue.code === "custom" && path.length === 0) return message;
     return [where, [path.join("."), message].filter(Boolean).join(unknown ? " " : ": ")].filter(Boolean).join(": ");
   });

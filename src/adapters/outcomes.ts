@@ -19,7 +19,7 @@ export function notSent(error: unknown): NotSent {
   if (error instanceof EndpointError) return misconfigured(message);
   if (error instanceof Refusal) return { kind: "not_sent", permanent: true, reason: error.reason, message };
   if (error instanceof UnsendableError) return { kind: "not_sent", permanent: true, reason: "invalid_params", message };
-  return { kind: "not_sent", reason: "unreachable", message: `Could not reach the provider: ${message}` };
+  return { kind: "not_sent", reason: "unreachable", message: `Could not connect: ${message}` };
 }
 
 /** As `notSent`, for a step that the deadline or a cancel may have ended. */
@@ -46,7 +46,7 @@ export function timedOut(sent: boolean): NotSent | Unknown {
 }
 
 export function connectionLost(error: unknown): Unknown {
-  const message = `The connection was reset or closed before the provider had answered in full: ${describe(error)}`;
+  const message = `The connection was reset or closed before the answer was complete: ${describe(error)}`;
   return { kind: "unknown", reason: "connection_lost", message };
 }
 

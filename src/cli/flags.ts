@@ -4,6 +4,7 @@ import { messageOf, UserError } from "../base/errors.js";
 import { isJsonObject, type Json, type JsonObject, parseJson } from "../base/json.js";
 import { readSourceFiles } from "../declarations/read.js";
 import { parseDuration } from "../sdk/arguments.js";
+import { RefusedError } from "../sdk/errors.js";
 
 export function repeated(value: string, values: string[] = []): string[] {
   return [...values, value];
@@ -67,6 +68,24 @@ export async function readParams({ params, param = [] }: ParamFlags): Promise<Js
     return [name, operator === "=" ? value : parseFlag(`--param ${name}`, value)];
   });
   return { ...base, ...Object.fromEntries(pairs) };
+}
+
+/** Rethrows the error. Where it refuses the type of a NAME=TEXT that is JSON too, it then suggests NAME:=JSON. */
+export function suggestTypedParams(error: unknown, { param = [] }: ParamFlags): never {
+  for (const problem of error instanceof RefusedError ? error.fields : []) {
+    const text = param.findLast((pair) => pair.startsWith(`${problem.field}=`))?.slice(problem.field.length + 1);
+    if (text === undefined || !problem.message.startsWith("must be of type") || !isJsonText(text)) continue;
+    problem.suggestion = `-p ${problem.field}:=${/^[\w.+-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`}`;
+  }
+  throw error;
+}
+
+function isJsonText(text: string): boolean {
+  try {
+    return typeof parseJson(text) !== "string";
+  } catch {
+    return false;
+  }
 }
 
 export interface TargetFlags extends ParamFlags {

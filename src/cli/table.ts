@@ -5,26 +5,72 @@ import { neutralise, note, print } from "./output.js";
 export type Cell = string | number | undefined;
 
 const GAP = "  ";
-const NARROWEST = 24;
+const NARROWEST = 12;
+/** What one copies into the next command. A table's first column is one too, if it is a capability. */
+const COPIED = /^((REQUEST )?ID|NAME|CANDIDATE|INSTANCE|PEER|TOKEN)$/;
+/** The columns to go first on a narrow terminal. */
+const SPARE = ["CREATED", "SINCE", "BASIS", "CALLER", "TIME"];
 
-/** Aligns by the width on screen, where a Chinese character takes two columns. On a terminal the last column is cut. */
-export function formatTable(header: string[], rows: Cell[][], columns = process.stdout.columns): string {
-  const lines = [...(header.length > 0 ? [header] : []), ...rows].map((row) => row.map(cellText));
-  const widths: number[] = [];
-  for (const cells of lines) {
-    for (const [at, cell] of cells.slice(0, -1).entries()) widths[at] = Math.max(widths[at] ?? 0, stringWidth(cell));
+interface Column {
+  at: number;
+  title: string;
+  width: number;
+  /** The width that it may be cut to. */
+  least: number;
+  isCopied: boolean;
+}
+
+/** Aligns by the width on screen, where a Chinese character takes two columns, and fits a terminal that is `room` wide. */
+export function formatTable(header: string[], rows: Cell[][], room = process.stdout.columns): string {
+  const body = rows.map((row) => row.map(cellText));
+  const lines = header.length > 0 ? [header.map(cellText), ...body] : body;
+  const count = lines.reduce((most, cells) => Math.max(most, cells.length), 0);
+  const all = Array.from({ length: count }, (_, at): Column => {
+    const title = header[at] ?? "";
+    const isMeasured = room || at < count - 1;
+    const width = isMeasured ? lines.reduce((most, cells) => Math.max(most, stringWidth(cells[at] ?? "")), 0) : 0;
+    const isCopied = COPIED.test(title) || (at === 0 && title === "CAPABILITY");
+    // Part of a time or a number would read as another one.
+    const isWhole = isCopied || body.every((cells) => /^(-$|\d[\d.:TZ-]*( of [\d.]+)?$)/.test(cells[at] ?? "-"));
+    return { at, title, width, least: isWhole ? width : Math.min(width, NARROWEST), isCopied };
+  });
+  const shown = room ? fit(all, room) : all;
+  const render = (cells: string[]): string[] =>
+    shown.map(({ at, width }, place) => {
+      const text = room ? cut(cells[at] ?? "", width) : (cells[at] ?? "");
+      return place === shown.length - 1 ? text : text + " ".repeat(width - stringWidth(text));
+    });
+  return lines.map((cells) => render(cells).join(GAP).trimEnd()).join("\n");
+}
+
+/** Drops columns until the rest can fit, then cuts the widest. */
+function fit(all: Column[], room: number): Column[] {
+  const shown = new Set(all);
+  const excess = (key: "width" | "least"): number =>
+    [...shown].reduce((sum, column) => sum + column[key] + GAP.length, -GAP.length - room);
+  const spare = SPARE.flatMap((title) => all.filter((column) => column.title === title));
+  for (const column of [...spare, ...all.toReversed().sort((a, b) => b.least - a.least)]) {
+    if (excess("least") > 0 && shown.size > 1 && !column.isCopied) shown.delete(column);
   }
-  const used = widths.reduce((sum, width) => sum + width + GAP.length, 0);
-  const room = columns ? Math.max(NARROWEST, columns - used) : Number.POSITIVE_INFINITY;
-  const fit = (cell: string, at: number): string =>
-    at < widths.length ? cell + " ".repeat((widths[at] ?? 0) - stringWidth(cell)) : cut(cell, room);
-  return lines.map((cells) => cells.map(fit).join(GAP)).join("\n");
+  const wanted = new Map([...shown].map((column) => [column, column.width]));
+  for (let most = room; most >= 0 && excess("width") > 0; most--) {
+    for (const [column, width] of wanted) {
+      if (excess("width") > 0) column.width = Math.max(column.least, Math.min(width, most));
+    }
+  }
+  return [...shown];
 }
 
 /** Prints a table, or else the remark `empty`. */
 export function printTable(header: string[], rows: Cell[][], empty = "Nothing to show."): void {
-  if (rows.length > 0) print(formatTable(header, rows));
-  else note(empty);
+  if (rows.length === 0) {
+    note(empty);
+    return;
+  }
+  const table = formatTable(header, rows);
+  print(table);
+  const titles = table.slice(0, table.indexOf("\n")).split(/ {2,}/);
+  if (titles.length < header.length) note("Some columns do not fit. Widen the terminal, or use --json or | less -S.");
 }
 
 /** Prints one thing's facts whole, leaving out the empty ones. */

@@ -7,6 +7,7 @@ import { read, within } from "./forms/fields.js";
 import { readPolicy } from "./forms/policy-form.js";
 import { nearNames } from "./names.js";
 import { formatPath, type Path, type Report } from "./path.js";
+import { reportDeadPlaceholders } from "./placeholders.js";
 import type { Declaration, LoadedFiles, SourceFile } from "./types.js";
 
 export interface LoadOptions {
@@ -56,6 +57,7 @@ export function loadFiles(files: SourceFile[], options: LoadOptions = {}): Loade
       }
       const form = readCapability(item, provider, here);
       if (!form) return;
+      reportDeadPlaceholders(form.offer, here);
       const declaration = { ...form, origin: { file: file.name, line: lineOf(path) } };
       const { capability, offer } = declaration;
       if (!local && offer.endpoint && isLocal(offer.endpoint)) {

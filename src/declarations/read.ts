@@ -32,14 +32,20 @@ export async function readSourceFiles(paths: string[]): Promise<SourceFile[]> {
       if (path === "-") files.push(decodeSource("stdin", await buffer(process.stdin)));
       else if (!(await add(path, true))) throw new UserError(`${path} holds no .yaml, .json or .jsonl file`);
     } catch (error) {
-      if (error instanceof UserError) throw error;
-      const { code, path: culprit = path } = error as NodeJS.ErrnoException;
-      throw new UserError(
-        code === "ENOENT" ? `${culprit} does not exist` : `cannot read ${culprit}: ${messageOf(error)}`,
-      );
+      throw unreadable(path, error);
     }
   }
   return files;
+}
+
+export async function readSourceFile(path: string): Promise<SourceFile> {
+  return decodeSource(path, await readFile(path).catch((error) => Promise.reject(unreadable(path, error))));
+}
+
+function unreadable(path: string, error: unknown): UserError {
+  if (error instanceof UserError) return error;
+  const { code, path: culprit = path } = error as NodeJS.ErrnoException;
+  return new UserError(code === "ENOENT" ? `${culprit} does not exist` : `cannot read ${culprit}: ${messageOf(error)}`);
 }
 
 export function decodeSource(name: string, bytes: Uint8Array): SourceFile {

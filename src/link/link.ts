@@ -1,8 +1,7 @@
-import { readFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { type Listener, listen } from "../api/listener.js";
-import { messageOf, UserError } from "../base/errors.js";
-import { decodeSource } from "../declarations/read.js";
+import { messageOf } from "../base/errors.js";
+import { readSourceFile } from "../declarations/read.js";
 import { Connection } from "../sdk/connection.js";
 import { lockDataFolder } from "../stores/embedded/data-folder.js";
 import { createLogger, type Logger } from "../telemetry/log.js";
@@ -73,7 +72,7 @@ export async function startLink({ config, dataDir, reach, port, forward, token }
     (...args) => void followSubscription({ connection, store, http, log }, ...args),
   );
   subscriptions.replace(file.subscriptions);
-  listener.serve(createFront({ tokens, outbox, upstream, callbacks, log }));
+  listener.serve(createFront({ url: listener.url, tokens, outbox, upstream, callbacks, log }));
 
   let isClosing = false;
   async function reload(): Promise<void> {
@@ -112,10 +111,7 @@ export async function startLink({ config, dataDir, reach, port, forward, token }
 }
 
 async function readLinkFile(path: string, forward: string | undefined, log: Logger): Promise<LinkFile> {
-  const bytes = await readFile(path).catch((error: NodeJS.ErrnoException) => {
-    throw new UserError(error.code === "ENOENT" ? `${path} does not exist` : `cannot read ${path}: ${error.message}`);
-  });
-  const file = loadLinkFile(decodeSource(path, bytes), forward);
+  const file = loadLinkFile(await readSourceFile(path), forward);
   for (const warning of file.warnings) log.warn(warning);
   return file;
 }

@@ -40,6 +40,8 @@ export async function backUp(folder: string, file: string): Promise<void> {
  * calls that the backup has as queued end `unknown`, since they may have run after it was taken.
  */
 export async function restore(file: string, config: Config, resumeQueue: boolean): Promise<void> {
+  if (!existsSync(file)) throw new UserError(`${file} does not exist.`);
+
   async function unpack(scratch: string): Promise<BackupExtras & { ledgerFile: string }> {
     const ledgerFile = join(scratch, "ledger.db");
     await copyFile(file, ledgerFile, constants.COPYFILE_FICLONE);
@@ -120,6 +122,9 @@ async function fill(directory: Directory, entries: BackupExtras["entries"]): Pro
 }
 
 async function inScratch(parent: string, work: (scratch: string) => Promise<void>): Promise<void> {
-  const scratch = await mkdtemp(join(parent, ".reach-"));
+  const scratch = await mkdtemp(join(parent, ".reach-")).catch((cause: NodeJS.ErrnoException) => {
+    const why = cause.code === "ENOENT" ? "it does not exist" : messageOf(cause).replace(/^\w+: |, mkdtemp .*/g, "");
+    throw new UserError(`Cannot write to the folder ${parent}: ${why}.`, { cause });
+  });
   await work(scratch).finally(() => rm(scratch, { recursive: true, force: true }));
 }

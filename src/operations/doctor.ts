@@ -7,6 +7,8 @@ import { messageOf } from "../base/errors.js";
 import { type Config, type ConfigSources, dataDirOf, loadConfig, readCertificate, readText } from "../config.js";
 import { openModel } from "../routing/model/open-model.js";
 import type { RouterOptions } from "../routing/router.js";
+import { FORMAT as DIRECTORY_FORMAT } from "../stores/embedded/directory-file.js";
+import { checkSqliteFile } from "../stores/embedded/inspect.js";
 import { openEtcdDirectory } from "../stores/etcd/directory.js";
 import { inspectPostgres, inspectSqlite, type LedgerFacts } from "../stores/ledger/inspect.js";
 import { openQdrantVectors } from "../stores/qdrant/vectors.js";
@@ -51,6 +53,7 @@ export async function* examine(
     "data folder": postgres ? undefined : [() => checkFolder(config), "Choose a writable folder with --data."],
     ledger: [
       async () => {
+        if (!postgres && existsSync(ledgerFile)) checkSqliteFile(ledgerFile);
         facts = postgres
           ? await inspectPostgres(postgres.url)
           : existsSync(ledgerFile)
@@ -60,6 +63,9 @@ export async function* examine(
       },
       postgres ? "Check REACH_POSTGRES_URL, and that the database is up." : "Restore a backup with `reach restore`.",
     ],
+    directory: etcd
+      ? undefined
+      : [async () => checkDirectory(dataDirOf(config), facts), "Restore a backup with `reach restore`."],
     etcd: etcd && [
       async () => {
         await (await openEtcdDirectory({ ...etcd, start_timeout_seconds: 5, keep_history_seconds: 0 }, log)).close();
@@ -135,7 +141,17 @@ async function checkFolder(config: Config): Promise<Verdict> {
   if (existing === folder && process.platform !== "win32" && (entry.mode & 0o022) !== 0) {
     return warning(`Other users can write to ${folder}. Run chmod 700 on it.`);
   }
-  return ok(`${folder} has ${free} free.`);
+  if (existing === folder) return ok(`${folder} has ${free} free.`);
+  return warning(`${folder} does not exist. The first start creates it, on a disk with ${free} free.`);
+}
+
+function checkDirectory(folder: string, ledger: LedgerFacts | undefined): Verdict {
+  const file = join(folder, "directory.db");
+  const format = existsSync(file) ? checkSqliteFile(file) : 0;
+  if (format > DIRECTORY_FORMAT) return problem(`It has format ${format}, from a later release. Run that release.`);
+  if (format > 0) return ok(`It has format ${format}.`);
+  if (ledger?.lastWriteAt) throw new Error(`${file} is missing or empty, though the Ledger beside it has been used`);
+  return ok("It is empty; the first start sets it up.");
 }
 
 function judgeLedger(facts: LedgerFacts | undefined): Verdict {

@@ -35,15 +35,17 @@ export function classify(thrown: unknown, url: string): Failure {
     const error = toRefusedError(cause.rawMessage, detail);
     return { error, passing: PASSING.includes(error.reason), doubtful: DOUBTFUL.includes(error.reason) };
   }
+  // Another kind of server may send JSON that holds no message.
+  const why = cause.rawMessage.trim() || `the answer gives no reason beyond its status (${Code[cause.code]})`;
   const reason = cause.rawMessage.startsWith("serialize binary") ? "invalid_request" : BARE_REFUSALS[cause.code];
-  if (reason) return final(new RefusedError(reason, cause.rawMessage));
+  if (reason) return final(new RefusedError(reason, why));
   if (cause.code === Code.Unimplemented) {
-    return final(new UnreachableError(`${url} does not answer as a Reach server: ${cause.rawMessage}`, { cause }));
+    return final(new UnreachableError(`${url} does not answer as a Reach server: ${why}`, { cause }));
   }
 
   const unsent = connectErrorOf(cause);
   if (!unsent) {
-    const error = new UnreachableError(`No answer from Reach at ${url}: ${cause.rawMessage}`, { cause });
+    const error = new UnreachableError(`No answer from Reach at ${url}: ${why}`, { cause });
     return { error, passing: true, doubtful: true };
   }
   const untrusted = /CERT|SIGNATURE/.test(unsent.code ?? "");

@@ -129,7 +129,22 @@ test("feedback waits for acceptance, and a capability can be disabled and delete
   await reach(`examples accept ${id}`);
   await reach("disable export.customers");
   expect((await reach("capabilities export.customers")).stdout).toMatch(/state +disabled[\s\S]*pull the mailing list/);
+  expect((await reach("export")).stderr).toMatch(
+    /disabled state of export.customers;.*reach backup.*\n.*accepted examples of export.customers;/,
+  );
+  expect((await reach("export parcel.track")).stderr).toBe("");
   expect((await reach("delete export.customers")).stdout).toMatch(/deleted +capability +export\.customers/);
+});
+
+test("a likely slip in a role, an agent or a param's type gets a suggestion", async () => {
+  const created = await reach("token create --agent clerk --role finanse --role finance");
+  expect(created.stderr.match(/warning.*/g)).toEqual([expect.stringMatching(/finanse \(did you mean finance\?/)]);
+  expect(await reach("budget set --agent clerc --calls 1 --per day")).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/clerc has no token.*did you mean clerk/),
+  });
+  await provide({ name: "tip", description: "Tip", input_schema: { amount: "number" } }, () => "thanks");
+  expect((await reach("invoke -c tip -p amount=19.90")).stderr).toContain("did you mean -p amount:=19.90?");
 });
 
 test("rights are explained, kept to a tenant, and revoked", async () => {

@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import stringWidth from "string-width";
 import { afterAll, expect, test, vi } from "vitest";
 import { clientOptions } from "../../src/cli/connect.js";
 import { printCsv } from "../../src/cli/csv.js";
@@ -26,6 +27,18 @@ test("a table aligns Chinese, cuts by width on screen, and cannot be steered by 
     "物流  查询包裹的物流进度，现…",
     "a b   \\u001b[2J\\u202e",
   ]);
+});
+
+test("a table fits any terminal that its ids fit, and keeps them whole", () => {
+  const id = "0b9d6f0e-3c1a-4f57-9d1e-6a2f8c7b5e41";
+  const header = ["TIME", "REQUEST ID", "CALLER", "CAPABILITY", "STATUS", "DETAIL"];
+  const rows = [["2026-01-02T03:04:05Z", id, "shop-assistant", "parcel.track", "refused", "no_match: 没有".repeat(9)]];
+  expect(formatTable(header, rows, 80).split("\n")[1]).toBe(`${id}  parcel.track  refused  no_match: 没有no_m…`);
+  for (let room = id.length; room < 250; room++) {
+    const lines = formatTable(header, rows, room).split("\n");
+    expect(Math.max(...lines.map((line) => stringWidth(line)))).toBeLessThanOrEqual(room);
+    expect(lines[1]).toContain(id);
+  }
 });
 
 test("no CSV cell is a formula or breaks its row", async () => {

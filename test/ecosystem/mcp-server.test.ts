@@ -124,6 +124,12 @@ describe.concurrent.each(ways)("revision %s over %s", (revision, way) => {
     await expect(callTool(client, "nothing")).rejects.toThrow("no tool named");
   });
 
+  test("a wrong argument and an unknown id say what to do next", async ({ expect }) => {
+    expect((await invoke({ capability: "shop.job", arguments: {} })).structuredContent.next).toContain("under params");
+    const unknown = await callTool(client, "reach_get_result", { request_id: "never-sent" });
+    expect(unknown.structuredContent.next).toContain("Check the id");
+  });
+
   test("a wait that ends gives an id to poll, and progress arrives", async ({ expect }) => {
     const job = own("slow");
     const { structuredContent: open } = await invoke({ capability: "shop.job", params: { job }, timeout_ms: 10 });

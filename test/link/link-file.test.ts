@@ -22,6 +22,33 @@ test.each([
   expect(() => load(text)).toThrow(cause);
 });
 
+const withText = (endpoint: string, more = "input_schema: { text: string }") =>
+  load(`name: a\ndescription: A\nendpoint: ${endpoint}\n${more}`);
+
+test.each([
+  ['{ type: command, argv: [echo, "{txt}"] }', /link.yaml:3: endpoint.argv\[1\] uses {txt}.*did you mean {text}/],
+  ['{ type: command, argv: [awk, "{print}"] }', /write {{print}}/],
+  ['{ type: sql, url: "sqlite:a.db", query: "select :txt" }', /:3: endpoint.query uses :txt.*did you mean :text/],
+  ['{ url: "http://127.0.0.1:1/a?q={txt}" }', /:3: endpoint.url uses {txt}.*did you mean {text}/],
+])("refuses %s, whose placeholder no call could fill", (endpoint, cause) => {
+  expect(() => withText(endpoint)).toThrow(cause);
+});
+
+test("a placeholder may be any param that is delivered, and no other", () => {
+  const echo = '{ type: command, argv: [echo, "{txt}"] }';
+  expect(() => withText(echo, "input_schema: { text: string }\naliases: { text: [txt] }")).toThrow(/alias.*{text}/);
+  expect(() => withText(echo, "forbidden_params: [txt]")).toThrow("forbids");
+  for (const file of [
+    withText(echo, ""),
+    withText(echo, "input_schema: { type: object, properties: {}, additionalProperties: true }"),
+    withText('{ type: command, argv: [echo, "{{txt}} {text}"] }'),
+    withText(`{ type: sql, url: "postgres://h/d", query: "select ':a', :text::int -- :b" }`),
+    withText('{ url: "http://127.0.0.1:1/{id}", parameters: { text: { in: path, name: id } } }'),
+  ]) {
+    expect(file.offers).toHaveLength(1);
+  }
+});
+
 test("reads mcpServers as clients and Windows save it", () => {
   const text = `\uFEFF{\r
     // Mine\r

@@ -4,6 +4,7 @@ import { createServer, connect as dial } from "node:net";
 import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { afterAll, beforeAll, describe, test } from "vitest";
+import { ReachClient } from "../../src/sdk/index.js";
 import { freePort } from "../support/ports.js";
 import { startReach, type TestReach } from "../support/reach.js";
 import { startTcpProxy } from "../support/tcp-proxy.js";
@@ -100,6 +101,15 @@ describe.concurrent("Link's outbox", () => {
     expect((await link.post("/v1/route", { capability: "note" })).body.decision).toBe("matched");
     expect((await link.get("/v1/capabilities?page_size=1")).body.capabilities).toHaveLength(1);
     expect(noted("edge")).toHaveLength(3);
+  });
+
+  test("tells an SDK that it is a Link, and names itself in its OpenAPI document", async ({ expect }) => {
+    const { agent, link, connect } = await offlineLink("misdirected");
+    const client = new ReachClient({ url: link.url, token: agent.token });
+    await expect(client.capabilities()).rejects.toThrow("This is a Link, which serves REST only");
+    await expect(client.subscribe("note")[Symbol.asyncIterator]().next()).rejects.toThrow("This is a Link");
+    await connect();
+    await expect.poll(async () => (await link.get("/openapi.json")).body.servers).toEqual([{ url: link.url }]);
   });
 
   test("refuses past its bounds, and keeps the order under a rate limit", async ({ expect }) => {

@@ -1,5 +1,5 @@
 import { execFile, spawnSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createClient } from "@connectrpc/connect";
@@ -7,6 +7,8 @@ import { createGrpcTransport } from "@connectrpc/connect-node";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { CallStatus, InvokeService } from "../../gen/reach/v1/invoke_pb.js";
 import { loadConfig } from "../../src/config.js";
+import { backUp, restore } from "../../src/operations/backup.js";
+import { examine } from "../../src/operations/doctor.js";
 import { selfSigned } from "../support/certificate.js";
 import { useNetwork } from "../support/network.js";
 import { CLI, startReach } from "../support/reach.js";
@@ -34,6 +36,38 @@ test("a port or a data folder in use gives one clear line", async () => {
     code: 1,
     lines: [expect.stringContaining("in use")],
   });
+});
+
+test("doctor finds a damaged or lost Directory and a missing folder, and changes nothing", async () => {
+  const data = join(folder, "examined");
+  const sources = { env: { REACH_MODEL: "none" }, flags: { data } };
+  async function finding(wanted: string): Promise<string | undefined> {
+    for await (const { check, verdict, message } of examine(sources, () => {})) {
+      if (check === wanted) return `${verdict}: ${message}`;
+    }
+  }
+  expect(await finding("data folder")).toMatch(/^warning: .*examined does not exist/);
+  await expect(backUp(net.reach.dataDir, join(data, "b"))).rejects.toThrow(/folder .*examined: it does not exist/);
+
+  await net.reach.agent("audited", {});
+  await backUp(net.reach.dataDir, join(folder, "b"));
+  await restore(join(folder, "b"), await loadConfig(sources), false);
+  const file = join(data, "directory.db");
+  const whole = readFileSync(file);
+  expect(await finding("directory")).toMatch(/^ok: It has format/);
+  expect(readFileSync(file).equals(whole)).toBe(true);
+  for (const [name, bytes] of Object.entries({
+    torn: Buffer.from(whole).fill(7, 4096),
+    text: "x".repeat(5000),
+    empty: "",
+  })) {
+    sources.flags.data = join(folder, name);
+    cpSync(data, sources.flags.data, { recursive: true, filter: (path) => !path.includes("directory.db") });
+    const damaged = join(sources.flags.data, "directory.db");
+    writeFileSync(damaged, bytes);
+    expect(await finding("directory")).toMatch(/^problem: .*directory.db.*reach restore/);
+    expect(readFileSync(damaged).equals(Buffer.from(bytes))).toBe(true);
+  }
 });
 
 test("the data folder and its files are private", () => {
@@ -145,6 +179,11 @@ describe("the configuration", () => {
     expect(config).toMatchObject({ host: "127.0.0.1", port: 2, routing: { model: "b", name_fallback: true } });
   });
 
+  test.each(["\n", "\r\n", "\r"])("lines may end with %j", async (end) => {
+    const config = await load(["# Ours", "port: 7555", "shutdown:", "  grace_seconds: 1.50", ""].join(end));
+    expect(config).toMatchObject({ port: 7555, shutdown: { grace_seconds: 1.5 } });
+  });
+
   test.each([
     [
       "port: 1\nrouting:\n  name_fallbak: true\n",
@@ -152,8 +191,12 @@ describe("the configuration", () => {
       /reach.yaml:3: routing.name_fallbak is not a known key \(did you mean name_fallback\?\)/,
     ],
     ["limits:\n  payload_bytes: lots\n", {}, /reach.yaml:2: limits.payload_bytes: .*number/],
-    ["port: 1\nport: 2\n", {}, /reach.yaml:2: .*unique/],
-    ["just words", {}, /reach.yaml.*object/],
+    ["port: 1\nport: 2\n", {}, /reach.yaml:2: .*"port" twice/],
+    ["port:\u00a01\n", {}, /reach.yaml:1: .*an ordinary space/],
+    ["port:\u00a01\nhost: a\n", {}, /reach.yaml:1: .*an ordinary space/],
+    ["routing:\n\u00a0\u00a0model: a\n", {}, /reach.yaml:2: .*no-break/],
+    ["```yaml\nport: 1\n```\n", {}, /reach.yaml:1: .*Markdown fence/],
+    ["port: 1\n---\nhost: a\n", {}, /reach.yaml:3: starts a second document/],
     ["", { REACH_POSTGRES_URL: "postgres://a:secret@db/reach" }, /^A cluster needs both etcd and PostgreSQL/],
     ["", { REACH_ADMIN_TOKEN: "short" }, /^REACH_ADMIN_TOKEN: admin_token: must be at least 8/],
   ])("%j with %j is refused with its place and cause", async (text, env, message) => {

@@ -1,4 +1,5 @@
 import { type Json, type JsonObject, stringifyJson } from "../../base/json.js";
+import { paramOfSlot, URL_SLOT } from "../../declarations/slots.js";
 import type { AgentEndpoint, HttpEndpoint, HttpParameter } from "../../declarations/types.js";
 import type { Delivery } from "../adapter.js";
 import { callHeaders, fixedHeaders, headerValue, isReservedHeader } from "../call-headers.js";
@@ -26,7 +27,6 @@ export interface Plan {
 
 type Written = Pick<HttpRequest, "path" | "headers" | "body">;
 
-const SLOT = /\{([^{}]+)\}/g;
 const BODILESS = new Set(["GET", "HEAD", "DELETE", "OPTIONS", "TRACE"]);
 
 export function planOf(endpoint: HttpEndpoint | AgentEndpoint): Plan {
@@ -37,10 +37,10 @@ export function planOf(endpoint: HttpEndpoint | AgentEndpoint): Plan {
   const slots = new Map<string, string>();
   let target = url.pathname + url.search;
   // The parser escapes braces in a path, so the slots are found as written and then put back.
-  for (const [slot, name = ""] of endpoint.type === "http" ? endpoint.url.matchAll(SLOT) : []) {
+  for (const [slot, name = ""] of endpoint.type === "http" ? endpoint.url.matchAll(URL_SLOT) : []) {
     const { pathname, search } = new URL(`http://host/${slot}?${slot}`);
     target = target.replaceAll(pathname.slice(1), () => slot).replaceAll(search.slice(1), () => slot);
-    const param = [...placed].find(([key, it]) => it.in === "path" && (it.name ?? key) === name)?.[0] ?? name;
+    const param = paramOfSlot(http.parameters, name);
     slots.set(name, param);
     if (!placed.has(param)) placed.set(param, { in: "path" });
   }
@@ -112,7 +112,7 @@ function place(plan: Plan, params: JsonObject): Placed {
 function fillTarget({ target, slots, placed }: Plan, params: JsonObject): string {
   if (slots.size === 0) return target;
   const fill = (template: string): string =>
-    template.replace(SLOT, (_slot, name: string) => {
+    template.replace(URL_SLOT, (_slot, name: string) => {
       const key = slots.get(name) ?? name;
       const value = Object.hasOwn(params, key) ? params[key] : undefined;
       if (value === undefined || value === null) throw new UnsendableError(`The URL needs the param ${key}.`);

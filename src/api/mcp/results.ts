@@ -14,7 +14,26 @@ const AFTER_STATUS: Partial<Record<Call["status"], string>> = {
   unknown: `It may have had its effect. Do not send it again unless that is harmless; ${TOOL.result} shows a late result.`,
 };
 
-const AFTER_REFUSAL: Partial<Record<Reason, string>> = {
+const LATER = "Nothing ran. Wait a little, for error.retry_after_ms if it is given, and call again.";
+const GIVE_UP = "Nothing ran. Tell the user; sending it again will not help.";
+
+const AFTER_REFUSAL: Record<Reason, string> = {
+  invalid_request: `Nothing ran. Correct the arguments to fit this tool's schema, and call again. ${TOOL.invoke} takes a capability's input under params.`,
+  not_found:
+    "Check the id or name against the answer that gave it. A request_id finds only your own calls that were accepted.",
+  forbidden_param: "Nothing ran. Leave out the fields listed, and call again.",
+  request_id_reused: `Nothing ran. Call again with a new request_id, or get the earlier call's result with ${TOOL.result}.`,
+  too_large: "Nothing ran. Send less.",
+  no_provider: `Nothing ran. Try later, or look for another capability with ${TOOL.search}.`,
+  index_unavailable: `Nothing ran. Try later, or call ${TOOL.invoke} with a capability's exact name.`,
+  rate_limited: LATER,
+  overloaded: LATER,
+  store_unavailable: LATER,
+  unauthenticated: GIVE_UP,
+  permission_denied: GIVE_UP,
+  budget_exceeded: GIVE_UP,
+  invalid_declaration: GIVE_UP,
+  internal: `Reach failed. Tell the user. If you sent a request_id, call ${TOOL.result} with it before sending the call again.`,
   ambiguous: `Nothing ran. Pick a candidate, or ask the user which, and call ${TOOL.invoke} with it as capability.`,
   no_match: `Nothing ran. If a candidate fits, call ${TOOL.invoke} with it as capability; else say it in other words.`,
   invalid_params: "Nothing ran. Correct the fields listed, asking the user for any value you lack, and call again.",
@@ -35,7 +54,7 @@ export function refusalResult({ domain, principal }: Exchange, refusal: Refusal)
   const denied = details.metadata?.approval_status === "denied";
   const advice = {
     input_schema: unfit ? inputSchemaOf(domain, unfit) : undefined,
-    next: denied ? undefined : AFTER_REFUSAL[reason],
+    next: denied ? GIVE_UP : AFTER_REFUSAL[reason],
   };
   return { ...jsonResult({ ...refusalJson(refusal), ...advice }), isError: true };
 }

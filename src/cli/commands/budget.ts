@@ -6,6 +6,7 @@ import { spell } from "../../sdk/decode.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { notEmpty, wholeNumber } from "../flags.js";
 import { print, printJson } from "../output.js";
+import { remarkOnAgent } from "../remarks.js";
 import { printTable, timeText } from "../table.js";
 
 interface Flags extends ClientFlags {
@@ -26,9 +27,10 @@ export function addBudgetCommand(program: Command): void {
   )
     .option("--calls <n>", "the most calls", wholeNumber)
     .option("--cost <amount>", "the most cost", amount)
-    .action((flags: Flags, command: Command) => {
+    .action(async (flags: Flags, command: Command) => {
       if (flags.calls === undefined && flags.cost === undefined) command.error("error: give --calls, --cost or both");
-      return setBudget(flags, command, "set");
+      await setBudget(flags, command, "set");
+      if (flags.agent) await remarkOnAgent(connect(flags).connection, flags.agent);
     });
 
   withBudgetFlags(

@@ -90,7 +90,10 @@ async function follow(reach: ReachClient, flags: Flags): Promise<void> {
   const wanted = { caller: flags.agent, toolId: flags.capability, status: flags.status, sessionId: flags.sessionId };
   for await (const receipt of feed) {
     if (Object.entries(wanted).some(([key, value]) => value && receipt[key as keyof Receipt] !== value)) continue;
-    await printInTurn(flags.json ? encodeValue(receiptJson(receipt)) : formatTable([], [receiptRow(receipt)]));
+    const line = flags.json
+      ? encodeValue(receiptJson(receipt))
+      : formatTable(HEADER, [receiptRow(receipt)]).replace(/^.*\n/, "");
+    await printInTurn(line);
   }
 }
 

@@ -7,9 +7,10 @@ import {
   SetEnabledResponseSchema,
 } from "../../../gen/reach/v1/registry_pb.js";
 import { messageJson } from "../../base/message-json.js";
-import { addClientCommand, type ClientFlags, collect, connect, pages } from "../connect.js";
+import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { notEmpty } from "../flags.js";
 import { neutralise, note, print, printJson } from "../output.js";
+import { listCapabilities, remarkOnExport } from "../remarks.js";
 import { printFacts, printTable, timeText } from "../table.js";
 import { printChanges } from "./apply.js";
 
@@ -32,31 +33,27 @@ export function addCapabilityCommands(program: Command): void {
   addSelecting(program, "disable", "take a capability, an offer or an instance out of use").action(setEnabled(false));
   addSelecting(program, "enable", "put it back in use, or accept a capability that is held").action(setEnabled(true));
 
-  addClientCommand(program, "export", "print the declarations that you manage, as YAML that apply takes", [
-    "reach export > backup.yaml",
-  ])
+  addClientCommand(
+    program,
+    "export",
+    "print the declarations that you manage, as YAML that apply takes; without disabled state, accepted examples or tokens, which backup keeps",
+    ["reach export > declarations.yaml"],
+  )
     .argument("[capability...]", "export only these")
     .action(async (capabilities: string[], flags: ClientFlags) => {
-      const { yaml } = await connect(flags).connection.send(
-        (rpc, call) => rpc.registry.export({ capabilities }, call),
-        {
-          timeoutMs: 0,
-        },
-      );
+      const { connection } = connect(flags);
+      const { yaml } = await connection.send((rpc, call) => rpc.registry.export({ capabilities }, call), {
+        timeoutMs: 0,
+      });
       if (flags.json) printJson({ yaml });
       else if (process.stdout.isTTY) print(yaml.trimEnd());
       else process.stdout.write(yaml);
+      await remarkOnExport(connection, yaml);
     });
 }
 
 async function list(flags: ClientFlags & { domain?: string }): Promise<void> {
-  const { connection } = connect(flags);
-  const capabilities = await collect(
-    pages(Number.POSITIVE_INFINITY, async (page) => {
-      const answer = await connection.send((rpc, call) => rpc.registry.list({ domain: flags.domain, ...page }, call));
-      return [answer.capabilities, answer.nextPageToken];
-    }),
-  );
+  const capabilities = await listCapabilities(connect(flags).connection, flags.domain);
   if (flags.json) return printJson({ capabilities: capabilities.map((each) => messageJson(CapabilitySchema, each)) });
   printTable(
     ["NAME", "STATE", "DOMAIN", "DESCRIPTION"],

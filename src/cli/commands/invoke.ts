@@ -6,7 +6,7 @@ import type { CallRequest, Receipt } from "../../sdk/types.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { EXIT } from "../failure.js";
 import { findCall } from "../find-call.js";
-import { milliseconds, notEmpty, readTarget, type TargetFlags, withTargetFlags } from "../flags.js";
+import { milliseconds, notEmpty, readTarget, suggestTypedParams, type TargetFlags, withTargetFlags } from "../flags.js";
 import { note, print, printJson } from "../output.js";
 import { receiptJson } from "../rest-json.js";
 
@@ -34,7 +34,7 @@ export function addInvokeCommands(program: Command): void {
     .option("--timeout <duration>", "how long to wait, such as 10s; the call itself goes on", milliseconds)
     .action(async (words: string[], flags: CallFlags, command: Command) => {
       const request = await readRequest(words, flags, command);
-      const receipt = await interruptible(request, connect(flags).invoke({ ...request, timeoutMs: flags.timeout }));
+      const receipt = await awaitCall(request, flags, connect(flags).invoke({ ...request, timeoutMs: flags.timeout }));
       if (flags.json) return printJson(receiptJson(receipt));
       printJson(textJson(receipt.contentJson));
       note(`${receipt.toolId} succeeded in ${receipt.elapsedMs} ms; request id ${receipt.requestId}`);
@@ -47,7 +47,7 @@ export function addInvokeCommands(program: Command): void {
     ]),
   ).action(async (words: string[], flags: CallFlags, command: Command) => {
     const request = await readRequest(words, flags, command);
-    const { receipt } = await interruptible(request, connect(flags).dispatch(request));
+    const { receipt } = await awaitCall(request, flags, connect(flags).dispatch(request));
     if (flags.json) return printJson(receiptJson(receipt));
     print(receipt.requestId);
     note(`${receipt.toolId}: ${receipt.status}. Collect it with: reach calls show ${receipt.callId} --wait 10m`);
@@ -85,13 +85,13 @@ async function readRequest(words: string[], flags: CallFlags, command: Command):
 }
 
 /** Ctrl-C ends only the wait, so the id must not be lost with it. */
-function interruptible<T>({ requestId }: CallRequest, work: Promise<T>): Promise<T> {
+function awaitCall<T>({ requestId }: CallRequest, flags: CallFlags, work: Promise<T>): Promise<T> {
   const leave = (): void => {
     note(`\nStopped waiting; the call may go on. See it with: reach calls show ${requestId}`);
     process.exit(EXIT.undecided);
   };
   process.once("SIGINT", leave);
-  return work.finally(() => process.off("SIGINT", leave));
+  return work.catch((error) => suggestTypedParams(error, flags)).finally(() => process.off("SIGINT", leave));
 }
 
 function noteUnused({ unusedParams }: Receipt): void {

@@ -5,6 +5,7 @@ import { messageJson } from "../../base/message-json.js";
 import { addClientCommand, type ClientFlags, connect, ONCE } from "../connect.js";
 import { duration, notEmpty, repeated } from "../flags.js";
 import { note, plural, print, printJson } from "../output.js";
+import { remarkOnRoles } from "../remarks.js";
 import { printTable, timeText } from "../table.js";
 
 interface CreateFlags extends ClientFlags {
@@ -34,10 +35,9 @@ export function addTokenCommand(program: Command): void {
     .action(async (flags: CreateFlags) => {
       const { agent, tenant, expiresIn, role: roles, scope: scopes, provide, host: hosts, approve } = flags;
       const request = { agent, tenant, expiresIn, grants: { roles, scopes, provide, hosts, approve } };
-      printSecret(
-        await connect(flags).connection.send((rpc, call) => rpc.admin.createToken(request, call), ONCE),
-        flags,
-      );
+      const { connection } = connect(flags);
+      printSecret(await connection.send((rpc, call) => rpc.admin.createToken(request, call), ONCE), flags);
+      await remarkOnRoles(connection, roles);
     });
 
   addClientCommand(group, "list", "list tokens, without their secrets", ["reach token list --agent shop-assistant"])

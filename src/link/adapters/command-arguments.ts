@@ -1,15 +1,13 @@
 import { basename } from "node:path";
 import { UnsendableError } from "../../adapters/outcomes.js";
 import { type JsonObject, stringifyJson } from "../../base/json.js";
-
-/** `{name}` is a param, and `{{name}}` the text `{name}`. */
-const SLOT = /\{(\{[\p{L}_][\p{L}\p{N}_-]*\})\}|(?<!\$)\{([\p{L}_][\p{L}\p{N}_-]*)\}/gu;
+import { ARGUMENT_SLOT } from "../../declarations/slots.js";
 
 /** Fills each `{param}` within its one argument. The program itself is never a param. */
 export function fillArguments(argv: string[], params: JsonObject): string[] {
   return argv.map((template, at) => {
     if (at === 0) return template;
-    const argument = template.replace(SLOT, (_slot, literal, name) => literal ?? textFor(params, name));
+    const argument = template.replace(ARGUMENT_SLOT, (_slot, literal, name) => literal ?? textFor(params, name));
     if (argument.startsWith("-") && !template.startsWith("-") && !optionsHaveEnded(argv.slice(0, at))) {
       throw new UnsendableError(
         `The value for ${template} starts with "-", so ${argv[0]} could read it as an option. ` +

@@ -2,6 +2,7 @@ import { decodePart, type HttpRequest, type HttpResponse, type HttpRoute, send }
 import { sendRefusal } from "../../api/rest/errors.js";
 import { Refusal } from "../../base/errors.js";
 import type { RestParts } from "./parts.js";
+import { REST_ONLY, RPC_PATH, refuseRpc } from "./refuse-rpc.js";
 
 /** The handler of Link's port. The routes, and the validator behind them, are loaded when first asked for. */
 export function createFront(parts: RestParts): (request: HttpRequest, response: HttpResponse) => void {
@@ -13,15 +14,14 @@ export function createFront(parts: RestParts): (request: HttpRequest, response: 
       const reach = parts.upstream.isOnline ? "online" : "offline";
       return send(response, 200, JSON.stringify({ status: "ok", reach, waiting: parts.outbox.waiting().dispatches }));
     }
+    if (RPC_PATH.test(path)) return refuseRpc(request, response);
     routes ??= import("./routes.js").then(({ linkRoutes }) => linkRoutes(parts));
     const found = (await routes).filter((one) =>
       typeof one.path === "string" ? one.path === path : one.path.test(path),
     );
     const route = found.find(({ method }) => method === request.method);
     if (route) return route.handle(request, response, path.match(route.path)?.slice(1).map(decodePart) ?? []);
-    if (found.length === 0) {
-      throw new Refusal("not_found", "Link serves only REST, under /v1/. The SDKs and the CLI talk to Reach itself.");
-    }
+    if (found.length === 0) throw new Refusal("not_found", REST_ONLY);
     const allow = found.map(({ method }) => method).join(", ");
     sendRefusal(response, new Refusal("invalid_request", `This path takes ${allow}.`), 405, { allow });
   }

@@ -6,6 +6,8 @@ import type { Outbox } from "../outbox/outbox.js";
 import type { Upstream } from "../upstream.js";
 
 export interface RestParts {
+  /** Link's own address. */
+  url: string;
   /** Any of these lets a caller act as Link's agent. */
   tokens: string[];
   outbox: Outbox;

@@ -37,11 +37,16 @@ export function linkRoutes(parts: RestParts): HttpRoute[] {
     };
   }
 
-  /** `startsCall` is the id of the call that the request may start. */
-  async function passOn(response: HttpResponse, request: UpstreamRequest, startsCall?: string): Promise<void> {
+  /** `startsCall` is the id of the call that the request may start, and `rewrite` changes the body of a 200. */
+  async function passOn(
+    response: HttpResponse,
+    request: UpstreamRequest,
+    { startsCall, rewrite }: { startsCall?: string; rewrite?(body: string): string } = {},
+  ): Promise<void> {
     const answer = await upstream.send({ ...request, signal: closedSignal(response) });
     if ("status" in answer) {
-      return send(response, answer.status, answer.body, answer.retryAfter ? { "retry-after": answer.retryAfter } : {});
+      const body = rewrite && answer.status === 200 ? rewrite(answer.body.toString()) : answer.body;
+      return send(response, answer.status, body, answer.retryAfter ? { "retry-after": answer.retryAfter } : {});
     }
     const advice = "The call may have been accepted; send it again with the same request_id.";
     const refusal =
@@ -78,7 +83,7 @@ export function linkRoutes(parts: RestParts): HttpRoute[] {
       return send(response, entry.state === "waiting" ? 202 : 424, JSON.stringify(receiptOf(entry)));
     }
     const { body, traceparent } = call;
-    await passOn(response, { method: "POST", path: "/v1/invoke", body, traceparent }, call.requestId);
+    await passOn(response, { method: "POST", path: "/v1/invoke", body, traceparent }, { startsCall: call.requestId });
   }
 
   async function getCall(request: HttpRequest, response: HttpResponse, requestId: string): Promise<void> {
@@ -116,11 +121,15 @@ export function linkRoutes(parts: RestParts): HttpRoute[] {
       const body = stringifyJson(await readJsonBody(request, LIMITS, "params"));
       await passOn(response, { method: "POST", path: "/v1/route", body, traceparent: header(request, "traceparent") });
     }),
-    ...["/v1/capabilities", "/openapi.json"].map((path) =>
-      route("GET", path, (request, response) => {
-        return passOn(response, { method: "GET", path: path + new URL(request.url ?? "", "http://link").search });
-      }),
-    ),
+    route("GET", "/v1/capabilities", (request, response) => {
+      const { search } = new URL(request.url ?? "", "http://link");
+      return passOn(response, { method: "GET", path: `/v1/capabilities${search}` });
+    }),
+    route("GET", "/openapi.json", (_, response) => {
+      // A client made from Reach's own document would go past Link, with a token that Reach does not know.
+      const asOwn = (body: string): string => JSON.stringify({ ...JSON.parse(body), servers: [{ url: parts.url }] });
+      return passOn(response, { method: "GET", path: "/openapi.json" }, { rewrite: asOwn });
+    }),
     callbackRoute(parts.callbacks),
   ];
 }

@@ -2,7 +2,7 @@ import Database from "libsql";
 import { createPrivateFile } from "./private-file.js";
 import { transact } from "./transact.js";
 
-const FORMAT = 1;
+export const FORMAT = 1;
 
 export interface StoredEntry {
   key: string;

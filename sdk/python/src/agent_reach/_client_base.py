@@ -19,7 +19,7 @@ class ClientBase:
         """Makes no connection yet, and needs no closing.
 
         Args:
-            agent_id: When given, Reach checks that the token is this agent's.
+            agent_id: Sent with `invoke`, `dispatch` and a provider's registration, and checked against the token.
             token: By default REACH_TOKEN.
             endpoint: A URL or host:port. By default REACH_URL, or else http://127.0.0.1:7400.
             ca_file: The certificates to trust, in PEM. By default REACH_CA_FILE, or else the system's.

@@ -1,9 +1,10 @@
 import type { Adapter, DeliveryControl, Outcome } from "../../../adapters/adapter.js";
 import { connectionLost, neverLeft, timedOut } from "../../../adapters/outcomes.js";
 import { until, withStop } from "../../../adapters/signals.js";
+import { type Dialect, dialectOf } from "../../../declarations/slots.js";
 import type { SqlEndpoint } from "../../../declarations/types.js";
 import { type Database, StatementError, type Transaction } from "./database.js";
-import { type Dialect, parseQuery } from "./query.js";
+import { parseQuery } from "./query.js";
 
 export function createSqlAdapter(baseDir: string): Adapter<SqlEndpoint> {
   const databases: Partial<Record<Dialect, Promise<Database>>> = {};
@@ -17,7 +18,7 @@ export function createSqlAdapter(baseDir: string): Adapter<SqlEndpoint> {
       withStop(control, async (stop) => {
         let transaction: Transaction;
         try {
-          const dialect = url.startsWith("sqlite:") ? "sqlite" : "postgres";
+          const dialect = dialectOf(url);
           const { text, names } = parseQuery(query, dialect);
           const values = names.map((name) => (Object.hasOwn(params, name) ? (params[name] ?? null) : null));
           databases[dialect] ??= open(dialect);
