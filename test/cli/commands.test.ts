@@ -2,6 +2,7 @@ import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { ReachClient } from "../../src/sdk/index.js";
+import { freePort } from "../support/ports.js";
 import { newUser, type Running } from "./run.js";
 
 const user = newUser();
@@ -145,6 +146,14 @@ test("a likely slip in a role, an agent or a param's type gets a suggestion", as
   });
   await provide({ name: "tip", description: "Tip", input_schema: { amount: "number" } }, () => "thanks");
   expect((await reach("invoke -c tip -p amount=19.90")).stderr).toContain("did you mean -p amount:=19.90?");
+});
+
+test("a peer that is not there is called a peer", async () => {
+  const added = await reach(
+    `peers add away http://127.0.0.1:${await freePort()} --token-file`,
+    file("peer.token", token),
+  );
+  expect(added.stderr).toContain("The peer away did not answer. Could not connect: ");
 });
 
 test("rights are explained, kept to a tenant, and revoked", async () => {

@@ -76,6 +76,7 @@ export async function startLink({ url, token, file = [], prepare, args = [], env
   return {
     ...link,
     ...{ folder, config, dataDir, save, setClockAhead },
+    url: `http://127.0.0.1:${port}`,
     get: (path: string, bearer?: string) => send("GET", path, undefined, bearer),
     post: (path: string, body?: unknown, bearer?: string) => send("POST", path, body, bearer),
     /** Whether the bytes of its database, free pages and log included, hold a text. */

@@ -1,7 +1,9 @@
+import { Code, ConnectError } from "@connectrpc/connect";
 import fc from "fast-check";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { expect, test } from "vitest";
 import { canonicalJson, parseJson } from "../../src/base/json.js";
+import { classify } from "../../src/sdk/failure.js";
 import { ExactNumber, parse, stringify, verifyCallerStatement } from "../../src/sdk/index.js";
 
 test("numbers come out as the plainest type that holds their value", () => {
@@ -45,4 +47,8 @@ test("a caller statement holds only for its capability, its tenant, its time and
     await expect(verifyCallerStatement(await statement, check)).rejects.toMatchObject({ reason: "invalid_statement" });
   }
   await expect(verifyCallerStatement(await sign(), { ...check, tenant: undefined as never })).rejects.toThrow("tenant");
+});
+
+test.each([Code.Unimplemented, Code.Unauthenticated, Code.Unknown])("a bare status %i still gives a reason", (code) => {
+  expect(classify(new ConnectError("", code), "http://other").error.message).toContain(`its status (${Code[code]})`);
 });
