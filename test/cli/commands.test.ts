@@ -138,13 +138,16 @@ test("feedback waits for acceptance, and a capability can be disabled and delete
 });
 
 test("a likely slip in a role, an agent or a param's type gets a suggestion", async () => {
+  await provide(
+    { name: "tip", description: "Tip", input_schema: { amount: "number" }, auth: { roles: ["finance"] } },
+    () => "thanks",
+  );
   const created = await reach("token create --agent clerk --role finanse --role finance");
   expect(created.stderr.match(/warning.*/g)).toEqual([expect.stringMatching(/finanse \(did you mean finance\?/)]);
   expect(await reach("budget set --agent clerc --calls 1 --per day")).toMatchObject({
     code: 0,
     stderr: expect.stringMatching(/clerc has no token.*did you mean clerk/),
   });
-  await provide({ name: "tip", description: "Tip", input_schema: { amount: "number" } }, () => "thanks");
   expect((await reach("invoke -c tip -p amount=19.90")).stderr).toContain("did you mean -p amount:=19.90?");
 });
 

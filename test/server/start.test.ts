@@ -1,5 +1,5 @@
 import { execFile, spawnSync } from "node:child_process";
-import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createClient } from "@connectrpc/connect";
@@ -15,7 +15,11 @@ import { CLI, startReach } from "../support/reach.js";
 import { latch } from "../support/tool.js";
 
 const folder = mkdtempSync(join(tmpdir(), "reach-start-"));
-afterAll(() => rmSync(folder, { recursive: true }));
+afterAll(() => {
+  // Here, because the disk is mounted even when a name filter skips its suite and that suite's hooks.
+  spawnSync("umount", ["-l", join(folder, "disk")]);
+  rmSync(folder, { recursive: true });
+});
 const net = useNetwork();
 
 function serve(...args: string[]): Promise<{ code: unknown; lines: string[] }> {
@@ -66,6 +70,7 @@ test("doctor finds a damaged or lost Directory and a missing folder, and changes
     const damaged = join(sources.flags.data, "directory.db");
     writeFileSync(damaged, bytes);
     expect(await finding("directory")).toMatch(/^problem: .*directory.db.*reach restore/);
+    expect(existsSync(`${damaged}-wal`)).toBe(false);
     expect(readFileSync(damaged).equals(Buffer.from(bytes))).toBe(true);
   }
 });
@@ -120,7 +125,6 @@ describe("a disk that fills up", () => {
   mkdirSync(disk);
   // Only root can make a small disk.
   const mounted = spawnSync("mount", ["-t", "tmpfs", "-o", "size=24m", "tmpfs", disk]).status === 0;
-  afterAll(() => void spawnSync("umount", ["-l", disk]));
   const filler = join(disk, "filler");
   const fill = () => expect(() => writeFileSync(filler, Buffer.alloc(25 << 20))).toThrow("ENOSPC");
 
