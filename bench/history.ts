@@ -94,6 +94,8 @@ await benchmark(async () => {
     queriesOf(full.operator, true),
     queriesOf(await full.agent("agent-5", { scopes: ["*"] }), false),
   ];
+  const counted = (await full.operator.client.rpc.report.getUsage({ days: 11 })).total?.calls;
+  if (counted !== calls) throw new Error(`The reports count ${counted} calls, and there should be ${calls}.`);
   console.log("| query | an admin's, ms: median (slowest) of 3 | an agent's |\n| --- | --- | --- |");
   for (const [name, query] of Object.entries(ofAdmin)) {
     console.log(`| ${name} | ${await timeOf(query)} | ${ofAgent[name] ? await timeOf(ofAgent[name]) : ""} |`);

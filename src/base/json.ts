@@ -49,7 +49,7 @@ function scan(text: string, maxDepth: number): [at: number, number: string][] {
   for (let at = 0; at < text.length; at++) {
     const char = text[at] as string;
     if (char === '"') {
-      for (at++; at < text.length && text[at] !== '"'; at++) if (text[at] === "\\") at++;
+      at = endOfString(text, at);
     } else if (char === "{" || char === "[") {
       if (++depth > maxDepth) throw new JsonTooDeepError(`JSON is nested more than ${maxDepth} deep`);
     } else if (char === "}" || char === "]") {
@@ -63,6 +63,16 @@ function scan(text: string, maxDepth: number): [at: number, number: string][] {
     }
   }
   return inexact;
+}
+
+/** The place of the quote that closes the string at `start`: the first with an even number of backslashes before it. */
+function endOfString(text: string, start: number): number {
+  for (let at = text.indexOf('"', start + 1); at >= 0; at = text.indexOf('"', at + 1)) {
+    let slashes = 0;
+    while (text[at - slashes - 1] === "\\") slashes++;
+    if (slashes % 2 === 0) return at;
+  }
+  return text.length;
 }
 
 /** Prints JSON, with each ExactNumber as it was written. */

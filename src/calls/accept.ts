@@ -107,7 +107,12 @@ export async function acceptCall(
       call.acceptedAt = answer.at;
       call.expiresAt = answer.at + row.expiresInMs;
       if (answer.kind === "queued" || !target) return { call, leaveGate };
-      const running: Call = { ...call, status: "running", attempt: 1, holder: slot?.holder, startedAt: answer.at };
+      // A dispatch is answered as it was accepted. Copying is costly, so an Invoke's call is changed in place.
+      const running = waits ? call : { ...call };
+      running.status = "running";
+      running.attempt = 1;
+      running.holder = slot?.holder;
+      running.startedAt = answer.at;
       const started = { call: running, caller: principal, target, intent: request.intent, params: fit.params, fitting };
       return { call, leaveGate, delivered: courier.deliver(started, leaveGate) };
     }

@@ -102,8 +102,14 @@ export class EndpointRunner {
       onAnswer?.();
       const applied = await storing;
       if (!applied || !hasEnded(applied.status)) return undefined;
-      const { status, runs, mayHaveRun, error, cost = "0", at } = applied;
-      return { ...call, status, runs, mayHaveRun, error, cost, endedAt: at, content: result.content };
+      call.status = applied.status;
+      call.runs = applied.runs;
+      call.mayHaveRun = applied.mayHaveRun;
+      call.error = applied.error;
+      call.cost = applied.cost ?? "0";
+      call.endedAt = applied.at;
+      call.content = result.content;
+      return call;
     } catch (err) {
       parts.log.error({ err, ...idsOf(call) }, "an attempt's result was not stored; its deadline will end it");
       return undefined;

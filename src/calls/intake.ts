@@ -47,7 +47,7 @@ export class Intake {
       const left = (): number => waitMs - (performance.now() - begun);
       const ended = delivered && (await within(delivered, left()));
       if (ended) return ended;
-      const known: Call = delivered ? { ...call, status: "running", attempt: 1, mayHaveRun: true } : call;
+      const known: Call = delivered ? { ...call, mayHaveRun: true } : call;
       return await awaitEnd(this.parts, known, left(), gone());
     } finally {
       leaveGate?.();

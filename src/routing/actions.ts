@@ -100,7 +100,7 @@ export function conductOf({ name, description, examples }: Texts): Conduct {
     mentioned: new Set([...does, ...mentions]),
     verbs: new Set([...termsOf(name), ...opening.slice(0, /^\w/.test(description) ? 1 : 7)]),
     declined: new Set(samples.flatMap(({ declined }) => [...declined])),
-    question: samples.some(({ question }) => question),
+    question: [described, ...samples].some(({ question }) => question),
     terms: [named, described, ...samples].some(({ terms }) => terms),
   };
 }

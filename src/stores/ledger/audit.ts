@@ -36,7 +36,7 @@ const INSERT = rowsStatement<AuditEntry & { at: number }>(
 export async function appendAudit(tx: Tx, entries: AuditEntry[]): Promise<void> {
   await tx.forRows(
     INSERT,
-    entries.map((entry) => ({ at: tx.now, ...entry })),
+    entries.map((entry) => Object.assign(entry, { at: tx.now })),
   );
 }
 

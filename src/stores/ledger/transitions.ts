@@ -95,7 +95,12 @@ export async function changeCall(tx: Tx, changes: CallChange[]): Promise<(Applie
       row &&
       nextState(
         {
-          ...row,
+          status: row.status,
+          attempt: row.attempt,
+          holder: row.holder,
+          turn: row.turn,
+          runs: row.runs,
+          expiresAt: row.expiresAt,
           mayHaveRun: row.mayHaveRun === 1,
           cancelRequested: row.cancelRequested === 1,
           plan: row.plan ? JSON.parse(row.plan) : undefined,
