@@ -161,7 +161,7 @@ const GROUPS: Record<string, (tool: string) => Promise<void>> = {
     };
     const [theirs, ours] = await compare({
       "ContextForge, tools/call, 16 at once": call(forge.url, forge.headers, "echo", PARAMS),
-      "/mcp, tools/call, 16 at once": call(`${reach.url}/mcp`, reach.headers, "invoke", {
+      "/mcp, tools/call, 16 at once": call(`${reach.url}/mcp`, reach.headers, "reach_invoke", {
         capability: "echo",
         params: PARAMS,
       }),

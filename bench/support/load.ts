@@ -107,6 +107,7 @@ export async function interleave(
     console.log(
       `| ${name} | ${Math.round(perSecond)} (${spread}) | ${p50Ms.toFixed(2)} | ${p99Ms.toFixed(2)} | ${errors} |`,
     );
+    if (!perSecond) throw new Error(`"${name}" gave no right answer, so there is nothing to compare.`);
     medians[name] = { perSecond, p50Ms, p99Ms, errors };
   }
   return medians;

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { startDaemon } from "../../test/support/daemon.js";
 import { freePort } from "../../test/support/ports.js";
 import { installOnce } from "../../test/support/programs.js";
-import { INPUT_SCHEMA, startProgram, stopLater } from "./setup.js";
+import { INPUT_SCHEMA, PARAMS, startProgram, stopLater } from "./setup.js";
 
 // The products that Reach is measured beside. They are installed into the ignored tools folder, bound to loopback and
 // kept from reporting home.
@@ -140,5 +140,8 @@ export async function startRestate(toolUrl: string): Promise<string> {
   );
   const uri = await startProgram("restate-service", (port) => [port, toolUrl, installed], { RESTATE_LOGGING: "ERROR" });
   await post(`http://${admin}/deployments`, { uri });
-  return `http://${ingress}/tool/echo`;
+  const url = `http://${ingress}/tool/echo`;
+  // It is healthy before its partitions are up, and holds calls until they are.
+  await Promise.all(Array.from({ length: 200 }, (_, n) => post(url, PARAMS, { "idempotency-key": `first-${n}` })));
+  return url;
 }

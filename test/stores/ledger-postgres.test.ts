@@ -2,7 +2,7 @@ import pg from "pg";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { SIGNAL } from "../../src/stores/ledger/call-rows.js";
 import { TOPIC } from "../../src/stores/ledger/change-log.js";
-import type { Ledger } from "../../src/stores/ledger/ledger.js";
+import { type Ledger, openLedger } from "../../src/stores/ledger/ledger.js";
 import { createPostgresDriver } from "../../src/stores/ledger/postgres-driver.js";
 import { startPostgres, type TestPostgres } from "../support/postgres.js";
 import { missing } from "../support/programs.js";
@@ -40,6 +40,23 @@ describe.skipIf(missing("postgres"))("the Ledger shared through PostgreSQL", () 
     const ledgers = await Promise.all(range(6).map(store.open));
     await Promise.all(ledgers.map((ledger, n) => ledger.acceptCall(newCall(`c${n}`))));
     expect(await store.query("select call_id from calls")).toHaveLength(6);
+  });
+
+  test("looking for a request id reads none of the caller's other calls, even with no statistics", async () => {
+    const store = await postgresStore(postgres);
+    const ledger = await openLedger(createPostgresDriver(store.url));
+    await store.query("alter table calls set (autovacuum_enabled = false)");
+    for (const batch of range(40))
+      await Promise.all(range(50).map((n) => ledger.acceptCall(newCall(`c${batch}-${n}`))));
+    // A connection reports its counts when it ends.
+    await ledger.close();
+    const counts = async () =>
+      (
+        await store.query(`
+      select n_tup_ins::int as written, idx_tup_fetch::int as fetched from pg_stat_user_tables where relid = 'calls'::regclass`)
+      )[0] as { written: number; fetched: number };
+    await expect.poll(async () => (await counts()).written).toBe(2000);
+    expect((await counts()).fetched).toBeLessThan(20_000);
   });
 
   test("request ids, claims, slots and budgets hold across replicas", async () => {

@@ -8,10 +8,12 @@ interface RequestKey {
   requestId: string;
 }
 
+// `tenant || ''` leaves calls_by_request as the only index that fits. For a caller that its statistics do not know,
+// PostgreSQL would otherwise read all of that caller's calls.
 const BY_REQUEST = rowsStatement<RequestKey>(
   { tenant: "text", caller: "text", requestId: "text" },
   `select ${CALL_COLUMNS.sql}, content from calls {and rows}
-    where tenant = :tenant and caller = :caller and request_id = :requestId`,
+    where tenant || '' = :tenant and caller = :caller and request_id = :requestId`,
 );
 
 /** The calls that exist, by `tenant/caller/requestId`. */
@@ -27,7 +29,7 @@ export async function getCall(tx: Tx, key: CallKey & { payload?: "sent" | "maske
   const where =
     "callId" in key
       ? sql`call_id = ${key.callId}`
-      : sql`tenant = ${key.tenant} and caller = ${key.caller} and request_id = ${key.requestId}`;
+      : sql`tenant || '' = ${key.tenant} and caller = ${key.caller} and request_id = ${key.requestId}`;
   const payload = { sent: sql`, payload`, masked: sql`, coalesce(masked_payload, payload) as payload` };
   const [row] = await tx.query<CallRow>(
     sql`select ${CALL_COLUMNS}, content ${key.payload ? payload[key.payload] : empty} from calls where ${where}`,
@@ -46,7 +48,7 @@ export interface CallFilter extends Page {
 
 export async function listCalls(tx: Tx, filter: CallFilter): Promise<(Call & { seq: number })[]> {
   const { tenant, caller, capability, status, sessionId, requestId } = filter;
-  const picked = requestId ? byRequestId(tenant, caller, requestId) : status === "running" ? RUNNING : undefined;
+  const picked = requestId ? byRequestId(requestId) : status === "running" ? RUNNING : undefined;
   const rare = status !== undefined && status !== "success" && status !== "running";
   const filters = {
     session_id: sessionId,
@@ -66,17 +68,7 @@ export async function listCalls(tx: Tx, filter: CallFilter): Promise<(Call & { s
 
 const RUNNING = sql`select seq from calls where status = 'running'`;
 
-/** With no caller, it makes one index look-up for each caller, in place of a scan of the tenant's calls. */
-function byRequestId(tenant: string, caller: string | undefined, requestId: string): Sql {
-  if (caller)
-    return sql`select seq from calls where tenant = ${tenant} and caller = ${caller} and request_id = ${requestId}`;
-  return sql`
-    with recursive callers(name) as (
-      select min(caller) from calls where tenant = ${tenant}
-      union all
-      select (select min(caller) from calls where tenant = ${tenant} and caller > name) from callers where name is not null)
-    select (select seq from calls where tenant = ${tenant} and caller = name and request_id = ${requestId}) from callers`;
-}
+const byRequestId = (requestId: string): Sql => sql`select seq from calls where request_id = ${requestId}`;
 
 export async function listChildren(tx: Tx, parentCallId: string): Promise<Call[]> {
   const rows = await tx.query<CallRow>(

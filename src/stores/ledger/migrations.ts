@@ -28,7 +28,7 @@ const MIGRATIONS: Migration[] = [
         masked_payload text, payload text, content text
       );
       create unique index calls_by_id on calls (call_id);
-      create unique index calls_by_request on calls (tenant, caller, request_id);
+      create unique index calls_by_request on calls (request_id, caller, tenant);
       create index calls_by_tenant on calls (tenant, seq);
       create index calls_by_caller on calls (tenant, caller, seq);
       create index calls_by_capability on calls (tenant, capability, seq, caller);
