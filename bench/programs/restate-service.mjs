@@ -3,6 +3,13 @@ import { createServer } from "node:http2";
 import { createRequire } from "node:module";
 import { Pool } from "undici";
 
+// Restate's SDK needs this, and Node 20 lacks it.
+Promise.withResolvers ??= () => {
+  const parts = {};
+  parts.promise = new Promise((resolve, reject) => Object.assign(parts, { resolve, reject }));
+  return parts;
+};
+
 const [port, toolUrl, installed] = process.argv.slice(2);
 const restate = createRequire(`${installed}/`)("@restatedev/restate-sdk");
 const pool = new Pool(toolUrl);

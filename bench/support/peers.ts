@@ -19,6 +19,7 @@ async function post(url: string, body: object, headers = {}): Promise<void> {
     method: "POST",
     headers: { "content-type": "application/json", ...headers },
     body: JSON.stringify(body),
+    signal: AbortSignal.timeout(30_000),
   });
   if (!answer.ok) throw new Error(`${url} answered ${answer.status}: ${await answer.text()}`);
 }
@@ -141,7 +142,6 @@ export async function startRestate(toolUrl: string): Promise<string> {
   const uri = await startProgram("restate-service", (port) => [port, toolUrl, installed], { RESTATE_LOGGING: "ERROR" });
   await post(`http://${admin}/deployments`, { uri });
   const url = `http://${ingress}/tool/echo`;
-  // It is healthy before its partitions are up, and holds calls until they are.
-  await Promise.all(Array.from({ length: 200 }, (_, n) => post(url, PARAMS, { "idempotency-key": `first-${n}` })));
+  await post(url, PARAMS);
   return url;
 }
