@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import pg from "pg";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { SIGNAL } from "../../src/stores/ledger/call-rows.js";
@@ -46,17 +47,17 @@ describe.skipIf(missing("postgres"))("the Ledger shared through PostgreSQL", () 
     const store = await postgresStore(postgres);
     const ledger = await openLedger(createPostgresDriver(store.url));
     await store.query("alter table calls set (autovacuum_enabled = false)");
-    for (const batch of range(40))
-      await Promise.all(range(50).map((n) => ledger.acceptCall(newCall(`c${batch}-${n}`))));
+    // Long ids make their index the larger one, which tempts the planner to take another.
+    const call = (id: string) =>
+      newCall(id, { requestId: randomUUID(), payload: `"${"x".repeat(900)}"`, start: start({ offer: id }) });
+    for (const batch of range(200)) await Promise.all(range(10).map((n) => ledger.acceptCall(call(`c${batch}-${n}`))));
     // A connection reports its counts when it ends.
     await ledger.close();
-    const counts = async () =>
-      (
-        await store.query(`
-      select n_tup_ins::int as written, idx_tup_fetch::int as fetched from pg_stat_user_tables where relid = 'calls'::regclass`)
-      )[0] as { written: number; fetched: number };
-    await expect.poll(async () => (await counts()).written).toBe(2000);
-    expect((await counts()).fetched).toBeLessThan(20_000);
+    const written = "select n_tup_ins::int as rows from pg_stat_user_tables where relid = 'calls'::regclass";
+    await expect.poll(() => store.query(written)).toEqual([{ rows: 2000 }]);
+    const read = `select sum(idx_tup_read)::int as rows from pg_stat_user_indexes
+                   where relid = 'calls'::regclass and indexrelname not in ('calls_by_offer', 'calls_by_holder')`;
+    expect((await store.query(read))[0]?.rows).toBeLessThan(20_000);
   });
 
   test("request ids, claims, slots and budgets hold across replicas", async () => {
