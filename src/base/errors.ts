@@ -42,6 +42,7 @@ export interface Candidate {
   capability: string;
   confidence: number;
   description: string;
+  effect: "read" | "write" | "destructive";
   inputSchema?: JsonObject;
   online: boolean;
   /** Whether the request's params fit; absent when it gave none. */

@@ -176,7 +176,7 @@ function decideByName(
     const record = best && callable(best.name) ? parts.catalogue.get(tenant, best.name)?.record : undefined;
     const clear =
       best && best.similarity >= FALLBACK.similarity && best.similarity - (next?.similarity ?? 0) >= FALLBACK.lead;
-    confident = Boolean(clear && record?.spec.autoRoute && !record.held);
+    confident = Boolean(clear && record && record.spec.autoRoute !== false && !record.held);
   }
   return { decision: confident ? "matched" : "no_match", matcher: "name", candidates };
 }
@@ -187,11 +187,12 @@ function describe({ catalogue, health }: CallParts, tenant: string, ranked: Rank
     if (!capability) return [];
     const live = health.usable(catalogue.targets(capability));
     const offer = live[0]?.offer ?? [...capability.offers.values()].find((one) => !one.disabled);
-    const { description } = capability.record.spec;
+    const { description, effect } = capability.record.spec;
     return {
       capability: name,
       confidence,
       description,
+      effect,
       inputSchema: offer?.spec.inputSchema,
       online: live.length > 0,
       fits,

@@ -31,7 +31,7 @@ function toToolForm({ capability, offer, heartbeatTtlSeconds, healthCheck }: Pri
     ([key, value]) => value !== (OFFER_DEFAULTS as Record<string, unknown>)[key],
   );
   return {
-    ...toKeys({ name, title, description, agent, ...texts, autoRoute: autoRoute ? undefined : false }),
+    ...toKeys({ name, title, description, agent, ...texts, autoRoute }),
     ...toKeys({ auth: toKeys({ ...access, required: access.required ? undefined : false }) }),
     ...toKeys({ ...Object.fromEntries(changed), heartbeatTtl: heartbeatTtlSeconds }),
     health_check: healthCheck && snakeKeys(healthCheck),

@@ -2,6 +2,10 @@ import type { JsonObject } from "../base/json.js";
 
 // Declarations after loading: defaults filled in, shorthand expanded, and plain enough for JSON.stringify.
 
+/** What a wrong call would cost, from least to most. */
+export const EFFECTS = ["read", "write", "destructive"] as const;
+export type Effect = (typeof EFFECTS)[number];
+
 /** The part of a declaration that the capability's owner decides. */
 export interface CapabilitySpec {
   name: string;
@@ -11,7 +15,13 @@ export interface CapabilitySpec {
   tags: string[];
   exampleQueries: string[];
   notFor: string[];
-  autoRoute: boolean;
+  /** Model-written examples. They count for ranking only, and never let a write run. */
+  writtenExamples?: string[];
+  effect: Effect;
+  /** Nothing declared the effect, so it was read from the texts. */
+  effectInferred?: true;
+  /** True lets similarity run a write, and false lets no intent run it. Absent unless the owner wrote it. */
+  autoRoute?: boolean;
   access: AccessRule;
 }
 

@@ -23,12 +23,12 @@ interface Shared {
 
 /** All of a declaration that crosses between networks. Each side applies it, so that neither has to trust the other to. */
 export function sharedPart({ capability, offer }: Shared): Shared {
-  const { name, title, description, domain, tags, exampleQueries, notFor, autoRoute } = capability;
+  const { name, title, description, domain, tags, exampleQueries, notFor, effect, autoRoute } = capability;
   const { inputSchema, outputSchema, aliases, forbiddenParams, acceptsIntent, timeoutMs, costPerCall, contextFields } =
     offer;
   const access = { required: true, roles: [] };
   return {
-    capability: { name, title, description, domain, tags, exampleQueries, notFor, autoRoute, access },
+    capability: { name, title, description, domain, tags, exampleQueries, notFor, effect, autoRoute, access },
     offer: {
       ...OFFER_DEFAULTS,
       inputSchema,

@@ -25,6 +25,8 @@ export interface CapabilityRecord {
   version: string;
   author: Authorship;
   acceptedExamples?: string[];
+  /** What `routing.assistant` wrote, with a hash of the texts that it was shown. */
+  assistantExamples?: { model: string; textsHash: string; examples: string[] };
   disabled?: boolean;
   /** Left out of routing, because it would capture another owner's examples or that could not be checked. */
   held?: "captures" | "unchecked";

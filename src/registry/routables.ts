@@ -30,6 +30,7 @@ export function toRoutable(record: CapabilityRecord, offers: Iterable<OfferRecor
   return {
     ...texts,
     exampleQueries: [...new Set([...texts.exampleQueries, ...(record.acceptedExamples ?? [])])],
+    writtenExamples: [...new Set([...(texts.writtenExamples ?? []), ...(record.assistantExamples?.examples ?? [])])],
     inputSchemas: [...new Map(schemas.map((schema) => [JSON.stringify(schema), schema])).values()],
   };
 }

@@ -54,7 +54,7 @@ export function decide(standings: Standings, query: RouteQuery, thresholds: Thre
   const mayCall = (place: Place): boolean => query.mayCall(nameOf(place));
   let decision: Decision;
   if (winner && winner.confidence >= thresholds.match_threshold && mayCall(winner)) {
-    decision = winner.contender.entry.capability.autoRoute ? "matched" : "ambiguous";
+    decision = "matched";
   } else {
     // Judged as if forbidden capabilities did not exist: they keep a call from running, but not from being proposed.
     const permitted = places.filter(mayCall);
@@ -74,8 +74,10 @@ export function decide(standings: Standings, query: RouteQuery, thresholds: Thre
   if (candidates.length < query.limit && standings.slots.length > places.length) {
     candidates.push(...alsoRan(standings, query, query.limit - candidates.length));
   }
-  if (!query.explain) return { decision, candidates };
-  return { decision, candidates, steps: explain({ standings, query, places, decision, thresholds, check }) };
+  const leader = winner && nameOf(winner);
+  const routing = { decision, candidates, leader, leaderUnlearned: leader };
+  if (!query.explain) return routing;
+  return { ...routing, steps: explain({ standings, query, places, decision, thresholds, check }) };
 }
 
 /**

@@ -17,6 +17,18 @@ export interface Fit {
   missing: number;
 }
 
+/** An intent that a caller has sent, successfully, together with a capability. */
+export interface LearnedExample {
+  intent: string;
+  capability: string;
+}
+
+/** One caller's learned examples. The list is never changed in place: a new list means new content. */
+export interface Learned {
+  caller: string;
+  examples: readonly LearnedExample[];
+}
+
 export interface RouteQuery {
   tenant: string;
   intent: string;
@@ -26,6 +38,8 @@ export interface RouteQuery {
   mayCall(capability: string): boolean;
   /** Absent when the request has no params. */
   params?: { names: string[]; fit(capability: string): Fit };
+  /** They count as examples in this query's ranking alone, each once it has been embedded in the background. */
+  learned?: Learned;
   /** The most candidates to return. */
   limit: number;
   explain?: boolean;
@@ -54,6 +68,10 @@ export interface Routing {
   matcher: string;
   /** Best first, and only those that the caller may call. */
   candidates: RankedCapability[];
+  /** The first in the whole tenant, also when the caller may not call it. It is never shown to the caller. */
+  leader?: string;
+  /** The same, with the caller's learned examples left out. */
+  leaderUnlearned?: string;
   /** Filled when the query asks to explain. */
   steps?: RoutingStep[];
 }

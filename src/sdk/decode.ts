@@ -27,8 +27,9 @@ export function toReceipt(receipt: invoke.Receipt | undefined): Receipt {
 }
 
 export function toCandidate(candidate: errors.Candidate): Candidate {
-  const { $typeName, $unknown, inputSchemaJson, ...plain } = candidate;
-  return { ...plain, inputSchema: decodeValue(inputSchemaJson) as JsonObject | undefined };
+  const { $typeName, $unknown, inputSchemaJson, effect, ...plain } = candidate;
+  const inputSchema = decodeValue(inputSchemaJson) as JsonObject | undefined;
+  return { ...plain, effect: effect as Candidate["effect"], inputSchema };
 }
 
 export function toEvent(event: Event): ReachEvent {

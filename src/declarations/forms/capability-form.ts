@@ -2,7 +2,7 @@ import { z } from "zod";
 import { isJsonObject, type Json } from "../../base/json.js";
 import { CAPABILITY_NAME } from "../names.js";
 import type { Report } from "../path.js";
-import type { CapabilitySpec, Declaration, OfferSpec } from "../types.js";
+import { type CapabilitySpec, type Declaration, EFFECTS, type OfferSpec } from "../types.js";
 import { endpoint, healthCheck } from "./endpoint-form.js";
 import { aliases, compact, count, flag, form, list, money, name, number, read, text, word } from "./fields.js";
 import { inputSchema, outputSchema } from "./schema-form.js";
@@ -50,6 +50,8 @@ const toolForm = form({
   tags: list(text).optional(),
   example_queries: list(text).optional(),
   not_for: list(text).optional(),
+  written_examples: list(text).optional(),
+  effect: z.enum(EFFECTS).optional(),
   auto_route: flag.optional(),
   auth: form({ required: flag.optional(), roles: list(word).optional(), scope: word.optional() }).optional(),
   auth_required: flag.optional(),
@@ -124,7 +126,9 @@ function toCapability(tool: Tool, report: Report): CapabilitySpec {
     tags: tool.tags ?? [],
     exampleQueries: tool.example_queries ?? [],
     notFor: tool.not_for ?? [],
-    autoRoute: tool.auto_route ?? true,
+    writtenExamples: tool.written_examples,
+    effect: tool.effect ?? "write",
+    autoRoute: tool.auto_route,
     access: compact({
       required: tool.auth?.required ?? tool.auth_required ?? true,
       roles: tool.auth?.roles ?? [],

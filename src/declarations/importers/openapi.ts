@@ -58,7 +58,7 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
       title: textIn(operation.summary),
       description: [...texts].join("\n\n") || `${method.toUpperCase()} ${path}`,
       tags: textsIn(operation.tags),
-      auto_route: operation.deprecated !== true,
+      ...(operation.deprecated === true && { auto_route: false }),
       idempotent: SAFE_METHODS.includes(method),
       input_schema: toJsonSchema(schema, { names, omit: "readOnly", files }),
       output_schema: output && toJsonSchema(output, { names, omit: "writeOnly", files: false }),
