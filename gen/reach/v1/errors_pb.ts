@@ -138,7 +138,7 @@ export type FieldProblem = Message<"reach.v1.FieldProblem"> & {
   message: string;
 
   /**
-   * The likely fix. For a missing param, a value found in the intent, which Reach never sends by itself.
+   * The likely fix. For a missing param, a value found in the intent; for an unknown param, the nearest name.
    *
    * @generated from field: string suggestion = 3;
    */
@@ -203,7 +203,8 @@ export enum Reason {
   NO_MATCH = 4,
 
   /**
-   * The router will not choose by itself. Send again with one of `candidates` as the capability.
+   * The router will not choose by itself: it is unsure, or the best candidate changes things. To confirm one of
+   * `candidates`, send the same request again, under the same request_id, with that one as the capability.
    *
    * @generated from enum value: REASON_AMBIGUOUS = 5;
    */

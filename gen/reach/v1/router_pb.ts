@@ -15,7 +15,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file reach/v1/router.proto.
  */
 export const file_reach_v1_router: GenFile = /*@__PURE__*/
-  fileDesc("ChVyZWFjaC92MS9yb3V0ZXIucHJvdG8SCHJlYWNoLnYxIrcBCgxSb3V0ZVJlcXVlc3QSDgoGaW50ZW50GAEgASgJEhwKCmNhcGFiaWxpdHkYAiABKAlCCLpIBXIDGIACEhMKC3BhcmFtc19qc29uGAMgASgJEhgKBmRvbWFpbhgEIAEoCUIIukgFcgMYgAISFgoEdGFncxgFIAMoCUIIukgFkgECEEASGgoIYXNfYWdlbnQYBiABKAlCCLpIBXIDGIACEhYKBWxpbWl0GAcgASgNQge6SAQqAhgyIm8KDVJvdXRlUmVzcG9uc2USJAoIZGVjaXNpb24YASABKA4yEi5yZWFjaC52MS5EZWNpc2lvbhIPCgdtYXRjaGVyGAIgASgJEicKCmNhbmRpZGF0ZXMYAyADKAsyEy5yZWFjaC52MS5DYW5kaWRhdGUiPwoORXhwbGFpblJlcXVlc3QSLQoFcm91dGUYASABKAsyFi5yZWFjaC52MS5Sb3V0ZVJlcXVlc3RCBrpIA8gBASJfCg9FeHBsYWluUmVzcG9uc2USJgoFcm91dGUYASABKAsyFy5yZWFjaC52MS5Sb3V0ZVJlc3BvbnNlEiQKBXN0ZXBzGAIgAygLMhUucmVhY2gudjEuUm91dGluZ1N0ZXAiZgoLUm91dGluZ1N0ZXASDAoEbmFtZRgBIAEoCRIPCgdzdW1tYXJ5GAIgASgJEhEKCXJlbWFpbmluZxgDIAEoDRIlCglzdXJ2aXZvcnMYBCADKAsyEi5yZWFjaC52MS5TdXJ2aXZvciKLAQoIU3Vydml2b3ISEgoKY2FwYWJpbGl0eRgBIAEoCRIuCgZzY29yZXMYAiADKAsyHi5yZWFjaC52MS5TdXJ2aXZvci5TY29yZXNFbnRyeRIMCgRub3RlGAMgASgJGi0KC1Njb3Jlc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAEiTQoPRmVlZGJhY2tSZXF1ZXN0EhoKBmludGVudBgBIAEoCUIKukgHcgUQARjoBxIeCgpjYXBhYmlsaXR5GAIgASgJQgq6SAdyBRABGIACIicKEEZlZWRiYWNrUmVzcG9uc2USEwoLcHJvcG9zYWxfaWQYASABKAkijwEKCFByb3Bvc2FsEgoKAmlkGAEgASgJEhIKCmNhcGFiaWxpdHkYAiABKAkSDgoGaW50ZW50GAMgASgJEhMKC3Byb3Bvc2VkX2J5GAQgASgJEg0KBWNvdW50GAUgASgNEi8KC3Byb3Bvc2VkX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCI0ChRMaXN0UHJvcG9zYWxzUmVxdWVzdBIcCgpjYXBhYmlsaXR5GAEgASgJQgi6SAVyAxiAAiI+ChVMaXN0UHJvcG9zYWxzUmVzcG9uc2USJQoJcHJvcG9zYWxzGAEgAygLMhIucmVhY2gudjEuUHJvcG9zYWwiPQoVRGVjaWRlUHJvcG9zYWxSZXF1ZXN0EhQKAmlkGAEgASgJQgi6SAVyAxiAAhIOCgZhY2NlcHQYAiABKAgiGAoWRGVjaWRlUHJvcG9zYWxSZXNwb25zZSppCghEZWNpc2lvbhIYChRERUNJU0lPTl9VTlNQRUNJRklFRBAAEhQKEERFQ0lTSU9OX01BVENIRUQQARIWChJERUNJU0lPTl9BTUJJR1VPVVMQAhIVChFERUNJU0lPTl9OT19NQVRDSBADMvMCCg1Sb3V0ZXJTZXJ2aWNlEjgKBVJvdXRlEhYucmVhY2gudjEuUm91dGVSZXF1ZXN0GhcucmVhY2gudjEuUm91dGVSZXNwb25zZRI+CgdFeHBsYWluEhgucmVhY2gudjEuRXhwbGFpblJlcXVlc3QaGS5yZWFjaC52MS5FeHBsYWluUmVzcG9uc2USQQoIRmVlZGJhY2sSGS5yZWFjaC52MS5GZWVkYmFja1JlcXVlc3QaGi5yZWFjaC52MS5GZWVkYmFja1Jlc3BvbnNlElAKDUxpc3RQcm9wb3NhbHMSHi5yZWFjaC52MS5MaXN0UHJvcG9zYWxzUmVxdWVzdBofLnJlYWNoLnYxLkxpc3RQcm9wb3NhbHNSZXNwb25zZRJTCg5EZWNpZGVQcm9wb3NhbBIfLnJlYWNoLnYxLkRlY2lkZVByb3Bvc2FsUmVxdWVzdBogLnJlYWNoLnYxLkRlY2lkZVByb3Bvc2FsUmVzcG9uc2ViBnByb3RvMw", [file_buf_validate_validate, file_google_protobuf_timestamp, file_reach_v1_errors]);
+  fileDesc("ChVyZWFjaC92MS9yb3V0ZXIucHJvdG8SCHJlYWNoLnYxIrcBCgxSb3V0ZVJlcXVlc3QSDgoGaW50ZW50GAEgASgJEhwKCmNhcGFiaWxpdHkYAiABKAlCCLpIBXIDGIACEhMKC3BhcmFtc19qc29uGAMgASgJEhgKBmRvbWFpbhgEIAEoCUIIukgFcgMYgAISFgoEdGFncxgFIAMoCUIIukgFkgECEEASGgoIYXNfYWdlbnQYBiABKAlCCLpIBXIDGIACEhYKBWxpbWl0GAcgASgNQge6SAQqAhgyIpIBCg1Sb3V0ZVJlc3BvbnNlEiQKCGRlY2lzaW9uGAEgASgOMhIucmVhY2gudjEuRGVjaXNpb24SDwoHbWF0Y2hlchgCIAEoCRInCgpjYW5kaWRhdGVzGAMgAygLMhMucmVhY2gudjEuQ2FuZGlkYXRlEhEKCWNob3Nlbl9ieRgEIAEoCRIOCgZyZWFzb24YBSABKAkiPwoORXhwbGFpblJlcXVlc3QSLQoFcm91dGUYASABKAsyFi5yZWFjaC52MS5Sb3V0ZVJlcXVlc3RCBrpIA8gBASJfCg9FeHBsYWluUmVzcG9uc2USJgoFcm91dGUYASABKAsyFy5yZWFjaC52MS5Sb3V0ZVJlc3BvbnNlEiQKBXN0ZXBzGAIgAygLMhUucmVhY2gudjEuUm91dGluZ1N0ZXAiZgoLUm91dGluZ1N0ZXASDAoEbmFtZRgBIAEoCRIPCgdzdW1tYXJ5GAIgASgJEhEKCXJlbWFpbmluZxgDIAEoDRIlCglzdXJ2aXZvcnMYBCADKAsyEi5yZWFjaC52MS5TdXJ2aXZvciKLAQoIU3Vydml2b3ISEgoKY2FwYWJpbGl0eRgBIAEoCRIuCgZzY29yZXMYAiADKAsyHi5yZWFjaC52MS5TdXJ2aXZvci5TY29yZXNFbnRyeRIMCgRub3RlGAMgASgJGi0KC1Njb3Jlc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAEiTQoPRmVlZGJhY2tSZXF1ZXN0EhoKBmludGVudBgBIAEoCUIKukgHcgUQARjoBxIeCgpjYXBhYmlsaXR5GAIgASgJQgq6SAdyBRABGIACIicKEEZlZWRiYWNrUmVzcG9uc2USEwoLcHJvcG9zYWxfaWQYASABKAkijwEKCFByb3Bvc2FsEgoKAmlkGAEgASgJEhIKCmNhcGFiaWxpdHkYAiABKAkSDgoGaW50ZW50GAMgASgJEhMKC3Byb3Bvc2VkX2J5GAQgASgJEg0KBWNvdW50GAUgASgNEi8KC3Byb3Bvc2VkX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCI0ChRMaXN0UHJvcG9zYWxzUmVxdWVzdBIcCgpjYXBhYmlsaXR5GAEgASgJQgi6SAVyAxiAAiI+ChVMaXN0UHJvcG9zYWxzUmVzcG9uc2USJQoJcHJvcG9zYWxzGAEgAygLMhIucmVhY2gudjEuUHJvcG9zYWwiPQoVRGVjaWRlUHJvcG9zYWxSZXF1ZXN0EhQKAmlkGAEgASgJQgi6SAVyAxiAAhIOCgZhY2NlcHQYAiABKAgiGAoWRGVjaWRlUHJvcG9zYWxSZXNwb25zZSJJChZEZWNpZGVQcm9wb3NhbHNSZXF1ZXN0Eh8KA2lkcxgBIAMoCUISukgPkgEMCAEQ6AciBXIDGIACEg4KBmFjY2VwdBgCIAEoCCIZChdEZWNpZGVQcm9wb3NhbHNSZXNwb25zZSKSAQoOTGVhcm5lZFdvcmRpbmcSCgoCaWQYASABKAkSDQoFYWdlbnQYAiABKAkSEgoKY2FwYWJpbGl0eRgDIAEoCRIOCgZpbnRlbnQYBCABKAkSEQoJY29udGVzdGVkGAUgASgIEi4KCmxlYXJuZWRfYXQYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIoYBChJMaXN0TGVhcm5lZFJlcXVlc3QSFwoFYWdlbnQYASABKAlCCLpIBXIDGIACEhwKCmNhcGFiaWxpdHkYAiABKAlCCLpIBXIDGIACEhsKCXBhZ2Vfc2l6ZRgDIAEoDUIIukgFKgMY6AcSHAoKcGFnZV90b2tlbhgEIAEoCUIIukgFcgMYgAQiWgoTTGlzdExlYXJuZWRSZXNwb25zZRIqCgh3b3JkaW5ncxgBIAMoCzIYLnJlYWNoLnYxLkxlYXJuZWRXb3JkaW5nEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJsChRGb3JnZXRMZWFybmVkUmVxdWVzdBIdCgNpZHMYASADKAlCELpIDZIBChDoByIFcgMYgAISFwoFYWdlbnQYAiABKAlCCLpIBXIDGIACEhwKCmNhcGFiaWxpdHkYAyABKAlCCLpIBXIDGIACIioKFUZvcmdldExlYXJuZWRSZXNwb25zZRIRCglmb3Jnb3R0ZW4YASABKA0qaQoIRGVjaXNpb24SGAoUREVDSVNJT05fVU5TUEVDSUZJRUQQABIUChBERUNJU0lPTl9NQVRDSEVEEAESFgoSREVDSVNJT05fQU1CSUdVT1VTEAISFQoRREVDSVNJT05fTk9fTUFUQ0gQAzLpBAoNUm91dGVyU2VydmljZRI4CgVSb3V0ZRIWLnJlYWNoLnYxLlJvdXRlUmVxdWVzdBoXLnJlYWNoLnYxLlJvdXRlUmVzcG9uc2USPgoHRXhwbGFpbhIYLnJlYWNoLnYxLkV4cGxhaW5SZXF1ZXN0GhkucmVhY2gudjEuRXhwbGFpblJlc3BvbnNlEkEKCEZlZWRiYWNrEhkucmVhY2gudjEuRmVlZGJhY2tSZXF1ZXN0GhoucmVhY2gudjEuRmVlZGJhY2tSZXNwb25zZRJQCg1MaXN0UHJvcG9zYWxzEh4ucmVhY2gudjEuTGlzdFByb3Bvc2Fsc1JlcXVlc3QaHy5yZWFjaC52MS5MaXN0UHJvcG9zYWxzUmVzcG9uc2USUwoORGVjaWRlUHJvcG9zYWwSHy5yZWFjaC52MS5EZWNpZGVQcm9wb3NhbFJlcXVlc3QaIC5yZWFjaC52MS5EZWNpZGVQcm9wb3NhbFJlc3BvbnNlElYKD0RlY2lkZVByb3Bvc2FscxIgLnJlYWNoLnYxLkRlY2lkZVByb3Bvc2Fsc1JlcXVlc3QaIS5yZWFjaC52MS5EZWNpZGVQcm9wb3NhbHNSZXNwb25zZRJKCgtMaXN0TGVhcm5lZBIcLnJlYWNoLnYxLkxpc3RMZWFybmVkUmVxdWVzdBodLnJlYWNoLnYxLkxpc3RMZWFybmVkUmVzcG9uc2USUAoNRm9yZ2V0TGVhcm5lZBIeLnJlYWNoLnYxLkZvcmdldExlYXJuZWRSZXF1ZXN0Gh8ucmVhY2gudjEuRm9yZ2V0TGVhcm5lZFJlc3BvbnNlYgZwcm90bzM", [file_buf_validate_validate, file_google_protobuf_timestamp, file_reach_v1_errors]);
 
 /**
  * @generated from message reach.v1.RouteRequest
@@ -100,6 +100,20 @@ export type RouteResponse = Message<"reach.v1.RouteResponse"> & {
    * @generated from field: repeated reach.v1.Candidate candidates = 3;
    */
   candidates: Candidate[];
+
+  /**
+   * For `MATCHED` by intent, what lets it run: `confidence`, `example`, `learned`, `auto_route` or `assistant`.
+   *
+   * @generated from field: string chosen_by = 4;
+   */
+  chosenBy: string;
+
+  /**
+   * For `AMBIGUOUS`, why nothing would run.
+   *
+   * @generated from field: string reason = 5;
+   */
+  reason: string;
 };
 
 /**
@@ -372,6 +386,199 @@ export const DecideProposalResponseSchema: GenMessage<DecideProposalResponse> = 
   messageDesc(file_reach_v1_router, 12);
 
 /**
+ * @generated from message reach.v1.DecideProposalsRequest
+ */
+export type DecideProposalsRequest = Message<"reach.v1.DecideProposalsRequest"> & {
+  /**
+   * @generated from field: repeated string ids = 1;
+   */
+  ids: string[];
+
+  /**
+   * False rejects them, and takes those out of use that were accepted before.
+   *
+   * @generated from field: bool accept = 2;
+   */
+  accept: boolean;
+};
+
+/**
+ * Describes the message reach.v1.DecideProposalsRequest.
+ * Use `create(DecideProposalsRequestSchema)` to create a new message.
+ */
+export const DecideProposalsRequestSchema: GenMessage<DecideProposalsRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_router, 13);
+
+/**
+ * @generated from message reach.v1.DecideProposalsResponse
+ */
+export type DecideProposalsResponse = Message<"reach.v1.DecideProposalsResponse"> & {
+};
+
+/**
+ * Describes the message reach.v1.DecideProposalsResponse.
+ * Use `create(DecideProposalsResponseSchema)` to create a new message.
+ */
+export const DecideProposalsResponseSchema: GenMessage<DecideProposalsResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_router, 14);
+
+/**
+ * An intent that an agent sent together with a capability, in a call that succeeded.
+ *
+ * @generated from message reach.v1.LearnedWording
+ */
+export type LearnedWording = Message<"reach.v1.LearnedWording"> & {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * @generated from field: string agent = 2;
+   */
+  agent: string;
+
+  /**
+   * Of the last such call.
+   *
+   * @generated from field: string capability = 3;
+   */
+  capability: string;
+
+  /**
+   * Without the call's ids, numbers, dates and addresses.
+   *
+   * @generated from field: string intent = 4;
+   */
+  intent: string;
+
+  /**
+   * The agent has also sent it with another capability, so it lets no write run.
+   *
+   * @generated from field: bool contested = 5;
+   */
+  contested: boolean;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp learned_at = 6;
+   */
+  learnedAt?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message reach.v1.LearnedWording.
+ * Use `create(LearnedWordingSchema)` to create a new message.
+ */
+export const LearnedWordingSchema: GenMessage<LearnedWording> = /*@__PURE__*/
+  messageDesc(file_reach_v1_router, 15);
+
+/**
+ * @generated from message reach.v1.ListLearnedRequest
+ */
+export type ListLearnedRequest = Message<"reach.v1.ListLearnedRequest"> & {
+  /**
+   * Each filter that is set must match.
+   *
+   * @generated from field: string agent = 1;
+   */
+  agent: string;
+
+  /**
+   * @generated from field: string capability = 2;
+   */
+  capability: string;
+
+  /**
+   * Unset: 100.
+   *
+   * @generated from field: uint32 page_size = 3;
+   */
+  pageSize: number;
+
+  /**
+   * The `next_page_token` of the page before.
+   *
+   * @generated from field: string page_token = 4;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message reach.v1.ListLearnedRequest.
+ * Use `create(ListLearnedRequestSchema)` to create a new message.
+ */
+export const ListLearnedRequestSchema: GenMessage<ListLearnedRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_router, 16);
+
+/**
+ * @generated from message reach.v1.ListLearnedResponse
+ */
+export type ListLearnedResponse = Message<"reach.v1.ListLearnedResponse"> & {
+  /**
+   * @generated from field: repeated reach.v1.LearnedWording wordings = 1;
+   */
+  wordings: LearnedWording[];
+
+  /**
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message reach.v1.ListLearnedResponse.
+ * Use `create(ListLearnedResponseSchema)` to create a new message.
+ */
+export const ListLearnedResponseSchema: GenMessage<ListLearnedResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_router, 17);
+
+/**
+ * Forgets what matches every filter that is set. At least one must be.
+ *
+ * @generated from message reach.v1.ForgetLearnedRequest
+ */
+export type ForgetLearnedRequest = Message<"reach.v1.ForgetLearnedRequest"> & {
+  /**
+   * @generated from field: repeated string ids = 1;
+   */
+  ids: string[];
+
+  /**
+   * @generated from field: string agent = 2;
+   */
+  agent: string;
+
+  /**
+   * @generated from field: string capability = 3;
+   */
+  capability: string;
+};
+
+/**
+ * Describes the message reach.v1.ForgetLearnedRequest.
+ * Use `create(ForgetLearnedRequestSchema)` to create a new message.
+ */
+export const ForgetLearnedRequestSchema: GenMessage<ForgetLearnedRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_router, 18);
+
+/**
+ * @generated from message reach.v1.ForgetLearnedResponse
+ */
+export type ForgetLearnedResponse = Message<"reach.v1.ForgetLearnedResponse"> & {
+  /**
+   * @generated from field: uint32 forgotten = 1;
+   */
+  forgotten: number;
+};
+
+/**
+ * Describes the message reach.v1.ForgetLearnedResponse.
+ * Use `create(ForgetLearnedResponseSchema)` to create a new message.
+ */
+export const ForgetLearnedResponseSchema: GenMessage<ForgetLearnedResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_router, 19);
+
+/**
  * @generated from enum reach.v1.Decision
  */
 export enum Decision {
@@ -407,7 +614,8 @@ export const DecisionSchema: GenEnum<Decision> = /*@__PURE__*/
   enumDesc(file_reach_v1_router, 0);
 
 /**
- * Chooses capabilities for intents, and learns from callers once an owner agrees.
+ * Chooses capabilities for intents. It learns from each caller for that caller alone, and for the whole tenant once an
+ * owner agrees.
  *
  * @generated from service reach.v1.RouterService
  */
@@ -462,6 +670,36 @@ export const RouterService: GenService<{
     methodKind: "unary";
     input: typeof DecideProposalRequestSchema;
     output: typeof DecideProposalResponseSchema;
+  },
+  /**
+   * As DecideProposal, for many at once. `NOT_FOUND` for any one of them decides none.
+   *
+   * @generated from rpc reach.v1.RouterService.DecideProposals
+   */
+  decideProposals: {
+    methodKind: "unary";
+    input: typeof DecideProposalsRequestSchema;
+    output: typeof DecideProposalsResponseSchema;
+  },
+  /**
+   * Lists the wordings that the router has learned, newest first: an admin's tenant's, or else the agent's own.
+   *
+   * @generated from rpc reach.v1.RouterService.ListLearned
+   */
+  listLearned: {
+    methodKind: "unary";
+    input: typeof ListLearnedRequestSchema;
+    output: typeof ListLearnedResponseSchema;
+  },
+  /**
+   * Forgets learned wordings: any of the tenant's for an admin, or else the agent's own. Repeating it changes nothing.
+   *
+   * @generated from rpc reach.v1.RouterService.ForgetLearned
+   */
+  forgetLearned: {
+    methodKind: "unary";
+    input: typeof ForgetLearnedRequestSchema;
+    output: typeof ForgetLearnedResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_reach_v1_router, 0);

@@ -5,6 +5,7 @@ import { findByRequest } from "./call-reads.js";
 import { type Call, PRIORITY } from "./call-rows.js";
 import { type Capacity, loadCapacity, type Slot } from "./capacity.js";
 import { type Backlog, LaneChanges, readBacklogs } from "./lanes.js";
+import { noteWordings, type SentWording } from "./learned.js";
 import { type Cell, rowsStatement, sql, type Tx } from "./sql.js";
 import { quotaBytes } from "./stored-bytes.js";
 
@@ -43,6 +44,8 @@ export interface NewCall {
   cost: string;
   budgets?: OwnedBudget[];
   ticket?: { id: string; paramsHash: string };
+  /** What the router learns for the caller if the call succeeds. */
+  wording?: SentWording;
   /** The AttemptPlan, as JSON text, of the offer that is likeliest to serve the call. */
   plan: string;
   start?: Start;
@@ -83,13 +86,15 @@ const INSERT = rowsStatement<Record<string, Cell | undefined>>(
     terms: "text",
     maskedPayload: "text",
     payload: "text",
+    wordingId: "text",
   },
   `insert into calls (call_id, tenant, caller, request_id, capability, session_id, parent_call_id, payload_hash,
      identity, priority, turn, holder, offer, accepted_at, deadline, expires_at, bytes, cost, charged_to, callback_url,
-     plan, terms, masked_payload, payload, status, attempt, started_at)
+     plan, terms, masked_payload, payload, wording_id, status, attempt, started_at)
    select :callId, :tenant, :caller, :requestId, :capability, :sessionId, :parentCallId, :payloadHash,
      :identity, :priority, :turn, :holder, :offer, :now, :deadline, :expiresAt, :bytes, :cost, :chargedTo, :callbackUrl,
-     :plan, :terms, :maskedPayload, :payload, case when :holder is null then 'queued' else 'running' end,
+     :plan, :terms, :maskedPayload, :payload, :wordingId,
+     case when :holder is null then 'queued' else 'running' end,
      case when :holder is null then 0 else 1 end, case when :holder is null then null else :now end
    {from rows}`,
 );
@@ -113,6 +118,7 @@ export async function acceptCall(tx: Tx, calls: NewCall[]): Promise<Acceptance[]
   const room = new QueueRoom(tx);
   const rows: Record<string, Cell | undefined>[] = [];
   const audit: AuditEntry[] = [];
+  const wordings: SentWording[] = [];
 
   async function accept(call: NewCall): Promise<Acceptance> {
     const { tenant, caller, capability, requestId, budgets, ticket } = call;
@@ -146,7 +152,9 @@ export async function acceptCall(tx: Tx, calls: NewCall[]): Promise<Acceptance[]
     row.holder = start?.slot.holder;
     row.offer = start?.slot.offer;
     row.deadline = start && tx.now + start.deadlineMs;
+    row.wordingId = call.wording?.id;
     rows.push(row);
+    if (call.wording) wordings.push(call.wording);
     const { tokenId } = call;
     audit.push({
       tenant,
@@ -173,6 +181,7 @@ export async function acceptCall(tx: Tx, calls: NewCall[]): Promise<Acceptance[]
   for (const call of calls) answers.push(await accept(call));
   await tx.forRows(INSERT, rows);
   await appendAudit(tx, audit);
+  await noteWordings(tx, wordings);
   await capacity.save();
   await accounts.save();
   await lanes.save();

@@ -12,6 +12,12 @@ export interface CallTerms {
   /** The most that the call may cost, when a budget holds that much for it. */
   maxCost?: string;
   matcher?: string;
+  /** What let the intent run this capability; absent for a call by name. */
+  chosenBy?: string;
+  /** The model that was asked. */
+  assistant?: string;
+  /** The names of the params that were taken from the intent. */
+  inferred?: string[];
   candidates?: { capability: string; confidence: number }[];
 }
 

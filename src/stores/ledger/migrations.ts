@@ -139,6 +139,21 @@ const MIGRATIONS: Migration[] = [
       create index daily_usage_by_day on daily_usage (day)`;
     },
   },
+  {
+    // An older release would run writes on a guess again, and keep none of the newer counts.
+    readableFrom: 2,
+    statements(dialect) {
+      const clustered = dialect === "sqlite" ? "without rowid" : "";
+      return `
+      alter table calls add column wording_id text;
+      create table wordings (
+        id text primary key, tenant text not null, caller text not null, first_capability text not null,
+        contested bigint not null default 0, used_at bigint not null, capability text, learned_at bigint,
+        intent text not null
+      ) ${clustered};
+      create index wordings_by_use on wordings (tenant, caller, used_at)`;
+    },
+  },
 ];
 
 export const FORMAT = MIGRATIONS.length;

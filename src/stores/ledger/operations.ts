@@ -14,6 +14,7 @@ import { appendAudit, listAudit } from "./audit.js";
 import { readBudgetUse } from "./budgets.js";
 import { getCall, listCalls, listChildren, listHeld } from "./call-reads.js";
 import { publishEvent, readChange, readChanges } from "./change-log.js";
+import { forgetLearned, listLearned, noteWordings, readLearned, readWordingUse } from "./learned.js";
 import { migrate } from "./migrations.js";
 import { answerQuestion, closeProposal, listProposals, noteQuestion, proposeExample } from "./proposals.js";
 import { claimCall, listQueuedGroups, readQueueHead, summarizeQueues } from "./queue.js";
@@ -54,6 +55,8 @@ export const WRITES = {
   noteQuestion: oneByOne(noteQuestion),
   answerQuestion,
   proposeExample: oneByOne(proposeExample),
+  noteWording: noteWordings,
+  forgetLearned: oneByOne(forgetLearned),
   closeProposal: oneByOne(closeProposal),
   sampleQueueDepths: oneByOne<void, void>(sampleQueueDepths),
   doubtOpenWork: oneByOne<void, boolean>(doubtOpenWork),
@@ -73,6 +76,7 @@ export const LOOKUPS = {
   readChange,
   nextWebhookMs,
   readBudgetUse,
+  readWordingUse,
 };
 
 /** Reads that may take a while. They have connections of their own, so they never hold up a call. */
@@ -83,6 +87,8 @@ export const SEARCHES = {
   listAudit,
   listApprovals,
   listProposals,
+  listLearned,
+  readLearned,
   listWebhooks,
   listSubscriptions,
   listQueuedGroups,

@@ -57,6 +57,7 @@ export async function trimLedger(tx: Tx, retention: Retention): Promise<boolean>
   await remove("approvals", "seq", sql`approvals where expires_at < ${cutoff}`);
   await remove("open_questions", "id", sql`open_questions where at < ${tx.now - HOUR_MS}`);
   await remove("proposals", "id", sql`proposals where proposed_at < ${auditCutoff} and status <> 'accepted'`);
+  await remove("wordings", "id", sql`wordings where used_at < ${totalsCutoff}`);
   await remove("budget_use", "account", sql`budget_use where resets_at < ${auditCutoff}`);
   const hours = sql`hourly_totals where hour < ${Math.floor(totalsCutoff / HOUR_MS)}`;
   await remove("hourly_totals", "tenant, caller, hour, status, latency_bucket", hours);

@@ -4,6 +4,7 @@ import { type HistoryEntry, SIGNAL } from "./call-rows.js";
 import { type CallEvent, type CallStatus, hasEnded, nextState, type Transition } from "./call-states.js";
 import { logReceipts, type ReceiptChange } from "./change-log.js";
 import { type Lane, LaneChanges } from "./lanes.js";
+import { learnWordings } from "./learned.js";
 import { type Cell, rowsStatement, type Tx } from "./sql.js";
 import { countBytes } from "./stored-bytes.js";
 import { addToTotals, type CountedCall } from "./totals.js";
@@ -40,6 +41,7 @@ interface Row extends Lane {
   plan: string | null;
   history: string | null;
   error: string | null;
+  wordingId: string | null;
 }
 
 const READ = rowsStatement<CallChange>(
@@ -47,7 +49,8 @@ const READ = rowsStatement<CallChange>(
   `select call_id as "callId", tenant, capability, caller, priority, turn, status, attempt, runs,
           may_have_run as "mayHaveRun", cancel_requested as "cancelRequested", holder, accepted_at as "acceptedAt",
           expires_at as "expiresAt", ended_at as "endedAt", bytes, cost, charged_to as "chargedTo",
-          case when callback_url is null then 0 else 1 end as "hasCallback", plan, history, error
+          case when callback_url is null then 0 else 1 end as "hasCallback", plan, history, error,
+          wording_id as "wordingId"
      from calls {and rows} where call_id = :callId`,
 );
 const WRITE = rowsStatement<Record<string, Cell>>(
@@ -167,6 +170,7 @@ class Effects {
   readonly #accounts: Accounts;
   readonly #counted: CountedCall[] = [];
   readonly #receipts: ReceiptChange[] = [];
+  readonly #learned: { id: string; capability: string }[] = [];
   readonly #stored: { tenant: string; bytes: number }[] = [];
 
   constructor(private readonly tx: Tx) {
@@ -192,6 +196,7 @@ class Effects {
     const reason = error?.reason;
     this.#counted.push({ tenant, caller, capability, acceptedAt, endedAt: tx.now, status, reason, cost, count: 1 });
     this.#stored.push({ tenant, bytes: row.endedAt === null ? bytes : bytes - row.bytes });
+    if (status === "success" && row.wordingId) this.#learned.push({ id: row.wordingId, capability });
     const unknownError = status === "unknown" ? error : undefined;
     this.#receipts.push({ tenant, caller, callId, unknownError, hasCallback: row.hasCallback === 1 });
   }
@@ -201,6 +206,7 @@ class Effects {
     await this.#accounts.save();
     await addToTotals(this.tx, this.#counted);
     await countBytes(this.tx, "receipts", this.#stored);
+    await learnWordings(this.tx, this.#learned);
     await logReceipts(this.tx, this.#receipts);
   }
 }
