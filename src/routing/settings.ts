@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { assistantSettings } from "./assistant/settings.js";
 
 const share = z.number().min(0).max(1);
 const address = z.url({ protocol: /^https?$/ });
@@ -50,6 +51,9 @@ export const routingSettings = z.strictObject({
     .default(60_000)
     .describe("How often stored vectors are checked against the registry, and a model that failed is tried again."),
   vector_grace_ms: z.int().min(0).default(3_600_000).describe("How long a vector that nothing uses is kept."),
+  assistant: assistantSettings
+    .optional()
+    .describe("A chat model that writes examples and judges what the router will not run. When unset, there is none."),
 });
 
 export type RoutingSettings = z.infer<typeof routingSettings>;

@@ -1,0 +1,67 @@
+import { EnvHttpProxyAgent, request } from "undici";
+import { messageIn, statusFailure } from "../../adapters/http/reply.js";
+
+const MAX_SAID = 300;
+
+/** An answer other than 200. */
+export class ApiError extends Error {
+  constructor(
+    origin: string,
+    readonly status: number,
+    /** The endpoint's own explanation. It may quote what was sent, so it stays out of `message`. */
+    readonly said: string,
+    readonly retryAfterMs: number | undefined,
+  ) {
+    super(`${origin} answered HTTP ${status}`);
+  }
+
+  /** The endpoint works, and objects to what this request holds. */
+  get refusesInput(): boolean {
+    // llama.cpp and Ollama answer 500 to a text that is too long.
+    if (this.status === 500) return /too (large|long)|context (length|size|window)/i.test(this.said);
+    return [400, 413, 422].includes(this.status);
+  }
+}
+
+/** One method of an OpenAI-compatible API. */
+export interface ApiMethod {
+  origin: string;
+  /** The answer's JSON, or `undefined` if it is none. Follows no redirect, so the key goes nowhere else. */
+  post(body: string, signal: AbortSignal): Promise<unknown>;
+  close(): Promise<void>;
+}
+
+/** `baseUrl` may already end in `path`. */
+export function connectMethod(baseUrl: string, path: string, key: string | undefined, maxBytes: number): ApiMethod {
+  const url = new URL(baseUrl);
+  const base = url.pathname.replace(/\/+$/, "");
+  url.pathname = base.endsWith(path) ? base : base + path;
+  const dispatcher = new EnvHttpProxyAgent({ maxResponseSize: maxBytes, headersTimeout: 0, bodyTimeout: 0 });
+  const secret = key?.trim();
+  const headers = { "content-type": "application/json", ...(secret && { authorization: `Bearer ${secret}` }) };
+  return {
+    origin: url.origin,
+    async post(body, signal) {
+      const response = await request(url, { dispatcher, method: "POST", headers, body, signal });
+      const json = parsed(await response.body.text());
+      if (response.statusCode === 200) return json;
+      const failure = statusFailure(response.statusCode, "", [response.headers["retry-after"]].flat()[0]);
+      const said = messageIn(json) ?? "";
+      throw new ApiError(
+        url.origin,
+        response.statusCode,
+        (secret ? said.replaceAll(secret, "[key]") : said).slice(0, MAX_SAID),
+        failure.kind === "failed" ? failure.retryAfterMs : undefined,
+      );
+    },
+    close: () => dispatcher.destroy(),
+  };
+}
+
+function parsed(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
