@@ -22,6 +22,10 @@ export class Catalogue {
     return this.slots[this.slotByName.get(name) ?? -1];
   }
 
+  slotOf(name: string): number | undefined {
+    return this.slotByName.get(name);
+  }
+
   entries(): Entry[] {
     return this.slots.filter((entry) => entry !== undefined);
   }

@@ -27,7 +27,7 @@ export function textEvidence(intent: Intent, entry: Entry, words: WordScores, co
   // Words cannot speak for a capability that is written in another script, so its meaning has to count for more.
   const foreign = Number(view.foreign);
   const examples = view.examples / (view.examples + 3);
-  const nearestText = nearest(phrase, [entry.summary, ...entry.examples]);
+  const nearestText = nearest(phrase, [entry.summary, ...entry.examples, ...entry.written, ...entry.learned]);
   return {
     meaning,
     summary,
@@ -62,7 +62,7 @@ export type Rules = {
 
 export function applyRules({ phrase }: Intent, entry: Entry, own: Evidence, intent: Evidence): Rules {
   return {
-    example: 100 * Math.max(0, nearest(phrase, entry.examples) - 0.93),
+    example: 100 * Math.max(0, nearest(phrase, [...entry.examples, ...entry.learned]) - 0.93),
     notFor:
       -25 *
       Math.max(0, nearest(phrase, entry.notFor) - Math.max(own.nearest_text as number, own.meaning as number, 0.3)),

@@ -156,6 +156,5 @@ function verdict({ decision, thresholds }: Course, best: Place | undefined): str
   }
   const standing = `${nameOf(best)} has a confidence of ${roundConfidence(best.confidence)}`;
   if (decision === "matched") return `matched: ${standing}, and ${thresholds.match_threshold} is enough to run.`;
-  if (best.confidence >= thresholds.match_threshold) return `ambiguous: ${standing}, but is only ever proposed.`;
   return `ambiguous: ${standing}, and running takes ${thresholds.match_threshold}.`;
 }

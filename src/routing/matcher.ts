@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
 import type { Vectors } from "../stores/vectors.js";
 import type { Logger } from "../telemetry/log.js";
-import { decide, type Standings, standingsOf } from "./decide.js";
+import { CallerIndex } from "./caller-index.js";
+import { decide, type Standings, standingsOf, type Thresholds } from "./decide.js";
 import { EmbeddingQueue } from "./embedding-queue.js";
 import { type Phrase, phraseOf } from "./entry.js";
 import { groupPhrases } from "./group.js";
@@ -13,8 +14,11 @@ import type { RoutingSettings } from "./settings.js";
 import { TenantIndex } from "./tenant-index.js";
 import { slices, TenantVectors } from "./tenant-vectors.js";
 import { essence } from "./texts.js";
-import type { RouteQuery, Routing } from "./types.js";
+import type { Learned, RouteQuery, Routing } from "./types.js";
 import { WITH_MODEL, WORDS_ONLY } from "./weights.js";
+
+/** Over all callers, at about 4 KB each. A caller that is dropped gets its vectors back from the store. */
+const LEARNED_IN_MEMORY = 100_000;
 
 /** Rejects when the model cannot be had. */
 export async function openMatcher(
@@ -31,6 +35,11 @@ export async function openMatcher(
 export class Matcher {
   readonly name: string;
   private readonly tenants = new Map<string, TenantIndex>();
+  private readonly callers = new LRUCache<string, { index: CallerIndex; size: number }>({
+    maxSize: LEARNED_IN_MEMORY,
+    sizeCalculation: ({ size }) => Math.min(size + 10, LEARNED_IN_MEMORY),
+    dispose: ({ index }, _, reason) => reason === "set" || void index.close(),
+  });
   private readonly intents = new LRUCache<string, Promise<Float32Array>>({ max: 10_000 });
   private readonly standings = new LRUCache<string, Standings>({
     // The router is not told when aliases change, and they bear on how params fit.
@@ -62,21 +71,59 @@ export class Matcher {
     return index;
   }
 
-  async route(query: RouteQuery): Promise<Routing> {
-    return { matcher: this.name, ...decide(await this.search(query), query, this.settings) };
+  caller(tenant: string, { caller, examples }: Learned): CallerIndex {
+    // No tenant's name has a slash, so in the store this is a space of the caller's own.
+    const space = `${tenant}/${caller}`;
+    const index =
+      this.callers.get(space)?.index ??
+      new CallerIndex(this.queue && new TenantVectors(space, this.queue, this.store, this.log), this.log);
+    this.callers.set(space, { index, size: examples.length });
+    index.follow(examples);
+    return index;
   }
 
-  async search(query: RouteQuery): Promise<Standings> {
+  async route(query: RouteQuery): Promise<Routing> {
+    return (await this.search(query))(this.settings);
+  }
+
+  /** Ranks once, and returns the decision as a function of the thresholds. */
+  async search(query: RouteQuery): Promise<(thresholds: Thresholds) => Routing> {
+    const caller = query.learned && this.caller(query.tenant, query.learned);
+    const shared = await this.standingsFor(query);
+    const own = caller?.lessons.size ? await this.standingsFor(query, caller) : undefined;
+    return (thresholds) => {
+      const routing = { matcher: this.name, ...decide(own ?? shared, query, thresholds) };
+      if (!own) return routing;
+      const { leader } = decide(shared, { ...query, limit: 0, explain: false }, thresholds);
+      return { ...routing, leaderUnlearned: leader };
+    };
+  }
+
+  private async standingsFor(query: RouteQuery, caller?: CallerIndex): Promise<Standings> {
     const index = this.tenant(query.tenant);
     if (!index.searchable) await index.whenSearchable();
     const text = essence(query.intent);
     const exclusions = excludedBy(query);
-    const narrowing = [query.tenant, index.version, query.domain, query.tags, exclusions, query.params?.names];
+    const narrowing = [
+      query.tenant,
+      index.version,
+      caller?.version,
+      query.domain,
+      query.tags,
+      exclusions,
+      query.params?.names,
+    ];
     const key = JSON.stringify(narrowing) + text;
     let standings = this.standings.get(key);
     if (!standings) {
       const search = this.embed(query.tenant, text).then((vector) =>
-        recall(index.catalogue, this.phrase(text, vector), { ...query, exclusions }, this.queue?.model),
+        recall(
+          index.catalogue,
+          this.phrase(text, vector),
+          { ...query, exclusions },
+          this.queue?.model,
+          caller?.lessons,
+        ),
       );
       this.searches.add(search);
       const shortlist = await search.finally(() => this.searches.delete(search));
@@ -106,6 +153,7 @@ export class Matcher {
   async reconcile(): Promise<void> {
     if (this.queue?.healthy === false) await this.queue.embedBulk(["ready"]);
     for (const index of this.tenants.values()) await index.reconcile(this.settings.vector_grace_ms);
+    for (const { index } of [...this.callers.values()]) await index.reconcile();
   }
 
   /** Closes once the searches under way have ended. */
@@ -115,7 +163,8 @@ export class Matcher {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...[...this.tenants.values()].map((index) => index.close()), this.queue?.close()]);
+    const indexes = [...this.tenants.values(), ...[...this.callers.values()].map(({ index }) => index)];
+    await Promise.all([...indexes.map((index) => index.close()), this.queue?.close()]);
   }
 
   private phrase(text: string, vector: Float32Array | undefined): Phrase {

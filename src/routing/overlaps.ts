@@ -9,7 +9,7 @@ const LOOK_ALIKE = 0.8;
 /** A text this close to another's example is a copy, and would contest it. */
 const COPY = 0.9;
 const NEIGHBOURS = 4;
-const COMMONEST_TERM = 200;
+const WORDS_READ = 400;
 
 /** For each of `incoming`: its nearest look-alike, and every capability whose examples it would capture. */
 export async function findOverlaps(registered: Catalogue, incoming?: Entry[]): Promise<Overlap[]> {
@@ -56,7 +56,7 @@ function captures(entry: Entry, wording: string, owner: Entry, example: Phrase):
   if (terms.length >= 3 && wording.includes(` ${terms.join(" ")} `)) return true;
   const claim = similarity(example, entry.centre);
   if (claim > 0.5 && claim > similarity(example, owner.centre)) return true;
-  return [entry.summary, ...entry.examples].some((own) => similarity(example, own) >= COPY);
+  return [entry.summary, ...entry.examples, ...entry.written].some((own) => similarity(example, own) >= COPY);
 }
 
 /** Near as a whole, or near to one of its texts: a copied example may hide among unrelated ones. */
@@ -68,8 +68,10 @@ async function neighbours(catalogue: Catalogue, entry: Entry, pace: Pace): Promi
   };
   const { sketch } = entry;
   if (sketch) take(catalogue.snapshot().map((other) => (other?.sketch ? -differingBits(sketch, other.sketch) : -1e9)));
-  for (const { text } of [entry.summary, ...entry.examples]) {
-    take(catalogue.words.all.scores(termsOf(text), COMMONEST_TERM));
+  for (const { text } of [entry.summary, ...entry.examples, ...entry.written]) {
+    const shared = catalogue.words.all.sharingRarest(termsOf(text), WORDS_READ);
+    const [slots, sharing] = [catalogue.snapshot(), [...shared.keys()]];
+    found.push(...highest([...shared.values()], NEIGHBOURS).flatMap((at) => slots[sharing[at] as number] ?? []));
     if (pace.due()) await pace.rest();
   }
   return found;

@@ -1,6 +1,6 @@
 import { type Conflict, conflictOf, readActions } from "./actions.js";
 import type { Catalogue } from "./catalogue.js";
-import { type Entry, FIELDS, type Phrase, similarity } from "./entry.js";
+import { type Entry, FIELDS, type Field, type Phrase, similarity } from "./entry.js";
 import {
   applyRules,
   type Evidence,
@@ -10,11 +10,13 @@ import {
   textEvidence,
   type WordScores,
 } from "./evidence.js";
+import { bySlot, type Lessons } from "./lessons.js";
 import type { CentredModel } from "./model/centring.js";
 import { type Narrowing, survives } from "./narrow.js";
 import { Pace } from "./pace.js";
 import type { Fit, RouteQuery } from "./types.js";
 import { highest } from "./vector-math.js";
+import { covered, type TermBag } from "./word-index.js";
 import { isEnglish, pairsOf, scriptOf, termsOf } from "./words.js";
 
 export interface Contender {
@@ -37,12 +39,13 @@ export interface Shortlist {
 const BY_TEXT = 20;
 const BY_PARAMS = 16;
 
-/** Scores the whole catalogue roughly, and gathers the evidence on the best. It is the same for every caller. */
+/** Scores the whole catalogue roughly, and gathers the evidence on the best. Only `lessons` differ by caller. */
 export async function recall(
   catalogue: Catalogue,
   phrase: Phrase,
   search: Narrowing & Pick<RouteQuery, "params">,
   model?: CentredModel,
+  lessons?: Lessons,
 ): Promise<Shortlist> {
   const pace = new Pace();
   const terms = termsOf(phrase.text);
@@ -53,9 +56,15 @@ export async function recall(
     script: scriptOf(phrase.text),
   };
   const slots = catalogue.snapshot();
+  const taught = bySlot(lessons, catalogue);
+  const bags = (field: Field): Map<number, TermBag> | undefined =>
+    field === "all" || field === "pairs"
+      ? new Map([...taught].map(([slot, { words }]) => [slot, words[field]]))
+      : undefined;
+  const entryAt = (slot: number): Entry => taught.get(slot)?.appliedTo(slots[slot] as Entry) ?? (slots[slot] as Entry);
   const fields = FIELDS.map((field) => ({
     field,
-    scores: catalogue.words[field].scores(field === "pairs" ? pairsOf(terms) : terms),
+    scores: catalogue.words[field].scores(field === "pairs" ? pairsOf(terms) : terms, bags(field)),
     best: 0,
   }));
   const all = fields[0] as (typeof fields)[number];
@@ -68,7 +77,7 @@ export async function recall(
     const entry = slots[slot];
     if (!entry || !survives(entry.capability, search)) continue;
     narrowed++;
-    rough[slot] = model ? similarity(phrase, entry.views[intent.script].centre) : 0;
+    rough[slot] = model ? similarity(phrase, entryAt(slot).views[intent.script].centre) : 0;
     for (const field of fields) field.best = Math.max(field.best, field.scores[slot] as number);
     let listed = 0;
     for (const name of names) if (entry.paramNames.has(name)) listed++;
@@ -85,11 +94,12 @@ export async function recall(
   const contenders: Contender[] = [];
   for (const slot of new Set([...highest(rough, BY_TEXT), ...highest(named, BY_PARAMS)])) {
     if (pace.due()) await pace.rest();
-    const entry = slots[slot] as Entry;
+    const entry = entryAt(slot);
     if (!catalogue.get(entry.capability.name)) continue;
     const words = Object.fromEntries(fields.map(({ field, scores, best }) => [field, { own: scores[slot], best }]));
-    const covered = catalogue.words.all.covered(terms, slot);
-    const evidence = textEvidence(intent, entry, words as WordScores, covered);
+    const learnedTerms = taught.get(slot)?.words.all.counts;
+    const share = covered(terms, (term) => learnedTerms?.has(term) || entry.terms.all.includes(term));
+    const evidence = textEvidence(intent, entry, words as WordScores, share);
     const fit = search.params?.fit(entry.capability.name);
     contenders.push({
       entry,

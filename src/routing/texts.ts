@@ -7,6 +7,7 @@ const GIST_START = 450;
 const GIST_END = 150;
 const MAX_DESCRIPTION = 2000;
 const MAX_EXAMPLES = 100;
+const MAX_WRITTEN = 32;
 const MAX_NOT_FOR = 32;
 const MAX_PARAMS = 64;
 const MAX_PARAM_TEXT = 80;
@@ -18,6 +19,7 @@ export interface Texts {
   name: string;
   description: string;
   examples: string[];
+  written: string[];
   notFor: string[];
   paramNames: string[];
   /** Each param's name, description and allowed values. */
@@ -50,14 +52,15 @@ export function textsOf(capability: Routable): Texts {
     name: gist([name, ...capability.tags].join(" ")),
     description,
     examples: ends(capability.exampleQueries, MAX_EXAMPLES).map(essence),
+    written: ends(capability.writtenExamples ?? [], MAX_WRITTEN).map(essence),
     notFor: ends(capability.notFor, MAX_NOT_FOR).map(essence),
     paramNames: [...params.keys()],
     params: [...params].map(([key, schema]) => describeParam(key, schema)),
   };
 }
 
-export function embeddedTexts({ summary, examples, notFor }: Texts): string[] {
-  return [summary, ...examples, ...notFor];
+export function embeddedTexts({ summary, examples, written, notFor }: Texts): string[] {
+  return [summary, ...examples, ...written, ...notFor];
 }
 
 /** The first, which the author wrote, and the last, which were accepted most recently. */

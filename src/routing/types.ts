@@ -96,6 +96,11 @@ export interface Router {
   update(tenant: string, name: string, capability: Routable | undefined): void;
   /** Resolves once every update so far can be routed to, or the index is known to be unavailable. */
   settled(tenant: string): Promise<void>;
+  /**
+   * Starts to embed what is new among a caller's learned examples, as a query with them would. Resolves once they are
+   * in use, or the model has failed; the next query then tries again. An empty list frees what was kept.
+   */
+  learn(tenant: string, learned: Learned): Promise<void>;
   /** Throws the refusal `index_unavailable` when it cannot search. */
   route(query: RouteQuery): Promise<Routing>;
   /** For each of `incoming` (by default, all): its nearest look-alike, and each capability whose examples it captures. */

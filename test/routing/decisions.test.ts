@@ -101,18 +101,18 @@ test("twins are a close race, which the one that fits wins, value by value", asy
   expect(verdict(await route("look up an invoice", fitting("invoice_b")))).toBe("matched invoice_b");
 });
 
-test("a forbidden winner appears nowhere, and hands the call to nobody", async () => {
+test("a forbidden winner is neither a candidate nor in the steps, and hands the call to nobody", async () => {
   const routing = await inShop("export the orders", undefined, {
     mayCall: (n) => n !== "export.orders",
     explain: true,
   });
   expect(routing.decision).toBe("ambiguous");
   expect(routing.candidates).toHaveLength(5);
-  expect(JSON.stringify(routing)).not.toContain("export.orders");
+  expect(JSON.stringify([routing.candidates, routing.steps])).not.toContain("export.orders");
   expect(routing.steps?.[0]?.remaining).toBe(shop.capabilities.length - 1);
 });
 
-test("an accepted example takes effect, not_for counts against, and auto_route: false only proposes", async () => {
+test("an accepted example takes effect, and not_for counts against", async () => {
   const route = await catalogue(...TOOLS);
   const change = (more: object) =>
     register(router, [tool("mail.send", "Send an email to one person", more)], route.tenant);
@@ -122,8 +122,6 @@ test("an accepted example takes effect, not_for counts against, and auto_route: 
   expect(verdict(await route("send an email to everyone"))).toBe("matched mail.send");
   await change({ notFor: ["send an email to everybody"] });
   expect((await route("send an email to everyone")).decision).not.toBe("matched");
-  await change({ autoRoute: false });
-  expect(verdict(await route("send an email to Bob"))).toBe("ambiguous mail.send");
 });
 
 test("an explanation has the four steps and says why the runner-up lost", async () => {

@@ -13,7 +13,7 @@ import { createLogger } from "../../src/telemetry/log.js";
 export const newFolder = () => mkdtempSync(join(tmpdir(), "reach-routing-"));
 
 export function tool(name: string, description: string, more: Partial<Routable> = {}): Routable {
-  return { name, description, tags: [], exampleQueries: [], notFor: [], autoRoute: true, inputSchemas: [], ...more };
+  return { name, description, tags: [], exampleQueries: [], notFor: [], effect: "read", inputSchemas: [], ...more };
 }
 
 export function ask(intent: string, more: Partial<RouteQuery> = {}): RouteQuery {

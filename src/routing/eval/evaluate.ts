@@ -1,5 +1,4 @@
 import type { Logger } from "../../telemetry/log.js";
-import { decide } from "../decide.js";
 import { openMatcher } from "../matcher.js";
 import type { OnDownload } from "../model/files.js";
 import type { RoutingSettings } from "../settings.js";
@@ -42,10 +41,10 @@ export async function evaluate(set: LabelledSet, options: EvalOptions): Promise<
     for (const labelled of set.queries) {
       const query = set.toRouteQuery(labelled);
       const started = performance.now();
-      const standings = await matcher.search(query);
+      const decide = await matcher.search(query);
       const outcome = {
         ...labelled,
-        routing: decide(standings, query, settings),
+        routing: decide(settings),
         elapsedMs: performance.now() - started,
       };
       outcomes.push(outcome);
@@ -53,7 +52,7 @@ export async function evaluate(set: LabelledSet, options: EvalOptions): Promise<
       if (targetPrecision !== undefined) {
         decideAgain.push((match_threshold) => ({
           ...outcome,
-          routing: decide(standings, query, { ...settings, match_threshold }),
+          routing: decide({ ...settings, match_threshold }),
         }));
       }
       onProgress?.("Routing", outcomes.length, set.queries.length);
