@@ -25,13 +25,13 @@ function toYaml(form: object): string {
 }
 
 function toToolForm({ capability, offer, heartbeatTtlSeconds, healthCheck }: Printable): object {
-  const { name, title, description, autoRoute, access, ...texts } = capability;
+  const { name, title, description, effect, effectInferred, autoRoute, access, ...texts } = capability;
   const { agent, inputSchema, outputSchema, endpoint, ...settings } = offer;
   const changed = Object.entries(settings).filter(
     ([key, value]) => value !== (OFFER_DEFAULTS as Record<string, unknown>)[key],
   );
   return {
-    ...toKeys({ name, title, description, agent, ...texts, autoRoute }),
+    ...toKeys({ name, title, description, effect: effectInferred ? undefined : effect, agent, ...texts, autoRoute }),
     ...toKeys({ auth: toKeys({ ...access, required: access.required ? undefined : false }) }),
     ...toKeys({ ...Object.fromEntries(changed), heartbeatTtl: heartbeatTtlSeconds }),
     health_check: healthCheck && snakeKeys(healthCheck),

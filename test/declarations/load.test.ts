@@ -84,7 +84,8 @@ describe("the forms", () => {
             tags: [],
             exampleQueries: [],
             notFor: [],
-            autoRoute: true,
+            effect: "read",
+            effectInferred: true,
             access: { required: true, roles: [] },
           },
           offer: {

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { isJsonObject, type Json } from "../../base/json.js";
+import { inferEffect } from "../effect.js";
 import { CAPABILITY_NAME } from "../names.js";
 import type { Report } from "../path.js";
 import { type CapabilitySpec, type Declaration, EFFECTS, type OfferSpec } from "../types.js";
 import { endpoint, healthCheck } from "./endpoint-form.js";
-import { aliases, compact, count, flag, form, list, money, name, number, read, text, word } from "./fields.js";
+import { aliases, choice, compact, count, flag, form, list, money, name, number, read, text, word } from "./fields.js";
 import { inputSchema, outputSchema } from "./schema-form.js";
 
 export const OFFER_DEFAULTS = {
@@ -51,7 +52,7 @@ const toolForm = form({
   example_queries: list(text).optional(),
   not_for: list(text).optional(),
   written_examples: list(text).optional(),
-  effect: z.enum(EFFECTS).optional(),
+  effect: choice(EFFECTS).optional(),
   auto_route: flag.optional(),
   auth: form({ required: flag.optional(), roles: list(word).optional(), scope: word.optional() }).optional(),
   auth_required: flag.optional(),
@@ -118,16 +119,16 @@ function toCapability(tool: Tool, report: Report): CapabilitySpec {
   const id = tool.tool_id ?? tool.name;
   if (id === undefined) report(["name"], "is required");
   else read(name, id, (_path, message) => report(["name"], message, fixName(id)));
+  const texts = { name: id ?? "", title: tool.title ?? (tool.tool_id && tool.name), description: tool.description };
   return compact({
-    name: id ?? "",
-    title: tool.title ?? (tool.tool_id && tool.name),
-    description: tool.description,
+    ...texts,
     domain: tool.domain,
     tags: tool.tags ?? [],
     exampleQueries: tool.example_queries ?? [],
     notFor: tool.not_for ?? [],
-    writtenExamples: tool.written_examples,
-    effect: tool.effect ?? "write",
+    writtenExamples: tool.written_examples?.length ? tool.written_examples : undefined,
+    effect: tool.effect ?? inferEffect(texts, tool.endpoint),
+    effectInferred: tool.effect ? undefined : true,
     autoRoute: tool.auto_route,
     access: compact({
       required: tool.auth?.required ?? tool.auth_required ?? true,

@@ -2,7 +2,7 @@ import type { Client } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { UserError } from "../../base/errors.js";
 import { isJsonObject, type Json, type JsonObject } from "../../base/json.js";
-import type { McpEndpoint } from "../types.js";
+import type { Effect, McpEndpoint } from "../types.js";
 import {
   type Imported,
   type ImportOptions,
@@ -72,11 +72,19 @@ function toForm(tool: JsonObject, { endpoint }: McpImportOptions): ToolForm {
     name,
     title,
     description: textIn(tool.description) ?? title ?? name,
+    effect: effectOfHints(annotations),
     input_schema: asJsonSchema(tool.inputSchema),
     output_schema: asJsonSchema(tool.outputSchema),
     idempotent: annotations.readOnlyHint === true,
     endpoint: { ...endpoint, type: "mcp", tool: name },
   };
+}
+
+/** Absent where the hints say nothing. MCP gives `destructiveHint` no meaning on a tool that is read-only. */
+function effectOfHints({ readOnlyHint, destructiveHint }: JsonObject): Effect | undefined {
+  if (readOnlyHint === true) return "read";
+  if (destructiveHint === true) return "destructive";
+  return readOnlyHint === false ? "write" : undefined;
 }
 
 /** Keeps a schema that does not say `type: object` from being read as shorthand. */

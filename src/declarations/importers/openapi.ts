@@ -1,5 +1,6 @@
 import { UserError } from "../../base/errors.js";
 import type { Json, JsonObject } from "../../base/json.js";
+import { effectOfMethod } from "../effect.js";
 import { fixName } from "../forms/capability-form.js";
 import { isNumber } from "../numbers.js";
 import {
@@ -52,11 +53,15 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
     const output = options.outputSchemas ? outputOf(operation) : undefined;
     const files = contentType?.startsWith("multipart/") ?? false;
     const texts = new Set([textIn(operation.summary), textIn(operation.description)].filter(Boolean));
-    return {
-      needs: security.unmet,
+    const wording = {
       name: nameOf(source, usedNames),
       title: textIn(operation.summary),
       description: [...texts].join("\n\n") || `${method.toUpperCase()} ${path}`,
+    };
+    return {
+      needs: security.unmet,
+      ...wording,
+      effect: effectOfMethod(method, wording),
       tags: textsIn(operation.tags),
       ...(operation.deprecated === true && { auto_route: false }),
       idempotent: SAFE_METHODS.includes(method),
