@@ -5,9 +5,14 @@ import { Judge, type Judgement } from "./judge.js";
 import type { JudgeRequest } from "./judge-question.js";
 import type { AssistantSettings } from "./settings.js";
 
+export interface Connection {
+  settings: AssistantSettings;
+  chat: Chat;
+}
+
 /** The chat model that `routing.assistant` names. While none is named, it contacts nothing. */
 export class Assistant {
-  #active: { settings: AssistantSettings; chat: Chat; judge: Judge } | undefined;
+  #active: (Connection & { judge: Judge }) | undefined;
 
   constructor(
     settings: AssistantSettings | undefined,
@@ -26,7 +31,8 @@ export class Assistant {
     return this.#active?.settings.confirm_writes ?? false;
   }
 
-  get connection(): { settings: AssistantSettings; chat: Chat } | undefined {
+  /** Another object after each change of the settings. */
+  get connection(): Connection | undefined {
     return this.#active;
   }
 

@@ -19,11 +19,18 @@ export interface Question {
   /** All that callers and owners wrote. It is sent as one JSON document, apart from the instructions. */
   data: object;
   answerSchema: JsonObject;
+  temperature: number;
   timeoutMs: number;
 }
 
 /** The endpoint works, but this question got no usable answer. The message never quotes the model. */
 export class BadAnswer extends Error {}
+
+/** A failure with the endpoint's own explanation. That may quote the question, so it is not for callers' requests. */
+export function explained(error: unknown): string {
+  const answer = [error, (error as Error).cause].find((one) => one instanceof ApiError);
+  return answer?.said ? `${messageOf(error)}: ${answer.said}` : messageOf(error);
+}
 
 /** Asks a chat model for JSON objects, and keeps track of when its endpoint should be left alone. */
 export class Chat {
@@ -70,12 +77,13 @@ export class Chat {
   }
 
   /** Not every endpoint takes a schema, a temperature or `max_tokens`. The first form that one accepts is kept. */
-  async #post({ instructions, data, answerSchema }: Question, signal: AbortSignal): Promise<unknown> {
+  async #post(question: Question, signal: AbortSignal): Promise<unknown> {
+    const { instructions, data, answerSchema, temperature } = question;
     const messages = [
       { role: "system", content: instructions },
       { role: "user", content: stringifyJson(data) },
     ];
-    const steady = { temperature: 0, max_tokens: MAX_TOKENS };
+    const steady = { temperature, max_tokens: MAX_TOKENS };
     const forms = [
       { ...steady, response_format: { type: "json_schema", json_schema: { name: "answer", schema: answerSchema } } },
       steady,

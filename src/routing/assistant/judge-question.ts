@@ -74,6 +74,7 @@ export function judgeQuestion({ intent, params, candidates }: JudgeRequest): Jud
   };
   return {
     instructions: INSTRUCTIONS,
+    temperature: 0,
     data: { request: { intent, params }, candidates: shown },
     answerSchema: {
       type: "object",
