@@ -41,6 +41,7 @@ import { Courier } from "./calls/courier.js";
 import { Dispatcher } from "./calls/dispatcher.js";
 import { Health } from "./calls/health.js";
 import { Intake } from "./calls/intake.js";
+import { Learning } from "./calls/learning.js";
 import type { CallParts } from "./calls/parts.js";
 import { startQueueReview, startSweeper } from "./calls/sweeper.js";
 import { startWebhookSender } from "./calls/webhook-sender.js";
@@ -148,6 +149,9 @@ async function assemble(
   setMaxListeners(0, draining.signal, halted.signal);
   const guard = createAddressGuard({ forbidden: storeUrls(config) });
   const keys = await openKeys(directory);
+  const catalogue = new Catalogue(directory, rights);
+  const learning = new Learning(ledger, router, keys, catalogue);
+  closeLater(() => learning.stop());
   const parts: CallParts = {
     directory,
     ledger,
@@ -160,7 +164,8 @@ async function assemble(
     limits,
     tracing,
     log,
-    catalogue: new Catalogue(directory, rights),
+    catalogue,
+    learning,
     authenticator: new Authenticator(rights, directory, oidc, access.max_staleness_seconds * 1000),
     rateLimit: createRateLimit(rights, access),
     consent: new Consent(ledger, keys),

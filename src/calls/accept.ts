@@ -10,6 +10,7 @@ import type { Acceptance, NewCall } from "../stores/ledger/accept.js";
 import { type Call, PRIORITY } from "../stores/ledger/call-rows.js";
 import { GRACE_MS, planFor } from "./attempt.js";
 import type { Courier } from "./courier.js";
+import { sentWording } from "./feedback.js";
 import { maskParams, type OfferFit } from "./fit.js";
 import type { Gate } from "./gate.js";
 import type { CallParts } from "./parts.js";
@@ -135,12 +136,13 @@ export async function acceptCall(
 
 /** The call as it will be while queued, and the row that asks the Ledger for it. */
 function draft(
-  { rights, limits, consent }: CallParts,
+  parts: CallParts,
   { principal, request, requestId, payloadHash, priority }: Submission,
-  { capability, routing, basis, fits, sessionId, contextRef }: Prepared,
+  { capability, routing, basis, fits, inferred, sessionId, contextRef }: Prepared,
   parent: Call | undefined,
   traceparent: string,
 ): { call: Call; row: NewCall } {
+  const { rights, limits, consent } = parts;
   const { tenant, agent: caller, identity, tokenId } = principal;
   const { intent, params, parentCallId } = request;
   const budgets = [...rights.budgets(tenant, caller), ...rights.budgets(tenant, "")];
@@ -148,7 +150,7 @@ function draft(
   const cost = fits.map(({ offer }) => offer.spec.costPerCall).reduce((a, b) => (toNanos(b) > toNanos(a) ? b : a));
   const ticket = fits.some(({ offer }) => offer.spec.requiresTicket) ? request.ticket : undefined;
   const masked = maskParams(capability, rights.policy(tenant), params);
-  const payload = stringifyJson({ intent, params });
+  const payload = stringifyJson({ intent, params, inferred });
   const terms = {
     traceparent,
     depth: parent ? (parent.terms.depth ?? 0) + 1 : request.depth,
@@ -157,6 +159,8 @@ function draft(
     ticket,
     maxCost: budgets.some((budget) => budget.cost !== undefined) ? cost : undefined,
     matcher: routing?.matcher,
+    chosenBy: routing?.chosenBy,
+    inferred: inferred && Object.keys(inferred),
     candidates: routing?.candidates.map((one) => ({
       capability: one.capability,
       confidence: Math.round(one.confidence * 1e4) / 1e4,
@@ -207,10 +211,13 @@ function draft(
       callbackUrl: request.callbackUrl,
       terms: JSON.stringify(terms),
       payload,
-      maskedPayload: masked && stringifyJson({ intent, params: masked }),
+      maskedPayload: masked && stringifyJson({ intent, params: masked, inferred }),
       bytes: Buffer.byteLength(payload),
       budgets: budgets.length > 0 ? budgets : undefined,
       ticket: ticket === undefined ? undefined : { id: ticket, paramsHash: consent.hashParams(params ?? {}) },
+      // A wording that has just served again must not be the next to be forgotten.
+      wording:
+        !routing || routing.chosenBy === "learned" ? sentWording(parts, principal, capability, request) : undefined,
       plan: "",
       queueLimits: { calls: limits.queued_calls, bytes: limits.tenant_stored_bytes },
     },

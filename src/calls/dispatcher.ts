@@ -7,7 +7,7 @@ import type { Slot } from "../stores/ledger/capacity.js";
 import type { Place, QueueHead } from "../stores/ledger/queue.js";
 import { GRACE_MS, mayServe, payloadOf, planFor, type Started, unreached } from "./attempt.js";
 import type { Courier } from "./courier.js";
-import { fitOffers, type OfferFit, requireFit } from "./fit.js";
+import { type OfferFit, requireFit } from "./fit.js";
 import { cheapest } from "./health.js";
 import type { CallParts } from "./parts.js";
 import { countTransition } from "./results.js";
@@ -191,9 +191,7 @@ export class Dispatcher {
     const payload = payloadOf(call);
     let fits: OfferFit[];
     try {
-      fits = requireFit(capability.name, fitOffers(capability, policy, payload)).filter(({ offer }) =>
-        mayServe(offer, call),
-      );
+      fits = requireFit(capability, policy, payload).filter(({ offer }) => mayServe(offer, call));
       for (const { params } of fits) checkArgumentRules(policy, caller, capability.name, params);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;

@@ -1,16 +1,18 @@
 import { hash } from "node:crypto";
 import { denial, judgeCall, type Principal, requireAdmin } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
-import { managesCapability } from "../registry/catalogue.js";
+import { type Capability, managesCapability } from "../registry/catalogue.js";
 import { editCapability, visibleCapability } from "../registry/manage.js";
 import { REGISTRY_KEY } from "../registry/records.js";
 import { toRoutable } from "../registry/routables.js";
 import type { Routing } from "../routing/types.js";
+import { valuesOf } from "../routing/wording.js";
+import type { SentWording } from "../stores/ledger/learned.js";
 import type { NewProposal, Proposal } from "../stores/ledger/proposals.js";
+import { MAX_EXAMPLE_CHARS } from "./learning.js";
 import type { CallParts } from "./parts.js";
 import type { Wanted } from "./request.js";
 
-const MAX_EXAMPLE_CHARS = 1000;
 const MAX_ACCEPTED = 200;
 
 const idOf = (...parts: string[]): string => hash("sha256", parts.join("\n")).slice(0, 20);
@@ -33,10 +35,24 @@ export async function noteQuestion(
   await ledger.noteQuestion({ id: idOf(tenant, agent, intent), candidates }).catch(() => {});
 }
 
-export function notePick({ ledger }: CallParts, principal: Principal, { intent, capability }: Wanted): void {
-  if (!intent || !capability || intent.length > MAX_EXAMPLE_CHARS) return;
-  const questionId = idOf(principal.tenant, principal.agent, intent);
-  ledger.answerQuestion({ questionId, proposal: proposalOf(principal, capability, intent) }).catch(() => {});
+/** What a request that names this capability teaches, if it has an intent. */
+export function sentWording(
+  { learning }: CallParts,
+  principal: Principal,
+  capability: Capability,
+  { intent, params }: Wanted,
+): SentWording | undefined {
+  return intent === undefined ? undefined : learning.wording(principal, capability.name, intent, valuesOf(params));
+}
+
+/** Proposes the caller's pick as an example, without the values that were this one call's. */
+export function notePick(parts: CallParts, principal: Principal, wanted: Wanted): void {
+  const capability = wanted.intent && wanted.capability && parts.catalogue.get(principal.tenant, wanted.capability);
+  const wording = capability && sentWording(parts, principal, capability, wanted);
+  if (!wording) return;
+  const questionId = idOf(principal.tenant, principal.agent, wanted.intent as string);
+  const proposal = proposalOf(principal, wording.capability, wording.intent);
+  parts.ledger.answerQuestion({ questionId, proposal }).catch(() => {});
 }
 
 export async function propose(parts: CallParts, principal: Principal, intent: string, name: string): Promise<string> {
@@ -52,7 +68,7 @@ export async function propose(parts: CallParts, principal: Principal, intent: st
 export async function listProposals(
   parts: CallParts,
   principal: Principal,
-  filter: { id?: string; capability?: string },
+  filter: { ids?: string[]; capability?: string },
 ): Promise<Proposal[]> {
   const proposals = await parts.ledger.listProposals({ tenant: principal.tenant, ...filter });
   const mayDecide = ({ capability }: Proposal): boolean => {
@@ -62,40 +78,52 @@ export async function listProposals(
   return proposals.filter(mayDecide).slice(0, 1000);
 }
 
-export async function decideProposal(
+/** Decides all or, if one of them cannot be decided, none. */
+export async function decideProposals(
   parts: CallParts,
   principal: Principal,
-  id: string,
+  ids: string[],
   accept: boolean,
 ): Promise<void> {
   const { catalogue, index } = parts;
   const { tenant } = principal;
-  const [proposal] = id ? await listProposals(parts, principal, { id }) : [];
-  if (!proposal) throw new Refusal("not_found", `No proposal that ${principal.agent} may decide has the id ${id}.`);
-  const { capability: name, intent } = proposal;
-  const examplesAfter = (before: string[] = []): string[] => [
-    ...before.filter((one) => one !== intent),
-    ...(accept ? [intent] : []),
-  ];
+  const proposals = await listProposals(parts, principal, { ids });
+  const unknown = ids.find((id) => !proposals.some((proposal) => proposal.id === id));
+  if (unknown !== undefined)
+    throw new Refusal("not_found", `No proposal that ${principal.agent} may decide has the id ${unknown}.`);
+  const names = [...new Set(proposals.map(({ capability }) => capability))];
+  function examplesAfter(name: string, before: string[] = []): string[] {
+    const intents = proposals.flatMap(({ capability, intent }) => (capability === name ? intent : []));
+    return accept ? [...new Set([...before, ...intents])] : before.filter((one) => !intents.includes(one));
+  }
 
   if (accept) {
-    const { record, offers } = visibleCapability(catalogue, principal, name);
-    const acceptedExamples = examplesAfter(record.acceptedExamples);
-    if (acceptedExamples.length > MAX_ACCEPTED)
-      throw new Refusal("too_large", `A capability takes ${MAX_ACCEPTED} accepted examples.`);
-    const routable = toRoutable({ ...record, acceptedExamples }, offers.values());
-    await index.prepare(tenant, [routable]);
-    const captures = (await index.overlaps(tenant, [routable])).some(
-      ({ other, capturedExamples }) =>
-        capturedExamples.length > 0 && catalogue.get(tenant, other)?.record.owner !== record.owner,
+    const routables = names.map((name) => {
+      const { record, offers } = visibleCapability(catalogue, principal, name);
+      const acceptedExamples = examplesAfter(name, record.acceptedExamples);
+      if (acceptedExamples.length > MAX_ACCEPTED)
+        throw new Refusal(
+          "too_large",
+          `A capability takes ${MAX_ACCEPTED} accepted examples, and ${name} would have ${acceptedExamples.length}.`,
+        );
+      return toRoutable({ ...record, acceptedExamples }, offers.values());
+    });
+    await index.prepare(tenant, routables);
+    const ownerOf = (name: string): string | undefined => catalogue.get(tenant, name)?.record.owner;
+    const captures = (await index.overlaps(tenant, routables)).some(
+      ({ capability, other, capturedExamples }) =>
+        capturedExamples.length > 0 && ownerOf(other) !== ownerOf(capability),
     );
     if (captures) requireAdmin(principal, "accept an example that would capture another owner's");
   }
-  await editCapability(parts, principal, name, (plan, { record }) => {
-    if (accept === (record.acceptedExamples ?? []).includes(intent)) return;
-    plan.record = { ...record, acceptedExamples: examplesAfter(record.acceptedExamples) };
-    plan.dirty.add(REGISTRY_KEY.capability(tenant, name));
-    plan.changes.push({ kind: "capability", name, action: "updated", fields: ["accepted_examples"] });
-  });
-  await parts.ledger.closeProposal({ id, accepted: accept });
+  for (const name of names) {
+    await editCapability(parts, principal, name, (plan, { record }) => {
+      const acceptedExamples = examplesAfter(name, record.acceptedExamples);
+      if (acceptedExamples.length === (record.acceptedExamples?.length ?? 0)) return;
+      plan.record = { ...record, acceptedExamples };
+      plan.dirty.add(REGISTRY_KEY.capability(tenant, name));
+      plan.changes.push({ kind: "capability", name, action: "updated", fields: ["accepted_examples"] });
+    });
+  }
+  await parts.ledger.closeProposals({ ids, accepted: accept });
 }

@@ -24,7 +24,10 @@ function checkerOf(offer: Offer, { aliases }: Policy): ParamsChecker {
   return cached.checker;
 }
 
-export function fitOffer(offer: Offer, policy: Policy, { intent, params }: Payload): OfferFit {
+const MOST_NAMED = 20;
+
+export function fitOffer(offer: Offer, policy: Policy, { intent, params: sent, inferred }: Payload): OfferFit {
+  const params = inferred ? { ...inferred, ...sent } : sent;
   if (acceptsIntent(offer.spec) && intent && (!params || Object.keys(params).length === 0)) {
     return { offer, params: {}, unused: [], renamed: {}, forbidden: [], problems: [], used: 0, missing: 0 };
   }
@@ -37,11 +40,49 @@ export function fitOffer(offer: Offer, policy: Policy, { intent, params }: Paylo
 export function fitOffers(capability: Capability, policy: Policy, payload: Payload): OfferFit[] {
   const fits: OfferFit[] = [];
   for (const offer of capability.offers.values()) if (!offer.disabled) fits.push(fitOffer(offer, policy, payload));
-  return fits.sort((a, b) => a.problems.length - b.problems.length || b.used - a.used);
+  return fits.sort(bestFirst);
+}
+
+function bestFirst(a: OfferFit, b: OfferFit): number {
+  return a.problems.length - b.problems.length || b.used - a.used;
+}
+
+/** What a write would drop may be the very param that makes it harmless, such as `dryRun` for `dry_run`. */
+function refuseUnused({ offer, unused, problems }: OfferFit, policy: Policy): void {
+  const refused = unused.slice(0, MOST_NAMED).map((field) => ({
+    field,
+    message: "is not a param of this capability, and a write drops none",
+    suggestion: checkerOf(offer, policy).nearestParam(field),
+  }));
+  problems.unshift(...refused);
+}
+
+/** Required params of a read, taken from the intent. `undefined` when there are none to take. */
+export function inferParams(
+  capability: Capability,
+  policy: Policy,
+  { intent, params }: Payload,
+): JsonObject | undefined {
+  if (!intent || capability.record.spec.effect !== "read") return undefined;
+  const [best] = fitOffers(capability, policy, { params });
+  const inferred = best?.missing ? checkerOf(best.offer, policy).infer(best, intent) : {};
+  return Object.keys(inferred).length > 0 ? inferred : undefined;
 }
 
 /** The offers that can take the params. Throws if there is none, or if any offer forbids one of the fields. */
-export function requireFit(name: string, fits: OfferFit[]): OfferFit[] {
+export function requireFit(capability: Capability, policy: Policy, payload: Payload): OfferFit[] {
+  const { name, record } = capability;
+  const reads = record.spec.effect === "read";
+  // A read may have become a write while its call was queued.
+  const fits = fitOffers(
+    capability,
+    policy,
+    reads || !payload.inferred ? payload : { ...payload, inferred: undefined },
+  );
+  if (!reads) {
+    for (const fit of fits) refuseUnused(fit, policy);
+    fits.sort(bestFirst);
+  }
   const forbidden = fits.find((fit) => fit.forbidden.length > 0)?.forbidden;
   if (forbidden) {
     const fields = forbidden.map((field) => ({ field, message: "is forbidden" }));

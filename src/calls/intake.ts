@@ -9,17 +9,17 @@ import { type Span, traceIdOf } from "../telemetry/tracing.js";
 import { type Accepted, acceptCall, type Submission } from "./accept.js";
 import { GRACE_MS } from "./attempt.js";
 import type { Courier } from "./courier.js";
-import { notePick } from "./feedback.js";
+import { notePick, sentWording } from "./feedback.js";
 import { Gate } from "./gate.js";
 import type { CallParts } from "./parts.js";
 import { findParent, prepareCall } from "./prepare.js";
 import { awaitEnd, reveal } from "./receipts.js";
 import { type CallRequest, checkAgentId, checkIds, checkWanted, hashRequest } from "./request.js";
+import { MAX_STORED_INTENT, repeatsCall } from "./resend.js";
 
 /** How many refusals of one agent are stored; the rest of a flood is only counted. */
 const STORED_REFUSALS = { rate: 20, burst: 200 };
 const STORED_FLOOD_REFUSALS = { rate: 1, burst: 5 };
-const MAX_STORED_INTENT = 2000;
 
 /** Gives the signal that aborts when the client has gone. It is made only for a call that has to wait in the Ledger. */
 export type ClientGone = () => AbortSignal;
@@ -149,7 +149,7 @@ export class Intake {
           throw error;
         }));
       const { call, resend } = accepted;
-      if (resend && call.payloadHash !== submission.payloadHash) {
+      if (resend && !(await repeatsCall(parts, submission, call))) {
         throw new Refusal(
           "request_id_reused",
           `The request_id ${requestId} was already used for another payload. Give each call its own.`,
@@ -203,9 +203,14 @@ export class Intake {
       traceId,
       details: { ...details, candidates },
     };
-    await this.parts.ledger
-      .recordRefusal({ tenant, caller, tokenId, requestId, capability, reason, body })
-      .catch(() => {});
+    const { catalogue, ledger } = this.parts;
+    // Even a refused send shows that the caller means this capability by these words.
+    const named = !flood && request.capability !== undefined && catalogue.get(tenant, request.capability);
+    const wording = named && sentWording(this.parts, principal, named, request);
+    await Promise.allSettled([
+      ledger.recordRefusal({ tenant, caller, tokenId, requestId, capability, reason, body }),
+      wording && ledger.noteWording(wording),
+    ]);
   }
 }
 

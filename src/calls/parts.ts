@@ -9,6 +9,7 @@ import type { Logger } from "../telemetry/log.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import type { Tracing } from "../telemetry/tracing.js";
 import type { Health } from "./health.js";
+import type { Learning } from "./learning.js";
 
 /** What the operations on calls work with. */
 export interface CallParts extends RegistryParts {
@@ -19,6 +20,7 @@ export interface CallParts extends RegistryParts {
   keys: Keys;
   contexts: Contexts;
   health: Health;
+  learning: Learning;
   metrics: Metrics;
   tracing: Tracing;
   log: Logger;

@@ -1,12 +1,14 @@
 import { checkArgumentRules } from "../access/argument-rules.js";
 import type { Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
+import type { JsonObject } from "../base/json.js";
 import { noSnapshot } from "../context/context.js";
+import type { Policy } from "../declarations/types.js";
 import { checkCallbackUrl } from "../events/events.js";
 import type { Capability } from "../registry/catalogue.js";
 import type { Call } from "../stores/ledger/call-rows.js";
 import type { Span } from "../telemetry/tracing.js";
-import { fitOffers, type OfferFit, requireFit } from "./fit.js";
+import { fitOffers, inferParams, type OfferFit, requireFit } from "./fit.js";
 import type { CallParts } from "./parts.js";
 import { holdsCall } from "./reports.js";
 import type { CallRequest } from "./request.js";
@@ -17,6 +19,7 @@ export interface Prepared extends Found {
   basis: string;
   /** The offers that the params fit, best first. */
   fits: OfferFit[];
+  inferred: JsonObject | undefined;
   sessionId: string | undefined;
   contextRef: string | undefined;
 }
@@ -47,7 +50,12 @@ export async function prepareCall(
   let step = span.child("route");
   try {
     const { capability, routing } = await findCapability(parts, principal, request);
-    if (step.recording) step.set({ "reach.matcher": routing?.matcher ?? "name", ...scores(routing?.candidates) });
+    if (step.recording)
+      step.set({
+        "reach.matcher": routing?.matcher ?? "name",
+        "reach.chosen_by": routing?.chosenBy,
+        ...scores(routing?.candidates),
+      });
     step.end();
     onFound(capability);
 
@@ -61,15 +69,30 @@ export async function prepareCall(
 
     step = span.child("validate");
     const policy = parts.rights.policy(principal.tenant);
-    const fits = requireFit(capability.name, fitOffers(capability, policy, request));
+    const { fits, inferred } = fitParams(capability, policy, request);
     for (const { params } of fits) checkArgumentRules(policy, principal, capability.name, params);
     step.end();
     const contextRef = request.contextRef ?? parent?.terms.contextRef;
-    return { capability, routing, basis, fits, sessionId: sessionId ?? parent?.sessionId, contextRef };
+    return { capability, routing, basis, fits, inferred, sessionId: sessionId ?? parent?.sessionId, contextRef };
   } catch (error) {
     if (error instanceof Refusal) step.set(scores(error.details.candidates));
     step.end(error instanceof Refusal ? error.reason : "internal");
     throw error;
+  }
+}
+
+/** Only a request that does not fit as it is pays for a search of its intent. */
+function fitParams(capability: Capability, policy: Policy, request: CallRequest): Pick<Prepared, "fits" | "inferred"> {
+  try {
+    return { fits: requireFit(capability, policy, request), inferred: undefined };
+  } catch (error) {
+    const inferred =
+      error instanceof Refusal && error.reason === "invalid_params" && inferParams(capability, policy, request);
+    if (!inferred) throw error;
+    const payload = { intent: request.intent, params: request.params, inferred };
+    // The caller must hear of what it sent, not of a value that it never gave.
+    if (fitOffers(capability, policy, payload)[0]?.problems.length !== 0) throw error;
+    return { fits: requireFit(capability, policy, payload), inferred };
   }
 }
 

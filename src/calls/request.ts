@@ -35,6 +35,8 @@ export interface CallRequest extends Wanted {
 export interface Payload {
   intent?: string;
   params?: JsonObject;
+  /** Params of a read that were taken from the intent. */
+  inferred?: JsonObject;
 }
 
 export function checkWanted({ intent, capability }: Wanted, limits: Limits): void {

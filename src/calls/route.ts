@@ -1,22 +1,28 @@
 import { denial, judgeCall, type Principal, requireAdmin } from "../access/principal.js";
 import { type Candidate, Refusal } from "../base/errors.js";
-import { nearNames } from "../declarations/names.js";
 import { type Capability, mayCall } from "../registry/catalogue.js";
+import type { ChosenBy } from "../routing/may-run.js";
 import { unknownDomain } from "../routing/narrow.js";
-import type { Fit, RankedCapability, Routing } from "../routing/types.js";
+import type { RankedCapability, RoutingStep } from "../routing/types.js";
+import { type Chosen, choose } from "./choose.js";
 import { noteQuestion } from "./feedback.js";
-import { fitOffers } from "./fit.js";
 import type { CallParts } from "./parts.js";
 import { checkWanted, type Wanted } from "./request.js";
 
-const CANDIDATES = 5;
 /** A candidate with less confidence stays in a refusal's list, but its message does not suggest it. */
 const WORTH_NAMING = 0.02;
-/** How alike an unknown name must be to a known one, and how much more so than to the next, to run in its place. */
-const FALLBACK = { similarity: 0.75, lead: 0.1 };
 
-export interface RouteAnswer extends Omit<Routing, "candidates"> {
+const WHY_IT_RUNS: Record<Exclude<ChosenBy, "confidence">, string> = {
+  auto_route: "is a write whose owner has set auto_route: true",
+  example: "is a write whose owner has this wording as an example",
+  learned: "is a write that this caller has confirmed for this wording",
+  assistant: "is the assistant's choice",
+};
+
+export interface RouteAnswer extends Pick<Chosen, "decision" | "matcher" | "steps" | "chosenBy"> {
   candidates: Candidate[];
+  /** Why an `ambiguous` request runs nothing. */
+  reason?: string;
 }
 
 export interface RouteOptions {
@@ -38,15 +44,27 @@ export async function route(
   if (other) requireAdmin(asker, "route as another agent");
   const principals = other ? parts.rights.principalsOf(asker.tenant, other) : [asker];
   const permitted = (capability: Capability): boolean => principals.some((principal) => mayCall(principal, capability));
-  const routing = await decide(parts, asker.tenant, permitted, wanted, options);
+  const { tenant } = asker;
+  const routing = await choose(parts, { tenant, agent: other ?? asker.agent, permitted }, wanted, options);
   if (!other && !options.explain) await noteQuestion(parts, asker, wanted, routing);
-  return { ...routing, candidates: describe(parts, asker.tenant, routing.candidates) };
+  const { decision, matcher, chosenBy } = routing;
+  const candidates = describe(parts, tenant, routing.candidates);
+  const reason = decision === "ambiguous" ? whyNotRun(parts, tenant, routing) : undefined;
+  return { decision, matcher, chosenBy, candidates, reason, steps: withVerdict(routing, reason) };
+}
+
+/** The router's last step speaks of confidence alone, which settles the matter only for a read. */
+function withVerdict({ steps, chosenBy, confident, candidates }: Chosen, reason?: string): RoutingStep[] | undefined {
+  const runs =
+    chosenBy && chosenBy !== "confidence" && `matched: ${candidates[0]?.capability} ${WHY_IT_RUNS[chosenBy]}.`;
+  const summary = runs || (confident && reason && `ambiguous: ${reason}.`);
+  return summary ? steps?.map((step) => (step.name === "decide" ? { ...step, summary } : step)) : steps;
 }
 
 export interface Found {
   capability: Capability;
   /** Absent when the request named the capability. */
-  routing?: Routing;
+  routing?: Chosen;
 }
 
 /** The capability that a call goes to, or the refusal that says why there is none. The right to it is not checked. */
@@ -59,7 +77,8 @@ export async function findCapability(parts: CallParts, principal: Principal, wan
     const capability = catalogue.get(tenant, wanted.capability);
     if (capability) return { capability };
   }
-  const routing = await decide(parts, tenant, (capability) => mayCall(principal, capability), wanted, {});
+  const permitted = (capability: Capability): boolean => mayCall(principal, capability);
+  const routing = await choose(parts, { tenant, agent: principal.agent, permitted }, wanted, {});
   const capability = routing.decision === "matched" && catalogue.get(tenant, routing.candidates[0]?.capability ?? "");
   if (capability) return { capability, routing };
 
@@ -69,9 +88,10 @@ export async function findCapability(parts: CallParts, principal: Principal, wan
   const details = { candidates, metadata: { matcher: routing.matcher } };
   if (routing.decision === "ambiguous") {
     await noteQuestion(parts, principal, wanted, routing);
-    const choice = names ? `one of these as its capability: ${names}` : "one of the candidates as its capability";
-    const reason = whyNotRun(parts, tenant, candidates[0]);
-    const message = `Reach will not choose by itself: ${reason}. Rephrase, or send the call again with ${choice}.`;
+    const choice = names
+      ? `"capability" set to ${likely.length > 1 ? "one of " : ""}${names}`
+      : 'one of the candidates as its "capability"';
+    const message = `Nothing was run: ${whyNotRun(parts, tenant, routing)}. To confirm, send the same request again, under the same request_id, with ${choice}.`;
     throw new Refusal("ambiguous", message, details);
   }
   const hint = likely[0]
@@ -84,13 +104,17 @@ export async function findCapability(parts: CallParts, principal: Principal, wan
   throw new Refusal("no_match", message, details);
 }
 
-const percent = ({ confidence }: Candidate): string => `${Math.floor(confidence * 100)}%`;
+const percent = ({ confidence }: RankedCapability): string => `${Math.floor(confidence * 100)}%`;
 
-function whyNotRun({ catalogue }: CallParts, tenant: string, best: Candidate | undefined): string {
-  if (!best || best.confidence < WORTH_NAMING) return "no candidate is likely to be right";
-  const record = catalogue.get(tenant, best.capability)?.record;
+function whyNotRun({ catalogue }: CallParts, tenant: string, { candidates: [best] }: Chosen): string {
+  const spec = best && catalogue.get(tenant, best.capability)?.record.spec;
+  if (!spec || best.confidence < WORTH_NAMING) return "no candidate is likely to be right";
   const standing = `the best candidate, ${best.capability}, has a confidence of ${percent(best)}`;
-  return `${standing}, ${record?.spec.autoRoute === false ? "and runs only when it is named" : "which is too little to run it"}`;
+  if (spec.effect === "destructive") return `${standing}, but it changes things for good and runs only by name`;
+  const changes = spec.effect === "write" ? "changes things and " : "";
+  if (spec.autoRoute === false) return `${standing}, but it ${changes}runs only by name`;
+  if (changes && !spec.autoRoute) return `${standing}, but it ${changes}never runs on a guess`;
+  return `${standing}, which is too little to run it`;
 }
 
 function domainHint({ catalogue }: CallParts, principal: Principal, domain: string | undefined): string {
@@ -107,78 +131,6 @@ export function authorise(principal: Principal, { name, record }: Capability): s
   if (!verdict.allowed) throw denial(principal, `call ${name}`, verdict.missing);
   if (record.disabled) throw new Refusal("no_provider", `${name} is disabled.`, { metadata: { capability: name } });
   return verdict.basis;
-}
-
-async function decide(
-  parts: CallParts,
-  tenant: string,
-  permitted: (capability: Capability) => boolean,
-  wanted: Wanted,
-  { limit = CANDIDATES, explain }: RouteOptions,
-): Promise<Routing> {
-  const { catalogue, metrics } = parts;
-  const { intent = "", params, domain, tags } = wanted;
-  const policy = parts.rights.policy(tenant);
-  function callable(name: string): boolean {
-    const capability = catalogue.get(tenant, name);
-    return capability !== undefined && !capability.record.disabled && permitted(capability);
-  }
-  function fit(name: string): Fit {
-    const capability = catalogue.get(tenant, name);
-    const [best] = capability ? fitOffers(capability, policy, { params }) : [];
-    return {
-      valid: best?.problems.length === 0,
-      used: best?.used ?? 0,
-      unused: best?.unused.length ?? 0,
-      missing: best?.missing ?? 0,
-    };
-  }
-  const names = Object.keys(params ?? {});
-
-  let routing: Routing;
-  if (wanted.capability !== undefined) {
-    routing = decideByName(parts, tenant, wanted.capability, callable, limit);
-    if (names.length > 0) for (const candidate of routing.candidates) candidate.fits = fit(candidate.capability).valid;
-  } else {
-    const started = performance.now();
-    const query = { tenant, intent, domain, tags, limit, explain, exclusions: policy.exclusions, mayCall: callable };
-    routing = await parts.router
-      .route({ ...query, params: names.length > 0 ? { names, fit } : undefined })
-      .catch((error) => {
-        if (error instanceof Refusal && error.reason === "index_unavailable")
-          metrics.routeFailures.index_unavailable.inc();
-        throw error;
-      });
-    metrics.routing.observe((performance.now() - started) / 1000);
-  }
-  if (routing.decision !== "matched") metrics.routeFailures[routing.decision].inc();
-  return routing;
-}
-
-function decideByName(
-  parts: CallParts,
-  tenant: string,
-  name: string,
-  callable: (name: string) => boolean,
-  limit: number,
-): Routing {
-  if (callable(name))
-    return { decision: "matched", matcher: "name", candidates: [{ capability: name, confidence: 1 }] };
-  const all = parts.catalogue.list(tenant).map((capability) => capability.name);
-  const candidates = nearNames(name, all.filter(callable), limit).map((near) => ({
-    capability: near.name,
-    confidence: near.similarity,
-  }));
-  let confident = false;
-  if (parts.nameFallback && !all.includes(name)) {
-    // The whole tenant competes, so that a name meant for a forbidden capability never runs a permitted one.
-    const [best, next] = nearNames(name, all, 2);
-    const record = best && callable(best.name) ? parts.catalogue.get(tenant, best.name)?.record : undefined;
-    const clear =
-      best && best.similarity >= FALLBACK.similarity && best.similarity - (next?.similarity ?? 0) >= FALLBACK.lead;
-    confident = Boolean(clear && record && record.spec.autoRoute !== false && !record.held);
-  }
-  return { decision: confident ? "matched" : "no_match", matcher: "name", candidates };
 }
 
 function describe({ catalogue, health }: CallParts, tenant: string, ranked: RankedCapability[]): Candidate[] {

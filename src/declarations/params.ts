@@ -1,13 +1,15 @@
 import type { FieldProblem } from "../base/errors.js";
-import { canonicalJson, type Json, type JsonObject } from "../base/json.js";
+import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../base/json.js";
 import { createBounded, TooCostlyError } from "./effort.js";
 import { createForbiddenFinder } from "./forbidden.js";
+import { inferValues } from "./infer.js";
+import { nearNames } from "./names.js";
 import { member } from "./path.js";
 import { createValidator } from "./schema.js";
 import { createGraph, describing } from "./schemas/graph.js";
 import { createPattern } from "./schemas/pattern.js";
 import { createRedactor } from "./schemas/redact.js";
-import { suggestValue } from "./schemas/suggest.js";
+import { findValues } from "./schemas/suggest.js";
 import { MISSING } from "./schemas/visit.js";
 import type { OfferSpec } from "./types.js";
 
@@ -29,6 +31,10 @@ export interface CheckedParams {
 export interface ParamsChecker {
   /** Given the intent, problems suggest values found in it. */
   check(params: JsonObject, intent?: string): CheckedParams;
+  /** Values from the intent for the required params that `checked` lacks, where only one can be meant. */
+  infer(checked: CheckedParams, intent: string): JsonObject;
+  /** The listed param that an unused one may have meant. */
+  nearestParam(name: string): string | undefined;
   readonly hasWriteOnly: boolean;
   /** The params, as sent or as checked, with every `writeOnly` field masked. */
   redact(params: JsonObject): JsonObject;
@@ -46,6 +52,8 @@ export function createParamsChecker(offer: ParamRules, tenantAliases: Aliases): 
   };
   return {
     check: (params, intent) => checker().check(params, intent),
+    infer: (checked, intent) => checker().infer(checked, intent),
+    nearestParam: (name) => checker().nearestParam(name),
     redact: (params) => checker().redact(params),
     get hasWriteOnly() {
       return checker().hasWriteOnly;
@@ -73,8 +81,8 @@ function build(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
   const hasWriteOnly = [...graph.paths.keys()].some((subschema) => subschema.writeOnly === true);
   const bounded = createBounded();
 
-  function suggest(problem: FieldProblem, intent: string): void {
-    const schemas = problem.field.split(".").reduce(
+  const schemasOf = (field: string): JsonObject[] =>
+    field.split(".").reduce(
       (outer, key) =>
         describing(
           outer.map((each) => member(each.properties, key)),
@@ -82,8 +90,22 @@ function build(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
         ),
       tops,
     );
-    const suggestion = suggestValue(schemas, intent, bounded);
+
+  function suggest(problem: FieldProblem, intent: string): void {
+    const [suggestion] = findValues(schemasOf(problem.field), intent, bounded) ?? [];
     if (suggestion !== undefined) problem.suggestion = suggestion;
+  }
+
+  function infer(checked: CheckedParams, intent: string): JsonObject {
+    const gaps = missingParams(checked).map((field) => ({ field, schemas: schemasOf(field) }));
+    return inferValues(
+      gaps,
+      intent,
+      Object.values(checked.params).flatMap((value) =>
+        isJsonObject(value) || Array.isArray(value) ? [] : String(value),
+      ),
+      bounded,
+    );
   }
 
   function check(sent: JsonObject, intent?: string): CheckedParams {
@@ -119,9 +141,18 @@ function build(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
 
   return {
     check,
+    infer,
+    nearestParam: (name) => nearNames(name, listed, 1)[0]?.name,
     hasWriteOnly,
     redact: hasWriteOnly ? createRedactor(schema, graph, meaningsOf(groups)) : (params) => params,
   };
+}
+
+/** The required params that are absent, not counting fields inside those that were sent. */
+export function missingParams({ problems }: CheckedParams): string[] {
+  return [
+    ...new Set(problems.flatMap(({ field, message }) => (message === MISSING && !/[.[]/.test(field) ? field : []))),
+  ];
 }
 
 /** Assigning to `__proto__` would change the prototype instead. */

@@ -33,7 +33,10 @@ export function unknownDomain(domain: string | undefined, domains: string[]): st
   return ` None has the domain ${domain}; ${advice}`;
 }
 
-export function survives(capability: Routable, { domain, tags, exclusions }: Narrowing): boolean {
+export function survives(
+  capability: Pick<Routable, "name" | "domain" | "tags">,
+  { domain, tags, exclusions }: Narrowing,
+): boolean {
   const tagged = (tag: string): boolean => capability.tags.includes(tag);
   return (
     (!domain || capability.domain === domain) &&

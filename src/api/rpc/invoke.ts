@@ -29,11 +29,12 @@ export function invokeService(domain: Domain): RpcMethod[] {
 
   async function detailOf(principal: Principal, callId: string): Promise<MessageInitShape<typeof CallDetailSchema>> {
     const call = await findCall(domain, principal, { callId }, "masked");
-    const { intent, params } = payloadOf(call);
+    const { intent, params, inferred } = payloadOf(call);
     const { timeline, children } = await tellStory(domain, principal, call);
     return {
       intent,
       paramsJson: jsonText(params),
+      inferredParamsJson: jsonText(inferred),
       candidates: call.terms.candidates,
       matcher: call.terms.matcher,
       renamedParams: call.plan?.renamed,

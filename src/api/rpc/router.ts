@@ -7,11 +7,12 @@ import {
   RouterService,
 } from "../../../gen/reach/v1/router_pb.js";
 import type { Principal } from "../../access/principal.js";
-import { decideProposal, listProposals, propose } from "../../calls/feedback.js";
+import { decideProposals, listProposals, propose } from "../../calls/feedback.js";
+import { forgetLearned, listLearned } from "../../calls/learned-wordings.js";
 import { route } from "../../calls/route.js";
 import type { Domain } from "../domain.js";
 import { candidateMessage, enumValue } from "../messages.js";
-import { toWanted } from "../requests.js";
+import { badPageToken, toWanted } from "../requests.js";
 import { implement, type RpcMethod } from "./service.js";
 
 export function routerService(domain: Domain): RpcMethod[] {
@@ -21,14 +22,14 @@ export function routerService(domain: Domain): RpcMethod[] {
     explain: boolean,
   ): Promise<MessageInitShape<typeof ExplainResponseSchema>> {
     const options = { asAgent: request.asAgent, limit: request.limit || undefined, explain };
-    const { decision, matcher, candidates, steps } = await route(
+    const { decision, candidates, steps, ...answer } = await route(
       domain,
       principal,
       toWanted(request, domain.limits),
       options,
     );
     return {
-      route: { decision: enumValue(Decision, decision), matcher, candidates: candidates.map(candidateMessage) },
+      route: { ...answer, decision: enumValue(Decision, decision), candidates: candidates.map(candidateMessage) },
       steps,
     };
   }
@@ -52,9 +53,31 @@ export function routerService(domain: Domain): RpcMethod[] {
         };
       },
       async decideProposal({ id, accept }, { principal }) {
-        await decideProposal(domain, principal, id, accept);
+        await decideProposals(domain, principal, [id], accept);
         return {};
       },
+      async decideProposals({ ids, accept }, { principal }) {
+        await decideProposals(domain, principal, ids, accept);
+        return {};
+      },
+      async listLearned(request, { principal }) {
+        const [, at, id] = /^(\d{1,15})\.([\w-]+)$/.exec(request.pageToken) ?? [];
+        if (request.pageToken && !id) throw badPageToken();
+        const limit = request.pageSize || 100;
+        const after = id ? { learnedAt: Number(at), id } : undefined;
+        const rows = await listLearned(domain, principal, request, { limit, after });
+        const last = rows[limit - 1];
+        return {
+          wordings: rows.map(({ caller, contested, learnedAt, ...wording }) => ({
+            ...wording,
+            agent: caller,
+            contested: contested === 1,
+            learnedAt: timestampFromMs(learnedAt),
+          })),
+          nextPageToken: last && `${last.learnedAt}.${last.id}`,
+        };
+      },
+      forgetLearned: async (request, { principal }) => ({ forgotten: await forgetLearned(domain, principal, request) }),
     },
     { route: { newWork: true }, explain: { newWork: true }, feedback: { newWork: true } },
   );

@@ -151,7 +151,8 @@ const MIGRATIONS: Migration[] = [
         contested bigint not null default 0, used_at bigint not null, capability text, learned_at bigint,
         intent text not null
       ) ${clustered};
-      create index wordings_by_use on wordings (tenant, caller, used_at)`;
+      create index wordings_by_use on wordings (tenant, caller, used_at);
+      create index wordings_by_age on wordings (used_at)`;
     },
   },
 ];

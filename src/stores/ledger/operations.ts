@@ -16,7 +16,7 @@ import { getCall, listCalls, listChildren, listHeld } from "./call-reads.js";
 import { publishEvent, readChange, readChanges } from "./change-log.js";
 import { forgetLearned, listLearned, noteWordings, readLearned, readWordingUse } from "./learned.js";
 import { migrate } from "./migrations.js";
-import { answerQuestion, closeProposal, listProposals, noteQuestion, proposeExample } from "./proposals.js";
+import { answerQuestion, closeProposals, listProposals, noteQuestion, proposeExample } from "./proposals.js";
 import { claimCall, listQueuedGroups, readQueueHead, summarizeQueues } from "./queue.js";
 import { listRefusals, recordRefusal } from "./refusals.js";
 import { countOpenMatters, listUnmatched, readTraffic, readUsage } from "./reports.js";
@@ -57,7 +57,7 @@ export const WRITES = {
   proposeExample: oneByOne(proposeExample),
   noteWording: noteWordings,
   forgetLearned: oneByOne(forgetLearned),
-  closeProposal: oneByOne(closeProposal),
+  closeProposals: oneByOne(closeProposals),
   sampleQueueDepths: oneByOne<void, void>(sampleQueueDepths),
   doubtOpenWork: oneByOne<void, boolean>(doubtOpenWork),
   trimLedger: oneByOne(trimLedger),

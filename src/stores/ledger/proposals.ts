@@ -1,4 +1,4 @@
-import { matching, raw, rowsStatement, sql, type Tx } from "./sql.js";
+import { join, matching, raw, rowsStatement, sql, type Tx } from "./sql.js";
 
 export interface NewProposal {
   /** Derived from the tenant, capability and intent. */
@@ -64,13 +64,14 @@ export async function answerQuestion(
 
 export function listProposals(
   tx: Tx,
-  { tenant, id, capability }: { tenant: string; id?: string; capability?: string },
+  { tenant, ids, capability }: { tenant: string; ids?: string[]; capability?: string },
 ): Promise<Proposal[]> {
   return tx.query(sql`
-    select ${COLUMNS} from proposals where tenant = ${tenant} ${matching({ id, capability, status: id ? "" : "open" })}
+    select ${COLUMNS} from proposals
+     where tenant = ${tenant} and ${ids ? sql`id in (${join(ids)})` : sql`status = 'open'`} ${matching({ capability })}
      order by times desc, proposed_at desc limit 20000`);
 }
 
-export async function closeProposal(tx: Tx, { id, accepted }: { id: string; accepted: boolean }): Promise<void> {
-  await tx.query(sql`update proposals set status = ${accepted ? "accepted" : "rejected"} where id = ${id}`);
+export async function closeProposals(tx: Tx, { ids, accepted }: { ids: string[]; accepted: boolean }): Promise<void> {
+  await tx.query(sql`update proposals set status = ${accepted ? "accepted" : "rejected"} where id in (${join(ids)})`);
 }

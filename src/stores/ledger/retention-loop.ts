@@ -11,7 +11,7 @@ const days = (fallback: number, meaning: string) =>
 export const retentionSettings = z.strictObject({
   receipts_days: days(7, "Receipts, refusals, events and webhooks. It is also how long a resend is recognised."),
   audit_days: days(90, "Audit rows."),
-  totals_days: days(397, "Hourly and daily totals."),
+  totals_days: days(397, "Hourly and daily totals, and learned wordings since their last use."),
   payload_bytes: z
     .int()
     .positive()

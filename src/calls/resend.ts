@@ -1,0 +1,35 @@
+import type { Call } from "../stores/ledger/call-rows.js";
+import type { Submission } from "./accept.js";
+import type { CallParts } from "./parts.js";
+import { type CallRequest, hashRequest } from "./request.js";
+
+/** How much of a refused request's intent is kept. */
+export const MAX_STORED_INTENT = 2000;
+
+/**
+ * Whether a send is the request that made the call. A request by intent and its confirmation, which names the
+ * capability, are one request, whichever of them came first.
+ */
+export async function repeatsCall(
+  { keys, ledger }: Pick<CallParts, "keys" | "ledger">,
+  { request, payloadHash }: Submission,
+  call: Call,
+): Promise<boolean> {
+  if (payloadHash === call.payloadHash) return true;
+  const { intent, capability } = request;
+  if (intent === undefined) return false;
+  const madeBy = (changes: Partial<CallRequest>): boolean =>
+    keys.pseudonym(hashRequest({ ...request, ...changes })) === call.payloadHash;
+  if (capability !== undefined) return capability === call.capability && madeBy({ capability: undefined });
+
+  const named = { capability: call.capability };
+  const unnarrowed = { ...named, domain: undefined, tags: undefined };
+  if (madeBy(named) || madeBy(unnarrowed)) return true;
+  if (!madeBy({ ...named, intent: undefined }) && !madeBy({ ...unnarrowed, intent: undefined })) return false;
+  // The confirmation left the intent out, so only the refusal that asked for it says which intent that was.
+  const { tenant, caller, requestId } = call;
+  const refusals = await ledger.listRefusals({ tenant, caller, requestId, limit: 20 });
+  return refusals.some(
+    ({ reason, body }) => reason === "ambiguous" && body.intent === intent.slice(0, MAX_STORED_INTENT),
+  );
+}
