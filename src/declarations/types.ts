@@ -56,6 +56,8 @@ export interface OfferSpec {
   requiresTicket: boolean;
   endpoint?: Endpoint;
   endpointHint?: string;
+  /** The MCP server that the texts and schemas come from. Its changes wait for acceptance unless it is trusted. */
+  upstream?: { server?: string; trusted?: boolean };
 }
 
 export interface Declaration {

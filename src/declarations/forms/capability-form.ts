@@ -71,6 +71,7 @@ const toolForm = form({
   context_fields: list(text).optional(),
   requires_ticket: flag.optional(),
   endpoint: endpoint.optional(),
+  upstream: form({ server: text.optional(), trusted: flag.optional() }).optional(),
   ...providerKeys,
 });
 
@@ -165,5 +166,6 @@ function toOffer(tool: Tool, provider: Provider): OfferSpec {
     requiresTicket: tool.requires_ticket ?? OFFER_DEFAULTS.requiresTicket,
     endpoint: tool.endpoint,
     endpointHint: tool.endpoint_hint ?? provider.endpoint_hint,
+    upstream: tool.upstream && compact(tool.upstream),
   });
 }
