@@ -45,8 +45,10 @@ export class CallerIndex {
     if (this.pending.length > 0 && performance.now() >= this.retryAt) this.indexing ??= this.indexPending();
   }
 
-  async settled(): Promise<void> {
+  /** False when some examples are not in use, because the model failed. */
+  async settled(): Promise<boolean> {
     await this.indexing;
+    return this.pending.length === 0;
   }
 
   /** Deletes the stored vectors of forgotten examples. */

@@ -106,7 +106,8 @@ export async function openRouter(options: RouterOptions): Promise<Router> {
       building?.tenant(tenant).update(name, capability);
     },
     settled: (tenant) => onServing((matcher) => matcher.tenant(tenant).settled(), undefined),
-    learn: (tenant, learned) => onServing((matcher) => matcher.caller(tenant, learned).settled(), undefined),
+    learn: (tenant, learned) =>
+      onServing(async (matcher) => void (await matcher.caller(tenant, learned).settled()), undefined),
     route: (query) => serving?.route(query) ?? withoutModel(),
     overlaps: (tenant, incoming) =>
       serving ? onServing((matcher) => matcher.tenant(tenant).overlaps(incoming), []) : withoutModel(),

@@ -21,6 +21,10 @@ interface Flags extends Partial<Record<`min${Capitalize<(typeof FLOORS)[keyof ty
   config?: string;
   model?: string;
   params: boolean;
+  allRunnable?: boolean;
+  learn?: string;
+  writtenExamples?: string;
+  maxWrongWrites?: number;
   fit?: number;
   json?: boolean;
 }
@@ -28,7 +32,8 @@ interface Flags extends Partial<Record<`min${Capitalize<(typeof FLOORS)[keyof ty
 export function addEvalCommand(program: Command): void {
   const command = addCommand(program, "eval", "measure routing on labelled queries, with no server", [
     "reach eval tools/ queries.jsonl",
-    "reach eval tools/ queries.jsonl --min-top1 90% --min-precision 98%",
+    "reach eval tools/ queries.jsonl --min-top1 90% --min-precision 98% --max-wrong-writes 0",
+    "reach eval tools/ queries.jsonl --all-runnable --learn earlier.jsonl",
     "reach eval tools/ queries.jsonl --fit 99%",
   ])
     .argument("<capabilities>", "a file or folder that `reach apply` takes")
@@ -36,13 +41,22 @@ export function addEvalCommand(program: Command): void {
     .option("--config <file>", "take the routing settings from the server's configuration")
     .option("--model <model>", "default, none, a folder or a name on the hub (default: REACH_MODEL)")
     .option("--no-params", "route by the intent alone")
+    .option("--all-runnable", "let every confident match run, whatever its effect, to measure ranking alone")
+    .option("--learn <queries>", "first replay these labelled queries as the caller's successful calls")
+    .option(
+      "--written-examples <file>",
+      'add model-written examples, one capability a line: {"name": "…", "examples": ["…"]}',
+    )
     .addOption(
       new Option("--fit [precision]", "propose thresholds that reach this precision").preset("95%").argParser(share),
     );
   for (const word of Object.values(FLOORS)) {
     command.option(`--min-${word} <share>`, `exit with 1 if ${word} is lower`, share);
   }
-  command.option("--json", "print JSON").action(run);
+  command
+    .option("--max-wrong-writes <count>", "exit with 1 if more wrong writes would run", count)
+    .option("--json", "print JSON")
+    .action(run);
 }
 
 function share(text: string): number {
@@ -51,31 +65,44 @@ function share(text: string): number {
   throw new InvalidArgumentError("Write a share as 0.95 or 95%.");
 }
 
+function count(text: string): number {
+  if (/^\d+$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Write a whole number, such as 0.");
+}
+
 async function run(capabilities: string, queries: string, flags: Flags, command: Command): Promise<void> {
-  const { readLabelledSet } = await import("../../routing/eval/labelled.js");
+  const { readLabelledSet, readQueries, withWrittenExamples } = await import("../../routing/eval/labelled.js");
   const { evaluate } = await import("../../routing/eval/evaluate.js");
   const { readRoutingSettings } = await import("../../routing/read-settings.js");
   const { createLogger } = await import("../../telemetry/log.js");
   const settings = await readRoutingSettings(flags.config, flags.model);
   const set = await readLabelledSet(capabilities, queries);
   if (!flags.params) for (const query of set.queries) query.params = undefined;
+  if (flags.writtenExamples !== undefined)
+    set.capabilities = await withWrittenExamples(set.capabilities, flags.writtenExamples);
+  const earlierCalls = flags.learn === undefined ? [] : await readQueries(flags.learn, set.capabilities);
   const bar = createProgressBar();
   const evaluation = await evaluate(set, {
     settings,
     log: createLogger("warn"),
     targetPrecision: flags.fit,
+    allRunnable: flags.allRunnable,
+    earlierCalls,
     onDownload: createDownloadBar().onDownload,
     onProgress: bar.update,
   }).finally(bar.clear);
 
   if (flags.json) printJson(evaluation);
-  else show(evaluation);
+  else show(evaluation, flags.allRunnable);
   const failures = Object.entries(FLOORS).flatMap(([figure, word]) => {
     const floor = command.getOptionValue(new Option(`--min-${word}`).attributeName());
     const value = evaluation[figure as keyof typeof FLOORS];
     if (floor === undefined || (value !== null && value >= floor)) return [];
     return `${word} is ${value === null ? "not measurable on these queries" : shown(value)}; --min-${word} asks for ${shown(floor)}.`;
   });
+  if (evaluation.wrong_writes > (flags.maxWrongWrites ?? Infinity)) {
+    failures.push(`Wrong writes: ${evaluation.wrong_writes}; --max-wrong-writes allows ${flags.maxWrongWrites}.`);
+  }
   if (evaluation.fit === null) {
     failures.push(
       `No threshold reaches a precision of ${shown(flags.fit)}. Add examples or not_for to the confused pairs.`,
@@ -104,20 +131,39 @@ function showMisses(misses: Evaluation["misses"]): void {
   if (misses.length > MISSES_SHOWN) print(`And ${misses.length - MISSES_SHOWN} more, which --json lists.`);
 }
 
-function show(evaluation: Evaluation): void {
+function showEffects({ reads, writes }: Evaluation, allRunnable: boolean): void {
+  const rows = Object.entries({ reads, writes }).map(([effect, part]) => [
+    effect,
+    part.queries,
+    shown(part.top_1),
+    shown(part.coverage),
+    part.runs,
+    part.wrong_runs,
+    shown(part.precision),
+  ]);
+  print(`\n${formatTable(["EFFECT", "QUERIES", "TOP-1", "COVERAGE", "RUNS", "WRONG", "PRECISION"], rows)}`);
+  if (writes.queries > 0 && !allRunnable) {
+    print("A write runs only when the choice is no guess. --all-runnable measures ranking alone.");
+  }
+}
+
+function show(evaluation: Evaluation, allRunnable = false): void {
   const { latency_ms: latency, fit } = evaluation;
   printFacts({
     Matcher: evaluation.matcher,
     Capabilities: evaluation.capabilities,
     Queries: `${evaluation.queries}, of which ${evaluation.out_of_scope} out of scope`,
+    Learned: evaluation.learned === 0 ? "" : `${evaluation.learned} wordings`,
     "Top-1": shown(evaluation.top_1),
     "Top-5": shown(evaluation.top_5),
     Precision: `${shown(evaluation.precision)} of the calls that would run are right`,
     Coverage: `${shown(evaluation.coverage)} of in-scope queries would run`,
     Refused: evaluation.refused === null ? "" : `${shown(evaluation.refused)} of out-of-scope queries would not run`,
+    "Wrong writes": `${evaluation.wrong_writes} would run`,
     Calibration: `confidence is off by ${shown(evaluation.calibration_error)} on average`,
     Latency: `${latency.median.toFixed(1)} ms at the median, ${latency.p95.toFixed(1)} ms at the 95th percentile`,
   });
+  showEffects(evaluation, allRunnable);
   const bins = evaluation.calibration.map(({ from, to, queries, right }) => [
     `${from} to ${to}`,
     queries,

@@ -1,15 +1,24 @@
 import type { Logger } from "../../telemetry/log.js";
+import type { Thresholds } from "../decide.js";
+import { unavailable } from "../embedding-queue.js";
 import { openMatcher } from "../matcher.js";
+import { chooseToRun, withChoice } from "../may-run.js";
 import type { OnDownload } from "../model/files.js";
 import type { RoutingSettings } from "../settings.js";
-import { EVAL_TENANT, type LabelledSet } from "./labelled.js";
-import { fitNoMatchThreshold, type Metrics, measure, type Outcome } from "./metrics.js";
+import type { Routing } from "../types.js";
+import { replay } from "./grounds.js";
+import { EVAL_TENANT, type LabelledQuery, type LabelledSet } from "./labelled.js";
+import { type ByEffect, fitNoMatchThreshold, type Metrics, measure, measureByEffect, type Outcome } from "./metrics.js";
 
 export interface EvalOptions {
   settings: RoutingSettings;
   log: Logger;
   /** Also find the thresholds that run the most queries at this precision. */
   targetPrecision?: number;
+  /** Let every confident match run, whatever its effect, to measure ranking alone. */
+  allRunnable?: boolean;
+  /** Calls that the caller has made before, each with the first capability that it expects. */
+  earlierCalls?: LabelledQuery[];
   onDownload?: OnDownload;
   onProgress?(stage: "Embedding" | "Routing", done: number, total: number): void;
 }
@@ -19,9 +28,10 @@ export interface Proposal extends Pick<Metrics, "precision" | "coverage" | "refu
   no_match_threshold: number;
 }
 
-export interface Evaluation extends Metrics {
+export interface Evaluation extends Metrics, ByEffect {
   matcher: string;
   capabilities: number;
+  learned: number;
   /** Null when no threshold reaches the target. */
   fit?: Proposal | null;
 }
@@ -35,13 +45,22 @@ export async function evaluate(set: LabelledSet, options: EvalOptions): Promise<
     await index.prepare(set.capabilities, { onProgress: (done, total) => onProgress?.("Embedding", done, total) });
     for (const capability of set.capabilities) index.update(capability.name, capability);
     await matcher.built();
+    const { learned: examples, groundsFor } = replay(set.capabilities, options.earlierCalls ?? []);
+    const learned = { caller: "eval", examples };
+    if (!(await matcher.caller(EVAL_TENANT, learned).settled())) {
+      throw unavailable("The learned examples could not be embedded.");
+    }
 
     const outcomes: Outcome[] = [];
     const decideAgain: ((threshold: number) => Outcome)[] = [];
     for (const labelled of set.queries) {
-      const query = set.toRouteQuery(labelled);
+      const query = { ...set.toRouteQuery(labelled), learned };
       const started = performance.now();
-      const decide = await matcher.search(query);
+      const rank = await matcher.search(query);
+      const decide = (thresholds: Thresholds): Routing => {
+        const routing = rank(thresholds);
+        return options.allRunnable ? routing : withChoice(routing, chooseToRun(routing, groundsFor(labelled, query)));
+      };
       const outcome = {
         ...labelled,
         routing: decide(settings),
@@ -57,7 +76,13 @@ export async function evaluate(set: LabelledSet, options: EvalOptions): Promise<
       }
       onProgress?.("Routing", outcomes.length, set.queries.length);
     }
-    const evaluation = { matcher: matcher.name, capabilities: set.capabilities.length, ...measure(outcomes) };
+    const evaluation = {
+      matcher: matcher.name,
+      capabilities: set.capabilities.length,
+      learned: examples.length,
+      ...measure(outcomes),
+      ...measureByEffect(outcomes, new Map(set.capabilities.map(({ name, effect }) => [name, effect]))),
+    };
     if (targetPrecision === undefined) return evaluation;
     for (let percent = 50; percent < 100; percent++) {
       const { precision, coverage, refused } = measure(decideAgain.map((again) => again(percent / 100)));

@@ -5,7 +5,6 @@ import { loadFiles } from "../../declarations/load.js";
 import { nearNames } from "../../declarations/names.js";
 import { createParamsChecker, type ParamsChecker } from "../../declarations/params.js";
 import { readSourceFiles } from "../../declarations/read.js";
-import type { SourceFile } from "../../declarations/types.js";
 import type { Fit, Routable, RouteQuery } from "../types.js";
 
 const queryForm = z.strictObject({
@@ -17,6 +16,8 @@ const queryForm = z.strictObject({
     error: "expected a list of capability names, or [] for a query that must not run",
   }),
 });
+
+const writtenForm = z.strictObject({ name: z.string(), examples: z.array(z.string()) });
 
 export type LabelledQuery = z.infer<typeof queryForm>;
 
@@ -38,8 +39,8 @@ export async function readLabelledSet(capabilitiesPath: string, queriesPath: str
     if (offer.inputSchema) one.routable.inputSchemas.push(offer.inputSchema);
     one.checkers.push(createParamsChecker(offer, policy?.aliases ?? {}));
   }
-  const queries = (await readSourceFiles([queriesPath])).flatMap((file) => parseQueries(file, new Set(known.keys())));
-  if (queries.length === 0) throw new UserError(`${queriesPath} holds no queries.`);
+  const capabilities = [...known.values()].map(({ routable }) => routable);
+  const queries = await readQueries(queriesPath, capabilities);
 
   function fit(capability: string, params: JsonObject): Fit {
     const fits = (known.get(capability)?.checkers ?? []).map((checker) => {
@@ -50,7 +51,7 @@ export async function readLabelledSet(capabilitiesPath: string, queriesPath: str
   }
 
   return {
-    capabilities: [...known.values()].map(({ routable }) => routable),
+    capabilities,
     queries,
     toRouteQuery({ intent, domain, tags, params }) {
       const names = Object.keys(params ?? {});
@@ -68,21 +69,52 @@ export async function readLabelledSet(capabilitiesPath: string, queriesPath: str
   };
 }
 
-function parseQueries(file: SourceFile, names: Set<string>): LabelledQuery[] {
-  return file.text.split(/\r\n?|\n/).flatMap((line, index) => {
-    if (!line.trim()) return [];
-    const fault = (message: string): UserError => new UserError(`${file.name}:${index + 1}: ${message}`);
-    let value: unknown;
-    try {
-      value = parseJson(line);
-    } catch (error) {
-      throw fault(`each line must be one JSON object, as in {"intent": "…", "expect": ["…"]} (${messageOf(error)})`);
-    }
-    const { data, error } = queryForm.safeParse(value);
-    if (error) throw fault(error.issues.map(({ path, message }) => [...path, message].join(": ")).join("; "));
-    const unknown = data.expect.find((name) => !names.has(name));
-    if (unknown === undefined) return data;
-    const [near] = nearNames(unknown, names, 1);
-    throw fault(`expect names ${unknown}, which is not declared${near ? ` (did you mean ${near.name}?)` : ""}`);
-  });
+export async function readQueries(path: string, capabilities: Routable[]): Promise<LabelledQuery[]> {
+  const sample = '{"intent": "…", "expect": ["…"]}';
+  const queries = await readLines(path, queryForm, sample, capabilities, ({ expect }) => ["expect names", expect]);
+  if (queries.length === 0) throw new UserError(`${path} holds no queries.`);
+  return queries;
+}
+
+/** The capabilities, with a file's examples added to their written ones. */
+export async function withWrittenExamples(capabilities: Routable[], path: string): Promise<Routable[]> {
+  const sample = '{"name": "…", "examples": ["…"]}';
+  const lines = await readLines(path, writtenForm, sample, capabilities, ({ name }) => ["name is", [name]]);
+  if (lines.length === 0) throw new UserError(`${path} holds no examples.`);
+  const written = new Map(capabilities.map(({ name, writtenExamples = [] }) => [name, writtenExamples]));
+  for (const { name, examples } of lines) written.set(name, [...(written.get(name) ?? []), ...examples]);
+  return capabilities.map((capability) => ({
+    ...capability,
+    writtenExamples: [...new Set(written.get(capability.name))],
+  }));
+}
+
+/** `namesIn` gives the capabilities that a line refers to, after the words that an error about them opens with. */
+async function readLines<T>(
+  path: string,
+  form: z.ZodType<T>,
+  sample: string,
+  capabilities: Routable[],
+  namesIn: (line: T) => [opening: string, names: string[]],
+): Promise<T[]> {
+  const declared = new Set(capabilities.map(({ name }) => name));
+  return (await readSourceFiles([path])).flatMap((file) =>
+    file.text.split(/\r\n?|\n/).flatMap((line, index) => {
+      if (!line.trim()) return [];
+      const fault = (message: string): UserError => new UserError(`${file.name}:${index + 1}: ${message}`);
+      let value: unknown;
+      try {
+        value = parseJson(line);
+      } catch (error) {
+        throw fault(`each line must be one JSON object, as in ${sample} (${messageOf(error)})`);
+      }
+      const { data, error } = form.safeParse(value);
+      if (error) throw fault(error.issues.map(({ path, message }) => [...path, message].join(": ")).join("; "));
+      const [opening, names] = namesIn(data);
+      const unknown = names.find((name) => !declared.has(name));
+      if (unknown === undefined) return [data];
+      const [near] = nearNames(unknown, declared, 1);
+      throw fault(`${opening} ${unknown}, which is not declared${near ? ` (did you mean ${near.name}?)` : ""}`);
+    }),
+  );
 }

@@ -1,3 +1,4 @@
+import type { Effect } from "../../declarations/types.js";
 import type { Decision, Routing } from "../types.js";
 
 export interface Outcome {
@@ -26,6 +27,19 @@ export interface Metrics {
   confused: { expected: string | null; chosen: string; queries: number; ran: number; example: string }[];
   /** Each query that would run a wrong capability, then each in-scope one that would not run. */
   misses: { intent: string; expect: string[]; decision: Decision; best: string | null; confidence: number }[];
+}
+
+/** Queries count by the effect of the first capability that they expect, and runs by that of the one that would run. */
+export interface Part extends Pick<Metrics, "queries" | "top_1" | "precision" | "coverage"> {
+  runs: number;
+  wrong_runs: number;
+}
+
+export interface ByEffect {
+  reads: Part;
+  /** Destructive capabilities are among them. */
+  writes: Part;
+  wrong_writes: number;
 }
 
 const BINS = 10;
@@ -77,6 +91,25 @@ export function measure(outcomes: Outcome[]): Metrics {
       confidence: confidenceOf(outcome),
     })),
   };
+}
+
+export function measureByEffect(outcomes: Outcome[], effects: ReadonlyMap<string, Effect>): ByEffect {
+  const part = (ofReads: boolean): Part => {
+    const belongs = (name: string | undefined): boolean =>
+      name !== undefined && (effects.get(name) === "read") === ofReads;
+    const meant = outcomes.filter(({ expect }) => belongs(expect[0]));
+    const ran = outcomes.filter((outcome) => runs(outcome) && belongs(outcome.routing.candidates[0]?.capability));
+    return {
+      queries: meant.length,
+      top_1: share(meant, isRight),
+      precision: share(ran, isRight),
+      coverage: share(meant, runs),
+      runs: ran.length,
+      wrong_runs: ran.filter((outcome) => !isRight(outcome)).length,
+    };
+  };
+  const writes = part(false);
+  return { reads: part(true), writes, wrong_writes: writes.wrong_runs };
 }
 
 function confusions(outcomes: Outcome[]): Metrics["confused"] {
