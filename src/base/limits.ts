@@ -12,17 +12,28 @@ export const limitSettings = z.strictObject({
   declaration_bytes: limit(256 * KiB, "One capability's declaration."),
   apply_bytes: limit(64 * MiB, "The files of one apply or registration."),
   tenant_declaration_bytes: limit(128 * MiB, "All of a tenant's declarations."),
-  tenant_stored_bytes: limit(10_240 * MiB, "A tenant's queue, context and events together."),
+  tenant_stored_bytes: limit(
+    10_240 * MiB,
+    "A tenant's queue, context and events together. An agent may store as much as it leaves free, so half at most.",
+  ),
+  context_days: limit(30, "The longest life of a context snapshot."),
   queued_calls: limit(100_000, "The queued calls of one agent."),
   call_depth: limit(8, "How many calls may be made one inside another."),
   admitted_calls: limit(8192, "Requests for new work that one replica handles at once."),
-  admitted_bytes: limit(512 * MiB, "The bodies of those requests together."),
+  admitted_bytes: limit(512 * MiB, "The bodies of those requests, and the payloads being delivered, together."),
+  admitted_requests: limit(
+    8192,
+    "Other requests that one replica handles at once. Results, heartbeats, cancels and requests without a token each have as many again.",
+  ),
+  unread_bytes: limit(128 * MiB, "Answers that clients have not read yet. Past its share, an agent's requests wait."),
   tenant_share: z
     .number()
     .gt(0)
     .max(1)
     .default(0.5)
-    .describe("The part of both admission limits that one tenant may use; one agent may use half of that."),
+    .describe(
+      "The part of those four limits, and of the main thread, that one tenant may use; one agent may use half of that.",
+    ),
   agent_streams: limit(2000, "Streams and waiting reads that one agent may have open on a replica."),
   disk_reserve_bytes: z
     .int()

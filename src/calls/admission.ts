@@ -1,60 +1,129 @@
 import { Refusal } from "../base/errors.js";
 import type { Limits } from "../base/limits.js";
 
-/** One request's place. Its holder must call `leave`, which is harmless twice. */
+/** Whom a request is charged to. */
+export interface Payer {
+  tenant: string;
+  agent: string;
+}
+
+/** Each has limits of its own, so that filling one refuses nothing in another. */
+export type Allowance = "work" | "other" | "results" | "heartbeats" | "cancels" | "anonymous";
+
+/** One request's part of an allowance. Its holder must call `leave`, which is harmless twice. */
 export interface Admitted {
   /** Counts more of the request's body; throws `overloaded` past the limit. */
   grow(bytes: number): void;
+  /** Counts the request among its agent's streams instead, until the function returned is called once. */
+  openStream(): () => void;
   leave(): void;
+}
+
+/** A request that waits for something to happen, and then reads what may be large. */
+export interface Waiter extends Pick<Admitted, "openStream"> {
+  /** Resolves when the agent may load another answer from a store, or the client has gone. */
+  beforeLoad(): Promise<void> | undefined;
+  /** Says that nothing loaded is on its way to the client, so that the agent's other requests may load theirs. */
+  beforeWait(): void;
 }
 
 interface Load {
   calls: number;
   bytes: number;
+  /** The part of `bytes` that `hold` has charged. */
+  held: number;
 }
 
-/** Bounds the new work that a replica holds in memory. Results, heartbeats, cancels and probes do not pass through it. */
+/** The part of `limits.admitted_bytes` that each allowance has. Only work and results carry payloads as a rule. */
+const BYTES_PART: Record<Allowance, number> = {
+  work: 1,
+  results: 1,
+  other: 1 / 4,
+  heartbeats: 1 / 32,
+  cancels: 1 / 32,
+  anonymous: 1 / 32,
+};
+
+/** Outside new work, an agent may have this many requests under way however full its tenant or the replica is. */
+const ASSURED_REQUESTS = 16;
+/** They may each have a body of this size, and an agent's only request may have any. */
+export const SMALL_BODY_BYTES = 16 * 1024;
+
+/** Bounds the requests, and their bodies, that a replica holds in memory: in all, for a tenant and for an agent. */
 export class Admission {
-  readonly total: Load = { calls: 0, bytes: 0 };
-  readonly #loads = new Map<string, Load>();
+  /** The new work that is under way. */
+  readonly total: Load = { calls: 0, bytes: 0, held: 0 };
+  readonly #loads = new Map<string, Load>([["work", this.total]]);
   readonly #streams = new Map<string, number>();
+  /** The replica's, a tenant's and an agent's part of each limit. */
+  readonly #shares: number[];
 
-  constructor(private readonly limits: Limits) {}
+  constructor(private readonly limits: Limits) {
+    this.#shares = [1, limits.tenant_share, limits.tenant_share / 2];
+  }
 
-  /** A tenant may use its share of the whole, and one agent half of its tenant's. */
-  enter({ tenant, agent }: { tenant: string; agent: string }): Admitted {
+  /** Throws `overloaded` when the allowance has no room for another request of this agent. */
+  enter(payer: Payer, allowance: Allowance = "work"): Admitted {
     const { limits } = this;
-    const keys = [tenant, `${tenant}/${agent}`];
-    const loads = [this.total, ...keys.map((key) => this.#loads.get(key) ?? { calls: 0, bytes: 0 })];
-    const shares = [1, limits.tenant_share, limits.tenant_share / 2];
-    if (loads.some((load, at) => load.calls >= limits.admitted_calls * (shares[at] as number)))
-      throw overloaded("admitted_calls");
-    for (const [at, key] of keys.entries()) this.#loads.set(key, loads[at + 1] as Load);
-    for (const load of loads) load.calls++;
-    let held = 0;
+    const keys = keysOf(allowance, payer);
+    const isWork = allowance === "work";
+    const setting = isWork ? "admitted_calls" : "admitted_requests";
+    const own = (): number => this.#loads.get(keys[2])?.calls ?? 0;
+    const isAssured = (): boolean => !isWork && own() < ASSURED_REQUESTS;
+    if (this.#isPast(keys, limits[setting], (load, at) => (at < 2 && isAssured() ? 0 : load.calls)))
+      throw overloaded(setting);
+    const mine = { calls: 0, bytes: 0 };
     let left = false;
+    const add = (calls: number, bytes: number): void => {
+      if (left) return;
+      mine.calls += calls;
+      mine.bytes += bytes;
+      this.#add(keys, calls, bytes);
+    };
+    add(1, 0);
     return {
-      grow(bytes) {
-        if (left) return;
-        if (loads.some((load, at) => load.bytes + bytes > limits.admitted_bytes * (shares[at] as number)))
+      grow: (bytes) => {
+        const isSpared = isAssured() && (own() === 1 || mine.bytes + bytes <= SMALL_BODY_BYTES);
+        const limit = limits.admitted_bytes * BYTES_PART[allowance];
+        if (!isSpared && this.#isPast(keys, limit + 1, (load) => load.bytes + bytes))
           throw overloaded("admitted_bytes");
-        held += bytes;
-        for (const load of loads) load.bytes += bytes;
+        add(0, bytes);
       },
-      leave: () => {
-        if (left) return;
+      openStream: () => {
+        const close = this.openStream(payer);
+        if (isWork) return close;
+        add(-1, 0);
+        return () => {
+          close();
+          add(1, 0);
+        };
+      },
+      leave() {
+        add(-mine.calls, -mine.bytes);
         left = true;
-        for (const load of loads) {
-          load.calls--;
-          load.bytes -= held;
-        }
-        for (const [at, key] of keys.entries()) if (loads[at + 1]?.calls === 0) this.#loads.delete(key);
       },
     };
   }
 
+  /**
+   * Charges a payload that outlives any request, such as that of a queued call while it is delivered. Gives the function
+   * that frees it, which is harmless twice, or `undefined` if there is no room. Such payloads take at most half of each
+   * share, so that requests still get in, and an agent that holds none always has room for one.
+   */
+  hold(payer: Payer, bytes: number): (() => void) | undefined {
+    const keys = keysOf("work", payer);
+    const holdsSome = Boolean(this.#loads.get(keys[2])?.held);
+    if (holdsSome && this.#isPast(keys, this.limits.admitted_bytes / 2, (load) => load.held + bytes)) return undefined;
+    this.#add(keys, 0, bytes, bytes);
+    let freed = false;
+    return () => {
+      if (!freed) this.#add(keys, 0, -bytes, -bytes);
+      freed = true;
+    };
+  }
+
   /** Counts a stream or a waiting read against its agent, until the function returned is called once. */
-  openStream({ tenant, agent }: { tenant: string; agent: string }): () => void {
+  openStream({ tenant, agent }: Payer): () => void {
     const key = `${tenant}/${agent}`;
     const open = this.#streams.get(key) ?? 0;
     if (open >= this.limits.agent_streams) throw overloaded("agent_streams");
@@ -65,8 +134,32 @@ export class Admission {
       else this.#streams.delete(key);
     };
   }
+
+  #isPast(keys: string[], limit: number, used: (load: Load, at: number) => number): boolean {
+    return keys.some((key, at) => used(this.#loads.get(key) ?? NO_LOAD, at) >= limit * (this.#shares[at] as number));
+  }
+
+  #add(keys: string[], calls: number, bytes: number, held = 0): void {
+    for (const key of keys) {
+      let load = this.#loads.get(key);
+      if (!load) {
+        load = { ...NO_LOAD };
+        this.#loads.set(key, load);
+      }
+      load.calls += calls;
+      load.bytes += bytes;
+      load.held += held;
+      if (load.calls === 0 && load.bytes === 0 && load !== this.total) this.#loads.delete(key);
+    }
+  }
 }
 
-function overloaded(setting: keyof Limits): Refusal {
+const NO_LOAD: Load = { calls: 0, bytes: 0, held: 0 };
+
+function keysOf(allowance: Allowance, { tenant, agent }: Payer): [string, string, string] {
+  return [allowance, `${allowance}/${tenant}`, `${allowance}/${tenant}/${agent}`];
+}
+
+export function overloaded(setting: keyof Limits): Refusal {
   return new Refusal("overloaded", `The server is at limits.${setting}. Try again shortly.`, { retryAfterMs: 250 });
 }
