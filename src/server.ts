@@ -172,6 +172,7 @@ async function assemble(
     keys,
     contexts: new Contexts(ledger, limits),
     health: new Health(),
+    admission: new Admission(limits),
     metrics: createMetrics(),
     nameFallback: config.routing.name_fallback,
     replica: cluster ? `replica:${randomUUID()}` : EMBEDDED_REPLICA,
@@ -213,7 +214,6 @@ async function assemble(
     tokens,
     intake: new Intake(parts, courier),
     receivers: courier.receivers,
-    admission: new Admission(limits),
     budgets: new Budgets(directory, ledger, rights, audit),
     draining: draining.signal,
     notReady() {

@@ -1,6 +1,5 @@
 import type { Budgets } from "../access/budgets.js";
 import type { Tokens } from "../access/tokens.js";
-import type { Admission } from "../calls/admission.js";
 import type { Intake } from "../calls/intake.js";
 import type { CallParts } from "../calls/parts.js";
 import type { Receivers } from "../calls/receivers.js";
@@ -9,7 +8,6 @@ import type { Receivers } from "../calls/receivers.js";
 export interface Domain extends CallParts {
   intake: Intake;
   receivers: Receivers;
-  admission: Admission;
   tokens: Tokens;
   budgets: Budgets;
   /** Why this replica should get no new calls; `undefined` when it is ready. */

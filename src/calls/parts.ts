@@ -8,6 +8,7 @@ import type { Router } from "../routing/types.js";
 import type { Logger } from "../telemetry/log.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import type { Tracing } from "../telemetry/tracing.js";
+import type { Admission } from "./admission.js";
 import type { Health } from "./health.js";
 import type { Learning } from "./learning.js";
 
@@ -20,6 +21,7 @@ export interface CallParts extends RegistryParts {
   keys: Keys;
   contexts: Contexts;
   health: Health;
+  admission: Admission;
   learning: Learning;
   metrics: Metrics;
   tracing: Tracing;
