@@ -8,6 +8,10 @@ const limit = (fallback: number, meaning: string) => z.int().positive().default(
 export const limitSettings = z.strictObject({
   payload_bytes: limit(4 * MiB, "The params of a call, its result, an event or a context snapshot."),
   json_depth: z.int().min(2).max(500).default(64).describe("How deeply JSON may nest."),
+  json_values: limit(
+    100_000,
+    "The values and keys in a call's params. A result that has a schema may hold twice as many.",
+  ),
   intent_chars: limit(32_000, "The length of an intent."),
   declaration_bytes: limit(256 * KiB, "One capability's declaration."),
   apply_bytes: limit(64 * MiB, "The files of one apply or registration."),
