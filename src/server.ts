@@ -52,6 +52,7 @@ import { Peers } from "./federation/peers.js";
 import { Catalogue } from "./registry/catalogue.js";
 import { startMcpSync } from "./registry/mcp-sync.js";
 import { startUpkeep } from "./registry/upkeep.js";
+import { Assistant } from "./routing/assistant/assistant.js";
 import { openRouter, type RouterOptions } from "./routing/router.js";
 import { announce, settleOperatorToken, TOKEN_FILE, watchFreeSpace } from "./server-folder.js";
 import { lockDataFolder } from "./stores/embedded/data-folder.js";
@@ -142,6 +143,8 @@ async function assemble(
   closeLater(() => oidc?.close());
   const router = await openRouter({ settings: config.routing, vectors, cluster, log, onDownload });
   closeLater(() => router.close());
+  const assistant = new Assistant(config.routing.assistant, log);
+  closeLater(() => assistant.close());
   const disk = cluster ? undefined : await watchFreeSpace(dataDir, limits.disk_reserve_bytes, log);
   closeLater(() => disk?.stop());
 
@@ -166,6 +169,7 @@ async function assemble(
     log,
     catalogue,
     learning,
+    assistant,
     authenticator: new Authenticator(rights, directory, oidc, access.max_staleness_seconds * 1000),
     rateLimit: createRateLimit(rights, access),
     consent: new Consent(ledger, keys),
@@ -280,6 +284,7 @@ async function assemble(
       credentials.replace(next.credentials);
       renewal?.wake();
       log.level = next.log_level;
+      assistant.reconfigure(next.routing.assistant);
       await router.reconfigure(next.routing);
       log.info("reloaded the configuration");
     },

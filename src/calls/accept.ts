@@ -138,7 +138,7 @@ export async function acceptCall(
 function draft(
   parts: CallParts,
   { principal, request, requestId, payloadHash, priority }: Submission,
-  { capability, routing, basis, fits, inferred, sessionId, contextRef }: Prepared,
+  { capability, routing, basis, fits, inferred, assistant, sessionId, contextRef }: Prepared,
   parent: Call | undefined,
   traceparent: string,
 ): { call: Call; row: NewCall } {
@@ -160,6 +160,7 @@ function draft(
     maxCost: budgets.some((budget) => budget.cost !== undefined) ? cost : undefined,
     matcher: routing?.matcher,
     chosenBy: routing?.chosenBy,
+    assistant,
     inferred: inferred && Object.keys(inferred),
     candidates: routing?.candidates.map((one) => ({
       capability: one.capability,

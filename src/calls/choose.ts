@@ -2,15 +2,25 @@ import type { Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import { nearNames } from "../declarations/names.js";
 import type { Capability } from "../registry/catalogue.js";
-import { type ChosenBy, chooseToRun, type RunRule, runsOnlyByName, withChoice } from "../routing/may-run.js";
+import type { Judgement } from "../routing/assistant/judge.js";
+import {
+  type ChosenBy,
+  chooseToRun,
+  mayRunOnAdvice,
+  type RunRule,
+  runsOnlyByName,
+  withChoice,
+} from "../routing/may-run.js";
 import { excludedBy, survives } from "../routing/narrow.js";
 import type { Fit, RouteQuery, Routing } from "../routing/types.js";
 import { valuesOf } from "../routing/wording.js";
+import type { Span } from "../telemetry/tracing.js";
+import { askAssistant } from "./advice.js";
 import { fitOffers } from "./fit.js";
 import type { CallParts } from "./parts.js";
 import type { Wanted } from "./request.js";
 
-export const CANDIDATES = 5;
+const CANDIDATES = 5;
 /** How alike an unknown name must be to a known one, and how much more so than to the next, to run in its place. */
 const FALLBACK = { similarity: 0.75, lead: 0.1 };
 
@@ -24,6 +34,8 @@ export interface Chosen extends Routing {
   chosenBy?: ChosenBy;
   /** The router was confident of the first candidate, whether or not it may run. */
   confident?: boolean;
+  /** Present when the assistant was asked. */
+  advice?: Judgement;
 }
 
 /** Decides which capability a request may run, if any. */
@@ -31,7 +43,7 @@ export async function choose(
   parts: CallParts,
   chooser: Chooser,
   wanted: Wanted,
-  { limit = CANDIDATES, explain }: { limit?: number; explain?: boolean },
+  { limit = CANDIDATES, explain, span }: { limit?: number; explain?: boolean; span?: Span },
 ): Promise<Chosen> {
   const { catalogue, metrics } = parts;
   const { tenant } = chooser;
@@ -56,10 +68,16 @@ export async function choose(
   const query = { tenant, intent, domain, tags, limit, explain, exclusions: policy.exclusions, mayCall: callable };
   const chosen: Chosen =
     wanted.capability === undefined
-      ? await chooseByIntent(parts, chooser, wanted, {
-          ...query,
-          params: names.length > 0 ? { names, fit } : undefined,
-        })
+      ? await chooseByIntent(
+          parts,
+          chooser,
+          wanted,
+          {
+            ...query,
+            params: names.length > 0 ? { names, fit } : undefined,
+          },
+          span,
+        )
       : chooseByName(parts, tenant, wanted.capability, callable, limit);
   if (chosen.decision !== "matched") metrics.routeFailures[chosen.decision].inc();
   if (names.length === 0) return chosen;
@@ -72,8 +90,14 @@ export async function choose(
   return { ...chosen, candidates };
 }
 
-async function chooseByIntent(parts: CallParts, chooser: Chooser, wanted: Wanted, query: RouteQuery): Promise<Chosen> {
-  const { catalogue, learning, metrics } = parts;
+async function chooseByIntent(
+  parts: CallParts,
+  chooser: Chooser,
+  wanted: Wanted,
+  query: RouteQuery,
+  span?: Span,
+): Promise<Chosen> {
+  const { assistant, catalogue, learning, metrics } = parts;
   const { tenant, intent } = query;
   query.learned = await learning.learnedBy(chooser);
   const started = performance.now();
@@ -92,8 +116,20 @@ async function chooseByIntent(parts: CallParts, chooser: Chooser, wanted: Wanted
   // Only a write runs on what the caller has sent before, so a read needs no look at the Ledger.
   const atStake = [...examples, routing.leaderUnlearned].some((name) => name && ruleOf(name)?.effect === "write");
   const use = atStake ? await learning.useOf(chooser, intent, values) : undefined;
-  const choice = chooseToRun(routing, { ruleOf, examples, use });
-  return { ...withChoice(routing, choice), chosenBy: choice?.by, confident: routing.decision === "matched" };
+  let choice = chooseToRun(routing, { ruleOf, examples, use });
+
+  let advice: Judgement | undefined;
+  // The assistant sees only what the caller may call, so it would hand a hidden capability's request to the runner-up.
+  if (!choice && assistant.enabled && routing.leader !== undefined && query.mayCall(routing.leader)) {
+    const capabilities = routing.candidates.flatMap(({ capability }) => catalogue.get(tenant, capability) ?? []);
+    advice = await askAssistant(parts, chooser, wanted, capabilities, span);
+    const { capability } = advice;
+    const rule = capability === undefined ? undefined : ruleOf(capability);
+    if (capability && rule && mayRunOnAdvice(rule, assistant.confirmWrites)) choice = { capability, by: "assistant" };
+  }
+  const chosen = withChoice(routing, choice);
+  const decision = chosen.decision === "no_match" && advice?.capability ? "ambiguous" : chosen.decision;
+  return { ...chosen, decision, chosenBy: choice?.by, confident: routing.decision === "matched", advice };
 }
 
 function chooseByName(

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { Refusal } from "../base/errors.js";
-import type { JsonObject } from "../base/json.js";
+import { isJsonObject, type Json, type JsonObject } from "../base/json.js";
 import { type CheckedParams, createParamsChecker, type ParamsChecker } from "../declarations/params.js";
 import type { Policy } from "../declarations/types.js";
 import type { Capability, Offer } from "../registry/catalogue.js";
@@ -57,16 +57,9 @@ function refuseUnused({ offer, unused, problems }: OfferFit, policy: Policy): vo
   problems.unshift(...refused);
 }
 
-/** Required params of a read, taken from the intent. `undefined` when there are none to take. */
-export function inferParams(
-  capability: Capability,
-  policy: Policy,
-  { intent, params }: Payload,
-): JsonObject | undefined {
-  if (!intent || capability.record.spec.effect !== "read") return undefined;
-  const [best] = fitOffers(capability, policy, { params });
-  const inferred = best?.missing ? checkerOf(best.offer, policy).infer(best, intent) : {};
-  return Object.keys(inferred).length > 0 ? inferred : undefined;
+/** The required params that a fit lacks and that the intent plainly gives. */
+export function inferParams(fit: OfferFit, policy: Policy, intent: string): JsonObject {
+  return checkerOf(fit.offer, policy).infer(fit, intent);
 }
 
 /** The offers that can take the params. Throws if there is none, or if any offer forbids one of the fields. */
@@ -117,4 +110,14 @@ export function maskParams(
     if (params && checker.hasWriteOnly) masked = checker.redact(masked ?? params);
   }
   return masked;
+}
+
+/** The intent without the values that `masked` hides of `sent`. */
+export function maskIntent(intent: string, sent: Json, masked: Json | undefined): string {
+  if (sent === masked) return intent;
+  if (!isJsonObject(sent) && !Array.isArray(sent))
+    return String(sent) ? intent.replaceAll(String(sent), "[redacted]") : intent;
+  const inside = (key: string): Json | undefined =>
+    typeof masked === "object" ? (masked as JsonObject)?.[key] : undefined;
+  return Object.entries(sent).reduce((text, [key, value]) => maskIntent(text, value, inside(key)), intent);
 }

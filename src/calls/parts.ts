@@ -4,6 +4,7 @@ import type { Keys } from "../access/keys.js";
 import type { RateLimit } from "../access/rate-limit.js";
 import type { Contexts } from "../context/context.js";
 import type { RegistryParts } from "../registry/parts.js";
+import type { Assistant } from "../routing/assistant/assistant.js";
 import type { Router } from "../routing/types.js";
 import type { Logger } from "../telemetry/log.js";
 import type { Metrics } from "../telemetry/metrics.js";
@@ -22,6 +23,7 @@ export interface CallParts extends RegistryParts {
   contexts: Contexts;
   health: Health;
   admission: Admission;
+  assistant: Assistant;
   learning: Learning;
   metrics: Metrics;
   tracing: Tracing;

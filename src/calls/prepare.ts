@@ -3,23 +3,28 @@ import type { Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import type { JsonObject } from "../base/json.js";
 import { noSnapshot } from "../context/context.js";
-import type { Policy } from "../declarations/types.js";
 import { checkCallbackUrl } from "../events/events.js";
 import type { Capability } from "../registry/catalogue.js";
 import type { Call } from "../stores/ledger/call-rows.js";
 import type { Span } from "../telemetry/tracing.js";
+import { askAssistant } from "./advice.js";
 import { fitOffers, inferParams, type OfferFit, requireFit } from "./fit.js";
 import type { CallParts } from "./parts.js";
 import { holdsCall } from "./reports.js";
 import type { CallRequest } from "./request.js";
 import { authorise, type Found, findCapability } from "./route.js";
 
-/** A request that has passed every check which needs no transaction. */
-export interface Prepared extends Found {
-  basis: string;
+interface Fitted {
   /** The offers that the params fit, best first. */
   fits: OfferFit[];
-  inferred: JsonObject | undefined;
+  inferred?: JsonObject;
+  /** The model that chose the capability or filled in params. */
+  assistant?: string;
+}
+
+/** A request that has passed every check which needs no transaction. */
+export interface Prepared extends Found, Fitted {
+  basis: string;
   sessionId: string | undefined;
   contextRef: string | undefined;
 }
@@ -49,7 +54,7 @@ export async function prepareCall(
 ): Promise<Prepared> {
   let step = span.child("route");
   try {
-    const { capability, routing } = await findCapability(parts, principal, request);
+    const { capability, routing } = await findCapability(parts, principal, request, step);
     if (step.recording)
       step.set({
         "reach.matcher": routing?.matcher ?? "name",
@@ -69,11 +74,27 @@ export async function prepareCall(
 
     step = span.child("validate");
     const policy = parts.rights.policy(principal.tenant);
-    const { fits, inferred } = fitParams(capability, policy, request);
+    let fitted: Fitted;
+    try {
+      fitted = { fits: requireFit(capability, policy, request) };
+    } catch (error) {
+      fitted = await completeParams(parts, principal, request, { capability, routing, span: step }, error);
+    }
+    const { fits, inferred } = fitted;
+    const assistant = fitted.assistant ?? (routing?.chosenBy === "assistant" ? routing.advice?.model : undefined);
     for (const { params } of fits) checkArgumentRules(policy, principal, capability.name, params);
     step.end();
     const contextRef = request.contextRef ?? parent?.terms.contextRef;
-    return { capability, routing, basis, fits, inferred, sessionId: sessionId ?? parent?.sessionId, contextRef };
+    return {
+      capability,
+      routing,
+      basis,
+      fits,
+      inferred,
+      assistant,
+      sessionId: sessionId ?? parent?.sessionId,
+      contextRef,
+    };
   } catch (error) {
     if (error instanceof Refusal) step.set(scores(error.details.candidates));
     step.end(error instanceof Refusal ? error.reason : "internal");
@@ -81,19 +102,28 @@ export async function prepareCall(
   }
 }
 
-/** Only a request that does not fit as it is pays for a search of its intent. */
-function fitParams(capability: Capability, policy: Policy, request: CallRequest): Pick<Prepared, "fits" | "inferred"> {
-  try {
-    return { fits: requireFit(capability, policy, request), inferred: undefined };
-  } catch (error) {
-    const inferred =
-      error instanceof Refusal && error.reason === "invalid_params" && inferParams(capability, policy, request);
-    if (!inferred) throw error;
-    const payload = { intent: request.intent, params: request.params, inferred };
-    // The caller must hear of what it sent, not of a value that it never gave.
-    if (fitOffers(capability, policy, payload)[0]?.problems.length !== 0) throw error;
-    return { fits: requireFit(capability, policy, payload), inferred };
+/** Takes what a read lacks from the intent. Else the caller hears of what it sent, not of values that it never gave. */
+async function completeParams(
+  parts: CallParts,
+  principal: Principal,
+  { intent, params }: CallRequest,
+  { capability, routing, span }: Found & { span: Span },
+  refusal: unknown,
+): Promise<Fitted> {
+  const misfit = refusal instanceof Refusal && refusal.reason === "invalid_params";
+  if (!misfit || !intent || capability.record.spec.effect !== "read") throw refusal;
+  const policy = parts.rights.policy(principal.tenant);
+  const bestWith = (inferred: JsonObject): OfferFit =>
+    fitOffers(capability, policy, { params, inferred })[0] as OfferFit;
+  let inferred = inferParams(bestWith({}), policy, intent);
+  let assistant: string | undefined;
+  if (parts.assistant.enabled && bestWith(inferred).missing > 0) {
+    const advice = routing?.advice ?? (await askAssistant(parts, principal, { intent, params }, [capability], span));
+    if (advice.capability === capability.name)
+      [inferred, assistant] = [{ ...advice.params, ...inferred }, advice.model];
   }
+  if (bestWith(inferred).problems.length > 0) throw refusal;
+  return { fits: requireFit(capability, policy, { intent, params, inferred }), inferred, assistant };
 }
 
 function scores(candidates: { capability: string; confidence: number }[] = []): Record<string, string[] | number[]> {

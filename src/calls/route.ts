@@ -4,6 +4,8 @@ import { type Capability, mayCall } from "../registry/catalogue.js";
 import type { ChosenBy } from "../routing/may-run.js";
 import { unknownDomain } from "../routing/narrow.js";
 import type { RankedCapability, RoutingStep } from "../routing/types.js";
+import type { Span } from "../telemetry/tracing.js";
+import { describeAdvice } from "./advice.js";
 import { type Chosen, choose } from "./choose.js";
 import { noteQuestion } from "./feedback.js";
 import type { CallParts } from "./parts.js";
@@ -68,7 +70,12 @@ export interface Found {
 }
 
 /** The capability that a call goes to, or the refusal that says why there is none. The right to it is not checked. */
-export async function findCapability(parts: CallParts, principal: Principal, wanted: Wanted): Promise<Found> {
+export async function findCapability(
+  parts: CallParts,
+  principal: Principal,
+  wanted: Wanted,
+  span: Span,
+): Promise<Found> {
   const { catalogue, directory } = parts;
   const { tenant } = principal;
   if (wanted.capability !== undefined) {
@@ -78,20 +85,24 @@ export async function findCapability(parts: CallParts, principal: Principal, wan
     if (capability) return { capability };
   }
   const permitted = (capability: Capability): boolean => mayCall(principal, capability);
-  const routing = await choose(parts, { tenant, agent: principal.agent, permitted }, wanted, {});
+  const routing = await choose(parts, { tenant, agent: principal.agent, permitted }, wanted, { span });
   const capability = routing.decision === "matched" && catalogue.get(tenant, routing.candidates[0]?.capability ?? "");
   if (capability) return { capability, routing };
 
   const candidates = describe(parts, tenant, routing.candidates);
-  const likely = candidates.filter(({ confidence }) => confidence >= WORTH_NAMING);
+  const likely = candidates.filter(
+    ({ capability, confidence }) => confidence >= WORTH_NAMING || capability === routing.advice?.capability,
+  );
   const names = likely.map((candidate) => candidate.capability).join(", ");
-  const details = { candidates, metadata: { matcher: routing.matcher } };
+  const { matcher, advice } = routing;
+  const said = advice && { assistant: advice.model, assistant_answer: advice.capability ?? advice.outcome };
+  const details = { candidates, metadata: { matcher, ...said } };
   if (routing.decision === "ambiguous") {
     await noteQuestion(parts, principal, wanted, routing);
     const choice = names
       ? `"capability" set to ${likely.length > 1 ? "one of " : ""}${names}`
       : 'one of the candidates as its "capability"';
-    const message = `Nothing was run: ${whyNotRun(parts, tenant, routing)}. To confirm, send the same request again, under the same request_id, with ${choice}.`;
+    const message = `Nothing was run: ${whyNotRun(parts, tenant, routing)}.${advice ? ` ${describeAdvice(advice)}` : ""} To confirm, send the same request again, under the same request_id, with ${choice}.`;
     throw new Refusal("ambiguous", message, details);
   }
   const hint = likely[0]

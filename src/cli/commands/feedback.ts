@@ -2,8 +2,10 @@ import type { Command } from "commander";
 import { ListProposalsResponseSchema } from "../../../gen/reach/v1/router_pb.js";
 import { messageJson } from "../../base/message-json.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
+import { notEmpty } from "../flags.js";
 import { print, printJson } from "../output.js";
 import { printTable } from "../table.js";
+import { addLearnedCommands } from "./learned.js";
 
 export function addFeedbackCommands(program: Command): void {
   addClientCommand(program, "feedback", "propose an intent as an example of the capability that it should reach", [
@@ -35,15 +37,28 @@ export function addFeedbackCommands(program: Command): void {
 
   const verbs = { accept: "put proposals to use in routing", reject: "reject proposals, even accepted ones" };
   for (const [verb, summary] of Object.entries(verbs)) {
-    addClientCommand(examples, verb, summary, [`reach examples ${verb} ID`])
-      .argument("<id...>", "the proposals' ids")
-      .action(async (ids: string[], flags: ClientFlags) => {
-        const { connection } = connect(flags);
-        for (const id of ids) {
-          await connection.send((rpc, call) => rpc.router.decideProposal({ id, accept: verb === "accept" }, call));
-          if (!flags.json) print(`${verb}ed ${id}`);
-        }
-        if (flags.json) printJson({ [`${verb}ed`]: ids });
-      });
+    addClientCommand(examples, verb, summary, [
+      `reach examples ${verb} ID`,
+      `reach examples ${verb} --all -c order.query`,
+    ])
+      .argument("[id...]", "the proposals' ids")
+      .option("--all", "every open proposal that `reach examples list` shows")
+      .option("-c, --capability <name>", "with --all, only those for this capability", notEmpty)
+      .action(
+        async (given: string[], flags: ClientFlags & { all?: boolean; capability?: string }, command: Command) => {
+          const { all, capability } = flags;
+          if (all ? given.length > 0 : given.length === 0 || capability)
+            command.error("error: give either ids or --all");
+          const { connection } = connect(flags);
+          const open = all && (await connection.send((rpc, call) => rpc.router.listProposals({ capability }, call)));
+          const ids = open ? open.proposals.map(({ id }) => id) : given;
+          if (ids.length > 0) {
+            await connection.send((rpc, call) => rpc.router.decideProposals({ ids, accept: verb === "accept" }, call));
+          }
+          if (flags.json) printJson({ [`${verb}ed`]: ids });
+          else print(ids.map((id) => `${verb}ed ${id}`).join("\n") || "No open proposals.");
+        },
+      );
   }
+  addLearnedCommands(examples);
 }

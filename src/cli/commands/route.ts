@@ -69,15 +69,18 @@ function printStep({ name, summary, remaining, survivors }: RoutingStep): void {
   print(rows.length > 0 ? `${formatTable(header, rows, 0).replace(/^/gm, "  ")}\n` : "");
 }
 
-function printRoute({ decision, matcher, candidates }: RouteResponse): void {
+function printRoute({ decision, matcher, candidates, chosenBy, reason }: RouteResponse): void {
   const winner = decision === Decision.MATCHED ? `: ${candidates[0]?.capability}` : "";
   print(`${spell(Decision, decision)}${winner} (by ${matcher})`);
-  const rows = candidates.map(({ capability, confidence, online, fits, description }) => [
+  if (reason) print(`Nothing would run: ${reason}.`);
+  if (chosenBy && chosenBy !== "confidence") print(`Chosen by: ${chosenBy}`);
+  const rows = candidates.map(({ capability, effect, confidence, online, fits, description }) => [
     capability,
+    effect,
     percent(confidence),
     online ? "yes" : "no",
     fits === undefined ? "" : fits ? "yes" : "no",
     description,
   ]);
-  printTable(["CAPABILITY", "CONFIDENCE", "ONLINE", "PARAMS FIT", "DESCRIPTION"], rows, "No candidates.");
+  printTable(["CAPABILITY", "EFFECT", "CONFIDENCE", "ONLINE", "PARAMS FIT", "DESCRIPTION"], rows, "No candidates.");
 }

@@ -13,6 +13,7 @@ import { Card, Facts, Page } from "../../ui/layout";
 import { AgentLink, Bar, CapabilityLink, Chips, callAddress, Status, Time } from "../../ui/marks";
 import { Loaded } from "../../ui/states";
 import { Table } from "../../ui/table";
+import { describeChoice } from "../routing/chosen-by";
 import { CancelCall, ResolveCall } from "./settle";
 import { Timeline } from "./timeline";
 
@@ -56,7 +57,7 @@ function Call({ callId }: { callId: string }): ReactNode {
               <div className="columns wide-first">
                 <div className="stack">
                   <Timeline detail={detail} />
-                  <Routing detail={detail} chosen={receipt.toolId} />
+                  <Routing detail={detail} receipt={receipt} />
                   <Payloads receipt={receipt} detail={detail} />
                 </div>
                 <Summary receipt={receipt} />
@@ -131,14 +132,14 @@ function Summary({ receipt: one }: { receipt: Receipt }): ReactNode {
 
 function Routing({
   detail: { intent, candidates, matcher },
-  chosen,
+  receipt: { toolId: chosen, chosenBy },
 }: {
   detail: CallDetail;
-  chosen: string;
+  receipt: Receipt;
 }): ReactNode {
   const hint =
     candidates.length > 0
-      ? t(`Matched by ${matcher}.`, `匹配器：${matcher}。`)
+      ? `${t(`Matched by ${matcher}.`, `匹配器：${matcher}。`)} ${describeChoice(chosenBy)}`
       : t("The caller named the capability, so nothing was searched.", "调用方指定了能力名称，因此没有搜索。");
   return (
     <Card
@@ -182,6 +183,11 @@ function Payloads({ receipt, detail }: { receipt: Receipt; detail: CallDetail })
         <Facts
           facts={[
             [t("Renamed", "已映射"), renamed.length > 0 && <Chips values={renamed} />],
+            [
+              t("Taken from the intent", "取自意图"),
+              detail.inferredParamsJson && <code>{detail.inferredParamsJson}</code>,
+            ],
+            [t("Assistant", "助手模型"), receipt.assistant],
             [t("Not delivered", "未传递"), dropped.length > 0 && <Chips values={dropped} />],
           ]}
         />

@@ -11,6 +11,7 @@ import { Card } from "../../ui/layout";
 import { Bar, CapabilityLink, State, spell } from "../../ui/marks";
 import { Empty, Loaded } from "../../ui/states";
 import { type Column, Table } from "../../ui/table";
+import { describeChoice } from "./chosen-by";
 
 export function Playground(): ReactNode {
   const { admin } = useMe();
@@ -68,7 +69,7 @@ export function Playground(): ReactNode {
 }
 
 function Verdict({
-  route: { decision, matcher, candidates },
+  route: { decision, matcher, candidates, chosenBy },
   intent,
 }: {
   route: RouteResponse;
@@ -79,7 +80,9 @@ function Verdict({
     decision === Decision.MATCHED
       ? t(`${best} would be called`, `将调用 ${best}`)
       : decision === Decision.AMBIGUOUS
-        ? t("The caller would be asked to choose", "将请调用方自行选择")
+        ? candidates[0]?.effect === "read"
+          ? t("The caller would be asked to choose", "将请调用方自行选择")
+          : t(`${best} changes things, so the caller would be asked to confirm`, `${best} 会更改数据，将请调用方确认`)
         : t("Nothing serves this intent", "没有能力可以满足该意图");
   const propose = (capability: string): ReactNode => (
     <ActionButton
@@ -93,7 +96,7 @@ function Verdict({
   return (
     <Card
       title={title}
-      hint={t(`Matched by ${matcher}.`, `匹配器：${matcher}。`)}
+      hint={`${t(`Matched by ${matcher}.`, `匹配器：${matcher}。`)} ${describeChoice(chosenBy)}`}
       actions={<State state={spell(Decision, decision)} />}
     >
       <Table
@@ -102,6 +105,7 @@ function Verdict({
         rowKey={({ capability }) => capability}
         columns={[
           [t("Candidate", "候选"), ({ capability }) => <CapabilityLink name={capability} />],
+          [t("Effect", "影响"), ({ effect }) => <State state={effect} />],
           [t("Confidence", "置信度"), ({ confidence }) => <Bar share={confidence}>{percent(confidence)}</Bar>],
           [t("Description", "描述"), (one) => <span className="clamp one">{one.description}</span>, "text minor"],
           [t("Health", "状态"), ({ online }) => <State state={online ? "online" : "offline"} />, "minor"],

@@ -1,9 +1,9 @@
 import { type Proposal, RouterService } from "@gen/router_pb";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { send, useAnswer } from "../../lib/api";
 import { count } from "../../lib/format";
 import { t } from "../../lib/preferences";
-import { ActionButton } from "../../ui/actions";
+import { ActionButton, ActionDialog } from "../../ui/actions";
 import { Card } from "../../ui/layout";
 import { CapabilityLink, IntentLink, Time } from "../../ui/marks";
 import { Empty, Loaded } from "../../ui/states";
@@ -22,7 +22,7 @@ export function Proposals(): ReactNode {
     </span>
   );
   return (
-    <Card>
+    <Card actions={answer.data && answer.data.proposals.length > 1 && <AcceptAll proposals={answer.data.proposals} />}>
       <Loaded answer={answer}>
         {({ proposals }) => (
           <Table
@@ -50,5 +50,31 @@ export function Proposals(): ReactNode {
         )}
       </Loaded>
     </Card>
+  );
+}
+
+/** It accepts the proposals that were listed when it was opened, and none that came since. */
+function AcceptAll({ proposals }: { proposals: Proposal[] }): ReactNode {
+  const [ids, setIds] = useState<string[]>([]);
+  const total = count(ids.length);
+  return (
+    <span
+      onClickCapture={({ currentTarget, target }) =>
+        currentTarget.contains(target as Node) && setIds(proposals.map(({ id }) => id))
+      }
+    >
+      <ActionDialog
+        label={t("Accept all", "全部采纳")}
+        title={t(`Accept ${total} examples?`, `采纳 ${total} 个示例？`)}
+        description={t(
+          "They will count for every caller, and each lets its wording run a write without confirmation.",
+          "它们将对所有调用方生效，且每个示例的说法无需确认即可执行写操作。",
+        )}
+        run={async () => {
+          await send(RouterService.method.decideProposals, { ids, accept: true });
+          return t(`${total} examples are accepted.`, `已采纳 ${total} 个示例。`);
+        }}
+      />
+    </span>
   );
 }

@@ -1,0 +1,56 @@
+import type { Principal } from "../access/principal.js";
+import type { JsonObject } from "../base/json.js";
+import { missingParams } from "../declarations/params.js";
+import type { Capability } from "../registry/catalogue.js";
+import type { Judgement } from "../routing/assistant/judge.js";
+import type { Span } from "../telemetry/tracing.js";
+import { fitOffers, maskIntent, maskParams } from "./fit.js";
+import type { CallParts } from "./parts.js";
+import type { Payload } from "./request.js";
+
+const WITHHELD = "[redacted]";
+
+/** Asks the assistant about capabilities that the caller may call, showing it no secret. */
+export async function askAssistant(
+  { assistant, rights }: Pick<CallParts, "assistant" | "rights">,
+  { tenant, agent }: Pick<Principal, "tenant" | "agent">,
+  { intent = "", params = {} }: Payload,
+  capabilities: Capability[],
+  span?: Span,
+): Promise<Judgement> {
+  const policy = rights.policy(tenant);
+  const fits = capabilities.map((capability) => fitOffers(capability, policy, { params })[0]);
+  // A param that no candidate lists was meant for some other capability, which may hold it secret.
+  const listed = (name: string): boolean =>
+    fits.some((fit) => fit?.offer.spec.inputSchema && !fit.unused.includes(name));
+  let shown: JsonObject = Object.fromEntries(
+    Object.entries(params).map(([name, value]) => [name, listed(name) ? value : WITHHELD]),
+  );
+  for (const capability of capabilities) shown = maskParams(capability, policy, shown) ?? shown;
+
+  const candidates = capabilities.map(({ name, record: { spec } }, at) => ({
+    capability: name,
+    description: spec.description,
+    effect: spec.effect,
+    notFor: spec.notFor,
+    inputSchema: fits[at]?.offer.spec.inputSchema,
+    missing: fits[at] && missingParams(fits[at]),
+  }));
+  const step = span?.child("assistant");
+  const question = { tenant, caller: agent, intent: maskIntent(intent, params, shown), params: shown, candidates };
+  const judgement = await assistant.judge(question);
+  step?.set({
+    "reach.assistant.model": judgement.model,
+    "reach.assistant.outcome": judgement.outcome,
+    "reach.assistant.capability": judgement.capability,
+    "reach.assistant.cached": judgement.cached,
+  });
+  step?.end(judgement.outcome === "failed" ? judgement.reason : undefined);
+  return judgement;
+}
+
+/** What the assistant said, for a caller whose request did not run. */
+export function describeAdvice({ outcome, capability, reason }: Judgement): string {
+  if (outcome === "picked") return `The assistant suggests ${capability}.`;
+  return outcome === "none" ? "The assistant picked none." : `The assistant gave no answer: ${reason}.`;
+}
