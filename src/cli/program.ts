@@ -11,7 +11,6 @@ import { addConsoleCommand } from "./commands/console.js";
 import { addDemoCommand } from "./commands/demo.js";
 import { addEvalCommand } from "./commands/eval.js";
 import { addEventCommands } from "./commands/events.js";
-import { addExamplesCommand } from "./commands/examples.js";
 import { addFeedbackCommands } from "./commands/feedback.js";
 import { addImportCommand } from "./commands/import.js";
 import { addInvokeCommands } from "./commands/invoke.js";
@@ -31,7 +30,7 @@ const GROUPS: Record<string, ((program: Command) => void)[]> = {
   Run: [addDemoCommand, addServeCommand, addLinkCommand, addConsoleCommand, addMcpCommand, addModelCommand],
   Declare: [addApplyCommand, addImportCommand, addCapabilityCommands],
   Call: [addRouteCommand, addInvokeCommands, addCallsCommand, addEventCommands, addWebhooksCommand],
-  "Improve routing": [addFeedbackCommands, addExamplesCommand, addEvalCommand],
+  "Improve routing": [addFeedbackCommands, addEvalCommand],
   Govern: [
     addTokenCommand,
     addAccessCommands,

@@ -15,8 +15,7 @@ interface Flags {
   model?: string;
 }
 
-export function addExamplesCommand(program: Command): void {
-  const examples = program.command("examples").description("have a chat model write examples for capabilities");
+export function addWriteExamplesCommand(examples: Command): void {
   addCommand(examples, "write", "print declarations with written_examples added where they have few, with no server", [
     "reach examples write tools.yaml --config reach.yaml > tools.new.yaml",
     "reach examples write tools/ --endpoint http://127.0.0.1:8080/v1 --model qwen3-8b | reach apply -",

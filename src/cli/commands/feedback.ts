@@ -5,6 +5,7 @@ import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { notEmpty } from "../flags.js";
 import { print, printJson } from "../output.js";
 import { printTable } from "../table.js";
+import { addWriteExamplesCommand } from "./examples.js";
 import { addLearnedCommands } from "./learned.js";
 
 export function addFeedbackCommands(program: Command): void {
@@ -19,7 +20,9 @@ export function addFeedbackCommands(program: Command): void {
       else print(`Proposed. The owner or an admin puts it to use with: reach examples accept ${proposalId}`);
     });
 
-  const examples = program.command("examples").description("list, accept or reject proposed examples");
+  const examples = program
+    .command("examples")
+    .description("decide proposed examples, see what was learned, or have a model write examples");
   addClientCommand(examples, "list", "list the open proposals that you may decide", ["reach examples list"], true)
     .option("-c, --capability <name>", "only those for this capability")
     .action(async (flags: ClientFlags & { capability?: string }) => {
@@ -61,4 +64,5 @@ export function addFeedbackCommands(program: Command): void {
       );
   }
   addLearnedCommands(examples);
+  addWriteExamplesCommand(examples);
 }

@@ -49,17 +49,28 @@ interface DialogProps extends Omit<ActionProps, "run"> {
   description: string;
   confirm?: string;
   children?: ReactNode;
+  onOpen?(): void;
   /** Resolves to a sentence that says what happened, or to a secret, which stays on show until it is dismissed. */
   run(typed: Typed): Promise<string | { secret: string }>;
 }
 
-export function ActionDialog({ label, kind, title, description, confirm, children, run }: DialogProps): ReactNode {
+export function ActionDialog({
+  label,
+  kind,
+  title,
+  description,
+  confirm,
+  children,
+  onOpen,
+  run,
+}: DialogProps): ReactNode {
   const [open, setOpen] = useState(false);
   const action = useAction(run);
   const secret = typeof action.data === "object" ? action.data.secret : undefined;
   function show(next: boolean): void {
     if (action.isPending) return;
     action.reset();
+    if (next) onOpen?.();
     setOpen(next);
   }
   async function submit(form: HTMLFormElement): Promise<void> {

@@ -22,7 +22,10 @@ export function Proposals(): ReactNode {
     </span>
   );
   return (
-    <Card actions={answer.data && answer.data.proposals.length > 1 && <AcceptAll proposals={answer.data.proposals} />}>
+    <Card
+      title={t("Waiting for a decision", "等待处理")}
+      actions={answer.data && answer.data.proposals.length > 1 && <AcceptAll proposals={answer.data.proposals} />}
+    >
       <Loaded answer={answer}>
         {({ proposals }) => (
           <Table
@@ -58,23 +61,18 @@ function AcceptAll({ proposals }: { proposals: Proposal[] }): ReactNode {
   const [ids, setIds] = useState<string[]>([]);
   const total = count(ids.length);
   return (
-    <span
-      onClickCapture={({ currentTarget, target }) =>
-        currentTarget.contains(target as Node) && setIds(proposals.map(({ id }) => id))
-      }
-    >
-      <ActionDialog
-        label={t("Accept all", "全部采纳")}
-        title={t(`Accept ${total} examples?`, `采纳 ${total} 个示例？`)}
-        description={t(
-          "They will count for every caller, and each lets its wording run a write without confirmation.",
-          "它们将对所有调用方生效，且每个示例的说法无需确认即可执行写操作。",
-        )}
-        run={async () => {
-          await send(RouterService.method.decideProposals, { ids, accept: true });
-          return t(`${total} examples are accepted.`, `已采纳 ${total} 个示例。`);
-        }}
-      />
-    </span>
+    <ActionDialog
+      onOpen={() => setIds(proposals.map(({ id }) => id))}
+      label={t("Accept all", "全部采纳")}
+      title={t(`Accept ${total} examples?`, `采纳 ${total} 个示例？`)}
+      description={t(
+        "They will count for every caller, and each lets its wording run a write without confirmation.",
+        "它们将对所有调用方生效，且每个示例的说法无需确认即可执行写操作。",
+      )}
+      run={async () => {
+        await send(RouterService.method.decideProposals, { ids, accept: true });
+        return t(`${total} examples are accepted.`, `已采纳 ${total} 个示例。`);
+      }}
+    />
   );
 }
