@@ -1,10 +1,13 @@
 import { Document, visit } from "yaml";
 import type { JsonObject } from "../base/json.js";
+import { inferEffect } from "./effect.js";
 import { OFFER_DEFAULTS } from "./forms/capability-form.js";
 import { isJsonSchema } from "./forms/schema-form.js";
-import type { Declaration, Policy } from "./types.js";
+import type { CapabilitySpec, Declaration, Policy } from "./types.js";
 
-type Printable = Omit<Declaration, "origin">;
+interface Printable extends Omit<Declaration, "origin" | "capability"> {
+  capability: Omit<CapabilitySpec, "effect"> & Partial<Pick<CapabilitySpec, "effect">>;
+}
 
 /** YAML that loads back to the same values: a document for each declaration, then the policy. Defaults are left out. */
 export function printDeclarations(declarations: Printable[], policy?: Policy): string {
@@ -30,8 +33,10 @@ function toToolForm({ capability, offer, heartbeatTtlSeconds, healthCheck }: Pri
   const changed = Object.entries(settings).filter(
     ([key, value]) => value !== (OFFER_DEFAULTS as Record<string, unknown>)[key],
   );
+  // Link prints a declaration without the endpoint that its effect was inferred from.
+  const isImplied = effectInferred && effect === inferEffect(capability, endpoint);
   return {
-    ...toKeys({ name, title, description, effect: effectInferred ? undefined : effect, agent, ...texts, autoRoute }),
+    ...toKeys({ name, title, description, effect: isImplied ? undefined : effect, agent, ...texts, autoRoute }),
     ...toKeys({ auth: toKeys({ ...access, required: access.required ? undefined : false }) }),
     ...toKeys({ ...Object.fromEntries(changed), heartbeatTtl: heartbeatTtlSeconds }),
     health_check: healthCheck && snakeKeys(healthCheck),

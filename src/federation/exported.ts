@@ -3,7 +3,7 @@ import type { Principal } from "../access/principal.js";
 import { toNanos } from "../base/money.js";
 import { OFFER_DEFAULTS } from "../declarations/forms/capability-form.js";
 import { printDeclarations } from "../declarations/print.js";
-import type { CapabilitySpec, OfferSpec } from "../declarations/types.js";
+import type { CapabilitySpec, Effect, OfferSpec } from "../declarations/types.js";
 import { type Capability, type Catalogue, mayCall } from "../registry/catalogue.js";
 import { compareVersions } from "../registry/plan.js";
 import { acceptsIntent as takesIntent } from "../registry/records.js";
@@ -13,6 +13,7 @@ import { importedFrom } from "./records.js";
 export interface ExportedCapability {
   name: string;
   declarationYaml: string;
+  effect: Effect;
   via: string[];
 }
 
@@ -23,7 +24,9 @@ interface Shared {
 
 /** All of a declaration that crosses between networks. Each side applies it, so that neither has to trust the other to. */
 export function sharedPart({ capability, offer }: Shared): Shared {
-  const { name, title, description, domain, tags, exampleQueries, notFor, effect, autoRoute } = capability;
+  const { name, title, description, domain, tags, exampleQueries, notFor, effect } = capability;
+  // An owner may keep intents away in any network, but can let a guess run a write only in its own.
+  const autoRoute = capability.autoRoute === false ? false : undefined;
   const { inputSchema, outputSchema, aliases, forbiddenParams, acceptsIntent, timeoutMs, costPerCall, contextFields } =
     offer;
   const access = { required: true, roles: [] };
@@ -71,7 +74,8 @@ export async function showExported(
   const version = hash("sha256", hashes.join(""), "base64url");
   const capabilities = await mapInTurns(version === knownVersion ? [] : shown, ({ shared, via }) => ({
     name: shared.capability.name,
-    declarationYaml: printDeclarations([shared]),
+    declarationYaml: printDeclarations([{ ...shared, capability: { ...shared.capability, effect: undefined } }]),
+    effect: shared.capability.effect,
     via,
   }));
   return { version, capabilities };

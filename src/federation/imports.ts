@@ -3,7 +3,7 @@ import { NO_GRANTS, type Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import type { CallParts } from "../calls/parts.js";
 import { CAPABILITY_NAME } from "../declarations/names.js";
-import type { Declaration, PeerEndpoint } from "../declarations/types.js";
+import { type Declaration, EFFECTS, type Effect, type PeerEndpoint } from "../declarations/types.js";
 import type { Capability } from "../registry/catalogue.js";
 import { declare } from "../registry/declare.js";
 import { loadSources } from "../registry/loader.js";
@@ -26,27 +26,28 @@ export async function readImports(parts: CallParts, peer: PeerRecord, exported: 
   const here = networkId(parts.keys, peer.tenant);
   const prefix = parts.rights.importPrefix + peer.prefix;
   const skipped: string[] = [];
-  const wanted = new Map<string, { text: string; via: string[] }>();
-  for (const { name, declarationYaml: text, via: onward } of exported.capabilities) {
+  const wanted = new Map<string, { text: string; via: string[]; effect: Effect }>();
+  for (const { name, declarationYaml: text, via: onward, effect } of exported.capabilities) {
     const via = [exported.network, ...onward];
     if (!CAPABILITY_NAME.test(name) || !CAPABILITY_NAME.test(prefix + name))
       skipped.push(`${JSON.stringify(name.slice(0, 80))} is not a valid name after ${prefix}`);
     else if (via.includes(here)) skipped.push(`${name} leads back to this network, which would be a loop.`);
     else if (via.length > MAX_NETWORKS || via.some((id) => id.length > 64))
       skipped.push(`${name} passes through more than ${MAX_NETWORKS} networks.`);
-    else wanted.set(name, { text, via });
+    else wanted.set(name, { text, via, effect: EFFECTS.find((known) => known === effect) ?? "write" });
   }
 
   const declarations = new Map<string, Declaration>();
   for (const loaded of await loadSound(parts, wanted, skipped)) {
     const { capability, offer } = sharedPart(loaded);
     const { name } = capability;
-    const via = wanted.get(name)?.via;
-    if (!via || name !== loaded.origin.file) continue;
+    const listed = wanted.get(name);
+    if (!listed || name !== loaded.origin.file) continue;
+    const { via, effect } = listed;
     const allowed = (field: string): boolean => peer.contextFields.length === 0 || peer.contextFields.includes(field);
     declarations.set(name, {
       origin: loaded.origin,
-      capability: { ...capability, name: prefix + name },
+      capability: { ...capability, name: prefix + name, effect },
       offer: {
         ...offer,
         agent: importerOf(peer.name),

@@ -68,6 +68,6 @@ export function encodeDuration(text: string | undefined): Duration | undefined {
   return text === undefined ? undefined : durationFromMs(parseDuration(text) ?? 0);
 }
 
-function invalid(field: string, message: string, suggestion?: string): RefusedError {
+export function invalid(field: string, message: string, suggestion?: string): RefusedError {
   return new RefusedError("invalid_request", message, { fields: [{ field, message, suggestion }] });
 }

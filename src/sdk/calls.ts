@@ -4,12 +4,13 @@ import { type CallOptions, Code, ConnectError } from "@connectrpc/connect";
 import { CancelOutcome, type DispatchRequestSchema, Prefer } from "../../gen/reach/v1/invoke_pb.js";
 import { pause } from "../base/time.js";
 import { encodeArgument, encodeDuration, readArguments, type Shape } from "./arguments.js";
+import { chosenCapability } from "./choose.js";
 import { ANSWER_TIMEOUT_MS, type Connection } from "./connection.js";
 import { spell, toReceipt } from "./decode.js";
-import { AbortError, CallFailedError, type ReachError, WaitEndedError } from "./errors.js";
+import { AbortError, CallFailedError, type ReachError, RefusedError, WaitEndedError } from "./errors.js";
 import { parentCallId } from "./parent-call.js";
 import { inClientSpan } from "./tracing.js";
-import type { CallHandle, CallRef, CallRequest, CancelResult, Receipt, WaitOptions } from "./types.js";
+import type { CallHandle, CallRef, CallRequest, CancelResult, Choose, Receipt, WaitOptions } from "./types.js";
 
 /** Long waits are made in parts, each shorter than the idle limit of a usual proxy. */
 const WAIT_PART_MS = 25_000;
@@ -32,18 +33,20 @@ const CALL_REQUEST: Shape<CallRequest> = {
   ticket: "text",
   callbackUrl: "text",
   parentCallId: "text",
+  choose: "function",
   signal: "signal",
 };
 const WAIT_OPTIONS: Shape<WaitOptions> = { timeoutMs: "count", signal: "signal" };
 
 interface PreparedCall extends WaitOptions {
   requestId: string;
+  choose?: Choose;
   message: Omit<MessageInitShape<typeof DispatchRequestSchema>, "$typeName">;
 }
 
 /** Fixes the id and the payload once, so that every resend is the same call. */
 function prepare(connection: Connection, request: CallRequest): PreparedCall {
-  const { params, expiresIn, prefer, timeoutMs, signal, ...plain } = readArguments(request, CALL_REQUEST);
+  const { params, expiresIn, prefer, timeoutMs, signal, choose, ...plain } = readArguments(request, CALL_REQUEST);
   const requestId = plain.requestId ?? randomUUID();
   const message = {
     parentCallId: parentCallId(connection),
@@ -53,11 +56,26 @@ function prepare(connection: Connection, request: CallRequest): PreparedCall {
     expiresIn: encodeDuration(expiresIn),
     prefer: prefer && { latency: Prefer.LATENCY, cost: Prefer.COST }[prefer],
   };
-  return { requestId, message, timeoutMs, signal };
+  return { requestId, message, timeoutMs, signal, choose };
+}
+
+/** Sends the call, and once more with the capability that `choose` picks if Reach would not choose by itself. */
+async function sendChoosing<T>(call: PreparedCall, send: (call: PreparedCall) => Promise<T>): Promise<T> {
+  try {
+    return await send(call);
+  } catch (error) {
+    if (!call.choose || !(error instanceof RefusedError) || error.reason !== "ambiguous") throw error;
+    const capability = await chosenCapability(call.choose, error, call.signal);
+    return send({ ...call, message: { ...call.message, capability } });
+  }
 }
 
 export async function invoke<T>(connection: Connection, request: CallRequest): Promise<Receipt<T>> {
-  const { requestId, message, timeoutMs, signal } = prepare(connection, request);
+  return sendChoosing(prepare(connection, request), (call) => sendInvoke<T>(connection, call));
+}
+
+async function sendInvoke<T>(connection: Connection, call: PreparedCall): Promise<Receipt<T>> {
+  const { requestId, message, timeoutMs, signal } = call;
   const begun = performance.now();
   const leftMs = countdown(timeoutMs);
   return inClientSpan("reach.invoke", { request_id: requestId }, async (headers) => {
@@ -128,7 +146,11 @@ async function watchWait<T>(
 }
 
 export async function dispatch<T>(connection: Connection, request: CallRequest): Promise<CallHandle<T>> {
-  const { requestId, message, timeoutMs, signal } = prepare(connection, request);
+  return sendChoosing(prepare(connection, request), (call) => sendDispatch<T>(connection, call));
+}
+
+async function sendDispatch<T>(connection: Connection, call: PreparedCall): Promise<CallHandle<T>> {
+  const { requestId, message, timeoutMs, signal } = call;
   const { receipt } = await inClientSpan("reach.dispatch", { request_id: requestId }, (headers) =>
     connection.send((rpc, call) => rpc.invoke.dispatch(message, { ...call, headers }), { requestId, signal }),
   );

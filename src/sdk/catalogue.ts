@@ -1,11 +1,13 @@
 import type { Capability as CapabilityMessage } from "../../gen/reach/v1/registry_pb.js";
-import type { SourceFile } from "../declarations/types.js";
+import type { Effect, SourceFile } from "../declarations/types.js";
 import { readArguments } from "./arguments.js";
 import type { Connection } from "./connection.js";
+import { toEffect } from "./decode.js";
 import { ReachError } from "./errors.js";
 import { decodeValue } from "./values.js";
 
 export interface Capability extends Omit<CapabilityMessage, "$typeName" | "$unknown"> {
+  effect: Effect;
   /** JSON Schema of the params of its first offer; absent when it takes any. */
   inputSchema?: Record<string, unknown>;
 }
@@ -32,7 +34,7 @@ export async function listCapabilities(connection: Connection, filter: { domain?
     const page = await connection.send((rpc, call) => rpc.registry.list({ domain, pageToken, pageSize: 500 }, call));
     for (const { $typeName, $unknown, ...capability } of page.capabilities) {
       const inputSchema = decodeValue(capability.offers[0]?.inputSchemaJson ?? "") as Capability["inputSchema"];
-      all.push({ ...capability, inputSchema });
+      all.push({ ...capability, effect: toEffect(capability.effect), inputSchema });
     }
     pageToken = page.nextPageToken;
   } while (pageToken);

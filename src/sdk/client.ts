@@ -98,10 +98,10 @@ export class ReachClient {
       signal: "signal",
     });
     const message = { ...plain, paramsJson: encodeArgument("params", params) };
-    const { decision, matcher, candidates } = await inClientSpan("reach.route", {}, (headers) =>
+    const { decision, matcher, candidates, chosenBy, reason } = await inClientSpan("reach.route", {}, (headers) =>
       this.connection.send((rpc, call) => rpc.router.route(message, { ...call, headers }), { signal }),
     );
-    return { decision: spell(Decision, decision), matcher, candidates: candidates.map(toCandidate) };
+    return { decision: spell(Decision, decision), matcher, candidates: candidates.map(toCandidate), chosenBy, reason };
   }
 
   /** Proposes an intent as an example of a capability. It affects routing once the owner or an admin accepts it. */

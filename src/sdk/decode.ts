@@ -4,6 +4,7 @@ import type { Event } from "../../gen/reach/v1/event_pb.js";
 import * as invoke from "../../gen/reach/v1/invoke_pb.js";
 import type { Candidate, Reason } from "../base/errors.js";
 import type { JsonObject } from "../base/json.js";
+import { EFFECTS, type Effect } from "../declarations/types.js";
 import { ReachError, RefusedError } from "./errors.js";
 import type { CallStatus, ReachEvent, Receipt } from "./types.js";
 import { decodeValue } from "./values.js";
@@ -26,10 +27,15 @@ export function toReceipt(receipt: invoke.Receipt | undefined): Receipt {
   };
 }
 
+/** A server that names no effect, or one that this release does not know, promises no read. */
+export function toEffect(effect: string): Effect {
+  return EFFECTS.find((known) => known === effect) ?? "write";
+}
+
 export function toCandidate(candidate: errors.Candidate): Candidate {
   const { $typeName, $unknown, inputSchemaJson, effect, ...plain } = candidate;
   const inputSchema = decodeValue(inputSchemaJson) as JsonObject | undefined;
-  return { ...plain, effect: effect as Candidate["effect"], inputSchema };
+  return { ...plain, effect: toEffect(effect), inputSchema };
 }
 
 export function toEvent(event: Event): ReachEvent {

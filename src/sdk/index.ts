@@ -1,7 +1,7 @@
 export type { Attempt } from "../../gen/reach/v1/callback_pb.js";
 export type { Candidate, FieldProblem, Reason } from "../base/errors.js";
 export { ExactNumber } from "../base/json.js";
-export type { SourceFile } from "../declarations/types.js";
+export type { Effect, SourceFile } from "../declarations/types.js";
 export { type StatementCheck, type VerifiedCaller, verifyCallerStatement } from "./caller-statement.js";
 export type { ApplyOptions, ApplyResult, Capability } from "./catalogue.js";
 export { type NewEvent, ReachClient } from "./client.js";
@@ -30,6 +30,7 @@ export type {
   CallRequest,
   CallStatus,
   CancelResult,
+  Choose,
   Logger,
   ReachEvent,
   Receipt,

@@ -15,6 +15,12 @@ export interface Receipt<Content = unknown> {
   contentJson: string;
   /** Params that the schema does not list, and that were not delivered. */
   unusedParams: string[];
+  /** Required params of a read that the caller left out, and that were taken from the intent. */
+  inferredParams: string[];
+  /** What let the intent run this capability: `confidence`, `example`, `learned`, `auto_route` or `assistant`. Empty for a call by name. */
+  chosenBy: string;
+  /** The assistant's model, when it chose the capability or filled in params. */
+  assistant: string;
   mayHaveRun: boolean;
   error?: { reason: string; message: string };
   progress?: { message: string; fraction?: number };
@@ -45,7 +51,19 @@ export interface RouteRequest {
   signal?: AbortSignal;
 }
 
+type Choice = Candidate | string | null | undefined;
+
+/** Gets the candidates, best first, and returns one of them or its name, or nothing to run none. */
+export type Choose = (candidates: Candidate[]) => Choice | Promise<Choice>;
+
 export interface CallRequest extends Omit<RouteRequest, "limit" | "asAgent"> {
+  /**
+   * Asked when Reach is unsure, or when the best candidate changes things. What it returns runs, and Reach learns the
+   * wording for this agent. If it returns nothing, the `ambiguous` refusal is thrown.
+   *
+   * @example choose: (candidates) => askTheUser(candidates)
+   */
+  choose?: Choose;
   /** Sending the same id again gets the first call's receipt and runs nothing. One is made up by default. */
   requestId?: string;
   /** How long to wait. The end of the wait, like `signal`, never ends the call. */
@@ -67,6 +85,10 @@ export interface RouteResult {
   matcher: string;
   /** Best first. */
   candidates: Candidate[];
+  /** For `matched` by intent, what lets it run, as in a receipt. */
+  chosenBy: string;
+  /** For `ambiguous`, why nothing would run. */
+  reason: string;
 }
 
 /** One of the agent's own calls by its request id, or any call that it may see by its call id. */

@@ -26,7 +26,9 @@ const timeout = {
 export const DEFAULT_TOOLS: Tool[] = [
   {
     name: TOOL.search,
-    description: "Find the capabilities that can do something, best first, each with its input schema. Runs nothing.",
+    description:
+      "Find the capabilities that can do something, best first, each with its input schema and its effect: " +
+      "read, write or destructive. Runs nothing.",
     inputSchema: {
       type: "object",
       properties: {
@@ -41,13 +43,16 @@ export const DEFAULT_TOOLS: Tool[] = [
   {
     name: TOOL.invoke,
     description:
-      "Run a capability, chosen by your intent or by its name. When several fit, a param is missing or approval is " +
-      "needed, nothing runs and the answer says what to send instead.",
+      "Run a capability, chosen by your intent or by its name. When several fit, or the best one changes things, " +
+      "nothing runs and you get candidates: confirm one by sending the same intent, params and request_id again " +
+      "with it as capability. When a param is missing or approval is needed, the answer says what to send.",
     inputSchema: {
       type: "object",
       properties: {
         intent,
-        capability: text("A capability's exact name, which skips the search."),
+        capability: text(
+          "A capability's exact name, which skips the search. Send the intent too, and Reach learns the wording.",
+        ),
         params: { type: "object", additionalProperties: true, description: "The capability's input." },
         request_id: text("A new, unique id for this call. Sending the same call with it again never runs it twice."),
         ticket: text("The approval_id of a call that needed approval, once it is granted."),

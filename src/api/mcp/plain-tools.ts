@@ -1,12 +1,18 @@
 import { isSpecType, type ListToolsResult, type Tool } from "@modelcontextprotocol/server";
 import { LRUCache } from "lru-cache";
 import { isJsonObject, type JsonObject } from "../../base/json.js";
+import type { Effect } from "../../declarations/types.js";
 import { type Capability, mayCall } from "../../registry/catalogue.js";
 import type { Exchange } from "../json-rpc.js";
 import { DEFAULT_TOOLS } from "./default-tools.js";
 import { HASH_MARK, toolName } from "./tool-names.js";
 
 const PAGE_SIZE = 500;
+const HINTS: Record<Effect, Tool["annotations"]> = {
+  read: { readOnlyHint: true, destructiveHint: false },
+  write: { readOnlyHint: false, destructiveHint: false },
+  destructive: { readOnlyHint: false, destructiveHint: true },
+};
 const hashedNames = new LRUCache<string, string>({ max: 10_000 });
 
 /** What the agent may call, after the default tools, which a model needs for a slow call or an approval. */
@@ -45,7 +51,7 @@ function isEnabled({ record, offers }: Capability): boolean {
 
 /** With no output schema: a call that outlasts its wait answers with an id to poll, which would not fit one. */
 function toTool(domain: Exchange["domain"], capability: Capability): Tool {
-  const { name, title, description } = capability.record.spec;
+  const { name, title, description, effect } = capability.record.spec;
   const declared = JSON.stringify(inputSchemaOf(domain, capability) ?? { additionalProperties: true });
   // An upstream's wish to see a param in a header is for Reach to meet, not for Reach's clients.
   const schema = JSON.parse(declared, (key, it) => (key === "x-mcp-header" && typeof it === "string" ? undefined : it));
@@ -54,7 +60,7 @@ function toTool(domain: Exchange["domain"], capability: Capability): Tool {
     key,
     typeof value === "boolean" ? (value ? {} : { not: {} }) : value,
   ]);
-  const texts = { name: toolName(name), title: title ?? name, description };
+  const texts = { name: toolName(name), title: title ?? name, description, annotations: HINTS[effect] };
   const tool = { ...texts, inputSchema: { ...schema, type: "object", properties: Object.fromEntries(properties) } };
   return isSpecType.Tool(tool) ? (tool as Tool) : { ...texts, inputSchema: { type: "object" } };
 }

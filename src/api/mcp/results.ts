@@ -34,7 +34,10 @@ const AFTER_REFUSAL: Record<Reason, string> = {
   budget_exceeded: GIVE_UP,
   invalid_declaration: GIVE_UP,
   internal: `Reach failed. Tell the user. If you sent a request_id, call ${TOOL.result} with it before sending the call again.`,
-  ambiguous: `Nothing ran. Pick a candidate, or ask the user which, and call ${TOOL.invoke} with it as capability.`,
+  ambiguous:
+    "Nothing ran. A candidate whose effect is write or destructive changes things, however high its confidence, so " +
+    `read its description. If one does just what was asked, call ${TOOL.invoke} again with the same intent and ` +
+    "params, this request_id, and that candidate as capability. If none does, or you are unsure, ask the user.",
   no_match: `Nothing ran. If a candidate fits, call ${TOOL.invoke} with it as capability; else say it in other words.`,
   invalid_params: "Nothing ran. Correct the fields listed, asking the user for any value you lack, and call again.",
   ticket_required: `Nothing ran. Tell the user. Once it is approved, call ${TOOL.invoke} with the same capability and params, and approval_id as ticket.`,
@@ -70,6 +73,7 @@ export function receiptResult(call: Call): CallToolResult {
     status,
     content: value,
     unused_params: plan?.unused?.length ? plan.unused : undefined,
+    inferred_params: call.terms.inferred?.length ? call.terms.inferred : undefined,
     progress: isOpen ? progress : undefined,
     error,
     may_have_run: error && call.mayHaveRun,

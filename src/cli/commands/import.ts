@@ -9,6 +9,7 @@ interface Flags {
   credential?: string[];
   header?: string[];
   outputSchemas?: boolean;
+  trusted?: boolean;
 }
 
 const EXAMPLES = `
@@ -35,6 +36,7 @@ export function addImportCommand(program: Command): void {
     )
     .option("--header <header>", '"Name: value" to send when fetching the source; never printed; repeatable', append)
     .option("--output-schemas", "for OpenAPI, also hold results to the document's response schemas")
+    .option("--trusted", "for MCP, let the server's later changes go live without review")
     .addHelpText("after", EXAMPLES)
     .action(runImport);
 }
@@ -51,6 +53,7 @@ async function runImport(
   if (plain.length > 1 || (kind !== "openapi" && byScheme.length > 0)) {
     throw new UserError("Give --credential one NAME. Only an OpenAPI document takes several, each as SCHEME=NAME.");
   }
+  if (flags.trusted && kind !== "mcp") throw new UserError("--trusted is for MCP servers, which Reach follows.");
   const { declarations, skipped, notes, needs } = await importSource(kind, source, {
     ...flags,
     credential: plain[0],

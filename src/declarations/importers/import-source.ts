@@ -16,6 +16,8 @@ export type SourceKind = "openapi" | "mcp" | "a2a";
 export interface SourceOptions extends Omit<OpenApiImportOptions, "documentUrl"> {
   /** Sent when fetching the source, and never written into a declaration. */
   headers?: Record<string, string>;
+  /** For MCP: lets the server's later changes go live without review. */
+  trusted?: boolean;
 }
 
 /** Imports from a file, from standard input (`-`) or from a URL. No address inside the source is contacted. */

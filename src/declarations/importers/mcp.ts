@@ -16,6 +16,8 @@ import {
 export interface McpImportOptions extends ImportOptions {
   /** Where the tools are served: `url`, or `argv` for Link. */
   endpoint: Omit<McpEndpoint, "type" | "tool">;
+  /** Lets the server's later changes go live without review. */
+  trusted?: boolean;
 }
 
 const MOST_PAGES = 2000;
@@ -63,7 +65,7 @@ export function importMcpTools(result: Json, options: McpImportOptions): Importe
   );
 }
 
-function toForm(tool: JsonObject, { endpoint }: McpImportOptions): ToolForm {
+function toForm(tool: JsonObject, { endpoint, trusted }: McpImportOptions): ToolForm {
   const name = textIn(tool.name);
   if (name === undefined) throw new UnimportableError("it has no name");
   const annotations = objectIn(tool.annotations);
@@ -77,6 +79,7 @@ function toForm(tool: JsonObject, { endpoint }: McpImportOptions): ToolForm {
     output_schema: asJsonSchema(tool.outputSchema),
     idempotent: annotations.readOnlyHint === true,
     endpoint: { ...endpoint, type: "mcp", tool: name },
+    upstream: trusted ? { trusted } : undefined,
   };
 }
 

@@ -1,4 +1,5 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
+import type { Effect } from "../../declarations/types.js";
 import type { AttemptControl } from "./attempt.js";
 
 type Schema = StandardSchemaV1 | undefined;
@@ -7,6 +8,8 @@ type Schema = StandardSchemaV1 | undefined;
 export interface ProvidedDeclaration<Input extends Schema = Schema, Output extends Schema = Schema> {
   name: string;
   description: string;
+  /** What a wrong call would cost. By default `write`, unless the name or description plainly says that it reads. */
+  effect?: Effect;
   /** A Zod schema, or any Standard Schema, of the params. */
   input?: Input;
   /** The same, of the result. */
@@ -18,6 +21,8 @@ export interface ProvidedDeclaration<Input extends Schema = Schema, Output exten
   domain?: string;
   tags?: string[];
   example_queries?: string[];
+  /** Model-written examples, which count for ranking only. */
+  written_examples?: string[];
   not_for?: string[];
   context_fields?: string[];
   idempotent?: boolean;

@@ -2,18 +2,22 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import timedelta
 from difflib import get_close_matches
 from typing import Any, Literal, TypedDict
 
 from ._contracts import Request
 from ._errors import RefusedError
-from ._types import FieldProblem
+from ._types import Candidate, FieldProblem
 from ._values import encode
 
 Duration = str | timedelta
 """A text such as "500ms", "30s", "10m", "2h" or "1d". A bare number is refused, since its unit would be a guess."""
+
+Choice = Candidate | str | None
+Choose = Callable[[list[Candidate]], Choice | Awaitable[Choice]]
+"""Gets the candidates, best first, and returns one of them or its name, or None to run none."""
 
 _DURATION = re.compile(
     r"(\d{1,9}(?:\.\d+)?) ?(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)"
@@ -43,6 +47,9 @@ class RouteRequest(_Need, total=False):
 
 
 class CallRequest(_Need, Wait, total=False):
+    choose: Choose | None
+    """Asked when Reach is unsure, or when the best candidate changes things. What it returns runs, and Reach learns
+    the wording for this agent. If it returns None, the `ambiguous` refusal is raised."""
     payload: Mapping[str, Any] | None
     """Another spelling of `params`."""
     preferred_tool: str | None

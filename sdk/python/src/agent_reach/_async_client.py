@@ -4,6 +4,7 @@ from typing import Any, Unpack
 from . import _calls, _feeds, _requests
 from ._arguments import CallRequest, NewSnapshot, RouteRequest, Wait
 from ._calls import CallRef
+from ._choose import send_choosing_async
 from ._client_base import ClientBase, HandleBase
 from ._connection import Connection
 from ._engine import relay
@@ -43,10 +44,10 @@ class AsyncReachClient(ClientBase):
         return AsyncContext(self._connection)
 
     async def invoke(self, **request: Unpack[CallRequest]) -> Receipt:
-        return await relay(_calls.invoke(self._connection, request))
+        return await send_choosing_async(_calls.invoke, self._connection, request)
 
     async def dispatch(self, **request: Unpack[CallRequest]) -> AsyncCallHandle:
-        return AsyncCallHandle(self._connection, *await relay(_calls.dispatch(self._connection, request)))
+        return AsyncCallHandle(self._connection, *await send_choosing_async(_calls.dispatch, self._connection, request))
 
     async def wait(self, call: CallRef, **limit: Unpack[Wait]) -> Receipt:
         return await relay(_calls.wait_for(self._connection, call, limit))

@@ -37,6 +37,9 @@ def _prepare(connection: Connection, request: CallRequest) -> tuple[dict[str, An
         "parent_call_id": parent_call_id(connection),
     }
     values = defaults | read(request, CallRequest)
+    choose = values.pop("choose", None)
+    if choose is not None and not callable(choose):
+        raise invalid("choose", "choose must be a function")
     return values, take_wait_ms(values)
 
 

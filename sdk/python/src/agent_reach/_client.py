@@ -4,6 +4,7 @@ from typing import Any, Unpack
 from . import _calls, _feeds, _requests
 from ._arguments import CallRequest, NewSnapshot, RouteRequest, Wait
 from ._calls import CallRef
+from ._choose import send_choosing
 from ._client_base import ClientBase, HandleBase
 from ._connection import Connection
 from ._engine import block
@@ -49,11 +50,11 @@ class ReachClient(ClientBase):
 
     def invoke(self, **request: Unpack[CallRequest]) -> Receipt:
         """Calls a capability and waits. Returns only a success; anything else is a typed error."""
-        return block(_calls.invoke(self._connection, request))
+        return send_choosing(_calls.invoke, self._connection, request)
 
     def dispatch(self, **request: Unpack[CallRequest]) -> CallHandle:
         """Returns as soon as the call is committed; it waits in the queue while its provider is away."""
-        return CallHandle(self._connection, *block(_calls.dispatch(self._connection, request)))
+        return CallHandle(self._connection, *send_choosing(_calls.dispatch, self._connection, request))
 
     def wait(self, call: CallRef, **limit: Unpack[Wait]) -> Receipt:
         """Collects the result of an earlier call, as `invoke` would have returned it."""

@@ -3,11 +3,11 @@
 from dataclasses import fields
 from datetime import UTC, datetime
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from ._errors import RefusedError
 from ._gen import errors_pb2, event_pb2, invoke_pb2, registry_pb2
-from ._types import CallError, Candidate, Capability, Event, FieldProblem, Offer, Progress, Receipt
+from ._types import CallError, Candidate, Capability, Effect, Event, FieldProblem, Offer, Progress, Receipt
 from ._values import decode
 
 T = TypeVar("T")
@@ -42,6 +42,7 @@ def to_receipt(receipt: invoke_pb2.Receipt, cursor: str = "") -> Receipt:
         status=spell(invoke_pb2.CallStatus, receipt.status),
         content=decode(receipt.content_json),
         unused_params=list(receipt.unused_params),
+        inferred_params=list(receipt.inferred_params),
         error=_copy(CallError, receipt.error) if receipt.HasField("error") else None,
         progress=progress and Progress(progress.message, optional(progress, "fraction")),
         cost=Decimal(receipt.cost or 0),
@@ -50,9 +51,16 @@ def to_receipt(receipt: invoke_pb2.Receipt, cursor: str = "") -> Receipt:
     )
 
 
+def _effect(effect: str) -> str:
+    """A server that names no effect, or one that this release does not know, promises no read."""
+    return effect if effect in get_args(Effect) else "write"
+
+
 def to_candidate(candidate: errors_pb2.Candidate) -> Candidate:
     schema = decode(candidate.input_schema_json)
-    return _copy(Candidate, candidate, input_schema=schema, fits=optional(candidate, "fits"))
+    return _copy(
+        Candidate, candidate, effect=_effect(candidate.effect), input_schema=schema, fits=optional(candidate, "fits")
+    )
 
 
 def to_event(event: event_pb2.Event, cursor: str) -> Event:
@@ -70,8 +78,8 @@ def to_capability(capability: registry_pb2.Capability) -> Capability:
         )
         for offer in capability.offers
     ]
-    examples = list(capability.example_queries)
-    return _copy(Capability, capability, tags=list(capability.tags), example_queries=examples, offers=offers)
+    lists = {name: list(getattr(capability, name)) for name in ("tags", "example_queries", "written_examples")}
+    return _copy(Capability, capability, effect=_effect(capability.effect), offers=offers, **lists)
 
 
 def to_refused_error(message: str, refusal: errors_pb2.Refusal) -> RefusedError:

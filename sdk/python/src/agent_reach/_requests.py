@@ -21,7 +21,8 @@ async def route(connection: Connection, request: RouteRequest) -> RouteResult:
             lambda: connection.transport.unary(RouterService.Route, message, headers=headers)
         )
     candidates = [to_candidate(candidate) for candidate in answer.candidates]
-    return RouteResult(spell(router_pb2.Decision, answer.decision), answer.matcher, candidates)
+    decision = spell(router_pb2.Decision, answer.decision)
+    return RouteResult(decision, answer.matcher, candidates, answer.chosen_by, answer.reason)
 
 
 async def feedback(connection: Connection, intent: str, capability: str) -> str:

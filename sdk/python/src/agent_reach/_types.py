@@ -7,6 +7,9 @@ from typing import Any, Literal
 
 CallStatus = Literal["queued", "running", "success", "failed", "cancelled", "unknown"]
 
+Effect = Literal["read", "write", "destructive"]
+"""What a wrong call would cost."""
+
 
 @dataclass(frozen=True)
 class CallError:
@@ -34,6 +37,12 @@ class Receipt:
     content_json: str
     """The content exactly as the provider wrote it; empty when there is none."""
     unused_params: list[str]
+    inferred_params: list[str]
+    """Required params of a read that the caller left out, and that were taken from the intent."""
+    chosen_by: str
+    """What let the intent run this capability, such as `example` or `learned`. Empty for a call by name."""
+    assistant: str
+    """The assistant's model, when it chose the capability or filled in params."""
     may_have_run: bool
     error: CallError | None
     progress: Progress | None
@@ -66,6 +75,7 @@ class Candidate:
     capability: str
     confidence: float
     description: str
+    effect: Effect
     input_schema: dict[str, Any] | None
     online: bool
     fits: bool | None
@@ -78,6 +88,10 @@ class RouteResult:
     matcher: str
     candidates: list[Candidate]
     """Best first."""
+    chosen_by: str
+    """For `matched` by intent, what lets it run, as in a receipt."""
+    reason: str
+    """For `ambiguous`, why nothing would run."""
 
 
 @dataclass(frozen=True)
@@ -108,9 +122,12 @@ class Capability:
     name: str
     title: str
     description: str
+    effect: Effect
+    effect_inferred: bool
     domain: str
     tags: list[str]
     example_queries: list[str]
+    written_examples: list[str]
     owner: str
     online: bool
     offers: list[Offer]
