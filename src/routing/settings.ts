@@ -22,11 +22,30 @@ export const routingSettings = z.strictObject({
     .min(1)
     .default("REACH_MODEL_KEY")
     .describe("The environment variable that holds the API key of `endpoint`, if it needs one."),
-  text_prefix: z.string().default("").describe("Put before every text, for a model that needs it: `query: ` for E5."),
+  text_prefix: z
+    .string()
+    .nullable()
+    .default(null)
+    .describe("Put before every text, in place of the prefixes that the model's files or its name call for."),
+  document_prefix: z
+    .string()
+    .nullable()
+    .default(null)
+    .describe(
+      "Put before capabilities' descriptions in place of `text_prefix`, for a model that tells them from requests.",
+    ),
   hub_url: address
     .nullable()
     .default(null)
     .describe("A mirror to download the model from. When unset: HF_ENDPOINT, then the Hugging Face hub."),
+  hub_token_env: z
+    .string()
+    .min(1)
+    .nullable()
+    .default(null)
+    .describe(
+      "The environment variable that holds a mirror's token. When unset, HF_TOKEN goes to the Hugging Face hub alone.",
+    ),
   cache_dir: z
     .string()
     .min(1)
@@ -50,7 +69,11 @@ export const routingSettings = z.strictObject({
     .max(86_400_000)
     .default(60_000)
     .describe("How often stored vectors are checked against the registry, and a model that failed is tried again."),
-  vector_grace_ms: z.int().min(0).default(3_600_000).describe("How long a vector that nothing uses is kept."),
+  vector_grace_ms: z
+    .int()
+    .min(0)
+    .default(3_600_000)
+    .describe("How long a vector, or a model's vectors, that nothing uses are kept."),
   assistant: assistantSettings
     .optional()
     .describe("A chat model that writes examples and judges what the router will not run. When unset, there is none."),

@@ -1,8 +1,10 @@
 import { createHash } from "node:crypto";
 import type { VectorSpace, Vectors } from "../stores/vectors.js";
 import type { Logger } from "../telemetry/log.js";
-import type { EmbeddingQueue } from "./embedding-queue.js";
+import type { EmbeddingQueue, Refused } from "./embedding-queue.js";
 import type { Embedded } from "./entry.js";
+import { explained } from "./model/openai-api.js";
+import { embeddedTexts, type Texts } from "./texts.js";
 
 const STORE_BATCH = 256;
 const STORE_PAUSE_MS = 10_000;
@@ -25,7 +27,13 @@ export class TenantVectors {
     this.space = { tenant, model: queue.model.id, dimensions: queue.model.dimensions };
   }
 
-  async load(texts: string[]): Promise<Embedded> {
+  loadCapabilities(capabilities: Texts[]): Promise<Embedded> {
+    return this.load(capabilities.flatMap(embeddedTexts), capabilities);
+  }
+
+  /** Texts that belong to none of `capabilities` are callers' requests, and stay out of the log. */
+  async load(texts: string[], capabilities: Texts[] = []): Promise<Embedded> {
+    const summaries = new Set(capabilities.map(({ summary }) => summary));
     const found = new Map<string, Float32Array>();
     const missing = new Map<string, string>();
     for (const text of texts) {
@@ -45,9 +53,14 @@ export class TenantVectors {
       for (const stored of (await this.useStore((store) => store.get(this.space, hashes))) ?? []) hold(...stored);
     }
     for (const hashes of slices([...missing.keys()], 64)) {
-      const vectors = await this.queue.embedBulk(hashes.map((hash) => missing.get(hash) as string));
-      const fresh = new Map(hashes.map((hash, index) => [hash, vectors[index] as Float32Array]));
-      for (const embedded of fresh) hold(...embedded);
+      const sent = hashes.map((hash) => missing.get(hash) as string);
+      const embeddings = await this.queue.embedInputs(sent.map((text) => ({ text, document: summaries.has(text) })));
+      const fresh = new Map<string, Float32Array>();
+      for (const [index, { vector, refused }] of embeddings.entries()) {
+        if (refused) this.warnOfRefusal(sent[index] as string, refused, capabilities);
+        if (!isSkipped(vector)) fresh.set(hashes[index] as string, vector);
+        hold(hashes[index] as string, vector);
+      }
       await this.useStore((store) => store.put(this.space, fresh));
     }
     return { vectors: found, mainDimensions: this.queue.model.mainDimensions };
@@ -63,7 +76,7 @@ export class TenantVectors {
     const wanted = new Map<string, Float32Array>();
     for (const [text, { hash, vector, usedAt }] of this.held) {
       if (now - usedAt > graceMs) this.held.delete(text);
-      else wanted.set(hash, vector);
+      else if (!isSkipped(vector)) wanted.set(hash, vector);
     }
     this.pausedUntil = 0;
     await this.useStore(async (store) => {
@@ -73,6 +86,17 @@ export class TenantVectors {
       for (const slice of slices(lost, STORE_BATCH)) await store.put(this.space, new Map(slice));
       for (const slice of slices(unused, STORE_BATCH)) await store.delete(this.space, [...new Map(slice).keys()]);
     });
+  }
+
+  private warnOfRefusal(text: string, { kept, error }: Refused, capabilities: Texts[]): void {
+    const owner = capabilities.find((texts) => embeddedTexts(texts).includes(text));
+    const facts = owner
+      ? { capability: owner.name.slice(0, 100), text: text.slice(0, 60), cause: explained(error) }
+      : { cause: error.message };
+    this.log.warn(
+      { tenant: this.space.tenant, ...facts, characters: text.length, kept },
+      `The model refuses a text, so it is ${kept > 0 ? "shortened" : "matched by its words alone"}`,
+    );
   }
 
   private async useStore<T>(action: (store: Vectors) => Promise<T>): Promise<T | undefined> {
@@ -85,6 +109,11 @@ export class TenantVectors {
       return undefined;
     }
   }
+}
+
+/** A text that the model refused at every length. It is not stored, so that the next start tries again. */
+function isSkipped(vector: Float32Array): boolean {
+  return vector.every((value) => value === 0);
 }
 
 export function* slices<T>(items: T[], size: number): Generator<T[]> {

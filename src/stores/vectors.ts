@@ -1,7 +1,10 @@
-/** The vectors of one model for one tenant. */
-export interface VectorSpace {
+export interface VectorModel {
   model: string;
   dimensions: number;
+}
+
+/** The vectors of one model for one tenant. */
+export interface VectorSpace extends VectorModel {
   tenant: string;
 }
 
@@ -16,5 +19,11 @@ export interface Vectors {
   /** Every stored hash, with the time of its last `put` in milliseconds since the epoch. */
   list(space: VectorSpace): Promise<Map<string, number>>;
   delete(space: VectorSpace, hashes: string[]): Promise<void>;
+  /**
+   * Marks the model in use, if any, to be kept for `keepMs`, and deletes all vectors of the models whose marks have run
+   * out; it returns how many models that were. A model that has no mark yet gets one, so that a replica which is
+   * still building its index loses nothing.
+   */
+  collectRetired(inUse: VectorModel | undefined, keepMs: number): Promise<number>;
   close(): Promise<void>;
 }

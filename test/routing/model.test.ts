@@ -45,7 +45,7 @@ test("the multilingual tokenizer splits as the library does", async () => {
 test("a download that is cut short leaves nothing behind, and simultaneous ones both succeed", async () => {
   let cut = true;
   const hub_url = await listen((request, response) => {
-    if (request.url?.endsWith(".json")) response.end("{}");
+    if (/main\/(config|tokenizer\w*)\.json$/.test(request.url ?? "")) response.end("{}");
     else if (!request.url?.endsWith(".safetensors")) response.writeHead(404).end();
     else if (cut) response.writeHead(200, { "content-length": 7 }).write("wei", () => response.destroy());
     else response.end("weights");

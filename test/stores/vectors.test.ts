@@ -52,6 +52,19 @@ describe.skipIf(missingQdrant())("Vectors on Qdrant", () => {
     expect(await vectors.get(space, [...someVectors(3).keys()])).toEqual(someVectors(3));
   });
 
+  test("never collects the vectors of a Reach whose prefix starts with its own", async () => {
+    await qdrant.wipe();
+    const collection_prefix = `${qdrant.settings.collection_prefix}-b`;
+    const [own, other] = [
+      await openQdrant(qdrant.settings),
+      await openQdrant({ ...qdrant.settings, collection_prefix }),
+    ];
+    const used = { ...space, model: "0123abcd" };
+    for (const vectors of [own, other]) await vectors.put(used, someVectors(2));
+    await expect.poll(() => own.collectRetired(undefined, 0)).toBe(1);
+    expect([(await own.list(used)).size, (await other.list(used)).size]).toEqual([0, 2]);
+  });
+
   test("gives up on a Qdrant that hangs", async () => {
     const proxy = await proxyTo(qdrant.port);
     proxy.stall();
@@ -133,6 +146,34 @@ function contract(create: () => Promise<() => Promise<Vectors>>) {
       expect([...(await vectors.list(other)).keys()]).toEqual(hashes.slice(0, 1));
     }
     expect(await vectors.get(space, hashes)).toEqual(someVectors(3));
+  });
+
+  test("collects a model's vectors, for all tenants, once no replica has used it for the time given", async () => {
+    const open = await create();
+    const [early, late] = [await open(), await open()];
+    const [old, newer, building] = ["0123abcd", "4567abcd", "89efabcd"].map((model) => ({ ...space, model }));
+    const spaces = [old, { ...old, tenant: "other/caller" }, newer, building] as (typeof space)[];
+    const sizes = () => Promise.all(spaces.map(async (one) => (await early.list(one)).size));
+    for (const one of spaces) await early.put(one, someVectors(2));
+    await late.collectRetired(old, 60_000);
+    expect(await early.collectRetired(newer, 0)).toBe(0);
+    expect(await sizes()).toEqual([2, 2, 2, 2]);
+
+    await late.collectRetired(newer, 60_000);
+    await late.collectRetired(old, 0);
+    await expect.poll(() => early.collectRetired(newer, 0)).toBe(1);
+    expect(await sizes()).toEqual([0, 0, 2, 2]);
+    await late.put(spaces[0] as typeof space, someVectors(1));
+    expect(await sizes()).toEqual([1, 0, 2, 2]);
+  });
+
+  test("collects a model that no replica ever marked", async () => {
+    const vectors = await (await create())();
+    const unmarked = { ...space, model: "0123abcd" };
+    await vectors.put(unmarked, someVectors(2));
+    expect(await vectors.collectRetired(undefined, 0)).toBe(0);
+    await expect.poll(() => vectors.collectRetired(undefined, 0)).toBe(1);
+    expect((await vectors.list(unmarked)).size).toBe(0);
   });
 
   test("lists the time of the last put", async () => {

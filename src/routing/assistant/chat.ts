@@ -26,12 +26,6 @@ export interface Question {
 /** The endpoint works, but this question got no usable answer. The message never quotes the model. */
 export class BadAnswer extends Error {}
 
-/** A failure with the endpoint's own explanation. That may quote the question, so it is not for callers' requests. */
-export function explained(error: unknown): string {
-  const answer = [error, (error as Error).cause].find((one) => one instanceof ApiError);
-  return answer?.said ? `${messageOf(error)}: ${answer.said}` : messageOf(error);
-}
-
 /** Asks a chat model for JSON objects, and keeps track of when its endpoint should be left alone. */
 export class Chat {
   readonly model: string;

@@ -4,8 +4,9 @@ import type { Capability } from "../../registry/catalogue.js";
 import type { CapabilityRecord } from "../../registry/records.js";
 import { toRoutable } from "../../registry/routables.js";
 import type { Logger } from "../../telemetry/log.js";
+import { explained } from "../model/openai-api.js";
 import type { Assistant, Connection } from "./assistant.js";
-import { BadAnswer, explained } from "./chat.js";
+import { BadAnswer } from "./chat.js";
 import { askForExamples, hasFewExamples, textsHash } from "./examples-question.js";
 import {
   dropStaleExamples,

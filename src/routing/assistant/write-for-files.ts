@@ -3,8 +3,9 @@ import { pause } from "../../base/time.js";
 import { loadFiles } from "../../declarations/load.js";
 import { printDeclarations } from "../../declarations/print.js";
 import type { Declaration, SourceFile } from "../../declarations/types.js";
+import { explained } from "../model/openai-api.js";
 import { addToSource } from "./add-to-source.js";
-import { BadAnswer, Chat, explained } from "./chat.js";
+import { BadAnswer, Chat } from "./chat.js";
 import { askForExamples, hasFewExamples, textsHash } from "./examples-question.js";
 import type { AssistantSettings } from "./settings.js";
 

@@ -10,6 +10,7 @@ export interface BertConfig {
   num_attention_heads: number;
   layer_norm_eps: number;
   pad_token_id: number;
+  position_embedding_type?: string;
 }
 
 export const GRAPH_INPUT = "embedded";
@@ -18,6 +19,9 @@ export const GRAPH_INPUT = "embedded";
 export function bertGraph(config: BertConfig, weights: Weights): Uint8Array {
   if (!["bert", "xlm-roberta"].includes(config.model_type) || config.hidden_act !== "gelu") {
     throw new Error(`a ${config.model_type} model with ${config.hidden_act} must be exported to ONNX`);
+  }
+  if ((config.position_embedding_type ?? "absolute") !== "absolute") {
+    throw new Error(`a model with ${config.position_embedding_type} positions must be exported to ONNX`);
   }
   const graph = createGraphWriter();
   const stored = (name: string): string => graph.constant(weights.read(name));

@@ -6,28 +6,58 @@ import { isEnglish, unspacedShare } from "../words.js";
 import { CHINESE, ENGLISH, VAGUE } from "./background.js";
 import { save } from "./files.js";
 import type { Model } from "./model.js";
+import { afterPauses } from "./openai-api.js";
+import type { Prefixes } from "./recipe.js";
 
 /** A model whose unrelated texts have a similarity near 0, whatever their language. */
 export interface CentredModel extends Model {
   /** The main parts of the vectors of requests that are about other things, and of those that say too little. */
   unrelated: Float32Array[];
   vague: Float32Array[];
+  /** A text is a request, unless `areDocuments` says that it describes a capability. */
+  embed(texts: string[], areDocuments?: boolean[]): Promise<Float32Array[]>;
 }
 
 const TEXTS = [...ENGLISH, ...CHINESE, ...VAGUE];
+const VAGUE_FROM = ENGLISH.length + CHINESE.length;
 
-/** Takes from each vector what all requests in its language share. `cacheFolder` spares later starts half a second. */
-export async function centred(model: Model, prefix: string, cacheFolder?: string): Promise<CentredModel> {
-  const id = createHash("sha256")
-    .update([model.id, prefix, ...TEXTS].join("\n"))
-    .digest("hex")
-    .slice(0, 16);
-  const embed = (texts: string[]): Promise<Float32Array[]> => model.embed(texts.map((text) => prefix + text));
+/** Takes from each vector what all texts of its kind and language share. `cacheFolder` spares later starts half a second. */
+export async function centred(model: Model, prefixes: Prefixes, cacheFolder?: string): Promise<CentredModel> {
+  const queries = await centreFor(model, prefixes.query, cacheFolder);
+  const alike = prefixes.document === prefixes.query;
+  const documents = alike ? queries : await centreFor(model, prefixes.document, cacheFolder);
+  const anchors = queries.background.map((raw, index) =>
+    queries.centre(raw, TEXTS[index] as string).subarray(0, model.mainDimensions),
+  );
+  return {
+    ...model,
+    id: alike ? queries.id : hashOf([queries.id, documents.id]),
+    unrelated: anchors.slice(0, VAGUE_FROM),
+    vague: anchors.slice(VAGUE_FROM),
+    async embed(texts, areDocuments = []) {
+      const kindOf = (index: number): Centre => (areDocuments[index] ? documents : queries);
+      const raws = await model.embed(texts.map((text, index) => kindOf(index).prefix + text));
+      return raws.map((raw, index) => kindOf(index).centre(raw, texts[index] as string));
+    },
+  };
+}
+
+/** For the texts that get one prefix. */
+interface Centre {
+  id: string;
+  prefix: string;
+  background: Float32Array[];
+  centre(raw: Float32Array, text: string): Float32Array;
+}
+
+async function centreFor(model: Model, prefix: string, cacheFolder: string | undefined): Promise<Centre> {
+  const id = hashOf([model.id, prefix, ...TEXTS]);
   const file = cacheFolder && join(cacheFolder, `background-${id}.f32`);
   const background = (file && (await readVectors(file, model.dimensions))) || [];
   if (background.length === 0) {
     for (let at = 0; at < TEXTS.length; at += model.batchSize) {
-      background.push(...(await embed(TEXTS.slice(at, at + model.batchSize))));
+      const texts = TEXTS.slice(at, at + model.batchSize).map((text) => prefix + text);
+      background.push(...(await afterPauses(() => model.embed(texts))));
     }
     const bytes = background.map((vector) => new Uint8Array(vector.slice().buffer));
     // The folder may be read-only.
@@ -35,9 +65,8 @@ export async function centred(model: Model, prefix: string, cacheFolder?: string
   }
 
   const split = model.mainDimensions;
-  const vagueFrom = ENGLISH.length + CHINESE.length;
   const english = sum(background.slice(0, ENGLISH.length));
-  const chinese = sum(background.slice(ENGLISH.length, vagueFrom));
+  const chinese = sum(background.slice(ENGLISH.length, VAGUE_FROM));
   function centre(raw: Float32Array, text: string): Float32Array {
     const vector = raw.slice();
     const share = unspacedShare(text);
@@ -46,14 +75,11 @@ export async function centred(model: Model, prefix: string, cacheFolder?: string
     if (isEnglish(text)) normalize(addTo(vector.subarray(split), english.subarray(split), -1 / ENGLISH.length));
     return vector;
   }
-  const anchors = background.map((raw, index) => centre(raw, TEXTS[index] as string).subarray(0, split));
-  return {
-    ...model,
-    id,
-    unrelated: anchors.slice(0, vagueFrom),
-    vague: anchors.slice(vagueFrom),
-    embed: async (texts) => (await embed(texts)).map((raw, index) => centre(raw, texts[index] as string)),
-  };
+  return { id, prefix, background, centre };
+}
+
+function hashOf(parts: string[]): string {
+  return createHash("sha256").update(parts.join("\n")).digest("hex").slice(0, 16);
 }
 
 async function readVectors(file: string, dimensions: number): Promise<Float32Array[] | undefined> {

@@ -2,10 +2,13 @@ import { createHash, randomUUID } from "node:crypto";
 import { createWriteStream, existsSync } from "node:fs";
 import { mkdir, readdir, rename, rm, stat } from "node:fs/promises";
 import { homedir } from "node:os";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, join, posix, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { messageOf, UserError } from "../../base/errors.js";
 import type { RoutingSettings } from "../settings.js";
+import { externalDataOf } from "./external-data.js";
+import { hubOf } from "./hub.js";
+import { moduleFiles, POOLING_FILE, RECIPE_FILES } from "./recipe.js";
 
 export type OnDownload = (progress: { file: string; done: number; total: number }) => void;
 
@@ -24,8 +27,12 @@ interface HubModel {
 /** In order of preference. */
 const WEIGHT_FILES = ["model.onnx", "onnx/model_quantized.onnx", "onnx/model.onnx", "model.safetensors"];
 const REQUIRED_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json"];
-export const POOLING_FILE = "1_Pooling/config.json";
+/** Written last, in the folder of a model that is not pinned. */
+const COMPLETE_FILE = ".complete";
 const ABANDONED_MS = 600_000;
+const TOKEN_NEEDED =
+  "Check the name. A gated or private model needs a token: HF_TOKEN for the hub, or routing.hub_token_env for a mirror.";
+const TOKEN_REFUSED = "Check the name, that the token is valid, and that its account may use the model.";
 
 const DEFAULT_MODEL: HubModel = {
   name: "ibm-granite/granite-embedding-107m-multilingual",
@@ -63,6 +70,11 @@ export async function modelFolders(settings: RoutingSettings, options: DownloadO
   throw new UserError(`The model "${model}" is neither a folder nor a hub name such as ${DEFAULT_MODEL.name}.`);
 }
 
+/** Whether the settings name a model whose every file is known by its digest. */
+export function isPinned({ model }: RoutingSettings): boolean {
+  return model === "default" || model === DEFAULT_MODEL.name;
+}
+
 export const DEFAULT_NAME = [DEFAULT_MODEL, ENGLISH_MODEL].map(({ name }) => basename(name)).join("+");
 
 export function cacheFolder(settings: RoutingSettings): string {
@@ -71,23 +83,28 @@ export function cacheFolder(settings: RoutingSettings): string {
   return resolve(settings.cache_dir ?? (REACH_MODEL_CACHE || perUser));
 }
 
-/** The weights come last, so a folder that has them is complete. */
 async function download(model: HubModel, settings: RoutingSettings, options: DownloadOptions): Promise<string> {
   const folder = join(cacheFolder(settings), `${model.name.replace("/", "--")}@${model.revision.slice(0, 12)}`);
   const has = (file: string): boolean => existsSync(join(folder, file));
-  const weights = WEIGHT_FILES.filter((file) => !model.digests || file in model.digests);
-  if (REQUIRED_FILES.every(has) && weights.some(has)) return folder;
+  const pinned = model.digests && Object.keys(model.digests);
+  if ((pinned ?? [COMPLETE_FILE, ...REQUIRED_FILES]).every(has) && WEIGHT_FILES.some(has)) return folder;
 
-  const hub = (settings.hub_url ?? (process.env.HF_ENDPOINT || "https://huggingface.co")).replace(/\/+$/, "");
+  const hub = hubOf(settings);
+  // A pinned model is public, and an expired token would only get it refused. fetch drops it at a redirect elsewhere.
+  const token = pinned && !settings.hub_token_env ? undefined : hub.token;
+  const headers = token ? { authorization: `Bearer ${token}` } : undefined;
   const { EnvHttpProxyAgent, fetch } = await import("undici");
   const dispatcher = new EnvHttpProxyAgent({ headersTimeout: 120_000, bodyTimeout: 120_000 });
-  const obtain = async (file: string): Promise<boolean> => {
+  let advice = "Set HF_ENDPOINT to a mirror, HTTPS_PROXY to a proxy, or REACH_MODEL to a model folder.";
+
+  async function obtain(file: string, { optional = false } = {}): Promise<boolean> {
     if (has(file)) return true;
-    const url = `${hub}/${model.name}/resolve/${model.revision}/${file}`;
-    const response = await fetch(url, { dispatcher, signal: options.signal });
+    const url = `${hub.url}/${model.name}/resolve/${model.revision}/${file}`;
+    const response = await fetch(url, { dispatcher, headers, signal: options.signal });
     if (!response.ok || !response.body) {
       await response.body?.cancel();
-      if (response.status === 404 && !model.digests && !REQUIRED_FILES.includes(file)) return false;
+      if (response.status === 404 && optional) return false;
+      if (!pinned && [401, 403].includes(response.status)) advice = token ? TOKEN_REFUSED : TOKEN_NEEDED;
       throw new Error(`HTTP ${response.status} for ${file}`);
     }
     const total = Number(response.headers.get("content-length"));
@@ -95,16 +112,29 @@ async function download(model: HubModel, settings: RoutingSettings, options: Dow
       options.onDownload?.({ file: `${basename(model.name)}/${file}`, done, total: Math.max(total, done) }),
     );
     return true;
-  };
+  }
+
+  async function obtainUnpinned(): Promise<void> {
+    for (const file of RECIPE_FILES) await obtain(file, { optional: true });
+    for (const file of moduleFiles(folder)) await obtain(file, { optional: true });
+    for (const file of [...WEIGHT_FILES.filter(has), ...WEIGHT_FILES]) {
+      if (!(await obtain(file, { optional: true }))) continue;
+      for (const data of await externalDataOf(join(folder, file))) await obtain(posix.join(posix.dirname(file), data));
+      return save([], join(folder, COMPLETE_FILE));
+    }
+    throw new Error(`it has none of ${WEIGHT_FILES.join(", ")}`);
+  }
+
   try {
-    for (const file of [...REQUIRED_FILES, POOLING_FILE]) await obtain(file);
-    for (const file of weights) if (await obtain(file)) return folder;
-    throw new Error(`it has none of ${weights.join(", ")}`);
+    for (const file of pinned ?? REQUIRED_FILES) await obtain(file);
+    if (!pinned) await obtainUnpinned();
+    return folder;
   } catch (error) {
+    // A cache that an earlier release filled lacks the mark, and may be read-only or have no network.
+    const usable = !pinned && REQUIRED_FILES.every(has) && (await weightFiles(folder).catch(() => undefined));
+    if (usable) return folder;
     const cause = messageOf((error as Error).cause ?? error);
-    throw new UserError(
-      `Cannot download ${model.name} from ${new URL(hub).origin}: ${cause}. Set HF_ENDPOINT to a mirror, HTTPS_PROXY to a proxy, or REACH_MODEL to a model folder.`,
-    );
+    throw new UserError(`Cannot download ${model.name} from ${new URL(hub.url).origin}: ${cause}. ${advice}`);
   } finally {
     await dispatcher.destroy();
   }
@@ -151,4 +181,13 @@ export function weightFile(folder: string): string {
   const file = WEIGHT_FILES.map((name) => join(folder, name)).find((path) => existsSync(path));
   if (!file) throw new UserError(`${folder} is not a model folder: it holds none of ${WEIGHT_FILES.join(", ")}.`);
   return file;
+}
+
+/** The weight file, and the files that it keeps its data in. Rejects if one is missing. */
+export async function weightFiles(folder: string): Promise<string[]> {
+  const file = weightFile(folder);
+  const data = (await externalDataOf(file)).map((name) => join(dirname(file), name));
+  const absent = data.find((path) => !existsSync(path));
+  if (absent) throw new Error(`${basename(file)} keeps its weights in ${absent}, which does not exist`);
+  return [file, ...data];
 }

@@ -1,18 +1,23 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
+import { existsSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { createRequire } from "node:module";
-import { weightFile } from "./files.js";
+import { join } from "node:path";
+import { weightFile, weightFiles } from "./files.js";
 import type { InferenceReply } from "./inference-process.js";
 import type { Model } from "./model.js";
+import { lowersCase, moduleFiles, POOLING_FILE } from "./recipe.js";
 
 /**
  * Runs model folders in a child process, which is started again if it dies. A thread would not do: ONNX Runtime's
  * addon is not safe in several threads of one process, and a fault in it would take the server down.
  */
-export async function openLocalModel(name: string, folders: string[], threads: number): Promise<Model> {
-  const id = (await Promise.all(folders.map((folder) => fingerprint(weightFile(folder))))).join();
+export async function openLocalModel(name: string, folders: string[], threads: number, pinned = false): Promise<Model> {
+  const id = (
+    await Promise.all(folders.map((folder) => (pinned ? fingerprint(weightFile(folder)) : identify(folder))))
+  ).join();
   let mainDimensions = 0;
   let child: ChildProcess | undefined;
   let settle: ((reply: InferenceReply) => void) | undefined;
@@ -66,6 +71,13 @@ export async function openLocalModel(name: string, folders: string[], threads: n
     await close();
     throw error;
   }
+}
+
+/** Covers every file that shapes the vectors. For a pinned model, the weights decide the others. */
+async function identify(folder: string): Promise<string> {
+  const modules = [...new Set([POOLING_FILE, ...moduleFiles(folder)])].map((file) => join(folder, file));
+  const files = [...(await weightFiles(folder)), ...modules.filter((file) => existsSync(file))];
+  return [...(await Promise.all(files.map(fingerprint))), lowersCase(folder)].join();
 }
 
 /** Samples the weights, so that a model has one identity wherever it is kept, and a retrained one has another. */

@@ -1,5 +1,7 @@
 import { EnvHttpProxyAgent, request } from "undici";
 import { messageIn, statusFailure } from "../../adapters/http/reply.js";
+import { messageOf } from "../../base/errors.js";
+import { backoffMs, pause } from "../../base/time.js";
 
 const MAX_SAID = 300;
 
@@ -20,6 +22,10 @@ export class ApiError extends Error {
     // llama.cpp and Ollama answer 500 to a text that is too long.
     if (this.status === 500) return /too (large|long)|context (length|size|window)/i.test(this.said);
     return [400, 413, 422].includes(this.status);
+  }
+
+  get asksForPause(): boolean {
+    return this.status === 429 || this.retryAfterMs !== undefined;
   }
 }
 
@@ -56,6 +62,26 @@ export function connectMethod(baseUrl: string, path: string, key: string | undef
     },
     close: () => dispatcher.destroy(),
   };
+}
+
+/** Repeats a request after the short pauses that its endpoint asks for. */
+export async function afterPauses<Answer>(send: () => Promise<Answer>): Promise<Answer> {
+  for (let pauses = 1; ; pauses++) {
+    try {
+      return await send();
+    } catch (error) {
+      const waitMs =
+        error instanceof ApiError && error.asksForPause && (error.retryAfterMs ?? backoffMs(pauses, 250, 2000));
+      if (!waitMs || waitMs > 5000 || pauses > 3) throw error;
+      await pause(waitMs);
+    }
+  }
+}
+
+/** A failure with the endpoint's own explanation. That may quote what was sent, so it is not for callers' requests. */
+export function explained(error: unknown): string {
+  const answer = [error, (error as Error).cause].find((one) => one instanceof ApiError);
+  return answer?.said ? `${messageOf(error)}: ${answer.said}` : messageOf(error);
 }
 
 function parsed(text: string): unknown {

@@ -1,6 +1,6 @@
 import { rmSync } from "node:fs";
 import Database from "libsql";
-import type { VectorSpace } from "../vectors.js";
+import type { VectorModel, VectorSpace } from "../vectors.js";
 import { createPrivateFile } from "./private-file.js";
 import { transact } from "./transact.js";
 
@@ -8,7 +8,8 @@ const SCHEMA = `
   pragma synchronous = normal;
   create table if not exists vectors (
     space text not null, hash text not null, put_at integer not null, vector blob not null, primary key (space, hash)
-  );`;
+  );
+  create table if not exists models (model text primary key, keep_until integer not null);`;
 
 /** Vectors on disk, in a worker. They are derived, so a file found damaged, at any time, is replaced by an empty one. */
 export class VectorsFile {
@@ -55,6 +56,26 @@ export class VectorsFile {
     );
   }
 
+  collectRetired(inUse: VectorModel | undefined, keepMs: number): number {
+    return this.#use((db) => {
+      const now = Date.now();
+      const column = (sql: string, ...values: number[]): string[] =>
+        (db.prepare(sql).raw().all(values) as [string][]).flat();
+      const spaces = column("select distinct space from vectors");
+      const mark = db.prepare("insert or ignore into models values (?, ?)");
+      for (const model of new Set(spaces.map(modelOf))) mark.run([model, now + keepMs]);
+      const used = inUse && modelOf(keyOf({ ...inUse, tenant: "" }));
+      if (used) db.prepare("insert or replace into models values (?, ?)").run([used, now + keepMs]);
+
+      const retired = column("select model from models where keep_until < ?", now);
+      for (const space of spaces.filter((one) => retired.includes(modelOf(one)))) {
+        db.prepare("delete from vectors where space = ?").run([space]);
+      }
+      db.prepare("delete from models where keep_until < ?").run([now]);
+      return retired.length;
+    });
+  }
+
   close(): void {
     this.#db?.close();
     this.#db = undefined;
@@ -81,4 +102,8 @@ export class VectorsFile {
 
 function keyOf({ model, dimensions, tenant }: VectorSpace): string {
   return JSON.stringify([model, dimensions, tenant]);
+}
+
+function modelOf(spaceKey: string): string {
+  return JSON.stringify(JSON.parse(spaceKey).slice(0, 2));
 }

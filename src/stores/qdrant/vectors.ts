@@ -3,12 +3,14 @@ import { QdrantClient, type Schemas } from "@qdrant/js-client-rest";
 import { v5 as uuidOf } from "uuid";
 import { Refusal } from "../../base/errors.js";
 import type { Logger } from "../../telemetry/log.js";
-import type { VectorSpace, Vectors } from "../vectors.js";
+import type { VectorModel, VectorSpace, Vectors } from "../vectors.js";
 import type { QdrantSettings } from "./settings.js";
 
 // Small enough for the caps that strict mode is usually given.
 const BATCH = 100;
 const ID_NAMESPACE = "6f1d0c0e-52b4-4b0a-9d57-3a8f3c1e7a42";
+/** A collection of its own holds, for each model's collection, the time until which it is kept. */
+const MARKS: VectorModel = { model: "models", dimensions: 1 };
 // The API key must not follow a redirect.
 const REQUEST = { redirect: "error" } as const;
 
@@ -42,7 +44,7 @@ export async function openQdrantVectors(settings: QdrantSettings, log: Logger): 
   }
 
   /** Runs `work` on the model's collection, and once more if that was wiped or replaced meanwhile. */
-  async function inCollection<T>(space: VectorSpace, work: (name: string) => Promise<T>, again = true): Promise<T> {
+  async function inCollection<T>(space: VectorModel, work: (name: string) => Promise<T>, again = true): Promise<T> {
     const name = collectionOf(settings.collection_prefix, space);
     try {
       if (!prepared.has(name)) prepared.set(name, prepare(name, space.dimensions));
@@ -56,18 +58,50 @@ export async function openQdrantVectors(settings: QdrantSettings, log: Logger): 
     }
   }
 
-  async function* scroll(collection_name: string, filter: Schemas["Filter"], with_vector: boolean) {
+  async function* scroll<Found = Point>(
+    collection_name: string,
+    filter: Schemas["Filter"] | undefined,
+    with_vector: boolean,
+  ) {
     let offset: Schemas["ScrollRequest"]["offset"];
     do {
       const request = { collection_name, filter, offset, limit: BATCH, with_payload: true, with_vector };
       const { result } = (await api.scrollPoints(request, REQUEST)).data;
       if (!result) throw new Error("the answer is not Qdrant's");
-      yield* result.points as Point[];
+      yield* result.points as Found[];
       offset = result.next_page_offset;
     } while (offset);
   }
 
+  async function collectRetired(marks: string, inUse: VectorModel | undefined, keepMs: number): Promise<number> {
+    const prefix = settings.collection_prefix;
+    const now = Date.now();
+    const keptUntil = new Map<string, number>();
+    for await (const { payload } of scroll<Mark>(marks, undefined, false)) {
+      keptUntil.set(payload.collection, payload.keep_until);
+    }
+    const stored = (await api.getCollections({}, REQUEST)).data.result?.collections.map(({ name }) => name) ?? [];
+    const unmarked = stored.filter((name) => name !== marks && !keptUntil.has(name) && isOwnCollection(prefix, name));
+    const marked = [...new Set([...unmarked, ...(inUse ? [collectionOf(prefix, inUse)] : [])])];
+    for (const batch of batches(marked)) {
+      const points: Mark[] = batch.map((collection) => ({
+        id: uuidOf(collection, ID_NAMESPACE),
+        vector: [0],
+        payload: { collection, keep_until: now + keepMs },
+      }));
+      await api.upsertPoints({ collection_name: marks, points, wait: true }, REQUEST);
+    }
+    const retired = [...keptUntil].flatMap(([name, until]) => (until < now && !marked.includes(name) ? name : []));
+    for (const name of retired) {
+      if (stored.includes(name)) await api.deleteCollection({ collection_name: name }, REQUEST);
+      const filter = { must: [{ has_id: [uuidOf(name, ID_NAMESPACE)] }] };
+      await api.deletePoints({ collection_name: marks, filter, wait: true }, REQUEST);
+    }
+    return retired.length;
+  }
+
   return {
+    collectRetired: (inUse, keepMs) => inCollection(MARKS, (marks) => collectRetired(marks, inUse, keepMs)),
     get: (space, hashes) =>
       inCollection(space, async (name) => {
         const found = new Map<string, Float32Array>();
@@ -107,10 +141,17 @@ export async function openQdrantVectors(settings: QdrantSettings, log: Logger): 
 }
 
 type Point = { id: string; vector: number[]; payload: { tenant: string; hash: string; put_at: number } };
+type Mark = { id: string; vector: number[]; payload: { collection: string; keep_until: number } };
 
-function collectionOf(prefix: string, { model, dimensions }: VectorSpace): string {
+function collectionOf(prefix: string, { model, dimensions }: VectorModel): string {
   const digest = createHash("sha256").update(model).digest("hex").slice(0, 12);
   return `${prefix}-${model.replace(/\W+/g, "-").slice(-64)}-${dimensions}-${digest}`;
+}
+
+/** Another Reach's prefix may start with this one's, so the name must also hold its model's digest. */
+function isOwnCollection(prefix: string, name: string): boolean {
+  const [, model, dimensions] = /^-(\w+)-(\d+)-\w+$/.exec(name.slice(prefix.length)) ?? [];
+  return model !== undefined && collectionOf(prefix, { model, dimensions: Number(dimensions) }) === name;
 }
 
 function idOf({ tenant }: VectorSpace, hash: string): string {
