@@ -19,6 +19,8 @@ export const STATES: Record<Call["status"], TaskState> = {
 
 /** Starts the ids of a rejected task. Its context is no session, or an approval would not fit the resend. */
 const REFUSED = "refused-";
+const HOW_TO_CONFIRM =
+  " In A2A, send the same message again, with the same messageId, and name the candidate as `capability` in its metadata.";
 const METADATA_KEYS = ["domain", "tags", "prefer", "context_ref", "ticket", "expires_in", "callback_url"];
 
 /** A message as the fields of a request to /v1/invoke. */
@@ -67,7 +69,10 @@ export function taskOf(call: Call): Task {
 export function rejectedTask(refusal: Refusal, message: Message | undefined): Task {
   const taskId = REFUSED + randomUUID();
   const contextId = message?.contextId || taskId;
-  const parts = [{ text: refusal.message }, { data: refusalJson(refusal) }];
+  const parts = [
+    { text: refusal.message + (refusal.reason === "ambiguous" ? HOW_TO_CONFIRM : "") },
+    { data: refusalJson(refusal) },
+  ];
   return fromJson({
     id: taskId,
     contextId,

@@ -19,6 +19,7 @@ export function receiptOf(entry: Entry): object {
     status: STATUS[state],
     elapsed_ms: Math.max(0, (entry.ended_at ?? entry.accepted_at) - entry.accepted_at),
     unused_params: [],
+    inferred_params: [],
     may_have_run: state === "waiting" ? entry.sent_at !== null : state === "unknown" || state === "forwarded",
     [state === "waiting" ? "last_error" : "error"]: error,
     accepted_at: new Date(entry.accepted_at).toISOString(),
