@@ -8,6 +8,7 @@ import { type Phrase, phraseOf } from "./entry.js";
 import { groupPhrases } from "./group.js";
 import type { DownloadOptions } from "./model/files.js";
 import { openModel } from "./model/open-model.js";
+import { collectRetiredModels } from "./model/retired-models.js";
 import { excludedBy } from "./narrow.js";
 import { recall } from "./recall.js";
 import type { RoutingSettings } from "./settings.js";
@@ -151,6 +152,7 @@ export class Matcher {
   }
 
   async reconcile(): Promise<void> {
+    await collectRetiredModels(this.store, this.queue?.model, this.settings, this.log);
     if (this.queue?.healthy === false) await this.queue.embedBulk(["ready"]);
     for (const index of this.tenants.values()) await index.reconcile(this.settings.vector_grace_ms);
     for (const { index } of [...this.callers.values()]) await index.reconcile();

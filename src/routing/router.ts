@@ -117,8 +117,7 @@ export async function openRouter(options: RouterOptions): Promise<Router> {
         texts.map((_, index) => [index]),
       ),
     status: () => ({ matcher: serving?.name ?? modelName(settings), available: serving?.available ?? false }),
-    reconfigure: (next) =>
-      inTurn(async () => (JSON.stringify(next) === JSON.stringify(settings) ? undefined : switchTo(next))),
+    reconfigure: (next) => inTurn(async () => (sameRouting(next, settings) ? undefined : switchTo(next))),
     async close() {
       closing.abort();
       clearTimeout(timer);
@@ -127,4 +126,9 @@ export async function openRouter(options: RouterOptions): Promise<Router> {
       await serving?.close();
     },
   };
+}
+
+/** The assistant's settings are no reason to build another index. */
+function sameRouting(a: RoutingSettings, b: RoutingSettings): boolean {
+  return JSON.stringify({ ...a, assistant: null }) === JSON.stringify({ ...b, assistant: null });
 }

@@ -6,7 +6,7 @@ import { createEntry, type Entry } from "./entry.js";
 import { findOverlaps } from "./overlaps.js";
 import { Pace } from "./pace.js";
 import { slices, type TenantVectors } from "./tenant-vectors.js";
-import { embeddedTexts, type Texts, textsOf } from "./texts.js";
+import { type Texts, textsOf } from "./texts.js";
 import type { Overlap, Routable, Router } from "./types.js";
 
 const BATCH = 32;
@@ -65,7 +65,7 @@ export class TenantIndex {
     for (const batch of slices(capabilities, BATCH)) {
       options.signal?.throwIfAborted();
       try {
-        await this.vectors?.load(batch.map(textsOf).flatMap(embeddedTexts));
+        await this.vectors?.loadCapabilities(batch.map(textsOf));
       } catch (err) {
         this.log.warn({ err }, "Capabilities could not be embedded yet");
         return;
@@ -131,7 +131,7 @@ export class TenantIndex {
 
   private async entriesOf(capabilities: Routable[]): Promise<Entry[]> {
     const texts = capabilities.map(textsOf);
-    const embedded = await this.vectors?.load(texts.flatMap(embeddedTexts));
+    const embedded = await this.vectors?.loadCapabilities(texts);
     const pace = new Pace();
     const entries: Entry[] = [];
     for (const [index, capability] of capabilities.entries()) {
