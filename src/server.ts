@@ -53,6 +53,7 @@ import { Catalogue } from "./registry/catalogue.js";
 import { startMcpSync } from "./registry/mcp-sync.js";
 import { startUpkeep } from "./registry/upkeep.js";
 import { Assistant } from "./routing/assistant/assistant.js";
+import { startExampleWriter } from "./routing/assistant/example-writer.js";
 import { openRouter, type RouterOptions } from "./routing/router.js";
 import { announce, settleOperatorToken, TOKEN_FILE, watchFreeSpace } from "./server-folder.js";
 import { lockDataFolder } from "./stores/embedded/data-folder.js";
@@ -203,6 +204,7 @@ async function assemble(
   const dispatcher: Dispatcher = new Dispatcher(parts, courier);
   const loops = [
     startUpkeep(parts, log),
+    startExampleWriter(parts, assistant, log),
     startMcpSync(parts, { ...config.mcp, ca }),
     startSweeper(parts, dispatcher, courier),
     startQueueReview(parts),
