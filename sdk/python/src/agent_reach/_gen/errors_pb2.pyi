@@ -80,20 +80,22 @@ class Refusal(_message.Message):
     def __init__(self, reason: _Optional[_Union[Reason, str]] = ..., request_id: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[Candidate, _Mapping]]] = ..., fields: _Optional[_Iterable[_Union[FieldProblem, _Mapping]]] = ..., retry_delay: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., metadata: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class Candidate(_message.Message):
-    __slots__ = ("capability", "confidence", "description", "input_schema_json", "online", "fits")
+    __slots__ = ("capability", "confidence", "description", "input_schema_json", "online", "fits", "effect")
     CAPABILITY_FIELD_NUMBER: _ClassVar[int]
     CONFIDENCE_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     INPUT_SCHEMA_JSON_FIELD_NUMBER: _ClassVar[int]
     ONLINE_FIELD_NUMBER: _ClassVar[int]
     FITS_FIELD_NUMBER: _ClassVar[int]
+    EFFECT_FIELD_NUMBER: _ClassVar[int]
     capability: str
     confidence: float
     description: str
     input_schema_json: str
     online: bool
     fits: bool
-    def __init__(self, capability: _Optional[str] = ..., confidence: _Optional[float] = ..., description: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., online: _Optional[bool] = ..., fits: _Optional[bool] = ...) -> None: ...
+    effect: str
+    def __init__(self, capability: _Optional[str] = ..., confidence: _Optional[float] = ..., description: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., online: _Optional[bool] = ..., fits: _Optional[bool] = ..., effect: _Optional[str] = ...) -> None: ...
 
 class FieldProblem(_message.Message):
     __slots__ = ("field", "message", "suggestion", "file", "line")

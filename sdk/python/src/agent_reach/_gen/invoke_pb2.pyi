@@ -51,7 +51,7 @@ CANCEL_OUTCOME_ACKNOWLEDGED: CancelOutcome
 CANCEL_OUTCOME_ALREADY_FINISHED: CancelOutcome
 
 class Receipt(_message.Message):
-    __slots__ = ("request_id", "call_id", "tool_id", "status", "elapsed_ms", "content_json", "unused_params", "may_have_run", "error", "caller", "provider", "attempts", "trace_id", "session_id", "parent_call_id", "cost", "progress", "accepted_at", "payload_erased")
+    __slots__ = ("request_id", "call_id", "tool_id", "status", "elapsed_ms", "content_json", "unused_params", "may_have_run", "error", "caller", "provider", "attempts", "trace_id", "session_id", "parent_call_id", "cost", "progress", "accepted_at", "payload_erased", "inferred_params", "chosen_by", "assistant")
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     CALL_ID_FIELD_NUMBER: _ClassVar[int]
     TOOL_ID_FIELD_NUMBER: _ClassVar[int]
@@ -71,6 +71,9 @@ class Receipt(_message.Message):
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     ACCEPTED_AT_FIELD_NUMBER: _ClassVar[int]
     PAYLOAD_ERASED_FIELD_NUMBER: _ClassVar[int]
+    INFERRED_PARAMS_FIELD_NUMBER: _ClassVar[int]
+    CHOSEN_BY_FIELD_NUMBER: _ClassVar[int]
+    ASSISTANT_FIELD_NUMBER: _ClassVar[int]
     request_id: str
     call_id: str
     tool_id: str
@@ -90,7 +93,10 @@ class Receipt(_message.Message):
     progress: Progress
     accepted_at: _timestamp_pb2.Timestamp
     payload_erased: bool
-    def __init__(self, request_id: _Optional[str] = ..., call_id: _Optional[str] = ..., tool_id: _Optional[str] = ..., status: _Optional[_Union[CallStatus, str]] = ..., elapsed_ms: _Optional[int] = ..., content_json: _Optional[str] = ..., unused_params: _Optional[_Iterable[str]] = ..., may_have_run: _Optional[bool] = ..., error: _Optional[_Union[CallError, _Mapping]] = ..., caller: _Optional[str] = ..., provider: _Optional[str] = ..., attempts: _Optional[int] = ..., trace_id: _Optional[str] = ..., session_id: _Optional[str] = ..., parent_call_id: _Optional[str] = ..., cost: _Optional[str] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., accepted_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., payload_erased: _Optional[bool] = ...) -> None: ...
+    inferred_params: _containers.RepeatedScalarFieldContainer[str]
+    chosen_by: str
+    assistant: str
+    def __init__(self, request_id: _Optional[str] = ..., call_id: _Optional[str] = ..., tool_id: _Optional[str] = ..., status: _Optional[_Union[CallStatus, str]] = ..., elapsed_ms: _Optional[int] = ..., content_json: _Optional[str] = ..., unused_params: _Optional[_Iterable[str]] = ..., may_have_run: _Optional[bool] = ..., error: _Optional[_Union[CallError, _Mapping]] = ..., caller: _Optional[str] = ..., provider: _Optional[str] = ..., attempts: _Optional[int] = ..., trace_id: _Optional[str] = ..., session_id: _Optional[str] = ..., parent_call_id: _Optional[str] = ..., cost: _Optional[str] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., accepted_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., payload_erased: _Optional[bool] = ..., inferred_params: _Optional[_Iterable[str]] = ..., chosen_by: _Optional[str] = ..., assistant: _Optional[str] = ...) -> None: ...
 
 class CallError(_message.Message):
     __slots__ = ("reason", "message")
@@ -207,7 +213,7 @@ class GetCallResponse(_message.Message):
     def __init__(self, receipt: _Optional[_Union[Receipt, _Mapping]] = ..., detail: _Optional[_Union[CallDetail, _Mapping]] = ...) -> None: ...
 
 class CallDetail(_message.Message):
-    __slots__ = ("intent", "params_json", "candidates", "matcher", "renamed_params", "timeline", "children")
+    __slots__ = ("intent", "params_json", "candidates", "matcher", "renamed_params", "timeline", "children", "inferred_params_json")
     class RenamedParamsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -222,6 +228,7 @@ class CallDetail(_message.Message):
     RENAMED_PARAMS_FIELD_NUMBER: _ClassVar[int]
     TIMELINE_FIELD_NUMBER: _ClassVar[int]
     CHILDREN_FIELD_NUMBER: _ClassVar[int]
+    INFERRED_PARAMS_JSON_FIELD_NUMBER: _ClassVar[int]
     intent: str
     params_json: str
     candidates: _containers.RepeatedCompositeFieldContainer[_errors_pb2.Candidate]
@@ -229,7 +236,8 @@ class CallDetail(_message.Message):
     renamed_params: _containers.ScalarMap[str, str]
     timeline: _containers.RepeatedCompositeFieldContainer[TimelineEntry]
     children: _containers.RepeatedCompositeFieldContainer[Receipt]
-    def __init__(self, intent: _Optional[str] = ..., params_json: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[_errors_pb2.Candidate, _Mapping]]] = ..., matcher: _Optional[str] = ..., renamed_params: _Optional[_Mapping[str, str]] = ..., timeline: _Optional[_Iterable[_Union[TimelineEntry, _Mapping]]] = ..., children: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ...) -> None: ...
+    inferred_params_json: str
+    def __init__(self, intent: _Optional[str] = ..., params_json: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[_errors_pb2.Candidate, _Mapping]]] = ..., matcher: _Optional[str] = ..., renamed_params: _Optional[_Mapping[str, str]] = ..., timeline: _Optional[_Iterable[_Union[TimelineEntry, _Mapping]]] = ..., children: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., inferred_params_json: _Optional[str] = ...) -> None: ...
 
 class TimelineEntry(_message.Message):
     __slots__ = ("at", "event", "detail")

@@ -154,7 +154,7 @@ class DeregisterResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class Capability(_message.Message):
-    __slots__ = ("name", "title", "description", "domain", "tags", "example_queries", "not_for", "accepted_examples", "auto_route", "owner", "access", "disabled", "held", "online", "offers")
+    __slots__ = ("name", "title", "description", "domain", "tags", "example_queries", "not_for", "accepted_examples", "auto_route", "owner", "access", "disabled", "held", "online", "offers", "effect", "effect_inferred", "written_examples")
     NAME_FIELD_NUMBER: _ClassVar[int]
     TITLE_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
@@ -170,6 +170,9 @@ class Capability(_message.Message):
     HELD_FIELD_NUMBER: _ClassVar[int]
     ONLINE_FIELD_NUMBER: _ClassVar[int]
     OFFERS_FIELD_NUMBER: _ClassVar[int]
+    EFFECT_FIELD_NUMBER: _ClassVar[int]
+    EFFECT_INFERRED_FIELD_NUMBER: _ClassVar[int]
+    WRITTEN_EXAMPLES_FIELD_NUMBER: _ClassVar[int]
     name: str
     title: str
     description: str
@@ -185,7 +188,10 @@ class Capability(_message.Message):
     held: bool
     online: bool
     offers: _containers.RepeatedCompositeFieldContainer[Offer]
-    def __init__(self, name: _Optional[str] = ..., title: _Optional[str] = ..., description: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., example_queries: _Optional[_Iterable[str]] = ..., not_for: _Optional[_Iterable[str]] = ..., accepted_examples: _Optional[_Iterable[str]] = ..., auto_route: _Optional[bool] = ..., owner: _Optional[str] = ..., access: _Optional[_Union[AccessRule, _Mapping]] = ..., disabled: _Optional[bool] = ..., held: _Optional[bool] = ..., online: _Optional[bool] = ..., offers: _Optional[_Iterable[_Union[Offer, _Mapping]]] = ...) -> None: ...
+    effect: str
+    effect_inferred: bool
+    written_examples: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., title: _Optional[str] = ..., description: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., example_queries: _Optional[_Iterable[str]] = ..., not_for: _Optional[_Iterable[str]] = ..., accepted_examples: _Optional[_Iterable[str]] = ..., auto_route: _Optional[bool] = ..., owner: _Optional[str] = ..., access: _Optional[_Union[AccessRule, _Mapping]] = ..., disabled: _Optional[bool] = ..., held: _Optional[bool] = ..., online: _Optional[bool] = ..., offers: _Optional[_Iterable[_Union[Offer, _Mapping]]] = ..., effect: _Optional[str] = ..., effect_inferred: _Optional[bool] = ..., written_examples: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class AccessRule(_message.Message):
     __slots__ = ("required", "roles", "scope")

@@ -42,14 +42,18 @@ class RouteRequest(_message.Message):
     def __init__(self, intent: _Optional[str] = ..., capability: _Optional[str] = ..., params_json: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., as_agent: _Optional[str] = ..., limit: _Optional[int] = ...) -> None: ...
 
 class RouteResponse(_message.Message):
-    __slots__ = ("decision", "matcher", "candidates")
+    __slots__ = ("decision", "matcher", "candidates", "chosen_by", "reason")
     DECISION_FIELD_NUMBER: _ClassVar[int]
     MATCHER_FIELD_NUMBER: _ClassVar[int]
     CANDIDATES_FIELD_NUMBER: _ClassVar[int]
+    CHOSEN_BY_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
     decision: Decision
     matcher: str
     candidates: _containers.RepeatedCompositeFieldContainer[_errors_pb2.Candidate]
-    def __init__(self, decision: _Optional[_Union[Decision, str]] = ..., matcher: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[_errors_pb2.Candidate, _Mapping]]] = ...) -> None: ...
+    chosen_by: str
+    reason: str
+    def __init__(self, decision: _Optional[_Union[Decision, str]] = ..., matcher: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[_errors_pb2.Candidate, _Mapping]]] = ..., chosen_by: _Optional[str] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class ExplainRequest(_message.Message):
     __slots__ = ("route",)
@@ -147,3 +151,67 @@ class DecideProposalRequest(_message.Message):
 class DecideProposalResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class DecideProposalsRequest(_message.Message):
+    __slots__ = ("ids", "accept")
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    ACCEPT_FIELD_NUMBER: _ClassVar[int]
+    ids: _containers.RepeatedScalarFieldContainer[str]
+    accept: bool
+    def __init__(self, ids: _Optional[_Iterable[str]] = ..., accept: _Optional[bool] = ...) -> None: ...
+
+class DecideProposalsResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class LearnedWording(_message.Message):
+    __slots__ = ("id", "agent", "capability", "intent", "contested", "learned_at")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    CAPABILITY_FIELD_NUMBER: _ClassVar[int]
+    INTENT_FIELD_NUMBER: _ClassVar[int]
+    CONTESTED_FIELD_NUMBER: _ClassVar[int]
+    LEARNED_AT_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    agent: str
+    capability: str
+    intent: str
+    contested: bool
+    learned_at: _timestamp_pb2.Timestamp
+    def __init__(self, id: _Optional[str] = ..., agent: _Optional[str] = ..., capability: _Optional[str] = ..., intent: _Optional[str] = ..., contested: _Optional[bool] = ..., learned_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class ListLearnedRequest(_message.Message):
+    __slots__ = ("agent", "capability", "page_size", "page_token")
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    CAPABILITY_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    agent: str
+    capability: str
+    page_size: int
+    page_token: str
+    def __init__(self, agent: _Optional[str] = ..., capability: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListLearnedResponse(_message.Message):
+    __slots__ = ("wordings", "next_page_token")
+    WORDINGS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    wordings: _containers.RepeatedCompositeFieldContainer[LearnedWording]
+    next_page_token: str
+    def __init__(self, wordings: _Optional[_Iterable[_Union[LearnedWording, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class ForgetLearnedRequest(_message.Message):
+    __slots__ = ("ids", "agent", "capability")
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    CAPABILITY_FIELD_NUMBER: _ClassVar[int]
+    ids: _containers.RepeatedScalarFieldContainer[str]
+    agent: str
+    capability: str
+    def __init__(self, ids: _Optional[_Iterable[str]] = ..., agent: _Optional[str] = ..., capability: _Optional[str] = ...) -> None: ...
+
+class ForgetLearnedResponse(_message.Message):
+    __slots__ = ("forgotten",)
+    FORGOTTEN_FIELD_NUMBER: _ClassVar[int]
+    forgotten: int
+    def __init__(self, forgotten: _Optional[int] = ...) -> None: ...

@@ -54,3 +54,6 @@ class RouterService:
     Feedback = Method("/reach.v1.RouterService/Feedback", router_pb2.FeedbackRequest, router_pb2.FeedbackResponse)
     ListProposals = Method("/reach.v1.RouterService/ListProposals", router_pb2.ListProposalsRequest, router_pb2.ListProposalsResponse)
     DecideProposal = Method("/reach.v1.RouterService/DecideProposal", router_pb2.DecideProposalRequest, router_pb2.DecideProposalResponse)
+    DecideProposals = Method("/reach.v1.RouterService/DecideProposals", router_pb2.DecideProposalsRequest, router_pb2.DecideProposalsResponse)
+    ListLearned = Method("/reach.v1.RouterService/ListLearned", router_pb2.ListLearnedRequest, router_pb2.ListLearnedResponse)
+    ForgetLearned = Method("/reach.v1.RouterService/ForgetLearned", router_pb2.ForgetLearnedRequest, router_pb2.ForgetLearnedResponse)
