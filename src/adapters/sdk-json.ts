@@ -1,26 +1,57 @@
-import { ExactNumber, isJsonObject, type Json, parseJson, stringifyJson } from "../base/json.js";
+import { isJsonObject, type Json, type JsonObject, JsonText, parseOutline, stringifyJson } from "../base/json.js";
 
-// The protocols' SDKs use JSON.parse and JSON.stringify, which round long numbers. Inside a payload, such a number
-// crosses them as the marked string that an ExactNumber prints, and stringifyJson turns it back.
+// The protocols' SDKs use JSON.parse and JSON.stringify, which round long numbers. So a payload crosses an SDK as its
+// text, in a box. Every payload is boxed and only a payload's place is ever unboxed, so what it holds means nothing here.
 
-/** A message as an SDK should read it: exact under `payloadKey`, with ordinary numbers in the protocol's own fields. */
-export function towardsSdk(text: string, payloadKey: string): string {
-  if (!text.includes(`"${payloadKey}"`)) return text;
-  const rounded = (value: Json): Json => {
-    if (value instanceof ExactNumber) return Number(value.text);
-    if (Array.isArray(value)) return value.map(rounded);
-    if (!isJsonObject(value)) return value;
-    return Object.fromEntries(Object.entries(value).map(([key, it]) => [key, key === payloadKey ? it : rounded(it)]));
-  };
+/** Outside its payloads, a message is built and checked by the SDK at a much higher price for each value. */
+const MOST_VALUES = 50_000;
+
+export function box(payload: Json): JsonObject {
+  return { json: stringifyJson(payload) };
+}
+
+export function unbox(boxed: unknown): JsonText {
+  if (isJsonObject(boxed) && typeof boxed.json === "string") return new JsonText(boxed.json);
+  throw new Error("A payload came out of an SDK without its box.");
+}
+
+/**
+ * Lets `convert` change a message in which the values of `textKeys` are still text. What is not JSON is left for the SDK
+ * to report. Throws for a message that is too deep or holds too many values.
+ */
+export function rewrite(text: string, textKeys: string[], convert: (message: Json) => Json): string {
   try {
-    return JSON.stringify(rounded(parseJson(text)));
-  } catch {
-    // The SDK reports what is not JSON.
-    return text;
+    const keepsText = (_depth: number, key = ""): boolean => textKeys.includes(key);
+    return stringifyJson(convert(parseOutline(text, { values: MOST_VALUES, keepsText })));
+  } catch (error) {
+    if (error instanceof SyntaxError) return text;
+    throw error;
   }
 }
 
-/** A message that an SDK printed, as it goes on the wire. */
+/** An MCP message, or a batch of them, with a tool's arguments and its structured result converted. */
+function withPayloads(message: unknown, convert: (payload: Json) => Json): Json {
+  if (Array.isArray(message)) return message.map((one) => withPayloads(one, convert));
+  if (!isJsonObject(message)) return message as Json;
+  const { method, params, result } = message;
+  if (method === "tools/call" && isJsonObject(params) && params.arguments != null) {
+    return { ...message, params: { ...params, arguments: convert(params.arguments) } };
+  }
+  if (!isJsonObject(result) || result.structuredContent == null) return message;
+  return { ...message, result: { ...result, structuredContent: convert(result.structuredContent) } };
+}
+
+/** An MCP message as the SDK may print it. */
+export function boxPayloads<Message>(message: Message): Message {
+  return withPayloads(message, box) as Message;
+}
+
+/** An MCP message from the wire, as the SDK should read it. A list of tools may be long, and is passed on unread. */
+export function towardsSdk(text: string): string {
+  return rewrite(text, ["arguments", "structuredContent", "tools"], boxPayloads);
+}
+
+/** An MCP message that the SDK printed, as it goes on the wire. */
 export function fromSdk(text: string): string {
-  return stringifyJson(JSON.parse(text));
+  return stringifyJson(withPayloads(JSON.parse(text), unbox));
 }

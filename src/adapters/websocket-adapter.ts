@@ -1,5 +1,5 @@
 import { WebSocket } from "ws";
-import { isJsonObject, type Json, parseJson, stringifyJson } from "../base/json.js";
+import { isJsonObject, type Json, parseOutline, stringifyJson } from "../base/json.js";
 import type { WebSocketEndpoint } from "../declarations/types.js";
 import type { Outcome } from "./adapter.js";
 import { allHeaders } from "./call-headers.js";
@@ -11,6 +11,8 @@ import type { RemoteAdapter } from "./remote-adapter.js";
 import { withSecretQuery } from "./secret.js";
 import { onAbort, until, withStop } from "./signals.js";
 
+/** At the top of a message. What lies below them is passed on as text. */
+const MOST_FIELDS = 50_000;
 const HANDSHAKE_MS = 10_000;
 const PING_MS = 15_000;
 /** These hold for every call on a connection, which is therefore one caller's. */
@@ -128,7 +130,10 @@ class Connection {
   private receive(text: string): void {
     let message: Json;
     try {
-      message = parseJson(text);
+      message = parseOutline(text, {
+        values: MOST_FIELDS * 2,
+        keepsText: (depth, key) => depth > 0 && key !== "error",
+      });
     } catch {
       // Greetings and heartbeats answer no call.
       return;

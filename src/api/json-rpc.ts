@@ -2,7 +2,7 @@ import type { ServerResponse } from "node:http";
 import type { Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../base/json.js";
-import { parseWithin } from "../base/payloads.js";
+import { ENVELOPE_VALUES, parseWithin } from "../base/payloads.js";
 import type { CallRequest } from "../calls/request.js";
 import type { Domain } from "./domain.js";
 import { ENVELOPE_BYTES, type HttpRequest, type HttpResponse, header, identify, readBody, send } from "./http.js";
@@ -40,10 +40,18 @@ export async function serveJsonRpc(
     const bytes = await readBody(request, limits, limit, admitted);
     let body: Json;
     try {
-      body = parseWithin("the request's body", utf8.decode(bytes), limits.json_depth + ENVELOPE_DEPTH);
+      body = parseWithin(
+        "the request's body",
+        utf8.decode(bytes),
+        limits.json_depth + ENVELOPE_DEPTH,
+        limits.json_values + ENVELOPE_VALUES,
+      );
     } catch (error) {
       if (error instanceof Refusal && error.reason === "too_large") throw error;
-      const failure = { code: PARSE_ERROR, message: "The request's body is not JSON in UTF-8." };
+      const failure = {
+        code: PARSE_ERROR,
+        message: error instanceof Refusal ? error.message : "The request's body is not UTF-8.",
+      };
       return send(response, 400, JSON.stringify({ jsonrpc: "2.0", id: null, error: failure }));
     }
     if (!(isJsonObject(body) && isCancel(body))) admitted ??= admission.enter(principal);

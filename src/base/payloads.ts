@@ -1,25 +1,64 @@
 import { messageOf, Refusal } from "./errors.js";
-import { isJsonObject, type Json, type JsonObject, JsonTooDeepError, parseJson } from "./json.js";
+import {
+  DuplicateKeyError,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  JsonTooDeepError,
+  parseOutline,
+  parseStrictJson,
+  TooManyValuesError,
+} from "./json.js";
 import type { Limits } from "./limits.js";
+
+/** Room, beyond `json_values`, for the other fields of a request. */
+export const ENVELOPE_VALUES = 256;
 
 export function tooLarge(what: string, size: number, limits: Limits, setting: keyof Limits): Refusal {
   return new Refusal("too_large", `The size of ${what} (${size}) is over limits.${setting} (${limits[setting]}).`);
 }
 
-/** Parses JSON text from a client, within the limits on size and depth. */
+/** Parses JSON text from a client, within the limits on size, depth and values. */
 export function parsePayload(what: string, text: string, limits: Limits): Json {
-  const bytes = Buffer.byteLength(text);
-  if (bytes > limits.payload_bytes) throw tooLarge(what, bytes, limits, "payload_bytes");
-  return parseWithin(what, text, limits.json_depth);
+  checkSize(what, text, limits);
+  return parseWithin(what, text, limits.json_depth, limits.json_values);
 }
 
-export function parseWithin(what: string, text: string, depth: number): Json {
+/** Checks JSON text that Reach passes on without looking inside, so it may hold any number of values. */
+export function checkPayload(what: string, text: string, limits: Limits): void {
+  checkSize(what, text, limits);
+  readOrRefuse(what, () =>
+    parseOutline(text, { depth: limits.json_depth, refusesDuplicates: true, keepsText: () => true }),
+  );
+}
+
+export function checkSize(what: string, text: string, limits: Limits): void {
+  const bytes = Buffer.byteLength(text);
+  if (bytes > limits.payload_bytes) throw tooLarge(what, bytes, limits, "payload_bytes");
+}
+
+export function parseWithin(what: string, text: string, depth: number, values: number): Json {
+  return readOrRefuse(what, () => parseStrictJson(text, { depth, values }));
+}
+
+/** Turns a parser's error into a refusal that quotes none of the text, which may be secret. */
+export function readOrRefuse(what: string, parse: () => Json): Json {
   try {
-    return parseJson(text, depth);
+    return parse();
   } catch (error) {
     if (error instanceof JsonTooDeepError)
       throw new Refusal("too_large", `In ${what}, JSON nests deeper than limits.json_depth.`);
-    // The parser's own message quotes the text, which may be secret.
+    if (error instanceof TooManyValuesError) {
+      const advice = "Send bulk data in several parts, or as one string.";
+      throw new Refusal(
+        "too_large",
+        `In ${what}, JSON has more values and keys than limits.json_values allows. ${advice}`,
+      );
+    }
+    if (error instanceof DuplicateKeyError) {
+      const message = `In ${what}, an object has the same key twice, at position ${error.position}. Keep one.`;
+      throw new Refusal("invalid_request", message);
+    }
     const where = /at position \d+/.exec(messageOf(error))?.[0];
     throw new Refusal("invalid_request", `Cannot read ${what} as JSON${where ? ` ${where}` : ""}.`);
   }

@@ -8,7 +8,7 @@ import type { Span } from "../telemetry/tracing.js";
 import { buildDelivery, GRACE_MS, mayServe, type Started, unreached } from "./attempt.js";
 import type { Verdict } from "./health.js";
 import type { CallParts } from "./parts.js";
-import { CONTEXT_EXPIRED, checkContent, type Ending, idsOf, insist, storeResult, toResult } from "./results.js";
+import { CONTEXT_EXPIRED, checkOutcome, idsOf, insist, storeResult, toResult } from "./results.js";
 
 const PROGRESS_EVERY_MS = 200;
 
@@ -92,8 +92,7 @@ export class EndpointRunner {
         await insist(parts, () => parts.ledger.extendAttempt({ callId, attempt, extend: "detach" }));
         return undefined;
       }
-      const invalid = outcome.kind === "success" && checkContent(parts, target.offer, outcome.contentJson, true);
-      const ending: Ending = invalid ? { kind: "failed", ...invalid } : outcome;
+      const { ending } = checkOutcome(parts, target.offer, outcome);
       const result = toResult(call, ending, {
         avoid: target.key,
         available: ending.kind === "not_sent" && this.#canFailOver(started),

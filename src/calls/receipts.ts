@@ -1,7 +1,7 @@
 import { auditEntry } from "../access/audit.js";
 import { type Principal, requireAdmin } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
-import { parsePayload } from "../base/payloads.js";
+import { checkPayload } from "../base/payloads.js";
 import { Bell } from "../base/signals.js";
 import { type Call, SIGNAL } from "../stores/ledger/call-rows.js";
 import { hasEnded } from "../stores/ledger/call-states.js";
@@ -110,7 +110,7 @@ export async function resolveCall(
 ): Promise<Call> {
   requireAdmin(principal, "resolve calls");
   const call = await findCall(parts, principal, { callId });
-  if (contentJson !== undefined) parsePayload("the content", contentJson, parts.limits);
+  if (contentJson !== undefined) checkPayload("the content", contentJson, parts.limits);
   const error =
     status === "failed"
       ? { reason: "resolved", message: note || `${principal.agent} found that the call failed.` }

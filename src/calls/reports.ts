@@ -6,7 +6,7 @@ import type { Call, Progress } from "../stores/ledger/call-rows.js";
 import type { CallError } from "../stores/ledger/call-states.js";
 import { GRACE_MS } from "./attempt.js";
 import type { CallParts } from "./parts.js";
-import { checkContent, type Ending, idsOf, storeResult, toResult } from "./results.js";
+import { checkOutcome, type Ending, idsOf, storeResult, toResult } from "./results.js";
 
 /** Whether the agent is the provider of the call's latest attempt. */
 export function holdsCall({ tenant, agent }: Principal, call: Call): boolean {
@@ -63,11 +63,7 @@ export async function reportResult(
   const offerKey = REGISTRY_KEY.offer(tenant, call.capability, plan?.provider ?? "", plan?.version ?? "");
   const tried = targetKey(offerKey, call.holder ?? "");
   const content = "contentJson" in reported ? reported.contentJson : undefined;
-  const offer = reported.kind === "success" ? capability?.offers.get(offerKey) : undefined;
-  const rejection = content === undefined ? undefined : checkContent(parts, offer, content, false);
-  let outcome = reported;
-  if (rejection)
-    outcome = reported.kind === "failed" ? { ...reported, contentJson: undefined } : { kind: "failed", ...rejection };
+  const { ending: outcome, rejection } = checkOutcome(parts, capability?.offers.get(offerKey), reported);
 
   const targets = capability ? catalogue.targets(capability) : [];
   const available = outcome.kind === "not_sent" && !outcome.permanent && call.attempt < targets.length;

@@ -4,7 +4,7 @@ import { structuredPart } from "../adapters/mcp/stored-result.js";
 import { Refusal } from "../base/errors.js";
 import type { Json } from "../base/json.js";
 import { DECIMAL } from "../base/money.js";
-import { parsePayload } from "../base/payloads.js";
+import { checkPayload, parsePayload } from "../base/payloads.js";
 import { backoffMs, pause } from "../base/time.js";
 import { createValidator } from "../declarations/schema.js";
 import type { Offer } from "../registry/catalogue.js";
@@ -26,29 +26,39 @@ export const CONTEXT_EXPIRED: Ending = {
 const MAX_RETRY_AFTER_MS = 60_000;
 const validators = new LRUCache<Offer, ReturnType<typeof createValidator>>({ max: 5000 });
 
-/** Why content cannot be a result. `parsed` says that an adapter has already checked its size and syntax. */
-export function checkContent(
-  { limits }: CallParts,
-  offer: Offer | undefined,
-  json: string,
-  parsed: boolean,
-): CallError | undefined {
+/** Why content cannot be a result. */
+function checkContent({ limits }: CallParts, offer: Offer | undefined, json: string): CallError | undefined {
   const schema = offer?.spec.outputSchema;
-  // A text this short cannot nest past the limit.
-  if (parsed && !schema && json.length <= 2 * limits.json_depth) return undefined;
   let content: Json;
   try {
-    content = parsePayload("the result", json, limits);
+    if (!offer || !schema) return void checkPayload("the result", json, limits);
+    // A result is neither hashed nor printed again, so it costs half of what params do.
+    content = parsePayload("the result", json, { ...limits, json_values: 2 * limits.json_values });
   } catch (error) {
     const { reason, message } = error as Refusal;
     return { reason: reason === "too_large" ? reason : "invalid_result", message };
   }
-  if (!offer || !schema) return undefined;
   const validate = validators.get(offer) ?? createValidator(schema);
   validators.set(offer, validate);
   const problems = validate(structuredPart(content)).slice(0, 5);
   const listed = problems.map(({ field, message }) => `${field || "the result"} ${message}`).join("; ");
   return listed ? { reason: "invalid_result", message: `The result breaks the output schema: ${listed}.` } : undefined;
+}
+
+/** The outcome with content that may be stored. A success that has none fails, and a failure only loses its content. */
+export function checkOutcome(
+  parts: CallParts,
+  offer: Offer | undefined,
+  outcome: Ending,
+): { ending: Ending; rejection?: CallError } {
+  const content = "contentJson" in outcome ? outcome.contentJson : undefined;
+  const rejection =
+    content === undefined ? undefined : checkContent(parts, outcome.kind === "success" ? offer : undefined, content);
+  if (!rejection) return { ending: outcome };
+  return {
+    ending: outcome.kind === "failed" ? { ...outcome, contentJson: undefined } : { kind: "failed", ...rejection },
+    rejection,
+  };
 }
 
 /** `elsewhere` names the target that was tried, and says whether an untried one could take the call now. */

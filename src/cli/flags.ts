@@ -1,7 +1,7 @@
 import { type Duration, durationFromMs } from "@bufbuild/protobuf/wkt";
 import { type Command, InvalidArgumentError } from "commander";
 import { messageOf, UserError } from "../base/errors.js";
-import { isJsonObject, type Json, type JsonObject, parseJson } from "../base/json.js";
+import { isJsonObject, type Json, type JsonObject, parseJson, parseStrictJson } from "../base/json.js";
 import { readSourceFiles } from "../declarations/read.js";
 import { parseDuration } from "../sdk/arguments.js";
 import { RefusedError } from "../sdk/errors.js";
@@ -41,7 +41,7 @@ export async function readJson(flag: string, source: string): Promise<Json> {
 
 function parseFlag(flag: string, text: string): Json {
   try {
-    return parseJson(text);
+    return parseStrictJson(text);
   } catch (error) {
     throw new UserError(`${flag} is not JSON: ${messageOf(error).replace(/\s+/g, " ")}`);
   }

@@ -13,7 +13,6 @@ import {
 import { Agent, fetch } from "undici";
 import { fromSdk, towardsSdk } from "../adapters/sdk-json.js";
 import { messageOf, UserError } from "../base/errors.js";
-import { stringifyJson } from "../base/json.js";
 import type { ClientOptions } from "../sdk/connection.js";
 import { note } from "./output.js";
 
@@ -31,7 +30,7 @@ export async function bridgeStdio(options: ClientOptions & { url: string }, path
   const open = new Map<RequestId, { giveUp: AbortController; answered(): void }>();
 
   function reply(message: object & { id?: RequestId | null }): void {
-    process.stdout.write(`${stringifyJson(message)}\n`);
+    process.stdout.write(`${fromSdk(JSON.stringify(message))}\n`);
     if (message.id != null) open.get(message.id)?.answered();
   }
   const fail = (id: RequestId | null, code: number, message: string): void =>
@@ -72,7 +71,7 @@ export async function bridgeStdio(options: ClientOptions & { url: string }, path
   for await (const line of createInterface({ input: process.stdin })) {
     if (line.trim() === "") continue;
     try {
-      const sending = forward(parseJSONRPCMessage(JSON.parse(towardsSdk(line, "arguments"))));
+      const sending = forward(parseJSONRPCMessage(JSON.parse(towardsSdk(line))));
       underway.add(sending);
       void sending.finally(() => underway.delete(sending));
     } catch {
@@ -92,12 +91,11 @@ async function exactFetch(target: string | URL, init: RequestInit | undefined, d
   const answer = await fetch(target, { ...sent, dispatcher, redirect: "error" });
   const head = { status: answer.status, headers: [...answer.headers] };
   if (!answer.body) return new Response(null, head);
-  const exact = (text: string): string => towardsSdk(text, "structuredContent");
   if (!answer.headers.get("content-type")?.includes("event-stream")) {
     const text = await answer.text();
     const refusal = answer.ok ? undefined : refusalIn(text);
     if (refusal && method === "POST") throw new Error(refusal);
-    return new Response(exact(text), head);
+    return new Response(towardsSdk(text), head);
   }
   let rest = "";
   const byLine = new TransformStream<string, string>({
@@ -106,7 +104,7 @@ async function exactFetch(target: string | URL, init: RequestInit | undefined, d
       const lines = [rest + first, ...others];
       rest = lines.pop() as string;
       for (const line of lines)
-        output.enqueue(`${line.startsWith("data: ") ? `data: ${exact(line.slice(6))}` : line}\n`);
+        output.enqueue(`${line.startsWith("data: ") ? `data: ${towardsSdk(line.slice(6))}` : line}\n`);
     },
   });
   const events = answer.body.pipeThrough(new TextDecoderStream()).pipeThrough(byLine);

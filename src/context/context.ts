@@ -1,12 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { matchesAny, type Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
-import { type Json, type JsonObject, parseJson } from "../base/json.js";
+import { isJsonObject, type Json, type JsonObject, parseOutline, setMember } from "../base/json.js";
 import type { Limits } from "../base/limits.js";
-import { checkId, parseObject } from "../base/payloads.js";
+import { checkId, checkSize, readOrRefuse, tooLarge } from "../base/payloads.js";
 import type { Ledger } from "../stores/ledger/ledger.js";
 import { type Layer, MAX_LAYERS } from "../stores/ledger/snapshots.js";
 
+/** Even the deepest stack of layers this small is quick to read, so they are stored without counting their base. */
+const FEW_FIELDS = 64;
 const DEFAULT_TTL_MS = 24 * 3_600_000;
 
 export interface SnapshotRequest {
@@ -42,7 +44,14 @@ export class Contexts {
   async put({ tenant, agent }: Principal, request: SnapshotRequest): Promise<{ ref: string; expiresAt: number }> {
     const { limits } = this;
     checkId("session_id", request.sessionId);
-    parseObject("the context", request.fieldsJson, limits);
+    const fields = countFields(request.fieldsJson, limits);
+    if (request.baseRef !== undefined && fields > FEW_FIELDS) {
+      const base = await this.ledger.readSnapshot({ tenant, ref: request.baseRef });
+      const layers = base?.owner === agent ? base.layers : [];
+      const total = layers.reduce((sum, layer) => sum + Object.keys(fieldsOf(layer)).length, fields);
+      if (2 * total > limits.json_values)
+        throw tooLarge("the keys and values at the top of all layers", 2 * total, limits, "json_values");
+    }
     const ref = `ctx_${randomBytes(16).toString("hex")}`;
     const stored = await this.ledger.putSnapshot({
       ...request,
@@ -76,14 +85,31 @@ export class Contexts {
   }
 }
 
+/** Reach never looks inside a field, so its lists and objects stay text. */
+const keepsText = (depth: number): boolean => depth > 0;
+
+function fieldsOf(layer: Layer): JsonObject {
+  return parseOutline(layer.fields, { keepsText }) as JsonObject;
+}
+
+/** Throws unless the text can be a layer. */
+function countFields(text: string, limits: Limits): number {
+  checkSize("the context", text, limits);
+  const options = { depth: limits.json_depth, values: limits.json_values, refusesDuplicates: true, keepsText };
+  const fields = readOrRefuse("the context", () => parseOutline(text, options));
+  if (!isJsonObject(fields)) throw new Refusal("invalid_request", "Expected a JSON object in the context.");
+  return Object.keys(fields).length;
+}
+
 function merge(layers: Layer[], readable: (field: string, share: string[]) => boolean): JsonObject {
-  const fields = new Map<string, Json>();
+  const merged: JsonObject = {};
   for (const layer of layers) {
     const share: string[] = JSON.parse(layer.share);
-    for (const [field, value] of Object.entries(parseJson(layer.fields) as JsonObject)) {
-      if (readable(field, share)) fields.set(field, value);
-      else fields.delete(field);
+    const fields = fieldsOf(layer);
+    for (const field of Object.keys(fields)) {
+      if (readable(field, share)) setMember(merged, field, fields[field] as Json);
+      else delete merged[field];
     }
   }
-  return Object.fromEntries(fields);
+  return merged;
 }

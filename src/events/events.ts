@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { denial, judgeCall, mayProvide, type Principal, visibleAgent } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
-import { checkId, parsePayload } from "../base/payloads.js";
+import { checkId, checkPayload } from "../base/payloads.js";
 import { overQuota } from "../context/context.js";
 import type { Catalogue } from "../registry/catalogue.js";
 import { visibleCapability } from "../registry/manage.js";
@@ -26,7 +26,7 @@ export async function publish(
   }
   checkId("event_id", request.eventId);
   const dataJson = request.dataJson || "null";
-  parsePayload("the event", dataJson, limits);
+  checkPayload("the event", dataJson, limits);
   const eventId = request.eventId || randomUUID();
   const event = { eventId, capability, type, publisher: agent, dataJson };
   const cursor = await ledger.publishEvent({ tenant, event, maxTenantBytes: limits.tenant_stored_bytes });

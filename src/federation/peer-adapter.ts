@@ -7,7 +7,7 @@ import { onAbort } from "../adapters/signals.js";
 import { stringifyJson } from "../base/json.js";
 import { backoffMs, pause } from "../base/time.js";
 import type { CallParts } from "../calls/parts.js";
-import { checkContent, type Ending } from "../calls/results.js";
+import type { Ending } from "../calls/results.js";
 import type { PeerEndpoint } from "../declarations/types.js";
 import { type Call, PRIORITY } from "../stores/ledger/call-rows.js";
 import { askPeer, type PeerAnswer } from "./peer-client.js";
@@ -99,8 +99,7 @@ class Crossing {
       });
       return undefined;
     }
-    const invalid = ending.kind === "success" && checkContent(this.parts, undefined, ending.contentJson, false);
-    return invalid ? { kind: "failed", ...invalid } : ending;
+    return ending;
   }
 
   #afterFailure(answer: Exclude<Answer, { kind: "answer" }>): Ending | undefined {

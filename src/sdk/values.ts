@@ -1,14 +1,40 @@
-import { canonicalJson, ExactNumber, isJsonObject, type Json, parseJson, stringifyJson } from "../base/json.js";
+import { types } from "node:util";
+import {
+  canonicalJson,
+  ExactNumber,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  mapMembers,
+  parseJson,
+  stringifyJson,
+} from "../base/json.js";
 
 /** Prints a value as JSON text. Throws TypeError for one that JSON would silently alter. */
 export function encodeValue(value: unknown, indent?: number): string {
-  const marked = JSON.stringify(value, (key, item: unknown) => {
-    if (typeof item === "bigint") return new ExactNumber(String(item)).toJSON();
-    const lossy = typeof item === "number" ? !Number.isFinite(item) : item instanceof Map || item instanceof Set;
-    if (lossy) throw new TypeError(`${key ? `"${key}"` : "the value"} is ${item}, which JSON cannot hold`);
-    return item;
-  });
-  return stringifyJson(JSON.parse(marked ?? "null"), indent);
+  return stringifyJson(toPrintable(value, "", []), indent);
+}
+
+const NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
+
+function toPrintable(given: unknown, key: string, outer: object[]): unknown {
+  const refuse = (what: unknown): never => {
+    throw new TypeError(`${key ? `"${key}"` : "the value"} is ${what}, which JSON cannot hold`);
+  };
+  if (given instanceof ExactNumber) return NUMBER.test(given.text) ? given : refuse(`the ExactNumber ${given}`);
+  const toJson: unknown = (given as { toJSON?: unknown } | null | undefined)?.toJSON;
+  const converted: unknown = typeof toJson === "function" ? toJson.call(given, key) : given;
+  const value = types.isBoxedPrimitive(converted) ? (converted as object).valueOf() : converted;
+  if (typeof value === "bigint") return new ExactNumber(String(value));
+  if (typeof value === "number" ? !Number.isFinite(value) : value instanceof Map || value instanceof Set) refuse(value);
+  if (typeof value !== "object" || value === null) return value;
+  if (outer.includes(value)) refuse("circular");
+  outer.push(value);
+  const copy = Array.isArray(value)
+    ? value.map((item, at) => toPrintable(item, String(at), outer))
+    : mapMembers(value as JsonObject, (item, name) => toPrintable(item, name, outer));
+  outer.pop();
+  return copy;
 }
 
 /**
@@ -32,5 +58,5 @@ function toNative(value: Json): unknown {
   }
   if (Array.isArray(value)) return value.map(toNative);
   if (!isJsonObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, toNative(item)]));
+  return mapMembers(value, toNative);
 }

@@ -10,7 +10,9 @@ import type { HttpClient } from "../http/client.js";
 import { createSdkFetch, type Watch } from "../http/sdk-fetch.js";
 import { EndpointError, neverLeft, providerError, timedOut } from "../outcomes.js";
 import type { RemoteAdapter } from "../remote-adapter.js";
+import { box } from "../sdk-json.js";
 import { withStop } from "../signals.js";
+import { fromSdk, towardsSdk } from "./payloads.js";
 import { outcomeOfParts, outcomeOfTask, textOf } from "./results.js";
 
 const FIRST_POLL_MS = 20;
@@ -27,6 +29,8 @@ export function createA2aAdapter(http: HttpClient): RemoteAdapter<A2aEndpoint> {
         latest = {};
         return latest;
       };
+      const isDataNested =
+        endpoint.binding?.toUpperCase() === "HTTP+JSON" && /^0\./.test(endpoint.protocolVersion ?? "");
       const fetch = createSdkFetch({
         http,
         url: endpoint.url,
@@ -34,7 +38,8 @@ export function createA2aAdapter(http: HttpClient): RemoteAdapter<A2aEndpoint> {
         headers,
         secret,
         maxBytes,
-        payloadKey: "data",
+        fromSdk,
+        towardsSdk: (text) => towardsSdk(text, isDataNested),
         watchOf,
       });
       let client: Client;
@@ -72,11 +77,11 @@ function requestOf({ skill }: A2aEndpoint, delivery: Delivery): SendMessageReque
   const { callId, intent, params, context, sessionId } = delivery;
   // Many agents read only text, so there always is some.
   const parts: object[] = [{ text: intent ?? stringifyJson(params) }];
-  if (Object.keys(params).length > 0) parts.push({ data: params });
-  const metadata = { skill, session_id: sessionId, context };
+  if (Object.keys(params).length > 0) parts.push({ data: box(params) });
+  const metadata = { skill, session_id: sessionId, context: context && box(context) };
   const message = { messageId: callId, role: "ROLE_USER", parts, metadata };
   const configuration = { returnImmediately: true, historyLength: 0 };
-  return SendMessageRequest.fromJSON(JSON.parse(JSON.stringify({ message, configuration })));
+  return SendMessageRequest.fromJSON({ message, configuration });
 }
 
 async function follow(

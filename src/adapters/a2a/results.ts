@@ -2,6 +2,7 @@ import { type Message, Part, type Task, TaskState } from "@a2a-js/sdk";
 import { stringifyJson } from "../../base/json.js";
 import type { Outcome } from "../adapter.js";
 import { succeeded } from "../outcomes.js";
+import { unbox } from "../sdk-json.js";
 
 const FAILURES: Partial<Record<TaskState, [reason: string, fallback: string]>> = {
   [TaskState.TASK_STATE_FAILED]: ["provider_error", "The agent's task failed."],
@@ -23,7 +24,13 @@ export function outcomeOfTask({ status, artifacts }: Task, maxBytes: number): Ou
 }
 
 /** A lone text is a string and lone data is itself; anything else is `{parts}` in A2A's own JSON. */
-export function outcomeOfParts(parts: Part[], maxBytes: number): Outcome {
+export function outcomeOfParts(boxed: Part[], maxBytes: number): Outcome {
+  const parts = boxed.map(
+    (part): Part =>
+      part.content?.$case === "data" && part.content.value != null
+        ? { ...part, content: { $case: "data", value: unbox(part.content.value) } }
+        : part,
+  );
   const lone = parts.length === 1 ? parts[0]?.content : undefined;
   if (lone?.$case === "text" || lone?.$case === "data") return succeeded(stringifyJson(lone.value), maxBytes);
   return succeeded(stringifyJson(parts.length === 0 ? null : { parts: parts.map((it) => Part.toJSON(it)) }), maxBytes);

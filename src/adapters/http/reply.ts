@@ -1,5 +1,5 @@
 import { STATUS_CODES } from "node:http";
-import { isJsonObject } from "../../base/json.js";
+import { isJsonObject, isJsonSyntax, parseToRelay } from "../../base/json.js";
 import { DECIMAL } from "../../base/money.js";
 import type { Outcome } from "../adapter.js";
 import { type Failed, invalidResult, succeeded, tooLarge, type Unknown } from "../outcomes.js";
@@ -62,13 +62,9 @@ export function jsonResult(bytes: Uint8Array, type = ""): Outcome {
   } catch {
     return invalidResult("The provider's answer is not valid UTF-8.");
   }
-  try {
-    JSON.parse(text);
-    return { kind: "success", contentJson: text.trim() };
-  } catch {
-    const what = isHtml(text) ? "HTML" : `invalid JSON${type && ` (${type})`}`;
-    return invalidResult(`The provider answered with ${what}, where JSON was expected: ${gistOf(text)}`);
-  }
+  if (isJsonSyntax(text)) return { kind: "success", contentJson: text.trim() };
+  const what = isHtml(text) ? "HTML" : `invalid JSON${type && ` (${type})`}`;
+  return invalidResult(`The provider answered with ${what}, where JSON was expected: ${gistOf(text)}`);
 }
 
 /** The outcome of a status of 300 or more. */
@@ -78,7 +74,7 @@ export function statusFailure(status: number, text: string, retryAfter?: string 
     const message = `The provider answered with a redirect (${answered}), which Reach never follows. Declare the final URL.`;
     return { kind: "failed", reason: "redirect", message };
   }
-  const json = parsed(text);
+  const json = isJsonSyntax(text) ? parseToRelay(text) : undefined;
   const said = messageIn(json) ?? gistOf(text);
   const message = `The provider answered ${answered}${said ? `: ${said}` : "."}`;
   // A gateway says these when it lost touch with the tool behind it, which may still have done the work.
@@ -95,14 +91,6 @@ export function statusFailure(status: number, text: string, retryAfter?: string 
     if (waitMs > 0 && Number.isSafeInteger(waitMs)) failed.retryAfterMs = waitMs;
   }
   return failed;
-}
-
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 /** The sentence in an error body, wherever the common frameworks put it. */

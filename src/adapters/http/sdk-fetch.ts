@@ -1,8 +1,8 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { createParser } from "eventsource-parser";
 import type { Dispatcher } from "undici";
+import { messageOf } from "../../base/errors.js";
 import { connectionLost, type Failed, type NotSent, notSent, tooLarge, type Unknown } from "../outcomes.js";
-import { fromSdk, towardsSdk } from "../sdk-json.js";
 import { type Secret, withSecretQuery } from "../secret.js";
 import { onAbort } from "../signals.js";
 import type { HttpClient } from "./client.js";
@@ -25,7 +25,9 @@ export interface SdkFetchOptions {
   secret: Secret;
   /** The limit on a result; a message may be larger by its envelope and escapes. */
   maxBytes: number;
-  payloadKey: string;
+  /** Turns a message from the wire into what the SDK should read. It throws for one that is past a limit. */
+  towardsSdk(text: string): string;
+  fromSdk(text: string): string;
   watchOf(headers: Headers): Watch;
 }
 
@@ -40,7 +42,7 @@ export function createSdkFetch(options: SdkFetchOptions): typeof fetch {
     init.signal?.throwIfAborted();
     const given = new Headers(init.headers);
     const headers = { ...options.headers, ...Object.fromEntries(given), ...secret.headers };
-    const body = typeof init.body === "string" ? fromSdk(init.body) : undefined;
+    const body = typeof init.body === "string" ? options.fromSdk(init.body) : undefined;
     const request = { method: init.method ?? "GET", path: url.pathname + url.search, headers, body, idempotent: false };
     const held = http.pool(options.url, hosts);
     return new Promise((resolve, reject) => {
@@ -69,7 +71,7 @@ class Reader implements Dispatcher.DispatchHandler {
   private readonly parser = createParser({
     onRetry: (ms) => this.emit(`retry: ${ms}\n`),
     onEvent: ({ id, event, data }) => {
-      const lines = towardsSdk(data, this.options.payloadKey).replaceAll("\n", "\ndata: ");
+      const lines = this.convert(data).replaceAll("\n", "\ndata: ");
       this.emit(`${id ? `id: ${id}\n` : ""}${event ? `event: ${event}\n` : ""}data: ${lines}\n\n`);
     },
   });
@@ -126,7 +128,7 @@ class Reader implements Dispatcher.DispatchHandler {
       Object.assign(this.watch, { status, failure: statusFailure(status, this.text, headers.get("retry-after")) });
     }
     if (this.events) this.events.close();
-    else this.resolve(new Response(towardsSdk(this.text, this.options.payloadKey) || null, this.init));
+    else this.resolve(new Response(this.convert(this.text) || null, this.init));
     this.finish();
   }
 
@@ -140,6 +142,18 @@ class Reader implements Dispatcher.DispatchHandler {
     this.events?.error(error);
     this.reject(error);
     this.controller?.abort(new Error("abandoned"));
+  }
+
+  private convert(text: string): string {
+    try {
+      return this.options.towardsSdk(text);
+    } catch (error) {
+      this.fail({
+        ...tooLarge(this.options.maxBytes),
+        message: `The provider's answer is too large: ${messageOf(error)}.`,
+      });
+      return "";
+    }
   }
 
   private emit(text: string): void {

@@ -2,9 +2,10 @@ import { type Client, StreamableHTTPClientTransport } from "@modelcontextprotoco
 import type { HttpClient } from "../http/client.js";
 import { createSdkFetch, type Watch } from "../http/sdk-fetch.js";
 import { type NotSent, notSent, turnedAway } from "../outcomes.js";
+import { boxPayloads, fromSdk, towardsSdk } from "../sdk-json.js";
 import type { Secret } from "../secret.js";
 import { until } from "../signals.js";
-import { CONNECT_MS, createClient, PAYLOAD_KEY } from "./tool-call.js";
+import { CONNECT_MS, createClient } from "./tool-call.js";
 
 export interface SessionTarget {
   url: string;
@@ -40,12 +41,13 @@ export class Session {
       latest = this.calls.get(headers.get(CALL_HEADER) ?? "") ?? {};
       return latest;
     };
-    const fetch = createSdkFetch({ http, ...target, payloadKey: PAYLOAD_KEY, watchOf });
+    const fetch = createSdkFetch({ http, ...target, towardsSdk, fromSdk, watchOf });
     const transport = new StreamableHTTPClientTransport(new URL(target.url), { fetch });
     const send = transport.send.bind(transport);
     // The SDK would leave a call whose stream has died waiting for its timeout and, under the older revision, the
     // stream of a call that was given up open for ever.
-    transport.send = (message, options) => {
+    transport.send = (given, options) => {
+      const message = boxPayloads(given);
       const call = this.calls.get(options?.headers?.[CALL_HEADER] ?? "");
       if (!call) return send(message, options);
       return send(message, { ...options, requestSignal: call.signal, onRequestStreamEnd: () => call.ended() });

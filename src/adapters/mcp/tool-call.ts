@@ -7,20 +7,26 @@ import {
   SdkError,
   SdkErrorCode,
 } from "@modelcontextprotocol/client";
-import { stringifyJson } from "../../base/json.js";
+import { parseToRelay, stringifyJson } from "../../base/json.js";
 import type { Delivery, DeliveryControl, Outcome } from "../adapter.js";
 import { invalidResult, providerError, succeeded } from "../outcomes.js";
+import { unbox } from "../sdk-json.js";
 
 // What MCP is like on any transport.
 
-export const PAYLOAD_KEY = "structuredContent";
 export const CONNECT_MS = 30_000;
 
 /** The longest wait that a timer can hold: the deadline, which progress extends, ends a call instead. */
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
 
+/** The SDK sees a result only in its box. Reach checks it against the offer's own output schema. */
+const ACCEPT_ANY: ClientOptions["jsonSchemaValidator"] = {
+  getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
+};
+
 export function createClient(options: ClientOptions): Client {
-  return new Client({ name: "agent-reach", version: "1" }, { inputRequired: { autoFulfill: false }, ...options });
+  const fixed = { inputRequired: { autoFulfill: false }, jsonSchemaValidator: ACCEPT_ANY };
+  return new Client({ name: "agent-reach", version: "1" }, { ...fixed, ...options });
 }
 
 /** Rejects when no answer came; the transport knows why. Aborting the signal tells the server to stop. */
@@ -58,12 +64,15 @@ export async function callTool(
   }
 }
 
-function outcomeOf({ content, structuredContent, isError }: CallToolResult, maxBytes: number): Outcome {
+function outcomeOf({ content, structuredContent: boxed, isError }: CallToolResult, maxBytes: number): Outcome {
+  const structuredContent = boxed == null ? undefined : unbox(boxed);
   const texts = content.flatMap((block) => (block.type === "text" ? [block.text] : []));
   const plain = content.length === 1 && texts.length === 1 ? texts[0] : { content };
   // Text beside structured content only spells it out, but an image or a resource is a result of its own.
   const isBoth =
-    structuredContent != null && texts.length < content.length && !isDeepStrictEqual(structuredContent, { content });
+    structuredContent != null &&
+    texts.length < content.length &&
+    !isDeepStrictEqual(parseToRelay(structuredContent.text), { content });
   const result = succeeded(
     stringifyJson(isBoth ? { content, structuredContent } : (structuredContent ?? plain)),
     maxBytes,

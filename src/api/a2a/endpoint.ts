@@ -2,10 +2,11 @@ import { AgentCard } from "@a2a-js/sdk";
 import { LegacyJsonRpcTransportHandler } from "@a2a-js/sdk/compat/v0_3/server";
 import { A2AError, toJsonRpcError } from "@a2a-js/sdk/errors";
 import { JsonRpcTransportHandler, ServerCallContext, validateVersion } from "@a2a-js/sdk/server";
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../base/json.js";
+import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from "../../base/json.js";
 import { header, identify, send } from "../http.js";
 import { type Exchange, openEventStream, serveJsonRpc } from "../json-rpc.js";
 import { cardOf } from "./card.js";
+import { roundOutsideData, wrapTextData } from "./payloads.js";
 import { TaskHandler } from "./task-handler.js";
 
 const HEARTBEAT_MS = 15_000;
@@ -30,27 +31,38 @@ async function answer(exchange: Exchange, json: Json): Promise<void> {
   const handler = new TaskHandler(exchange);
   const version = header(request, "a2a-version") || (String(body.method).includes("/") ? "0.3" : "1.0");
   const transport = new (version === "0.3" ? LegacyJsonRpcTransportHandler : JsonRpcTransportHandler)(handler);
+  // The SDK takes only an id that a double holds.
+  const id = body.id instanceof ExactNumber ? body.id : undefined;
+  const print = (reply: unknown): string => {
+    if (version === "0.3") wrapTextData(reply);
+    return stringifyJson(id ? { ...(reply as object), id } : reply);
+  };
   let reply: unknown;
   try {
     validateVersion(version, cardOf(domain), "JSONRPC");
-    // Exact numbers cross the SDK as the marked strings that they print.
-    reply = await transport.handle(JSON.stringify(body), new ServerCallContext({ requestedVersion: version }));
-    if (Symbol.asyncIterator in (reply as object)) return await stream(exchange, reply as AsyncGenerator<unknown>);
+    const message = roundOutsideData(id ? { ...body, id: 0 } : body) as JsonObject;
+    reply = await transport.handle(message, new ServerCallContext({ requestedVersion: version }));
+    if (Symbol.asyncIterator in (reply as object))
+      return await stream(exchange, reply as AsyncGenerator<unknown>, print);
   } catch (error) {
     if (!(error instanceof A2AError) || response.headersSent) throw handler.failure ?? error;
     reply = { jsonrpc: "2.0", id: body.id ?? null, error: toJsonRpcError(error) };
   }
   if (handler.failure) throw handler.failure;
-  send(response, 200, stringifyJson(reply));
+  send(response, 200, print(reply));
 }
 
 /** The headers wait for the first event, so that what fails before it gets an ordinary answer. */
-async function stream({ response }: Exchange, events: AsyncGenerator<unknown>): Promise<void> {
+async function stream(
+  { response }: Exchange,
+  events: AsyncGenerator<unknown>,
+  print: (reply: unknown) => string,
+): Promise<void> {
   let next = await events.next();
   const out = openEventStream(response);
   const heartbeat = setInterval(() => out.write(": alive\n\n"), HEARTBEAT_MS);
   try {
-    for (; !next.done; next = await events.next()) out.write(`data: ${stringifyJson(next.value)}\n\n`);
+    for (; !next.done; next = await events.next()) out.write(`data: ${print(next.value)}\n\n`);
   } finally {
     clearInterval(heartbeat);
   }

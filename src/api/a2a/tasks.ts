@@ -2,11 +2,12 @@ import { randomUUID } from "node:crypto";
 import { type Message, Task, TaskState } from "@a2a-js/sdk";
 import { ContentTypeNotSupportedError, RequestMalformedError, UnsupportedOperationError } from "@a2a-js/sdk/errors";
 import type { Refusal } from "../../base/errors.js";
-import { isJsonObject, type JsonObject, parseJson, stringifyJson } from "../../base/json.js";
+import { isJsonObject, type Json, type JsonObject, parseToRelay, stringifyJson } from "../../base/json.js";
 import { receiptFields } from "../../calls/receipt-json.js";
 import type { Call } from "../../stores/ledger/call-rows.js";
 import { refusalJson } from "../rest/errors.js";
 import { ROUTING_SKILL } from "./card.js";
+import { roundOutsideData } from "./payloads.js";
 
 export const STATES: Record<Call["status"], TaskState> = {
   queued: TaskState.TASK_STATE_SUBMITTED,
@@ -51,8 +52,8 @@ export function taskOf(call: Call): Task {
   const ids = { taskId: call.callId, contextId: call.sessionId ?? call.callId };
   const doubt = call.status === "unknown" ? "The outcome is unknown, and the call may have had its effect. " : "";
   const text = call.error ? doubt + call.error.message : call.status === "running" && call.progress?.message;
-  const content = call.content === undefined ? null : parseJson(call.content);
-  return fromJson({
+  const content = call.content === undefined ? null : parseToRelay(call.content);
+  return Task.fromJSON({
     id: ids.taskId,
     contextId: ids.contextId,
     status: {
@@ -73,7 +74,7 @@ export function rejectedTask(refusal: Refusal, message: Message | undefined): Ta
     { text: refusal.message + (refusal.reason === "ambiguous" ? HOW_TO_CONFIRM : "") },
     { data: refusalJson(refusal) },
   ];
-  return fromJson({
+  return Task.fromJSON({
     id: taskId,
     contextId,
     status: {
@@ -84,11 +85,13 @@ export function rejectedTask(refusal: Refusal, message: Message | undefined): Ta
   });
 }
 
-function partsOf(content: NonNullable<ReturnType<typeof parseJson>>): unknown[] {
+function partsOf(content: Json): unknown[] {
   if (typeof content === "string") return [{ text: content }];
   // What the A2A adapter stores for an upstream agent's several parts, or its file.
   const parts = isJsonObject(content) && Object.keys(content).length === 1 ? content.parts : undefined;
-  return Array.isArray(parts) && parts.length > 0 && parts.every(isPart) ? parts : [{ data: content }];
+  return Array.isArray(parts) && parts.length > 0 && parts.every(isPart)
+    ? parts.map(roundOutsideData)
+    : [{ data: content }];
 }
 
 function isPart(part: unknown): boolean {
@@ -97,9 +100,4 @@ function isPart(part: unknown): boolean {
   const [only, ...more] = Object.entries(content);
   if (!only || more.length > 0) return false;
   return only[0] === "data" || (["text", "raw", "url"].includes(only[0]) && typeof only[1] === "string");
-}
-
-/** By way of text, which turns exact numbers into the marked strings that cross the SDK. */
-function fromJson(task: object): Task {
-  return Task.fromJSON(JSON.parse(JSON.stringify(task)));
 }

@@ -1,6 +1,6 @@
 import { type CallToolResult, type ContentBlock, isSpecType } from "@modelcontextprotocol/server";
 import type { Reason, Refusal } from "../../base/errors.js";
-import { isJsonObject, type Json, parseJson, stringifyJson } from "../../base/json.js";
+import { isJsonObject, type Json, JsonText, parseToRelay, stringifyJson } from "../../base/json.js";
 import type { Call } from "../../stores/ledger/call-rows.js";
 import type { Exchange } from "../json-rpc.js";
 import { refusalJson } from "../rest/errors.js";
@@ -95,12 +95,13 @@ export function plainResult(call: Call): CallToolResult {
   const unused = call.plan?.unused ?? [];
   if (unused.length > 0) content.push(textBlock(`These params are unknown and were not used: ${unused.join(", ")}`));
   const _meta = { "reach/request_id": call.requestId };
-  return isJsonObject(value) ? { content, structuredContent: value, _meta } : { content, _meta };
+  const isObject = isJsonObject(value) || (value instanceof JsonText && value.text.startsWith("{"));
+  return isObject ? { content, structuredContent: value, _meta } : { content, _meta };
 }
 
 /** Takes apart what the MCP adapter stores for a result with several blocks or a binary one. */
 function contentOf({ content: json }: Call): { blocks?: ContentBlock[]; value?: Json } {
-  const value = json === undefined ? undefined : parseJson(json);
+  const value = json === undefined ? undefined : parseToRelay(json);
   if (!isJsonObject(value) || !Array.isArray(value.content) || value.content.length === 0) return { value };
   const { content, structuredContent, ...others } = value;
   if (Object.keys(others).length > 0 || !content.every((block) => isSpecType.ContentBlock(block))) return { value };

@@ -1,5 +1,6 @@
 import { ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/server";
 import { AjvJsonSchemaValidator } from "@modelcontextprotocol/server/validators/ajv";
+import { boxPayloads } from "../../adapters/sdk-json.js";
 import { VERSION } from "../../base/version.js";
 import type { Progress } from "../../stores/ledger/call-rows.js";
 import { toRefusal } from "../http.js";
@@ -28,7 +29,7 @@ export function createServer(exchange: Exchange, era: "legacy" | "modern"): Serv
     }
   });
 
-  server.setRequestHandler("tools/call", ({ params }, { mcpReq }) => {
+  server.setRequestHandler("tools/call", async ({ params }, { mcpReq }) => {
     const tool = findTool(exchange, params.name);
     if (!tool) throw invalid(`There is no tool named ${params.name.slice(0, 256)}.`);
     const progressToken = params._meta?.progressToken;
@@ -39,12 +40,15 @@ export function createServer(exchange: Exchange, era: "legacy" | "modern"): Serv
       const report = { progressToken, progress: reached, total: fraction === undefined ? undefined : 1, message };
       mcpReq.notify({ method: "notifications/progress", params: report }).catch(() => {});
     }
-    return callTool(exchange, tool, {
-      id: mcpReq.id,
-      params,
-      era,
-      onProgress: progressToken === undefined ? undefined : onProgress,
+    const { result } = boxPayloads({
+      result: await callTool(exchange, tool, {
+        id: mcpReq.id,
+        params,
+        era,
+        onProgress: progressToken === undefined ? undefined : onProgress,
+      }),
     });
+    return result;
   });
   return server;
 }

@@ -5,7 +5,7 @@ import { type InvokeRequest, InvokeRequestSchema } from "../../../gen/reach/v1/i
 import { Refusal } from "../../base/errors.js";
 import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
-import { parseWithin, tooLarge } from "../../base/payloads.js";
+import { ENVELOPE_VALUES, parseWithin, tooLarge } from "../../base/payloads.js";
 import type { Admitted } from "../../calls/admission.js";
 import { nearNames } from "../../declarations/names.js";
 import { ENVELOPE_BYTES, type HttpRequest, readBody } from "../http.js";
@@ -37,7 +37,7 @@ export async function readJsonBody(
   } catch {
     throw new Refusal("invalid_request", "The request's body is not UTF-8.");
   }
-  const body = parseWithin("the request's body", text, limits.json_depth + 1);
+  const body = parseWithin("the request's body", text, limits.json_depth + 1, limits.json_values + ENVELOPE_VALUES);
   if (!isJsonObject(body)) throw new Refusal("invalid_request", "The request's body must be a JSON object.");
   const size = bytes.length > limits.payload_bytes ? Buffer.byteLength(stringifyJson(body[payload])) : 0;
   if (size > limits.payload_bytes) throw tooLarge(`the ${payload}`, size, limits, "payload_bytes");

@@ -1,5 +1,4 @@
 import { deserializeMessage, type JSONRPCMessage, type Transport } from "@modelcontextprotocol/client";
-import { PAYLOAD_KEY } from "../../adapters/mcp/tool-call.js";
 import { towardsSdk } from "../../adapters/sdk-json.js";
 import { messageOf } from "../../base/errors.js";
 import { stringifyJson } from "../../base/json.js";
@@ -51,9 +50,11 @@ export class StdioTransport implements Transport {
   }
 
   private receive(line: string): void {
+    // A message that is past a limit ends the server, as one that is too long does.
+    const text = towardsSdk(line);
     let message: JSONRPCMessage;
     try {
-      message = deserializeMessage(towardsSdk(line, PAYLOAD_KEY));
+      message = deserializeMessage(text);
     } catch {
       // Many servers print a banner or their log here.
       return;
