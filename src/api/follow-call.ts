@@ -12,10 +12,11 @@ export const PROGRESS_POLL_MS = 250;
  * agent's rights or this replica; the call itself goes on.
  */
 export async function* followCall(
-  { domain, principal }: Exchange,
+  { domain, principal, place }: Exchange,
   first: Call,
   { waitMs, pollMs, signal }: { waitMs: number; pollMs: number; signal: AbortSignal },
 ): AsyncGenerator<Call> {
+  place.beforeWait();
   const until = performance.now() + waitMs;
   const newsOf = ({ status, progress }: Call): string => JSON.stringify([status, progress]);
   for (let call = first; !hasEnded(call.status) && !signal.aborted && !domain.halted.aborted; ) {
@@ -23,7 +24,8 @@ export async function* followCall(
     if (left <= 0) return;
     const before = newsOf(call);
     try {
-      const wait = { waitMs: Math.min(left, pollMs), admission: domain.admission, signal };
+      const wait = { waitMs: Math.min(left, pollMs), admission: place, signal };
+      await place.beforeLoad();
       call = await getCall(domain, principal, { callId: call.callId }, wait);
     } catch (error) {
       // The call was accepted, so its caller must get a receipt and never a refusal.

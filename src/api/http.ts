@@ -1,10 +1,8 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from "node:http";
 import type { Http2ServerRequest, Http2ServerResponse } from "node:http2";
-import type { Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import type { Limits } from "../base/limits.js";
 import { tooLarge } from "../base/payloads.js";
-import type { Admitted } from "../calls/admission.js";
 import type { Domain } from "./domain.js";
 
 export type HttpRequest = IncomingMessage | Http2ServerRequest;
@@ -26,18 +24,6 @@ export function header(request: HttpRequest, name: string): string | undefined {
   return request.headers[name] as string | undefined;
 }
 
-/** Who is asking. Unless `evenIfStale`, which is for results and heartbeats, the mirror must be fresh. */
-export function identify(
-  { authenticator }: Domain,
-  request: HttpRequest,
-  evenIfStale = false,
-  forPeers = false,
-): Promise<Principal> {
-  if (!evenIfStale) authenticator.requireFresh();
-  const tenant = header(request, "reach-tenant");
-  return authenticator.authenticate(header(request, "authorization"), tenant && decodePart(tenant), forPeers);
-}
-
 export function decodePart(text: string): string {
   try {
     return decodeURIComponent(text);
@@ -46,34 +32,66 @@ export function decodePart(text: string): string {
   }
 }
 
-/** Reads a body, and refuses one that is too large as soon as that is known. The rest is then discarded as it comes. */
+export interface BodyLimit {
+  bytes: number;
+  /** The setting that it follows from, if any. */
+  setting?: keyof Limits;
+}
+
+/** The limit of a JSON body that carries one payload. */
+export function payloadLimit(limits: Limits): BodyLimit {
+  return { bytes: limits.payload_bytes + ENVELOPE_BYTES, setting: "payload_bytes" };
+}
+
+export function checkBodySize(bytes: number, limits: Limits, limit: BodyLimit): void {
+  if (!(bytes > limit.bytes)) return;
+  if (limit.setting) throw tooLarge("the request", bytes, limits, limit.setting);
+  throw new Refusal(
+    "too_large",
+    `The size of the request (${bytes}) is over the ${limit.bytes} bytes that it may have.`,
+  );
+}
+
+/**
+ * Reads a body, and refuses one that is too large as soon as that is known. The rest is then discarded as it comes.
+ * `onChunk` may throw a refusal too, or give a promise for which reading waits.
+ */
 export function readBody(
   request: HttpRequest,
   limits: Limits,
-  limit: { bytes: number; setting: keyof Limits },
-  admitted?: Admitted,
+  limit: BodyLimit,
+  onChunk?: (bytes: number, soFar: number) => Promise<void> | undefined,
 ): Promise<Buffer> {
   return new Promise((resolve, reject) => {
-    const declared = Number(header(request, "content-length"));
-    if (declared > limit.bytes) throw tooLarge("the request", declared, limits, limit.setting);
+    checkBodySize(Number(header(request, "content-length")), limits, limit);
     const chunks: Buffer[] = [];
     let bytes = 0;
+    let waiting: Promise<void> | undefined;
     const stream = request as IncomingMessage;
+    const refuse = (refusal: unknown): void => {
+      chunks.length = 0;
+      stream.off("data", take).resume();
+      reject(refusal);
+    };
     const take = (chunk: Buffer): void => {
       try {
         bytes += chunk.length;
-        if (bytes > limit.bytes) throw tooLarge("the request", bytes, limits, limit.setting);
-        admitted?.grow(chunk.length);
+        checkBodySize(bytes, limits, limit);
+        const wait = onChunk?.(chunk.length, bytes);
         chunks.push(chunk);
+        if (!wait) return;
+        stream.pause();
+        waiting = wait.then(() => void stream.resume(), refuse);
       } catch (refusal) {
-        stream.off("data", take).resume();
-        reject(refusal);
+        refuse(refusal);
       }
     };
+    // The listeners live as long as the request, and must not keep a second copy of the body.
+    const whole = (): void => resolve(chunks.length === 1 ? (chunks.pop() as Buffer) : Buffer.concat(chunks.splice(0)));
     const cutShort = (): void => reject(new Refusal("invalid_request", "The request ended before its body did."));
     if (stream.destroyed || stream.aborted) return cutShort();
     stream.on("data", take).on("error", cutShort).on("aborted", cutShort);
-    stream.on("end", () => resolve(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks)));
+    stream.on("end", () => (waiting ? waiting.then(whole) : whole()));
   });
 }
 
@@ -87,10 +105,14 @@ export function send(response: HttpResponse, status: number, body: string, heade
     .end(body);
 }
 
+export function isClosed(response: HttpResponse): boolean {
+  return "stream" in response ? response.stream.destroyed : response.destroyed;
+}
+
 /** Aborts once the client has gone, or has been answered. */
 export function closedSignal(response: HttpResponse): AbortSignal {
   const closed = new AbortController();
-  if ("stream" in response ? response.stream.destroyed : response.destroyed) closed.abort();
+  if (isClosed(response)) closed.abort();
   else response.once("close", () => closed.abort());
   return closed.signal;
 }

@@ -4,8 +4,11 @@ import { Refusal } from "../base/errors.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../base/json.js";
 import { ENVELOPE_VALUES, parseWithin } from "../base/payloads.js";
 import type { CallRequest } from "../calls/request.js";
+import type { Entry } from "./admission/admit.js";
+import type { Kind } from "./admission/kinds.js";
+import type { Place } from "./admission/place.js";
 import type { Domain } from "./domain.js";
-import { ENVELOPE_BYTES, type HttpRequest, type HttpResponse, header, identify, readBody, send } from "./http.js";
+import { type HttpRequest, type HttpResponse, header, send } from "./http.js";
 import { toCallRequest } from "./requests.js";
 import { toInvokeMessage } from "./rest/bodies.js";
 
@@ -15,50 +18,48 @@ import { toInvokeMessage } from "./rest/bodies.js";
 export interface Exchange {
   domain: Domain;
   principal: Principal;
+  place: Place;
   request: HttpRequest;
   response: HttpResponse;
 }
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
-/** A body this small is read before admission, so that a cancel gets through a full server. */
-const SMALL_BYTES = 2048;
+const CANCEL_BYTES = 2048;
 /** How far down a message its payload may lie. */
 const ENVELOPE_DEPTH = 6;
 const PARSE_ERROR = -32700;
 
-/** Authenticates, admits and reads a request, with its numbers exact, and holds its place until `answer` is done. */
+/** Only its body tells what a request is. One that could be a cancel is read as one, so that it gets through a full server. */
+export function kindByLength(request: HttpRequest): Kind {
+  return Number(header(request, "content-length")) <= CANCEL_BYTES ? "cancel" : "call";
+}
+
+/** Parses a request, with its numbers exact, and answers it once it has been admitted as what it turns out to be. */
 export async function serveJsonRpc(
-  { domain, request, response }: Omit<Exchange, "principal">,
-  isCancel: (body: JsonObject) => boolean,
+  { domain, request, response }: Pick<Exchange, "domain" | "request" | "response">,
+  { principal, place, takeBody }: Entry,
+  kindOf: (body: JsonObject) => Kind,
   answer: (exchange: Exchange, body: Json) => Promise<void>,
 ): Promise<void> {
-  const { admission, limits } = domain;
-  const principal = await identify(domain, request);
-  let admitted = Number(header(request, "content-length")) <= SMALL_BYTES ? undefined : admission.enter(principal);
+  const { limits } = domain;
+  let body: Json;
   try {
-    const limit = { bytes: limits.payload_bytes + ENVELOPE_BYTES, setting: "payload_bytes" } as const;
-    const bytes = await readBody(request, limits, limit, admitted);
-    let body: Json;
-    try {
-      body = parseWithin(
-        "the request's body",
-        utf8.decode(bytes),
-        limits.json_depth + ENVELOPE_DEPTH,
-        limits.json_values + ENVELOPE_VALUES,
-      );
-    } catch (error) {
-      if (error instanceof Refusal && error.reason === "too_large") throw error;
-      const failure = {
-        code: PARSE_ERROR,
-        message: error instanceof Refusal ? error.message : "The request's body is not UTF-8.",
-      };
-      return send(response, 400, JSON.stringify({ jsonrpc: "2.0", id: null, error: failure }));
-    }
-    if (!(isJsonObject(body) && isCancel(body))) admitted ??= admission.enter(principal);
-    await answer({ domain, principal, request, response }, body);
-  } finally {
-    admitted?.leave();
+    body = parseWithin(
+      "the request's body",
+      utf8.decode(takeBody()),
+      limits.json_depth + ENVELOPE_DEPTH,
+      limits.json_values + ENVELOPE_VALUES,
+    );
+  } catch (error) {
+    if (error instanceof Refusal && error.reason === "too_large") throw error;
+    const failure = {
+      code: PARSE_ERROR,
+      message: error instanceof Refusal ? error.message : "The request's body is not UTF-8.",
+    };
+    return send(response, 400, JSON.stringify({ jsonrpc: "2.0", id: null, error: failure }));
   }
+  await place.become(isJsonObject(body) ? kindOf(body) : "call");
+  await answer({ domain, principal, place, request, response }, body);
 }
 
 /** Reads REST's fields. `params` may also be JSON text, which keeps long numbers whole in clients that round them. */

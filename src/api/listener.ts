@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer as createHttp1Server } from "node:http";
+import { createServer as createHttp1Server, type RequestListener } from "node:http";
 import { createServer as createHttp2Server, type Http2Session } from "node:http2";
 import { type AddressInfo, createServer as createTcpServer, type Socket } from "node:net";
 import { createServer as createTlsServer, type Server as TlsServer } from "node:tls";
@@ -26,6 +26,25 @@ const FIRST_BYTES_MS = 30_000;
 // Longer than the idle limits of common clients and proxies, so that they close first and never send into a closing socket.
 const KEEP_ALIVE_MS = 620_000;
 const CLOSE_MS = 1000;
+const MOST_PIPELINED = 1024;
+
+/**
+ * Node starts all of a connection's pipelined requests at once, and keeps their answers until the client reads them.
+ * Here each starts only when the answer before it has been written.
+ */
+function oneAtATime(handle: RequestListener): RequestListener {
+  const waiting = new WeakMap<Socket, number>();
+  return (request, response) => {
+    if (response.socket) return handle(request, response);
+    const { socket } = request;
+    const count = (change: number): number => waiting.set(socket, (waiting.get(socket) ?? 0) + change).get(socket) ?? 0;
+    if (count(1) > MOST_PIPELINED) return void socket.destroy();
+    response.once("socket", () => {
+      count(-1);
+      setImmediate(handle, request, response);
+    });
+  };
+}
 
 /** Serves HTTP/1.1 and HTTP/2 on one port: told apart by ALPN under TLS, and by the first bytes without. */
 export async function listen({
@@ -42,7 +61,7 @@ export async function listen({
   const handle: typeof handler = (request, response) => handler(request, response);
   const http1 = createHttp1Server(
     { keepAliveTimeout: KEEP_ALIVE_MS, headersTimeout: 30_000, requestTimeout: 120_000 },
-    handle,
+    oneAtATime(handle),
   );
   const http2 = createHttp2Server({ maxSessionMemory: 256, settings: { maxConcurrentStreams: 4096 } }, handle);
   const sessions = new Set<Http2Session>();

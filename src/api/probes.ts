@@ -1,8 +1,9 @@
+import type { Route } from "./admission/admit.js";
 import type { Domain } from "./domain.js";
-import { type HttpRoute, send } from "./http.js";
+import { send } from "./http.js";
 
 /** The routes that need no token. None shows anything of a tenant. */
-export function probeRoutes(domain: Domain): HttpRoute[] {
+export function probeRoutes(domain: Domain): Route[] {
   const { metrics } = domain;
 
   function readGauges(): void {
@@ -17,9 +18,15 @@ export function probeRoutes(domain: Domain): HttpRoute[] {
   }
 
   return [
-    { method: "GET", path: "/healthz", handle: (_, response) => send(response, 200, '{"status":"ok"}') },
     {
       method: "GET",
+      kind: "anonymous",
+      path: "/healthz",
+      handle: (_, response) => send(response, 200, '{"status":"ok"}'),
+    },
+    {
+      method: "GET",
+      kind: "anonymous",
       path: "/readyz",
       handle(_, response) {
         const reason = domain.notReady();
@@ -28,6 +35,7 @@ export function probeRoutes(domain: Domain): HttpRoute[] {
     },
     {
       method: "GET",
+      kind: "anonymous",
       path: "/metrics",
       async handle(_, response) {
         readGauges();
@@ -36,6 +44,7 @@ export function probeRoutes(domain: Domain): HttpRoute[] {
     },
     {
       method: "GET",
+      kind: "anonymous",
       path: "/.well-known/jwks.json",
       handle: (_, response) =>
         send(response, 200, JSON.stringify(domain.keys.jwks), { "cache-control": "max-age=300" }),

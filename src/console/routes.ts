@@ -4,7 +4,8 @@ import { createRequire } from "node:module";
 import { extname, join } from "node:path";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
-import { type HttpRoute, header } from "../api/http.js";
+import type { Route } from "../api/admission/admit.js";
+import { header } from "../api/http.js";
 import { Refusal } from "../base/errors.js";
 
 const FOLDER = join(createRequire(import.meta.url).resolve("#built/cli/main.js"), "../../../console");
@@ -30,12 +31,12 @@ const POLICY = [
 ].join("; ");
 
 /** Serves the built console. Its pages are told apart by the URL's fragment, so they take no path from the API. */
-export function consoleRoutes(): HttpRoute[] {
+export function consoleRoutes(): Route[] {
   if (!existsSync(join(FOLDER, "index.html"))) {
     const handle = (): never => {
       throw new Refusal("not_found", "The console has not been built. Run `npm run build`, and start Reach again.");
     };
-    return [{ method: "GET", path: "/", handle }];
+    return [{ method: "GET", path: "/", kind: "anonymous", handle }];
   }
   return [
     fileRoute("/", "index.html", "no-cache"),
@@ -47,12 +48,13 @@ export function consoleRoutes(): HttpRoute[] {
 }
 
 /** Read at start, so that an upgrade under a running server cannot mix two versions. */
-function fileRoute(path: string, file: string, cacheControl: string): HttpRoute {
+function fileRoute(path: string, file: string, cacheControl: string): Route {
   const plain = readFileSync(join(FOLDER, file));
   let zipping: Promise<Buffer> | undefined;
   return {
     method: "GET",
     path,
+    kind: "anonymous",
     async handle(request, response) {
       const zipped = /\bgzip\b/.test(header(request, "accept-encoding") ?? "");
       if (zipped) zipping ??= promisify(gzip)(plain);

@@ -16,7 +16,6 @@ const ROUTING = {
 
 /** Without a principal it names no capability; with one, each that the agent may call is a skill. */
 export function cardOf(domain: Domain, principal?: Principal): AgentCard {
-  if (principal) domain.rateLimit(principal);
   const skills = (principal ? domain.catalogue.list(principal.tenant) : [])
     .filter((one) => principal && !one.record.disabled && mayCall(principal, one))
     .sort((a, b) => (a.name < b.name ? -1 : 1))

@@ -2,8 +2,11 @@ import { AgentCard } from "@a2a-js/sdk";
 import { LegacyJsonRpcTransportHandler } from "@a2a-js/sdk/compat/v0_3/server";
 import { A2AError, toJsonRpcError } from "@a2a-js/sdk/errors";
 import { JsonRpcTransportHandler, ServerCallContext, validateVersion } from "@a2a-js/sdk/server";
+import type { Principal } from "../../access/principal.js";
 import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from "../../base/json.js";
-import { header, identify, send } from "../http.js";
+import type { Entry } from "../admission/admit.js";
+import type { Kind } from "../admission/kinds.js";
+import { header, send } from "../http.js";
 import { type Exchange, openEventStream, serveJsonRpc } from "../json-rpc.js";
 import { cardOf } from "./card.js";
 import { roundOutsideData, wrapTextData } from "./payloads.js";
@@ -11,8 +14,9 @@ import { TaskHandler } from "./task-handler.js";
 
 const HEARTBEAT_MS = 15_000;
 
-export async function serveCard({ domain, request, response }: Omit<Exchange, "principal">): Promise<void> {
-  const principal = header(request, "authorization") === undefined ? undefined : await identify(domain, request);
+type Incoming = Pick<Exchange, "domain" | "request" | "response">;
+
+export function serveCard({ domain, request, response }: Incoming, principal: Principal | undefined): void {
   const card = cardOf(domain, principal);
   // Where clients of 0.3 look for the address.
   const older = { url: card.supportedInterfaces[0]?.url, protocolVersion: "0.3.0", preferredTransport: "JSONRPC" };
@@ -21,8 +25,13 @@ export async function serveCard({ domain, request, response }: Omit<Exchange, "p
   send(response, 200, JSON.stringify(json), { "cache-control": caching, vary: "authorization, a2a-version" });
 }
 
-export function serveRpc(incoming: Omit<Exchange, "principal">): Promise<void> {
-  return serveJsonRpc(incoming, ({ method }) => method === "CancelTask" || method === "tasks/cancel", answer);
+export function serveRpc(incoming: Incoming, entry: Entry): Promise<void> {
+  return serveJsonRpc(incoming, entry, kindOf, answer);
+}
+
+function kindOf({ method }: JsonObject): Kind {
+  if (method === "CancelTask" || method === "tasks/cancel") return "cancel";
+  return typeof method === "string" && /^(Send|message\/)/.test(method) ? "call" : "other";
 }
 
 async function answer(exchange: Exchange, json: Json): Promise<void> {

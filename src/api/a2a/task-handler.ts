@@ -76,9 +76,9 @@ export class TaskHandler implements A2ARequestHandler {
   }
 
   async cancelTask({ id }: CancelTaskRequest): Promise<Task> {
-    const { domain, principal } = this.exchange;
+    const { domain, principal, place } = this.exchange;
     const { callId } = await this.#find(id);
-    const { outcome, call } = await this.#guard(() => cancelCall(domain, principal, { callId }));
+    const { outcome, call } = await this.#guard(() => cancelCall(domain, principal, { callId }, place));
     if (outcome === "already_finished") throw new TaskNotCancelableError(`The task has ended as ${call.status}.`);
     return taskOf(call);
   }

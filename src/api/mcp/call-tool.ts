@@ -54,6 +54,8 @@ export async function callTool(exchange: Exchange, handler: Handler, toolCall: T
 }
 
 async function search(exchange: Exchange, { limit = null, ...wanted }: JsonObject): Promise<CallToolResult> {
+  // Not refused by admission, since only a tool's error reaches the model.
+  exchange.domain.rateLimit(exchange.principal);
   const options = { limit: toMessage(RouteRequestSchema, { limit }).limit || undefined };
   const { decision, candidates } = await route(
     exchange.domain,
@@ -96,8 +98,8 @@ async function getResult(exchange: Exchange, args: JsonObject, toolCall: ToolCal
   return receiptResult(await wait(exchange, call, waitMs, closedSignal(response), toolCall));
 }
 
-async function cancel({ domain, principal }: Exchange, args: JsonObject): Promise<CallToolResult> {
-  const { outcome, call } = await cancelCall(domain, principal, { requestId: earlierCall(args).requestId });
+async function cancel({ domain, principal, place }: Exchange, args: JsonObject): Promise<CallToolResult> {
+  const { outcome, call } = await cancelCall(domain, principal, { requestId: earlierCall(args).requestId }, place);
   return jsonResult({ request_id: call.requestId, status: call.status, cancel: outcome });
 }
 

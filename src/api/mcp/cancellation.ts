@@ -23,7 +23,6 @@ export async function cancelNamed(exchange: Exchange, id: unknown): Promise<void
   const { domain, principal } = exchange;
   const mark = markOf(exchange, id);
   if (!mark) return;
-  domain.rateLimit(principal);
   for (const status of ["queued", "running"] as const) {
     const filter = { tenant: principal.tenant, caller: principal.agent, status, limit: MOST_OPEN_CALLS };
     const call = (await domain.ledger.listCalls(filter)).find(({ requestId }) => requestId.startsWith(mark));

@@ -3,8 +3,10 @@ import { createMcpHandler, localhostAllowedOrigins, validateOriginHeader } from 
 import { fromSdk } from "../../adapters/sdk-json.js";
 import { Refusal } from "../../base/errors.js";
 import { isJsonObject, type Json, type JsonObject } from "../../base/json.js";
+import type { Route } from "../admission/admit.js";
+import type { Kind } from "../admission/kinds.js";
 import type { Domain } from "../domain.js";
-import { closedSignal, type HttpResponse, type HttpRoute, header, send } from "../http.js";
+import { closedSignal, type HttpResponse, header, send } from "../http.js";
 import { type Exchange, openEventStream, serveJsonRpc } from "../json-rpc.js";
 import { cancelNamed, SESSION_HEADER } from "./cancellation.js";
 import { TOOL } from "./default-tools.js";
@@ -14,7 +16,7 @@ import { createServer } from "./server.js";
 const CANCELLED = "notifications/cancelled";
 
 /** Each request gets a server of its own, so any replica can answer it. */
-export function createEndpoint(domain: Domain): HttpRoute["handle"] {
+export function createEndpoint(domain: Domain): Route["handle"] {
   const exchanges = new WeakMap<Request, Exchange>();
   const handler = createMcpHandler(
     ({ requestInfo, era }) => createServer(exchanges.get(requestInfo as Request) as Exchange, era),
@@ -38,14 +40,16 @@ export function createEndpoint(domain: Domain): HttpRoute["handle"] {
     await relay(await handler.fetch(forSdk, { parsedBody: body }), response);
   }
 
-  return (request, response) => {
+  return (request, response, _, entry) => {
     checkOrigin(domain, header(request, "origin"));
-    return serveJsonRpc({ domain, request, response }, isCancel, answer);
+    return serveJsonRpc({ domain, request, response }, entry, kindOf, answer);
   };
 }
 
-function isCancel({ method, params }: JsonObject): boolean {
-  return method === CANCELLED || (isJsonObject(params) && params.name === TOOL.cancel);
+function kindOf({ method, params }: JsonObject): Kind {
+  if (method !== "tools/call") return method === CANCELLED ? "cancel" : "other";
+  const tool = isJsonObject(params) ? params.name : undefined;
+  return tool === TOOL.cancel ? "cancel" : tool === TOOL.result ? "other" : "call";
 }
 
 function checkOrigin(domain: Domain, origin: string | undefined): void {

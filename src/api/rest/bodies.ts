@@ -6,9 +6,8 @@ import { Refusal } from "../../base/errors.js";
 import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
 import { ENVELOPE_VALUES, parseWithin, tooLarge } from "../../base/payloads.js";
-import type { Admitted } from "../../calls/admission.js";
 import { nearNames } from "../../declarations/names.js";
-import { ENVELOPE_BYTES, type HttpRequest, readBody } from "../http.js";
+import { type HttpRequest, payloadLimit, readBody } from "../http.js";
 import { validate } from "../validate.js";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
@@ -18,19 +17,13 @@ export function invalid(field: string, message: string, suggestion?: string): Re
   return new Refusal("invalid_request", `${field} ${message}.${hint}`, { fields: [{ field, message, suggestion }] });
 }
 
+/** For Link, which has no admission to read its bodies. */
+export async function readJsonBody(request: HttpRequest, limits: Limits, payload: string): Promise<JsonObject> {
+  return parseJsonBody(await readBody(request, limits, payloadLimit(limits)), limits, payload);
+}
+
 /** The body, whose field `payload` may be as large and as deep as the limits allow. */
-export async function readJsonBody(
-  request: HttpRequest,
-  limits: Limits,
-  payload: string,
-  admitted?: Admitted,
-): Promise<JsonObject> {
-  const bytes = await readBody(
-    request,
-    limits,
-    { bytes: limits.payload_bytes + ENVELOPE_BYTES, setting: "payload_bytes" },
-    admitted,
-  );
+export function parseJsonBody(bytes: Buffer, limits: Limits, payload: string): JsonObject {
   let text: string;
   try {
     text = utf8.decode(bytes);

@@ -9,16 +9,18 @@ import {
 import { ListRequestSchema, ListResponseSchema } from "../../../gen/reach/v1/registry_pb.js";
 import { RouteRequestSchema, RouteResponseSchema } from "../../../gen/reach/v1/router_pb.js";
 import { VERSION } from "../../base/version.js";
+import type { Route } from "../admission/admit.js";
 import type { Domain } from "../domain.js";
-import { type HttpRoute, send } from "../http.js";
+import { send } from "../http.js";
 import { Components, object, ref, type Schema } from "./openapi-schemas.js";
 
-export function openApiRoutes(domain: Domain): HttpRoute[] {
+export function openApiRoutes(domain: Domain): Route[] {
   let text: string | undefined;
   return [
     {
       method: "GET",
       path: "/openapi.json",
+      kind: "anonymous",
       handle(_, response) {
         text ??= JSON.stringify(describeRest(domain.publicUrl()));
         send(response, 200, text);

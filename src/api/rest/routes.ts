@@ -11,12 +11,15 @@ import { cancelCall, getCall } from "../../calls/receipts.js";
 import { checkAgentId } from "../../calls/request.js";
 import { route } from "../../calls/route.js";
 import type { Call } from "../../stores/ledger/call-rows.js";
+import type { Route } from "../admission/admit.js";
+import type { Kind } from "../admission/kinds.js";
 import { listCapabilities } from "../capabilities.js";
 import type { Domain } from "../domain.js";
-import { closedSignal, type HttpRequest, type HttpResponse, type HttpRoute, header, identify, send } from "../http.js";
+import { closedSignal, type HttpRequest, type HttpResponse, header, send } from "../http.js";
 import { toCallRequest, toWanted } from "../requests.js";
-import { queryMessage, readJsonBody, toInvokeMessage, toMessage } from "./bodies.js";
+import { parseJsonBody, queryMessage, toInvokeMessage, toMessage } from "./bodies.js";
 import { callbackRoute } from "./callback.js";
+import { createCallbackPayer } from "./callback-payer.js";
 import { candidateJson } from "./errors.js";
 
 /** 424 for the ends that are not a success, since no proxy retries that status by itself. */
@@ -25,28 +28,26 @@ export function invokeStatus({ status }: Call): number {
 }
 
 /** REST calls the domain directly: going through a Connect handler would cost more than the rest of a call. */
-export function restRoutes(domain: Domain): HttpRoute[] {
-  const { admission, intake, limits } = domain;
+export function restRoutes(domain: Domain): Route[] {
+  const { intake, limits } = domain;
 
-  function newWork(
+  function post(
     path: string,
+    kind: Kind,
     handle: (principal: Principal, body: JsonObject, request: HttpRequest, response: HttpResponse) => Promise<void>,
-  ): HttpRoute {
+  ): Route {
     return {
       method: "POST",
       path,
-      async handle(request, response) {
-        const principal = await identify(domain, request);
-        const admitted = admission.enter(principal);
-        let body: JsonObject | undefined;
+      kind,
+      needs: "call",
+      async handle(request, response, _, { principal, takeBody }) {
+        const body = parseJsonBody(takeBody(), limits, "params");
         try {
-          body = await readJsonBody(request, limits, "params", admitted);
           await handle(principal, body, request, response);
         } catch (error) {
-          if (error instanceof Refusal && typeof body?.request_id === "string") error.requestId ??= body.request_id;
+          if (error instanceof Refusal && typeof body.request_id === "string") error.requestId ??= body.request_id;
           throw error;
-        } finally {
-          admitted.leave();
         }
       },
     };
@@ -58,14 +59,14 @@ export function restRoutes(domain: Domain): HttpRoute[] {
   }
 
   return [
-    newWork("/v1/invoke", async (principal, body, request, response) => {
+    post("/v1/invoke", "call", async (principal, body, request, response) => {
       const call = await intake.invoke(principal, callRequest(body, request), () => closedSignal(response));
       send(response, invokeStatus(call), receiptJson(call));
     }),
-    newWork("/v1/dispatch", async (principal, body, request, response) => {
+    post("/v1/dispatch", "call", async (principal, body, request, response) => {
       send(response, 202, receiptJson(await intake.dispatch(principal, callRequest(body, request))));
     }),
-    newWork("/v1/route", async (principal, body, _, response) => {
+    post("/v1/route", "work", async (principal, body, _, response) => {
       const { message, params } = toInvokeMessage(body, ["limit", "as_agent"]);
       const { limit, asAgent } = toMessage(RouteRequestSchema, {
         limit: body.limit ?? null,
@@ -81,33 +82,30 @@ export function restRoutes(domain: Domain): HttpRoute[] {
     {
       method: "GET",
       path: /^\/v1\/calls\/([^/]+)$/,
-      async handle(request, response, [requestId = ""]) {
-        const principal = await identify(domain, request);
+      async handle(request, response, [requestId = ""], { principal, place }) {
         const { timeoutMs = 0 } = queryMessage(InvokeRequestSchema, request);
-        const wait = { waitMs: timeoutMs, admission, signal: closedSignal(response) };
+        const wait = { waitMs: timeoutMs, admission: place, signal: closedSignal(response) };
         send(response, 200, receiptJson(await getCall(domain, principal, { requestId }, wait)));
       },
     },
     {
       method: "POST",
       path: /^\/v1\/calls\/([^/]+)\/cancel$/,
-      async handle(request, response, [requestId = ""]) {
-        const { outcome, call } = await cancelCall(domain, await identify(domain, request), { requestId });
+      kind: "cancel",
+      async handle(_, response, [requestId = ""], { principal, place }) {
+        const { outcome, call } = await cancelCall(domain, principal, { requestId }, place);
         send(response, 200, receiptJson(call, { cancel: outcome }));
       },
     },
     {
       method: "GET",
       path: "/v1/capabilities",
-      async handle(request, response) {
-        const page = listCapabilities(
-          domain,
-          await identify(domain, request),
-          queryMessage(ListRequestSchema, request),
-        );
+      kind: "work",
+      handle(request, response, _, { principal }) {
+        const page = listCapabilities(domain, principal, queryMessage(ListRequestSchema, request));
         send(response, 200, stringifyJson(messageJson(ListResponseSchema, create(ListResponseSchema, page))));
       },
     },
-    callbackRoute(domain),
+    { ...callbackRoute(domain), kind: "result", body: "stream", payer: createCallbackPayer(domain) },
   ];
 }

@@ -55,117 +55,121 @@ function approvalMessage({
 
 export function adminService(domain: Domain): RpcMethod[] {
   const { tokens, budgets, consent } = domain;
-  return implement(AdminService, {
-    whoAmI(_, { principal }) {
-      const { tenant, agent, admin, operator } = principal;
-      return { tenant, agent, admin, operator, grants: grantsOf(principal), serverVersion: VERSION };
+  return implement(
+    AdminService,
+    {
+      whoAmI(_, { principal }) {
+        const { tenant, agent, admin, operator } = principal;
+        return { tenant, agent, admin, operator, grants: grantsOf(principal), serverVersion: VERSION };
+      },
+      async createToken({ agent, tenant, grants, expiresIn }, { principal }) {
+        const wanted = {
+          agent,
+          tenant: tenant || undefined,
+          grants: grantsOf(grants ?? NO_GRANTS),
+          ttlMs: toMs("expires_in", expiresIn),
+        };
+        const { secret, token } = await tokens.create(principal, wanted);
+        return { secret, token: tokenMessage(token) };
+      },
+      async rotateToken({ id, overlap }, { principal }) {
+        const { secret, token } = await tokens.rotate(principal, id, toMs("overlap", overlap, 0) ?? DEFAULT_OVERLAP_MS);
+        return { secret, token: tokenMessage(token) };
+      },
+      async revokeTokens({ tokens: which }, { principal }) {
+        return {
+          ids: await tokens.revoke(principal, which.case === "id" ? { id: which.value } : { agent: which.value ?? "" }),
+        };
+      },
+      async listTokens({ agent }, { principal }) {
+        return {
+          tokens: (await tokens.list(principal)).filter((token) => !agent || token.agent === agent).map(tokenMessage),
+        };
+      },
+      getPolicy(_, { principal }) {
+        requireAdmin(principal, "read the policy");
+        return { yaml: printDeclarations([], domain.rights.policy(principal.tenant)) };
+      },
+      checkAccess: ({ capability, agent }, { principal }) => ({
+        verdicts: checkAccess(domain, principal, capability, agent),
+      }),
+      async setBudget({ agent, per, calls, cost }, { principal }) {
+        await budgets.set(principal, {
+          agent,
+          per: per === Period.DAY ? "day" : "month",
+          calls,
+          cost: cost || undefined,
+        });
+        return {};
+      },
+      async listBudgets(_, { principal }) {
+        const uses = await budgets.list(principal);
+        return {
+          budgets: uses.map(({ budget, resetsAt, ...used }) => ({
+            ...budget,
+            ...used,
+            per: enumValue(Period, budget.per),
+            resetsAt: timestampFromMs(resetsAt),
+          })),
+        };
+      },
+      async createTicket({ caller, capability, sessionId, paramsJson, expiresIn }, { principal }) {
+        checkId("session_id", sessionId);
+        const params = paramsJson ? parseObject("the params", paramsJson, domain.limits) : undefined;
+        const ttlMs = toMs("expires_in", expiresIn);
+        const { ticket, expiresAt } = await consent.createTicket(principal, {
+          caller,
+          capability,
+          sessionId,
+          params,
+          ttlMs,
+        });
+        return { ticket, expiresAt: timestampFromMs(expiresAt) };
+      },
+      async listApprovals(request, { principal }) {
+        const page = toPage(request);
+        const approvals = await consent.list(principal, request.status, page);
+        return { approvals: approvals.map(approvalMessage), nextPageToken: nextPageToken(approvals, page) };
+      },
+      async decideApproval({ id, grant, expiresIn }, { principal }) {
+        return { approval: approvalMessage(await consent.decide(principal, id, grant, toMs("expires_in", expiresIn))) };
+      },
+      async resolveCall({ callId, status, contentJson, note }, { principal }) {
+        const found = { callId, note, contentJson: contentJson || undefined };
+        return {
+          receipt: receiptMessage(
+            await resolveCall(domain, principal, {
+              ...found,
+              status: status === CallStatus.SUCCESS ? "success" : "failed",
+            }),
+          ),
+        };
+      },
+      async listAudit({ agent, subject, outcome, since, until, pageSize, pageToken }, { principal }) {
+        requireAdmin(principal, "read the audit");
+        const [, at, seq] = /^(\d{1,15})\.(\d{1,15})$/.exec(pageToken) ?? [];
+        if (pageToken && !at) throw badPageToken();
+        const outcomes = ["allowed", "done", "refused", ...Object.keys(HTTP_STATUS)];
+        if (outcome && !outcomes.includes(outcome))
+          throw new Refusal("invalid_request", `outcome must be one of ${outcomes.join(", ")}.`);
+        const limit = pageSize || 100;
+        const rows = await domain.ledger.listAudit({
+          tenant: principal.tenant,
+          agent,
+          subject,
+          outcome,
+          since: since && timestampMs(since),
+          until: until && timestampMs(until),
+          before: at ? { at: Number(at), seq: Number(seq) } : undefined,
+          limit,
+        });
+        const last = rows[limit - 1];
+        return {
+          rows: rows.map((row) => ({ ...row, at: timestampFromMs(row.at) })),
+          nextPageToken: last ? `${last.at}.${last.seq}` : "",
+        };
+      },
     },
-    async createToken({ agent, tenant, grants, expiresIn }, { principal }) {
-      const wanted = {
-        agent,
-        tenant: tenant || undefined,
-        grants: grantsOf(grants ?? NO_GRANTS),
-        ttlMs: toMs("expires_in", expiresIn),
-      };
-      const { secret, token } = await tokens.create(principal, wanted);
-      return { secret, token: tokenMessage(token) };
-    },
-    async rotateToken({ id, overlap }, { principal }) {
-      const { secret, token } = await tokens.rotate(principal, id, toMs("overlap", overlap, 0) ?? DEFAULT_OVERLAP_MS);
-      return { secret, token: tokenMessage(token) };
-    },
-    async revokeTokens({ tokens: which }, { principal }) {
-      return {
-        ids: await tokens.revoke(principal, which.case === "id" ? { id: which.value } : { agent: which.value ?? "" }),
-      };
-    },
-    async listTokens({ agent }, { principal }) {
-      return {
-        tokens: (await tokens.list(principal)).filter((token) => !agent || token.agent === agent).map(tokenMessage),
-      };
-    },
-    getPolicy(_, { principal }) {
-      requireAdmin(principal, "read the policy");
-      return { yaml: printDeclarations([], domain.rights.policy(principal.tenant)) };
-    },
-    checkAccess: ({ capability, agent }, { principal }) => ({
-      verdicts: checkAccess(domain, principal, capability, agent),
-    }),
-    async setBudget({ agent, per, calls, cost }, { principal }) {
-      await budgets.set(principal, {
-        agent,
-        per: per === Period.DAY ? "day" : "month",
-        calls,
-        cost: cost || undefined,
-      });
-      return {};
-    },
-    async listBudgets(_, { principal }) {
-      const uses = await budgets.list(principal);
-      return {
-        budgets: uses.map(({ budget, resetsAt, ...used }) => ({
-          ...budget,
-          ...used,
-          per: enumValue(Period, budget.per),
-          resetsAt: timestampFromMs(resetsAt),
-        })),
-      };
-    },
-    async createTicket({ caller, capability, sessionId, paramsJson, expiresIn }, { principal }) {
-      checkId("session_id", sessionId);
-      const params = paramsJson ? parseObject("the params", paramsJson, domain.limits) : undefined;
-      const ttlMs = toMs("expires_in", expiresIn);
-      const { ticket, expiresAt } = await consent.createTicket(principal, {
-        caller,
-        capability,
-        sessionId,
-        params,
-        ttlMs,
-      });
-      return { ticket, expiresAt: timestampFromMs(expiresAt) };
-    },
-    async listApprovals(request, { principal }) {
-      const page = toPage(request);
-      const approvals = await consent.list(principal, request.status, page);
-      return { approvals: approvals.map(approvalMessage), nextPageToken: nextPageToken(approvals, page) };
-    },
-    async decideApproval({ id, grant, expiresIn }, { principal }) {
-      return { approval: approvalMessage(await consent.decide(principal, id, grant, toMs("expires_in", expiresIn))) };
-    },
-    async resolveCall({ callId, status, contentJson, note }, { principal }) {
-      const found = { callId, note, contentJson: contentJson || undefined };
-      return {
-        receipt: receiptMessage(
-          await resolveCall(domain, principal, {
-            ...found,
-            status: status === CallStatus.SUCCESS ? "success" : "failed",
-          }),
-        ),
-      };
-    },
-    async listAudit({ agent, subject, outcome, since, until, pageSize, pageToken }, { principal }) {
-      requireAdmin(principal, "read the audit");
-      const [, at, seq] = /^(\d{1,15})\.(\d{1,15})$/.exec(pageToken) ?? [];
-      if (pageToken && !at) throw badPageToken();
-      const outcomes = ["allowed", "done", "refused", ...Object.keys(HTTP_STATUS)];
-      if (outcome && !outcomes.includes(outcome))
-        throw new Refusal("invalid_request", `outcome must be one of ${outcomes.join(", ")}.`);
-      const limit = pageSize || 100;
-      const rows = await domain.ledger.listAudit({
-        tenant: principal.tenant,
-        agent,
-        subject,
-        outcome,
-        since: since && timestampMs(since),
-        until: until && timestampMs(until),
-        before: at ? { at: Number(at), seq: Number(seq) } : undefined,
-        limit,
-      });
-      const last = rows[limit - 1];
-      return {
-        rows: rows.map((row) => ({ ...row, at: timestampFromMs(row.at) })),
-        nextPageToken: last ? `${last.at}.${last.seq}` : "",
-      };
-    },
-  });
+    { revokeTokens: { kind: "cancel" } },
+  );
 }

@@ -4,11 +4,11 @@ import { requireAdmin, visibleAgent } from "../../access/principal.js";
 import { Refusal } from "../../base/errors.js";
 import { heldCall, reportProgress, reportResult } from "../../calls/reports.js";
 import type { Ending } from "../../calls/results.js";
-import { followTopic } from "../../events/follow.js";
 import { TOPIC } from "../../stores/ledger/change-log.js";
 import type { Domain } from "../domain.js";
 import { jsonText, receiptMessage } from "../messages.js";
 import { nextPageToken, toPage } from "../requests.js";
+import { followFor } from "./follow-topic.js";
 import { implement, type RpcMethod } from "./service.js";
 
 const DEFAULT_CONCURRENCY = 32;
@@ -65,11 +65,12 @@ export function callbackService(domain: Domain): RpcMethod[] {
           toEnding(request),
         );
       },
-      async *watchReceipts({ cursor, wholeTenant }, { principal, signal }) {
+      async *watchReceipts({ cursor, wholeTenant }, exchange) {
+        const { principal } = exchange;
         if (wholeTenant) requireAdmin(principal, "watch other agents' receipts");
         const topic = wholeTenant ? TOPIC.allReceipts : TOPIC.receipts(principal.agent);
         const from = { tenant: principal.tenant, topic, after: cursor ? Number(cursor) : undefined };
-        for await (const { cursor, change, gap } of followTopic(ledger, from, signal)) {
+        for await (const { cursor, change, gap } of followFor(exchange, ledger, from)) {
           yield { cursor: String(cursor), gap, receipt: change?.call && receiptMessage(change.call) };
         }
       },
@@ -103,6 +104,6 @@ export function callbackService(domain: Domain): RpcMethod[] {
         return {};
       },
     },
-    { progress: { report: true }, complete: { report: true } },
+    { receive: { kind: "heartbeat" }, progress: { kind: "heartbeat" }, complete: { kind: "result" } },
   );
 }

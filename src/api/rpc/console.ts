@@ -9,7 +9,6 @@ export function consoleService(domain: Domain, traceUrl: string | undefined): Rp
     ConsoleService,
     {
       async createSignInCode(_, { principal }) {
-        domain.rateLimit(principal);
         const code = await createSignInCode(domain.directory, principal);
         await domain.audit(principal, { action: "console.sign_in", subject: principal.agent });
         return { code };
@@ -20,6 +19,6 @@ export function consoleService(domain: Domain, traceUrl: string | undefined): Rp
       },
       getSettings: () => ({ traceUrl }),
     },
-    { signIn: { anonymous: true } },
+    { createSignInCode: { kind: "work" }, signIn: { kind: "anonymous" } },
   );
 }

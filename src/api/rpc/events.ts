@@ -2,9 +2,9 @@ import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { EventService } from "../../../gen/reach/v1/event_pb.js";
 import { visibleAgent } from "../../access/principal.js";
 import { checkSubscriber, createSubscription, deleteSubscription, publish } from "../../events/events.js";
-import { followTopic } from "../../events/follow.js";
 import { TOPIC } from "../../stores/ledger/change-log.js";
 import type { Domain } from "../domain.js";
+import { followFor } from "./follow-topic.js";
 import { implement, type RpcMethod } from "./service.js";
 
 export function eventService(domain: Domain): RpcMethod[] {
@@ -13,13 +13,13 @@ export function eventService(domain: Domain): RpcMethod[] {
     EventService,
     {
       async publish(request, { principal }) {
-        domain.rateLimit(principal);
         domain.checkIntake();
         const { eventId, cursor } = await publish(domain, principal, request);
         domain.metrics.messages.event.inc();
         return { eventId, cursor: String(cursor) };
       },
-      async *subscribe({ capability, cursor }, { principal, signal, require }) {
+      async *subscribe({ capability, cursor }, exchange) {
+        const { principal, require } = exchange;
         await domain.directory.catchUp().catch(() => {});
         require((current) => checkSubscriber(domain.catalogue, current, capability));
         const from = {
@@ -27,7 +27,7 @@ export function eventService(domain: Domain): RpcMethod[] {
           topic: TOPIC.events(capability),
           after: cursor ? Number(cursor) : undefined,
         };
-        for await (const { cursor, change, gap } of followTopic(ledger, from, signal)) {
+        for await (const { cursor, change, gap } of followFor(exchange, ledger, from)) {
           yield {
             cursor: String(cursor),
             gap,
@@ -52,6 +52,6 @@ export function eventService(domain: Domain): RpcMethod[] {
         return {};
       },
     },
-    { publish: { newWork: true } },
+    { publish: { kind: "work", needs: "provide" } },
   );
 }

@@ -41,7 +41,7 @@ function peerReceipt(call: Call): MessageInitShape<typeof PeerReceiptSchema> {
 }
 
 export function federationService(domain: Domain, peers: Peers): RpcMethod[] {
-  const { admission, catalogue, keys, limits } = domain;
+  const { catalogue, keys, limits } = domain;
   return implement(
     FederationService,
     {
@@ -57,7 +57,6 @@ export function federationService(domain: Domain, peers: Peers): RpcMethod[] {
         return {};
       },
       async getExported({ knownVersion }, { principal }) {
-        domain.rateLimit(principal);
         return {
           ...(await showExported(catalogue, principal, knownVersion)),
           network: networkId(keys, principal.tenant),
@@ -78,13 +77,17 @@ export function federationService(domain: Domain, peers: Peers): RpcMethod[] {
         };
         return { receipt: peerReceipt(await acceptInbound(domain, principal, call, () => signal)) };
       },
-      async followCall({ requestId, timeoutMs: waitMs, cancel }, { principal, signal }) {
+      async followCall({ requestId, timeoutMs: waitMs, cancel }, { principal, place, signal }) {
         const call = cancel
-          ? (await cancelCall(domain, principal, { requestId })).call
-          : await getCall(domain, principal, { requestId }, { waitMs, admission, signal });
+          ? (await cancelCall(domain, principal, { requestId }, place)).call
+          : await getCall(domain, principal, { requestId }, { waitMs, admission: place, signal });
         return { receipt: peerReceipt(call) };
       },
     },
-    { getExported: { forPeers: true }, sendCall: { forPeers: true, newWork: true }, followCall: { forPeers: true } },
+    {
+      getExported: { forPeers: true, kind: "work" },
+      sendCall: { forPeers: true, kind: "call" },
+      followCall: { forPeers: true, kind: "cancel" },
+    },
   );
 }

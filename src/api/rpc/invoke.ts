@@ -22,7 +22,7 @@ function selectorOf({ call }: Pick<CancelRequest, "call">): CallSelector {
 }
 
 export function invokeService(domain: Domain): RpcMethod[] {
-  const { intake, ledger, limits, admission } = domain;
+  const { intake, ledger, limits } = domain;
 
   const listed = (calls: Call[]): Promise<ReturnType<typeof receiptMessage>[]> =>
     Promise.all(calls.map(async (call) => receiptMessage({ ...(await reveal(domain, call)), content: undefined })));
@@ -58,10 +58,10 @@ export function invokeService(domain: Domain): RpcMethod[] {
           receipt: receiptMessage(await intake.dispatch(principal, toCallRequest(request, limits, traceparent))),
         };
       },
-      async getCall(request, { principal, signal }) {
+      async getCall(request, { principal, place, signal }) {
         const call = await getCall(domain, principal, selectorOf(request), {
           waitMs: request.timeoutMs,
-          admission,
+          admission: place,
           signal,
         });
         return {
@@ -101,11 +101,11 @@ export function invokeService(domain: Domain): RpcMethod[] {
           nextPageToken: nextPageToken(rows, page),
         };
       },
-      async cancel(request, { principal }) {
-        const { outcome, call } = await cancelCall(domain, principal, selectorOf(request));
+      async cancel(request, { principal, place }) {
+        const { outcome, call } = await cancelCall(domain, principal, selectorOf(request), place);
         return { outcome: enumValue(CancelOutcome, outcome), receipt: receiptMessage(call) };
       },
     },
-    { invoke: { newWork: true }, dispatch: { newWork: true } },
+    { invoke: { kind: "call" }, dispatch: { kind: "call" }, cancel: { kind: "cancel" } },
   );
 }

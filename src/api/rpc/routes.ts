@@ -13,27 +13,24 @@ import {
   universalResponseToNodeResponse,
 } from "@connectrpc/connect-node";
 import { createDenialAudit } from "../../access/audit.js";
-import type { Principal } from "../../access/principal.js";
-import type { Admitted } from "../../calls/admission.js";
+import type { Entry, Route } from "../admission/admit.js";
+import { KINDS, type Kind } from "../admission/kinds.js";
 import type { Domain } from "../domain.js";
-import { ENVELOPE_BYTES, type HttpRequest, type HttpResponse, type HttpRoute, identify, readBody } from "../http.js";
+import { type BodyLimit, ENVELOPE_BYTES, type HttpRequest, type HttpResponse, isClosed } from "../http.js";
 import { validate } from "../validate.js";
+import { decompress } from "./decompress.js";
 import { toConnectError } from "./errors.js";
 import type { Exchange, RpcMethod } from "./service.js";
 import { addStandardServices } from "./standard.js";
 import { guardStream } from "./streams.js";
 
-interface Asker {
-  principal?: Principal;
-  admitted?: Admitted;
-  /** A handler has the request, and gives up its place when its work ends, which may be after the client has gone. */
-  handled?: boolean;
-}
+const ENTRY = createContextKey<Entry | undefined>(undefined);
 
-const ASKER = createContextKey<Asker>({});
+const kindOf = (rpc: RpcMethod): Kind =>
+  rpc.kind ?? (rpc.files ? "files" : rpc.newWork ? "work" : rpc.report ? "heartbeat" : "other");
 
 /** Serves the methods, with reflection and health, as gRPC, gRPC-Web and Connect. */
-export function rpcRoutes(domain: Domain, methods: RpcMethod[]): HttpRoute[] {
+export function rpcRoutes(domain: Domain, methods: RpcMethod[]): Route[] {
   const { limits } = domain;
   const auditDenial = createDenialAudit(domain.audit);
   const router = createConnectRouter({
@@ -45,11 +42,11 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): HttpRoute[] {
   });
 
   function exchangeOf({ method }: RpcMethod, request: Message, context: HandlerContext): Exchange {
-    const asker = context.values.get(ASKER);
-    asker.handled = true;
+    const { principal, place } = context.values.get(ENTRY) as Entry;
     validate(method.input, request);
     return {
-      principal: asker.principal as Principal,
+      principal,
+      place,
       traceparent: context.requestHeader.get("traceparent") ?? undefined,
       signal: context.signal,
       require: () => {},
@@ -57,24 +54,23 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): HttpRoute[] {
   }
 
   // In Connect's JSON a payload is a string inside a string, and escaping can double it.
-  const bodyLimit = ({ files }: RpcMethod): { bytes: number; setting: "apply_bytes" | "payload_bytes" } =>
-    files
-      ? { bytes: 2 * limits.apply_bytes, setting: "apply_bytes" }
-      : { bytes: 2 * limits.payload_bytes + ENVELOPE_BYTES, setting: "payload_bytes" };
+  function bodyLimit(kind: Kind): BodyLimit {
+    if (KINDS[kind].small) return { bytes: ENVELOPE_BYTES };
+    if (kind === "files") return { bytes: 2 * limits.apply_bytes, setting: "apply_bytes" };
+    return { bytes: 2 * limits.payload_bytes + ENVELOPE_BYTES, setting: "payload_bytes" };
+  }
 
   for (const rpc of methods) {
-    const options = { readMaxBytes: bodyLimit(rpc).bytes };
-    const isCall = ["Invoke", "Dispatch", "SendCall"].includes(rpc.method.name);
+    const options = { readMaxBytes: bodyLimit(kindOf(rpc)).bytes };
+    const isCall = rpc.kind === "call";
     const handler = rpc.handler as (request: Message, exchange: Exchange) => never;
     if (rpc.method.methodKind === "unary") {
       const unary = async (request: Message, context: HandlerContext): Promise<never> => {
         try {
           return await handler(request, exchangeOf(rpc, request, context));
         } catch (error) {
-          if (!isCall) await auditDenial(context.values.get(ASKER).principal, rpc.method.name, error);
+          if (!isCall) await auditDenial(context.values.get(ENTRY)?.principal, rpc.method.name, error);
           throw toConnectError(domain, error, context);
-        } finally {
-          context.values.get(ASKER).admitted?.leave();
         }
       };
       router.rpc(rpc.method as DescMethodUnary, unary, options);
@@ -93,10 +89,8 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): HttpRoute[] {
             }
           }
         } catch (error) {
-          if (!isCall) await auditDenial(context.values.get(ASKER).principal, rpc.method.name, error);
+          if (!isCall) await auditDenial(context.values.get(ENTRY)?.principal, rpc.method.name, error);
           throw toConnectError(domain, error, context);
-        } finally {
-          context.values.get(ASKER).admitted?.leave();
         }
       };
       router.rpc(rpc.method as DescMethodStreaming, stream as never, options);
@@ -104,52 +98,72 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): HttpRoute[] {
   }
   addStandardServices(router, domain);
 
-  /** The token is checked before the body is read, so that nobody without one can make the server hold a large message. */
-  async function serve(
-    handler: UniversalHandler,
-    rpc: RpcMethod | undefined,
-    request: HttpRequest,
-    response: HttpResponse,
-  ): Promise<void> {
-    const asker: Asker = {};
-    response.once("close", () => asker.handled || asker.admitted?.leave());
-    const universal = universalRequestFromNodeRequest(
-      request,
-      response,
-      undefined,
-      createContextValues().set(ASKER, asker),
-    );
-    async function* checkedBody(checked: RpcMethod): AsyncGenerator<Uint8Array> {
-      try {
-        if (!checked.anonymous) asker.principal = await identify(domain, request, checked.report, checked.forPeers);
-        if (checked.newWork && asker.principal) asker.admitted = domain.admission.enter(asker.principal);
-        const limit = checked.anonymous
-          ? { bytes: ENVELOPE_BYTES, setting: "payload_bytes" as const }
-          : bodyLimit(checked);
-        yield await readBody(request, limits, limit, asker.admitted);
-      } catch (error) {
-        asker.admitted?.leave();
-        request.resume();
-        throw toConnectError(domain, error);
-      }
-    }
-    try {
-      await universalResponseToNodeResponse(
-        await handler(rpc ? { ...universal, body: checkedBody(rpc) } : universal),
-        response,
-      );
-    } catch (error) {
-      // It could not be written, because the client has gone.
-      if (!(error instanceof ConnectError)) throw error;
-    }
-  }
-
-  return router.handlers.map((handler) => {
+  return router.handlers.map((handler): Route => {
     const rpc = methods.find(({ method }) => method === handler.method);
+    // Only the standard services are not among the methods.
+    const kind = rpc ? kindOf(rpc) : "anonymous";
+    const readsItself = handler.method.methodKind === "bidi_streaming";
     return {
       method: "POST",
       path: handler.requestPath,
-      handle: (request, response) => serve(handler, rpc, request, response),
+      kind,
+      forPeers: rpc?.forPeers,
+      needs: rpc?.needs,
+      body: readsItself ? "stream" : bodyLimit(kind),
+      expand: decompress,
+      // Connect words the error for the client's protocol when reading the body throws it.
+      refuse: (request, response, error) =>
+        serve(
+          handler,
+          request,
+          response,
+          bodyOf(() => Promise.reject(toConnectError(domain, error))),
+        ),
+      handle: (request, response, _, entry) =>
+        serve(handler, request, response, readsItself ? undefined : bodyOf(entry.takeBody), entry),
     };
   });
+}
+
+async function* bodyOf(take: () => Uint8Array | Promise<Uint8Array>): AsyncGenerator<Uint8Array> {
+  yield take();
+}
+
+/** Resolves once the response has closed and the method has ended, which may be long after the client has gone. */
+async function serve(
+  handler: UniversalHandler,
+  request: HttpRequest,
+  response: HttpResponse,
+  body: AsyncIterable<Uint8Array> | undefined,
+  entry?: Entry,
+): Promise<void> {
+  const closed = isClosed(response) || new Promise((resolve) => response.once("close", resolve));
+  const values = createContextValues().set(ENTRY, entry);
+  const universal = universalRequestFromNodeRequest(request, response, undefined, values);
+  const answer = await handler(body ? { ...universal, body } : universal);
+  // Except in Connect's own unary protocol, the method runs while the answer's body is read.
+  let making: Promise<unknown> | undefined;
+  const messages = answer.body?.[Symbol.asyncIterator]();
+  const isStream = handler.method.methodKind !== "unary";
+  const paced = messages && {
+    next() {
+      const turn = making && isStream ? entry?.place.nextTurn() : undefined;
+      const next = turn ? turn.then(() => messages.next()) : messages.next();
+      making = next.catch(() => {});
+      return next;
+    },
+    return: messages.return?.bind(messages),
+    throw: messages.throw?.bind(messages),
+  };
+  // This settles only when it fails.
+  const writing = universalResponseToNodeResponse(
+    { ...answer, body: paced && { [Symbol.asyncIterator]: () => paced } },
+    response,
+  );
+  await Promise.race([closed, writing]).catch((error) => {
+    // It could not be written, because the client has gone.
+    if (!(error instanceof ConnectError)) throw error;
+    response.destroy();
+  });
+  await making;
 }

@@ -1,9 +1,13 @@
 import type { DescMessage, DescMethod, DescService, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
 import type { Principal } from "../../access/principal.js";
+import type { Route } from "../admission/admit.js";
+import type { Kind } from "../admission/kinds.js";
+import type { Place } from "../admission/place.js";
 
 /** One request as a handler sees it, after authentication and validation. */
 export interface Exchange {
   principal: Principal;
+  place: Place;
   traceparent: string | undefined;
   /** Aborts when the client has gone or, for a stream, when its rights are lost or the server drains. */
   signal: AbortSignal;
@@ -22,17 +26,13 @@ type Handler<Method> = Method extends {
     ) => Kind extends "unary" ? Promise<MessageInitShape<O>> | MessageInitShape<O> : AsyncIterable<MessageInitShape<O>>
   : never;
 
-export interface MethodTraits {
-  /** It passes through admission. */
+/** Every method is admitted. These say how, where the default does not fit. */
+export interface MethodTraits extends Pick<Route, "forPeers" | "needs"> {
+  /** `other` by default. With `anonymous` it takes no token, and its handler must not read `principal`. */
+  kind?: Kind;
   newWork?: boolean;
-  /** A result or a heartbeat, which is taken even while the mirror is stale. */
   report?: boolean;
-  /** It carries files, up to `limits.apply_bytes`. */
   files?: boolean;
-  /** It takes no token, and its handler must not read `principal`. */
-  anonymous?: boolean;
-  /** It takes a peer's token, and no other. */
-  forPeers?: boolean;
 }
 
 export interface RpcMethod extends MethodTraits {

@@ -5,12 +5,12 @@ import type { Exchange } from "./service.js";
 
 /** Runs a stream only as long as its client stays, its rights hold and the server is not draining. */
 export async function* guardStream<Message>(
-  { admission, authenticator, draining, rights }: Domain,
+  { authenticator, draining, rights }: Domain,
   exchange: Exchange,
   open: (exchange: Exchange) => AsyncIterable<Message>,
 ): AsyncGenerator<Message> {
   const { principal, signal: client } = exchange;
-  const close = admission.openStream(principal);
+  const close = exchange.place.openStream();
   const checks: ((current: Principal) => void)[] = [];
   const standing = authenticator.uphold(principal, (current) => {
     for (const check of checks) check(current);

@@ -1,0 +1,136 @@
+import { createDenialAudit } from "../../access/audit.js";
+import type { Principal } from "../../access/principal.js";
+import { type Payer, SMALL_BODY_BYTES } from "../../calls/admission.js";
+import type { Domain } from "../domain.js";
+import {
+  type BodyLimit,
+  checkBodySize,
+  decodePart,
+  ENVELOPE_BYTES,
+  type HttpRequest,
+  type HttpResponse,
+  type HttpRoute,
+  header,
+  payloadLimit,
+  readBody,
+} from "../http.js";
+import { KINDS, type Kind } from "./kinds.js";
+import { type Needed, requireSomeRight } from "./large-bodies.js";
+import { Place } from "./place.js";
+import { Turns } from "./turns.js";
+
+/** A request that has been authenticated, admitted and read. */
+export interface Entry {
+  /** A route of the kind `anonymous`, or one with a `payer`, has none and must not read it. */
+  principal: Principal;
+  /** Gives the body once, so that it is not kept while the request waits. */
+  takeBody(): Buffer;
+  place: Place;
+}
+
+/** A route of the server. One that says nothing more takes an agent's token, and is admitted as `other`. */
+export interface Route extends Pick<HttpRoute, "method" | "path"> {
+  kind?: Kind | ((request: HttpRequest) => Kind);
+  /** It takes a peer's token, and no other. */
+  forPeers?: boolean;
+  /** For a route with a credential of its own: checks that, and says whom to charge. */
+  payer?(request: HttpRequest): Promise<Payer>;
+  /** By default it follows from the kind. */
+  needs?: Needed;
+  /** By default one payload in JSON, or none for a kind that carries none. `stream` leaves reading to the handler. */
+  body?: BodyLimit | "stream";
+  /** Undoes a compression. It calls `onChunk` as `readBody` does. */
+  expand?(request: HttpRequest, body: Buffer, onChunk: OnChunk): Promise<Buffer> | undefined;
+  /** Answers a request that was not admitted. By default that is done with REST's error body. */
+  refuse?(request: HttpRequest, response: HttpResponse, error: unknown): Promise<void>;
+  /** A Refusal that it throws before answering is sent as REST's error body. */
+  handle(request: HttpRequest, response: HttpResponse, groups: string[], entry: Entry): void | Promise<void>;
+}
+
+export type OnChunk = (bytes: number, soFar: number) => Promise<void> | undefined;
+
+const NEEDS: Partial<Record<Kind, Needed>> = { call: "call", files: "provide" };
+const NO_BODY = Buffer.alloc(0);
+
+/** Gives the only function that calls a route's handler, so that no route is served outside admission. */
+export function createAdmitter(
+  domain: Domain,
+): (route: Route, request: HttpRequest, response: HttpResponse, groups: string[]) => Promise<void> {
+  const { admission, authenticator, limits, rateLimit } = domain;
+  const parts = { admission, rateLimit, turns: new Turns(limits) };
+  const auditDenial = createDenialAudit(domain.audit);
+
+  function identify(route: Route, kind: Kind, request: HttpRequest): Promise<Principal> {
+    if (!KINDS[kind].urgent) authenticator.requireFresh();
+    const tenant = header(request, "reach-tenant");
+    return authenticator.authenticate(header(request, "authorization"), tenant && decodePart(tenant), route.forPeers);
+  }
+
+  async function read(
+    route: Route,
+    kind: Kind,
+    request: HttpRequest,
+    place: Place,
+    principal?: Principal,
+  ): Promise<Buffer> {
+    if (route.body === "stream") return NO_BODY;
+    let needed = route.needs ?? NEEDS[kind];
+    function checkRight(bytes: number): Promise<void> | undefined {
+      if (!(bytes > SMALL_BODY_BYTES && needed && principal)) return undefined;
+      const checking = requireSomeRight(domain, principal, needed, place);
+      needed = undefined;
+      return checking.catch(async (error) => {
+        await auditDenial(principal, String(route.path).replace(/^\/reach\.v1\.\w+\//, ""), error);
+        throw error;
+      });
+    }
+    const onChunk: OnChunk = (bytes, soFar) => {
+      place.grow(bytes);
+      return checkRight(soFar);
+    };
+    const checking = checkRight(Number(header(request, "content-length")));
+    if (checking) await checking;
+    const limit = route.body ?? (KINDS[kind].small ? { bytes: ENVELOPE_BYTES } : payloadLimit(limits));
+    const body = await readBody(request, limits, limit, onChunk);
+    const onExpanded: OnChunk = (bytes, soFar) => {
+      checkBodySize(soFar, limits, limit);
+      return onChunk(bytes, soFar);
+    };
+    return route.expand?.(request, body, onExpanded) ?? body;
+  }
+
+  return async (route, request, response, groups) => {
+    const kind = typeof route.kind === "function" ? route.kind(request) : (route.kind ?? "other");
+    let place: Place | undefined;
+    let principal: Principal | undefined;
+    let body: Buffer = NO_BODY;
+    try {
+      if (kind !== "anonymous" && !route.payer) principal = await identify(route, kind, request);
+      const payer = principal ?? (await route.payer?.(request)) ?? addressOf(route, request);
+      place = new Place(parts, payer, principal, kind, response);
+      if (principal && KINDS[kind].pastRate === "refuse") rateLimit(principal);
+      body = await read(route, kind, request, place, principal);
+      await place.firstTurn();
+    } catch (error) {
+      place?.leave();
+      request.resume();
+      if (!route.refuse) throw error;
+      return route.refuse(request, response, error);
+    }
+    function takeBody(): Buffer {
+      const taken = body;
+      body = NO_BODY;
+      return taken;
+    }
+    try {
+      await route.handle(request, response, groups, { principal: principal as Principal, takeBody, place });
+    } finally {
+      place.leave();
+    }
+  };
+}
+
+/** Each route counts as an agent of the address, so that behind a proxy a flood of one does not refuse the probes. */
+function addressOf({ path }: Route, request: HttpRequest): Payer {
+  return { tenant: `@${request.socket.remoteAddress}`, agent: String(path) };
+}

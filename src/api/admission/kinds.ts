@@ -1,0 +1,39 @@
+import type { Allowance } from "../../calls/admission.js";
+
+export interface KindRules {
+  allowance: Allowance;
+  /**
+   * Past the agent's rate a request is refused before its body is read, is refused by intake once that has looked for
+   * an earlier send, or waits. With none, only the agent's share of the main thread limits how often it comes.
+   */
+  pastRate?: "refuse" | "intake" | "wait";
+  /** Its answer may be large and come from a store, so only a few of an agent's are loaded at once. */
+  loads?: true;
+  /** A running call depends on it: it is taken while the mirror is stale, and does not wait for unread answers. */
+  urgent?: true;
+  /** It never carries a payload. */
+  small?: true;
+}
+
+const RULES = {
+  /** A request that starts a call. */
+  call: { allowance: "work", pastRate: "intake" },
+  /** Other new work that counts against the agent's rate limit. */
+  work: { allowance: "work", pastRate: "refuse" },
+  /** Declarations, up to `limits.apply_bytes`. */
+  files: { allowance: "work", pastRate: "wait" },
+  /** The kind of every route and method that names none. */
+  other: { allowance: "other", pastRate: "wait", loads: true },
+  result: { allowance: "results", urgent: true },
+  /** Whatever keeps an instance or an attempt alive. */
+  heartbeat: { allowance: "heartbeats", urgent: true, small: true },
+  /** A cancel or a revocation. */
+  cancel: { allowance: "cancels", loads: true, small: true },
+  /** A request without a token, charged to its address. */
+  anonymous: { allowance: "anonymous", small: true },
+} satisfies Record<string, KindRules>;
+
+/** What a request is to admission. */
+export type Kind = keyof typeof RULES;
+
+export const KINDS: Record<Kind, KindRules> = RULES;

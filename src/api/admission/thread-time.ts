@@ -1,0 +1,47 @@
+import { Buckets } from "../../access/rate-limit.js";
+
+/** Every request costs about this much, which rate limits bound. Only the rest is charged. */
+const FREE_MS = 1;
+/** What an agent, and a tenant, may take at once. */
+const BURST_MS = 100;
+/** An agent that has had the replica to itself for this long is charged nothing. */
+const ALONE_MS = 5000;
+
+/** The keys under which one agent's time, and its tenant's, is kept. */
+export interface Account {
+  /** The same for all of an agent's accounts. */
+  payer: string;
+  agent: string;
+  tenant: string;
+}
+
+/** Shares out the time of the main thread. An agent that has taken more than its share waits until that is paid off. */
+export class ThreadTime {
+  readonly #buckets = new Buckets();
+  /** Milliseconds a second. */
+  readonly #tenantRate: number;
+  #lastPayer = "";
+  #lastAt = Number.NEGATIVE_INFINITY;
+  /** When an agent other than `#lastPayer` last had a turn. */
+  #otherAt = Number.NEGATIVE_INFINITY;
+
+  constructor(tenantShare: number) {
+    this.#tenantRate = tenantShare * 1000;
+  }
+
+  /** Only costly work waits for the tenant's debt, so that an agent's small requests never wait for its colleagues. */
+  waitMs({ agent, tenant }: Account, isCostly: boolean): number {
+    const own = this.#buckets.waitMs(agent, this.#tenantRate / 2, BURST_MS);
+    return isCostly ? Math.max(own, this.#buckets.waitMs(tenant, this.#tenantRate, BURST_MS)) : own;
+  }
+
+  charge({ payer, agent, tenant }: Account, ms: number): void {
+    const now = performance.now();
+    if (payer !== this.#lastPayer) this.#otherAt = this.#lastAt;
+    this.#lastPayer = payer;
+    this.#lastAt = now;
+    if (ms <= FREE_MS || now - this.#otherAt > ALONE_MS) return;
+    this.#buckets.spend(agent, ms - FREE_MS, this.#tenantRate / 2, BURST_MS);
+    this.#buckets.spend(tenant, ms - FREE_MS, this.#tenantRate, BURST_MS);
+  }
+}
