@@ -20,10 +20,12 @@ export interface LinkSetup {
 
 export type TestLink = Awaited<ReturnType<typeof startLink>>;
 
-// Link reads the wall clock from Date.now alone; this moves it by what the file `clock` holds at each start.
+// Lets the time in the file `clock` pass at each start: Link believes a wall clock only together with the uptime.
 const CLOCK = `import { readFileSync } from "node:fs";
-const [now, ahead] = [Date.now, Number(readFileSync(new URL("clock", import.meta.url)))];
-Date.now = () => now() + ahead;`;
+import os from "node:os";
+const [now, uptime, ahead] = [Date.now, os.uptime, Number(readFileSync(new URL("clock", import.meta.url)))];
+Date.now = () => now() + ahead;
+os.uptime = () => uptime() + ahead / 1000;`;
 
 const started: { stop(): Promise<void> }[] = [];
 export const stopLinks = () => Promise.all(started.splice(0).map((link) => link.stop()));

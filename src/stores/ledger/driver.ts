@@ -22,6 +22,13 @@ export class DriverError extends Error {
 export interface Committed {
   outputs: unknown[];
   signals: string[];
+  /** The transaction's time less `monotonicMs()` at its start. Reads carry the Ledger's time forward with it. */
+  clockOffsetMs: number;
+}
+
+/** The same in every thread of the process. */
+export function monotonicMs(): number {
+  return Number(process.hrtime.bigint()) / 1e6;
 }
 
 /** What differs between SQLite and PostgreSQL. Its methods reject only with a DriverError. */
@@ -29,7 +36,7 @@ export interface Driver {
   /** Runs the jobs in one transaction, while no other writer does. Never called again before it has settled. */
   commit(jobs: WriteJob[]): Promise<Committed>;
   read(name: ReadName, input: unknown): Promise<unknown>;
-  /** The database's clock, as near as can be told without asking it. */
+  /** The Ledger's clock, as near as can be told without asking it. */
   now(): number;
   /** Hears the signals of other replicas' transactions. */
   listen(listener: (signals: string[]) => void): void;

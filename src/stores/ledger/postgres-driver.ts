@@ -1,7 +1,9 @@
 import { randomUUID } from "node:crypto";
 import pg from "pg";
 import { messageOf, UserError } from "../../base/errors.js";
-import { type Driver, DriverError, type FailureKind } from "./driver.js";
+import { takeSample, uptimeMs } from "../../base/steady-clock.js";
+import { createLedgerClock } from "./clock.js";
+import { type Driver, DriverError, type FailureKind, monotonicMs } from "./driver.js";
 import { runRead, runWrites, SEARCHES } from "./operations.js";
 import { createChannel } from "./postgres-channel.js";
 import type { Tx } from "./sql.js";
@@ -35,25 +37,28 @@ export function createPostgresDriver(url: string): Driver {
   const lookups = createPool({ ...config, max: 4 });
   const searches = createPool({ ...config, max: 2, statement_timeout: 30_000, query_timeout: 35_000 });
   const channel = createChannel(config, randomUUID());
-  // Reads use the database's clock too, carried forward from the last transaction.
-  let clockOffsetMs = Date.now() - performance.now();
-  const clock = (): number => Math.ceil(clockOffsetMs + performance.now());
+  const clock = createLedgerClock();
+  let clockOffsetMs = Date.now() - monotonicMs();
+  const carriedNow = (): number => Math.ceil(clockOffsetMs + monotonicMs());
 
   return {
     async commit(jobs) {
       const client = await writer.connect().catch((error) => Promise.reject(failure(error)));
       let committing = false;
       try {
+        const askedAt = uptimeMs();
         const began = (await client.query(BEGIN)) as unknown as pg.QueryResult[];
-        const now: number = began.at(-1)?.rows[0].now;
-        clockOffsetMs = now - performance.now();
+        const [sample, sampledAt] = [takeSample(began.at(-1)?.rows[0].now, askedAt), monotonicMs()];
         const signals = new Set<string>();
+        const { now, committed } = await clock.read(createTx(client, 0, signals), sample);
         const outputs = await runWrites(createTx(client, now, signals), jobs);
         const notify = channel.notifications(signals);
         committing = true;
         await client.query(`${notify}commit`);
         client.release();
-        return { outputs, signals: [...signals] };
+        committed();
+        clockOffsetMs = now - sampledAt;
+        return { outputs, signals: [...signals], clockOffsetMs };
       } catch (error) {
         // Dropping the connection rolls back, and cannot hang as a rollback could.
         client.release(true);
@@ -61,10 +66,10 @@ export function createPostgresDriver(url: string): Driver {
       }
     },
     async read(name, input) {
-      const tx = createTx(name in SEARCHES ? searches : lookups, clock(), new Set());
+      const tx = createTx(name in SEARCHES ? searches : lookups, carriedNow(), new Set());
       return runRead(tx, name, input).catch((error) => Promise.reject(failure(error)));
     },
-    now: clock,
+    now: carriedNow,
     listen: channel.listen,
     async close() {
       await Promise.all([channel.close(), writer.end(), lookups.end(), searches.end()]);

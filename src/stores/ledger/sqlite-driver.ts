@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { startWorker } from "../../base/worker.js";
-import { type Committed, type Driver, DriverError } from "./driver.js";
+import { type Committed, type Driver, DriverError, monotonicMs } from "./driver.js";
 import { SEARCHES } from "./operations.js";
 import type { Reply, Request, Task } from "./sqlite-worker.js";
 
@@ -13,10 +13,16 @@ interface Connection {
 export function createSqliteDriver(file: string): Driver {
   const writer = connect(file, "writer");
   const searcher = connect(file, "searcher");
+  let clockOffsetMs = Date.now() - monotonicMs();
+  const now = (): number => Math.ceil(clockOffsetMs + monotonicMs());
   return {
-    commit: (jobs) => writer.send({ jobs }) as Promise<Committed>,
-    read: (name, input) => (name in SEARCHES ? searcher : writer).send({ name, input }),
-    now: Date.now,
+    async commit(jobs) {
+      const committed = (await writer.send({ jobs })) as Committed;
+      clockOffsetMs = committed.clockOffsetMs;
+      return committed;
+    },
+    read: (name, input) => (name in SEARCHES ? searcher : writer).send({ name, input, now: now() }),
+    now,
     listen: () => {},
     async close() {
       await searcher.close();

@@ -3,11 +3,13 @@ import { type MessagePort, parentPort, workerData } from "node:worker_threads";
 import Database from "libsql";
 import { LRUCache } from "lru-cache";
 import { messageOf, UserError } from "../../base/errors.js";
-import type { Committed, FailureKind } from "./driver.js";
+import { takeSample } from "../../base/steady-clock.js";
+import { createLedgerClock } from "./clock.js";
+import { type Committed, type FailureKind, monotonicMs } from "./driver.js";
 import { type ReadName, runRead, runWrites, type WriteJob } from "./operations.js";
 import type { Tx } from "./sql.js";
 
-export type Task = { jobs: WriteJob[] } | { name: ReadName; input: unknown };
+export type Task = { jobs: WriteJob[] } | { name: ReadName; input: unknown; now: number };
 
 /** A request with no task closes the database. */
 export interface Request {
@@ -26,6 +28,7 @@ const IDLE_CHECKPOINT_MS = 2000;
 const { file, role } = workerData as { file: string; role: "writer" | "searcher" };
 const port = parentPort as MessagePort;
 const statements = new LRUCache<string, Prepared>({ max: 300 });
+const clock = createLedgerClock();
 let database: Database.Database | undefined;
 let idle: NodeJS.Timeout | undefined;
 
@@ -69,10 +72,10 @@ function named(columns: string[], cells: unknown[]): never {
   return row as never;
 }
 
-function createTx(signals: Set<string>): Tx {
+function createTx(now: number, signals: Set<string>): Tx {
   return {
     dialect: "sqlite",
-    now: Date.now(),
+    now,
     async query({ sql, values }) {
       const { statement, columns } = prepare(sql);
       if (columns) return (statement.all(values) as unknown[][]).map((cells) => named(columns, cells));
@@ -103,10 +106,13 @@ async function commit(jobs: WriteJob[]): Promise<Committed> {
   const db = open();
   db.exec("begin immediate");
   try {
-    const outputs = await runWrites(createTx(signals), jobs);
+    const [sample, sampledAt] = [takeSample(Date.now()), monotonicMs()];
+    const { now, committed } = await clock.read(createTx(0, signals), sample);
+    const outputs = await runWrites(createTx(now, signals), jobs);
     db.exec("commit");
+    committed();
     idle = idle?.refresh() ?? setTimeout(emptyLog, IDLE_CHECKPOINT_MS).unref();
-    return { outputs, signals: [...signals] };
+    return { outputs, signals: [...signals], clockOffsetMs: now - sampledAt };
   } catch (error) {
     if (db.inTransaction) db.exec("rollback");
     // A statement that failed may not have been reset.
@@ -143,7 +149,9 @@ port.on("message", async ({ id, task }: Request) => {
     process.exit();
   }
   try {
-    const output = await ("jobs" in task ? commit(task.jobs) : runRead(createTx(new Set()), task.name, task.input));
+    const output = await ("jobs" in task
+      ? commit(task.jobs)
+      : runRead(createTx(task.now, new Set()), task.name, task.input));
     port.postMessage({ id, output } satisfies Reply);
   } catch (error) {
     port.postMessage({ id, error: { kind: kindOf(error), message: messageOf(error) } } satisfies Reply);
