@@ -13,12 +13,13 @@ import { LRUCache } from "lru-cache";
 import { Agent, fetch } from "undici";
 import { Refusal } from "../base/errors.js";
 import { AGENT_NAME } from "../declarations/names.js";
-import { type Identity, OPERATOR_AGENT, PEER_AGENT_PREFIX } from "./principal.js";
+import { OPERATOR_AGENT, PEER_AGENT_PREFIX, type SignInIdentity } from "./principal.js";
 import { own } from "./rights.js";
 import type { IssuerSettings } from "./settings.js";
+import { agentNameOf, agentPrefixOf, OIDC_AGENT_PREFIX } from "./sign-in-names.js";
 
 interface SignIn {
-  identity: Identity;
+  identity: SignInIdentity;
   expiresAt: number;
 }
 
@@ -41,12 +42,14 @@ const ALGORITHMS = [
   "EdDSA",
   "Ed25519",
 ];
+const LONGEST_DISPLAY_NAME = 100;
 const FETCH_TIMEOUT_MS = 5000;
 /** A token just made by an issuer whose clock is ahead is good. Expiry gets no such allowance. */
 const CLOCK_SKEW_SECONDS = 60;
 
 export function createOidc(issuers: IssuerSettings[], ca: string | undefined): Oidc {
   const dispatcher = new Agent({ connect: ca ? { ca: [...rootCertificates, ca] } : {} });
+  const prefixes = issuers.map(agentPrefixOf);
   const verified = new LRUCache<string, SignIn>({ max: 10_000, ttl: 60_000 });
   // A failed discovery is remembered briefly, so that a flood of tokens does not become one of requests.
   const keySets = new Map<IssuerSettings, Promise<JWTVerifyGetKey>>();
@@ -87,7 +90,7 @@ export function createOidc(issuers: IssuerSettings[], ca: string | undefined): O
       clockTolerance: CLOCK_SKEW_SECONDS,
     });
     if ((payload.exp as number) * 1000 <= Date.now()) throw refuse("it has expired");
-    return { identity: identityOf(payload, settings), expiresAt: (payload.exp as number) * 1000 };
+    return { identity: identityOf(payload, settings, prefixes), expiresAt: (payload.exp as number) * 1000 };
   }
 
   return {
@@ -115,27 +118,54 @@ export function createOidc(issuers: IssuerSettings[], ca: string | undefined): O
   };
 }
 
-function identityOf(payload: JWTPayload, settings: IssuerSettings): Identity {
-  const name = (claim: string, prefix = ""): string => {
+function identityOf(payload: JWTPayload, settings: IssuerSettings, prefixes: string[]): SignInIdentity {
+  function trusted(claim: string): unknown {
     const value = claimAt(payload, claim);
-    if (typeof value !== "string" || !value || !AGENT_NAME.test(prefix + value))
-      throw refuse(`its claim ${claim} is not a name`);
-    return prefix + value;
-  };
-  // Many issuers let a user type any address, which would then be a way to any agent's rights.
-  if (settings.agent_claim === "email" && String(payload.email_verified) === "false")
-    throw refuse("its email is not verified");
-  const agent = name(settings.agent_claim, settings.agent_prefix);
-  if (agent === OPERATOR_AGENT || agent.startsWith(PEER_AGENT_PREFIX)) throw refuse(`the name ${agent} is reserved`);
-  const groups = settings.roles_claim ? [claimAt(payload, settings.roles_claim)].flat() : [];
+    if (value === undefined || !isUnverifiedEmail(payload, claim)) return value;
+    throw refuse(`its claim ${claim} is not verified by ${claim}_verified: true`);
+  }
+  const subject = trusted(settings.agent_claim);
+  // Half of a surrogate pair has no bytes of its own, so two subjects that hold one could get the same name.
+  if (typeof subject !== "string" || !/^\P{Cs}{1,1024}$/u.test(subject))
+    throw refuse(`its claim ${settings.agent_claim} is not a text of 1 to 1024 characters`);
+  const prefix = agentPrefixOf(settings);
+  const agent = agentNameOf(prefix, subject);
+  if (!AGENT_NAME.test(agent))
+    throw refuse(`its claim ${settings.agent_claim} cannot start a name; unset agent_prefix`);
+  const othersPrefixes = [
+    PEER_AGENT_PREFIX,
+    ...[OIDC_AGENT_PREFIX, ...prefixes].filter((one) => !prefix.startsWith(one)),
+  ];
+  if (agent === OPERATOR_AGENT || othersPrefixes.some((other) => agent.startsWith(other)))
+    throw refuse(`the name ${agent} is reserved`);
+  const tenant = settings.tenant_claim ? trusted(settings.tenant_claim) : settings.tenant;
+  if (typeof tenant !== "string" || !AGENT_NAME.test(tenant))
+    throw refuse(`its claim ${settings.tenant_claim} is not a name`);
+  const groups = settings.roles_claim ? [trusted(settings.roles_claim)].flat() : [];
   return {
     issuer: settings.issuer,
-    tenant: settings.tenant_claim ? name(settings.tenant_claim) : settings.tenant,
+    tenant,
     agent,
+    subject,
+    displayName: displayNameOf(payload, settings, subject),
     roles: [...new Set(groups.flatMap((group) => (typeof group === "string" && own(settings.roles, group)) || []))],
     issuedAt: (payload.iat ?? 0) * 1000,
     expiresAt: (payload.exp as number) * 1000,
   };
+}
+
+/** Many issuers let a user type any address, which would then be a way to any agent's rights. */
+function isUnverifiedEmail(payload: JWTPayload, claim: string): boolean {
+  if (!/(^|[./:])email$/.test(claim)) return false;
+  const verified = claimAt(payload, `${claim}_verified`);
+  return verified !== true && verified !== "true";
+}
+
+function displayNameOf(payload: JWTPayload, { name_claim }: IssuerSettings, subject: string): string {
+  const claims = name_claim ? [name_claim] : ["email", "preferred_username", "name"];
+  const names = claims.map((claim) => (isUnverifiedEmail(payload, claim) ? undefined : claimAt(payload, claim)));
+  const name = names.find((one): one is string => typeof one === "string" && one.trim() !== "") ?? subject;
+  return [...name.replace(/[\p{C}\p{Z}]+/gu, " ").trim()].slice(0, LONGEST_DISPLAY_NAME).join("");
 }
 
 /** A claim's own name may hold dots, as `kubernetes.io` does. */

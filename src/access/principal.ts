@@ -18,9 +18,30 @@ export interface Exports {
 /** A credential without its secret. It is stored with queued work, whose rights are worked out from it again. */
 export type Identity =
   /** `tenant` differs from the token's own only for the operator. */
-  | { token: string; tenant: string }
-  /** Vouched for by an OIDC issuer. */
-  | { issuer: string; tenant: string; agent: string; roles: string[]; issuedAt: number; expiresAt: number };
+  { token: string; tenant: string } | SignInIdentity;
+
+/** Vouched for by an OIDC issuer. */
+export interface SignInIdentity {
+  issuer: string;
+  tenant: string;
+  agent: string;
+  /** The claim that `agent` was made from. Absent in what 0.1.0 stored, as `displayName` is. */
+  subject?: string;
+  displayName?: string;
+  roles: string[];
+  issuedAt: number;
+  expiresAt: number;
+}
+
+/** The `tokenId` of a sign-in, which carries its display name into the audit. */
+export function signInTokenId({ issuer, displayName }: SignInIdentity): string {
+  return displayName ? `${issuer} ${displayName}` : issuer;
+}
+
+export function splitTokenId(stored: string): { tokenId: string; displayName: string } {
+  const [tokenId = "", ...words] = stored.split(" ");
+  return { tokenId, displayName: words.join(" ") };
+}
 
 /** An authenticated agent, with the rights that its credential and the tenant's policy give it now. */
 export interface Principal extends Grants {

@@ -2,7 +2,16 @@ import { LRUCache } from "lru-cache";
 import type { Budget, Grants, Policy } from "../declarations/types.js";
 import type { Directory, DirectoryChange } from "../stores/directory.js";
 import type { OwnedBudget } from "../stores/ledger/budgets.js";
-import { ADMIN_ROLE, type Exports, type Identity, NO_GRANTS, PEER_AGENT_PREFIX, type Principal } from "./principal.js";
+import {
+  ADMIN_ROLE,
+  type Exports,
+  type Identity,
+  NO_GRANTS,
+  PEER_AGENT_PREFIX,
+  type Principal,
+  type SignInIdentity,
+  signInTokenId,
+} from "./principal.js";
 
 export interface TokenRecord {
   id: string;
@@ -15,6 +24,7 @@ export interface TokenRecord {
   createdAt: number;
   expiresAt?: number;
   revoked?: boolean;
+  revokedAt?: number;
 }
 
 /** Where access keeps its records in the Directory. */
@@ -23,8 +33,10 @@ export const ACCESS_KEY = {
   policy: (tenant: string): string => `policy/${tenant}`,
   budget: (tenant: string, agent: string, per: string): string => `budget/${tenant}/${agent}/${per}`,
   exports: (tenant: string, peer: string): string => `export/${tenant}/${peer}`,
-  /** Holds the time before which the agent's OIDC tokens count as revoked. */
-  signedOut: (tenant: string, agent: string): string => `signed-out/${tenant}/${agent}`,
+  /** Holds the time until which the JWTs of this agent or subject count as revoked; for the empty name, everyone's. */
+  signedOut: (tenant: string, name: string): string => `signed-out/${tenant}/${name}`,
+  /** The same for an agent that has tokens. A subject that is spelt like it is someone else. */
+  signedOutAgent: (tenant: string, agent: string): string => `signed-out/${tenant}/${agent}/agent`,
 } as const;
 
 export const DEFAULT_IMPORT_PREFIX = "external:";
@@ -39,6 +51,8 @@ export function own<Value>(record: Record<string, Value>, key: string): Value | 
 export class Rights {
   readonly #tokens = new Map<string, TokenRecord>();
   readonly #tokensByHash = new Map<string, TokenRecord>();
+  readonly #tokenBytes = new Map<string, number>();
+  readonly #signOuts = new Map<string, Set<string>>();
   readonly #policies = new Map<string, Policy>();
   readonly #setBudgets = new Map<string, OwnedBudget>();
   readonly #exports = new Map<string, Exports>();
@@ -59,13 +73,20 @@ export class Rights {
   #take({ key, entry }: DirectoryChange): boolean {
     const [kind, name = ""] = key.split("/");
     if (kind === "token") {
-      this.#tokensByHash.delete(this.#tokens.get(name)?.hash ?? "");
+      const before = this.#tokens.get(name);
+      if (before) this.#tokensByHash.delete(before.hash);
       const token = store(this.#tokens, name, entry?.value);
       if (token) this.#tokensByHash.set(token.hash, token);
+      const tenant = (token ?? before)?.tenant ?? "";
+      this.#tokenBytes.set(tenant, this.tokenBytes(tenant) + bytesOf(token) - bytesOf(before));
+    } else if (kind === "signed-out") {
+      const keys = this.#signOuts.get(name) ?? new Set();
+      this.#signOuts.set(name, keys);
+      keys[entry ? "add" : "delete"](key);
     } else if (kind === "policy") store(this.#policies, name, entry?.value);
     else if (kind === "budget") store(this.#setBudgets, key, entry?.value);
     else if (kind === "export") store(this.#exports, key, entry?.value);
-    else return kind === "signed-out";
+    else return false;
     return true;
   }
 
@@ -79,8 +100,17 @@ export class Rights {
     return this.#tokensByHash.get(hash);
   }
 
-  tokens(tenant: string): TokenRecord[] {
-    return [...this.#tokens.values()].filter((token) => token.tenant === tenant);
+  /** One tenant's or, without one, all. */
+  tokens(tenant?: string): TokenRecord[] {
+    return [...this.#tokens.values()].filter((token) => tenant === undefined || token.tenant === tenant);
+  }
+
+  tokenBytes(tenant: string): number {
+    return this.#tokenBytes.get(tenant) ?? 0;
+  }
+
+  signOutKeys(tenant: string): ReadonlySet<string> {
+    return this.#signOuts.get(tenant) ?? new Set();
   }
 
   policy(tenant: string): Policy {
@@ -100,12 +130,11 @@ export class Rights {
   #build(identity: string): Principal | undefined {
     const who: Identity = JSON.parse(identity);
     if ("issuer" in who) {
-      const signedOut = this.directory.get(ACCESS_KEY.signedOut(who.tenant, who.agent));
-      if (signedOut && who.issuedAt <= Number(signedOut.value)) return undefined;
+      if (this.#isSignedOut(who)) return undefined;
       return {
         ...this.withPolicy(who.tenant, who.agent, { ...NO_GRANTS, roles: who.roles }),
         identity,
-        tokenId: who.issuer,
+        tokenId: signInTokenId(who),
         expiresAt: who.expiresAt,
       };
     }
@@ -113,6 +142,13 @@ export class Rights {
     if (!token || token.revoked || (token.tenant !== who.tenant && !token.operator)) return undefined;
     const { id: tokenId, agent, grants, operator = false, expiresAt } = token;
     return { ...this.withPolicy(who.tenant, agent, grants), operator, identity, tokenId, expiresAt };
+  }
+
+  #isSignedOut({ tenant, agent, subject, issuedAt }: SignInIdentity): boolean {
+    // A subject with a slash could spell another kind of key, and cannot have been revoked by name.
+    const names = ["", agent, ...(subject && !subject.includes("/") ? [subject] : [])];
+    const keys = [...names.map((name) => ACCESS_KEY.signedOut(tenant, name)), ACCESS_KEY.signedOutAgent(tenant, agent)];
+    return keys.some((key) => issuedAt <= Number(this.directory.get(key)?.value));
   }
 
   /** An agent that holds `held`, with what the tenant's policy adds. */
@@ -180,6 +216,10 @@ export class Rights {
 
 export function isUsable(token: TokenRecord): boolean {
   return !token.revoked && (token.expiresAt === undefined || token.expiresAt > Date.now());
+}
+
+export function bytesOf(token: TokenRecord | undefined): number {
+  return token ? Buffer.byteLength(JSON.stringify(token)) : 0;
 }
 
 function store<Value>(map: Map<string, Value>, key: string, json: string | undefined): Value | undefined {

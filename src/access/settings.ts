@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { AGENT_NAME } from "../declarations/names.js";
+import { agentPrefixOf, LONGEST_PREFIX } from "./sign-in-names.js";
 
 const text = z.string().min(1);
 
@@ -13,16 +14,36 @@ const issuer = z.strictObject({
   token_file: text.optional().describe("A bearer token for reading the keys, as Kubernetes asks for."),
   tenant: text.regex(AGENT_NAME).default("default").describe("The tenant of its agents."),
   tenant_claim: text.optional().describe("A claim that names the tenant instead. Dots reach into nested claims."),
-  agent_claim: text.default("sub").describe("The claim that names the agent."),
+  agent_claim: text.default("sub").describe("The claim that identifies the agent. Choose none that users can change."),
   agent_prefix: z
     .string()
-    .default("")
-    .describe("Put before that name, to keep this issuer's agents apart from others."),
+    .max(LONGEST_PREFIX)
+    .refine((prefix) => AGENT_NAME.test(`${prefix}a`), "must be the start of a name: letters, digits and _ . : @ + -")
+    .optional()
+    .describe("Put before that claim. When unset: `oidc:`, the issuer's address and `:`, which no token can have."),
+  name_claim: text
+    .optional()
+    .describe(
+      "The claim that is shown beside the agent. When unset: a verified `email`, `preferred_username` or `name`.",
+    ),
   roles_claim: text.optional().describe("A claim that lists groups or roles."),
   roles: z
     .record(z.string(), z.array(text))
     .default({})
     .describe("From a value of `roles_claim` to the roles that it gives. Other values give none."),
+});
+
+const issuers = z.array(issuer).superRefine((all, context) => {
+  for (const [index, one] of all.entries()) {
+    const clashes = all.slice(0, index).some((other) => {
+      const apart = !one.tenant_claim && !other.tenant_claim && one.tenant !== other.tenant;
+      const derived = one.agent_prefix === undefined || other.agent_prefix === undefined;
+      return derived && !apart && agentPrefixOf(one) === agentPrefixOf(other) && one.agent_claim !== other.agent_claim;
+    });
+    const message = "differs from that of an earlier entry of this issuer, so two people could get one name";
+    if (clashes)
+      context.addIssue({ code: "custom", path: [index, "agent_claim"], message: `${message}; set agent_prefix` });
+  }
 });
 
 /** The `access:` section of the server's configuration. */
@@ -38,7 +59,12 @@ export const accessSettings = z.strictObject({
     .positive()
     .default(15)
     .describe("A replica whose mirror of the Directory is older refuses new calls, and is not ready."),
-  oidc: z.array(issuer).default([]).describe("Issuers whose JWTs are taken as tokens."),
+  tenant_token_bytes: z
+    .int()
+    .min(4096)
+    .default(16 * 1024 ** 2)
+    .describe("What one tenant's tokens may take of the Directory; a token with a few rights takes about 300."),
+  oidc: issuers.default([]).describe("Issuers whose JWTs are taken as tokens."),
 });
 
 export type AccessSettings = z.infer<typeof accessSettings>;

@@ -16,7 +16,11 @@ import {
   type Principal,
   requireAdmin,
 } from "./principal.js";
-import { ACCESS_KEY, isUsable, type Rights, type TokenRecord } from "./rights.js";
+import { ACCESS_KEY, bytesOf, isUsable, type Rights, type TokenRecord } from "./rights.js";
+import { accessSettings } from "./settings.js";
+import { escapeName, OIDC_AGENT_PREFIX } from "./sign-in-names.js";
+import { signOut } from "./sign-outs.js";
+import { deleteTokens } from "./token-collection.js";
 
 export interface IssuedToken {
   secret: string;
@@ -29,7 +33,9 @@ export function newSecret(): string {
 
 export function checkName(what: string, name: string): void {
   if (!AGENT_NAME.test(name)) {
-    throw new Refusal("invalid_request", `${what} must be a name of letters, digits and _ . : @ + -`);
+    const escaped = escapeName(name);
+    const hint = name.startsWith(OIDC_AGENT_PREFIX) && AGENT_NAME.test(escaped) ? ` (did you mean ${escaped}?)` : "";
+    throw new Refusal("invalid_request", `${what} must be a name of letters, digits and _ . : @ + -${hint}`);
   }
 }
 
@@ -44,10 +50,14 @@ export function checkHostGrants(principal: Principal, hosts: string[]): void {
 }
 
 export class Tokens {
+  /** For each tenant, the bytes of the tokens that are being written. */
+  readonly #arriving = new Map<string, number>();
+
   constructor(
     private readonly directory: Directory,
     private readonly rights: Rights,
     private readonly audit: Audit,
+    private readonly tenantBytes: number = accessSettings.parse({}).tenant_token_bytes,
   ) {}
 
   /** True for exactly one start of one replica: the one that makes the first token, if none is configured. */
@@ -88,6 +98,10 @@ export class Tokens {
       throw new Refusal("permission_denied", "Only the operator may create a token in another tenant.");
     }
     if (agent === OPERATOR_AGENT) throw new Refusal("invalid_request", `The name ${OPERATOR_AGENT} is reserved.`);
+    if (agent.startsWith(OIDC_AGENT_PREFIX)) {
+      const message = `Names that start with ${OIDC_AGENT_PREFIX} are kept for sign-ins. Give such an agent its rights in the policy.`;
+      throw new Refusal("invalid_request", message);
+    }
     if (agent.startsWith(PEER_AGENT_PREFIX) && Object.values(grants).some((list: string[]) => list.length > 0)) {
       throw new Refusal(
         "invalid_request",
@@ -112,7 +126,7 @@ export class Tokens {
       grants,
       expiresAt: ttlMs === undefined ? undefined : Date.now() + ttlMs,
     });
-    await this.directory.write({ put: [{ key: ACCESS_KEY.token(token.id), value: JSON.stringify(token) }] });
+    await this.#store(token);
     const given = Object.entries(grants).flatMap(([kind, list]) =>
       list.length > 0 ? `${kind} ${list.join(",")}` : [],
     );
@@ -150,12 +164,11 @@ export class Tokens {
     }
     if ("agent" in which) {
       checkName("The agent", which.agent);
-      await this.directory.write({
-        put: [{ key: ACCESS_KEY.signedOut(principal.tenant, which.agent), value: `${Date.now()}` }],
-      });
+      const key = (tokens.length > 0 ? ACCESS_KEY.signedOutAgent : ACCESS_KEY.signedOut)(principal.tenant, which.agent);
+      await signOut(this.directory, this.rights, { tenant: principal.tenant, key, tenantBytes: this.tenantBytes });
     }
     const ids = tokens.flatMap((token) => (token.revoked ? [] : token.id));
-    for (const id of ids) await this.#update(id, () => ({ revoked: true }));
+    for (const id of ids) await this.#update(id, () => ({ revoked: true, revokedAt: Date.now() }));
     const subject = "agent" in which ? which.agent : (tokens[0]?.agent as string);
     await this.audit(principal, { action: "token.revoke", subject, basis: ids.join(", ") });
     return ids;
@@ -165,6 +178,27 @@ export class Tokens {
     requireAdmin(principal, "manage tokens");
     await this.directory.catchUp();
     return this.rights.tokens(principal.tenant).sort((a, b) => a.createdAt - b.createdAt);
+  }
+
+  async #store(token: TokenRecord): Promise<void> {
+    const { tenant } = token;
+    const arrive = (bytes: number): unknown => this.#arriving.set(tenant, (this.#arriving.get(tenant) ?? 0) + bytes);
+    const total = (): number => this.rights.tokenBytes(tenant) + (this.#arriving.get(tenant) ?? 0) + bytesOf(token);
+    if (total() > this.tenantBytes) {
+      const revoked = this.rights.tokens(tenant).filter((one) => one.revoked);
+      await deleteTokens(this.directory, revoked);
+    }
+    if (total() > this.tenantBytes) {
+      throw new Refusal(
+        "too_large",
+        `With this one, the tenant's tokens would take ${total()} bytes, which exceeds access.tenant_token_bytes ` +
+          `(${this.tenantBytes}). Revoke those that are unused or have expired.`,
+      );
+    }
+    arrive(bytesOf(token));
+    await this.directory
+      .write({ put: [{ key: ACCESS_KEY.token(token.id), value: JSON.stringify(token) }] })
+      .finally(() => arrive(-bytesOf(token)));
   }
 
   async #update(id: string, change: (token: TokenRecord) => Partial<TokenRecord>): Promise<void> {

@@ -16,7 +16,7 @@ const net = useNetwork(() => {
   const { tool } = net;
   const token_file = join(folder, "token");
   writeFileSync(token_file, "reader\n");
-  for (const name of ["people", "cluster"]) {
+  for (const name of ["people", "cluster", "subjects", "others", "shared"]) {
     tool.endpoint(`${name}/.well-known/openid-configuration`, () => ({ jwks_uri: `${tool.url}/${name}/keys` }));
     tool.endpoint(`${name}/keys`, () => ({ keys: published }));
   }
@@ -30,6 +30,9 @@ const net = useNetwork(() => {
       roles_claim: "groups",
       roles: { Finance: ["finance"] },
     },
+    issuer("subjects"),
+    issuer("others"),
+    { ...issuer("shared"), agent_prefix: "" },
     {
       ...issuer("cluster"),
       token_file,
@@ -57,10 +60,14 @@ const claimsOf = (claims: JWTPayload) => ({
   iat: now(),
   exp: now() + 600,
   email: "mei@acme.example",
+  email_verified: true,
   ...claims,
 });
 const sign = (claims: JWTPayload = {}, key = first.privateKey, kid = "first") =>
   new SignJWT(claimsOf(claims)).setProtectedHeader({ alg: "ES256", kid }).sign(key);
+const signAt = (issuer: string, sub: string, claims: JWTPayload = {}) =>
+  sign({ iss: `${net.tool.url}/${issuer}`, sub, email: undefined, ...claims });
+const prefixOf = (issuer: string) => `oidc:http+3A+2F+2F127.0.0.1+3A${new URL(net.tool.url).port}+2F${issuer}:`;
 const whoAmI = async (token: string | Promise<string>) => net.reach.as(await token).client.rpc.admin.whoAmI({});
 
 describe.concurrent("an OIDC token", () => {
@@ -68,7 +75,7 @@ describe.concurrent("an OIDC token", () => {
     const me = await whoAmI(sign({ groups: ["Finance", "admin", "constructor"], nbf: now() + 20 }));
     expect(me).toMatchObject({
       tenant: "acme",
-      agent: "mei@acme.example",
+      agent: `${prefixOf("people")}mei@acme.example`,
       admin: false,
       grants: { roles: ["finance"] },
     });
@@ -109,9 +116,13 @@ describe.concurrent("an OIDC token", () => {
         .setProtectedHeader({ alg: "HS256", kid: "first" })
         .sign(Buffer.from(JSON.stringify(published[0]))),
       unverified: sign({ email_verified: false }),
-      nameless: sign({ email: "a/b" }),
-      operator: sign({ email: "operator" }),
-      peer: sign({ email: "peer:acme" }),
+      "not said to be verified": sign({ email_verified: undefined }),
+      nameless: signAt("subjects", ""),
+      "half a character": signAt("subjects", "a\ud800"),
+      operator: signAt("shared", "operator"),
+      peer: signAt("shared", "peer:acme"),
+      "another issuer's name": signAt("shared", "k8s:billing"),
+      "another issuer's default name": signAt("shared", `${prefixOf("subjects")}mei`),
       garbage: "a.b.c",
     };
     for (const [fault, token] of Object.entries(wrong))
@@ -120,13 +131,67 @@ describe.concurrent("an OIDC token", () => {
     expect(await reasonOf(whoAmI(sign({ iss: `${net.tool.url}/down` })))).toBe("store_unavailable");
   });
 
+  test.for([
+    ["auth0|6543abc", "auth0+7C6543abc"],
+    ["repo:acme/app:ref:refs/heads/main", "repo:acme+2Fapp:ref:refs+2Fheads+2Fmain"],
+    ["spiffe://acme.example/ns/shop", "spiffe:+2F+2Facme.example+2Fns+2Fshop"],
+    ["-Xq9_k", "-Xq9_k"],
+  ])("with the subject %s is an agent that policy and revocation can name", async ([sub, written], { expect }) => {
+    const { operator } = net.reach;
+    const agent = prefixOf("subjects") + written;
+    const jwt = await signAt("subjects", sub);
+    expect(await whoAmI(jwt)).toMatchObject({ agent, displayName: sub });
+    const { name: tenant, admin } = await newTenant(net.reach);
+    await admin.apply({ policy: { agents: { [`k8s:${written}`]: { roles: ["named"] } } } });
+    const inTenant = signAt("cluster", "", { "kubernetes.io": { namespace: tenant, serviceaccount: { name: sub } } });
+    expect((await whoAmI(inTenant)).grants?.roles).toEqual(["named"]);
+    expect(await operator.cli("token", "revoke", "--agent", agent)).toMatchObject({ code: 0 });
+    expect(await reasonOf(whoAmI(jwt))).toBe("unauthenticated");
+    expect(await reasonOf(whoAmI(signAt("others", sub)))).toBe("allowed");
+  });
+
+  test("is neither the token agent of the same name nor another issuer's subject", async ({ expect }) => {
+    const { operator } = net.reach;
+    const bot = await net.reach.agent("billing-bot");
+    await operator.apply({ policy: { agents: { "billing-bot": { roles: ["cashier"] } } } });
+    const jwts = await Promise.all(["subjects", "others", "shared"].map((issuer) => signAt(issuer, "billing-bot")));
+    expect(await Promise.all(jwts.map(whoAmI))).toMatchObject([
+      { agent: `${prefixOf("subjects")}billing-bot`, grants: { roles: [] } },
+      { agent: `${prefixOf("others")}billing-bot`, grants: { roles: [] } },
+      // An empty prefix asks for the tokens' names.
+      { agent: "billing-bot", grants: { roles: ["cashier"] } },
+    ]);
+    await expect(net.reach.agent(`${prefixOf("subjects")}billing-bot`)).rejects.toThrow("kept for sign-ins");
+    await operator.post("/reach.v1.AdminService/RevokeTokens", { agent: "billing-bot" });
+    expect(await Promise.all([bot.token, ...jwts].map((token) => reasonOf(whoAmI(token))))).toEqual([
+      "unauthenticated",
+      "allowed",
+      "allowed",
+      "unauthenticated",
+    ]);
+  });
+
+  test("shows a readable name beside its agent, and never an address that is not verified", async ({ expect }) => {
+    const claims = { email: "boss@acme.example", email_verified: undefined, name: "Wang\nMei\u202e" };
+    const mei = net.reach.as(await signAt("subjects", "1042", claims));
+    const agent = `${prefixOf("subjects")}1042`;
+    expect((await mei.cli("whoami")).stdout).toMatch(/name:? +Wang Mei\n/);
+    await mei.client.rpc.console.createSignInCode({});
+    expect((await net.reach.operator.client.rpc.admin.listAudit({ agent })).rows).toMatchObject([
+      { displayName: "Wang Mei", tokenId: `${net.tool.url}/subjects` },
+    ]);
+    expect((await net.reach.operator.cli("audit", "--agent", agent)).stdout).toContain(`${agent} (Wang Mei)`);
+    const verified = signAt("subjects", "1042", { ...claims, email_verified: true });
+    expect(await whoAmI(verified)).toMatchObject({ agent, displayName: "boss@acme.example" });
+  });
+
   test("works with a key that the issuer has added since", async ({ expect }) => {
     await whoAmI(sign());
     published.push({ ...(await exportJWK(second.publicKey)), kid: "second" });
     await expect.poll(() => reasonOf(whoAmI(sign({}, second.privateKey, "second"))), { interval: 250 }).toBe("allowed");
   });
 
-  test("stops working when its agent is revoked, until the next sign-in", async ({ expect }) => {
+  test("stops working when its subject is revoked, as 0.1.0 named it, until the next sign-in", async ({ expect }) => {
     const email = "li@acme.example";
     const jwt = await sign({ email });
     await whoAmI(jwt);

@@ -18,6 +18,7 @@ export function addAccessCommands(program: Command): void {
         server: `${connection.url} (version ${me.serverVersion})`,
         tenant: me.tenant,
         agent: me.agent,
+        name: me.displayName,
         rank: me.operator ? "operator" : me.admin ? "admin" : "",
         grants: grantsText(me.grants),
       });

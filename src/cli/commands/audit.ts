@@ -58,7 +58,14 @@ async function audit(flags: Flags): Promise<void> {
   if (flags.json) return printJson({ rows: all.map((row) => messageJson(AuditRowSchema, row)) });
   printTable(
     ["TIME", "AGENT", "ACTION", "SUBJECT", "OUTCOME", "BASIS"],
-    all.map((row) => [timeText(row.at), row.agent, row.action, row.subject, row.outcome, row.basis]),
+    all.map((row) => [
+      timeText(row.at),
+      row.displayName ? `${row.agent} (${row.displayName})` : row.agent,
+      row.action,
+      row.subject,
+      row.outcome,
+      row.basis,
+    ]),
     "No audit rows.",
   );
   if (all.length === limit) note(`These are the newest ${limit}; --limit shows more.`);

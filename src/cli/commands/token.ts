@@ -66,8 +66,9 @@ export function addTokenCommand(program: Command): void {
       const value = flags.id ?? flags.agent ?? command.error("error: give --agent or --id");
       const tokens = { case: flags.id ? ("id" as const) : ("agent" as const), value };
       const { ids } = await connect(flags).connection.send((rpc, call) => rpc.admin.revokeTokens({ tokens }, call));
-      if (flags.json) printJson({ ids });
-      else print(`Revoked ${plural(ids.length, "token")}${ids.length > 0 ? `: ${ids.join(", ")}` : "."}`);
+      if (flags.json) return printJson({ ids });
+      print(`Revoked ${plural(ids.length, "token")}${ids.length > 0 ? `: ${ids.join(", ")}` : "."}`);
+      if (flags.agent && ids.length === 0) note(`Any OIDC token issued to ${flags.agent} until now is refused.`);
     });
 
   addClientCommand(group, "rotate", "make a token with the rights of another, which then expires", [

@@ -45,7 +45,7 @@ export function Preferences(): ReactNode {
 }
 
 export function Shell({ children }: { children: ReactNode }): ReactNode {
-  const { agent, tenant, admin, operator } = useMe();
+  const { agent, displayName, tenant, admin, operator } = useMe();
   const main = useRef<HTMLElement>(null);
   const { pathname } = useLocation();
   const shown = useRef(pathname);
@@ -75,7 +75,7 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
           ))}
         </nav>
         <div className="me">
-          <strong>{agent}</strong>
+          <strong title={agent}>{displayName || agent}</strong>
           <span className="hint">
             {operator ? t("Operator", "运维者") : admin ? t("Admin", "管理员") : t("Agent", "智能体")} · {tenant}
           </span>

@@ -31,7 +31,11 @@ export function Audit(): ReactNode {
                 rows={rows}
                 columns={[
                   [t("When", "时间"), ({ at }) => <Time at={at} />],
-                  [t("Agent", "智能体"), ({ agent }) => agent],
+                  [
+                    t("Agent", "智能体"),
+                    ({ agent, displayName }) => (displayName ? `${agent} (${displayName})` : agent),
+                    "wraps",
+                  ],
                   [t("Action", "操作"), ({ action }) => <code>{action}</code>],
                   [t("Subject", "对象"), ({ subject }) => subject, "wraps"],
                   [t("Outcome", "结果"), ({ outcome }) => <State state={outcome} />],
