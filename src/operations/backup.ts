@@ -1,15 +1,23 @@
 import { constants, existsSync } from "node:fs";
 import { chmod, copyFile, link, mkdtemp, open, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { hostname, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import pg from "pg";
 import { messageOf, UserError } from "../base/errors.js";
 import { type Config, dataDirOf } from "../config.js";
 import { TOKEN_FILE } from "../server-folder.js";
-import { type BackupExtras, takeBackupExtras, writeBackupFile } from "../stores/backup-file.js";
+import {
+  type BackupExtras,
+  readLedgerVersion,
+  takeBackupExtras,
+  writeBackupFile,
+  writeBackupOrigin,
+} from "../stores/backup-file.js";
 import { type Directory, WRITE_LIMITS } from "../stores/directory.js";
 import { lockDataFolder } from "../stores/embedded/data-folder.js";
 import { openSqliteDirectory } from "../stores/embedded/directory.js";
 import { openEtcdDirectory } from "../stores/etcd/directory.js";
+import { removeHandover, requireOwnQueue, writeHandover } from "../stores/handover.js";
 import { EMBEDDED_REPLICA } from "../stores/ledger/call-rows.js";
 import { checkPostgresUnused, copyLedgerToPostgres } from "../stores/ledger/copy-to-postgres.js";
 import type { Driver } from "../stores/ledger/driver.js";
@@ -17,22 +25,42 @@ import { openLedger } from "../stores/ledger/ledger.js";
 import { createPostgresDriver } from "../stores/ledger/postgres-driver.js";
 import { createSqliteDriver } from "../stores/ledger/sqlite-driver.js";
 import { createLogger } from "../telemetry/log.js";
+import { takeOverQueue } from "./resume-queue.js";
 
-/** Writes the embedded stores to one new file, which appears only once it is whole. The server may be running. */
-export async function backUp(folder: string, file: string): Promise<void> {
+/**
+ * Writes the embedded stores to one new file, which appears only once it is whole. The server may be running, unless the
+ * backup is `final`: that one takes the queue with it, and no server starts on the folder afterwards.
+ */
+export async function backUp(folder: string, file: string, final: boolean): Promise<void> {
   if (existsSync(file)) throw new UserError(`${file} exists, and a backup never replaces a file.`);
+  requireLedgerIn(folder);
   const adminToken = await readFile(join(folder, TOKEN_FILE), "utf8").catch(() => undefined);
+  let lock: { release(): void } | undefined;
+  try {
+    lock = lockDataFolder(folder);
+  } catch (cause) {
+    if (final) throw new UserError(`A final backup needs a stopped server. ${messageOf(cause)}`, { cause });
+  }
   await inScratch(dirname(file), async (scratch) => {
+    if (final) requireOwnQueue(folder);
     const partial = join(scratch, "backup");
     try {
       writeBackupFile(folder, partial, adminToken?.trim());
+      const ledgerVersion = readLedgerVersion(partial);
+      writeBackupOrigin(partial, { folder, stopped: lock !== undefined, final, ledgerVersion });
     } catch (cause) {
       throw cause instanceof UserError ? cause : new UserError(`Cannot write ${file}: ${messageOf(cause)}`, { cause });
     }
     const written = await open(partial);
     await written.sync().finally(() => written.close());
+    if (final) writeHandover(folder, {});
     await rename(partial, file);
-  });
+  }).finally(() => lock?.release());
+}
+
+function requireLedgerIn(folder: string): void {
+  if (!existsSync(join(folder, "ledger.db")))
+    throw new UserError(`${folder} holds no embedded stores; --data names the folder.`);
 }
 
 /**
@@ -51,15 +79,20 @@ export async function restore(file: string, config: Config, resumeQueue: boolean
     return { ...extras, ledgerFile };
   }
 
+  const restoreInto = (to: string, origin: BackupExtras["origin"], work: () => Promise<void>): Promise<void> =>
+    resumeQueue ? takeOverQueue({ file, origin }, to, work) : work();
+
   const { etcd, postgres } = config;
   if (etcd && postgres) {
     return inScratch(tmpdir(), async (scratch) => {
-      const { entries, ledgerFile } = await unpack(scratch);
+      const { entries, ledgerFile, origin } = await unpack(scratch);
       await reopen(createPostgresDriver(postgres.url), false);
       await checkPostgresUnused(postgres.url);
-      // The Ledger goes last and in one transaction, so an interrupted restore can be run again.
-      await fill(await openEtcdDirectory(etcd, createLogger("warn")), entries);
-      await copyLedgerToPostgres(ledgerFile, postgres.url);
+      await restoreInto(describeDatabase(postgres.url), origin, async () => {
+        // The Ledger goes last and in one transaction, so an interrupted restore can be run again.
+        await fill(await openEtcdDirectory(etcd, createLogger("warn")), entries);
+        await copyLedgerToPostgres(ledgerFile, postgres.url);
+      });
     });
   }
   const folder = dataDirOf(config);
@@ -68,21 +101,37 @@ export async function restore(file: string, config: Config, resumeQueue: boolean
     if ((await readdir(folder)).includes("ledger.db"))
       throw new UserError(`${folder} already holds a Ledger. Restore into an empty folder.`);
     await inScratch(folder, async (scratch) => {
-      const { entries, adminToken, ledgerFile } = await unpack(scratch);
-      await fill(await openSqliteDirectory(join(folder, "directory.db")), entries);
-      if (adminToken) await writeFile(join(folder, TOKEN_FILE), `${adminToken}\n`, { mode: 0o600, flush: true });
-      await link(ledgerFile, join(folder, "ledger.db"));
+      const { entries, adminToken, ledgerFile, origin } = await unpack(scratch);
+      await restoreInto(`${folder} on ${hostname()}`, origin, async () => {
+        await fill(await openSqliteDirectory(join(folder, "directory.db")), entries);
+        if (adminToken) await writeFile(join(folder, TOKEN_FILE), `${adminToken}\n`, { mode: 0o600, flush: true });
+        removeHandover(folder);
+        await link(ledgerFile, join(folder, "ledger.db"));
+      });
     });
   } finally {
     lock.release();
   }
 }
 
-/** For a cluster whose PostgreSQL was restored by other means, before any replica starts on it. */
-export async function settleRestoredCluster({ postgres }: Config): Promise<void> {
-  if (!postgres)
-    throw new UserError("--settle is for a cluster; set REACH_POSTGRES_URL and REACH_ETCD_URLS, or give --config.");
-  await reopen(createPostgresDriver(postgres.url), true);
+/** For stores that were restored by other means, or whose queue was handed over, before any server starts on them. */
+export async function settleStores(config: Config): Promise<void> {
+  if (config.postgres) return reopen(createPostgresDriver(config.postgres.url), true);
+  const folder = dataDirOf(config);
+  requireLedgerIn(folder);
+  const lock = lockDataFolder(folder);
+  try {
+    await reopen(createSqliteDriver(join(folder, "ledger.db")), true);
+    removeHandover(folder);
+  } finally {
+    lock.release();
+  }
+}
+
+/** Without its password. */
+function describeDatabase(url: string): string {
+  const { host, database, port } = new pg.Client(url);
+  return `the PostgreSQL database ${database} at ${host}:${port}`;
 }
 
 /** Opening a Ledger migrates it, and refuses one from a later release. */

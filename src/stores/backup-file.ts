@@ -1,19 +1,32 @@
-import { closeSync, existsSync, openSync } from "node:fs";
+import { closeSync, openSync } from "node:fs";
 import { join } from "node:path";
 import Database from "libsql";
 import { messageOf, UserError } from "../base/errors.js";
+import type { Handover } from "./handover.js";
 
-// A backup is one SQLite file: a copy of the Ledger, with two more tables for the Directory and the operator's token.
+// A backup is one SQLite file: a copy of the Ledger, with more tables for the Directory, the operator's token and the
+// backup's origin.
+
+/** What a restore needs in order to tell whether the queue may be resumed. */
+export interface BackupOrigin {
+  folder: string;
+  /** No server ran on the folder while it was copied. */
+  stopped: boolean;
+  /** The folder was closed to servers afterwards. */
+  final: boolean;
+  ledgerVersion: string;
+  handover?: Handover;
+}
 
 export interface BackupExtras {
+  /** Absent in a backup of 0.1.0. */
+  origin: BackupOrigin | undefined;
   entries: { key: string; value: string }[];
   adminToken: string | undefined;
 }
 
 /** Copies the embedded stores of a folder, which may be in use, to a file that must not exist yet. */
 export function writeBackupFile(folder: string, file: string, adminToken: string | undefined): void {
-  if (!existsSync(join(folder, "ledger.db")))
-    throw new UserError(`${folder} holds no embedded stores; --data names the folder.`);
   closeSync(openSync(file, "wx", 0o600));
   const ledger = new Database(join(folder, "ledger.db"), { timeout: 5000 });
   ledger.prepare("vacuum into ?").run([file]);
@@ -27,6 +40,32 @@ export function writeBackupFile(folder: string, file: string, adminToken: string
   backup.close();
 }
 
+export function writeBackupOrigin(file: string, origin: BackupOrigin): void {
+  let backup: Database.Database | undefined;
+  try {
+    backup = new Database(file, { timeout: 5000 });
+    backup.exec("create table if not exists backup_origin (id integer primary key, origin text not null)");
+    backup.prepare("replace into backup_origin values (1, ?)").run([JSON.stringify(origin)]);
+  } catch (cause) {
+    throw new UserError(`Cannot record the state of its queue in ${file}: ${messageOf(cause)}`, { cause });
+  } finally {
+    backup?.close();
+  }
+}
+
+/** A text that changes whenever a server starts on the Ledger or, under 0.1.0, accepts or ends a call. */
+export function readLedgerVersion(file: string): string {
+  const ledger = new Database(file, { timeout: 5000 });
+  try {
+    const version = `select (select value from marks where name = 'clock/at'), (select max(seq) from audit),
+      (select seq from sqlite_sequence where name = 'changes'), (select sum(attempt) from calls where status = 'queued'),
+      (select count(*) from calls where status = 'queued')`;
+    return JSON.stringify(ledger.prepare(version).raw().all()[0]);
+  } finally {
+    ledger.close();
+  }
+}
+
 /** Turns a copy of a backup into a plain Ledger, and gives what else it held. */
 export function takeBackupExtras(copy: string, name: string): BackupExtras {
   const database = new Database(copy);
@@ -37,8 +76,10 @@ export function takeBackupExtras(copy: string, name: string): BackupExtras {
     const text = (bytes: ArrayBuffer): string => Buffer.from(bytes).toString();
     const entries = rows<[ArrayBuffer, ArrayBuffer]>("select key, value from backup_directory");
     const adminToken = rows<[string | null]>("select token from backup_operator")[0]?.[0] ?? undefined;
-    database.exec("drop table backup_directory; drop table backup_operator");
-    return { entries: entries.map(([key, value]) => ({ key: text(key), value: text(value) })), adminToken };
+    const hasOrigin = rows("select 1 from sqlite_master where name = 'backup_origin'").length > 0;
+    const origin = hasOrigin ? JSON.parse(rows<[string]>("select origin from backup_origin")[0]?.[0] ?? "") : undefined;
+    database.exec("drop table backup_directory; drop table backup_operator; drop table if exists backup_origin");
+    return { entries: entries.map(([key, value]) => ({ key: text(key), value: text(value) })), adminToken, origin };
   } catch (cause) {
     throw new UserError(`${name} is not a whole backup of Reach: ${messageOf(cause)}`, { cause });
   } finally {

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import type { Logger } from "../telemetry/log.js";
 import type { Directory } from "./directory.js";
 import type { EtcdSettings } from "./etcd/settings.js";
+import { requireOwnQueue } from "./handover.js";
 import { type Ledger, openLedger } from "./ledger/ledger.js";
 import type { QdrantSettings } from "./qdrant/settings.js";
 import type { Vectors } from "./vectors.js";
@@ -26,6 +27,7 @@ export async function openStores(
     return store;
   }
 
+  if (!postgres) requireOwnQueue(folder as string);
   const driver = postgres
     ? (await import("./ledger/postgres-driver.js")).createPostgresDriver(postgres.url)
     : (await import("./ledger/sqlite-driver.js")).createSqliteDriver(file("ledger.db"));

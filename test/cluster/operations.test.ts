@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { existsSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import Database from "libsql";
@@ -82,7 +82,19 @@ test("a backup taken while serving restores into a new folder, where a call that
 test("an embedded backup restores into a cluster, tokens and queue included, and only into an empty one", async () => {
   const config = await clusterConfig();
   const flags = ["--config", configFile(config)];
-  expect(await reach("restore", backup, ...flags, "--resume-queue")).toMatchObject({ code: 0 });
+  expect(await reach("restore", backup, ...flags, "--resume-queue")).toEqual({
+    code: 1,
+    text: expect.stringContaining("the server was running"),
+  });
+  const [stopped, last] = [join(folder, "stopped"), join(folder, "last.backup")];
+  await net.reach.shutDown();
+  cpSync(net.reach.dataDir, stopped, { recursive: true });
+  await net.reach.restart();
+  expect(await reach("backup", "--final", last, "--data", stopped)).toMatchObject({ code: 0 });
+  expect(await reach("restore", last, ...flags, "--resume-queue")).toMatchObject({ code: 0 });
+  expect((await reach("restore", last, "--data", join(folder, "twice"), "--resume-queue")).text).toContain(
+    "resumed in the PostgreSQL database",
+  );
   expect(await reach("restore", backup, ...flags)).toEqual({
     code: 1,
     text: expect.stringContaining("already holds a Ledger"),

@@ -10,6 +10,7 @@ interface Flags {
   config?: string;
   data?: string;
   json?: boolean;
+  final?: boolean;
   resumeQueue?: boolean;
   settle?: boolean;
 }
@@ -50,9 +51,11 @@ export function addOperationsCommands(program: Command): void {
   withServerFlags(
     addCommand(program, "backup", "copy the embedded stores to one file, also while the server runs", [
       "reach backup reach-monday.backup",
+      "reach backup --final last.backup",
     ]),
   )
     .argument("<file>", "a new file; it holds secrets")
+    .option("--final", "for a move: the backup takes the queue of a stopped server, which does not start again")
     .action(async (file: string, flags: Flags, command: Command) => {
       const [{ loadConfig, dataDirOf }, { backUp }] = await Promise.all([
         import("../../config.js"),
@@ -61,7 +64,7 @@ export function addOperationsCommands(program: Command): void {
       const config = await loadConfig(sourcesOf(flags));
       if (config.postgres)
         command.error("error: a cluster is backed up with pg_dump and etcdctl; see docs/operations.md");
-      await backUp(dataDirOf(config), file);
+      await backUp(dataDirOf(config), file, flags.final ?? false);
       print(`Backed up ${dataDirOf(config)} to ${file}.`);
     });
 
@@ -72,20 +75,28 @@ export function addOperationsCommands(program: Command): void {
     ]),
   )
     .argument("[file]", "a file from `reach backup`")
-    .option("--resume-queue", "the server has not run since the backup, so its queued calls may still be delivered")
-    .option("--settle", "with no file: end the queued calls of a PostgreSQL that was restored by other means")
+    .option(
+      "--resume-queue",
+      "deliver its queued calls; refused unless the server has been stopped since before the backup",
+    )
+    .option(
+      "--settle",
+      "with no file: end the queued calls of stores that were restored by other means, or handed over",
+    )
     .action(async (file: string | undefined, flags: Flags, command: Command) => {
       if (!file === !flags.settle) command.error("error: give a backup file, or --settle");
+      if (flags.settle && flags.resumeQueue) command.error("error: --settle ends the queue; give only one of the two");
+      if (flags.settle && !flags.data && !flags.config && !process.env.REACH_POSTGRES_URL)
+        command.error("error: name the stores to settle with --data or --config");
       const [{ loadConfig, dataDirOf }, operations] = await Promise.all([
         import("../../config.js"),
         import("../../operations/backup.js"),
       ]);
       const config = await loadConfig(sourcesOf(flags));
-      await (file
-        ? operations.restore(file, config, flags.resumeQueue ?? false)
-        : operations.settleRestoredCluster(config));
-      const queue =
-        flags.resumeQueue && file ? "" : " Calls that were queued have ended as unknown: reach calls --status unknown";
+      await (file ? operations.restore(file, config, flags.resumeQueue ?? false) : operations.settleStores(config));
+      const queue = flags.resumeQueue
+        ? ""
+        : " Calls that were queued have ended as unknown: reach calls --status unknown";
       print(`Restored ${config.postgres ? "the cluster's stores" : dataDirOf(config)}.${queue}`);
     });
 }
