@@ -36,6 +36,12 @@ export async function askAssistant(
     inputSchema: fits[at]?.offer.spec.inputSchema,
     missing: fits[at] && missingParams(fits[at]),
   }));
+  // A secret that the likeliest capability needs, and that the params lack, may stand anywhere in the intent.
+  const [likeliest] = capabilities;
+  const lacking = Object.fromEntries((candidates[0]?.missing ?? []).map((name) => [name, true]));
+  if (likeliest && Object.values(maskParams(likeliest, policy, lacking) ?? {}).includes(WITHHELD)) {
+    return { outcome: "skipped", reason: "the intent may hold a secret", model: "", cached: false };
+  }
   const step = span?.child("assistant");
   const question = { tenant, caller: agent, intent: maskIntent(intent, params, shown), params: shown, candidates };
   const judgement = await assistant.judge(question);

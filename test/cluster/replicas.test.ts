@@ -42,6 +42,21 @@ async function offer(name: string, handler?: Parameters<TestTool["endpoint"]>[1]
     .toBe("matched");
 }
 
+test("a wording that is learned or forgotten on one replica is so on the other", async () => {
+  const at = await agentOnBoth("learner", { scopes: ["lamp.*"] });
+  await offer("lamp.dim", undefined, { effect: "write" });
+  await offer("lamp.status", undefined, { effect: "read" });
+  const ranOnB = async (intent: string) => (await at(1).invoke({ intent })).body.tool_id;
+  expect([await ranOnB("dim the lamp"), await ranOnB("is anybody still up")]).toEqual([undefined, undefined]);
+  await at(0).invoke({ intent: "dim the lamp", capability: "lamp.dim" });
+  await at(0).invoke({ intent: "is anybody still up", capability: "lamp.status" });
+  expect(await ranOnB("dim the lamp")).toBe("lamp.dim");
+  await expect.poll(() => ranOnB("is anybody still up")).toBe("lamp.status");
+  await a.operator.client.rpc.router.forgetLearned({ agent: "learner" });
+  expect(await ranOnB("dim the lamp")).toBeUndefined();
+  await expect.poll(() => ranOnB("is anybody still up")).toBeUndefined();
+});
+
 test("replicas that start together on empty stores agree on the operator and on their keys", async () => {
   const [ofA, ofB] = await Promise.all([a, b].map((replica) => replica.operator.get("/.well-known/jwks.json")));
   expect(ofA?.body.keys).toHaveLength(1);
