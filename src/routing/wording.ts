@@ -14,9 +14,11 @@ const MOST_VALUES = 1000;
 const LONGEST_VALUE = 300;
 
 const isValue = (token: string): boolean => /[\d@]|:\/\//.test(token);
-/** 19.90 and 19.9 are one value. */
-const spell = (token: string): string =>
-  NUMBER.test(token) ? canonicalJson(new ExactNumber(token)) : token.toLowerCase();
+/** 19.90 and 19.9 are one value, and so are #12 and 12. */
+function spell(token: string): string {
+  const bare = token.replace(/^#/, "");
+  return NUMBER.test(bare) ? canonicalJson(new ExactNumber(bare)) : bare.toLowerCase();
+}
 
 /** Says whether a token of an intent is set aside. */
 export type Values = (token: string) => boolean;
@@ -39,11 +41,7 @@ export function setAside(intent: string, values: Values): string {
   return intent
     .normalize("NFKC")
     .replace(/[\s\p{Cc}\p{Cs}]+/gu, " ")
-    .replace(TOKEN, (token) => {
-      if (!isValue(token)) return token;
-      if (values(token)) return " ";
-      return /^[-+#]/.test(token) && values(token.slice(1)) ? `${token[0]} ` : token;
-    })
+    .replace(TOKEN, (token) => (isValue(token) && values(token) ? " " : token))
     .replace(/ +/g, " ")
     .trim();
 }

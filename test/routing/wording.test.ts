@@ -19,7 +19,7 @@ test.each([
   ["move it to 2026-03-01 09:30", '{"at":"2026-03-01 09:30"}', "move it to"],
   ["move it to March 1, 2026", '{"at":"March 1, 2026"}', "move it to"],
   ["改到2026年3月1日", '{"at":"2026年3月1日"}', "改到"],
-  ["close #12", '{"number":12}', "close #"],
+  ["close #12", '{"number":12}', "close"],
 ])("%s with %s is the wording %s", (intent, params, example) => {
   expect(same(intent, params, example)).toBe(true);
 });

@@ -77,7 +77,8 @@ export function restRoutes(domain: Domain): Route[] {
         asAgent,
         limit: limit || undefined,
       });
-      send(response, 200, stringifyJson({ ...answer, candidates: answer.candidates.map(candidateJson) }));
+      const { chosenBy, candidates, ...rest } = answer;
+      send(response, 200, stringifyJson({ ...rest, chosen_by: chosenBy, candidates: candidates.map(candidateJson) }));
     }),
     {
       method: "GET",
