@@ -4,6 +4,7 @@ agent:
 capabilities:
   - name: text.echo
     description: Say a text back as it is
+    effect: read
     input_schema:
       text: string
     endpoint: { type: command, argv: [printf, "%s", "{text}"] }

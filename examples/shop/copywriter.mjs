@@ -6,6 +6,8 @@ const provider = await new ReachClient().provide(
   {
     name: "copy.write",
     description: "Write the advertising text for a product",
+    // It only returns a text, so a wrong call changes nothing.
+    effect: "read",
     example_queries: ["come up with a slogan for this product", "给新品写一段宣传文案"],
     input_schema: { product: "string" },
     // Writing a text twice does no harm, so Reach may try again if this process dies in mid-call.

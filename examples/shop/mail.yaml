@@ -1,6 +1,7 @@
 # Neither mailer is idempotent, so Reach never sends a call to one twice.
 - name: mail.send
   description: Send one email to one customer
+  effect: write
   domain: mail
   example_queries:
     - email this customer about their order
@@ -20,6 +21,7 @@
 
 - name: mail.campaign
   description: 向一批顾客群发营销邮件，例如促销活动、新品上市、节日问候和会员通知，可以按会员等级挑选收件人
+  effect: write
   domain: mail
   tags: [broadcast]
   example_queries:

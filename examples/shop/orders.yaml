@@ -1,6 +1,8 @@
 # Orders, parcels and refunds. Each entry is one tool: what it is for, what it takes, and where it runs.
+# A read runs when the router is confident. A write runs by name, or by a wording that its owner or its caller confirmed.
 - name: order.lookup
   description: Show what an order contains, what it cost and whether it has been paid
+  effect: read
   domain: orders
   example_queries:
     - what did the customer buy in this order
@@ -28,6 +30,7 @@
 
 - name: order.cancel
   description: 取消一张还没有发货的订单
+  effect: write
   domain: orders
   example_queries:
     - 这单我不要了
@@ -50,6 +53,7 @@
 
 - name: parcel.track
   description: 查询包裹的物流进度：现在到了哪里，预计哪天送到
+  effect: read
   domain: orders
   example_queries:
     - 我的快递到哪儿了
@@ -77,6 +81,7 @@
 
 - name: refund.create
   description: Give a customer their money back for an order, in full or in part
+  effect: write
   domain: orders
   example_queries:
     - refund this order

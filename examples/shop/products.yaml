@@ -1,6 +1,7 @@
 # Each of these two is described in one language only. The model finds it from the other as well.
 - name: stock.level
   description: How many units of a product are left in the warehouse
+  effect: read
   domain: products
   example_queries:
     - is this item in stock
@@ -16,6 +17,7 @@
 
 - name: product.recommend
   description: 根据顾客的历史订单和浏览记录，推荐他可能喜欢的商品
+  effect: read
   domain: products
   example_queries:
     - 给我推荐几样东西

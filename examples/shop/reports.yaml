@@ -1,6 +1,7 @@
 # The three exports are alike on purpose: a request that does not say what to export gets a question back.
 - name: export.orders
   description: Export the orders as a spreadsheet file
+  effect: read
   domain: reports
   example_queries:
     - download all orders as CSV
@@ -24,6 +25,7 @@
 
 - name: export.customers
   description: Export the customer list as a spreadsheet file
+  effect: read
   domain: reports
   example_queries:
     - download all customers as CSV
@@ -47,6 +49,7 @@
 
 - name: export.products
   description: Export the product catalogue as a spreadsheet file
+  effect: read
   domain: reports
   example_queries:
     - download all products as CSV
@@ -70,6 +73,7 @@
 
 - name: report.sales
   description: 生成销售分析报告：销售额、订单数和最畅销的商品
+  effect: read
   domain: reports
   example_queries:
     - 上个月卖得怎么样

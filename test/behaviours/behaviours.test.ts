@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startCollector, type TestCollector } from "../support/otlp.js";
 import { startReach, type TestReach } from "../support/reach.js";
 import { calling } from "./calling.js";
+import { confirming } from "./confirming.js";
 import { type Driver, SDKS, type Sdk, startDriver, unavailable } from "./drivers.js";
 import { providing } from "./providing.js";
 import { createScene } from "./scene.js";
@@ -22,7 +23,7 @@ afterAll(async () => {
 
 for (const sdk of SDKS) {
   describe.skipIf(unavailable(sdk)).concurrent(sdk, () => {
-    for (const [name, behaviour] of Object.entries({ ...calling, ...providing })) {
+    for (const [name, behaviour] of Object.entries({ ...calling, ...confirming, ...providing })) {
       test(name, async (context) => behaviour(await createScene(reach, drivers[sdk], context)));
     }
   });

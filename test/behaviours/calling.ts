@@ -10,7 +10,9 @@ export const calling: Behaviours = {
       decision: "matched",
       candidates: [{ capability: "add", online: true, input_schema: { required: ["a"] } }],
     });
-    expect(await caller("capabilities")).toMatchObject([{ name: "add", description: "Does add", online: true }]);
+    expect(await caller("capabilities")).toMatchObject([
+      { name: "add", description: "Does add", online: true, effect: "read", written_examples: ["sum up"] },
+    ]);
   },
 
   async "a refusal has its reason and details"({ caller, provider, expect }) {

@@ -32,12 +32,26 @@ function createAgent({ url, token, retry_for_ms }) {
         return { params, intent, context, caller, statement: callerStatement };
       },
     ],
-    add: [{ input: z.object({ a: z.int(), b: z.int().default(1) }) }, ({ params }) => params.a + params.b],
+    add: [
+      { effect: "read", written_examples: ["sum up"], input: z.object({ a: z.int(), b: z.int().default(1) }) },
+      ({ params }) => params.a + params.b,
+    ],
     fail: [
       { idempotent: true },
       ({ params, attempt }) => {
         if (attempt > 1) return attempt;
         throw params.reason ? new HandlerError("out of stock", params) : new Error("broken");
+      },
+    ],
+    find: [
+      { description: "Find an order", input: z.object({ order_id: z.string() }) },
+      ({ params }) => params.order_id,
+    ],
+    pay: [
+      { effect: "write" },
+      ({ params }) => {
+        log.push("paid");
+        return params;
       },
     ],
     nan: [{}, () => Number.NaN],
@@ -52,10 +66,19 @@ function createAgent({ url, token, retry_for_ms }) {
     feed = opened[Symbol.asyncIterator]();
   }
 
+  /** `pick` is what `choose` answers: a candidate's place, a name, or null. */
+  function choosing({ pick, ...request }) {
+    async function choose(candidates) {
+      log.push(candidates.map(({ capability, effect }) => `${capability}: ${effect}`).join());
+      return typeof pick === "number" ? candidates[pick] : pick;
+    }
+    return pick === undefined ? request : { ...request, choose };
+  }
+
   return {
-    invoke: (request) => client.invoke(request),
+    invoke: (request) => client.invoke(choosing(request)),
     async dispatch(request) {
-      handle = await client.dispatch(request);
+      handle = await client.dispatch(choosing(request));
       return handle.receipt;
     },
     handle_wait: (options) => handle.wait(options),

@@ -36,6 +36,10 @@ def add(a: int, b: int = 1) -> int:
     return a + b
 
 
+def find(order_id: str) -> str:
+    return order_id
+
+
 def fail(call: IncomingCall):
     if call.attempt > 1:
         return call.attempt
@@ -75,6 +79,22 @@ class Agent:
             await asyncio.to_thread(self.released.wait)
         return "released"
 
+    def pay(self, call: IncomingCall):
+        self.log.append("paid")
+        return call.params
+
+    def chooser(self, pick):
+        """`pick` is what it answers: a candidate's place, a name, or None."""
+
+        def choose(candidates):
+            self.log.append(",".join(f"{one.capability}: {one.effect}" for one in candidates))
+            return candidates[pick] if isinstance(pick, int) else pick
+
+        async def choose_async(candidates):
+            return choose(candidates)
+
+        return choose_async if ASYNC else choose
+
     def relay(self, call: IncomingCall):
         return self.client.invoke(**call.params).content
 
@@ -85,7 +105,9 @@ class Agent:
         hold, relay = (self.hold_async, self.relay_async) if ASYNC else (self.hold, self.relay)
         form, handler = {
             "echo": ({"context_fields": ["city", "secret"], "cost_per_call": "0.01"}, echo),
-            "add": ({}, add),
+            "add": ({"effect": "read", "written_examples": ["sum up"]}, add),
+            "find": ({"description": "Find an order"}, find),
+            "pay": ({"effect": "write"}, self.pay),
             "fail": ({"idempotent": True}, fail),
             "nan": ({}, lambda: float("nan")),
             "hold": ({}, hold),
@@ -93,7 +115,7 @@ class Agent:
             "relay": ({}, relay),
         }[name]
         self.provider = self.client.provider(**options)
-        self.provider.capability(name, description=f"Does {name}", **form)(handler)
+        self.provider.capability(name, **{"description": f"Does {name}", **form})(handler)
         await do(self.provider.start)
         return self.provider.instance_id
 
@@ -102,6 +124,8 @@ class Agent:
         self.feed = await (start(**options).__aenter__() if ASYNC else do(start, **options))
 
     async def perform(self, operation, args):
+        if "pick" in args:
+            args["choose"] = self.chooser(args.pop("pick"))
         match operation:
             case "dispatch":
                 self.handle = await do(self.client.dispatch, **args)

@@ -10,7 +10,7 @@ afterAll(() => rmSync(user.home, { recursive: true }));
 test.concurrent("the demo tours to its end, and ignores the user's stores", async () => {
   const { code, stdout, stderr } = await user.as({ REACH_POSTGRES_URL: "not an address" })("demo");
   expect(code, stderr).toBe(0);
-  expect(stdout).toContain("That is the tour");
+  expect(stdout).toMatch(/ambiguous: .*order\.cancel[\s\S]*Reach has learned them[\s\S]*That is the tour/);
 }, 300_000);
 
 test.concurrent("when the model cannot be downloaded it still tours; --keep stays up, and leaves nothing behind", async () => {

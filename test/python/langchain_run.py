@@ -12,10 +12,14 @@ class ScriptedModel(GenericFakeChatModel):
         return self
 
 
+recall = {"intent": "recall shipment WB7", "params": {"waybill_id": "WB7"}}
 steps = [
     ("search", {"intent": "where is my parcel"}),
-    ("invoke", {"capability": "parcel.track", "params": {}}),
-    ("invoke", {"capability": "parcel.track", "params": {"waybill_id": "WB7"}}),
+    ("invoke", {"intent": "where is my parcel", "params": {}}),
+    ("invoke", {"intent": "where is my parcel", "params": {"waybill_id": "WB7"}}),
+    ("invoke", {**recall, "request_id": "recall-7"}),
+    ("invoke", {**recall, "request_id": "recall-7", "capability": "parcel.recall"}),
+    ("invoke", {"intent": "recall shipment WB8", "params": {"waybill_id": "WB8"}}),
 ]
 script = [
     AIMessage("", tool_calls=[{"id": str(n), "name": name, "args": args}]) for n, (name, args) in enumerate(steps)

@@ -21,7 +21,14 @@ beforeAll(async () => {
     description: "Track a parcel by its waybill",
     example_queries: ["where is my parcel"],
     input_schema: { waybill_id: "string" },
+    effect: "read",
     endpoint: tool.endpoint("track"),
+  });
+  await reach.operator.apply({
+    name: "parcel.recall",
+    description: "Recall a shipment to its sender",
+    input_schema: { waybill_id: "string" },
+    endpoint: tool.endpoint("recall"),
   });
   const { token } = await reach.agent("reader", { scopes: ["*"], provide: ["*"] });
   settings = { REACH_URL: reach.url, REACH_TOKEN: token };
@@ -49,7 +56,7 @@ describe.skipIf(missingPython() || missing("openssl")).concurrent("Python", () =
   test("the manual's examples work as written", async ({ expect }) => {
     const program = codeBlocks("docs/sdk-python.md", "python").join("\n");
     expect(await run(PYTHON, ["-c", program], clientEnv(settings))).toBe(
-      "parcel.track {'waybill_id': 'WB20260001'}\n59.7\n{'sku': 'A1'}\nHELLO\n",
+      "parcel.track {'waybill_id': 'WB20260001'}\n59.7\nparcel.recall\n{'sku': 'A1'}\nHELLO\n",
     );
   });
 
@@ -72,7 +79,7 @@ describe.skipIf(missingPython() || missing("openssl")).concurrent("Python", () =
     expect(existsSync(join(PYTHONPATH, "agent_reach/py.typed"))).toBe(true);
   });
 
-  test("a LangChain agent searches, is corrected, and calls", async ({ expect }) => {
+  test("a LangChain agent searches, is corrected, calls, and confirms a write once", async ({ expect }) => {
     const PYTHONPATH = [join(SDK, "src"), join(ROOT, "examples/langchain")].join(delimiter);
     const env = clientEnv({ ...settings, PYTHONPATH, LANGSMITH_TRACING: "false" });
     expect(JSON.parse(await run(PYTHON, ["test/python/langchain_run.py"], env))).toMatchObject([
@@ -82,6 +89,13 @@ describe.skipIf(missingPython() || missing("openssl")).concurrent("Python", () =
       },
       { error: "invalid_params", message: expect.stringContaining("waybill_id") },
       { waybill_id: "WB7" },
+      {
+        error: "ambiguous",
+        request_id: "recall-7",
+        candidates: expect.arrayContaining([expect.objectContaining({ capability: "parcel.recall", effect: "write" })]),
+      },
+      { waybill_id: "WB7" },
+      { waybill_id: "WB8" },
     ]);
   });
 });

@@ -17,6 +17,7 @@ export interface Stage {
 const STOPS: [title: string, visit: (stage: Stage) => Promise<void>][] = [
   ["An agent says what it needs, and Reach finds the tool · 说出需求，Reach 找到工具", match],
   ["In a close race Reach asks, and does not guess · 拿不准就问，不猜", closeRace],
+  ["A write runs once it is confirmed, and Reach learns the words · 写操作先确认，说法只需教一次", confirmation],
   ["What should not run does not · 不该执行的，不会执行", refusals],
   ["A resend never runs twice · 重发不会重复执行", resend],
   ["A caller may stop waiting, and collect later · 可以先不等，稍后再取结果", slowTool],
@@ -37,6 +38,11 @@ async function match({ assistant }: Stage): Promise<void> {
   const { unusedParams } = await ask(assistant, "parcel.track", parcel);
   check(unusedParams.join() === "mood", "the invented param to be reported");
   say("The alias tracking_no went in as waybill_id. The invented param mood was dropped, and reported.");
+
+  const order = { intent: "show me the details of order SO100001" };
+  const { inferredParams } = await ask(assistant, "order.lookup", order);
+  check(inferredParams.join() === "order_id", "the order's id to be taken from the intent");
+  say("That tool only reads, so its missing order_id was taken from the intent.");
 
   const chinese = { intent: "这款茶壶仓库里还剩多少件", params: { sku: "POT-02" } };
   if ((await assistant.route(chinese)).matcher === "words") {
@@ -59,6 +65,25 @@ async function closeRace({ assistant }: Stage): Promise<void> {
   }
   say("The agent picks one, and sends again.");
   await ask(assistant, "export.customers", { capability: "export.customers" });
+}
+
+async function confirmation({ assistant }: Stage): Promise<void> {
+  const cancelling = (order_id: string): CallRequest => ({
+    intent: `please cancel order ${order_id}`,
+    params: { order_id },
+  });
+  const first = { ...cancelling("SO100002"), requestId: "cancel-SO100002" };
+  const { candidates } = await refused(assistant, ["ambiguous"], first);
+  check(candidates[0]?.capability === "order.cancel" && candidates[0].effect === "write", "order.cancel, a write");
+  say("The agent confirms: the same request, with the capability named.");
+  answered(await assistant.invoke({ ...first, capability: "order.cancel" }));
+
+  const second = cancelling("SO100003");
+  show(second);
+  const receipt = await assistant.invoke(second);
+  check(receipt.chosenBy === "learned", "the wording to have been learned", receipt.chosenBy);
+  answered(receipt);
+  say("The same words with another order ran at once. Reach has learned them, for this agent alone.");
 }
 
 async function refusals({ assistant }: Stage): Promise<void> {
@@ -114,10 +139,15 @@ async function restart({ assistant, startCopywriter }: Stage): Promise<void> {
 /** Invokes, and where Reach will not choose by itself, picks its first candidate as an agent would. */
 async function ask(assistant: ReachClient, expected: string, request: CallRequest): Promise<Receipt> {
   show(request);
-  const receipt = await assistant.invoke(request).catch((error: unknown) => {
-    if (!(error instanceof RefusedError && error.candidates[0]?.capability === expected)) throw error;
-    say(`Reach is not sure enough, and proposes ${expected} first. The agent agrees.`);
-    return assistant.invoke({ ...request, capability: expected });
+  const receipt = await assistant.invoke({
+    ...request,
+    choose([best]) {
+      check(best?.capability === expected, `${expected} as the first candidate`, best?.capability);
+      say(
+        `Reach proposes ${expected}, ${best.effect === "read" ? "but is not sure" : "which changes things"}. The agent confirms it.`,
+      );
+      return best;
+    },
   });
   check(receipt.toolId === expected, expected, receipt.toolId);
   answered(receipt);
