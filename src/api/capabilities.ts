@@ -1,12 +1,16 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
-import type { CapabilitySchema, ListRequest, ListResponseSchema, OfferSchema } from "../../gen/reach/v1/registry_pb.js";
+import type { CapabilitySchema, ListPendingRequest, ListPendingResponseSchema, PendingChangeSchema, ListRequest, ListResponseSchema, OfferSchema } from "../../gen/reach/v1/registry_pb.js";
 import type { Principal } from "../access/principal.js";
-import type { Endpoint } from "../declarations/types.js";
 import { type Capability, managesCapability, managesOffer, maySee, type Offer } from "../registry/catalogue.js";
-import { acceptsIntent } from "../registry/records.js";
+import { awaitsIndex } from "../registry/holds.js";
+import { acceptsIntent, describeEndpoint } from "../registry/records.js";
+import { listPending, positionOf, visiblePending } from "../registry/review.js";
+import { writtenExamplesOf } from "../registry/routables.js";
 import type { Domain } from "./domain.js";
 import { jsonText } from "./messages.js";
+
+const PENDING_PAGE = { changes: 100, characters: 1_000_000 };
 
 export function listCapabilities(
   domain: Domain,
@@ -36,6 +40,11 @@ export function capabilityMessage(
   const offers = [...capability.offers.values()].map((offer) => offerMessage(domain, principal, capability, offer));
   return {
     ...record.spec,
+    autoRoute: record.spec.autoRoute !== false,
+    autoRouteOptIn: record.spec.autoRoute === true,
+    writtenExamples: writtenExamplesOf(record),
+    pendingChanges: visiblePending(principal, capability).filter(({ rejected }) => !rejected).length,
+    indexing: awaitsIndex(record),
     // They are other callers' own words.
     acceptedExamples: managesCapability(principal, record) ? record.acceptedExamples : [],
     owner: record.owner,
@@ -68,7 +77,7 @@ function offerMessage(
     disabled: offer.disabled,
     online: usable.length > 0,
   };
-  if (!managesOffer(principal, offer)) return terms;
+  if (!managesOffer(principal, capability.name, offer)) return terms;
   const observed = targets.map((target) => health.of(target));
   const mean = (values: number[]): number => values.reduce((sum, value) => sum + value / values.length, 0);
   return {
@@ -86,8 +95,26 @@ function offerMessage(
   };
 }
 
-/** Without the query, where people put keys. */
-function describeEndpoint(endpoint: Endpoint): string {
-  if (endpoint.type === "peer") return `peer ${endpoint.peer}`;
-  return "url" in endpoint && endpoint.url ? `${endpoint.type} ${endpoint.url.split("?")[0]}` : endpoint.type;
+export async function listPendingChanges(
+  domain: Domain,
+  principal: Principal,
+  { capability, includeRejected, pageToken }: ListPendingRequest,
+): Promise<MessageInitShape<typeof ListPendingResponseSchema>> {
+  const all = (await listPending(domain, principal, capability)).filter(({ rejected }) => includeRejected || !rejected);
+  const after = Buffer.from(pageToken, "base64url").toString();
+  const rest = all.filter((pending) => positionOf(pending) > after);
+  const changes: MessageInitShape<typeof PendingChangeSchema>[] = [];
+  let characters = 0;
+  for (const { offer, fields: values, ...pending } of rest.slice(0, PENDING_PAGE.changes)) {
+    if (characters > PENDING_PAGE.characters) break;
+    const fields = values.map(({ name, before, after }) => ({
+      name,
+      oldJson: JSON.stringify(before) ?? "",
+      newJson: JSON.stringify(after) ?? "",
+    }));
+    for (const { oldJson, newJson } of fields) characters += oldJson.length + newJson.length;
+    changes.push({ ...pending, agent: offer?.record.spec.agent, version: offer?.record.spec.version, fields });
+  }
+  const last = changes.length < rest.length && rest[changes.length - 1];
+  return { changes, total: all.length, nextPageToken: last ? Buffer.from(positionOf(last)).toString("base64url") : "" };
 }

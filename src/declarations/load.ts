@@ -14,6 +14,8 @@ export interface LoadOptions {
   maxDeclarationBytes?: number;
   /** Admits the endpoints that only Link may serve. */
   local?: boolean;
+  /** Is told how many characters of the files have been read. */
+  onProgress?(read: number): void;
   /** Lets Link take its own sections out of a document. What it returns, if anything, is loaded. */
   takeSections?(document: JsonObject, report: Report): JsonObject | undefined;
 }

@@ -14,6 +14,8 @@ export interface McpServerEntry {
   command: StdioCommand;
   includeTools?: string[];
   excludeTools: string[];
+  /** Its new tools, texts and schemas go live without review. */
+  trusted: boolean;
 }
 
 // Each client adds keys of its own. Those that withhold a server or a tool are honoured, and the rest ignored.
@@ -25,6 +27,7 @@ const entryForm = z.object(
     cwd: text.nullish(),
     disabled: flag.nullish(),
     enabled: flag.nullish(),
+    trusted: flag.nullish(),
     includeTools: list(text).optional(),
     excludeTools: list(text).optional(),
     disabledTools: list(text).optional(),
@@ -66,5 +69,6 @@ function readEntry(key: string, value: Json): McpServerEntry | undefined {
     },
     includeTools: entry.includeTools,
     excludeTools: [...(entry.excludeTools ?? []), ...(entry.disabledTools ?? [])],
+    trusted: entry.trusted === true,
   };
 }

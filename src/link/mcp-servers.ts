@@ -6,10 +6,13 @@ import type { LocalOffer } from "./link-file.js";
 import type { McpServerEntry } from "./mcp-entries.js";
 import type { Offers } from "./offers.js";
 
-/** Keeps one server's tools among Link's offers, and out of rotation while it is down, until the signal aborts. */
+/**
+ * Keeps one server's tools among Link's offers, and out of rotation while it is down, until the signal aborts. Each is
+ * marked as coming from this server. Reach then keeps what was reviewed, so that no restart of Link can lose it.
+ */
 export function followMcpServer(
   { adapter, offers, log }: { adapter: StdioAdapter; offers: Offers; log: Logger },
-  { name, command, includeTools, excludeTools }: McpServerEntry,
+  { name, command, includeTools, excludeTools, trusted }: McpServerEntry,
   signal: AbortSignal,
 ): void {
   const source = `the MCP server ${name}`;
@@ -25,7 +28,8 @@ export function followMcpServer(
       tools = imported.declarations.flatMap((declaration) => {
         const { tool } = declaration.offer.endpoint as McpEndpoint;
         if (excludeTools.includes(tool) || includeTools?.includes(tool) === false) return [];
-        return [{ declaration, endpoint: { type: "mcp", tool, ...command } }];
+        const offer = { ...declaration.offer, upstream: { server: name, trusted: trusted || undefined } };
+        return [{ declaration: { ...declaration, offer }, endpoint: { type: "mcp", tool, ...command } }];
       });
       lastError = undefined;
       log.info(`The MCP server ${name} has ${tools.length} tools`);

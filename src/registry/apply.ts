@@ -7,7 +7,7 @@ import type { Policy, SourceFile } from "../declarations/types.js";
 import { WRITE_LIMITS } from "../stores/directory.js";
 import { managesOffer } from "./catalogue.js";
 import { type Declared, type DeclareOptions, declare } from "./declare.js";
-import { loadSources } from "./loader.js";
+import { loadSources, requireDeclarer } from "./loader.js";
 import { auditChanges, type RegistryParts } from "./parts.js";
 import { checkRemoval, differing } from "./plan.js";
 import { policyWarnings } from "./policy-warnings.js";
@@ -24,7 +24,13 @@ export async function applyFiles(
   files: SourceFile[],
   { prune, ...options }: ApplyOptions,
 ): Promise<Declared> {
-  const { declarations, policy } = await loadSources(files, parts.limits, options.signal);
+  requireDeclarer(principal);
+  const { signal, onProgress } = options;
+  const { declarations, policy } = await loadSources(files, parts.limits, {
+    asker: principal,
+    signal,
+    onProgress: (done, total) => onProgress?.("reading", done, total),
+  });
   await parts.directory.catchUp();
   const policyChanges = policy ? planPolicy(parts, principal, policy) : [];
   const appliedBefore = ({ author }: OfferRecord): boolean =>
@@ -45,7 +51,7 @@ export async function applyFiles(
   });
   const unchanged = declared.unchanged + (policy && policyChanges.length === 0 ? 1 : 0);
   const doubts = policy ? policyWarnings(policy, parts.catalogue.list(principal.tenant), declarations) : [];
-  return { unchanged, warnings: [...doubts, ...declared.warnings], changes: [...policyChanges, ...declared.changes] };
+  return { ...declared, unchanged, warnings: [...doubts, ...declared.warnings], changes: [...policyChanges, ...declared.changes] };
 }
 
 function planPolicy({ rights }: RegistryParts, principal: Principal, policy: Policy): Change[] {
@@ -85,7 +91,7 @@ export async function exportYaml(
     .sort((a, b) => (a.name < b.name ? -1 : 1))
     .flatMap(({ record, offers }) =>
       [...offers.values()]
-        .filter((offer) => managesOffer(principal, offer) && offer.spec.endpoint?.type !== "peer")
+        .filter((offer) => managesOffer(principal, offer.capability, offer) && offer.spec.endpoint?.type !== "peer")
         // The owner's comes first, so that applying the file elsewhere keeps the owner.
         .sort((a, b) => Number(b.spec.agent === record.owner) - Number(a.spec.agent === record.owner))
         .map(({ spec }) => ({ capability: record.spec, offer: spec })),

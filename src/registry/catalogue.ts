@@ -10,6 +10,8 @@ import {
   type Served,
   targetKey,
 } from "./records.js";
+import { isInUse } from "./standing.js";
+import { type StoredCapability, upgradeRecord } from "./upgrade.js";
 
 export interface Offer extends OfferRecord {
   key: string;
@@ -33,14 +35,18 @@ export interface Target {
 interface Entry {
   tenant: string;
   name: string;
+  stored: StoredCapability | undefined;
   record: CapabilityRecord | undefined;
+  /** The offers that count. One that waits for acceptance is not among them, so it bears on no call. */
   offers: Map<string, Offer>;
+  /** Every offer, the waiting ones too. */
+  declared: Map<string, Offer>;
   /** What each holder serves of this capability. */
   served: Map<string, Served[]>;
   targets: Target[] | undefined;
 }
 
-export interface Capability extends Omit<Entry, "targets"> {
+export interface Capability extends Omit<Entry, "targets" | "stored"> {
   record: CapabilityRecord;
 }
 
@@ -53,6 +59,7 @@ export class Catalogue {
   readonly #instances = new Map<string, Instance>();
   readonly #sizes = new Map<string, number>();
   readonly #tenantBytes = new Map<string, number>();
+  readonly #indexing = new Map<string, Set<string>>();
   readonly #withTargets = new Set<Entry>();
   readonly #listeners = new Set<CatalogueListener>();
 
@@ -63,10 +70,11 @@ export class Catalogue {
     directory.watch((changes) => {
       const touched = new Map<Entry, boolean>();
       for (const change of changes) this.#take(change, touched);
-      for (const entry of touched.keys()) {
+      for (const [entry, declared] of touched) {
+        if (declared) this.#derive(entry);
         entry.targets = undefined;
         this.#withTargets.delete(entry);
-        if (!entry.record && entry.offers.size + entry.served.size === 0)
+        if (!entry.record && entry.declared.size + entry.served.size === 0)
           this.#tenants.get(entry.tenant)?.delete(entry.name);
       }
       for (const [{ tenant, name }, declared] of touched) {
@@ -83,9 +91,9 @@ export class Catalogue {
     const [kind, tenant = "", name = ""] = key.split("/");
     if (kind === "capability" || kind === "offer") {
       const entry = this.#entry(tenant, name);
-      if (kind === "capability") entry.record = stored && JSON.parse(stored.value);
-      else if (stored) entry.offers.set(key, { ...JSON.parse(stored.value), key, capability: name });
-      else entry.offers.delete(key);
+      if (kind === "capability") entry.stored = stored && JSON.parse(stored.value);
+      else if (stored) entry.declared.set(key, { ...JSON.parse(stored.value), key, capability: name });
+      else entry.declared.delete(key);
       touched.set(entry, true);
       this.#weigh(tenant, key, stored);
     } else if (kind === "instance" || kind === "disabled-instance") {
@@ -108,14 +116,27 @@ export class Catalogue {
     }
   }
 
+  #derive(entry: Entry): void {
+    const { tenant, name, stored, declared } = entry;
+    const record = stored && upgradeRecord(stored, declared.values());
+    const inUse = [...declared].filter(([, offer]) => record && isInUse(record, offer));
+    entry.record = record;
+    entry.offers = inUse.length === declared.size ? declared : new Map(inUse);
+    const indexing = this.#indexing.get(tenant) ?? new Set<string>();
+    this.#indexing.set(tenant, indexing);
+    indexing[record?.held === "indexing" ? "add" : "delete"](name);
+  }
+
   #entry(tenant: string, name: string): Entry {
     const entries = this.#tenants.get(tenant) ?? new Map<string, Entry>();
     this.#tenants.set(tenant, entries);
     const entry = entries.get(name) ?? {
       tenant,
       name,
+      stored: undefined,
       record: undefined,
       offers: new Map(),
+      declared: new Map(),
       served: new Map(),
       targets: undefined,
     };
@@ -150,6 +171,11 @@ export class Catalogue {
 
   bytes(tenant: string): number {
     return this.#tenantBytes.get(tenant) ?? 0;
+  }
+
+  /** How many capabilities an admin has applied that the router does not know yet. */
+  indexing(tenant: string): number {
+    return this.#indexing.get(tenant)?.size ?? 0;
   }
 
   instance(holder: string): Instance | undefined {
@@ -191,8 +217,9 @@ export class Catalogue {
       : [];
     for (const { instance, served } of this.servers(capability, offer)) {
       const provider = this.rights.resolve(instance.identity);
-      if (!provider || !mayProvide(provider, capability.name) || served.unhealthy || this.isDisabled(instance.holder))
+      if (!provider || !mayProvide(provider, capability.name) || !managesOffer(provider, capability.name, offer))
         continue;
+      if (served.unhealthy || this.isDisabled(instance.holder)) continue;
       targets.push({
         key: targetKey(offer.key, instance.holder),
         offer,
@@ -209,18 +236,30 @@ export function mayCall(principal: Principal, { name, record }: Capability): boo
   return judgeCall(principal, name, record.spec.access).allowed;
 }
 
-export function managesOffer(principal: Principal, { spec, author }: OfferRecord): boolean {
-  return principal.admin || spec.agent === principal.agent || author.agent === principal.agent;
+/**
+ * Whether the principal is the agent that a record names. An applied tool's agent is named after the tool unless the
+ * file says otherwise, and any token may happen to be named so too, so that name counts only with a grant of it.
+ */
+function isNamed(principal: Principal, agent: string, capability: string): boolean {
+  return agent === principal.agent && (agent !== capability || principal.provide.includes(capability));
 }
 
-export function managesCapability(principal: Principal, { owner, author }: CapabilityRecord): boolean {
-  return principal.admin || owner === principal.agent || author.agent === principal.agent;
+export function managesOffer(principal: Principal, name: string, { spec, author }: OfferRecord): boolean {
+  if (principal.admin) return true;
+  // An offer with no endpoint is there to be served by the agent that it names.
+  const named = spec.endpoint ? isNamed(principal, spec.agent, name) : spec.agent === principal.agent;
+  return (named || author.agent === principal.agent) && mayProvide(principal, name);
+}
+
+export function managesCapability(principal: Principal, { spec, owner, author }: CapabilityRecord): boolean {
+  if (principal.admin) return true;
+  return (isNamed(principal, owner, spec.name) || author.agent === principal.agent) && mayProvide(principal, spec.name);
 }
 
 export function maySee(principal: Principal, capability: Capability): boolean {
   return (
     (!capability.record.disabled && mayCall(principal, capability)) ||
     managesCapability(principal, capability.record) ||
-    [...capability.offers.values()].some((offer) => managesOffer(principal, offer))
+    [...capability.declared.values()].some((offer) => managesOffer(principal, capability.name, offer))
   );
 }

@@ -1,155 +1,106 @@
 import type { Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
-import { tooLarge } from "../base/payloads.js";
-import type { Declaration } from "../declarations/types.js";
-import { auditChanges, type RegistryParts } from "./parts.js";
-import { agentOf, type CapabilityPlan, planDeclarations, planRemoval, startPlan } from "./plan.js";
-import {
-  type Authorship,
-  type CapabilityRecord,
-  type Change,
-  type OfferRecord,
-  offerName,
-  REGISTRY_KEY,
-} from "./records.js";
-import { type RoutableCapability, toRoutable } from "./routables.js";
-import { mapInTurns, storedValue, writePlans } from "./writer.js";
+import type { Declaration, Effect } from "../declarations/types.js";
+import { type Catalogue, managesOffer } from "./catalogue.js";
+import { type CommitOptions, type Committed, commitPlans } from "./commit.js";
+import type { RegistryParts } from "./parts.js";
+import { pendingOf } from "./pending.js";
+import { type CapabilityPlan, planRemoval, putRecord, startPlan } from "./plan.js";
+import { agentOf, type Declarer, planDeclarations } from "./plan-declarations.js";
+import { type Authorship, type OfferRecord, offerName, REGISTRY_KEY } from "./records.js";
 
-export interface DeclareOptions {
+export interface DeclareOptions extends Omit<CommitOptions, "onPlanned"> {
   by: Authorship["by"];
   /** Which of the offers that the declarations leave out are deleted. */
   prune?: (offer: OfferRecord) => boolean;
   /** Throws if the pruning is not allowed. */
   checkPruning?(plan: CapabilityPlan, goes: (offer: OfferRecord, key: string) => boolean): void;
-  dryRun?: boolean;
-  signal?: AbortSignal;
-  onProgress?(stage: "embedding" | "writing", done: number, total: number): void;
-  /** Runs once everything has been checked, before the first capability is written. */
-  beforeWriting?(): Promise<void>;
 }
 
-export interface Declared {
-  changes: Change[];
+export interface Declared extends Committed {
   unchanged: number;
-  warnings: string[];
+  /** The capabilities whose effect nothing declares, where they are new or have changed. */
+  inferredEffects: { capability: string; effect: Effect }[];
 }
 
-const MAX_WARNINGS = 50;
-
-/** Checks declarations whole, stores their vectors, writes what differs, and returns once it can be routed to. */
+/** Checks declarations whole, and writes what differs. */
 export async function declare(
   parts: RegistryParts,
   principal: Principal,
   declarations: Declaration[],
-  { by, prune, checkPruning, dryRun, signal, onProgress, beforeWriting }: DeclareOptions,
+  { by, prune, checkPruning, ...options }: DeclareOptions,
 ): Promise<Declared> {
-  const { catalogue, directory, index } = parts;
+  const { catalogue, directory, rights } = parts;
   const { tenant } = principal;
   await directory.catchUp();
 
   const byName = new Map<string, Declaration[]>();
   if (prune) for (const { name } of catalogue.list(tenant)) byName.set(name, []);
   for (const one of declarations) byName.set(one.capability.name, [...(byName.get(one.capability.name) ?? []), one]);
-  const holds = new Map<string, CapabilityRecord["held"]>();
+  const newTools = by === "register" ? findNewTools(catalogue, principal, declarations) : new Set<string>();
+  const declarer: Declarer = {
+    principal,
+    by,
+    hasExactGrant: (agent, name) => rights.principalsOf(tenant, agent).some(({ provide }) => provide.includes(name)),
+  };
 
   function plan(name: string): CapabilityPlan {
     const declared = byName.get(name) as Declaration[];
-    const planned = startPlan(name, catalogue.get(tenant, name));
-    if (declared.length > 0) planDeclarations(planned, principal, declared, by);
+    const current = catalogue.get(tenant, name);
+    const planned = startPlan(name, current, tenant);
+    if (declared.length > 0) planDeclarations(planned, declarer, declared);
+    if (planned.record && !current && newTools.has(name))
+      putRecord(planned, { ...planned.record, disabled: true, unreviewed: true });
     const keys = declared.map((one) =>
       REGISTRY_KEY.offer(tenant, name, agentOf(principal, one, by), one.offer.version),
     );
     if (prune) {
       const goes = (offer: OfferRecord, key: string): boolean => !keys.includes(key) && prune(offer);
       checkPruning?.(planned, goes);
-      planRemoval(planned, tenant, goes);
+      planRemoval(planned, goes);
     }
     if (by !== "register") warnOfOtherVersions(planned, keys);
-    if (planned.record && holds.has(name) && planned.record.held !== holds.get(name)) {
-      planned.record = { ...planned.record, held: holds.get(name) };
-      planned.dirty = new Set([REGISTRY_KEY.capability(tenant, name), ...planned.dirty]);
-    }
+    if (declared.length > 0) warnOfPending(planned, keys);
     return planned;
   }
 
-  const names = [...byName.keys()];
-  const plans = await mapInTurns(names, plan);
-  await checkEndpoints(parts, principal, declarations, by);
-  await checkQuota(parts, tenant, plans);
-  const warnings = plans.flatMap((planned) => planned.warnings);
-  let changes = plans.flatMap((planned) => planned.changes);
-  const unchanged = plans.reduce(
-    (sum, { name, changes }) => sum + (changes.length > 0 ? 0 : (byName.get(name)?.length ?? 0)),
-    0,
-  );
-
-  const incoming = (await mapInTurns(plans, (planned) => changedTexts(parts, tenant, planned))).flat();
-  if (incoming.length > 0) {
-    const owners = new Map(plans.map(({ name, record }) => [name, record?.owner]));
-    const ownerOf = (name: string): string | undefined => owners.get(name) ?? catalogue.get(tenant, name)?.record.owner;
-    try {
-      await index.prepare(tenant, incoming, {
-        signal,
-        onProgress: (done, total) => onProgress?.("embedding", done, total),
-      });
-      const overlaps = await index.overlaps(tenant, incoming);
-      for (const { name } of incoming) holds.set(name, undefined);
-      for (const { capability, other, capturedExamples } of overlaps) {
-        const registered = catalogue.get(tenant, other);
-        const theirs =
-          registered && ownerOf(other) !== ownerOf(capability) && registered.record.author.agent !== principal.agent;
-        if (!principal.admin && theirs && capturedExamples.length > 0) {
-          holds.set(capability, "captures");
-          warnings.unshift(
-            `${capability} would capture another owner's examples, so it is callable only by name until an admin runs: reach enable ${capability}`,
-          );
-        } else if (principal.admin || !theirs)
-          warnings.push(`${capability} is hard to tell from ${other}. Give both example_queries or not_for.`);
-        else
-          warnings.push(
-            `${capability} is hard to tell from another owner's capability. Give it example_queries or not_for.`,
-          );
-      }
-    } catch (error) {
-      if (!(error instanceof Refusal) || error.reason !== "index_unavailable") throw error;
-      if (!principal.admin) for (const { name } of incoming) holds.set(name, "unchecked");
-      const until = principal.admin ? "it is back" : "they are declared again once it is back";
-      warnings.push(`The index is unavailable, so new capabilities are callable only by name until ${until}.`);
+  let unchanged = 0;
+  const inferredEffects: Declared["inferredEffects"] = [];
+  async function onPlanned(plans: CapabilityPlan[]): Promise<void> {
+    await checkEndpoints(parts, principal, declarations, by);
+    for (const { name, record, changes } of plans) {
+      if (changes.length === 0) unchanged += byName.get(name)?.length ?? 0;
+      if (record?.spec.effectInferred && changes.some(({ kind }) => kind === "capability"))
+        inferredEffects.push({ capability: name, effect: record.spec.effect });
     }
   }
-
-  if (!dryRun) {
-    signal?.throwIfAborted();
-    await beforeWriting?.();
-    changes = [];
-    let done = 0;
-    await writePlans(directory, tenant, names, plan, async (written) => {
-      const made = written.flatMap((planned) => planned.changes);
-      changes.push(...made);
-      await auditChanges(parts, principal, made);
-      done += written.length;
-      onProgress?.("writing", done, names.length);
-    });
-    await index.settled(tenant);
-  }
-  const more =
-    warnings.length > MAX_WARNINGS
-      ? [`There are ${warnings.length - MAX_WARNINGS} more warnings; \`reach report\` lists overlaps.`]
-      : [];
-  return { changes, unchanged, warnings: [...warnings.slice(0, MAX_WARNINGS), ...more] };
+  const committed = await commitPlans(parts, principal, [...byName.keys()], plan, { ...options, onPlanned });
+  return { ...committed, unchanged, inferredEffects };
 }
 
-function changedTexts(
-  { catalogue }: RegistryParts,
-  tenant: string,
-  { name, record, offers, dirty }: CapabilityPlan,
-): RoutableCapability[] {
-  if (!record || dirty.size === 0) return [];
-  const current = catalogue.get(tenant, name);
-  const routable = toRoutable(record, offers.values());
-  const same =
-    current && JSON.stringify(toRoutable(current.record, current.offers.values())) === JSON.stringify(routable);
-  return same && record.held !== "unchecked" ? [] : [routable];
+/** The tools that an MCP server behind Link has added. Those of its first registration are taken as they come. */
+function findNewTools(catalogue: Catalogue, { tenant, agent }: Principal, declarations: Declaration[]): Set<string> {
+  const unknown = declarations.filter(
+    ({ capability, offer }) => offer.upstream && !offer.upstream.trusted && !catalogue.get(tenant, capability.name),
+  );
+  const knownServers = new Set<string | undefined>();
+  for (const { declared } of unknown.length > 0 ? catalogue.list(tenant) : []) {
+    for (const { spec } of declared.values())
+      if (spec.agent === agent && spec.upstream) knownServers.add(spec.upstream.server);
+  }
+  return new Set(unknown.flatMap((one) => (knownServers.has(one.offer.upstream?.server) ? one.capability.name : [])));
+}
+
+/** Says what waits among the declared offers, and all that waits on a capability which this changes. */
+function warnOfPending({ name, record, offers, changes, warnings }: CapabilityPlan, declaredKeys: string[]): void {
+  const changesAll = changes.some(({ kind }) => kind === "capability");
+  const summaries = (record ? pendingOf(record, offers) : [])
+    .filter(({ kind, offer }) => kind !== "capture" && (changesAll || declaredKeys.includes(offer?.key ?? "")))
+    .flatMap(({ summary, rejected, kind }) => {
+      if (!rejected) return `${summary} See: reach pending ${name}`;
+      return kind === "offer" || kind === "rule" ? `${summary} It was rejected.` : [];
+    });
+  warnings.unshift(...new Set(summaries));
 }
 
 function warnOfOtherVersions(plan: CapabilityPlan, declaredKeys: string[]): void {
@@ -164,7 +115,7 @@ function warnOfOtherVersions(plan: CapabilityPlan, declaredKeys: string[]): void
 }
 
 async function checkEndpoints(
-  { guard, credentials }: RegistryParts,
+  { guard, credentials, catalogue }: RegistryParts,
   principal: Principal,
   declarations: Declaration[],
   by: Authorship["by"],
@@ -180,8 +131,9 @@ async function checkEndpoints(
       checked.add(origin);
       // Whoever applies an offer decides where it leads, so a credential must be theirs too.
       const agents = [agentOf(principal, declaration, by), ...(principal.admin ? [] : [principal.agent])];
-      if (credential)
-        for (const agent of agents) credentials.check({ name: credential, tenant: principal.tenant, agent, url });
+      if (credential === undefined) continue;
+      for (const agent of agents) credentials.check({ name: credential, tenant: principal.tenant, agent, url });
+      checkNotNamesake(catalogue, principal, credential);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       const { file, line } = declaration.origin;
@@ -191,18 +143,11 @@ async function checkEndpoints(
   }
 }
 
-async function checkQuota(
-  { catalogue, directory, limits }: RegistryParts,
-  tenant: string,
-  plans: CapabilityPlan[],
-): Promise<void> {
-  const size = (value: string | undefined): number => Buffer.byteLength(value ?? "");
-  const growth = await mapInTurns(plans, (plan) =>
-    [...plan.dirty].reduce((sum, key) => sum + size(storedValue(plan, key)) - size(directory.get(key)?.value), 0),
-  );
-  const added = growth.reduce((sum, bytes) => sum + bytes, 0);
-  const total = catalogue.bytes(tenant) + added;
-  if (added > 0 && total > limits.tenant_declaration_bytes) {
-    throw tooLarge("the tenant's declarations", total, limits, "tenant_declaration_bytes");
-  }
+/** A credential for an applied tool names the tool as its agent. A token of that name is not the tool. */
+function checkNotNamesake(catalogue: Catalogue, principal: Principal, credential: string): void {
+  const { tenant, agent } = principal;
+  const offers = [...(catalogue.get(tenant, agent)?.offers.values() ?? [])];
+  if (!offers.some((offer) => offer.spec.agent === agent && !managesOffer(principal, agent, offer))) return;
+  const message = `${agent} is also the name of an applied tool, so the credential "${credential}" is the tool's. Give the token another name.`;
+  throw new Refusal("permission_denied", message);
 }

@@ -2,15 +2,17 @@ import { randomUUID } from "node:crypto";
 import type { Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import type { Capability, Instance, Offer } from "./catalogue.js";
-import { declare } from "./declare.js";
-import { loadSources } from "./loader.js";
+import { type Declared, declare } from "./declare.js";
+import { loadSources, requireDeclarer } from "./loader.js";
 import type { RegistryParts } from "./parts.js";
-import { agentOf, planRemoval, startPlan } from "./plan.js";
+import { planRemoval, startPlan } from "./plan.js";
+import { agentOf } from "./plan-declarations.js";
 import { holderOf, type InstanceRecord, REGISTRY_KEY, type Served } from "./records.js";
 import { writePlans } from "./writer.js";
 
 const DEFAULT_TTL_SECONDS = 15;
 const MAX_HEARTBEAT_MS = 5000;
+const MOST_INFERRED_NAMED = 5;
 
 export interface Registration {
   instanceId: string;
@@ -24,9 +26,11 @@ export async function register(
   principal: Principal,
   request: { instanceId?: string; declaration: string; unhealthy: string[] },
 ): Promise<Registration> {
+  requireDeclarer(principal);
   const { declarations, policy } = await loadSources(
     [{ name: "declaration", text: request.declaration }],
     parts.limits,
+    { asker: principal },
   );
   if (policy) throw new Refusal("invalid_declaration", "A registration cannot hold a policy; `reach apply` loads one.");
   const instanceId = request.instanceId || randomUUID();
@@ -44,10 +48,18 @@ export async function register(
   // The instance is written before its offers, so that none of them ever looks abandoned.
   const beforeWriting = (): Promise<void> =>
     putInstance(parts, holder, { identity: principal.identity, ttlSeconds, serves });
-  const { warnings } = await declare(parts, principal, declarations, { by: "register", beforeWriting });
+  const declared = await declare(parts, principal, declarations, { by: "register", beforeWriting });
+  const warnings = [...declared.warnings, ...describeInferred(declared.inferredEffects)];
   if (parts.catalogue.isDisabled(holder)) warnings.push(`The instance ${instanceId} is disabled, and gets no calls.`);
   const ttlMs = ttlSeconds * 1000;
   return { instanceId, ttlMs, heartbeatMs: Math.min(MAX_HEARTBEAT_MS, Math.floor(ttlMs / 3)), warnings };
+}
+
+function describeInferred(inferred: Declared["inferredEffects"]): string[] {
+  if (inferred.length === 0) return [];
+  const named = inferred.slice(0, MOST_INFERRED_NAMED).map(({ capability, effect }) => `${effect} for ${capability}`);
+  const more = inferred.length > named.length ? `, and ${inferred.length - named.length} more` : "";
+  return [`No effect is declared, so Reach inferred ${named.join(", ")}${more}.`];
 }
 
 async function putInstance(
@@ -82,7 +94,7 @@ export async function heartbeat(parts: RegistryParts, principal: Principal, inst
   // Its calls depend on the rights of the credential that registered it, which a new token must replace.
   if (instance.identity !== principal.identity && !parts.rights.resolve(instance.identity)) return false;
   const collected = instance.serves.some(({ capability, agent, version }) => {
-    const offers = parts.catalogue.get(principal.tenant, capability)?.offers;
+    const offers = parts.catalogue.get(principal.tenant, capability)?.declared;
     if (!offers || offers.has(REGISTRY_KEY.offer(principal.tenant, capability, agent, version))) return false;
     return [...offers.values()].some(({ spec }) => spec.agent === agent);
   });
@@ -106,18 +118,20 @@ export async function collectVersions(
   names: string[],
 ): Promise<void> {
   function abandoned(capability: Capability): string[] {
-    const offers = [...capability.offers.values()];
+    const offers = [...capability.declared.values()];
     const live = (offer: Offer): boolean => catalogue.servers(capability, offer).length > 0;
+    const replaces = (next: Offer, old: Offer): boolean =>
+      live(next) && (capability.offers.has(next.key) || !capability.offers.has(old.key));
     return offers
       .filter((offer) => offer.author.by === "register" && !offer.disabled && !live(offer))
-      .filter((offer) => offers.some((other) => other.spec.agent === offer.spec.agent && live(other)))
+      .filter((offer) => offers.some((other) => other.spec.agent === offer.spec.agent && replaces(other, offer)))
       .map((offer) => offer.key);
   }
   function plan(name: string): ReturnType<typeof startPlan> {
     const capability = catalogue.get(tenant, name);
     const planned = startPlan(name, capability);
-    const keys = capability && capability.offers.size > 1 ? abandoned(capability) : [];
-    if (keys.length > 0) planRemoval(planned, tenant, (_, key) => keys.includes(key));
+    const keys = capability && capability.declared.size > 1 ? abandoned(capability) : [];
+    if (keys.length > 0) planRemoval(planned, (_, key) => keys.includes(key));
     return planned;
   }
   await writePlans(directory, tenant, names, plan, () => {});

@@ -1,15 +1,31 @@
 import { parentPort, workerData } from "node:worker_threads";
 import { Refusal } from "../base/errors.js";
 import { loadFiles } from "../declarations/load.js";
-import type { LoaderReply } from "./loader.js";
+import type { LoaderMessage } from "./loader.js";
 
-function load(): LoaderReply {
-  try {
-    return { json: JSON.stringify(loadFiles(workerData.files, workerData.options)) };
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    return { reason: error.reason, message: error.message, details: error.details };
-  }
+const PIECE_CHARACTERS = 512 * 1024;
+const PROGRESS_EVERY_MS = 200;
+
+const post = (message: LoaderMessage): void => parentPort?.postMessage(message);
+
+let postedAt = performance.now();
+function onProgress(read: number): void {
+  if (performance.now() - postedAt < PROGRESS_EVERY_MS) return;
+  postedAt = performance.now();
+  post({ read });
 }
 
-parentPort?.postMessage(load());
+try {
+  const { declarations, policy } = loadFiles(workerData.files, { ...workerData.options, onProgress });
+  let piece = "";
+  for (const [at, declaration] of declarations.entries()) {
+    piece += `${piece && ","}${JSON.stringify(declaration)}`;
+    if (piece.length < PIECE_CHARACTERS && at < declarations.length - 1) continue;
+    post({ declarationsJson: `[${piece}]` });
+    piece = "";
+  }
+  post({ done: true, policy });
+} catch (error) {
+  if (!(error instanceof Refusal)) throw error;
+  post({ reason: error.reason, message: error.message, details: error.details });
+}

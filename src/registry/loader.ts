@@ -1,29 +1,76 @@
-import { once } from "node:events";
+import { on } from "node:events";
+import { setImmediate } from "node:timers/promises";
+import { denial, type Principal } from "../access/principal.js";
 import { type Reason, Refusal, type RefusalDetails } from "../base/errors.js";
 import type { Limits } from "../base/limits.js";
 import { tooLarge } from "../base/payloads.js";
 import { startWorker } from "../base/worker.js";
 import { loadFiles } from "../declarations/load.js";
-import type { LoadedFiles, SourceFile } from "../declarations/types.js";
+import type { Declaration, LoadedFiles, Policy, SourceFile } from "../declarations/types.js";
+import { type Asker, FairTurns } from "./fair-turns.js";
 
-export type LoaderReply = { json: string } | { reason: Reason; message: string; details: RefusalDetails };
+/** What the worker posts. Declarations come in pieces, so that the main thread can take them in turns. */
+export type LoaderMessage =
+  | { read: number }
+  | { declarationsJson: string }
+  | { done: true; policy?: Policy }
+  | { reason: Reason; message: string; details: RefusalDetails };
 
+export interface LoadSourcesOptions {
+  /** Whose turn it takes. */
+  asker?: Asker;
+  signal?: AbortSignal;
+  /** In characters. */
+  onProgress?(done: number, total: number): void;
+}
+
+const MiB = 1024 * 1024;
 const INLINE_BYTES = 16 * 1024;
+const SMALL_BYTES = MiB;
+/** A worker's heap, in MiB: a base, and so much for each MiB of files. */
+const HEAP = { base: 96, perMiB: 16, most: 512 };
 
-let lastLoad: Promise<unknown> = Promise.resolve();
+// Small loads have workers of their own, so that no registration waits for a large apply.
+const turns = { small: new FairTurns(2), large: new FairTurns(2) };
 
-/** Loads declarations. Large files are read in a worker, one load at a time, so that calls go on meanwhile. */
-export async function loadSources(files: SourceFile[], limits: Limits, signal?: AbortSignal): Promise<LoadedFiles> {
+/** Refuses an agent that could declare nothing, before its files cost anything. */
+export function requireDeclarer(principal: Principal): void {
+  if (!principal.admin && principal.provide.length === 0) throw denial(principal, "declare anything", ["--provide", "NAME"]);
+}
+
+/** Loads declarations. All but small files are read in a worker with a bounded heap, so that calls go on meanwhile. */
+export async function loadSources(
+  files: SourceFile[],
+  limits: Limits,
+  { asker = { tenant: "", agent: "" }, signal, onProgress }: LoadSourcesOptions = {},
+): Promise<LoadedFiles> {
   const bytes = files.reduce((sum, file) => sum + Buffer.byteLength(file.text), 0);
   if (bytes > limits.apply_bytes) throw tooLarge("the files", bytes, limits, "apply_bytes");
   const options = { maxDeclarationBytes: limits.declaration_bytes };
   if (bytes <= INLINE_BYTES) return loadFiles(files, options);
-  const load = lastLoad.then(() => {
-    signal?.throwIfAborted();
-    return once(startWorker("registry/loader-worker.js", { workerData: { files, options } }), "message");
+  const characters = files.reduce((sum, file) => sum + file.text.length, 0);
+  const heapMb = Math.ceil(Math.min(HEAP.most, HEAP.base + (HEAP.perMiB * bytes) / MiB));
+
+  return turns[bytes <= SMALL_BYTES ? "small" : "large"].run(asker, signal, async () => {
+    const worker = startWorker("registry/loader-worker.js", {
+      workerData: { files, options },
+      resourceLimits: { maxOldGenerationSizeMb: heapMb },
+    });
+    const pieces: Declaration[][] = [];
+    try {
+      for await (const [message] of on(worker, "message", { signal, close: ["exit"] }) as AsyncIterable<[LoaderMessage]>) {
+        if ("reason" in message) throw new Refusal(message.reason, message.message, message.details);
+        if ("done" in message) return { declarations: pieces.flat(), policy: message.policy };
+        if ("read" in message) onProgress?.(message.read, characters);
+        else await setImmediate(pieces.push(JSON.parse(message.declarationsJson)));
+      }
+      throw new Error("The worker that reads declarations ended without an answer.");
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== "ERR_WORKER_OUT_OF_MEMORY") throw error;
+      const advice = "Apply them in parts, or write each declaration as a document or a JSON line of its own.";
+      throw new Refusal("too_large", `Reading these files takes more than ${heapMb} MiB of memory. ${advice}`);
+    } finally {
+      await worker.terminate();
+    }
   });
-  lastLoad = load.catch(() => {});
-  const [reply] = (await load) as [LoaderReply];
-  if ("json" in reply) return JSON.parse(reply.json);
-  throw new Refusal(reply.reason, reply.message, reply.details);
 }

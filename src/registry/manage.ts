@@ -4,7 +4,7 @@ import { nearNames } from "../declarations/names.js";
 import { type Capability, type Catalogue, type Instance, maySee } from "./catalogue.js";
 import { removeInstance } from "./instances.js";
 import { auditChanges, type RegistryParts } from "./parts.js";
-import { type CapabilityPlan, checkRemoval, planRemoval, startPlan } from "./plan.js";
+import { type CapabilityPlan, checkRemoval, planRemoval, putOffer, putRecord, startPlan } from "./plan.js";
 import { type Change, type OfferRecord, offerName, REGISTRY_KEY } from "./records.js";
 import { writePlans } from "./writer.js";
 
@@ -75,7 +75,7 @@ export async function deleteSelected(
     if (plan.offers.size > 0 && ![...plan.offers.values()].some((offer) => selects(selector, offer)))
       throw noOffer(selector);
     checkRemoval(plan, principal, (offer) => selects(selector, offer));
-    planRemoval(plan, tenant, (offer) => selects(selector, offer));
+    planRemoval(plan, (offer) => selects(selector, offer));
   });
   return { changes, recentCallers };
 }
@@ -102,17 +102,15 @@ export async function setEnabled(
   const { capability: name } = selector;
   return editCapability(parts, principal, name, (plan, { record }) => {
     if (!selector.agent && !selector.version) {
-      if (record.disabled === disabled && !(enabled && record.held)) return;
-      plan.record = { ...record, disabled, held: enabled ? undefined : record.held };
-      plan.dirty.add(REGISTRY_KEY.capability(principal.tenant, name));
+      if (record.disabled === disabled && !(enabled && record.held) && !record.unreviewed) return;
+      putRecord(plan, { ...record, disabled, unreviewed: undefined, held: enabled ? undefined : record.held });
       plan.changes.push({ kind: "capability", name, action });
       return;
     }
     const selected = [...plan.offers].filter(([, offer]) => selects(selector, offer));
     if (selected.length === 0) throw noOffer(selector);
     for (const [key, offer] of selected.filter(([, one]) => one.disabled !== disabled)) {
-      plan.offers.set(key, { ...offer, disabled, withdrawn: undefined });
-      plan.dirty.add(key);
+      putOffer(plan, key, { ...offer, disabled, withdrawn: undefined });
       plan.changes.push({ kind: "offer", name: offerName(name, offer.spec), action });
     }
   });

@@ -1,14 +1,14 @@
 import { hash } from "node:crypto";
 import { canonicalJson, type Json } from "../base/json.js";
-import type { Declaration } from "../declarations/types.js";
-
-export type Tool = Omit<Declaration, "origin">;
+import type { Effect } from "../declarations/types.js";
+import type { UpstreamValues } from "./records.js";
+import { isCostlier, pick, type Tool, valuesOf } from "./upstream.js";
 
 const FIELDS = {
-  title: ["capability", "title"],
-  description: ["capability", "description"],
-  input_schema: ["offer", "inputSchema"],
-  output_schema: ["offer", "outputSchema"],
+  title: "title",
+  description: "description",
+  input_schema: "inputSchema",
+  output_schema: "outputSchema",
 } as const;
 
 type Field = keyof typeof FIELDS;
@@ -18,47 +18,54 @@ const REMEMBERED = 8;
 
 /** What a server has said of one tool: for each field, hashes of its values, the newest first. */
 export interface Seen extends Record<Field, string[]> {
+  /** The newest first. Release 0.1.0 stored none. */
+  effects?: Effect[];
   readOnly: boolean;
   wasReadOnly: boolean;
   /** Present while the tool is not listed: the keys of the offers that were disabled for that. */
   gone?: string[];
 }
 
-function read(tool: Tool, field: Field): unknown {
-  const [part, key] = FIELDS[field];
-  return (tool[part] as unknown as Record<string, unknown>)[key];
-}
-
 function digest(tool: Tool, field: Field): string {
-  return hash("sha256", canonicalJson((read(tool, field) ?? null) as Json), "base64url").slice(0, 12);
+  return hash("sha256", canonicalJson(valuesOf(tool)[FIELDS[field]] as Json), "base64url").slice(0, 12);
 }
 
-export function see(tool: Tool, before: Seen | undefined): Seen {
-  const fields = FIELD_NAMES.map((field) => [
-    field,
-    [...new Set([digest(tool, field), ...(before?.[field] ?? [])])].slice(0, REMEMBERED),
-  ]);
+function effectsOf(seen: Seen | undefined): Effect[] {
+  return seen?.effects ?? (seen?.readOnly ? ["read"] : []);
+}
+
+/** A value of the server's that is still in use is never forgotten, however many changes have waited since. */
+export function see(tool: Tool, before: Seen | undefined, applied: Tool[]): Seen {
+  const fields = FIELD_NAMES.map((field) => {
+    const inUse = applied.map((one) => digest(one, field));
+    const all = [...new Set([digest(tool, field), ...(before?.[field] ?? [])])];
+    return [field, all.filter((value, age) => age < REMEMBERED || inUse.includes(value))];
+  });
+  const effects = [...new Set([tool.capability.effect, ...effectsOf(before)])];
   const readOnly = tool.offer.idempotent;
-  return { ...Object.fromEntries(fields), readOnly, wasReadOnly: readOnly || (before?.wasReadOnly ?? false) };
+  return { ...Object.fromEntries(fields), effects, readOnly, wasReadOnly: readOnly || (before?.wasReadOnly ?? false) };
 }
 
 export function changedFields(before: Seen, after: Seen): string[] {
   const fields: string[] = FIELD_NAMES.filter((field) => before[field][0] !== after[field][0]);
-  return before.readOnly === after.readOnly ? fields : [...fields, "readOnlyHint"];
+  if (before.readOnly !== after.readOnly) return [...fields, "readOnlyHint"];
+  return before.effects && before.effects[0] !== after.effects?.[0] ? [...fields, "effect"] : fields;
 }
 
-/** Takes each field from the server unless someone wrote it by hand. `undefined` when nothing changes. */
-export function merge(applied: Tool, listed: Tool, before: Seen, ownsTexts: boolean): Tool | undefined {
-  const merged = { capability: { ...applied.capability }, offer: { ...applied.offer } };
-  const following = FIELD_NAMES.filter((field) => {
-    const ours = digest(applied, field);
-    return (
-      (ownsTexts || FIELDS[field][0] === "offer") && before[field].includes(ours) && ours !== digest(listed, field)
-    );
-  });
-  for (const field of following) Object.assign(merged[FIELDS[field][0]], { [FIELDS[field][1]]: read(listed, field) });
+/** What the server says, without the fields that someone wrote by hand. */
+export function followedValues(applied: Tool, listed: Tool, before: Seen, ownsTexts: boolean): Partial<UpstreamValues> {
+  const fields = FIELD_NAMES.filter(
+    (field) => (ownsTexts || field.endsWith("_schema")) && before[field].includes(digest(applied, field)),
+  );
+  const said = pick(
+    valuesOf(listed),
+    fields.map((field) => FIELDS[field]),
+  );
+  const [ours, theirs, earlier] = [applied.capability.effect, listed.capability.effect, effectsOf(before)];
+  // An effect that was written by hand gives way only when the server newly says that the tool does more.
+  const doesMore = earlier[0] !== undefined && isCostlier(theirs, earlier[0]) && isCostlier(theirs, ours);
+  if (doesMore || (ownsTexts && (earlier.includes(ours) || applied.capability.effectInferred))) said.effect = theirs;
   // A server can take away the right to repeat its calls, but never give it.
-  const startsWriting = applied.offer.idempotent && before.wasReadOnly && !listed.offer.idempotent;
-  if (startsWriting) merged.offer.idempotent = false;
-  return following.length > 0 || startsWriting ? merged : undefined;
+  if (before.wasReadOnly && !listed.offer.idempotent) said.idempotent = false;
+  return said;
 }

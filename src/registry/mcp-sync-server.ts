@@ -4,13 +4,17 @@ import { DEFAULT_IMPORT_PREFIX } from "../access/rights.js";
 import { listRemoteTools, type RemoteServer } from "../adapters/mcp/list-remote-tools.js";
 import { importMcpTools } from "../declarations/importers/mcp.js";
 import { CAPABILITY_NAME } from "../declarations/names.js";
-import type { Declaration, McpEndpoint } from "../declarations/types.js";
+import type { McpEndpoint } from "../declarations/types.js";
 import { WRITE_LIMITS } from "../stores/directory.js";
-import type { Offer } from "./catalogue.js";
-import { declare } from "./declare.js";
-import { changedFields, merge, type Seen, see, type Tool } from "./mcp-sync-changes.js";
+import type { Catalogue, Offer } from "./catalogue.js";
+import { commitPlans } from "./commit.js";
+import { changedFields, followedValues, type Seen, see } from "./mcp-sync-changes.js";
 import { auditChanges, type RegistryParts } from "./parts.js";
-import { type CapabilityPlan, planDeclarations, startPlan } from "./plan.js";
+import { type CapabilityPlan, putOffer, startPlan } from "./plan.js";
+import { planDeclarations } from "./plan-declarations.js";
+import { planUpstreamValues } from "./plan-upstream.js";
+import { isAccepted } from "./standing.js";
+import { sortChanges, type Tool, valuesOf } from "./upstream.js";
 import { type CapabilityRecord, offerName } from "./records.js";
 import { mapInTurns, writePlans } from "./writer.js";
 
@@ -61,32 +65,41 @@ export async function syncServer(
     directory.get(key)?.revision === stored?.revision &&
     offers.every((offer, at) => {
       const capability = catalogue.get(tenant, offer.capability);
-      return capability?.offers.get(offer.key) === offer && capability.record === records[at];
+      return capability?.declared.get(offer.key) === offer && capability.record === records[at];
     });
   if (!isCurrent()) return;
 
   const before = new Map<string, Seen>(JSON.parse(stored?.value ?? "[]"));
-  const { after, news } = compare(upstream, before, listed);
+  const { after, news } = compare(catalogue, upstream, before, listed);
   const value = JSON.stringify([...after]);
   if (Buffer.byteLength(value) > WRITE_LIMITS.bytes) throw new Error("It has listed too many tools to be followed.");
   const principal = principalOf(tenant, first);
 
-  const updates = offers.flatMap((offer, at): Declaration[] => {
-    const [record, tool, seen] = [records[at], listed.get(toolOf(offer.spec)), before.get(toolOf(offer.spec))];
-    if (!record || !tool || !seen) return [];
-    const ownsTexts = record.owner === offer.spec.agent && record.version === offer.spec.version;
-    const merged = merge({ capability: record.spec, offer: offer.spec }, tool, seen, ownsTexts);
-    if (!merged) return [];
-    // An agent may not name another in a declaration, not even the one named after the capability.
-    if (merged.offer.agent === offer.capability) merged.offer.agent = undefined;
-    return [{ ...merged, origin: ORIGIN }];
-  });
-  if (updates.length > 0) {
+  const byName = Map.groupBy(offers, ({ capability }) => capability);
+  function plan(name: string): CapabilityPlan {
+    const planned = startPlan(name, catalogue.get(tenant, name));
+    for (const { key } of byName.get(name) ?? []) {
+      const [record, offer] = [planned.record, planned.offers.get(key)];
+      const toolName = offer?.spec.endpoint?.type === "mcp" ? toolOf(offer.spec) : "";
+      const [tool, seen] = [listed.get(toolName), before.get(toolName)];
+      if (!record || !offer || !tool || !seen || !isAccepted(record, offer)) continue;
+      const ownsTexts =
+        record.owner === offer.spec.agent &&
+        record.version === offer.spec.version &&
+        (offer.author.by === "admin" || record.author.agent === offer.author.agent);
+      const applied = { capability: record.spec, offer: offer.spec };
+      const said = followedValues(applied, tool, seen, ownsTexts);
+      const { taken, proposed } = sortChanges(valuesOf(applied), said, offer.spec.upstream?.trusted === true);
+      planUpstreamValues(planned, key, taken, proposed);
+    }
+    return planned;
+  }
+  const changing = (await mapInTurns([...byName.keys()], plan)).flatMap(({ name, dirty }) => (dirty.size > 0 ? name : []));
+  if (changing.length > 0) {
     const overtaken = new Error("The offers changed meanwhile.");
     const beforeWriting = (): Promise<void> => (isCurrent() ? Promise.resolve() : Promise.reject(overtaken));
-    const provider = { ...principal, provide: updates.map(({ capability }) => capability.name) };
     try {
-      await declare(parts, provider, updates, { by: first.author.by, signal, beforeWriting });
+      await commitPlans(parts, principal, changing, plan, { signal, beforeWriting });
     } catch (error) {
       if (error === overtaken) return;
       throw error;
@@ -107,7 +120,8 @@ export async function syncServer(
 }
 
 function compare(
-  { offers, endpoint }: Upstream,
+  catalogue: Catalogue,
+  { tenant, offers, endpoint }: Upstream,
   before: Map<string, Seen>,
   listed: Map<string, Tool>,
 ): { after: Map<string, Seen>; news: Audited[] } {
@@ -117,6 +131,10 @@ function compare(
   for (const offer of offers) byTool.set(toolOf(offer.spec), [...(byTool.get(toolOf(offer.spec)) ?? []), offer]);
   const { origin } = new URL(endpoint.url);
   const { prefix } = modelOf(offers);
+  function asApplied({ capability, spec }: Offer): Tool[] {
+    const record = catalogue.get(tenant, capability)?.record;
+    return record ? [{ capability: record.spec, offer: spec }] : [];
+  }
   for (const name of [...new Set([...before.keys(), ...listed.keys()])].sort()) {
     const [tool, seen, served = []] = [listed.get(name), before.get(name), byTool.get(name)];
     const tell = (action: string, ...details: string[]): void => {
@@ -124,7 +142,7 @@ function compare(
       news.push({ action: `upstream.${action}`, subject, basis: [`${name} at ${origin}`, ...details].join("; ") });
     };
     if (tool) {
-      const now = see(tool, seen);
+      const now = see(tool, seen, served.flatMap(asApplied));
       after.set(name, now);
       if (!seen || seen.gone) tell("add");
       const fields = seen ? changedFields(seen, now) : [];
@@ -155,8 +173,7 @@ async function switchOffers(
     for (const offer of switched) {
       const [current, disabled] = [plan.offers.get(offer.key), isGone(after, offer)];
       if (!current || Boolean(current.disabled) === disabled) continue;
-      plan.offers.set(offer.key, { ...current, disabled: disabled || undefined, withdrawn: disabled || undefined });
-      plan.dirty.add(offer.key);
+      putOffer(plan, offer.key, { ...current, disabled: disabled || undefined, withdrawn: disabled || undefined });
       plan.changes.push({
         kind: "offer",
         name: offerName(name, offer.spec),
@@ -186,13 +203,13 @@ async function addDisabled(
   );
   const names = [...byName.keys()].filter((name) => CAPABILITY_NAME.test(name) && mayProvide(principal, name));
   await write(parts, principal, names, (name) => {
-    const plan = startPlan(name, catalogue.get(tenant, name));
+    const plan = startPlan(name, catalogue.get(tenant, name), tenant);
     if (plan.record) return plan;
     const { capability, offer } = byName.get(name) as Tool;
     const { access, domain } = record.spec;
-    const declaration = { capability: { ...capability, name, access, domain }, offer: { ...offer, agent } };
-    planDeclarations(plan, principal, [{ ...declaration, origin: ORIGIN }], "admin");
-    return { ...plan, record: { ...(plan.record as unknown as CapabilityRecord), disabled: true } };
+    const declaration = { capability: { ...capability, name, access, domain }, offer: { ...offer, agent, upstream: model.spec.upstream } };
+    planDeclarations(plan, { principal, by: "admin", hasExactGrant: () => false }, [{ ...declaration, origin: ORIGIN }]);
+    return { ...plan, record: { ...(plan.record as unknown as CapabilityRecord), disabled: true, unreviewed: true } };
   });
 }
 

@@ -87,7 +87,7 @@ export function startMcpSync(
 function findUpstreams({ catalogue }: RegistryParts): Map<string, Upstream> {
   const upstreams = new Map<string, Upstream>();
   for (const tenant of catalogue.tenants()) {
-    for (const offer of catalogue.list(tenant).flatMap(({ offers }) => [...offers.values()])) {
+    for (const offer of catalogue.list(tenant).flatMap(({ declared }) => [...declared.values()])) {
       const { type, url, headers, credential } = (offer.spec.endpoint ?? {}) as Partial<McpEndpoint>;
       if (type !== "mcp" || url === undefined) continue;
       const id = hash("sha256", JSON.stringify([url, headers, credential, offer.author])).slice(0, 32);

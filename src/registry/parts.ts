@@ -27,7 +27,7 @@ export function auditChanges({ audit }: RegistryParts, principal: Principal, cha
   const rows = changes.map(({ kind, name, action, fields = [] }) => {
     const [subject = name, ...offer] = name.split(" ");
     return {
-      action: `${kind}.${action.replace(/d$/, "")}`,
+      action: `${kind}.${action.replace(/(?<=ept|ect)ed$|d$/, "")}`,
       subject,
       basis: [offer.join(" "), ...fields].filter(Boolean).join("; "),
     };

@@ -1,4 +1,5 @@
-import type { CapabilitySpec, Endpoint, OfferSpec } from "../declarations/types.js";
+import type { JsonObject } from "../base/json.js";
+import type { AccessRule, CapabilitySpec, Effect, Endpoint, OfferSpec } from "../declarations/types.js";
 
 /** Where the registry keeps its records in the Directory. No name holds a slash; a version may, so it comes last. */
 export const REGISTRY_KEY = {
@@ -24,12 +25,33 @@ export interface CapabilityRecord {
   /** The version of the owner's declaration that `spec` came from. */
   version: string;
   author: Authorship;
+  /** How often the capability has changed hands; absent for never. */
+  ownerChanges?: number;
   acceptedExamples?: string[];
+  /** Examples that an earlier owner accepted. They count for nothing until this one does. */
+  waitingExamples?: string[];
   /** What `routing.assistant` wrote, with a hash of the texts that it was shown. */
   assistantExamples?: { model: string; textsHash: string; examples: string[] };
   disabled?: boolean;
-  /** Left out of routing, because it would capture another owner's examples or that could not be checked. */
-  held?: "captures" | "unchecked";
+  /** It is disabled because it is a new tool of an MCP server, and not by an admin. */
+  unreviewed?: boolean;
+  /**
+   * Left out of routing. `captures`: it would capture another owner's examples. `unchecked`: that is still to be
+   * checked. `indexing`: an admin applied it, and its texts are still being embedded.
+   */
+  held?: "captures" | "unchecked" | "indexing";
+  /** The ids of pending changes that were rejected, the newest first. */
+  rejected?: string[];
+}
+
+/** What an upstream says of a tool. `null`: it has no such value. */
+export interface UpstreamValues {
+  title: string | null;
+  description: string;
+  inputSchema: JsonObject | null;
+  outputSchema: JsonObject | null;
+  effect: Effect;
+  idempotent: boolean;
 }
 
 export interface OfferRecord {
@@ -41,6 +63,16 @@ export interface OfferRecord {
   disabled?: boolean;
   /** It is disabled because its MCP server stopped listing it, and not by an admin. */
   withdrawn?: boolean;
+  /** The capability's `ownerChanges` when the offer was accepted, or "never". Absent counts as 0. */
+  acceptedAt?: number | "never";
+  /** The rule that it was declared with. Absent: the capability's present one. */
+  access?: AccessRule;
+  /** Its declaration wrote no rule and named no credential. */
+  accessUnstated?: boolean;
+  /** A weaker rule of the capability under which its author agreed to serve. */
+  acceptedAccess?: AccessRule;
+  /** What its upstream says, where that differs from what is in use and waits for acceptance. */
+  proposed?: Partial<UpstreamValues>;
 }
 
 export interface Served {
@@ -63,7 +95,7 @@ export interface InstanceRecord {
 export interface Change {
   kind: "capability" | "offer" | "instance" | "policy";
   name: string;
-  action: "created" | "updated" | "deleted" | "disabled" | "enabled";
+  action: "created" | "updated" | "deleted" | "disabled" | "enabled" | "accepted" | "rejected";
   fields?: string[];
 }
 
@@ -82,4 +114,15 @@ export function targetKey(offerKey: string, holder: string): string {
 /** Whether an offer takes an intent that comes with no params. Agents can read; tools cannot. */
 export function acceptsIntent({ acceptsIntent: declared, endpoint }: OfferSpec): boolean {
   return declared ?? (endpoint?.type === "agent" || endpoint?.type === "a2a");
+}
+
+/** Without the query, where people put keys. */
+export function describeEndpoint(endpoint: Endpoint): string {
+  if (endpoint.type === "peer") return `peer ${endpoint.peer}`;
+  return "url" in endpoint && endpoint.url ? `${endpoint.type} ${endpoint.url.split("?")[0]}` : endpoint.type;
+}
+
+/** A field's name as files spell it. */
+export function fileKey(field: string): string {
+  return field.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 }

@@ -1,6 +1,7 @@
 import type { JsonObject } from "../base/json.js";
 import type { CapabilitySpec } from "../declarations/types.js";
 import type { CapabilityRecord, OfferRecord } from "./records.js";
+import { isInUse } from "./standing.js";
 
 export interface RoutableCapability extends Omit<CapabilitySpec, "access"> {
   inputSchemas: JsonObject[];
@@ -24,13 +25,18 @@ export interface CapabilityIndex {
 /** Only the owner's schemas count as text, so that adding an offer cannot steer a capability's routing. */
 export function toRoutable(record: CapabilityRecord, offers: Iterable<OfferRecord>): RoutableCapability {
   const { access: _, ...texts } = record.spec;
-  const schemas = [...offers].flatMap(({ spec }) =>
-    spec.agent === record.owner && spec.inputSchema ? [spec.inputSchema] : [],
+  const schemas = [...offers].flatMap((offer) =>
+    offer.spec.agent === record.owner && isInUse(record, offer) ? (offer.spec.inputSchema ?? []) : [],
   );
   return {
     ...texts,
     exampleQueries: [...new Set([...texts.exampleQueries, ...(record.acceptedExamples ?? [])])],
-    writtenExamples: [...new Set([...(texts.writtenExamples ?? []), ...(record.assistantExamples?.examples ?? [])])],
+    writtenExamples: writtenExamplesOf(record),
     inputSchemas: [...new Map(schemas.map((schema) => [JSON.stringify(schema), schema])).values()],
   };
+}
+
+/** The model-written examples: the declaration's, and then the assistant's. */
+export function writtenExamplesOf({ spec, assistantExamples }: CapabilityRecord): string[] {
+  return [...new Set([...(spec.writtenExamples ?? []), ...(assistantExamples?.examples ?? [])])];
 }

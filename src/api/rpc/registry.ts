@@ -14,7 +14,8 @@ import { maySee } from "../../registry/catalogue.js";
 import { deregister, heartbeat, register } from "../../registry/instances.js";
 import { deleteSelected, setEnabled, visibleCapability } from "../../registry/manage.js";
 import { holderOf } from "../../registry/records.js";
-import { capabilityMessage, listCapabilities } from "../capabilities.js";
+import { decidePending } from "../../registry/review.js";
+import { capabilityMessage, listCapabilities, listPendingChanges } from "../capabilities.js";
 import type { Domain } from "../domain.js";
 import { type Exchange, implement, type RpcMethod } from "./service.js";
 
@@ -48,6 +49,8 @@ export function registryService(domain: Domain): RpcMethod[] {
       list: (request, { principal }) => listCapabilities(domain, principal, request),
       watch: (_, exchange) => watch(domain, exchange),
       export: async ({ capabilities }, { principal }) => ({ yaml: await exportYaml(domain, principal, capabilities) }),
+      listPending: (request, { principal }) => listPendingChanges(domain, principal, request),
+      decidePending: ({ ids, accept }, { principal }) => decidePending(domain, principal, ids, accept),
     },
     {
       apply: { files: true, newWork: true },

@@ -1,0 +1,98 @@
+import type { Principal } from "../access/principal.js";
+import { tooLarge } from "../base/payloads.js";
+import { checkIncoming, type Hold } from "./holds.js";
+import { auditChanges, type RegistryParts } from "./parts.js";
+import type { CapabilityPlan } from "./plan.js";
+import { type Change, REGISTRY_KEY } from "./records.js";
+import { mapInTurns, storedValue, writePlans } from "./writer.js";
+
+export interface CommitOptions {
+  dryRun?: boolean;
+  signal?: AbortSignal;
+  onProgress?(stage: "reading" | "checking" | "embedding" | "writing", done: number, total: number): void;
+  /** Sees the plans before anything costly is done, and may refuse them. */
+  onPlanned?(plans: CapabilityPlan[]): Promise<void>;
+  /** Runs once everything has been checked, before the first capability is written. */
+  beforeWriting?(): Promise<void>;
+}
+
+export interface Committed {
+  changes: Change[];
+  warnings: string[];
+}
+
+const MAX_WARNINGS = 50;
+
+/**
+ * Checks the plans of these capabilities against the quota and other owners' examples, writes them, and returns once
+ * those that are not held can be routed to. `plan` runs again for each write.
+ */
+export async function commitPlans(
+  parts: RegistryParts,
+  principal: Principal,
+  names: string[],
+  plan: (name: string) => CapabilityPlan,
+  { dryRun, signal, onProgress, onPlanned, beforeWriting }: CommitOptions,
+): Promise<Committed> {
+  const { directory, index } = parts;
+  const { tenant } = principal;
+  let checked = 0;
+  const plans = await mapInTurns(names, (name) => {
+    onProgress?.("checking", checked++, names.length);
+    return plan(name);
+  });
+  await onPlanned?.(plans);
+  await checkQuota(parts, tenant, plans);
+  const { holds, notices, lookAlikes } = await checkIncoming(parts, principal, plans, {
+    signal,
+    onProgress: (done, total) => onProgress?.("embedding", done, total),
+  });
+  const all = [...notices, ...plans.flatMap((planned) => planned.warnings), ...lookAlikes];
+  const more = all.length - MAX_WARNINGS;
+  const warnings = all.slice(0, MAX_WARNINGS);
+  if (more > 0) warnings.push(`There are ${more} more warnings; \`reach report\` lists overlaps.`);
+  if (dryRun) return { changes: plans.flatMap((planned) => planned.changes), warnings };
+
+  signal?.throwIfAborted();
+  await beforeWriting?.();
+  const changes: Change[] = [];
+  let done = 0;
+  await writePlans(
+    directory,
+    tenant,
+    names,
+    (name) => withHold(plan(name), holds),
+    async (written) => {
+      const made = written.flatMap((planned) => planned.changes);
+      changes.push(...made);
+      await auditChanges(parts, principal, made);
+      done += written.length;
+      onProgress?.("writing", done, names.length);
+    },
+  );
+  await index.settled(tenant);
+  return { changes, warnings };
+}
+
+function withHold(plan: CapabilityPlan, holds: Map<string, Hold>): CapabilityPlan {
+  const { tenant, name, record } = plan;
+  if (!record || !holds.has(name) || record.held === holds.get(name)) return plan;
+  const dirty = new Set([REGISTRY_KEY.capability(tenant, name), ...plan.dirty]);
+  return { ...plan, record: { ...record, held: holds.get(name) }, dirty };
+}
+
+async function checkQuota(
+  { catalogue, directory, limits }: RegistryParts,
+  tenant: string,
+  plans: CapabilityPlan[],
+): Promise<void> {
+  const size = (value: string | undefined): number => Buffer.byteLength(value ?? "");
+  const growth = await mapInTurns(plans, (plan) =>
+    [...plan.dirty].reduce((sum, key) => sum + size(storedValue(plan, key)) - size(directory.get(key)?.value), 0),
+  );
+  const added = growth.reduce((sum, bytes) => sum + bytes, 0);
+  const total = catalogue.bytes(tenant) + added;
+  if (added > 0 && total > limits.tenant_declaration_bytes) {
+    throw tooLarge("the tenant's declarations", total, limits, "tenant_declaration_bytes");
+  }
+}

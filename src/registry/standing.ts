@@ -1,0 +1,42 @@
+import type { AccessRule, Endpoint } from "../declarations/types.js";
+import type { CapabilityRecord, OfferRecord } from "./records.js";
+
+// Whether an offer counts is worked out from the two records as they are, so one write of the capability takes effect
+// for all its offers at once, and an offer that was written at the same moment cannot slip past it.
+
+export function isInUse(record: CapabilityRecord, offer: OfferRecord): boolean {
+  return isAccepted(record, offer) && isGuarded(record, offer);
+}
+
+/** Whether an admin applied the offer, or it was accepted under the capability's present owner. */
+export function isAccepted(record: CapabilityRecord, offer: OfferRecord): boolean {
+  return offer.author.by === "admin" || (offer.acceptedAt ?? 0) === (record.ownerChanges ?? 0);
+}
+
+/** Whether the capability's rule admits only callers that the offer's own rule would. */
+export function isGuarded({ spec, author }: CapabilityRecord, offer: OfferRecord): boolean {
+  if (!offer.access) return true;
+  if (offer.accessUnstated && (author.by === "admin" || author.agent === offer.author.agent)) return true;
+  return [offer.access, offer.acceptedAccess].some((floor) => floor && isAsStrict(spec.access, floor, spec.name));
+}
+
+/** Whether everyone whom `rule` admits to the named capability, `floor` admits too. */
+export function isAsStrict(rule: AccessRule, floor: AccessRule, name: string): boolean {
+  const scopeOf = (one: AccessRule): string | undefined => (isDefaultRule(one) ? name : one.scope);
+  const roles =
+    floor.roles.length === 0 || (rule.roles.length > 0 && rule.roles.every((role) => floor.roles.includes(role)));
+  return roles && (scopeOf(floor) === undefined || scopeOf(floor) === scopeOf(rule));
+}
+
+function isDefaultRule({ required, roles, scope }: AccessRule): boolean {
+  return required && roles.length === 0 && scope === undefined;
+}
+
+/** What an offer remembers of the rule that it is declared with. */
+export function declaredRule(
+  access: AccessRule,
+  endpoints: (Endpoint | undefined)[],
+): Pick<OfferRecord, "access" | "accessUnstated"> {
+  const hasCredential = endpoints.some((endpoint) => endpoint && "credential" in endpoint && endpoint.credential);
+  return { access, accessUnstated: (isDefaultRule(access) && !hasCredential) || undefined };
+}
