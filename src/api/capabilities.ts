@@ -1,6 +1,14 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
-import type { CapabilitySchema, ListPendingRequest, ListPendingResponseSchema, PendingChangeSchema, ListRequest, ListResponseSchema, OfferSchema } from "../../gen/reach/v1/registry_pb.js";
+import type {
+  CapabilitySchema,
+  ListPendingRequest,
+  ListPendingResponseSchema,
+  ListRequest,
+  ListResponseSchema,
+  OfferSchema,
+  PendingChangeSchema,
+} from "../../gen/reach/v1/registry_pb.js";
 import type { Principal } from "../access/principal.js";
 import { type Capability, managesCapability, managesOffer, maySee, type Offer } from "../registry/catalogue.js";
 import { awaitsIndex } from "../registry/holds.js";

@@ -7,7 +7,7 @@ import type { Policy, SourceFile } from "../declarations/types.js";
 import { WRITE_LIMITS } from "../stores/directory.js";
 import { managesOffer } from "./catalogue.js";
 import { type Declared, type DeclareOptions, declare } from "./declare.js";
-import { loadSources, requireDeclarer } from "./loader.js";
+import { loadFor } from "./loader.js";
 import { auditChanges, type RegistryParts } from "./parts.js";
 import { checkRemoval, differing } from "./plan.js";
 import { policyWarnings } from "./policy-warnings.js";
@@ -24,10 +24,8 @@ export async function applyFiles(
   files: SourceFile[],
   { prune, ...options }: ApplyOptions,
 ): Promise<Declared> {
-  requireDeclarer(principal);
   const { signal, onProgress } = options;
-  const { declarations, policy } = await loadSources(files, parts.limits, {
-    asker: principal,
+  const { declarations, policy } = await loadFor(principal, files, parts.limits, {
     signal,
     onProgress: (done, total) => onProgress?.("reading", done, total),
   });
@@ -51,7 +49,12 @@ export async function applyFiles(
   });
   const unchanged = declared.unchanged + (policy && policyChanges.length === 0 ? 1 : 0);
   const doubts = policy ? policyWarnings(policy, parts.catalogue.list(principal.tenant), declarations) : [];
-  return { ...declared, unchanged, warnings: [...doubts, ...declared.warnings], changes: [...policyChanges, ...declared.changes] };
+  return {
+    ...declared,
+    unchanged,
+    warnings: [...doubts, ...declared.warnings],
+    changes: [...policyChanges, ...declared.changes],
+  };
 }
 
 function planPolicy({ rights }: RegistryParts, principal: Principal, policy: Policy): Change[] {

@@ -14,7 +14,11 @@ export class FairTurns {
 
   constructor(private readonly slots: number) {}
 
-  async run<Result>({ tenant, agent }: Asker, signal: AbortSignal | undefined, job: () => Promise<Result>): Promise<Result> {
+  async run<Result>(
+    { tenant, agent }: Asker,
+    signal: AbortSignal | undefined,
+    job: () => Promise<Result>,
+  ): Promise<Result> {
     await new Promise<void>((start) => {
       const agents = this.#waiting.get(tenant) ?? new Map<string, (() => void)[]>();
       this.#waiting.set(tenant, agents.set(agent, [...(agents.get(agent) ?? []), start]));

@@ -36,13 +36,18 @@ export async function checkIncoming(
 ): Promise<Incoming> {
   const { tenant, admin } = principal;
   let incoming = (await mapInTurns(plans, (plan) => changedTexts(catalogue, plan))).flat();
-  const result: Incoming = { holds: new Map(incoming.map(({ name }) => [name, undefined])), notices: [], lookAlikes: [] };
+  const result: Incoming = {
+    holds: new Map(incoming.map(({ name }) => [name, undefined])),
+    notices: [],
+    lookAlikes: [],
+  };
   const { holds, notices, lookAlikes } = result;
   if (incoming.length === 0) return result;
   try {
     if (!(await embedInTime(index, tenant, incoming, progress))) {
       // Taking an agent's routed capability out would hand its intents to the runner-up, so its new texts are awaited.
-      const awaited = ({ name }: RoutableCapability): boolean => !admin && isRouted(catalogue.get(tenant, name)?.record);
+      const awaited = ({ name }: RoutableCapability): boolean =>
+        !admin && isRouted(catalogue.get(tenant, name)?.record);
       const later = incoming.filter((one) => !awaited(one));
       for (const { name } of later) holds.set(name, admin ? "indexing" : "unchecked");
       const meanwhile = admin ? " Until then, the tenant's intents are refused with index_unavailable." : "";
@@ -60,7 +65,8 @@ export async function checkIncoming(
     const owners = new Map(plans.map(({ name, record }) => [name, record?.owner]));
     const overlaps = incoming.length > 0 ? await index.overlaps(tenant, incoming) : [];
     for (const { capability, other, capturedExamples } of overlaps) {
-      const theirs = !admin && isAnothers(catalogue.get(tenant, other)?.record, owners.get(capability), principal.agent);
+      const theirs =
+        !admin && isAnothers(catalogue.get(tenant, other)?.record, owners.get(capability), principal.agent);
       if (theirs && capturedExamples.length > 0) {
         if (holds.get(capability) === "captures") continue;
         holds.set(capability, "captures");
@@ -93,7 +99,10 @@ function isIndexUnavailable(error: unknown): boolean {
   return error instanceof Refusal && error.reason === "index_unavailable";
 }
 
-function changedTexts(catalogue: Catalogue, { tenant, name, record, offers, dirty }: CapabilityPlan): RoutableCapability[] {
+function changedTexts(
+  catalogue: Catalogue,
+  { tenant, name, record, offers, dirty }: CapabilityPlan,
+): RoutableCapability[] {
   if (!record || dirty.size === 0) return [];
   const current = catalogue.get(tenant, name);
   const routable = toRoutable(record, offers.values());

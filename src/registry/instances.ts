@@ -3,7 +3,7 @@ import type { Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import type { Capability, Instance, Offer } from "./catalogue.js";
 import { type Declared, declare } from "./declare.js";
-import { loadSources, requireDeclarer } from "./loader.js";
+import { loadFor } from "./loader.js";
 import type { RegistryParts } from "./parts.js";
 import { planRemoval, startPlan } from "./plan.js";
 import { agentOf } from "./plan-declarations.js";
@@ -26,11 +26,10 @@ export async function register(
   principal: Principal,
   request: { instanceId?: string; declaration: string; unhealthy: string[] },
 ): Promise<Registration> {
-  requireDeclarer(principal);
-  const { declarations, policy } = await loadSources(
+  const { declarations, policy } = await loadFor(
+    principal,
     [{ name: "declaration", text: request.declaration }],
     parts.limits,
-    { asker: principal },
   );
   if (policy) throw new Refusal("invalid_declaration", "A registration cannot hold a policy; `reach apply` loads one.");
   const instanceId = request.instanceId || randomUUID();

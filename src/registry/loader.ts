@@ -26,6 +26,7 @@ export interface LoadSourcesOptions {
 
 const MiB = 1024 * 1024;
 const INLINE_BYTES = 16 * 1024;
+const UNGRANTED_CHARACTERS = 1024;
 const SMALL_BYTES = MiB;
 /** A worker's heap, in MiB: a base, and so much for each MiB of files. */
 const HEAP = { base: 96, perMiB: 16, most: 512 };
@@ -33,9 +34,21 @@ const HEAP = { base: 96, perMiB: 16, most: 512 };
 // Small loads have workers of their own, so that no registration waits for a large apply.
 const turns = { small: new FairTurns(2), large: new FairTurns(2) };
 
-/** Refuses an agent that could declare nothing, before its files cost anything. */
-export function requireDeclarer(principal: Principal): void {
-  if (!principal.admin && principal.provide.length === 0) throw denial(principal, "declare anything", ["--provide", "NAME"]);
+/** Loads an agent's files. One that may provide nothing is refused before they cost anything. */
+export async function loadFor(
+  principal: Principal,
+  files: SourceFile[],
+  limits: Limits,
+  options: Omit<LoadSourcesOptions, "asker"> = {},
+): Promise<LoadedFiles> {
+  if (principal.admin || principal.provide.length > 0)
+    return loadSources(files, limits, { ...options, asker: principal });
+  // A few lines are still read, so that the refusal can name the grant that is missing, and since a Link that only
+  // calls registers an empty list.
+  const isShort = files.length === 1 && (files[0] as SourceFile).text.length <= UNGRANTED_CHARACTERS;
+  const loaded = isShort && (await loadSources(files, limits).catch(() => undefined));
+  if (!loaded) throw denial(principal, "declare anything", ["--provide", "NAME"]);
+  return loaded;
 }
 
 /** Loads declarations. All but small files are read in a worker with a bounded heap, so that calls go on meanwhile. */
@@ -58,7 +71,9 @@ export async function loadSources(
     });
     const pieces: Declaration[][] = [];
     try {
-      for await (const [message] of on(worker, "message", { signal, close: ["exit"] }) as AsyncIterable<[LoaderMessage]>) {
+      for await (const [message] of on(worker, "message", { signal, close: ["exit"] }) as AsyncIterable<
+        [LoaderMessage]
+      >) {
         if ("reason" in message) throw new Refusal(message.reason, message.message, message.details);
         if ("done" in message) return { declarations: pieces.flat(), policy: message.policy };
         if ("read" in message) onProgress?.(message.read, characters);

@@ -13,9 +13,9 @@ import { auditChanges, type RegistryParts } from "./parts.js";
 import { type CapabilityPlan, putOffer, startPlan } from "./plan.js";
 import { planDeclarations } from "./plan-declarations.js";
 import { planUpstreamValues } from "./plan-upstream.js";
+import { type CapabilityRecord, offerName } from "./records.js";
 import { isAccepted } from "./standing.js";
 import { sortChanges, type Tool, valuesOf } from "./upstream.js";
-import { type CapabilityRecord, offerName } from "./records.js";
 import { mapInTurns, writePlans } from "./writer.js";
 
 /** One MCP server, and the applied offers that lead to it. */
@@ -75,7 +75,8 @@ export async function syncServer(
   if (Buffer.byteLength(value) > WRITE_LIMITS.bytes) throw new Error("It has listed too many tools to be followed.");
   const principal = principalOf(tenant, first);
 
-  const byName = Map.groupBy(offers, ({ capability }) => capability);
+  const byName = new Map<string, Offer[]>();
+  for (const offer of offers) byName.set(offer.capability, [...(byName.get(offer.capability) ?? []), offer]);
   function plan(name: string): CapabilityPlan {
     const planned = startPlan(name, catalogue.get(tenant, name));
     for (const { key } of byName.get(name) ?? []) {
@@ -94,7 +95,9 @@ export async function syncServer(
     }
     return planned;
   }
-  const changing = (await mapInTurns([...byName.keys()], plan)).flatMap(({ name, dirty }) => (dirty.size > 0 ? name : []));
+  const changing = (await mapInTurns([...byName.keys()], plan)).flatMap(({ name, dirty }) =>
+    dirty.size > 0 ? name : [],
+  );
   if (changing.length > 0) {
     const overtaken = new Error("The offers changed meanwhile.");
     const beforeWriting = (): Promise<void> => (isCurrent() ? Promise.resolve() : Promise.reject(overtaken));
@@ -207,8 +210,13 @@ async function addDisabled(
     if (plan.record) return plan;
     const { capability, offer } = byName.get(name) as Tool;
     const { access, domain } = record.spec;
-    const declaration = { capability: { ...capability, name, access, domain }, offer: { ...offer, agent, upstream: model.spec.upstream } };
-    planDeclarations(plan, { principal, by: "admin", hasExactGrant: () => false }, [{ ...declaration, origin: ORIGIN }]);
+    const declaration = {
+      capability: { ...capability, name, access, domain },
+      offer: { ...offer, agent, upstream: model.spec.upstream },
+    };
+    planDeclarations(plan, { principal, by: "admin", hasExactGrant: () => false }, [
+      { ...declaration, origin: ORIGIN },
+    ]);
     return { ...plan, record: { ...(plan.record as unknown as CapabilityRecord), disabled: true, unreviewed: true } };
   });
 }

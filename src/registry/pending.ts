@@ -39,7 +39,8 @@ export function pendingOf(record: CapabilityRecord, offers: ReadonlyMap<string, 
     const id = `ch_${hash("sha256", canonicalJson(JSON.parse(JSON.stringify(subject)) as Json)).slice(0, 24)}`;
     found.push({ id, kind, capability: name, offer, summary, fields, rejected: !!record.rejected?.includes(id) });
   }
-  const owned = (): OfferRecord["spec"][] => [...offers.values()].flatMap((one) => (one.spec.agent === owner ? one.spec : []));
+  const owned = (): OfferRecord["spec"][] =>
+    [...offers.values()].flatMap((one) => (one.spec.agent === owner ? one.spec : []));
 
   if (record.unreviewed) {
     const [offer] = owned();
@@ -74,7 +75,11 @@ export function pendingOf(record: CapabilityRecord, offers: ReadonlyMap<string, 
     const changes = (fields: UpstreamField[]): PendingField[] =>
       fields
         .filter((field) => field in proposed && !isDeepStrictEqual(proposed[field], inUse[field]))
-        .map((field) => ({ name: fileKey(field), before: inUse[field] ?? undefined, after: proposed[field] ?? undefined }));
+        .map((field) => ({
+          name: fileKey(field),
+          before: inUse[field] ?? undefined,
+          after: proposed[field] ?? undefined,
+        }));
     const [wording, safety] = [changes(WORDING_FIELDS), changes(SAFETY_FIELDS)];
     if (wording.length > 0)
       add("upstream", `The MCP server of ${name} has changed it; the reviewed values stay in use.`, wording, offer);

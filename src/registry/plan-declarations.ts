@@ -135,7 +135,9 @@ function planTexts(plan: CapabilityPlan, declarer: Declarer, { capability, offer
   putSpec(plan, capability, changesHands ? ["owner"] : []);
   if (!changesHands) return;
   planHandover(plan, declarer, current, offer.agent);
-  plan.warnings.push(`${name} was ${current.owner === name ? current.author.agent : current.owner}'s, and this apply takes it over.`);
+  plan.warnings.push(
+    `${name} was ${current.owner === name ? current.author.agent : current.owner}'s, and this apply takes it over.`,
+  );
 }
 
 /** What the earlier owner accepted waits again, apart from the offers that the new one would not have to accept. */
@@ -174,7 +176,9 @@ function planOffer(
   const name = offerName(plan.name, spec);
   const fields = differing(current?.spec, spec);
   if (current?.author.by === "admin" && by !== "admin") {
-    if (fields.length > 0)
+    if (by === "register" && !managesOffer(principal, plan.name, current))
+      plan.warnings.push(`This instance gets no calls of ${plan.name} unless its token has: --provide ${plan.name}`);
+    else if (fields.length > 0)
       plan.warnings.push(
         `The offer ${name} stays as ${current.author.agent} applied it; declare another version to change it.`,
       );

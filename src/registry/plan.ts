@@ -19,7 +19,11 @@ export interface CapabilityPlan {
   warnings: string[];
 }
 
-export function startPlan(name: string, current: Capability | undefined, tenant = current?.tenant ?? ""): CapabilityPlan {
+export function startPlan(
+  name: string,
+  current: Capability | undefined,
+  tenant = current?.tenant ?? "",
+): CapabilityPlan {
   const offers = new Map(
     [...(current?.declared ?? [])].map(([key, { key: _, capability: __, ...record }]) => [key, record]),
   );

@@ -2,7 +2,7 @@ import { type Principal, requireAdmin } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import type { AccessRule } from "../declarations/types.js";
 import type { Capability } from "./catalogue.js";
-import { commitPlans, type Committed } from "./commit.js";
+import { type Committed, commitPlans } from "./commit.js";
 import { visibleCapability } from "./manage.js";
 import type { RegistryParts } from "./parts.js";
 import { mayDecide, mayView, type Pending, pendingOf } from "./pending.js";

@@ -26,7 +26,9 @@ export interface CapabilityIndex {
 export function toRoutable(record: CapabilityRecord, offers: Iterable<OfferRecord>): RoutableCapability {
   const { access: _, ...texts } = record.spec;
   const schemas = [...offers].flatMap((offer) =>
-    offer.spec.agent === record.owner && isInUse(record, offer) ? (offer.spec.inputSchema ?? []) : [],
+    offer.spec.agent === record.owner && offer.spec.inputSchema && isInUse(record, offer)
+      ? [offer.spec.inputSchema]
+      : [],
   );
   return {
     ...texts,

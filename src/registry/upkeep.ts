@@ -20,7 +20,8 @@ export function startUpkeep(parts: RegistryParts, log: Logger): Pick<Loop, "stop
       // A disabled capability still competes, unseen, or its requests would go to the runner-up.
       const routed = capability && isRouted(capability.record);
       index.update(tenant, name, routed ? toRoutable(capability.record, capability.offers.values()) : undefined);
-      if (awaitsIndex(capability?.record)) toRelease.set(tenant, (toRelease.get(tenant) ?? new Set<string>()).add(name));
+      if (awaitsIndex(capability?.record))
+        toRelease.set(tenant, (toRelease.get(tenant) ?? new Set<string>()).add(name));
       else toRelease.get(tenant)?.delete(name);
     }
     if (capability && capability.declared.size > 1)

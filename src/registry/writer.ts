@@ -7,14 +7,19 @@ import { REGISTRY_KEY } from "./records.js";
 
 const MAX_CONFLICTS = 12;
 const PLANS_A_TURN = 100;
+const TURN_MS = 10;
 
 type Batch = Required<DirectoryWrite> & { bytes: number; plans: CapabilityPlan[] };
 
 /** Maps a long list without holding the event loop for more than a moment. */
 export async function mapInTurns<Item, Result>(items: Item[], map: (item: Item) => Result): Promise<Result[]> {
   const results: Result[] = [];
+  let restedAt = performance.now();
   for (const item of items) {
-    if (results.push(map(item)) % PLANS_A_TURN === 0) await setImmediate();
+    results.push(map(item));
+    if (performance.now() - restedAt < TURN_MS) continue;
+    await setImmediate();
+    restedAt = performance.now();
   }
   return results;
 }

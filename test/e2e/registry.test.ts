@@ -91,11 +91,15 @@ describe.concurrent("apply", () => {
 });
 
 describe.concurrent("ownership", () => {
-  test("the first agent owns the texts and access rule; another adds only an offer", async () => {
+  test("the first agent owns the texts and access rule; another adds only an offer, once that is accepted", async () => {
     const [first, second] = [await provider("first"), await provider("second")];
     await register(first, "1", { name: "shared", description: "Mine", auth: { roles: ["finance"] } });
     const { warnings } = await register(second, "1", { name: "shared", description: "Stolen", auth_required: false });
     expect(warnings.join()).toContain("belongs to first");
+    await registry(first).decidePending({
+      ids: (await registry(first).listPending({})).changes.map(({ id }) => id),
+      accept: true,
+    });
     expect(await get("shared")).toMatchObject({
       description: "Mine",
       owner: "first",
@@ -108,7 +112,7 @@ describe.concurrent("ownership", () => {
   });
 
   test("a registration undoes nothing that an admin applied or disabled", async () => {
-    const agent = await provider("governed");
+    const agent = await provider("governed", { provide: ["governed"] });
     const tool = { name: "governed", agent_id: "governed", endpoint: net.tool.endpoint("governed") };
     await net.reach.operator.apply({ ...tool, description: "As the admin has it", timeout_ms: 7000 });
     await registry().setEnabled({ selector: { capability: "governed" }, enabled: false });

@@ -44,6 +44,35 @@ describe.concurrent("MCP servers through Link", () => {
     expect(await link.shutDown()).toBe(0);
   });
 
+  test("a server's changes and new tools wait for acceptance, also across a restart of Link", async ({ expect }) => {
+    const agent = await reach.agent("wary", { provide: ["wary.*"] });
+    const file = { mcpServers: { wary: upstream("lasting") } };
+    const link = await startLink({ url: reach.url, token: agent.token, file, ready: REGISTERED });
+    const { registry } = agent.client.rpc;
+    const waiting = async () =>
+      (await registry.listPending({})).changes.map((one) => `${one.capability} ${one.kind}`).sort();
+    const echo = async () => (await registry.get({ name: "wary.echo" })).capability;
+    await expect.poll(() => outcome("wary.change")).toBe("success");
+    const all = ["wary.added tool", "wary.echo effect", "wary.echo upstream"];
+    await expect.poll(waiting).toEqual(all);
+    await expect.poll(link.output).toContain("reach pending wary.echo");
+
+    await link.shutDown();
+    await link.restart();
+    await expect.poll(() => outcome("wary.echo")).toBe("success");
+    expect([await waiting(), await outcome("wary.added")]).toEqual([all, "no_provider"]);
+    const reviewed = await echo();
+    expect(reviewed).toMatchObject({ description: "echo", effect: "write", offers: [{ idempotent: false }] });
+    expect(reviewed.offers[0].inputSchemaJson).not.toContain("token");
+
+    expect((await agent.cli("accept", "wary.echo", "wary.added")).stderr).toContain("(effect) is not yours to decide");
+    expect(await echo()).toMatchObject({ description: "Now says something else", effect: "write" });
+    expect([await waiting(), await outcome("wary.added")]).toEqual([["wary.echo effect"], "success"]);
+    expect((await agent.cli("accept", "wary.echo")).stderr).toContain("--role admin");
+    await reach.operator.cli("accept", "wary.echo");
+    expect(await echo()).toMatchObject({ effect: "read", offers: [{ idempotent: true }] });
+  });
+
   test("keeps tools in step, confines each fault to its server, and leaves no process behind", async ({ expect }) => {
     const { token } = await reach.agent("mixed", { provide: ["good.*", "hang.*", "loop.*", "absent.*", "own.*"] });
     const mcpServers = {
@@ -52,7 +81,7 @@ describe.concurrent("MCP servers through Link", () => {
       loop: upstream("loop"),
       absent: { command: "./no-such-program" },
       malformed: { args: "x" },
-      good: { ...upstream("good"), env: { GREETING: `\${UNSET:-hello}` }, disabledTools: ["hidden"] },
+      good: { ...upstream("good"), env: { GREETING: `\${UNSET:-hello}` }, disabledTools: ["hidden"], trusted: true },
     };
     const capabilities = [{ name: "own.tool", description: "Is fine", endpoint: { type: "command", argv: ["true"] } }];
     const link = await startLink({ url: reach.url, token, file: { capabilities, mcpServers }, ready: REGISTERED });

@@ -9,10 +9,11 @@ import {
 import { messageJson } from "../../base/message-json.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { notEmpty } from "../flags.js";
-import { neutralise, note, print, printJson } from "../output.js";
+import { neutralise, note, plural, print, printJson } from "../output.js";
 import { listCapabilities, remarkOnExport } from "../remarks.js";
 import { printFacts, printTable, timeText } from "../table.js";
 import { printChanges } from "./apply.js";
+import { addReviewCommands } from "./review.js";
 
 interface SelectorFlags extends ClientFlags {
   agent?: string;
@@ -31,7 +32,8 @@ export function addCapabilityCommands(program: Command): void {
 
   addSelecting(program, "delete", "delete a capability, an agent's offers of it, or an instance").action(remove);
   addSelecting(program, "disable", "take a capability, an offer or an instance out of use").action(setEnabled(false));
-  addSelecting(program, "enable", "put it back in use, or accept a capability that is held").action(setEnabled(true));
+  addSelecting(program, "enable", "put it back in use").action(setEnabled(true));
+  addReviewCommands(program);
 
   addClientCommand(
     program,
@@ -56,26 +58,32 @@ async function list(flags: ClientFlags & { domain?: string }): Promise<void> {
   const capabilities = await listCapabilities(connect(flags).connection, flags.domain);
   if (flags.json) return printJson({ capabilities: capabilities.map((each) => messageJson(CapabilitySchema, each)) });
   printTable(
-    ["NAME", "STATE", "DOMAIN", "DESCRIPTION"],
-    capabilities.map((each) => [each.name, stateOf(each), each.domain, each.description]),
+    ["NAME", "STATE", "EFFECT", "DOMAIN", "DESCRIPTION"],
+    capabilities.map((each) => [each.name, stateOf(each), each.effect, each.domain, each.description]),
     "No capabilities. Add some with: reach apply FILE",
   );
+  const waiting = capabilities.reduce((sum, each) => sum + each.pendingChanges, 0);
+  if (waiting > 0) note(`Waiting for a decision: ${plural(waiting, "change")}. See: reach pending`);
 }
 
 async function show(name: string, flags: ClientFlags): Promise<void> {
   const answer = await connect(flags).connection.send((rpc, call) => rpc.registry.get({ name }, call));
   const capability = answer.capability as Capability;
   if (flags.json) return printJson(messageJson(CapabilitySchema, capability));
-  const { access } = capability;
+  const { access, pendingChanges: waiting } = capability;
   printFacts({
     name: capability.name,
     title: capability.title,
     description: capability.description,
     state: stateOf(capability),
+    effect: `${capability.effect}${capability.effectInferred ? " (inferred)" : ""}`,
+    auto_route: capability.autoRoute ? (capability.autoRouteOptIn ? "true" : "") : "false",
+    pending: waiting > 0 ? `${plural(waiting, "change")}; see: reach pending ${capability.name}` : "",
     owner: capability.owner,
     domain: capability.domain,
     tags: capability.tags.join(", "),
     examples: [...capability.exampleQueries, ...capability.acceptedExamples].join(" | "),
+    "model-written examples": capability.writtenExamples.join(" | "),
     "not for": capability.notFor.join(" | "),
     "open to": access?.required === false ? "every agent of the tenant" : "",
     "needs a role": access?.roles.join(" or "),
@@ -104,8 +112,14 @@ function printOffer(offer: Offer): void {
   if (rows.length > 0) printTable(["INSTANCE", "STATE", "REGISTERED"], rows);
 }
 
-function stateOf({ disabled, held, online }: { disabled: boolean; held?: boolean; online: boolean }): string {
+function stateOf({
+  disabled,
+  held,
+  indexing,
+  online,
+}: Partial<Pick<Capability, "disabled" | "held" | "indexing" | "online">>): string {
   if (disabled) return "disabled";
+  if (indexing) return "indexing";
   if (held) return "held";
   return online ? "online" : "offline";
 }
