@@ -9,6 +9,7 @@ import { openKeys } from "./access/keys.js";
 import { createOidc } from "./access/oidc.js";
 import { createRateLimit } from "./access/rate-limit.js";
 import { Rights } from "./access/rights.js";
+import { startTokenCollection } from "./access/token-collection.js";
 import { Tokens } from "./access/tokens.js";
 import { createAdapters } from "./adapters/adapters.js";
 import { createAddressGuard } from "./adapters/address-guard.js";
@@ -138,7 +139,7 @@ async function assemble(
   const { directory, ledger, vectors } = await openStores(config, folder, log, closeLater);
   const rights = new Rights(directory, config.federation.prefix);
   const audit = createAudit(ledger, log);
-  const tokens = new Tokens(directory, rights, audit);
+  const tokens = new Tokens(directory, rights, audit, access.tenant_token_bytes);
   const adminToken = await settleOperatorToken(tokens, { configured: config.admin_token, folder, cluster }, log);
   const oidc = access.oidc.length > 0 ? createOidc(access.oidc, ca) : undefined;
   closeLater(() => oidc?.close());
@@ -211,6 +212,7 @@ async function assemble(
     peers.start(),
     startWebhookSender(parts, poster, config.webhooks),
     startRetention(ledger, config.retention, log),
+    startTokenCollection(parts, config.retention.receipts_days),
   ];
   closeLater(() => Promise.all(loops.map((loop) => loop.stop())));
 

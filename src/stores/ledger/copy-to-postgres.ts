@@ -31,6 +31,8 @@ export async function copyLedgerToPostgres(file: string, url: string): Promise<v
   await connected(url, async (client) => {
     await client.query("begin");
     await requireUnused(client);
+    // Migrating the empty database has stored a clock of its own.
+    await client.query("delete from marks");
     for (const table of tables.map(({ name }) => name as string)) {
       const name = pg.escapeIdentifier(table);
       let batch: string[] = [];

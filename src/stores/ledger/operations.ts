@@ -14,13 +14,14 @@ import { appendAudit, listAudit } from "./audit.js";
 import { readBudgetUse } from "./budgets.js";
 import { getCall, listCalls, listChildren, listHeld } from "./call-reads.js";
 import { publishEvent, readChange, readChanges } from "./change-log.js";
+import { readCertainTime, trimBySeenAge } from "./clock.js";
+import { listIdentitiesInUse } from "./identities-in-use.js";
 import { forgetLearned, listLearned, noteWordings, readLearned, readWordingUse } from "./learned.js";
 import { migrate } from "./migrations.js";
 import { answerQuestion, closeProposals, listProposals, noteQuestion, proposeExample } from "./proposals.js";
 import { claimCall, listQueuedGroups, readQueueHead, summarizeQueues } from "./queue.js";
 import { listRefusals, recordRefusal } from "./refusals.js";
 import { countOpenMatters, listUnmatched, readTraffic, readUsage } from "./reports.js";
-import { trimLedger } from "./retention.js";
 import { findSnapshot, putSnapshot, readSnapshot } from "./snapshots.js";
 import { type Batched, oneByOne, type Tx } from "./sql.js";
 import { createSubscription, deleteSubscription, listSubscriptions } from "./subscriptions.js";
@@ -60,7 +61,7 @@ export const WRITES = {
   closeProposals: oneByOne(closeProposals),
   sampleQueueDepths: oneByOne<void, void>(sampleQueueDepths),
   doubtOpenWork: oneByOne<void, boolean>(doubtOpenWork),
-  trimLedger: oneByOne(trimLedger),
+  trimLedger: oneByOne(trimBySeenAge),
 };
 
 /** Reads whose cost is bounded, and on which live calls depend. */
@@ -76,6 +77,7 @@ export const LOOKUPS = {
   readChange,
   nextWebhookMs,
   readBudgetUse,
+  readCertainTime,
   readWordingUse,
 };
 
@@ -92,6 +94,7 @@ export const SEARCHES = {
   listWebhooks,
   listSubscriptions,
   listQueuedGroups,
+  listIdentitiesInUse,
   recentCallers,
   readTraffic,
   readUsage,
