@@ -4,6 +4,7 @@ import { messageOf } from "../base/errors.js";
 import { readArguments } from "./arguments.js";
 import { DEFAULT_URL } from "./connection.js";
 import { ReachError } from "./errors.js";
+import { readVariable } from "./variables.js";
 
 export interface StatementCheck {
   /** The capability that this tool serves. */
@@ -51,7 +52,7 @@ export async function verifyCallerStatement(
   });
   if (!capability || !tenant) throw new ReachError("invalid_settings", "Name the capability and the tenant to expect");
   const jose = await import("jose");
-  const address = `${(url ?? (process.env.REACH_URL || DEFAULT_URL)).replace(/\/$/, "")}/.well-known/jwks.json`;
+  const address = `${(url ?? readVariable("REACH_URL") ?? DEFAULT_URL).replace(/\/$/, "")}/.well-known/jwks.json`;
   const remote =
     publishedKeys.get(address) ?? jose.createRemoteJWKSet(new URL(address), { [jose.customFetch]: fetchKeys });
   publishedKeys.set(address, remote);

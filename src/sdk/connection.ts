@@ -15,6 +15,7 @@ import { AbortError, AcceptanceUnknownError, type ReachError, UnreachableError }
 import { classify, retryDelayMs } from "./failure.js";
 import { createTransport, type TokenSource } from "./transport.js";
 import type { Logger } from "./types.js";
+import { readVariable } from "./variables.js";
 
 export const DEFAULT_URL = "http://127.0.0.1:7400";
 
@@ -84,12 +85,11 @@ export class Connection {
       logger: "object",
       transport: "object",
     });
-    const { REACH_URL, REACH_TOKEN, REACH_CA_FILE } = process.env;
-    this.url = (options.url ?? (REACH_URL || DEFAULT_URL)).trim().replace(/\/$/, "");
+    this.url = (options.url ?? readVariable("REACH_URL") ?? DEFAULT_URL).trim().replace(/\/$/, "");
     this.logger = options.logger ?? STDERR;
     this.retryForMs = options.retryForMs ?? 10_000;
-    this.#token = options.token ?? REACH_TOKEN;
-    const caFile = (options.caFile ?? REACH_CA_FILE) || undefined;
+    this.#token = options.token ?? (options.transport ? undefined : readVariable("REACH_TOKEN"));
+    const caFile = (options.caFile ?? process.env.REACH_CA_FILE) || undefined;
     const transport =
       options.transport ?? createTransport({ url: this.url, token: this.#token, tenant: options.tenant, caFile });
     this.rpc = {

@@ -35,6 +35,7 @@ export function createTransport({ url, token, tenant, caFile }: TransportSetting
   }
   const identify: Interceptor = (next) => async (request) => {
     const secret = await readToken(token);
+    if (secret === "") throw misconfigured("The token is empty; check the command or the file that it came from");
     if (secret) request.header.set("authorization", `Bearer ${headerValue("token", secret)}`);
     if (tenant) request.header.set("reach-tenant", headerValue("tenant", tenant));
     return next(request);

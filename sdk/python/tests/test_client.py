@@ -143,3 +143,15 @@ def test_the_stubs_leave_the_shared_pool_to_the_user():
     for name in ("buf/validate/validate.proto", "reach/v1/invoke.proto"):
         with pytest.raises(KeyError):
             descriptor_pool.Default().FindFileByName(name)
+
+
+def test_an_empty_token_or_address_is_refused_and_never_taken_for_an_unset_one(monkeypatch):
+    for empty in ("", " ", lambda: "\n"):
+        with pytest.raises(ReachError, match="The token is empty"):
+            ReachClient(token=empty).invoke(capability="echo")
+    with pytest.raises(ReachError, match="The endpoint should look like"):
+        ReachClient(endpoint="")
+    for name in ("REACH_TOKEN", "REACH_URL"):
+        monkeypatch.setenv(name, "")
+        with pytest.raises(ReachError, match=f"{name} is set but empty"):
+            ReachClient()

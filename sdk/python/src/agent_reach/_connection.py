@@ -1,7 +1,6 @@
 import asyncio
 import itertools
 import logging
-import os
 from collections.abc import Awaitable, Callable
 from time import monotonic
 from typing import TypeVar
@@ -9,7 +8,7 @@ from typing import TypeVar
 from ._contracts import Method, Request, Response
 from ._errors import AcceptanceUnknownError, UnreachableError
 from ._failure import Failure, retry_delay
-from ._transport import ANSWER_TIMEOUT, Address, TokenSource, Transport
+from ._transport import ANSWER_TIMEOUT, Address, TokenSource, Transport, read_variable
 
 T = TypeVar("T")
 
@@ -22,7 +21,7 @@ class Connection:
     def __init__(
         self, address: Address, token: TokenSource | None, agent_id: str | None, tenant: str | None, retry_for: float
     ) -> None:
-        self.transport = Transport(address, os.environ.get("REACH_TOKEN") if token is None else token, tenant)
+        self.transport = Transport(address, read_variable("REACH_TOKEN") if token is None else token, tenant)
         self.agent_id = agent_id
         self.retry_for = retry_for
         # Set from the moment that a request gave up on the server until the server next answers.

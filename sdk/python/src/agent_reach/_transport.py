@@ -35,7 +35,9 @@ class Address:
     """Where the server is, and what to trust there."""
 
     def __init__(self, endpoint: str | None, ca_file: str | os.PathLike[str] | None) -> None:
-        given = (endpoint or os.environ.get("REACH_URL") or "http://127.0.0.1:7400").strip().rstrip("/")
+        if endpoint is None:
+            endpoint = read_variable("REACH_URL") or "http://127.0.0.1:7400"
+        given = endpoint.strip().rstrip("/")
         ca_file = ca_file or os.environ.get("REACH_CA_FILE") or None
         scheme = "https" if ca_file or given.endswith(":443") else "http"
         self.url = given if "://" in given else f"{scheme}://{given}"
@@ -125,10 +127,20 @@ class Transport:
             token = ((await asyncio.to_thread(self.token) if callable(self.token) else self.token) or "").strip()
         except Exception as error:
             raise misconfigured(f"Cannot get the token: {error}") from error
+        if not token and self.token is not None:
+            raise misconfigured("The token is empty; check the command or the file that it came from")
         headers = {"authorization": f"Bearer {_header_value('token', token)}"} if token else {}
         if self._tenant:
             headers["reach-tenant"] = _header_value("tenant", self._tenant)
         return headers
+
+
+def read_variable(name: str) -> str | None:
+    """An empty variable is usually left by a command that failed, so it never stands for an unset one."""
+    value = os.environ.get(name)
+    if value is not None and not value.strip():
+        raise misconfigured(f"{name} is set but empty, as after a command that failed. Give it a value, or unset it.")
+    return value
 
 
 def _header_value(name: str, value: str) -> str:
