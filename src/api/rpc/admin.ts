@@ -2,7 +2,7 @@ import type { MessageInitShape } from "@bufbuild/protobuf";
 import { timestampFromMs, timestampMs } from "@bufbuild/protobuf/wkt";
 import { AdminService, type ApprovalSchema, Period, type TokenSchema } from "../../../gen/reach/v1/admin_pb.js";
 import { CallStatus } from "../../../gen/reach/v1/invoke_pb.js";
-import { NO_GRANTS, requireAdmin } from "../../access/principal.js";
+import { NO_GRANTS, requireAdmin, splitTokenId } from "../../access/principal.js";
 import type { TokenRecord } from "../../access/rights.js";
 import { HTTP_STATUS, Refusal } from "../../base/errors.js";
 import { checkId, parseObject } from "../../base/payloads.js";
@@ -60,7 +60,8 @@ export function adminService(domain: Domain): RpcMethod[] {
     {
       whoAmI(_, { principal }) {
         const { tenant, agent, admin, operator } = principal;
-        return { tenant, agent, admin, operator, grants: grantsOf(principal), serverVersion: VERSION };
+        const { displayName } = splitTokenId(principal.tokenId);
+        return { tenant, agent, displayName, admin, operator, grants: grantsOf(principal), serverVersion: VERSION };
       },
       async createToken({ agent, tenant, grants, expiresIn }, { principal }) {
         const wanted = {
@@ -165,7 +166,7 @@ export function adminService(domain: Domain): RpcMethod[] {
         });
         const last = rows[limit - 1];
         return {
-          rows: rows.map((row) => ({ ...row, at: timestampFromMs(row.at) })),
+          rows: rows.map((row) => ({ ...row, ...splitTokenId(row.tokenId), at: timestampFromMs(row.at) })),
           nextPageToken: last ? `${last.at}.${last.seq}` : "",
         };
       },
