@@ -21,6 +21,13 @@ const TOO_OLD: Ending = {
     message: "It may have reached Reach, too long ago for a resend to be recognised, so Link did not send it again.",
   },
 };
+const CLOCK_JUMPED: Retry = {
+  mayHaveArrived: false,
+  error: {
+    reason: "acceptance_unknown",
+    message: "The clock has jumped, so Link cannot tell yet whether Reach would still recognise a resend.",
+  },
+};
 
 /** Forwards the outbox one dispatch at a time, which is what keeps the order. */
 export function startForwarder(outbox: Outbox, upstream: Upstream, log: Logger): Loop {
@@ -30,8 +37,9 @@ export function startForwarder(outbox: Outbox, upstream: Upstream, log: Logger):
   async function forward(entry: Claimed, signal: AbortSignal): Promise<Ending | Retry> {
     const { body, traceparent, sent_at: sentAt, expires_at: expiresAt } = entry;
     if (sentAt === null && entry.cancelling) return { state: "cancelled" };
-    if (sentAt === null && expiresAt !== null && Date.now() > expiresAt) return EXPIRED;
-    if (sentAt !== null && Date.now() - sentAt > outbox.windowMs) return TOO_OLD;
+    if (sentAt === null && expiresAt !== null && outbox.clock.now() > expiresAt) return EXPIRED;
+    if (sentAt !== null && outbox.clock.now() - sentAt > outbox.windowMs) return TOO_OLD;
+    if (sentAt !== null && Date.now() - sentAt > outbox.windowMs) return CLOCK_JUMPED;
     const request = entry.cancelling
       ? { path: `${callPath(entry.request_id)}/cancel` }
       : { path: "/v1/dispatch", body, traceparent };

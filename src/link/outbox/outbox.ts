@@ -1,6 +1,7 @@
 import { statfsSync } from "node:fs";
 import { Refusal } from "../../base/errors.js";
 import { Signals } from "../../base/signals.js";
+import { LinkClock } from "../clock.js";
 import type { OutboxSettings } from "../link-file.js";
 import type { Store } from "../store.js";
 
@@ -11,7 +12,7 @@ const DISK_RESERVE_BYTES = 64 * 1024 * 1024;
 export const STATES = ["waiting", "forwarded", "refused", "unknown", "cancelled"] as const;
 export type State = (typeof STATES)[number];
 
-/** A row of `dispatches`. Times are on the wall clock, since they must outlive the process. */
+/** A row of `dispatches`. Times are on the outbox's clock. */
 export interface Entry {
   seq: number;
   request_id: string;
@@ -54,12 +55,15 @@ export interface Ending {
 export class Outbox {
   /** Emits `added`, and `ended/SEQ`. */
   readonly signals = new Signals();
+  readonly clock: LinkClock;
 
   constructor(
     private readonly store: Store,
     private readonly folder: string,
     public settings: OutboxSettings,
-  ) {}
+  ) {
+    this.clock = new LinkClock(store);
+  }
 
   /** For how long Reach recognises a resend. */
   get windowMs(): number {
@@ -89,7 +93,7 @@ export class Outbox {
       const bytes = Buffer.byteLength(body);
       const full = this.#whyFull(bytes);
       if (full) return new Refusal("overloaded", `Link's outbox is full: ${full}.`, { retryAfterMs: 5000 });
-      const now = Date.now();
+      const now = this.clock.now();
       store.run(
         `replace into dispatches (request_id, hash, capability, state, accepted_at, expires_at)
          values (?, ?, ?, 'waiting', ?, ?)`,
@@ -108,7 +112,7 @@ export class Outbox {
     return this.store.write(() => {
       const head = this.store.get<Claimed>("select * from requests join dispatches using (seq) order by seq limit 1");
       if (head?.sent_at === null)
-        this.store.run("update dispatches set sent_at = ? where seq = ?", Date.now(), head.seq);
+        this.store.run("update dispatches set sent_at = ? where seq = ?", this.clock.now(), head.seq);
       return head;
     });
   }
@@ -151,7 +155,7 @@ export class Outbox {
   prune(): Promise<void> {
     return this.store.write(() => {
       const aged = "delete from dispatches where state in ('forwarded', 'cancelled') and ended_at < ?";
-      this.store.run(aged, Date.now() - this.windowMs);
+      this.store.run(aged, this.clock.certainlyBefore(this.windowMs));
       for (const state of STATES.slice(1)) {
         this.store.run(
           `delete from dispatches where state = ? and seq <=
@@ -166,7 +170,7 @@ export class Outbox {
     this.store.run(
       `update dispatches set state = ?, ended_at = ?, error = ?, call_id = ?, capability = coalesce(?, capability)
         where seq = ?`,
-      ...[state, Date.now(), toText(error), callId ?? null, capability ?? null, seq],
+      ...[state, this.clock.now(), toText(error), callId ?? null, capability ?? null, seq],
     );
     this.store.run("delete from requests where seq = ?", seq);
   }
