@@ -25,7 +25,6 @@ export function listCapabilities(
   principal: Principal,
   request: ListRequest,
 ): MessageInitShape<typeof ListResponseSchema> {
-  domain.rateLimit(principal);
   const after = Buffer.from(request.pageToken, "base64url").toString();
   const visible = domain.catalogue
     .list(principal.tenant)

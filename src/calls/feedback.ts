@@ -56,7 +56,6 @@ export function notePick(parts: CallParts, principal: Principal, wanted: Wanted)
 }
 
 export async function propose(parts: CallParts, principal: Principal, intent: string, name: string): Promise<string> {
-  parts.rateLimit(principal);
   const verdict = judgeCall(principal, name, visibleCapability(parts.catalogue, principal, name).record.spec.access);
   if (!verdict.allowed) throw denial(principal, `call ${name}`, verdict.missing);
   const proposal = proposalOf(principal, name, intent);

@@ -5,7 +5,7 @@ import { checkPayload } from "../base/payloads.js";
 import { Bell } from "../base/signals.js";
 import { type Call, SIGNAL } from "../stores/ledger/call-rows.js";
 import { hasEnded } from "../stores/ledger/call-states.js";
-import type { Admission } from "./admission.js";
+import type { Waiter } from "./admission.js";
 import type { CallParts } from "./parts.js";
 import { countTransition } from "./results.js";
 
@@ -39,7 +39,13 @@ export async function reveal({ ledger }: CallParts, call: Call): Promise<Call> {
 }
 
 /** The call once it has ended, or as it is when the wait ends. While the Ledger is away, that is as it was last known. */
-export async function awaitEnd(parts: CallParts, known: Call, waitMs: number, signal?: AbortSignal): Promise<Call> {
+export async function awaitEnd(
+  parts: CallParts,
+  known: Call,
+  waitMs: number,
+  signal?: AbortSignal,
+  waiter?: Waiter,
+): Promise<Call> {
   const { ledger, halted } = parts;
   const until = performance.now() + waitMs;
   const bell = new Bell();
@@ -47,9 +53,13 @@ export async function awaitEnd(parts: CallParts, known: Call, waitMs: number, si
   halted.addEventListener("abort", bell.ring);
   try {
     for (let call = known; ; ) {
+      await waiter?.beforeLoad();
+      // Nobody would read the result, which may be large.
+      if (waiter && signal?.aborted) return call;
       call = (await ledger.getCall({ callId: call.callId }).catch(() => undefined)) ?? call;
       const left = until - performance.now();
       if (hasEnded(call.status) || left <= 0 || signal?.aborted || halted.aborted) return await reveal(parts, call);
+      waiter?.beforeWait();
       await bell.wait(Math.min(POLL_MS, Math.ceil(left)), signal);
     }
   } finally {
@@ -63,14 +73,14 @@ export async function getCall(
   parts: CallParts,
   principal: Principal,
   selector: CallSelector,
-  { waitMs, admission, signal }: { waitMs: number; admission: Admission; signal: AbortSignal },
+  { waitMs, admission, signal }: { waitMs: number; admission: Waiter; signal: AbortSignal },
 ): Promise<Call> {
   const call = await findCall(parts, principal, selector);
   if (waitMs === 0 || hasEnded(call.status)) return reveal(parts, call);
-  const close = admission.openStream(principal);
+  const close = admission.openStream();
   const standing = parts.authenticator.uphold(principal);
   try {
-    const waited = await awaitEnd(parts, call, waitMs, AbortSignal.any([signal, standing.signal]));
+    const waited = await awaitEnd(parts, call, waitMs, AbortSignal.any([signal, standing.signal]), admission);
     standing.signal.throwIfAborted();
     return waited;
   } finally {
@@ -85,6 +95,7 @@ export async function cancelCall(
   parts: CallParts,
   principal: Principal,
   selector: CallSelector,
+  waiter?: Waiter,
 ): Promise<{ outcome: CancelOutcome; call: Call }> {
   const found = await findCall(parts, principal, selector);
   const applied = await parts.ledger.changeCall({ callId: found.callId, event: { type: "cancel" } });
@@ -92,7 +103,7 @@ export async function cancelCall(
     countTransition(parts, applied);
     await parts.audit(principal, { action: "call.cancel", subject: found.capability, basis: found.callId });
   }
-  const call = await awaitEnd(parts, found, STOP_WAIT_MS);
+  const call = await awaitEnd(parts, found, STOP_WAIT_MS, undefined, waiter);
   const unconfirmed = applied || !hasEnded(call.status) || (call.status === "unknown" && call.cancelRequested);
   const outcome = call.status === "cancelled" ? "stopped" : unconfirmed ? "acknowledged" : "already_finished";
   return { outcome, call };

@@ -40,7 +40,6 @@ export async function route(
   wanted: Wanted,
   { asAgent, ...options }: RouteOptions,
 ): Promise<RouteAnswer> {
-  parts.rateLimit(asker);
   checkWanted(wanted, parts.limits);
   const other = asAgent && asAgent !== asker.agent ? asAgent : undefined;
   if (other) requireAdmin(asker, "route as another agent");

@@ -15,7 +15,7 @@ export interface Followed {
 
 /** Follows one topic of the change log. It reads a page only when asked, so a slow reader costs one page. */
 export async function* followTopic(
-  ledger: Ledger,
+  ledger: Pick<Ledger, "signals" | "readChanges">,
   { tenant, topic, after }: { tenant: string; topic: string; after: number | undefined },
   signal: AbortSignal,
 ): AsyncGenerator<Followed> {

@@ -17,7 +17,6 @@ const hashedNames = new LRUCache<string, string>({ max: 10_000 });
 
 /** What the agent may call, after the default tools, which a model needs for a slow call or an approval. */
 export function listPlainTools({ domain, principal }: Exchange, cursor: string | undefined): ListToolsResult {
-  domain.rateLimit(principal);
   const after = Buffer.from(cursor ?? "", "base64url").toString();
   const rest = domain.catalogue
     .list(principal.tenant)

@@ -2,30 +2,31 @@ import { CompleteRequestSchema, ProgressRequestSchema } from "../../../gen/reach
 import { Refusal } from "../../base/errors.js";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../base/json.js";
 import { callOfToken, reportProgress, reportResult } from "../../calls/reports.js";
+import type { Route } from "../admission/admit.js";
 import type { Domain } from "../domain.js";
-import { type HttpRoute, header, send } from "../http.js";
+import { header, send } from "../http.js";
 import { toEnding } from "../rpc/callback.js";
-import { invalid, readJsonBody, toMessage } from "./bodies.js";
+import { invalid, parseJsonBody, toMessage } from "./bodies.js";
 
 const STATUSES = ["running", "success", "failed", "cancelled"];
 
 /** Where an endpoint that answered 202 reports. Its token names the call, so the body need not. */
-export function callbackRoute(domain: Domain): HttpRoute {
+export function callbackRoute(domain: Domain): Route {
   return {
     method: "POST",
     path: "/v1/callback",
-    async handle(request, response) {
-      const { call, attempt } = await callOfToken(
-        domain,
-        header(request, "authorization")?.replace(/^bearer +/i, "") ?? "",
-      );
+    async handle(request, response, _, { takeBody }) {
       const {
         status: given,
         content,
         call_id,
         request_id,
         ...body
-      } = await readJsonBody(request, domain.limits, "content");
+      } = parseJsonBody(takeBody(), domain.limits, "content");
+      const { call, attempt } = await callOfToken(
+        domain,
+        header(request, "authorization")?.replace(/^bearer +/i, "") ?? "",
+      );
       if ((call_id ?? call.callId) !== call.callId || (request_id ?? call.requestId) !== call.requestId) {
         domain.metrics.staleResults.inc();
         domain.log.info(

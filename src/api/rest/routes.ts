@@ -107,6 +107,6 @@ export function restRoutes(domain: Domain): Route[] {
         send(response, 200, stringifyJson(messageJson(ListResponseSchema, create(ListResponseSchema, page))));
       },
     },
-    { ...callbackRoute(domain), kind: "result", body: "stream", payer: createCallbackPayer(domain) },
+    { ...callbackRoute(domain), kind: "result", payer: createCallbackPayer(domain) },
   ];
 }

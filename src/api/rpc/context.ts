@@ -11,7 +11,6 @@ export function contextService(domain: Domain): RpcMethod[] {
     ContextService,
     {
       async putContext({ sessionId, fieldsJson, baseRef, share, expiresIn }, { principal }) {
-        domain.rateLimit(principal);
         domain.checkIntake();
         const snapshot = {
           sessionId,
@@ -30,6 +29,6 @@ export function contextService(domain: Domain): RpcMethod[] {
         return { sessionId, fieldsJson: stringifyJson(fields) };
       },
     },
-    { putContext: { newWork: true } },
+    { putContext: { kind: "work" } },
   );
 }

@@ -41,7 +41,6 @@ export function registryService(domain: Domain): RpcMethod[] {
         return {};
       },
       get({ name }, { principal }) {
-        domain.rateLimit(principal);
         return {
           capability: capabilityMessage(domain, principal, visibleCapability(domain.catalogue, principal, name)),
         };
@@ -53,10 +52,12 @@ export function registryService(domain: Domain): RpcMethod[] {
       decidePending: ({ ids, accept }, { principal }) => decidePending(domain, principal, ids, accept),
     },
     {
-      apply: { files: true, newWork: true },
-      register: { files: true, newWork: true },
-      heartbeat: { report: true },
-      deregister: { report: true },
+      apply: { kind: "files" },
+      register: { kind: "files" },
+      get: { kind: "work" },
+      list: { kind: "work" },
+      heartbeat: { kind: "heartbeat" },
+      deregister: { kind: "heartbeat" },
     },
   );
 }

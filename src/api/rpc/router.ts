@@ -79,6 +79,6 @@ export function routerService(domain: Domain): RpcMethod[] {
       },
       forgetLearned: async (request, { principal }) => ({ forgotten: await forgetLearned(domain, principal, request) }),
     },
-    { route: { newWork: true }, explain: { newWork: true }, feedback: { newWork: true } },
+    { route: { kind: "work", needs: "call" }, explain: { kind: "work", needs: "call" }, feedback: { kind: "work" } },
   );
 }

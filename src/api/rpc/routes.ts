@@ -26,9 +26,6 @@ import { guardStream } from "./streams.js";
 
 const ENTRY = createContextKey<Entry | undefined>(undefined);
 
-const kindOf = (rpc: RpcMethod): Kind =>
-  rpc.kind ?? (rpc.files ? "files" : rpc.newWork ? "work" : rpc.report ? "heartbeat" : "other");
-
 /** Serves the methods, with reflection and health, as gRPC, gRPC-Web and Connect. */
 export function rpcRoutes(domain: Domain, methods: RpcMethod[]): Route[] {
   const { limits } = domain;
@@ -54,14 +51,14 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): Route[] {
   }
 
   // In Connect's JSON a payload is a string inside a string, and escaping can double it.
-  function bodyLimit(kind: Kind): BodyLimit {
+  function bodyLimit(kind: Kind = "other"): BodyLimit {
     if (KINDS[kind].small) return { bytes: ENVELOPE_BYTES };
     if (kind === "files") return { bytes: 2 * limits.apply_bytes, setting: "apply_bytes" };
     return { bytes: 2 * limits.payload_bytes + ENVELOPE_BYTES, setting: "payload_bytes" };
   }
 
   for (const rpc of methods) {
-    const options = { readMaxBytes: bodyLimit(kindOf(rpc)).bytes };
+    const options = { readMaxBytes: bodyLimit(rpc.kind).bytes };
     const isCall = rpc.kind === "call";
     const handler = rpc.handler as (request: Message, exchange: Exchange) => never;
     if (rpc.method.methodKind === "unary") {
@@ -101,7 +98,7 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): Route[] {
   return router.handlers.map((handler): Route => {
     const rpc = methods.find(({ method }) => method === handler.method);
     // Only the standard services are not among the methods.
-    const kind = rpc ? kindOf(rpc) : "anonymous";
+    const kind = rpc ? rpc.kind : "anonymous";
     const readsItself = handler.method.methodKind === "bidi_streaming";
     return {
       method: "POST",

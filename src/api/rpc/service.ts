@@ -30,9 +30,6 @@ type Handler<Method> = Method extends {
 export interface MethodTraits extends Pick<Route, "forPeers" | "needs"> {
   /** `other` by default. With `anonymous` it takes no token, and its handler must not read `principal`. */
   kind?: Kind;
-  newWork?: boolean;
-  report?: boolean;
-  files?: boolean;
 }
 
 export interface RpcMethod extends MethodTraits {
