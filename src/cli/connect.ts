@@ -3,7 +3,9 @@ import { UserError } from "../base/errors.js";
 import { ReachClient } from "../sdk/client.js";
 import { type ClientOptions, DEFAULT_URL } from "../sdk/connection.js";
 import { UnreachableError } from "../sdk/errors.js";
-import { findLocalServer } from "./local-server.js";
+import { readVariable } from "../sdk/variables.js";
+import { notEmpty } from "./flags.js";
+import { findLocalServer, type LocalServer } from "./local-server.js";
 import { note } from "./output.js";
 
 export interface ClientFlags {
@@ -35,8 +37,8 @@ export function addClientCommand(
   return addCommand(parent, name, summary, examples, isDefault)
     .optionsGroup("Common options:")
     .option("--json", "print JSON, for scripts")
-    .option("--tenant <tenant>", "for the operator: act in this tenant")
-    .option("--data <dir>", "talk to the server that runs on this data folder")
+    .option("--tenant <tenant>", "for the operator: act in this tenant", notEmpty)
+    .option("--data <dir>", "talk to the server that runs on this data folder", notEmpty)
     .optionsGroup("Options:");
 }
 
@@ -45,8 +47,24 @@ export function connect(flags: ClientFlags): ReachClient {
 }
 
 /** The variables, or else a server on this machine. That server's admin token never goes to another address. */
-export function clientOptions({ data, tenant }: ClientFlags, env = process.env): ClientOptions & { url: string } {
-  const { REACH_URL, REACH_TOKEN, REACH_CA_FILE } = env;
+export function clientOptions(flags: ClientFlags, env = process.env): ClientOptions & { url: string } {
+  const { local, token, ...address } = findTarget(flags, env);
+  return { ...address, token: token ?? local?.adminToken() };
+}
+
+interface Target {
+  url: string;
+  /** REACH_TOKEN. */
+  token?: string;
+  caFile?: string;
+  tenant?: string;
+  /** Set if the server at `url` runs on this machine. */
+  local?: LocalServer;
+}
+
+export function findTarget({ data, tenant }: ClientFlags, env = process.env): Target {
+  const [REACH_URL, REACH_TOKEN] = [readVariable("REACH_URL", env), readVariable("REACH_TOKEN", env)];
+  const { REACH_CA_FILE } = env;
   const local = REACH_URL && REACH_TOKEN && data === undefined ? undefined : findLocalServer(data, env);
   if (data !== undefined && !local)
     throw new UserError(`No server runs on ${data}; start one with: reach serve --data ${data}`);
@@ -60,7 +78,7 @@ export function clientOptions({ data, tenant }: ClientFlags, env = process.env):
     if (data !== undefined) throw new UserError(`The server on ${data} is at ${local?.url}, but REACH_URL is ${url}`);
     return { url, token: REACH_TOKEN, caFile: REACH_CA_FILE, tenant };
   }
-  return { url, token: REACH_TOKEN || local.adminToken(), caFile: REACH_CA_FILE || local.caFile, tenant };
+  return { url, token: REACH_TOKEN, caFile: REACH_CA_FILE || local.caFile, tenant, local };
 }
 
 /** For a request that must not be repeated, such as one that makes a token. */

@@ -3,9 +3,11 @@ import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { defaultDataDir } from "../base/data-dir.js";
 import { messageOf, UserError } from "../base/errors.js";
+import { readVariable } from "../sdk/variables.js";
 
 /** A server on this machine, as its data folder describes it. */
 export interface LocalServer {
+  folder: string;
   url: string;
   caFile?: string;
   adminToken(): string | undefined;
@@ -30,11 +32,19 @@ export function findLocalServer(dataDir: string | undefined, env: NodeJS.Process
   if (!description) return undefined;
   try {
     const { url, ca_file } = JSON.parse(description);
-    const adminToken = (): string | undefined => env.REACH_ADMIN_TOKEN || readIfPresent(join(folder, "admin.token"));
-    return { url: new URL(url).origin, caFile: ca_file, adminToken };
+    const adminToken = (): string | undefined =>
+      readVariable("REACH_ADMIN_TOKEN", env) ?? readTokenFile(join(folder, "admin.token"));
+    return { folder, url: new URL(url).origin, caFile: ca_file, adminToken };
   } catch (error) {
     throw new UserError(`${join(folder, "server.json")} is damaged (${messageOf(error)}); restart the server`);
   }
+}
+
+export function readTokenFile(file: string): string | undefined {
+  const token = readIfPresent(file)?.trim();
+  if (token === "")
+    throw new UserError(`${file} is empty, and should hold a token. Delete it, and start its program again.`);
+  return token;
 }
 
 function readIfPresent(file: string): string | undefined {

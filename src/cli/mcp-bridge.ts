@@ -12,17 +12,19 @@ import {
 } from "@modelcontextprotocol/client";
 import { Agent, fetch } from "undici";
 import { fromSdk, towardsSdk } from "../adapters/sdk-json.js";
-import { messageOf, UserError } from "../base/errors.js";
+import { messageOf } from "../base/errors.js";
 import type { ClientOptions } from "../sdk/connection.js";
 import { note } from "./output.js";
 
 /** Passes MCP messages between standard input and output and a server, until the input ends and all are answered. */
-export async function bridgeStdio(options: ClientOptions & { url: string }, path: string): Promise<void> {
+export async function bridgeStdio(
+  options: ClientOptions & { url: string; token: string },
+  path: string,
+): Promise<void> {
   const { url, token, tenant, caFile } = options;
-  if (typeof token !== "string") throw new UserError("Set REACH_TOKEN, or start a server with: reach serve");
   const ca = caFile ? await readFile(caFile) : undefined;
   const dispatcher = new Agent({ connect: { ca }, headersTimeout: 0, bodyTimeout: 0 });
-  const headers = { authorization: `Bearer ${token.trim()}`, ...(tenant && { "reach-tenant": tenant }) };
+  const headers = { authorization: `Bearer ${token}`, ...(tenant && { "reach-tenant": tenant }) };
   const transport = new StreamableHTTPClientTransport(new URL(url.replace(/\/$/, "") + path), {
     requestInit: { headers },
     fetch: (target, init) => exactFetch(target, init, dispatcher),

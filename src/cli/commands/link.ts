@@ -2,10 +2,15 @@ import { join } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { defaultDataDir } from "../../base/data-dir.js";
 import { UserError } from "../../base/errors.js";
-import { addCommand, clientOptions } from "../connect.js";
+import { readVariable } from "../../sdk/variables.js";
+import { addCommand } from "../connect.js";
 import { notEmpty, wholeNumber } from "../flags.js";
+import { agentOptions, type LocalAgent } from "../local-agent.js";
 import { note, print } from "../output.js";
 import { stopSignal, whenAborted } from "../stop-signal.js";
+
+// Its file may change while it runs, and its MCP servers' tools are known only once they have started.
+const LOCAL_LINK: LocalAgent = { agent: "local-link", grants: { scopes: ["*"], provide: ["*"] } };
 
 interface Flags {
   config: string;
@@ -32,19 +37,16 @@ export function addLinkCommand(program: Command): void {
 }
 
 async function runLink({ data, ...flags }: Flags): Promise<void> {
-  const { url, caFile, token: given } = clientOptions({});
-  const token = typeof given === "string" ? given.trim() : "";
-  if (!/^[!-~]+$/.test(token)) {
-    throw new UserError(
-      "Set REACH_TOKEN to the agent's token, from: reach token create --agent NAME --provide PATTERN",
-    );
-  }
+  const portToken = readVariable("REACH_LINK_TOKEN");
+  const { url, caFile, token } = await agentOptions({}, LOCAL_LINK);
+  if (!/^[!-~]+$/.test(token))
+    throw new UserError("REACH_TOKEN holds a space or a character outside ASCII; check how it was copied");
   const { startLink } = await import("../../link/link.js");
   const link = await startLink({
     ...flags,
     dataDir: data ?? join(defaultDataDir(process.env), "link"),
     reach: { url, token, caFile },
-    token: process.env.REACH_LINK_TOKEN?.trim() || undefined,
+    token: portToken,
   });
   process.on("SIGHUP", () => void link.reload());
   const stopping = stopSignal();

@@ -1,5 +1,9 @@
 import type { Command } from "commander";
-import { addCommand, type ClientFlags, clientOptions } from "../connect.js";
+import { addCommand, type ClientFlags } from "../connect.js";
+import { notEmpty } from "../flags.js";
+import { agentOptions, type LocalAgent } from "../local-agent.js";
+
+const LOCAL_MCP: LocalAgent = { agent: "local-mcp", grants: { scopes: ["*"] } };
 
 export function addMcpCommand(program: Command): void {
   addCommand(program, "mcp", "serve Reach's MCP tools on standard input and output, for desktop clients", [
@@ -7,10 +11,10 @@ export function addMcpCommand(program: Command): void {
     "reach mcp --plain",
   ])
     .option("--plain", "also show each capability that the token may call as a tool of its own")
-    .option("--tenant <tenant>", "for the operator: act in this tenant")
-    .option("--data <dir>", "talk to the server that runs on this data folder")
+    .option("--tenant <tenant>", "for the operator: act in this tenant", notEmpty)
+    .option("--data <dir>", "talk to the server that runs on this data folder", notEmpty)
     .action(async ({ plain, ...flags }: ClientFlags & { plain?: boolean }) => {
       const { bridgeStdio } = await import("../mcp-bridge.js");
-      await bridgeStdio(clientOptions(flags), plain ? "/mcp?tools=plain" : "/mcp");
+      await bridgeStdio(await agentOptions(flags, LOCAL_MCP), plain ? "/mcp?tools=plain" : "/mcp");
     });
 }
