@@ -1,4 +1,4 @@
-import type { Principal } from "../access/principal.js";
+import { mayProvide, type Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import { noSnapshot, type Snapshot } from "../context/context.js";
 import { REGISTRY_KEY, targetKey } from "../registry/records.js";
@@ -9,16 +9,18 @@ import type { CallParts } from "./parts.js";
 import { checkOutcome, type Ending, idsOf, storeResult, toResult } from "./results.js";
 
 /** Whether the agent is the provider of the call's latest attempt. */
-export function holdsCall({ tenant, agent }: Principal, call: Call): boolean {
+export function holdsCall(principal: Principal, call: Call): boolean {
+  const { tenant, agent } = principal;
   if (call.tenant !== tenant || call.holder === undefined) return false;
   const [, holderAgent = call.plan?.provider] = call.holder.split("/");
-  return holderAgent === agent;
+  // An applied tool's agent is named after the tool, and any token may happen to be named so too.
+  return holderAgent === agent && (agent !== call.capability || mayProvide(principal, call.capability));
 }
 
-/** The call of which the agent is, or last was, the provider. */
+/** The call of which the agent is, or last was, the provider. The token must have the grant as well as the name. */
 export async function heldCall({ ledger }: CallParts, principal: Principal, callId: string): Promise<Call> {
   const call = await ledger.getCall({ callId });
-  if (call && holdsCall(principal, call)) return call;
+  if (call && holdsCall(principal, call) && mayProvide(principal, call.capability)) return call;
   throw new Refusal("not_found", `${principal.agent} holds no call with the call_id ${callId}.`);
 }
 

@@ -3,7 +3,7 @@ import { denial, judgeCall, mayProvide, type Principal, visibleAgent } from "../
 import { Refusal } from "../base/errors.js";
 import { checkId, checkPayload } from "../base/payloads.js";
 import { overQuota } from "../context/context.js";
-import type { Catalogue } from "../registry/catalogue.js";
+import { type Catalogue, managesOffer } from "../registry/catalogue.js";
 import { visibleCapability } from "../registry/manage.js";
 import type { RegistryParts } from "../registry/parts.js";
 import type { Subscription } from "../stores/ledger/subscriptions.js";
@@ -18,10 +18,7 @@ export async function publish(
   if (!mayProvide(principal, capability))
     throw denial(principal, `publish under ${capability}`, ["--provide", capability]);
   const { offers } = visibleCapability(catalogue, principal, capability);
-  if (
-    !principal.admin &&
-    ![...offers.values()].some(({ spec, author }) => spec.agent === agent || author.agent === agent)
-  ) {
+  if (!principal.admin && ![...offers.values()].some((offer) => managesOffer(principal, capability, offer))) {
     throw new Refusal("permission_denied", `${agent} has no offer of ${capability}, so it may not publish under it.`);
   }
   checkId("event_id", request.eventId);
