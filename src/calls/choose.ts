@@ -99,6 +99,13 @@ async function chooseByIntent(
 ): Promise<Chosen> {
   const { assistant, catalogue, learning, metrics } = parts;
   const { tenant, intent } = query;
+  const unindexed = catalogue.indexing(tenant);
+  if (unindexed > 0) {
+    // The right capability may be among them, and the call would then go to the runner-up.
+    metrics.routeFailures.index_unavailable.inc();
+    const message = `${unindexed} capabilities are still being indexed. Name the capability, or try again later.`;
+    throw new Refusal("index_unavailable", message, { retryAfterMs: 5000 });
+  }
   query.learned = await learning.learnedBy(chooser);
   const started = performance.now();
   const routing = await parts.router.route(query).catch((error) => {
