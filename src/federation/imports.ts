@@ -38,7 +38,7 @@ export async function readImports(parts: CallParts, peer: PeerRecord, exported: 
   }
 
   const declarations = new Map<string, Declaration>();
-  for (const loaded of await loadSound(parts, wanted, skipped)) {
+  for (const loaded of await loadSound(parts, peer, wanted, skipped)) {
     const { capability, offer } = sharedPart(loaded);
     const { name } = capability;
     const listed = wanted.get(name);
@@ -63,6 +63,7 @@ export async function readImports(parts: CallParts, peer: PeerRecord, exported: 
 /** One export that this network cannot read does not cost it the others. */
 async function loadSound(
   { limits }: CallParts,
+  { tenant, name: peer }: PeerRecord,
   wanted: Map<string, { text: string }>,
   skipped: string[],
 ): Promise<Declaration[]> {
@@ -72,6 +73,7 @@ async function loadSound(
         await loadSources(
           [...wanted].map(([name, { text }]) => ({ name, text })),
           limits,
+          { asker: { tenant, agent: importerOf(peer) } },
         )
       ).declarations;
     } catch (error) {

@@ -76,14 +76,13 @@ export class PeerSync {
     const wanted = new Set([...free.map(({ capability }) => capability.name), ...keep.map(({ name }) => name)]);
     const inStep =
       version === this.#written &&
-      present.every(({ record }) => record.held !== "unchecked") &&
       isDeepStrictEqual(new Set(present.map(({ name }) => name)), wanted);
     if (!inStep) await writeImports(parts, tenant, peer, free, { signal, keep });
     this.#written = version;
     for (const { name, record } of importsOf(parts, tenant, peer)) {
       if (record.held === "captures")
         notes.push(
-          `${name} would capture another capability's examples, so it is callable only by name until: reach enable ${name}`,
+          `${name} would capture another capability's examples, so it is callable only by name until: reach accept ${name}`,
         );
     }
     return notes.map((note) => note.replaceAll(this.peer.token, "[token]")).sort();
