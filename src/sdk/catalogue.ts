@@ -24,6 +24,8 @@ export interface ApplyResult {
   changes: { kind: string; name: string; action: string; fields: string[] }[];
   unchanged: number;
   warnings: string[];
+  /** The new and changed capabilities whose effect nothing declares. */
+  inferredEffects: { capability: string; effect: string }[];
 }
 
 export async function listCapabilities(connection: Connection, filter: { domain?: string }): Promise<Capability[]> {
@@ -55,7 +57,12 @@ export async function apply(connection: Connection, files: SourceFile[], options
         if (update.case === "progress") onProgress?.(update.value);
         if (update.case !== "result") continue;
         const { changes, unchanged, warnings } = update.value;
-        result = { changes: changes.map(({ $typeName, $unknown, ...change }) => change), unchanged, warnings };
+        result = {
+          changes: changes.map(({ $typeName, $unknown, ...change }) => change),
+          unchanged,
+          warnings,
+          inferredEffects: update.value.inferredEffects.map(({ capability, effect }) => ({ capability, effect })),
+        };
       }
       if (!result) throw new ReachError("internal", "The apply ended with no result; apply again to finish it");
       return result;
