@@ -114,6 +114,21 @@ const GROUPS: Record<string, (tool: string) => Promise<void>> = {
     verdict("gRPC against bare Connect", rate(full, bare), "at least", 0.75);
   },
 
+  async learning(tool) {
+    const reach = await startSubject(tool, { model: true });
+    const named = (intent: string) => (seconds: number) =>
+      reach.invoke(seconds, {
+        body: JSON.stringify({ request_id: "@ID@", capability: "echo", intent, params: PARAMS }),
+      });
+    const [plain, known, fresh] = await compare({
+      "by name": reach.invoke,
+      "by name, with a wording that is learned": named(INTENT),
+      "by name, with a new wording each time": named(`${INTENT} @ID@`),
+    });
+    verdict("With a learned wording against a name alone", rate(known, plain), "at least", 0.95);
+    verdict("With new wordings against a name alone", rate(fresh, plain), "at least", 0.95);
+  },
+
   async intents(tool) {
     const reach = await startSubject(tool, { model: true });
     await reach.operator.apply(filler(200, tool));

@@ -255,6 +255,31 @@ describe.skipIf(skipped)("the console", () => {
     await shows("/ 12.50");
   });
 
+  test("proposals are accepted in bulk, as they were listed, and a learned wording is forgotten", async () => {
+    const { page, visit, shows, press, seriousFindings } = await signIn(operator);
+    const { router, registry } = operator.client.rpc;
+    const propose = (intent: string) => router.feedback({ intent, capability: "parcel.track" });
+    await Promise.all(["is it on the van", "when will it come"].map(propose));
+    await visit("/routing/proposals", "is it on the van");
+    await press("Accept all");
+    await propose("came in late");
+    await page.getByRole("dialog").getByRole("button", { name: "Accept all" }).click();
+    await shows("came in late");
+    const accepted = (await registry.get({ name: "parcel.track" })).capability?.acceptedExamples;
+    expect(accepted).toEqual(expect.arrayContaining(["is it on the van", "when will it come"]));
+    expect(accepted).not.toContain("came in late");
+
+    await network.alice.invoke({
+      intent: "<b>any news</b>",
+      capability: "parcel.track",
+      params: { waybill_id: "WB1" },
+    });
+    await visit("/routing/learned?agent=alice", "<b>any news</b>");
+    expect(await seriousFindings()).toEqual([]);
+    await press("Forget");
+    await shows("No learned wordings");
+  });
+
   test("a token is created, shown once, and revoked", async () => {
     const { page, visit, shows, fill, press } = await signIn(operator);
     await visit("/access?agent=dave", "No tokens");

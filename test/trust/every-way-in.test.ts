@@ -56,6 +56,9 @@ const ROWS: Record<string, Row> = {
   "RouterService/Feedback": [{ intent: "open up", ...CALL }, ABSENT, ABSENT],
   "RouterService/ListProposals": [{}, OK, OK, SHOWS],
   "RouterService/DecideProposal": [{ id: "$proposal" }, ABSENT, ABSENT],
+  "RouterService/DecideProposals": [{ ids: ["$proposal"] }, ABSENT, ABSENT],
+  "RouterService/ListLearned": [{}, OK, OK, SHOWS],
+  "RouterService/ForgetLearned": [{ agent: "boss" }, DENIED, OK],
   "ContextService/PutContext": [{ sessionId: "s", fieldsJson: "{}", baseRef: "$context" }, ABSENT, ABSENT],
   "ContextService/GetContext": [{ contextRef: "$context" }, ABSENT, ABSENT, SHOWS],
   "EventService/Publish": [{ type: "opened", dataJson: "1", ...CALL }, DENIED, ABSENT],
@@ -176,7 +179,13 @@ beforeAll(async () => {
   await rpc.admin.revokeTokens({ tokens: { case: "agent", value: "former" } });
   const endpoint = tool.endpoint("vault", () => SECRET);
   await owner.apply([
-    { name: "vault", description: `Open the vault ${SECRET}`, example_queries: ["open the vault"], endpoint },
+    {
+      name: "vault",
+      description: `Open the vault ${SECRET}`,
+      effect: "write",
+      example_queries: ["open the vault"],
+      endpoint,
+    },
     { name: "guarded", description: SECRET, requires_ticket: true, endpoint },
     { name: "flaky", description: SECRET, endpoint: tool.endpoint("flaky", (_, response) => void response.destroy()) },
     {
@@ -188,7 +197,14 @@ beforeAll(async () => {
     { policy: { roles: { [SECRET]: { scopes: ["x"] } } } },
   ]);
   const callbackUrl = tool.endpoint(SECRET, (_, response) => void response.writeHead(410).end()).url;
-  const call = { ...CALL, request_id: "r1", session_id: SECRET, params: { word: SECRET }, callback_url: callbackUrl };
+  const call = {
+    ...CALL,
+    intent: SECRET,
+    request_id: "r1",
+    session_id: SECRET,
+    params: { word: SECRET },
+    callback_url: callbackUrl,
+  };
   await rpc.admin.setBudget({ agent: `${SECRET}-clerk`, per: Period.DAY, calls: 100 });
   await rpc.registry.register({
     instanceId: "i1",
