@@ -1,6 +1,7 @@
 import { type FieldProblem, Refusal } from "../base/errors.js";
 import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from "../base/json.js";
-import { type Document, parseDocuments } from "./documents.js";
+import type { Document } from "./document.js";
+import { readDocuments } from "./documents.js";
 import { agentForm, type Provider, readCapability, reportProviderContradictions } from "./forms/capability-form.js";
 import { isLocal } from "./forms/endpoint-form.js";
 import { read, within } from "./forms/fields.js";
@@ -106,14 +107,20 @@ export function loadFiles(files: SourceFile[], options: LoadOptions = {}): Loade
     else if (forms !== undefined) loadForm(forms, []);
   }
 
+  let readBefore = 0;
   for (const file of files) {
     const before = problems.length;
-    const documents = parseDocuments(file, problems);
-    if (documents.length === 0 && problems.length === before) {
+    const onProgress = (read: number): void => options.onProgress?.(readBefore + read);
+    let isEmpty = true;
+    for (const document of readDocuments(file, problems, { maxDeclarationBytes, onProgress })) {
+      isEmpty = false;
+      loadDocument(file, document);
+    }
+    if (isEmpty && problems.length === before) {
       // An empty file is more often a failed `>` than a wish, and with --prune it would delete everything.
       problems.push({ file: file.name, line: 1, field: "", message: "is empty; write [] to declare nothing" });
     }
-    for (const document of documents) loadDocument(file, document);
+    readBefore += file.text.length;
   }
   if (problems.length > 0) throw refusalOf(problems);
   return { ...loaded, declarations: [...offers.values()] };
