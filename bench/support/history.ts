@@ -50,7 +50,7 @@ export async function fillHistory(target: { file: string } | { url: string }, ca
       ) => `insert into daily_usage select tenant, day, ${key}, sum(calls), sum(failures), sum(timeouts), 0, sum(cost_nanos)
                   from daily_usage where caller <> '' and capability <> '' group by tenant, day, ${key.replace(/'', |, ''/, "")}`,
     ),
-    `insert into stored_bytes values ('default', 'receipts', ${calls * 200})`,
+    "insert into agent_bytes select 'receipts', tenant, caller, sum(bytes) from calls group by tenant, caller",
   ];
 
   if ("file" in target) {

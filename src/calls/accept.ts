@@ -8,7 +8,7 @@ import { overQuota } from "../context/context.js";
 import type { Target } from "../registry/catalogue.js";
 import type { Acceptance, NewCall } from "../stores/ledger/accept.js";
 import { type Call, PRIORITY } from "../stores/ledger/call-rows.js";
-import { GRACE_MS, planFor } from "./attempt.js";
+import { GRACE_MS, holdPayload, planFor } from "./attempt.js";
 import type { Courier } from "./courier.js";
 import { sentWording } from "./feedback.js";
 import { maskParams, type OfferFit } from "./fit.js";
@@ -52,6 +52,7 @@ export async function acceptCall(
 ): Promise<Accepted> {
   const { health, ledger } = parts;
   const { principal, request, priority } = submission;
+  const { agent } = principal;
   const { capability, fits } = prepared;
   const waits = priority === PRIORITY.invoke;
   const fitting = fits.map((fit) => fit.offer.key);
@@ -59,10 +60,15 @@ export async function acceptCall(
   // Its instance may have registered on another replica a moment ago.
   if (waits && live().length === 0) await parts.directory.catchUp().catch(() => {});
   // A dispatch may join the backlog unsent, so it must not use up a breaker's one probe: the dispatcher needs that.
-  let targets = waits ? health.usable(live()) : live().filter((target) => !health.isFailing(target));
-  if (waits && targets.length === 0) throw noProvider(parts, capability.name, live());
+  let targets = waits ? health.usable(live(), agent) : live().filter((target) => !health.isFailing(target, agent));
+  if (waits && targets.length === 0) throw noProvider(parts, agent, capability.name, live());
 
-  const { call, row } = draft(parts, submission, prepared, parent, traceparent);
+  const { contextRef: ref } = prepared;
+  const readsContext = ref !== undefined && fits.some(({ offer }) => offer.spec.contextFields.length > 0);
+  const contextBytes = readsContext
+    ? (await ledger.findSnapshot({ tenant: principal.tenant, ref }))?.totalBytes
+    : undefined;
+  const { call, row } = draft(parts, submission, prepared, { parent, traceparent, contextBytes });
   const askConsent = (): Promise<Refusal> => {
     const scope = {
       tenant: call.tenant,
@@ -82,14 +88,18 @@ export async function acceptCall(
 
   for (;;) {
     const open =
-      targets.length > 1 && !request.preferCost
-        ? targets.filter(({ offer }) => gate.isOpen(offer.key, offer.spec.maxConcurrency))
-        : [];
-    const target = targets.length > 0 ? health.choose(open.length > 0 ? open : targets, request.preferCost) : undefined;
+      targets.length > 1 && !request.preferCost ? targets.filter(({ offer }) => gate.isOpen(offer.key, agent)) : [];
+    const target =
+      targets.length > 0 ? health.choose(open.length > 0 ? open : targets, agent, request.preferCost) : undefined;
     const fit = (fits.find(({ offer }) => offer.key === target?.offer.key) ?? fits[0]) as OfferFit;
     const { key, spec } = fit.offer;
-    const leaveGate = waits ? await gate.enter(key, spec.maxConcurrency, request.waitMs ?? spec.timeoutMs) : undefined;
-    const slot = target && courier.receivers.slotOf(target);
+    const leaveGate = waits
+      ? await gate.enter(key, spec.maxConcurrency, agent, request.waitMs ?? spec.timeoutMs)
+      : undefined;
+    const place = target && courier.receivers.slotOf(target);
+    // The attempt may outlive its request. With no memory for it, the call waits in the queue.
+    const freePayload = place && holdPayload(parts, principal, row.bytes + (contextBytes ?? 0));
+    const slot = freePayload && place;
     call.plan = planFor(fit);
     row.plan = JSON.stringify(call.plan);
     row.start = slot && { slot, deadlineMs: spec.timeoutMs + GRACE_MS };
@@ -99,11 +109,13 @@ export async function acceptCall(
       answer = await ledger.acceptCall(row);
     } catch (error) {
       leaveGate?.();
+      freePayload?.();
       if (error instanceof Refusal && error.reason === "acceptance_unknown") {
         courier.release({ ...call, attempt: 1, holder: slot?.holder }, { ofAcceptance: true }).catch(() => {});
       }
       throw error;
     }
+    if (answer.kind !== "running") freePayload?.();
     if (answer.kind === "running" || answer.kind === "queued") {
       call.acceptedAt = answer.at;
       call.expiresAt = answer.at + row.expiresInMs;
@@ -114,7 +126,15 @@ export async function acceptCall(
       running.attempt = 1;
       running.holder = slot?.holder;
       running.startedAt = answer.at;
-      const started = { call: running, caller: principal, target, intent: request.intent, params: fit.params, fitting };
+      const started = {
+        call: running,
+        caller: principal,
+        target,
+        intent: request.intent,
+        params: fit.params,
+        fitting,
+        freePayload,
+      };
       return { call, leaveGate, delivered: courier.deliver(started, leaveGate) };
     }
     leaveGate?.();
@@ -122,7 +142,7 @@ export async function acceptCall(
     if (answer.kind === "over_budget") throw budgetExceeded(answer.use);
     if (answer.kind === "bad_ticket") throw await askConsent();
     if (answer.kind === "queue_full")
-      throw answer.limit === "bytes" ? overQuota(parts.limits) : queueFull(parts, principal);
+      throw answer.limit === "bytes" ? overQuota(parts.limits, agent) : queueFull(parts, principal);
     targets = targets.filter(({ offer }) => offer.key !== key);
     if (targets.length === 0 && answer.kind === "paced") {
       const message = `${capability.name} takes ${spec.qps} calls a second. Try again in ${answer.waitMs} ms, or dispatch the call.`;
@@ -139,8 +159,7 @@ function draft(
   parts: CallParts,
   { principal, request, requestId, payloadHash, priority }: Submission,
   { capability, routing, basis, fits, inferred, assistant, sessionId, contextRef }: Prepared,
-  parent: Call | undefined,
-  traceparent: string,
+  { parent, traceparent, contextBytes }: { parent: Call | undefined; traceparent: string; contextBytes?: number },
 ): { call: Call; row: NewCall } {
   const { rights, limits, consent } = parts;
   const { tenant, agent: caller, identity, tokenId } = principal;
@@ -155,6 +174,7 @@ function draft(
     traceparent,
     depth: parent ? (parent.terms.depth ?? 0) + 1 : request.depth,
     contextRef,
+    contextBytes,
     preferCost: request.preferCost,
     ticket,
     maxCost: budgets.some((budget) => budget.cost !== undefined) ? cost : undefined,
@@ -225,12 +245,13 @@ function draft(
   };
 }
 
-function noProvider({ health }: CallParts, capability: string, paused: Target[]): Refusal {
+function noProvider({ health }: CallParts, caller: string, capability: string, paused: Target[]): Refusal {
   const why =
     paused.length > 0
       ? "its endpoint keeps failing, so the circuit breaker is open"
       : "no provider that takes these params is online";
-  const retryAfterMs = paused.length > 0 ? Math.min(...paused.map((target) => health.pausedMs(target))) : undefined;
+  const retryAfterMs =
+    paused.length > 0 ? Math.min(...paused.map((target) => health.pausedMs(target, caller))) : undefined;
   const message = `${capability} cannot be called now: ${why}. A dispatch would wait for it.`;
   return new Refusal("no_provider", message, { retryAfterMs, metadata: { capability } });
 }

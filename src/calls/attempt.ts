@@ -3,7 +3,7 @@ import type { Delivery } from "../adapters/adapter.js";
 import { type JsonObject, parseJson } from "../base/json.js";
 import { toNanos } from "../base/money.js";
 import type { Offer, Target } from "../registry/catalogue.js";
-import type { Call } from "../stores/ledger/call-rows.js";
+import { type Call, SMALL_PAYLOAD_BYTES } from "../stores/ledger/call-rows.js";
 import type { AttemptPlan } from "../stores/ledger/call-states.js";
 import type { OfferFit } from "./fit.js";
 import type { CallParts } from "./parts.js";
@@ -21,6 +21,19 @@ export interface Started {
   params: JsonObject;
   /** The keys of the offers that the params fit. */
   fitting: string[];
+  /** Ends the payload's charge to admission. Whoever delivers the attempt calls it once the payload is let go. */
+  freePayload?: () => void;
+}
+
+export const NOTHING_HELD = (): void => {};
+
+/** Charges a payload that this replica will hold for a delivery. Gives what frees it, or `undefined` with no room. */
+export function holdPayload(
+  { admission }: CallParts,
+  payer: { tenant: string; agent: string },
+  bytes: number,
+): (() => void) | undefined {
+  return bytes <= SMALL_PAYLOAD_BYTES ? NOTHING_HELD : admission.hold(payer, bytes);
 }
 
 export function planFor({ offer: { spec }, unused, renamed }: OfferFit): AttemptPlan {

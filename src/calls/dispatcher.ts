@@ -4,12 +4,14 @@ import { type Capability, mayCall, type Target } from "../registry/catalogue.js"
 import { type Call, SIGNAL } from "../stores/ledger/call-rows.js";
 import type { CallError } from "../stores/ledger/call-states.js";
 import type { Slot } from "../stores/ledger/capacity.js";
-import type { Place, QueueHead } from "../stores/ledger/queue.js";
+import type { Place, QueuedCall } from "../stores/ledger/queue.js";
+import { hasRoom, type SlotPool, takeSlot } from "../stores/ledger/slot-pool.js";
 import { GRACE_MS, mayServe, payloadOf, planFor, type Started, unreached } from "./attempt.js";
 import type { Courier } from "./courier.js";
 import { type OfferFit, requireFit } from "./fit.js";
 import { cheapest } from "./health.js";
 import type { CallParts } from "./parts.js";
+import { type LoadedCall, QueueLoader } from "./queue-loader.js";
 import { countTransition } from "./results.js";
 
 const MAX_WAIT_MS = 1000;
@@ -31,6 +33,7 @@ interface Queue {
   /** Its calls wait for a slot. */
   blocked: boolean;
   timer: NodeJS.Timeout | undefined;
+  loader: QueueLoader;
   /** How far the search has come past a head that only absent or busy offers can serve. */
   search?: { after: Place; spentMs: number; restartAt?: number };
 }
@@ -38,7 +41,12 @@ interface Queue {
 interface Opening {
   target: Target;
   slot: Slot;
-  room: number;
+  pools: SlotPool[];
+}
+
+/** With no caller, whether there is room for one that holds nothing. */
+function isOpen({ pools }: Opening, caller = ""): boolean {
+  return pools.every((pool) => hasRoom(pool, caller));
 }
 
 /** Moves queued calls to the targets that this replica can reach. Every replica runs one; the Ledger settles races. */
@@ -68,6 +76,7 @@ export class Dispatcher {
       again: false,
       blocked: false,
       timer: undefined,
+      loader: new QueueLoader(this.parts, tenant),
     };
     this.#queues.set(key, queue);
     this.#pump(queue);
@@ -120,15 +129,17 @@ export class Dispatcher {
     };
     const openings = targetsNow().flatMap((target) => {
       const slot = this.courier.receivers.slotOf(target);
-      return slot ? { target, slot, room: 0 } : [];
+      return slot ? { target, slot, pools: [] as SlotPool[] } : [];
     });
     queue.blocked = false;
     if (openings.length === 0) return;
 
     const slots = openings.map(({ slot }) => slot);
-    const head = await ledger.readQueueHead({ tenant, capability: name, slots });
-    for (const [index, opening] of openings.entries()) opening.room = head.room[index] ?? 0;
-    queue.blocked = !head.empty && (head.calls.length > 0 || head.room.includes(0));
+    const outOfMemory = queue.loader.waitingCallers();
+    const barred = openings.map(({ target }) => [...outOfMemory, ...health.pausedCallers(target)]);
+    const head = await ledger.readQueueHead({ tenant, capability: name, slots, barred });
+    for (const [index, opening] of openings.entries()) opening.pools = head.pools[index] ?? [];
+    queue.blocked = head.blocked || outOfMemory.length > 0;
     if (head.waitMs !== undefined) {
       clearTimeout(queue.timer);
       queue.timer = setTimeout(
@@ -140,7 +151,7 @@ export class Dispatcher {
       ).unref();
     }
     const passed = await this.#placeAll(queue, head.calls, targetsNow, openings);
-    if (!passed || !openings.some(({ room }) => room > 0)) {
+    if (!passed || !openings.some((opening) => isOpen(opening))) {
       // Slots that are all taken say nothing of the head.
       if (!passed && head.calls.length > 0) queue.search = undefined;
       return;
@@ -149,7 +160,7 @@ export class Dispatcher {
     const started = performance.now();
     if (!queue.search || started > (queue.search.restartAt ?? started)) queue.search = { after: passed, spentMs: 0 };
     const { search } = queue;
-    const rest = await ledger.readQueueHead({ tenant, capability: name, slots, after: search.after });
+    const rest = await ledger.readQueueHead({ tenant, capability: name, slots, barred, after: search.after });
     const further = await this.#placeAll(queue, rest.calls, targetsNow, openings);
     search.after = further ?? search.after;
     search.spentMs += performance.now() - started;
@@ -160,22 +171,28 @@ export class Dispatcher {
   /** Gives the place of the last call that had to stay although there was room. */
   async #placeAll(
     queue: Queue,
-    calls: QueueHead["calls"],
+    calls: QueuedCall[],
     targetsNow: () => Target[],
     openings: Opening[],
   ): Promise<Place | undefined> {
+    const { loaded, stale } = await queue.loader.load(calls);
+    queue.again ||= stale;
     const capability = this.parts.catalogue.get(queue.tenant, queue.name);
-    if (!capability) return undefined;
+    const tried: Place[] = [];
     const placing: Promise<boolean>[] = [];
-    for (const call of calls) {
-      if (openings.some(({ room }) => room > 0)) placing.push(this.#place(call, capability, targetsNow(), openings));
+    for (const one of loaded) {
+      if (capability && openings.some((opening) => isOpen(opening, one.call.caller))) {
+        tried.push(one.call);
+        placing.push(this.#place(one, capability, targetsNow(), openings));
+      }
     }
     // Every write must settle before the next round, or a late release could undo that round's claim.
     const moves = await Promise.allSettled(placing);
+    for (const { free, delivering } of loaded) if (!delivering) free();
     let passed: Place | undefined;
     for (const [index, move] of moves.entries()) {
       if (move.status === "rejected") throw move.reason;
-      const { priority, turn, seq } = calls[index] as Place;
+      const { priority, turn, seq } = tried[index] as Place;
       if (move.value) queue.again = true;
       else passed = { priority, turn, seq };
     }
@@ -183,8 +200,9 @@ export class Dispatcher {
   }
 
   /** Checks a queued call as if it were new, then starts or fails it. False if it must stay where it is. */
-  async #place(call: Call, capability: Capability, live: Target[], openings: Opening[]): Promise<boolean> {
+  async #place(loaded: LoadedCall, capability: Capability, live: Target[], openings: Opening[]): Promise<boolean> {
     const { health, rights } = this.parts;
+    const { call } = loaded;
     const caller = rights.resolve(call.identity);
     if (!caller || !mayCall(caller, capability)) return this.#drop(call, REVOKED);
     const policy = rights.policy(call.tenant);
@@ -206,15 +224,15 @@ export class Dispatcher {
     }
 
     const fitting = fits.map(({ offer }) => offer.key);
-    let wanted = live.filter(({ offer }) => fitting.includes(offer.key));
+    let wanted = health.usable(live, call.caller).filter(({ offer }) => fitting.includes(offer.key));
     const avoided = unreached(call);
     if (wanted.some(({ key }) => !avoided.includes(key))) wanted = wanted.filter(({ key }) => !avoided.includes(key));
     if (call.terms.preferCost) wanted = cheapest(wanted);
-    const open = wanted.filter(({ key }) => openings.some(({ target, room }) => target.key === key && room > 0));
+    const open = wanted.filter(({ key }) => openings.some((one) => one.target.key === key && isOpen(one, call.caller)));
     if (open.length === 0) return false;
-    const target = health.choose(open, false);
+    const target = health.choose(open, call.caller);
     const opening = openings.find((one) => one.target.key === target.key) as Opening;
-    opening.room--;
+    for (const pool of opening.pools) takeSlot(pool, call.caller);
     const fit = fits.find(({ offer }) => offer.key === target.offer.key) as OfferFit;
     const claimed: Call = {
       ...call,
@@ -223,12 +241,14 @@ export class Dispatcher {
       holder: opening.slot.holder,
       plan: planFor(fit),
     };
-    return this.#claim(
-      { call: claimed, caller, target, intent: payload.intent, params: fit.params, fitting },
-      opening.slot,
-    );
+    const { intent } = payload;
+    const started = { call: claimed, caller, target, intent, params: fit.params, fitting, freePayload: loaded.free };
+    loaded.delivering = await this.#claim(started, opening.slot);
+    // Whoever won the race may have left room, so a lost claim is a reason to look again too.
+    return true;
   }
 
+  /** Whether the attempt has started. */
   async #claim(started: Started, slot: Slot): Promise<boolean> {
     const { call, target } = started;
     const claim = { callId: call.callId, afterAttempt: call.attempt - 1, slot, plan: JSON.stringify(call.plan) };
@@ -243,8 +263,8 @@ export class Dispatcher {
     }
     call.payload = undefined;
     call.deadline = undefined;
-    // Whoever won the race may have left room, so a lost claim is a reason to look again too.
-    if (call.startedAt !== undefined) void this.courier.deliver(started);
+    if (call.startedAt === undefined) return false;
+    void this.courier.deliver(started);
     return true;
   }
 

@@ -113,6 +113,7 @@ export class EndpointRunner {
       parts.log.error({ err, ...idsOf(call) }, "an attempt's result was not stored; its deadline will end it");
       return undefined;
     } finally {
+      started.freePayload?.();
       if (--this.#running === 0) this.#onIdle?.();
     }
   }
@@ -174,7 +175,7 @@ export class EndpointRunner {
     const capability = catalogue.get(call.tenant, call.capability);
     const tried = [target.key, ...unreached(call)];
     return health
-      .usable(capability ? catalogue.targets(capability) : [])
+      .usable(capability ? catalogue.targets(capability) : [], call.caller)
       .some(({ key, offer }) => !tried.includes(key) && fitting.includes(offer.key) && mayServe(offer, call));
   }
 
@@ -199,6 +200,7 @@ export class EndpointRunner {
 function judgeHealth(outcome: Outcome): Verdict | undefined {
   if (outcome.kind === "success" || outcome.kind === "accepted") return "success";
   if (outcome.kind === "cancelled" || (outcome.kind === "not_sent" && outcome.permanent)) return undefined;
+  if (outcome.kind === "not_sent" && outcome.reason === "unreachable") return "unreachable";
   if (outcome.kind !== "failed") return "outage";
   return outcome.transient ? "trouble" : "error";
 }

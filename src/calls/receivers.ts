@@ -3,6 +3,7 @@ import type { Delivery } from "../adapters/adapter.js";
 import { Refusal } from "../base/errors.js";
 import { stringifyJson } from "../base/json.js";
 import { Bell } from "../base/signals.js";
+import { MAX_TIMER_MS } from "../base/time.js";
 import { KEEP_ALIVE_MS } from "../events/follow.js";
 import { mayCall, type Target } from "../registry/catalogue.js";
 import { findInstance } from "../registry/instances.js";
@@ -23,11 +24,18 @@ export interface ToInstance {
 const SYNC_MS = 5000;
 const CHECK_MS = 1000;
 
+interface Unsent {
+  started: Started;
+  until: number;
+  /** Lets go of the attempt, at its deadline if the stream has not taken it by then. Harmless twice. */
+  drop(): void;
+}
+
 interface Receiver {
   concurrency: number;
   bell: Bell;
   /** Attempts that have not been written to the stream yet, each with its deadline on the monotonic clock. */
-  unsent: Map<string, { started: Started; until: number }>;
+  unsent: Map<string, Unsent>;
   /** What this stream has told the instance of each call that it holds. */
   sent: Map<string, { attempt: number; cancel: boolean }>;
 }
@@ -58,15 +66,19 @@ export class Receivers {
   push(started: Started): void {
     const receiver = this.#streams.get(started.call.holder as string);
     if (!receiver) {
+      started.freePayload?.();
       this.#takeBack(started);
       return;
     }
-    const now = performance.now();
-    for (const [callId, { until }] of receiver.unsent) {
-      if (until > now) break;
-      receiver.unsent.delete(callId);
-    }
-    receiver.unsent.set(started.call.callId, { started, until: now + started.target.offer.spec.timeoutMs });
+    const { callId } = started.call;
+    const { timeoutMs } = started.target.offer.spec;
+    const drop = (): void => {
+      clearTimeout(timer);
+      if (receiver.unsent.get(callId)?.started === started) receiver.unsent.delete(callId);
+      started.freePayload?.();
+    };
+    const timer = setTimeout(drop, Math.min(timeoutMs, MAX_TIMER_MS)).unref();
+    receiver.unsent.set(callId, { started, until: performance.now() + timeoutMs, drop });
     receiver.bell.ring();
   }
 
@@ -91,8 +103,10 @@ export class Receivers {
     });
     const leave = (): void => {
       if (this.#streams.get(holder) === receiver) this.#streams.delete(holder);
-      for (const { started } of unsent.values()) this.#takeBack(started);
-      unsent.clear();
+      for (const { started, drop } of unsent.values()) {
+        drop();
+        this.#takeBack(started);
+      }
     };
     signal.addEventListener("abort", leave);
     this.#streams.get(holder)?.bell.ring();
@@ -104,10 +118,14 @@ export class Receivers {
           keepAliveAt = performance.now() + KEEP_ALIVE_MS;
           yield {};
         }
-        for (const [callId, { started, until }] of unsent) {
+        for (const [callId, { started, until, drop }] of unsent) {
           if (signal.aborted) return;
           unsent.delete(callId);
-          yield* this.#send(receiver, started, until - performance.now());
+          try {
+            yield* this.#send(receiver, started, until - performance.now());
+          } finally {
+            drop();
+          }
         }
         if (!catalogue.instance(holder)) throw gone();
         if (performance.now() >= syncAt) {
@@ -172,7 +190,7 @@ export class Receivers {
     for (const { callId, attempt, cancelRequested } of held) {
       if (sent.get(callId)?.attempt !== attempt && (cancelRequested || !unsent.has(callId))) {
         const started = await this.#recall(holder, callId);
-        unsent.delete(callId);
+        unsent.get(callId)?.drop();
         if (started)
           yield* this.#send(receiver, started, (started.call.deadline ?? 0) - GRACE_MS - this.parts.ledger.now());
       }

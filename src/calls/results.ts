@@ -90,8 +90,13 @@ export function toResult(call: Call, outcome: Ending, elsewhere: { avoid: string
 
 /** Stores an attempt's result. `undefined`: it was a repeat, or the call has moved on. */
 export async function storeResult(parts: CallParts, call: Call, result: AttemptResult): Promise<Applied | undefined> {
-  const { callId, attempt, holder = "" } = call;
-  const applied = await parts.ledger.changeCall({ callId, event: { type: "result", attempt, holder, result } });
+  const { callId, tenant, caller, attempt, holder = "" } = call;
+  const applied = await parts.ledger.changeCall({
+    callId,
+    tenant,
+    caller,
+    event: { type: "result", attempt, holder, result },
+  });
   if (applied) countTransition(parts, applied);
   if (applied && applied.status !== "success") {
     parts.log.info(

@@ -1,6 +1,5 @@
 import { type Loop, startLoop } from "../base/loop.js";
 import { mayCall } from "../registry/catalogue.js";
-import { SWEEP_BATCH } from "../stores/ledger/attempts.js";
 import type { CallError } from "../stores/ledger/call-states.js";
 import type { QueuedGroup } from "../stores/ledger/queue.js";
 import type { Courier } from "./courier.js";
@@ -22,7 +21,7 @@ export function startSweeper(parts: CallParts, dispatcher: Dispatcher, courier: 
   return startLoop("sweeping calls", SWEEP_MS, parts.log, async () => {
     const swept = (await ledger.isSweepDue()) ? await ledger.sweepCalls() : [];
     for (const applied of swept) countTransition(parts, applied);
-    if (swept.length >= SWEEP_BATCH) return 0;
+    if (swept.length > 0 && (await ledger.isSweepDue())) return 0;
     const { queues, oldestMs } = await ledger.summarizeQueues();
     metrics.queued.set(queues.reduce((sum, { queued }) => sum + queued, 0));
     metrics.queueAge.set(oldestMs / 1000);
@@ -55,7 +54,7 @@ export function startQueueReview(parts: CallParts): Loop {
       for (let error = objection(group); error && !stopped.aborted; error = objection(group)) {
         const dropped = await ledger.dropQueued({ group, error });
         for (const applied of dropped) countTransition(parts, applied);
-        if (dropped.length < SWEEP_BATCH) break;
+        if (dropped.length === 0) break;
       }
     }
     return undefined;

@@ -7,9 +7,11 @@ import { backoffMs } from "../base/time.js";
 import { mayCall } from "../registry/catalogue.js";
 import { SIGNAL } from "../stores/ledger/call-rows.js";
 import type { Webhook } from "../stores/ledger/webhooks.js";
+import { holdPayload } from "./attempt.js";
 import type { CallParts } from "./parts.js";
 import { eventJson, receiptJson } from "./receipt-json.js";
 import { insist } from "./results.js";
+import { WebhookPlaces } from "./webhook-places.js";
 
 /** The `webhooks:` section of the server's configuration. */
 export const webhookSettings = z.strictObject({
@@ -22,16 +24,18 @@ export const webhookSettings = z.strictObject({
   retry_for_seconds: z.number().positive().default(86_400).describe("After this long, a webhook is listed as failed."),
 });
 
-const MAX_SENDING = 128;
-/** One agent's dead receiver must not take every place. */
-const MAX_SENDING_OF_AGENT = 16;
 const MAX_RETRY_DELAY_MS = 3_600_000;
 const IDLE_MS = 2000;
+/** How soon to look again when what is due has no place or no memory. */
+const FULL_MS = 250;
+/** So that the first webhooks of many agents do not wait for one long round. */
+const AGENTS_A_ROUND = 32;
 
 /** Sends the webhooks that the Ledger has due, at least once each. */
 export function startWebhookSender(parts: CallParts, poster: Poster, settings: z.infer<typeof webhookSettings>): Loop {
   const { catalogue, keys, ledger, metrics, rights } = parts;
-  const sending = new Map<Promise<void>, string>();
+  const sending = new Set<Promise<void>>();
+  const places = new WebhookPlaces();
 
   /** `final`: another try cannot help. */
   async function post(webhook: Webhook, signal: AbortSignal): Promise<{ error?: string; final?: boolean }> {
@@ -78,35 +82,59 @@ export function startWebhookSender(parts: CallParts, poster: Poster, settings: z
     await insist(parts, () => ledger.recordWebhookTry({ id, attempts, error, retry }));
   }
 
-  const loop = startLoop("sending webhooks", IDLE_MS, parts.log, async (stopped) => {
-    const dueInMs = await ledger.nextWebhookMs();
-    if (dueInMs === undefined || dueInMs > 0) return Math.min(dueInMs ?? IDLE_MS, IDLE_MS);
-    const limit = Math.min(MAX_SENDING - sending.size, MAX_SENDING_OF_AGENT);
-    if (limit <= 0) return undefined;
-    // The token behind a webhook may have been made on another replica a moment ago.
-    await parts.directory.catchUp().catch(() => parts.authenticator.requireFresh());
-    const agents = [...sending.values()];
-    const skip = [...new Set(agents)].filter(
-      (agent) => agents.filter((one) => one === agent).length >= MAX_SENDING_OF_AGENT,
-    );
-    const claimed = await ledger.claimWebhooks({ limit, skip, holdMs: settings.timeout_ms + 5000 });
-    for (const webhook of claimed) {
-      const sent: Promise<void> = send(webhook, stopped)
-        .catch((err) => parts.log.warn({ err, webhook_id: webhook.id }, "a webhook's try was not recorded"))
+  /** Starts those of an agent's due webhooks that have a place and memory, and says how many. */
+  async function startDue(owner: string, stopped: AbortSignal): Promise<number> {
+    const [tenant = "", agent = ""] = owner.split("/");
+    const claims: Promise<unknown>[] = [];
+    for (const { id, bytes } of await ledger.listDueWebhooks({ owner, limit: places.free(owner) })) {
+      const freePayload = places.free(owner) > 0 && holdPayload(parts, { tenant, agent }, bytes);
+      if (!freePayload) break;
+      const leave = places.take(owner);
+      const claim = ledger.claimWebhook({ id, holdMs: settings.timeout_ms + 5000 });
+      let claimed = false;
+      const sent: Promise<void> = claim
+        .then(
+          (webhook) => {
+            claimed = true;
+            return webhook && send(webhook, stopped);
+          },
+          // The loop reports a claim that failed.
+          () => {},
+        )
+        .catch((err) => parts.log.warn({ err, webhook_id: id }, "a webhook's try was not recorded"))
         .finally(() => {
           sending.delete(sent);
-          loop.wake();
+          leave();
+          freePayload();
+          if (claimed) loop.wake();
         });
-      sending.set(sent, `${webhook.tenant}/${webhook.agent}`);
+      sending.add(sent);
+      claims.push(claim);
     }
-    return claimed.length > 0 ? 0 : 250;
+    await Promise.all(claims);
+    return claims.length;
+  }
+
+  const loop = startLoop("sending webhooks", IDLE_MS, parts.log, async (stopped) => {
+    const owners = await ledger.listWebhookOwners();
+    const due = owners.flatMap(({ owner, dueInMs }) => (dueInMs <= 0 ? owner : []));
+    const ready = places.inTurn(due);
+    // The token behind a webhook may have been made on another replica a moment ago.
+    if (ready.length > 0) await parts.directory.catchUp().catch(() => parts.authenticator.requireFresh());
+    for (let at = 0; at < ready.length; at += AGENTS_A_ROUND) {
+      const round = ready.slice(at, at + AGENTS_A_ROUND).map((owner) => startDue(owner, stopped));
+      // None may still be starting when the loop stops.
+      await Promise.allSettled(round);
+      if ((await Promise.all(round)).some((started) => started > 0)) return 0;
+    }
+    return owners.reduce((soonest, { dueInMs }) => Math.min(soonest, dueInMs > 0 ? dueInMs : FULL_MS), IDLE_MS);
   });
   ledger.signals.on(SIGNAL.webhookDue, loop.wake);
   return {
     wake: loop.wake,
     async stop() {
       await loop.stop();
-      await Promise.all(sending.keys());
+      await Promise.all(sending);
     },
   };
 }

@@ -7,9 +7,9 @@ import { checkId, checkSize, readOrRefuse, tooLarge } from "../base/payloads.js"
 import type { Ledger } from "../stores/ledger/ledger.js";
 import { type Layer, MAX_LAYERS } from "../stores/ledger/snapshots.js";
 
+const DAY_MS = 24 * 3_600_000;
 /** Even the deepest stack of layers this small is quick to read, so they are stored without counting their base. */
 const FEW_FIELDS = 64;
-const DEFAULT_TTL_MS = 24 * 3_600_000;
 
 export interface SnapshotRequest {
   sessionId: string;
@@ -24,8 +24,10 @@ export interface Snapshot {
   fields: JsonObject;
 }
 
-export function overQuota(limits: Limits): Refusal {
-  const message = `The tenant's queue, context and events have reached limits.tenant_stored_bytes (${limits.tenant_stored_bytes}).`;
+export function overQuota(limits: Limits, agent: string): Refusal {
+  const message =
+    `${agent}'s queued calls, context and events have reached its share of limits.tenant_stored_bytes ` +
+    `(${limits.tenant_stored_bytes}). Delete context that it does not need; \`reach storage list\` shows what it stores.`;
   return new Refusal("overloaded", message, { retryAfterMs: 5000 });
 }
 
@@ -44,6 +46,10 @@ export class Contexts {
   async put({ tenant, agent }: Principal, request: SnapshotRequest): Promise<{ ref: string; expiresAt: number }> {
     const { limits } = this;
     checkId("session_id", request.sessionId);
+    if ((request.ttlMs ?? 0) > limits.context_days * DAY_MS) {
+      const message = `must be at most ${limits.context_days} days, which is limits.context_days`;
+      throw new Refusal("invalid_request", `expires_in ${message}.`, { fields: [{ field: "expires_in", message }] });
+    }
     const fields = countFields(request.fieldsJson, limits);
     if (request.baseRef !== undefined && fields > FEW_FIELDS) {
       const base = await this.ledger.readSnapshot({ tenant, ref: request.baseRef });
@@ -58,17 +64,32 @@ export class Contexts {
       ref,
       tenant,
       owner: agent,
-      ttlMs: request.ttlMs ?? DEFAULT_TTL_MS,
+      ttlMs: request.ttlMs ?? DAY_MS,
       limits: { snapshotBytes: limits.payload_bytes, tenantBytes: limits.tenant_stored_bytes },
     });
     if (typeof stored === "number") return { ref, expiresAt: stored };
     if (stored === "no_base") throw noSnapshot("not_found", "base_ref");
-    if (stored === "over_quota") throw overQuota(limits);
+    if (stored === "over_quota") throw overQuota(limits, agent);
     const limit =
       stored === "too_deep"
         ? `${MAX_LAYERS} layers`
         : `limits.payload_bytes (${limits.payload_bytes}) in all its layers`;
     throw new Refusal("too_large", `A snapshot may have ${limit}. Store one with no base_ref.`);
+  }
+
+  /** Says whether the agent had the snapshot. */
+  delete({ tenant, agent }: Principal, ref: string): Promise<boolean> {
+    checkId("context_ref", ref);
+    return this.ledger.endSnapshot({ tenant, owner: agent, ref });
+  }
+
+  /** Deletes an agent's snapshots, of one session or of all, and says how many there were. */
+  async deleteAll({ tenant, agent }: { tenant: string; agent: string }, sessionId?: string): Promise<number> {
+    if (sessionId !== undefined) checkId("session_id", sessionId);
+    let total = 0;
+    for (let deleted = -1; deleted !== 0; total += deleted)
+      deleted = await this.ledger.deleteSnapshotsOf({ tenant, owner: agent, sessionId });
+    return total;
   }
 
   async readOwn({ tenant, agent }: Principal, ref: string): Promise<Snapshot> {
@@ -79,6 +100,10 @@ export class Contexts {
 
   /** The fields that the owner shares and an offer lists; `undefined` once the snapshot has expired. */
   async readShared(tenant: string, ref: string, listed: string[]): Promise<Snapshot | undefined> {
+    if (listed.length === 0) {
+      const head = await this.ledger.findSnapshot({ tenant, ref });
+      return head && { sessionId: head.sessionId, fields: {} };
+    }
     const snapshot = await this.ledger.readSnapshot({ tenant, ref });
     const readable = (field: string, share: string[]): boolean => listed.includes(field) && matchesAny(share, field);
     return snapshot && { sessionId: snapshot.sessionId, fields: merge(snapshot.layers, readable) };

@@ -27,7 +27,7 @@ export async function publish(
   const eventId = request.eventId || randomUUID();
   const event = { eventId, capability, type, publisher: agent, dataJson };
   const cursor = await ledger.publishEvent({ tenant, event, maxTenantBytes: limits.tenant_stored_bytes });
-  if (cursor === "over_quota") throw overQuota(limits);
+  if (cursor === "over_quota") throw overQuota(limits, agent);
   return { eventId, cursor };
 }
 
@@ -48,7 +48,8 @@ export async function createSubscription(
   await checkCallbackUrl(guard, principal, url);
   const subscription = { id: `sub_${randomUUID()}`, tenant, agent, capability, url };
   const id = await ledger.createSubscription({ ...subscription, identity });
-  if (id === undefined) throw new Refusal("too_large", "An agent may have 1,000 webhook subscriptions.");
+  if (id === undefined)
+    throw new Refusal("too_large", "An agent may have 1,000 webhook subscriptions, and 16 to one capability.");
   if (id === subscription.id) await audit(principal, { action: "subscription.create", subject: capability, basis: id });
   return { ...subscription, id };
 }

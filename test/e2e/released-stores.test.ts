@@ -46,6 +46,13 @@ test.each(readdirSync(FIXTURES).filter((name) => /^\d/.test(name)))(
     expect(await readEverything(operator, clerk, stored)).toMatchObject(shown);
     expect((await reach.as(stored.revokedToken).get("/v1/capabilities")).status).toBe(401);
 
+    const storage = async () =>
+      (await operator.client.rpc.context.listStorage({})).agents.sort((a, b) => b.agent.localeCompare(a.agent));
+    expect(await storage()).toMatchObject([
+      { agent: "operator", contextBytes: 0, eventBytes: expect.toSatisfy((bytes) => bytes > 100), queuedCalls: 0 },
+      { agent: "clerk", contextBytes: expect.toSatisfy((bytes) => bytes >= 18), eventBytes: 0, queuedCalls: 1 },
+    ]);
+
     const provider = await reach.agent("latecomer", { provide: ["later"] });
     const serving = await provider.client.provide(
       { name: "later", description: "Served at last" },
@@ -53,5 +60,11 @@ test.each(readdirSync(FIXTURES).filter((name) => /^\d/.test(name)))(
     );
     expect((await clerk.client.wait("waiting")).content).toEqual({ n: 1 });
     await serving.close();
+
+    // Counts that were carried over wrongly would leave a remainder.
+    const { freeStorage } = operator.client.rpc.context;
+    expect(await freeStorage({ agent: "clerk" })).toMatchObject({ deletedSnapshots: 1, deletedEvents: 0 });
+    expect(await freeStorage({ agent: "operator" })).toMatchObject({ deletedSnapshots: 0, deletedEvents: 1 });
+    expect(await storage()).toEqual([]);
   },
 );

@@ -9,7 +9,7 @@ const target = (key: string, reliability = 1) => ({
 });
 
 function shareOfFirst(health: Health, targets): number {
-  return Array.from({ length: 5000 }).filter(() => health.choose(targets, false) === targets[0]).length / 5000;
+  return Array.from({ length: 5000 }).filter(() => health.choose(targets, "caller") === targets[0]).length / 5000;
 }
 
 test("the quicker offer gets most calls, and the slower one enough to show that it has recovered", () => {
@@ -30,6 +30,15 @@ test("reliability is the prior, and what is observed replaces it", () => {
     health.record(doubted, "caller", "success", 10);
   }
   expect(shareOfFirst(health, [trusted, doubted])).toBeLessThan(0.1);
+});
+
+test("what one caller's params do to an offer steers no other caller's calls", () => {
+  const health = new Health();
+  const [quick, slow] = [target("quick"), target("slow")];
+  health.record(quick, "caller", "success", 10);
+  health.record(slow, "caller", "success", 200);
+  for (let call = 0; call < 30; call++) health.record(quick, "clumsy", "outage", 120_000);
+  expect(shareOfFirst(health, [quick, slow])).toBeGreaterThan(0.95);
 });
 
 test("versions are ordered as people number them", () => {

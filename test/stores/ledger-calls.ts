@@ -57,7 +57,7 @@ export function callsSuite(newStore: () => Promise<Store>): void {
     const two = start({ maxConcurrency: 2 });
     const calls = range(4).map((n) => newCall(`c${n}`, { start: two }));
     expect(await accept(ledger, ...calls)).toEqual(["running", "running", "queued", "queued"]);
-    expect(await head(ledger, two)).toMatchObject({ calls: [], room: [0], empty: false });
+    expect(await head(ledger, two)).toMatchObject({ calls: [], blocked: true });
     expect(await claim(ledger, "c2", two)).toBeUndefined();
     const [second, third] = await Promise.all([
       claim(ledger, "c2", two),
@@ -69,6 +69,48 @@ export function callsSuite(newStore: () => Promise<Store>): void {
     expect(ids(await ledger.listHeld("a")).sort()).toEqual(["c1", "c2"]);
   });
 
+  test("a caller leaves slots free for others, whose calls are found behind its backlog", async () => {
+    const ledger = await open();
+    const terms = start({ maxConcurrency: 32 });
+    const started = async (caller: string, count: number) => {
+      const calls = range(count).map((n) => newCall(`${caller}${n}`, { caller, start: terms }));
+      await accept(ledger, ...calls);
+      const { calls: next } = await head(ledger, terms);
+      await Promise.all(next.map(({ callId }) => claim(ledger, callId, terms)));
+      return (await ledger.listCalls({ tenant, caller, status: "running", limit: 99 })).length;
+    };
+    expect([await started("a", 200), await started("b", 200), await started("c", 1)]).toEqual([29, 2, 1]);
+    await finish(ledger, "c0");
+    expect(await head(ledger, terms)).toMatchObject({ calls: [], blocked: true });
+    expect(await claim(ledger, "a29", terms)).toBeUndefined();
+  });
+
+  test("a page of the queue is bounded in bytes, and carries only small payloads", async () => {
+    const ledger = await open();
+    const large = { payload: "x".repeat(600_000), bytes: 600_000 };
+    await accept(ledger, queuedCall("small"), ...range(3).map((n) => queuedCall(`large${n}`, large)));
+    const { calls } = await head(ledger);
+    expect(calls.map(({ callId, payload }) => [callId, payload])).toEqual([
+      ["small", '{"params":{}}'],
+      ["large0", undefined],
+      ["large1", undefined],
+    ]);
+    await claim(ledger, "large0");
+    expect(await ledger.readQueuedPayloads(["large0", "large1"])).toEqual(new Map([["large1", large.payload]]));
+  });
+
+  test("a used-up pace queues the Invokes of a caller that has had less than its share", async () => {
+    const ledger = await open();
+    const invokes = (caller: string, count: number) =>
+      range(count).map((n) =>
+        newCall(`${caller}${n}`, { caller, priority: PRIORITY.invoke, start: start({ qps: 4 }) }),
+      );
+    expect(await accept(ledger, ...invokes("a", 5), ...invokes("b", 3))).toEqual([
+      ...["running", "running", "running", "running", "paced"],
+      ...["queued", "queued", "paced"],
+    ]);
+  });
+
   test("the pace refuses an Invoke and queues a dispatch", async () => {
     const ledger = await open();
     const hourly = start({ qps: 1 / 3600 });
@@ -78,7 +120,7 @@ export function callsSuite(newStore: () => Promise<Store>): void {
     expect(paced).toEqual({ kind: "paced", waitMs: expect.closeTo(HOUR_MS, -6) });
     expect(await accept(ledger, newCall("dispatch", { start: hourly }))).toEqual(["queued"]);
     expect(await claim(ledger, "dispatch", hourly)).toBeUndefined();
-    expect(await head(ledger, hourly)).toMatchObject({ room: [0], waitMs: expect.closeTo(HOUR_MS, -6) });
+    expect(await head(ledger, hourly)).toMatchObject({ calls: [], waitMs: expect.closeTo(HOUR_MS, -6) });
     const burst = range(5).map((n) => newCall(`b${n}`, { capability: "x", start: start({ offer: "x", qps: 3 }) }));
     expect(await accept(ledger, ...burst)).toEqual(["running", "running", "running", "queued", "queued"]);
   });
@@ -102,10 +144,10 @@ export function callsSuite(newStore: () => Promise<Store>): void {
 
   test("the queue is bounded in calls and bytes, and is empty again when its calls have gone", async () => {
     const ledger = await open();
-    const queueLimits = { calls: 2, bytes: 30 };
+    const queueLimits = { calls: 2, bytes: 60 };
     const calls = [
       ...range(3).map((n) => queuedCall(`c${n}`, { queueLimits })),
-      queuedCall("o", { queueLimits, caller: "o" }),
+      queuedCall("o", { queueLimits, caller: "o", bytes: 31 }),
     ];
     expect(await Promise.all(calls.map(ledger.acceptCall))).toMatchObject([
       { kind: "queued" },
@@ -119,7 +161,7 @@ export function callsSuite(newStore: () => Promise<Store>): void {
     const error = { reason: "revoked", message: "gone" };
     expect(await ledger.dropQueued({ group, error })).toMatchObject([{ status: "failed", mayHaveRun: false, error }]);
     expect(await ledger.summarizeQueues()).toEqual({ queues: [], oldestMs: 0 });
-    expect((await head(ledger)).empty).toBe(true);
+    expect(await head(ledger)).toMatchObject({ calls: [], blocked: false });
   });
 
   test("a budget reserves exactly, and gives back what was not spent", async () => {

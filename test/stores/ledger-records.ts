@@ -61,13 +61,19 @@ export function recordsSuite(newStore: () => Promise<Store>): void {
       ["unknown", undefined],
       ["success", "1"],
     ]);
-    const take = (skip: string[] = []) => ledger.claimWebhooks({ limit: 9, holdMs: HOUR_MS, skip });
-    expect(await take([`${tenant}/helpdesk`])).toEqual([]);
+    const take = async (owner = `${tenant}/helpdesk`) => {
+      const listed = await ledger.listDueWebhooks({ owner, limit: 9 });
+      return Promise.all(listed.map(({ id }) => ledger.claimWebhook({ id, holdMs: HOUR_MS })));
+    };
+    expect(await take(`${tenant}/other`)).toEqual([]);
     const due = await take();
     expect(due).toMatchObject([{ changeSeq: changes[0]?.seq, attempts: 1 }]);
     const id = due[0]?.id as string;
     expect(await take()).toEqual([]);
-    expect(await ledger.nextWebhookMs()).toBeGreaterThan(HOUR_MS / 2);
+    expect(await ledger.claimWebhook({ id, holdMs: HOUR_MS })).toBeUndefined();
+    expect(await ledger.listWebhookOwners()).toEqual([
+      { owner: `${tenant}/helpdesk`, dueInMs: expect.closeTo(HOUR_MS, -6) },
+    ]);
     await ledger.recordWebhookTry({ id, attempts: 1, error: "503", retry: { delayMs: 0, forMs: HOUR_MS } });
     expect(await take()).toMatchObject([{ id, attempts: 2 }]);
     await ledger.recordWebhookTry({ id, attempts: 1 });
@@ -79,7 +85,7 @@ export function recordsSuite(newStore: () => Promise<Store>): void {
       { status: "delivered" },
       { status: "failed", lastError: "503" },
     ]);
-    expect(await ledger.nextWebhookMs()).toBeUndefined();
+    expect(await ledger.listWebhookOwners()).toEqual([]);
     expect(await ledger.replayWebhook({ tenant, agent: "other", id })).toBe(false);
     expect(await ledger.replayWebhook({ tenant, id })).toBe(true);
     expect(await take()).toMatchObject([{ id }]);
@@ -203,7 +209,7 @@ export function recordsSuite(newStore: () => Promise<Store>): void {
     const receiptsOnly = { ...KEEP_ALL, receiptsMs: PAST };
     expect([await ledger.trimLedger(receiptsOnly), await ledger.trimLedger(receiptsOnly)]).toEqual([true, false]);
     expect(ids(await ledger.listCalls(page))).toEqual(["queued", "running"]);
-    expect(await store.query("select kind from stored_bytes where bytes <> 0")).toEqual([]);
+    expect(await store.query("select kind from agent_bytes")).toEqual([]);
     expect(await ledger.readChanges({ ...events, after: 0 })).toMatchObject({ gap: true, cursor: last });
     expect((await ledger.readChanges({ ...events, after: last })).gap).toBe(false);
     expect(await publish(ledger, "next")).toBeGreaterThan(last);
@@ -233,6 +239,37 @@ export function recordsSuite(newStore: () => Promise<Store>): void {
     ]);
     const resend = await ledger.acceptCall(newCall("again", { requestId: "old" }));
     expect(resend).toMatchObject({ kind: "existing", call: { status: "success", payloadHash: "hash" } });
+  });
+
+  test("past the byte budget an agent loses its own payloads, not a smaller colleague's older ones", async () => {
+    const ledger = await open();
+    for (const [id, caller, content] of [
+      ["older", "modest", "1"],
+      ["newer", "bulk", "1".repeat(100)],
+    ] as const) {
+      await ledger.acceptCall(newCall(id, { caller }));
+      await finish(ledger, id, { content });
+    }
+    await ledger.trimLedger({ ...KEEP_ALL, payloadBytes: 50 });
+    expect(await ledger.listCalls(page)).toMatchObject([{ erased: true }, { callId: "older", erased: false }]);
+  });
+
+  test("deleting works in batches that are bounded in bytes", async () => {
+    const ledger = await open();
+    const large = { fieldsJson: "x".repeat(4 << 20), limits: { snapshotBytes: 1e9, tenantBytes: 1e9 } };
+    for (const n of range(3)) await putSnapshot(ledger, `s${n}`, large);
+    const batch = () => ledger.deleteSnapshotsOf({ tenant, owner: "helpdesk" });
+    expect([await batch(), await batch(), await batch()]).toEqual([2, 1, 0]);
+  });
+
+  test("a caller's pending approvals are bounded in bytes", async () => {
+    const ledger = await open();
+    const request = { tenant, caller: "helpdesk", capability, sessionId: "", ttlMs: HOUR_MS };
+    const payload = "x".repeat(8 << 20);
+    const asked = [];
+    for (const id of ["a", "b", "c"])
+      asked.push(await ledger.requestApproval({ ...request, id, paramsHash: id, payload }));
+    expect(asked.map((approval) => approval?.id)).toEqual(["a", "b", undefined]);
   });
 
   test("a newer format is used if it says that it may be, and otherwise refused untouched", async () => {

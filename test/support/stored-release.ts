@@ -1,7 +1,10 @@
 import type { Agent } from "./reach.js";
 
 // Ten years is the longest expiry, so nothing in a fixture ages out.
-export const KEEP_EVERYTHING = { retention: { receipts_days: 36_500, audit_days: 36_500, totals_days: 36_500 } };
+export const KEEP_EVERYTHING = {
+  limits: { context_days: 3650 },
+  retention: { receipts_days: 36_500, audit_days: 36_500, totals_days: 36_500 },
+};
 export const RESEND = '{"capability":"pay","request_id":"paid","params":{"id":9223372036854775807,"note":"中文 😀"}}';
 
 export interface Stored {

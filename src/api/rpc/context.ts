@@ -2,6 +2,7 @@ import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { ContextService } from "../../../gen/reach/v1/context_pb.js";
 import { stringifyJson } from "../../base/json.js";
 import { readCallContext } from "../../calls/reports.js";
+import { freeStorage, listStorage } from "../../calls/storage.js";
 import type { Domain } from "../domain.js";
 import { toMs } from "../requests.js";
 import { implement, type RpcMethod } from "./service.js";
@@ -28,6 +29,14 @@ export function contextService(domain: Domain): RpcMethod[] {
           : domain.contexts.readOwn(principal, snapshot.value ?? ""));
         return { sessionId, fieldsJson: stringifyJson(fields) };
       },
+      async deleteContext({ snapshots }, { principal }) {
+        const deleted = await (snapshots.case === "sessionId"
+          ? domain.contexts.deleteAll(principal, snapshots.value)
+          : domain.contexts.delete(principal, snapshots.value ?? ""));
+        return { deleted: Number(deleted) };
+      },
+      listStorage: (_, { principal }) => listStorage(domain, principal),
+      freeStorage: ({ agent }, { principal }) => freeStorage(domain, principal, agent),
     },
     { putContext: { kind: "work" } },
   );

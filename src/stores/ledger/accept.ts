@@ -6,8 +6,8 @@ import { type Call, PRIORITY } from "./call-rows.js";
 import { type Capacity, loadCapacity, type Slot } from "./capacity.js";
 import { type Backlog, LaneChanges, readBacklogs } from "./lanes.js";
 import { noteWordings, type SentWording } from "./learned.js";
-import { type Cell, rowsStatement, sql, type Tx } from "./sql.js";
-import { quotaBytes } from "./stored-bytes.js";
+import { type Cell, rowsStatement, type Tx } from "./sql.js";
+import { fitsShare, readQuotaUse } from "./stored-bytes.js";
 
 /** An attempt that may start if there is room. */
 export interface Start {
@@ -60,6 +60,8 @@ export type Acceptance =
   | { kind: "bad_ticket" }
   | { kind: "queue_full"; limit: "calls" | "bytes" };
 
+const MAX_PACED_WAIT_MS = 1000;
+
 const INSERT = rowsStatement<Record<string, Cell | undefined>>(
   {
     callId: "text",
@@ -110,7 +112,7 @@ export async function acceptCall(tx: Tx, calls: NewCall[]): Promise<Acceptance[]
   );
   const capacity = await loadCapacity(
     tx,
-    calls.flatMap((call) => call.start?.slot ?? []),
+    calls.flatMap(({ tenant, capability, start }) => (start ? { tenant, capability, slot: start.slot } : [])),
   );
   const backlogs = await readBacklogs(tx, calls);
   const accounts = new Accounts(tx);
@@ -128,10 +130,10 @@ export async function acceptCall(tx: Tx, calls: NewCall[]): Promise<Acceptance[]
     if (over) return { kind: "over_budget", use: over };
 
     const backlog = backlogs.get(`${tenant}/${capability}`) as Backlog;
-    const pace = call.start && capacity.pace(call.start.slot);
-    const paced = pace !== undefined && pace.allowed <= 0;
-    if (paced && call.priority === PRIORITY.invoke) return { kind: "paced", waitMs: pace.waitMs };
-    const start = !paced && isItsTurn(call, backlog, capacity) ? call.start : undefined;
+    const slot = call.start?.slot;
+    const waitMs = slot?.qps === undefined ? undefined : await overPace(call, slot, backlog, capacity, lanes);
+    if (waitMs !== undefined) return { kind: "paced", waitMs };
+    const start = isItsTurn(call, backlog, capacity) ? call.start : undefined;
     const limit = !start && (await room.exceeded(call));
     if (limit) return { kind: "queue_full", limit };
 
@@ -167,7 +169,7 @@ export async function acceptCall(tx: Tx, calls: NewCall[]): Promise<Acceptance[]
       tokenId,
     });
     if (start) {
-      capacity.take(start.slot);
+      capacity.take(start.slot, caller);
       return { kind: "running", at: tx.now };
     }
     lanes.enter(call, call.bytes);
@@ -189,34 +191,56 @@ export async function acceptCall(tx: Tx, calls: NewCall[]): Promise<Acceptance[]
 }
 
 /** An Invoke may pass queued dispatches, and queued Invokes only if there is room for them too. */
-function isItsTurn({ start, priority }: NewCall, backlog: Backlog, capacity: Capacity): boolean {
-  if (!start) return false;
-  const free = capacity.free(start.slot);
+function isItsTurn({ start, priority, caller }: NewCall, backlog: Backlog, capacity: Capacity): boolean {
+  if (!start || !capacity.hasRoom(start.slot, caller)) return false;
+  const free = Math.min(capacity.free(start.slot), capacity.pace(start.slot).allowed);
   return priority === PRIORITY.invoke ? free > backlog.invokes : free > 0 && backlog.calls === 0;
 }
 
-/** How much each caller and tenant has queued, read once a transaction. */
+/**
+ * When an Invoke that the offer's `qps` refuses may be sent again. One whose caller has had less than an even share
+ * of the latest starts is queued instead, or a caller that kept the pace used up would shut all others out.
+ */
+async function overPace(
+  call: NewCall,
+  slot: Slot,
+  backlog: Backlog,
+  capacity: Capacity,
+  lanes: LaneChanges,
+): Promise<number | undefined> {
+  const { allowed, waitMs } = capacity.pace(slot);
+  if (call.priority !== PRIORITY.invoke || allowed > backlog.invokes) return undefined;
+  const own = backlog.invokes > 0 ? await lanes.queued(call) : 0;
+  if (allowed > backlog.invokes - own) return undefined;
+  const soon = allowed > 0 || waitMs <= MAX_PACED_WAIT_MS;
+  return soon && capacity.paceOwed(slot, call.caller) > own ? undefined : waitMs;
+}
+
+/** How much each caller and tenant stores, read once a transaction. */
 class QueueRoom {
-  readonly #calls = new Map<string, number>();
-  readonly #bytes = new Map<string, number>();
+  readonly #callers = new Map<string, { bytes: number; queued: number }>();
+  readonly #tenants = new Map<string, number>();
 
   constructor(private readonly tx: Tx) {}
 
   async exceeded({ tenant, caller, bytes, queueLimits }: NewCall): Promise<"calls" | "bytes" | undefined> {
-    const key = `${tenant}/${caller}`;
-    if (!this.#calls.has(key)) {
-      const [row] = await this.tx.query<{ queued: number | null }>(
-        sql`select sum(queued) as queued from lanes where tenant = ${tenant} and caller = ${caller}`,
-      );
-      this.#calls.set(key, row?.queued ?? 0);
+    let own = this.#callers.get(`${tenant}/${caller}`);
+    if (!own) {
+      const use = await readQuotaUse(this.tx, tenant, caller);
+      own = { bytes: use.agent, queued: use.queued };
+      this.#callers.set(`${tenant}/${caller}`, own);
+      if (!this.#tenants.has(tenant)) this.#tenants.set(tenant, use.tenant);
     }
-    if (!this.#bytes.has(tenant)) this.#bytes.set(tenant, await quotaBytes(this.tx, tenant));
-    if ((this.#calls.get(key) ?? 0) >= queueLimits.calls) return "calls";
-    return (this.#bytes.get(tenant) ?? 0) + bytes > queueLimits.bytes ? "bytes" : undefined;
+    if (own.queued >= queueLimits.calls) return "calls";
+    const use = { tenant: this.#tenants.get(tenant) ?? 0, agent: own.bytes };
+    return fitsShare(use, bytes, queueLimits.bytes) ? undefined : "bytes";
   }
 
+  /** Counts a call for which `exceeded` found room. */
   add({ tenant, caller, bytes }: NewCall): void {
-    this.#calls.set(`${tenant}/${caller}`, (this.#calls.get(`${tenant}/${caller}`) ?? 0) + 1);
-    this.#bytes.set(tenant, (this.#bytes.get(tenant) ?? 0) + bytes);
+    const own = this.#callers.get(`${tenant}/${caller}`) as { bytes: number; queued: number };
+    own.queued++;
+    own.bytes += bytes;
+    this.#tenants.set(tenant, (this.#tenants.get(tenant) ?? 0) + bytes);
   }
 }

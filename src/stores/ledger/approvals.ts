@@ -30,6 +30,7 @@ export interface TicketScope {
 const COLUMNS = raw(`seq, id, tenant, caller, capability, session_id as "sessionId", status,
   decided_by as "decidedBy", created_at as "createdAt", expires_at as "expiresAt", payload`);
 const MAX_PENDING_OF_CALLER = 100;
+const MAX_PENDING_BYTES_OF_CALLER = 16 * 1024 * 1024;
 
 type NewApproval = TicketScope & { id: string; ttlMs: number; payload?: string };
 
@@ -48,15 +49,18 @@ export async function requestApproval(
   request: NewApproval,
 ): Promise<Pick<Approval, "id" | "status"> | undefined> {
   const { tenant, caller, capability, sessionId, paramsHash } = request;
-  const open = await tx.query<Pick<Approval, "id" | "status"> & { same: number }>(sql`
+  const open = await tx.query<Pick<Approval, "id" | "status"> & { same: number; bytes: number | null }>(sql`
     select id, status, case when capability = ${capability} and session_id = ${sessionId}
-                             and params_hash = ${paramsHash ?? null} then 1 else 0 end as same
+                             and params_hash = ${paramsHash ?? null} then 1 else 0 end as same,
+           octet_length(payload) as bytes
       from approvals
      where tenant = ${tenant} and status in ('pending', 'granted', 'denied') and caller = ${caller}
        and expires_at > ${tx.now}`);
   const same = open.find((approval) => approval.same === 1);
   if (same) return same;
-  if (open.filter(({ status }) => status === "pending").length >= MAX_PENDING_OF_CALLER) return undefined;
+  const pending = open.filter(({ status }) => status === "pending");
+  const bytes = pending.reduce((sum, approval) => sum + (approval.bytes ?? 0), 0);
+  if (pending.length >= MAX_PENDING_OF_CALLER || bytes >= MAX_PENDING_BYTES_OF_CALLER) return undefined;
   await insert(tx, request, "pending", null);
   return { id: request.id, status: "pending" };
 }

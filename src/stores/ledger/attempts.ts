@@ -1,4 +1,5 @@
 import { type AuditEntry, appendAudit } from "./audit.js";
+import { withinBatch } from "./batches.js";
 import { getCall } from "./call-reads.js";
 import type { Call, Progress } from "./call-rows.js";
 import type { CallError, CallEvent } from "./call-states.js";
@@ -7,7 +8,7 @@ import { empty, type Sql, sql, type Tx } from "./sql.js";
 import { type Applied, changeCall } from "./transitions.js";
 
 /** How many calls one sweep ends, so that it never holds the write lock for long. */
-export const SWEEP_BATCH = 250;
+const SWEEP_BATCH = 250;
 
 export interface Extension {
   callId: string;
@@ -44,12 +45,12 @@ export async function revealRunning(tx: Tx, callId: string): Promise<Call | unde
 }
 
 async function changeWhere(tx: Tx, where: Sql, event: CallEvent): Promise<Applied[]> {
-  const rows = await tx.query<{ callId: string }>(
-    sql`select call_id as "callId" from calls where ${where} limit ${SWEEP_BATCH}`,
+  const rows = await tx.query<{ callId: string; bytes: number }>(
+    sql`select call_id as "callId", bytes from calls where ${where} limit ${SWEEP_BATCH}`,
   );
   const applied = await changeCall(
     tx,
-    rows.map(({ callId }) => ({ callId, event })),
+    withinBatch(rows).map(({ callId }) => ({ callId, event })),
   );
   return applied.filter((change) => change !== undefined);
 }
@@ -80,6 +81,12 @@ export function dropQueued(tx: Tx, { group, error }: { group: QueuedGroup; error
   const where = sql`status = 'queued' and tenant = ${group.tenant} and capability = ${group.capability}
     and identity = ${group.identity} order by priority, turn`;
   return changeWhere(tx, where, { type: "drop", error });
+}
+
+/** Cancels a batch of an agent's queued calls. */
+export function cancelQueuedOf(tx: Tx, { tenant, caller }: { tenant: string; caller: string }): Promise<Applied[]> {
+  const where = sql`status = 'queued' and tenant = ${tenant} and caller = ${caller} order by capability, priority, turn`;
+  return changeWhere(tx, where, { type: "cancel" });
 }
 
 /** Brings forward the deadlines of a holder that is known to be gone. Calls that await a callback go on. */

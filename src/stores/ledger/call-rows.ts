@@ -7,6 +7,8 @@ export interface CallTerms {
   /** How many calls lie between this one and the first caller. */
   depth?: number;
   contextRef?: string;
+  /** The size of that snapshot, if an offer that fits the call reads context. */
+  contextBytes?: number;
   preferCost?: boolean;
   ticket?: string;
   /** The most that the call may cost, when a budget holds that much for it. */
@@ -39,6 +41,9 @@ export const EMBEDDED_REPLICA = "replica:embedded";
 
 /** Waiting Invokes leave the queue before dispatches. */
 export const PRIORITY = { invoke: 0, dispatch: 1 } as const;
+
+/** A payload up to this size costs less memory than the attempt that carries it, so nothing accounts for it. */
+export const SMALL_PAYLOAD_BYTES = 8 * 1024;
 
 export interface Call {
   callId: string;

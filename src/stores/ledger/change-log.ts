@@ -1,8 +1,9 @@
+import { deleteBatch } from "./batches.js";
 import { getCall } from "./call-reads.js";
 import { type Call, SIGNAL } from "./call-rows.js";
 import type { CallError } from "./call-states.js";
-import { raw, rowsStatement, sql, type Tx } from "./sql.js";
-import { countBytes, quotaBytes } from "./stored-bytes.js";
+import { raw, rowsStatement, type Sql, sql, type Tx } from "./sql.js";
+import { countBytes, fitsShare, readQuotaUse, type Stored } from "./stored-bytes.js";
 import { queueWebhooks, type WebhookOrder } from "./webhooks.js";
 
 // Writers take turns, so `seq` follows commit order on PostgreSQL too, and a cursor never skips a change.
@@ -72,11 +73,14 @@ export async function publishEvent(
   if (first) return first.seq;
   const body = JSON.stringify(event);
   const bytes = Buffer.byteLength(body);
-  if ((await quotaBytes(tx, tenant)) + bytes > maxTenantBytes) return "over_quota";
+  const agent = event.publisher;
+  if (!fitsShare(await readQuotaUse(tx, tenant, agent), bytes, maxTenantBytes)) return "over_quota";
   const [{ seq }] = (await tx.query(sql`
-    insert into changes (tenant, topic, at, event_id, bytes, body)
-    values (${tenant}, ${topic}, ${tx.now}, ${event.eventId}, ${bytes}, ${body}) returning seq`)) as [{ seq: number }];
-  await countBytes(tx, "shared", [{ tenant, bytes }]);
+    insert into changes (tenant, topic, at, event_id, publisher, bytes, body)
+    values (${tenant}, ${topic}, ${tx.now}, ${event.eventId}, ${agent}, ${bytes}, ${body}) returning seq`)) as [
+    { seq: number },
+  ];
+  await countBytes(tx, "events", [{ tenant, agent, bytes }]);
   const subscriptions = await tx.query<Omit<WebhookOrder, "changeSeq">>(sql`
     select tenant, agent, identity, url, id as "subscriptionId" from subscriptions
      where tenant = ${tenant} and capability = ${event.capability}`);
@@ -86,6 +90,34 @@ export async function publishEvent(
   );
   tx.signal(SIGNAL.topic(tenant, topic));
   return seq;
+}
+
+type Removed = Stored & { topic: string; seq: number };
+
+const MARK_TRIMMED = rowsStatement<Removed>(
+  { tenant: "text", topic: "text", seq: "bigint" },
+  `insert into trimmed_topics (tenant, topic, through) select :tenant, :topic, :seq {from rows} where true
+   on conflict (tenant, topic) do update set through = excluded.through where excluded.through > trimmed_topics.through`,
+);
+
+/** Deletes a batch of changes, and remembers how far each topic was cut, to tell a returning reader of the gap. */
+export async function deleteChanges(tx: Tx, due: Sql): Promise<Stored[]> {
+  const changes = await deleteBatch<Removed>(
+    tx,
+    "changes",
+    "seq",
+    due,
+    "tenant, publisher as agent, bytes, topic, seq",
+  );
+  const inOrder = changes.toSorted((a, b) => a.seq - b.seq);
+  await tx.forRows(MARK_TRIMMED, [...new Map(inOrder.map((row) => [`${row.tenant}/${row.topic}`, row])).values()]);
+  await countBytes(tx, "events", changes, -1);
+  return changes;
+}
+
+/** Deletes a batch of the events that an agent has published, and says how many. */
+export async function deleteEventsOf(tx: Tx, { tenant, agent }: { tenant: string; agent: string }): Promise<number> {
+  return (await deleteChanges(tx, sql`changes where tenant = ${tenant} and publisher = ${agent} order by seq`)).length;
 }
 
 async function readHead(tx: Tx): Promise<number> {

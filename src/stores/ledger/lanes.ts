@@ -13,6 +13,8 @@ interface LaneChange extends Lane {
   queued: number;
   bytes: number;
   turn: number;
+  /** The lane's size before the transaction, once it has been read. */
+  stored?: number;
 }
 
 const LANE = { tenant: "text", capability: "text", caller: "text", priority: "bigint" } as const;
@@ -73,6 +75,18 @@ export class LaneChanges {
       change.turn = Math.max(row?.head ?? 0, row?.last ?? 0);
     }
     return ++change.turn;
+  }
+
+  /** How many calls the lane has, with those of this transaction. */
+  async queued(lane: Lane): Promise<number> {
+    const change = this.#of(lane);
+    if (change.stored === undefined) {
+      const [row] = await this.tx.query<{ queued: number }>(sql`
+        select queued from lanes where tenant = ${lane.tenant} and capability = ${lane.capability}
+           and caller = ${lane.caller} and priority = ${lane.priority}`);
+      change.stored = row?.queued ?? 0;
+    }
+    return change.stored + change.queued;
   }
 
   enter(lane: Lane, bytes: number): void {

@@ -6,6 +6,7 @@ import type { Logger } from "../../telemetry/log.js";
 import { type Driver, DriverError } from "./driver.js";
 import { LOOKUPS, type ReadName, SEARCHES, WRITES, type WriteJob, type WriteName } from "./operations.js";
 import type { Batched, Tx } from "./sql.js";
+import { WriteQueue } from "./write-queue.js";
 
 type Writes = {
   [Name in WriteName]: (typeof WRITES)[Name] extends Batched<infer Input, infer Output>
@@ -35,14 +36,10 @@ interface Pending extends WriteJob {
   reject(error: Error): void;
 }
 
-const MAX_GROUP = 256;
-
 /** Migrates the database, and commits the writes that arrive during one transaction together in the next. */
 export async function openLedger(driver: Driver, startTimeoutMs = 0, log?: Logger): Promise<Ledger> {
   const signals = new Signals();
-  // Results and cancels go before new work, which keeps a quarter of each group.
-  const urgent: Pending[] = [];
-  const waiting: Pending[] = [];
+  const queue = new WriteQueue<Pending>();
   const outageLogged = new LRUCache<string, true>({ max: 20, ttl: 10_000 });
   let draining: Promise<void> | undefined;
 
@@ -63,7 +60,7 @@ export async function openLedger(driver: Driver, startTimeoutMs = 0, log?: Logge
         log?.warn(`the Ledger cannot commit: ${messageOf(error)}`);
       }
       // Those waiting would only meet the same outage, one timeout after another.
-      if (kind === "unavailable") group.push(...waiting.splice(0));
+      if (kind === "unavailable") group.push(...queue.takeOthers());
       for (const job of group) job.reject(translate(error));
     }
   }
@@ -71,18 +68,16 @@ export async function openLedger(driver: Driver, startTimeoutMs = 0, log?: Logge
   async function drain(): Promise<void> {
     do {
       await new Promise((resolve) => setImmediate(resolve));
-      const group = urgent.splice(0, MAX_GROUP - Math.min(waiting.length, MAX_GROUP / 4));
-      await commit(group.concat(waiting.splice(0, MAX_GROUP - group.length)));
-    } while (urgent.length + waiting.length > 0);
+      await commit(queue.nextGroup());
+    } while (!queue.isEmpty);
     draining = undefined;
   }
 
   const methods: Record<string, (input: unknown) => Promise<unknown>> = {};
   for (const name of Object.keys(WRITES) as WriteName[]) {
-    const queue = name === "changeCall" || name === "extendAttempt" ? urgent : waiting;
     methods[name] = (input) =>
       new Promise((resolve, reject) => {
-        queue.push({ name, input, resolve, reject });
+        queue.add({ name, input, resolve, reject });
         draining ??= drain();
       });
   }

@@ -144,7 +144,33 @@ const MIGRATIONS: Migration[] = [
     readableFrom: 2,
     statements(dialect) {
       const clustered = dialect === "sqlite" ? "without rowid" : "";
+      // PostgreSQL's JSON functions fail on an escaped NUL anywhere in the text.
+      const publisher =
+        dialect === "sqlite" ? "json_extract(body, '$.publisher')" : `substring(body from '"publisher":"([^"]*)"')`;
       return `
+      create table agent_bytes (
+        kind text not null, tenant text not null, agent text not null, bytes bigint not null,
+        primary key (kind, tenant, agent)
+      ) ${clustered};
+      alter table changes add column publisher text;
+      update changes set publisher = ${publisher} where event_id is not null;
+      create index changes_by_publisher on changes (tenant, publisher, seq) where publisher is not null;
+      insert into agent_bytes
+        select 'context', tenant, owner, sum(bytes) from snapshots group by tenant, owner
+        union all
+        select 'events', tenant, publisher, sum(bytes) from changes where publisher is not null group by tenant, publisher
+        union all
+        select 'receipts', tenant, caller, sum(bytes) from calls where ended_at is not null group by tenant, caller;
+      drop table stored_bytes;
+      delete from marks where name like 'erased/%';
+      alter table snapshots add column base_ref text;
+      update snapshots set base_ref = substr(bases, length(bases) - 37, 36) where bases <> '[]';
+      create index snapshots_by_base on snapshots (base_ref, kept_until) where base_ref is not null;
+      create index snapshots_by_owner on snapshots (tenant, owner, session_id);
+      create index calls_in_lane on calls (tenant, caller, capability, priority, turn, seq) where status = 'queued';
+      create index webhooks_due_by_owner on webhooks ((tenant || '/' || agent), next_at) where next_at is not null;
+      drop index webhooks_due;
+
       alter table calls add column wording_id text;
       create table wordings (
         id text primary key, tenant text not null, caller text not null, first_capability text not null,

@@ -3,6 +3,7 @@ import { doubtOpenWork } from "./after-restore.js";
 import { createTicket, decideApproval, listApprovals, requestApproval } from "./approvals.js";
 import {
   abandonAttempts,
+  cancelQueuedOf,
   dropQueued,
   extendAttempt,
   isSweepDue,
@@ -13,21 +14,29 @@ import {
 import { appendAudit, listAudit } from "./audit.js";
 import { readBudgetUse } from "./budgets.js";
 import { getCall, listCalls, listChildren, listHeld } from "./call-reads.js";
-import { publishEvent, readChange, readChanges } from "./change-log.js";
+import { deleteEventsOf, publishEvent, readChange, readChanges } from "./change-log.js";
 import { readCertainTime, trimBySeenAge } from "./clock.js";
 import { listIdentitiesInUse } from "./identities-in-use.js";
 import { forgetLearned, listLearned, noteWordings, readLearned, readWordingUse } from "./learned.js";
 import { migrate } from "./migrations.js";
 import { answerQuestion, closeProposals, listProposals, noteQuestion, proposeExample } from "./proposals.js";
-import { claimCall, listQueuedGroups, readQueueHead, summarizeQueues } from "./queue.js";
+import { claimCall, listQueuedGroups, readQueuedPayloads, readQueueHead, summarizeQueues } from "./queue.js";
 import { listRefusals, recordRefusal } from "./refusals.js";
 import { countOpenMatters, listUnmatched, readTraffic, readUsage } from "./reports.js";
-import { findSnapshot, putSnapshot, readSnapshot } from "./snapshots.js";
+import { deleteSnapshotsOf, endSnapshot, findSnapshot, putSnapshot, readSnapshot } from "./snapshots.js";
 import { type Batched, oneByOne, type Tx } from "./sql.js";
+import { listStorage } from "./stored-bytes.js";
 import { createSubscription, deleteSubscription, listSubscriptions } from "./subscriptions.js";
 import { recentCallers, sampleQueueDepths } from "./totals.js";
 import { changeCall } from "./transitions.js";
-import { claimWebhooks, listWebhooks, nextWebhookMs, recordWebhookTry, replayWebhook } from "./webhooks.js";
+import {
+  claimWebhook,
+  listDueWebhooks,
+  listWebhookOwners,
+  listWebhooks,
+  recordWebhookTry,
+  replayWebhook,
+} from "./webhooks.js";
 
 /** A group runs in this order: results first, so that the slots which they free serve the same transaction. */
 export const WRITES = {
@@ -39,6 +48,7 @@ export const WRITES = {
   revealRunning: oneByOne(revealRunning),
   sweepCalls: oneByOne<void, Awaited<ReturnType<typeof sweepCalls>>>(sweepCalls),
   dropQueued: oneByOne(dropQueued),
+  cancelQueuedOf: oneByOne(cancelQueuedOf),
   abandonAttempts: oneByOne(abandonAttempts),
   resolveCall: oneByOne(resolveCall),
   recordRefusal,
@@ -47,11 +57,14 @@ export const WRITES = {
   createTicket: oneByOne(createTicket),
   decideApproval: oneByOne(decideApproval),
   putSnapshot: oneByOne(putSnapshot),
+  endSnapshot: oneByOne(endSnapshot),
+  deleteSnapshotsOf: oneByOne(deleteSnapshotsOf),
   publishEvent: oneByOne(publishEvent),
+  deleteEventsOf: oneByOne(deleteEventsOf),
   createSubscription: oneByOne(createSubscription),
   deleteSubscription: oneByOne(deleteSubscription),
   recordWebhookTry: oneByOne(recordWebhookTry),
-  claimWebhooks: oneByOne(claimWebhooks),
+  claimWebhook,
   replayWebhook: oneByOne(replayWebhook),
   noteQuestion: oneByOne(noteQuestion),
   answerQuestion,
@@ -69,13 +82,15 @@ export const LOOKUPS = {
   getCall,
   listHeld,
   readQueueHead,
+  readQueuedPayloads,
   summarizeQueues,
   isSweepDue,
   findSnapshot,
   readSnapshot,
   readChanges,
   readChange,
-  nextWebhookMs,
+  listWebhookOwners,
+  listDueWebhooks,
   readBudgetUse,
   readCertainTime,
   readWordingUse,
@@ -94,6 +109,7 @@ export const SEARCHES = {
   listWebhooks,
   listSubscriptions,
   listQueuedGroups,
+  listStorage,
   listIdentitiesInUse,
   recentCallers,
   readTraffic,

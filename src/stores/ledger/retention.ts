@@ -1,5 +1,8 @@
+import { BATCH_ROWS, deleteBatch, isFullBatch, withinBatch } from "./batches.js";
+import { deleteChanges } from "./change-log.js";
+import { deleteSnapshots } from "./snapshots.js";
 import { raw, rowsStatement, type Sql, sql, type Tx } from "./sql.js";
-import { countBytes } from "./stored-bytes.js";
+import { countBytes, type Stored } from "./stored-bytes.js";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "./totals.js";
 import { resumeLanes } from "./webhooks.js";
 
@@ -11,10 +14,6 @@ export interface Retention {
   payloadBytes: number;
 }
 
-const BATCH = 500;
-
-type Sized = { tenant: string; bytes: number };
-
 /** Deletes one small batch of everything that is due, and says whether more is. */
 export async function trimLedger(tx: Tx, retention: Retention): Promise<boolean> {
   const cutoff = tx.now - retention.receiptsMs;
@@ -23,31 +22,22 @@ export async function trimLedger(tx: Tx, retention: Retention): Promise<boolean>
   let more = false;
   async function remove<Row>(table: string, key: string, due: Sql, returning = "1 as gone"): Promise<Row[]> {
     const rows = await tx.query<Row>(sql`
-      delete from ${raw(table)} where (${raw(key)}) in (select ${raw(key)} from ${due} limit ${BATCH})
+      delete from ${raw(table)} where (${raw(key)}) in (select ${raw(key)} from ${due} limit ${BATCH_ROWS})
       returning ${raw(returning)}`);
-    more ||= rows.length === BATCH;
+    more ||= rows.length === BATCH_ROWS;
     return rows;
   }
   // Rows of these tables are in order of time, so looking at the first few needs no index.
-  const oldest = (table: string, at: string, before: number): Sql =>
-    sql`(select seq, ${raw(at)} as at from ${raw(table)} order by seq limit ${BATCH}) as oldest where at < ${before}`;
+  const oldest = (table: string, at: string, before: number, columns = "seq"): Sql =>
+    sql`(select ${raw(columns)}, ${raw(at)} as at from ${raw(table)} order by seq limit ${BATCH_ROWS}) as oldest
+        where at < ${before}`;
 
-  const changes = await remove<Sized & Trimmed>(
-    "changes",
-    "seq",
-    oldest("changes", "at", cutoff),
-    "tenant, topic, seq, bytes",
-  );
-  await markTrimmed(tx, changes);
+  const changes = await deleteChanges(tx, oldest("changes", "at", cutoff, "seq, bytes"));
   const ended = sql`calls where ended_at is not null and ended_at < ${cutoff} order by ended_at`;
-  await countBytes(tx, "receipts", await remove<Sized>("calls", "seq", ended, "tenant, bytes"), -1);
-  const snapshots = await remove<Sized>(
-    "snapshots",
-    "ref",
-    sql`snapshots where kept_until < ${tx.now}`,
-    "tenant, bytes",
-  );
-  await countBytes(tx, "shared", [...changes, ...snapshots], -1);
+  const calls = await deleteBatch<Stored>(tx, "calls", "seq", ended, "tenant, caller as agent, bytes");
+  await countBytes(tx, "receipts", calls, -1);
+  const snapshots = await deleteSnapshots(tx, sql`snapshots where kept_until < ${tx.now}`);
+  more ||= [changes, calls, snapshots].some(isFullBatch);
   await resumeLanes(
     tx,
     await remove<{ lane: string }>("webhooks", "seq", oldest("webhooks", "created_at", cutoff), "lane"),
@@ -68,47 +58,31 @@ export async function trimLedger(tx: Tx, retention: Retention): Promise<boolean>
   return (await erasePayloads(tx, retention.payloadBytes)) || more;
 }
 
-interface Trimmed {
-  tenant: string;
-  topic: string;
-  seq: number;
-}
-
-const MARK_TRIMMED = rowsStatement<Trimmed>(
-  { tenant: "text", topic: "text", seq: "bigint" },
-  `insert into trimmed_topics (tenant, topic, through) select :tenant, :topic, :seq {from rows} where true
-   on conflict (tenant, topic) do update set through = excluded.through where excluded.through > trimmed_topics.through`,
-);
-
-/** Remembers how far each topic was cut, to tell a returning reader of the gap. */
-async function markTrimmed(tx: Tx, changes: Trimmed[]): Promise<void> {
-  const inOrder = changes.toSorted((a, b) => a.seq - b.seq);
-  await tx.forRows(MARK_TRIMMED, [...new Map(inOrder.map((row) => [`${row.tenant}/${row.topic}`, row])).values()]);
-}
-
 const ERASE = rowsStatement<{ seq: number }>(
   { seq: "bigint" },
   "update calls set payload = null, content = null, bytes = 0 {from rows} where seq = :seq",
 );
 
-/** The tenant that stores the most loses its oldest payloads, so that none can push out another's results. */
+/** In the tenant that stores the most, the agent that does loses its oldest payloads: none can push out another's. */
 async function erasePayloads(tx: Tx, budget: number): Promise<boolean> {
-  const tenants = await tx.query<Sized>(
-    sql`select tenant, bytes from stored_bytes where kind = 'receipts' order by bytes desc`,
+  const tenants = await tx.query<Omit<Stored, "agent">>(
+    sql`select tenant, sum(bytes) as bytes from agent_bytes where kind = 'receipts' group by tenant order by 2 desc`,
   );
   let excess = tenants.reduce((sum, { bytes }) => sum + bytes, 0) - budget;
   if (excess <= 0) return false;
   const tenant = tenants[0]?.tenant;
-  const mark = `erased/${tenant}`;
-  const next = await tx.query<Sized & { seq: number; endedAt: number | null }>(sql`
-    select seq, tenant, bytes, ended_at as "endedAt" from calls
-     where tenant = ${tenant} and seq > coalesce((select value from marks where name = ${mark}), 0) order by seq limit ${BATCH}`);
-  const passed = next.filter(({ bytes, endedAt }) => {
-    const needed = excess > 0;
-    if (endedAt !== null) excess -= bytes;
-    return needed;
-  });
-  const erased = passed.filter(({ bytes, endedAt }) => endedAt !== null && bytes > 0);
+  const [largest] = await tx.query<{ agent: string }>(
+    sql`select agent from agent_bytes where kind = 'receipts' and tenant = ${tenant} order by bytes desc limit 1`,
+  );
+  const mark = `erased/${tenant}/${largest?.agent}`;
+  const next = await tx.query<Stored & { seq: number }>(sql`
+    select seq, tenant, caller as agent, case when ended_at is null then 0 else bytes end as bytes from calls
+     where tenant = ${tenant} and caller = ${largest?.agent}
+       and seq > coalesce((select value from marks where name = ${mark}), 0)
+     order by seq limit ${BATCH_ROWS}`);
+  const passed = withinBatch(withinBatch(next, excess));
+  const erased = passed.filter(({ bytes }) => bytes > 0);
+  for (const { bytes } of erased) excess -= bytes;
   await tx.forRows(ERASE, erased);
   await countBytes(tx, "receipts", erased, -1);
   // At the end the mark starts over, for the calls that were still open when it passed them.

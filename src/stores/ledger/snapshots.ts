@@ -1,7 +1,10 @@
-import { rowsStatement, sql, type Tx } from "./sql.js";
-import { countBytes, quotaBytes } from "./stored-bytes.js";
+import { deleteBatch } from "./batches.js";
+import { matching, rowsStatement, type Sql, sql, type Tx } from "./sql.js";
+import { countBytes, fitsShare, readQuotaUse, type Stored } from "./stored-bytes.js";
 
 export const MAX_LAYERS = 256;
+/** What a row and its index entries take beside its lists and fields, so that empty snapshots are not free. */
+const ROW_BYTES = 512;
 
 export interface NewSnapshot {
   ref: string;
@@ -55,21 +58,24 @@ export async function putSnapshot(
   const base = baseRef === undefined ? undefined : await findSnapshot(tx, { tenant, ref: baseRef });
   if (baseRef !== undefined && (base?.owner !== owner || base.sessionId !== sessionId)) return "no_base";
   const bases: string[] = base ? [...JSON.parse(base.bases), baseRef] : [];
-  const bytes = Buffer.byteLength(fieldsJson);
-  const totalBytes = bytes + (base?.totalBytes ?? 0);
+  const fieldBytes = Buffer.byteLength(fieldsJson);
+  const totalBytes = fieldBytes + (base?.totalBytes ?? 0);
   if (totalBytes > limits.snapshotBytes) return "too_large";
   if (bases.length >= MAX_LAYERS) return "too_deep";
-  if ((await quotaBytes(tx, tenant)) + bytes > limits.tenantBytes) return "over_quota";
+  const [basesJson, shareJson] = [JSON.stringify(bases), JSON.stringify(share)];
+  const bytes = ROW_BYTES + fieldBytes + Buffer.byteLength(sessionId + basesJson + shareJson);
+  if (!fitsShare(await readQuotaUse(tx, tenant, owner), bytes, limits.tenantBytes)) return "over_quota";
   const until = tx.now + ttlMs;
   await tx.query(sql`
-    insert into snapshots (ref, tenant, owner, session_id, bases, expires_at, kept_until, bytes, total_bytes, share, fields)
-    values (${ref}, ${tenant}, ${owner}, ${sessionId}, ${JSON.stringify(bases)}, ${until}, ${until}, ${bytes},
-            ${totalBytes}, ${JSON.stringify(share)}, ${fieldsJson})`);
+    insert into snapshots (ref, tenant, owner, session_id, base_ref, bases, expires_at, kept_until, bytes, total_bytes,
+                           share, fields)
+    values (${ref}, ${tenant}, ${owner}, ${sessionId}, ${baseRef ?? null}, ${basesJson}, ${until}, ${until}, ${bytes},
+            ${totalBytes}, ${shareJson}, ${fieldsJson})`);
   await tx.forRows(
     KEEP,
     bases.map((layer) => ({ ref: layer, until })),
   );
-  await countBytes(tx, "shared", [{ tenant, bytes }]);
+  await countBytes(tx, "context", [{ tenant, agent: owner, bytes }]);
   return until;
 }
 
@@ -87,4 +93,44 @@ export async function readSnapshot(
   );
   if (layers.length < refs.length) return undefined;
   return { ...head, layers: layers.sort((a, b) => refs.indexOf(a.ref) - refs.indexOf(b.ref)) };
+}
+
+/** Deletes a batch of snapshots, whatever builds on them. */
+export async function deleteSnapshots(tx: Tx, due: Sql): Promise<Stored[]> {
+  const deleted = await deleteBatch<Stored>(tx, "snapshots", "ref", due, "tenant, owner as agent, bytes");
+  await countBytes(tx, "context", deleted, -1);
+  return deleted;
+}
+
+/** Deletes a batch of an agent's snapshots, of one session or of all, and says how many. */
+export async function deleteSnapshotsOf(
+  tx: Tx,
+  { tenant, owner, sessionId }: { tenant: string; owner: string; sessionId?: string },
+): Promise<number> {
+  const owned = sql`snapshots where tenant = ${tenant} and owner = ${owner} ${matching({ session_id: sessionId })}`;
+  return (await deleteSnapshots(tx, owned)).length;
+}
+
+/**
+ * Makes a snapshot expire now. Its row goes, and so do those of expired bases, unless something else builds on them.
+ * False when the agent has no such snapshot.
+ */
+export async function endSnapshot(
+  tx: Tx,
+  { tenant, owner, ref }: { tenant: string; owner: string; ref: string },
+): Promise<boolean> {
+  const head = await findSnapshot(tx, { tenant, ref });
+  if (head?.owner !== owner) return false;
+  await tx.query(sql`update snapshots set expires_at = 0 where ref = ${ref}`);
+  for (const layer of [ref, ...(JSON.parse(head.bases) as string[]).reverse()]) {
+    const [row] = await tx.query<{ expiresAt: number; keptUntil: number; neededUntil: number | null }>(sql`
+      select expires_at as "expiresAt", kept_until as "keptUntil",
+             (select max(kept_until) from snapshots where base_ref = ${layer}) as "neededUntil"
+        from snapshots where ref = ${layer}`);
+    const until = Math.max(row?.expiresAt ?? 0, row?.neededUntil ?? 0);
+    if (until === row?.keptUntil) break;
+    if (until > tx.now) await tx.query(sql`update snapshots set kept_until = ${until} where ref = ${layer}`);
+    else await deleteSnapshots(tx, sql`snapshots where ref = ${layer}`);
+  }
+  return true;
 }

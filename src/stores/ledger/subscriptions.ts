@@ -9,6 +9,8 @@ export interface Subscription {
 }
 
 const MAX_OF_AGENT = 1000;
+/** Each one adds a row to the transaction of every event, which its publisher waits for. */
+const MAX_TO_CAPABILITY = 16;
 
 /** Gives the id, which is the earlier one if the agent already has this subscription. */
 export async function createSubscription(
@@ -16,9 +18,9 @@ export async function createSubscription(
   { id, tenant, agent, identity, capability, url }: Subscription & { identity: string },
 ): Promise<string | undefined> {
   const own = await listSubscriptions(tx, { tenant, agent });
-  if (own.length >= MAX_OF_AGENT && !own.some((one) => one.capability === capability && one.url === url)) {
-    return undefined;
-  }
+  const alike = own.filter((one) => one.capability === capability);
+  const full = own.length >= MAX_OF_AGENT || alike.length >= MAX_TO_CAPABILITY;
+  if (full && !alike.some((one) => one.url === url)) return undefined;
   const [row] = await tx.query<{ id: string }>(sql`
     insert into subscriptions (id, tenant, agent, identity, capability, url)
     values (${id}, ${tenant}, ${agent}, ${identity}, ${capability}, ${url})

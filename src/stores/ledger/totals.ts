@@ -133,3 +133,13 @@ export async function recentCallers(tx: Tx, input: { tenant: string; capability:
      order by caller`);
   return rows.map((row) => row.caller);
 }
+
+/** Whether calls of more than one agent to a capability have ended today or yesterday. */
+export async function hasSeveralCallers(tx: Tx, tenant: string, capability: string): Promise<boolean> {
+  const rows = await tx.query(sql`
+    select distinct caller from daily_usage
+     where tenant = ${tenant} and day >= ${Math.floor(tx.now / DAY_MS) - 1} and capability = ${capability}
+       and caller || '' <> ''
+     limit 2`);
+  return rows.length > 1;
+}

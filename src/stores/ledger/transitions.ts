@@ -6,12 +6,15 @@ import { logReceipts, type ReceiptChange } from "./change-log.js";
 import { type Lane, LaneChanges } from "./lanes.js";
 import { learnWordings } from "./learned.js";
 import { type Cell, rowsStatement, type Tx } from "./sql.js";
-import { countBytes } from "./stored-bytes.js";
+import { countBytes, type Stored } from "./stored-bytes.js";
 import { addToTotals, type CountedCall } from "./totals.js";
 
 export interface CallChange {
   callId: string;
   event: CallEvent;
+  /** Whose turn the change takes among the writes that wait, if it may be large. */
+  tenant?: string;
+  caller?: string;
 }
 
 /** A transition that was stored, without the content that its sender already has. */
@@ -171,7 +174,7 @@ class Effects {
   readonly #counted: CountedCall[] = [];
   readonly #receipts: ReceiptChange[] = [];
   readonly #learned: { id: string; capability: string }[] = [];
-  readonly #stored: { tenant: string; bytes: number }[] = [];
+  readonly #stored: Stored[] = [];
 
   constructor(private readonly tx: Tx) {
     this.#lanes = new LaneChanges(tx);
@@ -195,7 +198,7 @@ class Effects {
     }
     const reason = error?.reason;
     this.#counted.push({ tenant, caller, capability, acceptedAt, endedAt: tx.now, status, reason, cost, count: 1 });
-    this.#stored.push({ tenant, bytes: row.endedAt === null ? bytes : bytes - row.bytes });
+    this.#stored.push({ tenant, agent: caller, bytes: row.endedAt === null ? bytes : bytes - row.bytes });
     if (status === "success" && row.wordingId) this.#learned.push({ id: row.wordingId, capability });
     const unknownError = status === "unknown" ? error : undefined;
     this.#receipts.push({ tenant, caller, callId, unknownError, hasCallback: row.hasCallback === 1 });

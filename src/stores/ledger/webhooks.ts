@@ -76,23 +76,48 @@ export async function resumeLanes(tx: Tx, ended: { lane: string }[]): Promise<vo
   );
 }
 
-/** How long until a webhook is due; `undefined` when none is pending. */
-export async function nextWebhookMs(tx: Tx): Promise<number | undefined> {
-  const [row] = await tx.query<{ at: number | null }>(
-    sql`select min(next_at) as at from webhooks where next_at is not null`,
-  );
-  return row?.at == null ? undefined : row.at - tx.now;
+/** The expression of the index webhooks_due_by_owner. */
+const OWNER = raw("(tenant || '/' || agent)");
+
+/**
+ * Each agent that has webhooks pending, as `tenant/agent`, with the time until its first is due. The search steps
+ * from one agent to the next, so no agent's backlog slows it.
+ */
+export function listWebhookOwners(tx: Tx): Promise<{ owner: string; dueInMs: number }[]> {
+  const pending = sql`from webhooks where next_at is not null`;
+  return tx.query(sql`
+    with recursive owners (owner) as (
+      select (select ${OWNER} ${pending} order by 1 limit 1)
+      union all
+      select (select ${OWNER} ${pending} and ${OWNER} > owner order by 1 limit 1) from owners where owner is not null)
+    select owner, (select min(next_at) ${pending} and ${OWNER} = owner) - ${tx.now} as "dueInMs"
+      from owners where owner is not null`);
 }
 
-/** Takes due webhooks for `holdMs`, after which another replica may. Agents in `skip` (`tenant/agent`) wait. */
-export function claimWebhooks(tx: Tx, input: { limit: number; holdMs: number; skip: string[] }): Promise<Webhook[]> {
-  const skip = input.skip.reduce((all, agent) => sql`${all} and tenant || '/' || agent <> ${agent}`, sql``);
+/** An agent's next webhooks that are due, each with the size of its event, or of its call's params and result. */
+export function listDueWebhooks(
+  tx: Tx,
+  { owner, limit }: { owner: string; limit: number },
+): Promise<{ id: string; bytes: number }[]> {
   return tx.query(sql`
-    update webhooks set next_at = ${tx.now + input.holdMs}, attempts = attempts + 1, last_try_at = ${tx.now},
-                        first_try_at = coalesce(first_try_at, ${tx.now})
-     where seq in (select seq from webhooks where next_at is not null and next_at <= ${tx.now} ${skip}
-                    order by next_at limit ${input.limit})
-    returning ${COLUMNS}`);
+    select id, coalesce((select bytes from calls where call_id = webhooks.call_id),
+                        (select bytes from changes where seq = webhooks.change_seq), 0) as bytes
+      from webhooks where ${OWNER} = ${owner} and next_at is not null and next_at <= ${tx.now}
+     order by next_at limit ${limit}`);
+}
+
+const CLAIM = rowsStatement<{ id: string; now: number; until: number }>(
+  { id: "text", now: "bigint", until: "bigint" },
+  `update webhooks set next_at = :until, attempts = attempts + 1, last_try_at = :now,
+                       first_try_at = coalesce(first_try_at, :now)
+   {from rows} where id = :id and next_at <= :now returning ${COLUMNS.sql}`,
+);
+
+/** Takes a due webhook for `holdMs`, after which another replica may. `undefined`: another has taken it. */
+export async function claimWebhook(tx: Tx, claims: { id: string; holdMs: number }[]): Promise<(Webhook | undefined)[]> {
+  const rows = claims.map(({ id, holdMs }) => ({ id, now: tx.now, until: tx.now + holdMs }));
+  const claimed = new Map((await tx.forRows<(typeof rows)[number], Webhook>(CLAIM, rows)).map((one) => [one.id, one]));
+  return claims.map(({ id }) => claimed.get(id));
 }
 
 export interface WebhookTry {
