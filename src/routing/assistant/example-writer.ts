@@ -8,13 +8,7 @@ import { explained } from "../model/openai-api.js";
 import type { Assistant, Connection } from "./assistant.js";
 import { BadAnswer } from "./chat.js";
 import { askForExamples, hasFewExamples, textsHash } from "./examples-question.js";
-import {
-  dropStaleExamples,
-  type ExampleStore,
-  hasStaleExamples,
-  storeExamples,
-  withoutCaptures,
-} from "./stored-examples.js";
+import { type ExampleStore, hasExamplesBy, storeExamples, withoutCaptures } from "./stored-examples.js";
 import { startWriterElection } from "./writer-election.js";
 
 const IDLE_MS = 250;
@@ -23,13 +17,11 @@ const MAX_BACKOFF_MS = 300_000;
 /** Examples leave the rest of `limits.tenant_declaration_bytes` to owners. */
 const QUOTA_SHARE = 0.9;
 
-/** The names that wait, by tenant. */
-type Waiting = Map<string, Set<string>>;
-
-/** Has the assistant write examples for the capabilities that have few, and removes those of texts that have changed. */
+/** Has the assistant write examples for the capabilities that have few. The registry drops them when the texts change. */
 export function startExampleWriter(store: ExampleStore, assistant: Assistant, log: Logger): Pick<Loop, "stop"> {
   const { catalogue, directory, index, limits } = store;
-  const [wanting, stale]: [Waiting, Waiting] = [new Map(), new Map()];
+  /** The names that wait, by tenant. */
+  const wanting = new Map<string, Set<string>>();
   /** By tenant and hash of the texts. */
   const badAnswers = new Map<string, number>();
   let connection: Connection | undefined;
@@ -37,8 +29,8 @@ export function startExampleWriter(store: ExampleStore, assistant: Assistant, lo
 
   function note(tenant: string, name: string): void {
     const record = catalogue.get(tenant, name)?.record;
-    if (record && hasStaleExamples(record)) add(stale, tenant, name);
-    if (record && connection && wantsExamples(record, connection.chat.model)) add(wanting, tenant, name);
+    if (record && connection && wantsExamples(record, connection.chat.model))
+      wanting.set(tenant, (wanting.get(tenant) ?? new Set<string>()).add(name));
   }
   function noteAll(): void {
     for (const tenant of catalogue.tenants()) for (const { name } of catalogue.list(tenant)) note(tenant, name);
@@ -80,18 +72,6 @@ export function startExampleWriter(store: ExampleStore, assistant: Assistant, lo
   const writes = (): boolean => (assistant.connection?.settings.examples_per_minute ?? 0) > 0;
   const election = startWriterElection(directory, writes, log);
   const unlisten = catalogue.onChange((tenant, name, declared) => declared && note(tenant, name));
-  noteAll();
-
-  const dropping = startLoop("removing outdated examples", IDLE_MS, log, async () => {
-    for (const [tenant, names] of [...stale]) {
-      stale.delete(tenant);
-      await dropStaleExamples(store, tenant, [...names]).catch((error) => {
-        for (const name of names) add(stale, tenant, name);
-        throw error;
-      });
-    }
-    return undefined;
-  });
 
   let dueAt = 0;
   const writing = startLoop("writing examples", IDLE_MS, log, async (stopped) => {
@@ -118,7 +98,7 @@ export function startExampleWriter(store: ExampleStore, assistant: Assistant, lo
       if (stopped.aborted) return undefined;
       if (error instanceof BadAnswer) badAnswers.set(key, (badAnswers.get(key) ?? 0) + 1);
       else dueAt = performance.now() + Math.max(intervalMs, backoffMs(++failures, 1000, MAX_BACKOFF_MS));
-      add(wanting, tenant, name);
+      note(tenant, name);
       log.warn({ tenant, capability: name, cause: explained(error) }, "The assistant wrote no examples");
     }
     return 0;
@@ -127,7 +107,7 @@ export function startExampleWriter(store: ExampleStore, assistant: Assistant, lo
   return {
     async stop() {
       unlisten();
-      await Promise.all([writing.stop(), dropping.stop()]);
+      await writing.stop();
       await election.stop();
     },
   };
@@ -135,13 +115,9 @@ export function startExampleWriter(store: ExampleStore, assistant: Assistant, lo
 
 function wantsExamples(record: CapabilityRecord, model: string): boolean {
   if (record.disabled || record.held || !hasFewExamples(record.spec, record.acceptedExamples)) return false;
-  return record.assistantExamples?.model !== model || hasStaleExamples(record);
+  return !hasExamplesBy(record, model);
 }
 
 function keyOf({ tenant, record }: Capability): string {
   return `${tenant}/${textsHash(record.spec)}`;
-}
-
-function add(waiting: Waiting, tenant: string, name: string): void {
-  waiting.set(tenant, (waiting.get(tenant) ?? new Set<string>()).add(name));
 }

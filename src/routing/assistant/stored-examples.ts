@@ -1,7 +1,7 @@
 import type { Capability } from "../../registry/catalogue.js";
 import type { RegistryParts } from "../../registry/parts.js";
-import { startPlan } from "../../registry/plan.js";
-import { type CapabilityRecord, REGISTRY_KEY } from "../../registry/records.js";
+import { type CapabilityPlan, putRecord, startPlan } from "../../registry/plan.js";
+import type { CapabilityRecord } from "../../registry/records.js";
 import { toRoutable } from "../../registry/routables.js";
 import { writePlans } from "../../registry/writer.js";
 import { textsHash } from "./examples-question.js";
@@ -9,37 +9,20 @@ import { textsHash } from "./examples-question.js";
 export type ExampleStore = Pick<RegistryParts, "directory" | "catalogue" | "index" | "limits">;
 type Written = NonNullable<CapabilityRecord["assistantExamples"]>;
 
-export function hasStaleExamples({ assistantExamples, spec }: CapabilityRecord): boolean {
-  return assistantExamples !== undefined && assistantExamples.textsHash !== textsHash(spec);
-}
-
-export function dropStaleExamples(store: ExampleStore, tenant: string, names: string[]): Promise<void> {
-  return editRecords(store, tenant, names, (record) =>
-    hasStaleExamples(record) ? { ...record, assistantExamples: undefined } : record,
-  );
+export function hasExamplesBy({ assistantExamples, spec }: CapabilityRecord, model: string): boolean {
+  return assistantExamples?.model === model && assistantExamples.textsHash === textsHash(spec);
 }
 
 /** Stores nothing if the texts have changed, or another replica has been quicker. */
 export function storeExamples(store: ExampleStore, tenant: string, name: string, written: Written): Promise<void> {
-  return editRecords(store, tenant, [name], (record) => {
-    const done = record.assistantExamples?.model === written.model && !hasStaleExamples(record);
-    return done || textsHash(record.spec) !== written.textsHash ? record : { ...record, assistantExamples: written };
-  });
-}
-
-function editRecords(
-  { directory, catalogue }: ExampleStore,
-  tenant: string,
-  names: string[],
-  edit: (record: CapabilityRecord) => CapabilityRecord,
-): Promise<void> {
-  function plan(name: string): ReturnType<typeof startPlan> {
-    const planned = startPlan(name, catalogue.get(tenant, name));
-    const record = planned.record && edit(planned.record);
-    if (record !== planned.record) planned.dirty.add(REGISTRY_KEY.capability(tenant, name));
-    return { ...planned, record };
+  function plan(): CapabilityPlan {
+    const planned = startPlan(name, store.catalogue.get(tenant, name));
+    const { record } = planned;
+    if (record && textsHash(record.spec) === written.textsHash && !hasExamplesBy(record, written.model))
+      putRecord(planned, { ...record, assistantExamples: written });
+    return planned;
   }
-  return writePlans(directory, tenant, names, plan, () => {});
+  return writePlans(store.directory, tenant, [name], plan, () => {});
 }
 
 /**
