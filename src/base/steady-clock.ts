@@ -9,6 +9,8 @@ import os from "node:os";
 export const JUMP_MS = 1500;
 /** A wall clock that has kept its new setting for this long is taken to be right. */
 export const SETTLE_MS = 5 * 60_000;
+/** A server that runs writes far more often than this. */
+const LONGEST_SILENCE_MS = 30_000;
 
 /** A reading of a wall clock, made at some moment between two uptimes of this machine. */
 export interface Sample {
@@ -89,7 +91,9 @@ export function advanceClock(
   const fitting = [wall, wall + stored.offset].filter((at) => at >= earliest - JUMP_MS && at <= latest + JUMP_MS);
   const at = fitting.length === 0 ? earliest : known ? (fitting[0] as number) : Math.min(...fitting);
   const offset = at - wall;
-  const gapMs = known || at - stored.at <= JUMP_MS ? 0 : at - stored.at;
+  // Another machine may have started on a clock that is behind, and nothing here measures the time since it wrote.
+  const measuredMs = !known ? JUMP_MS : uptimes.boot === stored.boot ? Number.POSITIVE_INFINITY : LONGEST_SILENCE_MS;
+  const gapMs = at - stored.at > measuredMs ? at - stored.at : 0;
   const offsetSince = offset === stored.offset ? stored.offsetSince : at;
   return { state: addUnseen({ ...stored, ...uptimes, at, offset, offsetSince }, gapMs), gapMs };
 }

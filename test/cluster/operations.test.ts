@@ -108,7 +108,7 @@ test("an embedded backup restores into a cluster, tokens and queue included, and
   expect(await waiting()).toBe("unknown");
   expect(await reach("doctor", ...flags)).toEqual({
     code: 0,
-    text: expect.stringMatching(/ok +ledger .*format 1.*ok +etcd.*ok +clock/s),
+    text: expect.stringMatching(/ok +ledger .*format 2.*ok +etcd.*ok +clock/s),
   });
 });
 

@@ -36,7 +36,7 @@ export function createLedgerClock(): LedgerClock {
         if (advanceClock(own, own, sample).state.offset === 0) return { now: sample.wall, committed() {} };
       }
       if (!own && !(await hasTables(db))) return { now: sample.wall, committed() {} };
-      const stored = own ? ((await readState(db)) ?? own) : await readStateAtStart(db, sample);
+      const stored = (await readState(db)) ?? own ?? (await stateFromAudit(db, sample));
       let { state, gapMs } = advanceClock(stored, own, sample);
       // A provider that may still be working gets the time that it had left.
       if (gapMs > 0) await db.query(sql`update calls set deadline = deadline + ${gapMs} where status = 'running'`);
@@ -94,12 +94,10 @@ async function readState(db: Queries): Promise<ClockState | undefined> {
   return { ...BLANK_CLOCK, ...Object.fromEntries(rows.map(({ name, value }) => [name.slice("clock/".length), value])) };
 }
 
-/** A release that kept no clock may have written last, and then its newest audit row says when. */
-async function readStateAtStart(db: Queries, { wall }: Sample): Promise<ClockState | undefined> {
-  const state = await readState(db);
+/** Release 0.1.0 kept no clock, but its newest audit row says when it last wrote. */
+async function stateFromAudit(db: Queries, { wall }: Sample): Promise<ClockState | undefined> {
   const [last] = await db.query<{ at: number }>(sql`select at from audit order by seq desc limit 1`);
-  if (!last || last.at > wall) return state;
-  return state ? { ...state, at: Math.max(state.at, last.at) } : { ...BLANK_CLOCK, at: last.at, periodStart: last.at };
+  return last && last.at <= wall ? { ...BLANK_CLOCK, at: last.at, periodStart: last.at } : undefined;
 }
 
 async function writeState(db: Queries, state: ClockState): Promise<void> {
