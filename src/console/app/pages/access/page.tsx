@@ -9,6 +9,7 @@ import { Audit } from "./audit";
 import { Budgets } from "./budgets";
 import { Peers } from "./peers";
 import { MyRights, Roles } from "./roles";
+import { Storage } from "./storage";
 import { Tokens } from "./tokens";
 
 type Section = [path: string, label: string, Content: () => ReactNode];
@@ -18,6 +19,7 @@ export function AccessPage(): ReactNode {
   const { admin } = useMe();
   const forAll: Section[] = [
     ["budgets", t("Budgets", "预算"), Budgets],
+    ["storage", t("Storage", "存储"), Storage],
     ["approvals", t("Approvals", "审批"), Approvals],
   ];
   const sections: Section[] = admin
