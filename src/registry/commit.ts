@@ -9,7 +9,7 @@ import { mapInTurns, storedValue, writePlans } from "./writer.js";
 export interface CommitOptions {
   dryRun?: boolean;
   signal?: AbortSignal;
-  onProgress?(stage: "reading" | "checking" | "embedding" | "writing", done: number, total: number): void;
+  onProgress?(stage: "reading" | "checking" | "embedding" | "comparing" | "writing", done: number, total: number): void;
   /** Sees the plans before anything costly is done, and may refuse them. */
   onPlanned?(plans: CapabilityPlan[]): Promise<void>;
   /** Runs once everything has been checked, before the first capability is written. */
@@ -45,7 +45,7 @@ export async function commitPlans(
   await checkQuota(parts, tenant, plans);
   const { holds, notices, lookAlikes } = await checkIncoming(parts, principal, plans, {
     signal,
-    onProgress: (done, total) => onProgress?.("embedding", done, total),
+    onProgress,
   });
   const all = [...notices, ...plans.flatMap((planned) => planned.warnings), ...lookAlikes];
   const more = all.length - MAX_WARNINGS;

@@ -11,6 +11,7 @@ import { mapInTurns, writePlans } from "./writer.js";
 
 export type Hold = CapabilityRecord["held"];
 type Progress = NonNullable<Parameters<CapabilityIndex["prepare"]>[2]>;
+type Overlaps = Awaited<ReturnType<CapabilityIndex["overlaps"]>>;
 
 export interface Incoming {
   /** For each capability whose texts change, whether it stays out of routing. */
@@ -26,14 +27,19 @@ const FORECAST_AFTER_MS = 2000;
 const ALWAYS_AWAITED = 500;
 /** Comparing more than this many of an admin's capabilities would only delay warnings that nobody reads. */
 const MOST_COMPARED = 5000;
+const COMPARED_AT_ONCE = 500;
 const RELEASED_AT_ONCE = 500;
 
 export async function checkIncoming(
   { catalogue, index }: RegistryParts,
   principal: Principal,
   plans: CapabilityPlan[],
-  progress: Progress,
+  {
+    signal,
+    onProgress,
+  }: { signal?: AbortSignal; onProgress?(stage: "embedding" | "comparing", done: number, total: number): void },
 ): Promise<Incoming> {
+  const progress: Progress = { signal, onProgress: (done, total) => onProgress?.("embedding", done, total) };
   const { tenant, admin } = principal;
   let incoming = (await mapInTurns(plans, (plan) => changedTexts(catalogue, plan))).flat();
   const result: Incoming = {
@@ -63,7 +69,14 @@ export async function checkIncoming(
       return result;
     }
     const owners = new Map(plans.map(({ name, record }) => [name, record?.owner]));
-    const overlaps = incoming.length > 0 ? await index.overlaps(tenant, incoming) : [];
+    const overlaps: Overlaps = [];
+    // Parts of one agent's apply need not be compared with each other, since it cannot capture its own examples.
+    const atOnce = incoming.length > MOST_COMPARED ? COMPARED_AT_ONCE : MOST_COMPARED;
+    for (let at = 0; at < incoming.length; at += atOnce) {
+      signal?.throwIfAborted();
+      onProgress?.("comparing", at, incoming.length);
+      overlaps.push(...(await index.overlaps(tenant, incoming.slice(at, at + atOnce))));
+    }
     for (const { capability, other, capturedExamples } of overlaps) {
       const theirs =
         !admin && isAnothers(catalogue.get(tenant, other)?.record, owners.get(capability), principal.agent);
@@ -153,7 +166,7 @@ export async function releaseHolds(
     if (capability.record.held === "unchecked") unchecked.push(routable);
     if (seen.set(name, routable).size === RELEASED_AT_ONCE) break;
   }
-  let overlaps: Awaited<ReturnType<CapabilityIndex["overlaps"]>>;
+  let overlaps: Overlaps;
   try {
     await index.prepare(tenant, [...seen.values()], { signal });
     overlaps = unchecked.length > 0 ? await index.overlaps(tenant, unchecked) : [];

@@ -62,6 +62,7 @@ export async function loadSources(
   const options = { maxDeclarationBytes: limits.declaration_bytes };
   if (bytes <= INLINE_BYTES) return loadFiles(files, options);
   const characters = files.reduce((sum, file) => sum + file.text.length, 0);
+  onProgress?.(0, characters);
   const heapMb = Math.ceil(Math.min(HEAP.most, HEAP.base + (HEAP.perMiB * bytes) / MiB));
 
   return turns[bytes <= SMALL_BYTES ? "small" : "large"].run(asker, signal, async () => {

@@ -30,7 +30,7 @@ export function startUpkeep(parts: RegistryParts, log: Logger): Pick<Loop, "stop
 
   for (const tenant of catalogue.tenants()) for (const { name } of catalogue.list(tenant)) follow(tenant, name, true);
   catalogue.onChange(follow);
-  const releasing = startLoop("indexing held capabilities", 1000, log, async (stopped) => {
+  const releasing = startLoop("indexing held capabilities", 2000, log, async (stopped) => {
     let released = false;
     for (const [tenant, names] of [...toRelease]) {
       if (names.size === 0) toRelease.delete(tenant);

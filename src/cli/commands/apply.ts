@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { readSourceFiles } from "../../declarations/read.js";
+import { EFFECTS } from "../../declarations/types.js";
 import type { ApplyResult } from "../../sdk/catalogue.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { note, print, printJson } from "../output.js";
@@ -7,6 +8,7 @@ import { createProgressBar } from "../progress.js";
 import { formatTable } from "../table.js";
 
 const MOST_CREATED_SHOWN = 60;
+const MOST_INFERRED_SHOWN = 60;
 
 export function addApplyCommand(program: Command): void {
   addClientCommand(program, "apply", "declare capabilities and policy from files, and show what changes", [
@@ -26,6 +28,7 @@ export function addApplyCommand(program: Command): void {
       if (flags.json) return printJson(result);
       printChanges(result.changes);
       print(summarise(result, dryRun));
+      printInferred(result.inferredEffects);
       for (const warning of result.warnings) note(`warning: ${warning}`);
     });
 }
@@ -41,6 +44,16 @@ export function printChanges(changes: ApplyResult["changes"]): void {
   ]);
   if (rows.length > 0) print(formatTable([], rows, 0));
   if (shown.length < changes.length) print(`and ${changes.length - shown.length} more created; --json lists them all`);
+}
+
+function printInferred(inferred: ApplyResult["inferredEffects"]): void {
+  if (inferred.length > 0) print("Effects that were inferred; write `effect:` where one is wrong:");
+  for (const effect of EFFECTS) {
+    const names = inferred.flatMap((one) => (one.effect === effect ? one.capability : []));
+    const more = names.length - MOST_INFERRED_SHOWN;
+    const rest = more > 0 ? `, and ${more} more; --json lists them all` : "";
+    if (names.length > 0) print(`  ${effect}: ${names.slice(0, MOST_INFERRED_SHOWN).join(", ")}${rest}`);
+  }
 }
 
 function summarise({ changes, unchanged }: ApplyResult, dryRun: boolean | undefined): string {

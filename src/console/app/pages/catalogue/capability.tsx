@@ -8,10 +8,11 @@ import { t } from "../../lib/preferences";
 import { useMe } from "../../lib/session";
 import { ActionDialog } from "../../ui/actions";
 import { Card, Facts, Page } from "../../ui/layout";
-import { AgentLink, Chips, Health, State } from "../../ui/marks";
+import { AgentLink, Chips, describeState, Health, State } from "../../ui/marks";
 import { Loaded } from "../../ui/states";
 import { Table } from "../../ui/table";
 import { Offers } from "./offers";
+import { PendingChanges } from "./pending";
 import { TryForm } from "./try-form";
 
 export function CapabilityPage(): ReactNode {
@@ -20,7 +21,7 @@ export function CapabilityPage(): ReactNode {
 }
 
 function CapabilityNamed({ name }: { name: string }): ReactNode {
-  const { admin, agent } = useMe();
+  const { admin } = useMe();
   const answer = useAnswer(RegistryService.method.get, { name }, { everyMs: 5_000 });
   const capability = answer.data?.capability;
   const actions = capability && (
@@ -28,14 +29,21 @@ function CapabilityNamed({ name }: { name: string }): ReactNode {
       <Link className="button" to={address("/calls", { capability: name })}>
         {t("See its calls", "查看调用")}
       </Link>
-      {(admin || (capability.owner === agent && !capability.held)) && <Switch capability={capability} />}
+      {admin && <Switch capability={capability} />}
     </>
   );
   return (
     <Page
       title={name}
       parent={["/catalogue", t("Catalogue", "能力目录")]}
-      badges={capability && <Health capability={capability} />}
+      badges={
+        capability && (
+          <>
+            <Health capability={capability} />
+            <State state={capability.effect} />
+          </>
+        )
+      }
       lead={capability && <span className="clamp">{capability.title || capability.description}</span>}
       actions={actions}
     >
@@ -44,6 +52,7 @@ function CapabilityNamed({ name }: { name: string }): ReactNode {
           capability && (
             <div className="columns wide-first">
               <div className="stack">
+                <PendingChanges capability={name} />
                 <Offers offers={capability.offers} />
                 <Callers capability={capability} />
               </div>
@@ -59,32 +68,28 @@ function CapabilityNamed({ name }: { name: string }): ReactNode {
   );
 }
 
-function Switch({ capability: { name, disabled, held } }: { capability: Capability }): ReactNode {
+function Switch({ capability: { name, disabled } }: { capability: Capability }): ReactNode {
   const [label, description] = disabled
     ? [t("Enable", "启用"), t("Agents can call it again.", "智能体将可以再次调用它。")]
-    : held
-      ? [
-          t("Accept", "通过审核"),
-          t(
-            "It would capture another owner's examples. Accepting lets intents be routed to it.",
-            "它会抢走其他所有者的示例。通过后，意图即可路由到它。",
-          ),
-        ]
-      : [t("Disable", "停用"), t("New calls are refused until it is enabled.", "重新启用之前，新的调用都会被拒绝。")];
+    : [t("Disable", "停用"), t("New calls are refused until it is enabled.", "重新启用之前，新的调用都会被拒绝。")];
   return (
     <ActionDialog
       label={label}
       title={`${label} ${name}`}
       description={description}
-      kind={disabled || held ? undefined : "danger"}
+      kind={disabled ? undefined : "danger"}
       run={async () => {
-        await send(RegistryService.method.setEnabled, { selector: { capability: name }, enabled: disabled || held });
-        return disabled || held
-          ? t(`${name} is enabled.`, `已启用 ${name}。`)
-          : t(`${name} is disabled.`, `已停用 ${name}。`);
+        await send(RegistryService.method.setEnabled, { selector: { capability: name }, enabled: disabled });
+        return disabled ? t(`${name} is enabled.`, `已启用 ${name}。`) : t(`${name} is disabled.`, `已停用 ${name}。`);
       }}
     />
   );
+}
+
+function howItRuns({ effect, autoRoute, autoRouteOptIn }: Capability): string {
+  if (!autoRoute || effect === "destructive") return t("Only when a request names it", "仅在请求指名时运行");
+  if (effect === "read" || autoRouteOptIn) return t("When an intent matches with confidence", "意图匹配把握足够时运行");
+  return t("For its examples and for wordings that the caller has confirmed", "意图为其示例或调用方确认过的说法时运行");
 }
 
 function About({ capability: one }: { capability: Capability }): ReactNode {
@@ -103,10 +108,15 @@ function About({ capability: one }: { capability: Capability }): ReactNode {
           [t("Description", "描述"), one.description],
           [t("Examples", "示例"), sayings(one.exampleQueries)],
           [t("Accepted examples", "已采纳的示例"), sayings(one.acceptedExamples)],
+          [t("Model-written examples", "模型生成的示例"), sayings(one.writtenExamples)],
           [t("Not for", "不适用于"), sayings(one.notFor)],
           [t("Domain", "领域"), one.domain],
           [t("Tags", "标签"), one.tags.length > 0 && <Chips values={one.tags} />],
-          [t("Routing", "路由"), !one.autoRoute && t("Only ever proposed, never chosen", "只作为候选，不会被自动选中")],
+          [
+            t("Effect", "影响"),
+            describeState(one.effect).label + (one.effectInferred ? t(", inferred", "（推断）") : ""),
+          ],
+          [t("Runs", "何时运行"), howItRuns(one)],
           [t("Owner", "所有者"), one.owner],
         ]}
       />

@@ -12,6 +12,7 @@ import { Card, Page } from "../../ui/layout";
 import { Bar, CapabilityLink, Health, State } from "../../ui/marks";
 import { Empty, Loaded } from "../../ui/states";
 import { PAGE_SIZE, Pager, Table } from "../../ui/table";
+import { PendingList } from "./pending";
 
 export function CataloguePage(): ReactNode {
   const [get] = useAddress();
@@ -30,6 +31,7 @@ export function CataloguePage(): ReactNode {
         />
         <Field name="domain" label={t("Domain", "领域")} />
       </Filters>
+      {!get("q") && <PendingList />}
       <Card>{get("q") ? <Found query={get("q")} domain={get("domain")} /> : <All />}</Card>
     </Page>
   );
@@ -74,6 +76,7 @@ function All(): ReactNode {
             columns={[
               [t("Capability", "能力"), (one) => <Named {...one} />, "named"],
               [t("Description", "描述"), (one) => <span className="clamp">{one.description}</span>, "text minor"],
+              [t("Effect", "影响"), ({ effect }) => <State state={effect} />, "minor"],
               [t("Domain", "领域"), domainOf, "minor"],
               [t("Offers", "供给"), ({ offers }) => count(offers.length), "number minor"],
               [t("Health", "状态"), (capability) => <Health capability={capability} />],
@@ -116,6 +119,7 @@ function Found({ query, domain }: { query: string; domain: string }): ReactNode 
               <Bar share={one.confidence}>{percent(one.confidence)}</Bar>
             ),
         ],
+        [t("Effect", "影响"), ({ effect }) => <State state={effect} />, "minor"],
         [t("Health", "状态"), ({ online }) => <State state={online ? "online" : "offline"} />, "minor"],
       ]}
       empty={
