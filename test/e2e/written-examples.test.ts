@@ -131,8 +131,9 @@ test("the writer outlasts an endpoint that hangs, and another model writes the e
 });
 
 test.runIf(onCluster)("another replica takes over when the writing one is killed", async () => {
-  const index = replicas.findIndex((replica) => /"capability":"parcel.track","model":"better"/.test(replica.output()));
-  await replicas[index]?.kill();
-  reach = replicas[1 - index] as TestReach;
+  const isWriter = (replica: TestReach): boolean => replica.output().includes('"model":"better"');
+  await expect.poll(() => replicas.filter(isWriter)).toHaveLength(1);
+  await replicas.find(isWriter)?.kill();
+  reach = replicas.find((replica) => !isWriter(replica)) as TestReach;
   await writerHasCaughtUp();
 });

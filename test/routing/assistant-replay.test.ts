@@ -37,12 +37,6 @@ test.skipIf(!existsSync(SET))(
       const { candidates } = (await post("/v1/route", { intent })).body;
       right += Number(names.includes(candidates[0]?.capability));
     }
-    console.log(
-      "TOP1",
-      right / queries.length,
-      (await listed()).flatMap((one) => one.writtenExamples).length,
-      [...examples.values()].flat().length,
-    );
     expect(right / queries.length).toBeGreaterThanOrEqual(0.75);
   },
 );
