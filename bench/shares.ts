@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Command, Option } from "commander";
 import { startReach, type TestReach } from "../test/support/reach.js";
 import { SCENARIOS, type Scenario } from "./shares/scenarios.js";
-import { createScene, type Neighbour } from "./shares/scene.js";
+import { createScene, type Neighbour, type Scene } from "./shares/scene.js";
 import { benchmark, startEcho, stopLater } from "./support/setup.js";
 
 const { only, seconds, model } = new Command()
@@ -23,20 +23,24 @@ const METER = new URL("./programs/stall-meter.mjs", import.meta.url).href;
 interface Steady {
   requests: number;
   longestMs: number;
+  /** The most processor time that the server's main thread used during one request. */
+  longestBusyMs: number;
   failures: string[];
 }
 
 /** Starts a request every 100 ms, whether or not the ones before have been answered. */
-async function callSteadily(neighbour: Neighbour, { alongside }: Scenario, ended: AbortSignal): Promise<Steady> {
-  const steady: Steady = { requests: 0, longestMs: 0, failures: [] };
+async function callSteadily(neighbour: Neighbour, { alongside }: Scenario, { reach, ended }: Scene): Promise<Steady> {
+  const steady: Steady = { requests: 0, longestMs: 0, longestBusyMs: 0, failures: [] };
+  const busyMs = (): number => Number.parseInt(readFileSync(`/proc/${reach.pid()}/schedstat`, "utf8"), 10) / 1e6;
   const giveUp = async (): Promise<never> => {
     await sleep(GIVE_UP_MS, undefined, { ref: false });
     throw new Error("no answer");
   };
   async function time(request: () => Promise<unknown>): Promise<void> {
-    const begun = performance.now();
+    const [begun, busyBefore] = [performance.now(), busyMs()];
     await Promise.race([request(), giveUp()]).catch((error) => steady.failures.push(error.message));
     steady.longestMs = Math.max(steady.longestMs, performance.now() - begun);
+    steady.longestBusyMs = Math.max(steady.longestBusyMs, busyMs() - busyBefore);
     steady.requests++;
   }
   const started: Promise<void>[] = [];
@@ -72,7 +76,7 @@ async function run(name: string, scenario: Scenario, echoUrl: string): Promise<b
   const scene = await createScene(reach, echoUrl, ending.signal);
   const press = await scenario.prepare(scene);
   await readStall(reach);
-  const calling = Promise.all(scene.neighbours.map((one) => callSteadily(one, scenario, ending.signal)));
+  const calling = Promise.all(scene.neighbours.map((one) => callSteadily(one, scenario, scene)));
   await sleep(3 * EVERY_MS);
   const pressing = press();
   await sleep(seconds * 1000);
@@ -88,7 +92,7 @@ async function run(name: string, scenario: Scenario, echoUrl: string): Promise<b
     `\`${name}\``,
     [...scene.outcomes].map(([outcome, count]) => `${count} ${outcome}`).join(", "),
     `${failures.length} of ${steady.reduce((sum, one) => sum + one.requests, 0)}`,
-    ...steady.map((one) => Math.round(one.longestMs)),
+    ...steady.map((one) => `${Math.round(one.longestMs)} (${Math.round(one.longestBusyMs)})`),
     stall,
     memory,
     met ? "met" : "**missed**",
@@ -101,7 +105,7 @@ async function run(name: string, scenario: Scenario, echoUrl: string): Promise<b
 await benchmark(async () => {
   const echoUrl = await startEcho();
   console.log(
-    "| scenario | what the agent got | others' failures | longest wait, its tenant, ms | another tenant, ms | longest stall (on the processor), ms | peak MiB | |",
+    "| scenario | what the agent got | others' failures | longest wait, its tenant, ms | another tenant, ms | longest stall, ms | peak MiB | |",
   );
   console.log("| --- | --- | --: | --: | --: | --: | --: | --- |");
   for (const [name, scenario] of Object.entries(SCENARIOS)) {

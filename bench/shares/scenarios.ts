@@ -111,8 +111,8 @@ export const SCENARIOS: Record<string, Scenario> = {
     async prepare(scene) {
       const { token } = await withLargeReceipts(scene);
       return async () => {
-        const sockets = times(50, () => pipeline(scene.reach.port, token, "/v1/calls/big0", 700));
-        scene.outcomes.set("sent", 50 * 700);
+        const sockets = times(16, () => pipeline(scene.reach.port, token, "/v1/calls/big0", 700));
+        scene.outcomes.set("sent", 16 * 700);
         await once(scene.ended, "abort");
         for (const socket of sockets) socket.destroy();
       };

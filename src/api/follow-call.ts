@@ -26,6 +26,7 @@ export async function* followCall(
     try {
       const wait = { waitMs: Math.min(left, pollMs), admission: place, signal };
       await place.beforeLoad();
+      if (place.isGone) return;
       call = await getCall(domain, principal, { callId: call.callId }, wait);
     } catch (error) {
       // The call was accepted, so its caller must get a receipt and never a refusal.

@@ -1,5 +1,6 @@
 import { Refusal } from "../base/errors.js";
 import { createAdmitter, type Route } from "./admission/admit.js";
+import { discardBody } from "./discard.js";
 import type { Domain } from "./domain.js";
 import { createRouteFinder } from "./find-route.js";
 import { type HttpRequest, type HttpResponse, toRefusal } from "./http.js";
@@ -14,6 +15,7 @@ export function createFront(domain: Domain, routes: Route[]): (request: HttpRequ
   async function serve(request: HttpRequest, response: HttpResponse): Promise<void> {
     const found = find(request);
     if (found.route) return admit(found.route, request, response, found.groups);
+    discardBody(request);
     if (found.allowed.length === 0)
       throw new Refusal("not_found", "Nothing is served at this path. /openapi.json lists the REST surface.");
     const allow = found.allowed.join(", ");

@@ -3,6 +3,7 @@ import type { Http2ServerRequest, Http2ServerResponse } from "node:http2";
 import { Refusal } from "../base/errors.js";
 import type { Limits } from "../base/limits.js";
 import { tooLarge } from "../base/payloads.js";
+import { discardBody } from "./discard.js";
 import type { Domain } from "./domain.js";
 
 export type HttpRequest = IncomingMessage | Http2ServerRequest;
@@ -70,7 +71,7 @@ export function readBody(
     const stream = request as IncomingMessage;
     const refuse = (refusal: unknown): void => {
       chunks.length = 0;
-      stream.off("data", take).resume();
+      discardBody(stream.off("data", take));
       reject(refusal);
     };
     const take = (chunk: Buffer): void => {

@@ -26,21 +26,39 @@ const FIRST_BYTES_MS = 30_000;
 // Longer than the idle limits of common clients and proxies, so that they close first and never send into a closing socket.
 const KEEP_ALIVE_MS = 620_000;
 const CLOSE_MS = 1000;
-const MOST_PIPELINED = 1024;
+/** How many pipelined requests may wait on one connection and on all, and how many always may on each. */
+const PIPELINED = { each: 1024, all: 16_384, assured: 16 };
 
 /**
  * Node starts all of a connection's pipelined requests at once, and keeps their answers until the client reads them.
  * Here each starts only when the answer before it has been written.
  */
 function oneAtATime(handle: RequestListener): RequestListener {
-  const waiting = new WeakMap<Socket, number>();
+  const waiting = new WeakMap<Socket, { count: number }>();
+  let total = 0;
+  function queueOf(socket: Socket): { count: number } {
+    const known = waiting.get(socket);
+    if (known) return known;
+    const queue = { count: 0 };
+    waiting.set(socket, queue);
+    socket.once("close", () => {
+      total -= queue.count;
+      queue.count = 0;
+    });
+    return queue;
+  }
   return (request, response) => {
     if (response.socket) return handle(request, response);
     const { socket } = request;
-    const count = (change: number): number => waiting.set(socket, (waiting.get(socket) ?? 0) + change).get(socket) ?? 0;
-    if (count(1) > MOST_PIPELINED) return void socket.destroy();
+    if (socket.destroyed) return;
+    const queue = queueOf(socket);
+    if (queue.count >= (total < PIPELINED.all ? PIPELINED.each : PIPELINED.assured)) return void socket.destroy();
+    queue.count++;
+    total++;
     response.once("socket", () => {
-      count(-1);
+      if (socket.destroyed) return;
+      queue.count--;
+      total--;
       setImmediate(handle, request, response);
     });
   };

@@ -21,6 +21,8 @@ export interface Admitted {
 
 /** A request that waits for something to happen, and then reads what may be large. */
 export interface Waiter extends Pick<Admitted, "openStream"> {
+  /** The client has gone, so nothing that is loaded would be read. */
+  readonly isGone: boolean;
   /** Resolves when the agent may load another answer from a store, or the client has gone. */
   beforeLoad(): Promise<void> | undefined;
   /** Says that nothing loaded is on its way to the client, so that the agent's other requests may load theirs. */

@@ -57,6 +57,7 @@ export function createMetrics() {
     queued: gauge("reach_queued_calls", "Calls in the queue, across all replicas."),
     queueAge: gauge("reach_queue_oldest_seconds", "The longest wait of a call at the head of a queue."),
     admitted: gauge("reach_admitted_requests", "Requests for new work that this replica is handling."),
+    unreadBytes: gauge("reach_unread_bytes", "Answers that this replica holds until their clients read them."),
     receivers: gauge("reach_connected_instances", "Instances that have dialled in to this replica."),
     openBreakers: gauge("reach_open_breakers", "Endpoints that this replica's circuit breakers keep calls from."),
     staleness: gauge("reach_directory_staleness_seconds", "Time since the mirror was last known to be complete."),

@@ -110,15 +110,15 @@ export class TaskHandler implements A2ARequestHandler {
     { message, metadata, configuration }: SendMessageRequest,
     how: "invoke" | "dispatch" | "stream",
   ): Promise<{ task: Task; call?: Call }> {
-    const { domain, principal, response } = this.exchange;
+    const { domain, principal, place, response } = this.exchange;
     return this.#guard(async () => {
       if (configuration?.taskPushNotificationConfig) await noPush();
       try {
         const request = callRequestOf(this.exchange, fieldsOf(message, metadata));
         if (how === "stream") request.waitMs = 0;
         const call = await (how === "dispatch"
-          ? domain.intake.dispatch(principal, request)
-          : domain.intake.invoke(principal, request, () => closedSignal(response)));
+          ? domain.intake.dispatch(principal, request, place)
+          : domain.intake.invoke(principal, request, () => closedSignal(response), place));
         return { call, task: taskOf(call) };
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;

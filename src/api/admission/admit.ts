@@ -1,6 +1,7 @@
 import { createDenialAudit } from "../../access/audit.js";
 import type { Principal } from "../../access/principal.js";
 import { type Payer, SMALL_BODY_BYTES } from "../../calls/admission.js";
+import { discardBody } from "../discard.js";
 import type { Domain } from "../domain.js";
 import {
   type BodyLimit,
@@ -57,7 +58,7 @@ export function createAdmitter(
   domain: Domain,
 ): (route: Route, request: HttpRequest, response: HttpResponse, groups: string[]) => Promise<void> {
   const { admission, authenticator, limits, rateLimit } = domain;
-  const parts = { admission, rateLimit, turns: new Turns(limits) };
+  const parts = { admission, rateLimit, turns: new Turns(limits, (bytes) => domain.metrics.unreadBytes.set(bytes)) };
   const auditDenial = createDenialAudit(domain.audit);
 
   function identify(route: Route, kind: Kind, request: HttpRequest): Promise<Principal> {
@@ -88,10 +89,14 @@ export function createAdmitter(
       place.grow(bytes);
       return checkRight(soFar);
     };
-    const checking = checkRight(Number(header(request, "content-length")));
+    const declared = Number(header(request, "content-length"));
+    const checking = checkRight(declared);
     if (checking) await checking;
     const limit = route.body ?? (KINDS[kind].small ? { bytes: ENVELOPE_BYTES } : payloadLimit(limits));
-    const body = await readBody(request, limits, limit, onChunk);
+    // A declared length is charged at once, so that many bodies do not each get half way and then all fail.
+    checkBodySize(declared, limits, limit);
+    if (declared > 0) place.grow(declared);
+    const body = await readBody(request, limits, limit, declared > 0 ? undefined : onChunk);
     const onExpanded: OnChunk = (bytes, soFar) => {
       checkBodySize(soFar, limits, limit);
       return onChunk(bytes, soFar);
@@ -113,7 +118,7 @@ export function createAdmitter(
       await place.firstTurn();
     } catch (error) {
       place?.leave();
-      request.resume();
+      discardBody(request);
       if (!route.refuse) throw error;
       return route.refuse(request, response, error);
     }

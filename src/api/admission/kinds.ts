@@ -9,6 +9,8 @@ export interface KindRules {
   pastRate?: "refuse" | "intake" | "wait";
   /** Its answer may be large and come from a store, so only a few of an agent's are loaded at once. */
   loads?: true;
+  /** It works through a whole catalogue or history, so an agent's go one at a time. */
+  alone?: true;
   /** A running call depends on it: it is taken while the mirror is stale, and does not wait for unread answers. */
   urgent?: true;
   /** It never carries a payload. */
@@ -24,6 +26,8 @@ const RULES = {
   files: { allowance: "work", pastRate: "wait" },
   /** The kind of every route and method that names none. */
   other: { allowance: "other", pastRate: "wait", loads: true },
+  /** A report or an export. */
+  report: { allowance: "other", pastRate: "wait", loads: true, alone: true },
   result: { allowance: "results", urgent: true },
   /** Whatever keeps an instance or an attempt alive. */
   heartbeat: { allowance: "heartbeats", urgent: true, small: true },

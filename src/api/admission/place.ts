@@ -12,7 +12,7 @@ const MiB = 1024 * 1024;
 /** A request that has not had its first turn by then is refused. A result or a heartbeat never is. */
 const FIRST_TURN_MS = 10_000;
 /** A request that takes longer is waiting for something else than a store, and stops holding up the next. */
-const LOAD_MS = 1000;
+const LOAD_MS = 5000;
 const LARGE_ANSWER_BYTES = 64 * 1024;
 /** What a large answer is charged: the time for which the thread was busy while it was loaded, within these bounds. */
 const ANSWER_MS_PER_MIB = { least: 5, most: 100 };
@@ -55,6 +55,10 @@ export class Place implements Waiter {
     response.once("close", this.#onClose);
   }
 
+  get isGone(): boolean {
+    return this.#closed;
+  }
+
   /** Counts more of the body, as it comes or as it is decompressed. */
   grow(bytes: number): void {
     this.#admitted.grow(bytes);
@@ -65,11 +69,12 @@ export class Place implements Waiter {
   firstTurn(): Promise<void> | undefined {
     const { principal, parts } = this;
     const { pastRate, loads = false, urgent } = KINDS[this.kind];
-    // A call past the rate limit is looked up in case it is a resend, which makes it a read.
-    const isRead = (): boolean => pastRate === "intake" && !!principal && parts.rateLimit.isSpent(principal);
-    const pace = (): number => (principal && (pastRate === "wait" || isRead()) ? parts.rateLimit.pace(principal) : 0);
+    // A call past the rate limit is still parsed and looked up, in case it is a resend, so it is paced as a read is.
+    const isPaced = (who: Principal): boolean =>
+      pastRate === "wait" || (pastRate === "intake" && parts.rateLimit.isSpent(who));
+    const pace = (): number => (principal && isPaced(principal) ? parts.rateLimit.pace(principal) : 0);
     const isCostly = this.#bodyBytes > SMALL_BODY_BYTES;
-    return this.#wait({ isCostly, loads: () => loads || isRead(), pace }, urgent ? "insist" : "refuse");
+    return this.#wait({ isCostly, loads, pace }, urgent ? "insist" : "refuse");
   }
 
   /** For a request whose kind only its body tells. Throws `overloaded` when that kind has no room. */
@@ -89,11 +94,11 @@ export class Place implements Waiter {
 
   /** Resolves when a stream may make its next message. */
   nextTurn(): Promise<void> | undefined {
-    return this.#wait({ isCostly: false, loads: () => false }, "resume");
+    return this.#wait({ isCostly: false, loads: false }, "resume");
   }
 
   beforeLoad(): Promise<void> | undefined {
-    return this.#load ? undefined : this.#wait({ isCostly: false, loads: () => true }, "resume");
+    return this.#load ? undefined : this.#wait({ isCostly: false, loads: true }, "resume");
   }
 
   beforeWait(): void {
@@ -117,8 +122,8 @@ export class Place implements Waiter {
     if (this.#closed && ifGone === "resume") return undefined;
     let started = false;
     let onStart: (() => void) | undefined;
-    const start = (loads: boolean): void => {
-      if (loads) this.#startLoad();
+    const start = (): void => {
+      if (needs.loads) this.#startLoad();
       started = true;
       onStart?.();
     };

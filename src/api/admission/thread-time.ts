@@ -1,10 +1,10 @@
 import { Buckets } from "../../access/rate-limit.js";
 
 /** Every request costs about this much, which rate limits bound. Only the rest is charged. */
-const FREE_MS = 1;
+export const FREE_MS = 1;
 /** What an agent, and a tenant, may take at once. */
 const BURST_MS = 100;
-/** An agent that has had the replica to itself for this long is charged nothing. */
+/** An agent that has had the replica to itself for this long is charged as if its share were the whole thread. */
 const ALONE_MS = 5000;
 
 /** The keys under which one agent's time, and its tenant's, is kept. */
@@ -40,8 +40,10 @@ export class ThreadTime {
     if (payer !== this.#lastPayer) this.#otherAt = this.#lastAt;
     this.#lastPayer = payer;
     this.#lastAt = now;
-    if (ms <= FREE_MS || now - this.#otherAt > ALONE_MS) return;
-    this.#buckets.spend(agent, ms - FREE_MS, this.#tenantRate / 2, BURST_MS);
-    this.#buckets.spend(tenant, ms - FREE_MS, this.#tenantRate, BURST_MS);
+    if (ms <= FREE_MS) return;
+    const agentRate = this.#tenantRate / 2;
+    const charged = (ms - FREE_MS) * (now - this.#otherAt > ALONE_MS ? agentRate / 1000 : 1);
+    this.#buckets.spend(agent, charged, agentRate, BURST_MS);
+    this.#buckets.spend(tenant, charged, this.#tenantRate, BURST_MS);
   }
 }

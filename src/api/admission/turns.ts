@@ -1,19 +1,19 @@
 import type { Limits } from "../../base/limits.js";
 import type { Payer } from "../../calls/admission.js";
-import { KINDS, type Kind } from "./kinds.js";
-import { type Account, ThreadTime } from "./thread-time.js";
+import { KINDS, type Kind, type KindRules } from "./kinds.js";
+import { type Account, FREE_MS, ThreadTime } from "./thread-time.js";
 import { type Reader, Unread } from "./unread.js";
 
 /** After this much work for one line, the event loop serves everyone else before the line goes on. */
 const SLICE_MS = 20;
 /** How many answers a line may load at once. Each small answer adds one, and a large one takes it back to one. */
-export const LOADS = { first: 4, most: 32 };
+export const LOADS = { first: 4, most: 16 };
 
 /** One agent's requests of one kind, which take their turns in order. */
 export interface Line extends Reader {
   readonly key: string;
   readonly account: Account;
-  readonly urgent: boolean;
+  readonly rules: KindRules;
   readonly waiting: Set<Turn>;
   requests: number;
   loading: number;
@@ -25,11 +25,20 @@ export interface Line extends Reader {
 export interface Turn {
   /** It parses or prints something large. */
   readonly isCostly: boolean;
-  /** Whether it would load an answer from a store. */
-  loads(): boolean;
+  /** It loads an answer from a store. */
+  readonly loads: boolean;
   /** Counts it against a rate and gives 0, or gives the milliseconds until that allows it. */
   pace?(): number;
-  start(loads: boolean): void;
+  start(): void;
+}
+
+/** A large payload is handled again after its first turn, when it is stored and delivered. */
+const COSTLY_FACTOR = 2;
+const MOST_SMALL_MS = 200;
+
+/** A small request may be unlucky, and meet a long collection of others' garbage or a pause of the whole process. */
+function costMs({ isCostly }: Turn, clockMs: number, { user, system }: NodeJS.CpuUsage): number {
+  return isCostly ? clockMs * COSTLY_FACTOR : Math.min(clockMs, (user + system) / 1000, MOST_SMALL_MS);
 }
 
 const settled = Promise.resolve();
@@ -46,8 +55,8 @@ export class Turns {
   readonly #ready = new Set<Line>();
   #running = false;
 
-  constructor(limits: Limits) {
-    this.unread = new Unread(limits);
+  constructor(limits: Limits, onUnread: (bytes: number) => void) {
+    this.unread = new Unread(limits, onUnread);
     this.time = new ThreadTime(limits.tenant_share);
   }
 
@@ -56,12 +65,12 @@ export class Turns {
     const key = `${kind}/${tenant}/${agent}`;
     let line = this.#lines.get(key);
     if (!line) {
-      const { allowance, pastRate, urgent = false } = KINDS[kind];
+      const rules = KINDS[kind];
       // Results, heartbeats and cancels do not wait for time that the agent's other requests have used.
-      const owner = `${pastRate ? "requests" : allowance}/${tenant}`;
+      const owner = `${rules.pastRate ? "requests" : rules.allowance}/${tenant}`;
       const account = { payer: `${tenant}/${agent}`, agent: `${owner}/${agent}`, tenant: owner };
       const counts = { requests: 0, loading: 0, mayLoad: LOADS.first, sliceMs: 0, unreadBytes: 0 };
-      line = { key, tenant, account, urgent, waiting: new Set(), backlogs: new Set(), ...counts };
+      line = { key, tenant, account, rules, waiting: new Set(), backlogs: new Set(), ...counts };
       this.#lines.set(key, line);
     }
     line.requests++;
@@ -92,12 +101,11 @@ export class Turns {
       this.#ready.delete(line);
       const [turn] = line.waiting;
       if (!turn || line.timer || line.sliceMs >= SLICE_MS) continue;
-      if (!line.urgent && !this.unread.hasRoom(line)) continue;
-      const loads = turn.loads();
-      if (loads && line.loading >= line.mayLoad) continue;
+      if (!line.rules.urgent && !this.unread.hasRoom(line)) continue;
+      if (turn.loads && line.loading >= (line.rules.alone ? 1 : line.mayLoad)) continue;
       const waitMs = this.time.waitMs(line.account, turn.isCostly || line.mayLoad === 1) || turn.pace?.();
       if (!waitMs) {
-        this.#run(line, turn, loads);
+        this.#run(line, turn);
         return;
       }
       line.timer = setTimeout(() => {
@@ -107,20 +115,20 @@ export class Turns {
     }
   }
 
-  #run(line: Line, turn: Turn, loads: boolean): void {
+  #run(line: Line, turn: Turn): void {
     this.#running = true;
     line.waiting.delete(turn);
-    const begun = performance.now();
+    const [begun, usage] = [performance.now(), process.cpuUsage()];
     const end = (): void => {
       const ms = performance.now() - begun;
-      this.time.charge(line.account, ms);
+      this.time.charge(line.account, ms > FREE_MS ? costMs(turn, ms, process.cpuUsage(usage)) : ms);
       line.sliceMs += ms;
       if (line.sliceMs >= SLICE_MS) setImmediate(() => this.#startSlice(line));
       if (line.waiting.size > 0) this.#ready.add(line);
       this.#running = false;
       this.#startNext();
     };
-    turn.start(loads);
+    turn.start();
     // A tick that is asked for from a promise's callback comes once no such callback is left to run.
     void settled.then(() => process.nextTick(end));
   }

@@ -25,7 +25,10 @@ export class Unread {
   readonly #tenants = new Map<string, number>();
   readonly #agentShare: number;
 
-  constructor(private readonly limits: Pick<Limits, "unread_bytes" | "tenant_share">) {
+  constructor(
+    private readonly limits: Pick<Limits, "unread_bytes" | "tenant_share">,
+    private readonly onTotal: (bytes: number) => void,
+  ) {
     this.#agentShare = (limits.unread_bytes * limits.tenant_share) / 2;
   }
 
@@ -70,6 +73,7 @@ export class Unread {
     backlog.bytes += bytes;
     reader.unreadBytes += bytes;
     this.#total += bytes;
+    this.onTotal(this.#total);
     const ofTenant = (this.#tenants.get(reader.tenant) ?? 0) + bytes;
     if (ofTenant > 0) this.#tenants.set(reader.tenant, ofTenant);
     else this.#tenants.delete(reader.tenant);

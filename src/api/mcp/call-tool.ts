@@ -80,7 +80,7 @@ async function invoke(exchange: Exchange, args: JsonObject, toolCall: ToolCall):
   const until = performance.now() + waitMs;
   request.waitMs = Math.min(waitMs, toolCall.onProgress ? PROGRESS_POLL_MS : FIRST_WAIT_MS);
 
-  const accepted = await domain.intake.invoke(principal, request, () => closedSignal(response));
+  const accepted = await domain.intake.invoke(principal, request, () => closedSignal(response), exchange.place);
   if (hasEnded(accepted.status)) return accepted;
   const gone = closedSignal(response);
   const call = await wait(exchange, accepted, until - performance.now(), gone, toolCall);

@@ -2,7 +2,6 @@ import { create } from "@bufbuild/protobuf";
 import { InvokeRequestSchema } from "../../../gen/reach/v1/invoke_pb.js";
 import { ListRequestSchema, ListResponseSchema } from "../../../gen/reach/v1/registry_pb.js";
 import { RouteRequestSchema } from "../../../gen/reach/v1/router_pb.js";
-import type { Principal } from "../../access/principal.js";
 import { Refusal } from "../../base/errors.js";
 import { type JsonObject, stringifyJson } from "../../base/json.js";
 import { messageJson } from "../../base/message-json.js";
@@ -11,7 +10,7 @@ import { cancelCall, getCall } from "../../calls/receipts.js";
 import { checkAgentId } from "../../calls/request.js";
 import { route } from "../../calls/route.js";
 import type { Call } from "../../stores/ledger/call-rows.js";
-import type { Route } from "../admission/admit.js";
+import type { Entry, Route } from "../admission/admit.js";
 import type { Kind } from "../admission/kinds.js";
 import { listCapabilities } from "../capabilities.js";
 import type { Domain } from "../domain.js";
@@ -34,17 +33,17 @@ export function restRoutes(domain: Domain): Route[] {
   function post(
     path: string,
     kind: Kind,
-    handle: (principal: Principal, body: JsonObject, request: HttpRequest, response: HttpResponse) => Promise<void>,
+    handle: (entry: Entry, body: JsonObject, request: HttpRequest, response: HttpResponse) => Promise<void>,
   ): Route {
     return {
       method: "POST",
       path,
       kind,
       needs: "call",
-      async handle(request, response, _, { principal, takeBody }) {
-        const body = parseJsonBody(takeBody(), limits, "params");
+      async handle(request, response, _, entry) {
+        const body = parseJsonBody(entry.takeBody(), limits, "params");
         try {
-          await handle(principal, body, request, response);
+          await handle(entry, body, request, response);
         } catch (error) {
           if (error instanceof Refusal && typeof body.request_id === "string") error.requestId ??= body.request_id;
           throw error;
@@ -59,14 +58,14 @@ export function restRoutes(domain: Domain): Route[] {
   }
 
   return [
-    post("/v1/invoke", "call", async (principal, body, request, response) => {
-      const call = await intake.invoke(principal, callRequest(body, request), () => closedSignal(response));
+    post("/v1/invoke", "call", async ({ principal, place }, body, request, response) => {
+      const call = await intake.invoke(principal, callRequest(body, request), () => closedSignal(response), place);
       send(response, invokeStatus(call), receiptJson(call));
     }),
-    post("/v1/dispatch", "call", async (principal, body, request, response) => {
-      send(response, 202, receiptJson(await intake.dispatch(principal, callRequest(body, request))));
+    post("/v1/dispatch", "call", async ({ principal, place }, body, request, response) => {
+      send(response, 202, receiptJson(await intake.dispatch(principal, callRequest(body, request), place)));
     }),
-    post("/v1/route", "work", async (principal, body, _, response) => {
+    post("/v1/route", "work", async ({ principal }, body, _, response) => {
       const { message, params } = toInvokeMessage(body, ["limit", "as_agent"]);
       const { limit, asAgent } = toMessage(RouteRequestSchema, {
         limit: body.limit ?? null,

@@ -62,7 +62,7 @@ export function federationService(domain: Domain, peers: Peers): RpcMethod[] {
           network: networkId(keys, principal.tenant),
         };
       },
-      async sendCall(request, { principal, traceparent, signal }) {
+      async sendCall(request, { principal, place, traceparent, signal }) {
         const { requestId, queue, depth } = request;
         const call = {
           ...toWanted({ ...request, domain: "", tags: [] }, limits),
@@ -75,7 +75,7 @@ export function federationService(domain: Domain, peers: Peers): RpcMethod[] {
           expiresInMs: toMs("expires_in", request.expiresIn),
           waitMs: request.timeoutMs,
         };
-        return { receipt: peerReceipt(await acceptInbound(domain, principal, call, () => signal)) };
+        return { receipt: peerReceipt(await acceptInbound(domain, principal, call, () => signal, place)) };
       },
       async followCall({ requestId, timeoutMs: waitMs, cancel }, { principal, place, signal }) {
         const call = cancel

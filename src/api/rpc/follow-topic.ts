@@ -13,6 +13,7 @@ export function followFor(
 ): AsyncGenerator<Followed> {
   const readChanges: Ledger["readChanges"] = async (query) => {
     await place.beforeLoad();
+    if (place.isGone) return { changes: [], cursor: query.after ?? 0, more: false, gap: false };
     const page = await ledger.readChanges(query);
     place.pageBytes = page.changes.reduce(
       (sum, { call, event }) => sum + CHANGE_BYTES + (call?.content ?? event?.dataJson ?? "").length,

@@ -46,16 +46,16 @@ export function invokeService(domain: Domain): RpcMethod[] {
   return implement(
     InvokeService,
     {
-      async invoke(request, { principal, traceparent, signal }) {
+      async invoke(request, { principal, place, traceparent, signal }) {
         return {
           receipt: receiptMessage(
-            await intake.invoke(principal, toCallRequest(request, limits, traceparent), () => signal),
+            await intake.invoke(principal, toCallRequest(request, limits, traceparent), () => signal, place),
           ),
         };
       },
-      async dispatch(request, { principal, traceparent }) {
+      async dispatch(request, { principal, place, traceparent }) {
         return {
-          receipt: receiptMessage(await intake.dispatch(principal, toCallRequest(request, limits, traceparent))),
+          receipt: receiptMessage(await intake.dispatch(principal, toCallRequest(request, limits, traceparent), place)),
         };
       },
       async getCall(request, { principal, place, signal }) {

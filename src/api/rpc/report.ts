@@ -14,24 +14,33 @@ const trafficMessage = (point: TrafficPoint): MessageInitShape<typeof TrafficSch
 
 export function reportService(domain: Domain): RpcMethod[] {
   const meanings = new Meanings(domain);
-  return implement(ReportService, {
-    async getOverview({ hours }, { principal }) {
-      const { stepMs, points, total, ...now } = await getOverview(domain, principal, hours || 24);
-      return {
-        ...now,
-        step: durationFromMs(stepMs),
-        points: points.map(trafficMessage),
-        total: trafficMessage(total),
-      };
+  return implement(
+    ReportService,
+    {
+      async getOverview({ hours }, { principal }) {
+        const { stepMs, points, total, ...now } = await getOverview(domain, principal, hours || 24);
+        return {
+          ...now,
+          step: durationFromMs(stepMs),
+          points: points.map(trafficMessage),
+          total: trafficMessage(total),
+        };
+      },
+      async getUsage({ days }, { principal }) {
+        const report = await getUsage(domain, principal, days || 7);
+        return { ...report, since: timestampFromMs(report.since) };
+      },
+      listOverlaps: (_, { principal }) => meanings.overlaps(principal),
+      async listUnmatched(_, { principal }) {
+        const { groups, pending } = await meanings.unmatched(principal);
+        return { pending, groups: groups.map((group) => ({ ...group, lastSeen: timestampFromMs(group.lastSeen) })) };
+      },
     },
-    async getUsage({ days }, { principal }) {
-      const report = await getUsage(domain, principal, days || 7);
-      return { ...report, since: timestampFromMs(report.since) };
+    {
+      getOverview: { kind: "report" },
+      getUsage: { kind: "report" },
+      listOverlaps: { kind: "report" },
+      listUnmatched: { kind: "report" },
     },
-    listOverlaps: (_, { principal }) => meanings.overlaps(principal),
-    async listUnmatched(_, { principal }) {
-      const { groups, pending } = await meanings.unmatched(principal);
-      return { pending, groups: groups.map((group) => ({ ...group, lastSeen: timestampFromMs(group.lastSeen) })) };
-    },
-  });
+  );
 }
