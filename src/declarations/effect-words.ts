@@ -23,7 +23,7 @@ export const CHANGING = new Set(
     clone confirm connect consume create deactivate decline decrement deduct delete dequeue deregister destroy detach
     disable disconnect discard dismiss drain edit enable enqueue enroll erase evict execute flush generate increment
     insert invalidate join kick kill logout mark modify mute notify overwrite pause persist pop prune publish purge
-    redeem refresh regenerate register reindex reject reload remove rename renew reopen replace resend reserve reset
+    redeem refresh regenerate register rebuild reindex reject reload remove rename renew reopen replace resend reserve reset
     restart restore resume revert revoke rid rollback rotate save send shutdown signout submit subscribe suspend
     terminate toggle truncate unassign unban unblock unfollow uninstall unlink unlock unpublish unregister
     unsubscribe update upsert void wipe write`),
@@ -42,8 +42,10 @@ export const CHANGING_OR_NOUN = new Set(
 /** Phrases in which a reading verb does not read. */
 export const CHANGING_PHRASES = new RegExp(
   [
-    "for sale|money back|as (?:read|seen|done)",
+    "for sale|money back|as (?:read|seen|done)|sent to|if (?:missing|absent|needed|necessary)|gets? (?:paid|started)",
     "(?:get|fetch|retrieve)\\w* an? (?:new|fresh|refund|replacement|loan|ride|discount|coupon|appointment)",
+    "(?:get|obtain|retrieve)s? (?:an? |the )?(?:lock|lease|otp|funds)",
+    "(?:show|display)s? (?:an? )?(?:notification|banner|alert|dialog|toast|popup)",
     "^lists? (?:an?|my|your) (?!\\w+['’]s)\\w+",
   ]
     .map((phrase) => `\\b(?:${phrase})\\b`)
@@ -59,7 +61,7 @@ export const CHINESE = {
   changing: either(`
     创建 新建 新增 添加 增加 追加 生成 删除 删掉 移除 清除 清空 清理 销毁 取消 撤销 撤回 作废 注销 修改 更改 变更 更新 更换 编辑 调整 设置 设为 置为
     重置 重启 刷新 标记 标为 保存 写入 提交 发送 下发 群发 发起 发放 发布 触发 执行 启用 停用 禁用 开启 关闭 停止 终止 锁定 解锁 冻结 解冻
-    绑定 解绑 扣减 扣除 扣款 领取 占用 释放 分配 同步 导入 上传 驳回 批准 恢复 覆盖 消耗 验证码`),
+    绑定 解绑 扣减 扣除 扣款 领取 占用 释放 分配 同步 导入 上传 驳回 批准 恢复 覆盖 消耗 重建 验证码 已读(?!的) 领券 获取优惠券`),
   changingOrNoun: either(`
     支付 付款 退款 退货 换货 转账 充值 提现 下单 发货 预订 预定 预约 订阅 申请 审批 审核 通知 推送 注册 登录 开通 开具 上架 下架 确认 购买`),
 };

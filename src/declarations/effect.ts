@@ -49,7 +49,8 @@ function plainlyReads({ name, title = "", description }: Texts): boolean {
   // "Get a table for two" and "Find a ride" ask for a thing, unless the name too speaks of reading.
   const nameReads = words.some((word) => READING.has(word) || READ_NOUNS.has(word));
   if (!nameReads && prose.some((text) => /^(?:get|find)s? (?:an?|my|your|some\w*)\b/i.test(text))) return false;
-  if (words.some((word, at) => CHANGING.has(word) || isSecondVerb(words, at)) || endsInChange(name)) return false;
+  if (words.some((word) => CHANGING.has(word)) || endsInChange(name) || joinsTwoActs(words)) return false;
+  if ([words.join(" "), ...prose].some((text) => CHANGING_PHRASES.test(text)) || takesAnySql(prose)) return false;
   if ([name, ...prose].some((text) => chineseClauseChanges(text) || CHINESE_CHANGE.test(text))) return false;
   return !prose.some((text) => clauseChanges(text) || mentionsChange(text) || hasUnknownVerb(text));
 }
@@ -85,6 +86,18 @@ function isSecondVerb(words: string[], at: number): boolean {
   return CONJUNCTIONS.has(words[at - 1] ?? "") && (CHANGING.has(word) || CHANGING_OR_NOUN.has(word));
 }
 
+/** As in `inspect_and_repair`, but not `get_by_name_and_version` or `search_and_list`. */
+function joinsTwoActs(words: string[]): boolean {
+  const listsKeys = (at: number) => words.slice(0, at).includes("by") && !isSecondVerb(words, at + 1);
+  return words.some((word, at) => CONJUNCTIONS.has(word) && !isHarmless(words[at + 1]) && !listsKeys(at));
+}
+
+/** A "query" in SQL may be any statement. */
+function takesAnySql(prose: string[]): boolean {
+  const text = prose.join(" ");
+  return /\b(?:sql|cypher|graphql)\b/i.test(text) && !/read.only|\bselect\b|只读/i.test(text);
+}
+
 /** Whether the last part of a name is an act, as in `order.refund` or `refund_order`, but not `refund_status`. */
 function endsInChange(name: string): boolean {
   const words = wordsOf(lastPartOf(name));
@@ -107,7 +120,8 @@ function opensHarmlessly(text: string): boolean {
 }
 
 function clausesOf(text: string): string[][] {
-  return text.split(/[.!?:](?:\s|$)|[,;&(\n]|\b(?:and|or|then|also)\b/i).map(wordsOf);
+  const clauses = text.split(/[.!?:](?:\s|$)|[,;&(\n]|\b(?:and|or|then|also)\b(?: \w+-)?/i);
+  return clauses.filter((clause) => clause.trim()).map(wordsOf);
 }
 
 /** Whether a clause opens with a verb that changes something: "Revokes a token", "Get or create a cart". */
@@ -121,9 +135,8 @@ function clauseChanges(text: string): boolean {
   });
 }
 
-/** Whether a change is spoken of anywhere, also as in "The message is removed" or "List a product for sale". */
+/** Whether a change is spoken of anywhere, also as in "The message is removed". */
 function mentionsChange(text: string): boolean {
-  if (CHANGING_PHRASES.test(text)) return true;
   const words = wordsOf(text);
   return words.some((word, at) => {
     if (isFormOf(CHANGING, word)) return true;
@@ -147,7 +160,7 @@ const CHINESE_CLAUSE_CHANGE = new RegExp(
     `(?:^|自动|[会则就])${CHINESE.changingOrNoun}(?!.{0,4}(?:查询|状态|进度|记录|详情|列表))`,
     `后(?:${CHINESE.changing}|${CHINESE.changingOrNoun})`,
     // Whatever follows 并 is a second verb.
-    `(?:(?<!合)并且?(?![且发行列])|并发(?=[送起放布货])|然后|随后)(?!${CHINESE.reading}|${CHINESE.harmless})`,
+    `(?:(?<!合)并且?(?![且发行列])|并发(?=[送起放布货])|然后|随后|(?<![规原准细否])则)(?!${CHINESE.reading}|${CHINESE.harmless})`,
   ].join("|"),
 );
 

@@ -25,6 +25,8 @@ describe("a declaration without an effect", () => {
     ["getRefund", "Returns the refund with this id"],
     ["refund_status", "Look up how far a refund has come"],
     ["list_issues", "Lists issues and pull requests"],
+    ["get_by_name_and_version", "One project"],
+    ["db.query", "Read-only SQL"],
     ["查询库存", "某个商品的库存"],
   ])("is a read: %s, %s", (name, description) => {
     expect(declared({ name, description })).toMatchObject({ effect: "read", effectInferred: true });
@@ -53,6 +55,13 @@ describe("a declaration without an effect", () => {
     ["message.get", "读取消息，读取后自动删除"],
     ["sms.code", "获取短信验证码"],
     ["shop.seal", "查封店铺"],
+    ["notice.read", "消息已读"],
+    ["order.query", "查询订单，超时则关单"],
+    ["inspect_and_repair", "Inspect disks"],
+    ["db.query", "Arbitrary SQL"],
+    ["get_lock", "For a resource"],
+    ["show_notification", "On the user's phone"],
+    ["fetch_repo", "Fetch from origin and fast-forward the branch"],
     ["check_in", "Check in for a flight"],
     ["track_event", "Track an event"],
     ["return_item", "Returns the item to the seller"],
