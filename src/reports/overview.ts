@@ -2,7 +2,8 @@ import type { Budgets } from "../access/budgets.js";
 import type { Principal } from "../access/principal.js";
 import { fromNanos, toNanos } from "../base/money.js";
 import type { CallParts } from "../calls/parts.js";
-import { managesCapability, maySee } from "../registry/catalogue.js";
+import { maySee } from "../registry/catalogue.js";
+import { visiblePending } from "../registry/review.js";
 import type { BudgetUse } from "../stores/ledger/budgets.js";
 import type { Scope, TrafficRow } from "../stores/ledger/reports.js";
 import { nanosOf } from "../stores/ledger/totals.js";
@@ -63,8 +64,8 @@ export async function getOverview(
     ),
     failed_webhooks: open.failedWebhooks,
     pending_approvals: open.pendingApprovals,
-    held_capabilities: visible.flatMap(({ name, record }) =>
-      record.held && managesCapability(principal, record) ? name : [],
+    held_capabilities: visible.flatMap((one) =>
+      visiblePending(principal, one).some(({ rejected }) => !rejected) ? one.name : [],
     ),
     budgets_low: budgets.filter(isLow).map(({ budget }) => budget.agent || principal.tenant),
     index_unavailable: available ? [] : [matcher],

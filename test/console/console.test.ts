@@ -255,6 +255,21 @@ describe.skipIf(skipped)("the console", () => {
     await shows("/ 12.50");
   });
 
+  test("another agent's offer is found from the overview, shown as text, and accepted", async () => {
+    await operator.apply({ name: "shared.work", description: "Do shared work" });
+    const guest = await network.reach.agent("guest", { provide: ["shared.*"] });
+    await guest.apply({ name: "shared.work", description: "Mine", agent: "guest", endpoint_hint: `${MARKUP}\u200b` });
+    const { page, visit, shows, press, seriousFindings } = await signIn(operator);
+    await visit("/", "Capabilities with changes that wait");
+    await visit("/catalogue", "guest@1 offers to serve it");
+    await page.getByRole("link", { name: "shared.work" }).first().click();
+    await shows("\\u200b");
+    expect(await seriousFindings()).toEqual([]);
+    await press("Accept");
+    await shows("Offer by guest");
+    await operator.client.rpc.registry.delete({ selector: { capability: "shared.work" } });
+  });
+
   test("proposals are accepted in bulk, as they were listed, and a learned wording is forgotten", async () => {
     const { page, visit, shows, press, seriousFindings } = await signIn(operator);
     const { router, registry } = operator.client.rpc;

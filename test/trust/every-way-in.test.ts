@@ -99,6 +99,8 @@ const ROWS: Record<string, Row> = {
   "RegistryService/List": [{}, OK, OK, SHOWS],
   "RegistryService/Watch": [{}, OK, OK, SHOWS],
   "RegistryService/Export": [{}, OK, OK, SHOWS],
+  "RegistryService/ListPending": [{}, OK, OK, SHOWS],
+  "RegistryService/DecidePending": [{ ids: ["$pending"], accept: true }, ABSENT, ABSENT],
   "RegistryService/Heartbeat": [{ instanceId: "i1" }, OK, OK],
   "RegistryService/Deregister": [{ instanceId: "i1" }, OK, OK],
   "EventService/DeleteSubscription": [{ id: "$subscription" }, ABSENT, ABSENT],
@@ -210,6 +212,8 @@ beforeAll(async () => {
     instanceId: "i1",
     declaration: `{name: desk, description: ${SECRET}, heartbeat_ttl: 3600}`,
   });
+  const guest = await owners.agent("guest", { provide: ["va*"] });
+  await guest.apply({ name: "vault", description: SECRET, agent: "guest", endpoint_hint: SECRET });
   await clerk.invoke({ intent: `zebra xylophone ${SECRET}`, domain: "none" });
   await owner.client.publish({ ...CALL, type: "opened", data: SECRET });
   await federate(partners, owners, ["*"], { prefix: SECRET });
@@ -224,6 +228,7 @@ beforeAll(async () => {
     approval: (await clerk.invoke({ capability: "guarded" })).body.error.approval_id,
     context: (await owner.client.context.put({ sessionId: "s", fields: { word: SECRET }, share: ["*"] })).contextRef,
     proposal: (await clerk.client.feedback({ intent: SECRET, ...CALL })).proposalId,
+    pending: (await rpc.registry.listPending({})).changes[0].id,
     subscription: (await rpc.event.createSubscription({ ...CALL, callbackUrl })).subscription?.id,
     token: (await rpc.admin.listTokens({ agent: `${SECRET}-clerk` })).tokens[0].id,
     peerToken: (await partners.admin.client.rpc.federation.addExport({ peer: "new", patterns: ["*"] })).secret,

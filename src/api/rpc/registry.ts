@@ -56,6 +56,8 @@ export function registryService(domain: Domain): RpcMethod[] {
       register: { kind: "files" },
       get: { kind: "work" },
       list: { kind: "work" },
+      listPending: { kind: "work" },
+      decidePending: { kind: "work" },
       heartbeat: { kind: "heartbeat" },
       deregister: { kind: "heartbeat" },
     },

@@ -39,6 +39,7 @@ const STATES: Record<string, [Tone, string, string]> = {
   offline: ["bad", "Offline", "离线"],
   disabled: ["plain", "Disabled", "已停用"],
   held: ["warn", "Held", "待审核"],
+  indexing: ["info", "Indexing", "建立索引中"],
   unhealthy: ["bad", "Unhealthy", "不健康"],
   breaker_open: ["bad", "Breaker open", "已熔断"],
   connected: ["good", "Connected", "已连接"],
@@ -73,8 +74,10 @@ export function Status({ status }: { status: CallStatus }): ReactNode {
   return <State state={spell(CallStatus, status)} />;
 }
 
-export function Health({ capability: { disabled, held, online } }: { capability: Capability }): ReactNode {
-  return <State state={disabled ? "disabled" : held ? "held" : online ? "online" : "offline"} />;
+export function Health({ capability: { disabled, held, indexing, online } }: { capability: Capability }): ReactNode {
+  return (
+    <State state={disabled ? "disabled" : indexing ? "indexing" : held ? "held" : online ? "online" : "offline"} />
+  );
 }
 
 export function Chips({ values }: { values: string[] }): ReactNode {

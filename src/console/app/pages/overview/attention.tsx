@@ -18,7 +18,7 @@ function describe({ kind, subjects }: Attention): [tone: Tone, title: string, to
     open_breakers: ["bad", t("Capabilities that keep failing", "持续失败而熔断的能力"), capability],
     failed_webhooks: ["bad", t("Webhooks that failed", "投递失败的 Webhook"), "/calls/webhooks?status=failed"],
     pending_approvals: ["warn", t("Approvals waiting", "待处理的审批"), "/access/approvals"],
-    held_capabilities: ["warn", t("Capabilities held for review", "待审核的能力"), capability],
+    held_capabilities: ["warn", t("Capabilities with changes that wait", "有待决定变更的能力"), capability],
     budgets_low: ["warn", t("Budgets nearly used up", "即将用尽的预算"), "/access/budgets"],
     index_unavailable: ["bad", t("Intents cannot be routed", "意图暂时无法路由"), "/routing"],
   };
