@@ -54,6 +54,7 @@ export class Turns {
   /** The lines whose first turn may be able to start, served in rotation. */
   readonly #ready = new Set<Line>();
   #running = false;
+  #cpu = { at: performance.now(), usage: process.cpuUsage() };
 
   constructor(limits: Limits, onUnread: (bytes: number) => void) {
     this.unread = new Unread(limits, onUnread);
@@ -118,10 +119,12 @@ export class Turns {
   #run(line: Line, turn: Turn): void {
     this.#running = true;
     line.waiting.delete(turn);
-    const [begun, usage] = [performance.now(), process.cpuUsage()];
+    const begun = performance.now();
+    // Asking for every turn would slow calls, and a slightly older reading only loosens a bound.
+    if (begun - this.#cpu.at > SLICE_MS) this.#cpu = { at: begun, usage: process.cpuUsage() };
     const end = (): void => {
       const ms = performance.now() - begun;
-      this.time.charge(line.account, ms > FREE_MS ? costMs(turn, ms, process.cpuUsage(usage)) : ms);
+      this.time.charge(line.account, ms > FREE_MS ? costMs(turn, ms, process.cpuUsage(this.#cpu.usage)) : ms);
       line.sliceMs += ms;
       if (line.sliceMs >= SLICE_MS) setImmediate(() => this.#startSlice(line));
       if (line.waiting.size > 0) this.#ready.add(line);
