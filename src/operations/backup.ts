@@ -25,7 +25,7 @@ import { openLedger } from "../stores/ledger/ledger.js";
 import { createPostgresDriver } from "../stores/ledger/postgres-driver.js";
 import { createSqliteDriver } from "../stores/ledger/sqlite-driver.js";
 import { createLogger } from "../telemetry/log.js";
-import { takeOverQueue } from "./resume-queue.js";
+import { type RestoreSteps, takeOverQueue } from "./resume-queue.js";
 
 /**
  * Writes the embedded stores to one new file, which appears only once it is whole. The server may be running, unless the
@@ -79,8 +79,8 @@ export async function restore(file: string, config: Config, resumeQueue: boolean
     return { ...extras, ledgerFile };
   }
 
-  const restoreInto = (to: string, origin: BackupExtras["origin"], work: () => Promise<void>): Promise<void> =>
-    resumeQueue ? takeOverQueue({ file, origin }, to, work) : work();
+  const restoreInto = (to: string, origin: BackupExtras["origin"], steps: RestoreSteps): Promise<void> =>
+    resumeQueue ? takeOverQueue({ file, origin }, to, steps) : steps.prepare().then(steps.commit);
 
   const { etcd, postgres } = config;
   if (etcd && postgres) {
@@ -88,10 +88,9 @@ export async function restore(file: string, config: Config, resumeQueue: boolean
       const { entries, ledgerFile, origin } = await unpack(scratch);
       await reopen(createPostgresDriver(postgres.url), false);
       await checkPostgresUnused(postgres.url);
-      await restoreInto(describeDatabase(postgres.url), origin, async () => {
-        // The Ledger goes last and in one transaction, so an interrupted restore can be run again.
-        await fill(await openEtcdDirectory(etcd, createLogger("warn")), entries);
-        await copyLedgerToPostgres(ledgerFile, postgres.url);
+      await restoreInto(describeDatabase(postgres.url), origin, {
+        prepare: async () => fill(await openEtcdDirectory(etcd, createLogger("warn")), entries),
+        commit: () => copyLedgerToPostgres(ledgerFile, postgres.url),
       });
     });
   }
@@ -102,11 +101,13 @@ export async function restore(file: string, config: Config, resumeQueue: boolean
       throw new UserError(`${folder} already holds a Ledger. Restore into an empty folder.`);
     await inScratch(folder, async (scratch) => {
       const { entries, adminToken, ledgerFile, origin } = await unpack(scratch);
-      await restoreInto(`${folder} on ${hostname()}`, origin, async () => {
-        await fill(await openSqliteDirectory(join(folder, "directory.db")), entries);
-        if (adminToken) await writeFile(join(folder, TOKEN_FILE), `${adminToken}\n`, { mode: 0o600, flush: true });
-        removeHandover(folder);
-        await link(ledgerFile, join(folder, "ledger.db"));
+      await restoreInto(`${folder} on ${hostname()}`, origin, {
+        async prepare() {
+          await fill(await openSqliteDirectory(join(folder, "directory.db")), entries);
+          if (adminToken) await writeFile(join(folder, TOKEN_FILE), `${adminToken}\n`, { mode: 0o600, flush: true });
+          removeHandover(folder);
+        },
+        commit: () => link(ledgerFile, join(folder, "ledger.db")),
       });
     });
   } finally {

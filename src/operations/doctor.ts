@@ -10,6 +10,7 @@ import type { RouterOptions } from "../routing/router.js";
 import { FORMAT as DIRECTORY_FORMAT } from "../stores/embedded/directory-file.js";
 import { checkSqliteFile } from "../stores/embedded/inspect.js";
 import { openEtcdDirectory } from "../stores/etcd/directory.js";
+import { handoverObjection } from "../stores/handover.js";
 import { inspectPostgres, inspectSqlite, type LedgerFacts } from "../stores/ledger/inspect.js";
 import { openQdrantVectors } from "../stores/qdrant/vectors.js";
 import { createLogger } from "../telemetry/log.js";
@@ -54,12 +55,13 @@ export async function* examine(
     ledger: [
       async () => {
         if (!postgres && existsSync(ledgerFile)) checkSqliteFile(ledgerFile);
+        const objection = postgres ? undefined : handoverObjection(dataDirOf(config));
         facts = postgres
           ? await inspectPostgres(postgres.url)
           : existsSync(ledgerFile)
             ? await inspectSqlite(ledgerFile)
             : undefined;
-        return judgeLedger(facts);
+        return objection ? problem(objection) : judgeLedger(facts);
       },
       postgres ? "Check REACH_POSTGRES_URL, and that the database is up." : "Restore a backup with `reach restore`.",
     ],

@@ -11,14 +11,21 @@ export interface QueueSource {
   origin: BackupOrigin | undefined;
 }
 
+export interface RestoreSteps {
+  /** Fills the Directory, which delivers nothing and can be done again. */
+  prepare(): Promise<void>;
+  /** Puts the Ledger in place, all at once. */
+  commit(): Promise<void>;
+}
+
 /**
- * Runs `restore`, which fills the stores named `to`, only if no queued call of the backup can have run elsewhere, and
+ * Fills the stores named `to` only if no queued call of the backup can have run elsewhere, and
  * sees to it that none will: the backup's folder takes no server afterwards, and no other restore resumes its queue.
  */
 export async function takeOverQueue(
   { file, origin }: QueueSource,
   to: string,
-  restore: () => Promise<void>,
+  { prepare, commit }: RestoreSteps,
 ): Promise<void> {
   const refuse = (why: string): Error =>
     new UserError(
@@ -48,8 +55,9 @@ export async function takeOverQueue(
       if (final) writeBackupOrigin(file, { ...origin, handover });
       if (inSight) writeHandover(folder, handover);
     };
+    await prepare();
     record({ to });
-    await restore();
+    await commit();
     record({ to, done: true });
   } finally {
     lock?.release();

@@ -30,11 +30,17 @@ export function removeHandover(folder: string): void {
   rmSync(fileIn(folder), { force: true });
 }
 
-export function requireOwnQueue(folder: string): void {
+/** Why no server may start on the folder, if its queue has been handed over. */
+export function handoverObjection(folder: string): string | undefined {
   const handover = readHandover(folder);
-  if (!handover) return;
-  throw new UserError(
+  if (!handover) return undefined;
+  return (
     `The queue of ${folder} has been handed over to ${handover.to ?? "a final backup"}, so its calls could run twice. ` +
-      `To use this folder again, with those calls ended as unknown, run: reach restore --settle --data ${folder}`,
+    `To use this folder again, with those calls ended as unknown, run: reach restore --settle --data ${folder}`
   );
+}
+
+export function requireOwnQueue(folder: string): void {
+  const objection = handoverObjection(folder);
+  if (objection) throw new UserError(objection);
 }

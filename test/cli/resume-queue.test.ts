@@ -1,4 +1,4 @@
-import { copyFileSync, cpSync, existsSync, renameSync, rmSync } from "node:fs";
+import { copyFileSync, cpSync, existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import Database from "libsql";
 import { afterAll, beforeAll, describe, test } from "vitest";
@@ -47,12 +47,17 @@ describe.concurrent("--resume-queue", () => {
     copyOfStopped("stopped");
     await backUp("stopped");
     copyFileSync(at("stopped.backup"), at("twin.backup"));
+    // A restore that fails before the Ledger is in place does not use the queue up.
+    mkdirSync(at("blocked/directory.db"), { recursive: true });
+    expect(await resume("stopped", "blocked")).toMatchObject({ code: 1 });
     expect(await resume("stopped", "first")).toMatchObject({ code: 0 });
     expect(await statusIn("first")).toBe("queued");
     expect((await resume("twin", "second")).stderr).toContain(`has been resumed in ${at("first")}`);
     rmSync(at("first"), { recursive: true });
     expect((await resume("stopped", "first")).stderr).toContain("has been resumed");
     await expect(statusIn("stopped")).rejects.toThrow("has been handed over");
+    const doctor = await user.as({ REACH_MODEL: "none" })("doctor --data", at("stopped"));
+    expect(doctor.stdout).toMatch(/problem +ledger .*has been handed over/);
     expect(await user.reach("restore --settle --data", at("stopped"))).toMatchObject({ code: 0 });
     expect(await statusIn("stopped")).toBe("unknown");
   });
