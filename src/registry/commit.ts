@@ -32,46 +32,55 @@ export async function commitPlans(
   principal: Principal,
   names: string[],
   plan: (name: string) => CapabilityPlan,
-  { dryRun, signal, onProgress, onPlanned, beforeWriting }: CommitOptions,
+  options: CommitOptions,
 ): Promise<Committed> {
-  const { directory, index } = parts;
-  const { tenant } = principal;
+  const { dryRun, signal, onProgress, beforeWriting } = options;
+  const { holds, warnings, changes: foreseen } = await checkPlans(parts, principal, names, plan, options);
+  if (dryRun) return { changes: foreseen, warnings };
+
+  signal?.throwIfAborted();
+  await beforeWriting?.();
+  const changes: Change[] = [];
+  let done = 0;
+  let auditing = Promise.resolve();
+  async function onWritten(written: CapabilityPlan[]): Promise<void> {
+    const made = written.flatMap((planned) => planned.changes);
+    changes.push(...made);
+    // Each batch's audit rows are committed while the next batch is written.
+    const earlier = auditing;
+    auditing = auditChanges(parts, principal, made);
+    auditing.catch(() => {});
+    await earlier;
+    done += written.length;
+    onProgress?.("writing", done, names.length);
+  }
+  await writePlans(parts.directory, principal.tenant, names, (name) => withHold(plan(name), holds), onWritten);
+  await auditing;
+  await parts.index.settled(principal.tenant);
+  return { changes, warnings };
+}
+
+async function checkPlans(
+  parts: RegistryParts,
+  principal: Principal,
+  names: string[],
+  plan: (name: string) => CapabilityPlan,
+  { signal, onProgress, onPlanned }: CommitOptions,
+): Promise<Committed & { holds: Map<string, Hold> }> {
   let checked = 0;
   const plans = await mapInTurns(names, (name) => {
     onProgress?.("checking", checked++, names.length);
     return plan(name);
   });
   await onPlanned?.(plans);
-  await checkQuota(parts, tenant, plans);
-  const { holds, notices, lookAlikes } = await checkIncoming(parts, principal, plans, {
-    signal,
-    onProgress,
-  });
+  await checkQuota(parts, principal.tenant, plans);
+  const { holds, notices, lookAlikes } = await checkIncoming(parts, principal, plans, { signal, onProgress });
   const all = [...notices, ...plans.flatMap((planned) => planned.warnings), ...lookAlikes];
   const more = all.length - MAX_WARNINGS;
   const warnings = all.slice(0, MAX_WARNINGS);
-  if (more > 0) warnings.push(`There are ${more} more warnings; \`reach report\` lists overlaps.`);
-  if (dryRun) return { changes: plans.flatMap((planned) => planned.changes), warnings };
-
-  signal?.throwIfAborted();
-  await beforeWriting?.();
-  const changes: Change[] = [];
-  let done = 0;
-  await writePlans(
-    directory,
-    tenant,
-    names,
-    (name) => withHold(plan(name), holds),
-    async (written) => {
-      const made = written.flatMap((planned) => planned.changes);
-      changes.push(...made);
-      await auditChanges(parts, principal, made);
-      done += written.length;
-      onProgress?.("writing", done, names.length);
-    },
-  );
-  await index.settled(tenant);
-  return { changes, warnings };
+  if (more > 0)
+    warnings.push(`There are ${more} more warnings; see \`reach pending\`, and \`reach report\` for overlaps.`);
+  return { holds, warnings, changes: plans.flatMap((planned) => planned.changes) };
 }
 
 function withHold(plan: CapabilityPlan, holds: Map<string, Hold>): CapabilityPlan {

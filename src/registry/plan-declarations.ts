@@ -174,7 +174,7 @@ function planOffer(
     spec.endpoint = current?.spec.endpoint;
   }
   const name = offerName(plan.name, spec);
-  const fields = differing(current?.spec, spec);
+  const fields = current ? differing(current.spec, spec) : [];
   if (current?.author.by === "admin" && by !== "admin") {
     if (by === "register" && !managesOffer(principal, plan.name, current))
       plan.warnings.push(`This instance gets no calls of ${plan.name} unless its token has: --provide ${plan.name}`);
@@ -196,7 +196,7 @@ function planOffer(
     principal.provide.includes(plan.name) ||
     others.some((other) => isAccepted(record, other) && managesOffer(principal, plan.name, other));
   const rule = declaredRule(capability.access, [offer.endpoint, spec.endpoint]);
-  const sameRule = isDeepStrictEqual(current?.access ?? record.spec.access, capability.access);
+  const sameRule = current && isDeepStrictEqual(current.access ?? record.spec.access, capability.access);
   if (current && fields.length === 0) {
     const promoted = by === "admin" && current.author.by !== "admin";
     const newCredential = current.accessUnstated && !rule.accessUnstated;

@@ -59,12 +59,12 @@ function show(changes: PendingChange[], flags: ClientFlags): void {
   if (flags.json) printJson({ changes: changes.map((change) => messageJson(PendingChangeSchema, change)) });
   else if (changes.length === 0) note("Nothing waits for a decision.");
   else {
-    for (const change of changes) print(describe(change));
+    for (const line of changes.flatMap(describe)) print(line);
     note("Decide with: reach accept ID, or reach reject ID");
   }
 }
 
-function describe({ id, kind, summary, fields, mayDecide, rejected }: PendingChange): string {
+function describe({ id, kind, summary, fields, mayDecide, rejected }: PendingChange): string[] {
   const remarks = [kind, rejected && "rejected", !mayDecide && "not yours to decide"].filter(Boolean).join(", ");
   const values = fields.flatMap(({ name, oldJson, newJson }) => [
     ...(oldJson ? [`  - ${name}: ${oldJson}`] : []),
@@ -72,7 +72,7 @@ function describe({ id, kind, summary, fields, mayDecide, rejected }: PendingCha
   ]);
   const lines = [`${id} (${remarks})`, summary, ...values, ""];
   const spellOut = (char: string): string => `\\u{${char.codePointAt(0)?.toString(16)}}`;
-  return lines.map((line) => neutralise(line).replace(INVISIBLE, spellOut)).join("\n");
+  return lines.map((line) => neutralise(line).replace(INVISIBLE, spellOut));
 }
 
 async function decide(verb: string, wanted: string[], flags: ClientFlags): Promise<void> {
@@ -80,7 +80,7 @@ async function decide(verb: string, wanted: string[], flags: ClientFlags): Promi
   if (wanted.length === 0) return show(await listPending(connection), flags);
   const named: PendingChange[] = [];
   for (const name of wanted.filter((one) => !CHANGE_ID.test(one))) named.push(...(await changesOf(connection, name)));
-  for (const change of named) (flags.json ? note : print)(describe(change));
+  for (const line of named.flatMap(describe)) (flags.json ? note : print)(line);
   if (named.length > 0 && process.stdin.isTTY && !(await confirm(`${verb} ${plural(named.length, "change")}?`)))
     throw new UserError("Nothing was decided.");
 
