@@ -38,5 +38,5 @@ def provider(client):
 
 @pytest.fixture
 def echo(provider):
-    provider.capability("echo", description="Say it back")(lambda **params: params)
+    provider.capability("echo", description="Say it back", effect="read")(lambda **params: params)
     provider.start()

@@ -27,6 +27,20 @@ def test_the_endpoint_may_be_host_and_port_and_the_agent_is_checked(token, echo)
         ReachClient(agent_id="other", token=token).invoke(capability="echo")
 
 
+def test_choose_runs_in_the_callers_thread_and_may_use_the_client(client, provider):
+    provider.capability("pay", description="Pay a bill", effect="write")(lambda **params: params)
+    provider.start()
+    request = {"intent": "pay a bill", "params": {"bill": "B1"}}
+
+    async def later(candidates):
+        return candidates[0]
+
+    for unusable in (later, "pay"):
+        with pytest.raises(RefusedError, match="choose"):
+            client.invoke(**request, choose=unusable)
+    assert client.invoke(**request, choose=lambda _: client.capabilities()[0].name).content == {"bill": "B1"}
+
+
 def test_a_private_ca_must_be_named(monkeypatch):
     url, token, ca_file = (os.environ[f"TLS_{name}"] for name in ("URL", "TOKEN", "CA_FILE"))
     with pytest.raises(UnreachableError, match="REACH_CA_FILE"):

@@ -43,7 +43,7 @@ def quote(
 
 
 def test_hints_give_the_schemas_and_the_types_of_the_arguments(client, provider):
-    assert provider.capability(quote) is quote
+    assert provider.capability(quote, effect="read") is quote
     provider.start()
     [found] = client.capabilities()
     schema = found.offers[0].input_schema
@@ -182,7 +182,7 @@ import sys
 from agent_reach import ReachClient
 provider = ReachClient().provider()
 
-@provider.capability(description="Read a line")
+@provider.capability(description="Read a line", effect="write")
 def read():
     print("started", flush=True)
     return sys.stdin.readline().strip()

@@ -27,7 +27,8 @@ const STOPS: [title: string, visit: (stage: Stage) => Promise<void>][] = [
 /** Every line that it prints is read from a real answer, and a wrong answer ends the tour with an error. */
 export async function tour(stage: Stage): Promise<void> {
   for (const [index, [title, visit]] of STOPS.entries()) {
-    print(`\n${index + 1}. ${title}`);
+    print("");
+    print(`${index + 1}. ${title}`);
     await visit(stage);
   }
 }
@@ -163,7 +164,8 @@ async function refused(assistant: ReachClient, reasons: string[], request: CallR
 }
 
 function show({ intent, capability, params }: CallRequest): void {
-  print(`\n   > ${intent === undefined ? capability : `"${intent}"`}${params ? ` ${JSON.stringify(params)}` : ""}`);
+  print("");
+  print(`   > ${intent === undefined ? capability : `"${intent}"`}${params ? ` ${JSON.stringify(params)}` : ""}`);
 }
 
 function answered({ toolId, elapsedMs, contentJson }: Receipt): void {
