@@ -1,4 +1,4 @@
-import { createHmac } from "node:crypto";
+import { createHmac, hash } from "node:crypto";
 import { messageOf } from "../base/errors.js";
 import type { Connection } from "../sdk/connection.js";
 import { type AttemptKey, type AttemptResult, keyText } from "../sdk/provider/inbox.js";
@@ -18,6 +18,8 @@ export interface OpenAttempt {
   settle(result: AttemptResult): void;
 }
 
+const digestOf = (requestId: string): string => hash("sha256", requestId, "base64url").slice(0, 16);
+
 /** Takes what endpoints post after a 202. Tokens are signed rather than stored, so they outlive a restart. */
 export class Callbacks {
   readonly #open = new Map<string, OpenAttempt>();
@@ -32,15 +34,15 @@ export class Callbacks {
     for (const { result, ...key } of inbox.late()) void this.#sendLate(key, result);
   }
 
-  tokenOf(key: AttemptKey): string {
-    const text = keyText(key);
-    return `${text}.${createHmac("sha256", this.signingKey).update(text).digest("base64url")}`;
+  tokenOf(key: AttemptKey, requestId: string): string {
+    return this.#sign(`${keyText(key)}~${digestOf(requestId)}`);
   }
 
-  keyOf(token: string): AttemptKey | undefined {
-    const [, attempt, callId] = /^(\d{1,10}):(.+)\.[\w-]+$/.exec(token) ?? [];
-    const key = { callId: callId ?? "", attempt: Number(attempt) };
-    return callId && isSameSecret(token, this.tokenOf(key)) ? key : undefined;
+  /** The attempt that a token was made for. A token from an earlier release does not say which request that was. */
+  claimOf(token: string): (AttemptKey & { hasRequestId(requestId: string): boolean }) | undefined {
+    const [, text = "", attempt, callId, digest] = /^((\d{1,10}):([^~]+)(?:~([\w-]+))?)\.[\w-]+$/.exec(token) ?? [];
+    if (!callId || !isSameSecret(token, this.#sign(text))) return undefined;
+    return { callId, attempt: Number(attempt), hasRequestId: (id) => digest === undefined || digest === digestOf(id) };
   }
 
   /** Hands the attempt what is posted for it, until the returned function is called. */
@@ -70,6 +72,10 @@ export class Callbacks {
 
   close(): void {
     this.#closing.abort();
+  }
+
+  #sign(text: string): string {
+    return `${text}.${createHmac("sha256", this.signingKey).update(text).digest("base64url")}`;
   }
 
   async #sendLate(key: AttemptKey, result: AttemptResult): Promise<void> {

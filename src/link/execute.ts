@@ -36,7 +36,7 @@ export async function execute(
   const delivery = toDelivery(attempt);
   // An API that was not written for Reach never calls back: its 202 is its answer.
   if (endpoint.type !== "http" || endpoint.response !== "any") {
-    delivery.callback = { url: callbacks.url, token: callbacks.tokenOf(key) };
+    delivery.callback = { url: callbacks.url, token: callbacks.tokenOf(key, attempt.requestId) };
   }
   const local = new LocalAttempt(control, Math.min(attempt.timeoutMs, MAX_TIMER_MS));
   const close = callbacks.open(key, local);

@@ -5,7 +5,6 @@ import { messageOf, UserError } from "../base/errors.js";
 import { createPrivateFile } from "../stores/embedded/private-file.js";
 import { transact } from "../stores/embedded/transact.js";
 
-const VERSION = 1;
 const SCRUB_AFTER_MS = 500;
 
 // Payloads have tables of their own, which empty: SQLite may leave copies of a row in pages that stay in use.
@@ -27,8 +26,18 @@ const SCHEMA = `
   create trigger request_removed after delete on requests
     begin update waiting set dispatches = dispatches - 1, bytes = bytes - old.bytes; end;
   create table cursors (capability text not null, url text not null, cursor text not null,
-    primary key (capability, url));
-  pragma user_version = ${VERSION};`;
+    primary key (capability, url));`;
+
+/** Each brings the file from the version that is its index to the next. One that was released is never edited. */
+const MIGRATIONS = [
+  SCHEMA,
+  `alter table dispatches add column may_have_run integer not null default 0;
+   alter table dispatches add column unnamed_hash text;
+   update dispatches set may_have_run = 1 where state = 'waiting' and sent_at is not null;
+   create table invokes (seq integer primary key autoincrement, request_id text not null unique,
+     sent_at integer not null, unanswered integer not null, accepted integer not null default 0);`,
+];
+const VERSION = MIGRATIONS.length;
 
 type Value = string | number | null;
 
@@ -50,9 +59,11 @@ export class Store {
         pragma secure_delete = on`);
       const [{ user_version: version = 0 } = {}] = this.all<{ user_version: number }>("pragma user_version");
       if (version > VERSION) throw new Error(`a newer Link wrote it (version ${version}; this one reads ${VERSION})`);
-      if (version === 0) {
+      if (version < VERSION) {
         transact(this.#db, () => {
-          this.#db.exec(SCHEMA);
+          for (const migration of MIGRATIONS.slice(version)) this.#db.exec(migration);
+          this.#db.exec(`pragma user_version = ${VERSION}`);
+          if (version > 0) return;
           this.run("insert into identity values (?, ?)", randomUUID(), randomBytes(32).toString("base64url"));
         });
       }

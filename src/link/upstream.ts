@@ -129,7 +129,13 @@ export class Upstream {
 export function readAnswer({ body }: Answer): {
   call_id?: string;
   tool_id?: string;
-  error?: { reason: string; message: string; retry_after_ms?: number; fields?: object[] };
+  error?: {
+    reason: string;
+    message: string;
+    retry_after_ms?: number;
+    fields?: object[];
+    candidates?: { capability: string }[];
+  };
 } {
   try {
     const parsed = JSON.parse(body);

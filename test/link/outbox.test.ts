@@ -1,8 +1,9 @@
 import { once } from "node:events";
-import { statSync } from "node:fs";
+import { mkdirSync, readFileSync, statSync } from "node:fs";
 import { createServer, connect as dial } from "node:net";
 import { join } from "node:path";
 import { pipeline } from "node:stream";
+import Database from "libsql";
 import { afterAll, beforeAll, describe, test } from "vitest";
 import { ReachClient } from "../../src/sdk/index.js";
 import { freePort } from "../support/ports.js";
@@ -154,6 +155,115 @@ describe.concurrent("Link's outbox", () => {
       status: "unknown",
       may_have_run: true,
     });
+  });
+
+  test("never takes back may_have_run, and neither does the receipt that it passes on", async ({ expect }) => {
+    const { agent, link, connect } = await offlineLink("steady");
+    const proxy = await startTcpProxy(reach.port);
+    proxies.push(proxy);
+    await connect(proxy.port);
+    const receipt = async (id: string) => (await link.get(`/v1/calls/${id}`)).body;
+    async function seenOnItsWay(request: { request_id: string }) {
+      await expect.poll(async () => (await link.get("/healthz")).body.reach).toBe("online");
+      proxy.stall("replies");
+      await link.post("/v1/dispatch", request);
+      await expect.poll(() => receipt(request.request_id)).toMatchObject({ outbox: "waiting", may_have_run: true });
+      proxy.heal();
+    }
+    await seenOnItsWay({ ...note("refused"), capability: "nothing" });
+    await expect.poll(() => receipt("refused")).toMatchObject({ outbox: "refused", may_have_run: true });
+
+    await agent.apply({ name: "steady.idle", description: "Has no instance", agent: "steady", auth_required: false });
+    await seenOnItsWay({ ...note("queued"), capability: "steady.idle" });
+    await expect.poll(() => receipt("queued")).toMatchObject({ attempts: 0, may_have_run: true });
+    expect((await agent.get("/v1/calls/queued")).body.may_have_run).toBe(false);
+
+    await reach.operator.cli("token", "revoke", "--agent", "steady");
+    await seenOnItsWay(note("released"));
+    await expect.poll(async () => (await receipt("released")).last_error?.reason).toBe("unauthenticated");
+    await link.post("/v1/calls/released/cancel");
+    await expect.poll(() => receipt("released")).toMatchObject({ status: "cancelled", may_have_run: true });
+  });
+
+  test("an id that was invoked is in doubt when it is dispatched offline and cancelled", async ({ expect }) => {
+    const { link, connect } = await offlineLink("invoker");
+    const proxy = await startTcpProxy(reach.port);
+    proxies.push(proxy);
+    expect((await link.post("/v1/invoke", note("unsent"))).status).toBe(503);
+    await connect(proxy.port);
+    await expect.poll(async () => (await link.post("/v1/invoke", note("answered"))).status).toBe(200);
+    expect((await link.post("/v1/invoke", { ...note("refused"), capability: "nothing" })).status).toBe(404);
+    proxy.stall("replies");
+    const lost = link.post("/v1/invoke", note("lost")).catch(() => {});
+    await expect.poll(() => noted("invoker").length).toBe(2);
+    await link.kill();
+    await lost;
+    proxy.cut();
+    await link.restart();
+
+    const cancelled = async (id: string) => {
+      await link.post("/v1/dispatch", note(id));
+      return (await link.post(`/v1/calls/${id}/cancel`)).body;
+    };
+    for (const id of ["lost", "answered"]) {
+      expect(await cancelled(id)).toMatchObject({ cancel: "acknowledged", may_have_run: true });
+    }
+    for (const id of ["unsent", "refused"]) {
+      expect(await cancelled(id)).toMatchObject({ cancel: "stopped", may_have_run: false });
+    }
+    proxy.heal();
+    await expect.poll(async () => (await link.get("/v1/calls/lost")).body.status).toBe("success");
+    expect(noted("invoker")).toHaveLength(2);
+  });
+
+  test("an intent and the request that confirms it are one call", async ({ expect }) => {
+    const endpoint = tool.endpoint("shred");
+    await reach.operator.apply({
+      name: "paper.shred",
+      description: "Shred a paper",
+      effect: "destructive",
+      auth_required: false,
+      endpoint,
+    });
+    const { link, connect } = await offlineLink("confirmer");
+    const asked = (request_id: string) => ({ request_id, intent: "shred a paper", params: { paper: request_id } });
+    await link.post("/v1/dispatch", { ...asked("offline"), capability: "paper.shred" });
+    expect(await link.post("/v1/dispatch", asked("offline"))).toMatchObject({
+      status: 202,
+      body: { outbox: "waiting" },
+    });
+    await link.post("/v1/dispatch", asked("online"));
+    await connect();
+    await expect
+      .poll(async () => (await link.get("/v1/calls/online")).body.error)
+      .toMatchObject({ reason: "ambiguous", candidates: expect.arrayContaining([{ capability: "paper.shred" }]) });
+    await link.post("/v1/dispatch", { ...asked("online"), intent: undefined, capability: "paper.shred" });
+    const { call_id } = (await link.get("/v1/calls/online?timeout_ms=60000")).body;
+    for (const path of ["/v1/dispatch", "/v1/invoke"]) {
+      expect((await link.post(path, asked("online"))).body).toMatchObject({ call_id, status: "success" });
+      expect((await link.post(path, { ...asked("online"), params: {} })).body.error.reason).toBe("request_id_reused");
+    }
+    await expect.poll(() => tool.received("shred").length).toBe(2);
+  });
+
+  test("opens the store of Link 0.1.0, and forwards what waits in it", async ({ expect }) => {
+    function prepare(folder: string) {
+      mkdirSync(join(folder, "data"));
+      const store = new Database(join(folder, "data", "link.db"));
+      store.exec(readFileSync(new URL("store-0.1.0.sql", import.meta.url), "utf8"));
+      // So that nothing in it is past retention.
+      store.exec(`update dispatches set accepted_at = ${Date.now()}, ended_at = ended_at * 0 + ${Date.now()}`);
+      store.close();
+    }
+    const { link, connect } = await offlineLink("upgraded", { prepare });
+    expect((await link.get("/v1/calls/old-cancelled")).body).toMatchObject({
+      status: "cancelled",
+      may_have_run: false,
+    });
+    const resend = '{"capability":"note","request_id":"old-waiting","params":{"price":1.1,"id":9007199254740993123}}';
+    expect((await link.post("/v1/dispatch", resend)).status).toBe(202);
+    await connect();
+    await expect.poll(() => noted("upgraded")).toMatchObject([{ text: '{"id":9007199254740993123,"price":1.10}' }]);
   });
 
   test("two hours offline: 10,000 dispatches and the calls for Link all arrive, once, across kills", async ({

@@ -170,7 +170,9 @@ describe.concurrent("Link as a provider", () => {
     }
     const [first, second] = [await start("job-1"), await start("job-2")];
     expect((await first({ content: 1 }, "x")).status).toBe(401);
-    expect((await first({ progress: { message: "epoch 3" } })).body.running).toBe(true);
+    expect((await first({ request_id: "job-2", content: 1 })).status).toBe(403);
+    expect((await first('{"content":{"a":1,"a":2}}')).body.error.message).toContain("the same key twice");
+    expect((await first({ request_id: "job-1", progress: { message: "epoch 3" } })).body.running).toBe(true);
     await expect.poll(async () => (await receipt("job-1")).progress?.message).toBe("epoch 3");
     expect((await receipt("job-1")).status).toBe("running");
     expect((await first('{"content": {"id": 9007199254740993123}}')).body).toEqual({ applied: true });
@@ -179,6 +181,7 @@ describe.concurrent("Link as a provider", () => {
     await link.kill();
     await link.restart();
     await expect.poll(async () => (await receipt("job-2")).status).toBe("unknown");
+    expect((await second({ request_id: "job-1", content: "done" })).status).toBe(403);
     await second({ content: "done" });
     await expect.poll(() => receipt("job-2")).toMatchObject({ status: "success", content: "done" });
     expect(tool.received("job")).toHaveLength(2);

@@ -3,9 +3,17 @@ import { durationFromMs } from "@bufbuild/protobuf/wkt";
 import parseDuration from "ms";
 import { type InvokeRequest, InvokeRequestSchema } from "../../../gen/reach/v1/invoke_pb.js";
 import { Refusal } from "../../base/errors.js";
-import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from "../../base/json.js";
+import {
+  ExactNumber,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  parseOutline,
+  parseStrictJson,
+  stringifyJson,
+} from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
-import { ENVELOPE_VALUES, parseWithin, tooLarge } from "../../base/payloads.js";
+import { ENVELOPE_VALUES, readOrRefuse, tooLarge } from "../../base/payloads.js";
 import { nearNames } from "../../declarations/names.js";
 import { type HttpRequest, payloadLimit, readBody } from "../http.js";
 import { validate } from "../validate.js";
@@ -30,7 +38,14 @@ export function parseJsonBody(bytes: Buffer, limits: Limits, payload: string): J
   } catch {
     throw new Refusal("invalid_request", "The request's body is not UTF-8.");
   }
-  const body = parseWithin("the request's body", text, limits.json_depth + 1, limits.json_values + ENVELOPE_VALUES);
+  const within = { depth: limits.json_depth + 1, values: limits.json_values + ENVELOPE_VALUES };
+  // Only params are looked into here. A result stays text, which may hold any number of values.
+  const keepsText = (depth: number, key?: string): boolean => depth === 1 && key === payload;
+  const body = readOrRefuse("the request's body", () =>
+    payload === "params"
+      ? parseStrictJson(text, within)
+      : parseOutline(text, { ...within, refusesDuplicates: true, keepsText }),
+  );
   if (!isJsonObject(body)) throw new Refusal("invalid_request", "The request's body must be a JSON object.");
   const size = bytes.length > limits.payload_bytes ? Buffer.byteLength(stringifyJson(body[payload])) : 0;
   if (size > limits.payload_bytes) throw tooLarge(`the ${payload}`, size, limits, "payload_bytes");

@@ -4,6 +4,7 @@ import { Signals } from "../../base/signals.js";
 import { LinkClock } from "../clock.js";
 import type { OutboxSettings } from "../link-file.js";
 import type { Store } from "../store.js";
+import { type InvokeFate, Invokes } from "./invokes.js";
 
 const DAY_MS = 86_400_000;
 /** Left free for the inbox's results. */
@@ -17,6 +18,8 @@ export interface Entry {
   seq: number;
   request_id: string;
   hash: string;
+  /** For one that has both an intent and a capability: the hash of the request that it may confirm. */
+  unnamed_hash: string | null;
   capability: string | null;
   state: State;
   accepted_at: number;
@@ -25,6 +28,8 @@ export interface Entry {
   sent_at: number | null;
   ended_at: number | null;
   cancelling: number;
+  /** Link has told someone that it may have run, and never takes that back. */
+  may_have_run: number;
   call_id: string | null;
   /** JSON: why it ended or, while it waits, why the last try failed. */
   error: string | null;
@@ -38,6 +43,7 @@ export interface Claimed extends Entry {
 export interface NewDispatch {
   requestId: string;
   hash: string;
+  unnamedHash?: string;
   capability?: string;
   expiresInMs?: number;
   traceparent?: string;
@@ -51,11 +57,16 @@ export interface Ending {
   capability?: string;
 }
 
+export function mayHaveRun({ state, sent_at, may_have_run }: Entry): boolean {
+  return may_have_run === 1 || (state === "waiting" ? sent_at !== null : state === "unknown" || state === "forwarded");
+}
+
 /** Dispatches on their way to Reach. A request is erased as it leaves; its id and its fate stay. */
 export class Outbox {
   /** Emits `added`, and `ended/SEQ`. */
   readonly signals = new Signals();
   readonly clock: LinkClock;
+  readonly #invokes: Invokes;
 
   constructor(
     private readonly store: Store,
@@ -63,6 +74,7 @@ export class Outbox {
     public settings: OutboxSettings,
   ) {
     this.clock = new LinkClock(store);
+    this.#invokes = new Invokes(store);
   }
 
   /** For how long Reach recognises a resend. */
@@ -85,7 +97,7 @@ export class Outbox {
   }
 
   /** Resolves once the dispatch is on disk; for a resend, with the first entry. A refused id is free again. */
-  async add({ requestId, hash, capability, expiresInMs, traceparent, body }: NewDispatch): Promise<Entry> {
+  async add({ requestId, hash, unnamedHash, capability, expiresInMs, traceparent, body }: NewDispatch): Promise<Entry> {
     const { store } = this;
     const added = await store.write((): Entry | Refusal => {
       const first = this.find(requestId);
@@ -95,9 +107,15 @@ export class Outbox {
       if (full) return new Refusal("overloaded", `Link's outbox is full: ${full}.`, { retryAfterMs: 5000 });
       const now = this.clock.now();
       store.run(
-        `replace into dispatches (request_id, hash, capability, state, accepted_at, expires_at)
-         values (?, ?, ?, 'waiting', ?, ?)`,
-        ...[requestId, hash, capability ?? null, now, expiresInMs === undefined ? null : now + expiresInMs],
+        `replace into dispatches (request_id, hash, unnamed_hash, capability, state, accepted_at, expires_at, sent_at,
+                                  may_have_run)
+         values (?, ?, ?, ?, 'waiting', ?, ?, ?, ?)`,
+        ...[requestId, hash, unnamedHash ?? null, capability ?? null, now],
+        ...[
+          expiresInMs === undefined ? null : now + expiresInMs,
+          this.#invokes.sentAt(requestId),
+          first?.may_have_run ?? 0,
+        ],
       );
       store.run("insert into requests values (last_insert_rowid(), ?, ?, ?)", bytes, traceparent ?? null, body);
       return this.find(requestId) as Entry;
@@ -146,16 +164,43 @@ export class Outbox {
     return entry;
   }
 
-  forgetRefusal(requestId: string): Promise<unknown> {
-    const sql = "delete from dispatches where request_id = ? and state = 'refused'";
-    return this.store.write(() => this.store.run(sql, requestId));
+  /** The entries as they may be shown: each that may have run is first marked so for good. */
+  async reveal(entries: Entry[]): Promise<Entry[]> {
+    if (entries.every((entry) => entry.may_have_run === 1 || !mayHaveRun(entry))) return entries;
+    const mark = (seen: Entry): Entry => {
+      const entry = this.find(seen.request_id) ?? seen;
+      if (mayHaveRun(entry)) this.store.run("update dispatches set may_have_run = 1 where seq = ?", entry.seq);
+      return entry;
+    };
+    // A full disk is no reason to say nothing.
+    return this.store.write(() => entries.map(mark)).catch(() => entries);
+  }
+
+  /**
+   * Records that an invoke may now be sent, unless the entry that this gives holds its id. A forwarded entry does not,
+   * since Reach answers for it, and neither does a refused one, which is forgotten.
+   */
+  beginInvoke(requestId: string): Promise<Entry | undefined> {
+    return this.store.write(() => {
+      const entry = this.find(requestId);
+      if (entry && entry.state !== "forwarded" && entry.state !== "refused") return entry;
+      this.store.run("delete from dispatches where request_id = ? and state = 'refused'", requestId);
+      this.#invokes.begin(requestId, this.clock.now());
+      return undefined;
+    });
+  }
+
+  endInvoke(requestId: string, fate: InvokeFate): Promise<void> {
+    return this.store.write(() => this.#invokes.end(requestId, fate));
   }
 
   /** Of each state, keeps the newest `max_dispatches`. Only what needs nobody's attention also goes with age. */
   prune(): Promise<void> {
     return this.store.write(() => {
       const aged = "delete from dispatches where state in ('forwarded', 'cancelled') and ended_at < ?";
-      this.store.run(aged, this.clock.certainlyBefore(this.windowMs));
+      const before = this.clock.certainlyBefore(this.windowMs);
+      this.store.run(aged, before);
+      this.#invokes.prune(before, this.settings.max_dispatches);
       for (const state of STATES.slice(1)) {
         this.store.run(
           `delete from dispatches where state = ? and seq <=

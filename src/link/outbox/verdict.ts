@@ -1,4 +1,5 @@
 import { type Answer, type NoAnswer, readAnswer } from "../upstream.js";
+import type { InvokeFate } from "./invokes.js";
 import type { Ending } from "./outbox.js";
 
 export interface Retry {
@@ -32,5 +33,14 @@ export function judge(answer: Answer | NoAnswer): Ending | Retry {
   if (mayHaveArrived || PASSING.includes(error.reason)) {
     return { mayHaveArrived, error: cause, afterMs: error.retry_after_ms };
   }
-  return { state: "refused", error: { ...cause, fields: error.fields?.slice(0, MOST_FIELDS) } };
+  const candidates = error.candidates?.slice(0, MOST_FIELDS).map(({ capability }) => ({ capability }));
+  return { state: "refused", error: { ...cause, fields: error.fields?.slice(0, MOST_FIELDS), candidates } };
+}
+
+/** What the answer to an invoke says of its call; `undefined` if that is in doubt. */
+export function fateOf(answer: Answer | NoAnswer): InvokeFate | undefined {
+  // A result may be large, and these statuses are those of a receipt.
+  if ("status" in answer && [200, 202, 424].includes(answer.status)) return "accepted";
+  const verdict = judge(answer);
+  return "mayHaveArrived" in verdict && verdict.mayHaveArrived ? undefined : "not_accepted";
 }

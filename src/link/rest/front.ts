@@ -1,4 +1,5 @@
-import { decodePart, type HttpRequest, type HttpResponse, type HttpRoute, send } from "../../api/http.js";
+import { createRouteFinder, type Found } from "../../api/find-route.js";
+import { type HttpRequest, type HttpResponse, type HttpRoute, send } from "../../api/http.js";
 import { sendRefusal } from "../../api/rest/errors.js";
 import { Refusal } from "../../base/errors.js";
 import type { RestParts } from "./parts.js";
@@ -6,7 +7,7 @@ import { REST_ONLY, RPC_PATH, refuseRpc } from "./refuse-rpc.js";
 
 /** The handler of Link's port. The routes, and the validator behind them, are loaded when first asked for. */
 export function createFront(parts: RestParts): (request: HttpRequest, response: HttpResponse) => void {
-  let routes: Promise<HttpRoute[]> | undefined;
+  let finder: Promise<(request: HttpRequest) => Found<HttpRoute>> | undefined;
 
   async function serve(request: HttpRequest, response: HttpResponse): Promise<void> {
     const [path = ""] = (request.url ?? "").split("?", 1);
@@ -15,14 +16,11 @@ export function createFront(parts: RestParts): (request: HttpRequest, response: 
       return send(response, 200, JSON.stringify({ status: "ok", reach, waiting: parts.outbox.waiting().dispatches }));
     }
     if (RPC_PATH.test(path)) return refuseRpc(request, response);
-    routes ??= import("./routes.js").then(({ linkRoutes }) => linkRoutes(parts));
-    const found = (await routes).filter((one) =>
-      typeof one.path === "string" ? one.path === path : one.path.test(path),
-    );
-    const route = found.find(({ method }) => method === request.method);
-    if (route) return route.handle(request, response, path.match(route.path)?.slice(1).map(decodePart) ?? []);
-    if (found.length === 0) throw new Refusal("not_found", REST_ONLY);
-    const allow = found.map(({ method }) => method).join(", ");
+    finder ??= import("./routes.js").then(({ linkRoutes }) => createRouteFinder(linkRoutes(parts)));
+    const found = (await finder)(request);
+    if (found.route) return found.route.handle(request, response, found.groups);
+    if (found.allowed.length === 0) throw new Refusal("not_found", REST_ONLY);
+    const allow = found.allowed.join(", ");
     sendRefusal(response, new Refusal("invalid_request", `This path takes ${allow}.`), 405, { allow });
   }
 

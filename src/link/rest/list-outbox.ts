@@ -7,7 +7,7 @@ import { receiptOf } from "../outbox/receipt.js";
 const UNSETTLED: State[] = ["waiting", "refused", "unknown"];
 
 /** A page of the outbox, oldest first: by default, what has not reached Reach and was meant to. */
-export function listOutbox(outbox: Outbox, request: HttpRequest): string {
+export async function listOutbox(outbox: Outbox, request: HttpRequest): Promise<string> {
   const query = Object.fromEntries(new URL(request.url ?? "", "http://link").searchParams);
   const { state, page_size = "100", page_token = "", ...others } = query;
   for (const key in others) throw invalid(key, "is not a known key; the keys here are state, page_size, page_token");
@@ -17,7 +17,7 @@ export function listOutbox(outbox: Outbox, request: HttpRequest): string {
   if (!/^\d{0,15}$/.test(page_token)) throw badPageToken();
   const entries = outbox.list(states, Number(page_token), Number(page_size));
   return JSON.stringify({
-    dispatches: entries.map(receiptOf),
+    dispatches: (await outbox.reveal(entries)).map(receiptOf),
     waiting: outbox.waiting().dispatches,
     next_page_token: entries.length === Number(page_size) ? String(entries.at(-1)?.seq) : "",
   });

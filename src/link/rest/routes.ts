@@ -9,14 +9,24 @@ import { Bell } from "../../base/signals.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
 import { checkIds, checkWanted, hashRequest } from "../../calls/request.js";
 import type { Entry, NewDispatch } from "../outbox/outbox.js";
-import { receiptOf } from "../outbox/receipt.js";
+import { keepMayHaveRun, receiptOf } from "../outbox/receipt.js";
+import { fateOf } from "../outbox/verdict.js";
 import { isSameSecret } from "../own-token.js";
-import { callPath, type UpstreamRequest } from "../upstream.js";
+import { type Answer, callPath, type NoAnswer, type UpstreamRequest } from "../upstream.js";
 import { callbackRoute } from "./callback.js";
 import { listOutbox } from "./list-outbox.js";
 import { bearerOf, LIMITS, type RestParts } from "./parts.js";
 
 type Handle = (request: HttpRequest, response: HttpResponse, requestId: string) => Promise<void> | void;
+
+interface Relaying {
+  /** The id of the call that the request may start. */
+  startsCall?: string;
+  /** The id of the call whose receipt the answer may be. */
+  receiptOfId?: string;
+  /** Changes the body of a 200. */
+  rewrite?(body: string): string;
+}
 
 const RESEND_LOOKUP_MS = 2000;
 
@@ -37,16 +47,25 @@ export function linkRoutes(parts: RestParts): HttpRoute[] {
     };
   }
 
-  /** `startsCall` is the id of the call that the request may start, and `rewrite` changes the body of a 200. */
-  async function passOn(
+  async function receiptText(entry: Entry, extra?: object): Promise<string> {
+    const [shown = entry] = await outbox.reveal([entry]);
+    return JSON.stringify({ ...receiptOf(shown), ...extra });
+  }
+
+  async function passOn(response: HttpResponse, request: UpstreamRequest, relaying?: Relaying): Promise<void> {
+    relay(response, await upstream.send({ ...request, signal: closedSignal(response) }), relaying);
+  }
+
+  function relay(
     response: HttpResponse,
-    request: UpstreamRequest,
-    { startsCall, rewrite }: { startsCall?: string; rewrite?(body: string): string } = {},
-  ): Promise<void> {
-    const answer = await upstream.send({ ...request, signal: closedSignal(response) });
+    answer: Answer | NoAnswer,
+    { startsCall, receiptOfId, rewrite }: Relaying = {},
+  ): void {
     if ("status" in answer) {
-      const body = rewrite && answer.status === 200 ? rewrite(answer.body.toString()) : answer.body;
-      return send(response, answer.status, body, answer.retryAfter ? { "retry-after": answer.retryAfter } : {});
+      const text = rewrite && answer.status === 200 ? rewrite(answer.body) : answer.body;
+      const body = receiptOfId === undefined ? text : keepMayHaveRun(text, outbox.find(receiptOfId));
+      send(response, answer.status, body, answer.retryAfter ? { "retry-after": answer.retryAfter } : {});
+      return;
     }
     const advice = "The call may have been accepted; send it again with the same request_id.";
     const refusal =
@@ -66,24 +85,41 @@ export function linkRoutes(parts: RestParts): HttpRoute[] {
       const message = "Link could not write to its outbox. Send the dispatch again with the same request_id.";
       throw Object.assign(new Refusal("acceptance_unknown", message), { requestId: call.requestId });
     });
+    const { requestId, body, traceparent } = call;
+    if (entry.state === "forwarded" && call.hasIntent && !repeats(call, entry)) {
+      // An intent and the request that confirmed it are one call, in more ways than Link can tell.
+      return passOn(response, { method: "POST", path: "/v1/dispatch", body, traceparent }, { receiptOfId: requestId });
+    }
     checkResend(entry, call);
     if (entry.state === "forwarded") {
-      const now = await upstream.send({ method: "GET", path: callPath(call.requestId), timeoutMs: RESEND_LOOKUP_MS });
-      if ("status" in now && now.status === 200) return send(response, 202, now.body);
+      const now = await upstream.send({ method: "GET", path: callPath(requestId), timeoutMs: RESEND_LOOKUP_MS });
+      if ("status" in now && now.status === 200)
+        return send(response, 202, keepMayHaveRun(now.body, outbox.find(requestId)));
     }
-    send(response, 202, JSON.stringify(receiptOf(entry)));
+    send(response, 202, await receiptText(entry));
   }
 
   async function invoke(request: HttpRequest, response: HttpResponse): Promise<void> {
     const call = await readCall(request);
-    const entry = outbox.find(call.requestId);
-    if (entry?.state === "refused") await outbox.forgetRefusal(call.requestId);
-    else if (entry && entry.state !== "forwarded") {
+    const { requestId, body, traceparent } = call;
+    const signal = closedSignal(response);
+    const entry = await outbox.beginInvoke(requestId).catch((error) => {
+      parts.log.error({ err: error }, "The outbox failed");
+      const refusal = new Refusal(
+        "store_unavailable",
+        "Link could not write to its store, so it did not send the call.",
+      );
+      throw Object.assign(refusal, { requestId });
+    });
+    if (entry) {
       checkResend(entry, call);
-      return send(response, entry.state === "waiting" ? 202 : 424, JSON.stringify(receiptOf(entry)));
+      return send(response, entry.state === "waiting" ? 202 : 424, await receiptText(entry));
     }
-    const { body, traceparent } = call;
-    await passOn(response, { method: "POST", path: "/v1/invoke", body, traceparent }, { startsCall: call.requestId });
+    const answer = await upstream.send({ method: "POST", path: "/v1/invoke", body, traceparent, signal });
+    const fate = fateOf(answer);
+    // The answer need not wait: later writes come after this one, and without it the id only stays in doubt.
+    if (fate) outbox.endInvoke(requestId, fate).catch(() => {});
+    relay(response, answer, { startsCall: requestId, receiptOfId: requestId });
   }
 
   async function getCall(request: HttpRequest, response: HttpResponse, requestId: string): Promise<void> {
@@ -97,18 +133,22 @@ export function linkRoutes(parts: RestParts): HttpRoute[] {
       while (entry?.state === "waiting" && (await ended.wait(left(), gone))) entry = outbox.find(requestId);
       unlisten();
     }
-    if (entry && entry.state !== "forwarded") return send(response, 200, JSON.stringify(receiptOf(entry)));
-    await passOn(response, { method: "GET", path: `${callPath(requestId)}?timeout_ms=${left()}` });
+    if (entry && entry.state !== "forwarded") return send(response, 200, await receiptText(entry));
+    await passOn(
+      response,
+      { method: "GET", path: `${callPath(requestId)}?timeout_ms=${left()}` },
+      { receiptOfId: requestId },
+    );
   }
 
   async function cancel(_: HttpRequest, response: HttpResponse, requestId: string): Promise<void> {
     const found = outbox.find(requestId);
     const entry = found?.state === "waiting" ? await outbox.cancel(requestId) : found;
     if (!entry || entry.state === "forwarded") {
-      return passOn(response, { method: "POST", path: `${callPath(requestId)}/cancel` });
+      return passOn(response, { method: "POST", path: `${callPath(requestId)}/cancel` }, { receiptOfId: requestId });
     }
     const outcome = { cancelled: "stopped", waiting: "acknowledged" }[entry.state as string] ?? "already_finished";
-    send(response, 200, JSON.stringify({ ...receiptOf(entry), cancel: outcome }));
+    send(response, 200, await receiptText(entry, { cancel: outcome }));
   }
 
   return [
@@ -116,7 +156,7 @@ export function linkRoutes(parts: RestParts): HttpRoute[] {
     route("POST", "/v1/invoke", invoke),
     route("GET", /^\/v1\/calls\/([^/]+)$/, getCall),
     route("POST", /^\/v1\/calls\/([^/]+)\/cancel$/, cancel),
-    route("GET", "/v1/outbox", (request, response) => send(response, 200, listOutbox(outbox, request))),
+    route("GET", "/v1/outbox", async (request, response) => send(response, 200, await listOutbox(outbox, request))),
     route("POST", "/v1/route", async (request, response) => {
       const body = stringifyJson(await readJsonBody(request, LIMITS, "params"));
       await passOn(response, { method: "POST", path: "/v1/route", body, traceparent: header(request, "traceparent") });
@@ -135,7 +175,7 @@ export function linkRoutes(parts: RestParts): HttpRoute[] {
 }
 
 /** Checks all that needs no catalogue, and gives the call an id if it has none, so that a resend is always safe. */
-async function readCall(request: HttpRequest): Promise<NewDispatch> {
+async function readCall(request: HttpRequest): Promise<NewDispatch & { hasIntent: boolean }> {
   const body = await readJsonBody(request, LIMITS, "params");
   try {
     const { message, params } = toInvokeMessage(body);
@@ -144,15 +184,31 @@ async function readCall(request: HttpRequest): Promise<NewDispatch> {
     checkWanted(call, LIMITS);
     const { requestId = randomUUID(), capability, expiresInMs, traceparent } = call;
     const text = stringifyJson({ ...body, request_id: requestId });
-    return { requestId, capability, expiresInMs, traceparent, hash: hashRequest(call), body: text };
+    const hasIntent = call.intent !== undefined;
+    const unnamedHash = hasIntent && capability ? hashRequest({ ...call, capability: undefined }) : undefined;
+    return {
+      requestId,
+      capability,
+      expiresInMs,
+      traceparent,
+      hash: hashRequest(call),
+      unnamedHash,
+      hasIntent,
+      body: text,
+    };
   } catch (error) {
     if (error instanceof Refusal && typeof body.request_id === "string") error.requestId = body.request_id;
     throw error;
   }
 }
 
-function checkResend(entry: Entry, { requestId, hash }: NewDispatch): void {
-  if (entry.hash === hash) return;
+function repeats({ hash }: NewDispatch, entry: Entry): boolean {
+  return hash === entry.hash || hash === entry.unnamed_hash;
+}
+
+function checkResend(entry: Entry, call: NewDispatch): void {
+  if (repeats(call, entry)) return;
+  const { requestId } = call;
   const message = `The request_id ${requestId} was already used for another payload. Give each call its own.`;
   throw Object.assign(new Refusal("request_id_reused", message), { requestId });
 }
