@@ -11,11 +11,12 @@ import { type Call, PRIORITY } from "../stores/ledger/call-rows.js";
 import { GRACE_MS, holdPayload, planFor } from "./attempt.js";
 import type { Courier } from "./courier.js";
 import { sentWording } from "./feedback.js";
-import { maskParams, type OfferFit } from "./fit.js";
+import type { OfferFit } from "./fit.js";
 import type { Gate } from "./gate.js";
 import type { CallParts } from "./parts.js";
 import type { Prepared } from "./prepare.js";
 import type { CallRequest } from "./request.js";
+import { maskPayload } from "./secrets.js";
 
 const DEFAULT_EXPIRY_MS = 24 * 3_600_000;
 
@@ -168,8 +169,9 @@ function draft(
   // Any offer that fits may end up serving the call, so the dearest is reserved.
   const cost = fits.map(({ offer }) => offer.spec.costPerCall).reduce((a, b) => (toNanos(b) > toNanos(a) ? b : a));
   const ticket = fits.some(({ offer }) => offer.spec.requiresTicket) ? request.ticket : undefined;
-  const masked = maskParams(capability, rights.policy(tenant), params);
-  const payload = stringifyJson({ intent, params, inferred });
+  const sent = { intent, params, inferred };
+  const masked = maskPayload([capability], rights.policy(tenant), sent);
+  const payload = stringifyJson(sent);
   const terms = {
     traceparent,
     depth: parent ? (parent.terms.depth ?? 0) + 1 : request.depth,
@@ -232,7 +234,7 @@ function draft(
       callbackUrl: request.callbackUrl,
       terms: JSON.stringify(terms),
       payload,
-      maskedPayload: masked && stringifyJson({ intent, params: masked, inferred }),
+      maskedPayload: masked === sent ? undefined : stringifyJson(masked),
       bytes: Buffer.byteLength(payload),
       budgets: budgets.length > 0 ? budgets : undefined,
       ticket: ticket === undefined ? undefined : { id: ticket, paramsHash: consent.hashParams(params ?? {}) },

@@ -1,14 +1,14 @@
 import type { Principal } from "../access/principal.js";
-import type { JsonObject } from "../base/json.js";
+import { type Json, mapMembers } from "../base/json.js";
 import { missingParams } from "../declarations/params.js";
+import { REDACTED, scrub } from "../declarations/schemas/redact.js";
 import type { Capability } from "../registry/catalogue.js";
 import type { Judgement } from "../routing/assistant/judge.js";
 import type { Span } from "../telemetry/tracing.js";
-import { fitOffers, maskIntent, maskParams } from "./fit.js";
+import { checkerOf, fitOffers } from "./fit.js";
 import type { CallParts } from "./parts.js";
 import type { Payload } from "./request.js";
-
-const WITHHELD = "[redacted]";
+import { maskPayload } from "./secrets.js";
 
 /** Asks the assistant about capabilities that the caller may call, showing it no secret. */
 export async function askAssistant(
@@ -21,12 +21,14 @@ export async function askAssistant(
   const policy = rights.policy(tenant);
   const fits = capabilities.map((capability) => fitOffers(capability, policy, { params })[0]);
   // A param that no candidate lists was meant for some other capability, which may hold it secret.
-  const listed = (name: string): boolean =>
-    fits.some((fit) => fit?.offer.spec.inputSchema && !fit.unused.includes(name));
-  let shown: JsonObject = Object.fromEntries(
-    Object.entries(params).map(([name, value]) => [name, listed(name) ? value : WITHHELD]),
-  );
-  for (const capability of capabilities) shown = maskParams(capability, policy, shown) ?? shown;
+  const unused = fits.flatMap((fit) => (fit?.offer.spec.inputSchema ? [new Set(fit.unused)] : []));
+  const unlisted: Json[] = [];
+  const masked = maskPayload(capabilities, policy, { intent, params });
+  const shown = mapMembers(masked.params ?? {}, (value, name) => {
+    if (unused.some((names) => !names.has(name))) return value;
+    unlisted.push(params[name] as Json);
+    return REDACTED;
+  });
 
   const candidates = capabilities.map(({ name, record: { spec } }, at) => ({
     capability: name,
@@ -39,11 +41,11 @@ export async function askAssistant(
   // A secret that the likeliest capability needs, and that the params lack, may stand anywhere in the intent.
   const [likeliest] = capabilities;
   const lacking = Object.fromEntries((candidates[0]?.missing ?? []).map((name) => [name, true]));
-  if (likeliest && Object.values(maskParams(likeliest, policy, lacking) ?? {}).includes(WITHHELD)) {
+  if ([...(likeliest?.offers.values() ?? [])].some((offer) => checkerOf(offer, policy).redact(lacking) !== lacking)) {
     return { outcome: "skipped", reason: "the intent may hold a secret", model: "", cached: false };
   }
   const step = span?.child("assistant");
-  const question = { tenant, caller: agent, intent: maskIntent(intent, params, shown), params: shown, candidates };
+  const question = { tenant, caller: agent, intent: scrub(masked.intent ?? "", unlisted), params: shown, candidates };
   const judgement = await assistant.judge(question);
   step?.set({
     "reach.assistant.model": judgement.model,

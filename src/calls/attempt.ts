@@ -8,6 +8,7 @@ import type { AttemptPlan } from "../stores/ledger/call-states.js";
 import type { OfferFit } from "./fit.js";
 import type { CallParts } from "./parts.js";
 import type { Payload } from "./request.js";
+import { resultSecretsOf } from "./secrets.js";
 
 /** After an attempt's own timeout, how long its holder has to report that before the sweeper takes it for lost. */
 export const GRACE_MS = 2000;
@@ -36,7 +37,8 @@ export function holdPayload(
   return bytes <= SMALL_PAYLOAD_BYTES ? NOTHING_HELD : admission.hold(payer, bytes);
 }
 
-export function planFor({ offer: { spec }, unused, renamed }: OfferFit): AttemptPlan {
+export function planFor({ offer, unused, renamed }: OfferFit): AttemptPlan {
+  const { spec } = offer;
   return {
     provider: spec.agent,
     version: spec.version,
@@ -46,6 +48,7 @@ export function planFor({ offer: { spec }, unused, renamed }: OfferFit): Attempt
     cost: spec.costPerCall,
     unused: unused.length > 0 ? unused : undefined,
     renamed: Object.keys(renamed).length > 0 ? renamed : undefined,
+    secretResult: resultSecretsOf(offer)?.schemaHash,
     contextFields: spec.contextFields.length > 0 ? spec.contextFields : undefined,
   };
 }

@@ -12,10 +12,14 @@ import type { NewProposal, Proposal } from "../stores/ledger/proposals.js";
 import { MAX_EXAMPLE_CHARS } from "./learning.js";
 import type { CallParts } from "./parts.js";
 import type { Wanted } from "./request.js";
+import { maskPayload } from "./secrets.js";
 
 const MAX_ACCEPTED = 200;
 
 const idOf = (...parts: string[]): string => hash("sha256", parts.join("\n")).slice(0, 20);
+/** Keyed, since a plain hash would let whoever reads the Ledger guess a short secret in the intent. */
+const questionIdOf = (keys: CallParts["keys"], ...parts: string[]): string =>
+  keys.pseudonym(`question/${idOf(...parts)}`);
 const asExample = (intent: string): string => intent.replace(/[\s\p{Cc}\p{Cs}]+/gu, " ").trim();
 
 function proposalOf({ tenant, agent }: Principal, capability: string, text: string): NewProposal {
@@ -25,24 +29,28 @@ function proposalOf({ tenant, agent }: Principal, capability: string, text: stri
 
 /** Remembers a close race, so that the caller's pick becomes a proposal. Losing one costs only that proposal. */
 export async function noteQuestion(
-  { ledger }: CallParts,
+  { ledger, keys }: CallParts,
   { tenant, agent }: Principal,
   { intent }: Wanted,
   routing: Routing,
 ): Promise<void> {
   if (routing.decision !== "ambiguous" || !intent || intent.length > MAX_EXAMPLE_CHARS) return;
   const candidates = routing.candidates.map((candidate) => candidate.capability);
-  await ledger.noteQuestion({ id: idOf(tenant, agent, intent), candidates }).catch(() => {});
+  await ledger.noteQuestion({ id: questionIdOf(keys, tenant, agent, intent), candidates }).catch(() => {});
 }
 
 /** What a request that names this capability teaches, if it has an intent. */
 export function sentWording(
-  { learning }: CallParts,
+  { learning, rights }: CallParts,
   principal: Principal,
   capability: Capability,
   { intent, params }: Wanted,
 ): SentWording | undefined {
-  return intent === undefined ? undefined : learning.wording(principal, capability.name, intent, valuesOf(params));
+  if (intent === undefined) return undefined;
+  // A wording is kept for good, so one that repeats a secret teaches nothing.
+  if (maskPayload([capability], rights.policy(principal.tenant), { intent, params }).intent !== intent)
+    return undefined;
+  return learning.wording(principal, capability.name, intent, valuesOf(params));
 }
 
 /** Proposes the caller's pick as an example, without the values that were this one call's. */
@@ -50,7 +58,7 @@ export function notePick(parts: CallParts, principal: Principal, wanted: Wanted)
   const capability = wanted.intent && wanted.capability && parts.catalogue.get(principal.tenant, wanted.capability);
   const wording = capability && sentWording(parts, principal, capability, wanted);
   if (!wording) return;
-  const questionId = idOf(principal.tenant, principal.agent, wanted.intent as string);
+  const questionId = questionIdOf(parts.keys, principal.tenant, principal.agent, wanted.intent as string);
   const proposal = proposalOf(principal, wording.capability, wording.intent);
   parts.ledger.answerQuestion({ questionId, proposal }).catch(() => {});
 }

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { Refusal } from "../base/errors.js";
-import { isJsonObject, type Json, type JsonObject } from "../base/json.js";
+import type { JsonObject } from "../base/json.js";
 import { type CheckedParams, createParamsChecker, type ParamsChecker } from "../declarations/params.js";
 import type { Policy } from "../declarations/types.js";
 import type { Capability, Offer } from "../registry/catalogue.js";
@@ -15,7 +15,7 @@ export interface OfferFit extends CheckedParams {
 // The mirror makes a new Offer for each change, so a checker never outlives its schema.
 const checkers = new LRUCache<Offer, { aliases: Policy["aliases"]; checker: ParamsChecker }>({ max: 5000 });
 
-function checkerOf(offer: Offer, { aliases }: Policy): ParamsChecker {
+export function checkerOf(offer: Offer, { aliases }: Policy): ParamsChecker {
   let cached = checkers.get(offer);
   if (cached?.aliases !== aliases) {
     cached = { aliases, checker: createParamsChecker(offer.spec, aliases) };
@@ -96,28 +96,4 @@ export function requireFit(capability: Capability, policy: Policy, payload: Payl
     fields: best.problems,
     metadata: { capability: name },
   });
-}
-
-/** The params with every field masked that any offer marks `writeOnly`; `undefined` when no offer marks one. */
-export function maskParams(
-  capability: Capability,
-  policy: Policy,
-  params: JsonObject | undefined,
-): JsonObject | undefined {
-  let masked: JsonObject | undefined;
-  for (const offer of capability.offers.values()) {
-    const checker = checkerOf(offer, policy);
-    if (params && checker.hasWriteOnly) masked = checker.redact(masked ?? params);
-  }
-  return masked;
-}
-
-/** The intent without the values that `masked` hides of `sent`. */
-export function maskIntent(intent: string, sent: Json, masked: Json | undefined): string {
-  if (sent === masked) return intent;
-  if (!isJsonObject(sent) && !Array.isArray(sent))
-    return String(sent) ? intent.replaceAll(String(sent), "[redacted]") : intent;
-  const inside = (key: string): Json | undefined =>
-    typeof masked === "object" ? (masked as JsonObject)?.[key] : undefined;
-  return Object.entries(sent).reduce((text, [key, value]) => maskIntent(text, value, inside(key)), intent);
 }

@@ -15,7 +15,8 @@ import type { CallParts } from "./parts.js";
 import { findParent, prepareCall } from "./prepare.js";
 import { awaitEnd, reveal } from "./receipts.js";
 import { type CallRequest, checkAgentId, checkIds, checkWanted, hashRequest } from "./request.js";
-import { MAX_STORED_INTENT, repeatsCall } from "./resend.js";
+import { repeatsCall } from "./resend.js";
+import { storedIntent } from "./secrets.js";
 
 /** How many refusals of one agent are stored; the rest of a flood is only counted. */
 const STORED_REFUSALS = { rate: 20, burst: 200 };
@@ -197,8 +198,9 @@ export class Intake {
       description: "",
       inputSchema: undefined,
     }));
+    const meant = reason === "ambiguous" ? (candidates ?? []).map((one) => one.capability) : [capability];
     const body = {
-      intent: request.intent?.slice(0, MAX_STORED_INTENT),
+      intent: storedIntent(this.parts, tenant, request, meant),
       message,
       traceId,
       details: { ...details, candidates },

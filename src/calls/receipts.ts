@@ -8,6 +8,7 @@ import { hasEnded } from "../stores/ledger/call-states.js";
 import type { Waiter } from "./admission.js";
 import type { CallParts } from "./parts.js";
 import { countTransition } from "./results.js";
+import { maskResult } from "./secrets.js";
 
 const POLL_MS = 1000;
 /** How long a cancel waits for the provider to confirm the stop. */
@@ -76,13 +77,13 @@ export async function getCall(
   { waitMs, admission, signal }: { waitMs: number; admission: Waiter; signal: AbortSignal },
 ): Promise<Call> {
   const call = await findCall(parts, principal, selector);
-  if (waitMs === 0 || hasEnded(call.status)) return reveal(parts, call);
+  if (waitMs === 0 || hasEnded(call.status)) return maskResult(parts, principal, await reveal(parts, call));
   const close = admission.openStream();
   const standing = parts.authenticator.uphold(principal);
   try {
     const waited = await awaitEnd(parts, call, waitMs, AbortSignal.any([signal, standing.signal]), admission);
     standing.signal.throwIfAborted();
-    return waited;
+    return maskResult(parts, principal, waited);
   } finally {
     standing.release();
     close();
@@ -106,7 +107,7 @@ export async function cancelCall(
   const call = await awaitEnd(parts, found, STOP_WAIT_MS, undefined, waiter);
   const unconfirmed = applied || !hasEnded(call.status) || (call.status === "unknown" && call.cancelRequested);
   const outcome = call.status === "cancelled" ? "stopped" : unconfirmed ? "acknowledged" : "already_finished";
-  return { outcome, call };
+  return { outcome, call: maskResult(parts, principal, call) };
 }
 
 export async function resolveCall(

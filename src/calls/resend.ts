@@ -3,18 +3,18 @@ import type { Submission } from "./accept.js";
 import type { CallParts } from "./parts.js";
 import { type CallRequest, hashRequest } from "./request.js";
 
-/** How much of a refused request's intent is kept. */
-export const MAX_STORED_INTENT = 2000;
+/** How much of a refused request's intent is kept. */ import { storedIntent } from "./secrets.js";
 
 /**
  * Whether a send is the request that made the call. A request by intent and its confirmation, which names the
  * capability, are one request, whichever of them came first.
  */
 export async function repeatsCall(
-  { keys, ledger }: Pick<CallParts, "keys" | "ledger">,
+  parts: Pick<CallParts, "keys" | "ledger" | "catalogue" | "rights">,
   { request, payloadHash }: Submission,
   call: Call,
 ): Promise<boolean> {
+  const { keys, ledger } = parts;
   if (payloadHash === call.payloadHash) return true;
   const { intent, capability } = request;
   if (intent === undefined) return false;
@@ -29,7 +29,8 @@ export async function repeatsCall(
   // The confirmation left the intent out, so only the refusal that asked for it says which intent that was.
   const { tenant, caller, requestId } = call;
   const refusals = await ledger.listRefusals({ tenant, caller, requestId, limit: 20 });
-  return refusals.some(
-    ({ reason, body }) => reason === "ambiguous" && body.intent === intent.slice(0, MAX_STORED_INTENT),
-  );
+  return refusals.some(({ reason, body }) => {
+    const candidates = body.details.candidates?.map((one) => one.capability) ?? [];
+    return reason === "ambiguous" && body.intent === storedIntent(parts, tenant, request, candidates);
+  });
 }

@@ -1,5 +1,5 @@
 import type { FieldProblem } from "../base/errors.js";
-import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../base/json.js";
+import { canonicalJson, isJsonObject, type Json, type JsonObject, setMember } from "../base/json.js";
 import { createBounded, TooCostlyError } from "./effort.js";
 import { createForbiddenFinder } from "./forbidden.js";
 import { inferValues } from "./infer.js";
@@ -8,7 +8,7 @@ import { member } from "./path.js";
 import { createValidator } from "./schema.js";
 import { createGraph, describing } from "./schemas/graph.js";
 import { createPattern } from "./schemas/pattern.js";
-import { createRedactor } from "./schemas/redact.js";
+import { createRedactor, scrub } from "./schemas/redact.js";
 import { findValues } from "./schemas/suggest.js";
 import { MISSING } from "./schemas/visit.js";
 import type { OfferSpec } from "./types.js";
@@ -36,8 +36,10 @@ export interface ParamsChecker {
   /** The listed param that an unused one may have meant. */
   nearestParam(name: string): string | undefined;
   readonly hasWriteOnly: boolean;
-  /** The params, as sent or as checked, with every `writeOnly` field masked. */
-  redact(params: JsonObject): JsonObject;
+  /** The params, as sent or as checked, with every `writeOnly` field masked. What was masked is added to `hidden`. */
+  redact(params: JsonObject, hidden?: Json[]): JsonObject;
+  /** The params that would be dropped. */
+  unused(params: JsonObject): string[];
 }
 
 type ParamRules = Pick<OfferSpec, "inputSchema" | "aliases" | "forbiddenParams">;
@@ -54,7 +56,8 @@ export function createParamsChecker(offer: ParamRules, tenantAliases: Aliases): 
     check: (params, intent) => checker().check(params, intent),
     infer: (checked, intent) => checker().infer(checked, intent),
     nearestParam: (name) => checker().nearestParam(name),
-    redact: (params) => checker().redact(params),
+    redact: (params, hidden) => checker().redact(params, hidden),
+    unused: (params) => checker().unused(params),
     get hasWriteOnly() {
       return checker().hasWriteOnly;
     },
@@ -78,7 +81,7 @@ function build(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
     ),
   ]);
   const validate = offer.inputSchema ? createValidator(schema) : () => [];
-  const hasWriteOnly = [...graph.paths.keys()].some((subschema) => subschema.writeOnly === true);
+  const redactor = createRedactor(schema, graph, meaningsOf(groups));
   const bounded = createBounded();
 
   const schemasOf = (field: string): JsonObject[] =>
@@ -94,6 +97,14 @@ function build(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
   function suggest(problem: FieldProblem, intent: string): void {
     const [suggestion] = findValues(schemasOf(problem.field), intent, bounded) ?? [];
     if (suggestion !== undefined) problem.suggestion = suggestion;
+  }
+
+  /** A suggestion is stored with its refusal, so none may be a secret that the intent repeats. */
+  function withoutSecrets(intent: string, sent: JsonObject, unused: string[]): string {
+    if (!redactor) return intent;
+    const hidden = unused.map((key) => sent[key] as Json);
+    redactor(sent, hidden);
+    return scrub(intent, hidden);
   }
 
   function infer(checked: CheckedParams, intent: string): JsonObject {
@@ -122,7 +133,7 @@ function build(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
       const value = sent[key] as Json;
       if (field !== key) renamed[key] = field;
       if (!Object.hasOwn(params, field)) {
-        put(params, field, value);
+        setMember(params, field, value);
         used++;
       } else if (canonicalJson(params[field] as Json) !== canonicalJson(value)) {
         const names = keys.filter((other) => (fields.get(other) ?? other) === field);
@@ -130,11 +141,14 @@ function build(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
       }
     }
     let missing = 0;
+    let shownIntent: string | undefined;
     for (const problem of validate(params)) {
       problems.push(problem);
       if (problem.message !== MISSING) continue;
       missing++;
-      if (intent) suggest(problem, intent);
+      if (!intent) continue;
+      shownIntent ??= withoutSecrets(intent, sent, unused);
+      suggest(problem, shownIntent);
     }
     return { params, unused, renamed, forbidden: findForbidden(sent), problems, used, missing };
   }
@@ -143,8 +157,9 @@ function build(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
     check,
     infer,
     nearestParam: (name) => nearNames(name, listed, 1)[0]?.name,
-    hasWriteOnly,
-    redact: hasWriteOnly ? createRedactor(schema, graph, meaningsOf(groups)) : (params) => params,
+    hasWriteOnly: redactor !== undefined,
+    redact: (params, hidden) => (redactor?.(params, hidden) ?? params) as JsonObject,
+    unused: (params) => findUnused(Object.keys(params), fields),
   };
 }
 
@@ -153,12 +168,6 @@ export function missingParams({ problems }: CheckedParams): string[] {
   return [
     ...new Set(problems.flatMap(({ field, message }) => (message === MISSING && !/[.[]/.test(field) ? field : []))),
   ];
-}
-
-/** Assigning to `__proto__` would change the prototype instead. */
-function put(object: JsonObject, key: string, value: Json): void {
-  if (key !== "__proto__") object[key] = value;
-  else Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
 /** The offer's aliases win over the tenant's, and a name that the schema lists is never an alias. */

@@ -21,6 +21,7 @@ import type { A2ARequestHandler } from "@a2a-js/sdk/server";
 import { HTTP_STATUS, Refusal } from "../../base/errors.js";
 import { checkId } from "../../base/payloads.js";
 import { cancelCall, findCall, reveal } from "../../calls/receipts.js";
+import { maskResult } from "../../calls/secrets.js";
 import type { Call } from "../../stores/ledger/call-rows.js";
 import { hasEnded } from "../../stores/ledger/call-states.js";
 import { followCall, PROGRESS_POLL_MS } from "../follow-call.js";
@@ -151,7 +152,7 @@ export class TaskHandler implements A2ARequestHandler {
     const { domain, principal } = this.exchange;
     return this.#guard(async () => {
       checkId("id", callId);
-      return reveal(domain, await findCall(domain, principal, { callId }));
+      return maskResult(domain, principal, await reveal(domain, await findCall(domain, principal, { callId })));
     });
   }
 

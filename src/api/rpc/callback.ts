@@ -4,6 +4,7 @@ import { requireAdmin, visibleAgent } from "../../access/principal.js";
 import { Refusal } from "../../base/errors.js";
 import { heldCall, reportProgress, reportResult } from "../../calls/reports.js";
 import type { Ending } from "../../calls/results.js";
+import { maskResult } from "../../calls/secrets.js";
 import { TOPIC } from "../../stores/ledger/change-log.js";
 import type { Domain } from "../domain.js";
 import { jsonText, receiptMessage } from "../messages.js";
@@ -71,7 +72,11 @@ export function callbackService(domain: Domain): RpcMethod[] {
         const topic = wholeTenant ? TOPIC.allReceipts : TOPIC.receipts(principal.agent);
         const from = { tenant: principal.tenant, topic, after: cursor ? Number(cursor) : undefined };
         for await (const { cursor, change, gap } of followFor(exchange, ledger, from)) {
-          yield { cursor: String(cursor), gap, receipt: change?.call && receiptMessage(change.call) };
+          yield {
+            cursor: String(cursor),
+            gap,
+            receipt: change?.call && receiptMessage(maskResult(domain, principal, change.call)),
+          };
         }
       },
       getWebhookSecret: (_, { principal }) => ({

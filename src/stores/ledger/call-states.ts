@@ -18,6 +18,8 @@ export interface AttemptPlan {
   unused?: string[];
   renamed?: Record<string, string>;
   contextFields?: string[];
+  /** Set when the output schema marks a field `writeOnly`: a hash of that schema. */
+  secretResult?: string;
 }
 
 export interface CallState {
