@@ -21,6 +21,9 @@ const BEGIN = `
   select pg_advisory_xact_lock(hashtext('agent-reach'), hashtext(current_schema()));
   select floor(extract(epoch from clock_timestamp()) * 1000) as now`;
 
+/** A migration may read or index every call, which takes far longer than any other statement. */
+const MIGRATION_TIMEOUT_MS = 3_600_000;
+
 const NUMBER_TYPES = new Set<number>([pg.types.builtins.INT8, pg.types.builtins.NUMERIC]);
 
 export function createPostgresDriver(url: string): Driver {
@@ -51,7 +54,8 @@ export function createPostgresDriver(url: string): Driver {
         const [sample, sampledAt] = [takeSample(began.at(-1)?.rows[0].now, askedAt), monotonicMs()];
         const signals = new Set<string>();
         const { now, committed } = await clock.read(createTx(client, 0, signals), sample);
-        const outputs = await runWrites(createTx(client, now, signals), jobs);
+        const timeoutMs = jobs[0]?.name === "migrate" ? MIGRATION_TIMEOUT_MS : undefined;
+        const outputs = await runWrites(createTx(client, now, signals, timeoutMs), jobs);
         const notify = channel.notifications(signals);
         committing = true;
         await client.query(`${notify}commit`);
@@ -82,9 +86,9 @@ function createPool(config: pg.PoolConfig): pg.Pool {
   return new pg.Pool(config).on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
 }
 
-function createTx(connection: pg.Pool | pg.PoolClient, now: number, signals: Set<string>): Tx {
+function createTx(connection: pg.Pool | pg.PoolClient, now: number, signals: Set<string>, timeoutMs?: number): Tx {
   async function query(text: string, values: unknown[]): Promise<never[]> {
-    return (await connection.query(text, values)).rows as never[];
+    return (await connection.query({ text, values, query_timeout: timeoutMs } as pg.QueryConfig)).rows as never[];
   }
   return {
     dialect: "postgres",
