@@ -22,6 +22,7 @@ import { addPeersCommand } from "./commands/peers.js";
 import { addReportCommand } from "./commands/report.js";
 import { addRouteCommand } from "./commands/route.js";
 import { addServeCommand } from "./commands/serve.js";
+import { addStorageCommand } from "./commands/storage.js";
 import { addTokenCommand } from "./commands/token.js";
 import { addWebhooksCommand } from "./commands/webhooks.js";
 import { packagePath } from "./package-path.js";
@@ -35,6 +36,7 @@ const GROUPS: Record<string, ((program: Command) => void)[]> = {
     addTokenCommand,
     addAccessCommands,
     addBudgetCommand,
+    addStorageCommand,
     addApprovalCommands,
     addAuditCommand,
     addPeersCommand,

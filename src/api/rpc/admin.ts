@@ -10,6 +10,7 @@ import { VERSION } from "../../base/version.js";
 import { payloadOf } from "../../calls/attempt.js";
 import { checkAccess } from "../../calls/check-access.js";
 import { resolveCall } from "../../calls/receipts.js";
+import { freeRevoked } from "../../calls/storage.js";
 import { printDeclarations } from "../../declarations/print.js";
 import type { Grants } from "../../declarations/types.js";
 import type { Approval } from "../../stores/ledger/approvals.js";
@@ -78,9 +79,10 @@ export function adminService(domain: Domain): RpcMethod[] {
         return { secret, token: tokenMessage(token) };
       },
       async revokeTokens({ tokens: which }, { principal }) {
-        return {
-          ids: await tokens.revoke(principal, which.case === "id" ? { id: which.value } : { agent: which.value ?? "" }),
-        };
+        const revoked = which.case === "id" ? { id: which.value } : { agent: which.value ?? "" };
+        const ids = await tokens.revoke(principal, revoked);
+        await freeRevoked(domain, principal.tenant, revoked);
+        return { ids };
       },
       async listTokens({ agent }, { principal }) {
         return {
