@@ -70,7 +70,7 @@ function offerMessage(
 ): MessageInitShape<typeof OfferSchema> {
   const { spec } = offer;
   const targets = catalogue.targets(capability).filter((target) => target.offer === offer);
-  const usable = health.usable(targets);
+  const usable = health.usable(targets, principal.agent);
   const terms = {
     agent: spec.agent,
     version: spec.version,
@@ -96,7 +96,7 @@ function offerMessage(
       disabled: catalogue.isDisabled(instance.holder),
       healthy: !served.unhealthy,
     })),
-    breakerOpen: usable.length < targets.length,
+    breakerOpen: targets.some((target) => health.isFailing(target)),
     latencyMs: mean(observed.flatMap(({ latencyMs }) => latencyMs ?? [])),
     successRate: mean(observed.map(({ success }) => success)),
   };
