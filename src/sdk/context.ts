@@ -10,7 +10,7 @@ export interface Snapshot {
   share?: string[];
   /** A snapshot of the same session to build on. */
   baseRef?: string;
-  /** Such as "2h"; 24 hours by default. */
+  /** Such as "2h"; 24 hours by default, and at most 30 days unless the server allows more. */
   expiresIn?: string;
 }
 
@@ -19,9 +19,17 @@ export interface ContextClient {
   put(snapshot: Snapshot): Promise<{ contextRef: string; expiresAt: Date | undefined }>;
   /** The fields of one of the agent's own snapshots, with its layers merged. */
   get(contextRef: string): Promise<Record<string, unknown>>;
+  /** Deletes one of the agent's own snapshots. Those that build on it stay whole. False if it had already gone. */
+  delete(contextRef: string): Promise<boolean>;
+  /** Deletes every snapshot of one of the agent's sessions, and says how many there were. */
+  deleteSession(sessionId: string): Promise<number>;
 }
 
 export function createContextClient(connection: Connection): ContextClient {
+  async function deleteBy(by: "contextRef" | "sessionId", value: string): Promise<number> {
+    const snapshots = { case: by, value };
+    return (await connection.send((rpc, call) => rpc.context.deleteContext({ snapshots }, call))).deleted;
+  }
   return {
     async put(snapshot) {
       const { fields, expiresIn, ...plain } = readArguments(snapshot, {
@@ -41,5 +49,7 @@ export function createContextClient(connection: Connection): ContextClient {
       );
       return decodeObject(fieldsJson);
     },
+    delete: async (contextRef) => (await deleteBy("contextRef", contextRef)) > 0,
+    deleteSession: (sessionId) => deleteBy("sessionId", sessionId),
   };
 }

@@ -140,6 +140,14 @@ export const calling: Behaviours = {
     expect(Number(cost)).toBe(0.004);
   },
 
+  async "context is deleted by snapshot or by session"({ caller, expect }) {
+    const put = () => caller("put_context", { session_id: "ended", fields: {} });
+    const [{ context_ref }] = [await put(), await put(), await put()];
+    expect(await caller("delete_context", { context_ref })).toBe(true);
+    expect(await caller("delete_context", { context_ref })).toBe(false);
+    expect(await caller("delete_session_context", { session_id: "ended" })).toBe(2);
+  },
+
   async "a feed resumes after a cut, with nothing lost or repeated"({ caller, provider, expect }) {
     await provider("provide", { name: "echo" });
     const publish = (data: number) => provider("publish", { capability: "echo", type: "tick", data });

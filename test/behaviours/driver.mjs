@@ -89,6 +89,8 @@ function createAgent({ url, token, retry_for_ms }) {
     capabilities: () => client.capabilities(),
     put_context: (snapshot) => client.context.put(snapshot),
     get_context: ({ context_ref }) => client.context.get(context_ref),
+    delete_context: ({ context_ref }) => client.context.delete(context_ref),
+    delete_session_context: ({ session_id }) => client.context.deleteSession(session_id),
     publish: (event) => client.publish(event),
     subscribe: ({ capability, ...options }) => open((all) => client.subscribe(capability, all), options),
     watch_receipts: (options) => open((all) => client.watchReceipts(all), options),

@@ -132,7 +132,7 @@ class Agent:
                 return self.handle.receipt
             case "handle_wait" | "handle_cancel":
                 return await do(getattr(self.handle, operation.removeprefix("handle_")), **args)
-            case "put_context" | "get_context":
+            case "put_context" | "get_context" | "delete_context" | "delete_session_context":
                 return await do(getattr(self.client.context, operation.removesuffix("_context")), **args)
             case "subscribe" | "watch_receipts":
                 return await self.open(getattr(self.client, operation), **args)

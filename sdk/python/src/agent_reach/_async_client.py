@@ -35,6 +35,12 @@ class AsyncContext:
     async def get(self, context_ref: str) -> dict[str, Any]:
         return await relay(_requests.get_context(self._connection, context_ref))
 
+    async def delete(self, context_ref: str) -> bool:
+        return await relay(_requests.delete_context(self._connection, context_ref=context_ref)) > 0
+
+    async def delete_session(self, session_id: str) -> int:
+        return await relay(_requests.delete_context(self._connection, session_id=session_id))
+
 
 class AsyncReachClient(ClientBase):
     """As `ReachClient`, for asyncio. Cancelling a task ends its wait, never its call."""

@@ -37,6 +37,14 @@ class Context:
         """The fields of one of the agent's own snapshots, with its layers merged."""
         return block(_requests.get_context(self._connection, context_ref))
 
+    def delete(self, context_ref: str) -> bool:
+        """Deletes one of the agent's own snapshots. Those that build on it stay whole. False if it had already gone."""
+        return block(_requests.delete_context(self._connection, context_ref=context_ref)) > 0
+
+    def delete_session(self, session_id: str) -> int:
+        """Deletes every snapshot of one of the agent's sessions, and says how many there were."""
+        return block(_requests.delete_context(self._connection, session_id=session_id))
+
 
 class ReachClient(ClientBase):
     """An agent's way into Reach. Threads may share one.

@@ -59,3 +59,8 @@ async def put_context(
 async def get_context(connection: Connection, context_ref: str) -> dict[str, Any]:
     message = build(context_pb2.GetContextRequest, context_ref=context_ref)
     return decode((await connection.call(ContextService.GetContext, message)).fields_json) or {}
+
+
+async def delete_context(connection: Connection, **snapshots: str) -> int:
+    message = build(context_pb2.DeleteContextRequest, **snapshots)
+    return int((await connection.call(ContextService.DeleteContext, message)).deleted)
