@@ -53,6 +53,15 @@ test.each(readdirSync(FIXTURES).filter((name) => /^\d/.test(name)))(
       { agent: "clerk", contextBytes: expect.toSatisfy((bytes) => bytes >= 18), eventBytes: 0, queuedCalls: 1 },
     ]);
 
+    // It stored `autoRoute: true` for each of them, which was only its default.
+    const { registry } = operator.client.rpc;
+    const opened = { effect: "write", effectInferred: true, autoRouteOptIn: false, pendingChanges: 0, offers: [{}] };
+    expect((await registry.list({})).capabilities).toMatchObject([opened, opened, opened, opened]);
+    await registry.setEnabled({ selector: { capability: "pay" }, enabled: false });
+    await registry.setEnabled({ selector: { capability: "pay" }, enabled: true });
+    expect((await registry.get({ name: "pay" })).capability).toMatchObject(opened);
+    expect((await clerk.invoke({ intent: "Pay an invoice" })).body.error.reason).toBe("ambiguous");
+
     const provider = await reach.agent("latecomer", { provide: ["later"] });
     const serving = await provider.client.provide(
       { name: "later", description: "Served at last" },
