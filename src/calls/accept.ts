@@ -82,7 +82,12 @@ export async function acceptCall(
   };
   if (fits.some(({ offer }) => offer.spec.requiresTicket) && !row.ticket) {
     // A resend must not leave a request that would approve the same action a second time.
-    const first = await ledger.getCall({ tenant: call.tenant, caller: call.caller, requestId: call.requestId });
+    const first = await ledger.getCall({
+      tenant: call.tenant,
+      caller: call.caller,
+      requestId: call.requestId,
+      content: "small",
+    });
     if (first) return { call: first, resend: true };
     throw await askConsent();
   }

@@ -7,13 +7,14 @@ import { type Call, PRIORITY } from "../stores/ledger/call-rows.js";
 import { hasEnded } from "../stores/ledger/call-states.js";
 import { type Span, traceIdOf } from "../telemetry/tracing.js";
 import { type Accepted, acceptCall, type Submission } from "./accept.js";
+import type { Waiter } from "./admission.js";
 import { GRACE_MS } from "./attempt.js";
 import type { Courier } from "./courier.js";
 import { notePick, sentWording } from "./feedback.js";
 import { Gate } from "./gate.js";
 import type { CallParts } from "./parts.js";
 import { findParent, prepareCall } from "./prepare.js";
-import { awaitEnd, reveal } from "./receipts.js";
+import { awaitEnd, reveal, withContent } from "./receipts.js";
 import { type CallRequest, checkAgentId, checkIds, checkWanted, hashRequest } from "./request.js";
 import { repeatsCall } from "./resend.js";
 import { storedIntent } from "./secrets.js";
@@ -39,17 +40,17 @@ export class Intake {
   ) {}
 
   /** Resolves with the call once it has ended or the wait has; rejects only with a call that was not accepted. */
-  async invoke(principal: Principal, request: CallRequest, gone: ClientGone): Promise<Call> {
+  async invoke(principal: Principal, request: CallRequest, gone: ClientGone, waiter?: Waiter): Promise<Call> {
     const begun = performance.now();
     const { call, delivered, leaveGate, span } = await this.#submit(principal, request, PRIORITY.invoke);
     try {
-      if (hasEnded(call.status)) return call;
+      if (hasEnded(call.status)) return await withContent(this.parts, call, waiter);
       const waitMs = Math.min(MAX_TIMER_MS, request.waitMs ?? defaultWaitMs(call));
       const left = (): number => waitMs - (performance.now() - begun);
       const ended = delivered && (await within(delivered, left()));
       if (ended) return ended;
       const known: Call = delivered ? { ...call, mayHaveRun: true } : call;
-      return await awaitEnd(this.parts, known, left(), gone());
+      return await awaitEnd(this.parts, known, left(), gone(), waiter);
     } finally {
       leaveGate?.();
       span.end();
@@ -57,10 +58,10 @@ export class Intake {
   }
 
   /** Resolves with the call as it was accepted or, for a resend, as it is now. */
-  async dispatch(principal: Principal, request: CallRequest): Promise<Call> {
+  async dispatch(principal: Principal, request: CallRequest, waiter?: Waiter): Promise<Call> {
     const { call, resend, span } = await this.#submit(principal, request, PRIORITY.dispatch);
     span.end();
-    return resend ? reveal(this.parts, call) : call;
+    return resend ? reveal(this.parts, await withContent(this.parts, call, waiter)) : call;
   }
 
   /** Resolves once no send is between its checks and its commit. */
@@ -114,7 +115,12 @@ export class Intake {
     };
     let capability = request.capability?.replace(/[\p{Cc}\p{Cs}]/gu, "\uFFFD") ?? "";
     const lookUp = async (): Promise<Accepted | undefined> => {
-      const call = await parts.ledger.getCall({ tenant: principal.tenant, caller: principal.agent, requestId });
+      const call = await parts.ledger.getCall({
+        tenant: principal.tenant,
+        caller: principal.agent,
+        requestId,
+        content: "small",
+      });
       return call && { call, resend: true };
     };
     const admit = async (): Promise<Accepted> => {

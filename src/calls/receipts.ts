@@ -39,6 +39,14 @@ export async function reveal({ ledger }: CallParts, call: Call): Promise<Call> {
   return revealed ?? { ...call, mayHaveRun: true };
 }
 
+/** The call with a large content that an earlier read left out, loaded when it is the client's turn. */
+export async function withContent({ ledger }: CallParts, call: Call, waiter?: Waiter): Promise<Call> {
+  if (!call.contentLeftOut) return call;
+  await waiter?.beforeLoad();
+  if (waiter?.isGone) return call;
+  return (await ledger.getCall({ callId: call.callId })) ?? { ...call, erased: true };
+}
+
 /** The call once it has ended, or as it is when the wait ends. While the Ledger is away, that is as it was last known. */
 export async function awaitEnd(
   parts: CallParts,
@@ -56,7 +64,7 @@ export async function awaitEnd(
     for (let call = known; ; ) {
       await waiter?.beforeLoad();
       // Nobody would read the result, which may be large.
-      if (waiter && signal?.aborted) return call;
+      if (waiter?.isGone) return call;
       call = (await ledger.getCall({ callId: call.callId }).catch(() => undefined)) ?? call;
       const left = until - performance.now();
       if (hasEnded(call.status) || left <= 0 || signal?.aborted || halted.aborted) return await reveal(parts, call);

@@ -19,7 +19,7 @@ export function holdsCall(principal: Principal, call: Call): boolean {
 
 /** The call of which the agent is, or last was, the provider. The token must have the grant as well as the name. */
 export async function heldCall({ ledger }: CallParts, principal: Principal, callId: string): Promise<Call> {
-  const call = await ledger.getCall({ callId });
+  const call = await ledger.getCall({ callId, content: "small" });
   if (call && holdsCall(principal, call) && mayProvide(principal, call.capability)) return call;
   throw new Refusal("not_found", `${principal.agent} holds no call with the call_id ${callId}.`);
 }
@@ -32,7 +32,7 @@ export async function callOfToken(
   const claim = keys.readCallbackToken(token);
   if (!claim)
     throw new Refusal("unauthenticated", "Send the Reach-Callback-Token of the call as `Authorization: Bearer TOKEN`.");
-  const call = await ledger.getCall({ callId: claim.callId });
+  const call = await ledger.getCall({ callId: claim.callId, content: "small" });
   if (!call) throw new Refusal("not_found", "The call of this token is past retention.");
   return { call, attempt: claim.attempt };
 }

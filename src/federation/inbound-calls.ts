@@ -1,5 +1,6 @@
 import type { Principal } from "../access/principal.js";
 import { type Reason, Refusal } from "../base/errors.js";
+import type { Waiter } from "../calls/admission.js";
 import type { ClientGone, Intake } from "../calls/intake.js";
 import type { CallParts } from "../calls/parts.js";
 import { type CallRequest, checkIds } from "../calls/request.js";
@@ -40,9 +41,10 @@ export async function acceptInbound(
   peer: Principal,
   call: InboundCall,
   gone: ClientGone,
+  waiter: Waiter,
 ): Promise<Call> {
   const submit = (request: CallRequest): Promise<Call> =>
-    call.queue ? parts.intake.dispatch(peer, request) : parts.intake.invoke(peer, request, gone);
+    call.queue ? parts.intake.dispatch(peer, request, waiter) : parts.intake.invoke(peer, request, gone, waiter);
   try {
     const request = await toRequest(parts, peer, call);
     return await submit(request).catch((error) => {
@@ -64,7 +66,7 @@ async function toRequest(
   const { tenant, agent } = peer;
   const { requestId, capability: name = "", sessionId = "", depth = 0, expiresInMs = DAY_MS } = call;
   checkIds(call);
-  const first = await parts.ledger.getCall({ tenant, caller: agent, requestId });
+  const first = await parts.ledger.getCall({ tenant, caller: agent, requestId, content: "small" });
   // A resend has less time left, and its context is stored already. The rest must be the same.
   if (first) return { ...call, contextRef: first.terms.contextRef, expiresInMs: first.expiresAt - first.acceptedAt };
 

@@ -58,6 +58,7 @@ export function registryService(domain: Domain): RpcMethod[] {
       list: { kind: "work" },
       listPending: { kind: "work" },
       decidePending: { kind: "work" },
+      export: { kind: "report" },
       heartbeat: { kind: "heartbeat" },
       deregister: { kind: "heartbeat" },
     },

@@ -1,6 +1,6 @@
 import { CALL_COLUMNS, type Call, type CallRow, toCall } from "./call-rows.js";
 import type { CallStatus } from "./call-states.js";
-import { empty, matchingBest, newestFirst, type Page, rowsStatement, type Sql, sql, type Tx } from "./sql.js";
+import { empty, matchingBest, newestFirst, type Page, raw, rowsStatement, type Sql, sql, type Tx } from "./sql.js";
 
 interface RequestKey {
   tenant: string;
@@ -8,11 +8,15 @@ interface RequestKey {
   requestId: string;
 }
 
+// Many reads at once, as in a flood of resends, must not each load megabytes.
+const SMALL_CONTENT = raw(`case when octet_length(content) <= 65536 then content end as content,
+  case when octet_length(content) > 65536 then 1 end as "contentLeftOut"`);
+
 // `tenant || ''` leaves calls_by_request as the only index that fits. For a caller that its statistics do not know,
 // PostgreSQL would otherwise read all of that caller's calls.
 const BY_REQUEST = rowsStatement<RequestKey>(
   { tenant: "text", caller: "text", requestId: "text" },
-  `select ${CALL_COLUMNS.sql}, content from calls {and rows}
+  `select ${CALL_COLUMNS.sql}, ${SMALL_CONTENT.sql} from calls {and rows}
     where tenant || '' = :tenant and caller = :caller and request_id = :requestId`,
 );
 
@@ -25,14 +29,18 @@ export async function findByRequest(tx: Tx, keys: RequestKey[]): Promise<Map<str
 export type CallKey = RequestKey | { callId: string };
 
 /** A call with its content and, on request, its payload: as sent, or with `writeOnly` fields masked. */
-export async function getCall(tx: Tx, key: CallKey & { payload?: "sent" | "masked" }): Promise<Call | undefined> {
+export async function getCall(
+  tx: Tx,
+  key: CallKey & { payload?: "sent" | "masked"; content?: "small" },
+): Promise<Call | undefined> {
   const where =
     "callId" in key
       ? sql`call_id = ${key.callId}`
       : sql`tenant || '' = ${key.tenant} and caller = ${key.caller} and request_id = ${key.requestId}`;
   const payload = { sent: sql`, payload`, masked: sql`, coalesce(masked_payload, payload) as payload` };
+  const content = key.content ? SMALL_CONTENT : sql`content`;
   const [row] = await tx.query<CallRow>(
-    sql`select ${CALL_COLUMNS}, content ${key.payload ? payload[key.payload] : empty} from calls where ${where}`,
+    sql`select ${CALL_COLUMNS}, ${content} ${key.payload ? payload[key.payload] : empty} from calls where ${where}`,
   );
   return row && toCall(row);
 }
