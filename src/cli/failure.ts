@@ -1,7 +1,8 @@
+import { inspect } from "node:util";
 import { CommanderError } from "commander";
 import { messageOf, Refusal, UserError } from "../base/errors.js";
 import { CallFailedError, ReachError, RefusedError, WaitEndedError } from "../sdk/errors.js";
-import { note, printJson } from "./output.js";
+import { note, noteLines, noteList, printJson } from "./output.js";
 import { errorJson, receiptJson } from "./rest-json.js";
 import { formatTable, percent } from "./table.js";
 
@@ -17,13 +18,14 @@ export function reportFailure(error: unknown, json: boolean): number {
     return exitCodeOf(error);
   }
   const expected = error instanceof UserError || error instanceof Refusal || Object.hasOwn(Object(error), "syscall");
-  if (expected) note(`error: ${messageOf(error)}`);
-  else console.error(error);
+  if (expected) noteList(`error: ${messageOf(error)}`);
+  else noteList(inspect(error));
   return EXIT.failed;
 }
 
 function explain(error: ReachError): void {
-  note(`error: ${error.message} [${error.reason}]`);
+  const isList = error instanceof RefusedError && error.reason === "invalid_declaration";
+  (isList ? noteList : note)(`error: ${error.message} [${error.reason}]`);
   if (error instanceof WaitEndedError) note(`Collect it with: reach calls show ${error.receipt.callId} --wait 10m`);
   if (error instanceof CallFailedError && error.receipt.mayHaveRun) {
     note(`It may have had an effect. See: reach calls show ${error.receipt.callId}`);
@@ -36,7 +38,7 @@ function explain(error: ReachError): void {
   }
   if (error.candidates.length === 0) return;
   const rows = error.candidates.map((each) => [each.capability, percent(each.confidence), each.description]);
-  note(formatTable(["CANDIDATE", "CONFIDENCE", "DESCRIPTION"], rows));
+  noteLines(formatTable(["CANDIDATE", "CONFIDENCE", "DESCRIPTION"], rows));
 }
 
 function exitCodeOf(error: ReachError): number {

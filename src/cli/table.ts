@@ -1,6 +1,6 @@
 import { type Timestamp, timestampDate } from "@bufbuild/protobuf/wkt";
 import stringWidth from "string-width";
-import { neutralise, note, print } from "./output.js";
+import { neutralise, note, printLines } from "./output.js";
 
 export type Cell = string | number | undefined;
 
@@ -68,7 +68,7 @@ export function printTable(header: string[], rows: Cell[][], empty = "Nothing to
     return;
   }
   const table = formatTable(header, rows);
-  print(table);
+  printLines(table);
   const titles = table.slice(0, table.indexOf("\n")).split(/ {2,}/);
   if (titles.length < header.length) note("Some columns do not fit. Widen the terminal, or use --json or | less -S.");
 }
@@ -76,7 +76,7 @@ export function printTable(header: string[], rows: Cell[][], empty = "Nothing to
 /** Prints one thing's facts whole, leaving out the empty ones. */
 export function printFacts(facts: Record<string, Cell>): void {
   const rows = Object.entries(facts).filter(([, value]) => value !== undefined && value !== "");
-  print(formatTable([], rows, 0));
+  printLines(formatTable([], rows, 0));
 }
 
 function cellText(cell: Cell): string {

@@ -3,7 +3,7 @@ import { readSourceFiles } from "../../declarations/read.js";
 import { EFFECTS } from "../../declarations/types.js";
 import type { ApplyResult } from "../../sdk/catalogue.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
-import { note, print, printJson } from "../output.js";
+import { note, print, printJson, printLines } from "../output.js";
 import { createProgressBar } from "../progress.js";
 import { formatTable } from "../table.js";
 
@@ -42,7 +42,7 @@ export function printChanges(changes: ApplyResult["changes"]): void {
     kind,
     fields.length > 0 ? `${name} (${fields.join(", ")})` : name,
   ]);
-  if (rows.length > 0) print(formatTable([], rows, 0));
+  if (rows.length > 0) printLines(formatTable([], rows, 0));
   if (shown.length < changes.length) print(`and ${changes.length - shown.length} more created; --json lists them all`);
 }
 

@@ -9,7 +9,7 @@ import { messageJson } from "../../base/message-json.js";
 import { encodeArgument } from "../../sdk/arguments.js";
 import { addClientCommand, type ClientFlags, collect, connect, ONCE, pages } from "../connect.js";
 import { duration, type ParamFlags, readParams, wholeNumber, withParamFlags } from "../flags.js";
-import { note, print, printJson } from "../output.js";
+import { note, print, printJson, printLines } from "../output.js";
 import { formatTable, timeText } from "../table.js";
 
 interface TicketFlags extends ClientFlags, ParamFlags {
@@ -67,7 +67,7 @@ async function list(flags: ClientFlags & { status: string; limit: number }): Pro
     each.paramsJson,
   ]);
   // Never cut to the terminal's width: an approver must see all that is approved.
-  print(formatTable(["TIME", "ID", "STATUS", "CALLER", "CAPABILITY", "PARAMS"], rows, 0));
+  printLines(formatTable(["TIME", "ID", "STATUS", "CALLER", "CAPABILITY", "PARAMS"], rows, 0));
 }
 
 async function decide(id: string, grant: boolean, flags: ClientFlags & { expiresIn?: Duration }): Promise<void> {

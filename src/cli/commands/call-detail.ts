@@ -12,7 +12,7 @@ import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { EXIT } from "../failure.js";
 import { findCall } from "../find-call.js";
 import { milliseconds, notEmpty, readJson } from "../flags.js";
-import { print, printJson } from "../output.js";
+import { print, printJson, printLines } from "../output.js";
 import { receiptJson } from "../rest-json.js";
 import { formatTable, percent, printFacts, timeText } from "../table.js";
 
@@ -89,7 +89,7 @@ function printCall(receipt: Receipt, detail: CallDetail | undefined): void {
     cost: receipt.cost,
   });
   const rows = detail?.timeline.map(({ at, event, detail }) => [at && timestampDate(at).toISOString(), event, detail]);
-  if (rows?.length) print(`\n${formatTable(["TIME", "EVENT", "DETAIL"], rows, 0)}`);
+  if (rows?.length) printLines(`\n${formatTable(["TIME", "EVENT", "DETAIL"], rows, 0)}`);
 }
 
 async function showRefusal(reach: ReachClient, id: string, flags: ClientFlags & { wait?: number }): Promise<void> {

@@ -9,7 +9,7 @@ import {
 import { messageJson } from "../../base/message-json.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { notEmpty } from "../flags.js";
-import { neutralise, note, plural, print, printJson } from "../output.js";
+import { neutralise, note, plural, print, printJson, printLines } from "../output.js";
 import { listCapabilities, remarkOnExport } from "../remarks.js";
 import { printFacts, printTable, timeText } from "../table.js";
 import { printChanges } from "./apply.js";
@@ -48,7 +48,7 @@ export function addCapabilityCommands(program: Command): void {
         timeoutMs: 0,
       });
       if (flags.json) printJson({ yaml });
-      else if (process.stdout.isTTY) print(yaml.trimEnd());
+      else if (process.stdout.isTTY) printLines(yaml.trimEnd());
       else process.stdout.write(yaml);
       await remarkOnExport(connection, yaml);
     });

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Evaluation } from "../../routing/eval/evaluate.js";
 import { addCommand } from "../connect.js";
 import { EXIT } from "../failure.js";
-import { note, print, printJson } from "../output.js";
+import { note, print, printJson, printLines } from "../output.js";
 import { createDownloadBar, createProgressBar } from "../progress.js";
 import { formatTable, percent, printFacts } from "../table.js";
 
@@ -127,7 +127,7 @@ function showMisses(misses: Evaluation["misses"]): void {
       percent(confidence),
       intent,
     ]);
-  print(`\n${formatTable(["MISS", "EXPECTED", "BEST", "CONFIDENCE", "QUERY"], rows)}`);
+  printLines(`\n${formatTable(["MISS", "EXPECTED", "BEST", "CONFIDENCE", "QUERY"], rows)}`);
   if (misses.length > MISSES_SHOWN) print(`And ${misses.length - MISSES_SHOWN} more, which --json lists.`);
 }
 
@@ -141,7 +141,7 @@ function showEffects({ reads, writes }: Evaluation, allRunnable: boolean): void 
     part.wrong_runs,
     shown(part.precision),
   ]);
-  print(`\n${formatTable(["EFFECT", "QUERIES", "TOP-1", "COVERAGE", "RUNS", "WRONG", "PRECISION"], rows)}`);
+  printLines(`\n${formatTable(["EFFECT", "QUERIES", "TOP-1", "COVERAGE", "RUNS", "WRONG", "PRECISION"], rows)}`);
   if (writes.queries > 0 && !allRunnable) {
     print("A write runs only when the choice is no guess. --all-runnable measures ranking alone.");
   }
@@ -169,7 +169,7 @@ function show(evaluation: Evaluation, allRunnable = false): void {
     queries,
     shown(right),
   ]);
-  print(`\n${formatTable(["CONFIDENCE", "QUERIES", "RIGHT"], bins)}`);
+  printLines(`\n${formatTable(["CONFIDENCE", "QUERIES", "RIGHT"], bins)}`);
   const pairs = evaluation.confused.map((pair) => [
     pair.expected ?? "(out of scope)",
     pair.chosen,
@@ -177,11 +177,11 @@ function show(evaluation: Evaluation, allRunnable = false): void {
     pair.ran,
     pair.example,
   ]);
-  if (pairs.length > 0) print(`\n${formatTable(["EXPECTED", "CHOSEN", "QUERIES", "RAN", "FOR EXAMPLE"], pairs)}`);
+  if (pairs.length > 0) printLines(`\n${formatTable(["EXPECTED", "CHOSEN", "QUERIES", "RAN", "FOR EXAMPLE"], pairs)}`);
   showMisses(evaluation.misses);
   if (!fit) return;
   print(
     `\n# Precision ${shown(fit.precision)} and coverage ${shown(fit.coverage)} on these queries; check it on others.`,
   );
-  print(`routing:\n  match_threshold: ${fit.match_threshold}\n  no_match_threshold: ${fit.no_match_threshold}`);
+  printLines(`routing:\n  match_threshold: ${fit.match_threshold}\n  no_match_threshold: ${fit.no_match_threshold}`);
 }

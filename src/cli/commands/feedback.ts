@@ -3,7 +3,7 @@ import { ListProposalsResponseSchema } from "../../../gen/reach/v1/router_pb.js"
 import { messageJson } from "../../base/message-json.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { notEmpty } from "../flags.js";
-import { print, printJson } from "../output.js";
+import { print, printJson, printLines } from "../output.js";
 import { printTable } from "../table.js";
 import { addWriteExamplesCommand } from "./examples.js";
 import { addLearnedCommands } from "./learned.js";
@@ -59,7 +59,7 @@ export function addFeedbackCommands(program: Command): void {
             await connection.send((rpc, call) => rpc.router.decideProposals({ ids, accept: verb === "accept" }, call));
           }
           if (flags.json) printJson({ [`${verb}ed`]: ids });
-          else print(ids.map((id) => `${verb}ed ${id}`).join("\n") || "No open proposals.");
+          else printLines(ids.map((id) => `${verb}ed ${id}`).join("\n") || "No open proposals.");
         },
       );
   }

@@ -1,6 +1,7 @@
 import { Argument, type Command } from "commander";
 import { UserError } from "../../base/errors.js";
 import type { SourceKind } from "../../declarations/importers/import-source.js";
+import { note, printLines } from "../output.js";
 
 interface Flags {
   baseUrl?: string;
@@ -60,17 +61,19 @@ async function runImport(
     credentialsByScheme: Object.fromEntries(byScheme.map((each) => each.split("=", 2))),
     headers: Object.fromEntries(header.map(parseHeader)),
   });
-  for (const { name, reason } of skipped) say(`Skipped ${name}: ${reason}`);
+  for (const { name, reason } of skipped) note(`Skipped ${name}: ${reason}`);
   if (declarations.length === 0) throw new UserError("Found nothing to import.");
   const documents = declarations.map((declaration) => {
     const need = needs.get(declaration.capability.name);
     const comment = need ? `# Needs the credential ${oneLine(need)}: name it as endpoint.credential.\n` : "";
     return comment + printDeclarations([declaration]);
   });
-  process.stdout.write(documents.join("---\n"));
-  for (const note of notes) say(note);
+  const yaml = documents.join("---\n");
+  if (process.stdout.isTTY) printLines(yaml.trimEnd());
+  else process.stdout.write(yaml);
+  for (const remark of notes) note(remark);
   const count = declarations.length === 1 ? "1 capability" : `${declarations.length} capabilities`;
-  say(`Imported ${count}${skipped.length > 0 ? `, skipped ${skipped.length}` : ""}.`);
+  note(`Imported ${count}${skipped.length > 0 ? `, skipped ${skipped.length}` : ""}.`);
 }
 
 function parseHeader(header: string): [name: string, value: string] {
@@ -82,8 +85,4 @@ function parseHeader(header: string): [name: string, value: string] {
 /** Names come from someone else's document, and must neither steer the terminal nor end a comment. */
 function oneLine(text: string): string {
   return text.replace(/[\p{Cc}\p{Zl}\p{Zp}]/gu, " ");
-}
-
-function say(line: string): void {
-  process.stderr.write(`${oneLine(line)}\n`);
 }

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { addCommand } from "../connect.js";
 import { EXIT } from "../failure.js";
 import { notEmpty } from "../flags.js";
-import { print, printJson } from "../output.js";
+import { print, printJson, printLines } from "../output.js";
 import { createDownloadBar } from "../progress.js";
 import { formatTable } from "../table.js";
 
@@ -38,7 +38,7 @@ export function addOperationsCommands(program: Command): void {
       bar.clear();
       if (flags.json) printJson({ findings });
       else
-        print(
+        printLines(
           formatTable(
             [],
             findings.map(({ verdict, check, message }) => [verdict, check, message]),

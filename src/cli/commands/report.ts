@@ -13,7 +13,7 @@ import { pause } from "../../base/time.js";
 import type { Connection } from "../../sdk/connection.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { wholeNumber } from "../flags.js";
-import { print, printJson } from "../output.js";
+import { printJson, printLines } from "../output.js";
 import { type Cell, formatTable, percent, timeText } from "../table.js";
 
 const SECTIONS = ["overview", "usage", "failures", "unused", "overlaps", "unmatched"] as const;
@@ -49,7 +49,7 @@ export function addReportCommand(program: Command): void {
           const more = rows.length > flags.limit ? `\n… and ${rows.length - flags.limit} more` : "";
           return `${title}\n${rows.length > 0 ? formatTable(header, rows.slice(0, flags.limit)) : "None."}${more}`;
         });
-      print(texts.join("\n\n"));
+      printLines(texts.join("\n\n"));
     });
 }
 

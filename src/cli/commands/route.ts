@@ -11,7 +11,7 @@ import { encodeArgument } from "../../sdk/arguments.js";
 import { spell } from "../../sdk/decode.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { notEmpty, readTarget, type TargetFlags, wholeNumber, withTargetFlags } from "../flags.js";
-import { note, print, printJson } from "../output.js";
+import { note, print, printJson, printLines } from "../output.js";
 import { formatTable, percent, printTable } from "../table.js";
 
 interface Flags extends ClientFlags, TargetFlags {
@@ -66,7 +66,7 @@ function printStep({ name, summary, remaining, survivors }: RoutingStep): void {
     survivor.note,
   ]);
   const header = ["capability", ...names, "note"].map((title) => title.toUpperCase());
-  print(rows.length > 0 ? `${formatTable(header, rows, 0).replace(/^/gm, "  ")}\n` : "");
+  printLines(rows.length > 0 ? `${formatTable(header, rows, 0).replace(/^/gm, "  ")}\n` : "");
 }
 
 function printRoute({ decision, matcher, candidates, chosenBy, reason }: RouteResponse): void {

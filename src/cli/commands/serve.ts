@@ -3,7 +3,7 @@ import { messageOf } from "../../base/errors.js";
 import { addCommand } from "../connect.js";
 import { notEmpty, wholeNumber } from "../flags.js";
 import { rememberServer } from "../local-server.js";
-import { note, print } from "../output.js";
+import { note, noteList, print } from "../output.js";
 import { createDownloadBar } from "../progress.js";
 import { stopSignal, whenAborted } from "../stop-signal.js";
 
@@ -34,7 +34,7 @@ async function serve({ config: file, ...flags }: Flags): Promise<void> {
   const bar = createDownloadBar();
   const starting = startServer(config, { onDownload: bar.onDownload }).finally(bar.clear);
   process.on("SIGHUP", () => {
-    starting.then((server) => server.reload()).catch((error) => note(`error: not reloaded: ${messageOf(error)}`));
+    starting.then((server) => server.reload()).catch((error) => noteList(`error: not reloaded: ${messageOf(error)}`));
   });
   const server = await starting;
 

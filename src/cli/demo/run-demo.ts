@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { loadConfig } from "../../config.js";
 import { ReachClient } from "../../sdk/client.js";
 import { startServer } from "../../server.js";
-import { print } from "../output.js";
+import { print, printLines } from "../output.js";
 import { createDownloadBar } from "../progress.js";
 import { stopSignal, whenAborted } from "../stop-signal.js";
 import { type Program, SHOP_FOLDER, shopFiles, startProgram } from "./shop.js";
@@ -50,7 +50,7 @@ export async function runDemo(keep: boolean): Promise<void> {
       startCopywriter: () => start("copywriter.mjs", copywriter),
     });
     touring = false;
-    print(keep ? howToTalk(server.url, data) : "\nThat is the tour. To try it yourself: reach demo --keep");
+    printLines(keep ? howToTalk(server.url, data) : "\nThat is the tour. To try it yourself: reach demo --keep");
     if (keep) await Promise.all([stopped, runShopDay(clientOf, stopping)]);
   } finally {
     await Promise.all(programs.map((program) => program.kill()));
