@@ -53,6 +53,7 @@ describe.skipIf(skipped)("the console", () => {
     ["/access", /alice[\s\S]*planner/],
     ["/access/roles", /support\s+parcel\.\*/],
     ["/access/budgets", "2 / 100"],
+    ["/access/storage", /alice\s+519 B/],
     ["/access/approvals", '"amount": 38'],
     ["/access/peers", /acme[\s\S]*export\.\*/],
     ["/access/audit", "token.create"],
@@ -268,6 +269,17 @@ describe.skipIf(skipped)("the console", () => {
     await press("Accept");
     await shows("Offer by guest");
     await operator.client.rpc.registry.delete({ selector: { capability: "shared.work" } });
+  });
+
+  test("an agent's storage is freed", async () => {
+    const { page, visit, shows, press } = await signIn(operator);
+    const hoarder = await network.reach.agent("hoarder");
+    const { contextRef } = await hoarder.client.context.put({ sessionId: "s", fields: {} });
+    await visit("/access/storage", "hoarder");
+    await page.getByRole("row", { name: "hoarder" }).getByRole("button", { name: "Free" }).click();
+    await press("Delete and cancel");
+    await shows("The storage is freed.");
+    await expect(hoarder.client.context.get(contextRef)).rejects.toMatchObject({ reason: "not_found" });
   });
 
   test("proposals are accepted in bulk, as they were listed, and a learned wording is forgotten", async () => {

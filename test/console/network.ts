@@ -52,6 +52,8 @@ export async function startNetwork() {
   });
   await reach.operator.client.rpc.admin.setBudget({ agent: "alice", per: 1, calls: 100 });
 
+  await alice.client.context.put({ sessionId: "s", fields: {} });
+
   const hook = { works: false };
   const callback = tool.endpoint("hook", (_, response) => void response.writeHead(hook.works ? 200 : 410).end()).url;
   const callId = async (answer: Promise<{ body: { call_id?: string }; text: string }>) => {
