@@ -13,7 +13,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file reach/v1/context.proto.
  */
 export const file_reach_v1_context: GenFile = /*@__PURE__*/
-  fileDesc("ChZyZWFjaC92MS9jb250ZXh0LnByb3RvEghyZWFjaC52MSK0AQoRUHV0Q29udGV4dFJlcXVlc3QSHgoKc2Vzc2lvbl9pZBgBIAEoCUIKukgHcgUQARiAAhITCgtmaWVsZHNfanNvbhgCIAEoCRIaCghiYXNlX3JlZhgDIAEoCUIIukgFcgMYgAISHwoFc2hhcmUYBCADKAlCELpIDZIBChDoByIFcgMYgAISLQoKZXhwaXJlc19pbhgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJZChJQdXRDb250ZXh0UmVzcG9uc2USEwoLY29udGV4dF9yZWYYASABKAkSLgoKZXhwaXJlc19hdBgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiZAoRR2V0Q29udGV4dFJlcXVlc3QSHwoLY29udGV4dF9yZWYYASABKAlCCLpIBXIDGIACSAASGwoHY2FsbF9pZBgCIAEoCUIIukgFcgMYgAJIAEIRCghzbmFwc2hvdBIFukgCCAEiPQoSR2V0Q29udGV4dFJlc3BvbnNlEhMKC2ZpZWxkc19qc29uGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkyogEKDkNvbnRleHRTZXJ2aWNlEkcKClB1dENvbnRleHQSGy5yZWFjaC52MS5QdXRDb250ZXh0UmVxdWVzdBocLnJlYWNoLnYxLlB1dENvbnRleHRSZXNwb25zZRJHCgpHZXRDb250ZXh0EhsucmVhY2gudjEuR2V0Q29udGV4dFJlcXVlc3QaHC5yZWFjaC52MS5HZXRDb250ZXh0UmVzcG9uc2ViBnByb3RvMw", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChZyZWFjaC92MS9jb250ZXh0LnByb3RvEghyZWFjaC52MSK0AQoRUHV0Q29udGV4dFJlcXVlc3QSHgoKc2Vzc2lvbl9pZBgBIAEoCUIKukgHcgUQARiAAhITCgtmaWVsZHNfanNvbhgCIAEoCRIaCghiYXNlX3JlZhgDIAEoCUIIukgFcgMYgAISHwoFc2hhcmUYBCADKAlCELpIDZIBChDoByIFcgMYgAISLQoKZXhwaXJlc19pbhgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJZChJQdXRDb250ZXh0UmVzcG9uc2USEwoLY29udGV4dF9yZWYYASABKAkSLgoKZXhwaXJlc19hdBgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiZAoRR2V0Q29udGV4dFJlcXVlc3QSHwoLY29udGV4dF9yZWYYASABKAlCCLpIBXIDGIACSAASGwoHY2FsbF9pZBgCIAEoCUIIukgFcgMYgAJIAEIRCghzbmFwc2hvdBIFukgCCAEiPQoSR2V0Q29udGV4dFJlc3BvbnNlEhMKC2ZpZWxkc19qc29uGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkibwoURGVsZXRlQ29udGV4dFJlcXVlc3QSIQoLY29udGV4dF9yZWYYASABKAlCCrpIB3IFEAEYgAJIABIgCgpzZXNzaW9uX2lkGAIgASgJQgq6SAdyBRABGIACSABCEgoJc25hcHNob3RzEgW6SAIIASIoChVEZWxldGVDb250ZXh0UmVzcG9uc2USDwoHZGVsZXRlZBgBIAEoDSIUChJMaXN0U3RvcmFnZVJlcXVlc3QifQoTTGlzdFN0b3JhZ2VSZXNwb25zZRImCgZhZ2VudHMYASADKAsyFi5yZWFjaC52MS5BZ2VudFN0b3JhZ2USFAoMdGVuYW50X2J5dGVzGAIgASgBEhMKC2xpbWl0X2J5dGVzGAMgASgBEhMKC3NoYXJlX2J5dGVzGAQgASgBInQKDEFnZW50U3RvcmFnZRINCgVhZ2VudBgBIAEoCRIVCg1jb250ZXh0X2J5dGVzGAIgASgBEhMKC2V2ZW50X2J5dGVzGAMgASgBEhMKC3F1ZXVlX2J5dGVzGAQgASgBEhQKDHF1ZXVlZF9jYWxscxgFIAEoDSIvChJGcmVlU3RvcmFnZVJlcXVlc3QSGQoFYWdlbnQYASABKAlCCrpIB3IFEAEYgAIiYQoTRnJlZVN0b3JhZ2VSZXNwb25zZRIZChFkZWxldGVkX3NuYXBzaG90cxgBIAEoDRIWCg5kZWxldGVkX2V2ZW50cxgCIAEoDRIXCg9jYW5jZWxsZWRfY2FsbHMYAyABKA0yjAMKDkNvbnRleHRTZXJ2aWNlEkcKClB1dENvbnRleHQSGy5yZWFjaC52MS5QdXRDb250ZXh0UmVxdWVzdBocLnJlYWNoLnYxLlB1dENvbnRleHRSZXNwb25zZRJHCgpHZXRDb250ZXh0EhsucmVhY2gudjEuR2V0Q29udGV4dFJlcXVlc3QaHC5yZWFjaC52MS5HZXRDb250ZXh0UmVzcG9uc2USUAoNRGVsZXRlQ29udGV4dBIeLnJlYWNoLnYxLkRlbGV0ZUNvbnRleHRSZXF1ZXN0Gh8ucmVhY2gudjEuRGVsZXRlQ29udGV4dFJlc3BvbnNlEkoKC0xpc3RTdG9yYWdlEhwucmVhY2gudjEuTGlzdFN0b3JhZ2VSZXF1ZXN0Gh0ucmVhY2gudjEuTGlzdFN0b3JhZ2VSZXNwb25zZRJKCgtGcmVlU3RvcmFnZRIcLnJlYWNoLnYxLkZyZWVTdG9yYWdlUmVxdWVzdBodLnJlYWNoLnYxLkZyZWVTdG9yYWdlUmVzcG9uc2ViBnByb3RvMw", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * @generated from message reach.v1.PutContextRequest
@@ -46,7 +46,7 @@ export type PutContextRequest = Message<"reach.v1.PutContextRequest"> & {
   share: string[];
 
   /**
-   * Unset: 24 hours.
+   * Unset: 24 hours. At most `limits.context_days`.
    *
    * @generated from field: google.protobuf.Duration expires_in = 5;
    */
@@ -138,13 +138,199 @@ export const GetContextResponseSchema: GenMessage<GetContextResponse> = /*@__PUR
   messageDesc(file_reach_v1_context, 3);
 
 /**
- * Holds what agents share with the providers they call, so that a call carries a reference and not a copy.
+ * @generated from message reach.v1.DeleteContextRequest
+ */
+export type DeleteContextRequest = Message<"reach.v1.DeleteContextRequest"> & {
+  /**
+   * @generated from oneof reach.v1.DeleteContextRequest.snapshots
+   */
+  snapshots: {
+    /**
+     * @generated from field: string context_ref = 1;
+     */
+    value: string;
+    case: "contextRef";
+  } | {
+    /**
+     * Every snapshot of the session.
+     *
+     * @generated from field: string session_id = 2;
+     */
+    value: string;
+    case: "sessionId";
+  } | { case: undefined; value?: undefined };
+};
+
+/**
+ * Describes the message reach.v1.DeleteContextRequest.
+ * Use `create(DeleteContextRequestSchema)` to create a new message.
+ */
+export const DeleteContextRequestSchema: GenMessage<DeleteContextRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_context, 4);
+
+/**
+ * @generated from message reach.v1.DeleteContextResponse
+ */
+export type DeleteContextResponse = Message<"reach.v1.DeleteContextResponse"> & {
+  /**
+   * How many snapshots were deleted.
+   *
+   * @generated from field: uint32 deleted = 1;
+   */
+  deleted: number;
+};
+
+/**
+ * Describes the message reach.v1.DeleteContextResponse.
+ * Use `create(DeleteContextResponseSchema)` to create a new message.
+ */
+export const DeleteContextResponseSchema: GenMessage<DeleteContextResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_context, 5);
+
+/**
+ * @generated from message reach.v1.ListStorageRequest
+ */
+export type ListStorageRequest = Message<"reach.v1.ListStorageRequest"> & {
+};
+
+/**
+ * Describes the message reach.v1.ListStorageRequest.
+ * Use `create(ListStorageRequestSchema)` to create a new message.
+ */
+export const ListStorageRequestSchema: GenMessage<ListStorageRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_context, 6);
+
+/**
+ * @generated from message reach.v1.ListStorageResponse
+ */
+export type ListStorageResponse = Message<"reach.v1.ListStorageResponse"> & {
+  /**
+   * Largest first. An agent that stores nothing is left out.
+   *
+   * @generated from field: repeated reach.v1.AgentStorage agents = 1;
+   */
+  agents: AgentStorage[];
+
+  /**
+   * What all of the tenant's agents store.
+   *
+   * @generated from field: double tenant_bytes = 2;
+   */
+  tenantBytes: number;
+
+  /**
+   * `limits.tenant_stored_bytes`.
+   *
+   * @generated from field: double limit_bytes = 3;
+   */
+  limitBytes: number;
+
+  /**
+   * The most that one agent may store at present: as much as is free, and at most half of the limit.
+   *
+   * @generated from field: double share_bytes = 4;
+   */
+  shareBytes: number;
+};
+
+/**
+ * Describes the message reach.v1.ListStorageResponse.
+ * Use `create(ListStorageResponseSchema)` to create a new message.
+ */
+export const ListStorageResponseSchema: GenMessage<ListStorageResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_context, 7);
+
+/**
+ * @generated from message reach.v1.AgentStorage
+ */
+export type AgentStorage = Message<"reach.v1.AgentStorage"> & {
+  /**
+   * @generated from field: string agent = 1;
+   */
+  agent: string;
+
+  /**
+   * @generated from field: double context_bytes = 2;
+   */
+  contextBytes: number;
+
+  /**
+   * @generated from field: double event_bytes = 3;
+   */
+  eventBytes: number;
+
+  /**
+   * @generated from field: double queue_bytes = 4;
+   */
+  queueBytes: number;
+
+  /**
+   * @generated from field: uint32 queued_calls = 5;
+   */
+  queuedCalls: number;
+};
+
+/**
+ * Describes the message reach.v1.AgentStorage.
+ * Use `create(AgentStorageSchema)` to create a new message.
+ */
+export const AgentStorageSchema: GenMessage<AgentStorage> = /*@__PURE__*/
+  messageDesc(file_reach_v1_context, 8);
+
+/**
+ * @generated from message reach.v1.FreeStorageRequest
+ */
+export type FreeStorageRequest = Message<"reach.v1.FreeStorageRequest"> & {
+  /**
+   * @generated from field: string agent = 1;
+   */
+  agent: string;
+};
+
+/**
+ * Describes the message reach.v1.FreeStorageRequest.
+ * Use `create(FreeStorageRequestSchema)` to create a new message.
+ */
+export const FreeStorageRequestSchema: GenMessage<FreeStorageRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_context, 9);
+
+/**
+ * @generated from message reach.v1.FreeStorageResponse
+ */
+export type FreeStorageResponse = Message<"reach.v1.FreeStorageResponse"> & {
+  /**
+   * @generated from field: uint32 deleted_snapshots = 1;
+   */
+  deletedSnapshots: number;
+
+  /**
+   * @generated from field: uint32 deleted_events = 2;
+   */
+  deletedEvents: number;
+
+  /**
+   * @generated from field: uint32 cancelled_calls = 3;
+   */
+  cancelledCalls: number;
+};
+
+/**
+ * Describes the message reach.v1.FreeStorageResponse.
+ * Use `create(FreeStorageResponseSchema)` to create a new message.
+ */
+export const FreeStorageResponseSchema: GenMessage<FreeStorageResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_context, 10);
+
+/**
+ * Holds what agents share with the providers they call, so that a call carries a reference and not a copy. It also
+ * accounts for what each agent stores: context, events and queued calls.
  *
  * @generated from service reach.v1.ContextService
  */
 export const ContextService: GenService<{
   /**
    * Stores an immutable snapshot. Sessions are each agent's own: two agents that use one session_id share nothing.
+   * Refused with `overloaded` when the agent has used its share of the tenant's storage.
    *
    * @generated from rpc reach.v1.ContextService.PutContext
    */
@@ -162,6 +348,37 @@ export const ContextService: GenService<{
     methodKind: "unary";
     input: typeof GetContextRequestSchema;
     output: typeof GetContextResponseSchema;
+  },
+  /**
+   * Deletes the agent's own snapshot or session, as if it had expired. A snapshot that builds on a deleted one stays
+   * whole. A repeat deletes nothing and succeeds.
+   *
+   * @generated from rpc reach.v1.ContextService.DeleteContext
+   */
+  deleteContext: {
+    methodKind: "unary";
+    input: typeof DeleteContextRequestSchema;
+    output: typeof DeleteContextResponseSchema;
+  },
+  /**
+   * Says what the agent stores or, for an admin, what the tenant's 1,000 largest agents do.
+   *
+   * @generated from rpc reach.v1.ContextService.ListStorage
+   */
+  listStorage: {
+    methodKind: "unary";
+    input: typeof ListStorageRequestSchema;
+    output: typeof ListStorageResponseSchema;
+  },
+  /**
+   * Deletes an agent's context and events, and cancels its queued calls. For admins. A repeat finishes what is left.
+   *
+   * @generated from rpc reach.v1.ContextService.FreeStorage
+   */
+  freeStorage: {
+    methodKind: "unary";
+    input: typeof FreeStorageRequestSchema;
+    output: typeof FreeStorageResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_reach_v1_context, 0);

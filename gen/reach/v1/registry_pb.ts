@@ -13,7 +13,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file reach/v1/registry.proto.
  */
 export const file_reach_v1_registry: GenFile = /*@__PURE__*/
-  fileDesc("ChdyZWFjaC92MS9yZWdpc3RyeS5wcm90bxIIcmVhY2gudjEiMgoKU291cmNlRmlsZRIWCgRuYW1lGAEgASgJQgi6SAVyAxiAIBIMCgR0ZXh0GAIgASgJIl0KDEFwcGx5UmVxdWVzdBItCgVmaWxlcxgBIAMoCzIULnJlYWNoLnYxLlNvdXJjZUZpbGVCCLpIBZIBAggBEg8KB2RyeV9ydW4YAiABKAgSDQoFcHJ1bmUYAyABKAgibwoNQXBwbHlSZXNwb25zZRIrCghwcm9ncmVzcxgBIAEoCzIXLnJlYWNoLnYxLkFwcGx5UHJvZ3Jlc3NIABInCgZyZXN1bHQYAiABKAsyFS5yZWFjaC52MS5BcHBseVJlc3VsdEgAQggKBnVwZGF0ZSI7Cg1BcHBseVByb2dyZXNzEg0KBXN0YWdlGAEgASgJEgwKBGRvbmUYAiABKA0SDQoFdG90YWwYAyABKA0iVQoLQXBwbHlSZXN1bHQSIQoHY2hhbmdlcxgBIAMoCzIQLnJlYWNoLnYxLkNoYW5nZRIRCgl1bmNoYW5nZWQYAiABKA0SEAoId2FybmluZ3MYAyADKAkiRAoGQ2hhbmdlEgwKBGtpbmQYASABKAkSDAoEbmFtZRgCIAEoCRIOCgZhY3Rpb24YAyABKAkSDgoGZmllbGRzGAQgAygJInsKCFNlbGVjdG9yEhwKCmNhcGFiaWxpdHkYASABKAlCCLpIBXIDGIACEhcKBWFnZW50GAIgASgJQgi6SAVyAxiAAhIZCgd2ZXJzaW9uGAMgASgJQgi6SAVyAxiAAhIdCgtpbnN0YW5jZV9pZBgEIAEoCUIIukgFcgMYgAIiPQoNRGVsZXRlUmVxdWVzdBIsCghzZWxlY3RvchgBIAEoCzISLnJlYWNoLnYxLlNlbGVjdG9yQga6SAPIAQEiSwoORGVsZXRlUmVzcG9uc2USIQoHY2hhbmdlcxgBIAMoCzIQLnJlYWNoLnYxLkNoYW5nZRIWCg5yZWNlbnRfY2FsbGVycxgCIAMoCSJSChFTZXRFbmFibGVkUmVxdWVzdBIsCghzZWxlY3RvchgBIAEoCzISLnJlYWNoLnYxLlNlbGVjdG9yQga6SAPIAQESDwoHZW5hYmxlZBgCIAEoCCI3ChJTZXRFbmFibGVkUmVzcG9uc2USIQoHY2hhbmdlcxgBIAMoCzIQLnJlYWNoLnYxLkNoYW5nZSJ4Cg9SZWdpc3RlclJlcXVlc3QSNAoLaW5zdGFuY2VfaWQYASABKAlCH7pIHHIaMhheW0EtWmEtejAtOV8uOi1dezAsMTI4fSQSHAoLZGVjbGFyYXRpb24YAiABKAlCB7pIBHICEAESEQoJdW5oZWFsdGh5GAMgAygJIpgBChBSZWdpc3RlclJlc3BvbnNlEhMKC2luc3RhbmNlX2lkGAEgASgJEiYKA3R0bBgCIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhI1ChJoZWFydGJlYXRfaW50ZXJ2YWwYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SEAoId2FybmluZ3MYBCADKAkiMQoQSGVhcnRiZWF0UmVxdWVzdBIdCgtpbnN0YW5jZV9pZBgBIAEoCUIIukgFcgMYgAEiJwoRSGVhcnRiZWF0UmVzcG9uc2USEgoKcmVnaXN0ZXJlZBgBIAEoCCIyChFEZXJlZ2lzdGVyUmVxdWVzdBIdCgtpbnN0YW5jZV9pZBgBIAEoCUIIukgFcgMYgAEiFAoSRGVyZWdpc3RlclJlc3BvbnNlIv4CCgpDYXBhYmlsaXR5EgwKBG5hbWUYASABKAkSDQoFdGl0bGUYAiABKAkSEwoLZGVzY3JpcHRpb24YAyABKAkSDgoGZG9tYWluGAQgASgJEgwKBHRhZ3MYBSADKAkSFwoPZXhhbXBsZV9xdWVyaWVzGAYgAygJEg8KB25vdF9mb3IYByADKAkSGQoRYWNjZXB0ZWRfZXhhbXBsZXMYCCADKAkSEgoKYXV0b19yb3V0ZRgJIAEoCBINCgVvd25lchgKIAEoCRIkCgZhY2Nlc3MYCyABKAsyFC5yZWFjaC52MS5BY2Nlc3NSdWxlEhAKCGRpc2FibGVkGAwgASgIEgwKBGhlbGQYDSABKAgSDgoGb25saW5lGA4gASgIEh8KBm9mZmVycxgPIAMoCzIPLnJlYWNoLnYxLk9mZmVyEg4KBmVmZmVjdBgQIAEoCRIXCg9lZmZlY3RfaW5mZXJyZWQYESABKAgSGAoQd3JpdHRlbl9leGFtcGxlcxgSIAMoCSI8CgpBY2Nlc3NSdWxlEhAKCHJlcXVpcmVkGAEgASgIEg0KBXJvbGVzGAIgAygJEg0KBXNjb3BlGAMgASgJIukCCgVPZmZlchINCgVhZ2VudBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgJEhkKEWlucHV0X3NjaGVtYV9qc29uGAMgASgJEhoKEm91dHB1dF9zY2hlbWFfanNvbhgEIAEoCRISCgppZGVtcG90ZW50GAUgASgIEhIKCnRpbWVvdXRfbXMYBiABKA0SFQoNY29zdF9wZXJfY2FsbBgHIAEoCRIXCg9yZXF1aXJlc190aWNrZXQYCCABKAgSFgoOYWNjZXB0c19pbnRlbnQYCSABKAgSEAoIZGlzYWJsZWQYCiABKAgSDgoGb25saW5lGAsgASgIEhAKCGVuZHBvaW50GAwgASgJEiUKCWluc3RhbmNlcxgNIAMoCzISLnJlYWNoLnYxLkluc3RhbmNlEhQKDGJyZWFrZXJfb3BlbhgOIAEoCBISCgpsYXRlbmN5X21zGA8gASgBEhQKDHN1Y2Nlc3NfcmF0ZRgQIAEoASJsCghJbnN0YW5jZRIKCgJpZBgBIAEoCRIxCg1yZWdpc3RlcmVkX2F0GAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIQCghkaXNhYmxlZBgDIAEoCBIPCgdoZWFsdGh5GAQgASgIIiQKCkdldFJlcXVlc3QSFgoEbmFtZRgBIAEoCUIIukgFcgMYgAIiNwoLR2V0UmVzcG9uc2USKAoKY2FwYWJpbGl0eRgBIAEoCzIULnJlYWNoLnYxLkNhcGFiaWxpdHkiYgoLTGlzdFJlcXVlc3QSGAoGZG9tYWluGAEgASgJQgi6SAVyAxiAAhIbCglwYWdlX3NpemUYAiABKA1CCLpIBSoDGJBOEhwKCnBhZ2VfdG9rZW4YAyABKAlCCLpIBXIDGIAQImIKDExpc3RSZXNwb25zZRIqCgxjYXBhYmlsaXRpZXMYASADKAsyFC5yZWFjaC52MS5DYXBhYmlsaXR5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRINCgV0b3RhbBgDIAEoDSIOCgxXYXRjaFJlcXVlc3QiagoNV2F0Y2hSZXNwb25zZRIqCgpjYXBhYmlsaXR5GAEgASgLMhQucmVhY2gudjEuQ2FwYWJpbGl0eUgAEhEKB3JlbW92ZWQYAiABKAlIABIQCgZzeW5jZWQYAyABKAhIAEIICgZ1cGRhdGUiJQoNRXhwb3J0UmVxdWVzdBIUCgxjYXBhYmlsaXRpZXMYASADKAkiHgoORXhwb3J0UmVzcG9uc2USDAoEeWFtbBgBIAEoCTKJBQoPUmVnaXN0cnlTZXJ2aWNlEjoKBUFwcGx5EhYucmVhY2gudjEuQXBwbHlSZXF1ZXN0GhcucmVhY2gudjEuQXBwbHlSZXNwb25zZTABEjsKBkRlbGV0ZRIXLnJlYWNoLnYxLkRlbGV0ZVJlcXVlc3QaGC5yZWFjaC52MS5EZWxldGVSZXNwb25zZRJHCgpTZXRFbmFibGVkEhsucmVhY2gudjEuU2V0RW5hYmxlZFJlcXVlc3QaHC5yZWFjaC52MS5TZXRFbmFibGVkUmVzcG9uc2USQQoIUmVnaXN0ZXISGS5yZWFjaC52MS5SZWdpc3RlclJlcXVlc3QaGi5yZWFjaC52MS5SZWdpc3RlclJlc3BvbnNlEkQKCUhlYXJ0YmVhdBIaLnJlYWNoLnYxLkhlYXJ0YmVhdFJlcXVlc3QaGy5yZWFjaC52MS5IZWFydGJlYXRSZXNwb25zZRJHCgpEZXJlZ2lzdGVyEhsucmVhY2gudjEuRGVyZWdpc3RlclJlcXVlc3QaHC5yZWFjaC52MS5EZXJlZ2lzdGVyUmVzcG9uc2USMgoDR2V0EhQucmVhY2gudjEuR2V0UmVxdWVzdBoVLnJlYWNoLnYxLkdldFJlc3BvbnNlEjUKBExpc3QSFS5yZWFjaC52MS5MaXN0UmVxdWVzdBoWLnJlYWNoLnYxLkxpc3RSZXNwb25zZRI6CgVXYXRjaBIWLnJlYWNoLnYxLldhdGNoUmVxdWVzdBoXLnJlYWNoLnYxLldhdGNoUmVzcG9uc2UwARI7CgZFeHBvcnQSFy5yZWFjaC52MS5FeHBvcnRSZXF1ZXN0GhgucmVhY2gudjEuRXhwb3J0UmVzcG9uc2ViBnByb3RvMw", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChdyZWFjaC92MS9yZWdpc3RyeS5wcm90bxIIcmVhY2gudjEiMgoKU291cmNlRmlsZRIWCgRuYW1lGAEgASgJQgi6SAVyAxiAIBIMCgR0ZXh0GAIgASgJIl0KDEFwcGx5UmVxdWVzdBItCgVmaWxlcxgBIAMoCzIULnJlYWNoLnYxLlNvdXJjZUZpbGVCCLpIBZIBAggBEg8KB2RyeV9ydW4YAiABKAgSDQoFcHJ1bmUYAyABKAgibwoNQXBwbHlSZXNwb25zZRIrCghwcm9ncmVzcxgBIAEoCzIXLnJlYWNoLnYxLkFwcGx5UHJvZ3Jlc3NIABInCgZyZXN1bHQYAiABKAsyFS5yZWFjaC52MS5BcHBseVJlc3VsdEgAQggKBnVwZGF0ZSI7Cg1BcHBseVByb2dyZXNzEg0KBXN0YWdlGAEgASgJEgwKBGRvbmUYAiABKA0SDQoFdG90YWwYAyABKA0iiQEKC0FwcGx5UmVzdWx0EiEKB2NoYW5nZXMYASADKAsyEC5yZWFjaC52MS5DaGFuZ2USEQoJdW5jaGFuZ2VkGAIgASgNEhAKCHdhcm5pbmdzGAMgAygJEjIKEGluZmVycmVkX2VmZmVjdHMYBCADKAsyGC5yZWFjaC52MS5JbmZlcnJlZEVmZmVjdCI0Cg5JbmZlcnJlZEVmZmVjdBISCgpjYXBhYmlsaXR5GAEgASgJEg4KBmVmZmVjdBgCIAEoCSJECgZDaGFuZ2USDAoEa2luZBgBIAEoCRIMCgRuYW1lGAIgASgJEg4KBmFjdGlvbhgDIAEoCRIOCgZmaWVsZHMYBCADKAkiewoIU2VsZWN0b3ISHAoKY2FwYWJpbGl0eRgBIAEoCUIIukgFcgMYgAISFwoFYWdlbnQYAiABKAlCCLpIBXIDGIACEhkKB3ZlcnNpb24YAyABKAlCCLpIBXIDGIACEh0KC2luc3RhbmNlX2lkGAQgASgJQgi6SAVyAxiAAiI9Cg1EZWxldGVSZXF1ZXN0EiwKCHNlbGVjdG9yGAEgASgLMhIucmVhY2gudjEuU2VsZWN0b3JCBrpIA8gBASJLCg5EZWxldGVSZXNwb25zZRIhCgdjaGFuZ2VzGAEgAygLMhAucmVhY2gudjEuQ2hhbmdlEhYKDnJlY2VudF9jYWxsZXJzGAIgAygJIlIKEVNldEVuYWJsZWRSZXF1ZXN0EiwKCHNlbGVjdG9yGAEgASgLMhIucmVhY2gudjEuU2VsZWN0b3JCBrpIA8gBARIPCgdlbmFibGVkGAIgASgIIjcKElNldEVuYWJsZWRSZXNwb25zZRIhCgdjaGFuZ2VzGAEgAygLMhAucmVhY2gudjEuQ2hhbmdlIngKD1JlZ2lzdGVyUmVxdWVzdBI0CgtpbnN0YW5jZV9pZBgBIAEoCUIfukgcchoyGF5bQS1aYS16MC05Xy46LV17MCwxMjh9JBIcCgtkZWNsYXJhdGlvbhgCIAEoCUIHukgEcgIQARIRCgl1bmhlYWx0aHkYAyADKAkimAEKEFJlZ2lzdGVyUmVzcG9uc2USEwoLaW5zdGFuY2VfaWQYASABKAkSJgoDdHRsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEjUKEmhlYXJ0YmVhdF9pbnRlcnZhbBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIQCgh3YXJuaW5ncxgEIAMoCSIxChBIZWFydGJlYXRSZXF1ZXN0Eh0KC2luc3RhbmNlX2lkGAEgASgJQgi6SAVyAxiAASInChFIZWFydGJlYXRSZXNwb25zZRISCgpyZWdpc3RlcmVkGAEgASgIIjIKEURlcmVnaXN0ZXJSZXF1ZXN0Eh0KC2luc3RhbmNlX2lkGAEgASgJQgi6SAVyAxiAASIUChJEZXJlZ2lzdGVyUmVzcG9uc2UixAMKCkNhcGFiaWxpdHkSDAoEbmFtZRgBIAEoCRINCgV0aXRsZRgCIAEoCRITCgtkZXNjcmlwdGlvbhgDIAEoCRIOCgZkb21haW4YBCABKAkSDAoEdGFncxgFIAMoCRIXCg9leGFtcGxlX3F1ZXJpZXMYBiADKAkSDwoHbm90X2ZvchgHIAMoCRIZChFhY2NlcHRlZF9leGFtcGxlcxgIIAMoCRISCgphdXRvX3JvdXRlGAkgASgIEg0KBW93bmVyGAogASgJEiQKBmFjY2VzcxgLIAEoCzIULnJlYWNoLnYxLkFjY2Vzc1J1bGUSEAoIZGlzYWJsZWQYDCABKAgSDAoEaGVsZBgNIAEoCBIOCgZvbmxpbmUYDiABKAgSHwoGb2ZmZXJzGA8gAygLMg8ucmVhY2gudjEuT2ZmZXISDgoGZWZmZWN0GBAgASgJEhcKD2VmZmVjdF9pbmZlcnJlZBgRIAEoCBIYChB3cml0dGVuX2V4YW1wbGVzGBIgAygJEhkKEWF1dG9fcm91dGVfb3B0X2luGBMgASgIEhcKD3BlbmRpbmdfY2hhbmdlcxgUIAEoDRIQCghpbmRleGluZxgVIAEoCCI8CgpBY2Nlc3NSdWxlEhAKCHJlcXVpcmVkGAEgASgIEg0KBXJvbGVzGAIgAygJEg0KBXNjb3BlGAMgASgJIukCCgVPZmZlchINCgVhZ2VudBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgJEhkKEWlucHV0X3NjaGVtYV9qc29uGAMgASgJEhoKEm91dHB1dF9zY2hlbWFfanNvbhgEIAEoCRISCgppZGVtcG90ZW50GAUgASgIEhIKCnRpbWVvdXRfbXMYBiABKA0SFQoNY29zdF9wZXJfY2FsbBgHIAEoCRIXCg9yZXF1aXJlc190aWNrZXQYCCABKAgSFgoOYWNjZXB0c19pbnRlbnQYCSABKAgSEAoIZGlzYWJsZWQYCiABKAgSDgoGb25saW5lGAsgASgIEhAKCGVuZHBvaW50GAwgASgJEiUKCWluc3RhbmNlcxgNIAMoCzISLnJlYWNoLnYxLkluc3RhbmNlEhQKDGJyZWFrZXJfb3BlbhgOIAEoCBISCgpsYXRlbmN5X21zGA8gASgBEhQKDHN1Y2Nlc3NfcmF0ZRgQIAEoASJsCghJbnN0YW5jZRIKCgJpZBgBIAEoCRIxCg1yZWdpc3RlcmVkX2F0GAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIQCghkaXNhYmxlZBgDIAEoCBIPCgdoZWFsdGh5GAQgASgIIiQKCkdldFJlcXVlc3QSFgoEbmFtZRgBIAEoCUIIukgFcgMYgAIiNwoLR2V0UmVzcG9uc2USKAoKY2FwYWJpbGl0eRgBIAEoCzIULnJlYWNoLnYxLkNhcGFiaWxpdHkiYgoLTGlzdFJlcXVlc3QSGAoGZG9tYWluGAEgASgJQgi6SAVyAxiAAhIbCglwYWdlX3NpemUYAiABKA1CCLpIBSoDGJBOEhwKCnBhZ2VfdG9rZW4YAyABKAlCCLpIBXIDGIAQImIKDExpc3RSZXNwb25zZRIqCgxjYXBhYmlsaXRpZXMYASADKAsyFC5yZWFjaC52MS5DYXBhYmlsaXR5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRINCgV0b3RhbBgDIAEoDSIOCgxXYXRjaFJlcXVlc3QiagoNV2F0Y2hSZXNwb25zZRIqCgpjYXBhYmlsaXR5GAEgASgLMhQucmVhY2gudjEuQ2FwYWJpbGl0eUgAEhEKB3JlbW92ZWQYAiABKAlIABIQCgZzeW5jZWQYAyABKAhIAEIICgZ1cGRhdGUiJQoNRXhwb3J0UmVxdWVzdBIUCgxjYXBhYmlsaXRpZXMYASADKAkiHgoORXhwb3J0UmVzcG9uc2USDAoEeWFtbBgBIAEoCSK8AQoNUGVuZGluZ0NoYW5nZRIKCgJpZBgBIAEoCRIMCgRraW5kGAIgASgJEhIKCmNhcGFiaWxpdHkYAyABKAkSDQoFYWdlbnQYBCABKAkSDwoHdmVyc2lvbhgFIAEoCRIPCgdzdW1tYXJ5GAYgASgJEiYKBmZpZWxkcxgHIAMoCzIWLnJlYWNoLnYxLlBlbmRpbmdGaWVsZBISCgptYXlfZGVjaWRlGAggASgIEhAKCHJlamVjdGVkGAkgASgIIkAKDFBlbmRpbmdGaWVsZBIMCgRuYW1lGAEgASgJEhAKCG9sZF9qc29uGAIgASgJEhAKCG5ld19qc29uGAMgASgJImoKEkxpc3RQZW5kaW5nUmVxdWVzdBIcCgpjYXBhYmlsaXR5GAEgASgJQgi6SAVyAxiAAhIYChBpbmNsdWRlX3JlamVjdGVkGAIgASgIEhwKCnBhZ2VfdG9rZW4YAyABKAlCCLpIBXIDGIAQImcKE0xpc3RQZW5kaW5nUmVzcG9uc2USKAoHY2hhbmdlcxgBIAMoCzIXLnJlYWNoLnYxLlBlbmRpbmdDaGFuZ2USFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEg0KBXRvdGFsGAMgASgNIkYKFERlY2lkZVBlbmRpbmdSZXF1ZXN0Eh4KA2lkcxgBIAMoCUIRukgOkgELCAEQ6AciBHICGEASDgoGYWNjZXB0GAIgASgIIkwKFURlY2lkZVBlbmRpbmdSZXNwb25zZRIhCgdjaGFuZ2VzGAEgAygLMhAucmVhY2gudjEuQ2hhbmdlEhAKCHdhcm5pbmdzGAIgAygJMqcGCg9SZWdpc3RyeVNlcnZpY2USOgoFQXBwbHkSFi5yZWFjaC52MS5BcHBseVJlcXVlc3QaFy5yZWFjaC52MS5BcHBseVJlc3BvbnNlMAESOwoGRGVsZXRlEhcucmVhY2gudjEuRGVsZXRlUmVxdWVzdBoYLnJlYWNoLnYxLkRlbGV0ZVJlc3BvbnNlEkcKClNldEVuYWJsZWQSGy5yZWFjaC52MS5TZXRFbmFibGVkUmVxdWVzdBocLnJlYWNoLnYxLlNldEVuYWJsZWRSZXNwb25zZRJBCghSZWdpc3RlchIZLnJlYWNoLnYxLlJlZ2lzdGVyUmVxdWVzdBoaLnJlYWNoLnYxLlJlZ2lzdGVyUmVzcG9uc2USRAoJSGVhcnRiZWF0EhoucmVhY2gudjEuSGVhcnRiZWF0UmVxdWVzdBobLnJlYWNoLnYxLkhlYXJ0YmVhdFJlc3BvbnNlEkcKCkRlcmVnaXN0ZXISGy5yZWFjaC52MS5EZXJlZ2lzdGVyUmVxdWVzdBocLnJlYWNoLnYxLkRlcmVnaXN0ZXJSZXNwb25zZRIyCgNHZXQSFC5yZWFjaC52MS5HZXRSZXF1ZXN0GhUucmVhY2gudjEuR2V0UmVzcG9uc2USNQoETGlzdBIVLnJlYWNoLnYxLkxpc3RSZXF1ZXN0GhYucmVhY2gudjEuTGlzdFJlc3BvbnNlEjoKBVdhdGNoEhYucmVhY2gudjEuV2F0Y2hSZXF1ZXN0GhcucmVhY2gudjEuV2F0Y2hSZXNwb25zZTABEjsKBkV4cG9ydBIXLnJlYWNoLnYxLkV4cG9ydFJlcXVlc3QaGC5yZWFjaC52MS5FeHBvcnRSZXNwb25zZRJKCgtMaXN0UGVuZGluZxIcLnJlYWNoLnYxLkxpc3RQZW5kaW5nUmVxdWVzdBodLnJlYWNoLnYxLkxpc3RQZW5kaW5nUmVzcG9uc2USUAoNRGVjaWRlUGVuZGluZxIeLnJlYWNoLnYxLkRlY2lkZVBlbmRpbmdSZXF1ZXN0Gh8ucmVhY2gudjEuRGVjaWRlUGVuZGluZ1Jlc3BvbnNlYgZwcm90bzM", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * A file in the agent, tool or policy form: YAML, JSON or JSON Lines.
@@ -106,7 +106,7 @@ export const ApplyResponseSchema: GenMessage<ApplyResponse> = /*@__PURE__*/
  */
 export type ApplyProgress = Message<"reach.v1.ApplyProgress"> & {
   /**
-   * `embedding` or `writing`.
+   * `reading`, which counts characters, or `checking`, `embedding`, `comparing` or `writing`, which count capabilities.
    *
    * @generated from field: string stage = 1;
    */
@@ -150,6 +150,13 @@ export type ApplyResult = Message<"reach.v1.ApplyResult"> & {
    * @generated from field: repeated string warnings = 3;
    */
   warnings: string[];
+
+  /**
+   * The new and changed capabilities whose effect nothing declares.
+   *
+   * @generated from field: repeated reach.v1.InferredEffect inferred_effects = 4;
+   */
+  inferredEffects: InferredEffect[];
 };
 
 /**
@@ -158,6 +165,30 @@ export type ApplyResult = Message<"reach.v1.ApplyResult"> & {
  */
 export const ApplyResultSchema: GenMessage<ApplyResult> = /*@__PURE__*/
   messageDesc(file_reach_v1_registry, 4);
+
+/**
+ * @generated from message reach.v1.InferredEffect
+ */
+export type InferredEffect = Message<"reach.v1.InferredEffect"> & {
+  /**
+   * @generated from field: string capability = 1;
+   */
+  capability: string;
+
+  /**
+   * `read`, `write` or `destructive`.
+   *
+   * @generated from field: string effect = 2;
+   */
+  effect: string;
+};
+
+/**
+ * Describes the message reach.v1.InferredEffect.
+ * Use `create(InferredEffectSchema)` to create a new message.
+ */
+export const InferredEffectSchema: GenMessage<InferredEffect> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 5);
 
 /**
  * @generated from message reach.v1.Change
@@ -178,14 +209,14 @@ export type Change = Message<"reach.v1.Change"> & {
   name: string;
 
   /**
-   * `created`, `updated`, `deleted`, `disabled` or `enabled`.
+   * `created`, `updated`, `deleted`, `disabled`, `enabled`, `accepted` or `rejected`.
    *
    * @generated from field: string action = 3;
    */
   action: string;
 
   /**
-   * What an update changed.
+   * What an update changed; for a decision, the kind and id of the pending change.
    *
    * @generated from field: repeated string fields = 4;
    */
@@ -197,7 +228,7 @@ export type Change = Message<"reach.v1.Change"> & {
  * Use `create(ChangeSchema)` to create a new message.
  */
 export const ChangeSchema: GenMessage<Change> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 5);
+  messageDesc(file_reach_v1_registry, 6);
 
 /**
  * Selects a capability; with `agent`, that agent's offers of it; or, by `instance_id` alone, an instance.
@@ -233,7 +264,7 @@ export type Selector = Message<"reach.v1.Selector"> & {
  * Use `create(SelectorSchema)` to create a new message.
  */
 export const SelectorSchema: GenMessage<Selector> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 6);
+  messageDesc(file_reach_v1_registry, 7);
 
 /**
  * @generated from message reach.v1.DeleteRequest
@@ -250,7 +281,7 @@ export type DeleteRequest = Message<"reach.v1.DeleteRequest"> & {
  * Use `create(DeleteRequestSchema)` to create a new message.
  */
 export const DeleteRequestSchema: GenMessage<DeleteRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 7);
+  messageDesc(file_reach_v1_registry, 8);
 
 /**
  * @generated from message reach.v1.DeleteResponse
@@ -274,7 +305,7 @@ export type DeleteResponse = Message<"reach.v1.DeleteResponse"> & {
  * Use `create(DeleteResponseSchema)` to create a new message.
  */
 export const DeleteResponseSchema: GenMessage<DeleteResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 8);
+  messageDesc(file_reach_v1_registry, 9);
 
 /**
  * @generated from message reach.v1.SetEnabledRequest
@@ -296,7 +327,7 @@ export type SetEnabledRequest = Message<"reach.v1.SetEnabledRequest"> & {
  * Use `create(SetEnabledRequestSchema)` to create a new message.
  */
 export const SetEnabledRequestSchema: GenMessage<SetEnabledRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 9);
+  messageDesc(file_reach_v1_registry, 10);
 
 /**
  * @generated from message reach.v1.SetEnabledResponse
@@ -313,7 +344,7 @@ export type SetEnabledResponse = Message<"reach.v1.SetEnabledResponse"> & {
  * Use `create(SetEnabledResponseSchema)` to create a new message.
  */
 export const SetEnabledResponseSchema: GenMessage<SetEnabledResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 10);
+  messageDesc(file_reach_v1_registry, 11);
 
 /**
  * @generated from message reach.v1.RegisterRequest
@@ -347,7 +378,7 @@ export type RegisterRequest = Message<"reach.v1.RegisterRequest"> & {
  * Use `create(RegisterRequestSchema)` to create a new message.
  */
 export const RegisterRequestSchema: GenMessage<RegisterRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 11);
+  messageDesc(file_reach_v1_registry, 12);
 
 /**
  * @generated from message reach.v1.RegisterResponse
@@ -381,7 +412,7 @@ export type RegisterResponse = Message<"reach.v1.RegisterResponse"> & {
  * Use `create(RegisterResponseSchema)` to create a new message.
  */
 export const RegisterResponseSchema: GenMessage<RegisterResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 12);
+  messageDesc(file_reach_v1_registry, 13);
 
 /**
  * @generated from message reach.v1.HeartbeatRequest
@@ -398,7 +429,7 @@ export type HeartbeatRequest = Message<"reach.v1.HeartbeatRequest"> & {
  * Use `create(HeartbeatRequestSchema)` to create a new message.
  */
 export const HeartbeatRequestSchema: GenMessage<HeartbeatRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 13);
+  messageDesc(file_reach_v1_registry, 14);
 
 /**
  * @generated from message reach.v1.HeartbeatResponse
@@ -417,7 +448,7 @@ export type HeartbeatResponse = Message<"reach.v1.HeartbeatResponse"> & {
  * Use `create(HeartbeatResponseSchema)` to create a new message.
  */
 export const HeartbeatResponseSchema: GenMessage<HeartbeatResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 14);
+  messageDesc(file_reach_v1_registry, 15);
 
 /**
  * @generated from message reach.v1.DeregisterRequest
@@ -434,7 +465,7 @@ export type DeregisterRequest = Message<"reach.v1.DeregisterRequest"> & {
  * Use `create(DeregisterRequestSchema)` to create a new message.
  */
 export const DeregisterRequestSchema: GenMessage<DeregisterRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 15);
+  messageDesc(file_reach_v1_registry, 16);
 
 /**
  * @generated from message reach.v1.DeregisterResponse
@@ -447,7 +478,7 @@ export type DeregisterResponse = Message<"reach.v1.DeregisterResponse"> & {
  * Use `create(DeregisterResponseSchema)` to create a new message.
  */
 export const DeregisterResponseSchema: GenMessage<DeregisterResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 16);
+  messageDesc(file_reach_v1_registry, 17);
 
 /**
  * @generated from message reach.v1.Capability
@@ -496,6 +527,8 @@ export type Capability = Message<"reach.v1.Capability"> & {
   acceptedExamples: string[];
 
   /**
+   * False when the owner wrote `auto_route: false`, so that no intent runs it.
+   *
    * @generated from field: bool auto_route = 9;
    */
   autoRoute: boolean;
@@ -516,7 +549,7 @@ export type Capability = Message<"reach.v1.Capability"> & {
   disabled: boolean;
 
   /**
-   * Callable by name only, until an admin accepts it: it would capture another owner's examples.
+   * Callable by name only: it would capture another owner's examples and waits for an admin, or it is `indexing`.
    *
    * @generated from field: bool held = 13;
    */
@@ -530,6 +563,8 @@ export type Capability = Message<"reach.v1.Capability"> & {
   online: boolean;
 
   /**
+   * Without those that wait for acceptance.
+   *
    * @generated from field: repeated reach.v1.Offer offers = 15;
    */
   offers: Offer[];
@@ -549,11 +584,32 @@ export type Capability = Message<"reach.v1.Capability"> & {
   effectInferred: boolean;
 
   /**
-   * Model-written examples. They count for ranking only.
+   * Model-written examples, from the declaration and from the assistant. They count for ranking only.
    *
    * @generated from field: repeated string written_examples = 18;
    */
   writtenExamples: string[];
+
+  /**
+   * The owner wrote `auto_route: true`, which lets similarity alone run it although it is a write.
+   *
+   * @generated from field: bool auto_route_opt_in = 19;
+   */
+  autoRouteOptIn: boolean;
+
+  /**
+   * How many changes wait for a decision, of those that the agent may see.
+   *
+   * @generated from field: uint32 pending_changes = 20;
+   */
+  pendingChanges: number;
+
+  /**
+   * Its texts are still being embedded and checked. That ends by itself.
+   *
+   * @generated from field: bool indexing = 21;
+   */
+  indexing: boolean;
 };
 
 /**
@@ -561,7 +617,7 @@ export type Capability = Message<"reach.v1.Capability"> & {
  * Use `create(CapabilitySchema)` to create a new message.
  */
 export const CapabilitySchema: GenMessage<Capability> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 17);
+  messageDesc(file_reach_v1_registry, 18);
 
 /**
  * @generated from message reach.v1.AccessRule
@@ -592,7 +648,7 @@ export type AccessRule = Message<"reach.v1.AccessRule"> & {
  * Use `create(AccessRuleSchema)` to create a new message.
  */
 export const AccessRuleSchema: GenMessage<AccessRule> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 18);
+  messageDesc(file_reach_v1_registry, 19);
 
 /**
  * @generated from message reach.v1.Offer
@@ -691,7 +747,7 @@ export type Offer = Message<"reach.v1.Offer"> & {
  * Use `create(OfferSchema)` to create a new message.
  */
 export const OfferSchema: GenMessage<Offer> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 19);
+  messageDesc(file_reach_v1_registry, 20);
 
 /**
  * @generated from message reach.v1.Instance
@@ -723,7 +779,7 @@ export type Instance = Message<"reach.v1.Instance"> & {
  * Use `create(InstanceSchema)` to create a new message.
  */
 export const InstanceSchema: GenMessage<Instance> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 20);
+  messageDesc(file_reach_v1_registry, 21);
 
 /**
  * @generated from message reach.v1.GetRequest
@@ -740,7 +796,7 @@ export type GetRequest = Message<"reach.v1.GetRequest"> & {
  * Use `create(GetRequestSchema)` to create a new message.
  */
 export const GetRequestSchema: GenMessage<GetRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 21);
+  messageDesc(file_reach_v1_registry, 22);
 
 /**
  * @generated from message reach.v1.GetResponse
@@ -757,7 +813,7 @@ export type GetResponse = Message<"reach.v1.GetResponse"> & {
  * Use `create(GetResponseSchema)` to create a new message.
  */
 export const GetResponseSchema: GenMessage<GetResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 22);
+  messageDesc(file_reach_v1_registry, 23);
 
 /**
  * @generated from message reach.v1.ListRequest
@@ -788,7 +844,7 @@ export type ListRequest = Message<"reach.v1.ListRequest"> & {
  * Use `create(ListRequestSchema)` to create a new message.
  */
 export const ListRequestSchema: GenMessage<ListRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 23);
+  messageDesc(file_reach_v1_registry, 24);
 
 /**
  * @generated from message reach.v1.ListResponse
@@ -817,7 +873,7 @@ export type ListResponse = Message<"reach.v1.ListResponse"> & {
  * Use `create(ListResponseSchema)` to create a new message.
  */
 export const ListResponseSchema: GenMessage<ListResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 24);
+  messageDesc(file_reach_v1_registry, 25);
 
 /**
  * @generated from message reach.v1.WatchRequest
@@ -830,7 +886,7 @@ export type WatchRequest = Message<"reach.v1.WatchRequest"> & {
  * Use `create(WatchRequestSchema)` to create a new message.
  */
 export const WatchRequestSchema: GenMessage<WatchRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 25);
+  messageDesc(file_reach_v1_registry, 26);
 
 /**
  * A message with nothing set is a keep-alive.
@@ -869,7 +925,7 @@ export type WatchResponse = Message<"reach.v1.WatchResponse"> & {
  * Use `create(WatchResponseSchema)` to create a new message.
  */
 export const WatchResponseSchema: GenMessage<WatchResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 26);
+  messageDesc(file_reach_v1_registry, 27);
 
 /**
  * @generated from message reach.v1.ExportRequest
@@ -888,7 +944,7 @@ export type ExportRequest = Message<"reach.v1.ExportRequest"> & {
  * Use `create(ExportRequestSchema)` to create a new message.
  */
 export const ExportRequestSchema: GenMessage<ExportRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 27);
+  messageDesc(file_reach_v1_registry, 28);
 
 /**
  * @generated from message reach.v1.ExportResponse
@@ -905,7 +961,222 @@ export type ExportResponse = Message<"reach.v1.ExportResponse"> & {
  * Use `create(ExportResponseSchema)` to create a new message.
  */
 export const ExportResponseSchema: GenMessage<ExportResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 28);
+  messageDesc(file_reach_v1_registry, 29);
+
+/**
+ * Something that has no effect until it is accepted.
+ *
+ * @generated from message reach.v1.PendingChange
+ */
+export type PendingChange = Message<"reach.v1.PendingChange"> & {
+  /**
+   * Stands for these values and no others.
+   *
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * What waits, and who besides an admin may decide:
+   * `upstream`: an MCP server's new title, description or schema; whoever declared the offer.
+   * `effect`: an MCP server's or a peer's claim that a tool is safer to run; nobody.
+   * `tool`: an MCP server's new tool; the agent whose Link runs the server.
+   * `offer`: an offer of another owner's capability; that owner.
+   * `rule`: an offer whose access rule is stricter than the capability's; whoever declared the offer.
+   * `example`: an example that an earlier owner accepted; the present owner.
+   * `capture`: texts that would capture another owner's examples; nobody.
+   *
+   * @generated from field: string kind = 2;
+   */
+  kind: string;
+
+  /**
+   * @generated from field: string capability = 3;
+   */
+  capability: string;
+
+  /**
+   * The offer's agent and version. Unset when the change is to the capability as a whole.
+   *
+   * @generated from field: string agent = 4;
+   */
+  agent: string;
+
+  /**
+   * @generated from field: string version = 5;
+   */
+  version: string;
+
+  /**
+   * One sentence for people.
+   *
+   * @generated from field: string summary = 6;
+   */
+  summary: string;
+
+  /**
+   * @generated from field: repeated reach.v1.PendingField fields = 7;
+   */
+  fields: PendingField[];
+
+  /**
+   * Whether the asking agent may decide it.
+   *
+   * @generated from field: bool may_decide = 8;
+   */
+  mayDecide: boolean;
+
+  /**
+   * @generated from field: bool rejected = 9;
+   */
+  rejected: boolean;
+};
+
+/**
+ * Describes the message reach.v1.PendingChange.
+ * Use `create(PendingChangeSchema)` to create a new message.
+ */
+export const PendingChangeSchema: GenMessage<PendingChange> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 30);
+
+/**
+ * @generated from message reach.v1.PendingField
+ */
+export type PendingField = Message<"reach.v1.PendingField"> & {
+  /**
+   * As files spell it.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * The value in use. Unset: there is none.
+   *
+   * @generated from field: string old_json = 2;
+   */
+  oldJson: string;
+
+  /**
+   * The value after acceptance. Unset: there will be none.
+   *
+   * @generated from field: string new_json = 3;
+   */
+  newJson: string;
+};
+
+/**
+ * Describes the message reach.v1.PendingField.
+ * Use `create(PendingFieldSchema)` to create a new message.
+ */
+export const PendingFieldSchema: GenMessage<PendingField> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 31);
+
+/**
+ * @generated from message reach.v1.ListPendingRequest
+ */
+export type ListPendingRequest = Message<"reach.v1.ListPendingRequest"> & {
+  /**
+   * Unset: all.
+   *
+   * @generated from field: string capability = 1;
+   */
+  capability: string;
+
+  /**
+   * @generated from field: bool include_rejected = 2;
+   */
+  includeRejected: boolean;
+
+  /**
+   * The `next_page_token` of the page before. A page holds up to 100 changes, and fewer if they are large.
+   *
+   * @generated from field: string page_token = 3;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message reach.v1.ListPendingRequest.
+ * Use `create(ListPendingRequestSchema)` to create a new message.
+ */
+export const ListPendingRequestSchema: GenMessage<ListPendingRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 32);
+
+/**
+ * @generated from message reach.v1.ListPendingResponse
+ */
+export type ListPendingResponse = Message<"reach.v1.ListPendingResponse"> & {
+  /**
+   * @generated from field: repeated reach.v1.PendingChange changes = 1;
+   */
+  changes: PendingChange[];
+
+  /**
+   * @generated from field: string next_page_token = 2;
+   */
+  nextPageToken: string;
+
+  /**
+   * Across all pages.
+   *
+   * @generated from field: uint32 total = 3;
+   */
+  total: number;
+};
+
+/**
+ * Describes the message reach.v1.ListPendingResponse.
+ * Use `create(ListPendingResponseSchema)` to create a new message.
+ */
+export const ListPendingResponseSchema: GenMessage<ListPendingResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 33);
+
+/**
+ * @generated from message reach.v1.DecidePendingRequest
+ */
+export type DecidePendingRequest = Message<"reach.v1.DecidePendingRequest"> & {
+  /**
+   * @generated from field: repeated string ids = 1;
+   */
+  ids: string[];
+
+  /**
+   * False rejects them.
+   *
+   * @generated from field: bool accept = 2;
+   */
+  accept: boolean;
+};
+
+/**
+ * Describes the message reach.v1.DecidePendingRequest.
+ * Use `create(DecidePendingRequestSchema)` to create a new message.
+ */
+export const DecidePendingRequestSchema: GenMessage<DecidePendingRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 34);
+
+/**
+ * @generated from message reach.v1.DecidePendingResponse
+ */
+export type DecidePendingResponse = Message<"reach.v1.DecidePendingResponse"> & {
+  /**
+   * @generated from field: repeated reach.v1.Change changes = 1;
+   */
+  changes: Change[];
+
+  /**
+   * @generated from field: repeated string warnings = 2;
+   */
+  warnings: string[];
+};
+
+/**
+ * Describes the message reach.v1.DecidePendingResponse.
+ * Use `create(DecidePendingResponseSchema)` to create a new message.
+ */
+export const DecidePendingResponseSchema: GenMessage<DecidePendingResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 35);
 
 /**
  * Holds capabilities, their offers and the instances that serve them. An agent sees what it may call or provide.
@@ -915,7 +1186,8 @@ export const ExportResponseSchema: GenMessage<ExportResponse> = /*@__PURE__*/
 export const RegistryService: GenService<{
   /**
    * Validates the files whole, then writes what differs. Sends progress and, last, the result, once the offers can be
-   * routed to. Applying again changes nothing, or finishes an interrupted apply. `INVALID_DECLARATION` writes nothing.
+   * routed to or a warning says that they are indexed in the background. An admin's apply takes ownership. Applying
+   * again changes nothing, or finishes an interrupted apply. `INVALID_DECLARATION` writes nothing.
    *
    * @generated from rpc reach.v1.RegistryService.Apply
    */
@@ -1015,6 +1287,27 @@ export const RegistryService: GenService<{
     methodKind: "unary";
     input: typeof ExportRequestSchema;
     output: typeof ExportResponseSchema;
+  },
+  /**
+   * Lists what waits for a decision on the capabilities and offers that the agent manages, with old and new values.
+   *
+   * @generated from rpc reach.v1.RegistryService.ListPending
+   */
+  listPending: {
+    methodKind: "unary";
+    input: typeof ListPendingRequestSchema;
+    output: typeof ListPendingResponseSchema;
+  },
+  /**
+   * Accepts or rejects pending changes. `NOT_FOUND` for one that was accepted already or whose values have changed
+   * since it was listed; then, as with `PERMISSION_DENIED`, none is decided. A rejected change can still be accepted.
+   *
+   * @generated from rpc reach.v1.RegistryService.DecidePending
+   */
+  decidePending: {
+    methodKind: "unary";
+    input: typeof DecidePendingRequestSchema;
+    output: typeof DecidePendingResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_reach_v1_registry, 0);

@@ -171,7 +171,8 @@ export const GetOverviewResponseSchema: GenMessage<GetOverviewResponse> = /*@__P
 export type Attention = Message<"reach.v1.Attention"> & {
   /**
    * `unknown_calls`, `stuck_queue` (calls wait and no provider is online), `open_breakers`, `failed_webhooks`,
-   * `pending_approvals`, `held_capabilities`, `budgets_low` (90% used) or `index_unavailable`.
+   * `pending_approvals`, `held_capabilities` (a change waits for a decision), `budgets_low` (90% used)
+   * or `index_unavailable`.
    *
    * @generated from field: string kind = 1;
    */

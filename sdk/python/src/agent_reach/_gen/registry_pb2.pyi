@@ -48,14 +48,24 @@ class ApplyProgress(_message.Message):
     def __init__(self, stage: _Optional[str] = ..., done: _Optional[int] = ..., total: _Optional[int] = ...) -> None: ...
 
 class ApplyResult(_message.Message):
-    __slots__ = ("changes", "unchanged", "warnings")
+    __slots__ = ("changes", "unchanged", "warnings", "inferred_effects")
     CHANGES_FIELD_NUMBER: _ClassVar[int]
     UNCHANGED_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    INFERRED_EFFECTS_FIELD_NUMBER: _ClassVar[int]
     changes: _containers.RepeatedCompositeFieldContainer[Change]
     unchanged: int
     warnings: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., unchanged: _Optional[int] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+    inferred_effects: _containers.RepeatedCompositeFieldContainer[InferredEffect]
+    def __init__(self, changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., unchanged: _Optional[int] = ..., warnings: _Optional[_Iterable[str]] = ..., inferred_effects: _Optional[_Iterable[_Union[InferredEffect, _Mapping]]] = ...) -> None: ...
+
+class InferredEffect(_message.Message):
+    __slots__ = ("capability", "effect")
+    CAPABILITY_FIELD_NUMBER: _ClassVar[int]
+    EFFECT_FIELD_NUMBER: _ClassVar[int]
+    capability: str
+    effect: str
+    def __init__(self, capability: _Optional[str] = ..., effect: _Optional[str] = ...) -> None: ...
 
 class Change(_message.Message):
     __slots__ = ("kind", "name", "action", "fields")
@@ -154,7 +164,7 @@ class DeregisterResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class Capability(_message.Message):
-    __slots__ = ("name", "title", "description", "domain", "tags", "example_queries", "not_for", "accepted_examples", "auto_route", "owner", "access", "disabled", "held", "online", "offers", "effect", "effect_inferred", "written_examples")
+    __slots__ = ("name", "title", "description", "domain", "tags", "example_queries", "not_for", "accepted_examples", "auto_route", "owner", "access", "disabled", "held", "online", "offers", "effect", "effect_inferred", "written_examples", "auto_route_opt_in", "pending_changes", "indexing")
     NAME_FIELD_NUMBER: _ClassVar[int]
     TITLE_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
@@ -173,6 +183,9 @@ class Capability(_message.Message):
     EFFECT_FIELD_NUMBER: _ClassVar[int]
     EFFECT_INFERRED_FIELD_NUMBER: _ClassVar[int]
     WRITTEN_EXAMPLES_FIELD_NUMBER: _ClassVar[int]
+    AUTO_ROUTE_OPT_IN_FIELD_NUMBER: _ClassVar[int]
+    PENDING_CHANGES_FIELD_NUMBER: _ClassVar[int]
+    INDEXING_FIELD_NUMBER: _ClassVar[int]
     name: str
     title: str
     description: str
@@ -191,7 +204,10 @@ class Capability(_message.Message):
     effect: str
     effect_inferred: bool
     written_examples: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., title: _Optional[str] = ..., description: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., example_queries: _Optional[_Iterable[str]] = ..., not_for: _Optional[_Iterable[str]] = ..., accepted_examples: _Optional[_Iterable[str]] = ..., auto_route: _Optional[bool] = ..., owner: _Optional[str] = ..., access: _Optional[_Union[AccessRule, _Mapping]] = ..., disabled: _Optional[bool] = ..., held: _Optional[bool] = ..., online: _Optional[bool] = ..., offers: _Optional[_Iterable[_Union[Offer, _Mapping]]] = ..., effect: _Optional[str] = ..., effect_inferred: _Optional[bool] = ..., written_examples: _Optional[_Iterable[str]] = ...) -> None: ...
+    auto_route_opt_in: bool
+    pending_changes: int
+    indexing: bool
+    def __init__(self, name: _Optional[str] = ..., title: _Optional[str] = ..., description: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., example_queries: _Optional[_Iterable[str]] = ..., not_for: _Optional[_Iterable[str]] = ..., accepted_examples: _Optional[_Iterable[str]] = ..., auto_route: _Optional[bool] = ..., owner: _Optional[str] = ..., access: _Optional[_Union[AccessRule, _Mapping]] = ..., disabled: _Optional[bool] = ..., held: _Optional[bool] = ..., online: _Optional[bool] = ..., offers: _Optional[_Iterable[_Union[Offer, _Mapping]]] = ..., effect: _Optional[str] = ..., effect_inferred: _Optional[bool] = ..., written_examples: _Optional[_Iterable[str]] = ..., auto_route_opt_in: _Optional[bool] = ..., pending_changes: _Optional[int] = ..., indexing: _Optional[bool] = ...) -> None: ...
 
 class AccessRule(_message.Message):
     __slots__ = ("required", "roles", "scope")
@@ -308,3 +324,71 @@ class ExportResponse(_message.Message):
     YAML_FIELD_NUMBER: _ClassVar[int]
     yaml: str
     def __init__(self, yaml: _Optional[str] = ...) -> None: ...
+
+class PendingChange(_message.Message):
+    __slots__ = ("id", "kind", "capability", "agent", "version", "summary", "fields", "may_decide", "rejected")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    CAPABILITY_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    FIELDS_FIELD_NUMBER: _ClassVar[int]
+    MAY_DECIDE_FIELD_NUMBER: _ClassVar[int]
+    REJECTED_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    kind: str
+    capability: str
+    agent: str
+    version: str
+    summary: str
+    fields: _containers.RepeatedCompositeFieldContainer[PendingField]
+    may_decide: bool
+    rejected: bool
+    def __init__(self, id: _Optional[str] = ..., kind: _Optional[str] = ..., capability: _Optional[str] = ..., agent: _Optional[str] = ..., version: _Optional[str] = ..., summary: _Optional[str] = ..., fields: _Optional[_Iterable[_Union[PendingField, _Mapping]]] = ..., may_decide: _Optional[bool] = ..., rejected: _Optional[bool] = ...) -> None: ...
+
+class PendingField(_message.Message):
+    __slots__ = ("name", "old_json", "new_json")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    OLD_JSON_FIELD_NUMBER: _ClassVar[int]
+    NEW_JSON_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    old_json: str
+    new_json: str
+    def __init__(self, name: _Optional[str] = ..., old_json: _Optional[str] = ..., new_json: _Optional[str] = ...) -> None: ...
+
+class ListPendingRequest(_message.Message):
+    __slots__ = ("capability", "include_rejected", "page_token")
+    CAPABILITY_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_REJECTED_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    capability: str
+    include_rejected: bool
+    page_token: str
+    def __init__(self, capability: _Optional[str] = ..., include_rejected: _Optional[bool] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListPendingResponse(_message.Message):
+    __slots__ = ("changes", "next_page_token", "total")
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    changes: _containers.RepeatedCompositeFieldContainer[PendingChange]
+    next_page_token: str
+    total: int
+    def __init__(self, changes: _Optional[_Iterable[_Union[PendingChange, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., total: _Optional[int] = ...) -> None: ...
+
+class DecidePendingRequest(_message.Message):
+    __slots__ = ("ids", "accept")
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    ACCEPT_FIELD_NUMBER: _ClassVar[int]
+    ids: _containers.RepeatedScalarFieldContainer[str]
+    accept: bool
+    def __init__(self, ids: _Optional[_Iterable[str]] = ..., accept: _Optional[bool] = ...) -> None: ...
+
+class DecidePendingResponse(_message.Message):
+    __slots__ = ("changes", "warnings")
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    changes: _containers.RepeatedCompositeFieldContainer[Change]
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...

@@ -25,6 +25,9 @@ class CallbackService:
 class ContextService:
     PutContext = Method("/reach.v1.ContextService/PutContext", context_pb2.PutContextRequest, context_pb2.PutContextResponse)
     GetContext = Method("/reach.v1.ContextService/GetContext", context_pb2.GetContextRequest, context_pb2.GetContextResponse)
+    DeleteContext = Method("/reach.v1.ContextService/DeleteContext", context_pb2.DeleteContextRequest, context_pb2.DeleteContextResponse)
+    ListStorage = Method("/reach.v1.ContextService/ListStorage", context_pb2.ListStorageRequest, context_pb2.ListStorageResponse)
+    FreeStorage = Method("/reach.v1.ContextService/FreeStorage", context_pb2.FreeStorageRequest, context_pb2.FreeStorageResponse)
 
 
 class EventService:
@@ -46,6 +49,8 @@ class RegistryService:
     List = Method("/reach.v1.RegistryService/List", registry_pb2.ListRequest, registry_pb2.ListResponse)
     Watch = Method("/reach.v1.RegistryService/Watch", registry_pb2.WatchRequest, registry_pb2.WatchResponse)
     Export = Method("/reach.v1.RegistryService/Export", registry_pb2.ExportRequest, registry_pb2.ExportResponse)
+    ListPending = Method("/reach.v1.RegistryService/ListPending", registry_pb2.ListPendingRequest, registry_pb2.ListPendingResponse)
+    DecidePending = Method("/reach.v1.RegistryService/DecidePending", registry_pb2.DecidePendingRequest, registry_pb2.DecidePendingResponse)
 
 
 class RouterService:
