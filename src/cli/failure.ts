@@ -37,8 +37,15 @@ function explain(error: ReachError): void {
     note(`  ${place}${field ? `${field} ` : ""}${message}${suggestion ? ` (did you mean ${suggestion}?)` : ""}`);
   }
   if (error.candidates.length === 0) return;
-  const rows = error.candidates.map((each) => [each.capability, percent(each.confidence), each.description]);
-  noteLines(formatTable(["CANDIDATE", "CONFIDENCE", "DESCRIPTION"], rows));
+  const rows = error.candidates.map((each) => [
+    each.capability,
+    each.effect,
+    percent(each.confidence),
+    each.description,
+  ]);
+  noteLines(formatTable(["CANDIDATE", "EFFECT", "CONFIDENCE", "DESCRIPTION"], rows));
+  if (error.reason === "ambiguous" && error.requestId)
+    note(`To confirm one, repeat the command with: --capability CANDIDATE --request-id ${error.requestId}`);
 }
 
 function exitCodeOf(error: ReachError): number {
