@@ -2,7 +2,7 @@ export { canonicalJson } from "./json/canonical.js";
 export { isJsonSyntax, parseJson, parseOutline, parseStrictJson, parseToRelay } from "./json/parse.js";
 export { DuplicateKeyError } from "./json/parser.js";
 export { stringifyJson } from "./json/print.js";
-export { type JsonLimits, JsonTooDeepError, TooManyValuesError } from "./json/scan.js";
+export { type JsonLimits, JsonTooDeepError, mostKeys, TooManyKeysError, TooManyValuesError } from "./json/scan.js";
 export {
   ExactNumber,
   isJsonObject,

@@ -7,6 +7,7 @@ import {
   JsonTooDeepError,
   parseOutline,
   parseStrictJson,
+  TooManyKeysError,
   TooManyValuesError,
 } from "./json.js";
 import type { Limits } from "./limits.js";
@@ -37,6 +38,19 @@ export function checkSize(what: string, text: string, limits: Limits): void {
   if (bytes > limits.payload_bytes) throw tooLarge(what, bytes, limits, "payload_bytes");
 }
 
+/** Checks the depth of a payload that was parsed as part of a message, which had more room. */
+export function checkDepth(what: string, payload: Json, limits: Limits): void {
+  const fits = (value: Json, room: number): boolean => {
+    const inside = Array.isArray(value) ? value : isJsonObject(value) ? Object.values(value) : undefined;
+    return !inside || (room > 0 && inside.every((item) => fits(item, room - 1)));
+  };
+  if (!fits(payload, limits.json_depth)) throw tooDeep(what);
+}
+
+function tooDeep(what: string): Refusal {
+  return new Refusal("too_large", `In ${what}, JSON nests deeper than limits.json_depth.`);
+}
+
 export function parseWithin(what: string, text: string, depth: number, values: number): Json {
   return readOrRefuse(what, () => parseStrictJson(text, { depth, values }));
 }
@@ -46,14 +60,11 @@ export function readOrRefuse(what: string, parse: () => Json): Json {
   try {
     return parse();
   } catch (error) {
-    if (error instanceof JsonTooDeepError)
-      throw new Refusal("too_large", `In ${what}, JSON nests deeper than limits.json_depth.`);
+    if (error instanceof JsonTooDeepError) throw tooDeep(what);
     if (error instanceof TooManyValuesError) {
+      const excess = error instanceof TooManyKeysError ? "different keys than a tenth of" : "values and keys than";
       const advice = "Send bulk data in several parts, or as one string.";
-      throw new Refusal(
-        "too_large",
-        `In ${what}, JSON has more values and keys than limits.json_values allows. ${advice}`,
-      );
+      throw new Refusal("too_large", `In ${what}, JSON has more ${excess} limits.json_values. ${advice}`);
     }
     if (error instanceof DuplicateKeyError) {
       const message = `In ${what}, an object has the same key twice, at position ${error.position}. Keep one.`;

@@ -1,10 +1,8 @@
 import { isJsonObject, type Json, type JsonObject } from "../base/json.js";
+import { foldKey as fold } from "./fold-key.js";
 import { formatPath } from "./path.js";
 
 const MOST_REPORTED = 20;
-
-/** Many decoders bind `IS_ADMIN` to `is_admin`, so case does not get a field through. */
-const fold = (key: string): string => key.toUpperCase();
 
 /**
  * Finds forbidden fields at any depth. `spellings` gives every name of a field. A name with dots, `user.role`, also

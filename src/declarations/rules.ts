@@ -28,7 +28,7 @@ export function compileRule(expression: string): (input: RuleInput) => boolean {
   const evaluate = plan(ENV, parsed);
   const bounded = createBounded();
   return ({ params, caller: { agent, tenant, roles, scopes } }) => {
-    const bindings = { params: toCel(params), caller: toCel({ agent, tenant, roles, scopes }) };
+    const bindings = { params: paramsOf(params), caller: toCel({ agent, tenant, roles, scopes }) };
     const result = bounded(
       () => {
         if (loops) spend(Number.POSITIVE_INFINITY);
@@ -42,12 +42,24 @@ export function compileRule(expression: string): (input: RuleInput) => boolean {
   };
 }
 
+/** Converted once, however many rules read them. */
+const converted = new WeakMap<JsonObject, CelInput>();
+
+function paramsOf(params: JsonObject): CelInput {
+  const value = converted.get(params) ?? toCel(params);
+  converted.set(params, value);
+  return value;
+}
+
 function toCel(value: Json): CelInput {
-  if (typeof value === "number") return Number.isSafeInteger(value) ? BigInt(value) : (toInt64(value) ?? value);
+  if (typeof value === "number")
+    return Number.isSafeInteger(value) ? BigInt(value) : Number.isInteger(value) ? (toInt64(value) ?? value) : value;
   if (value instanceof ExactNumber) return toInt64(value) ?? (fitsDouble(value) ? Number(value.text) : UNREPRESENTABLE);
   if (Array.isArray(value)) return value.map(toCel);
   if (!isJsonObject(value)) return value;
-  return new Map(Object.entries(value).map(([key, child]) => [key, toCel(child)]));
+  const members = new Map<string, CelInput>();
+  for (const key of Object.keys(value)) members.set(key, toCel(value[key] as Json));
+  return members;
 }
 
 /** Throws on a name that would only fail once a call arrives. Returns whether the expression loops. */

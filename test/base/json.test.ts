@@ -85,6 +85,13 @@ test("a key that an object has twice is refused, at any depth and in any spellin
   expect(stringifyJson(parseJson('{"stored":1.0,"stored":2.0}'))).toBe('{"stored":2.0}');
 });
 
+test("among very many keys a repeat is found, and two that only share a hash are not taken for one", () => {
+  const many = Array.from({ length: 3000 }, (_, at) => `"k${at}":0`);
+  const check = (last: string) => parseOutline(`{${many},${last}}`, { refusesDuplicates: true, keepsText: () => true });
+  expect(check('"costarring":0,"liquid":0')).toBeDefined();
+  for (const last of ['"k0":0', '"\\u006b2999":0']) expect(() => check(last)).toThrow(DuplicateKeyError);
+});
+
 test("values and keys are counted, but not inside what stays text", () => {
   const json = '{"a":[true,null,"tfn,1",-1.0e3]}';
   expect(parseStrictJson(json, { depth: 2, values: 7 })).toBeDefined();

@@ -75,6 +75,7 @@ describe("before delivery", () => {
       "extra[0].IS_ADMIN",
       "extra[0].user[0].role",
     ]);
+    expect(checker().check({ isAdmin: 1, "is-admin": 1, _is_admin: 1 }).forbidden).toEqual(["isAdmin", "is-admin"]);
     expect(checker(undefined, ["root"]).check({ is_admin: 1 }).forbidden).toEqual(["is_admin"]);
   });
 

@@ -23,8 +23,15 @@ export function encodeBody(value: Json, contentType: string): Body {
     return { contentType, data: joinPairs(pairs, "&") };
   }
   if (isFile(value)) return { contentType, data: bytesOf(value) };
-  if (typeof value === "string") return { contentType, data: value };
+  if (typeof value === "string") return { contentType, data: bytesOfText(value) };
   throw new UnsendableError(`A body of type ${contentType} needs one param "in: body": a text, or {"base64": …}.`);
+}
+
+function bytesOfText(text: string): Buffer {
+  // Node would send U+FFFD in its place.
+  if (/\p{Surrogate}/u.test(text))
+    throw new UnsendableError("A param holds half of a surrogate pair, which UTF-8 cannot carry.");
+  return Buffer.from(text);
 }
 
 function fieldsOf(value: Json): JsonObject {
@@ -59,8 +66,8 @@ function multipart(fields: JsonObject): Body {
       } else if (isJsonObject(item)) {
         head += "\r\nContent-Type: application/json";
       }
-      const data = isFile(item) ? bytesOf(item) : Buffer.from(textOf(item));
-      chunks.push(Buffer.from(`${head}\r\n\r\n`), data, Buffer.from("\r\n"));
+      const data = isFile(item) ? bytesOf(item) : bytesOfText(textOf(item));
+      chunks.push(bytesOfText(`${head}\r\n\r\n`), data, Buffer.from("\r\n"));
     }
   }
   chunks.push(Buffer.from(`--${boundary}--\r\n`));

@@ -92,14 +92,31 @@ function place(plan: Plan, params: JsonObject): Placed {
   const fields: [string, Json][] = [];
   const takesWholeBody = [...plan.placed.values()].some((it) => it.in === "body");
   const takesFields = plan.hasBody && !takesWholeBody;
+  // The members of an exploded object are sent under their own names, where one could pose as a param that was checked.
+  let owners: Map<string, string> | undefined;
+  function pairsOf(key: string, name: string, parameter: HttpParameter): Pair[] {
+    const pairs = namedValues(name, params[key] as Json, parameter);
+    owners ??= new Map([
+      ...Object.keys(params)
+        .filter((other) => !plan.placed.has(other) && !takesFields)
+        .map((other) => [`query ${escapeUrl(other)}`, other] as const),
+      ...[...plan.placed].map(([other, it]) => [`${it.in} ${escapeUrl(it.name ?? other)}`, other] as const),
+    ]);
+    for (const [sent] of pairs) {
+      const owner = owners.get(`${parameter.in} ${sent}`) ?? key;
+      if (owner !== key)
+        throw new UnsendableError(`The param ${key} would be sent under the name of the param ${owner}.`);
+    }
+    return pairs;
+  }
   let whole: Json | undefined;
   for (const [key, value] of Object.entries(params)) {
     const parameter = plan.placed.get(key) ?? (takesFields ? undefined : { in: "query" as const });
     const name = parameter?.name ?? key;
     if (!parameter) fields.push([key, value]);
     else if (parameter.in === "body") whole = value;
-    else if (parameter.in === "query") query.push(namedValues(name, value, parameter));
-    else if (parameter.in === "cookie") cookies.push(namedValues(name, value, parameter));
+    else if (parameter.in === "query") query.push(pairsOf(key, name, parameter));
+    else if (parameter.in === "cookie") cookies.push(pairsOf(key, name, parameter));
     else if (parameter.in === "header" && value !== null && !isReservedHeader(name.toLowerCase())) {
       headers[name.toLowerCase()] = inlineValue(name, value, parameter, headerValue);
     }

@@ -1,3 +1,4 @@
+import { SeenKeys } from "./repeated-key.js";
 import { CHAR, endOfString, isDigit, type JsonLimits, printsAsWritten, tooDeep, tooManyValues } from "./scan.js";
 import { ExactNumber, type Json, type JsonObject, onOneLine, setMember } from "./values.js";
 
@@ -90,19 +91,24 @@ export class Parser {
   }
 
   private skipObject(depth: number): void {
-    let first: string | undefined;
-    let seen: Set<string> | undefined;
+    let first: [key: string, position: number] | undefined;
+    let seen: SeenKeys | undefined;
     for (let more = this.open(depth, CHAR.closeObject); more; more = this.next(CHAR.closeObject)) {
       this.peek();
       const start = this.at;
       const key = this.key();
-      if (first === undefined) first = key;
+      if (!first) first = [key, start];
       else if (this.options.refusesDuplicates) {
-        seen ??= new Set<string>().add(first);
-        if (seen.size === seen.add(key).size) throw new DuplicateKeyError(start);
+        if (!seen) {
+          seen = new SeenKeys();
+          seen.add(...first);
+        }
+        if (!seen.add(key, start)) throw new DuplicateKeyError(start);
       }
       this.skip(depth + 1);
     }
+    const repeat = seen?.findRepeat((at) => JSON.parse(this.text.slice(at, endOfString(this.text, at) + 1)));
+    if (repeat !== undefined) throw new DuplicateKeyError(repeat);
   }
 
   /** Enters a list or an object, and says whether it holds anything. */

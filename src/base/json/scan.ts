@@ -6,6 +6,12 @@ export interface JsonLimits {
 
 export class JsonTooDeepError extends Error {}
 export class TooManyValuesError extends Error {}
+export class TooManyKeysError extends TooManyValuesError {}
+
+/** How many different keys go with a limit on values. A key that has not been seen before costs several values. */
+export function mostKeys(values: number): number {
+  return Math.max(1000, Math.floor(values / 10));
+}
 
 export function tooDeep({ depth }: JsonLimits): Error {
   return new JsonTooDeepError(`JSON is nested more than ${depth} deep`);
@@ -41,9 +47,14 @@ export function scanJson(text: string, limits: JsonLimits): Scan {
   let values = 0;
   let keys = 0;
   let hasExactNumber = false;
+  let lastString = 0;
+  const most = mostKeys(limits.values);
+  // A short text cannot hold that many.
+  const names = text.length > 4 * most ? new Set<string>() : undefined;
   for (let at = 0; at < text.length; at++) {
     const code = text.charCodeAt(at);
     if (code === CHAR.quote) {
+      lastString = at;
       at = endOfString(text, at);
     } else if (code === CHAR.openList || code === CHAR.openObject) {
       if (++depth > limits.depth) throw tooDeep(limits);
@@ -54,7 +65,13 @@ export function scanJson(text: string, limits: JsonLimits): Scan {
     } else if (code !== 0x74 && code !== 0x66 && code !== 0x6e) {
       // Neither true, false nor null starts here, so no value does.
       if (code === CHAR.closeList || code === CHAR.closeObject) depth--;
-      else if (code === CHAR.colon) keys++;
+      if (code !== CHAR.colon) continue;
+      // Each string is read once, however many colons follow it.
+      if (names && lastString >= 0 && names.add(text.slice(lastString, at)).size > most) {
+        throw new TooManyKeysError(`JSON holds more than ${most} different keys`);
+      }
+      lastString = -1;
+      keys++;
       continue;
     }
     if (++values > limits.values) throw tooManyValues(limits);

@@ -1,21 +1,9 @@
 import { distance } from "fastest-levenshtein";
 import { isJsonObject, type Json, type JsonObject, mapMembers } from "../../base/json.js";
-import { member } from "../path.js";
-import { describing, type SchemaGraph, tupleOf } from "./graph.js";
+import { describing, type SchemaGraph } from "./graph.js";
+import { createPlaces, type Place } from "./places.js";
 
 export const REDACTED = "[redacted]";
-
-/** What the schema may say of one place in a value. Where it has several branches, all of them count. */
-interface Place {
-  schemas: JsonObject[];
-  secret: boolean;
-  listed: Set<string>;
-  tupleLength: number;
-  /** The places below, by listed key or tuple index; all other keys share one entry, and all other items another. */
-  below: Map<string | number, Place>;
-}
-
-const OTHER_KEY = -1;
 
 /** Gives a value with its secrets masked, or the same one if it has none. What was masked is added to `hidden`. */
 export type Redactor = (value: Json, hidden?: Json[]) => Json;
@@ -31,38 +19,7 @@ export function createRedactor(
 ): Redactor | undefined {
   if (![...graph.paths.keys()].some((schema) => schema.writeOnly === true)) return undefined;
   const resemblesSecret = createResemblance(secretNames(graph, meanings));
-  const numbers = new Map([...graph.paths.keys()].map((schema, at) => [schema, at]));
-  const places = new Map<string, Place>();
-
-  function placeOf(candidates: unknown[]): Place {
-    const schemas = describing(candidates, graph);
-    const id = schemas.map((schema) => numbers.get(schema)).join();
-    const place = places.get(id) ?? {
-      schemas,
-      secret: schemas.some((schema) => schema.writeOnly === true),
-      listed: new Set(schemas.flatMap((schema) => Object.keys(schema.properties ?? {}))),
-      tupleLength: schemas.reduce((most, schema) => Math.max(most, tupleOf(schema).length), 0),
-      below: new Map(),
-    };
-    places.set(id, place);
-    return place;
-  }
-
-  function below(place: Place, step: string | number): Place {
-    const known = typeof step === "string" && (place.listed.has(step) || meanings.has(step));
-    const slot = typeof step === "number" ? Math.min(step, place.tupleLength) : known ? step : OTHER_KEY;
-    const found =
-      place.below.get(slot) ??
-      placeOf(
-        place.schemas.flatMap((schema) =>
-          typeof step === "number"
-            ? [tupleOf(schema)[step] ?? schema.additionalItems, schema.items, schema.contains, schema.unevaluatedItems]
-            : [step, ...(meanings.get(step) ?? [])].flatMap((name) => schemasOfKey(schema, name)),
-        ),
-      );
-    place.below.set(slot, found);
-    return found;
-  }
+  const { top, below } = createPlaces(root, graph, meanings);
 
   function redact(value: Json, place: Place, hidden: Json[]): Json {
     const before = hidden.length;
@@ -89,7 +46,6 @@ export function createRedactor(
     return changed ? mapMembers(value, (child, key) => changed.get(key) ?? child) : value;
   }
 
-  const top = placeOf([root]);
   return (value, hidden = []) => redact(value, top, hidden);
 }
 
@@ -161,11 +117,4 @@ export function scrub(text: string, secrets: Json[]): string {
   let shown = "";
   for (let at = 0; at < text.length; at++) shown += !isHidden[at] ? text[at] : isHidden[at - 1] ? "" : REDACTED;
   return shown;
-}
-
-/** Patterns are not run: masking a field too many does no harm. */
-function schemasOfKey(schema: JsonObject, key: string): unknown[] {
-  const listed = member(schema.properties, key);
-  const unlisted = listed === undefined ? [schema.additionalProperties, schema.unevaluatedProperties] : [];
-  return [listed, ...unlisted, ...Object.values(schema.patternProperties ?? {})];
 }
