@@ -2,7 +2,7 @@ import type { ServerResponse } from "node:http";
 import type { Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../base/json.js";
-import { ENVELOPE_VALUES, parseWithin } from "../base/payloads.js";
+import { checkDepth, checkSize, ENVELOPE_VALUES, parseWithin } from "../base/payloads.js";
 import type { CallRequest } from "../calls/request.js";
 import type { Entry } from "./admission/admit.js";
 import type { Kind } from "./admission/kinds.js";
@@ -65,8 +65,17 @@ export async function serveJsonRpc(
 /** Reads REST's fields. `params` may also be JSON text, which keeps long numbers whole in clients that round them. */
 export function callRequestOf({ domain, request }: Exchange, { params, ...fields }: JsonObject): CallRequest {
   const { message } = toInvokeMessage(fields, ["params"]);
-  if (params != null) message.paramsJson = typeof params === "string" ? params : stringifyJson(params);
-  return toCallRequest(message, domain.limits, header(request, "traceparent"));
+  const { limits } = domain;
+  const parsed = isJsonObject(params) ? params : undefined;
+  if (parsed) {
+    checkDepth("the params", parsed, limits);
+    // Printing is costly, and only a body near the limit can hold params past it.
+    const isShort = Number(header(request, "content-length")) <= limits.payload_bytes;
+    if (!isShort) checkSize("the params", stringifyJson(parsed), limits);
+  } else if (params != null) {
+    message.paramsJson = typeof params === "string" ? params : stringifyJson(params);
+  }
+  return toCallRequest(message, limits, header(request, "traceparent"), parsed);
 }
 
 export function openEventStream(response: HttpResponse): ServerResponse {

@@ -10,7 +10,7 @@ export const limitSettings = z.strictObject({
   json_depth: z.int().min(2).max(500).default(64).describe("How deeply JSON may nest."),
   json_values: limit(
     100_000,
-    "The values and keys in a call's params. A result that has a schema may hold twice as many.",
+    "The values and keys in a call's params. A tenth as many keys may differ, and a result that has a schema may hold twice as many.",
   ),
   intent_chars: limit(32_000, "The length of an intent."),
   declaration_bytes: limit(256 * KiB, "One capability's declaration."),

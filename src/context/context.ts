@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { matchesAny, type Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
-import { isJsonObject, type Json, type JsonObject, parseOutline, setMember } from "../base/json.js";
+import { isJsonObject, type Json, type JsonObject, mostKeys, parseOutline, setMember } from "../base/json.js";
 import type { Limits } from "../base/limits.js";
-import { checkId, checkSize, readOrRefuse, tooLarge } from "../base/payloads.js";
+import { checkId, checkSize, readOrRefuse } from "../base/payloads.js";
 import type { Ledger } from "../stores/ledger/ledger.js";
 import { type Layer, MAX_LAYERS } from "../stores/ledger/snapshots.js";
 
@@ -50,13 +50,14 @@ export class Contexts {
       const message = `must be at most ${limits.context_days} days, which is limits.context_days`;
       throw new Refusal("invalid_request", `expires_in ${message}.`, { fields: [{ field: "expires_in", message }] });
     }
-    const fields = countFields(request.fieldsJson, limits);
+    let fields = countFields(request.fieldsJson, limits);
     if (request.baseRef !== undefined && fields > FEW_FIELDS) {
       const base = await this.ledger.readSnapshot({ tenant, ref: request.baseRef });
-      const layers = base?.owner === agent ? base.layers : [];
-      const total = layers.reduce((sum, layer) => sum + Object.keys(fieldsOf(layer)).length, fields);
-      if (2 * total > limits.json_values)
-        throw tooLarge("the keys and values at the top of all layers", 2 * total, limits, "json_values");
+      for (const layer of base?.owner === agent ? base.layers : []) fields += Object.keys(fieldsOf(layer)).length;
+    }
+    if (fields > mostKeys(limits.json_values)) {
+      const most = `${mostKeys(limits.json_values)} fields in all its layers, which is a tenth of limits.json_values`;
+      throw new Refusal("too_large", `A snapshot may have ${most}. Put several values inside one field.`);
     }
     const ref = `ctx_${randomBytes(16).toString("hex")}`;
     const stored = await this.ledger.putSnapshot({

@@ -9,6 +9,7 @@ import { createValidator } from "./schema.js";
 import { createGraph, describing } from "./schemas/graph.js";
 import { createPattern } from "./schemas/pattern.js";
 import { createRedactor, scrub } from "./schemas/redact.js";
+import { createRespellingFinder } from "./schemas/respellings.js";
 import { findValues } from "./schemas/suggest.js";
 import { MISSING } from "./schemas/visit.js";
 import type { OfferSpec } from "./types.js";
@@ -82,6 +83,7 @@ function build(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
   ]);
   const validate = offer.inputSchema ? createValidator(schema) : () => [];
   const redactor = createRedactor(schema, graph, meaningsOf(groups));
+  const findRespellings = createRespellingFinder(schema, graph);
   const bounded = createBounded();
 
   const schemasOf = (field: string): JsonObject[] =>
@@ -140,6 +142,7 @@ function build(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
         problems.push({ field, message: `has different values as ${names.join(" and ")}; send one of them` });
       }
     }
+    problems.push(...findRespellings(params));
     let missing = 0;
     let shownIntent: string | undefined;
     for (const problem of validate(params)) {

@@ -41,7 +41,7 @@ export function fieldsOf(message: Message | undefined, requestMetadata: object |
   return {
     ...Object.fromEntries(METADATA_KEYS.map((key) => [key, metadata[key] ?? null])),
     intent: texts.join("\n"),
-    params: data.length > 0 ? stringifyJson(data[0]) : null,
+    params: isJsonObject(data[0]) ? data[0] : data.length > 0 ? stringifyJson(data[0]) : null,
     capability: capability === ROUTING_SKILL ? null : (capability ?? null),
     request_id: message.messageId,
     session_id: message.contextId.startsWith(REFUSED) ? null : message.contextId,
