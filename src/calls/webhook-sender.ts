@@ -28,8 +28,8 @@ const MAX_RETRY_DELAY_MS = 3_600_000;
 const IDLE_MS = 2000;
 /** How soon to look again when what is due has no place or no memory. */
 const FULL_MS = 250;
-/** So that the first webhooks of many agents do not wait for one long round. */
-const AGENTS_A_ROUND = 32;
+/** How many webhooks are started together, spread over the agents that have some due, so that none waits for a burst. */
+const ROUND = 32;
 
 /** Sends the webhooks that the Ledger has due, at least once each. */
 export function startWebhookSender(parts: CallParts, poster: Poster, settings: z.infer<typeof webhookSettings>): Loop {
@@ -83,10 +83,10 @@ export function startWebhookSender(parts: CallParts, poster: Poster, settings: z
   }
 
   /** Starts those of an agent's due webhooks that have a place and memory, and says how many. */
-  async function startDue(owner: string, stopped: AbortSignal): Promise<number> {
+  async function startDue(owner: string, most: number, stopped: AbortSignal): Promise<number> {
     const [tenant = "", agent = ""] = owner.split("/");
     const claims: Promise<unknown>[] = [];
-    for (const { id, bytes } of await ledger.listDueWebhooks({ owner, limit: places.free(owner) })) {
+    for (const { id, bytes } of await ledger.listDueWebhooks({ owner, limit: Math.min(most, places.free(owner)) })) {
       const freePayload = places.free(owner) > 0 && holdPayload(parts, { tenant, agent }, bytes);
       if (!freePayload) break;
       const leave = places.take(owner);
@@ -121,8 +121,9 @@ export function startWebhookSender(parts: CallParts, poster: Poster, settings: z
     const ready = places.inTurn(due);
     // The token behind a webhook may have been made on another replica a moment ago.
     if (ready.length > 0) await parts.directory.catchUp().catch(() => parts.authenticator.requireFresh());
-    for (let at = 0; at < ready.length; at += AGENTS_A_ROUND) {
-      const round = ready.slice(at, at + AGENTS_A_ROUND).map((owner) => startDue(owner, stopped));
+    const most = Math.ceil(ROUND / ready.length);
+    for (let at = 0; at < ready.length; at += ROUND) {
+      const round = ready.slice(at, at + ROUND).map((owner) => startDue(owner, most, stopped));
       // None may still be starting when the loop stops.
       await Promise.allSettled(round);
       if ((await Promise.all(round)).some((started) => started > 0)) return 0;
