@@ -50,6 +50,7 @@ const BYTES_PART: Record<Allowance, number> = {
 const ASSURED_REQUESTS = 16;
 /** They may each have a body of this size, and an agent's only request may have any. */
 export const SMALL_BODY_BYTES = 16 * 1024;
+const MODEST_PAYLOAD_BYTES = 256 * 1024;
 
 /** Bounds the requests, and their bodies, that a replica holds in memory: in all, for a tenant and for an agent. */
 export class Admission {
@@ -109,13 +110,16 @@ export class Admission {
 
   /**
    * Charges a payload that outlives any request, such as that of a queued call while it is delivered. Gives the function
-   * that frees it, which is harmless twice, or `undefined` if there is no room. Such payloads take at most half of each
-   * share, so that requests still get in, and an agent that holds none always has room for one.
+   * that frees it, which is harmless twice, or `undefined` if there is no room. Such payloads take half of each share,
+   * and an agent's first three quarters, so that requests still get in however many agents hold one. A first payload of
+   * modest size always has room.
    */
   hold(payer: Payer, bytes: number): (() => void) | undefined {
     const keys = keysOf("work", payer);
     const holdsSome = Boolean(this.#loads.get(keys[2])?.held);
-    if (holdsSome && this.#isPast(keys, this.limits.admitted_bytes / 2, (load) => load.held + bytes)) return undefined;
+    const limit = this.limits.admitted_bytes * (holdsSome ? 1 / 2 : 3 / 4);
+    const isSpared = !holdsSome && bytes <= MODEST_PAYLOAD_BYTES;
+    if (!isSpared && this.#isPast(keys, limit, (load) => (load.held > 0 ? load.held + bytes : 0))) return undefined;
     this.#add(keys, 0, bytes, bytes);
     let freed = false;
     return () => {
