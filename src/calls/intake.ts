@@ -22,6 +22,10 @@ import { storedIntent } from "./secrets.js";
 /** How many refusals of one agent are stored; the rest of a flood is only counted. */
 const STORED_REFUSALS = { rate: 20, burst: 200 };
 const STORED_FLOOD_REFUSALS = { rate: 1, burst: 5 };
+/** Even a few a second would fill a disk in time, so their bytes are bounded too: 32 MiB a day. */
+const STORED_REFUSAL_BYTES = { rate: 2 ** 25 / 86_400, burst: 2 ** 25 };
+/** A refusal's row and its audit row, without the body. */
+const REFUSAL_ROW_BYTES = 512;
 
 /** Gives the signal that aborts when the client has gone. It is made only for a call that has to wait in the Ledger. */
 export type ClientGone = () => AbortSignal;
@@ -211,12 +215,16 @@ export class Intake {
       traceId,
       details: { ...details, candidates },
     };
+    const [bytesKey, daily] = [`${tenant}/${caller}/bytes`, STORED_REFUSAL_BYTES];
+    const isStored = this.#refusals.waitMs(bytesKey, daily.rate, daily.burst) === 0;
+    const bytes = REFUSAL_ROW_BYTES + Buffer.byteLength(capability + JSON.stringify(body));
+    if (isStored) this.#refusals.spend(bytesKey, bytes, daily.rate, daily.burst);
     const { catalogue, ledger } = this.parts;
     // Even a refused send shows that the caller means this capability by these words.
     const named = !flood && request.capability !== undefined && catalogue.get(tenant, request.capability);
     const wording = named && sentWording(this.parts, principal, named, request);
     await Promise.allSettled([
-      ledger.recordRefusal({ tenant, caller, tokenId, requestId, capability, reason, body }),
+      isStored && ledger.recordRefusal({ tenant, caller, tokenId, requestId, capability, reason, body }),
       wording && ledger.noteWording(wording),
     ]);
   }
