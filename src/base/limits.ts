@@ -15,6 +15,10 @@ export const limitSettings = z.strictObject({
   intent_chars: limit(32_000, "The length of an intent."),
   declaration_bytes: limit(256 * KiB, "One capability's declaration."),
   apply_bytes: limit(64 * MiB, "The files of one apply or registration."),
+  apply_awaited_capabilities: limit(
+    10_000,
+    "An apply waits for the vectors of this many new or changed capabilities; more may be indexed in the background.",
+  ),
   tenant_declaration_bytes: limit(128 * MiB, "All of a tenant's declarations."),
   tenant_stored_bytes: limit(
     10_240 * MiB,

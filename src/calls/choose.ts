@@ -99,13 +99,6 @@ async function chooseByIntent(
 ): Promise<Chosen> {
   const { assistant, catalogue, learning, metrics } = parts;
   const { tenant, intent } = query;
-  const unindexed = catalogue.indexing(tenant);
-  if (unindexed > 0) {
-    // The right capability may be among them, and the call would then go to the runner-up.
-    metrics.routeFailures.index_unavailable.inc();
-    const message = `${unindexed} capabilities are still being indexed. Name the capability, or try again later.`;
-    throw new Refusal("index_unavailable", message, { retryAfterMs: 5000 });
-  }
   query.learned = await learning.learnedBy(chooser);
   const started = performance.now();
   const routing = await parts.router.route(query).catch((error) => {
@@ -136,6 +129,12 @@ async function chooseByIntent(
   }
   const chosen = withChoice(routing, choice);
   const decision = chosen.decision === "no_match" && advice?.capability ? "ambiguous" : chosen.decision;
+  const unindexed = catalogue.indexing(tenant);
+  if (decision === "no_match" && unindexed > 0) {
+    metrics.routeFailures.index_unavailable.inc();
+    const message = `Nothing matches yet, but ${unindexed} capabilities are still being indexed. Name the capability, or try again later.`;
+    throw new Refusal("index_unavailable", message, { retryAfterMs: 5000 });
+  }
   return { ...chosen, decision, chosenBy: choice?.by, confident: routing.decision === "matched", advice };
 }
 
