@@ -29,7 +29,11 @@ interface Steady {
 }
 
 /** Starts a request every 100 ms, whether or not the ones before have been answered. */
-async function callSteadily(neighbour: Neighbour, { alongside }: Scenario, { reach, ended }: Scene): Promise<Steady> {
+async function callSteadily(
+  neighbour: Neighbour,
+  { alongside }: Scenario,
+  { reach, ended, neighbours }: Scene,
+): Promise<Steady> {
   const steady: Steady = { requests: 0, longestMs: 0, longestBusyMs: 0, failures: [] };
   const busyMs = (): number => Number.parseInt(readFileSync(`/proc/${reach.pid()}/schedstat`, "utf8"), 10) / 1e6;
   const giveUp = async (): Promise<never> => {
@@ -46,7 +50,8 @@ async function callSteadily(neighbour: Neighbour, { alongside }: Scenario, { rea
   const started: Promise<void>[] = [];
   for (let n = 0; !ended.aborted; n++, await sleep(EVERY_MS)) {
     started.push(time(() => neighbour.call()));
-    if (alongside && n % 10 === 5) started.push(time(() => alongside(neighbour, n)));
+    if (alongside && n % 20 === 5 + 10 * neighbours.indexOf(neighbour))
+      started.push(time(() => alongside(neighbour, n)));
   }
   await Promise.all(started);
   return steady;

@@ -13,7 +13,7 @@ export interface Scenario {
   limits?: object;
   /** Sets the scene, and gives what the agent then does until the scenario ends. */
   prepare(scene: Scene): Promise<() => Promise<unknown>>;
-  /** What each neighbour does once a second, besides its calls. */
+  /** What the neighbours take turns to do once a second, besides its calls. */
   alongside?(neighbour: Neighbour, n: number): Promise<unknown>;
 }
 
@@ -104,6 +104,16 @@ export const SCENARIOS: Record<string, Scenario> = {
       expectStatus(stored, 200);
       const read = Buffer.from(JSON.stringify({ contextRef: stored.body.contextRef }));
       return () => scene.repeat(64, () => scene.post(agent, `${path}/GetContext`, read));
+    },
+  },
+
+  "mcp-reads": {
+    async prepare(scene) {
+      const agent = await scene.agent("greedy", CALLER);
+      expectStatus(await agent.invoke(`{"request_id":"keys","capability":"echo","params":${KEYS}}`), 200);
+      const params = { name: "reach_get_result", arguments: { request_id: "keys" } };
+      const read = Buffer.from(JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params }));
+      return () => scene.repeat(64, () => scene.post(agent, "/mcp", read));
     },
   },
 

@@ -31,6 +31,7 @@ export function serveRpc(incoming: Incoming, entry: Entry): Promise<void> {
 
 function kindOf({ method }: JsonObject): Kind {
   if (method === "CancelTask" || method === "tasks/cancel") return "cancel";
+  if (method === "ListTasks") return "report";
   return typeof method === "string" && /^(Send|message\/)/.test(method) ? "call" : "other";
 }
 

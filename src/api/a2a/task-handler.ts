@@ -73,7 +73,7 @@ export class TaskHandler implements A2ARequestHandler {
   }
 
   async getTask({ id }: GetTaskRequest): Promise<Task> {
-    return taskOf(await this.#find(id));
+    return this.#taskOf(await this.#find(id));
   }
 
   async cancelTask({ id }: CancelTaskRequest): Promise<Task> {
@@ -81,7 +81,7 @@ export class TaskHandler implements A2ARequestHandler {
     const { callId } = await this.#find(id);
     const { outcome, call } = await this.#guard(() => cancelCall(domain, principal, { callId }, place));
     if (outcome === "already_finished") throw new TaskNotCancelableError(`The task has ended as ${call.status}.`);
-    return taskOf(call);
+    return this.#taskOf(call);
   }
 
   listTasks(request: ListTasksRequest): Promise<ListTasksResponse> {
@@ -100,9 +100,9 @@ export class TaskHandler implements A2ARequestHandler {
           (!request.status || STATES[call.status] === request.status) &&
           (call.endedAt ?? call.startedAt ?? call.acceptedAt) >= since,
       );
-      const tasks = await Promise.all(
-        kept.map(async (call) => taskOf(await (includeArtifacts ? this.#find(call.callId) : reveal(domain, call)))),
-      );
+      const tasks: Task[] = [];
+      for (const call of kept)
+        tasks.push(await this.#taskOf(await (includeArtifacts ? this.#find(call.callId) : reveal(domain, call))));
       return { tasks, nextPageToken: nextPageToken(calls, page), pageSize: page.limit, totalSize: tasks.length };
     });
   }
@@ -120,7 +120,7 @@ export class TaskHandler implements A2ARequestHandler {
         const call = await (how === "dispatch"
           ? domain.intake.dispatch(principal, request, place)
           : domain.intake.invoke(principal, request, () => closedSignal(response), place));
-        return { call, task: taskOf(call) };
+        return { call, task: await this.#taskOf(call) };
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
         // What a resend may get past, or may have started after all, is no rejection.
@@ -134,11 +134,11 @@ export class TaskHandler implements A2ARequestHandler {
 
   async *#events(first: Call): AsyncGenerator<StreamResponse, void, undefined> {
     const { domain, response } = this.exchange;
-    yield { payload: { $case: "task", value: taskOf(first) } };
+    yield { payload: { $case: "task", value: await this.#taskOf(first) } };
     const signal = closedSignal(response);
     const wait = { waitMs: Number.POSITIVE_INFINITY, pollMs: PROGRESS_POLL_MS, signal };
     for await (const call of followCall(this.exchange, first, wait)) {
-      const { id: taskId, contextId, status, artifacts, metadata } = taskOf(call);
+      const { id: taskId, contextId, status, artifacts, metadata } = await this.#taskOf(call);
       for (const artifact of artifacts) {
         const value = { taskId, contextId, artifact, append: false, lastChunk: true, metadata: undefined };
         yield { payload: { $case: "artifactUpdate", value } };
@@ -146,6 +146,10 @@ export class TaskHandler implements A2ARequestHandler {
       yield { payload: { $case: "statusUpdate", value: { taskId, contextId, status, metadata } } };
       if (domain.draining.aborted) return;
     }
+  }
+
+  async #taskOf(call: Call): Promise<Task> {
+    return taskOf(await this.exchange.place.beforeParse(call));
   }
 
   #find(callId: string): Promise<Call> {

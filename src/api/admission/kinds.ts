@@ -9,7 +9,7 @@ export interface KindRules {
   pastRate?: "refuse" | "intake" | "wait";
   /** Its answer may be large and come from a store, so only a few of an agent's are loaded at once. */
   loads?: true;
-  /** It works through a whole catalogue or history, so an agent's go one at a time. */
+  /** It may work for long after it has loaded, which no turn measures, so an agent's go one at a time. */
   alone?: true;
   /** A running call depends on it: it is taken while the mirror is stale, and does not wait for unread answers. */
   urgent?: true;
@@ -26,7 +26,7 @@ const RULES = {
   files: { allowance: "work", pastRate: "wait" },
   /** The kind of every route and method that names none. */
   other: { allowance: "other", pastRate: "wait", loads: true },
-  /** A report or an export. */
+  /** A report, an export, or a read that parses stored payloads. */
   report: { allowance: "other", pastRate: "wait", loads: true, alone: true },
   result: { allowance: "results", urgent: true },
   /** Whatever keeps an instance or an attempt alive. */

@@ -2,6 +2,7 @@ import type { Principal } from "../../access/principal.js";
 import type { RateLimit } from "../../access/rate-limit.js";
 import { Refusal } from "../../base/errors.js";
 import { type Admission, type Admitted, type Payer, SMALL_BODY_BYTES, type Waiter } from "../../calls/admission.js";
+import type { Call } from "../../stores/ledger/call-rows.js";
 import { type HttpResponse, isClosed } from "../http.js";
 import { KINDS, type Kind } from "./kinds.js";
 import { type Line, LOADS, type Turn, type Turns } from "./turns.js";
@@ -101,6 +102,13 @@ export class Place implements Waiter {
     return this.#load ? undefined : this.#wait({ isCostly: false, loads: true }, "resume");
   }
 
+  /** Gives the call back when its result may be parsed for an answer, which a large one needs a turn for. */
+  async beforeParse(call: Call): Promise<Call> {
+    if ((call.content?.length ?? 0) <= LARGE_ANSWER_BYTES) return call;
+    await this.#wait({ isCostly: false, loads: false, finishes: true }, "resume");
+    return this.#closed ? { ...call, content: undefined } : call;
+  }
+
   beforeWait(): void {
     this.#endLoad(this.#line.mayLoad + 1);
   }
@@ -127,14 +135,13 @@ export class Place implements Waiter {
       started = true;
       onStart?.();
     };
-    const turn = { isCostly: needs.isCostly, loads: needs.loads, pace: needs.pace, start };
+    const turn = { isCostly: needs.isCostly, loads: needs.loads, finishes: needs.finishes, pace: needs.pace, start };
     turns.ask(line, turn);
     if (started) return undefined;
     return new Promise((resolve, reject) => {
       const giveUp = (): void => {
         end();
-        line.waiting.delete(turn);
-        turns.wake(line);
+        turns.withdraw(line, turn);
         if (ifGone === "resume") resolve();
         else reject(notInTime(!turns.unread.hasRoom(line)));
       };

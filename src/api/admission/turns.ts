@@ -15,6 +15,8 @@ export interface Line extends Reader {
   readonly account: Account;
   readonly rules: KindRules;
   readonly waiting: Set<Turn>;
+  /** Turns that finish an answer. They go first, since those that wait to load one may be waiting for them. */
+  readonly finishing: Set<Turn>;
   requests: number;
   loading: number;
   mayLoad: number;
@@ -27,6 +29,7 @@ export interface Turn {
   readonly isCostly: boolean;
   /** It loads an answer from a store. */
   readonly loads: boolean;
+  readonly finishes?: boolean;
   /** Counts it against a rate and gives 0, or gives the milliseconds until that allows it. */
   pace?(): number;
   start(): void;
@@ -40,6 +43,10 @@ const MOST_SMALL_MS = 200;
 function costMs({ isCostly }: Turn, clockMs: number, { user, system }: NodeJS.CpuUsage): number {
   return isCostly ? clockMs * COSTLY_FACTOR : Math.min(clockMs, (user + system) / 1000, MOST_SMALL_MS);
 }
+
+const queueOf = (line: Line, turn: Turn): Set<Turn> => (turn.finishes ? line.finishing : line.waiting);
+const firstOf = ({ finishing, waiting }: Line): Turn | undefined =>
+  (finishing.size > 0 ? finishing : waiting).values().next().value;
 
 const settled = Promise.resolve();
 
@@ -71,7 +78,7 @@ export class Turns {
       const owner = `${rules.pastRate ? "requests" : rules.allowance}/${tenant}`;
       const account = { payer: `${tenant}/${agent}`, agent: `${owner}/${agent}`, tenant: owner };
       const counts = { requests: 0, loading: 0, mayLoad: LOADS.first, sliceMs: 0, unreadBytes: 0 };
-      line = { key, tenant, account, rules, waiting: new Set(), backlogs: new Set(), ...counts };
+      line = { key, tenant, account, rules, waiting: new Set(), finishing: new Set(), backlogs: new Set(), ...counts };
       this.#lines.set(key, line);
     }
     line.requests++;
@@ -85,13 +92,18 @@ export class Turns {
   }
 
   ask(line: Line, turn: Turn): void {
-    line.waiting.add(turn);
+    queueOf(line, turn).add(turn);
+    this.wake(line);
+  }
+
+  withdraw(line: Line, turn: Turn): void {
+    queueOf(line, turn).delete(turn);
     this.wake(line);
   }
 
   /** To be called when something that the line may be waiting for has changed. */
   wake(line: Line): void {
-    if (line.waiting.size === 0) return;
+    if (!firstOf(line)) return;
     this.#ready.add(line);
     this.#startNext();
   }
@@ -100,7 +112,7 @@ export class Turns {
     if (this.#running) return;
     for (const line of this.#ready) {
       this.#ready.delete(line);
-      const [turn] = line.waiting;
+      const turn = firstOf(line);
       if (!turn || line.timer || line.sliceMs >= SLICE_MS) continue;
       if (!line.rules.urgent && !this.unread.hasRoom(line)) continue;
       if (turn.loads && line.loading >= (line.rules.alone ? 1 : line.mayLoad)) continue;
@@ -118,7 +130,7 @@ export class Turns {
 
   #run(line: Line, turn: Turn): void {
     this.#running = true;
-    line.waiting.delete(turn);
+    queueOf(line, turn).delete(turn);
     const begun = performance.now();
     // Asking for every turn would slow calls, and a slightly older reading only loosens a bound.
     if (begun - this.#cpu.at > SLICE_MS) this.#cpu = { at: begun, usage: process.cpuUsage() };
@@ -127,7 +139,7 @@ export class Turns {
       this.time.charge(line.account, ms > FREE_MS ? costMs(turn, ms, process.cpuUsage(this.#cpu.usage)) : ms);
       line.sliceMs += ms;
       if (line.sliceMs >= SLICE_MS) setImmediate(() => this.#startSlice(line));
-      if (line.waiting.size > 0) this.#ready.add(line);
+      if (firstOf(line)) this.#ready.add(line);
       this.#running = false;
       this.#startNext();
     };

@@ -81,7 +81,7 @@ async function invoke(exchange: Exchange, args: JsonObject, toolCall: ToolCall):
   request.waitMs = Math.min(waitMs, toolCall.onProgress ? PROGRESS_POLL_MS : FIRST_WAIT_MS);
 
   const accepted = await domain.intake.invoke(principal, request, () => closedSignal(response), exchange.place);
-  if (hasEnded(accepted.status)) return accepted;
+  if (hasEnded(accepted.status)) return exchange.place.beforeParse(accepted);
   const gone = closedSignal(response);
   const call = await wait(exchange, accepted, until - performance.now(), gone, toolCall);
   // In the newer revision a client cancels by closing its request. One that chose the id has only stopped waiting.
@@ -124,5 +124,5 @@ async function wait(
   for await (call of followCall(exchange, first, { waitMs, pollMs: onProgress ? PROGRESS_POLL_MS : waitMs, signal })) {
     report(call);
   }
-  return call;
+  return exchange.place.beforeParse(call);
 }

@@ -173,6 +173,6 @@ export function adminService(domain: Domain): RpcMethod[] {
         };
       },
     },
-    { revokeTokens: { kind: "cancel" } },
+    { revokeTokens: { kind: "cancel" }, listApprovals: { kind: "report" } },
   );
 }

@@ -59,6 +59,7 @@ export function invokeService(domain: Domain): RpcMethod[] {
         };
       },
       async getCall(request, { principal, place, signal }) {
+        if (request.withDetail) await place.become("report");
         const call = await getCall(domain, principal, selectorOf(request), {
           waitMs: request.timeoutMs,
           admission: place,
