@@ -38,6 +38,6 @@ export function contextService(domain: Domain): RpcMethod[] {
       listStorage: (_, { principal }) => listStorage(domain, principal),
       freeStorage: ({ agent }, { principal }) => freeStorage(domain, principal, agent),
     },
-    { putContext: { kind: "work" } },
+    { putContext: { kind: "work" }, getContext: { kind: "report" } },
   );
 }
