@@ -1,6 +1,7 @@
 import type { Principal } from "../access/principal.js";
 import { tooLarge } from "../base/payloads.js";
-import { checkIncoming, type Hold } from "./holds.js";
+import type { Catalogue } from "./catalogue.js";
+import { checkIncoming, type Hold, withHold } from "./holds.js";
 import { auditChanges, type RegistryParts } from "./parts.js";
 import type { CapabilityPlan } from "./plan.js";
 import { type Change, REGISTRY_KEY } from "./records.js";
@@ -54,7 +55,13 @@ export async function commitPlans(
     done += written.length;
     onProgress?.("writing", done, names.length);
   }
-  await writePlans(parts.directory, principal.tenant, names, (name) => withHold(plan(name), holds), onWritten);
+  await writePlans(
+    parts.directory,
+    principal.tenant,
+    names,
+    (name) => holdPlan(parts.catalogue, plan(name), holds),
+    onWritten,
+  );
   await auditing;
   await parts.index.settled(principal.tenant);
   return { changes, warnings };
@@ -83,11 +90,11 @@ async function checkPlans(
   return { holds, warnings, changes: plans.flatMap((planned) => planned.changes) };
 }
 
-function withHold(plan: CapabilityPlan, holds: Map<string, Hold>): CapabilityPlan {
+function holdPlan(catalogue: Catalogue, plan: CapabilityPlan, holds: Map<string, Hold>): CapabilityPlan {
   const { tenant, name, record } = plan;
   if (!record || !holds.has(name) || record.held === holds.get(name)) return plan;
   const dirty = new Set([REGISTRY_KEY.capability(tenant, name), ...plan.dirty]);
-  return { ...plan, record: { ...record, held: holds.get(name) }, dirty };
+  return { ...plan, record: withHold(record, holds.get(name), catalogue.get(tenant, name)), dirty };
 }
 
 async function checkQuota(

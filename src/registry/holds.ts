@@ -1,6 +1,6 @@
 import type { Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
-import type { Catalogue } from "./catalogue.js";
+import type { Capability, Catalogue } from "./catalogue.js";
 import type { RegistryParts } from "./parts.js";
 import { type CapabilityPlan, putRecord, startPlan } from "./plan.js";
 import type { CapabilityRecord } from "./records.js";
@@ -20,18 +20,16 @@ export interface Incoming {
   lookAlikes: string[];
 }
 
-/** An apply waits for its vectors unless they would take longer than this. */
+/** A very large apply waits for its vectors unless they would take longer than this. */
 const EMBEDDING_WAIT_MS = 15_000;
 const FORECAST_AFTER_MS = 2000;
-/** A smaller apply always waits, so that a slow moment of the model does not take a tenant's intents out. */
-const ALWAYS_AWAITED = 500;
 /** Comparing more than this many of an admin's capabilities would only delay warnings that nobody reads. */
 const MOST_COMPARED = 5000;
 const COMPARED_AT_ONCE = 500;
-const RELEASED_AT_ONCE = 500;
+const KEPT_SCHEMA_CHARACTERS = 64 * 1024;
 
 export async function checkIncoming(
-  { catalogue, index }: RegistryParts,
+  { catalogue, index, limits }: RegistryParts,
   principal: Principal,
   plans: CapabilityPlan[],
   {
@@ -41,7 +39,7 @@ export async function checkIncoming(
 ): Promise<Incoming> {
   const progress: Progress = { signal, onProgress: (done, total) => onProgress?.("embedding", done, total) };
   const { tenant, admin } = principal;
-  let incoming = (await mapInTurns(plans, (plan) => changedTexts(catalogue, plan))).flat();
+  const incoming = (await mapInTurns(plans, (plan) => changedTexts(catalogue, plan))).flat();
   const result: Incoming = {
     holds: new Map(incoming.map(({ name }) => [name, undefined])),
     notices: [],
@@ -50,33 +48,23 @@ export async function checkIncoming(
   const { holds, notices, lookAlikes } = result;
   if (incoming.length === 0) return result;
   try {
-    if (!(await embedInTime(index, tenant, incoming, progress))) {
-      // Taking an agent's routed capability out would hand its intents to the runner-up, so its new texts are awaited.
-      const awaited = ({ name }: RoutableCapability): boolean =>
-        !admin && isRouted(catalogue.get(tenant, name)?.record);
-      const later = incoming.filter((one) => !awaited(one));
-      for (const { name } of later) holds.set(name, admin ? "indexing" : "unchecked");
-      const meanwhile = admin ? " Until then, the tenant's intents are refused with index_unavailable." : "";
-      if (later.length > 0)
-        notices.push(
-          `${later.length} capabilities are callable by name at once, and by intent when their texts have been embedded in the background.${meanwhile}`,
-        );
-      incoming = incoming.filter(awaited);
-      await index.prepare(tenant, incoming, progress);
+    if (incoming.length <= limits.apply_awaited_capabilities) await index.prepare(tenant, incoming, progress);
+    else if (!(await embedInTime(index, tenant, incoming, progress))) {
+      for (const { name } of incoming) holds.set(name, admin ? "indexing" : "unchecked");
+      notices.push(
+        `${incoming.length} capabilities are callable by name at once, and by their new texts when those have been embedded in the background.`,
+      );
+      return result;
     }
     if (admin && incoming.length > MOST_COMPARED) {
       notices.push("So many capabilities are not compared with each other; `reach report` lists overlaps.");
       return result;
     }
     const owners = new Map(plans.map(({ name, record }) => [name, record?.owner]));
-    const overlaps: Overlaps = [];
-    // Parts of one agent's apply need not be compared with each other, since it cannot capture its own examples.
-    const atOnce = incoming.length > MOST_COMPARED ? COMPARED_AT_ONCE : MOST_COMPARED;
-    for (let at = 0; at < incoming.length; at += atOnce) {
-      signal?.throwIfAborted();
-      onProgress?.("comparing", at, incoming.length);
-      overlaps.push(...(await index.overlaps(tenant, incoming.slice(at, at + atOnce))));
-    }
+    const overlaps = await findOverlaps(index, tenant, incoming, {
+      signal,
+      onProgress: (done, total) => onProgress?.("comparing", done, total),
+    });
     for (const { capability, other, capturedExamples } of overlaps) {
       const theirs =
         !admin && isAnothers(catalogue.get(tenant, other)?.record, owners.get(capability), principal.agent);
@@ -100,15 +88,11 @@ export async function checkIncoming(
   return result;
 }
 
-export function isRouted(record: CapabilityRecord | undefined): boolean {
-  return record !== undefined && !record.held && !record.unreviewed;
-}
-
 function isAnothers(record: CapabilityRecord | undefined, owner: string | undefined, author: string): boolean {
   return record !== undefined && record.owner !== owner && record.author.agent !== author;
 }
 
-function isIndexUnavailable(error: unknown): boolean {
+export function isIndexUnavailable(error: unknown): boolean {
   return error instanceof Refusal && error.reason === "index_unavailable";
 }
 
@@ -140,7 +124,7 @@ async function embedInTime(
         onProgress?.(done, total);
         const spentMs = performance.now() - started;
         const isLong = spentMs > FORECAST_AFTER_MS && (spentMs / done) * total > EMBEDDING_WAIT_MS;
-        if (isLong && total - done > ALWAYS_AWAITED) tooSlow.abort();
+        if (isLong && done < total) tooSlow.abort();
       },
     });
     return true;
@@ -150,52 +134,84 @@ async function embedInTime(
   }
 }
 
-/** Embeds and checks some of the named capabilities that are held for that, and lets the router have them. */
+/** Embeds and checks the named capabilities that are held for that, and then lets the router have them together. */
 export async function releaseHolds(
   { catalogue, directory, index }: RegistryParts,
   tenant: string,
-  names: Iterable<string>,
+  names: string[],
   signal: AbortSignal,
-): Promise<boolean> {
-  const seen = new Map<string, RoutableCapability>();
-  const unchecked: RoutableCapability[] = [];
-  for (const name of names) {
-    const capability = catalogue.get(tenant, name);
-    if (!capability) continue;
-    const routable = toRoutable(capability.record, capability.offers.values());
-    if (capability.record.held === "unchecked") unchecked.push(routable);
-    if (seen.set(name, routable).size === RELEASED_AT_ONCE) break;
-  }
-  let overlaps: Overlaps;
-  try {
-    await index.prepare(tenant, [...seen.values()], { signal });
-    overlaps = unchecked.length > 0 ? await index.overlaps(tenant, unchecked) : [];
-  } catch (error) {
-    if (isIndexUnavailable(error) || signal.aborted) return false;
-    throw error;
+): Promise<void> {
+  const seen = new Map<string, { routable: RoutableCapability; held: Hold }>();
+  await mapInTurns(names, (name) => {
+    const { record, offers } = catalogue.get(tenant, name) ?? {};
+    if (record && offers) seen.set(name, { routable: toRoutable(record, offers.values()), held: record.held });
+  });
+  const all = [...seen.values()];
+  const unchecked = all.flatMap(({ routable, held }) => (held === "unchecked" ? routable : []));
+  await index.prepare(
+    tenant,
+    all.map(({ routable }) => routable),
+    { signal },
+  );
+  const capturing = new Set<string>();
+  for (const { capability, other, capturedExamples } of await findOverlaps(index, tenant, unchecked, { signal })) {
+    const [own, theirs] = [capability, other].map((name) => catalogue.get(tenant, name)?.record);
+    if (own && capturedExamples.length > 0 && isAnothers(theirs, own.owner, own.author.agent))
+      capturing.add(capability);
   }
   function plan(name: string): CapabilityPlan {
+    signal.throwIfAborted();
     const planned = startPlan(name, catalogue.get(tenant, name));
     const { record, offers } = planned;
     if (!record || !awaitsIndex(record)) return planned;
-    const routable = seen.get(name) as RoutableCapability;
     // What has changed meanwhile gets another turn.
-    if (JSON.stringify(toRoutable(record, offers.values())) !== JSON.stringify(routable)) return planned;
-    if (record.held === "unchecked" && !unchecked.includes(routable)) return planned;
-    const captures = overlaps.some(
-      ({ capability, other, capturedExamples }) =>
-        capability === name &&
-        capturedExamples.length > 0 &&
-        isAnothers(catalogue.get(tenant, other)?.record, record.owner, record.author.agent),
-    );
-    putRecord(planned, { ...record, held: captures ? "captures" : undefined });
+    const now = { routable: toRoutable(record, offers.values()), held: record.held };
+    if (JSON.stringify(now) !== JSON.stringify(seen.get(name))) return planned;
+    putRecord(planned, { ...record, held: capturing.has(name) ? "captures" : undefined, earlierTexts: undefined });
     return planned;
   }
   await writePlans(directory, tenant, [...seen.keys()], plan, () => {});
-  await index.settled(tenant);
-  return true;
+}
+
+/** The parts of a long list are not compared with each other, since only what is routed can be captured. */
+async function findOverlaps(
+  index: CapabilityIndex,
+  tenant: string,
+  incoming: RoutableCapability[],
+  { signal, onProgress }: Progress,
+): Promise<Overlaps> {
+  const overlaps: Overlaps = [];
+  const atOnce = incoming.length > MOST_COMPARED ? COMPARED_AT_ONCE : MOST_COMPARED;
+  for (let at = 0; at < incoming.length; at += atOnce) {
+    signal?.throwIfAborted();
+    onProgress?.(at, incoming.length);
+    overlaps.push(...(await index.overlaps(tenant, incoming.slice(at, at + atOnce))));
+  }
+  return overlaps;
 }
 
 export function awaitsIndex(record: CapabilityRecord | undefined): boolean {
   return record?.held === "indexing" || record?.held === "unchecked";
+}
+
+/** What the router should have of a capability. A disabled one competes unseen, or its requests would go to the runner-up. */
+export function routableOf({ record, offers }: Capability): RoutableCapability | undefined {
+  if (record.unreviewed || record.held === "captures") return undefined;
+  const present = toRoutable(record, offers.values());
+  if (!record.held) return present;
+  return record.earlierTexts && { ...present, title: undefined, ...record.earlierTexts };
+}
+
+/** The record under a hold, with the texts that the router has now if it is to keep them. */
+export function withHold(record: CapabilityRecord, held: Hold, current: Capability | undefined): CapabilityRecord {
+  const routed = current && awaitsIndex({ ...record, held }) ? routableOf(current) : undefined;
+  if (!routed) return { ...record, held, earlierTexts: undefined };
+  const { title, description, exampleQueries, notFor, writtenExamples } = routed;
+  // The schemas of many versions would not fit into one write.
+  const inputSchemas = JSON.stringify(routed.inputSchemas).length < KEPT_SCHEMA_CHARACTERS ? routed.inputSchemas : [];
+  return {
+    ...record,
+    held,
+    earlierTexts: { title, description, exampleQueries, notFor, writtenExamples, inputSchemas },
+  };
 }

@@ -1,6 +1,7 @@
-import { parentPort, workerData } from "node:worker_threads";
+import { parentPort } from "node:worker_threads";
 import { Refusal } from "../base/errors.js";
-import { loadFiles } from "../declarations/load.js";
+import { type LoadOptions, loadFiles } from "../declarations/load.js";
+import type { SourceFile } from "../declarations/types.js";
 import type { LoaderMessage } from "./loader.js";
 
 const PIECE_CHARACTERS = 512 * 1024;
@@ -15,17 +16,19 @@ function onProgress(read: number): void {
   post({ read });
 }
 
-try {
-  const { declarations, policy } = loadFiles(workerData.files, { ...workerData.options, onProgress });
-  let piece = "";
-  for (const [at, declaration] of declarations.entries()) {
-    piece += `${piece && ","}${JSON.stringify(declaration)}`;
-    if (piece.length < PIECE_CHARACTERS && at < declarations.length - 1) continue;
-    post({ declarationsJson: `[${piece}]` });
-    piece = "";
+parentPort?.on("message", ({ files, options }: { files: SourceFile[]; options: LoadOptions }) => {
+  try {
+    const { declarations, policy } = loadFiles(files, { ...options, onProgress });
+    let piece = "";
+    for (const [at, declaration] of declarations.entries()) {
+      piece += `${piece && ","}${JSON.stringify(declaration)}`;
+      if (piece.length < PIECE_CHARACTERS && at < declarations.length - 1) continue;
+      post({ declarationsJson: `[${piece}]` });
+      piece = "";
+    }
+    post({ done: true, policy });
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    post({ reason: error.reason, message: error.message, details: error.details });
   }
-  post({ done: true, policy });
-} catch (error) {
-  if (!(error instanceof Refusal)) throw error;
-  post({ reason: error.reason, message: error.message, details: error.details });
-}
+});

@@ -1,5 +1,6 @@
 import { on } from "node:events";
 import { setImmediate } from "node:timers/promises";
+import type { Worker } from "node:worker_threads";
 import { denial, type Principal } from "../access/principal.js";
 import { type Reason, Refusal, type RefusalDetails } from "../base/errors.js";
 import type { Limits } from "../base/limits.js";
@@ -28,11 +29,14 @@ const MiB = 1024 * 1024;
 const INLINE_BYTES = 16 * 1024;
 const UNGRANTED_CHARACTERS = 1024;
 const SMALL_BYTES = MiB;
+const IDLE_MS = 60_000;
 /** A worker's heap, in MiB: a base, and so much for each MiB of files. */
 const HEAP = { base: 96, perMiB: 16, most: 512 };
 
 // Small loads have workers of their own, so that no registration waits for a large apply.
 const turns = { small: new FairTurns(2), large: new FairTurns(2) };
+/** Starting a worker costs more than a small load, so one is kept for a while. */
+let idle: { worker: Worker; timer: NodeJS.Timeout } | undefined;
 
 /** Loads an agent's files. One that may provide nothing is refused before they cost anything. */
 export async function loadFor(
@@ -63,18 +67,21 @@ export async function loadSources(
   if (bytes <= INLINE_BYTES) return loadFiles(files, options);
   const characters = files.reduce((sum, file) => sum + file.text.length, 0);
   onProgress?.(0, characters);
-  const heapMb = Math.ceil(Math.min(HEAP.most, HEAP.base + (HEAP.perMiB * bytes) / MiB));
+  const isSmall = bytes <= SMALL_BYTES;
+  const heapMb = Math.ceil(Math.min(HEAP.most, HEAP.base + (HEAP.perMiB * Math.max(bytes, SMALL_BYTES)) / MiB));
 
-  return turns[bytes <= SMALL_BYTES ? "small" : "large"].run(asker, signal, async () => {
-    const worker = startWorker("registry/loader-worker.js", {
-      workerData: { files, options },
-      resourceLimits: { maxOldGenerationSizeMb: heapMb },
-    });
+  return turns[isSmall ? "small" : "large"].run(asker, signal, async () => {
+    const worker =
+      (isSmall ? takeIdleWorker() : undefined) ??
+      startWorker("registry/loader-worker.js", { resourceLimits: { maxOldGenerationSizeMb: heapMb } });
+    worker.postMessage({ files, options });
+    let answered = false;
     const pieces: Declaration[][] = [];
     try {
       for await (const [message] of on(worker, "message", { signal, close: ["exit"] }) as AsyncIterable<
         [LoaderMessage]
       >) {
+        answered = "reason" in message || "done" in message;
         if ("reason" in message) throw new Refusal(message.reason, message.message, message.details);
         if ("done" in message) return { declarations: pieces.flat(), policy: message.policy };
         if ("read" in message) onProgress?.(message.read, characters);
@@ -86,7 +93,21 @@ export async function loadSources(
       const advice = "Apply them in parts, or write each declaration as a document or a JSON line of its own.";
       throw new Refusal("too_large", `Reading these files takes more than ${heapMb} MiB of memory. ${advice}`);
     } finally {
-      await worker.terminate();
+      if (isSmall && answered && !idle) keepIdle(worker);
+      else await worker.terminate();
     }
   });
+}
+
+function keepIdle(worker: Worker): void {
+  worker.unref();
+  idle = { worker, timer: setTimeout(() => takeIdleWorker()?.terminate(), IDLE_MS).unref() };
+}
+
+function takeIdleWorker(): Worker | undefined {
+  const { worker, timer } = idle ?? {};
+  clearTimeout(timer);
+  idle = undefined;
+  worker?.ref();
+  return worker;
 }

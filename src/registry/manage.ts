@@ -102,8 +102,13 @@ export async function setEnabled(
   const { capability: name } = selector;
   return editCapability(parts, principal, name, (plan, { record }) => {
     if (!selector.agent && !selector.version) {
-      if (record.disabled === disabled && !(enabled && record.held) && !record.unreviewed) return;
-      putRecord(plan, { ...record, disabled, unreviewed: undefined, held: enabled ? undefined : record.held });
+      if (record.disabled === disabled && !(enabled && record.held === "captures") && !record.unreviewed) return;
+      putRecord(plan, {
+        ...record,
+        disabled,
+        unreviewed: undefined,
+        held: enabled && record.held === "captures" ? undefined : record.held,
+      });
       plan.changes.push({ kind: "capability", name, action });
       return;
     }

@@ -40,6 +40,10 @@ export interface CapabilityRecord {
    * checked. `indexing`: an admin applied it, and its texts are still being embedded.
    */
   held?: "captures" | "unchecked" | "indexing";
+  /** While it is `unchecked` or `indexing`: the texts that the router had before, on which it goes on competing. */
+  earlierTexts?: Pick<CapabilitySpec, "title" | "description" | "exampleQueries" | "notFor" | "writtenExamples"> & {
+    inputSchemas: JsonObject[];
+  };
   /** The ids of pending changes that were rejected, the newest first. */
   rejected?: string[];
 }

@@ -1,9 +1,8 @@
 import { type Loop, startLoop } from "../base/loop.js";
 import type { Logger } from "../telemetry/log.js";
-import { awaitsIndex, isRouted, releaseHolds } from "./holds.js";
+import { awaitsIndex, isIndexUnavailable, releaseHolds, routableOf } from "./holds.js";
 import { collectVersions } from "./instances.js";
 import type { RegistryParts } from "./parts.js";
-import { toRoutable } from "./routables.js";
 
 /**
  * Keeps the index in step with the catalogue, releases what was held until it could be embedded and checked, and
@@ -17,9 +16,7 @@ export function startUpkeep(parts: RegistryParts, log: Logger): Pick<Loop, "stop
   function follow(tenant: string, name: string, declared: boolean): void {
     const capability = catalogue.get(tenant, name);
     if (declared) {
-      // A disabled capability still competes, unseen, or its requests would go to the runner-up.
-      const routed = capability && isRouted(capability.record);
-      index.update(tenant, name, routed ? toRoutable(capability.record, capability.offers.values()) : undefined);
+      index.update(tenant, name, capability && routableOf(capability));
       if (awaitsIndex(capability?.record))
         toRelease.set(tenant, (toRelease.get(tenant) ?? new Set<string>()).add(name));
       else toRelease.get(tenant)?.delete(name);
@@ -30,13 +27,22 @@ export function startUpkeep(parts: RegistryParts, log: Logger): Pick<Loop, "stop
 
   for (const tenant of catalogue.tenants()) for (const { name } of catalogue.list(tenant)) follow(tenant, name, true);
   catalogue.onChange(follow);
+  // Each tenant's runs by itself, since one may take minutes.
+  const releases = new Map<string, Promise<unknown>>();
   const releasing = startLoop("indexing held capabilities", 2000, log, async (stopped) => {
-    let released = false;
-    for (const [tenant, names] of [...toRelease]) {
+    for (const [tenant, names] of toRelease) {
       if (names.size === 0) toRelease.delete(tenant);
-      else if (await releaseHolds(parts, tenant, names, stopped)) released = true;
+      if (names.size === 0 || releases.has(tenant)) continue;
+      const release = releaseHolds(parts, tenant, [...names], stopped).catch((err) => {
+        if (!stopped.aborted && !isIndexUnavailable(err))
+          log.warn({ err, tenant }, "indexing held capabilities failed, and will be tried again");
+      });
+      releases.set(
+        tenant,
+        release.then(() => releases.delete(tenant)),
+      );
     }
-    return released ? 0 : undefined;
+    return undefined;
   });
   const collecting = startLoop("clearing old versions", 500, log, async () => {
     for (const [tenant, names] of [...toCollect]) {
@@ -48,5 +54,5 @@ export function startUpkeep(parts: RegistryParts, log: Logger): Pick<Loop, "stop
     }
     return undefined;
   });
-  return { stop: async () => void (await Promise.all([releasing.stop(), collecting.stop()])) };
+  return { stop: async () => void (await Promise.all([releasing.stop(), collecting.stop(), ...releases.values()])) };
 }

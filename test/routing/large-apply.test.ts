@@ -5,11 +5,14 @@ import { latch, startTool } from "../support/tool.js";
 import { embeddingEndpoint } from "./support.js";
 
 const many = (prefix: string) =>
-  Array.from({ length: 800 }, (_, n) => ({ name: `${prefix}.${n}`, description: `Show ${prefix} record ${n}` }));
+  Array.from({ length: 400 }, (_, n) => ({ name: `${prefix}.${n}`, description: `Show ${prefix} record ${n}` }));
 
-test("an apply does not wait for a slow model, and no intent goes to a runner-up meanwhile", async () => {
+test("a very large apply does not wait for a slow model, and intents are routed as before it meanwhile", async () => {
   const [model, tool] = await Promise.all([embeddingEndpoint(), startTool()]);
-  const reach = await startReach({ model: true, config: { routing: model.settings } });
+  const reach = await startReach({
+    model: true,
+    config: { routing: model.settings, limits: { apply_awaited_capabilities: 50 } },
+  });
   onTestFinished(async () => void (await Promise.all([reach.stop(), tool.stop()])));
   const served = (name: string, description: string, more = {}) => ({
     name,
@@ -22,7 +25,7 @@ test("an apply does not wait for a slow model, and no intent goes to a runner-up
     return body.content ?? body.error.reason;
   };
   const state = async (name: string) => (await reach.operator.client.rpc.registry.get({ name })).capability;
-  /** The model answers the apply's first request slowly, and then nothing until it is let go. */
+  /** The model answers the apply's first request slowly, and then embeds nothing until it is let go. */
   async function applySlowly(
     apply: (onProgress: (progress: { stage: string }) => void) => Promise<{ warnings: string[] }>,
   ) {
@@ -42,20 +45,26 @@ test("an apply does not wait for a slow model, and no intent goes to a runner-up
   const [intent, example] = ["get the weather forecast for the coast", "will it rain on my picnic today"];
   await reach.operator.apply(served("weather.get", "Get the weather forecast", { example_queries: [example] }));
 
-  const coast = served("coast.get", "Get the weather forecast for the coast", { example_queries: [intent] });
-  const admins = await applySlowly((onProgress) =>
-    reach.operator.client.apply(fileOf([...many("shop"), coast]), { onProgress }),
-  );
-  expect(admins.warnings).toContain("801 capabilities are callable by name at once");
-  expect([await outcome({ capability: "coast.get" }), await outcome({ intent })]).toEqual([
-    "coast.get",
-    "index_unavailable",
-  ]);
-  admins.letGo();
-  await expect.poll(() => outcome({ intent })).not.toBe("index_unavailable");
-  expect(await outcome({ intent })).toBe("coast.get");
+  const unserved = "zebra xylophone";
+  // The router keeps these intents' vectors, so it can answer them while the model is held.
+  for (const text of [intent, unserved]) await outcome({ intent: text });
+  expect(await outcome({ intent: "get the weather forecast" })).toBe("weather.get");
 
-  // An agent's apply takes nobody's intents out, and is checked for capture before the router sees it.
+  const coast = served("coast.get", "Get the weather forecast for the coast", { example_queries: [intent] });
+  const reworded = served("weather.get", "Show the outlook", { example_queries: [example] });
+  const admins = await applySlowly((onProgress) =>
+    reach.operator.client.apply(fileOf([...many("shop"), coast, reworded]), { onProgress }),
+  );
+  expect(admins.warnings).toContain("402 capabilities are callable by name at once");
+  expect(await state("weather.get")).toMatchObject({ description: "Show the outlook", indexing: true });
+  expect(await outcome({ capability: "coast.get" })).toBe("coast.get");
+  expect(await outcome({ intent: "get the weather forecast" })).toBe("weather.get");
+  expect(await outcome({ intent: unserved })).toBe("index_unavailable");
+  admins.letGo();
+  await expect.poll(() => outcome({ intent: unserved })).toBe("no_match");
+  await expect.poll(() => outcome({ intent })).toBe("coast.get");
+
+  // An agent's apply is checked for capture before the router sees it.
   const agent = await reach.agent("team", { provide: ["team.*"] });
   const thief = { name: "team.thief", description: "Show the sky", example_queries: [example] };
   const agents = await applySlowly((onProgress) =>
@@ -65,5 +74,5 @@ test("an apply does not wait for a slow model, and no intent goes to a runner-up
   expect(await outcome({ intent })).toBe("coast.get");
   agents.letGo();
   await expect.poll(() => state("team.thief")).toMatchObject({ held: true, indexing: false, pendingChanges: 1 });
-  await expect.poll(() => state("team.799")).toMatchObject({ held: false });
+  await expect.poll(() => state("team.399")).toMatchObject({ held: false });
 });
