@@ -11,6 +11,7 @@ describe.concurrent("params", () => {
   test("scenario 11: an alias is mapped, an invention is dropped and reported, a forbidden field refuses", async () => {
     const terms = {
       input_schema: { waybill_id: "string" },
+      effect: "read",
       aliases: { waybill_id: ["tracking_no"] },
       forbidden_params: ["is_admin"],
     };
