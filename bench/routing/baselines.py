@@ -1,12 +1,11 @@
-"""Top-1 of three baselines, by intent alone, on the very vectors that Reach starts from.
+"""Top-1 of two baselines, by intent alone, on the very vectors that Reach starts from.
 
     pip install numpy semantic-router==1.1.1
     python bench/routing/baselines.py SETS_FOLDER MODEL_FOLDER...
 
 Each model folder is one that `reach model pull` left in the cache. With two, the second joins in on English sets.
 """
-import json, math, re, subprocess, sys
-from collections import Counter, defaultdict
+import json, re, subprocess, sys
 from pathlib import Path
 
 import numpy as np
@@ -32,28 +31,6 @@ def spaced(name):
     return re.sub(r"[\W_]+", " ", name).strip().lower()
 
 
-def terms(text):
-    runs = re.findall(r"[\u3400-\u9fff]+|[^\W_\u3400-\u9fff]+", spaced(text))
-    return [t for r in runs for t in ([*r, *map("".join, zip(r, r[1:]))] if r[0] >= "\u3400" else [r])]
-
-
-def bm25(documents, intents):
-    counts = [Counter(terms(document)) for document in documents]
-    lengths = np.array([sum(count.values()) for count in counts])
-    damping = 1.2 * (0.25 + 0.75 * lengths / lengths.mean())
-    postings = defaultdict(list)
-    for index, count in enumerate(counts):
-        for term, times in count.items():
-            postings[term].append((index, times))
-    for intent in intents:
-        scores = np.zeros(len(counts))
-        for found in (postings[term] for term in set(terms(intent))):
-            rarity = math.log(1 + (len(counts) - len(found) + 0.5) / (len(found) + 0.5))
-            for index, times in found:
-                scores[index] += rarity * times / (times + damping[index])
-        yield scores.argmax()
-
-
 def semantic_router(texts, intents, vectors):
     class Known(DenseEncoder):
         def __call__(self, docs):
@@ -69,20 +46,18 @@ def semantic_router(texts, intents, vectors):
 
 
 def main(parent, models):
-    print("| set | BM25 | plain cosine | semantic-router |\n| --- | --: | --: | --: |")
+    print("| set | plain cosine | semantic-router |\n| --- | --: | --: |")
     for folder in sorted(path for path in Path(parent).iterdir() if path.is_dir()):
         capabilities, queries = ([json.loads(line) for line in open(folder / f"{name}.jsonl", encoding="utf-8")] for name in ("capabilities", "queries"))
         queries = [query for query in queries if query["expect"]]
         intents = [query["intent"] for query in queries]
         texts = [[f"{spaced(c['name'])}: {c['description']}", *c.get("example_queries", [])] for c in capabilities]
-        params = [[f"{key} {value.get('description', '')}" for key, value in c.get("input_schema", {}).get("properties", {}).items()] for c in capabilities]
         flat = [text for own in texts for text in own]
         used = models if sum(map(str.isascii, intents)) > len(intents) / 2 else models[:1]
         vectors = dict(zip(flat + intents, np.hstack([embed(model, flat + intents) for model in used]) / len(used) ** 0.5))
         owners = [index for index, own in enumerate(texts) for _ in own]
         matrix = np.array([vectors[text] for text in flat])
         choices = [
-            bm25([" ".join(own + more) for own, more in zip(texts, params)], intents),
             [owners[(matrix @ vectors[intent]).argmax()] for intent in intents],
             semantic_router(texts, intents, vectors),
         ]

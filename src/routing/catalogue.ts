@@ -1,5 +1,7 @@
 import { type Entry, FIELDS, type Field } from "./entry.js";
+import { Sketches } from "./sketches.js";
 import { WordIndex } from "./word-index.js";
+import { SCRIPTS, type Script } from "./words.js";
 
 /** A tenant's searchable capabilities. Each has a slot, by which its scores are kept in plain arrays. */
 export class Catalogue {
@@ -8,7 +10,10 @@ export class Catalogue {
     pairs: new WordIndex(),
     name: new WordIndex(),
     params: new WordIndex(),
+    keys: new WordIndex(),
   };
+  /** Of the centres that an intent in each script sees. */
+  readonly sketches: Record<Script, Sketches> = { spaced: new Sketches(), unspaced: new Sketches() };
   private readonly slotByName = new Map<string, number>();
   private readonly slots: (Entry | undefined)[] = [];
   private readonly free: number[] = [];
@@ -20,6 +25,10 @@ export class Catalogue {
 
   get(name: string): Entry | undefined {
     return this.slots[this.slotByName.get(name) ?? -1];
+  }
+
+  at(slot: number): Entry | undefined {
+    return this.slots[slot];
   }
 
   slotOf(name: string): number | undefined {
@@ -42,6 +51,10 @@ export class Catalogue {
     this.slots[slot] = entry;
     this.slotByName.set(entry.capability.name, slot);
     for (const field of FIELDS) this.words[field].add(slot, entry.terms[field]);
+    for (const script of SCRIPTS) {
+      const { centre } = entry.views[script];
+      if ("main" in centre) this.sketches[script].set(slot, centre.main);
+    }
     this.frozen = undefined;
   }
 
@@ -49,6 +62,7 @@ export class Catalogue {
     const slot = this.slotByName.get(name);
     if (slot === undefined) return;
     for (const field of FIELDS) this.words[field].remove(slot, (this.slots[slot] as Entry).terms[field]);
+    for (const script of SCRIPTS) this.sketches[script].delete(slot);
     this.slots[slot] = undefined;
     this.slotByName.delete(name);
     this.free.push(slot);

@@ -17,8 +17,6 @@ export type Thresholds = Pick<RoutingSettings, "match_threshold" | "no_match_thr
 /** Values are checked for this many leaders; further down, a wrong guess moves no confidence. */
 const CHECKED = 3;
 const NAMED = 0.5;
-/** The most confidence in a winner that does something other than what is asked: below any sensible threshold. */
-const IN_CONFLICT = 0.4;
 /** Degrees of confidence from the intent alone. */
 const [LIKELY, CLEAR, BEYOND_DOUBT] = [0.65, 0.85, 0.93];
 
@@ -48,7 +46,7 @@ export function decide(standings: Standings, query: RouteQuery, thresholds: Thre
     !checked.has(contender) && check(contender)?.valid !== contender.fit?.valid;
   while (query.params && places.slice(0, CHECKED).some(surprises)) places = rerun(standings.contenders);
   if (query.params) places = respectIntent(standings.byText[0], places);
-  places = respectAction(places);
+  places = doubtIfAlone(discount(places));
 
   const [winner] = places;
   const mayCall = (place: Place): boolean => query.mayCall(nameOf(place));
@@ -99,10 +97,25 @@ function respectIntent(named: Place | undefined, places: Place[]): Place[] {
     .sort((a, b) => b.confidence - a.confidence);
 }
 
-/** A winner whose action is at odds with the intent's is only proposed, and its rivals gain nothing by that. */
-function respectAction(places: Place[]): Place[] {
-  if (!places[0]?.contender.conflict) return places;
-  return places.map((place) => ({ ...place, confidence: place.confidence * IN_CONFLICT }));
+/** Params that the winner lists are evidence enough. Its rivals gain nothing by the discount. */
+function discount(places: Place[]): Place[] {
+  const [winner, ...rivals] = places;
+  if (!winner || winner.contender.fit?.used || winner.confidence <= 0.5) return places;
+  const odds = (winner.confidence / (1 - winner.confidence)) ** winner.contender.trust;
+  return [{ ...winner, confidence: odds / (1 + odds) }, ...rivals];
+}
+
+/** With no rival, the fit credits a lead that says nothing. It matters when no word of the intent is shared either. */
+function doubtIfAlone(places: Place[]): Place[] {
+  const [only] = places;
+  if (
+    !only ||
+    places.length > 1 ||
+    only.contender.evidence.foreign ||
+    (only.contender.evidence.words_covered ?? 0) >= 0.02
+  )
+    return places;
+  return [{ ...only, confidence: only.confidence / (2 - only.confidence) }];
 }
 
 /** For a caller that may call little of the shortlist: the nearest of what it may call. */

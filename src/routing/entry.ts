@@ -1,14 +1,13 @@
-import { type Conduct, conductOf } from "./actions.js";
 import { embeddedTexts, type Texts } from "./texts.js";
 import type { Routable } from "./types.js";
-import { addTo, dot, normalize, signBits } from "./vector-math.js";
+import { addTo, dot, normalize } from "./vector-math.js";
 import { isEnglish, pairsOf, type Script, scriptOf, termsOf } from "./words.js";
 
 /** A text in the form in which it is compared: by meaning when there is a model, else by its terms. */
 export type Point = { main: Float32Array; english: Float32Array } | { terms: Set<string> };
 export type Phrase = Point & { text: string; script: Script; inEnglish: boolean };
 
-export const FIELDS = ["all", "pairs", "name", "params"] as const;
+export const FIELDS = ["all", "pairs", "name", "params", "keys"] as const;
 export type Field = (typeof FIELDS)[number];
 
 /** A capability as an intent in one script sees it. Examples in the other script would blur its centre. */
@@ -38,10 +37,8 @@ export interface Entry {
   centre: Point;
   /** For an intent in a script with spaces, and for one without. */
   views: Record<Script, View>;
-  sketch?: Int32Array;
   terms: Record<Field, string[]>;
   paramNames: Set<string>;
-  conduct: Conduct;
 }
 
 export interface Embedded {
@@ -96,10 +93,14 @@ export function createEntry(capability: Routable, texts: Texts, embedded?: Embed
     notFor: texts.notFor.map(phrase),
     centre,
     views,
-    sketch: "main" in centre ? signBits(centre.main) : undefined,
-    terms: { all, pairs: [name, ...sentences].flatMap(pairsOf).slice(0, MAX_TERMS), name, params },
+    terms: {
+      all,
+      pairs: [name, ...sentences].flatMap(pairsOf).slice(0, MAX_TERMS),
+      name,
+      params,
+      keys: texts.paramNames,
+    },
     paramNames: new Set(texts.paramNames),
-    conduct: conductOf(texts),
   };
 }
 

@@ -1,7 +1,7 @@
-import { type Entry, type Field, type Phrase, similarity } from "./entry.js";
+import { type Entry, type Field, type Phrase, similarity, type View } from "./entry.js";
 import type { Fit } from "./types.js";
-import { dot } from "./vector-math.js";
-import type { Script } from "./words.js";
+import { dot, highest } from "./vector-math.js";
+import { covered, type TermBag } from "./word-index.js";
 
 // Everything that ranking and confidence rest on. scripts/routing/fit.mjs fits a weight to each.
 
@@ -9,43 +9,89 @@ export type Evidence = Record<string, number>;
 
 export interface Intent {
   phrase: Phrase;
-  termCount: number;
-  english: boolean;
-  script: Script;
+  terms: Set<string>;
 }
 
-/** A capability's BM25 scores, and the best among all. */
-export type WordScores = Record<Field, { own: number; best: number }>;
+/** A capability's BM25 scores, the best among all, and what one that had every term would get. */
+export type WordScores = Record<Field, { own: number; best: number; most: number }>;
 
-export function textEvidence(intent: Intent, entry: Entry, words: WordScores, covered: number): Evidence {
-  const { phrase } = intent;
-  const view = entry.views[intent.script];
+export function textEvidence(
+  { phrase, terms }: Intent,
+  overall: Evidence,
+  entry: Entry,
+  words: WordScores,
+  learnedTerms?: TermBag,
+): { evidence: Evidence; rules: Rules; trust: number } {
+  const view = entry.views[phrase.script];
   const { centre } = view;
   const meaning = similarity(phrase, centre);
   const summary = similarity(phrase, entry.summary);
-  const secondOpinion = intent.english && "english" in phrase && "english" in centre && phrase.english.length > 0;
+  const english =
+    hasSecondOpinion(phrase) && "english" in centre
+      ? view.englishShare * (dot(phrase.english, centre.english) - meaning)
+      : 0;
   // Words cannot speak for a capability that is written in another script, so its meaning has to count for more.
   const foreign = Number(view.foreign);
   const examples = view.examples / (view.examples + 3);
-  const nearestText = nearest(phrase, [entry.summary, ...entry.examples, ...entry.written, ...entry.learned]);
-  return {
+  const toExamples = nearness(phrase, [...entry.examples, ...entry.learned]);
+  const toTexts = [...toExamples, ...nearness(phrase, [entry.summary, ...entry.written])];
+  const nearestTexts = highest(toTexts, 3).map((at) => toTexts[at] as number);
+  const nearestText = Math.max(0, ...nearestTexts);
+  const share = covered(terms, (term) => learnedTerms?.counts.has(term) || entry.terms.all.includes(term));
+  const byWords = words.all.own / (words.all.best + 1);
+  const literal = overall.literal as number;
+  const evidence = {
     meaning,
+    close_meaning: meaning * Math.abs(meaning),
     summary,
     nearest_text: nearestText,
+    nearest_three: nearestTexts.reduce((sum, one) => sum + one, 0) / nearestTexts.length,
     near_copy: Math.max(0, nearestText - 0.65),
-    english: secondOpinion ? view.englishShare * (dot(phrase.english, centre.english) - meaning) : 0,
+    english,
     examples,
+    // The more a caller has done, the likelier it is to ask for what it has asked for before.
+    habit: Math.log(entry.learned.length + 0.5) * (overall.experience as number),
     meaning_with_examples: meaning * examples,
+    summary_with_examples: summary * examples,
+    nearest_with_examples: nearestText * examples,
     spread: view.spread,
     foreign,
     meaning_if_foreign: meaning * foreign,
-    words: words.all.own / (words.all.best + 1),
-    words_covered: covered,
-    word_density: Math.min(3, words.all.own / Math.sqrt(intent.termCount)),
+    // An intent that is put in the catalogue's own words is better judged by them than by a small model.
+    meaning_if_literal: meaning * literal,
+    words_if_literal: byWords * literal,
+    words: byWords,
+    words_with_examples: byWords * examples,
+    words_covered: share,
+    word_density: Math.min(3, words.all.own / Math.sqrt(terms.size || 1)),
     word_pairs: words.pairs.own / (words.pairs.best + 2),
     name_words: Math.min(2, words.name.own / 2),
     param_words: words.params.own / (words.params.best + 2),
   };
+  const rules = {
+    example: 100 * toExamples.reduce((most, one) => Math.max(most, one - 0.93), 0),
+    notFor: -25 * Math.max(0, Math.max(0, ...nearness(phrase, entry.notFor)) - Math.max(nearestText, meaning, 0.3)),
+    noWords: "terms" in phrase && share < 0.02 ? -4 : 0,
+    keyword: 15 * share * Math.max(0, (overall.vague as number) - 0.35),
+  };
+  return { evidence, rules, trust: trustIn(phrase, view, overall) };
+}
+
+/**
+ * The share of its log odds that a winner keeps when no params speak for it. The fit alone is too sure where only one
+ * model has a view, and where a loosely worded intent meets a bare description: on the sets of that kind, 92% of what
+ * passed the default threshold was right. These figures were set to lift that past 95%. A catalogue
+ * of a dozen capabilities has little room for look-alikes and needs no discount, which is whole from fifty on.
+ */
+function trustIn(phrase: Phrase, view: View, { literal = 0, catalogue_size: size = 0 }: Evidence): number {
+  if ("terms" in phrase) return 1;
+  const bare = view.foreign || view.examples === 0;
+  const discount = hasSecondOpinion(phrase) ? Number(bare) * Math.max(0, 0.42 - 0.7 * literal) : 0.31;
+  return 1 - discount * Math.min(1, Math.max(0, size - Math.log(12)) / Math.log(50 / 12));
+}
+
+function hasSecondOpinion(phrase: Phrase): phrase is Phrase & { english: Float32Array } {
+  return phrase.inEnglish && "english" in phrase && phrase.english.length > 0;
 }
 
 /** In log odds. These are set by hand, since they have to hold whatever the labelled sets happen to contain. */
@@ -60,22 +106,20 @@ export type Rules = {
   noWords: number;
 };
 
-export function applyRules({ phrase }: Intent, entry: Entry, own: Evidence, intent: Evidence): Rules {
-  return {
-    example: 100 * Math.max(0, nearest(phrase, [...entry.examples, ...entry.learned]) - 0.93),
-    notFor:
-      -25 *
-      Math.max(0, nearest(phrase, entry.notFor) - Math.max(own.nearest_text as number, own.meaning as number, 0.3)),
-    noWords: "terms" in phrase && (own.words_covered as number) < 0.02 ? -4 : 0,
-    keyword: 15 * (own.words_covered as number) * Math.max(0, (intent.vague as number) - 0.35),
-  };
+/** Of `owner` and `archived`, the name that few schemas list says the most. */
+export function paramNameEvidence({ keys }: WordScores): Evidence {
+  return { rare_params: keys.own / (keys.best + 1) };
 }
 
+/** What the fit of params is weighed with. */
+type Fitted = { entry: Entry; paramNames: Evidence };
+
 /** A capability that lists no params takes any, which is evidence neither for it nor against it. */
-export function fitEvidence({ valid, used, unused, missing }: Fit, entry: Entry): Evidence {
+export function fitEvidence({ valid, used, unused, missing }: Fit, { entry, paramNames }: Fitted): Evidence {
   const listed = entry.paramNames.size;
   const weight = listed === 0 ? 0.5 : Number(used > 0);
   return {
+    ...paramNames,
     valid: weight * Number(valid),
     exact: weight * Number(valid && unused === 0),
     all_used: weight * Number(unused === 0),
@@ -86,14 +130,16 @@ export function fitEvidence({ valid, used, unused, missing }: Fit, entry: Entry)
 }
 
 /** Labelled params never hold a wrong value, so what one costs is set by hand: enough to lose a close race. */
-export function fitScore(fit: Fit, entry: Entry, weights: Evidence): number {
-  return weigh(fitEvidence(fit, entry), weights) - (!fit.valid && fit.missing === 0 ? 3 : 0);
+export function fitScore(fit: Fit, contender: Fitted, weights: Evidence): number {
+  return weigh(fitEvidence(fit, contender), weights) - (!fit.valid && fit.missing === 0 ? 3 : 0);
 }
 
 /** What bears on any winner's chance of being right. */
 export function intentEvidence(
-  { phrase, termCount }: Intent,
+  { phrase, terms }: Intent,
   capabilities: number,
+  learned: number,
+  words: { best: number; most: number },
   anchors?: { unrelated: Float32Array[]; vague: Float32Array[] },
 ): Evidence {
   const closest = (vectors: Float32Array[] = []): number =>
@@ -101,7 +147,10 @@ export function intentEvidence(
   return {
     constant: 1,
     catalogue_size: Math.log(Math.max(capabilities, 3)),
-    length: Math.log(termCount),
+    length: Math.log(terms.size || 1),
+    experience: learned && learned / (learned + capabilities),
+    // How much of the intent the best match by words accounts for.
+    literal: Math.min(1, words.best / (words.most + 0.5)),
     unrelated: closest(anchors?.unrelated),
     vague: closest(anchors?.vague),
   };
@@ -113,13 +162,11 @@ export function weigh(evidence: Evidence, weights: Evidence): number {
   return total;
 }
 
-/** The similarity of the nearest of `others`, by both models where both have a view. */
-function nearest(phrase: Phrase, others: Phrase[]): number {
-  let best = 0;
-  for (const other of others) {
+/** The similarity of each of `others`, by both models where both have a view. */
+function nearness(phrase: Phrase, others: Phrase[]): number[] {
+  return others.map((other) => {
     const main = similarity(phrase, other);
     const english = "english" in phrase && "english" in other ? dot(phrase.english, other.english) : 0;
-    best = Math.max(best, english === 0 ? main : (main + english) / 2);
-  }
-  return best;
+    return english === 0 ? main : (main + english) / 2;
+  });
 }

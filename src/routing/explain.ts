@@ -1,4 +1,3 @@
-import type { Conflict } from "./actions.js";
 import { type Evidence, fitScore, weigh } from "./evidence.js";
 import { excludedBy, unknownDomain } from "./narrow.js";
 import { nameOf, type Place, type Weights } from "./race.js";
@@ -18,12 +17,6 @@ interface Course {
 const round = (value: number): number => Math.round(value * 100) / 100 || 0;
 /** Down, as the command line shows it, so that one short of the threshold never reads as reaching it. */
 const roundConfidence = (value: number): number => Math.floor(value * 100) / 100;
-
-const CONFLICTS: Record<Conflict, string> = {
-  declined: "The intent says what not to do.",
-  other_action: "The intent asks for an action that none of its texts has.",
-  question: "The intent asks about something that this capability would do.",
-};
 
 const LOST_BY: Record<string, string> = {
   meaning: "it is further from the intent in meaning",
@@ -106,7 +99,7 @@ function partsOf({ contender }: Place, { rank }: Weights, fit: Fit | undefined):
     words: words + contender.rules.keyword + contender.rules.noWords,
     example: contender.rules.example,
     not_for: contender.rules.notFor,
-    params: fit ? fitScore(fit, contender.entry, rank) : 0,
+    params: fit ? fitScore(fit, contender, rank) : 0,
   };
 }
 
@@ -141,13 +134,12 @@ function describeFit(fit: Fit | undefined): string | undefined {
 
 function decideSummary(course: Course, best: Place | undefined): string {
   const [winner] = course.places;
-  const conflict = best?.contender.conflict;
   const summary = verdict(course, best);
   if (course.decision === "matched") return summary;
   if (winner !== best && (winner?.confidence ?? 0) >= course.thresholds.no_match_threshold) {
     return `${summary} A capability that is disabled, or that the caller may not call, took the lead.`;
   }
-  return conflict && winner === best && course.decision === "ambiguous" ? `${summary} ${CONFLICTS[conflict]}` : summary;
+  return summary;
 }
 
 function verdict({ decision, thresholds }: Course, best: Place | undefined): string {

@@ -33,6 +33,10 @@ export function unknownDomain(domain: string | undefined, domains: string[]): st
   return ` None has the domain ${domain}; ${advice}`;
 }
 
+export function narrows({ domain, tags, exclusions }: Narrowing): boolean {
+  return Boolean(domain || tags?.length || exclusions.length);
+}
+
 export function survives(
   capability: Pick<Routable, "name" | "domain" | "tags">,
   { domain, tags, exclusions }: Narrowing,

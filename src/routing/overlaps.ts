@@ -2,13 +2,14 @@ import { Catalogue } from "./catalogue.js";
 import { type Entry, type Phrase, similarity } from "./entry.js";
 import { Pace } from "./pace.js";
 import type { Overlap } from "./types.js";
-import { differingBits, highest } from "./vector-math.js";
+import { highest } from "./vector-math.js";
 import { termsOf } from "./words.js";
 
 const LOOK_ALIKE = 0.8;
 /** A text this close to another's example is a copy, and would contest it. */
 const COPY = 0.9;
 const NEIGHBOURS = 4;
+/** Of the word index, for each text. This bounds the work for a capability, however many others there are. */
 const WORDS_READ = 400;
 
 /** For each of `incoming`: its nearest look-alike, and every capability whose examples it would capture. */
@@ -46,32 +47,44 @@ export async function findOverlaps(registered: Catalogue, incoming?: Entry[]): P
       reported.add(`${name} ${one.other}`);
       overlaps.push(one);
     }
+    if (pace.due()) await pace.rest();
   }
   return overlaps;
 }
 
 /** It quotes the example, is as near to it as its owner is, or has a text that is nearly the same. */
 function captures(entry: Entry, wording: string, owner: Entry, example: Phrase): boolean {
-  const terms = termsOf(example.text);
-  if (terms.length >= 3 && wording.includes(` ${terms.join(" ")} `)) return true;
+  const quote = quoteOf(example);
+  if (quote && wording.includes(quote)) return true;
   const claim = similarity(example, entry.centre);
   if (claim > 0.5 && claim > similarity(example, owner.centre)) return true;
   return [entry.summary, ...entry.examples, ...entry.written].some((own) => similarity(example, own) >= COPY);
 }
 
+const quotes = new WeakMap<Phrase, string>();
+
+/** Empty for an example that is too short to be anybody's own. */
+function quoteOf(example: Phrase): string {
+  if (!quotes.has(example)) {
+    const terms = termsOf(example.text);
+    quotes.set(example, terms.length >= 3 ? ` ${terms.join(" ")} ` : "");
+  }
+  return quotes.get(example) as string;
+}
+
 /** Near as a whole, or near to one of its texts: a copied example may hide among unrelated ones. */
 async function neighbours(catalogue: Catalogue, entry: Entry, pace: Pace): Promise<Entry[]> {
   const found: Entry[] = [];
-  const take = (scores: ArrayLike<number>): void => {
-    const slots = catalogue.snapshot();
-    found.push(...highest(scores, NEIGHBOURS).flatMap((slot) => slots[slot] ?? []));
+  const take = (slots: number[]): void => {
+    for (const slot of slots) found.push(catalogue.at(slot) as Entry);
   };
-  const { sketch } = entry;
-  if (sketch) take(catalogue.snapshot().map((other) => (other?.sketch ? -differingBits(sketch, other.sketch) : -1e9)));
+  const { script } = entry.summary;
+  const { centre } = entry.views[script];
+  if ("main" in centre) take(catalogue.sketches[script].nearest(centre.main, NEIGHBOURS));
   for (const { text } of [entry.summary, ...entry.examples, ...entry.written]) {
     const shared = catalogue.words.all.sharingRarest(termsOf(text), WORDS_READ);
-    const [slots, sharing] = [catalogue.snapshot(), [...shared.keys()]];
-    found.push(...highest([...shared.values()], NEIGHBOURS).flatMap((at) => slots[sharing[at] as number] ?? []));
+    const slots = [...shared.keys()];
+    take(highest([...shared.values()], NEIGHBOURS).map((at) => slots[at] as number));
     if (pace.due()) await pace.rest();
   }
   return found;

@@ -34,9 +34,8 @@ export function race(
 ): Race {
   const runners = contenders.map((contender) => {
     const fit = fitOf?.(contender);
-    const params = fit ? fitEvidence(fit, contender.entry) : {};
     const byText = weigh(contender.evidence, weights.rank) + total(Object.values(contender.rules));
-    return { contender, params, score: byText + (fit ? fitScore(fit, contender.entry, weights.rank) : 0) };
+    return { contender, fit, score: byText + (fit ? fitScore(fit, contender, weights.rank) : 0) };
   });
   // By name among equals, so that every replica answers alike.
   runners.sort((a, b) => b.score - a.score || (nameOf(a) < nameOf(b) ? -1 : 1));
@@ -50,10 +49,12 @@ export function race(
   const evidence: Evidence = {
     ...intent,
     ...winner.contender.evidence,
-    ...(fitOf && winner.contender.entry.paramNames.size > 0 && { ...winner.params, has_params: 1 }),
+    ...(winner.fit &&
+      winner.contender.entry.paramNames.size > 0 && { ...fitEvidence(winner.fit, winner.contender), has_params: 1 }),
     lead: -Math.log(rivals + 1e-3),
     lead_over_all: -Math.log(rivals + Math.exp(-overNone) + 1e-3),
     share: Math.log(share),
+    nearest_lead: nearestLead(runners.slice(0, 6).map(({ contender }) => contender.evidence.nearest_text as number)),
   };
   const { example, notFor, noWords } = winner.contender.rules;
   const estimate = 1 / (1 + Math.exp(-weigh(evidence, weights.confidence) - example - notFor - noWords));
@@ -68,6 +69,11 @@ export function race(
     })),
     evidence,
   };
+}
+
+/** By how much the winner's nearest text is nearer than its rivals'. */
+function nearestLead([winner = 0, ...rivals]: number[]): number {
+  return Math.min(0.3, winner - Math.max(0, ...rivals));
 }
 
 /** "None of these" runs in every race, on the evidence of the intent alone. */

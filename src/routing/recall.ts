@@ -1,29 +1,30 @@
-import { type Conflict, conflictOf, readActions } from "./actions.js";
 import type { Catalogue } from "./catalogue.js";
 import { type Entry, FIELDS, type Field, type Phrase, similarity } from "./entry.js";
 import {
-  applyRules,
   type Evidence,
   type Intent,
   intentEvidence,
+  paramNameEvidence,
   type Rules,
   textEvidence,
   type WordScores,
 } from "./evidence.js";
-import { bySlot, type Lessons } from "./lessons.js";
+import { bySlot, type Lesson, type Lessons } from "./lessons.js";
 import type { CentredModel } from "./model/centring.js";
-import { type Narrowing, survives } from "./narrow.js";
+import { type Narrowing, narrows, survives } from "./narrow.js";
 import { Pace } from "./pace.js";
 import type { Fit, RouteQuery } from "./types.js";
-import { highest } from "./vector-math.js";
-import { covered, type TermBag } from "./word-index.js";
-import { isEnglish, pairsOf, scriptOf, termsOf } from "./words.js";
+import { addTo, highest, manyHighest } from "./vector-math.js";
+import type { TermBag } from "./word-index.js";
+import { pairsOf, termsOf } from "./words.js";
 
 export interface Contender {
   entry: Entry;
   evidence: Evidence;
+  paramNames: Evidence;
   rules: Rules;
-  conflict?: Conflict;
+  /** From 0 to 1: how far the fitted confidence is believed, should it win. */
+  trust: number;
   /** As far as the params' names tell; values differ between requests that share a shortlist. */
   fit?: Fit;
 }
@@ -36,8 +37,11 @@ export interface Shortlist {
   rough: Float32Array;
 }
 
-const BY_TEXT = 20;
-const BY_PARAMS = 16;
+/** How many the shortlist takes by text, by text and params, by words alone, and by a learned example. */
+const [BY_TEXT, BY_PARAMS, BY_WORDS, BY_LESSON] = [20, 16, 4, 3];
+/** In a larger catalogue, sketches choose this many whose meaning is compared exactly, and as many again by params. */
+const COMPARED = 500;
+const MAX_PARAM_NAMES = 32;
 
 /** Scores the whole catalogue roughly, and gathers the evidence on the best. Only `lessons` differ by caller. */
 export async function recall(
@@ -47,67 +51,99 @@ export async function recall(
   model?: CentredModel,
   lessons?: Lessons,
 ): Promise<Shortlist> {
-  const pace = new Pace();
-  const terms = termsOf(phrase.text);
-  const intent: Intent = {
-    phrase,
-    termCount: new Set(terms).size || 1,
-    english: isEnglish(phrase.text),
-    script: scriptOf(phrase.text),
-  };
+  // Everything that goes by slot is read before the first pause, since slots may change hands during one.
   const slots = catalogue.snapshot();
   const taught = bySlot(lessons, catalogue);
-  const bags = (field: Field): Map<number, TermBag> | undefined =>
-    field === "all" || field === "pairs"
-      ? new Map([...taught].map(([slot, { words }]) => [slot, words[field]]))
-      : undefined;
-  const entryAt = (slot: number): Entry => taught.get(slot)?.appliedTo(slots[slot] as Entry) ?? (slots[slot] as Entry);
-  const fields = FIELDS.map((field) => ({
-    field,
-    scores: catalogue.words[field].scores(field === "pairs" ? pairsOf(terms) : terms, bags(field)),
-    best: 0,
-  }));
-  const all = fields[0] as (typeof fields)[number];
+  const terms = termsOf(phrase.text);
+  const names = search.params?.names.slice(0, MAX_PARAM_NAMES) ?? [];
+  const sought = { all: terms, pairs: pairsOf(terms), name: terms, params: terms, keys: names };
+  const words = {} as Record<Field, { scores: Float32Array; most: number; best: number }>;
+  for (const field of FIELDS) {
+    words[field] = { ...catalogue.words[field].scores(sought[field], bagsOf(taught, field)), best: 0 };
+  }
+  const sketched = "main" in phrase && slots.length > COMPARED;
+  const rough = sketched ? catalogue.sketches[phrase.script].estimates(phrase.main) : new Float32Array(slots.length);
 
-  const rough = new Float32Array(slots.length).fill(-Infinity);
-  const named = new Float32Array(slots.length);
-  const names = search.params?.names.slice(0, 32) ?? [];
+  const pace = new Pace();
+  const narrowing = narrows(search);
   let narrowed = 0;
   for (let slot = 0; slot < slots.length; slot++) {
     const entry = slots[slot];
-    if (!entry || !survives(entry.capability, search)) continue;
-    narrowed++;
-    rough[slot] = model ? similarity(phrase, entryAt(slot).views[intent.script].centre) : 0;
-    for (const field of fields) field.best = Math.max(field.best, field.scores[slot] as number);
-    let listed = 0;
-    for (const name of names) if (entry.paramNames.has(name)) listed++;
-    named[slot] = listed && 0.3 * (listed / names.length) + 0.15 * (listed / entry.paramNames.size);
-    if (slot % 64 === 0 && pace.due()) await pace.rest();
+    if (entry !== undefined && (!narrowing || survives(entry.capability, search))) narrowed++;
+    else {
+      rough[slot] = -Infinity;
+      for (const field of FIELDS) words[field].scores[slot] = 0;
+    }
   }
-  for (let slot = 0; slot < slots.length; slot++) {
-    (rough[slot] as number) += (0.2 * (all.scores[slot] as number)) / (all.best + 1);
-    (named[slot] as number) += rough[slot] as number;
-  }
+  for (const field of Object.values(words)) field.best = field.scores[highest(field.scores, 1)[0] ?? 0] ?? 0;
+  const wordWeight = 0.2 / (words.all.best + 1);
+  const { all, keys } = words;
+  const withParams = (): Float32Array => addTo(rough.slice(), keys.scores, 0.45 / (keys.best || 1));
+  addTo(rough, all.scores, wordWeight);
 
-  const overall = intentEvidence(intent, narrowed, model);
-  const actions = readActions(phrase.text);
+  const entryAt = (slot: number): Entry => taught.get(slot)?.appliedTo(slots[slot] as Entry) ?? (slots[slot] as Entry);
+  if (model) {
+    const compared = sketched
+      ? [...manyHighest(rough, COMPARED), ...(names.length > 0 ? manyHighest(withParams(), COMPARED) : [])]
+      : slots.keys();
+    for (const slot of new Set([...compared, ...taught.keys()])) {
+      if (rough[slot] === -Infinity) continue;
+      rough[slot] =
+        similarity(phrase, entryAt(slot).views[phrase.script].centre) + wordWeight * (all.scores[slot] as number);
+      if (pace.due()) await pace.rest();
+    }
+  }
+  const shortlisted = new Set([
+    ...highest(rough, BY_TEXT),
+    ...(names.length > 0 ? highest(withParams(), BY_PARAMS) : []),
+    ...highest(all.scores, BY_WORDS, 0),
+    ...(await nearestLessons(phrase, taught, rough, pace)),
+  ]);
+
+  const intent: Intent = { phrase, terms: new Set(terms) };
+  const learned = [...taught.values()].reduce((sum, { phrases }) => sum + phrases.size, 0);
+  const overall = intentEvidence(intent, narrowed, learned, words.all, model);
   const contenders: Contender[] = [];
-  for (const slot of new Set([...highest(rough, BY_TEXT), ...highest(named, BY_PARAMS)])) {
+  for (const slot of shortlisted) {
     if (pace.due()) await pace.rest();
     const entry = entryAt(slot);
     if (!catalogue.get(entry.capability.name)) continue;
-    const words = Object.fromEntries(fields.map(({ field, scores, best }) => [field, { own: scores[slot], best }]));
-    const learnedTerms = taught.get(slot)?.words.all.counts;
-    const share = covered(terms, (term) => learnedTerms?.has(term) || entry.terms.all.includes(term));
-    const evidence = textEvidence(intent, entry, words as WordScores, share);
+    const own = {} as WordScores;
+    for (const field of FIELDS) {
+      const { scores, best, most } = words[field];
+      own[field] = { own: scores[slot] as number, best, most };
+    }
     const fit = search.params?.fit(entry.capability.name);
     contenders.push({
       entry,
-      evidence,
-      rules: applyRules(intent, entry, evidence, overall),
-      conflict: conflictOf(actions, entry.conduct),
+      ...textEvidence(intent, overall, entry, own, taught.get(slot)?.words.all),
+      paramNames: paramNameEvidence(own),
       fit: fit && { ...fit, valid: fit.missing === 0 },
     });
   }
   return { contenders, evidence: overall, slots, rough };
+}
+
+/** A caller's own wording may lie far from the centre of its capability. */
+async function nearestLessons(
+  phrase: Phrase,
+  taught: Map<number, Lesson>,
+  rough: Float32Array,
+  pace: Pace,
+): Promise<number[]> {
+  const slots = [...taught.keys()].filter((slot) => rough[slot] !== -Infinity);
+  const nearest: number[] = [];
+  for (const slot of slots) {
+    let best = 0;
+    for (const learned of (taught.get(slot) as Lesson).phrases.values())
+      best = Math.max(best, similarity(phrase, learned));
+    nearest.push(best);
+    if (pace.due()) await pace.rest();
+  }
+  return highest(nearest, BY_LESSON).map((at) => slots[at] as number);
+}
+
+function bagsOf(taught: Map<number, Lesson>, field: Field): Map<number, TermBag> | undefined {
+  if (field !== "all" && field !== "pairs") return undefined;
+  return new Map([...taught].map(([slot, { words }]) => [slot, words[field]]));
 }

@@ -34,28 +34,10 @@ export function sum(vectors: Float32Array[]): Float32Array {
   return vectors.reduce((total, vector) => addTo(total, vector), new Float32Array(vectors[0]?.length ?? 0));
 }
 
-/** One bit for the sign of each number: a sketch that compares some twenty times faster. */
-export function signBits(vector: Float32Array): Int32Array {
-  const bits = new Int32Array(Math.ceil(vector.length / 32));
-  for (let i = 0; i < vector.length; i++) if ((vector[i] as number) > 0) (bits[i >> 5] as number) |= 1 << (i & 31);
-  return bits;
-}
-
-export function differingBits(a: Int32Array, b: Int32Array): number {
-  let count = 0;
-  for (let i = 0; i < a.length; i++) {
-    let bits = (a[i] as number) ^ (b[i] as number);
-    bits -= (bits >>> 1) & 0x55555555;
-    bits = (bits & 0x33333333) + ((bits >>> 2) & 0x33333333);
-    count += Math.imul((bits + (bits >>> 4)) & 0x0f0f0f0f, 0x01010101) >>> 24;
-  }
-  return count;
-}
-
-/** The indexes of the `count` highest scores, highest first. A score of -Infinity is never among them. */
-export function highest(scores: ArrayLike<number>, count: number): number[] {
+/** The indexes of the `count` highest scores, highest first. Only scores above `least` are among them. */
+export function highest(scores: ArrayLike<number>, count: number, least = -Infinity): number[] {
   const best: number[] = [];
-  let floor = -Infinity;
+  let floor = least;
   for (let index = 0; index < scores.length; index++) {
     const score = scores[index] as number;
     if (!(score > floor)) continue;
@@ -66,4 +48,26 @@ export function highest(scores: ArrayLike<number>, count: number): number[] {
     if (best.length === count) floor = scores[best[count - 1] as number] as number;
   }
   return best;
+}
+
+const STEPS = 2048;
+
+/** Like `highest` for a large `count`, in no order, for scores from -1 to 2. Near ties at the cut go by index. */
+export function manyHighest(scores: Float32Array, count: number): number[] {
+  const steps = new Int16Array(scores.length);
+  const sizes = new Int32Array(STEPS);
+  for (let index = 0; index < scores.length; index++) {
+    const step = Math.max(0, Math.min(STEPS - 1, (((scores[index] as number) + 1) * STEPS) / 3)) | 0;
+    steps[index] = step;
+    (sizes[step] as number)++;
+  }
+  let cut = STEPS - 1;
+  let left = count;
+  for (; cut > 0 && (sizes[cut] as number) < left; cut--) left -= sizes[cut] as number;
+  const found: number[] = [];
+  for (let index = 0; index < scores.length; index++) {
+    const step = steps[index] as number;
+    if (step > cut || (step === cut && scores[index] !== -Infinity && left-- > 0)) found.push(index);
+  }
+  return found;
 }

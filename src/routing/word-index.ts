@@ -72,9 +72,9 @@ export class WordIndex {
 
   /**
    * By slot, as if each bag of `added` were part of its slot's document. A word that only one document has counts
-   * about 1, so that scores mean the same in a catalogue of any size.
+   * about 1, so that scores mean the same in a catalogue of any size. `most` is the score of an average document that has each term once.
    */
-  scores(terms: string[], added: ReadonlyMap<number, TermBag> = new Map()): Float32Array {
+  scores(terms: string[], added: ReadonlyMap<number, TermBag> = new Map()): { scores: Float32Array; most: number } {
     const scores = new Float32Array(this.documents.length);
     let totalLength = this.totalLength;
     for (const bag of added.values()) totalLength += bag.length;
@@ -82,8 +82,10 @@ export class WordIndex {
     const lengthened = added.size > 0 ? new Float32Array(scores.length) : undefined;
     if (lengthened) for (const [slot, bag] of added) lengthened[slot] = bag.length;
 
+    let most = 0;
     for (const term of new Set(terms)) {
       const { documents, counts, live } = this.postingWith(term, added);
+      most += this.weightOf(term, live || 1);
       const weight = (K1 + 1) * this.weightOf(term, live);
       for (let at = 0; at < documents.length; at++) {
         const { slot, length, removed } = documents[at] as Document;
@@ -93,7 +95,7 @@ export class WordIndex {
         (scores[slot] as number) += (weight * count) / (count + damping);
       }
     }
-    return scores;
+    return { scores, most };
   }
 
   /** The slots that share the most with the rarest of the terms. It reads about `budget` documents, however many there are. */
@@ -140,7 +142,7 @@ export class WordIndex {
 }
 
 /** The share of the terms' substance that a document has. */
-export function covered(terms: string[], has: (term: string) => boolean): number {
+export function covered(terms: Iterable<string>, has: (term: string) => boolean): number {
   let found = 0;
   let all = 0;
   for (const term of new Set(terms)) {

@@ -37,9 +37,15 @@ function stem(word: string): string {
     .replace(/(?<=...)e$/, "");
 }
 
-/** Neighbouring words. Unspaced scripts have their pairs among the terms already. */
+/** Neighbouring words, or neighbouring characters in a script without spaces. */
 export function pairsOf(terms: string[]): string[] {
-  return terms.slice(1).flatMap((term, index) => (HAS_UNSPACED.test(term) ? [] : `${terms[index]} ${term}`));
+  const pairs: string[] = [];
+  for (const [index, term] of terms.entries()) {
+    if (HAS_UNSPACED.test(term)) {
+      if (term.length > 1) pairs.push(term);
+    } else if (index > 0) pairs.push(`${terms[index - 1]} ${term}`);
+  }
+  return pairs;
 }
 
 /** How much of a text, from 0 to 1, is in Chinese or another script without spaces. */
@@ -53,7 +59,8 @@ export function unspacedShare(text: string): number {
   return characters && characters / (characters + 1.5 * words);
 }
 
-export type Script = "spaced" | "unspaced";
+export const SCRIPTS = ["spaced", "unspaced"] as const;
+export type Script = (typeof SCRIPTS)[number];
 
 export function scriptOf(text: string): Script {
   return unspacedShare(text) > 0.3 ? "unspaced" : "spaced";
