@@ -144,7 +144,7 @@ export function recordsSuite(newStore: () => Promise<Store>): void {
     await Promise.all(range(2).map(() => ledger.answerQuestion({ questionId: "q", proposal })));
     expect(await ledger.proposeExample(proposal)).toBe(true);
     expect(await ledger.listProposals({ tenant })).toMatchObject([{ ...proposal, times: 2 }]);
-    await ledger.closeProposal({ id: "p", accepted: false });
+    await ledger.closeProposals({ ids: ["p"], accepted: false });
     await ledger.proposeExample(proposal);
     expect(await ledger.listProposals({ tenant })).toEqual([]);
   });
