@@ -44,7 +44,7 @@ test("apply shows what changes, and what export prints applies as no change", as
   expect(dryRun.stdout).toMatch(/created +capability +parcel\.track[\s\S]*Dry run, nothing written/);
   expect(await agent.capabilities()).toEqual([]);
   expect((await reach("apply examples/shop")).code).toBe(0);
-  expect((await reach("capabilities --domain orders")).stdout).toMatch(/parcel\.track +online +orders +查询包裹/);
+  expect((await reach("capabilities --domain orders")).stdout).toMatch(/parcel\.track +online +read +orders +查询包裹/);
   expect((await json("apply", file("export.yaml", (await reach("export")).stdout))).changes).toEqual([]);
 
   const wrong = await reach("apply", file("wrong.yaml", "name: x\ndescription: y\ntimeout_msec: 5\n"));
