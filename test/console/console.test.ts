@@ -272,13 +272,13 @@ describe.skipIf(skipped)("the console", () => {
   });
 
   test("an agent's storage is freed", async () => {
-    const { page, visit, shows, press } = await signIn(operator);
+    const { page, visit, press } = await signIn(operator);
     const hoarder = await network.reach.agent("hoarder");
     const { contextRef } = await hoarder.client.context.put({ sessionId: "s", fields: {} });
     await visit("/access/storage", "hoarder");
     await page.getByRole("row", { name: "hoarder" }).getByRole("button", { name: "Free" }).click();
     await press("Delete and cancel");
-    await shows("The storage is freed.");
+    await page.getByRole("row", { name: "hoarder" }).waitFor({ state: "detached" });
     await expect(hoarder.client.context.get(contextRef)).rejects.toMatchObject({ reason: "not_found" });
   });
 
