@@ -19,6 +19,7 @@ export async function startNetwork() {
   });
   await reach.operator.apply([
     declare("parcel.track", "Track a parcel", {
+      effect: "read",
       domain: "orders",
       example_queries: ["where is my parcel", "我的快递到哪儿了"],
       input_schema: {
