@@ -19,6 +19,9 @@ export class Catalogue {
   private readonly free: number[] = [];
   private frozen: readonly (Entry | undefined)[] | undefined;
 
+  /** Only the word indexes of `fields` are filled. */
+  constructor(private readonly fields: readonly Field[] = FIELDS) {}
+
   get size(): number {
     return this.slotByName.size;
   }
@@ -50,7 +53,7 @@ export class Catalogue {
     const slot = this.free.pop() ?? this.slots.length;
     this.slots[slot] = entry;
     this.slotByName.set(entry.capability.name, slot);
-    for (const field of FIELDS) this.words[field].add(slot, entry.terms[field]);
+    for (const field of this.fields) this.words[field].add(slot, entry.terms[field]);
     for (const script of SCRIPTS) {
       const { centre } = entry.views[script];
       if ("main" in centre) this.sketches[script].set(slot, centre.main);
@@ -61,7 +64,7 @@ export class Catalogue {
   remove(name: string): void {
     const slot = this.slotByName.get(name);
     if (slot === undefined) return;
-    for (const field of FIELDS) this.words[field].remove(slot, (this.slots[slot] as Entry).terms[field]);
+    for (const field of this.fields) this.words[field].remove(slot, (this.slots[slot] as Entry).terms[field]);
     for (const script of SCRIPTS) this.sketches[script].delete(slot);
     this.slots[slot] = undefined;
     this.slotByName.delete(name);

@@ -15,7 +15,7 @@ const WORDS_READ = 400;
 /** For each of `incoming`: its nearest look-alike, and every capability whose examples it would capture. */
 export async function findOverlaps(registered: Catalogue, incoming?: Entry[]): Promise<Overlap[]> {
   const pace = new Pace();
-  const arriving = new Catalogue();
+  const arriving = new Catalogue(["all"]);
   for (const entry of incoming ?? []) {
     arriving.put(entry);
     if (pace.due()) await pace.rest();
@@ -28,7 +28,8 @@ export async function findOverlaps(registered: Catalogue, incoming?: Entry[]): P
     for (const other of await neighbours(registered, entry, pace)) {
       if (!arriving.get(other.capability.name)) others.add(other);
     }
-    const wording = ` ${entry.terms.all.join(" ")} `;
+    const guarded = [...others].some(({ examples }) => examples.length > 0);
+    const wording = guarded ? ` ${entry.terms.all.join(" ")} ` : "";
     const found: Overlap[] = [];
     for (const other of others) {
       if (other.capability.name === name) continue;
@@ -75,6 +76,7 @@ function quoteOf(example: Phrase): string {
 /** Near as a whole, or near to one of its texts: a copied example may hide among unrelated ones. */
 async function neighbours(catalogue: Catalogue, entry: Entry, pace: Pace): Promise<Entry[]> {
   const found: Entry[] = [];
+  if (catalogue.size === 0) return found;
   const take = (slots: number[]): void => {
     for (const slot of slots) found.push(catalogue.at(slot) as Entry);
   };

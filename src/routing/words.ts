@@ -1,11 +1,13 @@
 const UNSPACED = "\\p{Script=Han}\\p{Script=Hiragana}\\p{Script=Katakana}\\p{Script=Hangul}\\p{Script=Thai}";
 const HAS_UNSPACED = new RegExp(`[${UNSPACED}]`, "u");
 const RUNS = new RegExp(`([${UNSPACED}]+)|(?:(?![${UNSPACED}])[\\p{L}\\p{M}\\p{N}])+`, "gu");
+const NOT_ASCII = /[\u0080-\uffff]/;
+const CASE_CHANGE = /(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])/g;
 
 /** `getHTTPStatus` and `get_http.status` both become "get http status". */
 export function splitIdentifier(name: string): string {
   return name
-    .replace(/(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])/g, " ")
+    .replace(CASE_CHANGE, " ")
     .replace(/[^\p{L}\p{M}\p{N}]+/gu, " ")
     .trim()
     .toLowerCase();
@@ -13,6 +15,14 @@ export function splitIdentifier(name: string): string {
 
 /** Stemmed words; for scripts without spaces, characters and pairs of them, which need no dictionary. */
 export function termsOf(text: string): string[] {
+  // Most texts are ASCII, and need none of the slow Unicode patterns.
+  if (!NOT_ASCII.test(text))
+    return (
+      text
+        .replace(CASE_CHANGE, " ")
+        .toLowerCase()
+        .match(/[a-z\d]+/g) ?? []
+    ).map(stem);
   const terms: string[] = [];
   for (const [run, unspaced] of splitIdentifier(text.normalize("NFKC")).matchAll(RUNS)) {
     if (!unspaced) terms.push(stem(run));
@@ -29,7 +39,7 @@ export function termsOf(text: string): string[] {
 }
 
 function stem(word: string): string {
-  if (word.length <= 3) return word;
+  if (word.length <= 3 || !"sgde".includes(word.at(-1) as string)) return word;
   return word
     .replace(/ies$/, "y")
     .replace(/(?<=[^su])s$/, "")
@@ -41,7 +51,7 @@ function stem(word: string): string {
 export function pairsOf(terms: string[]): string[] {
   const pairs: string[] = [];
   for (const [index, term] of terms.entries()) {
-    if (HAS_UNSPACED.test(term)) {
+    if (term > "\u007f" && HAS_UNSPACED.test(term)) {
       if (term.length > 1) pairs.push(term);
     } else if (index > 0) pairs.push(`${terms[index - 1]} ${term}`);
   }
@@ -50,6 +60,7 @@ export function pairsOf(terms: string[]): string[] {
 
 /** How much of a text, from 0 to 1, is in Chinese or another script without spaces. */
 export function unspacedShare(text: string): number {
+  if (!NOT_ASCII.test(text)) return 0;
   let characters = 0;
   let words = 0;
   for (const [, unspaced] of text.matchAll(RUNS)) {
@@ -68,5 +79,5 @@ export function scriptOf(text: string): Script {
 
 /** Judged by the alphabet alone, with room for an accent in a name. */
 export function isEnglish(text: string): boolean {
-  return (text.match(/(?![a-zA-Z])\p{L}/gu)?.length ?? 0) <= text.length / 50;
+  return !NOT_ASCII.test(text) || (text.match(/(?![a-zA-Z])\p{L}/gu)?.length ?? 0) <= text.length / 50;
 }

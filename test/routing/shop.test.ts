@@ -100,7 +100,7 @@ test("a refusal gives the best confidence, and suggests only candidates that hav
   const { error } = (await caller.invoke({ intent: "export it" })).body;
   expect(error.reason).toBe("ambiguous");
   expect(error.message).toMatch(
-    /export\.\w+, has a confidence of \d\d%.*capability: export\.\w+, export\.\w+, export\.\w+\.$/,
+    /export\.\w+, has a confidence of \d\d%.*set to one of export\.\w+, export\.\w+, export\.\w+\.$/,
   );
   expect(error.candidates).toHaveLength(5);
 });

@@ -180,7 +180,7 @@ function show(evaluation: Evaluation, allRunnable = false): void {
   if (pairs.length > 0) printLines(`\n${formatTable(["EXPECTED", "CHOSEN", "QUERIES", "RAN", "FOR EXAMPLE"], pairs)}`);
   showMisses(evaluation.misses);
   if (!fit) return;
-  print(
+  printLines(
     `\n# Precision ${shown(fit.precision)} and coverage ${shown(fit.coverage)} on these queries; check it on others.`,
   );
   printLines(`routing:\n  match_threshold: ${fit.match_threshold}\n  no_match_threshold: ${fit.no_match_threshold}`);
