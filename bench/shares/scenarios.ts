@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import type { ClientHttp2Session, ClientHttp2Stream } from "node:http2";
 import { setTimeout as sleep } from "node:timers/promises";
+import { mostKeys } from "../../dist/src/base/json.js";
 import { limitSettings } from "../../dist/src/base/limits.js";
 import type { Agent } from "../../test/support/reach.js";
 import { latch } from "../../test/support/tool.js";
@@ -27,8 +28,9 @@ const times = <Item>(count: number, make: (n: number) => Item): Item[] =>
 const TEXT = `{"v":"${"x".repeat(PAYLOAD_BYTES)}"}`;
 const DECIMALS = `{"v":[${"1.0,".repeat(PAYLOAD_BYTES / 4)}1.0]}`;
 /** As many keys and exact numbers as params may hold, and as long as they may be. */
-const PAIRS = LIMITS.json_values / 2 - 10;
-const KEYS = `{${times(PAIRS, (n) => `"${String(n).padStart(PAYLOAD_BYTES / PAIRS - 8, "k")}":1.0`).join()}}`;
+const PAIRS = mostKeys(LIMITS.json_values) - 10;
+const WIDE = `{${times(PAIRS, (n) => `"${String(n).padStart(PAYLOAD_BYTES / 5 / PAIRS - 8, "k")}":1.0`).join()}}`;
+const KEYS = `{"v":[${times(5, () => WIDE).join()}]}`;
 
 const invoking = (params: string): Buffer => Buffer.from(`{"capability":"echo","params":${params}}`);
 const context = (fieldsJson: string, more = {}): Buffer =>
