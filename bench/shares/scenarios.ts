@@ -21,6 +21,7 @@ export interface Scenario {
 const LIMITS = limitSettings.parse({});
 const PAYLOAD_BYTES = LIMITS.payload_bytes - 1024;
 const CALLER = { scopes: ["*"], hosts: ["127.0.0.1:*"] };
+const CONTEXT = "/reach.v1.ContextService";
 const STREAM = "application/connect+json";
 
 const times = <Item>(count: number, make: (n: number) => Item): Item[] =>
@@ -35,6 +36,12 @@ const KEYS = `{"v":[${times(5, () => WIDE).join()}]}`;
 const invoking = (params: string): Buffer => Buffer.from(`{"capability":"echo","params":${params}}`);
 const context = (fieldsJson: string, more = {}): Buffer =>
   Buffer.from(JSON.stringify({ sessionId: "s", fieldsJson, ...more }));
+
+async function storeContext(agent: Agent, fieldsJson: string): Promise<string> {
+  const stored = await agent.post(`${CONTEXT}/PutContext`, context(fieldsJson, { share: ["*"] }).toString());
+  expectStatus(stored, 200);
+  return stored.body.contextRef;
+}
 
 function largeBodies(rights: object, atOnce: number, bodies: string[]): Scenario {
   return {
@@ -101,14 +108,22 @@ export const SCENARIOS: Record<string, Scenario> = {
   "context-reads": {
     async prepare(scene) {
       const agent = await scene.agent("greedy");
-      const path = "/reach.v1.ContextService";
-      const stored = await agent.post(`${path}/PutContext`, context(KEYS).toString());
-      expectStatus(stored, 200);
-      const read = Buffer.from(JSON.stringify({ contextRef: stored.body.contextRef }));
-      return () => scene.repeat(64, () => scene.post(agent, `${path}/GetContext`, read));
+      const reads: Buffer[] = [];
+      for (const fields of [`{"v":${KEYS}}`, DECIMALS])
+        reads.push(Buffer.from(JSON.stringify({ contextRef: await storeContext(agent, fields) })));
+      let sent = 0;
+      return () => scene.repeat(64, () => scene.post(agent, `${CONTEXT}/GetContext`, reads[sent++ % 2] as Buffer));
     },
   },
-
+  "context-calls": {
+    async prepare(scene) {
+      await scene.serve("reader", { type: "agent", url: `${scene.echoUrl}/echo` }, { context_fields: ["w"] });
+      const agent = await scene.agent("greedy", CALLER);
+      const call = { capability: "reader", session_id: "s", context_ref: await storeContext(agent, DECIMALS) };
+      const body = Buffer.from(JSON.stringify(call));
+      return () => scene.repeat(64, () => scene.post(agent, "/v1/invoke", body));
+    },
+  },
   "mcp-reads": {
     async prepare(scene) {
       const agent = await scene.agent("greedy", CALLER);
@@ -215,8 +230,7 @@ export const SCENARIOS: Record<string, Scenario> = {
       // Smaller ones fill what the larger leave.
       const bodies = [PAYLOAD_BYTES, 400_000, 40_000].map((bytes) => context(`{"v":"${"x".repeat(bytes)}"}`, life));
       let sent = 0;
-      const put = (): Promise<string> =>
-        scene.post(agent, "/reach.v1.ContextService/PutContext", bodies[sent++ % 3] as Buffer);
+      const put = (): Promise<string> => scene.post(agent, `${CONTEXT}/PutContext`, bodies[sent++ % 3] as Buffer);
       return () => scene.repeat(3, put);
     },
     async alongside({ agent }) {

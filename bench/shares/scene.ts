@@ -14,6 +14,7 @@ export interface Neighbour {
 
 export interface Scene {
   reach: TestReach;
+  echoUrl: string;
   /** For tools and receivers that misbehave. */
   tool: TestTool;
   /** An agent of the tenant that is pressed, and one of another. */
@@ -25,7 +26,7 @@ export interface Scene {
   /** Makes an agent in the first neighbour's tenant. */
   agent(name: string, rights?: Rights): Promise<Agent>;
   /** Declares a capability in both tenants. */
-  serve(name: string, endpoint: object): Promise<void>;
+  serve(name: string, endpoint: object, terms?: object): Promise<void>;
   /** Keeps so many requests under way until the scenario ends. Each gives its outcome. */
   repeat(atOnce: number, request: () => Promise<string>): Promise<void>;
   /** Posts ready bytes and discards the answer, so that this process stays free to time the neighbours. */
@@ -42,8 +43,8 @@ export async function createScene(reach: TestReach, echoUrl: string, ended: Abor
   const hosts = ["127.0.0.1:*"];
   const tenants = ["shop", "other"];
   const admins = await Promise.all(tenants.map((tenant) => reach.agent("boss", { tenant, roles: ["admin"], hosts })));
-  const serve: Scene["serve"] = async (name, endpoint) => {
-    for (const admin of admins) await admin.apply({ name, description: name, endpoint });
+  const serve: Scene["serve"] = async (name, endpoint, terms) => {
+    for (const admin of admins) await admin.apply({ name, description: name, endpoint, ...terms });
   };
   await serve("echo", { type: "http", url: `${echoUrl}/echo` });
   const neighbours: Neighbour[] = [];
@@ -59,6 +60,7 @@ export async function createScene(reach: TestReach, echoUrl: string, ended: Abor
 
   return {
     reach,
+    echoUrl,
     tool,
     neighbours,
     ended,

@@ -1,3 +1,4 @@
+import { Buckets } from "../access/rate-limit.js";
 import { Refusal } from "../base/errors.js";
 import type { Limits } from "../base/limits.js";
 
@@ -52,11 +53,15 @@ const ASSURED_REQUESTS = 16;
 export const SMALL_BODY_BYTES = 16 * 1024;
 const MODEST_PAYLOAD_BYTES = 256 * 1024;
 
+/** How fast an agent's held payloads may follow one another. Each is parsed, outside any request's turn. */
+const HELD_BYTES = { rate: 16 * 1024 * 1024, burst: 8 * 1024 * 1024 };
+
 /** Bounds the requests, and their bodies, that a replica holds in memory: in all, for a tenant and for an agent. */
 export class Admission {
   /** The new work that is under way. */
   readonly total: Load = { calls: 0, bytes: 0, held: 0 };
   readonly #loads = new Map<string, Load>([["work", this.total]]);
+  readonly #heldRates = new Buckets();
   readonly #streams = new Map<string, number>();
   /** The replica's, a tenant's and an agent's part of each limit. */
   readonly #shares: number[];
@@ -109,17 +114,28 @@ export class Admission {
   }
 
   /**
-   * Charges a payload that outlives any request, such as that of a queued call while it is delivered. Gives the function
-   * that frees it, which is harmless twice, or `undefined` if there is no room. Such payloads take half of each share,
-   * and an agent's first three quarters, so that requests still get in however many agents hold one. A first payload of
-   * modest size always has room.
+   * Whether `hold` would succeed. Held payloads take half of each share, and an agent's first three quarters, so that
+   * requests still get in however many agents hold one. A first payload of modest size always has room, and those after
+   * the first start at a bounded rate.
    */
-  hold(payer: Payer, bytes: number): (() => void) | undefined {
+  mayHold(payer: Payer, bytes: number): boolean {
     const keys = keysOf("work", payer);
     const holdsSome = Boolean(this.#loads.get(keys[2])?.held);
+    if (!holdsSome && bytes <= MODEST_PAYLOAD_BYTES) return true;
+    if (holdsSome && this.#heldRates.waitMs(keys[2], HELD_BYTES.rate, HELD_BYTES.burst) > 0) return false;
     const limit = this.limits.admitted_bytes * (holdsSome ? 1 / 2 : 3 / 4);
-    const isSpared = !holdsSome && bytes <= MODEST_PAYLOAD_BYTES;
-    if (!isSpared && this.#isPast(keys, limit, (load) => (load.held > 0 ? load.held + bytes : 0))) return undefined;
+    return !this.#isPast(keys, limit, (load) => (load.held > 0 ? load.held + bytes : 0));
+  }
+
+  /**
+   * Charges a payload that outlives any request, such as that of a queued call while it is delivered. Gives the function
+   * that frees it, which is harmless twice, or `undefined` if there is no room.
+   */
+  hold(payer: Payer, bytes: number): (() => void) | undefined {
+    if (!this.mayHold(payer, bytes)) return undefined;
+    const keys = keysOf("work", payer);
+    const { rate, burst } = HELD_BYTES;
+    if (this.#heldRates.waitMs(keys[2], rate, burst) === 0) this.#heldRates.spend(keys[2], bytes, rate, burst);
     this.#add(keys, 0, bytes, bytes);
     let freed = false;
     return () => {
