@@ -24,9 +24,7 @@ export class QueueLoader {
   /** The callers whose next call still has no room. */
   waitingCallers(): string[] {
     for (const [agent, bytes] of this.#waiting) {
-      const free = holdPayload(this.parts, { tenant: this.tenant, agent }, bytes);
-      if (free) this.#waiting.delete(agent);
-      free?.();
+      if (this.parts.admission.mayHold({ tenant: this.tenant, agent }, bytes)) this.#waiting.delete(agent);
     }
     return [...this.#waiting.keys()];
   }
