@@ -1,3 +1,4 @@
+import { conflictWith } from "./actions.js";
 import { explain } from "./explain.js";
 import { nameOf, type Place, race, type Weights } from "./race.js";
 import type { Contender, Shortlist } from "./recall.js";
@@ -17,6 +18,8 @@ export type Thresholds = Pick<RoutingSettings, "match_threshold" | "no_match_thr
 /** Values are checked for this many leaders; further down, a wrong guess moves no confidence. */
 const CHECKED = 3;
 const NAMED = 0.5;
+/** The most confidence in a winner that does something other than what is asked: below any sensible threshold. */
+const IN_CONFLICT = 0.4;
 /** Degrees of confidence from the intent alone. */
 const [LIKELY, CLEAR, BEYOND_DOUBT] = [0.65, 0.85, 0.93];
 
@@ -47,6 +50,10 @@ export function decide(standings: Standings, query: RouteQuery, thresholds: Thre
   while (query.params && places.slice(0, CHECKED).some(surprises)) places = rerun(standings.contenders);
   if (query.params) places = respectIntent(standings.byText[0], places);
   places = doubtIfAlone(discount(places));
+  const first = places[0]?.contender;
+  // A capability may do whatever one of its examples asks, a learned one included.
+  const conflict = first?.rules.example === 0 ? conflictWith(standings.actions, first.entry.capability) : undefined;
+  if (conflict) places = places.map((place) => ({ ...place, confidence: place.confidence * IN_CONFLICT }));
 
   const [winner] = places;
   const mayCall = (place: Place): boolean => query.mayCall(nameOf(place));
@@ -75,7 +82,7 @@ export function decide(standings: Standings, query: RouteQuery, thresholds: Thre
   const leader = winner && nameOf(winner);
   const routing = { decision, candidates, leader, leaderUnlearned: leader };
   if (!query.explain) return routing;
-  return { ...routing, steps: explain({ standings, query, places, decision, thresholds, check }) };
+  return { ...routing, steps: explain({ standings, query, places, decision, thresholds, check, conflict }) };
 }
 
 /**

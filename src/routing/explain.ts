@@ -1,3 +1,4 @@
+import type { Conflict } from "./actions.js";
 import { type Evidence, fitScore, weigh } from "./evidence.js";
 import { excludedBy, unknownDomain } from "./narrow.js";
 import { nameOf, type Place, type Weights } from "./race.js";
@@ -10,6 +11,8 @@ interface Course {
   query: RouteQuery;
   places: Place[];
   decision: Decision;
+  /** Of the first place. */
+  conflict?: Conflict;
   thresholds: Pick<RoutingSettings, "match_threshold" | "no_match_threshold">;
   check(contender: Contender): Fit | undefined;
 }
@@ -17,6 +20,12 @@ interface Course {
 const round = (value: number): number => Math.round(value * 100) / 100 || 0;
 /** Down, as the command line shows it, so that one short of the threshold never reads as reaching it. */
 const roundConfidence = (value: number): number => Math.floor(value * 100) / 100;
+
+const CONFLICTS: Record<Conflict, string> = {
+  declined: "The intent says what not to do.",
+  other_action: "The intent asks for an action that none of its texts has.",
+  question: "The intent asks about something that this capability would do.",
+};
 
 const LOST_BY: Record<string, string> = {
   meaning: "it is further from the intent in meaning",
@@ -139,7 +148,8 @@ function decideSummary(course: Course, best: Place | undefined): string {
   if (winner !== best && (winner?.confidence ?? 0) >= course.thresholds.no_match_threshold) {
     return `${summary} A capability that is disabled, or that the caller may not call, took the lead.`;
   }
-  return summary;
+  const { conflict } = course;
+  return conflict && winner === best && course.decision === "ambiguous" ? `${summary} ${CONFLICTS[conflict]}` : summary;
 }
 
 function verdict({ decision, thresholds }: Course, best: Place | undefined): string {

@@ -1,3 +1,4 @@
+import { type Reading, readActions } from "./actions.js";
 import type { Catalogue } from "./catalogue.js";
 import { type Entry, FIELDS, type Field, type Phrase, similarity } from "./entry.js";
 import {
@@ -31,6 +32,7 @@ export interface Contender {
 
 export interface Shortlist {
   contenders: Contender[];
+  actions: Reading;
   evidence: Evidence;
   /** The whole catalogue with a rough score for each, which is -Infinity for those narrowed away. */
   slots: readonly (Entry | undefined)[];
@@ -121,7 +123,7 @@ export async function recall(
       fit: fit && { ...fit, valid: fit.missing === 0 },
     });
   }
-  return { contenders, evidence: overall, slots, rough };
+  return { contenders, actions: readActions(phrase.text), evidence: overall, slots, rough };
 }
 
 /** A caller's own wording may lie far from the centre of its capability. */
