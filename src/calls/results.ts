@@ -24,6 +24,8 @@ export const CONTEXT_EXPIRED: Ending = {
 };
 
 const MAX_RETRY_AFTER_MS = 60_000;
+/** More than params get, since refusing a result loses work that has been done. */
+const RESULT_CHECK_MS = 750;
 const validators = new LRUCache<Offer, ReturnType<typeof createValidator>>({ max: 5000 });
 
 /** Why content cannot be a result. */
@@ -38,7 +40,7 @@ function checkContent({ limits }: CallParts, offer: Offer | undefined, json: str
     const { reason, message } = error as Refusal;
     return { reason: reason === "too_large" ? reason : "invalid_result", message };
   }
-  const validate = validators.get(offer) ?? createValidator(schema);
+  const validate = validators.get(offer) ?? createValidator(schema, RESULT_CHECK_MS);
   validators.set(offer, validate);
   const problems = validate(structuredPart(content)).slice(0, 5);
   const listed = problems.map(({ field, message }) => `${field || "the result"} ${message}`).join("; ");

@@ -7,6 +7,8 @@ import { createContext, Script } from "node:vm";
 /** About a millisecond of a regular expression's steps. */
 const ALLOWANCE = 1_000_000;
 const LIMIT_MS = 25;
+/** What the largest request earns on top of that. Everyone else waits meanwhile. */
+export const MOST_EXTRA_MS = 200;
 /** After a timeout the same work gets less time for a while, so that a flood of such input is cheap. */
 const PROBATION_MS = 10_000;
 const PROBATION_LIMIT_MS = 2;

@@ -1,7 +1,7 @@
 import { type CelInput, celEnv, isCelError, parse, plan } from "@bufbuild/cel";
 import { strings } from "@bufbuild/cel/ext";
 import { ExactNumber, isJsonObject, type Json, type JsonObject } from "../base/json.js";
-import { createBounded, spend } from "./effort.js";
+import { createBounded, MOST_EXTRA_MS, spend } from "./effort.js";
 import { nearNames } from "./names.js";
 import { fitsDouble, toInt64 } from "./numbers.js";
 import { measure } from "./schemas/value-checks.js";
@@ -34,7 +34,7 @@ export function compileRule(expression: string): (input: RuleInput) => boolean {
         if (loops) spend(Number.POSITIVE_INFINITY);
         return evaluate(bindings);
       },
-      loops ? Math.min(measure(params).nodes / 50, 750) : 0,
+      loops ? Math.min(measure(params).nodes / 50, MOST_EXTRA_MS) : 0,
     );
     if (isCelError(result)) throw result;
     if (typeof result !== "boolean") throw new Error("the rule gave neither true nor false");

@@ -1,6 +1,6 @@
 import type { FieldProblem } from "../base/errors.js";
 import type { Json, JsonObject } from "../base/json.js";
-import { createBounded, TooCostlyError } from "./effort.js";
+import { createBounded, MOST_EXTRA_MS, TooCostlyError } from "./effort.js";
 import { createJudge } from "./schemas/judge.js";
 import { measure } from "./schemas/value-checks.js";
 import { type Judge, VERDICT_ONLY } from "./schemas/visit.js";
@@ -9,9 +9,9 @@ const TOO_COSTLY = "takes too long to check against the schema; send less, or si
 
 /**
  * Validates values against a schema that `loadFiles` accepted. Problems never quote the value. A value that cannot
- * be checked within a time that follows its size is a problem too.
+ * be checked within a time that follows its size is a problem too. `mostMs` bounds that time.
  */
-export function createValidator(schema: JsonObject): (value: Json) => FieldProblem[] {
+export function createValidator(schema: JsonObject, mostMs = MOST_EXTRA_MS): (value: Json) => FieldProblem[] {
   const bounded = createBounded();
   let prepared: Judge | undefined;
   return (value) => {
@@ -20,7 +20,7 @@ export function createValidator(schema: JsonObject): (value: Json) => FieldProbl
       prepared ??= createJudge(schema);
       const judge = prepared;
       const { nodes, characters } = measure(value);
-      const sizeMs = Math.min(nodes / 200 + characters / 20_000, 750);
+      const sizeMs = Math.min(nodes / 200 + characters / 20_000, mostMs);
       if (bounded(() => judge(value, VERDICT_ONLY), sizeMs)) return problems;
       bounded(() => {
         problems = [];

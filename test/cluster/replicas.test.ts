@@ -42,6 +42,14 @@ async function offer(name: string, handler?: Parameters<TestTool["endpoint"]>[1]
     .toBe("matched");
 }
 
+test("replicas that start together on empty stores agree on the operator and on their keys", async () => {
+  const [ofA, ofB] = await Promise.all([a, b].map((replica) => replica.operator.get("/.well-known/jwks.json")));
+  expect(ofA?.body.keys).toHaveLength(1);
+  expect(ofB?.body).toEqual(ofA?.body);
+  expect((await b.operator.client.rpc.admin.listTokens({})).tokens).toHaveLength(1);
+  expect(a.output() + b.output()).not.toContain('"level":"error"');
+});
+
 test("a wording that is learned or forgotten on one replica is so on the other", async () => {
   const at = await agentOnBoth("learner", { scopes: ["lamp.*"] });
   await offer("lamp.dim", undefined, { effect: "write" });
@@ -55,14 +63,6 @@ test("a wording that is learned or forgotten on one replica is so on the other",
   await a.operator.client.rpc.router.forgetLearned({ agent: "learner" });
   expect(await ranOnB("dim the lamp")).toBeUndefined();
   await expect.poll(() => ranOnB("is anybody still up")).toBeUndefined();
-});
-
-test("replicas that start together on empty stores agree on the operator and on their keys", async () => {
-  const [ofA, ofB] = await Promise.all([a, b].map((replica) => replica.operator.get("/.well-known/jwks.json")));
-  expect(ofA?.body.keys).toHaveLength(1);
-  expect(ofB?.body).toEqual(ofA?.body);
-  expect((await b.operator.client.rpc.admin.listTokens({})).tokens).toHaveLength(1);
-  expect(a.output() + b.output()).not.toContain('"level":"error"');
 });
 
 test("a server with only one of etcd and PostgreSQL refuses to start", async () => {

@@ -296,12 +296,7 @@ describe.skipIf(skipped)("the console", () => {
     expect(accepted).toEqual(expect.arrayContaining(["is it on the van", "when will it come"]));
     expect(accepted).not.toContain("came in late");
 
-    await network.alice.invoke({
-      intent: "<b>any news</b>",
-      capability: "parcel.track",
-      params: { waybill_id: "WB1" },
-    });
-    await visit("/routing/learned?agent=alice", "<b>any news</b>");
+    await visit("/routing/learned?agent=alice", MARKUP);
     expect(await seriousFindings()).toEqual([]);
     await press("Forget");
     await shows("No learned wordings");
