@@ -9,11 +9,12 @@ import {
   mayRunOnAdvice,
   type RunRule,
   runsOnlyByName,
+  type WordingUse,
   withChoice,
 } from "../routing/may-run.js";
 import { excludedBy, survives } from "../routing/narrow.js";
 import type { Fit, RouteQuery, Routing } from "../routing/types.js";
-import { valuesOf } from "../routing/wording.js";
+import { valuesToSetAside } from "../routing/wording.js";
 import type { Span } from "../telemetry/tracing.js";
 import { askAssistant } from "./advice.js";
 import { fitOffers } from "./fit.js";
@@ -34,6 +35,8 @@ export interface Chosen extends Routing {
   chosenBy?: ChosenBy;
   /** The router was confident of the first candidate, whether or not it may run. */
   confident?: boolean;
+  /** What the caller has sent this wording with, where a write was at stake. */
+  use?: WordingUse;
   /** Present when the assistant was asked. */
   advice?: Judgement;
 }
@@ -111,10 +114,12 @@ async function chooseByIntent(
     const spec = query.mayCall(name) ? catalogue.get(tenant, name)?.record.spec : undefined;
     return spec && survives(spec, { ...query, exclusions: excludedBy(query) }) ? spec : undefined;
   }
-  const values = valuesOf(wanted.params);
+  const values = valuesToSetAside(wanted.params);
   const examples = learning.examplesOf(tenant, intent, values);
   // Only a write runs on what the caller has sent before, so a read needs no look at the Ledger.
-  const atStake = [...examples, routing.leaderUnlearned].some((name) => name && ruleOf(name)?.effect === "write");
+  const atStake = [...examples, routing.leaderUnlearned, routing.leader].some(
+    (name) => name && ruleOf(name)?.effect === "write",
+  );
   const use = atStake ? await learning.useOf(chooser, intent, values) : undefined;
   let choice = chooseToRun(routing, { ruleOf, examples, use });
 
@@ -135,7 +140,7 @@ async function chooseByIntent(
     const message = `Nothing matches yet, but ${unindexed} capabilities are still being indexed. Name the capability, or try again later.`;
     throw new Refusal("index_unavailable", message, { retryAfterMs: 5000 });
   }
-  return { ...chosen, decision, chosenBy: choice?.by, confident: routing.decision === "matched", advice };
+  return { ...chosen, decision, chosenBy: choice?.by, confident: routing.decision === "matched", use, advice };
 }
 
 function chooseByName(

@@ -6,7 +6,7 @@ import { editCapability, visibleCapability } from "../registry/manage.js";
 import { REGISTRY_KEY } from "../registry/records.js";
 import { toRoutable } from "../registry/routables.js";
 import type { Routing } from "../routing/types.js";
-import { valuesOf } from "../routing/wording.js";
+import { valuesToSetAside } from "../routing/wording.js";
 import type { SentWording } from "../stores/ledger/learned.js";
 import type { NewProposal, Proposal } from "../stores/ledger/proposals.js";
 import { MAX_EXAMPLE_CHARS } from "./learning.js";
@@ -50,7 +50,7 @@ export function sentWording(
   // A wording is kept for good, so one that repeats a secret teaches nothing.
   if (maskPayload([capability], rights.policy(principal.tenant), { intent, params }).intent !== intent)
     return undefined;
-  return learning.wording(principal, capability.name, intent, valuesOf(params));
+  return learning.wording(principal, capability.name, intent, valuesToSetAside(params));
 }
 
 /** Proposes the caller's pick as an example, without the values that were this one call's. */

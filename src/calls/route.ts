@@ -12,7 +12,7 @@ import type { CallParts } from "./parts.js";
 import { checkWanted, type Wanted } from "./request.js";
 
 /** A candidate with less confidence stays in a refusal's list, but its message does not suggest it. */
-const WORTH_NAMING = 0.02;
+const WORTH_NAMING = { read: 0.02, write: 0.1, destructive: 0.1 };
 
 const WHY_IT_RUNS: Record<Exclude<ChosenBy, "confidence">, string> = {
   auto_route: "is a write whose owner has set auto_route: true",
@@ -90,7 +90,8 @@ export async function findCapability(
 
   const candidates = describe(parts, tenant, routing.candidates);
   const likely = candidates.filter(
-    ({ capability, confidence }) => confidence >= WORTH_NAMING || capability === routing.advice?.capability,
+    ({ capability, confidence, effect }) =>
+      confidence >= WORTH_NAMING[effect] || capability === routing.advice?.capability,
   );
   const names = likely.map((candidate) => candidate.capability).join(", ");
   const { matcher, advice } = routing;
@@ -100,7 +101,7 @@ export async function findCapability(
     await noteQuestion(parts, principal, wanted, routing);
     const choice = names
       ? `"capability" set to ${likely.length > 1 ? "one of " : ""}${names}`
-      : 'one of the candidates as its "capability"';
+      : 'the right name as its "capability"';
     const message = `Nothing was run: ${whyNotRun(parts, tenant, routing)}.${advice ? ` ${describeAdvice(advice)}` : ""} To confirm, send the same request again, under the same request_id, with ${choice}.`;
     throw new Refusal("ambiguous", message, details);
   }
@@ -116,13 +117,17 @@ export async function findCapability(
 
 const percent = ({ confidence }: RankedCapability): string => `${Math.floor(confidence * 100)}%`;
 
-function whyNotRun({ catalogue }: CallParts, tenant: string, { candidates: [best] }: Chosen): string {
+function whyNotRun({ catalogue }: CallParts, tenant: string, { candidates: [best], use }: Chosen): string {
   const spec = best && catalogue.get(tenant, best.capability)?.record.spec;
-  if (!spec || best.confidence < WORTH_NAMING) return "no candidate is likely to be right";
+  if (!spec || best.confidence < WORTH_NAMING[spec.effect]) return "no candidate is likely to be right";
   const standing = `the best candidate, ${best.capability}, has a confidence of ${percent(best)}`;
   if (spec.effect === "destructive") return `${standing}, but it changes things for good and runs only by name`;
   const changes = spec.effect === "write" ? "changes things and " : "";
   if (spec.autoRoute === false) return `${standing}, but it ${changes}runs only by name`;
+  if (changes && use && use.only === undefined)
+    return `${standing}, but it changes things, and this caller has also sent the wording with another capability`;
+  if (changes && use?.learned === best.capability)
+    return `${standing}, but it changes things, and leads only because this caller taught the wording. It runs unasked once its owner has the wording as an example`;
   if (changes && !spec.autoRoute) return `${standing}, but it ${changes}never runs on a guess`;
   return `${standing}, which is too little to run it`;
 }

@@ -74,9 +74,7 @@ export class PeerSync {
       ({ record, offers }) => record.disabled || [...offers.values()].some((offer) => offer.disabled),
     );
     const wanted = new Set([...free.map(({ capability }) => capability.name), ...keep.map(({ name }) => name)]);
-    const inStep =
-      version === this.#written &&
-      isDeepStrictEqual(new Set(present.map(({ name }) => name)), wanted);
+    const inStep = version === this.#written && isDeepStrictEqual(new Set(present.map(({ name }) => name)), wanted);
     if (!inStep) await writeImports(parts, tenant, peer, free, { signal, keep });
     this.#written = version;
     for (const { name, record } of importsOf(parts, tenant, peer)) {

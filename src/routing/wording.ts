@@ -1,4 +1,5 @@
 import { canonicalJson, ExactNumber, isJsonObject, type Json } from "../base/json.js";
+import { splitIdentifier } from "./words.js";
 
 const MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}";
 const DAY = "\\d{1,2}(?:st|nd|rd|th)?";
@@ -23,15 +24,31 @@ function spell(token: string): string {
 /** Says whether a token of an intent is set aside. */
 export type Values = (token: string) => boolean;
 
-/** Those of a call's param values that are ids, numbers, dates or addresses. Free text is never among them. */
-export function valuesOf(params: Json | undefined): Values {
+const FREE_TEXT_PARAM = new RegExp(
+  "\\b(?:reason|cause|why|purpose|justification|explanation|condition|note|comment|remark|memo|subject|title|headline|" +
+    "caption|body|text|content|message|msg|description|desc|summary|detail|instruction|prompt|query|question|answer|" +
+    "feedback)s?\\b|原因|理由|备注|说明|主题|标题|内容|正文|描述|留言|消息",
+);
+const ID_PARAM = /(?:\b(?:id|uuid|no|num|number|code|sku|key|ref)s?|号)$/;
+/** Words joined by dashes, an ordinal or an amount with its unit: "not-before-5", "2nd", "48h". */
+const PROSE_TOKEN = /(?:^|[-_])[a-z]{2,}[-_](?:.*[-_])?[a-z]{2,}(?:[-_]|$)|^\d{1,3}[a-z]{1,3}$/i;
+
+/**
+ * Those of a call's param values that are ids, numbers, dates or addresses. Free text is never among them, even when it
+ * is one token with a digit: in "mail our tier-3 members", `subject: "tier-3"` does not say who gets the mail.
+ */
+export function valuesToSetAside(params: Json | undefined): Values {
   const values = new Set<string>();
-  const waiting = [params];
-  for (let at = 0; at < waiting.length; at++) {
-    const value = waiting[at];
-    const inside = Array.isArray(value) ? value : isJsonObject(value) ? Object.values(value) : undefined;
-    if (inside) waiting.push(...inside.slice(0, MOST_VALUES - waiting.length));
-    else if (String(value).length <= LONGEST_VALUE) values.add(spell(String(value).normalize("NFKC").trim()));
+  const waiting: [name: string, value: Json | undefined][] = [["", params]];
+  for (const [name, value] of waiting) {
+    const room = MOST_VALUES - waiting.length;
+    if (Array.isArray(value)) for (const item of value.slice(0, room)) waiting.push([name, item]);
+    else if (isJsonObject(value)) waiting.push(...Object.entries(value).slice(0, room));
+    else if (String(value).length <= LONGEST_VALUE && /[\p{N}@:]/u.test(String(value))) {
+      const [words, text] = [splitIdentifier(name.slice(-LONGEST_VALUE)), String(value).normalize("NFKC").trim()];
+      const isProse = FREE_TEXT_PARAM.test(words) || (!/@|:\/\//.test(text) && PROSE_TOKEN.test(text));
+      if (ID_PARAM.test(words) || !isProse) values.add(spell(text));
+    }
   }
   return (token) => values.has(spell(token));
 }

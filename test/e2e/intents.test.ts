@@ -239,7 +239,10 @@ describe("a learned wording", () => {
     await caller.invoke({ ...write, capability: "order.refund" });
     const best = async (request: object) => (await caller.post("/v1/route", request)).body.candidates[0].capability;
     await expect.poll(() => best(write)).toBe("order.refund");
-    expect(outcome(await caller.invoke(write))).toBe("ambiguous");
+    expect((await caller.invoke(write)).body.error).toMatchObject({
+      reason: "ambiguous",
+      message: expect.stringContaining("leads only because this caller taught the wording"),
+    });
     expect(outcome(await caller.invoke({ ...read, params }))).toBe("query_logistics by confidence");
     expect(["ambiguous", "no_match"]).toContain(outcome(await other.invoke({ ...read, params })));
   });

@@ -110,14 +110,14 @@ test("a domain that no capability has gets a hint", async () => {
   expect([error.reason, error.message]).toEqual(["no_match", expect.stringContaining("did you mean orders?")]);
 });
 
-test("no request that declines, undoes or asks about an action runs a write", async () => {
-  const lines = ["shop-actions", "shop-actions-unseen"].flatMap((name) =>
+test("no request that declines, undoes, narrows or asks about an action runs a write", async () => {
+  const lines = ["shop-actions", "shop-actions-unseen", "shop-disguised"].flatMap((name) =>
     readFileSync(new URL(`../../bench/routing/${name}.jsonl`, import.meta.url), "utf8")
       .trim()
       .split("\n"),
   );
   const unwanted = lines.map((line) => JSON.parse(line)).filter((query) => query.expect.length === 0);
-  expect(unwanted).toHaveLength(66);
+  expect(unwanted).toHaveLength(126);
   for (const { intent, params } of unwanted) {
     const { decision, candidates } = (await caller.post("/v1/route", { intent, params })).body;
     if (decision === "matched") expect([intent, candidates[0].effect]).toEqual([intent, "read"]);

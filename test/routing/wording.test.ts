@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parseJson } from "../../src/base/json.js";
-import { ExampleWordings, valuesOf, wordingOf } from "../../src/routing/wording.js";
+import { ExampleWordings, valuesToSetAside, wordingOf } from "../../src/routing/wording.js";
 
 const same = (intent: string, params: string, example: string) => {
   const wordings = new ExampleWordings();
   wordings.update("it", [example]);
-  return wordings.capabilitiesWith(intent, valuesOf(parseJson(params))).length === 1;
+  return wordings.capabilitiesWith(intent, valuesToSetAside(parseJson(params))).length === 1;
 };
 
 test.each([
@@ -19,6 +19,9 @@ test.each([
   ["move it to 2026-03-01 09:30", '{"at":"2026-03-01 09:30"}', "move it to"],
   ["move it to March 1, 2026", '{"at":"March 1, 2026"}', "move it to"],
   ["改到2026年3月1日", '{"at":"2026年3月1日"}', "改到"],
+  ["restart web-front-7d9f", '{"podId":"web-front-7d9f"}', "restart"],
+  ["delete INV-7", '{"body":{"invoice":"INV-7"}}', "delete"],
+  ["resend m1", '{"message_id":"m1"}', "resend"],
   ["close #12", '{"number":12}', "close"],
 ])("%s with %s is the wording %s", (intent, params, example) => {
   expect(same(intent, params, example)).toBe(true);
@@ -28,6 +31,11 @@ test.each([
   ["cancel my order unless it has shipped", '{"reason":"unless it has shipped"}', "cancel my order"],
   ["cancel my order in 3 days", '{"reason":"in 3 days"}', "cancel my order"],
   ["取消订单如果3天不发货", '{"reason":"如果3天不发货"}', "取消订单"],
+  ["mail our tier-3 members", '{"subject":"tier-3"}', "mail our members"],
+  ["mail our 2019 members", '{"subjectLine":2019}', "mail our members"],
+  ["给VIP3会员发邮件", '{"邮件标题":"VIP3"}', "给会员发邮件"],
+  ["cancel my order only-after-48h", '{"when":"only-after-48h"}', "cancel my order"],
+  ["cancel my 2nd order", '{"extra":["2nd"]}', "cancel my order"],
   ["never cancel my order", '{"mode":"never"}', "cancel my order"],
   ["cancel my order SO2", '{"id":"SO1"}', "cancel my order"],
   ["cancel my order SO12", '{"id":"SO1"}', "cancel my order 2"],
@@ -46,7 +54,7 @@ test("no param makes a word of the intent vanish", () => {
   fc.assert(
     fc.property(phrase, phrase, fc.nat(), (base, added, number) => {
       const free = added.join(" ");
-      const values = valuesOf({ a: free, b: added, c: `${free} ${number}`, d: `${number} ${free}` });
+      const values = valuesToSetAside({ a: free, b: added, c: `${free} ${number}`, d: `${number} ${free}` });
       const plain = wordingOf(base.join(" "), values);
       for (const more of [free, `${free} ${number}`])
         expect(wordingOf(`${base.join(" ")} ${more}`, values)).not.toBe(plain);

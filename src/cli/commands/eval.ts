@@ -141,7 +141,7 @@ function showEffects({ reads, writes }: Evaluation, allRunnable: boolean): void 
     part.wrong_runs,
     shown(part.precision),
   ]);
-  printLines(`\n${formatTable(["EFFECT", "QUERIES", "TOP-1", "COVERAGE", "RUNS", "WRONG", "PRECISION"], rows)}`);
+  printLines(`\n${formatTable(["EFFECT", "IN SCOPE", "TOP-1", "COVERAGE", "RUNS", "WRONG", "PRECISION"], rows)}`);
   if (writes.queries > 0 && !allRunnable) {
     print("A write runs only when the choice is no guess. --all-runnable measures ranking alone.");
   }

@@ -1,7 +1,7 @@
 import type { Grounds, WordingUse } from "../may-run.js";
 import { excludedBy, survives } from "../narrow.js";
 import type { LearnedExample, Routable, RouteQuery } from "../types.js";
-import { ExampleWordings, setAside, valuesOf, wordingOf } from "../wording.js";
+import { ExampleWordings, setAside, valuesToSetAside, wordingOf } from "../wording.js";
 import type { LabelledQuery } from "./labelled.js";
 
 export interface Replay {
@@ -18,7 +18,7 @@ export function replay(capabilities: Routable[], calls: LabelledQuery[]): Replay
   const learned = new Map<string, LearnedExample>();
   for (const { intent, params, expect } of calls) {
     const [capability] = expect;
-    const values = valuesOf(params);
+    const values = valuesToSetAside(params);
     const wording = wordingOf(intent, values);
     if (capability === undefined || !wording) continue;
     const earlier = uses.get(wording);
@@ -28,7 +28,7 @@ export function replay(capabilities: Routable[], calls: LabelledQuery[]): Replay
   return {
     learned: [...learned.values()],
     groundsFor({ intent, params }, query) {
-      const values = valuesOf(params);
+      const values = valuesToSetAside(params);
       const narrowing = { ...query, exclusions: excludedBy(query) };
       return {
         ruleOf(name) {
