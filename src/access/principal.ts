@@ -1,9 +1,12 @@
 import { fitsWildcard } from "../adapters/wildcard.js";
 import { Refusal } from "../base/errors.js";
 import type { AccessRule, Grants } from "../declarations/types.js";
+import { OIDC_AGENT_PREFIX } from "./sign-in-names.js";
 
 export const DEFAULT_TENANT = "default";
 export const OPERATOR_AGENT = "operator";
+/** Who `reach mcp` and Link are when they are started with no token. */
+export const LOCAL_AGENTS = { mcp: "local-mcp", link: "local-link" };
 export const ADMIN_ROLE = "admin";
 /** An agent whose name starts so is another network. It has no rights but its exports. */
 export const PEER_AGENT_PREFIX = "peer:";
@@ -106,6 +109,11 @@ export function requireProvide(principal: Principal, name: string): void {
 
 /** A denial that names the command which would grant the right. `missing` alternates flags and their values. */
 export function denial(principal: Principal, action: string, missing: string[]): Refusal {
+  const lacking = missing.map((word) => word.replace(/^--/, "")).join(" ");
+  if (!holdsOwnToken(principal)) {
+    const message = `${principal.agent} may not ${action}. An admin can allow it in the policy, by giving this agent: ${lacking}`;
+    return new Refusal("permission_denied", message, { metadata: { missing: lacking } });
+  }
   const tenant = principal.tenant === DEFAULT_TENANT ? [] : ["--tenant", principal.tenant];
   const [command, who] = principal.exports
     ? ["reach peers export", principal.agent.slice(PEER_AGENT_PREFIX.length)]
@@ -115,9 +123,15 @@ export function denial(principal: Principal, action: string, missing: string[]):
     "permission_denied",
     `${principal.agent} may not ${action}. An admin can allow it with: ${grant}`,
     {
-      metadata: { missing: missing.map((word) => word.replace(/^--/, "")).join(" "), grant },
+      metadata: { missing: lacking, grant },
     },
   );
+}
+
+/** A sign-in, and a local program that was started with no token, would never use a new one. */
+function holdsOwnToken({ agent, identity }: Principal): boolean {
+  const signedIn = agent.startsWith(OIDC_AGENT_PREFIX) || (identity !== "" && "issuer" in JSON.parse(identity));
+  return !signedIn && !Object.values(LOCAL_AGENTS).includes(agent);
 }
 
 function quoteForShell(word: string): string {

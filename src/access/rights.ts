@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { AGENT_NAME } from "../declarations/names.js";
 import type { Budget, Grants, Policy } from "../declarations/types.js";
 import type { Directory, DirectoryChange } from "../stores/directory.js";
 import type { OwnedBudget } from "../stores/ledger/budgets.js";
@@ -12,6 +13,7 @@ import {
   type SignInIdentity,
   signInTokenId,
 } from "./principal.js";
+import { escapeName } from "./sign-in-names.js";
 
 export interface TokenRecord {
   id: string;
@@ -145,8 +147,7 @@ export class Rights {
   }
 
   #isSignedOut({ tenant, agent, subject, issuedAt }: SignInIdentity): boolean {
-    // A subject with a slash could spell another kind of key, and cannot have been revoked by name.
-    const names = ["", agent, ...(subject && !subject.includes("/") ? [subject] : [])];
+    const names = ["", agent, ...(subject ? [AGENT_NAME.test(subject) ? subject : escapeName(subject)] : [])];
     const keys = [...names.map((name) => ACCESS_KEY.signedOut(tenant, name)), ACCESS_KEY.signedOutAgent(tenant, agent)];
     return keys.some((key) => issuedAt <= Number(this.directory.get(key)?.value));
   }

@@ -163,8 +163,10 @@ export class Tokens {
       throw new Refusal("permission_denied", "Only the operator may revoke the operator's token.");
     }
     if ("agent" in which) {
-      checkName("The agent", which.agent);
-      const key = (tokens.length > 0 ? ACCESS_KEY.signedOutAgent : ACCESS_KEY.signedOut)(principal.tenant, which.agent);
+      if (!which.agent) throw new Refusal("invalid_request", "Name the agent, or the subject of a sign-in.");
+      // A subject may hold anything, even the slash that parts a key.
+      const name = AGENT_NAME.test(which.agent) ? which.agent : escapeName(which.agent);
+      const key = (tokens.length > 0 ? ACCESS_KEY.signedOutAgent : ACCESS_KEY.signedOut)(principal.tenant, name);
       await signOut(this.directory, this.rights, { tenant: principal.tenant, key, tenantBytes: this.tenantBytes });
     }
     const ids = tokens.flatMap((token) => (token.revoked ? [] : token.id));

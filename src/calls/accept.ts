@@ -255,7 +255,7 @@ function draft(
 function noProvider({ health }: CallParts, caller: string, capability: string, paused: Target[]): Refusal {
   const why =
     paused.length > 0
-      ? "its endpoint keeps failing, so the circuit breaker is open"
+      ? `its endpoint keeps failing ${caller}'s calls, so the circuit breaker is open`
       : "no provider that takes these params is online";
   const retryAfterMs =
     paused.length > 0 ? Math.min(...paused.map((target) => health.pausedMs(target, caller))) : undefined;

@@ -67,6 +67,9 @@ export async function readParams({ params, param = [] }: ParamFlags): Promise<Js
     if (name === undefined) throw new UserError(`Write --param as NAME=TEXT or NAME:=JSON, not ${pair}`);
     return [name, operator === "=" ? value : parseFlag(`--param ${name}`, value)];
   });
+  const [repeated] = pairs.find(([name], at) => pairs.findIndex(([other]) => other === name) < at) ?? [];
+  if (repeated !== undefined)
+    throw new UserError(`--param ${repeated} is given twice. Give it once; a list is ${repeated}:='["a", "b"]'.`);
   return { ...base, ...Object.fromEntries(pairs) };
 }
 

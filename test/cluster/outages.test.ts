@@ -133,7 +133,9 @@ test.skipIf(noQdrant)("names and intents work while Qdrant is away, and a wiped 
   const client = new QdrantClient({ url, headers: { "api-key": settings.api_key }, checkCompatibility: false });
   async function points(): Promise<number> {
     const { collections } = await client.getCollections();
-    const own = collections.find(({ name }) => name.startsWith(settings.collection_prefix));
+    const own = collections.find(
+      ({ name }) => name.startsWith(settings.collection_prefix) && !name.includes("-models-"),
+    );
     return own ? (await client.scroll(own.name, { limit: 100 })).points.length : 0;
   }
   await expect.poll(points).toBeGreaterThan(0);

@@ -60,7 +60,8 @@ describe.concurrent("an admin's apply", () => {
     for (const version of ["2", "3"]) await declare(agent, served(name, "agent", { version, auth_required: false }));
 
     expect(await get(name)).toMatchObject({ owner: name, access: { roles: ["manager"] }, offers: [{ version: "1" }] });
-    await expect(decide(agent, name)).rejects.toThrow("--role admin");
+    // A version that no instance serves is cleared away in the background, and its change with it.
+    await expect.poll(() => decide(agent, name).catch(({ message }) => message)).toContain("--role admin");
     await register(agent, served(name, "agent", { version: "1" }));
     expect(await outcome(anyone, name)).toBe("permission_denied");
     for (let call = 0; call < 8; call++) expect(await outcome(manager, name)).toBe("real");

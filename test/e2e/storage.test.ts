@@ -99,7 +99,9 @@ test("the command line lists storage, deletes context and frees an agent", async
   const { admin, greedy, listed } = await newTenant("commands");
   await Promise.all([WAYS.context(greedy), WAYS["queued calls"](greedy)]);
   expect((await admin.cli("storage", "list")).stdout).toMatch(/greedy +98\.2 KiB +0 B +97\.7 KiB +1\n/);
-  expect((await greedy.cli("storage", "delete-context", "--session", "s")).stdout).toBe("Deleted 1 snapshot.\n");
+  expect((await greedy.cli("storage", "delete-context", "--session", "s")).stdout).toBe(
+    "Deleted 1 snapshot of your own.\n",
+  );
   expect(JSON.parse((await admin.cli("storage", "free", "greedy", "--json")).stdout)).toEqual({
     deleted_snapshots: 0,
     deleted_events: 0,

@@ -62,7 +62,7 @@ test("reads mcpServers as clients and Windows save it", () => {
   }`;
   const { mcpServers, warnings } = load(text, "mcp.json");
   const command = { argv: ["npx", "-y", "8080"], env: { DEBUG: "true" }, cwd: "x" };
-  expect(mcpServers).toEqual([{ name: "My_Files", command, excludeTools: [] }]);
+  expect(mcpServers).toEqual([{ name: "My_Files", command, excludeTools: [], trusted: false }]);
   expect(warnings.join("\n")).toMatch(/preferences\n.*remote.*reach import mcp.*\n.*REACH_TEST_UNSET/);
 });
 

@@ -64,7 +64,7 @@ test("a Standard Schema types the handler, is published, and is enforced beyond 
     times: z.number().default(2),
   });
   await serving(
-    worker.provide({ ...named("repeat"), input }, ({ params }) => {
+    worker.provide({ ...named("repeat"), effect: "read", input }, ({ params }) => {
       expectTypeOf(params).toEqualTypeOf<{ text: string; times: number }>();
       return params.text.repeat(params.times);
     }),
@@ -225,7 +225,7 @@ test("a program that has used the SDK ends by itself, having loaded no server co
     import { createRequire } from "node:module";
     import { ReachClient } from "agent-reach";
     const reach = new ReachClient();
-    const provider = await reach.provide({ name: "own", description: "Its own" }, () => "ok");
+    const provider = await reach.provide({ name: "own", description: "Its own", effect: "write" }, () => "ok");
     const feed = reach.watchReceipts();
     const { content } = await reach.invoke({ capability: "own" });
     feed.close();

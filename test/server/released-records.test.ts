@@ -17,5 +17,11 @@ test.each<[string, (Endpoint | undefined)[], boolean, string]>([
     stored,
     endpoints.map((endpoint) => ({ spec: { endpoint } }) as OfferRecord),
   );
-  expect(spec).toEqual({ name: "parcel", description, effect, effectInferred: true, autoRoute: autoRoute && undefined });
+  expect(spec).toEqual({
+    name: "parcel",
+    description,
+    effect,
+    effectInferred: true,
+    autoRoute: autoRoute && undefined,
+  });
 });

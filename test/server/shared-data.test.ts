@@ -23,7 +23,7 @@ describe.skipIf(!existsSync(SHARED))("the reference declarations apply unchanged
 
   test("every routing set, while other calls keep being answered", async () => {
     await net.serve("bystander");
-    for (const set of readdirSync(`${SHARED}routing`).filter((name) => !name.endsWith(".md"))) {
+    for (const set of readdirSync(`${SHARED}routing`).filter((name) => !name.includes("."))) {
       const text = readFileSync(`${SHARED}routing/${set}/capabilities.jsonl`, "utf8");
       const admin = await net.reach.agent("admin", { tenant: set, roles: ["admin"] });
       let applied = false;

@@ -150,6 +150,18 @@ describe.concurrent("an OIDC token", () => {
     expect(await reasonOf(whoAmI(signAt("others", sub)))).toBe("allowed");
   });
 
+  test.for(["okta|00u7", "repo:acme/site"])(
+    "is revoked by its subject %s, and is sent to the policy for a right",
+    async (sub, { expect }) => {
+      const jwt = await signAt("subjects", sub);
+      const denied = await net.reach.as(jwt).post("/reach.v1.AdminService/ListTokens", {});
+      expect(denied.body.message).toContain("in the policy, by giving this agent: role admin");
+      expect(await net.reach.operator.cli("token", "revoke", "--agent", sub)).toMatchObject({ code: 0 });
+      expect(await reasonOf(whoAmI(jwt))).toBe("unauthenticated");
+      expect(await reasonOf(whoAmI(signAt("subjects", `${sub}2`)))).toBe("allowed");
+    },
+  );
+
   test("is neither the token agent of the same name nor another issuer's subject", async ({ expect }) => {
     const { operator } = net.reach;
     const bot = await net.reach.agent("billing-bot");

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
+import { LOCAL_AGENTS } from "../../access/principal.js";
 import { defaultDataDir } from "../../base/data-dir.js";
 import { UserError } from "../../base/errors.js";
 import { readVariable } from "../../sdk/variables.js";
@@ -10,7 +11,7 @@ import { note, print } from "../output.js";
 import { stopSignal, whenAborted } from "../stop-signal.js";
 
 // Its file may change while it runs, and its MCP servers' tools are known only once they have started.
-const LOCAL_LINK: LocalAgent = { agent: "local-link", grants: { scopes: ["*"], provide: ["*"] } };
+const LOCAL_LINK: LocalAgent = { agent: LOCAL_AGENTS.link, grants: { scopes: ["*"], provide: ["*"] } };
 
 interface Flags {
   config: string;

@@ -91,7 +91,9 @@ async function decide(verb: string, wanted: string[], flags: ClientFlags): Promi
     if (flags.json) printJson(messageJson(DecidePendingResponseSchema, answer));
     else {
       for (const { action, kind, name, fields } of answer.changes)
-        print(neutralise(`${action} ${kind} ${name} (${fields.join(", ")})`));
+        print(
+          neutralise(`${action} ${verb === "reject" ? "the change to " : ""}${kind} ${name} (${fields.join(", ")})`),
+        );
       for (const warning of answer.warnings) note(`warning: ${warning}`);
     }
   }

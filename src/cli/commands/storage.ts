@@ -37,7 +37,10 @@ export function addStorageCommand(program: Command): void {
         rpc.context.deleteContext({ snapshots }, call),
       );
       if (flags.json) printJson({ deleted });
-      else print(`Deleted ${plural(deleted, "snapshot")}.`);
+      else
+        print(
+          `Deleted ${plural(deleted, "snapshot")} of your own.${deleted ? "" : " An admin frees another agent's with: reach storage free AGENT"}`,
+        );
     });
 
   addClientCommand(group, "free", "delete an agent's context and events, and cancel its queued calls", [
