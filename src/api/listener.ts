@@ -5,6 +5,7 @@ import { type AddressInfo, createServer as createTcpServer, type Socket } from "
 import { createServer as createTlsServer, type Server as TlsServer } from "node:tls";
 import { UserError } from "../base/errors.js";
 import { pause } from "../base/time.js";
+import { noteConnection } from "./admission/body-pace.js";
 import type { HttpRequest, HttpResponse } from "./http.js";
 
 export interface Certificate {
@@ -110,6 +111,7 @@ export async function listen({
         socket.setTimeout(FIRST_BYTES_MS, () => socket.destroy()).once("readable", () => sniff(socket));
       });
   server.on("connection", (socket: Socket) => {
+    noteConnection();
     sockets.add(socket.on("close", () => sockets.delete(socket)).on("error", () => {}));
   });
 

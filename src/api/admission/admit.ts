@@ -15,6 +15,7 @@ import {
   payloadLimit,
   readBody,
 } from "../http.js";
+import { createBodyPace } from "./body-pace.js";
 import { KINDS, type Kind } from "./kinds.js";
 import { type Needed, requireSomeRight } from "./large-bodies.js";
 import { Place } from "./place.js";
@@ -96,7 +97,9 @@ export function createAdmitter(
     // A declared length is charged at once, so that many bodies do not each get half way and then all fail.
     checkBodySize(declared, limits, limit);
     if (declared > 0) place.grow(declared);
-    const body = await readBody(request, limits, limit, declared > 0 ? undefined : onChunk);
+    const pace = createBodyPace();
+    const onRead: OnChunk = (bytes, soFar) => (declared > 0 ? undefined : onChunk(bytes, soFar)) ?? pace(soFar);
+    const body = await readBody(request, limits, limit, onRead);
     const onExpanded: OnChunk = (bytes, soFar) => {
       checkBodySize(soFar, limits, limit);
       return onChunk(bytes, soFar);
