@@ -10,7 +10,7 @@ import type { Acceptance, NewCall } from "../stores/ledger/accept.js";
 import { type Call, PRIORITY } from "../stores/ledger/call-rows.js";
 import { GRACE_MS, holdPayload, planFor } from "./attempt.js";
 import type { Courier } from "./courier.js";
-import { sentWording } from "./feedback.js";
+import { notePick, sentWording } from "./feedback.js";
 import type { OfferFit } from "./fit.js";
 import type { Gate } from "./gate.js";
 import type { CallParts } from "./parts.js";
@@ -123,6 +123,7 @@ export async function acceptCall(
     }
     if (answer.kind !== "running") freePayload?.();
     if (answer.kind === "running" || answer.kind === "queued") {
+      if (row.wording && !prepared.routing) notePick(parts, principal, request.intent as string, row.wording);
       call.acceptedAt = answer.at;
       call.expiresAt = answer.at + row.expiresInMs;
       if (answer.kind === "queued" || !target) return { call, leaveGate };

@@ -47,20 +47,22 @@ export function sentWording(
   { intent, params }: Wanted,
 ): SentWording | undefined {
   if (intent === undefined) return undefined;
-  // A wording is kept for good, so one that repeats a secret teaches nothing.
+  // A wording outlasts its call, so one that repeats a secret teaches nothing.
   if (maskPayload([capability], rights.policy(principal.tenant), { intent, params }).intent !== intent)
     return undefined;
   return learning.wording(principal, capability.name, intent, valuesToSetAside(params));
 }
 
 /** Proposes the caller's pick as an example, without the values that were this one call's. */
-export function notePick(parts: CallParts, principal: Principal, wanted: Wanted): void {
-  const capability = wanted.intent && wanted.capability && parts.catalogue.get(principal.tenant, wanted.capability);
-  const wording = capability && sentWording(parts, principal, capability, wanted);
-  if (!wording) return;
-  const questionId = questionIdOf(parts.keys, principal.tenant, principal.agent, wanted.intent as string);
+export function notePick(
+  { keys, ledger }: CallParts,
+  principal: Principal,
+  intent: string,
+  wording: SentWording,
+): void {
+  const questionId = questionIdOf(keys, principal.tenant, principal.agent, intent);
   const proposal = proposalOf(principal, wording.capability, wording.intent);
-  parts.ledger.answerQuestion({ questionId, proposal }).catch(() => {});
+  ledger.answerQuestion({ questionId, proposal }).catch(() => {});
 }
 
 export async function propose(parts: CallParts, principal: Principal, intent: string, name: string): Promise<string> {

@@ -10,7 +10,7 @@ import { type Accepted, acceptCall, type Submission } from "./accept.js";
 import type { Waiter } from "./admission.js";
 import { GRACE_MS } from "./attempt.js";
 import type { Courier } from "./courier.js";
-import { notePick, sentWording } from "./feedback.js";
+import { sentWording } from "./feedback.js";
 import { Gate } from "./gate.js";
 import type { CallParts } from "./parts.js";
 import { findParent, prepareCall } from "./prepare.js";
@@ -167,7 +167,6 @@ export class Intake {
         );
       }
       parts.metrics.messages[resend ? "resend" : kind].inc();
-      if (!resend) notePick(parts, principal, request);
       const root = startSpan();
       if (root.recording) {
         root.set({
