@@ -182,7 +182,7 @@ export enum Reason {
   UNAUTHENTICATED = 1,
 
   /**
-   * The agent lacks a right. Metadata: `missing`, and `grant`, the command that would grant it.
+   * The agent lacks a right. Metadata: `missing` and, where a new token would help, `grant`, the command that makes it.
    *
    * @generated from enum value: REASON_PERMISSION_DENIED = 2;
    */
