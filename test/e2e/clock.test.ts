@@ -53,6 +53,11 @@ async function setUp({ expect, onTestFinished }: TestContext) {
         expect(tool.received("slow")).toHaveLength(1);
       };
     },
+    /** The uptime and PostgreSQL's clock cannot move in one step, and a server that looked between them would see a jump. */
+    async pass(ms: number) {
+      reach.signal("SIGSTOP");
+      await clock.pass(ms).finally(() => reach.signal("SIGCONT"));
+    },
     /** Waits until the sweeper has had a turn. */
     async swept() {
       const id = randomUUID();
@@ -94,17 +99,17 @@ describe.concurrent("a jump of the clock", () => {
     "by %i ms that lasts is followed, and open work keeps the time that it had left",
     async (ms, context) => {
       const { expect } = context;
-      const { clock, tool, pay, dispatch, statusOf, openWork, swept, restart, offsetMs } = await setUp(context);
+      const { clock, pass, tool, pay, dispatch, statusOf, openWork, swept, restart, offsetMs } = await setUp(context);
       const expectUntouched = await openWork();
       await clock.jump(ms);
       expect(Math.abs((await offsetMs()) + ms)).toBeLessThan(MINUTE_MS);
       await dispatch("later", "brief", "4m");
-      await clock.pass(SETTLE_MS);
+      await pass(SETTLE_MS);
       await swept();
       expect(Math.abs(await offsetMs())).toBeLessThan(MINUTE_MS);
       expect(await statusOf("brief")).toBe("failed");
       await expectUntouched();
-      await clock.pass(2 * MINUTE_MS);
+      await pass(2 * MINUTE_MS);
       await swept();
       expect(await statusOf("waiting")).toBe("failed");
       await restart();
@@ -115,7 +120,7 @@ describe.concurrent("a jump of the clock", () => {
 
   test("over a reboot deletes nothing, and retention goes on by the time that is seen to pass", async (context) => {
     const { expect } = context;
-    const { reach, operator, clock, tool, pay, statusOf, restart } = await setUp(context);
+    const { reach, operator, clock, pass, tool, pay, statusOf, restart } = await setUp(context);
     const { token } = await operator.client.rpc.admin.createToken({
       agent: "brief",
       expiresIn: durationFromMs(DAY_MS),
@@ -125,14 +130,14 @@ describe.concurrent("a jump of the clock", () => {
     await reach.shutDown();
     await clock.reboot(100 * DAY_MS);
     await restart();
-    await clock.pass(6 * DAY_MS);
+    await pass(6 * DAY_MS);
     await restart();
     await pay();
     expect(tool.received("pay")).toHaveLength(1);
     expect(await isListed()).toBe(true);
     expect((await operator.client.rpc.admin.listAudit({ subject: "brief" })).rows).toHaveLength(1);
 
-    await clock.pass(3 * DAY_MS);
+    await pass(3 * DAY_MS);
     await restart();
     await expect.poll(() => statusOf("paid")).not.toBe("success");
     await expect.poll(isListed).toBe(false);
