@@ -3,7 +3,7 @@ import type { Submission } from "./accept.js";
 import type { CallParts } from "./parts.js";
 import { type CallRequest, hashRequest } from "./request.js";
 
-/** How much of a refused request's intent is kept. */ import { storedIntent } from "./secrets.js";
+import { storedIntent } from "./secrets.js";
 
 /**
  * Whether a send is the request that made the call. A request by intent and its confirmation, which names the
