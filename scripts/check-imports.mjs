@@ -15,6 +15,9 @@ const LAYERS = [
 ];
 const IMPORT = /(?:from|import)\s*\(?\s*"(\.[^"]+)"/g;
 
+// The model of a call is plain data and functions, which the stores use too.
+const SHARED = /^(\.\.\/gen|calls\/model)\//;
+
 const partOf = (file) => file.split("/")[0].replace(/\.[jt]s$/, "");
 const layerOf = (part) => LAYERS.findIndex((layer) => layer.includes(part));
 
@@ -31,7 +34,7 @@ const problems = readdirSync("src", { recursive: true })
     if (layerOf(partOf(file)) < 0) return `src/${file}: ${partOf(file)} is in no layer`;
     return [...readFileSync(`src/${file}`, "utf8").matchAll(IMPORT)].flatMap(([, specifier]) => {
       const target = posix.join(posix.dirname(file), specifier);
-      const why = target.startsWith("../gen/") ? undefined : objection(partOf(file), partOf(target));
+      const why = SHARED.test(target) ? undefined : objection(partOf(file), partOf(target));
       return why ? `src/${file} imports ${specifier}, but ${why}` : [];
     });
   });

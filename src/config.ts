@@ -8,7 +8,7 @@ import type { Certificate } from "./api/listener.js";
 import { defaultDataDir } from "./base/data-dir.js";
 import { messageOf, UserError } from "./base/errors.js";
 import { limitSettings } from "./base/limits.js";
-import { webhookSettings } from "./calls/webhook-sender.js";
+import { webhookSettings } from "./calls/receipts/webhook-sender.js";
 import { nearNames } from "./declarations/names.js";
 import { readSettingsFile } from "./declarations/settings-file.js";
 import { federationSettings } from "./federation/settings.js";

@@ -1,8 +1,8 @@
 import type { Budgets } from "../access/budgets.js";
 import type { Tokens } from "../access/tokens.js";
-import type { Intake } from "../calls/intake.js";
+import type { Receivers } from "../calls/delivery/receivers.js";
+import type { Intake } from "../calls/intake/intake.js";
 import type { CallParts } from "../calls/parts.js";
-import type { Receivers } from "../calls/receivers.js";
 
 /** All that a way in may use. */
 export interface Domain extends CallParts {

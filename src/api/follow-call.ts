@@ -1,7 +1,7 @@
 import { Refusal } from "../base/errors.js";
-import { getCall } from "../calls/receipts.js";
-import type { Call } from "../stores/ledger/call-rows.js";
-import { hasEnded } from "../stores/ledger/call-states.js";
+import type { Call } from "../calls/model/call.js";
+import { hasEnded } from "../calls/model/states.js";
+import { getCall } from "../calls/receipts/receipts.js";
 import type { Exchange } from "./json-rpc.js";
 
 /** Progress rings no bell in the Ledger, so it is read this often. */

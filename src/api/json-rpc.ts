@@ -3,7 +3,7 @@ import type { Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../base/json.js";
 import { checkDepth, checkSize, ENVELOPE_VALUES, parseWithin } from "../base/payloads.js";
-import type { CallRequest } from "../calls/request.js";
+import type { CallRequest } from "../calls/intake/request.js";
 import type { Entry } from "./admission/admit.js";
 import type { Kind } from "./admission/kinds.js";
 import type { Place } from "./admission/place.js";

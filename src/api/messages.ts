@@ -4,8 +4,8 @@ import { type CandidateSchema, Reason, type RefusalSchema } from "../../gen/reac
 import { CallStatus, type ReceiptSchema } from "../../gen/reach/v1/invoke_pb.js";
 import type { Candidate, Refusal } from "../base/errors.js";
 import { stringifyJson } from "../base/json.js";
-import { receiptFields } from "../calls/receipt-json.js";
-import type { Call } from "../stores/ledger/call-rows.js";
+import type { Call } from "../calls/model/call.js";
+import { receiptFields } from "../calls/receipts/receipt-json.js";
 
 /** The domain spells an enum's values in lower case. */
 export function enumValue<Enum extends Record<string, number | string>>(

@@ -4,7 +4,7 @@ import { Refusal } from "../base/errors.js";
 import type { JsonObject } from "../base/json.js";
 import type { Limits } from "../base/limits.js";
 import { parseObject } from "../base/payloads.js";
-import type { CallRequest, Wanted } from "../calls/request.js";
+import type { CallRequest, Wanted } from "../calls/intake/request.js";
 import type { Page } from "../stores/ledger/sql.js";
 
 const MAX_DURATION_MS = 10 * 366 * 86_400_000;

@@ -9,9 +9,9 @@ import type { Router } from "../routing/types.js";
 import type { Logger } from "../telemetry/log.js";
 import type { Metrics } from "../telemetry/metrics.js";
 import type { Tracing } from "../telemetry/tracing.js";
-import type { Admission } from "./admission.js";
-import type { Health } from "./health.js";
-import type { Learning } from "./learning.js";
+import type { Health } from "./delivery/health.js";
+import type { Admission } from "./intake/admission.js";
+import type { Learning } from "./intake/learning.js";
 
 /** What the operations on calls work with. */
 export interface CallParts extends RegistryParts {

@@ -1,7 +1,7 @@
 import { Bell } from "../base/signals.js";
-import { SIGNAL } from "../stores/ledger/call-rows.js";
 import type { Change } from "../stores/ledger/change-log.js";
 import type { Ledger } from "../stores/ledger/ledger.js";
+import { SIGNAL } from "../stores/ledger/signals.js";
 
 export const KEEP_ALIVE_MS = 10_000;
 const POLL_MS = 2000;

@@ -1,10 +1,10 @@
 import type { Principal } from "../access/principal.js";
 import { type Reason, Refusal } from "../base/errors.js";
-import type { Waiter } from "../calls/admission.js";
-import type { ClientGone, Intake } from "../calls/intake.js";
+import type { Waiter } from "../calls/intake/admission.js";
+import type { ClientGone, Intake } from "../calls/intake/intake.js";
+import { type CallRequest, checkIds } from "../calls/intake/request.js";
+import type { Call } from "../calls/model/call.js";
 import type { CallParts } from "../calls/parts.js";
-import { type CallRequest, checkIds } from "../calls/request.js";
-import type { Call } from "../stores/ledger/call-rows.js";
 import { isExported } from "./exported.js";
 
 export interface InboundCall extends CallRequest {

@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
 import { FederationService } from "../../gen/reach/v1/federation_pb.js";
 import type { HttpClient } from "../adapters/http/client.js";
+import { reportResult } from "../calls/delivery/callbacks.js";
+import type { Call } from "../calls/model/call.js";
 import type { CallParts } from "../calls/parts.js";
-import { reportResult } from "../calls/reports.js";
-import type { Call } from "../stores/ledger/call-rows.js";
 import { askPeer } from "./peer-client.js";
 import { endingOf, RECEIPT_BYTES } from "./peer-receipts.js";
 import { importerOf, type PeerRecord } from "./records.js";

@@ -1,6 +1,6 @@
 import type { PeerReceipt } from "../../gen/reach/v1/federation_pb.js";
 import { CallStatus } from "../../gen/reach/v1/invoke_pb.js";
-import type { Ending } from "../calls/results.js";
+import type { Ending } from "../calls/delivery/results.js";
 
 /** Room, beyond a result, for the rest of a receipt. */
 export const RECEIPT_BYTES = 64 * 1024;

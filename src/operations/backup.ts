@@ -4,6 +4,7 @@ import { hostname, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import pg from "pg";
 import { messageOf, UserError } from "../base/errors.js";
+import { EMBEDDED_REPLICA } from "../calls/model/call.js";
 import { type Config, dataDirOf } from "../config.js";
 import { TOKEN_FILE } from "../server-folder.js";
 import {
@@ -18,7 +19,6 @@ import { lockDataFolder } from "../stores/embedded/data-folder.js";
 import { openSqliteDirectory } from "../stores/embedded/directory.js";
 import { openEtcdDirectory } from "../stores/etcd/directory.js";
 import { removeHandover, requireOwnQueue, writeHandover } from "../stores/handover.js";
-import { EMBEDDED_REPLICA } from "../stores/ledger/call-rows.js";
 import { checkPostgresUnused, copyLedgerToPostgres } from "../stores/ledger/copy-to-postgres.js";
 import type { Driver } from "../stores/ledger/driver.js";
 import { openLedger } from "../stores/ledger/ledger.js";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { limitSettings } from "../../src/base/limits.js";
-import { Admission } from "../../src/calls/admission.js";
+import { Admission } from "../../src/calls/intake/admission.js";
 
 test("however many agents hold a large payload, a colleague's request and modest delivery get in", () => {
   const limits = limitSettings.parse({});

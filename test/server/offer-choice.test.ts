@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Health } from "../../src/calls/health.js";
+import { Health } from "../../src/calls/delivery/health.js";
 import { compareVersions } from "../../src/registry/plan.js";
 
 const target = (key: string, reliability = 1) => ({

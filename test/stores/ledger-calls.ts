@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
+import { PRIORITY } from "../../src/calls/model/call.js";
 import type { NewCall } from "../../src/stores/ledger/accept.js";
-import { PRIORITY, SIGNAL } from "../../src/stores/ledger/call-rows.js";
 import type { Ledger } from "../../src/stores/ledger/ledger.js";
+import { SIGNAL } from "../../src/stores/ledger/signals.js";
 import {
   audit,
   capability,
@@ -267,7 +268,7 @@ export function callsSuite(newStore: () => Promise<Store>): void {
     expect((await extend("slow", 9 * HOUR_MS))?.cancelRequested).toBe(true);
     const slow = await ledger.getCall({ callId: "slow" });
     expect(slow).toMatchObject({ deadline: slow?.expiresAt, progress: { fraction: 0.5 } });
-    expect((await ledger.revealRunning("shown"))?.mayHaveRun).toBe(true);
+    expect((await ledger.markMayHaveRun("shown"))?.mayHaveRun).toBe(true);
     expect((await finish(ledger, "shown", { status: "failed", ran: false }))?.mayHaveRun).toBe(true);
     await extend("detached", "detach");
     await ledger.abandonAttempts("a");

@@ -1,10 +1,9 @@
 import { randomUUID } from "node:crypto";
 import pg from "pg";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { SIGNAL } from "../../src/stores/ledger/call-rows.js";
-import { TOPIC } from "../../src/stores/ledger/change-log.js";
 import { type Ledger, openLedger } from "../../src/stores/ledger/ledger.js";
 import { createPostgresDriver } from "../../src/stores/ledger/postgres-driver.js";
+import { SIGNAL, TOPIC } from "../../src/stores/ledger/signals.js";
 import { startPostgres, type TestPostgres } from "../support/postgres.js";
 import { missing } from "../support/programs.js";
 import { startTcpProxy } from "../support/tcp-proxy.js";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { TOPIC } from "../../src/stores/ledger/change-log.js";
 import type { Ledger } from "../../src/stores/ledger/ledger.js";
+import { TOPIC } from "../../src/stores/ledger/signals.js";
 import type { NewSnapshot } from "../../src/stores/ledger/snapshots.js";
 import {
   audit,

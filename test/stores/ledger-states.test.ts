@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { type CallEvent, type CallState, hasEnded, nextState } from "../../src/stores/ledger/call-states.js";
+import { type CallEvent, type CallState, hasEnded, nextState } from "../../src/calls/model/states.js";
 
 const EXPIRES_AT = 1000;
 const NEXT = {

@@ -20,10 +20,10 @@ import {
 import type { A2ARequestHandler } from "@a2a-js/sdk/server";
 import { HTTP_STATUS, Refusal } from "../../base/errors.js";
 import { checkId } from "../../base/payloads.js";
-import { cancelCall, findCall, reveal } from "../../calls/receipts.js";
-import { maskResult } from "../../calls/secrets.js";
-import type { Call } from "../../stores/ledger/call-rows.js";
-import { hasEnded } from "../../stores/ledger/call-states.js";
+import type { Call } from "../../calls/model/call.js";
+import { hasEnded } from "../../calls/model/states.js";
+import { cancelCall, findCall, reveal } from "../../calls/receipts/receipts.js";
+import { maskResult } from "../../calls/receipts/secrets.js";
 import { followCall, PROGRESS_POLL_MS } from "../follow-call.js";
 import { closedSignal, toRefusal } from "../http.js";
 import { callRequestOf, type Exchange } from "../json-rpc.js";

@@ -1,6 +1,6 @@
 import { createDenialAudit } from "../../access/audit.js";
 import type { Principal } from "../../access/principal.js";
-import { type Payer, SMALL_BODY_BYTES } from "../../calls/admission.js";
+import { type Payer, SMALL_BODY_BYTES } from "../../calls/intake/admission.js";
 import { discardBody } from "../discard.js";
 import type { Domain } from "../domain.js";
 import {

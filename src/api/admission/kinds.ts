@@ -1,4 +1,4 @@
-import type { Allowance } from "../../calls/admission.js";
+import type { Allowance } from "../../calls/intake/admission.js";
 
 export interface KindRules {
   allowance: Allowance;

@@ -1,5 +1,5 @@
 import { denial, type Principal } from "../../access/principal.js";
-import type { Waiter } from "../../calls/admission.js";
+import type { Waiter } from "../../calls/intake/admission.js";
 import { mayCall } from "../../registry/catalogue.js";
 import type { Domain } from "../domain.js";
 

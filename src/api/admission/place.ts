@@ -1,8 +1,14 @@
 import type { Principal } from "../../access/principal.js";
 import type { RateLimit } from "../../access/rate-limit.js";
 import { Refusal } from "../../base/errors.js";
-import { type Admission, type Admitted, type Payer, SMALL_BODY_BYTES, type Waiter } from "../../calls/admission.js";
-import type { Call } from "../../stores/ledger/call-rows.js";
+import {
+  type Admission,
+  type Admitted,
+  type Payer,
+  SMALL_BODY_BYTES,
+  type Waiter,
+} from "../../calls/intake/admission.js";
+import type { Call } from "../../calls/model/call.js";
 import { type HttpResponse, isClosed } from "../http.js";
 import { KINDS, type Kind } from "./kinds.js";
 import { type Line, LOADS, type Turn, type Turns } from "./turns.js";
@@ -75,7 +81,7 @@ export class Place implements Waiter {
       pastRate === "wait" || (pastRate === "intake" && parts.rateLimit.isSpent(who));
     const pace = (): number => (principal && isPaced(principal) ? parts.rateLimit.pace(principal) : 0);
     const isCostly = this.#bodyBytes > SMALL_BODY_BYTES;
-    return this.#wait({ isCostly, loads, pace }, urgent ? "insist" : "refuse");
+    return this.#wait({ isCostly, loads, pace }, urgent ? "retryUntilStored" : "refuse");
   }
 
   /** For a request whose kind only its body tells. Throws `overloaded` when that kind has no room. */
@@ -125,7 +131,7 @@ export class Place implements Waiter {
   }
 
   /** `ifGone` is what becomes of the turn when the client goes. Only one that can be refused has a time limit. */
-  #wait(needs: Omit<Turn, "start">, ifGone: "refuse" | "resume" | "insist"): Promise<void> | undefined {
+  #wait(needs: Omit<Turn, "start">, ifGone: "refuse" | "resume" | "retryUntilStored"): Promise<void> | undefined {
     const [{ turns }, line] = [this.parts, this.#line];
     if (this.#closed && ifGone === "resume") return undefined;
     let started = false;
@@ -150,7 +156,7 @@ export class Place implements Waiter {
         clearTimeout(timer);
         this.#giveUp = undefined;
       };
-      if (ifGone !== "insist") this.#giveUp = giveUp;
+      if (ifGone !== "retryUntilStored") this.#giveUp = giveUp;
       onStart = () => {
         end();
         resolve();

@@ -1,5 +1,5 @@
 import type { Limits } from "../../base/limits.js";
-import type { Payer } from "../../calls/admission.js";
+import type { Payer } from "../../calls/intake/admission.js";
 import { KINDS, type Kind, type KindRules } from "./kinds.js";
 import { type Account, FREE_MS, ThreadTime } from "./thread-time.js";
 import { type Reader, Unread } from "./unread.js";

@@ -2,10 +2,10 @@ import type { CallToolRequestParams, CallToolResult } from "@modelcontextprotoco
 import { InvokeRequestSchema } from "../../../gen/reach/v1/invoke_pb.js";
 import { RouteRequestSchema } from "../../../gen/reach/v1/router_pb.js";
 import type { JsonObject } from "../../base/json.js";
-import { cancelCall, findCall, reveal } from "../../calls/receipts.js";
-import { route } from "../../calls/route.js";
-import type { Call, Progress } from "../../stores/ledger/call-rows.js";
-import { hasEnded } from "../../stores/ledger/call-states.js";
+import { route } from "../../calls/intake/route.js";
+import type { Call, Progress } from "../../calls/model/call.js";
+import { hasEnded } from "../../calls/model/states.js";
+import { cancelCall, findCall, reveal } from "../../calls/receipts/receipts.js";
 import { followCall, PROGRESS_POLL_MS } from "../follow-call.js";
 import { closedSignal, toRefusal } from "../http.js";
 import { callRequestOf, type Exchange } from "../json-rpc.js";

@@ -1,5 +1,5 @@
 import { hash, randomUUID } from "node:crypto";
-import { cancelCall } from "../../calls/receipts.js";
+import { cancelCall } from "../../calls/receipts/receipts.js";
 import { header } from "../http.js";
 import type { Exchange } from "../json-rpc.js";
 

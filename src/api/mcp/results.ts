@@ -1,7 +1,7 @@
 import { type CallToolResult, type ContentBlock, isSpecType } from "@modelcontextprotocol/server";
 import type { Reason, Refusal } from "../../base/errors.js";
 import { isJsonObject, type Json, JsonText, parseToRelay, stringifyJson } from "../../base/json.js";
-import type { Call } from "../../stores/ledger/call-rows.js";
+import type { Call } from "../../calls/model/call.js";
 import type { Exchange } from "../json-rpc.js";
 import { refusalJson } from "../rest/errors.js";
 import { TOOL } from "./default-tools.js";

@@ -2,7 +2,7 @@ import { ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/
 import { AjvJsonSchemaValidator } from "@modelcontextprotocol/server/validators/ajv";
 import { boxPayloads } from "../../adapters/sdk-json.js";
 import { VERSION } from "../../base/version.js";
-import type { Progress } from "../../stores/ledger/call-rows.js";
+import type { Progress } from "../../calls/model/call.js";
 import { toRefusal } from "../http.js";
 import type { Exchange } from "../json-rpc.js";
 import { callTool, findTool } from "./call-tool.js";

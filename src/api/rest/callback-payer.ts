@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
-import type { Payer } from "../../calls/admission.js";
-import { callOfToken } from "../../calls/reports.js";
+import { callOfToken } from "../../calls/delivery/callbacks.js";
+import type { Payer } from "../../calls/intake/admission.js";
 import type { Domain } from "../domain.js";
 import { type HttpRequest, header } from "../http.js";
 

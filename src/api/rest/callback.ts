@@ -1,6 +1,6 @@
 import { Refusal } from "../../base/errors.js";
-import { callOfToken, reportProgress, reportResult } from "../../calls/reports.js";
-import type { Call } from "../../stores/ledger/call-rows.js";
+import { callOfToken, reportProgress, reportResult } from "../../calls/delivery/callbacks.js";
+import type { Call } from "../../calls/model/call.js";
 import type { Route } from "../admission/admit.js";
 import type { Domain } from "../domain.js";
 import { header, send } from "../http.js";

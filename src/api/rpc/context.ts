@@ -1,8 +1,8 @@
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { ContextService } from "../../../gen/reach/v1/context_pb.js";
 import { stringifyJson } from "../../base/json.js";
-import { readCallContext } from "../../calls/reports.js";
-import { freeStorage, listStorage } from "../../calls/storage.js";
+import { readCallContext } from "../../calls/delivery/callbacks.js";
+import { freeStorage, listStorage } from "../../calls/receipts/storage.js";
 import type { Domain } from "../domain.js";
 import { toMs } from "../requests.js";
 import { implement, type RpcMethod } from "./service.js";

@@ -2,7 +2,7 @@ import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { EventService } from "../../../gen/reach/v1/event_pb.js";
 import { visibleAgent } from "../../access/principal.js";
 import { checkSubscriber, createSubscription, deleteSubscription, publish } from "../../events/events.js";
-import { TOPIC } from "../../stores/ledger/change-log.js";
+import { TOPIC } from "../../stores/ledger/signals.js";
 import type { Domain } from "../domain.js";
 import { followFor } from "./follow-topic.js";
 import { implement, type RpcMethod } from "./service.js";

@@ -7,14 +7,14 @@ import {
   PeerState,
 } from "../../../gen/reach/v1/federation_pb.js";
 import { CallStatus } from "../../../gen/reach/v1/invoke_pb.js";
-import { receiptFields } from "../../calls/receipt-json.js";
-import { cancelCall, getCall } from "../../calls/receipts.js";
+import type { Call } from "../../calls/model/call.js";
+import { receiptFields } from "../../calls/receipts/receipt-json.js";
+import { cancelCall, getCall } from "../../calls/receipts/receipts.js";
 import { showExported } from "../../federation/exported.js";
 import { addExport, listExports, removeExport } from "../../federation/exports.js";
 import { acceptInbound } from "../../federation/inbound-calls.js";
 import type { Peer, Peers } from "../../federation/peers.js";
 import { networkId } from "../../federation/records.js";
-import type { Call } from "../../stores/ledger/call-rows.js";
 import type { Domain } from "../domain.js";
 import { enumValue } from "../messages.js";
 import { toMs, toWanted } from "../requests.js";

@@ -8,10 +8,10 @@ import {
   InvokeService,
 } from "../../../gen/reach/v1/invoke_pb.js";
 import { type Principal, visibleAgent } from "../../access/principal.js";
-import { payloadOf } from "../../calls/attempt.js";
-import { type CallSelector, cancelCall, findCall, getCall, reveal } from "../../calls/receipts.js";
-import { tellStory } from "../../calls/timeline.js";
-import type { Call } from "../../stores/ledger/call-rows.js";
+import { payloadOf } from "../../calls/delivery/attempt.js";
+import type { Call } from "../../calls/model/call.js";
+import { type CallSelector, cancelCall, findCall, getCall, reveal } from "../../calls/receipts/receipts.js";
+import { tellStory } from "../../calls/receipts/timeline.js";
 import type { Domain } from "../domain.js";
 import { enumValue, jsonText, receiptMessage, refusalMessage } from "../messages.js";
 import { nextPageToken, toCallRequest, toPage } from "../requests.js";

@@ -7,9 +7,9 @@ import {
   RouterService,
 } from "../../../gen/reach/v1/router_pb.js";
 import type { Principal } from "../../access/principal.js";
-import { decideProposals, listProposals, propose } from "../../calls/feedback.js";
-import { forgetLearned, listLearned } from "../../calls/learned-wordings.js";
-import { route } from "../../calls/route.js";
+import { decideProposals, listProposals, propose } from "../../calls/intake/feedback.js";
+import { forgetLearned, listLearned } from "../../calls/intake/learned-wordings.js";
+import { route } from "../../calls/intake/route.js";
 import type { Domain } from "../domain.js";
 import { candidateMessage, enumValue } from "../messages.js";
 import { badPageToken, toWanted } from "../requests.js";

@@ -7,7 +7,7 @@ import { Refusal } from "../../base/errors.js";
 import { stringifyJson } from "../../base/json.js";
 import { Bell } from "../../base/signals.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
-import { checkIds, checkWanted, hashRequest } from "../../calls/request.js";
+import { checkIds, checkWanted, hashRequest } from "../../calls/intake/request.js";
 import type { Entry, NewDispatch } from "../outbox/outbox.js";
 import { keepMayHaveRun, receiptOf } from "../outbox/receipt.js";
 import { fateOf } from "../outbox/verdict.js";

@@ -1,8 +1,8 @@
+import { type Call, PRIORITY } from "../../calls/model/call.js";
 import { useTicket } from "./approvals.js";
 import { type AuditEntry, appendAudit } from "./audit.js";
 import { Accounts, type BudgetUse, type OwnedBudget } from "./budgets.js";
 import { findByRequest } from "./call-reads.js";
-import { type Call, PRIORITY } from "./call-rows.js";
 import { type Capacity, loadCapacity, type Slot } from "./capacity.js";
 import { type Backlog, LaneChanges, readBacklogs } from "./lanes.js";
 import { noteWordings, type SentWording } from "./learned.js";

@@ -1,8 +1,8 @@
+import type { Call, Progress } from "../../calls/model/call.js";
+import type { CallError, CallEvent } from "../../calls/model/states.js";
 import { type AuditEntry, appendAudit } from "./audit.js";
 import { withinBatch } from "./batches.js";
 import { getCall } from "./call-reads.js";
-import type { Call, Progress } from "./call-rows.js";
-import type { CallError, CallEvent } from "./call-states.js";
 import type { QueuedGroup } from "./queue.js";
 import { empty, type Sql, sql, type Tx } from "./sql.js";
 import { type Applied, changeCall } from "./transitions.js";
@@ -39,7 +39,7 @@ export async function extendAttempt(
  * Marks a running call `may_have_run` before anyone is shown it. The flag never goes back, yet an attempt that nobody
  * saw running can still turn out never to have left.
  */
-export async function revealRunning(tx: Tx, callId: string): Promise<Call | undefined> {
+export async function markMayHaveRun(tx: Tx, callId: string): Promise<Call | undefined> {
   await tx.query(sql`update calls set may_have_run = 1 where call_id = ${callId} and status = 'running'`);
   return getCall(tx, { callId });
 }

@@ -1,5 +1,6 @@
-import { CALL_COLUMNS, type Call, type CallRow, toCall } from "./call-rows.js";
-import type { CallStatus } from "./call-states.js";
+import type { Call } from "../../calls/model/call.js";
+import type { CallStatus } from "../../calls/model/states.js";
+import { CALL_COLUMNS, type CallRow, toCall } from "./call-rows.js";
 import { empty, matchingBest, newestFirst, type Page, raw, rowsStatement, type Sql, sql, type Tx } from "./sql.js";
 
 interface RequestKey {

@@ -1,4 +1,4 @@
-import { hasRoom, isNearlyFull, newPool, type SlotPool, takeSlot } from "./slot-pool.js";
+import { hasRoom, isNearlyFull, newPool, type SlotPool, takeSlot } from "../../calls/model/slot-pool.js";
 import { raw, rowsStatement, sql, type Tx } from "./sql.js";
 import { hasSeveralCallers } from "./totals.js";
 

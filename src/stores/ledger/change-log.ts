@@ -1,18 +1,13 @@
+import type { Call } from "../../calls/model/call.js";
+import type { CallError } from "../../calls/model/states.js";
 import { deleteBatch } from "./batches.js";
 import { getCall } from "./call-reads.js";
-import { type Call, SIGNAL } from "./call-rows.js";
-import type { CallError } from "./call-states.js";
+import { SIGNAL, TOPIC } from "./signals.js";
 import { raw, rowsStatement, type Sql, sql, type Tx } from "./sql.js";
 import { countBytes, fitsShare, readQuotaUse, type Stored } from "./stored-bytes.js";
 import { queueWebhooks, type WebhookOrder } from "./webhooks.js";
 
 // Writers take turns, so `seq` follows commit order on PostgreSQL too, and a cursor never skips a change.
-
-export const TOPIC = {
-  receipts: (caller: string): string => `receipts/${caller}`,
-  allReceipts: "receipts/",
-  events: (capability: string): string => `events/${capability}`,
-} as const;
 
 export interface ReceiptChange {
   tenant: string;

@@ -1,4 +1,4 @@
-import { SIGNAL } from "./call-rows.js";
+import { SIGNAL } from "./signals.js";
 import { rowsStatement, sql, type Tx } from "./sql.js";
 
 /** One caller's part of a capability's queue. The table keeps its size, so that nothing counts queued rows. */

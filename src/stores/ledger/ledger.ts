@@ -31,6 +31,84 @@ export interface Ledger extends Writes, Reads {
   close(): Promise<void>;
 }
 
+export type CallStore = Pick<
+  Ledger,
+  | "acceptCall"
+  | "changeCall"
+  | "extendAttempt"
+  | "markMayHaveRun"
+  | "resolveCall"
+  | "getCall"
+  | "listHeld"
+  | "abandonAttempts"
+  | "signals"
+  | "now"
+>;
+export type QueueStore = Pick<
+  Ledger,
+  | "claimCall"
+  | "readQueueHead"
+  | "readQueuedPayloads"
+  | "summarizeQueues"
+  | "listQueuedGroups"
+  | "dropQueued"
+  | "cancelQueuedOf"
+  | "isSweepDue"
+  | "sweepCalls"
+  | "sampleQueueDepths"
+  | "signals"
+>;
+export type CallHistory = Pick<Ledger, "listCalls" | "listChildren" | "recordRefusal" | "listRefusals">;
+export type ChangeLog = Pick<Ledger, "publishEvent" | "deleteEventsOf" | "readChanges" | "readChange" | "signals">;
+export type WebhookStore = Pick<
+  Ledger,
+  | "createSubscription"
+  | "listSubscriptions"
+  | "deleteSubscription"
+  | "listWebhookOwners"
+  | "listDueWebhooks"
+  | "claimWebhook"
+  | "recordWebhookTry"
+  | "replayWebhook"
+  | "listWebhooks"
+  | "signals"
+>;
+export type ContextStore = Pick<
+  Ledger,
+  "putSnapshot" | "findSnapshot" | "readSnapshot" | "endSnapshot" | "deleteSnapshotsOf"
+>;
+export type AccessStore = Pick<
+  Ledger,
+  | "appendAudit"
+  | "listAudit"
+  | "readBudgetUse"
+  | "requestApproval"
+  | "createTicket"
+  | "decideApproval"
+  | "listApprovals"
+  | "listIdentitiesInUse"
+  | "readCertainTime"
+  | "now"
+>;
+export type LearningStore = Pick<
+  Ledger,
+  | "noteWording"
+  | "readWordingUse"
+  | "readLearned"
+  | "listLearned"
+  | "forgetLearned"
+  | "noteQuestion"
+  | "answerQuestion"
+  | "proposeExample"
+  | "listProposals"
+  | "closeProposals"
+  | "signals"
+>;
+export type ReportStore = Pick<
+  Ledger,
+  "readTraffic" | "readUsage" | "countOpenMatters" | "listUnmatched" | "recentCallers" | "listStorage"
+>;
+
 interface Pending extends WriteJob {
   resolve(output: unknown): void;
   reject(error: Error): void;

@@ -7,8 +7,8 @@ import {
   dropQueued,
   extendAttempt,
   isSweepDue,
+  markMayHaveRun,
   resolveCall,
-  revealRunning,
   sweepCalls,
 } from "./attempts.js";
 import { appendAudit, listAudit } from "./audit.js";
@@ -45,7 +45,7 @@ export const WRITES = {
   changeCall,
   acceptCall,
   claimCall,
-  revealRunning: oneByOne(revealRunning),
+  markMayHaveRun: oneByOne(markMayHaveRun),
   sweepCalls: oneByOne<void, Awaited<ReturnType<typeof sweepCalls>>>(sweepCalls),
   dropQueued: oneByOne(dropQueued),
   cancelQueuedOf: oneByOne(cancelQueuedOf),

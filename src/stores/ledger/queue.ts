@@ -1,9 +1,10 @@
+import { type Call, SMALL_PAYLOAD_BYTES } from "../../calls/model/call.js";
+import { hasRoom, newPool, type SlotPool } from "../../calls/model/slot-pool.js";
 import type { Start } from "./accept.js";
 import { withinBatch } from "./batches.js";
-import { CALL_COLUMNS, type Call, type CallRow, SMALL_PAYLOAD_BYTES, toCall } from "./call-rows.js";
+import { CALL_COLUMNS, type CallRow, toCall } from "./call-rows.js";
 import { loadCapacity, type Slot } from "./capacity.js";
 import { type Lane, LaneChanges } from "./lanes.js";
-import { hasRoom, newPool, type SlotPool } from "./slot-pool.js";
 import { rowsStatement, type Sql, sql, type Tx } from "./sql.js";
 
 const MAX_HEAD = 64;

@@ -1,5 +1,5 @@
 import { toNanos } from "../../base/money.js";
-import type { CallStatus } from "./call-states.js";
+import type { CallStatus } from "../../calls/model/states.js";
 import { empty, join, matching, raw, type Sql, sql, type Tx } from "./sql.js";
 import { DAY_MS, HOUR_MS, latencyBucket, MINUTE_MS, SUM_COST } from "./totals.js";
 

@@ -1,5 +1,5 @@
 import { toNanos } from "../../base/money.js";
-import type { CallStatus } from "./call-states.js";
+import type { CallStatus } from "../../calls/model/states.js";
 import { raw, rowsStatement, sql, type Tx } from "./sql.js";
 
 // Beside the rows of each caller and capability, rows under the empty name hold the sums, which keeps reports short.

@@ -1,10 +1,11 @@
 import { toNanos } from "../../base/money.js";
+import type { HistoryEntry } from "../../calls/model/call.js";
+import { type CallEvent, type CallStatus, hasEnded, nextState, type Transition } from "../../calls/model/states.js";
 import { Accounts } from "./budgets.js";
-import { type HistoryEntry, SIGNAL } from "./call-rows.js";
-import { type CallEvent, type CallStatus, hasEnded, nextState, type Transition } from "./call-states.js";
 import { logReceipts, type ReceiptChange } from "./change-log.js";
 import { type Lane, LaneChanges } from "./lanes.js";
 import { learnWordings } from "./learned.js";
+import { SIGNAL } from "./signals.js";
 import { type Cell, rowsStatement, type Tx } from "./sql.js";
 import { countBytes, type Stored } from "./stored-bytes.js";
 import { addToTotals, type CountedCall } from "./totals.js";

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { SIGNAL } from "./call-rows.js";
+import { SIGNAL } from "./signals.js";
 import { matching, newestFirst, type Page, raw, rowsStatement, sql, type Tx } from "./sql.js";
 
 // The webhooks of one call or one subscription form a lane. Only a lane's head has a `next_at`, which keeps them in order.

@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { isMainThread } from "node:worker_threads";
 
 if (isMainThread) {
-  const { Intake } = await import("../../../dist/src/calls/intake.js");
+  const { Intake } = await import("../../../dist/src/calls/intake/intake.js");
   for (const verb of ["invoke", "dispatch"]) {
     const accept = Intake.prototype[verb];
     Intake.prototype[verb] = function (principal, request, ...rest) {

@@ -1,0 +1,48 @@
+import type { Adapter } from "../../adapters/adapter.js";
+import type { Call } from "../model/call.js";
+import type { CallParts } from "../parts.js";
+import type { Started } from "./attempt.js";
+import { EndpointRunner } from "./endpoint-runner.js";
+import { Receivers } from "./receivers.js";
+import { retryUntilStored, storeResult } from "./results.js";
+
+/** Gets started attempts to their targets, whether those are endpoints or instances that dial in. */
+export class Courier {
+  readonly endpoints: EndpointRunner;
+  readonly receivers: Receivers;
+
+  constructor(
+    private readonly parts: CallParts,
+    adapter: Adapter,
+    onInstanceConnect: () => void,
+  ) {
+    this.endpoints = new EndpointRunner(parts, adapter);
+    this.receivers = new Receivers(parts, onInstanceConnect);
+  }
+
+  /** Never rejects. Gives the ended call where this replica saw the end itself. */
+  async deliver(started: Started, onAnswer?: () => void): Promise<Call | undefined> {
+    const { call } = started;
+    if (call.startedAt !== call.acceptedAt) {
+      this.parts.tracing.start("queue", "internal", call.terms.traceparent, call.requestId, call.acceptedAt).end();
+    }
+    if (started.target.endpoint) return this.endpoints.run(started, onAnswer);
+    this.receivers.push(started);
+    return undefined;
+  }
+
+  /**
+   * After a commit in doubt: if the attempt did start, it goes back to the queue, since it was never sent. An
+   * instance's attempt needs nothing, because its stream finds it in the Ledger.
+   */
+  async release(call: Call, { ofAcceptance = false } = {}): Promise<void> {
+    if (call.holder !== this.parts.replica) return;
+    const error = {
+      reason: "store_unavailable",
+      message: "The Ledger did not confirm the start, so the call was not sent.",
+    };
+    await retryUntilStored(this.parts, () =>
+      storeResult(this.parts, call, { status: "failed", ran: false, error, retry: { delayMs: 0 }, ofAcceptance }),
+    );
+  }
+}

@@ -1,0 +1,106 @@
+import type { Principal } from "../../access/principal.js";
+import type { Delivery } from "../../adapters/adapter.js";
+import { type JsonObject, parseJson } from "../../base/json.js";
+import { toNanos } from "../../base/money.js";
+import type { Offer, Target } from "../../registry/catalogue.js";
+import type { OfferFit } from "../intake/fit.js";
+import type { Payload } from "../intake/request.js";
+import { type Call, SMALL_PAYLOAD_BYTES } from "../model/call.js";
+import type { AttemptPlan } from "../model/states.js";
+import type { CallParts } from "../parts.js";
+import { resultSecretsOf } from "../receipts/secrets.js";
+
+/** After an attempt's own timeout, how long its holder has to report that before the sweeper takes it for lost. */
+export const GRACE_MS = 2000;
+
+/** An attempt that the Ledger has as running, and that this replica must now deliver. */
+export interface Started {
+  call: Call;
+  caller: Principal;
+  target: Target;
+  intent: string | undefined;
+  params: JsonObject;
+  /** The keys of the offers that the params fit. */
+  fitting: string[];
+  /** Ends the payload's charge to admission. Whoever delivers the attempt calls it once the payload is let go. */
+  freePayload?: () => void;
+}
+
+export const NOTHING_HELD = (): void => {};
+
+/** Charges a payload that this replica will hold for a delivery. Gives what frees it, or `undefined` with no room. */
+export function holdPayload(
+  { admission }: CallParts,
+  payer: { tenant: string; agent: string },
+  bytes: number,
+): (() => void) | undefined {
+  return bytes <= SMALL_PAYLOAD_BYTES ? NOTHING_HELD : admission.hold(payer, bytes);
+}
+
+export function planFor({ offer, unused, renamed }: OfferFit): AttemptPlan {
+  const { spec } = offer;
+  return {
+    provider: spec.agent,
+    version: spec.version,
+    idempotent: spec.idempotent,
+    timeoutMs: spec.timeoutMs,
+    maxAttempts: spec.maxAttempts,
+    cost: spec.costPerCall,
+    unused: unused.length > 0 ? unused : undefined,
+    renamed: Object.keys(renamed).length > 0 ? renamed : undefined,
+    secretResult: resultSecretsOf(offer)?.schemaHash,
+    contextFields: spec.contextFields.length > 0 ? spec.contextFields : undefined,
+  };
+}
+
+export function payloadOf({ payload }: { payload?: string | null }): Payload {
+  return parseJson(payload ?? "{}") as Payload;
+}
+
+/** Whether an accepted call's terms let it go to an offer. */
+export function mayServe({ spec }: Offer, { terms, runs, plan }: Call): boolean {
+  if (spec.requiresTicket && !terms.ticket) return false;
+  if (terms.maxCost !== undefined && toNanos(spec.costPerCall) > toNanos(terms.maxCost)) return false;
+  // Only the provider that may have run the call can recognise it when it comes again.
+  return runs === 0 || (spec.idempotent && spec.agent === plan?.provider);
+}
+
+/** The targets that earlier attempts could not reach. */
+export function unreached(call: Call): string[] {
+  return call.history.flatMap((entry) => entry.avoid ?? []);
+}
+
+/** `undefined`: the call's context has expired. */
+export async function buildDelivery(
+  parts: CallParts,
+  started: Started,
+  traceparent: string,
+): Promise<Delivery | undefined> {
+  const { call, caller, target } = started;
+  const { agent: provider, contextFields, timeoutMs } = target.offer.spec;
+  const { tenant, capability, terms } = call;
+  const snapshot =
+    terms.contextRef === undefined
+      ? undefined
+      : await parts.contexts.readShared(tenant, terms.contextRef, contextFields);
+  if (terms.contextRef !== undefined && !snapshot) return undefined;
+  return {
+    callId: call.callId,
+    requestId: call.requestId,
+    attempt: call.attempt,
+    capability,
+    tenant,
+    caller: caller.agent,
+    roles: caller.roles,
+    provider,
+    intent: started.intent,
+    params: started.params,
+    context: snapshot?.fields,
+    sessionId: call.sessionId,
+    traceparent,
+    callerStatement: await parts.keys.callerStatement(caller, capability, provider),
+    hosts: target.hosts,
+    timeoutMs,
+    maxResultBytes: parts.limits.payload_bytes,
+  };
+}

@@ -1,0 +1,103 @@
+import { mayProvide, type Principal } from "../../access/principal.js";
+import { Refusal } from "../../base/errors.js";
+import { noSnapshot, type Snapshot } from "../../context/context.js";
+import { REGISTRY_KEY, targetKey } from "../../registry/records.js";
+import type { Call, Progress } from "../model/call.js";
+import type { CallError } from "../model/states.js";
+import type { CallParts } from "../parts.js";
+import { GRACE_MS } from "./attempt.js";
+import { checkOutcome, type Ending, idsOf, storeResult, toResult } from "./results.js";
+
+/** Whether the agent is the provider of the call's latest attempt. */
+export function holdsCall(principal: Principal, call: Call): boolean {
+  const { tenant, agent } = principal;
+  if (call.tenant !== tenant || call.holder === undefined) return false;
+  const [, holderAgent = call.plan?.provider] = call.holder.split("/");
+  // An applied tool's agent is named after the tool, and any token may happen to be named so too.
+  return holderAgent === agent && (agent !== call.capability || mayProvide(principal, call.capability));
+}
+
+/** The call of which the agent is, or last was, the provider. The token must have the grant as well as the name. */
+export async function heldCall({ ledger }: CallParts, principal: Principal, callId: string): Promise<Call> {
+  const call = await ledger.getCall({ callId, content: "small" });
+  if (call && holdsCall(principal, call) && mayProvide(principal, call.capability)) return call;
+  throw new Refusal("not_found", `${principal.agent} holds no call with the call_id ${callId}.`);
+}
+
+/** The call and attempt for which an endpoint was given a callback token. */
+export async function callOfToken(
+  { keys, ledger }: CallParts,
+  token: string,
+): Promise<{ call: Call; attempt: number }> {
+  const claim = keys.readCallbackToken(token);
+  if (!claim)
+    throw new Refusal("unauthenticated", "Send the Reach-Callback-Token of the call as `Authorization: Bearer TOKEN`.");
+  const call = await ledger.getCall({ callId: claim.callId, content: "small" });
+  if (!call) throw new Refusal("not_found", "The call of this token is past retention.");
+  return { call, attempt: claim.attempt };
+}
+
+export async function reportProgress(
+  { ledger }: CallParts,
+  { callId, plan }: Call,
+  attempt: number,
+  progress: Progress | undefined,
+): Promise<{ running: boolean; cancelRequested: boolean }> {
+  const update = progress && { message: progress.message || undefined, fraction: progress.fraction };
+  const extended = await ledger.extendAttempt({
+    callId,
+    attempt,
+    progress: update,
+    extend: (plan?.timeoutMs ?? 0) + GRACE_MS,
+  });
+  return { running: extended !== undefined, cancelRequested: extended?.cancelRequested ?? false };
+}
+
+export async function reportResult(
+  parts: CallParts,
+  call: Call,
+  attempt: number,
+  reported: Ending,
+): Promise<{ applied: boolean; rejection?: CallError }> {
+  const { catalogue, health, ledger } = parts;
+  const { tenant, plan, startedAt = 0 } = call;
+  const capability = catalogue.get(tenant, call.capability);
+  const offerKey = REGISTRY_KEY.offer(tenant, call.capability, plan?.provider ?? "", plan?.version ?? "");
+  const tried = targetKey(offerKey, call.holder ?? "");
+  const content = "contentJson" in reported ? reported.contentJson : undefined;
+  const { ending: outcome, rejection } = checkOutcome(parts, capability?.offers.get(offerKey), reported);
+
+  const targets = capability ? catalogue.targets(capability) : [];
+  const available = outcome.kind === "not_sent" && !outcome.permanent && call.attempt < targets.length;
+  const span = parts.tracing.start("callback", "server", call.terms.traceparent, call.requestId);
+  span.set({
+    "reach.call_id": call.callId,
+    "reach.outcome": outcome.kind,
+    "reach.result_bytes": Buffer.byteLength(content ?? ""),
+  });
+  const result = toResult(call, outcome, { avoid: tried, available });
+  // The Ledger checks again; this spares it a write for a result that is plainly stale.
+  const current = attempt === call.attempt && (call.status === "running" || call.status === "unknown");
+  const applied = await (current ? storeResult(parts, call, result) : Promise.resolve(undefined)).finally(() =>
+    span.end(),
+  );
+  if (!applied) {
+    parts.metrics.staleResults.inc();
+    parts.log.info({ ...idsOf(call), attempt, status: call.status }, "ignored a repeated or stale result");
+    return { applied: false };
+  }
+  const target = targets.find(({ key }) => key === tried);
+  if (target)
+    health.record(target, call.caller, outcome.kind === "success" ? "success" : "error", ledger.now() - startedAt);
+  return { applied: true, rejection };
+}
+
+export async function readCallContext(parts: CallParts, principal: Principal, callId: string): Promise<Snapshot> {
+  const { status, tenant, terms, plan, sessionId = "" } = await heldCall(parts, principal, callId);
+  if (status !== "running")
+    throw new Refusal("not_found", "A provider may read a call's context only while the call runs.");
+  if (terms.contextRef === undefined) return { sessionId, fields: {} };
+  const snapshot = await parts.contexts.readShared(tenant, terms.contextRef, plan?.contextFields ?? []);
+  if (!snapshot) throw noSnapshot("not_found", "The call's context_ref");
+  return snapshot;
+}

@@ -1,0 +1,207 @@
+import type { Adapter, DeliveryControl, Outcome } from "../../adapters/adapter.js";
+import { stringifyJson } from "../../base/json.js";
+import { MAX_TIMER_MS } from "../../base/time.js";
+import type { Endpoint } from "../../declarations/types.js";
+import { SIGNAL } from "../../stores/ledger/signals.js";
+import type { Span } from "../../telemetry/tracing.js";
+import type { Call, Progress } from "../model/call.js";
+import { hasEnded } from "../model/states.js";
+import type { CallParts } from "../parts.js";
+import { buildDelivery, GRACE_MS, mayServe, type Started, unreached } from "./attempt.js";
+import type { Verdict } from "./health.js";
+import { CONTEXT_EXPIRED, checkOutcome, idsOf, retryUntilStored, storeResult, toResult } from "./results.js";
+
+const PROGRESS_EVERY_MS = 200;
+
+/** The timers and signals of one attempt. An AbortController is costly, so `cancel` gets one only when it is used. */
+class Control implements DeliveryControl {
+  readonly #deadline = new AbortController();
+  #cancel: AbortController | undefined;
+  #timer: NodeJS.Timeout;
+  #reporting: NodeJS.Timeout | undefined;
+  #unreported: Progress = {};
+
+  constructor(
+    private readonly parts: CallParts,
+    private readonly call: Call,
+    private readonly timeoutMs: number,
+  ) {
+    this.#timer = setTimeout(() => this.expire(), Math.min(timeoutMs, MAX_TIMER_MS));
+  }
+
+  get deadline(): AbortSignal {
+    return this.#deadline.signal;
+  }
+
+  get cancel(): AbortSignal {
+    this.#cancel ??= new AbortController();
+    return this.#cancel.signal;
+  }
+
+  expire(): void {
+    this.#deadline.abort();
+  }
+
+  askToStop(): void {
+    this.#cancel ??= new AbortController();
+    this.#cancel.abort();
+  }
+
+  readonly progress = (update: Progress): void => {
+    const { callId, attempt, expiresAt } = this.call;
+    if (this.parts.ledger.now() + this.timeoutMs < expiresAt) this.#timer.refresh();
+    this.#unreported = { message: update.message?.slice(0, 2048), fraction: update.fraction };
+    this.#reporting ??= setTimeout(() => {
+      this.#reporting = undefined;
+      const extension = { callId, attempt, extend: this.timeoutMs + GRACE_MS, progress: this.#unreported };
+      this.parts.ledger.extendAttempt(extension).catch(() => {});
+    }, PROGRESS_EVERY_MS);
+  };
+
+  finish(): void {
+    clearTimeout(this.#timer);
+    clearTimeout(this.#reporting);
+  }
+}
+
+/** Sends attempts to endpoints, and stores what comes of them. */
+export class EndpointRunner {
+  readonly #controls = new Map<string, Control>();
+  #running = 0;
+  #onIdle: (() => void) | undefined;
+
+  constructor(
+    private readonly parts: CallParts,
+    private readonly adapter: Adapter,
+  ) {
+    parts.ledger.signals.on(SIGNAL.holder(parts.replica), () => void this.passOnCancels().catch(() => {}));
+    parts.halted.addEventListener("abort", () => {
+      for (const control of this.#controls.values()) control.expire();
+    });
+  }
+
+  /** Never rejects. Gives the ended call, or `undefined` if it goes on or another transition came first. */
+  async run(started: Started, onAnswer?: () => void): Promise<Call | undefined> {
+    const { parts } = this;
+    const { call, target } = started;
+    const { callId, attempt } = call;
+    const span = parts.tracing.start("deliver", "client", call.terms.traceparent, call.requestId);
+    this.#running++;
+    try {
+      const outcome = await this.#send(started, span);
+      if (outcome.kind === "accepted") {
+        await retryUntilStored(parts, () => parts.ledger.extendAttempt({ callId, attempt, extend: "detach" }));
+        return undefined;
+      }
+      const { ending } = checkOutcome(parts, target.offer, outcome);
+      const result = toResult(call, ending, {
+        avoid: target.key,
+        available: ending.kind === "not_sent" && this.#canFailOver(started),
+      });
+      const storing = retryUntilStored(parts, () => storeResult(parts, call, result));
+      onAnswer?.();
+      const applied = await storing;
+      if (!applied || !hasEnded(applied.status)) return undefined;
+      call.status = applied.status;
+      call.runs = applied.runs;
+      call.mayHaveRun = applied.mayHaveRun;
+      call.error = applied.error;
+      call.cost = applied.cost ?? "0";
+      call.endedAt = applied.at;
+      call.content = result.content;
+      return call;
+    } catch (err) {
+      parts.log.error({ err, ...idsOf(call) }, "an attempt's result was not stored; its deadline will end it");
+      return undefined;
+    } finally {
+      started.freePayload?.();
+      if (--this.#running === 0) this.#onIdle?.();
+    }
+  }
+
+  async #send(started: Started, span: Span): Promise<Outcome> {
+    const { parts } = this;
+    const { call, target } = started;
+    const endpoint = target.endpoint as Endpoint;
+    const control = new Control(parts, call, target.offer.spec.timeoutMs);
+    this.#controls.set(call.callId, control);
+    let outcome: Outcome;
+    try {
+      // `null`: the context could not be read now.
+      const delivery = await buildDelivery(parts, started, span.traceparent).catch(() => null);
+      if (delivery === undefined) outcome = CONTEXT_EXPIRED;
+      else if (delivery === null || parts.halted.aborted) {
+        outcome = {
+          kind: "not_sent",
+          reason: "store_unavailable",
+          message: "The server could not prepare the delivery.",
+        };
+      } else {
+        // An API that was not written for Reach never calls back: its 202 is its answer.
+        if (endpoint.type !== "http" || endpoint.response !== "any") {
+          delivery.callback = {
+            url: `${parts.publicUrl()}/v1/callback`,
+            token: parts.keys.callbackToken(call.callId, call.attempt),
+          };
+        }
+        const sentAt = performance.now();
+        outcome = await this.adapter.deliver(endpoint, delivery, control);
+        const verdict = judgeHealth(outcome);
+        if (verdict) parts.health.record(target, call.caller, verdict, performance.now() - sentAt);
+      }
+    } finally {
+      control.finish();
+      if (this.#controls.get(call.callId) === control) this.#controls.delete(call.callId);
+    }
+    if (parts.halted.aborted && outcome.kind === "unknown") {
+      outcome = { kind: "unknown", reason: "interrupted", message: "The server shut down before the result came." };
+    }
+    if (span.recording) {
+      span.set({
+        "reach.call_id": call.callId,
+        "reach.attempt": call.attempt,
+        "reach.provider": target.offer.spec.agent,
+        "reach.endpoint": endpoint.type,
+        "reach.outcome": outcome.kind,
+        "reach.request_bytes": Buffer.byteLength(stringifyJson(started.params)),
+        "reach.result_bytes": outcome.kind === "success" ? Buffer.byteLength(outcome.contentJson) : 0,
+      });
+    }
+    span.end("reason" in outcome ? outcome.kind : undefined);
+    return outcome;
+  }
+
+  #canFailOver({ call, target, fitting }: Started): boolean {
+    const { catalogue, health } = this.parts;
+    const capability = catalogue.get(call.tenant, call.capability);
+    const tried = [target.key, ...unreached(call)];
+    return health
+      .usable(capability ? catalogue.targets(capability) : [], call.caller)
+      .some(({ key, offer }) => !tried.includes(key) && fitting.includes(offer.key) && mayServe(offer, call));
+  }
+
+  /** Tells adapters of the cancels that any replica has recorded for this one's attempts. */
+  async passOnCancels(): Promise<void> {
+    if (this.#controls.size === 0) return;
+    for (const { callId, cancelRequested } of await this.parts.ledger.listHeld(this.parts.replica)) {
+      if (cancelRequested) this.#controls.get(callId)?.askToStop();
+    }
+  }
+
+  /** Resolves once no attempt is under way. */
+  async drained(): Promise<void> {
+    if (this.#running === 0) return;
+    await new Promise<void>((resolve) => {
+      this.#onIdle = resolve;
+    });
+  }
+}
+
+/** An error that is about one call, and not about the endpoint, leaves the breaker alone. */
+function judgeHealth(outcome: Outcome): Verdict | undefined {
+  if (outcome.kind === "success" || outcome.kind === "accepted") return "success";
+  if (outcome.kind === "cancelled" || (outcome.kind === "not_sent" && outcome.permanent)) return undefined;
+  if (outcome.kind === "not_sent" && outcome.reason === "unreachable") return "unreachable";
+  if (outcome.kind !== "failed") return "outage";
+  return outcome.transient ? "trouble" : "error";
+}

@@ -1,0 +1,231 @@
+import type { Principal } from "../../access/principal.js";
+import type { Delivery } from "../../adapters/adapter.js";
+import { Refusal } from "../../base/errors.js";
+import { stringifyJson } from "../../base/json.js";
+import { Bell } from "../../base/signals.js";
+import { MAX_TIMER_MS } from "../../base/time.js";
+import { KEEP_ALIVE_MS } from "../../events/follow.js";
+import { mayCall, type Target } from "../../registry/catalogue.js";
+import { findInstance } from "../../registry/instances.js";
+import { REGISTRY_KEY, targetKey } from "../../registry/records.js";
+import type { Slot } from "../../stores/ledger/capacity.js";
+import { SIGNAL } from "../../stores/ledger/signals.js";
+import { fitOffer } from "../intake/fit.js";
+import type { CallParts } from "../parts.js";
+import { buildDelivery, GRACE_MS, payloadOf, type Started } from "./attempt.js";
+import { CONTEXT_EXPIRED, retryUntilStored, storeResult, toResult } from "./results.js";
+
+/** With neither field, it is a keep-alive. */
+export interface ToInstance {
+  attempt?: Omit<Delivery, "params"> & { paramsJson: string; remainingMs: number; cancelled: boolean };
+  cancel?: string;
+}
+
+const SYNC_MS = 5000;
+const CHECK_MS = 1000;
+
+interface Unsent {
+  started: Started;
+  until: number;
+  /** Lets go of the attempt, at its deadline if the stream has not taken it by then. Harmless twice. */
+  drop(): void;
+}
+
+interface Receiver {
+  concurrency: number;
+  bell: Bell;
+  /** Attempts that have not been written to the stream yet, each with its deadline on the monotonic clock. */
+  unsent: Map<string, Unsent>;
+  /** What this stream has told the instance of each call that it holds. */
+  sent: Map<string, { attempt: number; cancel: boolean }>;
+}
+
+/** The streams of the instances that have dialled in to this replica. */
+export class Receivers {
+  readonly #streams = new Map<string, Receiver>();
+
+  constructor(
+    private readonly parts: CallParts,
+    private readonly onConnect: () => void,
+  ) {}
+
+  get count(): number {
+    return this.#streams.size;
+  }
+
+  /** Where an attempt at a target would run; `undefined` if its instance has no stream to this replica. */
+  slotOf({ offer, endpoint, instance }: Target): Slot | undefined {
+    const { maxConcurrency, qps } = offer.spec;
+    if (endpoint || !instance) return { offer: offer.key, maxConcurrency, qps, holder: this.parts.replica };
+    const holderLimit = this.#streams.get(instance.holder)?.concurrency;
+    return holderLimit === undefined
+      ? undefined
+      : { offer: offer.key, maxConcurrency, qps, holder: instance.holder, holderLimit };
+  }
+
+  push(started: Started): void {
+    const receiver = this.#streams.get(started.call.holder as string);
+    if (!receiver) {
+      started.freePayload?.();
+      this.#takeBack(started);
+      return;
+    }
+    const { callId } = started.call;
+    const { timeoutMs } = started.target.offer.spec;
+    const drop = (): void => {
+      clearTimeout(timer);
+      if (receiver.unsent.get(callId)?.started === started) receiver.unsent.delete(callId);
+      started.freePayload?.();
+    };
+    const timer = setTimeout(drop, Math.min(timeoutMs, MAX_TIMER_MS)).unref();
+    receiver.unsent.set(callId, { started, until: performance.now() + timeoutMs, drop });
+    receiver.bell.ring();
+  }
+
+  async *receive(
+    principal: Principal,
+    instanceId: string,
+    concurrency: number,
+    signal: AbortSignal,
+  ): AsyncGenerator<ToInstance> {
+    const { catalogue, ledger } = this.parts;
+    const gone = (): Refusal =>
+      new Refusal("not_found", `The instance ${instanceId} is not registered. Register again.`);
+    const holder = (await findInstance(this.parts, principal, instanceId))?.holder;
+    if (!holder) throw gone();
+    const receiver: Receiver = { concurrency, bell: new Bell(), unsent: new Map(), sent: new Map() };
+    const { bell, unsent } = receiver;
+    let syncAt = 0;
+    let keepAliveAt = 0;
+    const unlisten = ledger.signals.on(SIGNAL.holder(holder), () => {
+      syncAt = 0;
+      bell.ring();
+    });
+    const leave = (): void => {
+      if (this.#streams.get(holder) === receiver) this.#streams.delete(holder);
+      for (const { started, drop } of unsent.values()) {
+        drop();
+        this.#takeBack(started);
+      }
+    };
+    signal.addEventListener("abort", leave);
+    this.#streams.get(holder)?.bell.ring();
+    this.#streams.set(holder, receiver);
+    this.onConnect();
+    try {
+      while (!signal.aborted && this.#streams.get(holder) === receiver) {
+        if (performance.now() >= keepAliveAt) {
+          keepAliveAt = performance.now() + KEEP_ALIVE_MS;
+          yield {};
+        }
+        for (const [callId, { started, until, drop }] of unsent) {
+          if (signal.aborted) return;
+          unsent.delete(callId);
+          try {
+            yield* this.#send(receiver, started, until - performance.now());
+          } finally {
+            drop();
+          }
+        }
+        if (!catalogue.instance(holder)) throw gone();
+        if (performance.now() >= syncAt) {
+          syncAt = performance.now() + SYNC_MS;
+          yield* this.#sync(holder, receiver);
+        }
+        await bell.wait(CHECK_MS, signal);
+      }
+    } finally {
+      unlisten();
+      leave();
+    }
+  }
+
+  /** Requeues an attempt whose stream went before it was written; its instance may never come back. */
+  #takeBack({ call }: Started): void {
+    const error = { reason: "provider_gone", message: "The instance's stream ended before the call was sent." };
+    const result = { status: "failed", ran: false, error, retry: { delayMs: 0 }, unlessRevealed: true } as const;
+    retryUntilStored(this.parts, () => storeResult(this.parts, call, result)).catch(() => {});
+  }
+
+  /** Wakes a stream to notice that its instance has gone. */
+  recheck(holder: string): void {
+    this.#streams.get(holder)?.bell.ring();
+  }
+
+  async *#send({ sent }: Receiver, started: Started, remainingMs: number): AsyncGenerator<ToInstance> {
+    const { parts } = this;
+    const { call, target } = started;
+    // A sync may have found the attempt in the Ledger, and sent it, before it was pushed.
+    if (remainingMs <= 0 || sent.get(call.callId)?.attempt === call.attempt) return;
+    const span = parts.tracing.start("deliver", "client", call.terms.traceparent, call.requestId);
+    const delivery = await buildDelivery(parts, started, span.traceparent);
+    if (!delivery) {
+      span.end("context_expired");
+      const result = toResult(call, CONTEXT_EXPIRED, { avoid: target.key, available: false });
+      // An attempt read back from the Ledger may already have reached the instance on an earlier stream.
+      if (call.deadline === undefined) await retryUntilStored(parts, () => storeResult(parts, call, result));
+      return;
+    }
+    const { params, ...fields } = delivery;
+    const paramsJson = stringifyJson(params);
+    span.set({
+      "reach.call_id": call.callId,
+      "reach.attempt": call.attempt,
+      "reach.provider": delivery.provider,
+      "reach.request_bytes": Buffer.byteLength(paramsJson),
+    });
+    span.end();
+    sent.set(call.callId, { attempt: call.attempt, cancel: call.cancelRequested });
+    yield { attempt: { ...fields, paramsJson, remainingMs: Math.ceil(remainingMs), cancelled: call.cancelRequested } };
+  }
+
+  /** Sends what the Ledger says the instance holds, and this stream has not told it: attempts and cancels. */
+  async *#sync(holder: string, receiver: Receiver): AsyncGenerator<ToInstance> {
+    const { sent, unsent } = receiver;
+    // While the Ledger is away the stream stays, so that its running calls still hear of cancels afterwards.
+    const held = await this.parts.ledger.listHeld(holder).catch(() => undefined);
+    if (!held) return;
+    const open = new Set(held.map(({ callId }) => callId));
+    for (const callId of sent.keys()) if (!open.has(callId)) sent.delete(callId);
+    for (const { callId, attempt, cancelRequested } of held) {
+      if (sent.get(callId)?.attempt !== attempt && (cancelRequested || !unsent.has(callId))) {
+        const started = await this.#recall(holder, callId);
+        unsent.get(callId)?.drop();
+        if (started)
+          yield* this.#send(receiver, started, (started.call.deadline ?? 0) - GRACE_MS - this.parts.ledger.now());
+      }
+      if (cancelRequested && !sent.get(callId)?.cancel) {
+        sent.set(callId, { attempt, cancel: true });
+        yield { cancel: callId };
+      }
+    }
+  }
+
+  /** Rebuilds a running attempt. One whose right or offer has gone is not sent again, and its deadline ends it. */
+  async #recall(holder: string, callId: string): Promise<Started | undefined> {
+    const { catalogue, ledger, rights } = this.parts;
+    // Revealing it stops another stream from taking it back as never sent.
+    const revealed = await ledger.markMayHaveRun(callId);
+    const call = await ledger.getCall({ callId, payload: "sent" });
+    if (revealed?.status !== "running" || call?.status !== "running" || call.attempt !== revealed.attempt)
+      return undefined;
+    if (call.holder !== holder || !call.plan) return undefined;
+    const caller = rights.resolve(call.identity);
+    const capability = catalogue.get(call.tenant, call.capability);
+    const offer = capability?.offers.get(
+      REGISTRY_KEY.offer(call.tenant, call.capability, call.plan.provider, call.plan.version),
+    );
+    if (!caller || !capability || !offer || !mayCall(caller, capability)) return undefined;
+    const payload = payloadOf(call);
+    const { params, problems, forbidden } = fitOffer(offer, rights.policy(call.tenant), payload);
+    if (problems.length + forbidden.length > 0) return undefined;
+    const target = {
+      key: targetKey(offer.key, holder),
+      offer,
+      endpoint: undefined,
+      instance: catalogue.instance(holder),
+      hosts: [],
+    };
+    return { call, caller, target, intent: payload.intent, params, fitting: [] };
+  }
+}

@@ -1,0 +1,73 @@
+import { type Loop, startLoop } from "../../base/loop.js";
+import { mayCall } from "../../registry/catalogue.js";
+import type { QueuedGroup } from "../../stores/ledger/queue.js";
+import type { CallError } from "../model/states.js";
+import type { CallParts } from "../parts.js";
+import type { Courier } from "./attempt-sender.js";
+import { type Dispatcher, REVOKED } from "./dispatcher.js";
+import { countTransition } from "./results.js";
+
+const SWEEP_MS = 500;
+const SAMPLE_MS = 5000;
+const REVIEW_MS = 30_000;
+/** A large apply changes many capabilities in a row; one review serves all that came during the last. */
+const REVIEW_GAP_MS = 100;
+const DELETED: CallError = { reason: "deleted", message: "The capability was deleted while the call was queued." };
+
+/** Ends what is past its deadline or expiry, and makes up for signals that were lost. */
+export function startSweeper(parts: CallParts, dispatcher: Dispatcher, courier: Courier): Loop {
+  const { ledger, metrics } = parts;
+  let sampleAt = 0;
+  return startLoop("sweeping calls", SWEEP_MS, parts.log, async () => {
+    const swept = (await ledger.isSweepDue()) ? await ledger.sweepCalls() : [];
+    for (const applied of swept) countTransition(parts, applied);
+    if (swept.length > 0 && (await ledger.isSweepDue())) return 0;
+    const { queues, oldestMs } = await ledger.summarizeQueues();
+    metrics.queued.set(queues.reduce((sum, { queued }) => sum + queued, 0));
+    metrics.queueAge.set(oldestMs / 1000);
+    dispatcher.reconcile(queues);
+    if (queues.length > 0 && performance.now() >= sampleAt) {
+      sampleAt = performance.now() + SAMPLE_MS;
+      await ledger.sampleQueueDepths();
+    }
+    await courier.endpoints.passOnCancels();
+    return undefined;
+  });
+}
+
+/** Fails queued calls whose right or capability has gone, without waiting for a provider to come for them. */
+export function startQueueReview(parts: CallParts): Loop {
+  const { catalogue, directory, ledger, rights } = parts;
+
+  function objection({ tenant, capability: name, identity }: QueuedGroup): CallError | undefined {
+    const capability = catalogue.get(tenant, name);
+    const caller = rights.resolve(identity);
+    if (!capability) return DELETED;
+    return caller && mayCall(caller, capability) ? undefined : REVOKED;
+  }
+
+  const loop = startLoop("reviewing the queue", REVIEW_MS, parts.log, async (stopped) => {
+    if ((await ledger.summarizeQueues()).queues.length === 0) return undefined;
+    const doubtful = (await ledger.listQueuedGroups()).filter(objection);
+    if (doubtful.length > 0) await directory.catchUp();
+    for (const group of doubtful) {
+      for (let error = objection(group); error && !stopped.aborted; error = objection(group)) {
+        const dropped = await ledger.dropQueued({ group, error });
+        for (const applied of dropped) countTransition(parts, applied);
+        if (dropped.length === 0) break;
+      }
+    }
+    return undefined;
+  });
+  let soon: NodeJS.Timeout | undefined;
+  function reviewSoon(): void {
+    if (soon) return;
+    soon = setTimeout(() => {
+      soon = undefined;
+      loop.wake();
+    }, REVIEW_GAP_MS).unref();
+  }
+  rights.onChange(reviewSoon);
+  catalogue.onChange((_tenant, _name, declared) => declared && reviewSoon());
+  return loop;
+}

@@ -1,0 +1,270 @@
+import { v7 as uuidv7 } from "uuid";
+import { budgetExceeded } from "../../access/budgets.js";
+import type { Principal } from "../../access/principal.js";
+import { Refusal } from "../../base/errors.js";
+import { stringifyJson } from "../../base/json.js";
+import { toNanos } from "../../base/money.js";
+import { overQuota } from "../../context/context.js";
+import type { Target } from "../../registry/catalogue.js";
+import type { Acceptance, NewCall } from "../../stores/ledger/accept.js";
+import { GRACE_MS, holdPayload, planFor } from "../delivery/attempt.js";
+import type { Courier } from "../delivery/attempt-sender.js";
+import { type Call, PRIORITY } from "../model/call.js";
+import type { CallParts } from "../parts.js";
+import { maskPayload } from "../receipts/secrets.js";
+import { notePick, sentWording } from "./feedback.js";
+import type { OfferFit } from "./fit.js";
+import type { Prepared } from "./prepare.js";
+import type { CallRequest } from "./request.js";
+import type { SlotLimiter } from "./slot-limiter.js";
+
+const DEFAULT_EXPIRY_MS = 24 * 3_600_000;
+
+/** One send of a call. */
+export interface Submission {
+  principal: Principal;
+  request: CallRequest;
+  requestId: string;
+  payloadHash: string;
+  priority: number;
+}
+
+export interface Accepted {
+  call: Call;
+  /** The call was there before this send. */
+  resend?: boolean;
+  /** The first attempt, where this replica started it. */
+  delivered?: Promise<Call | undefined>;
+  leaveLimiter?: () => void;
+}
+
+export function newCallId(): string {
+  // Time-ordered, so that the Ledger's index grows at its end.
+  return uuidv7();
+}
+
+/** Chooses a target, commits the call and, if there is room, sets its first attempt going. */
+export async function acceptCall(
+  parts: CallParts,
+  { courier, limiter }: { courier: Courier; limiter: SlotLimiter },
+  submission: Submission,
+  prepared: Prepared,
+  { parent, traceparent }: { parent: Call | undefined; traceparent: string },
+): Promise<Accepted> {
+  const { health, ledger } = parts;
+  const { principal, request, priority } = submission;
+  const { agent } = principal;
+  const { capability, fits } = prepared;
+  const waits = priority === PRIORITY.invoke;
+  const fitting = fits.map((fit) => fit.offer.key);
+  const live = (): Target[] => parts.catalogue.targets(capability).filter(({ offer }) => fitting.includes(offer.key));
+  // Its instance may have registered on another replica a moment ago.
+  if (waits && live().length === 0) await parts.directory.catchUp().catch(() => {});
+  // A dispatch may join the backlog unsent, so it must not use up a breaker's one probe: the dispatcher needs that.
+  let targets = waits ? health.usable(live(), agent) : live().filter((target) => !health.isFailing(target, agent));
+  if (waits && targets.length === 0) throw noProvider(parts, agent, capability.name, live());
+
+  const { contextRef: ref } = prepared;
+  const readsContext = ref !== undefined && fits.some(({ offer }) => offer.spec.contextFields.length > 0);
+  const contextBytes = readsContext
+    ? (await ledger.findSnapshot({ tenant: principal.tenant, ref }))?.totalBytes
+    : undefined;
+  const { call, row } = draft(parts, submission, prepared, { parent, traceparent, contextBytes });
+  const askConsent = (): Promise<Refusal> => {
+    const scope = {
+      tenant: call.tenant,
+      caller: call.caller,
+      capability: call.capability,
+      sessionId: call.sessionId ?? "",
+    };
+    const paramsHash = parts.consent.hashParams(request.params ?? {});
+    return parts.consent.ask({ ...scope, paramsHash }, row.maskedPayload ?? row.payload, request.ticket);
+  };
+  if (fits.some(({ offer }) => offer.spec.requiresTicket) && !row.ticket) {
+    // A resend must not leave a request that would approve the same action a second time.
+    const first = await ledger.getCall({
+      tenant: call.tenant,
+      caller: call.caller,
+      requestId: call.requestId,
+      content: "small",
+    });
+    if (first) return { call: first, resend: true };
+    throw await askConsent();
+  }
+
+  for (;;) {
+    const open =
+      targets.length > 1 && !request.preferCost ? targets.filter(({ offer }) => limiter.isOpen(offer.key, agent)) : [];
+    const target =
+      targets.length > 0 ? health.choose(open.length > 0 ? open : targets, agent, request.preferCost) : undefined;
+    const fit = (fits.find(({ offer }) => offer.key === target?.offer.key) ?? fits[0]) as OfferFit;
+    const { key, spec } = fit.offer;
+    const leaveLimiter = waits
+      ? await limiter.enter(key, spec.maxConcurrency, agent, request.waitMs ?? spec.timeoutMs)
+      : undefined;
+    const place = target && courier.receivers.slotOf(target);
+    // The attempt may outlive its request. With no memory for it, the call waits in the queue.
+    const freePayload = place && holdPayload(parts, principal, row.bytes + (contextBytes ?? 0));
+    const slot = freePayload && place;
+    call.plan = planFor(fit);
+    row.plan = JSON.stringify(call.plan);
+    row.start = slot && { slot, deadlineMs: spec.timeoutMs + GRACE_MS };
+
+    let answer: Acceptance;
+    try {
+      answer = await ledger.acceptCall(row);
+    } catch (error) {
+      leaveLimiter?.();
+      freePayload?.();
+      if (error instanceof Refusal && error.reason === "acceptance_unknown") {
+        courier.release({ ...call, attempt: 1, holder: slot?.holder }, { ofAcceptance: true }).catch(() => {});
+      }
+      throw error;
+    }
+    if (answer.kind !== "running") freePayload?.();
+    if (answer.kind === "running" || answer.kind === "queued") {
+      if (row.wording && !prepared.routing) notePick(parts, principal, request.intent as string, row.wording);
+      call.acceptedAt = answer.at;
+      call.expiresAt = answer.at + row.expiresInMs;
+      if (answer.kind === "queued" || !target) return { call, leaveLimiter };
+      // A dispatch is answered as it was accepted. Copying is costly, so an Invoke's call is changed in place.
+      const running = waits ? call : { ...call };
+      running.status = "running";
+      running.attempt = 1;
+      running.holder = slot?.holder;
+      running.startedAt = answer.at;
+      const started = {
+        call: running,
+        caller: principal,
+        target,
+        intent: request.intent,
+        params: fit.params,
+        fitting,
+        freePayload,
+      };
+      return { call, leaveLimiter, delivered: courier.deliver(started, leaveLimiter) };
+    }
+    leaveLimiter?.();
+    if (answer.kind === "existing") return { call: answer.call, resend: true };
+    if (answer.kind === "over_budget") throw budgetExceeded(answer.use);
+    if (answer.kind === "bad_ticket") throw await askConsent();
+    if (answer.kind === "queue_full")
+      throw answer.limit === "bytes" ? overQuota(parts.limits, agent) : queueFull(parts, principal);
+    targets = targets.filter(({ offer }) => offer.key !== key);
+    if (targets.length === 0 && answer.kind === "paced") {
+      const message = `${capability.name} takes ${spec.qps} calls a second. Try again in ${answer.waitMs} ms, or dispatch the call.`;
+      throw new Refusal("rate_limited", message, {
+        retryAfterMs: answer.waitMs,
+        metadata: { capability: capability.name },
+      });
+    }
+  }
+}
+
+/** The call as it will be while queued, and the row that asks the Ledger for it. */
+function draft(
+  parts: CallParts,
+  { principal, request, requestId, payloadHash, priority }: Submission,
+  { capability, routing, basis, fits, inferred, assistant, sessionId, contextRef }: Prepared,
+  { parent, traceparent, contextBytes }: { parent: Call | undefined; traceparent: string; contextBytes?: number },
+): { call: Call; row: NewCall } {
+  const { rights, limits, consent } = parts;
+  const { tenant, agent: caller, identity, tokenId } = principal;
+  const { intent, params, parentCallId } = request;
+  const budgets = [...rights.budgets(tenant, caller), ...rights.budgets(tenant, "")];
+  // Any offer that fits may end up serving the call, so the dearest is reserved.
+  const cost = fits.map(({ offer }) => offer.spec.costPerCall).reduce((a, b) => (toNanos(b) > toNanos(a) ? b : a));
+  const ticket = fits.some(({ offer }) => offer.spec.requiresTicket) ? request.ticket : undefined;
+  const sent = { intent, params, inferred };
+  const masked = maskPayload([capability], rights.policy(tenant), sent);
+  const payload = stringifyJson(sent);
+  const terms = {
+    traceparent,
+    depth: parent ? (parent.terms.depth ?? 0) + 1 : request.depth,
+    contextRef,
+    contextBytes,
+    preferCost: request.preferCost,
+    ticket,
+    maxCost: budgets.some((budget) => budget.cost !== undefined) ? cost : undefined,
+    matcher: routing?.matcher,
+    chosenBy: routing?.chosenBy,
+    assistant,
+    inferred: inferred && Object.keys(inferred),
+    candidates: routing?.candidates.map((one) => ({
+      capability: one.capability,
+      confidence: Math.round(one.confidence * 1e4) / 1e4,
+    })),
+  };
+  const callId = newCallId();
+  const name = capability.name;
+  return {
+    call: {
+      callId,
+      tenant,
+      caller,
+      requestId,
+      capability: name,
+      sessionId,
+      parentCallId,
+      payloadHash,
+      identity,
+      priority,
+      cost,
+      terms,
+      status: "queued",
+      attempt: 0,
+      runs: 0,
+      mayHaveRun: false,
+      cancelRequested: false,
+      acceptedAt: 0,
+      expiresAt: 0,
+      history: [],
+      erased: false,
+    },
+    row: {
+      callId,
+      tenant,
+      caller,
+      requestId,
+      capability: name,
+      sessionId,
+      parentCallId,
+      payloadHash,
+      identity,
+      priority,
+      cost,
+      tokenId,
+      basis,
+      freshId: request.requestId === undefined,
+      expiresInMs: request.expiresInMs ?? DEFAULT_EXPIRY_MS,
+      callbackUrl: request.callbackUrl,
+      terms: JSON.stringify(terms),
+      payload,
+      maskedPayload: masked === sent ? undefined : stringifyJson(masked),
+      bytes: Buffer.byteLength(payload),
+      budgets: budgets.length > 0 ? budgets : undefined,
+      ticket: ticket === undefined ? undefined : { id: ticket, paramsHash: consent.hashParams(params ?? {}) },
+      // A wording that has just served again must not be the next to be forgotten.
+      wording:
+        !routing || routing.chosenBy === "learned" ? sentWording(parts, principal, capability, request) : undefined,
+      plan: "",
+      queueLimits: { calls: limits.queued_calls, bytes: limits.tenant_stored_bytes },
+    },
+  };
+}
+
+function noProvider({ health }: CallParts, caller: string, capability: string, paused: Target[]): Refusal {
+  const why =
+    paused.length > 0
+      ? `its endpoint keeps failing ${caller}'s calls, so the circuit breaker is open`
+      : "no provider that takes these params is online";
+  const retryAfterMs =
+    paused.length > 0 ? Math.min(...paused.map((target) => health.pausedMs(target, caller))) : undefined;
+  const message = `${capability} cannot be called now: ${why}. A dispatch would wait for it.`;
+  return new Refusal("no_provider", message, { retryAfterMs, metadata: { capability } });
+}
+
+function queueFull({ limits }: CallParts, { agent }: Principal): Refusal {
+  const message = `${agent} has ${limits.queued_calls} calls in the queue, which is limits.queued_calls. Try again when some have run.`;
+  return new Refusal("overloaded", message, { retryAfterMs: 1000 });
+}

@@ -1,0 +1,138 @@
+import { hash } from "node:crypto";
+import { denial, judgeCall, type Principal, requireAdmin } from "../../access/principal.js";
+import { Refusal } from "../../base/errors.js";
+import { type Capability, managesCapability } from "../../registry/catalogue.js";
+import { editCapability, visibleCapability } from "../../registry/manage.js";
+import { REGISTRY_KEY } from "../../registry/records.js";
+import { toRoutable } from "../../registry/routables.js";
+import type { Routing } from "../../routing/types.js";
+import { valuesToSetAside } from "../../routing/wording.js";
+import type { SentWording } from "../../stores/ledger/learned.js";
+import type { NewProposal, Proposal } from "../../stores/ledger/proposals.js";
+import type { CallParts } from "../parts.js";
+import { maskPayload } from "../receipts/secrets.js";
+import { MAX_EXAMPLE_CHARS } from "./learning.js";
+import type { Wanted } from "./request.js";
+
+const MAX_ACCEPTED = 200;
+
+const idOf = (...parts: string[]): string => hash("sha256", parts.join("\n")).slice(0, 20);
+/** Keyed, since a plain hash would let whoever reads the Ledger guess a short secret in the intent. */
+const questionIdOf = (keys: CallParts["keys"], ...parts: string[]): string =>
+  keys.pseudonym(`question/${idOf(...parts)}`);
+const asExample = (intent: string): string => intent.replace(/[\s\p{Cc}\p{Cs}]+/gu, " ").trim();
+
+function proposalOf({ tenant, agent }: Principal, capability: string, text: string): NewProposal {
+  const intent = asExample(text);
+  return { id: `ex_${idOf(tenant, capability, intent)}`, tenant, capability, intent, proposedBy: agent };
+}
+
+/** Remembers a close race, so that the caller's pick becomes a proposal. Losing one costs only that proposal. */
+export async function noteQuestion(
+  { ledger, keys }: CallParts,
+  { tenant, agent }: Principal,
+  { intent }: Wanted,
+  routing: Routing,
+): Promise<void> {
+  if (routing.decision !== "ambiguous" || !intent || intent.length > MAX_EXAMPLE_CHARS) return;
+  const candidates = routing.candidates.map((candidate) => candidate.capability);
+  await ledger.noteQuestion({ id: questionIdOf(keys, tenant, agent, intent), candidates }).catch(() => {});
+}
+
+/** What a request that names this capability teaches, if it has an intent. */
+export function sentWording(
+  { learning, rights }: CallParts,
+  principal: Principal,
+  capability: Capability,
+  { intent, params }: Wanted,
+): SentWording | undefined {
+  if (intent === undefined) return undefined;
+  // A wording outlasts its call, so one that repeats a secret teaches nothing.
+  if (maskPayload([capability], rights.policy(principal.tenant), { intent, params }).intent !== intent)
+    return undefined;
+  return learning.wording(principal, capability.name, intent, valuesToSetAside(params));
+}
+
+/** Proposes the caller's pick as an example, without the values that were this one call's. */
+export function notePick(
+  { keys, ledger }: CallParts,
+  principal: Principal,
+  intent: string,
+  wording: SentWording,
+): void {
+  const questionId = questionIdOf(keys, principal.tenant, principal.agent, intent);
+  const proposal = proposalOf(principal, wording.capability, wording.intent);
+  ledger.answerQuestion({ questionId, proposal }).catch(() => {});
+}
+
+export async function propose(parts: CallParts, principal: Principal, intent: string, name: string): Promise<string> {
+  const verdict = judgeCall(principal, name, visibleCapability(parts.catalogue, principal, name).record.spec.access);
+  if (!verdict.allowed) throw denial(principal, `call ${name}`, verdict.missing);
+  const proposal = proposalOf(principal, name, intent);
+  if (!proposal.intent) throw new Refusal("invalid_request", "The intent is empty.");
+  if (await parts.ledger.proposeExample(proposal)) return proposal.id;
+  throw new Refusal("overloaded", "Too many of this agent's proposals are waiting for a decision.");
+}
+
+export async function listProposals(
+  parts: CallParts,
+  principal: Principal,
+  filter: { ids?: string[]; capability?: string },
+): Promise<Proposal[]> {
+  const proposals = await parts.ledger.listProposals({ tenant: principal.tenant, ...filter });
+  const mayDecide = ({ capability }: Proposal): boolean => {
+    const record = parts.catalogue.get(principal.tenant, capability)?.record;
+    return record !== undefined && managesCapability(principal, record);
+  };
+  return proposals.filter(mayDecide).slice(0, 1000);
+}
+
+/** Decides all or, if one of them cannot be decided, none. */
+export async function decideProposals(
+  parts: CallParts,
+  principal: Principal,
+  ids: string[],
+  accept: boolean,
+): Promise<void> {
+  const { catalogue, index } = parts;
+  const { tenant } = principal;
+  const proposals = await listProposals(parts, principal, { ids });
+  const unknown = ids.find((id) => !proposals.some((proposal) => proposal.id === id));
+  if (unknown !== undefined)
+    throw new Refusal("not_found", `No proposal that ${principal.agent} may decide has the id ${unknown}.`);
+  const names = [...new Set(proposals.map(({ capability }) => capability))];
+  function examplesAfter(name: string, before: string[] = []): string[] {
+    const intents = proposals.flatMap(({ capability, intent }) => (capability === name ? intent : []));
+    return accept ? [...new Set([...before, ...intents])] : before.filter((one) => !intents.includes(one));
+  }
+
+  if (accept) {
+    const routables = names.map((name) => {
+      const { record, offers } = visibleCapability(catalogue, principal, name);
+      const acceptedExamples = examplesAfter(name, record.acceptedExamples);
+      if (acceptedExamples.length > MAX_ACCEPTED)
+        throw new Refusal(
+          "too_large",
+          `A capability takes ${MAX_ACCEPTED} accepted examples, and ${name} would have ${acceptedExamples.length}.`,
+        );
+      return toRoutable({ ...record, acceptedExamples }, offers.values());
+    });
+    await index.prepare(tenant, routables);
+    const ownerOf = (name: string): string | undefined => catalogue.get(tenant, name)?.record.owner;
+    const captures = (await index.overlaps(tenant, routables)).some(
+      ({ capability, other, capturedExamples }) =>
+        capturedExamples.length > 0 && ownerOf(other) !== ownerOf(capability),
+    );
+    if (captures) requireAdmin(principal, "accept an example that would capture another owner's");
+  }
+  for (const name of names) {
+    await editCapability(parts, principal, name, (plan, { record }) => {
+      const acceptedExamples = examplesAfter(name, record.acceptedExamples);
+      if (acceptedExamples.length === (record.acceptedExamples?.length ?? 0)) return;
+      plan.record = { ...record, acceptedExamples };
+      plan.dirty.add(REGISTRY_KEY.capability(tenant, name));
+      plan.changes.push({ kind: "capability", name, action: "updated", fields: ["accepted_examples"] });
+    });
+  }
+  await parts.ledger.closeProposals({ ids, accepted: accept });
+}

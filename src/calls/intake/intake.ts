@@ -1,0 +1,245 @@
+import { randomUUID } from "node:crypto";
+import type { Principal } from "../../access/principal.js";
+import { Buckets } from "../../access/rate-limit.js";
+import { Refusal } from "../../base/errors.js";
+import { MAX_TIMER_MS, pause } from "../../base/time.js";
+import { type Span, traceIdOf } from "../../telemetry/tracing.js";
+import { GRACE_MS } from "../delivery/attempt.js";
+import type { Courier } from "../delivery/attempt-sender.js";
+import { type Call, PRIORITY } from "../model/call.js";
+import { hasEnded } from "../model/states.js";
+import type { CallParts } from "../parts.js";
+import { awaitEnd, reveal, withContent } from "../receipts/receipts.js";
+import { storedIntent } from "../receipts/secrets.js";
+import { type Accepted, acceptCall, type Submission } from "./accept.js";
+import type { Waiter } from "./admission.js";
+import { sentWording } from "./feedback.js";
+import { findParent, prepareCall } from "./prepare.js";
+import { type CallRequest, checkAgentId, checkIds, checkWanted, hashRequest } from "./request.js";
+import { repeatsCall } from "./resend.js";
+import { SlotLimiter } from "./slot-limiter.js";
+
+/** How many refusals of one agent are stored; the rest of a flood is only counted. */
+const STORED_REFUSALS = { rate: 20, burst: 200 };
+const STORED_FLOOD_REFUSALS = { rate: 1, burst: 5 };
+/** Even a few a second would fill a disk in time, so their bytes are bounded too: 32 MiB a day. */
+const STORED_REFUSAL_BYTES = { rate: 2 ** 25 / 86_400, burst: 2 ** 25 };
+/** A refusal's row and its audit row, without the body. */
+const REFUSAL_ROW_BYTES = 512;
+
+/** Gives the signal that aborts when the client has gone. It is made only for a call that has to wait in the Ledger. */
+export type ClientGone = () => AbortSignal;
+
+/** The one way in for calls, whichever protocol they came by. */
+export class Intake {
+  readonly #limiter = new SlotLimiter();
+  /** The sends that are on their way to a commit, by `tenant/caller/request id`. */
+  readonly #underway = new Map<string, Promise<unknown>>();
+  readonly #refusals = new Buckets();
+  #submitting = 0;
+
+  constructor(
+    private readonly parts: CallParts,
+    private readonly courier: Courier,
+  ) {}
+
+  /** Resolves with the call once it has ended or the wait has; rejects only with a call that was not accepted. */
+  async invoke(principal: Principal, request: CallRequest, gone: ClientGone, waiter?: Waiter): Promise<Call> {
+    const begun = performance.now();
+    const { call, delivered, leaveLimiter, span } = await this.#submit(principal, request, PRIORITY.invoke);
+    try {
+      if (hasEnded(call.status)) return await withContent(this.parts, call, waiter);
+      const waitMs = Math.min(MAX_TIMER_MS, request.waitMs ?? defaultWaitMs(call));
+      const left = (): number => waitMs - (performance.now() - begun);
+      const ended = delivered && (await within(delivered, left()));
+      if (ended) return ended;
+      const known: Call = delivered ? { ...call, mayHaveRun: true } : call;
+      return await awaitEnd(this.parts, known, left(), gone(), waiter);
+    } finally {
+      leaveLimiter?.();
+      span.end();
+    }
+  }
+
+  /** Resolves with the call as it was accepted or, for a resend, as it is now. */
+  async dispatch(principal: Principal, request: CallRequest, waiter?: Waiter): Promise<Call> {
+    const { call, resend, span } = await this.#submit(principal, request, PRIORITY.dispatch);
+    span.end();
+    return resend ? reveal(this.parts, await withContent(this.parts, call, waiter)) : call;
+  }
+
+  /** Resolves once no send is between its checks and its commit. */
+  async settled(): Promise<void> {
+    while (this.#submitting > 0 && (await pause(5, this.parts.halted)));
+  }
+
+  async #submit(principal: Principal, request: CallRequest, priority: number): Promise<Accepted & { span: Span }> {
+    const requestId = request.requestId ?? randomUUID();
+    this.#submitting++;
+    try {
+      checkIds(request);
+      const submission = {
+        principal,
+        request,
+        requestId,
+        priority,
+        payloadHash: this.parts.keys.pseudonym(hashRequest(request)),
+      };
+      if (request.requestId === undefined) return await this.#decide(submission, false);
+      const key = `${principal.tenant}/${principal.agent}/${requestId}`;
+      let raced = false;
+      for (let other = this.#underway.get(key); other; other = this.#underway.get(key)) {
+        raced = true;
+        const accepted = await other.then(Boolean, () => false);
+        if (accepted) return await this.#decide(submission, true);
+      }
+      const deciding = this.#decide(submission, raced).finally(() => this.#underway.delete(key));
+      this.#underway.set(key, deciding);
+      return await deciding;
+    } catch (error) {
+      if (error instanceof Refusal) error.requestId = requestId;
+      throw error;
+    } finally {
+      this.#submitting--;
+    }
+  }
+
+  /**
+   * A resend gets its receipt whatever else would refuse it. Looking it up first would cost every call a read, so the
+   * commit finds it; only a send that is refused before the commit, or is likely to be a resend, looks it up.
+   */
+  async #decide(submission: Submission, lookFirst: boolean): Promise<Accepted & { span: Span }> {
+    const { parts } = this;
+    const { principal, request, requestId, priority } = submission;
+    const kind = priority === PRIORITY.invoke ? "invoke" : "dispatch";
+    let span: Span | undefined;
+    const startSpan = (traceparent = request.traceparent): Span => {
+      span ??= parts.tracing.start(`reach.${kind}`, "server", traceparent, requestId);
+      return span;
+    };
+    let capability = request.capability?.replace(/[\p{Cc}\p{Cs}]/gu, "\uFFFD") ?? "";
+    const lookUp = async (): Promise<Accepted | undefined> => {
+      const call = await parts.ledger.getCall({
+        tenant: principal.tenant,
+        caller: principal.agent,
+        requestId,
+        content: "small",
+      });
+      return call && { call, resend: true };
+    };
+    const admit = async (): Promise<Accepted> => {
+      parts.rateLimit(principal);
+      parts.checkIntake();
+      checkWanted(request, parts.limits);
+      const parent =
+        request.parentCallId === undefined ? undefined : await findParent(parts, principal, request.parentCallId);
+      const root = startSpan(request.traceparent ?? parent?.terms.traceparent);
+      const prepared = await prepareCall(parts, principal, request, {
+        parent,
+        span: root,
+        onFound: ({ name }) => {
+          capability = name;
+        },
+      });
+      const commit = root.child("commit");
+      const delivery = { courier: this.courier, limiter: this.#limiter };
+      return acceptCall(parts, delivery, submission, prepared, { parent, traceparent: root.traceparent }).finally(() =>
+        commit.end(),
+      );
+    };
+
+    try {
+      checkAgentId(principal, request.agentId);
+      const accepted =
+        (lookFirst ? await lookUp() : undefined) ??
+        (await admit().catch(async (error) => {
+          const final =
+            request.requestId === undefined || (error instanceof Refusal && error.reason === "acceptance_unknown");
+          const existing = final ? undefined : await lookUp();
+          if (existing) return existing;
+          throw error;
+        }));
+      const { call, resend } = accepted;
+      if (resend && !(await repeatsCall(parts, submission, call))) {
+        throw new Refusal(
+          "request_id_reused",
+          `The request_id ${requestId} was already used for another payload. Give each call its own.`,
+        );
+      }
+      parts.metrics.messages[resend ? "resend" : kind].inc();
+      const root = startSpan();
+      if (root.recording) {
+        root.set({
+          "reach.tenant": call.tenant,
+          "reach.caller": call.caller,
+          "reach.capability": call.capability,
+          "reach.call_id": call.callId,
+          "reach.resend": !!resend,
+        });
+      }
+      return Object.assign(accepted, { span: root });
+    } catch (error) {
+      startSpan().end(error instanceof Refusal ? error.reason : "internal");
+      if (error instanceof Refusal)
+        await this.#record(submission, capability, error, traceIdOf(startSpan().traceparent));
+      throw error;
+    }
+  }
+
+  async #record(
+    { principal, request, requestId }: Submission,
+    capability: string,
+    refusal: Refusal,
+    traceId: string,
+  ): Promise<void> {
+    const { tenant, agent: caller, tokenId } = principal;
+    const { reason, message, details, cause } = refusal;
+    const flood = reason === "rate_limited" || reason === "overloaded" || cause !== undefined;
+    const { rate, burst } = flood ? STORED_FLOOD_REFUSALS : STORED_REFUSALS;
+    if (this.#refusals.take(`${tenant}/${caller}/${flood}`, rate, burst) > 0) return;
+    this.parts.log.info(
+      { tenant, caller, capability, request_id: requestId, trace_id: traceId, reason, err: cause },
+      "call refused",
+    );
+    if (reason === "store_unavailable" || reason === "acceptance_unknown") return;
+    const candidates = details.candidates?.map((candidate) => ({
+      ...candidate,
+      description: "",
+      inputSchema: undefined,
+    }));
+    const meant = reason === "ambiguous" ? (candidates ?? []).map((one) => one.capability) : [capability];
+    const body = {
+      intent: storedIntent(this.parts, tenant, request, meant),
+      message,
+      traceId,
+      details: { ...details, candidates },
+    };
+    const [bytesKey, daily] = [`${tenant}/${caller}/bytes`, STORED_REFUSAL_BYTES];
+    const isStored = this.#refusals.waitMs(bytesKey, daily.rate, daily.burst) === 0;
+    const bytes = REFUSAL_ROW_BYTES + Buffer.byteLength(capability + JSON.stringify(body));
+    if (isStored) this.#refusals.spend(bytesKey, bytes, daily.rate, daily.burst);
+    const { catalogue, ledger } = this.parts;
+    // Even a refused send shows that the caller means this capability by these words.
+    const named = !flood && request.capability !== undefined && catalogue.get(tenant, request.capability);
+    const wording = named && sentWording(this.parts, principal, named, request);
+    await Promise.allSettled([
+      isStored && ledger.recordRefusal({ tenant, caller, tokenId, requestId, capability, reason, body }),
+      wording && ledger.noteWording(wording),
+    ]);
+  }
+}
+
+/** As long as the offer may take, so that a caller who names no wait sees a timeout as the receipt that it is. */
+function defaultWaitMs({ plan }: Call): number {
+  return (plan?.timeoutMs ?? 0) * (plan?.idempotent ? plan.maxAttempts : 1) + GRACE_MS + 1500;
+}
+
+function within<Value>(promise: Promise<Value>, ms: number): Promise<Value | undefined> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, Math.max(0, Math.ceil(ms)), undefined);
+    void promise.then((value) => {
+      clearTimeout(timer);
+      resolve(value);
+    });
+  });
+}

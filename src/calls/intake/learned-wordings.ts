@@ -1,0 +1,35 @@
+import { type Principal, visibleAgent } from "../../access/principal.js";
+import { Refusal } from "../../base/errors.js";
+import type { LearnedWording } from "../../stores/ledger/learned.js";
+import type { CallParts } from "../parts.js";
+
+interface Filter {
+  agent: string;
+  capability: string;
+}
+
+export function listLearned(
+  { ledger }: Pick<CallParts, "ledger">,
+  principal: Principal,
+  { agent, capability }: Filter,
+  page: { limit: number; after?: Pick<LearnedWording, "learnedAt" | "id"> },
+): Promise<LearnedWording[]> {
+  return ledger.listLearned({ tenant: principal.tenant, caller: visibleAgent(principal, agent), capability, ...page });
+}
+
+/** Says how many wordings were forgotten. */
+export async function forgetLearned(
+  { ledger, audit }: Pick<CallParts, "ledger" | "audit">,
+  principal: Principal,
+  { ids, agent, capability }: Filter & { ids: string[] },
+): Promise<number> {
+  if (ids.length === 0 && !agent && !capability) {
+    throw new Refusal("invalid_request", "Say what to forget: give ids, an agent or a capability.");
+  }
+  const caller = visibleAgent(principal, agent);
+  const forgotten = await ledger.forgetLearned({ tenant: principal.tenant, caller, capability, ids });
+  const basis = `${forgotten} of ${caller ?? "any agent"}`;
+  if (forgotten > 0)
+    await audit(principal, { action: "wording.forget", subject: capability || (caller ?? "*"), basis });
+  return forgotten;
+}

@@ -1,0 +1,81 @@
+import { hash } from "node:crypto";
+import type { Principal } from "../../access/principal.js";
+import { Refusal } from "../../base/errors.js";
+import { canonicalJson, type JsonObject } from "../../base/json.js";
+import type { Limits } from "../../base/limits.js";
+import { checkId, tooLarge } from "../../base/payloads.js";
+
+/** What a request wants. Fields that were not given are `undefined`, never empty. */
+export interface Wanted {
+  intent?: string;
+  capability?: string;
+  params?: JsonObject;
+  domain?: string;
+  tags?: string[];
+}
+
+export interface CallRequest extends Wanted {
+  requestId?: string;
+  agentId?: string;
+  preferCost?: boolean;
+  sessionId?: string;
+  contextRef?: string;
+  ticket?: string;
+  expiresInMs?: number;
+  callbackUrl?: string;
+  parentCallId?: string;
+  /** For a call from a peer: how deep it is nested there. */
+  depth?: number;
+  /** How long an Invoke waits. */
+  waitMs?: number;
+  traceparent?: string;
+}
+
+/** What the Ledger keeps of a request, for delivering it later. */
+export interface Payload {
+  intent?: string;
+  params?: JsonObject;
+  /** Params of a read that were taken from the intent. */
+  inferred?: JsonObject;
+}
+
+export function checkWanted({ intent, capability }: Wanted, limits: Limits): void {
+  if (capability === undefined && !intent?.trim())
+    throw new Refusal("invalid_request", "Give an intent, a capability, or both.");
+  if (intent !== undefined && intent.length > limits.intent_chars) {
+    const characters = intent.length > 2 * limits.intent_chars ? intent.length : [...intent].length;
+    if (characters > limits.intent_chars) throw tooLarge("the intent", characters, limits, "intent_chars");
+  }
+  checkId("capability", capability);
+}
+
+export function checkAgentId({ agent }: Principal, agentId: string | undefined): void {
+  if (agentId !== undefined && agentId !== agent) {
+    throw new Refusal("permission_denied", `agent_id is ${agentId}, but the token is ${agent}'s.`);
+  }
+}
+
+export function checkIds({ requestId, sessionId, contextRef, ticket, parentCallId }: CallRequest): void {
+  checkId("request_id", requestId);
+  checkId("session_id", sessionId);
+  checkId("context_ref", contextRef);
+  checkId("ticket", ticket);
+  checkId("parent_call_id", parentCallId);
+}
+
+/** What a resend must repeat. The wait, the ticket, the trace and the way of sending may all differ. */
+export function hashRequest(request: CallRequest): string {
+  const { intent, capability, domain, tags, preferCost, sessionId, contextRef, expiresInMs, callbackUrl } = request;
+  const fields = [
+    intent,
+    capability,
+    domain,
+    tags?.toSorted(),
+    preferCost || null,
+    sessionId,
+    contextRef,
+    expiresInMs,
+    callbackUrl,
+  ];
+  return hash("sha256", JSON.stringify(fields) + canonicalJson(request.params ?? {}), "base64url");
+}

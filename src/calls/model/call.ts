@@ -1,0 +1,82 @@
+import type { AttemptPlan, CallError, CallStatus } from "./states.js";
+
+/** What is fixed when a call is accepted, beyond its columns. */
+export interface CallTerms {
+  traceparent: string;
+  /** How many calls lie between this one and the first caller. */
+  depth?: number;
+  contextRef?: string;
+  /** The size of that snapshot, if an offer that fits the call reads context. */
+  contextBytes?: number;
+  preferCost?: boolean;
+  ticket?: string;
+  /** The most that the call may cost, when a budget holds that much for it. */
+  maxCost?: string;
+  matcher?: string;
+  /** What let the intent run this capability; absent for a call by name. */
+  chosenBy?: string;
+  /** The model that was asked. */
+  assistant?: string;
+  /** The names of the params that were taken from the intent. */
+  inferred?: string[];
+  candidates?: { capability: string; confidence: number }[];
+}
+
+export interface HistoryEntry {
+  at: number;
+  event: string;
+  detail: string;
+  /** The target that the next attempt should avoid. */
+  avoid?: string;
+}
+
+export interface Progress {
+  message?: string;
+  fraction?: number;
+}
+
+/** The holder of what an embedded server sends to endpoints; each replica of a cluster has a name of its own. */
+export const EMBEDDED_REPLICA = "replica:embedded";
+
+/** Waiting Invokes leave the queue before dispatches. */
+export const PRIORITY = { invoke: 0, dispatch: 1 } as const;
+
+/** A payload up to this size costs less memory than the attempt that carries it, so nothing accounts for it. */
+export const SMALL_PAYLOAD_BYTES = 8 * 1024;
+
+export interface Call {
+  callId: string;
+  tenant: string;
+  caller: string;
+  requestId: string;
+  capability: string;
+  sessionId?: string;
+  parentCallId?: string;
+  payloadHash: string;
+  /** The caller's credential, from which its rights are worked out again when the call leaves the queue. */
+  identity: string;
+  terms: CallTerms;
+  status: CallStatus;
+  priority: number;
+  attempt: number;
+  runs: number;
+  mayHaveRun: boolean;
+  cancelRequested: boolean;
+  holder?: string;
+  plan?: AttemptPlan;
+  acceptedAt: number;
+  startedAt?: number;
+  deadline?: number;
+  expiresAt: number;
+  endedAt?: number;
+  cost: string;
+  history: HistoryEntry[];
+  progress?: Progress;
+  error?: CallError;
+  erased: boolean;
+  /** JSON text of `{intent, params}`. It and `content` are present only where the read asked for them. */
+  payload?: string;
+  content?: string;
+  /** Set in place of a large `content` by a read that asked only for a small one. */
+  contentLeftOut?: 1;
+}

@@ -1,0 +1,42 @@
+import type { StoredEvent } from "../../stores/ledger/change-log.js";
+import { traceIdOf } from "../../telemetry/tracing.js";
+import type { Call } from "../model/call.js";
+
+/** A receipt's fields but its content, as REST and webhooks spell them. */
+export function receiptFields(call: Call) {
+  const ended = call.endedAt !== undefined;
+  return {
+    request_id: call.requestId,
+    call_id: call.callId,
+    tool_id: call.capability,
+    status: call.status,
+    elapsed_ms: Math.max(0, (call.endedAt ?? call.acceptedAt) - call.acceptedAt),
+    unused_params: call.plan?.unused ?? [],
+    inferred_params: call.terms.inferred ?? [],
+    chosen_by: call.terms.chosenBy,
+    assistant: call.terms.assistant,
+    may_have_run: call.mayHaveRun || call.status === "running",
+    error: call.error,
+    caller: call.caller,
+    provider: call.attempt > 0 ? call.plan?.provider : undefined,
+    attempts: call.attempt,
+    trace_id: traceIdOf(call.terms.traceparent),
+    session_id: call.sessionId,
+    parent_call_id: call.parentCallId,
+    cost: ended ? call.cost : undefined,
+    progress: call.progress,
+    accepted_at: new Date(call.acceptedAt).toISOString(),
+    payload_erased: call.erased || undefined,
+  };
+}
+
+/** The stored content goes in as the text that it is, so that no number is rounded and nothing is parsed again. */
+export function receiptJson(call: Call, extra?: object): string {
+  const fields = receiptFields(call);
+  return `${JSON.stringify(extra ? { ...fields, ...extra } : fields).slice(0, -1)},"content":${call.content ?? "null"}}`;
+}
+
+export function eventJson({ eventId, capability, type, publisher, dataJson }: StoredEvent, cursor: number): string {
+  const fields = { event_id: eventId, capability, type, publisher, cursor: String(cursor) };
+  return `${JSON.stringify(fields).slice(0, -1)},"data":${dataJson}}`;
+}

@@ -1,0 +1,159 @@
+import { auditEntry } from "../../access/audit.js";
+import { type Principal, requireAdmin } from "../../access/principal.js";
+import { Refusal } from "../../base/errors.js";
+import { checkPayload } from "../../base/payloads.js";
+import { Bell } from "../../base/signals.js";
+import { SIGNAL } from "../../stores/ledger/signals.js";
+import { countTransition } from "../delivery/results.js";
+import type { Waiter } from "../intake/admission.js";
+import type { Call } from "../model/call.js";
+import { hasEnded } from "../model/states.js";
+import type { CallParts } from "../parts.js";
+import { maskResult } from "./secrets.js";
+
+const POLL_MS = 1000;
+/** How long a cancel waits for the provider to confirm the stop. */
+const STOP_WAIT_MS = 2000;
+
+export type CallSelector = { requestId: string } | { callId: string };
+
+/** The caller's own call or, by call id, any call of an admin's tenant. */
+export async function findCall(
+  { ledger }: CallParts,
+  principal: Principal,
+  selector: CallSelector,
+  payload?: "masked",
+): Promise<Call> {
+  const { tenant, agent, admin } = principal;
+  const call = await ledger.getCall(
+    "callId" in selector ? { ...selector, payload } : { ...selector, tenant, caller: agent, payload },
+  );
+  if (call?.tenant === tenant && (admin || call.caller === agent)) return call;
+  const id = "callId" in selector ? `call_id ${selector.callId}` : `request_id ${selector.requestId}`;
+  throw new Refusal("not_found", `${agent} has no call with the ${id}, or its receipt is past retention.`);
+}
+
+/** The call as it may be shown: a running one is marked `may_have_run` first, for good. */
+export async function reveal({ ledger }: CallParts, call: Call): Promise<Call> {
+  if (call.status !== "running" || call.mayHaveRun) return call;
+  const revealed = await ledger.markMayHaveRun(call.callId).catch(() => undefined);
+  return revealed ?? { ...call, mayHaveRun: true };
+}
+
+/** The call with a large content that an earlier read left out, loaded when it is the client's turn. */
+export async function withContent({ ledger }: CallParts, call: Call, waiter?: Waiter): Promise<Call> {
+  if (!call.contentLeftOut) return call;
+  await waiter?.beforeLoad();
+  if (waiter?.isGone) return call;
+  return (await ledger.getCall({ callId: call.callId })) ?? { ...call, erased: true };
+}
+
+/** The call once it has ended, or as it is when the wait ends. While the Ledger is away, that is as it was last known. */
+export async function awaitEnd(
+  parts: CallParts,
+  known: Call,
+  waitMs: number,
+  signal?: AbortSignal,
+  waiter?: Waiter,
+): Promise<Call> {
+  const { ledger, halted } = parts;
+  const until = performance.now() + waitMs;
+  const bell = new Bell();
+  const unlisten = ledger.signals.on(SIGNAL.callEnded(known.callId), bell.ring);
+  halted.addEventListener("abort", bell.ring);
+  try {
+    for (let call = known; ; ) {
+      await waiter?.beforeLoad();
+      // Nobody would read the result, which may be large.
+      if (waiter?.isGone) return call;
+      call = (await ledger.getCall({ callId: call.callId }).catch(() => undefined)) ?? call;
+      const left = until - performance.now();
+      if (hasEnded(call.status) || left <= 0 || signal?.aborted || halted.aborted) return await reveal(parts, call);
+      waiter?.beforeWait();
+      await bell.wait(Math.min(POLL_MS, Math.ceil(left)), signal);
+    }
+  } finally {
+    unlisten();
+    halted.removeEventListener("abort", bell.ring);
+  }
+}
+
+/** Reads a call and, if asked, waits for its end. */
+export async function getCall(
+  parts: CallParts,
+  principal: Principal,
+  selector: CallSelector,
+  { waitMs, admission, signal }: { waitMs: number; admission: Waiter; signal: AbortSignal },
+): Promise<Call> {
+  const call = await findCall(parts, principal, selector);
+  if (waitMs === 0 || hasEnded(call.status)) return maskResult(parts, principal, await reveal(parts, call));
+  const close = admission.openStream();
+  const standing = parts.authenticator.uphold(principal);
+  try {
+    const waited = await awaitEnd(parts, call, waitMs, AbortSignal.any([signal, standing.signal]), admission);
+    standing.signal.throwIfAborted();
+    return maskResult(parts, principal, waited);
+  } finally {
+    standing.release();
+    close();
+  }
+}
+
+export type CancelOutcome = "stopped" | "acknowledged" | "already_finished";
+
+export async function cancelCall(
+  parts: CallParts,
+  principal: Principal,
+  selector: CallSelector,
+  waiter?: Waiter,
+): Promise<{ outcome: CancelOutcome; call: Call }> {
+  const found = await findCall(parts, principal, selector);
+  const applied = await parts.ledger.changeCall({ callId: found.callId, event: { type: "cancel" } });
+  if (applied) {
+    countTransition(parts, applied);
+    await parts.audit(principal, { action: "call.cancel", subject: found.capability, basis: found.callId });
+  }
+  const call = await awaitEnd(parts, found, STOP_WAIT_MS, undefined, waiter);
+  const unconfirmed = applied || !hasEnded(call.status) || (call.status === "unknown" && call.cancelRequested);
+  const outcome = call.status === "cancelled" ? "stopped" : unconfirmed ? "acknowledged" : "already_finished";
+  return { outcome, call: maskResult(parts, principal, call) };
+}
+
+export async function resolveCall(
+  parts: CallParts,
+  principal: Principal,
+  {
+    callId,
+    status,
+    contentJson,
+    note,
+  }: { callId: string; status: "success" | "failed"; contentJson?: string; note: string },
+): Promise<Call> {
+  requireAdmin(principal, "resolve calls");
+  const call = await findCall(parts, principal, { callId });
+  if (contentJson !== undefined) checkPayload("the content", contentJson, parts.limits);
+  const error =
+    status === "failed"
+      ? { reason: "resolved", message: note || `${principal.agent} found that the call failed.` }
+      : undefined;
+  const basis = [`${callId} as ${status}`, note].filter(Boolean).join(": ");
+  const applied = await parts.ledger.resolveCall({
+    callId,
+    event: {
+      type: "resolve",
+      status,
+      content: contentJson,
+      error,
+      note: [`by ${principal.agent}`, note].filter(Boolean).join(": "),
+    },
+    audit: {
+      ...auditEntry(principal, { action: "call.resolve", subject: call.capability, basis }),
+      requestId: call.requestId,
+    },
+  });
+  const now = await findCall(parts, principal, { callId });
+  if (!applied)
+    throw new Refusal("invalid_request", `Only an unknown call can be resolved, and this one is ${now.status}.`);
+  countTransition(parts, applied);
+  return now;
+}

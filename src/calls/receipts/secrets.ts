@@ -1,0 +1,108 @@
+import { hash } from "node:crypto";
+import type { Principal } from "../../access/principal.js";
+import { structuredPart } from "../../adapters/mcp/stored-result.js";
+import { type Json, type JsonObject, mapMembers, parseStrictJson, stringifyJson } from "../../base/json.js";
+import { createGraph } from "../../declarations/schemas/graph.js";
+import { createRedactor, REDACTED, type Redactor, scrub } from "../../declarations/schemas/redact.js";
+import type { Policy } from "../../declarations/types.js";
+import type { Capability, Offer } from "../../registry/catalogue.js";
+import { REGISTRY_KEY } from "../../registry/records.js";
+import { checkerOf } from "../intake/fit.js";
+import type { Payload } from "../intake/request.js";
+import type { Call } from "../model/call.js";
+import type { CallParts } from "../parts.js";
+
+// What of a request may be kept and shown, and what of a result others than its caller may see.
+
+const MAX_STORED_INTENT = 2000;
+
+/**
+ * Masks every param that some offer marks `writeOnly` or that none takes, since nothing says what such a one holds.
+ * Secrets also leave the intent. The payload itself comes back if there is nothing to mask.
+ */
+export function maskPayload(capabilities: Capability[], policy: Policy, payload: Payload): Payload {
+  const { intent, params: sent, inferred } = payload;
+  if (!sent) return payload;
+  const checkers = capabilities.flatMap(({ offers }) => [...offers.values()].map((offer) => checkerOf(offer, policy)));
+  const secrets: Json[] = [];
+  let params = sent;
+  let dropped: Set<string> | undefined;
+  for (const checker of checkers) {
+    params = checker.redact(params, secrets);
+    if (dropped?.size !== 0) dropped = new Set(checker.unused(sent).filter((key) => dropped?.has(key) ?? true));
+  }
+  if (dropped?.size) {
+    params = mapMembers(params, (value, key) => (dropped.has(key) ? REDACTED : value));
+    if (checkers.some(({ hasWriteOnly }) => hasWriteOnly)) for (const key of dropped) secrets.push(sent[key] as Json);
+  }
+  if (params === sent) return payload;
+  const holdsSecret = (value: Json): boolean => scrub(stringifyJson(value), secrets) !== stringifyJson(value);
+  return {
+    intent: intent && scrub(intent, secrets),
+    params,
+    inferred: inferred && mapMembers(inferred, (value) => (holdsSecret(value) ? REDACTED : value)),
+  };
+}
+
+/** What is stored of a refused request's intent. If it may have meant none of `names`, any of its params may be secret. */
+export function storedIntent(
+  { catalogue, rights }: Pick<CallParts, "catalogue" | "rights">,
+  tenant: string,
+  { intent, params }: Payload,
+  names: string[],
+): string | undefined {
+  if (!intent || !params) return intent?.slice(0, MAX_STORED_INTENT);
+  const capabilities = names.flatMap((name) => catalogue.get(tenant, name) ?? []);
+  const masked =
+    capabilities.length > 0
+      ? maskPayload(capabilities, rights.policy(tenant), { intent, params }).intent
+      : scrub(intent, [params]);
+  return masked?.slice(0, MAX_STORED_INTENT);
+}
+
+interface ResultSecrets {
+  redact: Redactor;
+  /** Tells this output schema from the ones that replace it. */
+  schemaHash: string;
+}
+
+const resultSecrets = new WeakMap<Offer, ResultSecrets | undefined>();
+
+/** `undefined` unless the offer's output schema marks a field `writeOnly`. */
+export function resultSecretsOf(offer: Offer): ResultSecrets | undefined {
+  const schema = offer.spec.outputSchema;
+  if (schema && !resultSecrets.has(offer)) {
+    const redact = createRedactor(schema, createGraph(schema));
+    resultSecrets.set(offer, redact && { redact, schemaHash: hash("sha256", JSON.stringify(schema)).slice(0, 16) });
+  }
+  return resultSecrets.get(offer);
+}
+
+/** The call as this agent may see it: only its caller gets the `writeOnly` fields of its result. */
+export function maskResult(
+  { catalogue, limits }: Pick<CallParts, "catalogue" | "limits">,
+  { agent }: Principal,
+  call: Call,
+): Call {
+  const { tenant, capability, plan, content } = call;
+  if (call.caller === agent || content === undefined || !plan) return call;
+  const offer = catalogue
+    .get(tenant, capability)
+    ?.offers.get(REGISTRY_KEY.offer(tenant, capability, plan.provider, plan.version));
+  const secrets = offer && resultSecretsOf(offer);
+  if (!secrets && plan.secretResult === undefined) return call;
+  const withheld = { ...call, content: JSON.stringify(REDACTED) };
+  // The schema that said where the secrets are is gone.
+  if (!secrets || (plan.secretResult ?? secrets.schemaHash) !== secrets.schemaHash) return withheld;
+  try {
+    const result = parseStrictJson(content, { depth: limits.json_depth, values: limits.json_values });
+    const structured = structuredPart(result);
+    const masked = secrets.redact(structured);
+    // An MCP tool's blocks may spell out its structured content.
+    const shown: Json =
+      structured === result ? masked : ({ content: REDACTED, structuredContent: masked } satisfies JsonObject);
+    return { ...call, content: stringifyJson(shown) };
+  } catch {
+    return withheld;
+  }
+}

@@ -1,0 +1,38 @@
+import type { Principal } from "../../access/principal.js";
+import type { Call, HistoryEntry } from "../model/call.js";
+import type { CallParts } from "../parts.js";
+
+export interface CallStory {
+  timeline: HistoryEntry[];
+  children: Call[];
+}
+
+/** What happened to a call, and the calls made from inside it that the asker may see. */
+export async function tellStory({ ledger }: CallParts, principal: Principal, call: Call): Promise<CallStory> {
+  const { plan, startedAt, endedAt, error } = call;
+  const timeline: HistoryEntry[] = [
+    { at: call.acceptedAt, event: "accepted", detail: `${call.caller} to ${call.capability}` },
+  ];
+  timeline.push(...call.history.filter(({ event, at }) => event === "requeued" && at <= (startedAt ?? at)));
+  if (startedAt !== undefined) {
+    timeline.push({
+      at: startedAt,
+      event: "started",
+      detail: `attempt ${call.attempt}, by ${plan?.provider}@${plan?.version}`,
+    });
+  }
+  timeline.push(...call.history.filter((entry) => !timeline.includes(entry)));
+  if (endedAt !== undefined)
+    timeline.push({ at: endedAt, event: call.status, detail: error ? `${error.reason}: ${error.message}` : "" });
+
+  for (const webhook of (await ledger.listWebhooks({ tenant: call.tenant, lane: call.callId, limit: 10 })).reverse()) {
+    const { id, status, attempts, lastError, lastTryAt, createdAt } = webhook;
+    const detail = `${id} ${status}, tries: ${attempts}${lastError ? `; ${lastError}` : ""}`;
+    timeline.push({ at: lastTryAt ?? createdAt, event: "webhook", detail });
+  }
+  const children = await ledger.listChildren(call.callId);
+  return {
+    timeline: timeline.sort((a, b) => a.at - b.at),
+    children: children.filter((child) => principal.admin || child.caller === principal.agent),
+  };
+}

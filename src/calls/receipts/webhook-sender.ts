@@ -1,0 +1,141 @@
+import { Webhook as Signer } from "standardwebhooks";
+import { z } from "zod";
+import type { Poster } from "../../adapters/poster.js";
+import { messageOf } from "../../base/errors.js";
+import { type Loop, startLoop } from "../../base/loop.js";
+import { backoffMs } from "../../base/time.js";
+import { mayCall } from "../../registry/catalogue.js";
+import { SIGNAL } from "../../stores/ledger/signals.js";
+import type { Webhook } from "../../stores/ledger/webhooks.js";
+import { holdPayload } from "../delivery/attempt.js";
+import { retryUntilStored } from "../delivery/results.js";
+import type { CallParts } from "../parts.js";
+import { eventJson, receiptJson } from "./receipt-json.js";
+import { WebhookPlaces } from "./webhook-places.js";
+
+/** The `webhooks:` section of the server's configuration. */
+export const webhookSettings = z.strictObject({
+  timeout_ms: z.int().positive().max(120_000).default(15_000).describe("How long one try may take."),
+  first_retry_ms: z
+    .int()
+    .positive()
+    .default(1000)
+    .describe("The wait after the first failure. It doubles, up to an hour."),
+  retry_for_seconds: z.number().positive().default(86_400).describe("After this long, a webhook is listed as failed."),
+});
+
+const MAX_RETRY_DELAY_MS = 3_600_000;
+const IDLE_MS = 2000;
+/** How soon to look again when what is due has no place or no memory. */
+const FULL_MS = 250;
+/** How many webhooks are started together, spread over the agents that have some due, so that none waits for a burst. */
+const ROUND = 32;
+
+/** Sends the webhooks that the Ledger has due, at least once each. */
+export function startWebhookSender(parts: CallParts, poster: Poster, settings: z.infer<typeof webhookSettings>): Loop {
+  const { catalogue, keys, ledger, metrics, rights } = parts;
+  const sending = new Set<Promise<void>>();
+  const places = new WebhookPlaces();
+
+  /** `final`: another try cannot help. */
+  async function post(webhook: Webhook, signal: AbortSignal): Promise<{ error?: string; final?: boolean }> {
+    const { id, tenant, agent, url } = webhook;
+    const change = await ledger.readChange(webhook.changeSeq);
+    if (!change) return { error: "Its receipt or event is past retention.", final: true };
+    const { call, event, at, seq } = change;
+    const owner = rights.resolve(webhook.identity);
+    const capability = event && catalogue.get(tenant, event.capability);
+    if (!owner || (event && !(capability && mayCall(owner, capability)))) {
+      return { error: "The token that asked for it has been revoked, or has lost the right.", final: true };
+    }
+    if (event && owner.expiresAt !== undefined && owner.expiresAt <= at) {
+      return { error: "The token that subscribed has expired. Subscribe again with the new one.", final: true };
+    }
+    const head = { type: call ? `call.${call.status}` : "event.published", timestamp: new Date(at).toISOString() };
+    const body = `${JSON.stringify(head).slice(0, -1)},"data":${call ? receiptJson(call) : event && eventJson(event, seq)}}`;
+    const span = parts.tracing.start("webhook", "client", call?.terms.traceparent, call?.requestId ?? id);
+    const now = new Date();
+    const headers = {
+      "content-type": "application/json",
+      "webhook-id": id,
+      "webhook-timestamp": String(Math.floor(now.getTime() / 1000)),
+      "webhook-signature": new Signer(keys.webhookSecret(tenant, agent)).sign(id, now, body),
+      traceparent: span.traceparent,
+    };
+    const answer = await poster
+      .post({ url, hosts: owner.hosts, headers, body, timeoutMs: settings.timeout_ms, signal })
+      .then(
+        ({ status }) =>
+          status >= 200 && status < 300 ? {} : { error: `The receiver answered ${status}.`, final: status === 410 },
+        (error) => ({ error: messageOf(error) }),
+      );
+    span.end("error" in answer ? "failed" : undefined);
+    return answer;
+  }
+
+  async function send(webhook: Webhook, signal: AbortSignal): Promise<void> {
+    const { id, attempts } = webhook;
+    const { error, final } = await post(webhook, signal);
+    metrics.webhooks[error === undefined ? "delivered" : "failed"].inc();
+    const delayMs = backoffMs(attempts, settings.first_retry_ms, MAX_RETRY_DELAY_MS);
+    const retry = error === undefined || final ? undefined : { delayMs, forMs: settings.retry_for_seconds * 1000 };
+    await retryUntilStored(parts, () => ledger.recordWebhookTry({ id, attempts, error, retry }));
+  }
+
+  /** Starts those of an agent's due webhooks that have a place and memory, and says how many. */
+  async function startDue(owner: string, most: number, stopped: AbortSignal): Promise<number> {
+    const [tenant = "", agent = ""] = owner.split("/");
+    const claims: Promise<unknown>[] = [];
+    for (const { id, bytes } of await ledger.listDueWebhooks({ owner, limit: Math.min(most, places.free(owner)) })) {
+      const freePayload = places.free(owner) > 0 && holdPayload(parts, { tenant, agent }, bytes);
+      if (!freePayload) break;
+      const leave = places.take(owner);
+      const claim = ledger.claimWebhook({ id, holdMs: settings.timeout_ms + 5000 });
+      let claimed = false;
+      const sent: Promise<void> = claim
+        .then(
+          (webhook) => {
+            claimed = true;
+            return webhook && send(webhook, stopped);
+          },
+          // The loop reports a claim that failed.
+          () => {},
+        )
+        .catch((err) => parts.log.warn({ err, webhook_id: id }, "a webhook's try was not recorded"))
+        .finally(() => {
+          sending.delete(sent);
+          leave();
+          freePayload();
+          if (claimed) loop.wake();
+        });
+      sending.add(sent);
+      claims.push(claim);
+    }
+    await Promise.all(claims);
+    return claims.length;
+  }
+
+  const loop = startLoop("sending webhooks", IDLE_MS, parts.log, async (stopped) => {
+    const owners = await ledger.listWebhookOwners();
+    const due = owners.flatMap(({ owner, dueInMs }) => (dueInMs <= 0 ? owner : []));
+    const ready = places.inTurn(due);
+    // The token behind a webhook may have been made on another replica a moment ago.
+    if (ready.length > 0) await parts.directory.catchUp().catch(() => parts.authenticator.requireFresh());
+    const most = Math.ceil(ROUND / ready.length);
+    for (let at = 0; at < ready.length; at += ROUND) {
+      const round = ready.slice(at, at + ROUND).map((owner) => startDue(owner, most, stopped));
+      // None may still be starting when the loop stops.
+      await Promise.allSettled(round);
+      if ((await Promise.all(round)).some((started) => started > 0)) return 0;
+    }
+    return owners.reduce((soonest, { dueInMs }) => Math.min(soonest, dueInMs > 0 ? dueInMs : FULL_MS), IDLE_MS);
+  });
+  ledger.signals.on(SIGNAL.webhookDue, loop.wake);
+  return {
+    wake: loop.wake,
+    async stop() {
+      await loop.stop();
+      await Promise.all(sending);
+    },
+  };
+}
