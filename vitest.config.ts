@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { SkipReporter } from "./test/support/skips.js";
 
 export default defineConfig({
   test: {
@@ -7,6 +8,9 @@ export default defineConfig({
     hookTimeout: 300_000,
     expect: { poll: { timeout: 30_000, interval: 25 } },
     maxWorkers: 4,
+    reporters: ["default", new SkipReporter()],
+    // Node loads built code faster than Vite does.
+    server: { deps: { external: [/\/dist\/(src|gen)\//] } },
     projects: [
       { extends: true, test: { name: "embedded", include: ["test/**/*.test.ts"], exclude: ["test/cluster/**"] } },
       {

@@ -10,4 +10,5 @@ for source in "$scratch"/agent-reach-*.tgz "git+file://$root#$(git -C "$root" re
   project=$(mktemp -d -p "$scratch")
   (cd "$project" && npm init -y >/dev/null && npm install --engine-strict --loglevel error "$source" && npx reach demo | tail -n 3)
   test -f "$project/node_modules/agent-reach/dist/console/index.html"
+  test -f "$project/node_modules/agent-reach/dist/chunks/LICENSES.txt"
 done

@@ -89,9 +89,8 @@ export function missing(...names: Program[]): boolean {
   return absent.length > 0 && skipBecause(absent.map(advice).join(" "));
 }
 
-/** Says why tests are skipped. Under CI a skip is a failure. */
+/** Says why tests are skipped. Under CI, skips.ts then fails the run. */
 export function skipBecause(reason: string): true {
-  if (process.env.CI) throw new Error(reason);
   console.warn(`Skipping tests: ${reason}`);
   return true;
 }

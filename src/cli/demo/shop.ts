@@ -2,6 +2,7 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
+import { pathToFileURL } from "node:url";
 import { UserError } from "../../base/errors.js";
 import { readSourceFiles } from "../../declarations/read.js";
 import type { SourceFile } from "../../declarations/types.js";
@@ -19,7 +20,7 @@ export interface Program {
 export async function startProgram(file: string, env: NodeJS.ProcessEnv): Promise<Program> {
   const child = fork(`${SHOP_FOLDER}/${file}`, {
     env,
-    execArgv: ["--import", new URL("./exit-with-parent.js", import.meta.url).href],
+    execArgv: ["--import", pathToFileURL(packagePath("dist/src/cli/demo/exit-with-parent.js")).href],
     stdio: ["ignore", "pipe", "inherit", "ipc"],
   });
   const exited = once(child, "exit");
