@@ -1,6 +1,6 @@
-import { Refusal } from "../base/errors.js";
+import { HTTP_STATUS, Refusal } from "../base/errors.js";
 import type { AuditEntry } from "../stores/ledger/audit.js";
-import type { Ledger } from "../stores/ledger/ledger.js";
+import type { AccessStore } from "../stores/ledger/ledger.js";
 import type { Logger } from "../telemetry/log.js";
 import type { Principal } from "./principal.js";
 import { Buckets } from "./rate-limit.js";
@@ -13,6 +13,10 @@ export interface Audited {
   outcome?: string;
 }
 
+export interface AuditListParts {
+  ledger: AccessStore;
+}
+
 export function auditEntry(
   { tenant, agent, tokenId }: Principal,
   { basis = "", outcome = "done", ...what }: Audited,
@@ -23,13 +27,25 @@ export function auditEntry(
 /** Records what happened outside the Ledger's own transactions. It never rejects. */
 export type Audit = (principal: Principal, ...changes: Audited[]) => Promise<void>;
 
-export function createAudit(ledger: Ledger, log: Logger): Audit {
+export function createAudit(ledger: AccessStore, log: Logger): Audit {
   return async (principal, ...changes) => {
     const entries = changes.map((change) => auditEntry(principal, change));
     // A revocation must work while the Ledger is away, so then the log takes its rows.
     if (entries.length > 0)
       await ledger.appendAudit(entries).catch((err) => log.error({ err, entries }, "audit rows not stored"));
   };
+}
+
+const OUTCOMES = ["allowed", "done", "refused", ...Object.keys(HTTP_STATUS)];
+
+export function listAudit(
+  { ledger }: AuditListParts,
+  tenant: string,
+  filter: Omit<Parameters<AccessStore["listAudit"]>[0], "tenant">,
+): ReturnType<AccessStore["listAudit"]> {
+  if (filter.outcome && !OUTCOMES.includes(filter.outcome))
+    throw new Refusal("invalid_request", `outcome must be one of ${OUTCOMES.join(", ")}.`);
+  return ledger.listAudit({ ...filter, tenant });
 }
 
 /** How many denials of one agent are stored; the rest of a flood is only counted. */

@@ -12,7 +12,7 @@ export function hashSecret(secret: string): string {
 }
 
 /** A stream's hold on its rights: the signal aborts, with a Refusal as its reason, when they are lost. */
-export interface Standing {
+export interface RightsWatch {
   signal: AbortSignal;
   release(): void;
 }
@@ -92,7 +92,7 @@ export class Authenticator {
   }
 
   /** Keeps checking a principal, and whatever else `check` throws a Refusal for, until released. */
-  uphold(principal: Principal, check?: (current: Principal) => void): Standing {
+  watchRights(principal: Principal, check?: (current: Principal) => void): RightsWatch {
     const lost = new AbortController();
     const recheck = (): void => {
       try {

@@ -1,7 +1,7 @@
 import { Refusal } from "../base/errors.js";
 import type { Directory } from "../stores/directory.js";
 import type { BudgetUse, OwnedBudget } from "../stores/ledger/budgets.js";
-import type { Ledger } from "../stores/ledger/ledger.js";
+import type { AccessStore } from "../stores/ledger/ledger.js";
 import type { Audit } from "./audit.js";
 import { type Principal, requireAdmin } from "./principal.js";
 import { ACCESS_KEY, type Rights } from "./rights.js";
@@ -26,7 +26,7 @@ export function budgetExceeded({ budget, resetsAt }: BudgetUse): Refusal {
 export class Budgets {
   constructor(
     private readonly directory: Directory,
-    private readonly ledger: Ledger,
+    private readonly ledger: AccessStore,
     private readonly rights: Rights,
     private readonly audit: Audit,
   ) {}

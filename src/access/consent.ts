@@ -1,13 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { Refusal } from "../base/errors.js";
 import { canonicalJson, type JsonObject } from "../base/json.js";
+import type { Page } from "../base/page.js";
 import type { Approval, TicketScope } from "../stores/ledger/approvals.js";
-import type { Ledger } from "../stores/ledger/ledger.js";
-import type { Page } from "../stores/ledger/sql.js";
+import type { AccessStore } from "../stores/ledger/ledger.js";
 import { auditEntry } from "./audit.js";
 import type { Keys } from "./keys.js";
 import { denial, matchesAny, type Principal } from "./principal.js";
 import { checkName } from "./tokens.js";
+
+export type { Approval };
 
 const TICKET_MS = 15 * 60_000;
 const MAX_TICKET_MS = 24 * 3_600_000;
@@ -20,7 +22,7 @@ const mayApprove = (principal: Principal, capability: string): boolean =>
 /** Tickets, and the approval requests from which most of them come. */
 export class Consent {
   constructor(
-    private readonly ledger: Ledger,
+    private readonly ledger: AccessStore,
     private readonly keys: Keys,
   ) {}
 

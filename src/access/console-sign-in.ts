@@ -1,6 +1,7 @@
 import { hash, randomBytes } from "node:crypto";
 import { Refusal } from "../base/errors.js";
 import type { Directory } from "../stores/directory.js";
+import type { Audit } from "./audit.js";
 import type { Principal } from "./principal.js";
 
 const CODE_SECONDS = 60;
@@ -19,17 +20,26 @@ export interface ConsoleSignIn {
 const codeKey = (code: string): string => `console-code/${hash("sha256", code)}`;
 const signInKey = (secretHash: string): string => `console-sign-in/${secretHash}`;
 
-export async function createSignInCode(directory: Directory, principal: Principal): Promise<string> {
+export interface ConsoleSignInParts {
+  directory: Directory;
+  audit: Audit;
+}
+
+export async function createSignInCode(
+  { directory, audit }: ConsoleSignInParts,
+  principal: Principal,
+): Promise<string> {
   const code = randomBytes(24).toString("base64url");
   const expiresAt = Math.min(principal.expiresAt ?? Number.POSITIVE_INFINITY, Date.now() + SIGN_IN_MS);
   const holder = `${principal.tenant}/${principal.agent}`;
   const value = JSON.stringify({ identity: principal.identity, expiresAt, holder } satisfies ConsoleSignIn);
   await putInSlot(directory, `code/${holder}`, { key: codeKey(code), value, ttlSeconds: CODE_SECONDS });
+  await audit(principal, { action: "console.sign_in", subject: principal.agent });
   return code;
 }
 
 export async function redeemSignInCode(
-  directory: Directory,
+  { directory }: ConsoleSignInParts,
   code: string,
 ): Promise<{ token: string; expiresAt: number }> {
   await directory.catchUp();

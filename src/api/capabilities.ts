@@ -10,41 +10,53 @@ import type {
   PendingChangeSchema,
 } from "../../gen/reach/v1/registry_pb.js";
 import type { Principal } from "../access/principal.js";
-import { type Capability, managesCapability, managesOffer, maySee, type Offer } from "../registry/catalogue.js";
+import type { Health } from "../calls/delivery/health.js";
+import {
+  type Capability,
+  type Catalogue,
+  managesCapability,
+  managesOffer,
+  maySee,
+  type Offer,
+} from "../registry/catalogue.js";
 import { awaitsIndex } from "../registry/holds.js";
 import { acceptsIntent, describeEndpoint } from "../registry/records.js";
 import { listPending, positionOf, visiblePending } from "../registry/review.js";
 import { writtenExamplesOf } from "../registry/routables.js";
-import type { Domain } from "./domain.js";
 import { jsonText } from "./messages.js";
 
 const PENDING_PAGE = { changes: 100, characters: 1_000_000 };
 
+interface CapabilityViewParts {
+  catalogue: Catalogue;
+  health: Health;
+}
+
 export function listCapabilities(
-  domain: Domain,
+  parts: { catalogue: Catalogue; health: Health },
   principal: Principal,
   request: ListRequest,
 ): MessageInitShape<typeof ListResponseSchema> {
   const after = Buffer.from(request.pageToken, "base64url").toString();
-  const visible = domain.catalogue
+  const visible = parts.catalogue
     .list(principal.tenant)
     .filter((one) => (!request.domain || one.record.spec.domain === request.domain) && maySee(principal, one));
   const rest = visible.filter(({ name }) => name > after).sort((a, b) => (a.name < b.name ? -1 : 1));
   const page = rest.slice(0, request.pageSize || 100);
   return {
-    capabilities: page.map((capability) => capabilityMessage(domain, principal, capability)),
+    capabilities: page.map((capability) => capabilityMessage(parts, principal, capability)),
     nextPageToken: page.length < rest.length ? Buffer.from(page.at(-1)?.name ?? "").toString("base64url") : "",
     total: visible.length,
   };
 }
 
 export function capabilityMessage(
-  domain: Domain,
+  parts: { catalogue: Catalogue; health: Health },
   principal: Principal,
   capability: Capability,
 ): MessageInitShape<typeof CapabilitySchema> {
   const { record } = capability;
-  const offers = [...capability.offers.values()].map((offer) => offerMessage(domain, principal, capability, offer));
+  const offers = [...capability.offers.values()].map((offer) => offerMessage(parts, principal, capability, offer));
   return {
     ...record.spec,
     autoRoute: record.spec.autoRoute !== false,
@@ -63,7 +75,7 @@ export function capabilityMessage(
 }
 
 function offerMessage(
-  { catalogue, health }: Domain,
+  { catalogue, health }: CapabilityViewParts,
   principal: Principal,
   capability: Capability,
   offer: Offer,
@@ -103,11 +115,13 @@ function offerMessage(
 }
 
 export async function listPendingChanges(
-  domain: Domain,
+  catalogue: Catalogue,
   principal: Principal,
   { capability, includeRejected, pageToken }: ListPendingRequest,
 ): Promise<MessageInitShape<typeof ListPendingResponseSchema>> {
-  const all = (await listPending(domain, principal, capability)).filter(({ rejected }) => includeRejected || !rejected);
+  const all = (await listPending(catalogue, principal, capability)).filter(
+    ({ rejected }) => includeRejected || !rejected,
+  );
   const after = Buffer.from(pageToken, "base64url").toString();
   const rest = all.filter((pending) => positionOf(pending) > after);
   const changes: MessageInitShape<typeof PendingChangeSchema>[] = [];

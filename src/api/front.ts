@@ -1,16 +1,25 @@
 import { Refusal } from "../base/errors.js";
-import { createAdmitter, type Route } from "./admission/admit.js";
+import type { Logger } from "../telemetry/log.js";
+import type { Metrics } from "../telemetry/metrics.js";
+import { type AdmitParts, createAdmitter, type Route } from "./admission/admit.js";
 import { discardBody } from "./discard.js";
-import type { Domain } from "./domain.js";
 import { createRouteFinder } from "./find-route.js";
 import { type HttpRequest, type HttpResponse, toRefusal } from "./http.js";
 import { sendRefusal } from "./rest/errors.js";
 
+export interface FrontParts extends AdmitParts {
+  metrics: Metrics;
+  log: Logger;
+}
+
 /** The handler of the one port: finds a request's route, runs it through admission, and answers for what is thrown. */
-export function createFront(domain: Domain, routes: Route[]): (request: HttpRequest, response: HttpResponse) => void {
-  domain.log.debug({ routes: routes.map(({ method, path }) => `${method} ${path}`) }, "serving routes");
+export function createFront(
+  parts: FrontParts,
+  routes: Route[],
+): (request: HttpRequest, response: HttpResponse) => void {
+  parts.log.debug({ routes: routes.map(({ method, path }) => `${method} ${path}`) }, "serving routes");
   const find = createRouteFinder(routes);
-  const admit = createAdmitter(domain);
+  const admit = createAdmitter(parts);
 
   async function serve(request: HttpRequest, response: HttpResponse): Promise<void> {
     const found = find(request);
@@ -24,7 +33,7 @@ export function createFront(domain: Domain, routes: Route[]): (request: HttpRequ
 
   return (request, response) => {
     serve(request, response).catch((error) => {
-      const refusal = toRefusal(domain, error);
+      const refusal = toRefusal(parts, error);
       if (response.headersSent) response.destroy();
       else sendRefusal(response, refusal);
     });

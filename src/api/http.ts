@@ -3,8 +3,9 @@ import type { Http2ServerRequest, Http2ServerResponse } from "node:http2";
 import { Refusal } from "../base/errors.js";
 import type { Limits } from "../base/limits.js";
 import { tooLarge } from "../base/payloads.js";
+import type { Logger } from "../telemetry/log.js";
+import type { Metrics } from "../telemetry/metrics.js";
 import { discardBody } from "./discard.js";
-import type { Domain } from "./domain.js";
 
 export type HttpRequest = IncomingMessage | Http2ServerRequest;
 export type HttpResponse = ServerResponse | Http2ServerResponse;
@@ -119,7 +120,7 @@ export function closedSignal(response: HttpResponse): AbortSignal {
 }
 
 /** Counts a failure, and makes it fit for the wire: an unexpected one goes to the log, and only there. */
-export function toRefusal({ log, metrics }: Domain, error: unknown): Refusal {
+export function toRefusal({ log, metrics }: { metrics: Metrics; log: Logger }, error: unknown): Refusal {
   const refusal =
     error instanceof Refusal
       ? error

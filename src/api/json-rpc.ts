@@ -2,12 +2,12 @@ import type { ServerResponse } from "node:http";
 import type { Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../base/json.js";
+import type { Limits } from "../base/limits.js";
 import { checkDepth, checkSize, ENVELOPE_VALUES, parseWithin } from "../base/payloads.js";
 import type { CallRequest } from "../calls/intake/request.js";
 import type { Entry } from "./admission/admit.js";
 import type { Kind } from "./admission/kinds.js";
 import type { Place } from "./admission/place.js";
-import type { Domain } from "./domain.js";
 import { type HttpRequest, type HttpResponse, header, send } from "./http.js";
 import { toCallRequest } from "./requests.js";
 import { toInvokeMessage } from "./rest/bodies.js";
@@ -15,8 +15,8 @@ import { toInvokeMessage } from "./rest/bodies.js";
 // What MCP and A2A, both JSON-RPC over HTTP, have in common.
 
 /** One authenticated request. */
-export interface Exchange {
-  domain: Domain;
+export interface JsonRpcExchange<Parts> {
+  parts: Parts;
   principal: Principal;
   place: Place;
   request: HttpRequest;
@@ -35,13 +35,13 @@ export function kindByLength(request: HttpRequest): Kind {
 }
 
 /** Parses a request, with its numbers exact, and answers it once it has been admitted as what it turns out to be. */
-export async function serveJsonRpc(
-  { domain, request, response }: Pick<Exchange, "domain" | "request" | "response">,
+export async function serveJsonRpc<Parts extends { limits: Limits }>(
+  { parts, request, response }: Pick<JsonRpcExchange<Parts>, "parts" | "request" | "response">,
   { principal, place, takeBody }: Entry,
   kindOf: (body: JsonObject) => Kind,
-  answer: (exchange: Exchange, body: Json) => Promise<void>,
+  answer: (exchange: JsonRpcExchange<Parts>, body: Json) => Promise<void>,
 ): Promise<void> {
-  const { limits } = domain;
+  const { limits } = parts;
   let body: Json;
   try {
     body = parseWithin(
@@ -59,13 +59,16 @@ export async function serveJsonRpc(
     return send(response, 400, JSON.stringify({ jsonrpc: "2.0", id: null, error: failure }));
   }
   await place.become(isJsonObject(body) ? kindOf(body) : "call");
-  await answer({ domain, principal, place, request, response }, body);
+  await answer({ parts, principal, place, request, response }, body);
 }
 
 /** Reads REST's fields. `params` may also be JSON text, which keeps long numbers whole in clients that round them. */
-export function callRequestOf({ domain, request }: Exchange, { params, ...fields }: JsonObject): CallRequest {
+export function callRequestOf(
+  { parts, request }: JsonRpcExchange<{ limits: Limits }>,
+  { params, ...fields }: JsonObject,
+): CallRequest {
   const { message } = toInvokeMessage(fields, ["params"]);
-  const { limits } = domain;
+  const { limits } = parts;
   const parsed = isJsonObject(params) ? params : undefined;
   if (parsed) {
     checkDepth("the params", parsed, limits);

@@ -1,20 +1,38 @@
+import type { Keys } from "../access/keys.js";
+import type { Health } from "../calls/delivery/health.js";
+import type { Receivers } from "../calls/delivery/receivers.js";
+import type { Admission } from "../calls/intake/admission.js";
+import type { Router } from "../routing/types.js";
+import type { Metrics } from "../telemetry/metrics.js";
 import type { Route } from "./admission/admit.js";
-import type { Domain } from "./domain.js";
 import { send } from "./http.js";
 
+export interface ProbeParts {
+  router: Router;
+  keys: Keys;
+  health: Health;
+  admission: Admission;
+  metrics: Metrics;
+  receivers: Receivers;
+  /** Why this replica should get no new calls; `undefined` when it is ready. */
+  notReady: () => string | undefined;
+  /** How long this replica has been out of touch with the Directory. */
+  stalenessMs: () => number;
+}
+
 /** The routes that need no token. None shows anything of a tenant. */
-export function probeRoutes(domain: Domain): Route[] {
-  const { metrics } = domain;
+export function probeRoutes(parts: ProbeParts): Route[] {
+  const { metrics } = parts;
 
   function readGauges(): void {
-    const { matcher, available } = domain.router.status();
-    metrics.admitted.set(domain.admission.total.calls);
-    metrics.receivers.set(domain.receivers.count);
-    metrics.openBreakers.set(domain.health.openBreakers());
-    metrics.staleness.set(domain.directory.stalenessMs() / 1000);
+    const { matcher, available } = parts.router.status();
+    metrics.admitted.set(parts.admission.total.calls);
+    metrics.receivers.set(parts.receivers.count);
+    metrics.openBreakers.set(parts.health.openBreakers());
+    metrics.staleness.set(parts.stalenessMs() / 1000);
     metrics.indexAvailable.set(Number(available));
     metrics.degraded.set(Number(!available || matcher === "words"));
-    metrics.ready.set(Number(domain.notReady() === undefined));
+    metrics.ready.set(Number(parts.notReady() === undefined));
   }
 
   return [
@@ -29,7 +47,7 @@ export function probeRoutes(domain: Domain): Route[] {
       kind: "anonymous",
       path: "/readyz",
       handle(_, response) {
-        const reason = domain.notReady();
+        const reason = parts.notReady();
         send(response, reason ? 503 : 200, JSON.stringify({ status: reason ? "not_ready" : "ready", reason }));
       },
     },
@@ -46,8 +64,7 @@ export function probeRoutes(domain: Domain): Route[] {
       method: "GET",
       kind: "anonymous",
       path: "/.well-known/jwks.json",
-      handle: (_, response) =>
-        send(response, 200, JSON.stringify(domain.keys.jwks), { "cache-control": "max-age=300" }),
+      handle: (_, response) => send(response, 200, JSON.stringify(parts.keys.jwks), { "cache-control": "max-age=300" }),
     },
   ];
 }

@@ -3,9 +3,9 @@ import { type DispatchRequest, type InvokeRequest, Prefer } from "../../gen/reac
 import { Refusal } from "../base/errors.js";
 import type { JsonObject } from "../base/json.js";
 import type { Limits } from "../base/limits.js";
+import type { Page } from "../base/page.js";
 import { parseObject } from "../base/payloads.js";
 import type { CallRequest, Wanted } from "../calls/intake/request.js";
-import type { Page } from "../stores/ledger/sql.js";
 
 const MAX_DURATION_MS = 10 * 366 * 86_400_000;
 

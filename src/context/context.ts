@@ -4,7 +4,7 @@ import { Refusal } from "../base/errors.js";
 import { isJsonObject, type Json, type JsonObject, mostKeys, parseOutline, setMember } from "../base/json.js";
 import type { Limits } from "../base/limits.js";
 import { checkId, checkSize, readOrRefuse } from "../base/payloads.js";
-import type { Ledger } from "../stores/ledger/ledger.js";
+import type { ContextStore } from "../stores/ledger/ledger.js";
 import { type Layer, MAX_LAYERS } from "../stores/ledger/snapshots.js";
 
 const DAY_MS = 24 * 3_600_000;
@@ -39,7 +39,7 @@ export function noSnapshot(reason: "not_found" | "invalid_request", field: strin
 /** Immutable, layered snapshots. A field is shared only if the layer that last set it shares it. */
 export class Contexts {
   constructor(
-    private readonly ledger: Ledger,
+    private readonly ledger: ContextStore,
     private readonly limits: Limits,
   ) {}
 

@@ -1,15 +1,28 @@
 import { randomUUID } from "node:crypto";
+import type { Audit } from "../access/audit.js";
 import { denial, judgeCall, mayProvide, type Principal, visibleAgent } from "../access/principal.js";
+import type { AddressGuard } from "../adapters/address-guard.js";
 import { Refusal } from "../base/errors.js";
+import type { Limits } from "../base/limits.js";
 import { checkId, checkPayload } from "../base/payloads.js";
 import { overQuota } from "../context/context.js";
 import { type Catalogue, managesOffer } from "../registry/catalogue.js";
 import { visibleCapability } from "../registry/manage.js";
-import type { RegistryParts } from "../registry/parts.js";
+import type { Directory } from "../stores/directory.js";
+import type { ChangeLog, WebhookStore } from "../stores/ledger/ledger.js";
 import type { Subscription } from "../stores/ledger/subscriptions.js";
 
+export interface EventParts {
+  ledger: ChangeLog & WebhookStore;
+  directory: Directory;
+  catalogue: Catalogue;
+  guard: AddressGuard;
+  audit: Audit;
+  limits: Limits;
+}
+
 export async function publish(
-  { catalogue, ledger, limits }: RegistryParts,
+  { catalogue, ledger, limits }: EventParts,
   principal: Principal,
   request: { capability: string; type: string; dataJson: string; eventId: string },
 ): Promise<{ eventId: string; cursor: number }> {
@@ -38,8 +51,22 @@ export function checkSubscriber(catalogue: Catalogue, principal: Principal, name
   if (!verdict.allowed) throw denial(principal, `subscribe to ${name}`, verdict.missing);
 }
 
+/** Hands a stream's `require` the check of its right to the capability, which another replica may just have added. */
+export async function requireSubscriber(
+  { catalogue, directory }: EventParts,
+  name: string,
+  require: (check: (current: Principal) => void) => void,
+): Promise<void> {
+  await directory.catchUp().catch(() => {});
+  require((current) => checkSubscriber(catalogue, current, name));
+}
+
+export function listSubscriptions({ ledger }: EventParts, principal: Principal): Promise<Subscription[]> {
+  return ledger.listSubscriptions({ tenant: principal.tenant, agent: visibleAgent(principal) });
+}
+
 export async function createSubscription(
-  { catalogue, guard, ledger, audit }: RegistryParts,
+  { catalogue, guard, ledger, audit }: EventParts,
   principal: Principal,
   { capability, url }: { capability: string; url: string },
 ): Promise<Subscription> {
@@ -55,7 +82,7 @@ export async function createSubscription(
 }
 
 export async function deleteSubscription(
-  { ledger, audit }: RegistryParts,
+  { ledger, audit }: EventParts,
   principal: Principal,
   id: string,
 ): Promise<void> {
@@ -65,11 +92,7 @@ export async function deleteSubscription(
   await audit(principal, { action: "subscription.delete", subject: id });
 }
 
-export async function checkCallbackUrl(
-  guard: RegistryParts["guard"],
-  principal: Principal,
-  url: string,
-): Promise<void> {
+export async function checkCallbackUrl(guard: AddressGuard, principal: Principal, url: string): Promise<void> {
   checkId("callback_url", url);
   const parsed = URL.canParse(url) ? new URL(url) : undefined;
   if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password) {

@@ -1,9 +1,11 @@
+import type { Audit } from "../access/audit.js";
 import { type Exports, NO_GRANTS, PEER_AGENT_PREFIX, type Principal, requireAdmin } from "../access/principal.js";
-import { ACCESS_KEY, isUsable, NO_EXPORTS } from "../access/rights.js";
+import { ACCESS_KEY, isUsable, NO_EXPORTS, type Rights } from "../access/rights.js";
 import type { Tokens } from "../access/tokens.js";
 import { Refusal } from "../base/errors.js";
 import { CAPABILITY_NAME } from "../declarations/names.js";
-import type { RegistryParts } from "../registry/parts.js";
+import type { Catalogue } from "../registry/catalogue.js";
+import type { Directory } from "../stores/directory.js";
 import { exportedTo } from "./exported.js";
 import { checkPeerName } from "./records.js";
 
@@ -14,9 +16,15 @@ export interface Export extends Exports {
   hasToken: boolean;
 }
 
-type ExportParts = RegistryParts & { tokens: Tokens };
-
 const MAX_PATTERNS = 2000;
+
+export interface ExportParts {
+  directory: Directory;
+  catalogue: Catalogue;
+  rights: Rights;
+  audit: Audit;
+  tokens: Tokens;
+}
 
 export async function addExport(
   parts: ExportParts,
@@ -33,7 +41,7 @@ export async function addExport(
       throw new Refusal("invalid_request", `${pattern} was imported. To pass it on all the same, add --reexport.`);
   }
   const kind = reexport ? "reexportPatterns" : "patterns";
-  await change(parts, admin.tenant, peer, (current = NO_EXPORTS) => {
+  await change(parts.directory, admin.tenant, peer, (current = NO_EXPORTS) => {
     const all = [...new Set([...current[kind], ...patterns])];
     if (all.length > MAX_PATTERNS) throw new Refusal("too_large", `A peer may have ${MAX_PATTERNS} patterns; use *.`);
     return { ...current, [kind]: all };
@@ -57,7 +65,7 @@ export async function removeExport(
 ): Promise<void> {
   requireAdmin(admin, "withdraw exports");
   checkPeerName(peer);
-  await change(parts, admin.tenant, peer, (current) => {
+  await change(parts.directory, admin.tenant, peer, (current) => {
     if (!current)
       throw new Refusal("not_found", `Nothing is exported to ${peer}; \`reach peers exports\` lists what is.`);
     const known = [...current.patterns, ...current.reexportPatterns];
@@ -73,13 +81,13 @@ export async function removeExport(
   if (patterns.length === 0) await parts.tokens.revoke(admin, { agent });
 }
 
-export async function listExports(parts: RegistryParts, admin: Principal): Promise<Export[]> {
+export async function listExports(parts: ExportParts, admin: Principal): Promise<Export[]> {
   requireAdmin(admin, "list exports");
   await parts.directory.catchUp();
   return parts.rights.exportedTo(admin.tenant).map((peer) => describe(parts, admin.tenant, peer));
 }
 
-function describe({ catalogue, rights }: RegistryParts, tenant: string, peer: string): Export {
+function describe({ catalogue, rights }: ExportParts, tenant: string, peer: string): Export {
   const agent = PEER_AGENT_PREFIX + peer;
   const principal = rights.withPolicy(tenant, agent, NO_GRANTS);
   return {
@@ -92,7 +100,7 @@ function describe({ catalogue, rights }: RegistryParts, tenant: string, peer: st
 }
 
 async function change(
-  { directory }: RegistryParts,
+  directory: Directory,
   tenant: string,
   peer: string,
   next: (current: Exports | undefined) => Exports | undefined,

@@ -1,11 +1,13 @@
 import type { GetExportedResponse } from "../../gen/reach/v1/federation_pb.js";
+import type { Keys } from "../access/keys.js";
 import { NO_GRANTS, type Principal } from "../access/principal.js";
+import type { Rights } from "../access/rights.js";
 import { Refusal } from "../base/errors.js";
-import type { CallParts } from "../calls/parts.js";
+import type { Limits } from "../base/limits.js";
 import { CAPABILITY_NAME } from "../declarations/names.js";
 import { type Declaration, EFFECTS, type Effect, type PeerEndpoint } from "../declarations/types.js";
-import type { Capability } from "../registry/catalogue.js";
-import { declare } from "../registry/declare.js";
+import type { Capability, Catalogue } from "../registry/catalogue.js";
+import { type DeclareParts, declare } from "../registry/declare.js";
 import { loadSources } from "../registry/loader.js";
 import { sharedPart } from "./exported.js";
 import { importedFrom, importerOf, networkId, type PeerRecord } from "./records.js";
@@ -21,8 +23,18 @@ export interface Imports {
   skipped: string[];
 }
 
+export interface ImportParts extends DeclareParts {
+  rights: Rights;
+  limits: Limits;
+  keys: Keys;
+}
+
 /** Turns what a peer says it exports into declarations. It is checked as any file is, and only the shared part is kept. */
-export async function readImports(parts: CallParts, peer: PeerRecord, exported: GetExportedResponse): Promise<Imports> {
+export async function readImports(
+  parts: ImportParts,
+  peer: PeerRecord,
+  exported: GetExportedResponse,
+): Promise<Imports> {
   const here = networkId(parts.keys, peer.tenant);
   const prefix = parts.rights.importPrefix + peer.prefix;
   const skipped: string[] = [];
@@ -38,7 +50,7 @@ export async function readImports(parts: CallParts, peer: PeerRecord, exported: 
   }
 
   const declarations = new Map<string, Declaration>();
-  for (const loaded of await loadSound(parts, peer, wanted, skipped)) {
+  for (const loaded of await loadSound(parts.limits, peer, wanted, skipped)) {
     const { capability, offer } = sharedPart(loaded);
     const { name } = capability;
     const listed = wanted.get(name);
@@ -62,7 +74,7 @@ export async function readImports(parts: CallParts, peer: PeerRecord, exported: 
 
 /** One export that this network cannot read does not cost it the others. */
 async function loadSound(
-  { limits }: CallParts,
+  limits: Limits,
   { tenant, name: peer }: PeerRecord,
   wanted: Map<string, { text: string }>,
   skipped: string[],
@@ -86,7 +98,7 @@ async function loadSound(
   }
 }
 
-export function importsOf({ catalogue }: CallParts, tenant: string, peer: string): Capability[] {
+export function importsOf(catalogue: Catalogue, tenant: string, peer: string): Capability[] {
   const importer = importerOf(peer);
   return catalogue
     .list(tenant)
@@ -95,7 +107,7 @@ export function importsOf({ catalogue }: CallParts, tenant: string, peer: string
 
 /** Makes these the peer's only imports, besides `keep`. The importer is no admin, so it can capture no local intent. */
 export async function writeImports(
-  parts: CallParts,
+  parts: ImportParts,
   tenant: string,
   peer: string,
   declarations: Declaration[],

@@ -1,10 +1,16 @@
+import type { Audit } from "../access/audit.js";
 import type { Principal } from "../access/principal.js";
+import type { RateLimit } from "../access/rate-limit.js";
 import { type Reason, Refusal } from "../base/errors.js";
+import type { Limits } from "../base/limits.js";
 import type { Waiter } from "../calls/intake/admission.js";
 import type { ClientGone, Intake } from "../calls/intake/intake.js";
 import { type CallRequest, checkIds } from "../calls/intake/request.js";
 import type { Call } from "../calls/model/call.js";
-import type { CallParts } from "../calls/parts.js";
+import type { Contexts } from "../context/context.js";
+import type { Catalogue } from "../registry/catalogue.js";
+import type { Directory } from "../stores/directory.js";
+import type { CallStore } from "../stores/ledger/ledger.js";
 import { isExported } from "./exported.js";
 
 export interface InboundCall extends CallRequest {
@@ -12,8 +18,6 @@ export interface InboundCall extends CallRequest {
   contextJson?: string;
   queue: boolean;
 }
-
-type InboundParts = CallParts & { intake: Intake };
 
 const DAY_MS = 24 * 3_600_000;
 
@@ -35,9 +39,20 @@ const TOLD_AS: Partial<Record<Reason, string>> = {
   ticket_required: "The call needs consent. Once an approver has granted it, make it again with the same params.",
 };
 
+export interface InboundCallParts {
+  ledger: CallStore;
+  directory: Directory;
+  catalogue: Catalogue;
+  audit: Audit;
+  limits: Limits;
+  rateLimit: RateLimit;
+  contexts: Contexts;
+  intake: Intake;
+}
+
 /** Takes a peer's call in by the same way as any other. Refusals lose whatever they say of this network. */
 export async function acceptInbound(
-  parts: InboundParts,
+  parts: InboundCallParts,
   peer: Principal,
   call: InboundCall,
   gone: ClientGone,
@@ -59,7 +74,7 @@ export async function acceptInbound(
 }
 
 async function toRequest(
-  parts: InboundParts,
+  parts: InboundCallParts,
   peer: Principal,
   { contextJson, ...call }: InboundCall,
 ): Promise<CallRequest> {
@@ -85,7 +100,7 @@ async function toRequest(
   return { ...call, expiresInMs, contextRef: (await parts.contexts.put(peer, snapshot)).ref };
 }
 
-async function refuse(parts: InboundParts, peer: Principal, subject: string, refusal: Refusal): Promise<never> {
+async function refuse(parts: InboundCallParts, peer: Principal, subject: string, refusal: Refusal): Promise<never> {
   parts.rateLimit(peer);
   await parts.audit(peer, { action: "call", subject, outcome: refusal.reason, basis: refusal.message });
   throw refusal;

@@ -1,15 +1,21 @@
 import { LRUCache } from "lru-cache";
 import { FederationService } from "../../gen/reach/v1/federation_pb.js";
 import type { HttpClient } from "../adapters/http/client.js";
-import { reportResult } from "../calls/delivery/callbacks.js";
+import type { Limits } from "../base/limits.js";
+import { type CallbackParts, reportResult } from "../calls/delivery/callbacks.js";
 import type { Call } from "../calls/model/call.js";
-import type { CallParts } from "../calls/parts.js";
+import type { CallHistory, CallStore } from "../stores/ledger/ledger.js";
 import { askPeer } from "./peer-client.js";
-import { endingOf, RECEIPT_BYTES } from "./peer-receipts.js";
+import { outcomeOfReceipt, RECEIPT_BYTES } from "./peer-receipts.js";
 import { importerOf, type PeerRecord } from "./records.js";
 
 const PAGE = 200;
 const MAX_GAP_MS = 10 * 60_000;
+
+export type LateResultsParts = CallbackParts & {
+  ledger: CallStore & CallHistory;
+  limits: Limits;
+};
 
 /** Asks one peer about the calls that no attempt follows any more. It works from the Ledger, so any replica can. */
 export class LateResults {
@@ -18,7 +24,7 @@ export class LateResults {
   readonly #cursors = new Map<Call["status"], number | undefined>();
 
   constructor(
-    private readonly parts: CallParts,
+    private readonly parts: LateResultsParts,
     private readonly http: HttpClient,
   ) {}
 
@@ -34,8 +40,8 @@ export class LateResults {
       if (answer.kind !== "answer" && answer.reason !== "not_found" && answer.reason !== "too_large") return;
       this.#askedAt.set(call.callId, performance.now());
       const receipt = answer.kind === "answer" ? answer.message.receipt : undefined;
-      const ending = receipt && endingOf(peer.name, call.callId, receipt);
-      if (ending && ending.kind !== call.status) await reportResult(parts, call, call.attempt, ending);
+      const outcome = receipt && outcomeOfReceipt(peer.name, call.callId, receipt);
+      if (outcome && outcome.kind !== call.status) await reportResult(parts, call, call.attempt, outcome);
     }
   }
 

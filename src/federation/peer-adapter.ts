@@ -1,25 +1,35 @@
 import { durationFromMs } from "@bufbuild/protobuf/wkt";
 import { FederationService, type PeerReceipt } from "../../gen/reach/v1/federation_pb.js";
+import type { Keys } from "../access/keys.js";
 import type { Adapter, Delivery, DeliveryControl, Failure, Outcome } from "../adapters/adapter.js";
 import type { HttpClient } from "../adapters/http/client.js";
 import { cancelUnconfirmed, misconfigured } from "../adapters/outcomes.js";
 import { onAbort } from "../adapters/signals.js";
 import { stringifyJson } from "../base/json.js";
 import { backoffMs, pause } from "../base/time.js";
-import type { Ending } from "../calls/delivery/results.js";
+import type { FinalOutcome } from "../calls/delivery/results.js";
 import { type Call, PRIORITY } from "../calls/model/call.js";
-import type { CallParts } from "../calls/parts.js";
 import type { PeerEndpoint } from "../declarations/types.js";
+import type { Directory } from "../stores/directory.js";
+import type { CallStore } from "../stores/ledger/ledger.js";
 import { askPeer, type PeerAnswer } from "./peer-client.js";
-import { endingOf, RECEIPT_BYTES } from "./peer-receipts.js";
+import { outcomeOfReceipt, RECEIPT_BYTES } from "./peer-receipts.js";
 import { PEER_KEY, type PeerRecord, readRecord } from "./records.js";
 
 const MAX_WAIT_MS = 5000;
 
 type Answer = PeerAnswer<{ receipt?: PeerReceipt }>;
 
+export interface PeerAdapterParts {
+  ledger: CallStore;
+  directory: Directory;
+  keys: Keys;
+  /** Aborts when shutdown has waited long enough for running calls. */
+  halted: AbortSignal;
+}
+
 /** Delivers the calls of imports. Its request_id at the peer is the call_id here, so sending again is always safe. */
-export function createPeerAdapter(parts: CallParts, http: HttpClient): Adapter<PeerEndpoint> {
+export function createPeerAdapter(parts: PeerAdapterParts, http: HttpClient): Adapter<PeerEndpoint> {
   return {
     async deliver(endpoint, delivery, control) {
       const peer = readRecord<PeerRecord>(parts.directory, PEER_KEY.peer(delivery.tenant, endpoint.peer));
@@ -42,7 +52,7 @@ class Crossing {
   readonly #waitMs: number;
 
   constructor(
-    private readonly parts: CallParts,
+    private readonly parts: PeerAdapterParts,
     private readonly http: HttpClient,
     private peer: PeerRecord,
     private readonly endpoint: PeerEndpoint,
@@ -87,11 +97,11 @@ class Crossing {
     return { kind: "unknown", reason: "timeout", message: message.trim() };
   }
 
-  #afterReceipt(receipt: PeerReceipt | undefined): Ending | undefined {
+  #afterReceipt(receipt: PeerReceipt | undefined): FinalOutcome | undefined {
     this.#state = "accepted";
     if (!receipt) return undefined;
-    const ending = endingOf(this.peer.name, this.call.callId, receipt);
-    if (!ending) {
+    const outcome = outcomeOfReceipt(this.peer.name, this.call.callId, receipt);
+    if (!outcome) {
       const { message, fraction } = receipt.progress ?? {};
       this.control.progress({
         message,
@@ -99,10 +109,10 @@ class Crossing {
       });
       return undefined;
     }
-    return ending;
+    return outcome;
   }
 
-  #afterFailure(answer: Exclude<Answer, { kind: "answer" }>): Ending | undefined {
+  #afterFailure(answer: Exclude<Answer, { kind: "answer" }>): FinalOutcome | undefined {
     const { reason, message } = answer;
     if (answer.kind === "lost") {
       if (reason === "too_large") return { kind: "failed", reason, message };

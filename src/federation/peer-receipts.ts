@@ -1,12 +1,12 @@
 import type { PeerReceipt } from "../../gen/reach/v1/federation_pb.js";
 import { CallStatus } from "../../gen/reach/v1/invoke_pb.js";
-import type { Ending } from "../calls/delivery/results.js";
+import type { FinalOutcome } from "../calls/delivery/results.js";
 
 /** Room, beyond a result, for the rest of a receipt. */
 export const RECEIPT_BYTES = 64 * 1024;
 
 /** What a peer's receipt means for the call here; `undefined` while it goes on. Its content is still to be checked. */
-export function endingOf(peer: string, callId: string, receipt: PeerReceipt): Ending | undefined {
+export function outcomeOfReceipt(peer: string, callId: string, receipt: PeerReceipt): FinalOutcome | undefined {
   const { status, contentJson, mayHaveRun, errorReason, cost } = receipt;
   if (status === CallStatus.QUEUED || status === CallStatus.RUNNING) return undefined;
   if (status === CallStatus.SUCCESS) return { kind: "success", contentJson: contentJson || "null", cost };

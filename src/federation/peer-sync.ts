@@ -2,13 +2,23 @@ import { isDeepStrictEqual } from "node:util";
 import { FederationService, type GetExportedResponse } from "../../gen/reach/v1/federation_pb.js";
 import type { HttpClient } from "../adapters/http/client.js";
 import { Refusal } from "../base/errors.js";
-import type { CallParts } from "../calls/parts.js";
-import { type Imports, importsOf, readImports, writeImports } from "./imports.js";
-import { LateResults } from "./late-results.js";
+import type { Limits } from "../base/limits.js";
+import type { Catalogue } from "../registry/catalogue.js";
+import type { Directory } from "../stores/directory.js";
+import type { Logger } from "../telemetry/log.js";
+import { type ImportParts, type Imports, importsOf, readImports, writeImports } from "./imports.js";
+import { LateResults, type LateResultsParts } from "./late-results.js";
 import { askPeer, type PeerAnswer } from "./peer-client.js";
 import { importerOf, PEER_KEY, type PeerRecord, type PeerStatus, readRecord } from "./records.js";
 
 const MAX_SKIPPED = 100;
+
+export interface PeerSyncParts extends LateResultsParts, ImportParts {
+  directory: Directory;
+  catalogue: Catalogue;
+  limits: Limits;
+  log: Logger;
+}
 
 /** Keeps one peer's imports, state and late results in step. It lasts as long as the peer's record is unchanged. */
 export class PeerSync {
@@ -18,7 +28,7 @@ export class PeerSync {
   readonly #lateResults: LateResults;
 
   constructor(
-    private readonly parts: CallParts,
+    private readonly parts: PeerSyncParts,
     private readonly http: HttpClient,
     private readonly peer: PeerRecord,
   ) {
@@ -68,7 +78,7 @@ export class PeerSync {
       if (owner !== importerOf(peer)) notes.push(`${name} is taken by ${owner}. Add this peer again with --prefix.`);
       return owner === importerOf(peer);
     });
-    const present = importsOf(parts, tenant, peer);
+    const present = importsOf(parts.catalogue, tenant, peer);
     // Withdrawing a capability and exporting it again must not undo an admin's disabling of it.
     const keep = present.filter(
       ({ record, offers }) => record.disabled || [...offers.values()].some((offer) => offer.disabled),
@@ -77,7 +87,7 @@ export class PeerSync {
     const inStep = version === this.#written && isDeepStrictEqual(new Set(present.map(({ name }) => name)), wanted);
     if (!inStep) await writeImports(parts, tenant, peer, free, { signal, keep });
     this.#written = version;
-    for (const { name, record } of importsOf(parts, tenant, peer)) {
+    for (const { name, record } of importsOf(parts.catalogue, tenant, peer)) {
       if (record.held === "captures")
         notes.push(
           `${name} would capture another capability's examples, so it is callable only by name until: reach accept ${name}`,

@@ -1,14 +1,19 @@
+import type { Audit } from "../access/audit.js";
+import type { Keys } from "../access/keys.js";
 import { type Principal, requireAdmin } from "../access/principal.js";
 import type { Adapter } from "../adapters/adapter.js";
+import type { AddressGuard } from "../adapters/address-guard.js";
 import { createHttpClient, type HttpClient } from "../adapters/http/client.js";
 import { createNetwork } from "../adapters/network.js";
 import { Refusal } from "../base/errors.js";
 import { type Loop, startLoop } from "../base/loop.js";
-import type { CallParts } from "../calls/parts.js";
 import { CAPABILITY_NAME } from "../declarations/names.js";
+import type { Catalogue } from "../registry/catalogue.js";
+import type { Directory } from "../stores/directory.js";
+import type { Logger } from "../telemetry/log.js";
 import { importsOf, writeImports } from "./imports.js";
-import { createPeerAdapter } from "./peer-adapter.js";
-import { PeerSync } from "./peer-sync.js";
+import { createPeerAdapter, type PeerAdapterParts } from "./peer-adapter.js";
+import { PeerSync, type PeerSyncParts } from "./peer-sync.js";
 import {
   checkPeerName,
   importedFrom,
@@ -25,6 +30,16 @@ export interface Peer extends Pick<PeerRecord, "name" | "url" | "prefix" | "cont
   imports: string[];
 }
 
+export type PeersParts = PeerAdapterParts &
+  PeerSyncParts & {
+    directory: Directory;
+    catalogue: Catalogue;
+    guard: AddressGuard;
+    audit: Audit;
+    keys: Keys;
+    log: Logger;
+  };
+
 /** The networks that tenants import from. Each has a loop of its own, so one that is down delays nothing else. */
 export class Peers {
   readonly adapter: Adapter;
@@ -33,7 +48,7 @@ export class Peers {
   readonly #stopping = new Set<Promise<void>>();
 
   constructor(
-    private readonly parts: CallParts,
+    private readonly parts: PeersParts,
     private readonly settings: FederationSettings,
     ca: string | undefined,
   ) {
@@ -134,7 +149,7 @@ export class Peers {
 
   #describe({ tenant, name, url, prefix, contextFields }: PeerRecord): Peer {
     const status = readRecord<PeerStatus>(this.parts.directory, PEER_KEY.status(tenant, name));
-    const imports = importsOf(this.parts, tenant, name).map((capability) => capability.name);
+    const imports = importsOf(this.parts.catalogue, tenant, name).map((capability) => capability.name);
     return { name, url, prefix, contextFields, ...status, imports: imports.sort() };
   }
 }

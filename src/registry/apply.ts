@@ -1,14 +1,16 @@
+import type { Audit } from "../access/audit.js";
 import { type Principal, requireAdmin } from "../access/principal.js";
-import { ACCESS_KEY, EMPTY_POLICY, own } from "../access/rights.js";
+import { ACCESS_KEY, EMPTY_POLICY, own, type Rights } from "../access/rights.js";
 import { checkHostGrants } from "../access/tokens.js";
 import { Refusal } from "../base/errors.js";
+import type { Limits } from "../base/limits.js";
 import { printDeclarations } from "../declarations/print.js";
 import type { Policy, SourceFile } from "../declarations/types.js";
-import { WRITE_LIMITS } from "../stores/directory.js";
-import { managesOffer } from "./catalogue.js";
-import { type Declared, type DeclareOptions, declare } from "./declare.js";
+import { type Directory, WRITE_LIMITS } from "../stores/directory.js";
+import { auditChanges } from "./audit-changes.js";
+import { type Catalogue, managesOffer } from "./catalogue.js";
+import { type Declared, type DeclareOptions, type DeclareParts, declare } from "./declare.js";
 import { loadFor } from "./loader.js";
-import { auditChanges, type RegistryParts } from "./parts.js";
 import { checkRemoval, differing } from "./plan.js";
 import { policyWarnings } from "./policy-warnings.js";
 import type { Change, OfferRecord } from "./records.js";
@@ -18,8 +20,16 @@ export interface ApplyOptions extends Pick<DeclareOptions, "dryRun" | "signal" |
   prune?: boolean;
 }
 
+export interface ApplyParts extends DeclareParts {
+  directory: Directory;
+  catalogue: Catalogue;
+  rights: Rights;
+  audit: Audit;
+  limits: Limits;
+}
+
 export async function applyFiles(
-  parts: RegistryParts,
+  parts: ApplyParts,
   principal: Principal,
   files: SourceFile[],
   { prune, ...options }: ApplyOptions,
@@ -30,7 +40,7 @@ export async function applyFiles(
     onProgress: (done, total) => onProgress?.("reading", done, total),
   });
   await parts.directory.catchUp();
-  const policyChanges = policy ? planPolicy(parts, principal, policy) : [];
+  const policyChanges = policy ? planPolicy(parts.rights, principal, policy) : [];
   const appliedBefore = ({ author }: OfferRecord): boolean =>
     author.by !== "register" && author.agent === principal.agent;
   const declared = await declare(parts, principal, declarations, {
@@ -44,7 +54,7 @@ export async function applyFiles(
       await parts.directory.write({
         put: [{ key: ACCESS_KEY.policy(principal.tenant), value: JSON.stringify(policy) }],
       });
-      await auditChanges(parts, principal, policyChanges);
+      await auditChanges(parts.audit, principal, policyChanges);
     },
   });
   const unchanged = declared.unchanged + (policy && policyChanges.length === 0 ? 1 : 0);
@@ -57,7 +67,7 @@ export async function applyFiles(
   };
 }
 
-function planPolicy({ rights }: RegistryParts, principal: Principal, policy: Policy): Change[] {
+function planPolicy(rights: Rights, principal: Principal, policy: Policy): Change[] {
   requireAdmin(principal, "apply a policy");
   if (Buffer.byteLength(JSON.stringify(policy)) > WRITE_LIMITS.bytes)
     throw new Refusal("too_large", "A policy may take at most 1 MiB.");
@@ -84,7 +94,7 @@ function planPolicy({ rights }: RegistryParts, principal: Principal, policy: Pol
 
 /** The declarations that the agent manages and, for an admin who names none, the policy. */
 export async function exportYaml(
-  { catalogue, rights }: RegistryParts,
+  { catalogue, rights }: { catalogue: Catalogue; rights: Rights },
   principal: Principal,
   names: string[],
 ): Promise<string> {

@@ -1,10 +1,14 @@
+import type { Audit } from "../access/audit.js";
 import type { Principal } from "../access/principal.js";
+import type { Limits } from "../base/limits.js";
 import { tooLarge } from "../base/payloads.js";
+import type { Directory } from "../stores/directory.js";
+import { auditChanges } from "./audit-changes.js";
 import type { Catalogue } from "./catalogue.js";
-import { checkIncoming, type Hold, withHold } from "./holds.js";
-import { auditChanges, type RegistryParts } from "./parts.js";
+import { checkIncoming, type Hold, type HoldParts, withHold } from "./holds.js";
 import type { CapabilityPlan } from "./plan.js";
 import { type Change, REGISTRY_KEY } from "./records.js";
+import type { CapabilityIndex } from "./routables.js";
 import { mapInTurns, storedValue, writePlans } from "./writer.js";
 
 export interface CommitOptions {
@@ -24,12 +28,20 @@ export interface Committed {
 
 const MAX_WARNINGS = 50;
 
+export interface CommitParts extends HoldParts {
+  directory: Directory;
+  catalogue: Catalogue;
+  index: CapabilityIndex;
+  audit: Audit;
+  limits: Limits;
+}
+
 /**
  * Checks the plans of these capabilities against the quota and other owners' examples, writes them, and returns once
  * those that are not held can be routed to. `plan` runs again for each write.
  */
 export async function commitPlans(
-  parts: RegistryParts,
+  parts: CommitParts,
   principal: Principal,
   names: string[],
   plan: (name: string) => CapabilityPlan,
@@ -49,7 +61,7 @@ export async function commitPlans(
     changes.push(...made);
     // Each batch's audit rows are committed while the next batch is written.
     const earlier = auditing;
-    auditing = auditChanges(parts, principal, made);
+    auditing = auditChanges(parts.audit, principal, made);
     auditing.catch(() => {});
     await earlier;
     done += written.length;
@@ -68,7 +80,7 @@ export async function commitPlans(
 }
 
 async function checkPlans(
-  parts: RegistryParts,
+  parts: CommitParts,
   principal: Principal,
   names: string[],
   plan: (name: string) => CapabilityPlan,
@@ -98,7 +110,7 @@ function holdPlan(catalogue: Catalogue, plan: CapabilityPlan, holds: Map<string,
 }
 
 async function checkQuota(
-  { catalogue, directory, limits }: RegistryParts,
+  { catalogue, directory, limits }: CommitParts,
   tenant: string,
   plans: CapabilityPlan[],
 ): Promise<void> {

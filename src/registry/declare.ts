@@ -1,9 +1,12 @@
 import type { Principal } from "../access/principal.js";
+import type { Rights } from "../access/rights.js";
+import type { AddressGuard } from "../adapters/address-guard.js";
+import type { Credentials } from "../adapters/credentials.js";
 import { Refusal } from "../base/errors.js";
 import type { Declaration, Effect } from "../declarations/types.js";
+import type { Directory } from "../stores/directory.js";
 import { type Catalogue, managesOffer } from "./catalogue.js";
-import { type CommitOptions, type Committed, commitPlans } from "./commit.js";
-import type { RegistryParts } from "./parts.js";
+import { type CommitOptions, type CommitParts, type Committed, commitPlans } from "./commit.js";
 import { pendingOf } from "./pending.js";
 import { type CapabilityPlan, planRemoval, putRecord, startPlan } from "./plan.js";
 import { agentOf, type Declarer, planDeclarations } from "./plan-declarations.js";
@@ -23,9 +26,17 @@ export interface Declared extends Committed {
   inferredEffects: { capability: string; effect: Effect }[];
 }
 
+export interface DeclareParts extends CommitParts {
+  directory: Directory;
+  catalogue: Catalogue;
+  rights: Rights;
+  guard: AddressGuard;
+  credentials: Credentials;
+}
+
 /** Checks declarations whole, and writes what differs. */
 export async function declare(
-  parts: RegistryParts,
+  parts: DeclareParts,
   principal: Principal,
   declarations: Declaration[],
   { by, prune, checkPruning, ...options }: DeclareOptions,
@@ -115,7 +126,7 @@ function warnOfOtherVersions(plan: CapabilityPlan, declaredKeys: string[]): void
 }
 
 async function checkEndpoints(
-  { guard, credentials, catalogue }: RegistryParts,
+  { guard, credentials, catalogue }: DeclareParts,
   principal: Principal,
   declarations: Declaration[],
   by: Authorship["by"],

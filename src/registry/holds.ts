@@ -1,7 +1,8 @@
 import type { Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
+import type { Limits } from "../base/limits.js";
+import type { Directory } from "../stores/directory.js";
 import type { Capability, Catalogue } from "./catalogue.js";
-import type { RegistryParts } from "./parts.js";
 import { type CapabilityPlan, putRecord, startPlan } from "./plan.js";
 import type { CapabilityRecord } from "./records.js";
 import { type CapabilityIndex, type RoutableCapability, toRoutable } from "./routables.js";
@@ -28,8 +29,15 @@ const MOST_COMPARED = 5000;
 const COMPARED_AT_ONCE = 500;
 const KEPT_SCHEMA_CHARACTERS = 64 * 1024;
 
+export interface HoldParts {
+  directory: Directory;
+  catalogue: Catalogue;
+  index: CapabilityIndex;
+  limits: Limits;
+}
+
 export async function checkIncoming(
-  { catalogue, index, limits }: RegistryParts,
+  { catalogue, index, limits }: HoldParts,
   principal: Principal,
   plans: CapabilityPlan[],
   {
@@ -136,7 +144,7 @@ async function embedInTime(
 
 /** Embeds and checks the named capabilities that are held for that, and then lets the router have them together. */
 export async function releaseHolds(
-  { catalogue, directory, index }: RegistryParts,
+  { catalogue, directory, index }: HoldParts,
   tenant: string,
   names: string[],
   signal: AbortSignal,

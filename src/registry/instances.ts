@@ -1,10 +1,12 @@
 import { randomUUID } from "node:crypto";
 import type { Principal } from "../access/principal.js";
+import type { Rights } from "../access/rights.js";
 import { Refusal } from "../base/errors.js";
-import type { Capability, Instance, Offer } from "./catalogue.js";
-import { type Declared, declare } from "./declare.js";
+import type { Limits } from "../base/limits.js";
+import type { Directory } from "../stores/directory.js";
+import type { Capability, Catalogue, Instance, Offer } from "./catalogue.js";
+import { type Declared, type DeclareParts, declare } from "./declare.js";
 import { loadFor } from "./loader.js";
-import type { RegistryParts } from "./parts.js";
 import { planRemoval, startPlan } from "./plan.js";
 import { agentOf } from "./plan-declarations.js";
 import { holderOf, type InstanceRecord, REGISTRY_KEY, type Served } from "./records.js";
@@ -21,8 +23,15 @@ export interface Registration {
   warnings: string[];
 }
 
+export interface InstanceParts extends DeclareParts {
+  directory: Directory;
+  catalogue: Catalogue;
+  rights: Rights;
+  limits: Limits;
+}
+
 export async function register(
-  parts: RegistryParts,
+  parts: InstanceParts,
   principal: Principal,
   request: { instanceId?: string; declaration: string; unhealthy: string[] },
 ): Promise<Registration> {
@@ -62,7 +71,7 @@ function describeInferred(inferred: Declared["inferredEffects"]): string[] {
 }
 
 async function putInstance(
-  { catalogue, directory }: RegistryParts,
+  { catalogue, directory }: InstanceParts,
   holder: string,
   fields: Pick<InstanceRecord, "identity" | "ttlSeconds" | "serves">,
 ): Promise<void> {
@@ -77,7 +86,7 @@ async function putInstance(
 
 /** The agent's own instance, which may have registered on another replica a moment ago. */
 export async function findInstance(
-  { catalogue, directory }: RegistryParts,
+  { catalogue, directory }: { directory: Directory; catalogue: Catalogue },
   principal: Principal,
   instanceId: string,
 ): Promise<Instance | undefined> {
@@ -87,7 +96,7 @@ export async function findInstance(
 }
 
 /** False when the instance must register again. */
-export async function heartbeat(parts: RegistryParts, principal: Principal, instanceId: string): Promise<boolean> {
+export async function heartbeat(parts: InstanceParts, principal: Principal, instanceId: string): Promise<boolean> {
   const instance = await findInstance(parts, principal, instanceId);
   if (!instance) return false;
   // Its calls depend on the rights of the credential that registered it, which a new token must replace.
@@ -100,19 +109,19 @@ export async function heartbeat(parts: RegistryParts, principal: Principal, inst
   return (await parts.directory.renewLease(instance.lease)) && !collected;
 }
 
-export async function deregister(parts: RegistryParts, principal: Principal, instanceId: string): Promise<void> {
+export async function deregister(parts: InstanceParts, principal: Principal, instanceId: string): Promise<void> {
   const instance = await findInstance(parts, principal, instanceId);
-  if (instance) await removeInstance(parts, instance);
+  if (instance) await removeInstance(parts.directory, instance);
 }
 
-export async function removeInstance({ directory }: RegistryParts, { holder, lease }: Instance): Promise<void> {
+export async function removeInstance(directory: Directory, { holder, lease }: Instance): Promise<void> {
   await directory.write({ delete: [REGISTRY_KEY.instance(holder)] });
   await directory.revokeLease(lease);
 }
 
 /** Deletes each registered version that has no instance while another version of the same agent has one. */
 export async function collectVersions(
-  { catalogue, directory }: RegistryParts,
+  { catalogue, directory }: { directory: Directory; catalogue: Catalogue },
   tenant: string,
   names: string[],
 ): Promise<void> {

@@ -1,11 +1,15 @@
+import type { Audit } from "../access/audit.js";
 import { type Principal, requireAdmin } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import { nearNames } from "../declarations/names.js";
+import type { Directory } from "../stores/directory.js";
+import type { ReportStore } from "../stores/ledger/ledger.js";
+import { auditChanges } from "./audit-changes.js";
 import { type Capability, type Catalogue, type Instance, maySee } from "./catalogue.js";
 import { removeInstance } from "./instances.js";
-import { auditChanges, type RegistryParts } from "./parts.js";
 import { type CapabilityPlan, checkRemoval, planRemoval, putOffer, putRecord, startPlan } from "./plan.js";
 import { type Change, type OfferRecord, offerName, REGISTRY_KEY } from "./records.js";
+import type { CapabilityIndex } from "./routables.js";
 import { writePlans } from "./writer.js";
 
 /** A capability; with `agent`, that agent's offers of it; or an instance. */
@@ -14,6 +18,14 @@ export interface Selector {
   agent: string;
   version: string;
   instanceId: string;
+}
+
+export interface ManageParts {
+  ledger: ReportStore;
+  directory: Directory;
+  catalogue: Catalogue;
+  index: CapabilityIndex;
+  audit: Audit;
 }
 
 export function visibleCapability(catalogue: Catalogue, principal: Principal, name: string): Capability {
@@ -26,7 +38,7 @@ export function visibleCapability(catalogue: Catalogue, principal: Principal, na
 
 /** Changes one capability as a transaction. `edit` may run more than once. */
 export async function editCapability(
-  parts: RegistryParts,
+  parts: ManageParts,
   principal: Principal,
   name: string,
   edit: (plan: CapabilityPlan, capability: Capability) => void,
@@ -42,7 +54,7 @@ export async function editCapability(
     return planned;
   }
   await writePlans(parts.directory, principal.tenant, [name], plan, () => {});
-  await auditChanges(parts, principal, [...changes.values()]);
+  await auditChanges(parts.audit, principal, [...changes.values()]);
   await parts.index.settled(principal.tenant);
   return [...changes.values()];
 }
@@ -59,15 +71,15 @@ function noOffer({ capability, agent, version }: Selector): Refusal {
 }
 
 export async function deleteSelected(
-  parts: RegistryParts,
+  parts: ManageParts,
   principal: Principal,
   selector: Selector,
 ): Promise<{ changes: Change[]; recentCallers: string[] }> {
   const { tenant } = principal;
   if (selector.instanceId) {
-    const instances = selectInstances(parts, principal, selector);
-    for (const instance of instances) await removeInstance(parts, instance);
-    return { changes: await instanceChanges(parts, principal, instances, "deleted"), recentCallers: [] };
+    const instances = selectInstances(parts.catalogue, principal, selector);
+    for (const instance of instances) await removeInstance(parts.directory, instance);
+    return { changes: await instanceChanges(parts.audit, principal, instances, "deleted"), recentCallers: [] };
   }
   const { capability: name } = selector;
   const recentCallers = await parts.ledger.recentCallers({ tenant, capability: name });
@@ -81,7 +93,7 @@ export async function deleteSelected(
 }
 
 export async function setEnabled(
-  parts: RegistryParts,
+  parts: ManageParts,
   principal: Principal,
   selector: Selector,
   enabled: boolean,
@@ -90,14 +102,14 @@ export async function setEnabled(
   const action = enabled ? "enabled" : "disabled";
   const disabled = enabled ? undefined : true;
   if (selector.instanceId) {
-    const instances = selectInstances(parts, principal, selector).filter(
+    const instances = selectInstances(parts.catalogue, principal, selector).filter(
       ({ holder }) => parts.catalogue.isDisabled(holder) === enabled,
     );
     for (const { holder } of instances) {
       const key = REGISTRY_KEY.disabledInstance(holder);
       await parts.directory.write(enabled ? { delete: [key] } : { put: [{ key, value: "true" }] });
     }
-    return instanceChanges(parts, principal, instances, action);
+    return instanceChanges(parts.audit, principal, instances, action);
   }
   const { capability: name } = selector;
   return editCapability(parts, principal, name, (plan, { record }) => {
@@ -121,11 +133,7 @@ export async function setEnabled(
   });
 }
 
-function selectInstances(
-  { catalogue }: RegistryParts,
-  principal: Principal,
-  { instanceId, agent }: Selector,
-): Instance[] {
+function selectInstances(catalogue: Catalogue, principal: Principal, { instanceId, agent }: Selector): Instance[] {
   const instances = catalogue.instances(principal.tenant).filter(({ id, holder }) => {
     const holderAgent = holder.split("/")[1];
     return (
@@ -137,12 +145,12 @@ function selectInstances(
 }
 
 async function instanceChanges(
-  parts: RegistryParts,
+  audit: Audit,
   principal: Principal,
   instances: Instance[],
   action: Change["action"],
 ): Promise<Change[]> {
   const changes = instances.map(({ id }): Change => ({ kind: "instance", name: id, action }));
-  await auditChanges(parts, principal, changes);
+  await auditChanges(audit, principal, changes);
   return changes;
 }

@@ -1,15 +1,18 @@
-import type { Audited } from "../access/audit.js";
+import type { Audit, Audited } from "../access/audit.js";
 import { mayProvide, NO_GRANTS, type Principal } from "../access/principal.js";
 import { DEFAULT_IMPORT_PREFIX } from "../access/rights.js";
+import type { AddressGuard } from "../adapters/address-guard.js";
+import type { Credentials } from "../adapters/credentials.js";
 import { listRemoteTools, type RemoteServer } from "../adapters/mcp/list-remote-tools.js";
+import type { Limits } from "../base/limits.js";
 import { importMcpTools } from "../declarations/importers/mcp.js";
 import { CAPABILITY_NAME } from "../declarations/names.js";
 import type { McpEndpoint } from "../declarations/types.js";
-import { WRITE_LIMITS } from "../stores/directory.js";
+import { type Directory, WRITE_LIMITS } from "../stores/directory.js";
+import { auditChanges } from "./audit-changes.js";
 import type { Catalogue, Offer } from "./catalogue.js";
-import { commitPlans } from "./commit.js";
+import { type CommitParts, commitPlans } from "./commit.js";
 import { changedFields, followedValues, type Seen, see } from "./mcp-sync-changes.js";
-import { auditChanges, type RegistryParts } from "./parts.js";
 import { type CapabilityPlan, putOffer, startPlan } from "./plan.js";
 import { planDeclarations } from "./plan-declarations.js";
 import { planUpstreamValues } from "./plan-upstream.js";
@@ -32,6 +35,15 @@ const MOST_TOOLS = 5000;
 
 const toolOf = (spec: Tool["offer"]): string => (spec.endpoint as McpEndpoint).tool;
 
+export interface McpSyncServerParts extends CommitParts {
+  directory: Directory;
+  catalogue: Catalogue;
+  guard: AddressGuard;
+  credentials: Credentials;
+  audit: Audit;
+  limits: Limits;
+}
+
 /** An offer whose name shows the prefix of the import. New tools are declared after its example. */
 function modelOf(offers: Offer[]): { model?: Offer; prefix: string } {
   const model = offers.find(({ capability, spec }) => capability.endsWith(toolOf(spec)));
@@ -43,7 +55,7 @@ function modelOf(offers: Offer[]): { model?: Offer; prefix: string } {
  * what was seen: of several replicas, only the one that makes it audits what the server changed.
  */
 export async function syncServer(
-  parts: RegistryParts,
+  parts: McpSyncServerParts,
   upstream: Upstream,
   ca: string | undefined,
   signal: AbortSignal,
@@ -162,7 +174,7 @@ function compare(
 
 /** Disables the offers of a tool that has gone and, when it is back, enables those and no others. */
 async function switchOffers(
-  parts: RegistryParts,
+  parts: McpSyncServerParts,
   principal: Principal,
   { tenant, offers }: Upstream,
   before: Map<string, Seen>,
@@ -189,7 +201,7 @@ async function switchOffers(
 
 /** A new tool is named and guarded like its neighbours, and disabled: a scope with `*` must not open it unread. */
 async function addDisabled(
-  parts: RegistryParts,
+  parts: McpSyncServerParts,
   principal: Principal,
   { tenant, offers }: Upstream,
   tools: Tool[],
@@ -222,14 +234,14 @@ async function addDisabled(
 }
 
 function write(
-  parts: RegistryParts,
+  parts: McpSyncServerParts,
   principal: Principal,
   names: string[],
   plan: (name: string) => CapabilityPlan,
 ): Promise<void> {
   return writePlans(parts.directory, principal.tenant, names, plan, (written) =>
     auditChanges(
-      parts,
+      parts.audit,
       principal,
       written.flatMap(({ changes }) => changes),
     ),

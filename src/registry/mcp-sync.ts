@@ -3,9 +3,10 @@ import { z } from "zod";
 import { messageOf } from "../base/errors.js";
 import { type Loop, startLoop } from "../base/loop.js";
 import type { McpEndpoint } from "../declarations/types.js";
+import type { Directory } from "../stores/directory.js";
 import type { Logger } from "../telemetry/log.js";
-import type { Upstream } from "./mcp-sync-server.js";
-import type { RegistryParts } from "./parts.js";
+import type { Catalogue } from "./catalogue.js";
+import type { McpSyncServerParts, Upstream } from "./mcp-sync-server.js";
 
 /** The `mcp:` section of the server's configuration. */
 export const mcpSettings = z.strictObject({
@@ -22,9 +23,15 @@ const TICK_MS = 1000;
 const STARTS_A_TICK = 20;
 const LIST_TIMEOUT_MS = 30_000;
 
+export interface McpSyncParts extends McpSyncServerParts {
+  directory: Directory;
+  catalogue: Catalogue;
+  log: Logger;
+}
+
 /** Reads each applied MCP server's tools on a schedule of its own, so that none waits for another. */
 export function startMcpSync(
-  parts: RegistryParts & { log: Logger },
+  parts: McpSyncParts,
   { sync_seconds, ca }: z.infer<typeof mcpSettings> & { ca?: string },
 ): Pick<Loop, "stop"> {
   if (sync_seconds === 0) return { stop: async () => {} };
@@ -41,7 +48,7 @@ export function startMcpSync(
   });
 
   const loop = startLoop("following MCP servers", Math.min(TICK_MS, everyMs), log, async () => {
-    upstreams ??= findUpstreams(parts);
+    upstreams ??= findUpstreams(parts.catalogue);
     const current = upstreams;
     let starts = 0;
     for (const [key, upstream] of current) {
@@ -84,7 +91,7 @@ export function startMcpSync(
 }
 
 /** The offers that one author applied for one address, with one set of headers and one credential, are one server's. */
-function findUpstreams({ catalogue }: RegistryParts): Map<string, Upstream> {
+function findUpstreams(catalogue: Catalogue): Map<string, Upstream> {
   const upstreams = new Map<string, Upstream>();
   for (const tenant of catalogue.tenants()) {
     for (const offer of catalogue.list(tenant).flatMap(({ declared }) => [...declared.values()])) {

@@ -1,10 +1,10 @@
 import { type Principal, requireAdmin } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import type { AccessRule } from "../declarations/types.js";
-import type { Capability } from "./catalogue.js";
-import { type Committed, commitPlans } from "./commit.js";
+import type { Directory } from "../stores/directory.js";
+import type { Capability, Catalogue } from "./catalogue.js";
+import { type CommitParts, type Committed, commitPlans } from "./commit.js";
 import { visibleCapability } from "./manage.js";
-import type { RegistryParts } from "./parts.js";
 import { mayDecide, mayView, type Pending, pendingOf } from "./pending.js";
 import { type CapabilityPlan, putOffer, putRecord, startPlan } from "./plan.js";
 import { planUpstreamValues } from "./plan-upstream.js";
@@ -14,13 +14,18 @@ import { mapInTurns } from "./writer.js";
 
 const REMEMBERED_REJECTIONS = 200;
 
+export interface ReviewParts extends CommitParts {
+  directory: Directory;
+  catalogue: Catalogue;
+}
+
 export function visiblePending(principal: Principal, { record, declared }: Capability): Pending[] {
   return pendingOf(record, declared).filter((pending) => mayView(principal, record, pending));
 }
 
 /** What waits and the agent may see, by capability and then by id. */
 export async function listPending(
-  { catalogue }: RegistryParts,
+  catalogue: Catalogue,
   principal: Principal,
   name?: string,
 ): Promise<(Pending & { mayDecide: boolean })[]> {
@@ -41,13 +46,13 @@ export function positionOf({ capability, id }: Pending): string {
 
 /** Accepts or rejects. Unless every id is known and the agent's to decide, nothing is written. */
 export async function decidePending(
-  parts: RegistryParts,
+  parts: ReviewParts,
   principal: Principal,
   ids: string[],
   accept: boolean,
 ): Promise<Committed> {
   await parts.directory.catchUp();
-  const known = new Map((await listPending(parts, principal)).map((pending) => [pending.id, pending]));
+  const known = new Map((await listPending(parts.catalogue, principal)).map((pending) => [pending.id, pending]));
   const byName = new Map<string, string[]>();
   for (const id of new Set(ids)) {
     const { capability } = known.get(id) ?? raiseGone(id);

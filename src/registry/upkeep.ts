@@ -1,14 +1,22 @@
 import { type Loop, startLoop } from "../base/loop.js";
+import type { Directory } from "../stores/directory.js";
 import type { Logger } from "../telemetry/log.js";
-import { awaitsIndex, isIndexUnavailable, releaseHolds, routableOf } from "./holds.js";
+import type { Catalogue } from "./catalogue.js";
+import { awaitsIndex, type HoldParts, isIndexUnavailable, releaseHolds, routableOf } from "./holds.js";
 import { collectVersions } from "./instances.js";
-import type { RegistryParts } from "./parts.js";
+import type { CapabilityIndex } from "./routables.js";
+
+export interface UpkeepParts extends HoldParts {
+  directory: Directory;
+  catalogue: Catalogue;
+  index: CapabilityIndex;
+}
 
 /**
  * Keeps the index in step with the catalogue, releases what was held until it could be embedded and checked, and
  * clears away versions that no instance serves any more.
  */
-export function startUpkeep(parts: RegistryParts, log: Logger): Pick<Loop, "stop"> {
+export function startUpkeep(parts: UpkeepParts, log: Logger): Pick<Loop, "stop"> {
   const { catalogue, index } = parts;
   const toCollect = new Map<string, Set<string>>();
   const toRelease = new Map<string, Set<string>>();

@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
 import type { Principal } from "../access/principal.js";
 import { pause } from "../base/time.js";
-import type { CallParts } from "../calls/parts.js";
-import { maySee } from "../registry/catalogue.js";
-import type { Overlap } from "../routing/types.js";
+import { type Catalogue, maySee } from "../registry/catalogue.js";
+import type { Overlap, Router } from "../routing/types.js";
+import type { ReportStore } from "../stores/ledger/ledger.js";
 import type { Unmatched } from "../stores/ledger/reports.js";
 import { scopeOf } from "./overview.js";
 
@@ -18,6 +18,12 @@ export interface UnmatchedGroup {
   count: number;
   callers: string[];
   lastSeen: number;
+}
+
+export interface MeaningsParts {
+  ledger: ReportStore;
+  catalogue: Catalogue;
+  router: Router;
 }
 
 /** Results that can take seconds to work out. An asker waits a moment, then gets the last one and is told to ask again. */
@@ -51,7 +57,7 @@ export class Meanings {
   readonly #unmatched = new SlowAnswers<UnmatchedGroup>();
   readonly #versions = new Map<string, number>();
 
-  constructor(private readonly parts: CallParts) {
+  constructor(private readonly parts: MeaningsParts) {
     parts.catalogue.onChange((tenant, _name, declared) => {
       if (declared) this.#versions.set(tenant, (this.#versions.get(tenant) ?? 0) + 1);
     });

@@ -1,10 +1,12 @@
 import type { Budgets } from "../access/budgets.js";
 import type { Principal } from "../access/principal.js";
 import { fromNanos, toNanos } from "../base/money.js";
-import type { CallParts } from "../calls/parts.js";
-import { maySee } from "../registry/catalogue.js";
+import type { Health } from "../calls/delivery/health.js";
+import { type Catalogue, maySee } from "../registry/catalogue.js";
 import { visiblePending } from "../registry/review.js";
+import type { Router } from "../routing/types.js";
 import type { BudgetUse } from "../stores/ledger/budgets.js";
+import type { ReportStore } from "../stores/ledger/ledger.js";
 import type { Scope, TrafficRow } from "../stores/ledger/reports.js";
 import { nanosOf } from "../stores/ledger/totals.js";
 
@@ -33,15 +35,19 @@ export interface Overview {
   matcher: string;
 }
 
+export interface OverviewParts {
+  ledger: ReportStore;
+  catalogue: Catalogue;
+  router: Router;
+  health: Health;
+  budgets: Budgets;
+}
+
 export function scopeOf({ tenant, agent, admin }: Principal): Scope {
   return { tenant, caller: admin ? "" : agent };
 }
 
-export async function getOverview(
-  parts: CallParts & { budgets: Budgets },
-  principal: Principal,
-  hours: number,
-): Promise<Overview> {
+export async function getOverview(parts: OverviewParts, principal: Principal, hours: number): Promise<Overview> {
   const { catalogue, health, ledger } = parts;
   const scope = scopeOf(principal);
   const [{ stepMs, first, last, rows, depths }, open, budgets] = await Promise.all([

@@ -1,7 +1,7 @@
 import type { Principal } from "../access/principal.js";
 import { fromNanos } from "../base/money.js";
-import type { CallParts } from "../calls/parts.js";
-import { maySee } from "../registry/catalogue.js";
+import { type Catalogue, maySee } from "../registry/catalogue.js";
+import type { ReportStore } from "../stores/ledger/ledger.js";
 import { DETAILED_CAPABILITIES, mostFailing, type UsageRow } from "../stores/ledger/reports.js";
 import { nanosOf } from "../stores/ledger/totals.js";
 import { scopeOf } from "./overview.js";
@@ -21,8 +21,13 @@ export interface UsageReport {
 
 const toUsage = (row: UsageRow): Usage => ({ ...row, cost: fromNanos(nanosOf(row.cost)) });
 
+export interface UsageParts {
+  ledger: ReportStore;
+  catalogue: Catalogue;
+}
+
 export async function getUsage(
-  { catalogue, ledger }: CallParts,
+  { catalogue, ledger }: UsageParts,
   principal: Principal,
   days: number,
 ): Promise<UsageReport> {

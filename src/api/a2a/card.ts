@@ -1,8 +1,7 @@
 import { AgentCard } from "@a2a-js/sdk";
 import type { Principal } from "../../access/principal.js";
 import { VERSION } from "../../base/version.js";
-import { mayCall } from "../../registry/catalogue.js";
-import type { Domain } from "../domain.js";
+import { type Catalogue, mayCall } from "../../registry/catalogue.js";
 
 /** No capability can have this name. */
 export const ROUTING_SKILL = "reach/route";
@@ -15,8 +14,8 @@ const ROUTING = {
 };
 
 /** Without a principal it names no capability; with one, each that the agent may call is a skill. */
-export function cardOf(domain: Domain, principal?: Principal): AgentCard {
-  const skills = (principal ? domain.catalogue.list(principal.tenant) : [])
+export function cardOf(parts: { catalogue: Catalogue; publicUrl: () => string }, principal?: Principal): AgentCard {
+  const skills = (principal ? parts.catalogue.list(principal.tenant) : [])
     .filter((one) => principal && !one.record.disabled && mayCall(principal, one))
     .sort((a, b) => (a.name < b.name ? -1 : 1))
     .map(({ record: { spec } }) => ({
@@ -26,7 +25,7 @@ export function cardOf(domain: Domain, principal?: Principal): AgentCard {
       tags: spec.tags.length > 0 ? spec.tags : [spec.domain ?? "capability"],
       examples: spec.exampleQueries,
     }));
-  const url = `${domain.publicUrl()}/a2a`;
+  const url = `${parts.publicUrl()}/a2a`;
   const modes = ["text/plain", "application/json"];
   return AgentCard.fromJSON({
     name: "Agent-Reach",

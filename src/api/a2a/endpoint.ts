@@ -7,17 +7,18 @@ import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } 
 import type { Entry } from "../admission/admit.js";
 import type { Kind } from "../admission/kinds.js";
 import { header, send } from "../http.js";
-import { type Exchange, openEventStream, serveJsonRpc } from "../json-rpc.js";
+import { openEventStream, serveJsonRpc } from "../json-rpc.js";
 import { cardOf } from "./card.js";
+import type { A2aExchange } from "./exchange.js";
 import { roundOutsideData, wrapTextData } from "./payloads.js";
 import { TaskHandler } from "./task-handler.js";
 
 const HEARTBEAT_MS = 15_000;
 
-type Incoming = Pick<Exchange, "domain" | "request" | "response">;
+type Incoming = Pick<A2aExchange, "parts" | "request" | "response">;
 
-export function serveCard({ domain, request, response }: Incoming, principal: Principal | undefined): void {
-  const card = cardOf(domain, principal);
+export function serveCard({ parts, request, response }: Incoming, principal: Principal | undefined): void {
+  const card = cardOf(parts, principal);
   // Where clients of 0.3 look for the address.
   const older = { url: card.supportedInterfaces[0]?.url, protocolVersion: "0.3.0", preferredTransport: "JSONRPC" };
   const json = { ...(header(request, "a2a-version") === "1.0" ? {} : older), ...(AgentCard.toJSON(card) as object) };
@@ -35,8 +36,8 @@ function kindOf({ method }: JsonObject): Kind {
   return typeof method === "string" && /^(Send|message\/)/.test(method) ? "call" : "other";
 }
 
-async function answer(exchange: Exchange, json: Json): Promise<void> {
-  const { domain, request, response } = exchange;
+async function answer(exchange: A2aExchange, json: Json): Promise<void> {
+  const { parts, request, response } = exchange;
   const body: JsonObject = isJsonObject(json) ? json : {};
   const handler = new TaskHandler(exchange);
   const version = header(request, "a2a-version") || (String(body.method).includes("/") ? "0.3" : "1.0");
@@ -49,7 +50,7 @@ async function answer(exchange: Exchange, json: Json): Promise<void> {
   };
   let reply: unknown;
   try {
-    validateVersion(version, cardOf(domain), "JSONRPC");
+    validateVersion(version, cardOf(parts), "JSONRPC");
     const message = roundOutsideData(id ? { ...body, id: 0 } : body) as JsonObject;
     reply = await transport.handle(message, new ServerCallContext({ requestedVersion: version }));
     if (Symbol.asyncIterator in (reply as object))
@@ -64,7 +65,7 @@ async function answer(exchange: Exchange, json: Json): Promise<void> {
 
 /** The headers wait for the first event, so that what fails before it gets an ordinary answer. */
 async function stream(
-  { response }: Exchange,
+  { response }: A2aExchange,
   events: AsyncGenerator<unknown>,
   print: (reply: unknown) => string,
 ): Promise<void> {

@@ -1,10 +1,10 @@
 import type { Route } from "../admission/admit.js";
-import type { Domain } from "../domain.js";
 import { header } from "../http.js";
 import { kindByLength } from "../json-rpc.js";
+import type { A2aParts } from "./exchange.js";
 
 /** Reach as an A2A agent. The SDK is loaded by the first request. */
-export function a2aRoutes(domain: Domain): Route[] {
+export function a2aRoutes(parts: A2aParts): Route[] {
   let endpoint: typeof import("./endpoint.js") | undefined;
   return [
     {
@@ -13,7 +13,7 @@ export function a2aRoutes(domain: Domain): Route[] {
       kind: (request) => (header(request, "authorization") === undefined ? "anonymous" : "work"),
       async handle(request, response, _, { principal }) {
         endpoint ??= await import("./endpoint.js");
-        endpoint.serveCard({ domain, request, response }, principal);
+        endpoint.serveCard({ parts, request, response }, principal);
       },
     },
     {
@@ -22,7 +22,7 @@ export function a2aRoutes(domain: Domain): Route[] {
       kind: kindByLength,
       async handle(request, response, _, entry) {
         endpoint ??= await import("./endpoint.js");
-        return endpoint.serveRpc({ domain, request, response }, entry);
+        return endpoint.serveRpc({ parts, request, response }, entry);
       },
     },
   ];

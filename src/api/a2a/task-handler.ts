@@ -22,13 +22,15 @@ import { HTTP_STATUS, Refusal } from "../../base/errors.js";
 import { checkId } from "../../base/payloads.js";
 import type { Call } from "../../calls/model/call.js";
 import { hasEnded } from "../../calls/model/states.js";
-import { cancelCall, findCall, reveal } from "../../calls/receipts/receipts.js";
+import { listCalls } from "../../calls/receipts/listings.js";
+import { cancelCall, findCall, markBeforeShowing } from "../../calls/receipts/receipts.js";
 import { maskResult } from "../../calls/receipts/secrets.js";
 import { followCall, PROGRESS_POLL_MS } from "../follow-call.js";
 import { closedSignal, toRefusal } from "../http.js";
-import { callRequestOf, type Exchange } from "../json-rpc.js";
+import { callRequestOf } from "../json-rpc.js";
 import { nextPageToken, toPage } from "../requests.js";
 import { cardOf } from "./card.js";
+import type { A2aExchange } from "./exchange.js";
 import { fieldsOf, rejectedTask, STATES, taskOf } from "./tasks.js";
 
 const PAGE_SIZE = { usual: 50, most: 100, withArtifacts: 10 };
@@ -41,7 +43,7 @@ export class TaskHandler implements A2ARequestHandler {
   /** A failure for which A2A has no error. It is answered with its HTTP status, as REST does. */
   failure: unknown;
 
-  constructor(private readonly exchange: Exchange) {}
+  constructor(private readonly exchange: A2aExchange) {}
 
   createTaskPushNotificationConfig = noPush;
   getTaskPushNotificationConfig = noPush;
@@ -49,11 +51,11 @@ export class TaskHandler implements A2ARequestHandler {
   deleteTaskPushNotificationConfig = noPush;
 
   async getAgentCard(): Promise<AgentCard> {
-    return cardOf(this.exchange.domain);
+    return cardOf(this.exchange.parts);
   }
 
   getAuthenticatedExtendedAgentCard(): Promise<AgentCard> {
-    return this.#guard(async () => cardOf(this.exchange.domain, this.exchange.principal));
+    return this.#guard(async () => cardOf(this.exchange.parts, this.exchange.principal));
   }
 
   async sendMessage(request: SendMessageRequest): Promise<Task> {
@@ -77,23 +79,23 @@ export class TaskHandler implements A2ARequestHandler {
   }
 
   async cancelTask({ id }: CancelTaskRequest): Promise<Task> {
-    const { domain, principal, place } = this.exchange;
+    const { parts, principal, place } = this.exchange;
     const { callId } = await this.#find(id);
-    const { outcome, call } = await this.#guard(() => cancelCall(domain, principal, { callId }, place));
+    const { outcome, call } = await this.#guard(() => cancelCall(parts, principal, { callId }, place));
     if (outcome === "already_finished") throw new TaskNotCancelableError(`The task has ended as ${call.status}.`);
     return this.#taskOf(call);
   }
 
   listTasks(request: ListTasksRequest): Promise<ListTasksResponse> {
-    const { domain, principal } = this.exchange;
+    const { parts, principal } = this.exchange;
     const { contextId, pageToken, includeArtifacts, pageSize = PAGE_SIZE.usual } = request;
     return this.#guard(async () => {
       if (!(pageSize >= 1)) throw new RequestMalformedError("pageSize must be at least 1.");
       checkId("contextId", contextId);
       const most = includeArtifacts ? PAGE_SIZE.withArtifacts : PAGE_SIZE.most;
       const page = toPage({ pageSize: Math.min(pageSize, most), pageToken });
-      const mine = { tenant: principal.tenant, caller: principal.agent, sessionId: contextId || undefined };
-      const calls = await domain.ledger.listCalls({ ...mine, ...page });
+      const mine = { caller: principal.agent, sessionId: contextId || undefined };
+      const calls = await listCalls(parts, principal, { ...mine, ...page });
       const since = Date.parse(request.statusTimestampAfter ?? "") || 0;
       const kept = calls.filter(
         (call) =>
@@ -102,7 +104,9 @@ export class TaskHandler implements A2ARequestHandler {
       );
       const tasks: Task[] = [];
       for (const call of kept)
-        tasks.push(await this.#taskOf(await (includeArtifacts ? this.#find(call.callId) : reveal(domain, call))));
+        tasks.push(
+          await this.#taskOf(await (includeArtifacts ? this.#find(call.callId) : markBeforeShowing(parts, call))),
+        );
       return { tasks, nextPageToken: nextPageToken(calls, page), pageSize: page.limit, totalSize: tasks.length };
     });
   }
@@ -111,15 +115,15 @@ export class TaskHandler implements A2ARequestHandler {
     { message, metadata, configuration }: SendMessageRequest,
     how: "invoke" | "dispatch" | "stream",
   ): Promise<{ task: Task; call?: Call }> {
-    const { domain, principal, place, response } = this.exchange;
+    const { parts, principal, place, response } = this.exchange;
     return this.#guard(async () => {
       if (configuration?.taskPushNotificationConfig) await noPush();
       try {
         const request = callRequestOf(this.exchange, fieldsOf(message, metadata));
         if (how === "stream") request.waitMs = 0;
         const call = await (how === "dispatch"
-          ? domain.intake.dispatch(principal, request, place)
-          : domain.intake.invoke(principal, request, () => closedSignal(response), place));
+          ? parts.intake.dispatch(principal, request, place)
+          : parts.intake.invoke(principal, request, () => closedSignal(response), place));
         return { call, task: await this.#taskOf(call) };
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
@@ -127,13 +131,13 @@ export class TaskHandler implements A2ARequestHandler {
         if (error.reason === "rate_limited" || (HTTP_STATUS[error.reason] >= 500 && error.reason !== "no_provider")) {
           throw error;
         }
-        return { task: rejectedTask(toRefusal(domain, error), message) };
+        return { task: rejectedTask(toRefusal(parts, error), message) };
       }
     });
   }
 
   async *#events(first: Call): AsyncGenerator<StreamResponse, void, undefined> {
-    const { domain, response } = this.exchange;
+    const { parts, response } = this.exchange;
     yield { payload: { $case: "task", value: await this.#taskOf(first) } };
     const signal = closedSignal(response);
     const wait = { waitMs: Number.POSITIVE_INFINITY, pollMs: PROGRESS_POLL_MS, signal };
@@ -144,7 +148,7 @@ export class TaskHandler implements A2ARequestHandler {
         yield { payload: { $case: "artifactUpdate", value } };
       }
       yield { payload: { $case: "statusUpdate", value: { taskId, contextId, status, metadata } } };
-      if (domain.draining.aborted) return;
+      if (parts.draining.aborted) return;
     }
   }
 
@@ -153,10 +157,10 @@ export class TaskHandler implements A2ARequestHandler {
   }
 
   #find(callId: string): Promise<Call> {
-    const { domain, principal } = this.exchange;
+    const { parts, principal } = this.exchange;
     return this.#guard(async () => {
       checkId("id", callId);
-      return maskResult(domain, principal, await reveal(domain, await findCall(domain, principal, { callId })));
+      return maskResult(parts, principal, await markBeforeShowing(parts, await findCall(parts, principal, { callId })));
     });
   }
 

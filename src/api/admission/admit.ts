@@ -1,8 +1,12 @@
-import { createDenialAudit } from "../../access/audit.js";
+import { type Audit, createDenialAudit } from "../../access/audit.js";
+import type { Authenticator } from "../../access/authenticator.js";
 import type { Principal } from "../../access/principal.js";
-import { type Payer, SMALL_BODY_BYTES } from "../../calls/intake/admission.js";
+import type { RateLimit } from "../../access/rate-limit.js";
+import type { Limits } from "../../base/limits.js";
+import { type Admission, type Payer, SMALL_BODY_BYTES } from "../../calls/intake/admission.js";
+import { type LargeBodyParts, type Needed, requireSomeRight } from "../../calls/intake/large-bodies.js";
+import type { Metrics } from "../../telemetry/metrics.js";
 import { discardBody } from "../discard.js";
-import type { Domain } from "../domain.js";
 import {
   type BodyLimit,
   checkBodySize,
@@ -17,7 +21,6 @@ import {
 } from "../http.js";
 import { createBodyPace } from "./body-pace.js";
 import { KINDS, type Kind } from "./kinds.js";
-import { type Needed, requireSomeRight } from "./large-bodies.js";
 import { Place } from "./place.js";
 import { Turns } from "./turns.js";
 
@@ -54,13 +57,26 @@ export type OnChunk = (bytes: number, soFar: number) => Promise<void> | undefine
 const NEEDS: Partial<Record<Kind, Needed>> = { call: "call", files: "provide" };
 const NO_BODY = Buffer.alloc(0);
 
+export interface AdmitParts extends LargeBodyParts {
+  audit: Audit;
+  limits: Limits;
+  authenticator: Authenticator;
+  rateLimit: RateLimit;
+  admission: Admission;
+  metrics: Metrics;
+}
+
 /** Gives the only function that calls a route's handler, so that no route is served outside admission. */
 export function createAdmitter(
-  domain: Domain,
+  parts: AdmitParts,
 ): (route: Route, request: HttpRequest, response: HttpResponse, groups: string[]) => Promise<void> {
-  const { admission, authenticator, limits, rateLimit } = domain;
-  const parts = { admission, rateLimit, turns: new Turns(limits, (bytes) => domain.metrics.unreadBytes.set(bytes)) };
-  const auditDenial = createDenialAudit(domain.audit);
+  const { admission, authenticator, limits, rateLimit } = parts;
+  const placeParts = {
+    admission,
+    rateLimit,
+    turns: new Turns(limits, (bytes) => parts.metrics.unreadBytes.set(bytes)),
+  };
+  const auditDenial = createDenialAudit(parts.audit);
 
   function identify(route: Route, kind: Kind, request: HttpRequest): Promise<Principal> {
     if (!KINDS[kind].urgent) authenticator.requireFresh();
@@ -79,7 +95,7 @@ export function createAdmitter(
     let needed = route.needs ?? NEEDS[kind];
     function checkRight(bytes: number): Promise<void> | undefined {
       if (!(bytes > SMALL_BODY_BYTES && needed && principal)) return undefined;
-      const checking = requireSomeRight(domain, principal, needed, place);
+      const checking = requireSomeRight(parts, principal, needed, place);
       needed = undefined;
       return checking.catch(async (error) => {
         await auditDenial(principal, String(route.path).replace(/^\/reach\.v1\.\w+\//, ""), error);
@@ -115,7 +131,7 @@ export function createAdmitter(
     try {
       if (kind !== "anonymous" && !route.payer) principal = await identify(route, kind, request);
       const payer = principal ?? (await route.payer?.(request)) ?? addressOf(route, request);
-      place = new Place(parts, payer, principal, kind, response);
+      place = new Place(placeParts, payer, principal, kind, response);
       if (principal && KINDS[kind].pastRate === "refuse") rateLimit(principal);
       body = await read(route, kind, request, place, principal);
       await place.firstTurn();

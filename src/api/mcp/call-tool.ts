@@ -5,14 +5,15 @@ import type { JsonObject } from "../../base/json.js";
 import { route } from "../../calls/intake/route.js";
 import type { Call, Progress } from "../../calls/model/call.js";
 import { hasEnded } from "../../calls/model/states.js";
-import { cancelCall, findCall, reveal } from "../../calls/receipts/receipts.js";
+import { cancelCall, findCall, markBeforeShowing } from "../../calls/receipts/receipts.js";
 import { followCall, PROGRESS_POLL_MS } from "../follow-call.js";
 import { closedSignal, toRefusal } from "../http.js";
-import { callRequestOf, type Exchange } from "../json-rpc.js";
+import { callRequestOf } from "../json-rpc.js";
 import { invalid, toMessage } from "../rest/bodies.js";
 import { candidateJson } from "../rest/errors.js";
 import { newRequestId } from "./cancellation.js";
 import { DEFAULT_WAIT_MS, TOOL } from "./default-tools.js";
+import type { McpExchange } from "./exchange.js";
 import { capabilityOfTool } from "./plain-tools.js";
 import { jsonResult, plainResult, receiptResult, refusalResult } from "./results.js";
 
@@ -23,7 +24,7 @@ export interface ToolCall {
   onProgress?(progress: Progress): void;
 }
 
-type Handler = (exchange: Exchange, args: JsonObject, toolCall: ToolCall) => Promise<CallToolResult>;
+type Handler = (exchange: McpExchange, args: JsonObject, toolCall: ToolCall) => Promise<CallToolResult>;
 
 /** Most calls end within this first wait, which reads nothing from the Ledger. */
 const FIRST_WAIT_MS = 1000;
@@ -37,7 +38,7 @@ const HANDLERS = new Map<string, Handler>([
   [TOOL.cancel, cancel],
 ]);
 
-export function findTool(exchange: Exchange, name: string): Handler | undefined {
+export function findTool(exchange: McpExchange, name: string): Handler | undefined {
   const handler = HANDLERS.get(name);
   const capability = handler ? undefined : capabilityOfTool(exchange, name);
   if (capability === undefined) return handler;
@@ -45,20 +46,20 @@ export function findTool(exchange: Exchange, name: string): Handler | undefined 
 }
 
 /** Never rejects: a refusal is a tool's error, since only that reaches the model. */
-export async function callTool(exchange: Exchange, handler: Handler, toolCall: ToolCall): Promise<CallToolResult> {
+export async function callTool(exchange: McpExchange, handler: Handler, toolCall: ToolCall): Promise<CallToolResult> {
   try {
     return await handler(exchange, (toolCall.params.arguments ?? {}) as JsonObject, toolCall);
   } catch (error) {
-    return refusalResult(exchange, toRefusal(exchange.domain, error));
+    return refusalResult(exchange, toRefusal(exchange.parts, error));
   }
 }
 
-async function search(exchange: Exchange, { limit = null, ...wanted }: JsonObject): Promise<CallToolResult> {
+async function search(exchange: McpExchange, { limit = null, ...wanted }: JsonObject): Promise<CallToolResult> {
   // Not refused by admission, since only a tool's error reaches the model.
-  exchange.domain.rateLimit(exchange.principal);
+  exchange.parts.rateLimit(exchange.principal);
   const options = { limit: toMessage(RouteRequestSchema, { limit }).limit || undefined };
   const { decision, candidates } = await route(
-    exchange.domain,
+    exchange.parts,
     exchange.principal,
     callRequestOf(exchange, wanted),
     options,
@@ -66,8 +67,8 @@ async function search(exchange: Exchange, { limit = null, ...wanted }: JsonObjec
   return jsonResult({ decision, candidates: candidates.map(candidateJson) });
 }
 
-async function invoke(exchange: Exchange, args: JsonObject, toolCall: ToolCall): Promise<Call> {
-  const { domain, principal, response } = exchange;
+async function invoke(exchange: McpExchange, args: JsonObject, toolCall: ToolCall): Promise<Call> {
+  const { parts, principal, response } = exchange;
   const meta = (toolCall.params._meta ?? {}) as JsonObject;
   const fields = Object.entries(meta).filter(([key]) => key.startsWith(META_PREFIX));
   // What the host sets wins over what its model wrote.
@@ -80,26 +81,26 @@ async function invoke(exchange: Exchange, args: JsonObject, toolCall: ToolCall):
   const until = performance.now() + waitMs;
   request.waitMs = Math.min(waitMs, toolCall.onProgress ? PROGRESS_POLL_MS : FIRST_WAIT_MS);
 
-  const accepted = await domain.intake.invoke(principal, request, () => closedSignal(response), exchange.place);
+  const accepted = await parts.intake.invoke(principal, request, () => closedSignal(response), exchange.place);
   if (hasEnded(accepted.status)) return exchange.place.beforeParse(accepted);
   const gone = closedSignal(response);
   const call = await wait(exchange, accepted, until - performance.now(), gone, toolCall);
   // In the newer revision a client cancels by closing its request. One that chose the id has only stopped waiting.
   if (gone.aborted && toolCall.era === "modern" && !isCollectable && !hasEnded(call.status)) {
-    await cancelCall(domain, principal, { callId: call.callId });
+    await cancelCall(parts, principal, { callId: call.callId });
   }
   return call;
 }
 
-async function getResult(exchange: Exchange, args: JsonObject, toolCall: ToolCall): Promise<CallToolResult> {
-  const { domain, principal, response } = exchange;
+async function getResult(exchange: McpExchange, args: JsonObject, toolCall: ToolCall): Promise<CallToolResult> {
+  const { parts, principal, response } = exchange;
   const { requestId, waitMs } = earlierCall(args);
-  const call = await reveal(domain, await findCall(domain, principal, { requestId }));
+  const call = await markBeforeShowing(parts, await findCall(parts, principal, { requestId }));
   return receiptResult(await wait(exchange, call, waitMs, closedSignal(response), toolCall));
 }
 
-async function cancel({ domain, principal, place }: Exchange, args: JsonObject): Promise<CallToolResult> {
-  const { outcome, call } = await cancelCall(domain, principal, { requestId: earlierCall(args).requestId }, place);
+async function cancel({ parts, principal, place }: McpExchange, args: JsonObject): Promise<CallToolResult> {
+  const { outcome, call } = await cancelCall(parts, principal, { requestId: earlierCall(args).requestId }, place);
   return jsonResult({ request_id: call.requestId, status: call.status, cancel: outcome });
 }
 
@@ -110,7 +111,7 @@ function earlierCall(args: JsonObject): { requestId: string; waitMs: number } {
 }
 
 async function wait(
-  exchange: Exchange,
+  exchange: McpExchange,
   first: Call,
   waitMs: number,
   signal: AbortSignal,

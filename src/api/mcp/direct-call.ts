@@ -7,8 +7,8 @@ import {
 } from "@modelcontextprotocol/server";
 import { isJsonObject, type Json, stringifyJson } from "../../base/json.js";
 import { header, send } from "../http.js";
-import type { Exchange } from "../json-rpc.js";
 import { callTool, findTool } from "./call-tool.js";
+import type { McpExchange } from "./exchange.js";
 import { SERVER_INFO } from "./server.js";
 
 const MODERN_REVISION = "2026-07-28";
@@ -17,7 +17,7 @@ const MODERN_REVISION = "2026-07-28";
  * Answers a tool call that the SDK finds valid and that asks for no progress. The SDK's own HTTP handler builds a
  * server and web streams for each request, which costs several times the call. False leaves the request to it.
  */
-export async function answerDirectly(exchange: Exchange, body: Json): Promise<boolean> {
+export async function answerDirectly(exchange: McpExchange, body: Json): Promise<boolean> {
   const { request, response } = exchange;
   if (!isJsonObject(body) || body.method !== "tools/call") return false;
   if (!isJsonContentType(header(request, "content-type") ?? null)) return false;

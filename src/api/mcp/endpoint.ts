@@ -5,25 +5,25 @@ import { Refusal } from "../../base/errors.js";
 import { isJsonObject, type Json, type JsonObject } from "../../base/json.js";
 import type { Route } from "../admission/admit.js";
 import type { Kind } from "../admission/kinds.js";
-import type { Domain } from "../domain.js";
 import { closedSignal, type HttpResponse, header, send } from "../http.js";
-import { type Exchange, openEventStream, serveJsonRpc } from "../json-rpc.js";
+import { openEventStream, serveJsonRpc } from "../json-rpc.js";
 import { cancelNamed, SESSION_HEADER } from "./cancellation.js";
 import { TOOL } from "./default-tools.js";
 import { answerDirectly } from "./direct-call.js";
+import type { McpExchange, McpParts } from "./exchange.js";
 import { createServer } from "./server.js";
 
 const CANCELLED = "notifications/cancelled";
 
 /** Each request gets a server of its own, so any replica can answer it. */
-export function createEndpoint(domain: Domain): Route["handle"] {
-  const exchanges = new WeakMap<Request, Exchange>();
+export function createEndpoint(parts: McpParts): Route["handle"] {
+  const exchanges = new WeakMap<Request, McpExchange>();
   const handler = createMcpHandler(
-    ({ requestInfo, era }) => createServer(exchanges.get(requestInfo as Request) as Exchange, era),
-    { onerror: (err) => domain.log.debug({ err }, "an MCP request was turned away") },
+    ({ requestInfo, era }) => createServer(exchanges.get(requestInfo as Request) as McpExchange, era),
+    { onerror: (err) => parts.log.debug({ err }, "an MCP request was turned away") },
   );
 
-  async function answer(exchange: Exchange, body: Json): Promise<void> {
+  async function answer(exchange: McpExchange, body: Json): Promise<void> {
     const { request, response } = exchange;
     if (await answerDirectly(exchange, body)) return;
     const { method, params } = isJsonObject(body) ? body : ({} as JsonObject);
@@ -41,8 +41,8 @@ export function createEndpoint(domain: Domain): Route["handle"] {
   }
 
   return (request, response, _, entry) => {
-    checkOrigin(domain, header(request, "origin"));
-    return serveJsonRpc({ domain, request, response }, entry, kindOf, answer);
+    checkOrigin(parts, header(request, "origin"));
+    return serveJsonRpc({ parts, request, response }, entry, kindOf, answer);
   };
 }
 
@@ -52,9 +52,9 @@ function kindOf({ method, params }: JsonObject): Kind {
   return tool === TOOL.cancel ? "cancel" : tool === TOOL.result ? "other" : "call";
 }
 
-function checkOrigin(domain: Domain, origin: string | undefined): void {
+function checkOrigin(parts: McpParts, origin: string | undefined): void {
   if (origin === undefined) return;
-  if (validateOriginHeader(origin, [...localhostAllowedOrigins(), new URL(domain.publicUrl()).hostname]).ok) return;
+  if (validateOriginHeader(origin, [...localhostAllowedOrigins(), new URL(parts.publicUrl()).hostname]).ok) return;
   throw new Refusal("permission_denied", "/mcp takes no request from a web page of another origin than public_url.");
 }
 

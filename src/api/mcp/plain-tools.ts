@@ -2,9 +2,9 @@ import { isSpecType, type ListToolsResult, type Tool } from "@modelcontextprotoc
 import { LRUCache } from "lru-cache";
 import { isJsonObject, type JsonObject } from "../../base/json.js";
 import type { Effect } from "../../declarations/types.js";
-import { type Capability, mayCall } from "../../registry/catalogue.js";
-import type { Exchange } from "../json-rpc.js";
+import { type Capability, type Catalogue, mayCall } from "../../registry/catalogue.js";
 import { DEFAULT_TOOLS } from "./default-tools.js";
+import type { McpExchange } from "./exchange.js";
 import { HASH_MARK, toolName } from "./tool-names.js";
 
 const PAGE_SIZE = 500;
@@ -16,21 +16,21 @@ const HINTS: Record<Effect, Tool["annotations"]> = {
 const hashedNames = new LRUCache<string, string>({ max: 10_000 });
 
 /** What the agent may call, after the default tools, which a model needs for a slow call or an approval. */
-export function listPlainTools({ domain, principal }: Exchange, cursor: string | undefined): ListToolsResult {
+export function listPlainTools({ parts, principal }: McpExchange, cursor: string | undefined): ListToolsResult {
   const after = Buffer.from(cursor ?? "", "base64url").toString();
-  const rest = domain.catalogue
+  const rest = parts.catalogue
     .list(principal.tenant)
     .filter((one) => one.name > after && isEnabled(one) && mayCall(principal, one))
     .sort((a, b) => (a.name < b.name ? -1 : 1));
   const page = rest.slice(0, PAGE_SIZE);
-  const tools = [...(cursor ? [] : DEFAULT_TOOLS), ...page.map((capability) => toTool(domain, capability))];
+  const tools = [...(cursor ? [] : DEFAULT_TOOLS), ...page.map((capability) => toTool(parts.catalogue, capability))];
   if (page.length === rest.length) return { tools };
   return { tools, nextCursor: Buffer.from(page.at(-1)?.name ?? "").toString("base64url") };
 }
 
 /** The capability that a plain tool stands for. The right to it is checked by the call. */
-export function capabilityOfTool({ domain, principal }: Exchange, tool: string): string | undefined {
-  const { catalogue } = domain;
+export function capabilityOfTool({ parts, principal }: McpExchange, tool: string): string | undefined {
+  const { catalogue } = parts;
   if (!tool.includes(HASH_MARK)) return catalogue.get(principal.tenant, tool.replaceAll("__", "."))?.name;
   const known = hashedNames.get(tool);
   if (known) return catalogue.get(principal.tenant, known)?.name;
@@ -39,7 +39,7 @@ export function capabilityOfTool({ domain, principal }: Exchange, tool: string):
   return found;
 }
 
-export function inputSchemaOf({ catalogue }: Exchange["domain"], capability: Capability): JsonObject | undefined {
+export function inputSchemaOf(catalogue: Catalogue, capability: Capability): JsonObject | undefined {
   const offer = catalogue.targets(capability)[0]?.offer ?? [...capability.offers.values()].find((one) => !one.disabled);
   return offer?.spec.inputSchema;
 }
@@ -49,9 +49,9 @@ function isEnabled({ record, offers }: Capability): boolean {
 }
 
 /** With no output schema: a call that outlasts its wait answers with an id to poll, which would not fit one. */
-function toTool(domain: Exchange["domain"], capability: Capability): Tool {
+function toTool(catalogue: Catalogue, capability: Capability): Tool {
   const { name, title, description, effect } = capability.record.spec;
-  const declared = JSON.stringify(inputSchemaOf(domain, capability) ?? { additionalProperties: true });
+  const declared = JSON.stringify(inputSchemaOf(catalogue, capability) ?? { additionalProperties: true });
   // An upstream's wish to see a param in a header is for Reach to meet, not for Reach's clients.
   const schema = JSON.parse(declared, (key, it) => (key === "x-mcp-header" && typeof it === "string" ? undefined : it));
   // Clients refuse a whole list over one schema that is `true` or `false`.

@@ -2,9 +2,9 @@ import { type CallToolResult, type ContentBlock, isSpecType } from "@modelcontex
 import type { Reason, Refusal } from "../../base/errors.js";
 import { isJsonObject, type Json, JsonText, parseToRelay, stringifyJson } from "../../base/json.js";
 import type { Call } from "../../calls/model/call.js";
-import type { Exchange } from "../json-rpc.js";
 import { refusalJson } from "../rest/errors.js";
 import { TOOL } from "./default-tools.js";
+import type { McpExchange } from "./exchange.js";
 import { inputSchemaOf } from "./plain-tools.js";
 
 const POLL = `The call goes on. Do not send it again: call ${TOOL.result} with this request_id.`;
@@ -50,13 +50,13 @@ export function jsonResult(value: object): CallToolResult {
   return { content: [textBlock(stringifyJson(value))], structuredContent: value };
 }
 
-export function refusalResult({ domain, principal }: Exchange, refusal: Refusal): CallToolResult {
+export function refusalResult({ parts, principal }: McpExchange, refusal: Refusal): CallToolResult {
   const { reason, details } = refusal;
   const unfit =
-    reason === "invalid_params" && domain.catalogue.get(principal.tenant, details.metadata?.capability ?? "");
+    reason === "invalid_params" && parts.catalogue.get(principal.tenant, details.metadata?.capability ?? "");
   const denied = details.metadata?.approval_status === "denied";
   const advice = {
-    input_schema: unfit ? inputSchemaOf(domain, unfit) : undefined,
+    input_schema: unfit ? inputSchemaOf(parts.catalogue, unfit) : undefined,
     next: denied ? GIVE_UP : AFTER_REFUSAL[reason],
   };
   return { ...jsonResult({ ...refusalJson(refusal), ...advice }), isError: true };

@@ -1,9 +1,9 @@
 import type { Route } from "../admission/admit.js";
-import type { Domain } from "../domain.js";
 import { kindByLength } from "../json-rpc.js";
+import type { McpParts } from "./exchange.js";
 
 /** Reach as an MCP server. The SDK is loaded by the first request. */
-export function mcpRoutes(domain: Domain): Route[] {
+export function mcpRoutes(parts: McpParts): Route[] {
   let endpoint: Promise<Route["handle"]> | undefined;
   return [
     {
@@ -11,7 +11,7 @@ export function mcpRoutes(domain: Domain): Route[] {
       path: "/mcp",
       kind: kindByLength,
       async handle(...args) {
-        endpoint ??= import("./endpoint.js").then(({ createEndpoint }) => createEndpoint(domain));
+        endpoint ??= import("./endpoint.js").then(({ createEndpoint }) => createEndpoint(parts));
         return (await endpoint)(...args);
       },
     },

@@ -4,9 +4,9 @@ import { boxPayloads } from "../../adapters/sdk-json.js";
 import { VERSION } from "../../base/version.js";
 import type { Progress } from "../../calls/model/call.js";
 import { toRefusal } from "../http.js";
-import type { Exchange } from "../json-rpc.js";
 import { callTool, findTool } from "./call-tool.js";
 import { DEFAULT_TOOLS, INSTRUCTIONS } from "./default-tools.js";
+import type { McpExchange } from "./exchange.js";
 import { listPlainTools } from "./plain-tools.js";
 
 export const SERVER_INFO = { name: "agent-reach", version: VERSION };
@@ -14,7 +14,7 @@ export const SERVER_INFO = { name: "agent-reach", version: VERSION };
 const jsonSchemaValidator = new AjvJsonSchemaValidator();
 
 /** The SDK's server for one request. */
-export function createServer(exchange: Exchange, era: "legacy" | "modern"): Server {
+export function createServer(exchange: McpExchange, era: "legacy" | "modern"): Server {
   const options = { capabilities: { tools: {} }, instructions: INSTRUCTIONS, jsonSchemaValidator };
   const server = new Server(SERVER_INFO, options);
 
@@ -25,7 +25,7 @@ export function createServer(exchange: Exchange, era: "legacy" | "modern"): Serv
     try {
       return listPlainTools(exchange, params?.cursor);
     } catch (error) {
-      throw new ProtocolError(ProtocolErrorCode.InternalError, toRefusal(exchange.domain, error).message);
+      throw new ProtocolError(ProtocolErrorCode.InternalError, toRefusal(exchange.parts, error).message);
     }
   });
 

@@ -10,11 +10,15 @@ import { ListRequestSchema, ListResponseSchema } from "../../../gen/reach/v1/reg
 import { RouteRequestSchema, RouteResponseSchema } from "../../../gen/reach/v1/router_pb.js";
 import { VERSION } from "../../base/version.js";
 import type { Route } from "../admission/admit.js";
-import type { Domain } from "../domain.js";
 import { send } from "../http.js";
 import { Components, object, ref, type Schema } from "./openapi-schemas.js";
 
-export function openApiRoutes(domain: Domain): Route[] {
+export interface OpenApiParts {
+  /** Where others reach this server. */
+  publicUrl: () => string;
+}
+
+export function openApiRoutes(parts: OpenApiParts): Route[] {
   let text: string | undefined;
   return [
     {
@@ -22,7 +26,7 @@ export function openApiRoutes(domain: Domain): Route[] {
       path: "/openapi.json",
       kind: "anonymous",
       handle(_, response) {
-        text ??= JSON.stringify(describeRest(domain.publicUrl()));
+        text ??= JSON.stringify(describeRest(parts.publicUrl()));
         send(response, 200, text);
       },
     },

@@ -4,22 +4,35 @@ import { ListRequestSchema, ListResponseSchema } from "../../../gen/reach/v1/reg
 import { RouteRequestSchema } from "../../../gen/reach/v1/router_pb.js";
 import { Refusal } from "../../base/errors.js";
 import { type JsonObject, stringifyJson } from "../../base/json.js";
+import type { Limits } from "../../base/limits.js";
 import { messageJson } from "../../base/message-json.js";
+import type { Health } from "../../calls/delivery/health.js";
+import type { Intake } from "../../calls/intake/intake.js";
 import { checkAgentId } from "../../calls/intake/request.js";
-import { route } from "../../calls/intake/route.js";
+import { type RouteParts, route } from "../../calls/intake/route.js";
 import type { Call } from "../../calls/model/call.js";
 import { receiptJson } from "../../calls/receipts/receipt-json.js";
-import { cancelCall, getCall } from "../../calls/receipts/receipts.js";
+import { cancelCall, getCall, type ReceiptParts } from "../../calls/receipts/receipts.js";
+import type { Catalogue } from "../../registry/catalogue.js";
 import type { Entry, Route } from "../admission/admit.js";
 import type { Kind } from "../admission/kinds.js";
 import { listCapabilities } from "../capabilities.js";
-import type { Domain } from "../domain.js";
 import { closedSignal, type HttpRequest, type HttpResponse, header, send } from "../http.js";
 import { toCallRequest, toWanted } from "../requests.js";
 import { parseJsonBody, queryMessage, toInvokeMessage, toMessage } from "./bodies.js";
-import { callbackRoute } from "./callback.js";
-import { createCallbackPayer } from "./callback-payer.js";
+import { type CallbackRouteParts, callbackRoute } from "./callback.js";
+import { type CallbackPayerParts, createCallbackPayer } from "./callback-payer.js";
 import { candidateJson } from "./errors.js";
+
+export type RestRouteParts = RouteParts &
+  ReceiptParts &
+  CallbackRouteParts &
+  CallbackPayerParts & {
+    catalogue: Catalogue;
+    limits: Limits;
+    health: Health;
+    intake: Intake;
+  };
 
 /** 424 for the ends that are not a success, since no proxy retries that status by itself. */
 export function invokeStatus({ status }: Call): number {
@@ -27,8 +40,8 @@ export function invokeStatus({ status }: Call): number {
 }
 
 /** REST calls the domain directly: going through a Connect handler would cost more than the rest of a call. */
-export function restRoutes(domain: Domain): Route[] {
-  const { intake, limits } = domain;
+export function restRoutes(parts: RestRouteParts): Route[] {
+  const { intake, limits } = parts;
 
   function post(
     path: string,
@@ -72,7 +85,7 @@ export function restRoutes(domain: Domain): Route[] {
         as_agent: body.as_agent ?? null,
       });
       checkAgentId(principal, message.agentId || undefined);
-      const answer = await route(domain, principal, toWanted(message, limits, params), {
+      const answer = await route(parts, principal, toWanted(message, limits, params), {
         asAgent,
         limit: limit || undefined,
       });
@@ -85,7 +98,7 @@ export function restRoutes(domain: Domain): Route[] {
       async handle(request, response, [requestId = ""], { principal, place }) {
         const { timeoutMs = 0 } = queryMessage(InvokeRequestSchema, request);
         const wait = { waitMs: timeoutMs, admission: place, signal: closedSignal(response) };
-        send(response, 200, receiptJson(await getCall(domain, principal, { requestId }, wait)));
+        send(response, 200, receiptJson(await getCall(parts, principal, { requestId }, wait)));
       },
     },
     {
@@ -93,7 +106,7 @@ export function restRoutes(domain: Domain): Route[] {
       path: /^\/v1\/calls\/([^/]+)\/cancel$/,
       kind: "cancel",
       async handle(_, response, [requestId = ""], { principal, place }) {
-        const { outcome, call } = await cancelCall(domain, principal, { requestId }, place);
+        const { outcome, call } = await cancelCall(parts, principal, { requestId }, place);
         send(response, 200, receiptJson(call, { cancel: outcome }));
       },
     },
@@ -102,10 +115,10 @@ export function restRoutes(domain: Domain): Route[] {
       path: "/v1/capabilities",
       kind: "work",
       handle(request, response, _, { principal }) {
-        const page = listCapabilities(domain, principal, queryMessage(ListRequestSchema, request));
+        const page = listCapabilities(parts, principal, queryMessage(ListRequestSchema, request));
         send(response, 200, stringifyJson(messageJson(ListResponseSchema, create(ListResponseSchema, page))));
       },
     },
-    { ...callbackRoute(domain), kind: "result", payer: createCallbackPayer(domain) },
+    { ...callbackRoute(parts), kind: "result", payer: createCallbackPayer(parts) },
   ];
 }

@@ -2,19 +2,22 @@ import type { MessageInitShape } from "@bufbuild/protobuf";
 import { timestampFromMs, timestampMs } from "@bufbuild/protobuf/wkt";
 import { AdminService, type ApprovalSchema, Period, type TokenSchema } from "../../../gen/reach/v1/admin_pb.js";
 import { CallStatus } from "../../../gen/reach/v1/invoke_pb.js";
+import { type AuditListParts, listAudit } from "../../access/audit.js";
+import type { Budgets } from "../../access/budgets.js";
+import type { Approval, Consent } from "../../access/consent.js";
 import { NO_GRANTS, requireAdmin, splitTokenId } from "../../access/principal.js";
-import type { TokenRecord } from "../../access/rights.js";
-import { HTTP_STATUS, Refusal } from "../../base/errors.js";
+import type { Rights, TokenRecord } from "../../access/rights.js";
+import type { Tokens } from "../../access/tokens.js";
+import type { Limits } from "../../base/limits.js";
 import { checkId, parseObject } from "../../base/payloads.js";
 import { VERSION } from "../../base/version.js";
 import { payloadOf } from "../../calls/delivery/attempt.js";
 import { checkAccess } from "../../calls/intake/check-access.js";
-import { resolveCall } from "../../calls/receipts/receipts.js";
-import { freeRevoked } from "../../calls/receipts/storage.js";
+import { type ReceiptParts, resolveCall } from "../../calls/receipts/receipts.js";
+import { freeRevoked, type StorageParts } from "../../calls/receipts/storage.js";
 import { printDeclarations } from "../../declarations/print.js";
 import type { Grants } from "../../declarations/types.js";
-import type { Approval } from "../../stores/ledger/approvals.js";
-import type { Domain } from "../domain.js";
+import type { Catalogue } from "../../registry/catalogue.js";
 import { enumValue, jsonText, receiptMessage } from "../messages.js";
 import { badPageToken, nextPageToken, toMs, toPage } from "../requests.js";
 import { implement, type RpcMethod } from "./service.js";
@@ -28,6 +31,17 @@ const grantsOf = ({ roles, scopes, provide, hosts, approve }: Grants): Grants =>
   hosts,
   approve,
 });
+
+export type AdminServiceParts = StorageParts &
+  ReceiptParts &
+  AuditListParts & {
+    catalogue: Catalogue;
+    rights: Rights;
+    limits: Limits;
+    consent: Consent;
+    tokens: Tokens;
+    budgets: Budgets;
+  };
 
 function tokenMessage({
   id,
@@ -54,8 +68,8 @@ function approvalMessage({
   return { ...approval, ...times, intent, paramsJson: jsonText(params), decidedBy: decidedBy ?? "" };
 }
 
-export function adminService(domain: Domain): RpcMethod[] {
-  const { tokens, budgets, consent } = domain;
+export function adminService(parts: AdminServiceParts): RpcMethod[] {
+  const { tokens, budgets, consent } = parts;
   return implement(
     AdminService,
     {
@@ -81,7 +95,7 @@ export function adminService(domain: Domain): RpcMethod[] {
       async revokeTokens({ tokens: which }, { principal }) {
         const revoked = which.case === "id" ? { id: which.value } : { agent: which.value ?? "" };
         const ids = await tokens.revoke(principal, revoked);
-        await freeRevoked(domain, principal.tenant, revoked);
+        await freeRevoked(parts, principal.tenant, revoked);
         return { ids };
       },
       async listTokens({ agent }, { principal }) {
@@ -91,10 +105,10 @@ export function adminService(domain: Domain): RpcMethod[] {
       },
       getPolicy(_, { principal }) {
         requireAdmin(principal, "read the policy");
-        return { yaml: printDeclarations([], domain.rights.policy(principal.tenant)) };
+        return { yaml: printDeclarations([], parts.rights.policy(principal.tenant)) };
       },
       checkAccess: ({ capability, agent }, { principal }) => ({
-        verdicts: checkAccess(domain, principal, capability, agent),
+        verdicts: checkAccess(parts, principal, capability, agent),
       }),
       async setBudget({ agent, per, calls, cost }, { principal }) {
         await budgets.set(principal, {
@@ -118,7 +132,7 @@ export function adminService(domain: Domain): RpcMethod[] {
       },
       async createTicket({ caller, capability, sessionId, paramsJson, expiresIn }, { principal }) {
         checkId("session_id", sessionId);
-        const params = paramsJson ? parseObject("the params", paramsJson, domain.limits) : undefined;
+        const params = paramsJson ? parseObject("the params", paramsJson, parts.limits) : undefined;
         const ttlMs = toMs("expires_in", expiresIn);
         const { ticket, expiresAt } = await consent.createTicket(principal, {
           caller,
@@ -141,7 +155,7 @@ export function adminService(domain: Domain): RpcMethod[] {
         const found = { callId, note, contentJson: contentJson || undefined };
         return {
           receipt: receiptMessage(
-            await resolveCall(domain, principal, {
+            await resolveCall(parts, principal, {
               ...found,
               status: status === CallStatus.SUCCESS ? "success" : "failed",
             }),
@@ -152,12 +166,8 @@ export function adminService(domain: Domain): RpcMethod[] {
         requireAdmin(principal, "read the audit");
         const [, at, seq] = /^(\d{1,15})\.(\d{1,15})$/.exec(pageToken) ?? [];
         if (pageToken && !at) throw badPageToken();
-        const outcomes = ["allowed", "done", "refused", ...Object.keys(HTTP_STATUS)];
-        if (outcome && !outcomes.includes(outcome))
-          throw new Refusal("invalid_request", `outcome must be one of ${outcomes.join(", ")}.`);
         const limit = pageSize || 100;
-        const rows = await domain.ledger.listAudit({
-          tenant: principal.tenant,
+        const rows = await listAudit(parts, principal.tenant, {
           agent,
           subject,
           outcome,

@@ -1,20 +1,30 @@
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { CallbackService, type CompleteRequest, Outcome } from "../../../gen/reach/v1/callback_pb.js";
-import { requireAdmin, visibleAgent } from "../../access/principal.js";
-import { Refusal } from "../../base/errors.js";
-import { heldCall, reportProgress, reportResult } from "../../calls/delivery/callbacks.js";
-import type { Ending } from "../../calls/delivery/results.js";
+import type { Keys } from "../../access/keys.js";
+import type { Limits } from "../../base/limits.js";
+import { type CallbackParts, heldCall, reportProgress, reportResult } from "../../calls/delivery/callbacks.js";
+import type { Receivers } from "../../calls/delivery/receivers.js";
+import type { FinalOutcome } from "../../calls/delivery/results.js";
 import { maskResult } from "../../calls/receipts/secrets.js";
-import { TOPIC } from "../../stores/ledger/signals.js";
-import type { Domain } from "../domain.js";
+import { listWebhooks, replayWebhook, type WebhookParts } from "../../calls/receipts/webhooks.js";
+import { type FollowParts, followReceipts } from "../../events/follow.js";
+import type { Catalogue } from "../../registry/catalogue.js";
 import { jsonText, receiptMessage } from "../messages.js";
 import { nextPageToken, toPage } from "../requests.js";
-import { followFor } from "./follow-topic.js";
 import { implement, type RpcMethod } from "./service.js";
 
 const DEFAULT_CONCURRENCY = 32;
 
-export function toEnding({ outcome, contentJson, error, retryable, cost }: CompleteRequest): Ending {
+export type CallbackServiceParts = CallbackParts &
+  FollowParts &
+  WebhookParts & {
+    catalogue: Catalogue;
+    limits: Limits;
+    keys: Keys;
+    receivers: Receivers;
+  };
+
+export function toOutcome({ outcome, contentJson, error, retryable, cost }: CompleteRequest): FinalOutcome {
   const failure = {
     reason: error?.reason || "provider_error",
     message: error?.message || "The provider gave no reason.",
@@ -33,13 +43,12 @@ export function toEnding({ outcome, contentJson, error, retryable, cost }: Compl
   }
 }
 
-export function callbackService(domain: Domain): RpcMethod[] {
-  const { ledger } = domain;
+export function callbackService(parts: CallbackServiceParts): RpcMethod[] {
   return implement(
     CallbackService,
     {
       async *receive({ instanceId, concurrency }, { principal, signal }) {
-        for await (const { attempt, cancel } of domain.receivers.receive(
+        for await (const { attempt, cancel } of parts.receivers.receive(
           principal,
           instanceId,
           concurrency || DEFAULT_CONCURRENCY,
@@ -56,40 +65,32 @@ export function callbackService(domain: Domain): RpcMethod[] {
         }
       },
       async progress({ callId, attempt, progress }, { principal }) {
-        return reportProgress(domain, await heldCall(domain, principal, callId), attempt, progress);
+        return reportProgress(parts, await heldCall(parts, principal, callId), attempt, progress);
       },
       async complete(request, { principal }) {
         return reportResult(
-          domain,
-          await heldCall(domain, principal, request.callId),
+          parts,
+          await heldCall(parts, principal, request.callId),
           request.attempt,
-          toEnding(request),
+          toOutcome(request),
         );
       },
-      async *watchReceipts({ cursor, wholeTenant }, exchange) {
-        const { principal } = exchange;
-        if (wholeTenant) requireAdmin(principal, "watch other agents' receipts");
-        const topic = wholeTenant ? TOPIC.allReceipts : TOPIC.receipts(principal.agent);
-        const from = { tenant: principal.tenant, topic, after: cursor ? Number(cursor) : undefined };
-        for await (const { cursor, change, gap } of followFor(exchange, ledger, from)) {
+      async *watchReceipts({ cursor, wholeTenant }, { principal, place, signal }) {
+        const from = { wholeTenant, after: cursor ? Number(cursor) : undefined };
+        for await (const { cursor, change, gap } of followReceipts(parts, principal, from, place, signal)) {
           yield {
             cursor: String(cursor),
             gap,
-            receipt: change?.call && receiptMessage(maskResult(domain, principal, change.call)),
+            receipt: change?.call && receiptMessage(maskResult(parts, principal, change.call)),
           };
         }
       },
       getWebhookSecret: (_, { principal }) => ({
-        secret: domain.keys.webhookSecret(principal.tenant, principal.agent),
+        secret: parts.keys.webhookSecret(principal.tenant, principal.agent),
       }),
       async listWebhooks(request, { principal }) {
         const page = toPage(request);
-        const rows = await ledger.listWebhooks({
-          tenant: principal.tenant,
-          agent: visibleAgent(principal),
-          status: request.status,
-          ...page,
-        });
+        const rows = await listWebhooks(parts, principal, { status: request.status, ...page });
         return {
           webhooks: rows.map((row) => ({
             ...row,
@@ -102,10 +103,7 @@ export function callbackService(domain: Domain): RpcMethod[] {
         };
       },
       async replayWebhook({ id }, { principal }) {
-        if (!(await ledger.replayWebhook({ tenant: principal.tenant, agent: visibleAgent(principal), id }))) {
-          throw new Refusal("not_found", `${principal.agent} has no webhook with the id ${id}.`);
-        }
-        await domain.audit(principal, { action: "webhook.replay", subject: id });
+        await replayWebhook(parts, principal, id);
         return {};
       },
     },

@@ -1,18 +1,25 @@
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { ContextService } from "../../../gen/reach/v1/context_pb.js";
 import { stringifyJson } from "../../base/json.js";
-import { readCallContext } from "../../calls/delivery/callbacks.js";
-import { freeStorage, listStorage } from "../../calls/receipts/storage.js";
-import type { Domain } from "../domain.js";
+import { type CallbackParts, readCallContext } from "../../calls/delivery/callbacks.js";
+import { freeStorage, listStorage, type StorageParts } from "../../calls/receipts/storage.js";
+import type { Contexts } from "../../context/context.js";
 import { toMs } from "../requests.js";
 import { implement, type RpcMethod } from "./service.js";
 
-export function contextService(domain: Domain): RpcMethod[] {
+export type ContextServiceParts = CallbackParts &
+  StorageParts & {
+    contexts: Contexts;
+    /** Throws a Refusal while the server takes no new work, as when its disk is nearly full. */
+    checkIntake: () => void;
+  };
+
+export function contextService(parts: ContextServiceParts): RpcMethod[] {
   return implement(
     ContextService,
     {
       async putContext({ sessionId, fieldsJson, baseRef, share, expiresIn }, { principal }) {
-        domain.checkIntake();
+        parts.checkIntake();
         const snapshot = {
           sessionId,
           share,
@@ -20,23 +27,23 @@ export function contextService(domain: Domain): RpcMethod[] {
           baseRef: baseRef || undefined,
           ttlMs: toMs("expires_in", expiresIn),
         };
-        const { ref, expiresAt } = await domain.contexts.put(principal, snapshot);
+        const { ref, expiresAt } = await parts.contexts.put(principal, snapshot);
         return { contextRef: ref, expiresAt: timestampFromMs(expiresAt) };
       },
       async getContext({ snapshot }, { principal }) {
         const { sessionId, fields } = await (snapshot.case === "callId"
-          ? readCallContext(domain, principal, snapshot.value)
-          : domain.contexts.readOwn(principal, snapshot.value ?? ""));
+          ? readCallContext(parts, principal, snapshot.value)
+          : parts.contexts.readOwn(principal, snapshot.value ?? ""));
         return { sessionId, fieldsJson: stringifyJson(fields) };
       },
       async deleteContext({ snapshots }, { principal }) {
         const deleted = await (snapshots.case === "sessionId"
-          ? domain.contexts.deleteAll(principal, snapshots.value)
-          : domain.contexts.delete(principal, snapshots.value ?? ""));
+          ? parts.contexts.deleteAll(principal, snapshots.value)
+          : parts.contexts.delete(principal, snapshots.value ?? ""));
         return { deleted: Number(deleted) };
       },
-      listStorage: (_, { principal }) => listStorage(domain, principal),
-      freeStorage: ({ agent }, { principal }) => freeStorage(domain, principal, agent),
+      listStorage: (_, { principal }) => listStorage(parts, principal),
+      freeStorage: ({ agent }, { principal }) => freeStorage(parts, principal, agent),
     },
     { putContext: { kind: "work" }, getContext: { kind: "report" } },
   );

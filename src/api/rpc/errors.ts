@@ -1,7 +1,8 @@
 import { Code, ConnectError, type HandlerContext } from "@connectrpc/connect";
 import { RefusalSchema } from "../../../gen/reach/v1/errors_pb.js";
 import type { Reason, Refusal } from "../../base/errors.js";
-import type { Domain } from "../domain.js";
+import type { Logger } from "../../telemetry/log.js";
+import type { Metrics } from "../../telemetry/metrics.js";
 import { toRefusal } from "../http.js";
 import { refusalMessage } from "../messages.js";
 
@@ -31,9 +32,13 @@ const CODES: Record<Reason, Code> = {
 /** gRPC carries an error in trailers, of which common clients take only 8 KiB. */
 const GRPC_ERROR_BYTES = 7000;
 
-export function toConnectError(domain: Domain, error: unknown, context?: HandlerContext): ConnectError {
+export function toConnectError(
+  parts: { metrics: Metrics; log: Logger },
+  error: unknown,
+  context?: HandlerContext,
+): ConnectError {
   if (context?.signal.aborted && error === context.signal.reason) return ConnectError.from(error, Code.Canceled);
-  const refusal = toRefusal(domain, error);
+  const refusal = toRefusal(parts, error);
   const { message, details } = context?.protocolName === "grpc" ? fitTrailers(refusal) : refusal;
   const detail = {
     desc: RefusalSchema,

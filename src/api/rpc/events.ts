@@ -1,33 +1,38 @@
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { EventService } from "../../../gen/reach/v1/event_pb.js";
-import { visibleAgent } from "../../access/principal.js";
-import { checkSubscriber, createSubscription, deleteSubscription, publish } from "../../events/events.js";
-import { TOPIC } from "../../stores/ledger/signals.js";
-import type { Domain } from "../domain.js";
-import { followFor } from "./follow-topic.js";
+import {
+  createSubscription,
+  deleteSubscription,
+  type EventParts,
+  listSubscriptions,
+  publish,
+  requireSubscriber,
+} from "../../events/events.js";
+import { type FollowParts, followEvents } from "../../events/follow.js";
+import type { Metrics } from "../../telemetry/metrics.js";
 import { implement, type RpcMethod } from "./service.js";
 
-export function eventService(domain: Domain): RpcMethod[] {
-  const { ledger } = domain;
+export type EventServiceParts = EventParts &
+  FollowParts & {
+    metrics: Metrics;
+    /** Throws a Refusal while the server takes no new work, as when its disk is nearly full. */
+    checkIntake: () => void;
+  };
+
+export function eventService(parts: EventServiceParts): RpcMethod[] {
   return implement(
     EventService,
     {
       async publish(request, { principal }) {
-        domain.checkIntake();
-        const { eventId, cursor } = await publish(domain, principal, request);
-        domain.metrics.messages.event.inc();
+        parts.checkIntake();
+        const { eventId, cursor } = await publish(parts, principal, request);
+        parts.metrics.messages.event.inc();
         return { eventId, cursor: String(cursor) };
       },
-      async *subscribe({ capability, cursor }, exchange) {
-        const { principal, require } = exchange;
-        await domain.directory.catchUp().catch(() => {});
-        require((current) => checkSubscriber(domain.catalogue, current, capability));
-        const from = {
-          tenant: principal.tenant,
-          topic: TOPIC.events(capability),
-          after: cursor ? Number(cursor) : undefined,
-        };
-        for await (const { cursor, change, gap } of followFor(exchange, ledger, from)) {
+      async *subscribe({ capability, cursor }, { principal, place, signal, require }) {
+        await requireSubscriber(parts, capability, require);
+        const from = { capability, after: cursor ? Number(cursor) : undefined };
+        for await (const { cursor, change, gap } of followEvents(parts, principal, from, place, signal)) {
           yield {
             cursor: String(cursor),
             gap,
@@ -38,17 +43,17 @@ export function eventService(domain: Domain): RpcMethod[] {
       async createSubscription({ capability, callbackUrl }, { principal }) {
         return {
           subscription: {
-            ...(await createSubscription(domain, principal, { capability, url: callbackUrl })),
+            ...(await createSubscription(parts, principal, { capability, url: callbackUrl })),
             callbackUrl,
           },
         };
       },
       async listSubscriptions(_, { principal }) {
-        const rows = await ledger.listSubscriptions({ tenant: principal.tenant, agent: visibleAgent(principal) });
+        const rows = await listSubscriptions(parts, principal);
         return { subscriptions: rows.map((row) => ({ ...row, callbackUrl: row.url })) };
       },
       async deleteSubscription({ id }, { principal }) {
-        await deleteSubscription(domain, principal, id);
+        await deleteSubscription(parts, principal, id);
         return {};
       },
     },

@@ -7,18 +7,28 @@ import {
   PeerState,
 } from "../../../gen/reach/v1/federation_pb.js";
 import { CallStatus } from "../../../gen/reach/v1/invoke_pb.js";
+import type { Keys } from "../../access/keys.js";
+import type { Limits } from "../../base/limits.js";
 import type { Call } from "../../calls/model/call.js";
 import { receiptFields } from "../../calls/receipts/receipt-json.js";
-import { cancelCall, getCall } from "../../calls/receipts/receipts.js";
+import { cancelCall, getCall, type ReceiptParts } from "../../calls/receipts/receipts.js";
 import { showExported } from "../../federation/exported.js";
-import { addExport, listExports, removeExport } from "../../federation/exports.js";
-import { acceptInbound } from "../../federation/inbound-calls.js";
+import { addExport, type ExportParts, listExports, removeExport } from "../../federation/exports.js";
+import { acceptInbound, type InboundCallParts } from "../../federation/inbound-calls.js";
 import type { Peer, Peers } from "../../federation/peers.js";
 import { networkId } from "../../federation/records.js";
-import type { Domain } from "../domain.js";
+import type { Catalogue } from "../../registry/catalogue.js";
 import { enumValue } from "../messages.js";
 import { toMs, toWanted } from "../requests.js";
 import { implement, type RpcMethod } from "./service.js";
+
+export type FederationServiceParts = ExportParts &
+  InboundCallParts &
+  ReceiptParts & {
+    catalogue: Catalogue;
+    limits: Limits;
+    keys: Keys;
+  };
 
 function peerMessage({ state, since, ...peer }: Peer): MessageInitShape<typeof PeerSchema> {
   return {
@@ -40,8 +50,8 @@ function peerReceipt(call: Call): MessageInitShape<typeof PeerReceiptSchema> {
   };
 }
 
-export function federationService(domain: Domain, peers: Peers): RpcMethod[] {
-  const { catalogue, keys, limits } = domain;
+export function federationService(parts: FederationServiceParts, peers: Peers): RpcMethod[] {
+  const { catalogue, keys, limits } = parts;
   return implement(
     FederationService,
     {
@@ -50,10 +60,10 @@ export function federationService(domain: Domain, peers: Peers): RpcMethod[] {
       }),
       listPeers: async (_, { principal }) => ({ peers: (await peers.list(principal)).map(peerMessage) }),
       removePeer: async ({ name }, { principal }) => ({ imports: await peers.remove(principal, name) }),
-      addExport: (request, { principal }) => addExport(domain, principal, request),
-      listExports: async (_, { principal }) => ({ exports: await listExports(domain, principal) }),
+      addExport: (request, { principal }) => addExport(parts, principal, request),
+      listExports: async (_, { principal }) => ({ exports: await listExports(parts, principal) }),
       async removeExport({ peer, patterns }, { principal }) {
-        await removeExport(domain, principal, peer, patterns);
+        await removeExport(parts, principal, peer, patterns);
         return {};
       },
       async getExported({ knownVersion }, { principal }) {
@@ -75,12 +85,12 @@ export function federationService(domain: Domain, peers: Peers): RpcMethod[] {
           expiresInMs: toMs("expires_in", request.expiresIn),
           waitMs: request.timeoutMs,
         };
-        return { receipt: peerReceipt(await acceptInbound(domain, principal, call, () => signal, place)) };
+        return { receipt: peerReceipt(await acceptInbound(parts, principal, call, () => signal, place)) };
       },
       async followCall({ requestId, timeoutMs: waitMs, cancel }, { principal, place, signal }) {
         const call = cancel
-          ? (await cancelCall(domain, principal, { requestId }, place)).call
-          : await getCall(domain, principal, { requestId }, { waitMs, admission: place, signal });
+          ? (await cancelCall(parts, principal, { requestId }, place)).call
+          : await getCall(parts, principal, { requestId }, { waitMs, admission: place, signal });
         return { receipt: peerReceipt(call) };
       },
     },

@@ -7,30 +7,48 @@ import {
   type CancelRequest,
   InvokeService,
 } from "../../../gen/reach/v1/invoke_pb.js";
-import { type Principal, visibleAgent } from "../../access/principal.js";
+import type { Principal } from "../../access/principal.js";
+import type { Limits } from "../../base/limits.js";
 import { payloadOf } from "../../calls/delivery/attempt.js";
+import type { Intake } from "../../calls/intake/intake.js";
 import type { Call } from "../../calls/model/call.js";
-import { type CallSelector, cancelCall, findCall, getCall, reveal } from "../../calls/receipts/receipts.js";
-import { tellStory } from "../../calls/receipts/timeline.js";
-import type { Domain } from "../domain.js";
+import { type ListingParts, listCalls, listRefusals } from "../../calls/receipts/listings.js";
+import {
+  type CallSelector,
+  cancelCall,
+  findCall,
+  getCall,
+  markBeforeShowing,
+  type ReceiptParts,
+} from "../../calls/receipts/receipts.js";
+import { readTimeline, type TimelineParts } from "../../calls/receipts/timeline.js";
 import { enumValue, jsonText, receiptMessage, refusalMessage } from "../messages.js";
 import { nextPageToken, toCallRequest, toPage } from "../requests.js";
 import { implement, type RpcMethod } from "./service.js";
+
+export type InvokeServiceParts = TimelineParts &
+  ReceiptParts &
+  ListingParts & {
+    limits: Limits;
+    intake: Intake;
+  };
 
 function selectorOf({ call }: Pick<CancelRequest, "call">): CallSelector {
   return call.case === "callId" ? { callId: call.value } : { requestId: call.value ?? "" };
 }
 
-export function invokeService(domain: Domain): RpcMethod[] {
-  const { intake, ledger, limits } = domain;
+export function invokeService(parts: InvokeServiceParts): RpcMethod[] {
+  const { intake, limits } = parts;
 
   const listed = (calls: Call[]): Promise<ReturnType<typeof receiptMessage>[]> =>
-    Promise.all(calls.map(async (call) => receiptMessage({ ...(await reveal(domain, call)), content: undefined })));
+    Promise.all(
+      calls.map(async (call) => receiptMessage({ ...(await markBeforeShowing(parts, call)), content: undefined })),
+    );
 
   async function detailOf(principal: Principal, callId: string): Promise<MessageInitShape<typeof CallDetailSchema>> {
-    const call = await findCall(domain, principal, { callId }, "masked");
+    const call = await findCall(parts, principal, { callId }, "masked");
     const { intent, params, inferred } = payloadOf(call);
-    const { timeline, children } = await tellStory(domain, principal, call);
+    const { timeline, children } = await readTimeline(parts, principal, call);
     return {
       intent,
       paramsJson: jsonText(params),
@@ -60,7 +78,7 @@ export function invokeService(domain: Domain): RpcMethod[] {
       },
       async getCall(request, { principal, place, signal }) {
         if (request.withDetail) await place.become("report");
-        const call = await getCall(domain, principal, selectorOf(request), {
+        const call = await getCall(parts, principal, selectorOf(request), {
           waitMs: request.timeoutMs,
           admission: place,
           signal,
@@ -72,25 +90,15 @@ export function invokeService(domain: Domain): RpcMethod[] {
       },
       async listCalls(request, { principal }) {
         const page = toPage(request);
-        const { capability, sessionId, requestId } = request;
+        const { caller, capability, sessionId, requestId } = request;
         const status = request.status ? (CallStatus[request.status].toLowerCase() as Call["status"]) : undefined;
-        const caller = visibleAgent(principal, request.caller);
-        const calls = await ledger.listCalls({
-          tenant: principal.tenant,
-          caller,
-          capability,
-          status,
-          sessionId,
-          requestId,
-          ...page,
-        });
+        const calls = await listCalls(parts, principal, { caller, capability, status, sessionId, requestId, ...page });
         return { receipts: await listed(calls), nextPageToken: nextPageToken(calls, page) };
       },
       async listRefusals(request, { principal }) {
         const page = toPage(request);
-        const { capability, requestId } = request;
-        const caller = visibleAgent(principal, request.caller);
-        const rows = await ledger.listRefusals({ tenant: principal.tenant, caller, capability, requestId, ...page });
+        const { caller, capability, requestId } = request;
+        const rows = await listRefusals(parts, principal, { caller, capability, requestId, ...page });
         return {
           refusals: rows.map(({ at, caller, capability, reason, requestId, body: { details, ...body } }) => ({
             ...body,
@@ -103,7 +111,7 @@ export function invokeService(domain: Domain): RpcMethod[] {
         };
       },
       async cancel(request, { principal, place }) {
-        const { outcome, call } = await cancelCall(domain, principal, selectorOf(request), place);
+        const { outcome, call } = await cancelCall(parts, principal, selectorOf(request), place);
         return { outcome: enumValue(CancelOutcome, outcome), receipt: receiptMessage(call) };
       },
     },

@@ -7,49 +7,58 @@ import {
   type Selector,
   type WatchResponseSchema,
 } from "../../../gen/reach/v1/registry_pb.js";
+import type { Rights } from "../../access/rights.js";
 import { Bell } from "../../base/signals.js";
+import type { Health } from "../../calls/delivery/health.js";
+import type { Receivers } from "../../calls/delivery/receivers.js";
 import { KEEP_ALIVE_MS } from "../../events/follow.js";
-import { applyFiles, exportYaml } from "../../registry/apply.js";
-import { maySee } from "../../registry/catalogue.js";
-import { deregister, heartbeat, register } from "../../registry/instances.js";
-import { deleteSelected, setEnabled, visibleCapability } from "../../registry/manage.js";
+import { type ApplyParts, applyFiles, exportYaml } from "../../registry/apply.js";
+import { type Catalogue, maySee } from "../../registry/catalogue.js";
+import { deregister, heartbeat, type InstanceParts, register } from "../../registry/instances.js";
+import { deleteSelected, type ManageParts, setEnabled, visibleCapability } from "../../registry/manage.js";
 import { holderOf } from "../../registry/records.js";
-import { decidePending } from "../../registry/review.js";
+import { decidePending, type ReviewParts } from "../../registry/review.js";
 import { capabilityMessage, listCapabilities, listPendingChanges } from "../capabilities.js";
-import type { Domain } from "../domain.js";
-import { type Exchange, implement, type RpcMethod } from "./service.js";
+import { implement, type RpcExchange, type RpcMethod } from "./service.js";
 
-export function registryService(domain: Domain): RpcMethod[] {
+export interface RegistryServiceParts extends ManageParts, InstanceParts, ReviewParts, ApplyParts {
+  catalogue: Catalogue;
+  rights: Rights;
+  health: Health;
+  receivers: Receivers;
+}
+
+export function registryService(parts: RegistryServiceParts): RpcMethod[] {
   return implement(
     RegistryService,
     {
-      apply: (request, exchange) => apply(domain, request, exchange),
-      delete: ({ selector }, { principal }) => deleteSelected(domain, principal, selector as Selector),
+      apply: (request, exchange) => apply(parts, request, exchange),
+      delete: ({ selector }, { principal }) => deleteSelected(parts, principal, selector as Selector),
       setEnabled: async ({ selector, enabled }, { principal }) => ({
-        changes: await setEnabled(domain, principal, selector as Selector, enabled),
+        changes: await setEnabled(parts, principal, selector as Selector, enabled),
       }),
       async register(request, { principal }) {
-        const { instanceId, ttlMs, heartbeatMs, warnings } = await register(domain, principal, request);
+        const { instanceId, ttlMs, heartbeatMs, warnings } = await register(parts, principal, request);
         return { instanceId, ttl: durationFromMs(ttlMs), heartbeatInterval: durationFromMs(heartbeatMs), warnings };
       },
       heartbeat: async ({ instanceId }, { principal }) => ({
-        registered: await heartbeat(domain, principal, instanceId),
+        registered: await heartbeat(parts, principal, instanceId),
       }),
       async deregister({ instanceId }, { principal }) {
-        await deregister(domain, principal, instanceId);
-        domain.receivers.recheck(holderOf(principal, instanceId));
+        await deregister(parts, principal, instanceId);
+        parts.receivers.recheck(holderOf(principal, instanceId));
         return {};
       },
       get({ name }, { principal }) {
         return {
-          capability: capabilityMessage(domain, principal, visibleCapability(domain.catalogue, principal, name)),
+          capability: capabilityMessage(parts, principal, visibleCapability(parts.catalogue, principal, name)),
         };
       },
-      list: (request, { principal }) => listCapabilities(domain, principal, request),
-      watch: (_, exchange) => watch(domain, exchange),
-      export: async ({ capabilities }, { principal }) => ({ yaml: await exportYaml(domain, principal, capabilities) }),
-      listPending: (request, { principal }) => listPendingChanges(domain, principal, request),
-      decidePending: ({ ids, accept }, { principal }) => decidePending(domain, principal, ids, accept),
+      list: (request, { principal }) => listCapabilities(parts, principal, request),
+      watch: (_, exchange) => watch(parts, exchange),
+      export: async ({ capabilities }, { principal }) => ({ yaml: await exportYaml(parts, principal, capabilities) }),
+      listPending: (request, { principal }) => listPendingChanges(parts.catalogue, principal, request),
+      decidePending: ({ ids, accept }, { principal }) => decidePending(parts, principal, ids, accept),
     },
     {
       apply: { kind: "files" },
@@ -66,15 +75,15 @@ export function registryService(domain: Domain): RpcMethod[] {
 }
 
 async function* apply(
-  domain: Domain,
+  parts: RegistryServiceParts,
   { files, dryRun, prune }: ApplyRequest,
-  { principal, signal }: Exchange,
+  { principal, signal }: RpcExchange,
 ): AsyncGenerator<MessageInitShape<typeof ApplyResponseSchema>> {
   const bell = new Bell();
   let progress: { stage: string; done: number; total: number } | undefined;
   let ended = false;
   const applying = applyFiles(
-    domain,
+    parts,
     principal,
     files.map(({ name, text }) => ({ name, text })),
     {
@@ -103,10 +112,10 @@ async function* apply(
 }
 
 async function* watch(
-  domain: Domain,
-  { principal, signal }: Exchange,
+  parts: RegistryServiceParts,
+  { principal, signal }: RpcExchange,
 ): AsyncGenerator<MessageInitShape<typeof WatchResponseSchema>> {
-  const { catalogue, rights } = domain;
+  const { catalogue, rights } = parts;
   const bell = new Bell();
   const shown = new Set<string>();
   // Names only, so a slow reader costs no more than the catalogue has names.
@@ -134,7 +143,7 @@ async function* watch(
       changed.delete(name);
       const capability = visible(name);
       if (capability && shown.add(name))
-        yield { update: { case: "capability", value: capabilityMessage(domain, principal, capability) } };
+        yield { update: { case: "capability", value: capabilityMessage(parts, principal, capability) } };
       else if (shown.delete(name)) yield { update: { case: "removed", value: name } };
     }
     if (!synced) yield { update: { case: "synced", value: true } };

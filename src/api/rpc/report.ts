@@ -1,10 +1,9 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { durationFromMs, timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { ReportService, type TrafficSchema } from "../../../gen/reach/v1/report_pb.js";
-import { Meanings } from "../../reports/meanings.js";
-import { getOverview, type TrafficPoint } from "../../reports/overview.js";
-import { getUsage } from "../../reports/usage.js";
-import type { Domain } from "../domain.js";
+import { Meanings, type MeaningsParts } from "../../reports/meanings.js";
+import { getOverview, type OverviewParts, type TrafficPoint } from "../../reports/overview.js";
+import { getUsage, type UsageParts } from "../../reports/usage.js";
 import { implement, type RpcMethod } from "./service.js";
 
 const trafficMessage = (point: TrafficPoint): MessageInitShape<typeof TrafficSchema> => ({
@@ -12,13 +11,15 @@ const trafficMessage = (point: TrafficPoint): MessageInitShape<typeof TrafficSch
   start: timestampFromMs(point.start),
 });
 
-export function reportService(domain: Domain): RpcMethod[] {
-  const meanings = new Meanings(domain);
+export type ReportServiceParts = MeaningsParts & OverviewParts & UsageParts;
+
+export function reportService(parts: ReportServiceParts): RpcMethod[] {
+  const meanings = new Meanings(parts);
   return implement(
     ReportService,
     {
       async getOverview({ hours }, { principal }) {
-        const { stepMs, points, total, ...now } = await getOverview(domain, principal, hours || 24);
+        const { stepMs, points, total, ...now } = await getOverview(parts, principal, hours || 24);
         return {
           ...now,
           step: durationFromMs(stepMs),
@@ -27,7 +28,7 @@ export function reportService(domain: Domain): RpcMethod[] {
         };
       },
       async getUsage({ days }, { principal }) {
-        const report = await getUsage(domain, principal, days || 7);
+        const report = await getUsage(parts, principal, days || 7);
         return { ...report, since: timestampFromMs(report.since) };
       },
       listOverlaps: (_, { principal }) => meanings.overlaps(principal),

@@ -7,15 +7,21 @@ import {
   RouterService,
 } from "../../../gen/reach/v1/router_pb.js";
 import type { Principal } from "../../access/principal.js";
-import { decideProposals, listProposals, propose } from "../../calls/intake/feedback.js";
-import { forgetLearned, listLearned } from "../../calls/intake/learned-wordings.js";
-import { route } from "../../calls/intake/route.js";
-import type { Domain } from "../domain.js";
+import type { Limits } from "../../base/limits.js";
+import { decideProposals, type FeedbackParts, listProposals, propose } from "../../calls/intake/feedback.js";
+import { forgetLearned, type LearnedWordingParts, listLearned } from "../../calls/intake/learned-wordings.js";
+import { type RouteParts, route } from "../../calls/intake/route.js";
 import { candidateMessage, enumValue } from "../messages.js";
 import { badPageToken, toWanted } from "../requests.js";
 import { implement, type RpcMethod } from "./service.js";
 
-export function routerService(domain: Domain): RpcMethod[] {
+export type RouterServiceParts = RouteParts &
+  FeedbackParts &
+  LearnedWordingParts & {
+    limits: Limits;
+  };
+
+export function routerService(parts: RouterServiceParts): RpcMethod[] {
   async function decide(
     principal: Principal,
     request: RouteRequest,
@@ -23,9 +29,9 @@ export function routerService(domain: Domain): RpcMethod[] {
   ): Promise<MessageInitShape<typeof ExplainResponseSchema>> {
     const options = { asAgent: request.asAgent, limit: request.limit || undefined, explain };
     const { decision, candidates, steps, ...answer } = await route(
-      domain,
+      parts,
       principal,
-      toWanted(request, domain.limits),
+      toWanted(request, parts.limits),
       options,
     );
     return {
@@ -40,10 +46,10 @@ export function routerService(domain: Domain): RpcMethod[] {
       route: async (request, { principal }) => (await decide(principal, request, false)).route ?? {},
       explain: (request, { principal }) => decide(principal, request.route as RouteRequest, true),
       feedback: async ({ intent, capability }, { principal }) => ({
-        proposalId: await propose(domain, principal, intent, capability),
+        proposalId: await propose(parts, principal, intent, capability),
       }),
       async listProposals({ capability }, { principal }) {
-        const proposals = await listProposals(domain, principal, { capability });
+        const proposals = await listProposals(parts, principal, { capability });
         return {
           proposals: proposals.map((one) => ({
             ...one,
@@ -53,11 +59,11 @@ export function routerService(domain: Domain): RpcMethod[] {
         };
       },
       async decideProposal({ id, accept }, { principal }) {
-        await decideProposals(domain, principal, [id], accept);
+        await decideProposals(parts, principal, [id], accept);
         return {};
       },
       async decideProposals({ ids, accept }, { principal }) {
-        await decideProposals(domain, principal, ids, accept);
+        await decideProposals(parts, principal, ids, accept);
         return {};
       },
       async listLearned(request, { principal }) {
@@ -65,7 +71,7 @@ export function routerService(domain: Domain): RpcMethod[] {
         if (request.pageToken && !id) throw badPageToken();
         const limit = request.pageSize || 100;
         const after = id ? { learnedAt: Number(at), id } : undefined;
-        const rows = await listLearned(domain, principal, request, { limit, after });
+        const rows = await listLearned(parts, principal, request, { limit, after });
         const last = rows[limit - 1];
         return {
           wordings: rows.map(({ caller, contested, learnedAt, ...wording }) => ({
@@ -77,7 +83,7 @@ export function routerService(domain: Domain): RpcMethod[] {
           nextPageToken: last && `${last.learnedAt}.${last.id}`,
         };
       },
-      forgetLearned: async (request, { principal }) => ({ forgotten: await forgetLearned(domain, principal, request) }),
+      forgetLearned: async (request, { principal }) => ({ forgotten: await forgetLearned(parts, principal, request) }),
     },
     { route: { kind: "work", needs: "call" }, explain: { kind: "work", needs: "call" }, feedback: { kind: "work" } },
   );

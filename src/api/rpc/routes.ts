@@ -12,24 +12,37 @@ import {
   universalRequestFromNodeRequest,
   universalResponseToNodeResponse,
 } from "@connectrpc/connect-node";
-import { createDenialAudit } from "../../access/audit.js";
+import { type Audit, createDenialAudit } from "../../access/audit.js";
+import type { Limits } from "../../base/limits.js";
+import type { Logger } from "../../telemetry/log.js";
+import type { Metrics } from "../../telemetry/metrics.js";
 import type { Entry, Route } from "../admission/admit.js";
 import { KINDS, type Kind } from "../admission/kinds.js";
-import type { Domain } from "../domain.js";
 import { type BodyLimit, ENVELOPE_BYTES, type HttpRequest, type HttpResponse, isClosed } from "../http.js";
 import { validate } from "../validate.js";
 import { decompress } from "./decompress.js";
 import { toConnectError } from "./errors.js";
-import type { Exchange, RpcMethod } from "./service.js";
+import type { RpcExchange, RpcMethod } from "./service.js";
 import { addStandardServices } from "./standard.js";
-import { guardStream } from "./streams.js";
+import { guardStream, type StreamParts } from "./streams.js";
 
 const ENTRY = createContextKey<Entry | undefined>(undefined);
 
+export interface RpcRouteParts extends StreamParts {
+  audit: Audit;
+  limits: Limits;
+  metrics: Metrics;
+  log: Logger;
+  /** Why this replica should get no new calls; `undefined` when it is ready. */
+  notReady: () => string | undefined;
+  /** Aborts when shutdown starts, so that streams end and their clients move to another replica. */
+  draining: AbortSignal;
+}
+
 /** Serves the methods, with reflection and health, as gRPC, gRPC-Web and Connect. */
-export function rpcRoutes(domain: Domain, methods: RpcMethod[]): Route[] {
-  const { limits } = domain;
-  const auditDenial = createDenialAudit(domain.audit);
+export function rpcRoutes(parts: RpcRouteParts, methods: RpcMethod[]): Route[] {
+  const { limits } = parts;
+  const auditDenial = createDenialAudit(parts.audit);
   const router = createConnectRouter({
     acceptCompression: [compressionGzip],
     compressMinBytes: 64 * 1024,
@@ -38,7 +51,7 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): Route[] {
     jsonOptions: { ignoreUnknownFields: false },
   });
 
-  function exchangeOf({ method }: RpcMethod, request: Message, context: HandlerContext): Exchange {
+  function exchangeOf({ method }: RpcMethod, request: Message, context: HandlerContext): RpcExchange {
     const { principal, place } = context.values.get(ENTRY) as Entry;
     validate(method.input, request);
     return {
@@ -60,14 +73,14 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): Route[] {
   for (const rpc of methods) {
     const options = { readMaxBytes: bodyLimit(rpc.kind).bytes };
     const isCall = rpc.kind === "call";
-    const handler = rpc.handler as (request: Message, exchange: Exchange) => never;
+    const handler = rpc.handler as (request: Message, exchange: RpcExchange) => never;
     if (rpc.method.methodKind === "unary") {
       const unary = async (request: Message, context: HandlerContext): Promise<never> => {
         try {
           return await handler(request, exchangeOf(rpc, request, context));
         } catch (error) {
           if (!isCall) await auditDenial(context.values.get(ENTRY)?.principal, rpc.method.name, error);
-          throw toConnectError(domain, error, context);
+          throw toConnectError(parts, error, context);
         }
       };
       router.rpc(rpc.method as DescMethodUnary, unary, options);
@@ -76,8 +89,8 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): Route[] {
         try {
           context.responseHeader.set("cache-control", "no-cache");
           context.responseHeader.set("x-accel-buffering", "no");
-          const open = (exchange: Exchange): AsyncIterable<never> => handler(request, exchange);
-          for await (const message of guardStream(domain, exchangeOf(rpc, request, context), open)) {
+          const open = (exchange: RpcExchange): AsyncIterable<never> => handler(request, exchange);
+          for await (const message of guardStream(parts, exchangeOf(rpc, request, context), open)) {
             try {
               yield message;
             } catch {
@@ -87,13 +100,13 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): Route[] {
           }
         } catch (error) {
           if (!isCall) await auditDenial(context.values.get(ENTRY)?.principal, rpc.method.name, error);
-          throw toConnectError(domain, error, context);
+          throw toConnectError(parts, error, context);
         }
       };
       router.rpc(rpc.method as DescMethodStreaming, stream as never, options);
     }
   }
-  addStandardServices(router, domain);
+  addStandardServices(router, parts);
 
   return router.handlers.map((handler): Route => {
     const rpc = methods.find(({ method }) => method === handler.method);
@@ -114,7 +127,7 @@ export function rpcRoutes(domain: Domain, methods: RpcMethod[]): Route[] {
           handler,
           request,
           response,
-          bodyOf(() => Promise.reject(toConnectError(domain, error))),
+          bodyOf(() => Promise.reject(toConnectError(parts, error))),
         ),
       handle: (request, response, _, entry) =>
         serve(handler, request, response, readsItself ? undefined : bodyOf(entry.takeBody), entry),

@@ -5,7 +5,7 @@ import type { Kind } from "../admission/kinds.js";
 import type { Place } from "../admission/place.js";
 
 /** One request as a handler sees it, after authentication and validation. */
-export interface Exchange {
+export interface RpcExchange {
   principal: Principal;
   place: Place;
   traceparent: string | undefined;
@@ -22,7 +22,7 @@ type Handler<Method> = Method extends {
 }
   ? (
       request: MessageShape<I>,
-      exchange: Exchange,
+      exchange: RpcExchange,
     ) => Kind extends "unary" ? Promise<MessageInitShape<O>> | MessageInitShape<O> : AsyncIterable<MessageInitShape<O>>
   : never;
 
@@ -34,7 +34,7 @@ export interface MethodTraits extends Pick<Route, "forPeers" | "needs"> {
 
 export interface RpcMethod extends MethodTraits {
   method: DescMethod;
-  handler(request: never, exchange: Exchange): unknown;
+  handler(request: never, exchange: RpcExchange): unknown;
 }
 
 export function implement<Service extends DescService>(

@@ -9,12 +9,14 @@ import {
 } from "../../../gen/grpc/reflection/v1/reflection_pb.js";
 import { ServerReflection as AlphaReflection } from "../../../gen/grpc/reflection/v1alpha/reflection_pb.js";
 import { pause } from "../../base/time.js";
-import type { Domain } from "../domain.js";
 
 type Answer = MessageInitShape<typeof ServerReflectionResponseSchema>["messageResponse"];
 
 /** grpc.health.v1 and server reflection, for the services that the router already has. They need no token. */
-export function addStandardServices(router: ConnectRouter, domain: Domain): void {
+export function addStandardServices(
+  router: ConnectRouter,
+  parts: { notReady: () => string | undefined; draining: AbortSignal },
+): void {
   const services = [
     ...new Set(router.handlers.map((handler) => handler.service)),
     Health,
@@ -28,7 +30,7 @@ export function addStandardServices(router: ConnectRouter, domain: Domain): void
 
   function statusOf(service: string): Serving {
     if (service && !names.includes(service)) return Serving.SERVICE_UNKNOWN;
-    return domain.notReady() ? Serving.NOT_SERVING : Serving.SERVING;
+    return parts.notReady() ? Serving.NOT_SERVING : Serving.SERVING;
   }
   router.service(Health, {
     check({ service }) {
@@ -42,7 +44,7 @@ export function addStandardServices(router: ConnectRouter, domain: Domain): void
         const status = statusOf(service);
         if (status !== sent) yield { status };
         sent = status;
-      } while (!domain.draining.aborted && (await pause(250, signal)));
+      } while (!parts.draining.aborted && (await pause(250, signal)));
     },
   });
 

@@ -1,28 +1,36 @@
+import type { Authenticator } from "../../access/authenticator.js";
 import type { Principal } from "../../access/principal.js";
+import type { Rights } from "../../access/rights.js";
 import { Refusal } from "../../base/errors.js";
-import type { Domain } from "../domain.js";
-import type { Exchange } from "./service.js";
+import type { RpcExchange } from "./service.js";
+
+export interface StreamParts {
+  rights: Rights;
+  authenticator: Authenticator;
+  /** Aborts when shutdown starts, so that streams end and their clients move to another replica. */
+  draining: AbortSignal;
+}
 
 /** Runs a stream only as long as its client stays, its rights hold and the server is not draining. */
 export async function* guardStream<Message>(
-  { authenticator, draining, rights }: Domain,
-  exchange: Exchange,
-  open: (exchange: Exchange) => AsyncIterable<Message>,
+  { authenticator, draining, rights }: StreamParts,
+  exchange: RpcExchange,
+  open: (exchange: RpcExchange) => AsyncIterable<Message>,
 ): AsyncGenerator<Message> {
   const { principal, signal: client } = exchange;
   const close = exchange.place.openStream();
   const checks: ((current: Principal) => void)[] = [];
-  const standing = authenticator.uphold(principal, (current) => {
+  const watch = authenticator.watchRights(principal, (current) => {
     for (const check of checks) check(current);
   });
   const ended = new AbortController();
-  const sources = [client, standing.signal, draining];
+  const sources = [client, watch.signal, draining];
   // A generator that is stuck writing to a dead client never reaches its `finally`, so ending also cleans up.
   function end(): void {
     if (ended.signal.aborted) return;
     ended.abort();
     for (const source of sources) source.removeEventListener("abort", end);
-    standing.release();
+    watch.release();
     close();
   }
   for (const source of sources) source.addEventListener("abort", end);
@@ -35,7 +43,7 @@ export async function* guardStream<Message>(
   try {
     if (!ended.signal.aborted) {
       for await (const message of open({ ...exchange, signal: ended.signal, require })) {
-        if (standing.signal.aborted) break;
+        if (watch.signal.aborted) break;
         // A capability's own rule changes with no change to anyone's rights.
         for (const check of checks) check(rights.resolve(principal.identity) ?? principal);
         yield message;
@@ -46,7 +54,7 @@ export async function* guardStream<Message>(
   } finally {
     end();
   }
-  standing.signal.throwIfAborted();
+  watch.signal.throwIfAborted();
   if (draining.aborted)
     throw new Refusal("overloaded", "This replica is shutting down. Connect again.", { retryAfterMs: 100 });
 }

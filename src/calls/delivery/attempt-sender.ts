@@ -1,23 +1,31 @@
 import type { Adapter } from "../../adapters/adapter.js";
+import type { Tracing } from "../../telemetry/tracing.js";
 import type { Call } from "../model/call.js";
-import type { CallParts } from "../parts.js";
 import type { Started } from "./attempt.js";
-import { EndpointRunner } from "./endpoint-runner.js";
-import { Receivers } from "./receivers.js";
+import { EndpointRunner, type EndpointRunnerParts } from "./endpoint-runner.js";
+import { Receivers, type ReceiversParts } from "./receivers.js";
 import { retryUntilStored, storeResult } from "./results.js";
 
+export type AttemptSenderParts = EndpointRunnerParts &
+  ReceiversParts & {
+    tracing: Tracing;
+    /** The holder of the attempts that this process sends to endpoints. */
+    replica: string;
+    /** Aborts when shutdown has waited long enough for running calls. */
+    halted: AbortSignal;
+  };
+
 /** Gets started attempts to their targets, whether those are endpoints or instances that dial in. */
-export class Courier {
+export class AttemptSender {
   readonly endpoints: EndpointRunner;
   readonly receivers: Receivers;
 
   constructor(
-    private readonly parts: CallParts,
+    private readonly parts: AttemptSenderParts,
     adapter: Adapter,
-    onInstanceConnect: () => void,
   ) {
     this.endpoints = new EndpointRunner(parts, adapter);
-    this.receivers = new Receivers(parts, onInstanceConnect);
+    this.receivers = new Receivers(parts);
   }
 
   /** Never rejects. Gives the ended call where this replica saw the end itself. */
@@ -41,7 +49,7 @@ export class Courier {
       reason: "store_unavailable",
       message: "The Ledger did not confirm the start, so the call was not sent.",
     };
-    await retryUntilStored(this.parts, () =>
+    await retryUntilStored(this.parts.halted, () =>
       storeResult(this.parts, call, { status: "failed", ran: false, error, retry: { delayMs: 0 }, ofAcceptance }),
     );
   }

@@ -1,13 +1,16 @@
+import type { Keys } from "../../access/keys.js";
 import type { Principal } from "../../access/principal.js";
 import type { Delivery } from "../../adapters/adapter.js";
 import { type JsonObject, parseJson } from "../../base/json.js";
+import type { Limits } from "../../base/limits.js";
 import { toNanos } from "../../base/money.js";
+import type { Contexts } from "../../context/context.js";
 import type { Offer, Target } from "../../registry/catalogue.js";
+import type { Admission } from "../intake/admission.js";
 import type { OfferFit } from "../intake/fit.js";
 import type { Payload } from "../intake/request.js";
 import { type Call, SMALL_PAYLOAD_BYTES } from "../model/call.js";
 import type { AttemptPlan } from "../model/states.js";
-import type { CallParts } from "../parts.js";
 import { resultSecretsOf } from "../receipts/secrets.js";
 
 /** After an attempt's own timeout, how long its holder has to report that before the sweeper takes it for lost. */
@@ -28,9 +31,15 @@ export interface Started {
 
 export const NOTHING_HELD = (): void => {};
 
+export interface DeliveryParts {
+  limits: Limits;
+  keys: Keys;
+  contexts: Contexts;
+}
+
 /** Charges a payload that this replica will hold for a delivery. Gives what frees it, or `undefined` with no room. */
 export function holdPayload(
-  { admission }: CallParts,
+  admission: Admission,
   payer: { tenant: string; agent: string },
   bytes: number,
 ): (() => void) | undefined {
@@ -72,7 +81,7 @@ export function unreached(call: Call): string[] {
 
 /** `undefined`: the call's context has expired. */
 export async function buildDelivery(
-  parts: CallParts,
+  parts: DeliveryParts,
   started: Started,
   traceparent: string,
 ): Promise<Delivery | undefined> {

@@ -1,12 +1,36 @@
+import type { Keys } from "../../access/keys.js";
 import { mayProvide, type Principal } from "../../access/principal.js";
 import { Refusal } from "../../base/errors.js";
-import { noSnapshot, type Snapshot } from "../../context/context.js";
+import type { Limits } from "../../base/limits.js";
+import { type Contexts, noSnapshot, type Snapshot } from "../../context/context.js";
+import type { Catalogue } from "../../registry/catalogue.js";
 import { REGISTRY_KEY, targetKey } from "../../registry/records.js";
+import type { CallStore } from "../../stores/ledger/ledger.js";
+import type { Logger } from "../../telemetry/log.js";
+import type { Metrics } from "../../telemetry/metrics.js";
+import type { Tracing } from "../../telemetry/tracing.js";
 import type { Call, Progress } from "../model/call.js";
 import type { CallError } from "../model/states.js";
-import type { CallParts } from "../parts.js";
 import { GRACE_MS } from "./attempt.js";
-import { checkOutcome, type Ending, idsOf, storeResult, toResult } from "./results.js";
+import type { Health } from "./health.js";
+import { checkOutcome, type FinalOutcome, idsOf, type ResultParts, storeResult, toResult } from "./results.js";
+
+export type CallbackParts = ResultParts &
+  HeldCallParts & {
+    ledger: CallStore;
+    catalogue: Catalogue;
+    limits: Limits;
+    contexts: Contexts;
+    health: Health;
+    metrics: Metrics;
+    tracing: Tracing;
+    log: Logger;
+  };
+
+export interface HeldCallParts {
+  ledger: CallStore;
+  keys: Keys;
+}
 
 /** Whether the agent is the provider of the call's latest attempt. */
 export function holdsCall(principal: Principal, call: Call): boolean {
@@ -18,7 +42,7 @@ export function holdsCall(principal: Principal, call: Call): boolean {
 }
 
 /** The call of which the agent is, or last was, the provider. The token must have the grant as well as the name. */
-export async function heldCall({ ledger }: CallParts, principal: Principal, callId: string): Promise<Call> {
+export async function heldCall({ ledger }: HeldCallParts, principal: Principal, callId: string): Promise<Call> {
   const call = await ledger.getCall({ callId, content: "small" });
   if (call && holdsCall(principal, call) && mayProvide(principal, call.capability)) return call;
   throw new Refusal("not_found", `${principal.agent} holds no call with the call_id ${callId}.`);
@@ -26,7 +50,7 @@ export async function heldCall({ ledger }: CallParts, principal: Principal, call
 
 /** The call and attempt for which an endpoint was given a callback token. */
 export async function callOfToken(
-  { keys, ledger }: CallParts,
+  { keys, ledger }: HeldCallParts,
   token: string,
 ): Promise<{ call: Call; attempt: number }> {
   const claim = keys.readCallbackToken(token);
@@ -38,7 +62,7 @@ export async function callOfToken(
 }
 
 export async function reportProgress(
-  { ledger }: CallParts,
+  { ledger }: CallbackParts,
   { callId, plan }: Call,
   attempt: number,
   progress: Progress | undefined,
@@ -54,10 +78,10 @@ export async function reportProgress(
 }
 
 export async function reportResult(
-  parts: CallParts,
+  parts: CallbackParts,
   call: Call,
   attempt: number,
-  reported: Ending,
+  reported: FinalOutcome,
 ): Promise<{ applied: boolean; rejection?: CallError }> {
   const { catalogue, health, ledger } = parts;
   const { tenant, plan, startedAt = 0 } = call;
@@ -65,7 +89,7 @@ export async function reportResult(
   const offerKey = REGISTRY_KEY.offer(tenant, call.capability, plan?.provider ?? "", plan?.version ?? "");
   const tried = targetKey(offerKey, call.holder ?? "");
   const content = "contentJson" in reported ? reported.contentJson : undefined;
-  const { ending: outcome, rejection } = checkOutcome(parts, capability?.offers.get(offerKey), reported);
+  const { checked: outcome, rejection } = checkOutcome(parts.limits, capability?.offers.get(offerKey), reported);
 
   const targets = capability ? catalogue.targets(capability) : [];
   const available = outcome.kind === "not_sent" && !outcome.permanent && call.attempt < targets.length;
@@ -92,7 +116,7 @@ export async function reportResult(
   return { applied: true, rejection };
 }
 
-export async function readCallContext(parts: CallParts, principal: Principal, callId: string): Promise<Snapshot> {
+export async function readCallContext(parts: CallbackParts, principal: Principal, callId: string): Promise<Snapshot> {
   const { status, tenant, terms, plan, sessionId = "" } = await heldCall(parts, principal, callId);
   if (status !== "running")
     throw new Refusal("not_found", "A provider may read a call's context only while the call runs.");

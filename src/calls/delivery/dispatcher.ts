@@ -1,18 +1,23 @@
 import { checkArgumentRules } from "../../access/argument-rules.js";
+import type { Authenticator } from "../../access/authenticator.js";
+import type { Rights } from "../../access/rights.js";
 import { Refusal } from "../../base/errors.js";
-import { type Capability, mayCall, type Target } from "../../registry/catalogue.js";
+import { type Capability, type Catalogue, mayCall, type Target } from "../../registry/catalogue.js";
+import type { Directory } from "../../stores/directory.js";
 import type { Slot } from "../../stores/ledger/capacity.js";
+import type { CallStore, QueueStore } from "../../stores/ledger/ledger.js";
 import type { Place, QueuedCall } from "../../stores/ledger/queue.js";
 import { SIGNAL } from "../../stores/ledger/signals.js";
+import type { Logger } from "../../telemetry/log.js";
+import type { Metrics } from "../../telemetry/metrics.js";
 import { type OfferFit, requireFit } from "../intake/fit.js";
 import type { Call } from "../model/call.js";
 import { hasRoom, type SlotPool, takeSlot } from "../model/slot-pool.js";
 import type { CallError } from "../model/states.js";
-import type { CallParts } from "../parts.js";
 import { GRACE_MS, mayServe, payloadOf, planFor, type Started, unreached } from "./attempt.js";
-import type { Courier } from "./attempt-sender.js";
-import { cheapest } from "./health.js";
-import { type LoadedCall, QueueLoader } from "./queue-loader.js";
+import type { AttemptSender } from "./attempt-sender.js";
+import { cheapest, type Health } from "./health.js";
+import { type LoadedCall, QueueLoader, type QueueLoaderParts } from "./queue-loader.js";
 import { countTransition } from "./results.js";
 
 const MAX_WAIT_MS = 1000;
@@ -45,6 +50,17 @@ interface Opening {
   pools: SlotPool[];
 }
 
+export type DispatcherParts = QueueLoaderParts & {
+  ledger: CallStore & QueueStore;
+  directory: Directory;
+  catalogue: Catalogue;
+  rights: Rights;
+  authenticator: Authenticator;
+  health: Health;
+  metrics: Metrics;
+  log: Logger;
+};
+
 /** With no caller, whether there is room for one that holds nothing. */
 function isOpen({ pools }: Opening, caller = ""): boolean {
   return pools.every((pool) => hasRoom(pool, caller));
@@ -56,12 +72,15 @@ export class Dispatcher {
   #stopped = false;
 
   constructor(
-    private readonly parts: CallParts,
-    private readonly courier: Courier,
+    private readonly parts: DispatcherParts,
+    private readonly sender: AttemptSender,
   ) {
     parts.ledger.signals.on("queued/", (key) => this.wake(...(key.split("/").slice(1) as [string, string])));
     parts.ledger.signals.on(SIGNAL.slotFreed, () => {
       for (const queue of this.#queues.values()) if (queue.blocked || queue.pumping) this.#pump(queue);
+    });
+    sender.receivers.onConnect(() => {
+      for (const queue of this.#queues.values()) this.#pump(queue);
     });
     parts.catalogue.onChange((tenant, name) => {
       if (this.#queues.has(`${tenant}/${name}`)) this.wake(tenant, name);
@@ -81,10 +100,6 @@ export class Dispatcher {
     };
     this.#queues.set(key, queue);
     this.#pump(queue);
-  }
-
-  wakeAll(): void {
-    for (const queue of this.#queues.values()) this.#pump(queue);
   }
 
   /** Takes the Ledger's list of queues, which makes up for any lost signal and forgets those that others emptied. */
@@ -129,7 +144,7 @@ export class Dispatcher {
         : [];
     };
     const openings = targetsNow().flatMap((target) => {
-      const slot = this.courier.receivers.slotOf(target);
+      const slot = this.sender.receivers.slotOf(target);
       return slot ? { target, slot, pools: [] as SlotPool[] } : [];
     });
     queue.blocked = false;
@@ -259,13 +274,13 @@ export class Dispatcher {
         deadlineMs: target.offer.spec.timeoutMs + GRACE_MS,
       });
     } catch (error) {
-      if (error instanceof Refusal && error.reason === "acceptance_unknown") await this.courier.release(call);
+      if (error instanceof Refusal && error.reason === "acceptance_unknown") await this.sender.release(call);
       throw error;
     }
     call.payload = undefined;
     call.deadline = undefined;
     if (call.startedAt === undefined) return false;
-    void this.courier.deliver(started);
+    void this.sender.deliver(started);
     return true;
   }
 
@@ -278,7 +293,7 @@ export class Dispatcher {
     // The catalogue makes a new list after any change to the capability or to rights.
     if (!known || catalogue.targets(known) !== targets) return true;
     const applied = await this.parts.ledger.changeCall({ callId, event: { type: "drop", error } });
-    if (applied) countTransition(this.parts, applied);
+    if (applied) countTransition(this.parts.metrics, applied);
     return true;
   }
 }

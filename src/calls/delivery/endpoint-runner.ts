@@ -1,17 +1,46 @@
+import type { Keys } from "../../access/keys.js";
 import type { Adapter, DeliveryControl, Outcome } from "../../adapters/adapter.js";
 import { stringifyJson } from "../../base/json.js";
+import type { Limits } from "../../base/limits.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
 import type { Endpoint } from "../../declarations/types.js";
+import type { Catalogue } from "../../registry/catalogue.js";
+import type { CallStore } from "../../stores/ledger/ledger.js";
 import { SIGNAL } from "../../stores/ledger/signals.js";
-import type { Span } from "../../telemetry/tracing.js";
+import type { Logger } from "../../telemetry/log.js";
+import type { Span, Tracing } from "../../telemetry/tracing.js";
 import type { Call, Progress } from "../model/call.js";
 import { hasEnded } from "../model/states.js";
-import type { CallParts } from "../parts.js";
-import { buildDelivery, GRACE_MS, mayServe, type Started, unreached } from "./attempt.js";
-import type { Verdict } from "./health.js";
-import { CONTEXT_EXPIRED, checkOutcome, idsOf, retryUntilStored, storeResult, toResult } from "./results.js";
+import { buildDelivery, type DeliveryParts, GRACE_MS, mayServe, type Started, unreached } from "./attempt.js";
+import type { Health, Verdict } from "./health.js";
+import {
+  CONTEXT_EXPIRED,
+  checkOutcome,
+  idsOf,
+  type ResultParts,
+  retryUntilStored,
+  storeResult,
+  toResult,
+} from "./results.js";
 
 const PROGRESS_EVERY_MS = 200;
+
+export type EndpointRunnerParts = ResultParts &
+  DeliveryParts & {
+    ledger: CallStore;
+    catalogue: Catalogue;
+    limits: Limits;
+    keys: Keys;
+    health: Health;
+    tracing: Tracing;
+    log: Logger;
+    /** The holder of the attempts that this process sends to endpoints. */
+    replica: string;
+    /** Where others reach this server. */
+    publicUrl: () => string;
+    /** Aborts when shutdown has waited long enough for running calls. */
+    halted: AbortSignal;
+  };
 
 /** The timers and signals of one attempt. An AbortController is costly, so `cancel` gets one only when it is used. */
 class Control implements DeliveryControl {
@@ -22,7 +51,7 @@ class Control implements DeliveryControl {
   #unreported: Progress = {};
 
   constructor(
-    private readonly parts: CallParts,
+    private readonly parts: EndpointRunnerParts,
     private readonly call: Call,
     private readonly timeoutMs: number,
   ) {
@@ -71,7 +100,7 @@ export class EndpointRunner {
   #onIdle: (() => void) | undefined;
 
   constructor(
-    private readonly parts: CallParts,
+    private readonly parts: EndpointRunnerParts,
     private readonly adapter: Adapter,
   ) {
     parts.ledger.signals.on(SIGNAL.holder(parts.replica), () => void this.passOnCancels().catch(() => {}));
@@ -90,15 +119,15 @@ export class EndpointRunner {
     try {
       const outcome = await this.#send(started, span);
       if (outcome.kind === "accepted") {
-        await retryUntilStored(parts, () => parts.ledger.extendAttempt({ callId, attempt, extend: "detach" }));
+        await retryUntilStored(parts.halted, () => parts.ledger.extendAttempt({ callId, attempt, extend: "detach" }));
         return undefined;
       }
-      const { ending } = checkOutcome(parts, target.offer, outcome);
-      const result = toResult(call, ending, {
+      const { checked } = checkOutcome(parts.limits, target.offer, outcome);
+      const result = toResult(call, checked, {
         avoid: target.key,
-        available: ending.kind === "not_sent" && this.#canFailOver(started),
+        available: checked.kind === "not_sent" && this.#canFailOver(started),
       });
-      const storing = retryUntilStored(parts, () => storeResult(parts, call, result));
+      const storing = retryUntilStored(parts.halted, () => storeResult(parts, call, result));
       onAnswer?.();
       const applied = await storing;
       if (!applied || !hasEnded(applied.status)) return undefined;

@@ -1,5 +1,6 @@
+import type { QueueStore } from "../../stores/ledger/ledger.js";
 import type { QueuedCall } from "../../stores/ledger/queue.js";
-import type { CallParts } from "../parts.js";
+import type { Admission } from "../intake/admission.js";
 import { holdPayload } from "./attempt.js";
 
 /** A queued call with its payload in memory. */
@@ -11,13 +12,18 @@ export interface LoadedCall {
   delivering?: boolean;
 }
 
+export interface QueueLoaderParts {
+  ledger: QueueStore;
+  admission: Admission;
+}
+
 /** Reads the payloads of one queue's calls, each only once admission has room for it in its caller's share. */
 export class QueueLoader {
   /** The callers whose next call had no room, and its size. */
   readonly #waiting = new Map<string, number>();
 
   constructor(
-    private readonly parts: CallParts,
+    private readonly parts: QueueLoaderParts,
     private readonly tenant: string,
   ) {}
 
@@ -40,7 +46,7 @@ export class QueueLoader {
     for (const call of calls) {
       if (stopped.has(call.caller)) continue;
       const bytes = call.bytes + (call.terms.contextBytes ?? 0);
-      const free = holdPayload(this.parts, { tenant: this.tenant, agent: call.caller }, bytes);
+      const free = holdPayload(this.parts.admission, { tenant: this.tenant, agent: call.caller }, bytes);
       if (free) held.push({ call, free });
       else {
         stopped.add(call.caller);

@@ -1,19 +1,22 @@
 import type { Principal } from "../../access/principal.js";
+import type { Rights } from "../../access/rights.js";
 import type { Delivery } from "../../adapters/adapter.js";
 import { Refusal } from "../../base/errors.js";
 import { stringifyJson } from "../../base/json.js";
 import { Bell } from "../../base/signals.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
 import { KEEP_ALIVE_MS } from "../../events/follow.js";
-import { mayCall, type Target } from "../../registry/catalogue.js";
+import { type Catalogue, mayCall, type Target } from "../../registry/catalogue.js";
 import { findInstance } from "../../registry/instances.js";
 import { REGISTRY_KEY, targetKey } from "../../registry/records.js";
+import type { Directory } from "../../stores/directory.js";
 import type { Slot } from "../../stores/ledger/capacity.js";
+import type { CallStore } from "../../stores/ledger/ledger.js";
 import { SIGNAL } from "../../stores/ledger/signals.js";
+import type { Tracing } from "../../telemetry/tracing.js";
 import { fitOffer } from "../intake/fit.js";
-import type { CallParts } from "../parts.js";
-import { buildDelivery, GRACE_MS, payloadOf, type Started } from "./attempt.js";
-import { CONTEXT_EXPIRED, retryUntilStored, storeResult, toResult } from "./results.js";
+import { buildDelivery, type DeliveryParts, GRACE_MS, payloadOf, type Started } from "./attempt.js";
+import { CONTEXT_EXPIRED, type ResultParts, retryUntilStored, storeResult, toResult } from "./results.js";
 
 /** With neither field, it is a keep-alive. */
 export interface ToInstance {
@@ -40,14 +43,30 @@ interface Receiver {
   sent: Map<string, { attempt: number; cancel: boolean }>;
 }
 
+export type ReceiversParts = ResultParts &
+  DeliveryParts & {
+    ledger: CallStore;
+    directory: Directory;
+    catalogue: Catalogue;
+    rights: Rights;
+    tracing: Tracing;
+    /** The holder of the attempts that this process sends to endpoints. */
+    replica: string;
+    /** Aborts when shutdown has waited long enough for running calls. */
+    halted: AbortSignal;
+  };
+
 /** The streams of the instances that have dialled in to this replica. */
 export class Receivers {
   readonly #streams = new Map<string, Receiver>();
+  readonly #connectListeners: (() => void)[] = [];
 
-  constructor(
-    private readonly parts: CallParts,
-    private readonly onConnect: () => void,
-  ) {}
+  constructor(private readonly parts: ReceiversParts) {}
+
+  /** The listener is called whenever an instance opens a stream, which may bring free slots. */
+  onConnect(listener: () => void): void {
+    this.#connectListeners.push(listener);
+  }
 
   get count(): number {
     return this.#streams.size;
@@ -111,7 +130,7 @@ export class Receivers {
     signal.addEventListener("abort", leave);
     this.#streams.get(holder)?.bell.ring();
     this.#streams.set(holder, receiver);
-    this.onConnect();
+    for (const listener of this.#connectListeners) listener();
     try {
       while (!signal.aborted && this.#streams.get(holder) === receiver) {
         if (performance.now() >= keepAliveAt) {
@@ -144,7 +163,7 @@ export class Receivers {
   #takeBack({ call }: Started): void {
     const error = { reason: "provider_gone", message: "The instance's stream ended before the call was sent." };
     const result = { status: "failed", ran: false, error, retry: { delayMs: 0 }, unlessRevealed: true } as const;
-    retryUntilStored(this.parts, () => storeResult(this.parts, call, result)).catch(() => {});
+    retryUntilStored(this.parts.halted, () => storeResult(this.parts, call, result)).catch(() => {});
   }
 
   /** Wakes a stream to notice that its instance has gone. */
@@ -163,7 +182,7 @@ export class Receivers {
       span.end("context_expired");
       const result = toResult(call, CONTEXT_EXPIRED, { avoid: target.key, available: false });
       // An attempt read back from the Ledger may already have reached the instance on an earlier stream.
-      if (call.deadline === undefined) await retryUntilStored(parts, () => storeResult(parts, call, result));
+      if (call.deadline === undefined) await retryUntilStored(parts.halted, () => storeResult(parts, call, result));
       return;
     }
     const { params, ...fields } = delivery;
@@ -204,11 +223,10 @@ export class Receivers {
   /** Rebuilds a running attempt. One whose right or offer has gone is not sent again, and its deadline ends it. */
   async #recall(holder: string, callId: string): Promise<Started | undefined> {
     const { catalogue, ledger, rights } = this.parts;
-    // Revealing it stops another stream from taking it back as never sent.
-    const revealed = await ledger.markMayHaveRun(callId);
+    // The mark stops another stream from taking it back as never sent.
+    const marked = await ledger.markMayHaveRun(callId);
     const call = await ledger.getCall({ callId, payload: "sent" });
-    if (revealed?.status !== "running" || call?.status !== "running" || call.attempt !== revealed.attempt)
-      return undefined;
+    if (marked?.status !== "running" || call?.status !== "running" || call.attempt !== marked.attempt) return undefined;
     if (call.holder !== holder || !call.plan) return undefined;
     const caller = rights.resolve(call.identity);
     const capability = catalogue.get(call.tenant, call.capability);

@@ -3,20 +3,23 @@ import type { Outcome } from "../../adapters/adapter.js";
 import { structuredPart } from "../../adapters/mcp/stored-result.js";
 import { Refusal } from "../../base/errors.js";
 import type { Json } from "../../base/json.js";
+import type { Limits } from "../../base/limits.js";
 import { DECIMAL } from "../../base/money.js";
 import { checkPayload, parsePayload } from "../../base/payloads.js";
 import { backoffMs, pause } from "../../base/time.js";
 import { createValidator } from "../../declarations/schema.js";
 import type { Offer } from "../../registry/catalogue.js";
+import type { CallStore } from "../../stores/ledger/ledger.js";
 import type { Applied } from "../../stores/ledger/transitions.js";
+import type { Logger } from "../../telemetry/log.js";
+import type { Metrics } from "../../telemetry/metrics.js";
 import { traceIdOf } from "../../telemetry/tracing.js";
 import { type Call, PRIORITY } from "../model/call.js";
 import { type AttemptResult, type CallError, hasEnded } from "../model/states.js";
-import type { CallParts } from "../parts.js";
 
-export type Ending = Exclude<Outcome, { kind: "accepted" }>;
+export type FinalOutcome = Exclude<Outcome, { kind: "accepted" }>;
 
-export const CONTEXT_EXPIRED: Ending = {
+export const CONTEXT_EXPIRED: FinalOutcome = {
   kind: "not_sent",
   permanent: true,
   reason: "context_expired",
@@ -28,8 +31,14 @@ const MAX_RETRY_AFTER_MS = 60_000;
 const RESULT_CHECK_MS = 750;
 const validators = new LRUCache<Offer, ReturnType<typeof createValidator>>({ max: 5000 });
 
+export interface ResultParts {
+  ledger: CallStore;
+  metrics: Metrics;
+  log: Logger;
+}
+
 /** Why content cannot be a result. */
-function checkContent({ limits }: CallParts, offer: Offer | undefined, json: string): CallError | undefined {
+function checkContent(limits: Limits, offer: Offer | undefined, json: string): CallError | undefined {
   const schema = offer?.spec.outputSchema;
   let content: Json;
   try {
@@ -49,22 +58,26 @@ function checkContent({ limits }: CallParts, offer: Offer | undefined, json: str
 
 /** The outcome with content that may be stored. A success that has none fails, and a failure only loses its content. */
 export function checkOutcome(
-  parts: CallParts,
+  limits: Limits,
   offer: Offer | undefined,
-  outcome: Ending,
-): { ending: Ending; rejection?: CallError } {
+  outcome: FinalOutcome,
+): { checked: FinalOutcome; rejection?: CallError } {
   const content = "contentJson" in outcome ? outcome.contentJson : undefined;
   const rejection =
-    content === undefined ? undefined : checkContent(parts, outcome.kind === "success" ? offer : undefined, content);
-  if (!rejection) return { ending: outcome };
+    content === undefined ? undefined : checkContent(limits, outcome.kind === "success" ? offer : undefined, content);
+  if (!rejection) return { checked: outcome };
   return {
-    ending: outcome.kind === "failed" ? { ...outcome, contentJson: undefined } : { kind: "failed", ...rejection },
+    checked: outcome.kind === "failed" ? { ...outcome, contentJson: undefined } : { kind: "failed", ...rejection },
     rejection,
   };
 }
 
 /** `elsewhere` names the target that was tried, and says whether an untried one could take the call now. */
-export function toResult(call: Call, outcome: Ending, elsewhere: { avoid: string; available: boolean }): AttemptResult {
+export function toResult(
+  call: Call,
+  outcome: FinalOutcome,
+  elsewhere: { avoid: string; available: boolean },
+): AttemptResult {
   if (outcome.kind === "success") {
     const cost = outcome.cost !== undefined && DECIMAL.test(outcome.cost) ? outcome.cost : undefined;
     return { status: "success", ran: true, content: outcome.contentJson, cost };
@@ -91,7 +104,7 @@ export function toResult(call: Call, outcome: Ending, elsewhere: { avoid: string
 }
 
 /** Stores an attempt's result. `undefined`: it was a repeat, or the call has moved on. */
-export async function storeResult(parts: CallParts, call: Call, result: AttemptResult): Promise<Applied | undefined> {
+export async function storeResult(parts: ResultParts, call: Call, result: AttemptResult): Promise<Applied | undefined> {
   const { callId, tenant, caller, attempt, holder = "" } = call;
   const applied = await parts.ledger.changeCall({
     callId,
@@ -99,7 +112,7 @@ export async function storeResult(parts: CallParts, call: Call, result: AttemptR
     caller,
     event: { type: "result", attempt, holder, result },
   });
-  if (applied) countTransition(parts, applied);
+  if (applied) countTransition(parts.metrics, applied);
   if (applied && applied.status !== "success") {
     parts.log.info(
       { ...idsOf(call), attempt, status: applied.status, reason: applied.error?.reason },
@@ -112,7 +125,7 @@ export async function storeResult(parts: CallParts, call: Call, result: AttemptR
 
 /** Repeats a write through an outage of the Ledger, for what only this process knows. `undefined` if it shuts down first. */
 export async function retryUntilStored<Output>(
-  { halted }: CallParts,
+  halted: AbortSignal,
   write: () => Promise<Output>,
 ): Promise<Output | undefined> {
   for (let failures = 1; ; failures++) {
@@ -125,7 +138,7 @@ export async function retryUntilStored<Output>(
   }
 }
 
-export function countTransition({ metrics }: CallParts, { from, status, error, elapsedMs }: Applied): void {
+export function countTransition(metrics: Metrics, { from, status, error, elapsedMs }: Applied): void {
   if (status === "queued") metrics.retries.inc();
   if (from === "running" && error?.reason === "timeout") metrics.callbackTimeouts.inc();
   if (!hasEnded(status)) return;

@@ -1,19 +1,27 @@
 import { v7 as uuidv7 } from "uuid";
 import { budgetExceeded } from "../../access/budgets.js";
+import type { Consent } from "../../access/consent.js";
+import type { Keys } from "../../access/keys.js";
 import type { Principal } from "../../access/principal.js";
+import type { Rights } from "../../access/rights.js";
 import { Refusal } from "../../base/errors.js";
 import { stringifyJson } from "../../base/json.js";
+import type { Limits } from "../../base/limits.js";
 import { toNanos } from "../../base/money.js";
 import { overQuota } from "../../context/context.js";
-import type { Target } from "../../registry/catalogue.js";
+import type { Catalogue, Target } from "../../registry/catalogue.js";
+import type { Directory } from "../../stores/directory.js";
 import type { Acceptance, NewCall } from "../../stores/ledger/accept.js";
+import type { CallStore, ContextStore, LearningStore } from "../../stores/ledger/ledger.js";
 import { GRACE_MS, holdPayload, planFor } from "../delivery/attempt.js";
-import type { Courier } from "../delivery/attempt-sender.js";
+import type { AttemptSender } from "../delivery/attempt-sender.js";
+import type { Health } from "../delivery/health.js";
 import { type Call, PRIORITY } from "../model/call.js";
-import type { CallParts } from "../parts.js";
 import { maskPayload } from "../receipts/secrets.js";
+import type { Admission } from "./admission.js";
 import { notePick, sentWording } from "./feedback.js";
 import type { OfferFit } from "./fit.js";
+import type { Learning } from "./learning.js";
 import type { Prepared } from "./prepare.js";
 import type { CallRequest } from "./request.js";
 import type { SlotLimiter } from "./slot-limiter.js";
@@ -38,6 +46,19 @@ export interface Accepted {
   leaveLimiter?: () => void;
 }
 
+export interface AcceptParts {
+  ledger: CallStore & ContextStore & LearningStore;
+  directory: Directory;
+  catalogue: Catalogue;
+  rights: Rights;
+  limits: Limits;
+  consent: Consent;
+  keys: Keys;
+  health: Health;
+  admission: Admission;
+  learning: Learning;
+}
+
 export function newCallId(): string {
   // Time-ordered, so that the Ledger's index grows at its end.
   return uuidv7();
@@ -45,8 +66,8 @@ export function newCallId(): string {
 
 /** Chooses a target, commits the call and, if there is room, sets its first attempt going. */
 export async function acceptCall(
-  parts: CallParts,
-  { courier, limiter }: { courier: Courier; limiter: SlotLimiter },
+  parts: AcceptParts,
+  { sender, limiter }: { sender: AttemptSender; limiter: SlotLimiter },
   submission: Submission,
   prepared: Prepared,
   { parent, traceparent }: { parent: Call | undefined; traceparent: string },
@@ -62,7 +83,7 @@ export async function acceptCall(
   if (waits && live().length === 0) await parts.directory.catchUp().catch(() => {});
   // A dispatch may join the backlog unsent, so it must not use up a breaker's one probe: the dispatcher needs that.
   let targets = waits ? health.usable(live(), agent) : live().filter((target) => !health.isFailing(target, agent));
-  if (waits && targets.length === 0) throw noProvider(parts, agent, capability.name, live());
+  if (waits && targets.length === 0) throw noProvider(parts.health, agent, capability.name, live());
 
   const { contextRef: ref } = prepared;
   const readsContext = ref !== undefined && fits.some(({ offer }) => offer.spec.contextFields.length > 0);
@@ -102,9 +123,9 @@ export async function acceptCall(
     const leaveLimiter = waits
       ? await limiter.enter(key, spec.maxConcurrency, agent, request.waitMs ?? spec.timeoutMs)
       : undefined;
-    const place = target && courier.receivers.slotOf(target);
+    const place = target && sender.receivers.slotOf(target);
     // The attempt may outlive its request. With no memory for it, the call waits in the queue.
-    const freePayload = place && holdPayload(parts, principal, row.bytes + (contextBytes ?? 0));
+    const freePayload = place && holdPayload(parts.admission, principal, row.bytes + (contextBytes ?? 0));
     const slot = freePayload && place;
     call.plan = planFor(fit);
     row.plan = JSON.stringify(call.plan);
@@ -117,7 +138,7 @@ export async function acceptCall(
       leaveLimiter?.();
       freePayload?.();
       if (error instanceof Refusal && error.reason === "acceptance_unknown") {
-        courier.release({ ...call, attempt: 1, holder: slot?.holder }, { ofAcceptance: true }).catch(() => {});
+        sender.release({ ...call, attempt: 1, holder: slot?.holder }, { ofAcceptance: true }).catch(() => {});
       }
       throw error;
     }
@@ -142,14 +163,14 @@ export async function acceptCall(
         fitting,
         freePayload,
       };
-      return { call, leaveLimiter, delivered: courier.deliver(started, leaveLimiter) };
+      return { call, leaveLimiter, delivered: sender.deliver(started, leaveLimiter) };
     }
     leaveLimiter?.();
     if (answer.kind === "existing") return { call: answer.call, resend: true };
     if (answer.kind === "over_budget") throw budgetExceeded(answer.use);
     if (answer.kind === "bad_ticket") throw await askConsent();
     if (answer.kind === "queue_full")
-      throw answer.limit === "bytes" ? overQuota(parts.limits, agent) : queueFull(parts, principal);
+      throw answer.limit === "bytes" ? overQuota(parts.limits, agent) : queueFull(parts.limits, principal);
     targets = targets.filter(({ offer }) => offer.key !== key);
     if (targets.length === 0 && answer.kind === "paced") {
       const message = `${capability.name} takes ${spec.qps} calls a second. Try again in ${answer.waitMs} ms, or dispatch the call.`;
@@ -163,7 +184,7 @@ export async function acceptCall(
 
 /** The call as it will be while queued, and the row that asks the Ledger for it. */
 function draft(
-  parts: CallParts,
+  parts: AcceptParts,
   { principal, request, requestId, payloadHash, priority }: Submission,
   { capability, routing, basis, fits, inferred, assistant, sessionId, contextRef }: Prepared,
   { parent, traceparent, contextBytes }: { parent: Call | undefined; traceparent: string; contextBytes?: number },
@@ -253,7 +274,7 @@ function draft(
   };
 }
 
-function noProvider({ health }: CallParts, caller: string, capability: string, paused: Target[]): Refusal {
+function noProvider(health: Health, caller: string, capability: string, paused: Target[]): Refusal {
   const why =
     paused.length > 0
       ? `its endpoint keeps failing ${caller}'s calls, so the circuit breaker is open`
@@ -264,7 +285,7 @@ function noProvider({ health }: CallParts, caller: string, capability: string, p
   return new Refusal("no_provider", message, { retryAfterMs, metadata: { capability } });
 }
 
-function queueFull({ limits }: CallParts, { agent }: Principal): Refusal {
+function queueFull(limits: Limits, { agent }: Principal): Refusal {
   const message = `${agent} has ${limits.queued_calls} calls in the queue, which is limits.queued_calls. Try again when some have run.`;
   return new Refusal("overloaded", message, { retryAfterMs: 1000 });
 }

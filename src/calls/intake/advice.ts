@@ -1,18 +1,19 @@
 import type { Principal } from "../../access/principal.js";
+import type { Rights } from "../../access/rights.js";
 import { type Json, mapMembers } from "../../base/json.js";
 import { missingParams } from "../../declarations/params.js";
 import { REDACTED, scrub } from "../../declarations/schemas/redact.js";
 import type { Capability } from "../../registry/catalogue.js";
+import type { Assistant } from "../../routing/assistant/assistant.js";
 import type { Judgement } from "../../routing/assistant/judge.js";
 import type { Span } from "../../telemetry/tracing.js";
-import type { CallParts } from "../parts.js";
 import { maskPayload } from "../receipts/secrets.js";
 import { checkerOf, fitOffers } from "./fit.js";
 import type { Payload } from "./request.js";
 
 /** Asks the assistant about capabilities that the caller may call, showing it no secret. */
 export async function askAssistant(
-  { assistant, rights }: Pick<CallParts, "assistant" | "rights">,
+  { assistant, rights }: { rights: Rights; assistant: Assistant },
   { tenant, agent }: Pick<Principal, "tenant" | "agent">,
   { intent = "", params = {} }: Payload,
   capabilities: Capability[],

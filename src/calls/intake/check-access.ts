@@ -1,8 +1,9 @@
 import { rulesFor } from "../../access/argument-rules.js";
 import { describeBudget } from "../../access/budgets.js";
 import { denial, judgeCall, type Principal, requireAdmin } from "../../access/principal.js";
+import type { Rights } from "../../access/rights.js";
+import type { Catalogue } from "../../registry/catalogue.js";
 import { visibleCapability } from "../../registry/manage.js";
-import type { CallParts } from "../parts.js";
 
 export interface AccessVerdict {
   agent: string;
@@ -13,7 +14,7 @@ export interface AccessVerdict {
 
 /** Explains an agent's right to a capability; `*` asks about every agent of the tenant. */
 export function checkAccess(
-  { catalogue, rights }: CallParts,
+  { catalogue, rights }: { catalogue: Catalogue; rights: Rights },
   asker: Principal,
   name: string,
   agent: string,

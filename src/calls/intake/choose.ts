@@ -1,7 +1,9 @@
 import type { Principal } from "../../access/principal.js";
+import type { Rights } from "../../access/rights.js";
 import { Refusal } from "../../base/errors.js";
 import { nearNames } from "../../declarations/names.js";
-import type { Capability } from "../../registry/catalogue.js";
+import type { Capability, Catalogue } from "../../registry/catalogue.js";
+import type { Assistant } from "../../routing/assistant/assistant.js";
 import type { Judgement } from "../../routing/assistant/judge.js";
 import {
   type ChosenBy,
@@ -13,12 +15,13 @@ import {
   withChoice,
 } from "../../routing/may-run.js";
 import { excludedBy, survives } from "../../routing/narrow.js";
-import type { Fit, RouteQuery, Routing } from "../../routing/types.js";
+import type { Fit, RouteQuery, Router, Routing } from "../../routing/types.js";
 import { valuesToSetAside } from "../../routing/wording.js";
+import type { Metrics } from "../../telemetry/metrics.js";
 import type { Span } from "../../telemetry/tracing.js";
-import type { CallParts } from "../parts.js";
 import { askAssistant } from "./advice.js";
 import { fitOffers } from "./fit.js";
+import type { Learning } from "./learning.js";
 import type { Wanted } from "./request.js";
 
 const CANDIDATES = 5;
@@ -41,9 +44,20 @@ export interface Chosen extends Routing {
   advice?: Judgement;
 }
 
+export interface ChooseParts {
+  catalogue: Catalogue;
+  rights: Rights;
+  router: Router;
+  assistant: Assistant;
+  learning: Learning;
+  metrics: Metrics;
+  /** Whether a misspelt name may run the read that it is nearest to. */
+  nameFallback: boolean;
+}
+
 /** Decides which capability a request may run, if any. */
 export async function choose(
-  parts: CallParts,
+  parts: ChooseParts,
   chooser: Chooser,
   wanted: Wanted,
   { limit = CANDIDATES, explain, span }: { limit?: number; explain?: boolean; span?: Span },
@@ -56,15 +70,22 @@ export async function choose(
     const capability = catalogue.get(tenant, name);
     return capability !== undefined && !capability.record.disabled && chooser.permitted(capability);
   }
+  /** Checking params is costly, and the router has already asked about most candidates. */
+  let fits: Map<string, Fit> | undefined;
   function fit(name: string): Fit {
+    fits ??= new Map();
+    const known = fits.get(name);
+    if (known) return known;
     const capability = catalogue.get(tenant, name);
     const [best] = capability ? fitOffers(capability, policy, { params }) : [];
-    return {
+    const found = {
       valid: best?.problems.length === 0,
       used: best?.used ?? 0,
       unused: best?.unused.length ?? 0,
       missing: best?.missing ?? 0,
     };
+    fits.set(name, found);
+    return found;
   }
   const names = Object.keys(params ?? {});
 
@@ -94,7 +115,7 @@ export async function choose(
 }
 
 async function chooseByIntent(
-  parts: CallParts,
+  parts: ChooseParts,
   chooser: Chooser,
   wanted: Wanted,
   query: RouteQuery,
@@ -110,9 +131,10 @@ async function chooseByIntent(
   });
   metrics.routing.observe((performance.now() - started) / 1000);
 
+  const narrowing = { domain: query.domain, tags: query.tags, exclusions: excludedBy(query) };
   function ruleOf(name: string): RunRule | undefined {
     const spec = query.mayCall(name) ? catalogue.get(tenant, name)?.record.spec : undefined;
-    return spec && survives(spec, { ...query, exclusions: excludedBy(query) }) ? spec : undefined;
+    return spec && survives(spec, narrowing) ? spec : undefined;
   }
   const values = valuesToSetAside(wanted.params);
   const examples = learning.examplesOf(tenant, intent, values);
@@ -144,7 +166,7 @@ async function chooseByIntent(
 }
 
 function chooseByName(
-  parts: CallParts,
+  parts: ChooseParts,
   tenant: string,
   name: string,
   callable: (name: string) => boolean,

@@ -1,26 +1,33 @@
 import { hash } from "node:crypto";
+import type { Keys } from "../../access/keys.js";
 import { denial, judgeCall, type Principal, requireAdmin } from "../../access/principal.js";
+import type { Rights } from "../../access/rights.js";
 import { Refusal } from "../../base/errors.js";
-import { type Capability, managesCapability } from "../../registry/catalogue.js";
-import { editCapability, visibleCapability } from "../../registry/manage.js";
+import { type Capability, type Catalogue, managesCapability } from "../../registry/catalogue.js";
+import { editCapability, type ManageParts, visibleCapability } from "../../registry/manage.js";
 import { REGISTRY_KEY } from "../../registry/records.js";
-import { toRoutable } from "../../registry/routables.js";
+import { type CapabilityIndex, toRoutable } from "../../registry/routables.js";
 import type { Routing } from "../../routing/types.js";
 import { valuesToSetAside } from "../../routing/wording.js";
 import type { SentWording } from "../../stores/ledger/learned.js";
+import type { LearningStore } from "../../stores/ledger/ledger.js";
 import type { NewProposal, Proposal } from "../../stores/ledger/proposals.js";
-import type { CallParts } from "../parts.js";
 import { maskPayload } from "../receipts/secrets.js";
-import { MAX_EXAMPLE_CHARS } from "./learning.js";
+import { type Learning, MAX_EXAMPLE_CHARS } from "./learning.js";
 import type { Wanted } from "./request.js";
 
 const MAX_ACCEPTED = 200;
 
 const idOf = (...parts: string[]): string => hash("sha256", parts.join("\n")).slice(0, 20);
 /** Keyed, since a plain hash would let whoever reads the Ledger guess a short secret in the intent. */
-const questionIdOf = (keys: CallParts["keys"], ...parts: string[]): string =>
-  keys.pseudonym(`question/${idOf(...parts)}`);
+const questionIdOf = (keys: Keys, ...parts: string[]): string => keys.pseudonym(`question/${idOf(...parts)}`);
 const asExample = (intent: string): string => intent.replace(/[\s\p{Cc}\p{Cs}]+/gu, " ").trim();
+
+export type FeedbackParts = ManageParts & {
+  ledger: LearningStore;
+  catalogue: Catalogue;
+  index: CapabilityIndex;
+};
 
 function proposalOf({ tenant, agent }: Principal, capability: string, text: string): NewProposal {
   const intent = asExample(text);
@@ -29,7 +36,7 @@ function proposalOf({ tenant, agent }: Principal, capability: string, text: stri
 
 /** Remembers a close race, so that the caller's pick becomes a proposal. Losing one costs only that proposal. */
 export async function noteQuestion(
-  { ledger, keys }: CallParts,
+  { ledger, keys }: { ledger: LearningStore; keys: Keys },
   { tenant, agent }: Principal,
   { intent }: Wanted,
   routing: Routing,
@@ -41,7 +48,7 @@ export async function noteQuestion(
 
 /** What a request that names this capability teaches, if it has an intent. */
 export function sentWording(
-  { learning, rights }: CallParts,
+  { learning, rights }: { rights: Rights; learning: Learning },
   principal: Principal,
   capability: Capability,
   { intent, params }: Wanted,
@@ -55,7 +62,7 @@ export function sentWording(
 
 /** Proposes the caller's pick as an example, without the values that were this one call's. */
 export function notePick(
-  { keys, ledger }: CallParts,
+  { keys, ledger }: { ledger: LearningStore; keys: Keys },
   principal: Principal,
   intent: string,
   wording: SentWording,
@@ -65,7 +72,12 @@ export function notePick(
   ledger.answerQuestion({ questionId, proposal }).catch(() => {});
 }
 
-export async function propose(parts: CallParts, principal: Principal, intent: string, name: string): Promise<string> {
+export async function propose(
+  parts: FeedbackParts,
+  principal: Principal,
+  intent: string,
+  name: string,
+): Promise<string> {
   const verdict = judgeCall(principal, name, visibleCapability(parts.catalogue, principal, name).record.spec.access);
   if (!verdict.allowed) throw denial(principal, `call ${name}`, verdict.missing);
   const proposal = proposalOf(principal, name, intent);
@@ -75,7 +87,7 @@ export async function propose(parts: CallParts, principal: Principal, intent: st
 }
 
 export async function listProposals(
-  parts: CallParts,
+  parts: FeedbackParts,
   principal: Principal,
   filter: { ids?: string[]; capability?: string },
 ): Promise<Proposal[]> {
@@ -89,7 +101,7 @@ export async function listProposals(
 
 /** Decides all or, if one of them cannot be decided, none. */
 export async function decideProposals(
-  parts: CallParts,
+  parts: FeedbackParts,
   principal: Principal,
   ids: string[],
   accept: boolean,

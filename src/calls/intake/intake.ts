@@ -1,22 +1,29 @@
 import { randomUUID } from "node:crypto";
+import type { Keys } from "../../access/keys.js";
 import type { Principal } from "../../access/principal.js";
-import { Buckets } from "../../access/rate-limit.js";
+import { Buckets, type RateLimit } from "../../access/rate-limit.js";
+import type { Rights } from "../../access/rights.js";
 import { Refusal } from "../../base/errors.js";
+import type { Limits } from "../../base/limits.js";
 import { MAX_TIMER_MS, pause } from "../../base/time.js";
-import { type Span, traceIdOf } from "../../telemetry/tracing.js";
+import type { Catalogue } from "../../registry/catalogue.js";
+import type { CallHistory, CallStore, LearningStore } from "../../stores/ledger/ledger.js";
+import type { Logger } from "../../telemetry/log.js";
+import type { Metrics } from "../../telemetry/metrics.js";
+import { type Span, type Tracing, traceIdOf } from "../../telemetry/tracing.js";
 import { GRACE_MS } from "../delivery/attempt.js";
-import type { Courier } from "../delivery/attempt-sender.js";
+import type { AttemptSender } from "../delivery/attempt-sender.js";
 import { type Call, PRIORITY } from "../model/call.js";
 import { hasEnded } from "../model/states.js";
-import type { CallParts } from "../parts.js";
-import { awaitEnd, reveal, withContent } from "../receipts/receipts.js";
+import { awaitEnd, type CallLookupParts, markBeforeShowing, withContent } from "../receipts/receipts.js";
 import { storedIntent } from "../receipts/secrets.js";
-import { type Accepted, acceptCall, type Submission } from "./accept.js";
+import { type Accepted, type AcceptParts, acceptCall, type Submission } from "./accept.js";
 import type { Waiter } from "./admission.js";
 import { sentWording } from "./feedback.js";
-import { findParent, prepareCall } from "./prepare.js";
+import type { Learning } from "./learning.js";
+import { findParent, type PrepareParts, prepareCall } from "./prepare.js";
 import { type CallRequest, checkAgentId, checkIds, checkWanted, hashRequest } from "./request.js";
-import { repeatsCall } from "./resend.js";
+import { type ResendParts, repeatsCall } from "./resend.js";
 import { SlotLimiter } from "./slot-limiter.js";
 
 /** How many refusals of one agent are stored; the rest of a flood is only counted. */
@@ -27,8 +34,30 @@ const STORED_REFUSAL_BYTES = { rate: 2 ** 25 / 86_400, burst: 2 ** 25 };
 /** A refusal's row and its audit row, without the body. */
 const REFUSAL_ROW_BYTES = 512;
 
+type RefusalBody = Parameters<CallHistory["recordRefusal"]>[0]["body"];
+
 /** Gives the signal that aborts when the client has gone. It is made only for a call that has to wait in the Ledger. */
 export type ClientGone = () => AbortSignal;
+
+export type IntakeParts = CallLookupParts &
+  PrepareParts &
+  AcceptParts &
+  ResendParts & {
+    ledger: CallStore & CallHistory & LearningStore;
+    catalogue: Catalogue;
+    rights: Rights;
+    limits: Limits;
+    rateLimit: RateLimit;
+    keys: Keys;
+    learning: Learning;
+    metrics: Metrics;
+    tracing: Tracing;
+    log: Logger;
+    /** Throws a Refusal while the server takes no new work, as when its disk is nearly full. */
+    checkIntake: () => void;
+    /** Aborts when shutdown has waited long enough for running calls. */
+    halted: AbortSignal;
+  };
 
 /** The one way in for calls, whichever protocol they came by. */
 export class Intake {
@@ -39,8 +68,8 @@ export class Intake {
   #submitting = 0;
 
   constructor(
-    private readonly parts: CallParts,
-    private readonly courier: Courier,
+    private readonly parts: IntakeParts,
+    private readonly sender: AttemptSender,
   ) {}
 
   /** Resolves with the call once it has ended or the wait has; rejects only with a call that was not accepted. */
@@ -65,7 +94,7 @@ export class Intake {
   async dispatch(principal: Principal, request: CallRequest, waiter?: Waiter): Promise<Call> {
     const { call, resend, span } = await this.#submit(principal, request, PRIORITY.dispatch);
     span.end();
-    return resend ? reveal(this.parts, await withContent(this.parts, call, waiter)) : call;
+    return resend ? markBeforeShowing(this.parts, await withContent(this.parts, call, waiter)) : call;
   }
 
   /** Resolves once no send is between its checks and its commit. */
@@ -142,7 +171,7 @@ export class Intake {
         },
       });
       const commit = root.child("commit");
-      const delivery = { courier: this.courier, limiter: this.#limiter };
+      const delivery = { sender: this.sender, limiter: this.#limiter };
       return acceptCall(parts, delivery, submission, prepared, { parent, traceparent: root.traceparent }).finally(() =>
         commit.end(),
       );
@@ -193,7 +222,7 @@ export class Intake {
     traceId: string,
   ): Promise<void> {
     const { tenant, agent: caller, tokenId } = principal;
-    const { reason, message, details, cause } = refusal;
+    const { reason, cause } = refusal;
     const flood = reason === "rate_limited" || reason === "overloaded" || cause !== undefined;
     const { rate, burst } = flood ? STORED_FLOOD_REFUSALS : STORED_REFUSALS;
     if (this.#refusals.take(`${tenant}/${caller}/${flood}`, rate, burst) > 0) return;
@@ -202,30 +231,42 @@ export class Intake {
       "call refused",
     );
     if (reason === "store_unavailable" || reason === "acceptance_unknown") return;
+    const [bytesKey, daily] = [`${tenant}/${caller}/bytes`, STORED_REFUSAL_BYTES];
+    const hasRoom = this.#refusals.waitMs(bytesKey, daily.rate, daily.burst) === 0;
+    const body = hasRoom && this.#bodyOf(tenant, request, capability, refusal, traceId);
+    if (body) {
+      const bytes = REFUSAL_ROW_BYTES + Buffer.byteLength(capability + JSON.stringify(body));
+      this.#refusals.spend(bytesKey, bytes, daily.rate, daily.burst);
+    }
+    const { catalogue, ledger } = this.parts;
+    // Even a refused send shows that the caller means this capability by these words.
+    const named = !flood && request.capability !== undefined && catalogue.get(tenant, request.capability);
+    const wording = named && sentWording(this.parts, principal, named, request);
+    await Promise.allSettled([
+      body && ledger.recordRefusal({ tenant, caller, tokenId, requestId, capability, reason, body }),
+      wording && ledger.noteWording(wording),
+    ]);
+  }
+
+  #bodyOf(
+    tenant: string,
+    request: CallRequest,
+    capability: string,
+    { reason, message, details }: Refusal,
+    traceId: string,
+  ): RefusalBody {
     const candidates = details.candidates?.map((candidate) => ({
       ...candidate,
       description: "",
       inputSchema: undefined,
     }));
     const meant = reason === "ambiguous" ? (candidates ?? []).map((one) => one.capability) : [capability];
-    const body = {
+    return {
       intent: storedIntent(this.parts, tenant, request, meant),
       message,
       traceId,
       details: { ...details, candidates },
     };
-    const [bytesKey, daily] = [`${tenant}/${caller}/bytes`, STORED_REFUSAL_BYTES];
-    const isStored = this.#refusals.waitMs(bytesKey, daily.rate, daily.burst) === 0;
-    const bytes = REFUSAL_ROW_BYTES + Buffer.byteLength(capability + JSON.stringify(body));
-    if (isStored) this.#refusals.spend(bytesKey, bytes, daily.rate, daily.burst);
-    const { catalogue, ledger } = this.parts;
-    // Even a refused send shows that the caller means this capability by these words.
-    const named = !flood && request.capability !== undefined && catalogue.get(tenant, request.capability);
-    const wording = named && sentWording(this.parts, principal, named, request);
-    await Promise.allSettled([
-      isStored && ledger.recordRefusal({ tenant, caller, tokenId, requestId, capability, reason, body }),
-      wording && ledger.noteWording(wording),
-    ]);
   }
 }
 

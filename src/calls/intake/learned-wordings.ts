@@ -1,15 +1,21 @@
+import type { Audit } from "../../access/audit.js";
 import { type Principal, visibleAgent } from "../../access/principal.js";
 import { Refusal } from "../../base/errors.js";
 import type { LearnedWording } from "../../stores/ledger/learned.js";
-import type { CallParts } from "../parts.js";
+import type { LearningStore } from "../../stores/ledger/ledger.js";
 
 interface Filter {
   agent: string;
   capability: string;
 }
 
+export interface LearnedWordingParts {
+  ledger: LearningStore;
+  audit: Audit;
+}
+
 export function listLearned(
-  { ledger }: Pick<CallParts, "ledger">,
+  { ledger }: LearnedWordingParts,
   principal: Principal,
   { agent, capability }: Filter,
   page: { limit: number; after?: Pick<LearnedWording, "learnedAt" | "id"> },
@@ -19,7 +25,7 @@ export function listLearned(
 
 /** Says how many wordings were forgotten. */
 export async function forgetLearned(
-  { ledger, audit }: Pick<CallParts, "ledger" | "audit">,
+  { ledger, audit }: LearnedWordingParts,
   principal: Principal,
   { ids, agent, capability }: Filter & { ids: string[] },
 ): Promise<number> {

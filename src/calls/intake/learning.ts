@@ -7,7 +7,7 @@ import type { WordingUse } from "../../routing/may-run.js";
 import type { Learned, LearnedExample, Router } from "../../routing/types.js";
 import { ExampleWordings, setAside, type Values, wordingOf } from "../../routing/wording.js";
 import type { SentWording } from "../../stores/ledger/learned.js";
-import type { Ledger } from "../../stores/ledger/ledger.js";
+import type { LearningStore } from "../../stores/ledger/ledger.js";
 
 export const MAX_EXAMPLE_CHARS = 1000;
 /** A caller that only calls by name, without a pause this long, costs the model nothing. */
@@ -39,7 +39,7 @@ export class Learning {
   readonly #timers = new Map<string, NodeJS.Timeout>();
 
   constructor(
-    private readonly ledger: Pick<Ledger, "signals" | "readLearned" | "readWordingUse">,
+    private readonly ledger: LearningStore,
     private readonly router: Pick<Router, "learn">,
     private readonly keys: Pick<Keys, "pseudonym">,
     catalogue: Catalogue,

@@ -1,18 +1,22 @@
 import { checkArgumentRules } from "../../access/argument-rules.js";
 import type { Principal } from "../../access/principal.js";
+import type { Rights } from "../../access/rights.js";
+import type { AddressGuard } from "../../adapters/address-guard.js";
 import { Refusal } from "../../base/errors.js";
 import type { JsonObject } from "../../base/json.js";
+import type { Limits } from "../../base/limits.js";
 import { noSnapshot } from "../../context/context.js";
 import { checkCallbackUrl } from "../../events/events.js";
 import type { Capability } from "../../registry/catalogue.js";
+import type { Assistant } from "../../routing/assistant/assistant.js";
+import type { CallStore, ContextStore } from "../../stores/ledger/ledger.js";
 import type { Span } from "../../telemetry/tracing.js";
 import { holdsCall } from "../delivery/callbacks.js";
 import type { Call } from "../model/call.js";
-import type { CallParts } from "../parts.js";
 import { askAssistant } from "./advice.js";
 import { fitOffers, inferParams, type OfferFit, requireFit } from "./fit.js";
 import type { CallRequest } from "./request.js";
-import { authorise, type Found, findCapability } from "./route.js";
+import { authorise, type Found, findCapability, type RouteParts } from "./route.js";
 
 interface Fitted {
   /** The offers that the params fit, best first. */
@@ -29,8 +33,19 @@ export interface Prepared extends Found, Fitted {
   contextRef: string | undefined;
 }
 
+export type PrepareParts = RouteParts & {
+  ledger: ContextStore;
+  rights: Rights;
+  guard: AddressGuard;
+  assistant: Assistant;
+};
+
 /** The running call from inside which the request is made. */
-export async function findParent({ ledger, limits }: CallParts, principal: Principal, callId: string): Promise<Call> {
+export async function findParent(
+  { ledger, limits }: { ledger: CallStore; limits: Limits },
+  principal: Principal,
+  callId: string,
+): Promise<Call> {
   const parent = await ledger.getCall({ callId });
   if (!parent || !holdsCall(principal, parent) || (parent.status !== "running" && parent.status !== "unknown")) {
     throw new Refusal(
@@ -47,7 +62,7 @@ export async function findParent({ ledger, limits }: CallParts, principal: Princ
 
 /** Routes, authorises and validates. `onFound` learns the capability before anything can refuse the call for it. */
 export async function prepareCall(
-  parts: CallParts,
+  parts: PrepareParts,
   principal: Principal,
   request: CallRequest,
   { parent, span, onFound }: { parent: Call | undefined; span: Span; onFound(capability: Capability): void },
@@ -68,7 +83,9 @@ export async function prepareCall(
     const basis = authorise(principal, capability);
     if (request.callbackUrl !== undefined) await checkCallbackUrl(parts.guard, principal, request.callbackUrl);
     const sessionId =
-      request.contextRef === undefined ? request.sessionId : await sessionOfContext(parts, principal, request, parent);
+      request.contextRef === undefined
+        ? request.sessionId
+        : await sessionOfContext(parts.ledger, principal, request, parent);
     step.set({ "reach.basis": basis });
     step.end();
 
@@ -104,7 +121,7 @@ export async function prepareCall(
 
 /** Takes what a read lacks from the intent. Else the caller hears of what it sent, not of values that it never gave. */
 async function completeParams(
-  parts: CallParts,
+  parts: PrepareParts,
   principal: Principal,
   { intent, params }: CallRequest,
   { capability, routing, span }: Found & { span: Span },
@@ -135,7 +152,7 @@ function scores(candidates: { capability: string; confidence: number }[] = []): 
 }
 
 async function sessionOfContext(
-  { ledger }: CallParts,
+  ledger: ContextStore,
   principal: Principal,
   request: CallRequest,
   parent: Call | undefined,

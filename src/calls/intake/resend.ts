@@ -1,15 +1,25 @@
+import type { Keys } from "../../access/keys.js";
+import type { Rights } from "../../access/rights.js";
+import type { Catalogue } from "../../registry/catalogue.js";
+import type { CallHistory } from "../../stores/ledger/ledger.js";
 import type { Call } from "../model/call.js";
-import type { CallParts } from "../parts.js";
 import { storedIntent } from "../receipts/secrets.js";
 import type { Submission } from "./accept.js";
 import { type CallRequest, hashRequest } from "./request.js";
+
+export interface ResendParts {
+  ledger: CallHistory;
+  catalogue: Catalogue;
+  rights: Rights;
+  keys: Keys;
+}
 
 /**
  * Whether a send is the request that made the call. A request by intent and its confirmation, which names the
  * capability, are one request, whichever of them came first.
  */
 export async function repeatsCall(
-  parts: Pick<CallParts, "keys" | "ledger" | "catalogue" | "rights">,
+  parts: ResendParts,
   { request, payloadHash }: Submission,
   call: Call,
 ): Promise<boolean> {

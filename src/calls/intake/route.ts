@@ -1,13 +1,18 @@
+import type { Keys } from "../../access/keys.js";
 import { denial, judgeCall, type Principal, requireAdmin } from "../../access/principal.js";
+import type { Rights } from "../../access/rights.js";
 import { type Candidate, Refusal } from "../../base/errors.js";
-import { type Capability, mayCall } from "../../registry/catalogue.js";
+import type { Limits } from "../../base/limits.js";
+import { type Capability, type Catalogue, mayCall } from "../../registry/catalogue.js";
 import type { ChosenBy } from "../../routing/may-run.js";
 import { unknownDomain } from "../../routing/narrow.js";
 import type { RankedCapability, RoutingStep } from "../../routing/types.js";
+import type { Directory } from "../../stores/directory.js";
+import type { LearningStore } from "../../stores/ledger/ledger.js";
 import type { Span } from "../../telemetry/tracing.js";
-import type { CallParts } from "../parts.js";
+import type { Health } from "../delivery/health.js";
 import { describeAdvice } from "./advice.js";
-import { type Chosen, choose } from "./choose.js";
+import { type ChooseParts, type Chosen, choose } from "./choose.js";
 import { noteQuestion } from "./feedback.js";
 import { checkWanted, type Wanted } from "./request.js";
 
@@ -33,9 +38,19 @@ export interface RouteOptions {
   explain?: boolean;
 }
 
+export interface RouteParts extends ChooseParts {
+  ledger: LearningStore;
+  directory: Directory;
+  catalogue: Catalogue;
+  rights: Rights;
+  limits: Limits;
+  keys: Keys;
+  health: Health;
+}
+
 /** Decides what a request would reach, and runs nothing. */
 export async function route(
-  parts: CallParts,
+  parts: RouteParts,
   asker: Principal,
   wanted: Wanted,
   { asAgent, ...options }: RouteOptions,
@@ -50,7 +65,7 @@ export async function route(
   if (!other && !options.explain) await noteQuestion(parts, asker, wanted, routing);
   const { decision, matcher, chosenBy } = routing;
   const candidates = describe(parts, tenant, routing.candidates);
-  const reason = decision === "ambiguous" ? whyNotRun(parts, tenant, routing) : undefined;
+  const reason = decision === "ambiguous" ? whyNotRun(parts.catalogue, tenant, routing) : undefined;
   return { decision, matcher, chosenBy, candidates, reason, steps: withVerdict(routing, reason) };
 }
 
@@ -70,7 +85,7 @@ export interface Found {
 
 /** The capability that a call goes to, or the refusal that says why there is none. The right to it is not checked. */
 export async function findCapability(
-  parts: CallParts,
+  parts: RouteParts,
   principal: Principal,
   wanted: Wanted,
   span: Span,
@@ -102,12 +117,12 @@ export async function findCapability(
     const choice = names
       ? `"capability" set to ${likely.length > 1 ? "one of " : ""}${names}`
       : 'the right name as its "capability"';
-    const message = `Nothing was run: ${whyNotRun(parts, tenant, routing)}.${advice ? ` ${describeAdvice(advice)}` : ""} To confirm, send the same request again, under the same request_id, with ${choice}.`;
+    const message = `Nothing was run: ${whyNotRun(parts.catalogue, tenant, routing)}.${advice ? ` ${describeAdvice(advice)}` : ""} To confirm, send the same request again, under the same request_id, with ${choice}.`;
     throw new Refusal("ambiguous", message, details);
   }
   const hint = likely[0]
     ? ` The nearest, at a confidence of ${percent(likely[0])} or less: ${names}.`
-    : domainHint(parts, principal, wanted.domain);
+    : domainHint(parts.catalogue, principal, wanted.domain);
   const message =
     wanted.capability === undefined
       ? `No capability that ${principal.agent} may call serves this intent.${hint}`
@@ -117,7 +132,7 @@ export async function findCapability(
 
 const percent = ({ confidence }: RankedCapability): string => `${Math.floor(confidence * 100)}%`;
 
-function whyNotRun({ catalogue }: CallParts, tenant: string, { candidates: [best], use }: Chosen): string {
+function whyNotRun(catalogue: Catalogue, tenant: string, { candidates: [best], use }: Chosen): string {
   const spec = best && catalogue.get(tenant, best.capability)?.record.spec;
   if (!spec || best.confidence < WORTH_NAMING[spec.effect]) return "no candidate is likely to be right";
   const standing = `the best candidate, ${best.capability}, has a confidence of ${percent(best)}`;
@@ -132,7 +147,7 @@ function whyNotRun({ catalogue }: CallParts, tenant: string, { candidates: [best
   return `${standing}, which is too little to run it`;
 }
 
-function domainHint({ catalogue }: CallParts, principal: Principal, domain: string | undefined): string {
+function domainHint(catalogue: Catalogue, principal: Principal, domain: string | undefined): string {
   const callable = catalogue.list(principal.tenant).filter((capability) => mayCall(principal, capability));
   return unknownDomain(
     domain,
@@ -148,7 +163,7 @@ export function authorise(principal: Principal, { name, record }: Capability): s
   return verdict.basis;
 }
 
-function describe({ catalogue, health }: CallParts, tenant: string, ranked: RankedCapability[]): Candidate[] {
+function describe({ catalogue, health }: RouteParts, tenant: string, ranked: RankedCapability[]): Candidate[] {
   return ranked.flatMap(({ capability: name, confidence, fits }) => {
     const capability = catalogue.get(tenant, name);
     if (!capability) return [];

@@ -1,14 +1,18 @@
-import { auditEntry } from "../../access/audit.js";
+import { type Audit, auditEntry } from "../../access/audit.js";
+import type { Authenticator } from "../../access/authenticator.js";
 import { type Principal, requireAdmin } from "../../access/principal.js";
 import { Refusal } from "../../base/errors.js";
+import type { Limits } from "../../base/limits.js";
 import { checkPayload } from "../../base/payloads.js";
 import { Bell } from "../../base/signals.js";
+import type { Catalogue } from "../../registry/catalogue.js";
+import type { CallStore } from "../../stores/ledger/ledger.js";
 import { SIGNAL } from "../../stores/ledger/signals.js";
+import type { Metrics } from "../../telemetry/metrics.js";
 import { countTransition } from "../delivery/results.js";
 import type { Waiter } from "../intake/admission.js";
 import type { Call } from "../model/call.js";
 import { hasEnded } from "../model/states.js";
-import type { CallParts } from "../parts.js";
 import { maskResult } from "./secrets.js";
 
 const POLL_MS = 1000;
@@ -17,9 +21,24 @@ const STOP_WAIT_MS = 2000;
 
 export type CallSelector = { requestId: string } | { callId: string };
 
+export type ReceiptParts = CallLookupParts & {
+  ledger: CallStore;
+  catalogue: Catalogue;
+  audit: Audit;
+  limits: Limits;
+  authenticator: Authenticator;
+  metrics: Metrics;
+  /** Aborts when shutdown has waited long enough for running calls. */
+  halted: AbortSignal;
+};
+
+export interface CallLookupParts {
+  ledger: CallStore;
+}
+
 /** The caller's own call or, by call id, any call of an admin's tenant. */
 export async function findCall(
-  { ledger }: CallParts,
+  { ledger }: CallLookupParts,
   principal: Principal,
   selector: CallSelector,
   payload?: "masked",
@@ -34,14 +53,14 @@ export async function findCall(
 }
 
 /** The call as it may be shown: a running one is marked `may_have_run` first, for good. */
-export async function reveal({ ledger }: CallParts, call: Call): Promise<Call> {
+export async function markBeforeShowing({ ledger }: CallLookupParts, call: Call): Promise<Call> {
   if (call.status !== "running" || call.mayHaveRun) return call;
-  const revealed = await ledger.markMayHaveRun(call.callId).catch(() => undefined);
-  return revealed ?? { ...call, mayHaveRun: true };
+  const marked = await ledger.markMayHaveRun(call.callId).catch(() => undefined);
+  return marked ?? { ...call, mayHaveRun: true };
 }
 
 /** The call with a large content that an earlier read left out, loaded when it is the client's turn. */
-export async function withContent({ ledger }: CallParts, call: Call, waiter?: Waiter): Promise<Call> {
+export async function withContent({ ledger }: CallLookupParts, call: Call, waiter?: Waiter): Promise<Call> {
   if (!call.contentLeftOut) return call;
   await waiter?.beforeLoad();
   if (waiter?.isGone) return call;
@@ -50,7 +69,7 @@ export async function withContent({ ledger }: CallParts, call: Call, waiter?: Wa
 
 /** The call once it has ended, or as it is when the wait ends. While the Ledger is away, that is as it was last known. */
 export async function awaitEnd(
-  parts: CallParts,
+  parts: { ledger: CallStore; halted: AbortSignal },
   known: Call,
   waitMs: number,
   signal?: AbortSignal,
@@ -68,7 +87,8 @@ export async function awaitEnd(
       if (waiter?.isGone) return call;
       call = (await ledger.getCall({ callId: call.callId }).catch(() => undefined)) ?? call;
       const left = until - performance.now();
-      if (hasEnded(call.status) || left <= 0 || signal?.aborted || halted.aborted) return await reveal(parts, call);
+      if (hasEnded(call.status) || left <= 0 || signal?.aborted || halted.aborted)
+        return await markBeforeShowing(parts, call);
       waiter?.beforeWait();
       await bell.wait(Math.min(POLL_MS, Math.ceil(left)), signal);
     }
@@ -80,21 +100,21 @@ export async function awaitEnd(
 
 /** Reads a call and, if asked, waits for its end. */
 export async function getCall(
-  parts: CallParts,
+  parts: ReceiptParts,
   principal: Principal,
   selector: CallSelector,
   { waitMs, admission, signal }: { waitMs: number; admission: Waiter; signal: AbortSignal },
 ): Promise<Call> {
   const call = await findCall(parts, principal, selector);
-  if (waitMs === 0 || hasEnded(call.status)) return maskResult(parts, principal, await reveal(parts, call));
+  if (waitMs === 0 || hasEnded(call.status)) return maskResult(parts, principal, await markBeforeShowing(parts, call));
   const close = admission.openStream();
-  const standing = parts.authenticator.uphold(principal);
+  const watch = parts.authenticator.watchRights(principal);
   try {
-    const waited = await awaitEnd(parts, call, waitMs, AbortSignal.any([signal, standing.signal]), admission);
-    standing.signal.throwIfAborted();
+    const waited = await awaitEnd(parts, call, waitMs, AbortSignal.any([signal, watch.signal]), admission);
+    watch.signal.throwIfAborted();
     return maskResult(parts, principal, waited);
   } finally {
-    standing.release();
+    watch.release();
     close();
   }
 }
@@ -102,7 +122,7 @@ export async function getCall(
 export type CancelOutcome = "stopped" | "acknowledged" | "already_finished";
 
 export async function cancelCall(
-  parts: CallParts,
+  parts: ReceiptParts,
   principal: Principal,
   selector: CallSelector,
   waiter?: Waiter,
@@ -110,7 +130,7 @@ export async function cancelCall(
   const found = await findCall(parts, principal, selector);
   const applied = await parts.ledger.changeCall({ callId: found.callId, event: { type: "cancel" } });
   if (applied) {
-    countTransition(parts, applied);
+    countTransition(parts.metrics, applied);
     await parts.audit(principal, { action: "call.cancel", subject: found.capability, basis: found.callId });
   }
   const call = await awaitEnd(parts, found, STOP_WAIT_MS, undefined, waiter);
@@ -120,7 +140,7 @@ export async function cancelCall(
 }
 
 export async function resolveCall(
-  parts: CallParts,
+  parts: ReceiptParts,
   principal: Principal,
   {
     callId,
@@ -154,6 +174,6 @@ export async function resolveCall(
   const now = await findCall(parts, principal, { callId });
   if (!applied)
     throw new Refusal("invalid_request", `Only an unknown call can be resolved, and this one is ${now.status}.`);
-  countTransition(parts, applied);
+  countTransition(parts.metrics, applied);
   return now;
 }

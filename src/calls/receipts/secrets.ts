@@ -1,16 +1,17 @@
 import { hash } from "node:crypto";
 import type { Principal } from "../../access/principal.js";
+import type { Rights } from "../../access/rights.js";
 import { structuredPart } from "../../adapters/mcp/stored-result.js";
 import { type Json, type JsonObject, mapMembers, parseStrictJson, stringifyJson } from "../../base/json.js";
+import type { Limits } from "../../base/limits.js";
 import { createGraph } from "../../declarations/schemas/graph.js";
 import { createRedactor, REDACTED, type Redactor, scrub } from "../../declarations/schemas/redact.js";
 import type { Policy } from "../../declarations/types.js";
-import type { Capability, Offer } from "../../registry/catalogue.js";
+import type { Capability, Catalogue, Offer } from "../../registry/catalogue.js";
 import { REGISTRY_KEY } from "../../registry/records.js";
 import { checkerOf } from "../intake/fit.js";
 import type { Payload } from "../intake/request.js";
 import type { Call } from "../model/call.js";
-import type { CallParts } from "../parts.js";
 
 // What of a request may be kept and shown, and what of a result others than its caller may see.
 
@@ -46,7 +47,7 @@ export function maskPayload(capabilities: Capability[], policy: Policy, payload:
 
 /** What is stored of a refused request's intent. If it may have meant none of `names`, any of its params may be secret. */
 export function storedIntent(
-  { catalogue, rights }: Pick<CallParts, "catalogue" | "rights">,
+  { catalogue, rights }: { catalogue: Catalogue; rights: Rights },
   tenant: string,
   { intent, params }: Payload,
   names: string[],
@@ -80,7 +81,7 @@ export function resultSecretsOf(offer: Offer): ResultSecrets | undefined {
 
 /** The call as this agent may see it: only its caller gets the `writeOnly` fields of its result. */
 export function maskResult(
-  { catalogue, limits }: Pick<CallParts, "catalogue" | "limits">,
+  { catalogue, limits }: { catalogue: Catalogue; limits: Limits },
   { agent }: Principal,
   call: Call,
 ): Call {

@@ -1,10 +1,15 @@
+import type { Audit } from "../../access/audit.js";
 import { type Principal, requireAdmin, visibleAgent } from "../../access/principal.js";
-import { isUsable } from "../../access/rights.js";
+import { isUsable, type Rights } from "../../access/rights.js";
 import { checkName } from "../../access/tokens.js";
+import type { Limits } from "../../base/limits.js";
 import { pause } from "../../base/time.js";
+import type { Contexts } from "../../context/context.js";
+import type { ChangeLog, ContextStore, QueueStore, ReportStore } from "../../stores/ledger/ledger.js";
 import { type AgentStorage, shareOf } from "../../stores/ledger/stored-bytes.js";
+import type { Logger } from "../../telemetry/log.js";
+import type { Metrics } from "../../telemetry/metrics.js";
 import { countTransition, retryUntilStored } from "../delivery/results.js";
-import type { CallParts } from "../parts.js";
 
 const REVOKE_WAIT_MS = 1000;
 
@@ -21,14 +26,26 @@ export interface Freed {
   cancelledCalls: number;
 }
 
-export async function listStorage({ ledger, limits }: CallParts, principal: Principal): Promise<StorageUse> {
+export interface StorageParts {
+  ledger: QueueStore & ChangeLog & ContextStore & ReportStore;
+  rights: Rights;
+  audit: Audit;
+  limits: Limits;
+  contexts: Contexts;
+  metrics: Metrics;
+  log: Logger;
+  /** Aborts when shutdown has waited long enough for running calls. */
+  halted: AbortSignal;
+}
+
+export async function listStorage({ ledger, limits }: StorageParts, principal: Principal): Promise<StorageUse> {
   const use = await ledger.listStorage({ tenant: principal.tenant, agent: visibleAgent(principal) });
   const limitBytes = limits.tenant_stored_bytes;
   return { ...use, limitBytes, shareBytes: shareOf(use.tenantBytes, limitBytes) };
 }
 
 /** Works in small batches, each in its turn among the live writes. */
-export async function freeStorage(parts: CallParts, principal: Principal, agent: string): Promise<Freed> {
+export async function freeStorage(parts: StorageParts, principal: Principal, agent: string): Promise<Freed> {
   const { audit, contexts, ledger } = parts;
   const { tenant } = principal;
   requireAdmin(principal, "free an agent's storage");
@@ -37,7 +54,7 @@ export async function freeStorage(parts: CallParts, principal: Principal, agent:
   // The calls go first, or they would fail for lack of their context.
   const cancelledCalls = await untilNone(async () => {
     const cancelled = await ledger.cancelQueuedOf({ tenant, caller: agent });
-    for (const applied of cancelled) countTransition(parts, applied);
+    for (const applied of cancelled) countTransition(parts.metrics, applied);
     return cancelled.length;
   });
   const deletedSnapshots = await contexts.deleteAll({ tenant, agent });
@@ -51,7 +68,7 @@ export async function freeStorage(parts: CallParts, principal: Principal, agent:
  * waits only a moment, and goes on afterwards until the agent has a token again.
  */
 export async function freeRevoked(
-  parts: CallParts,
+  parts: StorageParts,
   tenant: string,
   revoked: { agent: string } | { id: string },
 ): Promise<void> {
@@ -62,7 +79,7 @@ export async function freeRevoked(
     rights.tokens(tenant).some((token) => token.agent === owner && isUsable(token))
       ? 0
       : ledger.deleteSnapshotsOf({ tenant, owner });
-  const deleting = retryUntilStored(parts, () => untilNone(deleteSome)).catch((err) =>
+  const deleting = retryUntilStored(parts.halted, () => untilNone(deleteSome)).catch((err) =>
     log.warn({ err, tenant, agent: owner }, "a revoked agent's context was not deleted"),
   );
   await Promise.race([deleting, pause(REVOKE_WAIT_MS, parts.halted)]);

@@ -1,14 +1,18 @@
 import type { Principal } from "../../access/principal.js";
+import type { CallHistory, WebhookStore } from "../../stores/ledger/ledger.js";
 import type { Call, HistoryEntry } from "../model/call.js";
-import type { CallParts } from "../parts.js";
 
-export interface CallStory {
+export interface CallTimeline {
   timeline: HistoryEntry[];
   children: Call[];
 }
 
+export interface TimelineParts {
+  ledger: CallHistory & WebhookStore;
+}
+
 /** What happened to a call, and the calls made from inside it that the asker may see. */
-export async function tellStory({ ledger }: CallParts, principal: Principal, call: Call): Promise<CallStory> {
+export async function readTimeline({ ledger }: TimelineParts, principal: Principal, call: Call): Promise<CallTimeline> {
   const { plan, startedAt, endedAt, error } = call;
   const timeline: HistoryEntry[] = [
     { at: call.acceptedAt, event: "accepted", detail: `${call.caller} to ${call.capability}` },

@@ -1,15 +1,23 @@
 import { Webhook as Signer } from "standardwebhooks";
 import { z } from "zod";
+import type { Authenticator } from "../../access/authenticator.js";
+import type { Keys } from "../../access/keys.js";
+import type { Rights } from "../../access/rights.js";
 import type { Poster } from "../../adapters/poster.js";
 import { messageOf } from "../../base/errors.js";
 import { type Loop, startLoop } from "../../base/loop.js";
 import { backoffMs } from "../../base/time.js";
-import { mayCall } from "../../registry/catalogue.js";
+import { type Catalogue, mayCall } from "../../registry/catalogue.js";
+import type { Directory } from "../../stores/directory.js";
+import type { ChangeLog, WebhookStore } from "../../stores/ledger/ledger.js";
 import { SIGNAL } from "../../stores/ledger/signals.js";
 import type { Webhook } from "../../stores/ledger/webhooks.js";
+import type { Logger } from "../../telemetry/log.js";
+import type { Metrics } from "../../telemetry/metrics.js";
+import type { Tracing } from "../../telemetry/tracing.js";
 import { holdPayload } from "../delivery/attempt.js";
 import { retryUntilStored } from "../delivery/results.js";
-import type { CallParts } from "../parts.js";
+import type { Admission } from "../intake/admission.js";
 import { eventJson, receiptJson } from "./receipt-json.js";
 import { WebhookPlaces } from "./webhook-places.js";
 
@@ -31,8 +39,27 @@ const FULL_MS = 250;
 /** How many webhooks are started together, spread over the agents that have some due, so that none waits for a burst. */
 const ROUND = 32;
 
+export interface WebhookSenderParts {
+  ledger: ChangeLog & WebhookStore;
+  directory: Directory;
+  catalogue: Catalogue;
+  rights: Rights;
+  authenticator: Authenticator;
+  keys: Keys;
+  admission: Admission;
+  metrics: Metrics;
+  tracing: Tracing;
+  log: Logger;
+  /** Aborts when shutdown has waited long enough for running calls. */
+  halted: AbortSignal;
+}
+
 /** Sends the webhooks that the Ledger has due, at least once each. */
-export function startWebhookSender(parts: CallParts, poster: Poster, settings: z.infer<typeof webhookSettings>): Loop {
+export function startWebhookSender(
+  parts: WebhookSenderParts,
+  poster: Poster,
+  settings: z.infer<typeof webhookSettings>,
+): Loop {
   const { catalogue, keys, ledger, metrics, rights } = parts;
   const sending = new Set<Promise<void>>();
   const places = new WebhookPlaces();
@@ -79,7 +106,7 @@ export function startWebhookSender(parts: CallParts, poster: Poster, settings: z
     metrics.webhooks[error === undefined ? "delivered" : "failed"].inc();
     const delayMs = backoffMs(attempts, settings.first_retry_ms, MAX_RETRY_DELAY_MS);
     const retry = error === undefined || final ? undefined : { delayMs, forMs: settings.retry_for_seconds * 1000 };
-    await retryUntilStored(parts, () => ledger.recordWebhookTry({ id, attempts, error, retry }));
+    await retryUntilStored(parts.halted, () => ledger.recordWebhookTry({ id, attempts, error, retry }));
   }
 
   /** Starts those of an agent's due webhooks that have a place and memory, and says how many. */
@@ -87,7 +114,7 @@ export function startWebhookSender(parts: CallParts, poster: Poster, settings: z
     const [tenant = "", agent = ""] = owner.split("/");
     const claims: Promise<unknown>[] = [];
     for (const { id, bytes } of await ledger.listDueWebhooks({ owner, limit: Math.min(most, places.free(owner)) })) {
-      const freePayload = places.free(owner) > 0 && holdPayload(parts, { tenant, agent }, bytes);
+      const freePayload = places.free(owner) > 0 && holdPayload(parts.admission, { tenant, agent }, bytes);
       if (!freePayload) break;
       const leave = places.take(owner);
       const claim = ledger.claimWebhook({ id, holdMs: settings.timeout_ms + 5000 });

@@ -1,12 +1,19 @@
-import type { Capability } from "../../registry/catalogue.js";
-import type { RegistryParts } from "../../registry/parts.js";
+import type { Limits } from "../../base/limits.js";
+import type { Capability, Catalogue } from "../../registry/catalogue.js";
 import { type CapabilityPlan, putRecord, startPlan } from "../../registry/plan.js";
 import type { CapabilityRecord } from "../../registry/records.js";
-import { toRoutable } from "../../registry/routables.js";
+import { type CapabilityIndex, toRoutable } from "../../registry/routables.js";
 import { writePlans } from "../../registry/writer.js";
+import type { Directory } from "../../stores/directory.js";
 import { textsHash } from "./examples-question.js";
 
-export type ExampleStore = Pick<RegistryParts, "directory" | "catalogue" | "index" | "limits">;
+export interface ExampleStore {
+  directory: Directory;
+  catalogue: Catalogue;
+  index: CapabilityIndex;
+  limits: Limits;
+}
+
 type Written = NonNullable<CapabilityRecord["assistantExamples"]>;
 
 export function hasExamplesBy({ assistantExamples, spec }: CapabilityRecord, model: string): boolean {

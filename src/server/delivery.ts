@@ -1,0 +1,29 @@
+import { createAdapters } from "../adapters/adapters.js";
+import { AttemptSender, type AttemptSenderParts } from "../calls/delivery/attempt-sender.js";
+import { Dispatcher, type DispatcherParts } from "../calls/delivery/dispatcher.js";
+import { Intake, type IntakeParts } from "../calls/intake/intake.js";
+import type { Config } from "../config.js";
+import { Peers, type PeersParts } from "../federation/peers.js";
+import type { CloseLater } from "./closers.js";
+
+/** What takes a call from its acceptance to its provider. */
+export interface CallDelivery {
+  intake: Intake;
+  dispatcher: Dispatcher;
+  sender: AttemptSender;
+  peers: Peers;
+}
+
+export function startDelivery(
+  parts: IntakeParts & DispatcherParts & AttemptSenderParts & PeersParts,
+  federation: Config["federation"],
+  ca: string | undefined,
+  closeLater: CloseLater,
+): CallDelivery {
+  const { guard, credentials } = parts;
+  const peers = new Peers(parts, federation, ca);
+  const adapters = createAdapters({ guard, credentials, ca, extra: { peer: peers.adapter } });
+  closeLater(() => adapters.close());
+  const sender = new AttemptSender(parts, adapters);
+  return { intake: new Intake(parts, sender), dispatcher: new Dispatcher(parts, sender), sender, peers };
+}

@@ -1,0 +1,47 @@
+import { startTokenCollection } from "../access/token-collection.js";
+import type { AddressGuard } from "../adapters/address-guard.js";
+import { createPoster } from "../adapters/poster.js";
+import { type QueueReviewParts, type SweeperParts, startQueueReview, startSweeper } from "../calls/delivery/sweeper.js";
+import { startWebhookSender, type WebhookSenderParts } from "../calls/receipts/webhook-sender.js";
+import type { Config } from "../config.js";
+import { type McpSyncParts, startMcpSync } from "../registry/mcp-sync.js";
+import { startUpkeep, type UpkeepParts } from "../registry/upkeep.js";
+import type { Assistant } from "../routing/assistant/assistant.js";
+import { startExampleWriter } from "../routing/assistant/example-writer.js";
+import type { ExampleStore } from "../routing/assistant/stored-examples.js";
+import type { Ledger } from "../stores/ledger/ledger.js";
+import { startRetention } from "../stores/ledger/retention-loop.js";
+import type { CloseLater } from "./closers.js";
+import type { CallDelivery } from "./delivery.js";
+
+type LoopParts = UpkeepParts &
+  ExampleStore &
+  McpSyncParts &
+  SweeperParts &
+  QueueReviewParts &
+  WebhookSenderParts & { ledger: Ledger; assistant: Assistant; guard: AddressGuard };
+
+/** Starts the work that no request waits for. */
+export function startLoops(
+  parts: LoopParts,
+  { dispatcher, sender, peers }: CallDelivery,
+  config: Config,
+  ca: string | undefined,
+  closeLater: CloseLater,
+): void {
+  const { ledger, assistant, guard, log } = parts;
+  const poster = createPoster({ guard, ca });
+  closeLater(() => poster.close());
+  const loops = [
+    startUpkeep(parts, log),
+    startExampleWriter(parts, assistant, log),
+    startMcpSync(parts, { ...config.mcp, ca }),
+    startSweeper(parts, dispatcher, sender),
+    startQueueReview(parts),
+    peers.start(),
+    startWebhookSender(parts, poster, config.webhooks),
+    startRetention(ledger, config.retention, log),
+    startTokenCollection(parts, config.retention.receipts_days),
+  ];
+  closeLater(() => Promise.all(loops.map((loop) => loop.stop())));
+}
