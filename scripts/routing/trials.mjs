@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { Catalogue } from "#built/routing/catalogue.js";
+import { SearchTable } from "#built/routing/catalogue.js";
 import { decide, standingsOf } from "#built/routing/decide.js";
 import { EmbeddingQueue } from "#built/routing/embedding-queue.js";
 import { createEntry, phraseOf } from "#built/routing/entry.js";
@@ -63,7 +63,7 @@ export async function embedSets(sets, modelSetting) {
 }
 
 export async function runTrials(set, embedded) {
-  const catalogue = new Catalogue();
+  const catalogue = new SearchTable();
   for (const capability of set.capabilities) catalogue.put(createEntry(capability, textsOf(capability), embedded));
   const phrase = (intent) =>
     phraseOf(essence(intent), embedded?.vectors.get(essence(intent)), embedded?.mainDimensions);

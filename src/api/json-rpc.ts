@@ -5,7 +5,7 @@ import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../base
 import type { Limits } from "../base/limits.js";
 import { checkDepth, checkSize, ENVELOPE_VALUES, parseWithin } from "../base/payloads.js";
 import type { CallRequest } from "../calls/intake/request.js";
-import type { Entry } from "./admission/admit.js";
+import type { AdmittedRequest } from "./admission/admit.js";
 import type { Kind } from "./admission/kinds.js";
 import type { Place } from "./admission/place.js";
 import { type HttpRequest, type HttpResponse, header, send } from "./http.js";
@@ -37,7 +37,7 @@ export function kindByLength(request: HttpRequest): Kind {
 /** Parses a request, with its numbers exact, and answers it once it has been admitted as what it turns out to be. */
 export async function serveJsonRpc<Parts extends { limits: Limits }>(
   { parts, request, response }: Pick<JsonRpcExchange<Parts>, "parts" | "request" | "response">,
-  { principal, place, takeBody }: Entry,
+  { principal, place, takeBody }: AdmittedRequest,
   kindOf: (body: JsonObject) => Kind,
   answer: (exchange: JsonRpcExchange<Parts>, body: Json) => Promise<void>,
 ): Promise<void> {

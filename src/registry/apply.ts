@@ -13,7 +13,7 @@ import { type Declared, type DeclareOptions, type DeclareParts, declare } from "
 import { loadFor } from "./loader.js";
 import { checkRemoval, differing } from "./plan.js";
 import { policyWarnings } from "./policy-warnings.js";
-import type { Change, OfferRecord } from "./records.js";
+import type { OfferRecord, RegistryChange } from "./records.js";
 import { mapInTurns } from "./writer.js";
 
 export interface ApplyOptions extends Pick<DeclareOptions, "dryRun" | "signal" | "onProgress"> {
@@ -67,7 +67,7 @@ export async function applyFiles(
   };
 }
 
-function planPolicy(rights: Rights, principal: Principal, policy: Policy): Change[] {
+function planPolicy(rights: Rights, principal: Principal, policy: Policy): RegistryChange[] {
   requireAdmin(principal, "apply a policy");
   if (Buffer.byteLength(JSON.stringify(policy)) > WRITE_LIMITS.bytes)
     throw new Refusal("too_large", "A policy may take at most 1 MiB.");

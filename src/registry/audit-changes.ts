@@ -1,8 +1,8 @@
 import type { Audit } from "../access/audit.js";
 import type { Principal } from "../access/principal.js";
-import type { Change } from "./records.js";
+import type { RegistryChange } from "./records.js";
 
-export function auditChanges(audit: Audit, principal: Principal, changes: Change[]): Promise<void> {
+export function auditChanges(audit: Audit, principal: Principal, changes: RegistryChange[]): Promise<void> {
   const rows = changes.map(({ kind, name, action, fields = [] }) => {
     const [subject = name, ...offer] = name.split(" ");
     return {

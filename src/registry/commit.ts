@@ -7,7 +7,7 @@ import { auditChanges } from "./audit-changes.js";
 import type { Catalogue } from "./catalogue.js";
 import { checkIncoming, type Hold, type HoldParts, withHold } from "./holds.js";
 import type { CapabilityPlan } from "./plan.js";
-import { type Change, REGISTRY_KEY } from "./records.js";
+import { REGISTRY_KEY, type RegistryChange } from "./records.js";
 import type { CapabilityIndex } from "./routables.js";
 import { mapInTurns, storedValue, writePlans } from "./writer.js";
 
@@ -21,8 +21,8 @@ export interface CommitOptions {
   beforeWriting?(): Promise<void>;
 }
 
-export interface Committed {
-  changes: Change[];
+export interface CommitResult {
+  changes: RegistryChange[];
   warnings: string[];
 }
 
@@ -46,14 +46,14 @@ export async function commitPlans(
   names: string[],
   plan: (name: string) => CapabilityPlan,
   options: CommitOptions,
-): Promise<Committed> {
+): Promise<CommitResult> {
   const { dryRun, signal, onProgress, beforeWriting } = options;
   const { holds, warnings, changes: foreseen } = await checkPlans(parts, principal, names, plan, options);
   if (dryRun) return { changes: foreseen, warnings };
 
   signal?.throwIfAborted();
   await beforeWriting?.();
-  const changes: Change[] = [];
+  const changes: RegistryChange[] = [];
   let done = 0;
   let auditing = Promise.resolve();
   async function onWritten(written: CapabilityPlan[]): Promise<void> {
@@ -85,7 +85,7 @@ async function checkPlans(
   names: string[],
   plan: (name: string) => CapabilityPlan,
   { signal, onProgress, onPlanned }: CommitOptions,
-): Promise<Committed & { holds: Map<string, Hold> }> {
+): Promise<CommitResult & { holds: Map<string, Hold> }> {
   let checked = 0;
   const plans = await mapInTurns(names, (name) => {
     onProgress?.("checking", checked++, names.length);

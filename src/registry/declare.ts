@@ -6,7 +6,7 @@ import { Refusal } from "../base/errors.js";
 import type { Declaration, Effect } from "../declarations/types.js";
 import type { Directory } from "../stores/directory.js";
 import { type Catalogue, managesOffer } from "./catalogue.js";
-import { type CommitOptions, type CommitParts, type Committed, commitPlans } from "./commit.js";
+import { type CommitOptions, type CommitParts, type CommitResult, commitPlans } from "./commit.js";
 import { pendingOf } from "./pending.js";
 import { type CapabilityPlan, planRemoval, putRecord, startPlan } from "./plan.js";
 import { agentOf, type Declarer, planDeclarations } from "./plan-declarations.js";
@@ -20,7 +20,7 @@ export interface DeclareOptions extends Omit<CommitOptions, "onPlanned"> {
   checkPruning?(plan: CapabilityPlan, goes: (offer: OfferRecord, key: string) => boolean): void;
 }
 
-export interface Declared extends Committed {
+export interface Declared extends CommitResult {
   unchanged: number;
   /** The capabilities whose effect nothing declares, where they are new or have changed. */
   inferredEffects: { capability: string; effect: Effect }[];

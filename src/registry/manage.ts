@@ -8,7 +8,7 @@ import { auditChanges } from "./audit-changes.js";
 import { type Capability, type Catalogue, type Instance, maySee } from "./catalogue.js";
 import { removeInstance } from "./instances.js";
 import { type CapabilityPlan, checkRemoval, planRemoval, putOffer, putRecord, startPlan } from "./plan.js";
-import { type Change, type OfferRecord, offerName, REGISTRY_KEY } from "./records.js";
+import { type OfferRecord, offerName, REGISTRY_KEY, type RegistryChange } from "./records.js";
 import type { CapabilityIndex } from "./routables.js";
 import { writePlans } from "./writer.js";
 
@@ -42,10 +42,10 @@ export async function editCapability(
   principal: Principal,
   name: string,
   edit: (plan: CapabilityPlan, capability: Capability) => void,
-): Promise<Change[]> {
+): Promise<RegistryChange[]> {
   await parts.directory.catchUp();
   visibleCapability(parts.catalogue, principal, name);
-  const changes = new Map<string, Change>();
+  const changes = new Map<string, RegistryChange>();
   function plan(): CapabilityPlan {
     const capability = parts.catalogue.get(principal.tenant, name);
     const planned = startPlan(name, capability);
@@ -74,7 +74,7 @@ export async function deleteSelected(
   parts: ManageParts,
   principal: Principal,
   selector: Selector,
-): Promise<{ changes: Change[]; recentCallers: string[] }> {
+): Promise<{ changes: RegistryChange[]; recentCallers: string[] }> {
   const { tenant } = principal;
   if (selector.instanceId) {
     const instances = selectInstances(parts.catalogue, principal, selector);
@@ -97,7 +97,7 @@ export async function setEnabled(
   principal: Principal,
   selector: Selector,
   enabled: boolean,
-): Promise<Change[]> {
+): Promise<RegistryChange[]> {
   requireAdmin(principal, "disable or enable anything");
   const action = enabled ? "enabled" : "disabled";
   const disabled = enabled ? undefined : true;
@@ -148,9 +148,9 @@ async function instanceChanges(
   audit: Audit,
   principal: Principal,
   instances: Instance[],
-  action: Change["action"],
-): Promise<Change[]> {
-  const changes = instances.map(({ id }): Change => ({ kind: "instance", name: id, action }));
+  action: RegistryChange["action"],
+): Promise<RegistryChange[]> {
+  const changes = instances.map(({ id }): RegistryChange => ({ kind: "instance", name: id, action }));
   await auditChanges(audit, principal, changes);
   return changes;
 }

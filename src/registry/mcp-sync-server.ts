@@ -22,7 +22,7 @@ import { sortChanges, type Tool, valuesOf } from "./upstream.js";
 import { mapInTurns, writePlans } from "./writer.js";
 
 /** One MCP server, and the applied offers that lead to it. */
-export interface Upstream {
+export interface McpUpstream {
   /** Where the Directory keeps what the server has said. */
   key: string;
   tenant: string;
@@ -56,7 +56,7 @@ function modelOf(offers: Offer[]): { model?: Offer; prefix: string } {
  */
 export async function syncServer(
   parts: McpSyncServerParts,
-  upstream: Upstream,
+  upstream: McpUpstream,
   ca: string | undefined,
   signal: AbortSignal,
 ): Promise<void> {
@@ -136,7 +136,7 @@ export async function syncServer(
 
 function compare(
   catalogue: Catalogue,
-  { tenant, offers, endpoint }: Upstream,
+  { tenant, offers, endpoint }: McpUpstream,
   before: Map<string, Seen>,
   listed: Map<string, Tool>,
 ): { after: Map<string, Seen>; news: Audited[] } {
@@ -176,7 +176,7 @@ function compare(
 async function switchOffers(
   parts: McpSyncServerParts,
   principal: Principal,
-  { tenant, offers }: Upstream,
+  { tenant, offers }: McpUpstream,
   before: Map<string, Seen>,
   after: Map<string, Seen>,
 ): Promise<void> {
@@ -203,7 +203,7 @@ async function switchOffers(
 async function addDisabled(
   parts: McpSyncServerParts,
   principal: Principal,
-  { tenant, offers }: Upstream,
+  { tenant, offers }: McpUpstream,
   tools: Tool[],
 ): Promise<void> {
   const { catalogue, limits } = parts;

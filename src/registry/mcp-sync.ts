@@ -6,7 +6,7 @@ import type { McpEndpoint } from "../declarations/types.js";
 import type { Directory } from "../stores/directory.js";
 import type { Logger } from "../telemetry/log.js";
 import type { Catalogue } from "./catalogue.js";
-import type { McpSyncServerParts, Upstream } from "./mcp-sync-server.js";
+import type { McpSyncServerParts, McpUpstream } from "./mcp-sync-server.js";
 
 /** The `mcp:` section of the server's configuration. */
 export const mcpSettings = z.strictObject({
@@ -39,7 +39,7 @@ export function startMcpSync(
   const everyMs = sync_seconds * 1000;
   const turns = new Map<string, { dueAt: number; failing?: boolean; running?: Promise<void>; abort?(): void }>();
   const stored = new Set<string>();
-  let upstreams: Map<string, Upstream> | undefined;
+  let upstreams: Map<string, McpUpstream> | undefined;
   const unlisten = catalogue.onChange((_tenant, _name, declared) => {
     if (declared) upstreams = undefined;
   });
@@ -91,8 +91,8 @@ export function startMcpSync(
 }
 
 /** The offers that one author applied for one address, with one set of headers and one credential, are one server's. */
-function findUpstreams(catalogue: Catalogue): Map<string, Upstream> {
-  const upstreams = new Map<string, Upstream>();
+function findUpstreams(catalogue: Catalogue): Map<string, McpUpstream> {
+  const upstreams = new Map<string, McpUpstream>();
   for (const tenant of catalogue.tenants()) {
     for (const offer of catalogue.list(tenant).flatMap(({ declared }) => [...declared.values()])) {
       const { type, url, headers, credential } = (offer.spec.endpoint ?? {}) as Partial<McpEndpoint>;

@@ -2,7 +2,14 @@ import { isDeepStrictEqual } from "node:util";
 import { denial, mayProvide, type Principal, requireAdmin } from "../access/principal.js";
 import type { CapabilitySpec } from "../declarations/types.js";
 import { type Capability, managesCapability, managesOffer } from "./catalogue.js";
-import { type CapabilityRecord, type Change, fileKey, type OfferRecord, offerName, REGISTRY_KEY } from "./records.js";
+import {
+  type CapabilityRecord,
+  fileKey,
+  type OfferRecord,
+  offerName,
+  REGISTRY_KEY,
+  type RegistryChange,
+} from "./records.js";
 import { declaredRule, isAccepted } from "./standing.js";
 
 /** One capability as it will be. It is written in one transaction, unless it is too large for one. */
@@ -15,7 +22,7 @@ export interface CapabilityPlan {
   offers: Map<string, OfferRecord>;
   /** The keys to write; one that is no longer in `record` or `offers` is deleted. */
   dirty: Set<string>;
-  changes: Change[];
+  changes: RegistryChange[];
   warnings: string[];
 }
 

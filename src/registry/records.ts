@@ -96,7 +96,7 @@ export interface InstanceRecord {
   serves: Served[];
 }
 
-export interface Change {
+export interface RegistryChange {
   kind: "capability" | "offer" | "instance" | "policy";
   name: string;
   action: "created" | "updated" | "deleted" | "disabled" | "enabled" | "accepted" | "rejected";

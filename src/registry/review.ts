@@ -3,7 +3,7 @@ import { Refusal } from "../base/errors.js";
 import type { AccessRule } from "../declarations/types.js";
 import type { Directory } from "../stores/directory.js";
 import type { Capability, Catalogue } from "./catalogue.js";
-import { type CommitParts, type Committed, commitPlans } from "./commit.js";
+import { type CommitParts, type CommitResult, commitPlans } from "./commit.js";
 import { visibleCapability } from "./manage.js";
 import { mayDecide, mayView, type Pending, pendingOf } from "./pending.js";
 import { type CapabilityPlan, putOffer, putRecord, startPlan } from "./plan.js";
@@ -50,7 +50,7 @@ export async function decidePending(
   principal: Principal,
   ids: string[],
   accept: boolean,
-): Promise<Committed> {
+): Promise<CommitResult> {
   await parts.directory.catchUp();
   const known = new Map((await listPending(parts.catalogue, principal)).map((pending) => [pending.id, pending]));
   const byName = new Map<string, string[]>();

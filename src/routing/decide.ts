@@ -1,6 +1,6 @@
 import { conflictWith } from "./actions.js";
 import { explain } from "./explain.js";
-import { nameOf, type Place, race, type Weights } from "./race.js";
+import { nameOf, type RankedContender, race, type Weights } from "./race.js";
 import type { Contender, Shortlist } from "./recall.js";
 import type { RoutingSettings } from "./settings.js";
 import type { Decision, Fit, RankedCapability, RouteQuery, Routing } from "./types.js";
@@ -9,8 +9,8 @@ import { highest } from "./vector-math.js";
 /** A shortlist with what can be worked out before the caller and the params' values are known. */
 export interface Standings extends Shortlist {
   weights: Weights;
-  byText: Place[];
-  byNames?: Place[];
+  byText: RankedContender[];
+  byNames?: RankedContender[];
 }
 
 export type Thresholds = Pick<RoutingSettings, "match_threshold" | "no_match_threshold">;
@@ -40,12 +40,12 @@ export function decide(standings: Standings, query: RouteQuery, thresholds: Thre
     if (fit) checked.set(contender, fit);
     return fit;
   };
-  const rerun = (contenders: Contender[]): Place[] =>
+  const rerun = (contenders: Contender[]): RankedContender[] =>
     race(contenders, standings.evidence, standings.weights, query.params && ((one) => checked.get(one) ?? one.fit))
       .places;
 
   let places = standings.byNames ?? standings.byText;
-  const surprises = ({ contender }: Place): boolean =>
+  const surprises = ({ contender }: RankedContender): boolean =>
     !checked.has(contender) && check(contender)?.valid !== contender.fit?.valid;
   while (query.params && places.slice(0, CHECKED).some(surprises)) places = rerun(standings.contenders);
   if (query.params) places = respectIntent(standings.byText[0], places);
@@ -56,7 +56,7 @@ export function decide(standings: Standings, query: RouteQuery, thresholds: Thre
   if (conflict) places = places.map((place) => ({ ...place, confidence: place.confidence * IN_CONFLICT }));
 
   const [winner] = places;
-  const mayCall = (place: Place): boolean => query.mayCall(nameOf(place));
+  const mayCall = (place: RankedContender): boolean => query.mayCall(nameOf(place));
   let decision: Decision;
   if (winner && winner.confidence >= thresholds.match_threshold && mayCall(winner)) {
     decision = "matched";
@@ -89,14 +89,14 @@ export function decide(standings: Standings, query: RouteQuery, thresholds: Thre
  * Params settle a close race, but never take the call from a capability that the intent clearly names. When they
  * point away from one that is merely likely, it keeps part of its confidence, which leaves the choice to the caller.
  */
-function respectIntent(named: Place | undefined, places: Place[]): Place[] {
+function respectIntent(named: RankedContender | undefined, places: RankedContender[]): RankedContender[] {
   const [fitting] = places;
   if (!named || !fitting || named.confidence <= LIKELY) return places;
   const agree = named.contender === fitting.contender;
   // It takes more to stand against params that were evidently meant for another than against a forgotten one.
   const clear = named.confidence >= (agree || named.contender.fit?.unused === 0 ? CLEAR : BEYOND_DOUBT);
   const kept = clear ? named.confidence : agree ? 0 : named.confidence - LIKELY;
-  const own = places.find(({ contender }) => contender === named.contender) as Place;
+  const own = places.find(({ contender }) => contender === named.contender) as RankedContender;
   if (kept <= own.confidence) return places;
   const rest = (1 - kept) / (1 - own.confidence);
   return places
@@ -105,7 +105,7 @@ function respectIntent(named: Place | undefined, places: Place[]): Place[] {
 }
 
 /** Params that the winner lists are evidence enough. Its rivals gain nothing by the discount. */
-function discount(places: Place[]): Place[] {
+function discount(places: RankedContender[]): RankedContender[] {
   const [winner, ...rivals] = places;
   if (!winner || winner.contender.fit?.used || winner.confidence <= 0.5) return places;
   const odds = (winner.confidence / (1 - winner.confidence)) ** winner.contender.trust;
@@ -113,7 +113,7 @@ function discount(places: Place[]): Place[] {
 }
 
 /** With no rival, the fit credits a lead that says nothing. It matters when no word of the intent is shared either. */
-function doubtIfAlone(places: Place[]): Place[] {
+function doubtIfAlone(places: RankedContender[]): RankedContender[] {
   const [only] = places;
   if (
     !only ||

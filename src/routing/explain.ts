@@ -1,15 +1,15 @@
 import type { Conflict } from "./actions.js";
 import { type Evidence, fitScore, weigh } from "./evidence.js";
 import { excludedBy, unknownDomain } from "./narrow.js";
-import { nameOf, type Place, type Weights } from "./race.js";
+import { nameOf, type RankedContender, type Weights } from "./race.js";
 import type { Contender, Shortlist } from "./recall.js";
 import type { RoutingSettings } from "./settings.js";
 import type { Decision, Fit, RouteQuery, RoutingStep } from "./types.js";
 
 interface Course {
-  standings: Shortlist & { weights: Weights; byText: Place[] };
+  standings: Shortlist & { weights: Weights; byText: RankedContender[] };
   query: RouteQuery;
-  places: Place[];
+  places: RankedContender[];
   decision: Decision;
   /** Of the first place. */
   conflict?: Conflict;
@@ -38,12 +38,12 @@ const LOST_BY: Record<string, string> = {
 /** The four steps as the caller may see them: a forbidden capability is neither named nor counted. */
 export function explain(course: Course): RoutingStep[] {
   const { standings, query, places, check } = course;
-  const permitted = (all: Place[]): Place[] => all.filter((place) => query.mayCall(nameOf(place)));
+  const permitted = (all: RankedContender[]): RankedContender[] => all.filter((place) => query.mayCall(nameOf(place)));
   const step = (
     name: RoutingStep["name"],
     summary: string,
-    all: Place[],
-    describe: (place: Place) => { scores: Evidence; note?: string },
+    all: RankedContender[],
+    describe: (place: RankedContender) => { scores: Evidence; note?: string },
   ): RoutingStep => ({
     name,
     summary,
@@ -56,7 +56,7 @@ export function explain(course: Course): RoutingStep[] {
         return { capability: nameOf(place), scores: rounded, note };
       }),
   });
-  const parts = (place: Place): Evidence => partsOf(place, standings.weights, check(place.contender));
+  const parts = (place: RankedContender): Evidence => partsOf(place, standings.weights, check(place.contender));
   const [best] = permitted(places);
 
   return [
@@ -100,7 +100,7 @@ function narrowStep({ standings, query }: Course): RoutingStep {
 }
 
 /** A score, split by where it came from. */
-function partsOf({ contender }: Place, { rank }: Weights, fit: Fit | undefined): Evidence {
+function partsOf({ contender }: RankedContender, { rank }: Weights, fit: Fit | undefined): Evidence {
   const wordy = Object.entries(contender.evidence).filter(([name]) => name.includes("word"));
   const words = weigh(Object.fromEntries(wordy), rank);
   return {
@@ -131,8 +131,8 @@ function fitSummary({ query, places }: Course): string {
 }
 
 /** False when the winner stands above one that the params gave a higher score. */
-function paramsCounted(places: Place[]): boolean {
-  return places.every(({ score }) => score <= (places[0] as Place).score);
+function paramsCounted(places: RankedContender[]): boolean {
+  return places.every(({ score }) => score <= (places[0] as RankedContender).score);
 }
 
 function describeFit(fit: Fit | undefined): string | undefined {
@@ -141,7 +141,7 @@ function describeFit(fit: Fit | undefined): string | undefined {
   return `${state}; ${fit.used} used, ${fit.unused} unused.`;
 }
 
-function decideSummary(course: Course, best: Place | undefined): string {
+function decideSummary(course: Course, best: RankedContender | undefined): string {
   const [winner] = course.places;
   const summary = verdict(course, best);
   if (course.decision === "matched") return summary;
@@ -152,7 +152,7 @@ function decideSummary(course: Course, best: Place | undefined): string {
   return conflict && winner === best && course.decision === "ambiguous" ? `${summary} ${CONFLICTS[conflict]}` : summary;
 }
 
-function verdict({ decision, thresholds }: Course, best: Place | undefined): string {
+function verdict({ decision, thresholds }: Course, best: RankedContender | undefined): string {
   if (!best || decision === "no_match") {
     return `no_match: the chance that any candidate is right is below ${thresholds.no_match_threshold}.`;
   }

@@ -1,5 +1,5 @@
-import type { Catalogue } from "./catalogue.js";
 import { type Entry, type Phrase, withLearned } from "./entry.js";
+import type { SearchTable } from "./search-table.js";
 import { TermBag } from "./word-index.js";
 import { pairsOf, termsOf } from "./words.js";
 
@@ -42,7 +42,7 @@ export class Lesson {
 export type Lessons = ReadonlyMap<string, Lesson>;
 
 /** Lessons about capabilities that are gone are left out. */
-export function bySlot(lessons: Lessons | undefined, catalogue: Catalogue): Map<number, Lesson> {
+export function bySlot(lessons: Lessons | undefined, catalogue: SearchTable): Map<number, Lesson> {
   const found = new Map<number, Lesson>();
   for (const [name, lesson] of lessons ?? []) {
     const slot = catalogue.slotOf(name);

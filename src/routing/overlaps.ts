@@ -1,6 +1,6 @@
-import { Catalogue } from "./catalogue.js";
 import { type Entry, type Phrase, similarity } from "./entry.js";
 import { Pace } from "./pace.js";
+import { SearchTable } from "./search-table.js";
 import type { Overlap } from "./types.js";
 import { highest } from "./vector-math.js";
 import { termsOf } from "./words.js";
@@ -13,9 +13,9 @@ const NEIGHBOURS = 4;
 const WORDS_READ = 400;
 
 /** For each of `incoming`: its nearest look-alike, and every capability whose examples it would capture. */
-export async function findOverlaps(registered: Catalogue, incoming?: Entry[]): Promise<Overlap[]> {
+export async function findOverlaps(registered: SearchTable, incoming?: Entry[]): Promise<Overlap[]> {
   const pace = new Pace();
-  const arriving = new Catalogue(["all"]);
+  const arriving = new SearchTable(["all"]);
   for (const entry of incoming ?? []) {
     arriving.put(entry);
     if (pace.due()) await pace.rest();
@@ -74,7 +74,7 @@ function quoteOf(example: Phrase): string {
 }
 
 /** Near as a whole, or near to one of its texts: a copied example may hide among unrelated ones. */
-async function neighbours(catalogue: Catalogue, entry: Entry, pace: Pace): Promise<Entry[]> {
+async function neighbours(catalogue: SearchTable, entry: Entry, pace: Pace): Promise<Entry[]> {
   const found: Entry[] = [];
   if (catalogue.size === 0) return found;
   const take = (slots: number[]): void => {

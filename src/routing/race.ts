@@ -9,7 +9,7 @@ export interface Weights {
   confidence: Evidence;
 }
 
-export interface Place {
+export interface RankedContender {
   contender: Contender;
   score: number;
   confidence: number;
@@ -17,7 +17,7 @@ export interface Place {
 
 export interface Race {
   /** Best first. */
-  places: Place[];
+  places: RankedContender[];
   /** What the winner's confidence rests on. */
   evidence: Evidence;
 }

@@ -1,5 +1,4 @@
 import { type Reading, readActions } from "./actions.js";
-import type { Catalogue } from "./catalogue.js";
 import { type Entry, FIELDS, type Field, type Phrase, similarity } from "./entry.js";
 import {
   type Evidence,
@@ -14,6 +13,7 @@ import { bySlot, type Lesson, type Lessons } from "./lessons.js";
 import type { CentredModel } from "./model/centring.js";
 import { type Narrowing, narrows, survives } from "./narrow.js";
 import { Pace } from "./pace.js";
+import type { SearchTable } from "./search-table.js";
 import type { Fit, RouteQuery } from "./types.js";
 import { addTo, highest, manyHighest } from "./vector-math.js";
 import type { TermBag } from "./word-index.js";
@@ -47,7 +47,7 @@ const MAX_PARAM_NAMES = 32;
 
 /** Scores the whole catalogue roughly, and gathers the evidence on the best. Only `lessons` differ by caller. */
 export async function recall(
-  catalogue: Catalogue,
+  catalogue: SearchTable,
   phrase: Phrase,
   search: Narrowing & Pick<RouteQuery, "params">,
   model?: CentredModel,

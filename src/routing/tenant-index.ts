@@ -1,10 +1,10 @@
 import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "../telemetry/log.js";
-import { Catalogue } from "./catalogue.js";
 import { unavailable } from "./embedding-queue.js";
 import { createEntry, type Entry } from "./entry.js";
 import { findOverlaps } from "./overlaps.js";
 import { Pace } from "./pace.js";
+import { SearchTable } from "./search-table.js";
 import { slices, type TenantVectors } from "./tenant-vectors.js";
 import { type Texts, textsOf } from "./texts.js";
 import type { Overlap, Routable, Router } from "./types.js";
@@ -15,7 +15,7 @@ const RETRY_MS = 2000;
 
 /** Keeps one tenant's catalogue in step with the registry. */
 export class TenantIndex {
-  readonly catalogue = new Catalogue();
+  readonly catalogue = new SearchTable();
   /** Changes whenever an answer might. */
   version = 0;
   private readonly pending = new Map<string, Routable>();

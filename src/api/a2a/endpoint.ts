@@ -4,7 +4,7 @@ import { A2AError, toJsonRpcError } from "@a2a-js/sdk/errors";
 import { JsonRpcTransportHandler, ServerCallContext, validateVersion } from "@a2a-js/sdk/server";
 import type { Principal } from "../../access/principal.js";
 import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from "../../base/json.js";
-import type { Entry } from "../admission/admit.js";
+import type { AdmittedRequest } from "../admission/admit.js";
 import type { Kind } from "../admission/kinds.js";
 import { header, send } from "../http.js";
 import { openEventStream, serveJsonRpc } from "../json-rpc.js";
@@ -26,7 +26,7 @@ export function serveCard({ parts, request, response }: Incoming, principal: Pri
   send(response, 200, JSON.stringify(json), { "cache-control": caching, vary: "authorization, a2a-version" });
 }
 
-export function serveRpc(incoming: Incoming, entry: Entry): Promise<void> {
+export function serveRpc(incoming: Incoming, entry: AdmittedRequest): Promise<void> {
   return serveJsonRpc(incoming, entry, kindOf, answer);
 }
 

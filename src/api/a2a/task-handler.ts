@@ -31,7 +31,7 @@ import { callRequestOf } from "../json-rpc.js";
 import { nextPageToken, toPage } from "../requests.js";
 import { cardOf } from "./card.js";
 import type { A2aExchange } from "./exchange.js";
-import { fieldsOf, rejectedTask, STATES, taskOf } from "./tasks.js";
+import { fieldsOf, rejectedTask, TASK_STATES, taskOf } from "./tasks.js";
 
 const PAGE_SIZE = { usual: 50, most: 100, withArtifacts: 10 };
 
@@ -99,7 +99,7 @@ export class TaskHandler implements A2ARequestHandler {
       const since = Date.parse(request.statusTimestampAfter ?? "") || 0;
       const kept = calls.filter(
         (call) =>
-          (!request.status || STATES[call.status] === request.status) &&
+          (!request.status || TASK_STATES[call.status] === request.status) &&
           (call.endedAt ?? call.startedAt ?? call.acceptedAt) >= since,
       );
       const tasks: Task[] = [];

@@ -9,7 +9,7 @@ import { refusalJson } from "../rest/errors.js";
 import { ROUTING_SKILL } from "./card.js";
 import { roundOutsideData } from "./payloads.js";
 
-export const STATES: Record<Call["status"], TaskState> = {
+export const TASK_STATES: Record<Call["status"], TaskState> = {
   queued: TaskState.TASK_STATE_SUBMITTED,
   running: TaskState.TASK_STATE_WORKING,
   success: TaskState.TASK_STATE_COMPLETED,
@@ -57,7 +57,7 @@ export function taskOf(call: Call): Task {
     id: ids.taskId,
     contextId: ids.contextId,
     status: {
-      state: STATES[call.status],
+      state: TASK_STATES[call.status],
       timestamp: new Date(call.endedAt ?? call.startedAt ?? call.acceptedAt).toISOString(),
       message: text ? { ...ids, messageId: randomUUID(), role: "ROLE_AGENT", parts: [{ text }] } : undefined,
     },

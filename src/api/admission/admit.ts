@@ -25,7 +25,7 @@ import { Place } from "./place.js";
 import { Turns } from "./turns.js";
 
 /** A request that has been authenticated, admitted and read. */
-export interface Entry {
+export interface AdmittedRequest {
   /** A route of the kind `anonymous`, or one with a `payer`, has none and must not read it. */
   principal: Principal;
   /** Gives the body once, so that it is not kept while the request waits. */
@@ -49,7 +49,7 @@ export interface Route extends Pick<HttpRoute, "method" | "path"> {
   /** Answers a request that was not admitted. By default that is done with REST's error body. */
   refuse?(request: HttpRequest, response: HttpResponse, error: unknown): Promise<void>;
   /** A Refusal that it throws before answering is sent as REST's error body. */
-  handle(request: HttpRequest, response: HttpResponse, groups: string[], entry: Entry): void | Promise<void>;
+  handle(request: HttpRequest, response: HttpResponse, groups: string[], entry: AdmittedRequest): void | Promise<void>;
 }
 
 export type OnChunk = (bytes: number, soFar: number) => Promise<void> | undefined;

@@ -12,7 +12,7 @@ import type { Call } from "../../calls/model/call.js";
 import { type HttpResponse, isClosed } from "../http.js";
 import { KINDS, type Kind } from "./kinds.js";
 import { type Line, LOADS, type Turn, type Turns } from "./turns.js";
-import type { Backlog } from "./unread.js";
+import type { UnreadBacklog } from "./unread.js";
 import { watchWrites } from "./watch-writes.js";
 
 const MiB = 1024 * 1024;
@@ -43,7 +43,7 @@ export class Place implements Waiter {
   #giveUp: (() => void) | undefined;
   #closed: boolean;
   #handled = false;
-  readonly #backlog: Backlog;
+  readonly #backlog: UnreadBacklog;
 
   /** Throws `overloaded` when there is no room. Otherwise the caller must call `leave` once. */
   constructor(

@@ -6,7 +6,7 @@ const UNREAD_MS = 120_000;
 const OVERSHOOT = 4;
 
 /** What has been written to one response, and has not left this process. */
-export interface Backlog {
+export interface UnreadBacklog {
   bytes: number;
   timer?: NodeJS.Timeout;
   drop(): void;
@@ -16,7 +16,7 @@ export interface Reader {
   tenant: string;
   unreadBytes: number;
   /** The oldest comes first. */
-  backlogs: Set<Backlog>;
+  backlogs: Set<UnreadBacklog>;
 }
 
 /** Counts answers until their clients have read them. */
@@ -37,7 +37,7 @@ export class Unread {
     return reader.unreadBytes === 0 || !this.#isPast(reader, 1);
   }
 
-  add(reader: Reader, backlog: Backlog, bytes: number): void {
+  add(reader: Reader, backlog: UnreadBacklog, bytes: number): void {
     const goesOn = backlog.bytes >= this.#agentShare && bytes > 0;
     this.#count(reader, backlog, bytes);
     backlog.timer ??= setTimeout(() => this.#drop(reader, backlog), UNREAD_MS).unref();
@@ -50,7 +50,7 @@ export class Unread {
     }
   }
 
-  remove(reader: Reader, backlog: Backlog, bytes = backlog.bytes): void {
+  remove(reader: Reader, backlog: UnreadBacklog, bytes = backlog.bytes): void {
     this.#count(reader, backlog, -Math.min(bytes, backlog.bytes));
     if (backlog.bytes > 0) return void backlog.timer?.refresh();
     clearTimeout(backlog.timer);
@@ -58,7 +58,7 @@ export class Unread {
     reader.backlogs.delete(backlog);
   }
 
-  #drop(reader: Reader, backlog: Backlog): void {
+  #drop(reader: Reader, backlog: UnreadBacklog): void {
     this.remove(reader, backlog);
     backlog.drop();
   }
@@ -69,7 +69,7 @@ export class Unread {
     return unreadBytes >= tenantShare / 2 || (this.#tenants.get(tenant) ?? 0) >= tenantShare || this.#total >= whole;
   }
 
-  #count(reader: Reader, backlog: Backlog, bytes: number): void {
+  #count(reader: Reader, backlog: UnreadBacklog, bytes: number): void {
     backlog.bytes += bytes;
     reader.unreadBytes += bytes;
     this.#total += bytes;

@@ -15,7 +15,7 @@ import { newRequestId } from "./cancellation.js";
 import { DEFAULT_WAIT_MS, TOOL } from "./default-tools.js";
 import type { McpExchange } from "./exchange.js";
 import { capabilityOfTool } from "./plain-tools.js";
-import { jsonResult, plainResult, receiptResult, refusalResult } from "./results.js";
+import { jsonToolResult, plainResult, receiptResult, refusalResult } from "./results.js";
 
 export interface ToolCall {
   id: string | number;
@@ -46,7 +46,11 @@ export function findTool(exchange: McpExchange, name: string): Handler | undefin
 }
 
 /** Never rejects: a refusal is a tool's error, since only that reaches the model. */
-export async function callTool(exchange: McpExchange, handler: Handler, toolCall: ToolCall): Promise<CallToolResult> {
+export async function answerToolCall(
+  exchange: McpExchange,
+  handler: Handler,
+  toolCall: ToolCall,
+): Promise<CallToolResult> {
   try {
     return await handler(exchange, (toolCall.params.arguments ?? {}) as JsonObject, toolCall);
   } catch (error) {
@@ -64,7 +68,7 @@ async function search(exchange: McpExchange, { limit = null, ...wanted }: JsonOb
     callRequestOf(exchange, wanted),
     options,
   );
-  return jsonResult({ decision, candidates: candidates.map(candidateJson) });
+  return jsonToolResult({ decision, candidates: candidates.map(candidateJson) });
 }
 
 async function invoke(exchange: McpExchange, args: JsonObject, toolCall: ToolCall): Promise<Call> {
@@ -101,7 +105,7 @@ async function getResult(exchange: McpExchange, args: JsonObject, toolCall: Tool
 
 async function cancel({ parts, principal, place }: McpExchange, args: JsonObject): Promise<CallToolResult> {
   const { outcome, call } = await cancelCall(parts, principal, { requestId: earlierCall(args).requestId }, place);
-  return jsonResult({ request_id: call.requestId, status: call.status, cancel: outcome });
+  return jsonToolResult({ request_id: call.requestId, status: call.status, cancel: outcome });
 }
 
 function earlierCall(args: JsonObject): { requestId: string; waitMs: number } {

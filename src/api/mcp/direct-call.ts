@@ -7,7 +7,7 @@ import {
 } from "@modelcontextprotocol/server";
 import { isJsonObject, type Json, stringifyJson } from "../../base/json.js";
 import { header, send } from "../http.js";
-import { callTool, findTool } from "./call-tool.js";
+import { answerToolCall, findTool } from "./call-tool.js";
 import type { McpExchange } from "./exchange.js";
 import { SERVER_INFO } from "./server.js";
 
@@ -36,7 +36,7 @@ export async function answerDirectly(exchange: McpExchange, body: Json): Promise
   const tool = headersFit && findTool(exchange, params.name);
   if (!tool) return false;
 
-  const answer = await callTool(exchange, tool, { id, params, era });
+  const answer = await answerToolCall(exchange, tool, { id, params, era });
   const result =
     era === "modern"
       ? { ...answer, resultType: "complete", _meta: { ...answer._meta, [SERVER_INFO_META_KEY]: SERVER_INFO } }

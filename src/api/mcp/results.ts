@@ -46,7 +46,7 @@ const AFTER_REFUSAL: Record<Reason, string> = {
 
 const textBlock = (text: string): ContentBlock => ({ type: "text", text });
 
-export function jsonResult(value: object): CallToolResult {
+export function jsonToolResult(value: object): CallToolResult {
   return { content: [textBlock(stringifyJson(value))], structuredContent: value };
 }
 
@@ -59,7 +59,7 @@ export function refusalResult({ parts, principal }: McpExchange, refusal: Refusa
     input_schema: unfit ? inputSchemaOf(parts.catalogue, unfit) : undefined,
     next: denied ? GIVE_UP : AFTER_REFUSAL[reason],
   };
-  return { ...jsonResult({ ...refusalJson(refusal), ...advice }), isError: true };
+  return { ...jsonToolResult({ ...refusalJson(refusal), ...advice }), isError: true };
 }
 
 /** The part of a receipt that a model can use, followed by any content blocks of an upstream MCP tool. */
@@ -67,7 +67,7 @@ export function receiptResult(call: Call): CallToolResult {
   const { status, error, progress, plan } = call;
   const { blocks, value } = contentOf(call);
   const isOpen = status === "queued" || status === "running";
-  const result = jsonResult({
+  const result = jsonToolResult({
     request_id: call.requestId,
     tool_id: call.capability,
     status,

@@ -4,7 +4,7 @@ import { boxPayloads } from "../../adapters/sdk-json.js";
 import { VERSION } from "../../base/version.js";
 import type { Progress } from "../../calls/model/call.js";
 import { toRefusal } from "../http.js";
-import { callTool, findTool } from "./call-tool.js";
+import { answerToolCall, findTool } from "./call-tool.js";
 import { DEFAULT_TOOLS, INSTRUCTIONS } from "./default-tools.js";
 import type { McpExchange } from "./exchange.js";
 import { listPlainTools } from "./plain-tools.js";
@@ -41,7 +41,7 @@ export function createServer(exchange: McpExchange, era: "legacy" | "modern"): S
       mcpReq.notify({ method: "notifications/progress", params: report }).catch(() => {});
     }
     const { result } = boxPayloads({
-      result: await callTool(exchange, tool, {
+      result: await answerToolCall(exchange, tool, {
         id: mcpReq.id,
         params,
         era,

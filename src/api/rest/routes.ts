@@ -14,7 +14,7 @@ import type { Call } from "../../calls/model/call.js";
 import { receiptJson } from "../../calls/receipts/receipt-json.js";
 import { cancelCall, getCall, type ReceiptParts } from "../../calls/receipts/receipts.js";
 import type { Catalogue } from "../../registry/catalogue.js";
-import type { Entry, Route } from "../admission/admit.js";
+import type { AdmittedRequest, Route } from "../admission/admit.js";
 import type { Kind } from "../admission/kinds.js";
 import { listCapabilities } from "../capabilities.js";
 import { closedSignal, type HttpRequest, type HttpResponse, header, send } from "../http.js";
@@ -46,7 +46,7 @@ export function restRoutes(parts: RestRouteParts): Route[] {
   function post(
     path: string,
     kind: Kind,
-    handle: (entry: Entry, body: JsonObject, request: HttpRequest, response: HttpResponse) => Promise<void>,
+    handle: (entry: AdmittedRequest, body: JsonObject, request: HttpRequest, response: HttpResponse) => Promise<void>,
   ): Route {
     return {
       method: "POST",

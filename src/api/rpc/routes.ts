@@ -16,7 +16,7 @@ import { type Audit, createDenialAudit } from "../../access/audit.js";
 import type { Limits } from "../../base/limits.js";
 import type { Logger } from "../../telemetry/log.js";
 import type { Metrics } from "../../telemetry/metrics.js";
-import type { Entry, Route } from "../admission/admit.js";
+import type { AdmittedRequest, Route } from "../admission/admit.js";
 import { KINDS, type Kind } from "../admission/kinds.js";
 import { type BodyLimit, ENVELOPE_BYTES, type HttpRequest, type HttpResponse, isClosed } from "../http.js";
 import { validate } from "../validate.js";
@@ -26,7 +26,7 @@ import type { RpcExchange, RpcMethod } from "./service.js";
 import { addStandardServices } from "./standard.js";
 import { guardStream, type StreamParts } from "./streams.js";
 
-const ENTRY = createContextKey<Entry | undefined>(undefined);
+const ENTRY = createContextKey<AdmittedRequest | undefined>(undefined);
 
 export interface RpcRouteParts extends StreamParts {
   audit: Audit;
@@ -52,7 +52,7 @@ export function rpcRoutes(parts: RpcRouteParts, methods: RpcMethod[]): Route[] {
   });
 
   function exchangeOf({ method }: RpcMethod, request: Message, context: HandlerContext): RpcExchange {
-    const { principal, place } = context.values.get(ENTRY) as Entry;
+    const { principal, place } = context.values.get(ENTRY) as AdmittedRequest;
     validate(method.input, request);
     return {
       principal,
@@ -145,7 +145,7 @@ async function serve(
   request: HttpRequest,
   response: HttpResponse,
   body: AsyncIterable<Uint8Array> | undefined,
-  entry?: Entry,
+  entry?: AdmittedRequest,
 ): Promise<void> {
   const closed = isClosed(response) || new Promise((resolve) => response.once("close", resolve));
   const values = createContextValues().set(ENTRY, entry);

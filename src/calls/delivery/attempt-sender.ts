@@ -1,7 +1,7 @@
 import type { Adapter } from "../../adapters/adapter.js";
 import type { Tracing } from "../../telemetry/tracing.js";
 import type { Call } from "../model/call.js";
-import type { Started } from "./attempt.js";
+import type { StartedAttempt } from "./attempt.js";
 import { EndpointRunner, type EndpointRunnerParts } from "./endpoint-runner.js";
 import { Receivers, type ReceiversParts } from "./receivers.js";
 import { retryUntilStored, storeResult } from "./results.js";
@@ -29,7 +29,7 @@ export class AttemptSender {
   }
 
   /** Never rejects. Gives the ended call where this replica saw the end itself. */
-  async deliver(started: Started, onAnswer?: () => void): Promise<Call | undefined> {
+  async deliver(started: StartedAttempt, onAnswer?: () => void): Promise<Call | undefined> {
     const { call } = started;
     if (call.startedAt !== call.acceptedAt) {
       this.parts.tracing.start("queue", "internal", call.terms.traceparent, call.requestId, call.acceptedAt).end();

@@ -17,7 +17,7 @@ import { resultSecretsOf } from "../receipts/secrets.js";
 export const GRACE_MS = 2000;
 
 /** An attempt that the Ledger has as running, and that this replica must now deliver. */
-export interface Started {
+export interface StartedAttempt {
   call: Call;
   caller: Principal;
   target: Target;
@@ -82,7 +82,7 @@ export function unreached(call: Call): string[] {
 /** `undefined`: the call's context has expired. */
 export async function buildDelivery(
   parts: DeliveryParts,
-  started: Started,
+  started: StartedAttempt,
   traceparent: string,
 ): Promise<Delivery | undefined> {
   const { call, caller, target } = started;

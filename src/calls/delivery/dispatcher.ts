@@ -14,7 +14,7 @@ import { type OfferFit, requireFit } from "../intake/fit.js";
 import type { Call } from "../model/call.js";
 import { hasRoom, type SlotPool, takeSlot } from "../model/slot-pool.js";
 import type { CallError } from "../model/states.js";
-import { GRACE_MS, mayServe, payloadOf, planFor, type Started, unreached } from "./attempt.js";
+import { GRACE_MS, mayServe, payloadOf, planFor, type StartedAttempt, unreached } from "./attempt.js";
 import type { AttemptSender } from "./attempt-sender.js";
 import { cheapest, type Health } from "./health.js";
 import { type LoadedCall, QueueLoader, type QueueLoaderParts } from "./queue-loader.js";
@@ -265,7 +265,7 @@ export class Dispatcher {
   }
 
   /** Whether the attempt has started. */
-  async #claim(started: Started, slot: Slot): Promise<boolean> {
+  async #claim(started: StartedAttempt, slot: Slot): Promise<boolean> {
     const { call, target } = started;
     const claim = { callId: call.callId, afterAttempt: call.attempt - 1, slot, plan: JSON.stringify(call.plan) };
     try {

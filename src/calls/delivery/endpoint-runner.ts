@@ -11,8 +11,8 @@ import type { Logger } from "../../telemetry/log.js";
 import type { Span, Tracing } from "../../telemetry/tracing.js";
 import type { Call, Progress } from "../model/call.js";
 import { hasEnded } from "../model/states.js";
-import { buildDelivery, type DeliveryParts, GRACE_MS, mayServe, type Started, unreached } from "./attempt.js";
-import type { Health, Verdict } from "./health.js";
+import { buildDelivery, type DeliveryParts, GRACE_MS, mayServe, type StartedAttempt, unreached } from "./attempt.js";
+import type { Health, HealthVerdict } from "./health.js";
 import {
   CONTEXT_EXPIRED,
   checkOutcome,
@@ -110,7 +110,7 @@ export class EndpointRunner {
   }
 
   /** Never rejects. Gives the ended call, or `undefined` if it goes on or another transition came first. */
-  async run(started: Started, onAnswer?: () => void): Promise<Call | undefined> {
+  async run(started: StartedAttempt, onAnswer?: () => void): Promise<Call | undefined> {
     const { parts } = this;
     const { call, target } = started;
     const { callId, attempt } = call;
@@ -148,7 +148,7 @@ export class EndpointRunner {
     }
   }
 
-  async #send(started: Started, span: Span): Promise<Outcome> {
+  async #send(started: StartedAttempt, span: Span): Promise<Outcome> {
     const { parts } = this;
     const { call, target } = started;
     const endpoint = target.endpoint as Endpoint;
@@ -200,7 +200,7 @@ export class EndpointRunner {
     return outcome;
   }
 
-  #canFailOver({ call, target, fitting }: Started): boolean {
+  #canFailOver({ call, target, fitting }: StartedAttempt): boolean {
     const { catalogue, health } = this.parts;
     const capability = catalogue.get(call.tenant, call.capability);
     const tried = [target.key, ...unreached(call)];
@@ -227,7 +227,7 @@ export class EndpointRunner {
 }
 
 /** An error that is about one call, and not about the endpoint, leaves the breaker alone. */
-function judgeHealth(outcome: Outcome): Verdict | undefined {
+function judgeHealth(outcome: Outcome): HealthVerdict | undefined {
   if (outcome.kind === "success" || outcome.kind === "accepted") return "success";
   if (outcome.kind === "cancelled" || (outcome.kind === "not_sent" && outcome.permanent)) return undefined;
   if (outcome.kind === "not_sent" && outcome.reason === "unreachable") return "unreachable";

@@ -15,7 +15,7 @@ const SERVED_MS = 60_000;
  * - `outage`: no usable answer, which may also be about either.
  * - `unreachable`: no connection could be made.
  */
-export type Verdict = "success" | "error" | "trouble" | "outage" | "unreachable";
+export type HealthVerdict = "success" | "error" | "trouble" | "outage" | "unreachable";
 
 interface Averages {
   latencyMs: number | undefined;
@@ -103,7 +103,7 @@ export class Health {
     return targets[0] as Target;
   }
 
-  record(target: Target, caller: string, outcome: Verdict, elapsedMs: number): void {
+  record(target: Target, caller: string, outcome: HealthVerdict, elapsedMs: number): void {
     const observed = this.of(target);
     const now = performance.now();
     addToAverages(this.#seenBy(target, caller), outcome === "success", elapsedMs);

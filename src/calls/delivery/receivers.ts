@@ -15,7 +15,7 @@ import type { CallStore } from "../../stores/ledger/ledger.js";
 import { SIGNAL } from "../../stores/ledger/signals.js";
 import type { Tracing } from "../../telemetry/tracing.js";
 import { fitOffer } from "../intake/fit.js";
-import { buildDelivery, type DeliveryParts, GRACE_MS, payloadOf, type Started } from "./attempt.js";
+import { buildDelivery, type DeliveryParts, GRACE_MS, payloadOf, type StartedAttempt } from "./attempt.js";
 import { CONTEXT_EXPIRED, type ResultParts, retryUntilStored, storeResult, toResult } from "./results.js";
 
 /** With neither field, it is a keep-alive. */
@@ -28,7 +28,7 @@ const SYNC_MS = 5000;
 const CHECK_MS = 1000;
 
 interface Unsent {
-  started: Started;
+  started: StartedAttempt;
   until: number;
   /** Lets go of the attempt, at its deadline if the stream has not taken it by then. Harmless twice. */
   drop(): void;
@@ -82,7 +82,7 @@ export class Receivers {
       : { offer: offer.key, maxConcurrency, qps, holder: instance.holder, holderLimit };
   }
 
-  push(started: Started): void {
+  push(started: StartedAttempt): void {
     const receiver = this.#streams.get(started.call.holder as string);
     if (!receiver) {
       started.freePayload?.();
@@ -160,7 +160,7 @@ export class Receivers {
   }
 
   /** Requeues an attempt whose stream went before it was written; its instance may never come back. */
-  #takeBack({ call }: Started): void {
+  #takeBack({ call }: StartedAttempt): void {
     const error = { reason: "provider_gone", message: "The instance's stream ended before the call was sent." };
     const result = { status: "failed", ran: false, error, retry: { delayMs: 0 }, unlessRevealed: true } as const;
     retryUntilStored(this.parts.halted, () => storeResult(this.parts, call, result)).catch(() => {});
@@ -171,7 +171,7 @@ export class Receivers {
     this.#streams.get(holder)?.bell.ring();
   }
 
-  async *#send({ sent }: Receiver, started: Started, remainingMs: number): AsyncGenerator<ToInstance> {
+  async *#send({ sent }: Receiver, started: StartedAttempt, remainingMs: number): AsyncGenerator<ToInstance> {
     const { parts } = this;
     const { call, target } = started;
     // A sync may have found the attempt in the Ledger, and sent it, before it was pushed.
@@ -221,7 +221,7 @@ export class Receivers {
   }
 
   /** Rebuilds a running attempt. One whose right or offer has gone is not sent again, and its deadline ends it. */
-  async #recall(holder: string, callId: string): Promise<Started | undefined> {
+  async #recall(holder: string, callId: string): Promise<StartedAttempt | undefined> {
     const { catalogue, ledger, rights } = this.parts;
     // The mark stops another stream from taking it back as never sent.
     const marked = await ledger.markMayHaveRun(callId);

@@ -16,7 +16,7 @@ import type { Call } from "../model/call.js";
 import { askAssistant } from "./advice.js";
 import { fitOffers, inferParams, type OfferFit, requireFit } from "./fit.js";
 import type { CallRequest } from "./request.js";
-import { authorise, type Found, findCapability, type RouteParts } from "./route.js";
+import { authorise, type FoundCapability, findCapability, type RouteParts } from "./route.js";
 
 interface Fitted {
   /** The offers that the params fit, best first. */
@@ -27,7 +27,7 @@ interface Fitted {
 }
 
 /** A request that has passed every check which needs no transaction. */
-export interface Prepared extends Found, Fitted {
+export interface Prepared extends FoundCapability, Fitted {
   basis: string;
   sessionId: string | undefined;
   contextRef: string | undefined;
@@ -124,7 +124,7 @@ async function completeParams(
   parts: PrepareParts,
   principal: Principal,
   { intent, params }: CallRequest,
-  { capability, routing, span }: Found & { span: Span },
+  { capability, routing, span }: FoundCapability & { span: Span },
   refusal: unknown,
 ): Promise<Fitted> {
   const misfit = refusal instanceof Refusal && refusal.reason === "invalid_params";

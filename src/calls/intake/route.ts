@@ -77,7 +77,7 @@ function withVerdict({ steps, chosenBy, confident, candidates }: Chosen, reason?
   return summary ? steps?.map((step) => (step.name === "decide" ? { ...step, summary } : step)) : steps;
 }
 
-export interface Found {
+export interface FoundCapability {
   capability: Capability;
   /** Absent when the request named the capability. */
   routing?: Chosen;
@@ -89,7 +89,7 @@ export async function findCapability(
   principal: Principal,
   wanted: Wanted,
   span: Span,
-): Promise<Found> {
+): Promise<FoundCapability> {
   const { catalogue, directory } = parts;
   const { tenant } = principal;
   if (wanted.capability !== undefined) {

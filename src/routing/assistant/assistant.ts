@@ -5,14 +5,14 @@ import { Judge, type Judgement } from "./judge.js";
 import type { JudgeRequest } from "./judge-question.js";
 import type { AssistantSettings } from "./settings.js";
 
-export interface Connection {
+export interface AssistantConnection {
   settings: AssistantSettings;
   chat: Chat;
 }
 
 /** The chat model that `routing.assistant` names. While none is named, it contacts nothing. */
 export class Assistant {
-  #active: (Connection & { judge: Judge }) | undefined;
+  #active: (AssistantConnection & { judge: Judge }) | undefined;
 
   constructor(
     settings: AssistantSettings | undefined,
@@ -32,7 +32,7 @@ export class Assistant {
   }
 
   /** Another object after each change of the settings. */
-  get connection(): Connection | undefined {
+  get connection(): AssistantConnection | undefined {
     return this.#active;
   }
 

@@ -5,7 +5,7 @@ import type { CapabilityRecord } from "../../registry/records.js";
 import { toRoutable } from "../../registry/routables.js";
 import type { Logger } from "../../telemetry/log.js";
 import { explained } from "../model/openai-api.js";
-import type { Assistant, Connection } from "./assistant.js";
+import type { Assistant, AssistantConnection } from "./assistant.js";
 import { BadAnswer } from "./chat.js";
 import { askForExamples, hasFewExamples, textsHash } from "./examples-question.js";
 import { type ExampleStore, hasExamplesBy, storeExamples, withoutCaptures } from "./stored-examples.js";
@@ -24,7 +24,7 @@ export function startExampleWriter(store: ExampleStore, assistant: Assistant, lo
   const wanting = new Map<string, Set<string>>();
   /** By tenant and hash of the texts. */
   const badAnswers = new Map<string, number>();
-  let connection: Connection | undefined;
+  let connection: AssistantConnection | undefined;
   let failures = 0;
 
   function note(tenant: string, name: string): void {
@@ -52,7 +52,11 @@ export function startExampleWriter(store: ExampleStore, assistant: Assistant, lo
     return undefined;
   }
 
-  async function write(capability: Capability, { chat, settings }: Connection, stopped: AbortSignal): Promise<void> {
+  async function write(
+    capability: Capability,
+    { chat, settings }: AssistantConnection,
+    stopped: AbortSignal,
+  ): Promise<void> {
     // The catalogue changes its entries in place, and the examples are for the texts as they are now.
     const shown = { ...capability, offers: new Map(capability.offers) };
     const { tenant, name, record, offers } = shown;

@@ -34,7 +34,7 @@ export interface JudgeRequest {
   candidates: JudgeCandidate[];
 }
 
-export interface Choice {
+export interface JudgeChoice {
   /** One of the candidates; absent when the assistant picked none. */
   capability?: string;
   /** Missing params of a read, each stated by the intent or allowed by an `enum`. They still need validating. */
@@ -43,7 +43,7 @@ export interface Choice {
 
 export interface JudgeQuestion extends Omit<Question, "timeoutMs"> {
   /** Throws BadAnswer for a name that was not offered, and leaves out the params that may not be filled. */
-  check(answer: JsonObject): Choice;
+  check(answer: JsonObject): JudgeChoice;
 }
 
 export function judgeQuestion({ intent, params, candidates }: JudgeRequest): JudgeQuestion {

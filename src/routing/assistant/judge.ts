@@ -5,7 +5,7 @@ import { messageOf } from "../../base/errors.js";
 import { stringifyJson } from "../../base/json.js";
 import type { Logger } from "../../telemetry/log.js";
 import { BadAnswer, type Chat } from "./chat.js";
-import { type Choice, type JudgeQuestion, type JudgeRequest, judgeQuestion } from "./judge-question.js";
+import { type JudgeChoice, type JudgeQuestion, type JudgeRequest, judgeQuestion } from "./judge-question.js";
 import type { AssistantSettings } from "./settings.js";
 
 /** A longer request is not shortened, since the part left out could be the condition that forbids the call. */
@@ -13,7 +13,7 @@ const MAX_REQUEST_CHARACTERS = 4000;
 const CACHE_MS = 3_600_000;
 const LOG_EVERY_MS = 10_000;
 
-export interface Judgement extends Choice {
+export interface Judgement extends JudgeChoice {
   /** `failed`: it was asked and gave no usable answer. `skipped`: it was not asked. */
   outcome: "picked" | "none" | "failed" | "skipped";
   /** Why it failed or was skipped. It names no address and quotes nobody, so the caller may see it. */
@@ -24,7 +24,7 @@ export interface Judgement extends Choice {
 
 /** Asks the assistant which candidate a request means, within the bounds of the settings. */
 export class Judge {
-  readonly #answers = new LRUCache<string, Choice>({ max: 10_000, ttl: CACHE_MS });
+  readonly #answers = new LRUCache<string, JudgeChoice>({ max: 10_000, ttl: CACHE_MS });
   readonly #open = new Map<string, { agent: string; judgement: Promise<Judgement> }>();
   readonly #buckets = new Buckets();
   #quietUntil = 0;
@@ -88,7 +88,7 @@ export class Judge {
     }
   }
 
-  #judgement(choice: Choice, cached: boolean): Judgement {
+  #judgement(choice: JudgeChoice, cached: boolean): Judgement {
     return { ...choice, outcome: choice.capability ? "picked" : "none", model: this.chat.model, cached };
   }
 }

@@ -8,7 +8,14 @@ import type { RoutingSettings } from "../settings.js";
 import type { Routing } from "../types.js";
 import { replay } from "./grounds.js";
 import { EVAL_TENANT, type LabelledQuery, type LabelledSet } from "./labelled.js";
-import { type ByEffect, fitNoMatchThreshold, type Metrics, measure, measureByEffect, type Outcome } from "./metrics.js";
+import {
+  type ByEffect,
+  type EvalMetrics,
+  fitNoMatchThreshold,
+  measure,
+  measureByEffect,
+  type QueryOutcome,
+} from "./metrics.js";
 
 export interface EvalOptions {
   settings: RoutingSettings;
@@ -23,17 +30,17 @@ export interface EvalOptions {
   onProgress?(stage: "Embedding" | "Routing", done: number, total: number): void;
 }
 
-export interface Proposal extends Pick<Metrics, "precision" | "coverage" | "refused"> {
+export interface ProposedThresholds extends Pick<EvalMetrics, "precision" | "coverage" | "refused"> {
   match_threshold: number;
   no_match_threshold: number;
 }
 
-export interface Evaluation extends Metrics, ByEffect {
+export interface Evaluation extends EvalMetrics, ByEffect {
   matcher: string;
   capabilities: number;
   learned: number;
   /** Null when no threshold reaches the target. */
-  fit?: Proposal | null;
+  fit?: ProposedThresholds | null;
 }
 
 /** Routes every query as a server would. A model that cannot be had is an error here, not a fallback. */
@@ -51,8 +58,8 @@ export async function evaluate(set: LabelledSet, options: EvalOptions): Promise<
       throw unavailable("The learned examples could not be embedded.");
     }
 
-    const outcomes: Outcome[] = [];
-    const decideAgain: ((threshold: number) => Outcome)[] = [];
+    const outcomes: QueryOutcome[] = [];
+    const decideAgain: ((threshold: number) => QueryOutcome)[] = [];
     for (const labelled of set.queries) {
       const query = { ...set.toRouteQuery(labelled), learned };
       const started = performance.now();

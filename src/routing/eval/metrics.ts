@@ -1,7 +1,7 @@
 import type { Effect } from "../../declarations/types.js";
 import type { Decision, Routing } from "../types.js";
 
-export interface Outcome {
+export interface QueryOutcome {
   intent: string;
   expect: string[];
   routing: Pick<Routing, "decision" | "candidates">;
@@ -9,7 +9,7 @@ export interface Outcome {
 }
 
 /** Shares run from 0 to 1, and are null where there is nothing to count. */
-export interface Metrics {
+export interface EvalMetrics {
   queries: number;
   out_of_scope: number;
   top_1: number | null;
@@ -30,33 +30,33 @@ export interface Metrics {
 }
 
 /** Queries count by the effect of the first capability that they expect, and runs by that of the one that would run. */
-export interface Part extends Pick<Metrics, "queries" | "top_1" | "precision" | "coverage"> {
+export interface EffectMetrics extends Pick<EvalMetrics, "queries" | "top_1" | "precision" | "coverage"> {
   runs: number;
   wrong_runs: number;
 }
 
 export interface ByEffect {
-  reads: Part;
+  reads: EffectMetrics;
   /** Destructive capabilities are among them. */
-  writes: Part;
+  writes: EffectMetrics;
   wrong_writes: number;
 }
 
 const BINS = 10;
 
-const confidenceOf = ({ routing }: Outcome): number => routing.candidates[0]?.confidence ?? 0;
-const runs = ({ routing }: Outcome): boolean => routing.decision === "matched";
+const confidenceOf = ({ routing }: QueryOutcome): number => routing.candidates[0]?.confidence ?? 0;
+const runs = ({ routing }: QueryOutcome): boolean => routing.decision === "matched";
 const rightWithin =
   (count: number) =>
-  ({ routing, expect }: Outcome): boolean =>
+  ({ routing, expect }: QueryOutcome): boolean =>
     routing.candidates.slice(0, count).some(({ capability }) => expect.includes(capability));
 const isRight = rightWithin(1);
 
-function share(outcomes: Outcome[], test: (outcome: Outcome) => boolean): number | null {
+function share(outcomes: QueryOutcome[], test: (outcome: QueryOutcome) => boolean): number | null {
   return outcomes.length === 0 ? null : outcomes.filter(test).length / outcomes.length;
 }
 
-export function measure(outcomes: Outcome[]): Metrics {
+export function measure(outcomes: QueryOutcome[]): EvalMetrics {
   const inScope = outcomes.filter(({ expect }) => expect.length > 0);
   const outOfScope = outcomes.filter(({ expect }) => expect.length === 0);
   const calibration = Array.from({ length: BINS }, (_, bin) => {
@@ -93,8 +93,8 @@ export function measure(outcomes: Outcome[]): Metrics {
   };
 }
 
-export function measureByEffect(outcomes: Outcome[], effects: ReadonlyMap<string, Effect>): ByEffect {
-  const part = (ofReads: boolean): Part => {
+export function measureByEffect(outcomes: QueryOutcome[], effects: ReadonlyMap<string, Effect>): ByEffect {
+  const part = (ofReads: boolean): EffectMetrics => {
     const belongs = (name: string | undefined): boolean =>
       name !== undefined && (effects.get(name) === "read") === ofReads;
     const meant = outcomes.filter(({ expect }) => belongs(expect[0]));
@@ -112,8 +112,8 @@ export function measureByEffect(outcomes: Outcome[], effects: ReadonlyMap<string
   return { reads: part(true), writes, wrong_writes: writes.wrong_runs };
 }
 
-function confusions(outcomes: Outcome[]): Metrics["confused"] {
-  const pairs = new Map<string, Metrics["confused"][number]>();
+function confusions(outcomes: QueryOutcome[]): EvalMetrics["confused"] {
+  const pairs = new Map<string, EvalMetrics["confused"][number]>();
   for (const outcome of outcomes) {
     const expected = outcome.expect[0] ?? null;
     const chosen = outcome.routing.candidates[0]?.capability;
@@ -126,7 +126,7 @@ function confusions(outcomes: Outcome[]): Metrics["confused"] {
 }
 
 /** The highest `no_match_threshold` that turns away at most 2% of the queries whose capability is a candidate. */
-export function fitNoMatchThreshold(outcomes: Outcome[]): number {
+export function fitNoMatchThreshold(outcomes: QueryOutcome[]): number {
   const chances = outcomes
     .filter(rightWithin(5))
     .map(({ routing }) => routing.candidates.reduce((sum, { confidence }) => sum + confidence, 0))

@@ -1,5 +1,5 @@
 import { createGraphWriter } from "./onnx-writer.js";
-import type { Weights } from "./safetensors.js";
+import type { TensorFile } from "./safetensors.js";
 
 /** The keys of a model's config.json that shape its graph. */
 export interface BertConfig {
@@ -16,7 +16,7 @@ export interface BertConfig {
 export const GRAPH_INPUT = "embedded";
 
 /** A BERT encoder with 8-bit weights, from the output of `embedTokens` to one state for each token. */
-export function bertGraph(config: BertConfig, weights: Weights): Uint8Array {
+export function bertGraph(config: BertConfig, weights: TensorFile): Uint8Array {
   if (!["bert", "xlm-roberta"].includes(config.model_type) || config.hidden_act !== "gelu") {
     throw new Error(`a ${config.model_type} model with ${config.hidden_act} must be exported to ONNX`);
   }
@@ -56,7 +56,7 @@ export function bertGraph(config: BertConfig, weights: Weights): Uint8Array {
 }
 
 /** Half the sum of each token's word, position and type vectors. */
-export function embedTokens(config: BertConfig, weights: Weights, ids: number[]): Float32Array {
+export function embedTokens(config: BertConfig, weights: TensorFile, ids: number[]): Float32Array {
   const width = config.hidden_size;
   const firstPosition = config.model_type === "bert" ? 0 : config.pad_token_id + 1;
   const type = weights.read("embeddings.token_type_embeddings.weight", 0);

@@ -6,7 +6,7 @@ interface TensorInfo {
   data_offsets: [number, number];
 }
 
-export interface Weights {
+export interface TensorFile {
   shape(name: string): number[];
   /** A whole tensor, or one row of a matrix. */
   read(name: string, row?: number): Float32Array;
@@ -18,7 +18,7 @@ const BYTES: Record<string, number> = { F32: 4, BF16: 2 };
  * Reads tensors straight from a safetensors file, which stays open for the life of the process. The word table is
  * nine tenths of a multilingual model, and this way it stays in the page cache, shared by every process.
  */
-export function openWeights(file: string): Weights {
+export function openWeights(file: string): TensorFile {
   const descriptor = openSync(file, "r");
   const bytesAt = (position: number, length: number): ArrayBuffer => {
     const bytes = new Uint8Array(length);

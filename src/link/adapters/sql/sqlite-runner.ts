@@ -8,12 +8,12 @@ import { Rows } from "./rows.js";
 
 // The helper process of sqlite.ts: one question a line, one answer a line. After a failure it is killed.
 
-export type Question = { path: string; statement: Statement } | "commit";
-export type Answer = string | Failed;
+export type SqliteRequest = { path: string; statement: Statement } | "commit";
+export type SqliteReply = string | Failed;
 
 let database: Sqlite.Database | undefined;
 
-function answer(question: Question): string {
+function answer(question: SqliteRequest): string {
   if (question === "commit") {
     database?.exec("commit");
     database?.close();
@@ -58,9 +58,9 @@ function failureOf(error: unknown): Failed {
 }
 
 for await (const line of linesOf(process.stdin)) {
-  let reply: Answer;
+  let reply: SqliteReply;
   try {
-    reply = answer(parseJson(line) as Question);
+    reply = answer(parseJson(line) as SqliteRequest);
   } catch (error) {
     reply = failureOf(error);
   }

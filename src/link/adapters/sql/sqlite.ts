@@ -7,7 +7,7 @@ import { stringifyJson } from "../../../base/json.js";
 import { linesOf } from "../lines.js";
 import { endProgram, type Program, startProgram } from "../processes.js";
 import { type Database, StatementError } from "./database.js";
-import type { Answer, Question } from "./sqlite-runner.js";
+import type { SqliteReply, SqliteRequest } from "./sqlite-runner.js";
 
 // A statement in SQLite blocks its thread, and a thread in native code cannot be stopped. So statements run in
 // helper processes, which can be killed, and a few of those are kept warm.
@@ -17,7 +17,7 @@ const IDLE_MS = 30_000;
 
 interface Runner {
   program: Program;
-  ask(question: Question): Promise<string>;
+  ask(question: SqliteRequest): Promise<string>;
 }
 
 export function openSqlite(baseDir: string): Database {
@@ -100,7 +100,7 @@ async function startRunner(cwd: string): Promise<Runner> {
       program.child.stdin.write(`${stringifyJson(question)}\n`);
       const line = await lines.next();
       if (line.done) throw new Error(`the process that ran the query ended. ${program.stderr()}`.trim());
-      const answer: Answer = JSON.parse(line.value);
+      const answer: SqliteReply = JSON.parse(line.value);
       if (typeof answer !== "string") throw new StatementError(answer);
       return answer;
     },

@@ -4,7 +4,7 @@ import { WordIndex } from "./word-index.js";
 import { SCRIPTS, type Script } from "./words.js";
 
 /** A tenant's searchable capabilities. Each has a slot, by which its scores are kept in plain arrays. */
-export class Catalogue {
+export class SearchTable {
   readonly words: Record<Field, WordIndex> = {
     all: new WordIndex(),
     pairs: new WordIndex(),
