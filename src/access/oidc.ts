@@ -1,5 +1,4 @@
 import { readFile } from "node:fs/promises";
-import { rootCertificates } from "node:tls";
 import {
   createRemoteJWKSet,
   customFetch,
@@ -10,8 +9,9 @@ import {
   jwtVerify,
 } from "jose";
 import { LRUCache } from "lru-cache";
-import { Agent, fetch } from "undici";
+import { fetch } from "undici";
 import { Refusal } from "../base/errors.js";
+import { createDispatcher } from "../base/outbound/dispatcher.js";
 import { AGENT_NAME } from "../declarations/names.js";
 import { OPERATOR_AGENT, PEER_AGENT_PREFIX, type SignInIdentity } from "./principal.js";
 import { own } from "./rights.js";
@@ -48,7 +48,7 @@ const FETCH_TIMEOUT_MS = 5000;
 const CLOCK_SKEW_SECONDS = 60;
 
 export function createOidc(issuers: IssuerSettings[], ca: string | undefined): Oidc {
-  const dispatcher = new Agent({ connect: ca ? { ca: [...rootCertificates, ca] } : {} });
+  const dispatcher = createDispatcher({ ca });
   const prefixes = issuers.map(agentPrefixOf);
   const verified = new LRUCache<string, SignIn>({ max: 10_000, ttl: 60_000 });
   // A failed discovery is remembered briefly, so that a flood of tokens does not become one of requests.

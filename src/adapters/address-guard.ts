@@ -1,8 +1,8 @@
 import { lookup } from "node:dns/promises";
 import { isIP } from "node:net";
 import { networkInterfaces } from "node:os";
-import { Refusal } from "../base/errors.js";
-import { canonicalHost, destinationOf, hostAndPort, kindOf } from "./addresses.js";
+import { messageOf, Refusal } from "../base/errors.js";
+import { canonicalHost, destinationOf, hostAndPort, kindOf, type Target, targetOf } from "./addresses.js";
 import { opensAddress, opensName, parseHostPattern, vouchesFor } from "./host-patterns.js";
 
 export { hostsCover, isHostPattern } from "./host-patterns.js";
@@ -11,17 +11,16 @@ export { hostsCover, isHostPattern } from "./host-patterns.js";
 export interface AddressGuard {
   /** For saving a URL: throws a Refusal unless `hosts` allow it. A name that does not resolve now passes. */
   check(url: string, hosts: string[]): Promise<void>;
-  /** For connecting: the checked addresses. Connect to one of these, and never resolve the name again. */
-  addresses(url: string, hosts: string[]): Promise<Destination>;
+  /**
+   * For connecting: the checked addresses. Connect to one of these, and never resolve the name again. Behind a proxy
+   * there may be no resolver for outside names; with `proxyResolves`, a name that is granted in full then passes with
+   * no address.
+   */
+  addresses(url: string, hosts: string[], options?: { proxyResolves: boolean }): Promise<Destination>;
 }
 
 export interface Destination extends Target {
   addresses: string[];
-}
-
-interface Target {
-  host: string;
-  port: number;
 }
 
 export interface AddressGuardOptions {
@@ -30,20 +29,11 @@ export interface AddressGuardOptions {
   resolve?: (name: string) => Promise<string[]>;
 }
 
-const DEFAULT_PORTS: Record<string, number> = {
-  "http:": 80,
-  "ws:": 80,
-  "grpc:": 80,
-  "https:": 443,
-  "wss:": 443,
-  "grpcs:": 443,
-  "postgres:": 5432,
-  "postgresql:": 5432,
-};
 /** What etcd and Qdrant also listen on, when they use their usual ports. */
 const SIDE_PORTS: Record<number, number[]> = { 2379: [2380], 6333: [6334, 6335] };
 const METADATA_NAMES = new Set(["metadata.google.internal", "metadata.goog"]);
-const SAVE_LOOKUP_MS = 2000;
+/** Where a connection can do without an answer, a resolver that is slower than this counts as giving none. */
+const OPTIONAL_LOOKUP_MS = 2000;
 
 export function createAddressGuard({ forbidden, resolve = resolveName }: AddressGuardOptions): AddressGuard {
   const stores = forbidden
@@ -65,7 +55,7 @@ export function createAddressGuard({ forbidden, resolve = resolveName }: Address
     return false;
   }
 
-  async function addresses(url: string, hosts: string[]): Promise<Destination> {
+  async function addresses(url: string, hosts: string[], { proxyResolves = false } = {}): Promise<Destination> {
     const target = targetOf(url);
     if (!target) throw new Refusal("invalid_request", "That is not a URL with a host, such as https://example.com/x.");
     const { host, port } = target;
@@ -78,7 +68,17 @@ export function createAddressGuard({ forbidden, resolve = resolveName }: Address
     // Even a lookup tells the name's owner something, so a name that nothing opens is not looked up.
     if (!isIP(host) && host !== "localhost" && naming.length === 0) throw notGranted(where, where);
 
-    const found = await addressesOf(host);
+    // A wildcard may cover inside names that only the proxy can resolve, so it vouches for none that is unchecked.
+    const mayGoUnresolved = proxyResolves && naming.some((it) => it.host === host || it.reach === "everything");
+    const found = mayGoUnresolved
+      ? await optional(addressesOf(host))
+      : await addressesOf(host).catch((error) => {
+          if (!proxyResolves) throw error;
+          throw new Error(
+            `${messageOf(error)}. For a name that only the proxy can resolve, grant the host ${where} itself.`,
+          );
+        });
+    if (!found) return { host, port, addresses: [] };
     if (found.some((address) => kindOf(address) === "link-local")) {
       throw closedToAll(where, "a link-local or metadata address");
     }
@@ -96,7 +96,7 @@ export function createAddressGuard({ forbidden, resolve = resolveName }: Address
   function check(url: string, hosts: string[]): Promise<void> {
     return new Promise((pass, refuse) => {
       // A slow resolver counts as no answer: every connection is checked again.
-      const timer = setTimeout(pass, SAVE_LOOKUP_MS);
+      const timer = setTimeout(pass, OPTIONAL_LOOKUP_MS);
       addresses(url, hosts)
         .then(
           () => pass(),
@@ -109,16 +109,15 @@ export function createAddressGuard({ forbidden, resolve = resolveName }: Address
   return { check, addresses };
 }
 
-async function resolveName(name: string): Promise<string[]> {
-  return (await lookup(name, { all: true })).map(({ address }) => address);
+function optional(lookup: Promise<string[]>): Promise<string[] | undefined> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, OPTIONAL_LOOKUP_MS, undefined);
+    lookup.then(resolve, () => resolve(undefined)).finally(() => clearTimeout(timer));
+  });
 }
 
-function targetOf(text: string): Target | undefined {
-  if (!URL.canParse(text)) return undefined;
-  const url = new URL(text);
-  const port = url.port ? Number(url.port) : DEFAULT_PORTS[url.protocol];
-  if (!port || !URL.canParse(`http://${url.hostname}`)) return undefined;
-  return { host: canonicalHost(url.hostname), port };
+async function resolveName(name: string): Promise<string[]> {
+  return (await lookup(name, { all: true })).map(({ address }) => address);
 }
 
 /** A store on this machine may listen on any of its addresses, so they all count as one place. */

@@ -53,3 +53,27 @@ export function kindOf(address: string): AddressKind {
 export function hostAndPort(host: string, port: number): string {
   return isIP(host) === 6 ? `[${host}]:${port}` : `${host}:${port}`;
 }
+
+export interface Target {
+  host: string;
+  port: number;
+}
+
+const DEFAULT_PORTS: Record<string, number> = {
+  "http:": 80,
+  "ws:": 80,
+  "grpc:": 80,
+  "https:": 443,
+  "wss:": 443,
+  "grpcs:": 443,
+  "postgres:": 5432,
+  "postgresql:": 5432,
+};
+
+export function targetOf(text: string): Target | undefined {
+  if (!URL.canParse(text)) return undefined;
+  const url = new URL(text);
+  const port = url.port ? Number(url.port) : DEFAULT_PORTS[url.protocol];
+  if (!port || !URL.canParse(`http://${url.hostname}`)) return undefined;
+  return { host: canonicalHost(url.hostname), port };
+}

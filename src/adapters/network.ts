@@ -1,26 +1,45 @@
-import { isIP, type LookupFunction } from "node:net";
-import { createSecureContext, rootCertificates, type SecureContext } from "node:tls";
+import type { SecureContext } from "node:tls";
+import { type ForwardProxy, type ProxyChooser, readProxies } from "../base/outbound/proxies.js";
+import { trustAlso } from "../base/outbound/trust.js";
 import type { AddressGuard } from "./address-guard.js";
+import { kindOf, targetOf } from "./addresses.js";
 
-/** How adapters get out: through the guard, trusting the usual authorities and the site's own. */
+/** How adapters get out: past the guard, through the site's proxy, trusting the usual authorities and the site's own. */
 export interface Network {
   guard: AddressGuard;
+  proxyFor: ProxyChooser;
   secureContext: SecureContext | undefined;
 }
 
-export function createNetwork({ guard, ca }: { guard: AddressGuard; ca?: string }): Network {
-  return { guard, secureContext: ca ? createSecureContext({ ca: [...rootCertificates, ca] }) : undefined };
+/** The way to a URL, as the guard has allowed it. */
+export interface Route {
+  host: string;
+  port: number;
+  secure: boolean;
+  proxy: ForwardProxy | undefined;
+  /** What to connect to, or to ask the proxy for, in order. Without a proxy these are always addresses. */
+  destinations: string[];
 }
 
-/** Socket options under which a name leads only to addresses that the guard has checked. */
-export function pinnedTo(checked: () => string[]): { lookup: LookupFunction; autoSelectFamily: true } {
-  return {
-    autoSelectFamily: true,
-    lookup(_name, _options, done) {
-      const all = checked().map((address) => ({ address, family: isIP(address) }));
-      process.nextTick(done, null, all);
-    },
-  };
+export function createNetwork({ guard, ca }: { guard: AddressGuard; ca?: string }): Network {
+  return { guard, proxyFor: readProxies(process.env), secureContext: trustAlso(ca) };
+}
+
+/**
+ * A proxy is asked for the checked address, so that its own resolver cannot lead elsewhere. Under TLS it is asked for
+ * the name, by which proxies filter: there the certificate keeps a request from reaching any other host.
+ */
+export async function findRoute({ guard, proxyFor }: Network, url: string, hosts: string[]): Promise<Route> {
+  const secure = /^(https|wss|grpcs):/i.test(url);
+  const target = targetOf(url);
+  const chosen = target && proxyFor({ ...target, secure });
+  const { host, port, addresses } = await guard.addresses(url, hosts, {
+    proxyResolves: secure && chosen !== undefined,
+  });
+  // The proxy's loopback is not the one that was granted.
+  const isHere = addresses.some((it) => kindOf(it) === "loopback" && !proxyFor({ host: it, port, secure }));
+  const proxy = isHere ? undefined : chosen;
+  return { host, port, secure, proxy, destinations: proxy && secure ? [host] : addresses };
 }
 
 /** Connections are shared only among offers with the same `hosts`, under which they were checked. */

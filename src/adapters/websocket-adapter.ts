@@ -5,11 +5,12 @@ import type { Outcome } from "./adapter.js";
 import { allHeaders } from "./call-headers.js";
 import { messageIn } from "./http/reply.js";
 import { IdleCache } from "./idle-cache.js";
-import { connectionKey, type Network, pinnedTo } from "./network.js";
+import { connectionKey, type Network } from "./network.js";
 import * as outcomes from "./outcomes.js";
 import type { RemoteAdapter } from "./remote-adapter.js";
 import { withSecretQuery } from "./secret.js";
 import { onAbort, until, withStop } from "./signals.js";
+import { createSocketOpener } from "./sockets.js";
 
 /** At the top of a message. What lies below them is passed on as text. */
 const MOST_FIELDS = 50_000;
@@ -103,13 +104,16 @@ class Connection {
     return outcome;
   }
 
-  private async open({ guard, secureContext }: Network, hosts: string[]): Promise<Outcome | undefined> {
+  private async open(network: Network, hosts: string[]): Promise<Outcome | undefined> {
     const { url, headers, maxBytes } = this.target;
-    const { addresses } = await guard.addresses(url, hosts);
-    if (this.ended) throw new Error("the connection closed");
+    const connection = await createSocketOpener(network, url, hosts)();
+    if (this.ended) {
+      connection.destroy();
+      throw new Error("the connection closed");
+    }
     // A message past maxPayload ends the connection for every call on it, so one that is only somewhat too large is read.
-    const options = { headers, secureContext, maxPayload: maxBytes * 4, handshakeTimeout: HANDSHAKE_MS };
-    const socket = new WebSocket(url, { ...options, ...pinnedTo(() => addresses) });
+    const options = { headers, maxPayload: maxBytes * 4, handshakeTimeout: HANDSHAKE_MS };
+    const socket = new WebSocket(url, { ...options, createConnection: () => connection });
     this.socket = socket;
     socket.on("message", (data) => this.receive(data.toString()));
     socket.on("close", (code, reason) => this.lose(new Error(`code ${code} ${reason}`.trim())));

@@ -4,6 +4,7 @@ import { access, stat, statfs } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { createCredentials } from "../adapters/credentials.js";
 import { messageOf } from "../base/errors.js";
+import { readProxies } from "../base/outbound/proxies.js";
 import { type Config, type ConfigSources, dataDirOf, loadConfig, readCertificate, readText } from "../config.js";
 import { openModel } from "../routing/model/open-model.js";
 import type { RouterOptions } from "../routing/router.js";
@@ -12,7 +13,7 @@ import { checkSqliteFile } from "../stores/embedded/inspect.js";
 import { openEtcdDirectory } from "../stores/etcd/directory.js";
 import { handoverObjection } from "../stores/handover.js";
 import { inspectPostgres, inspectSqlite, type LedgerFacts } from "../stores/ledger/inspect.js";
-import { openQdrantVectors } from "../stores/qdrant/vectors.js";
+import { checkQdrant } from "../stores/qdrant/vectors.js";
 import { createLogger } from "../telemetry/log.js";
 
 export interface Finding {
@@ -50,6 +51,9 @@ export async function* examine(
 
   const checks: Record<string, [run: () => Promise<Verdict>, fix: string] | undefined> = {
     configuration: [async () => judgeExposure(config), ""],
+    proxy: Object.entries(sources.env).some(([name, value]) => value && /^https?_proxy$/i.test(name))
+      ? [async () => judgeProxies(sources.env), ""]
+      : undefined,
     certificate: config.tls && [() => checkCertificate(config), "Check the files under `tls`."],
     "data folder": postgres ? undefined : [() => checkFolder(config), "Choose a writable folder with --data."],
     ledger: [
@@ -77,10 +81,7 @@ export async function* examine(
     ],
     qdrant: qdrant && [
       async () => {
-        const vectors = await openQdrantVectors(qdrant, log);
-        await vectors
-          .get({ model: "doctor", dimensions: 1, tenant: "default" }, ["0".repeat(32)])
-          .finally(() => vectors.close());
+        await checkQdrant(qdrant);
         return ok("It answers.");
       },
       "Check REACH_QDRANT_URL and REACH_QDRANT_API_KEY.",
@@ -116,6 +117,17 @@ function judgeExposure({ host, tls, public_url }: Config): Verdict {
   return tls || public_url.startsWith("https:")
     ? ok("It is valid.")
     : warning(`It listens on ${host} without TLS, so tokens travel in the clear. Set \`tls\`.`);
+}
+
+/** Reads the variables, and contacts nothing. */
+function judgeProxies(env: NodeJS.ProcessEnv): Verdict {
+  const proxyFor = readProxies({ ...env, no_proxy: "", NO_PROXY: "" });
+  const way = (secure: boolean): string => {
+    const proxy = proxyFor({ host: "example.com", port: 443, secure });
+    return proxy ? `through ${proxy.origin}` : "direct";
+  };
+  const exceptions = env.no_proxy || env.NO_PROXY ? "loopback, the stores and NO_PROXY" : "loopback and the stores";
+  return ok(`Connections with TLS go ${way(true)} and the others ${way(false)}, except to ${exceptions}.`);
 }
 
 async function checkCertificate(config: Config): Promise<Verdict> {

@@ -1,4 +1,6 @@
-import { describe, expect, onTestFinished, test } from "vitest";
+import { EtcdPermissionDeniedError } from "etcd3";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { keepCompacting } from "../../src/stores/etcd/compaction.js";
 import { etcdSettings } from "../../src/stores/etcd/settings.js";
 import { startEtcd } from "../support/etcd.js";
 import { freePort } from "../support/ports.js";
@@ -16,6 +18,8 @@ describe.skipIf(missing("etcd", "openssl"))("a guarded etcd", () => {
     onTestFinished(() => etcd.stop());
     const open = replicas({ urls: [`https://localhost:${etcd.port}`] });
     expect(await put(await open([], { ca_file: cert_file, cert_file, key_file }), "a")).toBe(true);
+    const byAddress = { urls: [`https://127.0.0.1:${etcd.port}`], ca_file: cert_file, cert_file, key_file };
+    expect(await put(await open([], byAddress), "b")).toBe(true);
     await expect(open([], { cert_file, key_file, start_timeout_seconds: 1 })).rejects.toMatchObject(
       refusedWith("Cannot use etcd"),
     );
@@ -47,12 +51,31 @@ describe.skipIf(missing("etcd", "openssl"))("a guarded etcd", () => {
     expect(await directory.renewLease(lease)).toBe(true);
     expect(heard(directory)).toEqual({ a: "a", b: "b", c: "c" });
 
-    await expect(open([etcd], { password: "wrong" })).rejects.toMatchObject(refusedWith("authentication failed"));
     await expect(open([etcd], { prefix: "/other" })).rejects.toMatchObject(refusedWith("permission denied"));
+
+    await expect(open([etcd], { password: "wrong" })).rejects.toMatchObject(refusedWith("authentication failed"));
     await expect(open([etcd], { user: undefined, password: undefined })).rejects.toMatchObject(
       refusedWith("asks for a user and password"),
     );
   });
+});
+
+// The etcd of these tests lets any user compact, so its answers are played here.
+test.each([
+  [new EtcdPermissionDeniedError("etcdserver: permission denied"), [/role root.*--auto-compaction-retention/]],
+  [new Error("etcdserver: request timed out"), [/not compacted/, /not compacted/]],
+  [new Error("etcdserver: mvcc: required revision has been compacted"), []],
+])("two compactions that end in %s are logged as %s", async (error, expected) => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const kv = { range: async () => ({ header: { revision: "7" }, count: "1" }), compact: () => Promise.reject(error) };
+  const connection = { call: (send: (etcd: object) => unknown) => send({ kv }) };
+  const warnings: string[] = [];
+  const log = { warn: (_details: object, message: string) => warnings.push(message) };
+  const stop = keepCompacting(async () => connection as never, { all: {} } as never, 1000, log as never);
+  await vi.advanceTimersByTimeAsync(3000);
+  stop();
+  expect(warnings).toEqual(expected.map((words) => expect.stringMatching(words)));
 });
 
 test("a start without etcd ends in one line that names the address", async () => {

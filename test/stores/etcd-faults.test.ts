@@ -178,7 +178,7 @@ describe.skipIf(missing("etcd"))("the mirror of etcd", () => {
   test("compacts an etcd that it has to itself, and never one that it shares", async () => {
     const own = await ownEtcd();
     const warnings: string[] = [];
-    const log = { debug() {}, info() {}, warn: (message: string) => warnings.push(message) };
+    const log = { debug() {}, info() {}, warn: (_details: object, message: string) => warnings.push(message) };
     await own.ctl("put", "/other", "x");
     const directory = await replicas()([own], { keep_history_seconds: 0.05 }, log as never);
     await put(directory, "a");

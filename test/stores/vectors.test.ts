@@ -3,6 +3,7 @@ import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { examine, type Finding } from "../../src/operations/doctor.js";
 import { openSqliteVectors } from "../../src/stores/embedded/vectors.js";
 import { qdrantSettings } from "../../src/stores/qdrant/settings.js";
 import { openQdrantVectors } from "../../src/stores/qdrant/vectors.js";
@@ -40,6 +41,23 @@ describe.skipIf(missingQdrant())("Vectors on Qdrant", () => {
     expect((await one.list(space)).size).toBe(0);
     await other.put(space, someVectors(1));
     expect((await one.list(space)).size).toBe(1);
+  });
+
+  test("doctor only reads, and notices a wrong key", async () => {
+    await qdrant.wipe();
+    const headers = { "api-key": qdrant.settings.api_key ?? "" };
+    const collections = async () => (await (await fetch(`${qdrant.url}/collections`, { headers })).json()).result;
+    async function finding(key: string): Promise<Finding | undefined> {
+      const env = { REACH_QDRANT_URL: qdrant.url, REACH_QDRANT_API_KEY: key };
+      for await (const one of examine({ env, flags: { data: tempFolder() } }, () => {})) {
+        if (one.check === "qdrant") return one;
+      }
+    }
+    const before = await collections();
+    expect(await finding(headers["api-key"])).toMatchObject({ verdict: "ok" });
+    expect(await collections()).toEqual(before);
+    if (!qdrant.settings.api_key) return;
+    expect(await finding("wrong-key")).toMatchObject({ verdict: "problem", message: expect.stringMatching(/40[13]/) });
   });
 
   test("opens while Qdrant is down, says so, and recovers", async () => {

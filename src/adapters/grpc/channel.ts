@@ -1,23 +1,28 @@
 import { isIP } from "node:net";
-import { createSecureContext } from "node:tls";
-import { Client, connectivityState, credentials } from "@grpc/grpc-js";
+import { Client, connectivityState } from "@grpc/grpc-js";
+import { HandshakeCredentials } from "../../base/outbound/grpc-credentials.js";
 import { hostAndPort } from "../addresses.js";
-import type { Network } from "../network.js";
+import { findRoute, type Network } from "../network.js";
 
 const CONNECT_MS = 10_000;
 
-/** A client that is connected, to an address that the guard checked. Failing here, a call provably never left. */
+/** A client that is connected, by a route that the guard allowed. Failing here, a call provably never left. */
 export async function connect(network: Network, url: string, hosts: string[], maxBytes: number): Promise<Client> {
-  const { host, port, addresses } = await network.guard.addresses(url, hosts);
-  const isSecure = /^(https|grpcs):/i.test(url);
-  const security = isSecure
-    ? credentials.createFromSecureContext(network.secureContext ?? createSecureContext())
-    : credentials.createInsecure();
-  for (const address of addresses) {
-    // An address as the target brings no service config, so the library repeats only a stream that was refused unread.
-    const client = new Client(`ipv${isIP(address)}:${hostAndPort(address, port)}`, security, {
+  const { secureContext } = network;
+  const { host, port, secure, proxy, destinations } = await findRoute(network, url, hosts);
+  let failure: Error | undefined;
+  for (const destination of destinations) {
+    const security = new HandshakeCredentials({
+      tunnel: proxy && { proxy, host: destination, port, secureContext },
+      tls: secure ? { host, secureContext } : undefined,
+    });
+    const target = proxy
+      ? `dns:${hostAndPort(proxy.host, proxy.port)}`
+      : `ipv${isIP(destination)}:${hostAndPort(destination, port)}`;
+    const client = new Client(target, security, {
       "grpc.default_authority": hostAndPort(host, port),
-      ...(isSecure && !isIP(host) && { "grpc.ssl_target_name_override": host }),
+      // With no service config, the library repeats only a stream that was refused unread.
+      "grpc.service_config_disable_resolution": 1,
       "grpc.enable_http_proxy": 0,
       "grpc.enable_channelz": 0,
       "grpc.use_local_subchannel_pool": 1,
@@ -25,9 +30,12 @@ export async function connect(network: Network, url: string, hosts: string[], ma
     });
     if (await becomesReady(client)) return client;
     client.close();
+    failure ??= security.failure;
   }
-  const hint = isSecure ? "its certificate is trusted" : "it needs no TLS (grpcs://)";
-  throw new Error(`no gRPC connection to ${hostAndPort(host, port)}. Check that it is running, and that ${hint}.`);
+  const way = `${hostAndPort(host, port)}${proxy ? ` through the proxy ${proxy.origin}` : ""}`;
+  if (failure) throw new Error(`no gRPC connection to ${hostAndPort(host, port)}: ${failure.message}`);
+  const hint = secure ? "" : ", and that it needs no TLS (grpcs://)";
+  throw new Error(`no gRPC connection to ${way}. Check that it is running${hint}.`);
 }
 
 export function isReady(client: Client): boolean {

@@ -1,8 +1,10 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { buildConnector, type Dispatcher, Pool } from "undici";
+import { type Dispatcher, Pool } from "undici";
+import { asConnector } from "../../base/outbound/dispatcher.js";
 import { type Held, IdleCache } from "../idle-cache.js";
-import { connectionKey, type Network, pinnedTo } from "../network.js";
+import { connectionKey, type Network } from "../network.js";
 import { connectionLost, misconfigured, type NotSent, notSent, timedOut, type Unknown } from "../outcomes.js";
+import { createSocketOpener } from "../sockets.js";
 
 export interface HttpRequest {
   /** Names the pool and its origin. */
@@ -58,20 +60,10 @@ export function createHttpClient(network: Network): HttpClient {
   };
 }
 
-function openPool({ guard, secureContext }: Network, url: string, hosts: string[]): Pool {
+function openPool(network: Network, url: string, hosts: string[]): Pool {
   const { origin } = new URL(url);
-  let checked: string[] = [];
-  const connect = buildConnector({ secureContext, ...pinnedTo(() => checked) });
   return new Pool(origin, {
-    connect(options, done) {
-      guard
-        .addresses(origin, hosts)
-        .then(({ addresses }) => {
-          checked = addresses;
-          connect(options, done);
-        })
-        .catch((error) => done(error, null));
-    },
+    connect: asConnector(createSocketOpener(network, origin, hosts)),
     // A request that crosses the server's closing of an idle connection ends as `unknown`. So let go first: before
     // the shortest common default (2 s) when the server gives no hint, and before middleboxes forget when it does.
     keepAliveTimeout: 1000,

@@ -12,7 +12,9 @@ const MOST_REDIRECTS = 5;
 const MOST_BYTES = 64 * 1024 * 1024;
 
 /** A fetch that stays on the origin of `url`, so that the user's headers reach nobody else. */
-function createFetch(url: string, headers: HeaderValues): typeof fetch {
+async function createFetch(url: string, headers: HeaderValues): Promise<typeof globalThis.fetch> {
+  const { fetch } = await import("undici");
+  const dispatcher = (await import("../../base/outbound/dispatcher.js")).createDispatcher();
   const { origin } = new URL(url);
   const deadline = AbortSignal.timeout(TIMEOUT_MS);
   return async (input, init) => {
@@ -26,7 +28,8 @@ function createFetch(url: string, headers: HeaderValues): typeof fetch {
           `it redirects to another origin; if you trust it, import from ${target.origin}${target.pathname}`,
         );
       }
-      const response = await fetch(target, { ...init, headers: all, signal, redirect: "manual" });
+      const sent = { ...(init as object), headers: [...all], signal, dispatcher };
+      const response = (await fetch(target, { ...sent, redirect: "manual" })) as Response;
       const location = response.status >= 300 && response.status < 400 && response.headers.get("location");
       if (!location) return limited(response);
       await response.body?.cancel();
@@ -64,7 +67,7 @@ async function explained<T>(url: string, work: () => Promise<T>): Promise<T> {
 
 export function fetchDocument(url: string, headers: HeaderValues): Promise<Uint8Array> {
   return explained(url, async () => {
-    const response = await createFetch(url, headers)(url);
+    const response = await (await createFetch(url, headers))(url);
     if (response.ok) return new Uint8Array(await response.arrayBuffer());
     await response.body?.cancel();
     const advice = [401, 403].includes(response.status) ? "; send a credential with --header" : "";
@@ -76,7 +79,7 @@ export function fetchMcpTools(url: string, headers: HeaderValues): Promise<Json>
   return explained(url, async () => {
     const { Client, StreamableHTTPClientTransport } = await import("@modelcontextprotocol/client");
     const client = new Client({ name: "agent-reach", version: "1" }, { versionNegotiation: { mode: "auto" } });
-    const transport = new StreamableHTTPClientTransport(new URL(url), { fetch: createFetch(url, headers) });
+    const transport = new StreamableHTTPClientTransport(new URL(url), { fetch: await createFetch(url, headers) });
     try {
       await client.connect(transport, { timeout: TIMEOUT_MS });
       const tools = await listMcpTools(client, AbortSignal.timeout(TIMEOUT_MS));
@@ -94,7 +97,7 @@ export function fetchAgentCard(url: string, headers: HeaderValues): Promise<Json
   return explained(url, async () => {
     const { DefaultAgentCardResolver } = await import("@a2a-js/sdk/client");
     const { origin, pathname } = new URL(url);
-    const resolver = new DefaultAgentCardResolver({ fetchImpl: createFetch(url, headers) });
+    const resolver = new DefaultAgentCardResolver({ fetchImpl: await createFetch(url, headers) });
     return (await resolver.resolve(origin, pathname.endsWith(".json") ? url : undefined)) as unknown as Json;
   });
 }

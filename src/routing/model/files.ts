@@ -93,8 +93,9 @@ async function download(model: HubModel, settings: RoutingSettings, options: Dow
   // A pinned model is public, and an expired token would only get it refused. fetch drops it at a redirect elsewhere.
   const token = pinned && !settings.hub_token_env ? undefined : hub.token;
   const headers = token ? { authorization: `Bearer ${token}` } : undefined;
-  const { EnvHttpProxyAgent, fetch } = await import("undici");
-  const dispatcher = new EnvHttpProxyAgent({ headersTimeout: 120_000, bodyTimeout: 120_000 });
+  const { fetch } = await import("undici");
+  const { createDispatcher } = await import("../../base/outbound/dispatcher.js");
+  const dispatcher = createDispatcher({ headersTimeout: 120_000, bodyTimeout: 120_000 });
   let advice = "Set HF_ENDPOINT to a mirror, HTTPS_PROXY to a proxy, or REACH_MODEL to a model folder.";
 
   async function obtain(file: string, { optional = false } = {}): Promise<boolean> {

@@ -1,6 +1,7 @@
-import { EnvHttpProxyAgent, request } from "undici";
+import { request } from "undici";
 import { messageIn, statusFailure } from "../../adapters/http/reply.js";
 import { messageOf } from "../../base/errors.js";
+import { createDispatcher } from "../../base/outbound/dispatcher.js";
 import { backoffMs, pause } from "../../base/time.js";
 
 const MAX_SAID = 300;
@@ -42,7 +43,7 @@ export function connectMethod(baseUrl: string, path: string, key: string | undef
   const url = new URL(baseUrl);
   const base = url.pathname.replace(/\/+$/, "");
   url.pathname = base.endsWith(path) ? base : base + path;
-  const dispatcher = new EnvHttpProxyAgent({ maxResponseSize: maxBytes, headersTimeout: 0, bodyTimeout: 0 });
+  const dispatcher = createDispatcher({ maxResponseSize: maxBytes, headersTimeout: 0, bodyTimeout: 0 });
   const secret = key?.trim();
   const headers = { "content-type": "application/json", ...(secret && { authorization: `Bearer ${secret}` }) };
   return {

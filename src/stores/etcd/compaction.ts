@@ -1,9 +1,12 @@
 import { EtcdPermissionDeniedError } from "etcd3";
+import { messageOf } from "../../base/errors.js";
 import type { Logger } from "../../telemetry/log.js";
 import type { Connection } from "./connection.js";
 import type { Keys } from "./keys.js";
 
 const EVERY_KEY = { key: Buffer.of(0), range_end: Buffer.of(0) };
+/** Another replica has been quicker, or nothing was written since the last time. */
+const ALREADY_COMPACTED = /required revision has been compacted/;
 
 /**
  * By default etcd keeps every revision until its quota is full, and then takes no more writes. But compaction drops
@@ -16,24 +19,32 @@ export function keepCompacting(
   log: Logger,
 ): () => void {
   let earlier: string | undefined;
-  let warned = false;
+  const warned = new Set<string>();
+
+  function warnOnce(why: string, details: object = {}): void {
+    if (warned.has(why)) return;
+    warned.add(why);
+    log.warn(
+      details,
+      `${why} Start etcd with --auto-compaction-retention=1h, and set etcd.keep_history_seconds to 0 to silence this.`,
+    );
+  }
 
   async function compact(): Promise<void> {
     const connection = await connect();
     const revision = earlier;
     earlier = await revisionIfAlone(connection, keys);
-    if (earlier === undefined && !warned) {
-      warned = true;
-      log.warn(
-        "etcd may hold keys of others, so Reach does not compact it. Start etcd with " +
-          "--auto-compaction-retention=1h, and set etcd.keep_history_seconds to 0 to silence this.",
-      );
-    }
-    if (earlier && revision) await connection.call((etcd, options) => etcd.kv.compact({ revision }, options));
+    if (earlier === undefined) return warnOnce("etcd may hold keys of others, so Reach does not compact it.");
+    if (revision) await connection.call((etcd, options) => etcd.kv.compact({ revision }, options));
   }
 
-  // The usual failure is that another replica has compacted further already.
-  const timer = setInterval(() => compact().catch((err) => log.debug({ err }, "etcd was not compacted")), keepMs);
+  function report(err: unknown): void {
+    if (ALREADY_COMPACTED.test(messageOf(err))) return;
+    if (err instanceof EtcdPermissionDeniedError) warnOnce("etcd lets only the role root compact it.", { err });
+    else log.warn({ err }, "etcd was not compacted, and its history grows until it is");
+  }
+
+  const timer = setInterval(() => compact().catch(report), keepMs);
   return () => clearInterval(timer);
 }
 

@@ -1,7 +1,10 @@
 import { readFileSync } from "node:fs";
-import { type CallOptions, InterceptingCall, type Interceptor } from "@grpc/grpc-js";
-import { Etcd3, type IDuplexStream, type IOptions, type IWatchRequest, type IWatchResponse } from "etcd3";
+import { createSecureContext, type SecureContext } from "node:tls";
+import { type CallOptions, Channel, type ChannelOptions, InterceptingCall, type Interceptor } from "@grpc/grpc-js";
+import { Etcd3, type IDuplexStream, type IWatchRequest, type IWatchResponse } from "etcd3";
 import { messageOf, UserError } from "../../base/errors.js";
+import { HandshakeCredentials } from "../../base/outbound/grpc-credentials.js";
+import { bareHost } from "../../base/outbound/proxies.js";
 import type { EtcdSettings } from "./settings.js";
 
 const DEADLINE_MS = 10_000;
@@ -31,9 +34,10 @@ export class Connection {
     this.#settings = settings;
     this.#login = login;
     const { protocol, hostname, port } = new URL(url);
+    const tls =
+      protocol === "https:" ? { host: bareHost(hostname), secureContext: readCertificates(settings) } : undefined;
     this.#client = new Etcd3({
       hosts: `${protocol}//${hostname}:${port || (protocol === "https:" ? 443 : 80)}`,
-      credentials: protocol === "https:" ? readCredentials(settings) : undefined,
       faultHandling: { global: ONE_ATTEMPT, host: () => ONE_ATTEMPT },
       grpcOptions: {
         // Otherwise a new connection could be handed the dead socket that it is meant to replace.
@@ -42,6 +46,8 @@ export class Connection {
         "grpc.service_config_disable_resolution": 1,
         "grpc.max_receive_message_length": -1,
         interceptors: [addMetadata(login)],
+        channelFactoryOverride: (address: string, _credentials: unknown, options: ChannelOptions) =>
+          new Channel(address, new HandshakeCredentials({ tls }), options),
       },
     });
   }
@@ -104,7 +110,7 @@ function addMetadata(login: Login): Interceptor {
     });
 }
 
-function readCredentials(settings: EtcdSettings): IOptions["credentials"] {
+function readCertificates(settings: EtcdSettings): SecureContext {
   const read = (key: "ca_file" | "cert_file" | "key_file") => {
     try {
       return settings[key] === undefined ? undefined : readFileSync(settings[key]);
@@ -112,8 +118,7 @@ function readCredentials(settings: EtcdSettings): IOptions["credentials"] {
       throw new UserError(`etcd.${key} cannot be read: ${messageOf(cause)}`, { cause });
     }
   };
-  // Without a root certificate gRPC trusts the system's, whatever etcd3's type says.
-  return { rootCertificate: read("ca_file") as Buffer, certChain: read("cert_file"), privateKey: read("key_file") };
+  return createSecureContext({ ca: read("ca_file"), cert: read("cert_file"), key: read("key_file") });
 }
 
 /** Whether the failure lies in the settings, so that waiting will not help. */

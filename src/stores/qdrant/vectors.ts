@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { QdrantClient, type Schemas } from "@qdrant/js-client-rest";
 import { v5 as uuidOf } from "uuid";
-import { Refusal } from "../../base/errors.js";
+import { messageOf, Refusal } from "../../base/errors.js";
 import type { Logger } from "../../telemetry/log.js";
 import type { VectorModel, VectorSpace, Vectors } from "../vectors.js";
 import type { QdrantSettings } from "./settings.js";
@@ -11,20 +11,13 @@ const BATCH = 100;
 const ID_NAMESPACE = "6f1d0c0e-52b4-4b0a-9d57-3a8f3c1e7a42";
 /** A collection of its own holds, for each model's collection, the time until which it is kept. */
 const MARKS: VectorModel = { model: "models", dimensions: 1 };
-// The API key must not follow a redirect.
-const REQUEST = { redirect: "error" } as const;
+// The API key must not follow a redirect. The client's dispatcher is from an undici that newer Nodes' fetch rejects,
+// so Node's own is used.
+const REQUEST = { redirect: "error", dispatcher: undefined } as const;
 
 /** The Vectors that replicas share. Nothing is sent until the first use, so Qdrant may be down at start. */
 export async function openQdrantVectors(settings: QdrantSettings, log: Logger): Promise<Vectors> {
-  const { origin, pathname } = new URL(settings.url);
-  const api = new QdrantClient({
-    url: origin,
-    port: null,
-    prefix: pathname.replace(/\/+$/, ""),
-    headers: { "api-key": settings.api_key },
-    timeout: settings.timeout_ms,
-    checkCompatibility: false,
-  }).api();
+  const api = connect(settings);
   const prepared = new Map<string, Promise<void>>();
 
   async function prepare(collection_name: string, size: number): Promise<void> {
@@ -138,6 +131,30 @@ export async function openQdrantVectors(settings: QdrantSettings, log: Logger): 
     // The client has nothing to close, and its idle sockets keep no process alive.
     close: async () => {},
   };
+}
+
+/** Only reads. Throws, with the cause, unless Qdrant answers and takes the key. */
+export async function checkQdrant(settings: QdrantSettings): Promise<void> {
+  try {
+    const { data } = await connect(settings).getCollections({}, REQUEST);
+    if (!data.result?.collections) throw new Error("the answer is not Qdrant's");
+  } catch (error) {
+    const { status, cause } = error as { status?: number; cause?: NodeJS.ErrnoException };
+    const why = status ? `it answered ${status}` : cause?.message || cause?.code || messageOf(error);
+    throw new Error(`Cannot use Qdrant: ${why}`, { cause: error });
+  }
+}
+
+function connect(settings: QdrantSettings): ReturnType<QdrantClient["api"]> {
+  const { origin, pathname } = new URL(settings.url);
+  return new QdrantClient({
+    url: origin,
+    port: null,
+    prefix: pathname.replace(/\/+$/, ""),
+    headers: { "api-key": settings.api_key },
+    timeout: settings.timeout_ms,
+    checkCompatibility: false,
+  }).api();
 }
 
 type Point = { id: string; vector: number[]; payload: { tenant: string; hash: string; put_at: number } };
