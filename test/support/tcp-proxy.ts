@@ -17,7 +17,8 @@ export interface TcpProxy {
   stop(): Promise<void>;
 }
 
-export async function startTcpProxy(targetPort: number, host = "127.0.0.1"): Promise<TcpProxy> {
+/** Given a function, it asks for the port of each new connection, as a load balancer or a moving address would. */
+export async function startTcpProxy(target: number | (() => number), host = "127.0.0.1"): Promise<TcpProxy> {
   const pairs = new Set<{ client: Socket; server: Socket; forgotten: boolean }>();
   let fault: "cut" | "all" | "replies" | undefined;
   let connections = 0;
@@ -33,7 +34,7 @@ export async function startTcpProxy(targetPort: number, host = "127.0.0.1"): Pro
 
   const listener = createServer({ noDelay: true }, (client) => {
     connections++;
-    const server = connect({ port: targetPort, host, noDelay: true });
+    const server = connect({ port: typeof target === "number" ? target : target(), host, noDelay: true });
     const pair = { client, server, forgotten: false };
     pairs.add(pair);
     for (const [from, to] of [
