@@ -1,6 +1,5 @@
 import { HTTP_STATUS, Refusal } from "../base/errors.js";
-import type { AuditEntry } from "../stores/ledger/audit.js";
-import type { AccessStore } from "../stores/ledger/ledger.js";
+import type { AccessStore, AuditEntry } from "../stores/ledger/ledger.js";
 import type { Logger } from "../telemetry/log.js";
 import type { Principal } from "./principal.js";
 import { Buckets } from "./rate-limit.js";

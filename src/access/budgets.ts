@@ -1,7 +1,6 @@
 import { Refusal } from "../base/errors.js";
 import type { Directory } from "../stores/directory.js";
-import type { BudgetUse, OwnedBudget } from "../stores/ledger/budgets.js";
-import type { AccessStore } from "../stores/ledger/ledger.js";
+import type { AccessStore, BudgetUse, OwnedBudget } from "../stores/ledger/ledger.js";
 import type { Audit } from "./audit.js";
 import { type Principal, requireAdmin } from "./principal.js";
 import { ACCESS_KEY, type Rights } from "./rights.js";

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import { AGENT_NAME } from "../declarations/names.js";
 import type { Budget, Grants, Policy } from "../declarations/types.js";
 import type { Directory, DirectoryChange } from "../stores/directory.js";
-import type { OwnedBudget } from "../stores/ledger/budgets.js";
+import type { OwnedBudget } from "../stores/ledger/ledger.js";
 import {
   ADMIN_ROLE,
   type Exports,

@@ -1,11 +1,11 @@
 import { decodePart, type HttpRequest, type HttpRoute } from "./http.js";
 
 /** The route with its decoded groups or, if there is none, the methods that the path does take. */
-export type Found<Route> = { route: Route; groups: string[] } | { route?: undefined; allowed: string[] };
+export type FoundRoute<Route> = { route: Route; groups: string[] } | { route?: undefined; allowed: string[] };
 
 export function createRouteFinder<Route extends Pick<HttpRoute, "method" | "path">>(
   routes: Route[],
-): (request: HttpRequest) => Found<Route> {
+): (request: HttpRequest) => FoundRoute<Route> {
   const exact = new Map<string, Route[]>();
   for (const route of routes) {
     if (typeof route.path === "string") exact.set(route.path, [...(exact.get(route.path) ?? []), route]);

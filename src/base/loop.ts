@@ -1,5 +1,5 @@
 import { Refusal } from "./errors.js";
-import { Bell } from "./signals.js";
+import { Wakeup } from "./signals.js";
 
 export interface Loop {
   /** Runs the step again as soon as it can. */
@@ -19,7 +19,7 @@ export function startLoop(
   log: Reporter,
   step: (stopped: AbortSignal) => Promise<number | undefined>,
 ): Loop {
-  const bell = new Bell();
+  const wakeup = new Wakeup();
   const stop = new AbortController();
   const running = (async () => {
     let failing = false;
@@ -33,11 +33,11 @@ export function startLoop(
           log[err instanceof Refusal ? "warn" : "error"]({ err }, `${name} failed, and will be tried again`);
         failing = true;
       }
-      await bell.wait(delayMs ?? everyMs, stop.signal);
+      await wakeup.wait(delayMs ?? everyMs, stop.signal);
     }
   })();
   return {
-    wake: bell.ring,
+    wake: wakeup.trigger,
     stop() {
       stop.abort();
       return running;

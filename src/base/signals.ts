@@ -20,33 +20,33 @@ export class Signals {
   }
 }
 
-/** Lets one loop sleep until there is work. A ring that comes while the loop is awake is not lost. */
-export class Bell {
-  #rung = false;
-  #wake: (() => void) | undefined;
+/** Lets one loop sleep until there is work. A trigger that comes while the loop is awake is not lost. */
+export class Wakeup {
+  #triggered = false;
+  #resume: (() => void) | undefined;
 
-  readonly ring = (): void => {
-    this.#rung = true;
-    this.#wake?.();
+  readonly trigger = (): void => {
+    this.#triggered = true;
+    this.#resume?.();
   };
 
-  /** True if it rang; false if the time ran out or the signal aborted first. */
+  /** True if it was triggered; false if the time ran out or the signal aborted first. */
   async wait(timeoutMs: number, signal?: AbortSignal): Promise<boolean> {
-    if (!this.#rung && !signal?.aborted) {
+    if (!this.#triggered && !signal?.aborted) {
       await new Promise<void>((resolve) => {
         const wake = (): void => {
           clearTimeout(timer);
           signal?.removeEventListener("abort", wake);
-          this.#wake = undefined;
+          this.#resume = undefined;
           resolve();
         };
         const timer = setTimeout(wake, timeoutMs);
         signal?.addEventListener("abort", wake);
-        this.#wake = wake;
+        this.#resume = wake;
       });
     }
-    const rung = this.#rung;
-    this.#rung = false;
-    return rung;
+    const triggered = this.#triggered;
+    this.#triggered = false;
+    return triggered;
   }
 }

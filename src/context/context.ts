@@ -4,8 +4,7 @@ import { Refusal } from "../base/errors.js";
 import { isJsonObject, type Json, type JsonObject, mostKeys, parseOutline, setMember } from "../base/json.js";
 import type { Limits } from "../base/limits.js";
 import { checkId, checkSize, readOrRefuse } from "../base/payloads.js";
-import type { ContextStore } from "../stores/ledger/ledger.js";
-import { type Layer, MAX_LAYERS } from "../stores/ledger/snapshots.js";
+import { type ContextStore, type Layer, MAX_LAYERS } from "../stores/ledger/ledger.js";
 
 const DAY_MS = 24 * 3_600_000;
 /** Even the deepest stack of layers this small is quick to read, so they are stored without counting their base. */

@@ -9,8 +9,7 @@ import { overQuota } from "../context/context.js";
 import { type Catalogue, managesOffer } from "../registry/catalogue.js";
 import { visibleCapability } from "../registry/manage.js";
 import type { Directory } from "../stores/directory.js";
-import type { ChangeLog, WebhookStore } from "../stores/ledger/ledger.js";
-import type { Subscription } from "../stores/ledger/subscriptions.js";
+import type { ChangeLog, Subscription, WebhookStore } from "../stores/ledger/ledger.js";
 
 export interface EventParts {
   ledger: ChangeLog & WebhookStore;

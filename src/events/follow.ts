@@ -1,7 +1,6 @@
 import { type Principal, requireAdmin } from "../access/principal.js";
-import { Bell } from "../base/signals.js";
-import type { Change } from "../stores/ledger/change-log.js";
-import type { ChangeLog } from "../stores/ledger/ledger.js";
+import { Wakeup } from "../base/signals.js";
+import type { Change, ChangeLog } from "../stores/ledger/ledger.js";
 import { SIGNAL, TOPIC } from "../stores/ledger/signals.js";
 
 export const KEEP_ALIVE_MS = 10_000;
@@ -74,8 +73,8 @@ async function* followTopic(
   reader: PageReader,
   signal: AbortSignal,
 ): AsyncGenerator<Followed> {
-  const bell = new Bell();
-  const unlisten = ledger.signals.on(SIGNAL.topic(tenant, topic), bell.ring);
+  const wakeup = new Wakeup();
+  const unlisten = ledger.signals.on(SIGNAL.topic(tenant, topic), wakeup.trigger);
   try {
     let cursor = after;
     let lastSent = Number.NEGATIVE_INFINITY;
@@ -94,7 +93,7 @@ async function* followTopic(
         lastSent = performance.now();
         yield { cursor };
       }
-      if (!page.more) await bell.wait(POLL_MS, signal);
+      if (!page.more) await wakeup.wait(POLL_MS, signal);
     }
   } finally {
     unlisten();

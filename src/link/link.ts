@@ -12,7 +12,7 @@ import { createLocalHttp } from "./local-http.js";
 import { startForwarder } from "./outbox/forwarder.js";
 import { Outbox } from "./outbox/outbox.js";
 import { settleToken } from "./own-token.js";
-import { createFront } from "./rest/front.js";
+import { createLinkFront } from "./rest/front.js";
 import { RunningSet } from "./running-set.js";
 import { startServing } from "./serving.js";
 import { Store } from "./store.js";
@@ -72,7 +72,7 @@ export async function startLink({ config, dataDir, reach, port, forward, token }
     (...args) => void followSubscription({ connection, store, http, log }, ...args),
   );
   subscriptions.replace(file.subscriptions);
-  listener.serve(createFront({ url: listener.url, tokens, outbox, upstream, callbacks, log }));
+  listener.serve(createLinkFront({ url: listener.url, tokens, outbox, upstream, callbacks, log }));
 
   let isClosing = false;
   async function reload(): Promise<void> {

@@ -4,8 +4,8 @@ import { isJsonObject, type Json, type JsonObject } from "../base/json.js";
 import { fixName } from "../declarations/forms/capability-form.js";
 import { anyText, flag, list, map, read, text } from "../declarations/forms/fields.js";
 import { formatPath } from "../declarations/path.js";
-import type { StdioCommand } from "./adapters/local-adapters.js";
 import { expandVariables } from "./adapters/processes.js";
+import type { StdioCommand } from "./adapters/stdio-types.js";
 
 /** One stdio server of an `mcpServers` section. */
 export interface McpServerEntry {

@@ -1,7 +1,7 @@
 import { importMcpTools } from "../declarations/importers/mcp.js";
 import type { McpEndpoint } from "../declarations/types.js";
 import type { Logger } from "../telemetry/log.js";
-import type { StdioAdapter } from "./adapters/local-adapters.js";
+import type { StdioAdapter } from "./adapters/stdio-types.js";
 import type { LocalOffer } from "./link-file.js";
 import type { McpServerEntry } from "./mcp-entries.js";
 import type { Offers } from "./offers.js";

@@ -1,5 +1,5 @@
 import { messageOf } from "../base/errors.js";
-import { Bell } from "../base/signals.js";
+import { Wakeup } from "../base/signals.js";
 import { printDeclarations } from "../declarations/print.js";
 import type { HealthCheck } from "../declarations/types.js";
 import { type Instance, type InstanceOptions, startInstance } from "../sdk/provider/instance.js";
@@ -24,7 +24,7 @@ export class Offers {
   readonly #passing = new Set<string>();
   readonly #refusals = new Map<string, string>();
   readonly #expected = new Set<object>();
-  readonly #changed = new Bell();
+  readonly #changed = new Wakeup();
   readonly #closing = new AbortController();
   #accepted: Sources = new Map();
   #serving = new Map<string, LocalOffer>();
@@ -40,19 +40,19 @@ export class Offers {
   set(source: string, offers: LocalOffer[], { down = false } = {}): void {
     this.#wanted.set(source, offers);
     this.#down[down ? "add" : "delete"](source);
-    this.#changed.ring();
+    this.#changed.trigger();
   }
 
   setHealth(check: HealthCheck, passing: boolean): void {
     this.#passing[passing ? "add" : "delete"](JSON.stringify(check));
-    this.#changed.ring();
+    this.#changed.trigger();
   }
 
   /** Holds the first registration back, briefly, until the returned function is called. */
   expect(): () => void {
     const news = {};
     this.#expected.add(news);
-    return () => void (this.#expected.delete(news) && this.#changed.ring());
+    return () => void (this.#expected.delete(news) && this.#changed.trigger());
   }
 
   /** A call may arrive before the answer to the registration that made it possible, or before news of bad health. */

@@ -3,8 +3,7 @@ import type { Principal } from "../access/principal.js";
 import { pause } from "../base/time.js";
 import { type Catalogue, maySee } from "../registry/catalogue.js";
 import type { Overlap, Router } from "../routing/types.js";
-import type { ReportStore } from "../stores/ledger/ledger.js";
-import type { Unmatched } from "../stores/ledger/reports.js";
+import type { ReportStore, Unmatched } from "../stores/ledger/ledger.js";
 import { scopeOf } from "./overview.js";
 
 /** How many of the most frequent unmatched intents are routed again, to leave out those that are served by now. */

@@ -5,10 +5,7 @@ import type { Health } from "../calls/delivery/health.js";
 import { type Catalogue, maySee } from "../registry/catalogue.js";
 import { visiblePending } from "../registry/review.js";
 import type { Router } from "../routing/types.js";
-import type { BudgetUse } from "../stores/ledger/budgets.js";
-import type { ReportStore } from "../stores/ledger/ledger.js";
-import type { Scope, TrafficRow } from "../stores/ledger/reports.js";
-import { nanosOf } from "../stores/ledger/totals.js";
+import { type BudgetUse, nanosOf, type ReportStore, type Scope, type TrafficRow } from "../stores/ledger/ledger.js";
 
 export interface TrafficPoint {
   start: number;

@@ -1,9 +1,13 @@
 import type { Principal } from "../access/principal.js";
 import { fromNanos } from "../base/money.js";
 import { type Catalogue, maySee } from "../registry/catalogue.js";
-import type { ReportStore } from "../stores/ledger/ledger.js";
-import { DETAILED_CAPABILITIES, mostFailing, type UsageRow } from "../stores/ledger/reports.js";
-import { nanosOf } from "../stores/ledger/totals.js";
+import {
+  DETAILED_CAPABILITIES,
+  mostFailing,
+  nanosOf,
+  type ReportStore,
+  type UsageRow,
+} from "../stores/ledger/ledger.js";
 import { scopeOf } from "./overview.js";
 
 /** Its cost is a decimal. */

@@ -42,10 +42,10 @@ export class Lesson {
 export type Lessons = ReadonlyMap<string, Lesson>;
 
 /** Lessons about capabilities that are gone are left out. */
-export function bySlot(lessons: Lessons | undefined, catalogue: SearchTable): Map<number, Lesson> {
+export function bySlot(lessons: Lessons | undefined, table: SearchTable): Map<number, Lesson> {
   const found = new Map<number, Lesson>();
   for (const [name, lesson] of lessons ?? []) {
-    const slot = catalogue.slotOf(name);
+    const slot = table.slotOf(name);
     if (slot !== undefined) found.set(slot, lesson);
   }
   return found;

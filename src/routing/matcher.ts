@@ -118,13 +118,7 @@ export class Matcher {
     let standings = this.standings.get(key);
     if (!standings) {
       const search = this.embed(query.tenant, text).then((vector) =>
-        recall(
-          index.catalogue,
-          this.phrase(text, vector),
-          { ...query, exclusions },
-          this.queue?.model,
-          caller?.lessons,
-        ),
+        recall(index.table, this.phrase(text, vector), { ...query, exclusions }, this.queue?.model, caller?.lessons),
       );
       this.searches.add(search);
       const shortlist = await search.finally(() => this.searches.delete(search));

@@ -74,17 +74,17 @@ function quoteOf(example: Phrase): string {
 }
 
 /** Near as a whole, or near to one of its texts: a copied example may hide among unrelated ones. */
-async function neighbours(catalogue: SearchTable, entry: Entry, pace: Pace): Promise<Entry[]> {
+async function neighbours(table: SearchTable, entry: Entry, pace: Pace): Promise<Entry[]> {
   const found: Entry[] = [];
-  if (catalogue.size === 0) return found;
+  if (table.size === 0) return found;
   const take = (slots: number[]): void => {
-    for (const slot of slots) found.push(catalogue.at(slot) as Entry);
+    for (const slot of slots) found.push(table.at(slot) as Entry);
   };
   const { script } = entry.summary;
   const { centre } = entry.views[script];
-  if ("main" in centre) take(catalogue.sketches[script].nearest(centre.main, NEIGHBOURS));
+  if ("main" in centre) take(table.sketches[script].nearest(centre.main, NEIGHBOURS));
   for (const { text } of [entry.summary, ...entry.examples, ...entry.written]) {
-    const shared = catalogue.words.all.sharingRarest(termsOf(text), WORDS_READ);
+    const shared = table.words.all.sharingRarest(termsOf(text), WORDS_READ);
     const slots = [...shared.keys()];
     take(highest([...shared.values()], NEIGHBOURS).map((at) => slots[at] as number));
     if (pace.due()) await pace.rest();

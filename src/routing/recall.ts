@@ -34,37 +34,37 @@ export interface Shortlist {
   contenders: Contender[];
   actions: Reading;
   evidence: Evidence;
-  /** The whole catalogue with a rough score for each, which is -Infinity for those narrowed away. */
+  /** The whole table with a rough score for each, which is -Infinity for those narrowed away. */
   slots: readonly (Entry | undefined)[];
   rough: Float32Array;
 }
 
 /** How many the shortlist takes by text, by text and params, by words alone, and by a learned example. */
 const [BY_TEXT, BY_PARAMS, BY_WORDS, BY_LESSON] = [20, 16, 4, 3];
-/** In a larger catalogue, sketches choose this many whose meaning is compared exactly, and as many again by params. */
+/** In a larger table, sketches choose this many whose meaning is compared exactly, and as many again by params. */
 const COMPARED = 500;
 const MAX_PARAM_NAMES = 32;
 
-/** Scores the whole catalogue roughly, and gathers the evidence on the best. Only `lessons` differ by caller. */
+/** Scores the whole table roughly, and gathers the evidence on the best. Only `lessons` differ by caller. */
 export async function recall(
-  catalogue: SearchTable,
+  table: SearchTable,
   phrase: Phrase,
   search: Narrowing & Pick<RouteQuery, "params">,
   model?: CentredModel,
   lessons?: Lessons,
 ): Promise<Shortlist> {
   // Everything that goes by slot is read before the first pause, since slots may change hands during one.
-  const slots = catalogue.snapshot();
-  const taught = bySlot(lessons, catalogue);
+  const slots = table.snapshot();
+  const taught = bySlot(lessons, table);
   const terms = termsOf(phrase.text);
   const names = search.params?.names.slice(0, MAX_PARAM_NAMES) ?? [];
   const sought = { all: terms, pairs: pairsOf(terms), name: terms, params: terms, keys: names };
   const words = {} as Record<Field, { scores: Float32Array; most: number; best: number }>;
   for (const field of FIELDS) {
-    words[field] = { ...catalogue.words[field].scores(sought[field], bagsOf(taught, field)), best: 0 };
+    words[field] = { ...table.words[field].scores(sought[field], bagsOf(taught, field)), best: 0 };
   }
   const sketched = "main" in phrase && slots.length > COMPARED;
-  const rough = sketched ? catalogue.sketches[phrase.script].estimates(phrase.main) : new Float32Array(slots.length);
+  const rough = sketched ? table.sketches[phrase.script].estimates(phrase.main) : new Float32Array(slots.length);
 
   const pace = new Pace();
   const narrowing = narrows(search);
@@ -109,7 +109,7 @@ export async function recall(
   for (const slot of shortlisted) {
     if (pace.due()) await pace.rest();
     const entry = entryAt(slot);
-    if (!catalogue.get(entry.capability.name)) continue;
+    if (!table.get(entry.capability.name)) continue;
     const own = {} as WordScores;
     for (const field of FIELDS) {
       const { scores, best, most } = words[field];

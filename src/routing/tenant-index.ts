@@ -13,9 +13,9 @@ const BATCH = 32;
 const FIRST_BUILD_WAIT_MS = 5000;
 const RETRY_MS = 2000;
 
-/** Keeps one tenant's catalogue in step with the registry. */
+/** Keeps one tenant's table in step with the registry. */
 export class TenantIndex {
-  readonly catalogue = new SearchTable();
+  readonly table = new SearchTable();
   /** Changes whenever an answer might. */
   version = 0;
   private readonly pending = new Map<string, Routable>();
@@ -44,13 +44,13 @@ export class TenantIndex {
     this.version++;
     if (!capability) {
       this.pending.delete(name);
-      this.catalogue.remove(name);
+      this.table.remove(name);
       return;
     }
     // Tags and `auto_route` hold at once, while new texts wait for their vectors.
-    const entry = this.catalogue.get(name);
+    const entry = this.table.get(name);
     if (entry) entry.capability = capability;
-    if (this.catalogue.size === 0) this.filling = true;
+    if (this.table.size === 0) this.filling = true;
     this.pending.set(name, capability);
     this.startIndexing();
   }
@@ -79,15 +79,15 @@ export class TenantIndex {
   async overlaps(incoming?: Routable[]): Promise<Overlap[]> {
     await this.indexing;
     if (!this.searchable) await this.whenSearchable();
-    if (!incoming) return findOverlaps(this.catalogue);
+    if (!incoming) return findOverlaps(this.table);
     const entries: Entry[] = [];
     for (const batch of slices(incoming, BATCH)) entries.push(...(await this.entriesOf(batch)));
-    return findOverlaps(this.catalogue, entries);
+    return findOverlaps(this.table, entries);
   }
 
   async reconcile(graceMs: number): Promise<void> {
     if (this.pending.size > 0) return;
-    const inUse = this.catalogue.entries().flatMap((entry) => entry.texts);
+    const inUse = this.table.entries().flatMap((entry) => entry.texts);
     await this.vectors?.reconcile(inUse, graceMs);
   }
 
@@ -112,7 +112,7 @@ export class TenantIndex {
           const { name } = entry.capability;
           if (this.pending.get(name) !== entry.capability) continue;
           this.pending.delete(name);
-          this.catalogue.put(entry);
+          this.table.put(entry);
         }
         this.version++;
         await setImmediate();

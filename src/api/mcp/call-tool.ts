@@ -9,7 +9,7 @@ import { cancelCall, findCall, markBeforeShowing } from "../../calls/receipts/re
 import { followCall, PROGRESS_POLL_MS } from "../follow-call.js";
 import { closedSignal, toRefusal } from "../http.js";
 import { callRequestOf } from "../json-rpc.js";
-import { invalid, toMessage } from "../rest/bodies.js";
+import { invalidField, toMessage } from "../rest/bodies.js";
 import { candidateJson } from "../rest/errors.js";
 import { newRequestId } from "./cancellation.js";
 import { DEFAULT_WAIT_MS, TOOL } from "./default-tools.js";
@@ -110,7 +110,7 @@ async function cancel({ parts, principal, place }: McpExchange, args: JsonObject
 
 function earlierCall(args: JsonObject): { requestId: string; waitMs: number } {
   const { requestId, timeoutMs = DEFAULT_WAIT_MS } = toMessage(InvokeRequestSchema, args);
-  if (!requestId) throw invalid("request_id", "is required");
+  if (!requestId) throw invalidField("request_id", "is required");
   return { requestId, waitMs: timeoutMs };
 }
 

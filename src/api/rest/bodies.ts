@@ -20,7 +20,7 @@ import { validate } from "../validate.js";
 
 const utf8 = new TextDecoder("utf-8", { fatal: true });
 
-export function invalid(field: string, message: string, suggestion?: string): Refusal {
+export function invalidField(field: string, message: string, suggestion?: string): Refusal {
   const hint = suggestion ? ` Did you mean ${suggestion}?` : "";
   return new Refusal("invalid_request", `${field} ${message}.${hint}`, { fields: [{ field, message, suggestion }] });
 }
@@ -64,7 +64,11 @@ export function toMessage<Schema extends DescMessage>(
     const field = fieldsOf(schema).get(key);
     if (field && value !== null) message[field.localName] = decodeField(field, value);
     else if (!field && !otherKeys.includes(key)) {
-      throw invalid(key, "is not a known key", nearNames(key, [...fieldsOf(schema).keys(), ...otherKeys], 1)[0]?.name);
+      throw invalidField(
+        key,
+        "is not a known key",
+        nearNames(key, [...fieldsOf(schema).keys(), ...otherKeys], 1)[0]?.name,
+      );
     }
   }
   validate(schema, message as MessageShape<Schema>);
@@ -87,13 +91,13 @@ function decodeField(field: DescField, given: Json): unknown {
   const value = given instanceof ExactNumber ? Number(given.text) : given;
   if (field.fieldKind === "list") {
     if (Array.isArray(value) && value.every((item) => typeof item === "string")) return value;
-    throw invalid(name, "must be a list of strings");
+    throw invalidField(name, "must be a list of strings");
   }
   if (field.enum) {
     const choices = field.enum.values.slice(1);
     const chosen = choices.find(({ localName }) => localName.toLowerCase() === value);
     if (chosen) return chosen.number;
-    throw invalid(name, `must be one of ${choices.map(({ localName }) => localName.toLowerCase()).join(", ")}`);
+    throw invalidField(name, `must be one of ${choices.map(({ localName }) => localName.toLowerCase()).join(", ")}`);
   }
   if (field.message?.typeName === "google.protobuf.Duration") {
     const hasUnit = typeof value === "string" && /^[\d. ]{1,20}[a-z]{1,12}$/i.test(value);
@@ -104,19 +108,19 @@ function decodeField(field: DescField, given: Json): unknown {
           ? parseDuration(value as parseDuration.StringValue)
           : undefined;
     if (ms !== undefined && Math.abs(ms) < 1e15) return durationFromMs(Math.ceil(ms));
-    throw invalid(name, 'must be a number of seconds, or a text such as "30s" or "2h"');
+    throw invalidField(name, 'must be a number of seconds, or a text such as "30s" or "2h"');
   }
   if (field.message) {
     if (isJsonObject(value)) return toMessage(field.message, value);
-    throw invalid(name, "must be an object");
+    throw invalidField(name, "must be an object");
   }
   if (field.scalar === ScalarType.STRING) {
     if (typeof value === "string") return value;
-    throw invalid(name, "must be a string");
+    throw invalidField(name, "must be a string");
   }
   const whole = field.scalar !== ScalarType.DOUBLE;
   if (typeof value === "number" && (!whole || (Number.isInteger(value) && value >= 0 && value < 2 ** 32))) return value;
-  throw invalid(name, whole ? "must be a whole number, from 0" : "must be a number");
+  throw invalidField(name, whole ? "must be a whole number, from 0" : "must be a number");
 }
 
 /** The body of /v1/route, /v1/invoke and /v1/dispatch. */
@@ -127,10 +131,10 @@ export function toInvokeMessage(
   const { params, preferred_tool: alias } = body;
   if (alias != null) {
     if (body.capability != null && body.capability !== alias)
-      throw invalid("preferred_tool", "is another spelling of capability, and differs from it");
+      throw invalidField("preferred_tool", "is another spelling of capability, and differs from it");
     body.capability = alias;
   }
-  if (params != null && !isJsonObject(params)) throw invalid("params", "must be an object");
+  if (params != null && !isJsonObject(params)) throw invalidField("params", "must be an object");
   return {
     message: toMessage(InvokeRequestSchema, body, ["params", "preferred_tool", ...otherKeys]),
     params: params ?? undefined,

@@ -7,7 +7,7 @@ import {
 import { Refusal } from "../../base/errors.js";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
-import { invalid, parseJsonBody, toMessage } from "./bodies.js";
+import { invalidField, parseJsonBody, toMessage } from "./bodies.js";
 
 const STATUSES = ["running", "success", "failed", "cancelled"] as const;
 
@@ -35,9 +35,9 @@ export function parseCallback(bytes: Buffer, limits: Limits, call: TokenCall): C
     throw new Refusal("permission_denied", "The token is for another call than the one that the body names.");
   }
   const named = given ?? impliedStatus(body, content !== undefined);
-  if (named === undefined) throw invalid("The body", "must have content, error or progress");
+  if (named === undefined) throw invalidField("The body", "must have content, error or progress");
   const status = STATUSES.find((one) => one === named);
-  if (!status) throw invalid("status", `must be one of ${STATUSES.join(", ")}`);
+  if (!status) throw invalidField("status", `must be one of ${STATUSES.join(", ")}`);
   if (status === "running") return { status, progress: toMessage(ProgressRequestSchema, body).progress };
 
   const { error = null, cost } = body;

@@ -7,7 +7,7 @@ import type { Metrics } from "../../telemetry/metrics.js";
 import type { Route } from "../admission/admit.js";
 import { header, send } from "../http.js";
 import { toOutcome } from "../rpc/callback.js";
-import { invalid } from "./bodies.js";
+import { invalidField } from "./bodies.js";
 import { type Callback, parseCallback } from "./callback-body.js";
 
 export interface CallbackRouteParts extends CallbackParts {
@@ -43,7 +43,7 @@ export function callbackRoute(parts: CallbackRouteParts): Route {
       }
       const { applied, rejection } = await reportResult(parts, call, attempt, toOutcome(callback.result));
       if (rejection)
-        throw invalid("content", `was rejected, and the call has failed. ${rejection.message.replace(/\.$/, "")}`);
+        throw invalidField("content", `was rejected, and the call has failed. ${rejection.message.replace(/\.$/, "")}`);
       send(response, 200, JSON.stringify({ applied }));
     },
   };

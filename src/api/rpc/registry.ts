@@ -8,7 +8,7 @@ import {
   type WatchResponseSchema,
 } from "../../../gen/reach/v1/registry_pb.js";
 import type { Rights } from "../../access/rights.js";
-import { Bell } from "../../base/signals.js";
+import { Wakeup } from "../../base/signals.js";
 import type { Health } from "../../calls/delivery/health.js";
 import type { Receivers } from "../../calls/delivery/receivers.js";
 import { KEEP_ALIVE_MS } from "../../events/follow.js";
@@ -79,7 +79,7 @@ async function* apply(
   { files, dryRun, prune }: ApplyRequest,
   { principal, signal }: RpcExchange,
 ): AsyncGenerator<MessageInitShape<typeof ApplyResponseSchema>> {
-  const bell = new Bell();
+  const wakeup = new Wakeup();
   let progress: { stage: string; done: number; total: number } | undefined;
   let ended = false;
   const applying = applyFiles(
@@ -92,17 +92,17 @@ async function* apply(
       signal,
       onProgress(stage, done, total) {
         progress = { stage, done, total };
-        bell.ring();
+        wakeup.trigger();
       },
     },
   ).finally(() => {
     ended = true;
-    bell.ring();
+    wakeup.trigger();
   });
   const settled = applying.catch(() => {});
   try {
     while (!ended) {
-      await bell.wait(KEEP_ALIVE_MS);
+      await wakeup.wait(KEEP_ALIVE_MS);
       if (progress && !ended) yield { update: { case: "progress", value: progress } };
     }
   } finally {
@@ -116,7 +116,7 @@ async function* watch(
   { principal, signal }: RpcExchange,
 ): AsyncGenerator<MessageInitShape<typeof WatchResponseSchema>> {
   const { catalogue, rights } = parts;
-  const bell = new Bell();
+  const wakeup = new Wakeup();
   const shown = new Set<string>();
   // Names only, so a slow reader costs no more than the catalogue has names.
   const changed = new Set(catalogue.list(principal.tenant).map(({ name }) => name));
@@ -126,12 +126,12 @@ async function* watch(
   };
   const stops = [
     catalogue.onChange((tenant, name) => {
-      if (tenant === principal.tenant && changed.add(name)) bell.ring();
+      if (tenant === principal.tenant && changed.add(name)) wakeup.trigger();
     }),
     rights.onChange(() => {
       for (const { name } of catalogue.list(principal.tenant))
         if (shown.has(name) !== Boolean(visible(name))) changed.add(name);
-      if (changed.size > 0) bell.ring();
+      if (changed.size > 0) wakeup.trigger();
     }),
   ];
   const stop = (): void => {
@@ -147,6 +147,6 @@ async function* watch(
       else if (shown.delete(name)) yield { update: { case: "removed", value: name } };
     }
     if (!synced) yield { update: { case: "synced", value: true } };
-    if (!(await bell.wait(KEEP_ALIVE_MS, signal))) yield {};
+    if (!(await wakeup.wait(KEEP_ALIVE_MS, signal))) yield {};
   }
 }

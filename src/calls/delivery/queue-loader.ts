@@ -1,5 +1,4 @@
-import type { QueueStore } from "../../stores/ledger/ledger.js";
-import type { QueuedCall } from "../../stores/ledger/queue.js";
+import type { QueuedCall, QueueStore } from "../../stores/ledger/ledger.js";
 import type { Admission } from "../intake/admission.js";
 import { holdPayload } from "./attempt.js";
 

@@ -3,15 +3,14 @@ import type { Rights } from "../../access/rights.js";
 import type { Delivery } from "../../adapters/adapter.js";
 import { Refusal } from "../../base/errors.js";
 import { stringifyJson } from "../../base/json.js";
-import { Bell } from "../../base/signals.js";
+import { Wakeup } from "../../base/signals.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
 import { KEEP_ALIVE_MS } from "../../events/follow.js";
 import { type Catalogue, mayCall, type Target } from "../../registry/catalogue.js";
 import { findInstance } from "../../registry/instances.js";
 import { REGISTRY_KEY, targetKey } from "../../registry/records.js";
 import type { Directory } from "../../stores/directory.js";
-import type { Slot } from "../../stores/ledger/capacity.js";
-import type { CallStore } from "../../stores/ledger/ledger.js";
+import type { CallStore, Slot } from "../../stores/ledger/ledger.js";
 import { SIGNAL } from "../../stores/ledger/signals.js";
 import type { Tracing } from "../../telemetry/tracing.js";
 import { fitOffer } from "../intake/fit.js";
@@ -36,7 +35,7 @@ interface Unsent {
 
 interface Receiver {
   concurrency: number;
-  bell: Bell;
+  wakeup: Wakeup;
   /** Attempts that have not been written to the stream yet, each with its deadline on the monotonic clock. */
   unsent: Map<string, Unsent>;
   /** What this stream has told the instance of each call that it holds. */
@@ -98,7 +97,7 @@ export class Receivers {
     };
     const timer = setTimeout(drop, Math.min(timeoutMs, MAX_TIMER_MS)).unref();
     receiver.unsent.set(callId, { started, until: performance.now() + timeoutMs, drop });
-    receiver.bell.ring();
+    receiver.wakeup.trigger();
   }
 
   async *receive(
@@ -112,13 +111,13 @@ export class Receivers {
       new Refusal("not_found", `The instance ${instanceId} is not registered. Register again.`);
     const holder = (await findInstance(this.parts, principal, instanceId))?.holder;
     if (!holder) throw gone();
-    const receiver: Receiver = { concurrency, bell: new Bell(), unsent: new Map(), sent: new Map() };
-    const { bell, unsent } = receiver;
+    const receiver: Receiver = { concurrency, wakeup: new Wakeup(), unsent: new Map(), sent: new Map() };
+    const { wakeup, unsent } = receiver;
     let syncAt = 0;
     let keepAliveAt = 0;
     const unlisten = ledger.signals.on(SIGNAL.holder(holder), () => {
       syncAt = 0;
-      bell.ring();
+      wakeup.trigger();
     });
     const leave = (): void => {
       if (this.#streams.get(holder) === receiver) this.#streams.delete(holder);
@@ -128,7 +127,7 @@ export class Receivers {
       }
     };
     signal.addEventListener("abort", leave);
-    this.#streams.get(holder)?.bell.ring();
+    this.#streams.get(holder)?.wakeup.trigger();
     this.#streams.set(holder, receiver);
     for (const listener of this.#connectListeners) listener();
     try {
@@ -151,7 +150,7 @@ export class Receivers {
           syncAt = performance.now() + SYNC_MS;
           yield* this.#sync(holder, receiver);
         }
-        await bell.wait(CHECK_MS, signal);
+        await wakeup.wait(CHECK_MS, signal);
       }
     } finally {
       unlisten();
@@ -168,7 +167,7 @@ export class Receivers {
 
   /** Wakes a stream to notice that its instance has gone. */
   recheck(holder: string): void {
-    this.#streams.get(holder)?.bell.ring();
+    this.#streams.get(holder)?.wakeup.trigger();
   }
 
   async *#send({ sent }: Receiver, started: StartedAttempt, remainingMs: number): AsyncGenerator<ToInstance> {

@@ -1,8 +1,7 @@
 import type { Audit } from "../../access/audit.js";
 import { type Principal, visibleAgent } from "../../access/principal.js";
 import { Refusal } from "../../base/errors.js";
-import type { LearnedWording } from "../../stores/ledger/learned.js";
-import type { LearningStore } from "../../stores/ledger/ledger.js";
+import type { LearnedWording, LearningStore } from "../../stores/ledger/ledger.js";
 
 interface Filter {
   agent: string;

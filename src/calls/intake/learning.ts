@@ -6,8 +6,7 @@ import type { Catalogue } from "../../registry/catalogue.js";
 import type { WordingUse } from "../../routing/may-run.js";
 import type { Learned, LearnedExample, Router } from "../../routing/types.js";
 import { ExampleWordings, setAside, type Values, wordingOf } from "../../routing/wording.js";
-import type { SentWording } from "../../stores/ledger/learned.js";
-import type { LearningStore } from "../../stores/ledger/ledger.js";
+import type { LearningStore, SentWording } from "../../stores/ledger/ledger.js";
 
 export const MAX_EXAMPLE_CHARS = 1000;
 /** A caller that only calls by name, without a pause this long, costs the model nothing. */

@@ -1,4 +1,4 @@
-import type { StoredEvent } from "../../stores/ledger/change-log.js";
+import type { StoredEvent } from "../../stores/ledger/ledger.js";
 import { traceIdOf } from "../../telemetry/tracing.js";
 import type { Call } from "../model/call.js";
 

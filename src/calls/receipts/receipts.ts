@@ -4,7 +4,7 @@ import { type Principal, requireAdmin } from "../../access/principal.js";
 import { Refusal } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
 import { checkPayload } from "../../base/payloads.js";
-import { Bell } from "../../base/signals.js";
+import { Wakeup } from "../../base/signals.js";
 import type { Catalogue } from "../../registry/catalogue.js";
 import type { CallStore } from "../../stores/ledger/ledger.js";
 import { SIGNAL } from "../../stores/ledger/signals.js";
@@ -77,9 +77,9 @@ export async function awaitEnd(
 ): Promise<Call> {
   const { ledger, halted } = parts;
   const until = performance.now() + waitMs;
-  const bell = new Bell();
-  const unlisten = ledger.signals.on(SIGNAL.callEnded(known.callId), bell.ring);
-  halted.addEventListener("abort", bell.ring);
+  const wakeup = new Wakeup();
+  const unlisten = ledger.signals.on(SIGNAL.callEnded(known.callId), wakeup.trigger);
+  halted.addEventListener("abort", wakeup.trigger);
   try {
     for (let call = known; ; ) {
       await waiter?.beforeLoad();
@@ -90,11 +90,11 @@ export async function awaitEnd(
       if (hasEnded(call.status) || left <= 0 || signal?.aborted || halted.aborted)
         return await markBeforeShowing(parts, call);
       waiter?.beforeWait();
-      await bell.wait(Math.min(POLL_MS, Math.ceil(left)), signal);
+      await wakeup.wait(Math.min(POLL_MS, Math.ceil(left)), signal);
     }
   } finally {
     unlisten();
-    halted.removeEventListener("abort", bell.ring);
+    halted.removeEventListener("abort", wakeup.trigger);
   }
 }
 

@@ -5,8 +5,14 @@ import { checkName } from "../../access/tokens.js";
 import type { Limits } from "../../base/limits.js";
 import { pause } from "../../base/time.js";
 import type { Contexts } from "../../context/context.js";
-import type { ChangeLog, ContextStore, QueueStore, ReportStore } from "../../stores/ledger/ledger.js";
-import { type AgentStorage, shareOf } from "../../stores/ledger/stored-bytes.js";
+import {
+  type AgentStorage,
+  type ChangeLog,
+  type ContextStore,
+  type QueueStore,
+  type ReportStore,
+  shareOf,
+} from "../../stores/ledger/ledger.js";
 import type { Logger } from "../../telemetry/log.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import { countTransition, retryUntilStored } from "../delivery/results.js";

@@ -9,9 +9,9 @@ import { onAbort, until, withStop } from "../../adapters/signals.js";
 import { messageOf } from "../../base/errors.js";
 import { canonicalJson } from "../../base/json.js";
 import { listMcpTools } from "../../declarations/importers/mcp.js";
-import type { StdioAdapter, StdioCommand, ToolWatcher } from "./local-adapters.js";
 import { expandEnv } from "./processes.js";
 import { StdioServer } from "./stdio-server.js";
+import type { StdioAdapter, StdioCommand, ToolWatcher } from "./stdio-types.js";
 
 const FIRST_RESTART_MS = 250;
 const LAST_RESTART_MS = 30_000;

@@ -165,7 +165,7 @@ export class Outbox {
   }
 
   /** The entries as they may be shown: each that may have run is first marked so for good. */
-  async reveal(entries: Entry[]): Promise<Entry[]> {
+  async markBeforeShowing(entries: Entry[]): Promise<Entry[]> {
     if (entries.every((entry) => entry.may_have_run === 1 || !mayHaveRun(entry))) return entries;
     const mark = (seen: Entry): Entry => {
       const entry = this.find(seen.request_id) ?? seen;

@@ -8,7 +8,7 @@ const STATUS: Record<State, string> = {
   cancelled: "cancelled",
 };
 
-/** What Link knows of a dispatch, in the shape of a receipt. The entry must have come from `Outbox.reveal`. */
+/** What Link knows of a dispatch, in the shape of a receipt. The entry must have come from `Outbox.markBeforeShowing`. */
 export function receiptOf(entry: Entry): object {
   const { state } = entry;
   const error = entry.error === null ? undefined : JSON.parse(entry.error);

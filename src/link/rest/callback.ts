@@ -5,7 +5,7 @@ import type { Callbacks } from "../callbacks.js";
 import { bearerOf, LIMITS } from "./parts.js";
 
 /** Where a local endpoint that answered 202 reports. */
-export function callbackRoute(callbacks: Callbacks): HttpRoute {
+export function linkCallbackRoute(callbacks: Callbacks): HttpRoute {
   return {
     method: "POST",
     path: "/v1/callback",

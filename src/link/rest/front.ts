@@ -1,4 +1,4 @@
-import { createRouteFinder, type Found } from "../../api/find-route.js";
+import { createRouteFinder, type FoundRoute } from "../../api/find-route.js";
 import { type HttpRequest, type HttpResponse, type HttpRoute, send } from "../../api/http.js";
 import { sendRefusal } from "../../api/rest/errors.js";
 import { Refusal } from "../../base/errors.js";
@@ -6,8 +6,8 @@ import type { RestParts } from "./parts.js";
 import { REST_ONLY, RPC_PATH, refuseRpc } from "./refuse-rpc.js";
 
 /** The handler of Link's port. The routes, and the validator behind them, are loaded when first asked for. */
-export function createFront(parts: RestParts): (request: HttpRequest, response: HttpResponse) => void {
-  let finder: Promise<(request: HttpRequest) => Found<HttpRoute>> | undefined;
+export function createLinkFront(parts: RestParts): (request: HttpRequest, response: HttpResponse) => void {
+  let finder: Promise<(request: HttpRequest) => FoundRoute<HttpRoute>> | undefined;
 
   async function serve(request: HttpRequest, response: HttpResponse): Promise<void> {
     const [path = ""] = (request.url ?? "").split("?", 1);

@@ -1,6 +1,6 @@
 import type { HttpRequest } from "../../api/http.js";
 import { badPageToken } from "../../api/requests.js";
-import { invalid } from "../../api/rest/bodies.js";
+import { invalidField } from "../../api/rest/bodies.js";
 import { type Outbox, STATES, type State } from "../outbox/outbox.js";
 import { receiptOf } from "../outbox/receipt.js";
 
@@ -10,14 +10,15 @@ const UNSETTLED: State[] = ["waiting", "refused", "unknown"];
 export async function listOutbox(outbox: Outbox, request: HttpRequest): Promise<string> {
   const query = Object.fromEntries(new URL(request.url ?? "", "http://link").searchParams);
   const { state, page_size = "100", page_token = "", ...others } = query;
-  for (const key in others) throw invalid(key, "is not a known key; the keys here are state, page_size, page_token");
+  for (const key in others)
+    throw invalidField(key, "is not a known key; the keys here are state, page_size, page_token");
   const states = state === undefined ? UNSETTLED : STATES.filter((one) => one === state);
-  if (states.length === 0) throw invalid("state", `must be one of ${STATES.join(", ")}`);
-  if (!/^([1-9]\d{0,2}|1000)$/.test(page_size)) throw invalid("page_size", "must be from 1 to 1000");
+  if (states.length === 0) throw invalidField("state", `must be one of ${STATES.join(", ")}`);
+  if (!/^([1-9]\d{0,2}|1000)$/.test(page_size)) throw invalidField("page_size", "must be from 1 to 1000");
   if (!/^\d{0,15}$/.test(page_token)) throw badPageToken();
   const entries = outbox.list(states, Number(page_token), Number(page_size));
   return JSON.stringify({
-    dispatches: (await outbox.reveal(entries)).map(receiptOf),
+    dispatches: (await outbox.markBeforeShowing(entries)).map(receiptOf),
     waiting: outbox.waiting().dispatches,
     next_page_token: entries.length === Number(page_size) ? String(entries.at(-1)?.seq) : "",
   });

@@ -5,7 +5,7 @@ import { toCallRequest } from "../../api/requests.js";
 import { queryMessage, readJsonBody, toInvokeMessage } from "../../api/rest/bodies.js";
 import { Refusal } from "../../base/errors.js";
 import { stringifyJson } from "../../base/json.js";
-import { Bell } from "../../base/signals.js";
+import { Wakeup } from "../../base/signals.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
 import { checkIds, checkWanted, hashRequest } from "../../calls/intake/request.js";
 import type { Entry, NewDispatch } from "../outbox/outbox.js";
@@ -13,7 +13,7 @@ import { keepMayHaveRun, receiptOf } from "../outbox/receipt.js";
 import { fateOf } from "../outbox/verdict.js";
 import { isSameSecret } from "../own-token.js";
 import { type Answer, callPath, type NoAnswer, type UpstreamRequest } from "../upstream.js";
-import { callbackRoute } from "./callback.js";
+import { linkCallbackRoute } from "./callback.js";
 import { listOutbox } from "./list-outbox.js";
 import { bearerOf, LIMITS, type RestParts } from "./parts.js";
 
@@ -48,7 +48,7 @@ export function linkRoutes(parts: RestParts): HttpRoute[] {
   }
 
   async function receiptText(entry: Entry, extra?: object): Promise<string> {
-    const [shown = entry] = await outbox.reveal([entry]);
+    const [shown = entry] = await outbox.markBeforeShowing([entry]);
     return JSON.stringify({ ...receiptOf(shown), ...extra });
   }
 
@@ -128,8 +128,8 @@ export function linkRoutes(parts: RestParts): HttpRoute[] {
     const left = (): number => Math.max(0, Math.round(until - performance.now()));
     let entry = outbox.find(requestId);
     if (entry?.state === "waiting" && timeoutMs > 0) {
-      const [ended, gone] = [new Bell(), closedSignal(response)];
-      const unlisten = outbox.signals.on(`ended/${entry.seq}`, ended.ring);
+      const [ended, gone] = [new Wakeup(), closedSignal(response)];
+      const unlisten = outbox.signals.on(`ended/${entry.seq}`, ended.trigger);
       while (entry?.state === "waiting" && (await ended.wait(left(), gone))) entry = outbox.find(requestId);
       unlisten();
     }
@@ -170,7 +170,7 @@ export function linkRoutes(parts: RestParts): HttpRoute[] {
       const asOwn = (body: string): string => JSON.stringify({ ...JSON.parse(body), servers: [{ url: parts.url }] });
       return passOn(response, { method: "GET", path: "/openapi.json" }, { rewrite: asOwn });
     }),
-    callbackRoute(parts.callbacks),
+    linkCallbackRoute(parts.callbacks),
   ];
 }
 

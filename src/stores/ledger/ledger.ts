@@ -8,6 +8,31 @@ import { LOOKUPS, type ReadName, SEARCHES, WRITES, type WriteJob, type WriteName
 import type { Batched, Tx } from "./sql.js";
 import { WriteQueue } from "./write-queue.js";
 
+// Modules outside the stores import the Ledger through this file and signals.ts alone.
+export type { Acceptance, NewCall } from "./accept.js";
+export type { Approval, TicketScope } from "./approvals.js";
+export type { AuditEntry } from "./audit.js";
+export type { BudgetUse, OwnedBudget } from "./budgets.js";
+export type { Slot } from "./capacity.js";
+export type { Change, StoredEvent } from "./change-log.js";
+export type { LearnedWording, SentWording } from "./learned.js";
+export type { NewProposal, Proposal } from "./proposals.js";
+export type { Place, QueuedCall, QueuedGroup } from "./queue.js";
+export {
+  DETAILED_CAPABILITIES,
+  mostFailing,
+  type Scope,
+  type TrafficRow,
+  type Unmatched,
+  type UsageRow,
+} from "./reports.js";
+export { type Layer, MAX_LAYERS } from "./snapshots.js";
+export { type AgentStorage, shareOf } from "./stored-bytes.js";
+export type { Subscription } from "./subscriptions.js";
+export { nanosOf } from "./totals.js";
+export type { Applied } from "./transitions.js";
+export type { Webhook } from "./webhooks.js";
+
 type Writes = {
   [Name in WriteName]: (typeof WRITES)[Name] extends Batched<infer Input, infer Output>
     ? (input: Input) => Promise<Output>
