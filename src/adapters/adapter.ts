@@ -27,15 +27,31 @@ export interface Delivery {
   hosts: string[];
   timeoutMs: number;
   maxResultBytes: number;
+  /** This asks about the attempt, and is not the call. */
+  isCheck?: true;
 }
+
+/** Asks what became of an attempt. */
+export interface Question extends Omit<Delivery, "params" | "intent" | "context" | "callback" | "timeoutMs"> {
+  /** The protocol's own id of the work, if the attempt reported one. */
+  remoteId?: string;
+  cancelRequested: boolean;
+}
+
+export type CheckAnswer =
+  | { kind: "ended"; ending: Exclude<Outcome, { kind: "accepted" | "unknown" }> }
+  | { kind: "running"; progress?: { message?: string; fraction?: number } }
+  /** The attempt had no effect, and never will. No other answer lets a call be delivered again. */
+  | { kind: "never_ran" }
+  | { kind: "none"; why: string };
 
 export interface DeliveryControl {
   /** Aborts at the attempt's deadline, or at shutdown. The adapter then lets go and returns promptly. */
   readonly deadline: AbortSignal;
   /** Aborts when the caller cancels. An adapter that has no way to ask for a stop ignores it. */
   readonly cancel: AbortSignal;
-  /** Reports progress, which also extends the deadline. */
-  progress(update: { message?: string; fraction?: number }): void;
+  /** Reports progress, which also extends the deadline. `remoteId` is kept for a later Question. */
+  progress(update: { message?: string; fraction?: number; remoteId?: string }): void;
 }
 
 /** A snake_case cause for programs, and a sentence for people that holds no credential. */
@@ -60,5 +76,7 @@ export type Outcome =
 /** One protocol. An adapter sends a delivery at most once, and reports every failure as an outcome. */
 export interface Adapter<E extends Endpoint = Endpoint> {
   deliver(endpoint: E, delivery: Delivery, control: DeliveryControl): Promise<Outcome>;
+  /** For a protocol that keeps a record of its work: reads what became of an attempt, and sends no call. */
+  check?(endpoint: E, question: Question, deadline: AbortSignal): Promise<CheckAnswer>;
   close(): Promise<void>;
 }

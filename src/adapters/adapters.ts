@@ -24,7 +24,7 @@ export interface AdaptersOptions {
 const MAX_MESSAGE_LENGTH = 2000;
 
 /** One adapter for every type of endpoint. It never rejects, and closes the `extra` adapters with its own. */
-export function createAdapters({ guard, credentials, ca, extra = {} }: AdaptersOptions): Adapter {
+export function createAdapters({ guard, credentials, ca, extra = {} }: AdaptersOptions): Required<Adapter> {
   const network = createNetwork({ guard, ca });
   const http = createHttpClient(network);
   const httpAdapter = createHttpAdapter(http);
@@ -66,6 +66,14 @@ export function createAdapters({ guard, credentials, ca, extra = {} }: AdaptersO
       } catch (error) {
         return shortened(crashed(error));
       }
+    },
+    async check(endpoint, question, deadline) {
+      if (endpoint.type !== "a2a")
+        return (
+          extra[endpoint.type]?.check?.(endpoint, question, deadline) ?? { kind: "none", why: "It keeps no record." }
+        );
+      const { checkTask } = await import("./a2a/check-task.js");
+      return checkTask({ http, credentials }, endpoint, question, deadline);
     },
     async close() {
       await Promise.allSettled([...Object.values(remote), ...Object.values(extra)].map((it) => it.close()));

@@ -24,8 +24,6 @@ function headerName(text: string): string {
 /** What tells a provider which call this is and who made it, as a flat list of names and values. */
 export function callHeaders(delivery: Delivery): string[] {
   const headers = [
-    "Idempotency-Key",
-    headerName(delivery.callId),
     "Reach-Request-Id",
     headerName(delivery.requestId),
     "Reach-Agent",
@@ -36,6 +34,9 @@ export function callHeaders(delivery: Delivery): string[] {
     delivery.roles.map(headerName).join(","),
   ];
   const { traceparent, callerStatement, callback } = delivery;
+  // Middleware that replays answers by this key would give a check the answer about an earlier attempt.
+  if (!delivery.isCheck)
+    headers.push("Idempotency-Key", headerName(delivery.callId), "Reach-Attempt", String(delivery.attempt));
   if (traceparent) headers.push("traceparent", headerValue(traceparent));
   if (callerStatement) headers.push("Reach-Caller-Statement", callerStatement);
   if (callback) headers.push("Reach-Callback-Url", headerValue(callback.url), "Reach-Callback-Token", callback.token);

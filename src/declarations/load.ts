@@ -1,5 +1,6 @@
 import { type FieldProblem, Refusal } from "../base/errors.js";
 import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from "../base/json.js";
+import { reportUnusableCheck } from "./check.js";
 import type { Document } from "./document.js";
 import { readDocuments } from "./documents.js";
 import { agentForm, type Provider, readCapability, reportProviderContradictions } from "./forms/capability-form.js";
@@ -61,6 +62,7 @@ export function loadFiles(files: SourceFile[], options: LoadOptions = {}): Loade
       const form = readCapability(item, provider, here);
       if (!form) return;
       reportDeadPlaceholders(form.offer, here);
+      reportUnusableCheck(form.offer, local === true, here);
       const declaration = { ...form, origin: { file: file.name, line: lineOf(path) } };
       const { capability, offer } = declaration;
       if (!local && offer.endpoint && isLocal(offer.endpoint)) {

@@ -33,7 +33,7 @@ export function reportDeadPlaceholders(offer: OfferSpec, report: Report): void {
   }
 }
 
-function placeholdersOf(endpoint: Endpoint): Placeholder[] {
+export function placeholdersOf(endpoint: Endpoint): Placeholder[] {
   switch (endpoint.type) {
     case "http":
       return [...endpoint.url.matchAll(URL_SLOT)].map(([, name = ""]) => ({

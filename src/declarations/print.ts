@@ -29,7 +29,7 @@ function toYaml(form: object): string {
 
 function toToolForm({ capability, offer, heartbeatTtlSeconds, healthCheck }: Printable): object {
   const { name, title, description, effect, effectInferred, autoRoute, access, ...texts } = capability;
-  const { agent, inputSchema, outputSchema, endpoint, ...settings } = offer;
+  const { agent, inputSchema, outputSchema, endpoint, check, ...settings } = offer;
   const changed = Object.entries(settings).filter(
     ([key, value]) => value !== (OFFER_DEFAULTS as Record<string, unknown>)[key],
   );
@@ -41,6 +41,7 @@ function toToolForm({ capability, offer, heartbeatTtlSeconds, healthCheck }: Pri
     ...toKeys({ ...Object.fromEntries(changed), heartbeatTtl: heartbeatTtlSeconds }),
     health_check: healthCheck && snakeKeys(healthCheck),
     endpoint: endpoint && snakeKeys(endpoint),
+    check: check === true ? check : check && snakeKeys(check),
     input_schema: inputSchema && unmistakable(inputSchema),
     output_schema: outputSchema && unmistakable(outputSchema),
   };

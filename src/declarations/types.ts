@@ -55,6 +55,8 @@ export interface OfferSpec {
   contextFields: string[];
   requiresTicket: boolean;
   endpoint?: Endpoint;
+  /** Where to ask what became of an attempt. `true`: the instances that dial in answer. */
+  check?: CheckEndpoint | true;
   endpointHint?: string;
   /** The MCP server that the texts and schemas come from. Its changes wait for acceptance unless it is trusted. */
   upstream?: { server?: string; trusted?: boolean };
@@ -179,6 +181,10 @@ export type Endpoint =
   | CommandEndpoint
   | SqlEndpoint
   | ModuleEndpoint;
+
+/** The types that take plain params and can give any JSON back. */
+export const CHECK_TYPES = ["http", "grpc", "mcp", "command", "module"] as const;
+export type CheckEndpoint = Extract<Endpoint, { type: (typeof CHECK_TYPES)[number] }>;
 
 export interface Grants {
   roles: string[];

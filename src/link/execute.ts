@@ -130,7 +130,7 @@ function toDelivery(attempt: Attempt): Delivery {
   };
 }
 
-function toResult(outcome: Exclude<Outcome, { kind: "accepted" }>): AttemptResult {
+export function toResult(outcome: Exclude<Outcome, { kind: "accepted" }>): AttemptResult {
   if (outcome.kind === "cancelled") return { outcome: "cancelled" };
   if (outcome.kind === "success") {
     const cost = DECIMAL.test(outcome.cost ?? "") ? outcome.cost : undefined;

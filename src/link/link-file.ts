@@ -103,8 +103,9 @@ export function loadLinkFile(source: SourceFile, forward: string | undefined): L
     if (names.has(capability.name)) throw fault("is declared twice; one Link serves one version of a capability");
     names.add(capability.name);
     try {
-      if ("credential" in endpoint && endpoint.credential && endpoint.url) {
-        credentials.check({ ...CREDENTIAL_OWNER, name: endpoint.credential, url: endpoint.url });
+      for (const one of [endpoint, offer.check]) {
+        if (typeof one === "object" && "credential" in one && one.credential && one.url)
+          credentials.check({ ...CREDENTIAL_OWNER, name: one.credential, url: one.url });
       }
     } catch (error) {
       throw fault(`cannot be served. ${messageOf(error)}`);

@@ -33,7 +33,7 @@ export class Offers {
   #instance: Instance | undefined;
 
   constructor(
-    private readonly options: Pick<InstanceOptions, "connection" | "inbox" | "execute">,
+    private readonly options: Pick<InstanceOptions, "connection" | "inbox" | "execute" | "check">,
     private readonly log: Logger,
   ) {}
 
@@ -147,6 +147,7 @@ export class Offers {
 /** With no endpoint, calls come by dial-in, and Reach learns nothing of this machine's commands and addresses. */
 function toDialledIn({ declaration, endpoint }: LocalOffer): LocalOffer["declaration"] {
   const reads = endpoint.type === "agent" || endpoint.type === "a2a" || undefined;
-  const offer = { ...declaration.offer, endpoint: undefined, acceptsIntent: declaration.offer.acceptsIntent ?? reads };
+  const { acceptsIntent = reads, check } = declaration.offer;
+  const offer = { ...declaration.offer, endpoint: undefined, acceptsIntent, check: check && (true as const) };
   return { ...declaration, offer, healthCheck: undefined };
 }

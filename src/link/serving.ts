@@ -7,6 +7,7 @@ import type { Connection } from "../sdk/connection.js";
 import type { Logger } from "../telemetry/log.js";
 import { createLocalAdapters, type LocalAdapters } from "./adapters/local-adapters.js";
 import type { Callbacks } from "./callbacks.js";
+import { checkLocally } from "./check.js";
 import { execute } from "./execute.js";
 import { followHealth } from "./health.js";
 import type { DiskInbox } from "./inbox.js";
@@ -62,6 +63,7 @@ export function startServing(
       inbox,
       execute: (attempt, control) =>
         execute({ adapter, callbacks, offer: offers.find(attempt.capability) }, attempt, control),
+      check: (check, signal) => checkLocally({ adapter, offer: offers.find(check.capability) }, check, signal),
     },
     log,
   );

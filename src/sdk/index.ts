@@ -1,4 +1,4 @@
-export type { Attempt } from "../../gen/reach/v1/callback_pb.js";
+export type { Attempt, Check } from "../../gen/reach/v1/callback_pb.js";
 export type { Candidate, FieldProblem, Reason } from "../base/errors.js";
 export { ExactNumber } from "../base/json.js";
 export type { Effect, SourceFile } from "../declarations/types.js";
@@ -18,7 +18,15 @@ export {
   WaitEndedError,
 } from "./errors.js";
 export { type AttemptControl, type Execute, HandlerError } from "./provider/attempt.js";
-export type { Handler, IncomingCall, ProvidedDeclaration } from "./provider/handler.js";
+export type { AnswerCheck } from "./provider/check.js";
+export type {
+  CheckAnswer,
+  CheckHandler,
+  Handler,
+  IncomingCall,
+  IncomingCheck,
+  ProvidedDeclaration,
+} from "./provider/handler.js";
 export type { AttemptKey, AttemptResult, Inbox, InboxEntry } from "./provider/inbox.js";
 export { type CloseOptions, type Instance, type InstanceOptions, startInstance } from "./provider/instance.js";
 export type { ProvideOptions, Provider } from "./provider/provide.js";

@@ -5,8 +5,8 @@
 import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import { file_buf_validate_validate } from "../../buf/validate/validate_pb.js";
-import type { Timestamp } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { CallError, Progress, Receipt } from "./invoke_pb.js";
 import { file_reach_v1_invoke } from "./invoke_pb.js";
 import type { Message } from "@bufbuild/protobuf";
@@ -15,7 +15,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file reach/v1/callback.proto.
  */
 export const file_reach_v1_callback: GenFile = /*@__PURE__*/
-  fileDesc("ChdyZWFjaC92MS9jYWxsYmFjay5wcm90bxIIcmVhY2gudjEiTgoOUmVjZWl2ZVJlcXVlc3QSHQoLaW5zdGFuY2VfaWQYASABKAlCCLpIBXIDGIABEh0KC2NvbmN1cnJlbmN5GAIgASgNQgi6SAUqAxiQTiJUCg9SZWNlaXZlUmVzcG9uc2USJAoHYXR0ZW1wdBgBIAEoCzIRLnJlYWNoLnYxLkF0dGVtcHRIABIQCgZjYW5jZWwYAiABKAlIAEIJCgdtZXNzYWdlItYCCgdBdHRlbXB0Eg8KB2NhbGxfaWQYASABKAkSDgoGbnVtYmVyGAIgASgNEhIKCnJlcXVlc3RfaWQYAyABKAkSEgoKY2FwYWJpbGl0eRgEIAEoCRIOCgZjYWxsZXIYBSABKAkSDgoGdGVuYW50GAYgASgJEg0KBXJvbGVzGAcgAygJEg4KBmludGVudBgIIAEoCRITCgtwYXJhbXNfanNvbhgJIAEoCRIUCgxjb250ZXh0X2pzb24YCiABKAkSEgoKc2Vzc2lvbl9pZBgLIAEoCRITCgt0cmFjZXBhcmVudBgMIAEoCRIUCgxyZW1haW5pbmdfbXMYDSABKA0SEgoKdGltZW91dF9tcxgOIAEoDRIYChBjYWxsZXJfc3RhdGVtZW50GA8gASgJEhEKCWNhbmNlbGxlZBgQIAEoCBIYChBtYXhfcmVzdWx0X2J5dGVzGBEgASgNInAKD1Byb2dyZXNzUmVxdWVzdBIZCgdjYWxsX2lkGAEgASgJQgi6SAVyAxiAAhIcCgdhdHRlbXB0GAIgASgNQgu6SAgqBhj/////BxIkCghwcm9ncmVzcxgDIAEoCzISLnJlYWNoLnYxLlByb2dyZXNzIj0KEFByb2dyZXNzUmVzcG9uc2USDwoHcnVubmluZxgBIAEoCBIYChBjYW5jZWxfcmVxdWVzdGVkGAIgASgIIv0BCg9Db21wbGV0ZVJlcXVlc3QSGQoHY2FsbF9pZBgBIAEoCUIIukgFcgMYgAISHAoHYXR0ZW1wdBgCIAEoDUILukgIKgYY/////wcSLgoHb3V0Y29tZRgDIAEoDjIRLnJlYWNoLnYxLk91dGNvbWVCCrpIB4IBBBABIAASFAoMY29udGVudF9qc29uGAQgASgJEiIKBWVycm9yGAUgASgLMhMucmVhY2gudjEuQ2FsbEVycm9yEhEKCXJldHJ5YWJsZRgGIAEoCBI0CgRjb3N0GAcgASgJQia6SCNyITIfXihbMC05XXsxLDl9KFsuXVswLTldezEsOX0pPyk/JCJLChBDb21wbGV0ZVJlc3BvbnNlEg8KB2FwcGxpZWQYASABKAgSJgoJcmVqZWN0aW9uGAIgASgLMhMucmVhY2gudjEuQ2FsbEVycm9yIlIKFFdhdGNoUmVjZWlwdHNSZXF1ZXN0EiQKBmN1cnNvchgBIAEoCUIUukgRcg8yDV5bMC05XXswLDE1fSQSFAoMd2hvbGVfdGVuYW50GAIgASgIIlgKFVdhdGNoUmVjZWlwdHNSZXNwb25zZRIOCgZjdXJzb3IYASABKAkSIgoHcmVjZWlwdBgCIAEoCzIRLnJlYWNoLnYxLlJlY2VpcHQSCwoDZ2FwGAMgASgIIhkKF0dldFdlYmhvb2tTZWNyZXRSZXF1ZXN0IioKGEdldFdlYmhvb2tTZWNyZXRSZXNwb25zZRIOCgZzZWNyZXQYASABKAkiwQEKB1dlYmhvb2sSCgoCaWQYASABKAkSDQoFYWdlbnQYAiABKAkSCwoDdXJsGAMgASgJEg8KB2NhbGxfaWQYBCABKAkSFwoPc3Vic2NyaXB0aW9uX2lkGAUgASgJEg4KBnN0YXR1cxgGIAEoCRIQCghhdHRlbXB0cxgHIAEoDRISCgpsYXN0X2Vycm9yGAggASgJEi4KCmNyZWF0ZWRfYXQYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIoYBChNMaXN0V2ViaG9va3NSZXF1ZXN0EjQKBnN0YXR1cxgBIAEoCUIkukghch8yHV4ocGVuZGluZ3xkZWxpdmVyZWR8ZmFpbGVkKT8kEhsKCXBhZ2Vfc2l6ZRgCIAEoDUIIukgFKgMY6AcSHAoKcGFnZV90b2tlbhgDIAEoCUIIukgFcgMYgAQiVAoUTGlzdFdlYmhvb2tzUmVzcG9uc2USIwoId2ViaG9va3MYASADKAsyES5yZWFjaC52MS5XZWJob29rEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIsChRSZXBsYXlXZWJob29rUmVxdWVzdBIUCgJpZBgBIAEoCUIIukgFcgMYgAIiFwoVUmVwbGF5V2ViaG9va1Jlc3BvbnNlKpABCgdPdXRjb21lEhcKE09VVENPTUVfVU5TUEVDSUZJRUQQABITCg9PVVRDT01FX1NVQ0NFU1MQARISCg5PVVRDT01FX0ZBSUxFRBACEhUKEU9VVENPTUVfQ0FOQ0VMTEVEEAMSEwoPT1VUQ09NRV9VTktOT1dOEAQSFwoTT1VUQ09NRV9OT1RfU1RBUlRFRBAFMqkECg9DYWxsYmFja1NlcnZpY2USQAoHUmVjZWl2ZRIYLnJlYWNoLnYxLlJlY2VpdmVSZXF1ZXN0GhkucmVhY2gudjEuUmVjZWl2ZVJlc3BvbnNlMAESQQoIUHJvZ3Jlc3MSGS5yZWFjaC52MS5Qcm9ncmVzc1JlcXVlc3QaGi5yZWFjaC52MS5Qcm9ncmVzc1Jlc3BvbnNlEkEKCENvbXBsZXRlEhkucmVhY2gudjEuQ29tcGxldGVSZXF1ZXN0GhoucmVhY2gudjEuQ29tcGxldGVSZXNwb25zZRJSCg1XYXRjaFJlY2VpcHRzEh4ucmVhY2gudjEuV2F0Y2hSZWNlaXB0c1JlcXVlc3QaHy5yZWFjaC52MS5XYXRjaFJlY2VpcHRzUmVzcG9uc2UwARJZChBHZXRXZWJob29rU2VjcmV0EiEucmVhY2gudjEuR2V0V2ViaG9va1NlY3JldFJlcXVlc3QaIi5yZWFjaC52MS5HZXRXZWJob29rU2VjcmV0UmVzcG9uc2USTQoMTGlzdFdlYmhvb2tzEh0ucmVhY2gudjEuTGlzdFdlYmhvb2tzUmVxdWVzdBoeLnJlYWNoLnYxLkxpc3RXZWJob29rc1Jlc3BvbnNlElAKDVJlcGxheVdlYmhvb2sSHi5yZWFjaC52MS5SZXBsYXlXZWJob29rUmVxdWVzdBofLnJlYWNoLnYxLlJlcGxheVdlYmhvb2tSZXNwb25zZWIGcHJvdG8z", [file_buf_validate_validate, file_google_protobuf_timestamp, file_reach_v1_invoke]);
+  fileDesc("ChdyZWFjaC92MS9jYWxsYmFjay5wcm90bxIIcmVhY2gudjEiTgoOUmVjZWl2ZVJlcXVlc3QSHQoLaW5zdGFuY2VfaWQYASABKAlCCLpIBXIDGIABEh0KC2NvbmN1cnJlbmN5GAIgASgNQgi6SAUqAxiQTiJ2Cg9SZWNlaXZlUmVzcG9uc2USJAoHYXR0ZW1wdBgBIAEoCzIRLnJlYWNoLnYxLkF0dGVtcHRIABIQCgZjYW5jZWwYAiABKAlIABIgCgVjaGVjaxgDIAEoCzIPLnJlYWNoLnYxLkNoZWNrSABCCQoHbWVzc2FnZSLaAQoFQ2hlY2sSDwoHY2FsbF9pZBgBIAEoCRIPCgdhdHRlbXB0GAIgASgNEhIKCnJlcXVlc3RfaWQYAyABKAkSEgoKY2FwYWJpbGl0eRgEIAEoCRIOCgZjYWxsZXIYBSABKAkSDgoGdGVuYW50GAYgASgJEhMKC293bl9hdHRlbXB0GAcgASgIEhAKCGRlY2xhcmVkGAggASgIEiYKA2FnZRgJIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIYChBtYXhfcmVzdWx0X2J5dGVzGAogASgNItYCCgdBdHRlbXB0Eg8KB2NhbGxfaWQYASABKAkSDgoGbnVtYmVyGAIgASgNEhIKCnJlcXVlc3RfaWQYAyABKAkSEgoKY2FwYWJpbGl0eRgEIAEoCRIOCgZjYWxsZXIYBSABKAkSDgoGdGVuYW50GAYgASgJEg0KBXJvbGVzGAcgAygJEg4KBmludGVudBgIIAEoCRITCgtwYXJhbXNfanNvbhgJIAEoCRIUCgxjb250ZXh0X2pzb24YCiABKAkSEgoKc2Vzc2lvbl9pZBgLIAEoCRITCgt0cmFjZXBhcmVudBgMIAEoCRIUCgxyZW1haW5pbmdfbXMYDSABKA0SEgoKdGltZW91dF9tcxgOIAEoDRIYChBjYWxsZXJfc3RhdGVtZW50GA8gASgJEhEKCWNhbmNlbGxlZBgQIAEoCBIYChBtYXhfcmVzdWx0X2J5dGVzGBEgASgNInAKD1Byb2dyZXNzUmVxdWVzdBIZCgdjYWxsX2lkGAEgASgJQgi6SAVyAxiAAhIcCgdhdHRlbXB0GAIgASgNQgu6SAgqBhj/////BxIkCghwcm9ncmVzcxgDIAEoCzISLnJlYWNoLnYxLlByb2dyZXNzIj0KEFByb2dyZXNzUmVzcG9uc2USDwoHcnVubmluZxgBIAEoCBIYChBjYW5jZWxfcmVxdWVzdGVkGAIgASgIIv0BCg9Db21wbGV0ZVJlcXVlc3QSGQoHY2FsbF9pZBgBIAEoCUIIukgFcgMYgAISHAoHYXR0ZW1wdBgCIAEoDUILukgIKgYY/////wcSLgoHb3V0Y29tZRgDIAEoDjIRLnJlYWNoLnYxLk91dGNvbWVCCrpIB4IBBBABIAASFAoMY29udGVudF9qc29uGAQgASgJEiIKBWVycm9yGAUgASgLMhMucmVhY2gudjEuQ2FsbEVycm9yEhEKCXJldHJ5YWJsZRgGIAEoCBI0CgRjb3N0GAcgASgJQia6SCNyITIfXihbMC05XXsxLDl9KFsuXVswLTldezEsOX0pPyk/JCJLChBDb21wbGV0ZVJlc3BvbnNlEg8KB2FwcGxpZWQYASABKAgSJgoJcmVqZWN0aW9uGAIgASgLMhMucmVhY2gudjEuQ2FsbEVycm9yIlIKFFdhdGNoUmVjZWlwdHNSZXF1ZXN0EiQKBmN1cnNvchgBIAEoCUIUukgRcg8yDV5bMC05XXswLDE1fSQSFAoMd2hvbGVfdGVuYW50GAIgASgIIlgKFVdhdGNoUmVjZWlwdHNSZXNwb25zZRIOCgZjdXJzb3IYASABKAkSIgoHcmVjZWlwdBgCIAEoCzIRLnJlYWNoLnYxLlJlY2VpcHQSCwoDZ2FwGAMgASgIIhkKF0dldFdlYmhvb2tTZWNyZXRSZXF1ZXN0IioKGEdldFdlYmhvb2tTZWNyZXRSZXNwb25zZRIOCgZzZWNyZXQYASABKAkiwQEKB1dlYmhvb2sSCgoCaWQYASABKAkSDQoFYWdlbnQYAiABKAkSCwoDdXJsGAMgASgJEg8KB2NhbGxfaWQYBCABKAkSFwoPc3Vic2NyaXB0aW9uX2lkGAUgASgJEg4KBnN0YXR1cxgGIAEoCRIQCghhdHRlbXB0cxgHIAEoDRISCgpsYXN0X2Vycm9yGAggASgJEi4KCmNyZWF0ZWRfYXQYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIoYBChNMaXN0V2ViaG9va3NSZXF1ZXN0EjQKBnN0YXR1cxgBIAEoCUIkukghch8yHV4ocGVuZGluZ3xkZWxpdmVyZWR8ZmFpbGVkKT8kEhsKCXBhZ2Vfc2l6ZRgCIAEoDUIIukgFKgMY6AcSHAoKcGFnZV90b2tlbhgDIAEoCUIIukgFcgMYgAQiVAoUTGlzdFdlYmhvb2tzUmVzcG9uc2USIwoId2ViaG9va3MYASADKAsyES5yZWFjaC52MS5XZWJob29rEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIsChRSZXBsYXlXZWJob29rUmVxdWVzdBIUCgJpZBgBIAEoCUIIukgFcgMYgAIiFwoVUmVwbGF5V2ViaG9va1Jlc3BvbnNlKqcBCgdPdXRjb21lEhcKE09VVENPTUVfVU5TUEVDSUZJRUQQABITCg9PVVRDT01FX1NVQ0NFU1MQARISCg5PVVRDT01FX0ZBSUxFRBACEhUKEU9VVENPTUVfQ0FOQ0VMTEVEEAMSEwoPT1VUQ09NRV9VTktOT1dOEAQSFwoTT1VUQ09NRV9OT1RfU1RBUlRFRBAFEhUKEU9VVENPTUVfTkVWRVJfUkFOEAYyqQQKD0NhbGxiYWNrU2VydmljZRJACgdSZWNlaXZlEhgucmVhY2gudjEuUmVjZWl2ZVJlcXVlc3QaGS5yZWFjaC52MS5SZWNlaXZlUmVzcG9uc2UwARJBCghQcm9ncmVzcxIZLnJlYWNoLnYxLlByb2dyZXNzUmVxdWVzdBoaLnJlYWNoLnYxLlByb2dyZXNzUmVzcG9uc2USQQoIQ29tcGxldGUSGS5yZWFjaC52MS5Db21wbGV0ZVJlcXVlc3QaGi5yZWFjaC52MS5Db21wbGV0ZVJlc3BvbnNlElIKDVdhdGNoUmVjZWlwdHMSHi5yZWFjaC52MS5XYXRjaFJlY2VpcHRzUmVxdWVzdBofLnJlYWNoLnYxLldhdGNoUmVjZWlwdHNSZXNwb25zZTABElkKEEdldFdlYmhvb2tTZWNyZXQSIS5yZWFjaC52MS5HZXRXZWJob29rU2VjcmV0UmVxdWVzdBoiLnJlYWNoLnYxLkdldFdlYmhvb2tTZWNyZXRSZXNwb25zZRJNCgxMaXN0V2ViaG9va3MSHS5yZWFjaC52MS5MaXN0V2ViaG9va3NSZXF1ZXN0Gh4ucmVhY2gudjEuTGlzdFdlYmhvb2tzUmVzcG9uc2USUAoNUmVwbGF5V2ViaG9vaxIeLnJlYWNoLnYxLlJlcGxheVdlYmhvb2tSZXF1ZXN0Gh8ucmVhY2gudjEuUmVwbGF5V2ViaG9va1Jlc3BvbnNlYgZwcm90bzM", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_invoke]);
 
 /**
  * @generated from message reach.v1.ReceiveRequest
@@ -62,6 +62,12 @@ export type ReceiveResponse = Message<"reach.v1.ReceiveResponse"> & {
      */
     value: string;
     case: "cancel";
+  } | {
+    /**
+     * @generated from field: reach.v1.Check check = 3;
+     */
+    value: Check;
+    case: "check";
   } | { case: undefined; value?: undefined };
 };
 
@@ -73,8 +79,82 @@ export const ReceiveResponseSchema: GenMessage<ReceiveResponse> = /*@__PURE__*/
   messageDesc(file_reach_v1_callback, 1);
 
 /**
+ * Asks what became of an attempt whose outcome is in doubt. It goes to the instance that was sent the attempt or, if
+ * that one declared `check`, to any instance of the same offer that declares it too. Answer with `Complete`, which takes
+ * the attempt's result or `NEVER_RAN`, or with `Progress` while it still runs. An instance that cannot tell does
+ * nothing, and is asked again later.
+ *
+ * @generated from message reach.v1.Check
+ */
+export type Check = Message<"reach.v1.Check"> & {
+  /**
+   * @generated from field: string call_id = 1;
+   */
+  callId: string;
+
+  /**
+   * @generated from field: uint32 attempt = 2;
+   */
+  attempt: number;
+
+  /**
+   * @generated from field: string request_id = 3;
+   */
+  requestId: string;
+
+  /**
+   * @generated from field: string capability = 4;
+   */
+  capability: string;
+
+  /**
+   * @generated from field: string caller = 5;
+   */
+  caller: string;
+
+  /**
+   * @generated from field: string tenant = 6;
+   */
+  tenant: string;
+
+  /**
+   * The attempt was sent to this instance_id, if to any.
+   *
+   * @generated from field: bool own_attempt = 7;
+   */
+  ownAttempt: boolean;
+
+  /**
+   * The offer declared `check` when the attempt was sent. Otherwise only the instance's memory of what it received
+   * may answer, since the attempt ran under code that left no record for a check.
+   *
+   * @generated from field: bool declared = 8;
+   */
+  declared: boolean;
+
+  /**
+   * How long ago the attempt started.
+   *
+   * @generated from field: google.protobuf.Duration age = 9;
+   */
+  age?: Duration | undefined;
+
+  /**
+   * @generated from field: uint32 max_result_bytes = 10;
+   */
+  maxResultBytes: number;
+};
+
+/**
+ * Describes the message reach.v1.Check.
+ * Use `create(CheckSchema)` to create a new message.
+ */
+export const CheckSchema: GenMessage<Check> = /*@__PURE__*/
+  messageDesc(file_reach_v1_callback, 2);
+
+/**
  * One try at a call. A later attempt at the same call comes only if the offer is idempotent or the earlier one was
- * reported as `NOT_STARTED`.
+ * reported as `NOT_STARTED` or `NEVER_RAN`.
  *
  * @generated from message reach.v1.Attempt
  */
@@ -182,7 +262,7 @@ export type Attempt = Message<"reach.v1.Attempt"> & {
  * Use `create(AttemptSchema)` to create a new message.
  */
 export const AttemptSchema: GenMessage<Attempt> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 2);
+  messageDesc(file_reach_v1_callback, 3);
 
 /**
  * @generated from message reach.v1.ProgressRequest
@@ -209,7 +289,7 @@ export type ProgressRequest = Message<"reach.v1.ProgressRequest"> & {
  * Use `create(ProgressRequestSchema)` to create a new message.
  */
 export const ProgressRequestSchema: GenMessage<ProgressRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 3);
+  messageDesc(file_reach_v1_callback, 4);
 
 /**
  * @generated from message reach.v1.ProgressResponse
@@ -233,7 +313,7 @@ export type ProgressResponse = Message<"reach.v1.ProgressResponse"> & {
  * Use `create(ProgressResponseSchema)` to create a new message.
  */
 export const ProgressResponseSchema: GenMessage<ProgressResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 4);
+  messageDesc(file_reach_v1_callback, 5);
 
 /**
  * @generated from message reach.v1.CompleteRequest
@@ -286,7 +366,7 @@ export type CompleteRequest = Message<"reach.v1.CompleteRequest"> & {
  * Use `create(CompleteRequestSchema)` to create a new message.
  */
 export const CompleteRequestSchema: GenMessage<CompleteRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 5);
+  messageDesc(file_reach_v1_callback, 6);
 
 /**
  * @generated from message reach.v1.CompleteResponse
@@ -312,7 +392,7 @@ export type CompleteResponse = Message<"reach.v1.CompleteResponse"> & {
  * Use `create(CompleteResponseSchema)` to create a new message.
  */
 export const CompleteResponseSchema: GenMessage<CompleteResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 6);
+  messageDesc(file_reach_v1_callback, 7);
 
 /**
  * @generated from message reach.v1.WatchReceiptsRequest
@@ -338,7 +418,7 @@ export type WatchReceiptsRequest = Message<"reach.v1.WatchReceiptsRequest"> & {
  * Use `create(WatchReceiptsRequestSchema)` to create a new message.
  */
 export const WatchReceiptsRequestSchema: GenMessage<WatchReceiptsRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 7);
+  messageDesc(file_reach_v1_callback, 8);
 
 /**
  * @generated from message reach.v1.WatchReceiptsResponse
@@ -369,7 +449,7 @@ export type WatchReceiptsResponse = Message<"reach.v1.WatchReceiptsResponse"> & 
  * Use `create(WatchReceiptsResponseSchema)` to create a new message.
  */
 export const WatchReceiptsResponseSchema: GenMessage<WatchReceiptsResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 8);
+  messageDesc(file_reach_v1_callback, 9);
 
 /**
  * @generated from message reach.v1.GetWebhookSecretRequest
@@ -382,7 +462,7 @@ export type GetWebhookSecretRequest = Message<"reach.v1.GetWebhookSecretRequest"
  * Use `create(GetWebhookSecretRequestSchema)` to create a new message.
  */
 export const GetWebhookSecretRequestSchema: GenMessage<GetWebhookSecretRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 9);
+  messageDesc(file_reach_v1_callback, 10);
 
 /**
  * @generated from message reach.v1.GetWebhookSecretResponse
@@ -399,7 +479,7 @@ export type GetWebhookSecretResponse = Message<"reach.v1.GetWebhookSecretRespons
  * Use `create(GetWebhookSecretResponseSchema)` to create a new message.
  */
 export const GetWebhookSecretResponseSchema: GenMessage<GetWebhookSecretResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 10);
+  messageDesc(file_reach_v1_callback, 11);
 
 /**
  * @generated from message reach.v1.Webhook
@@ -460,7 +540,7 @@ export type Webhook = Message<"reach.v1.Webhook"> & {
  * Use `create(WebhookSchema)` to create a new message.
  */
 export const WebhookSchema: GenMessage<Webhook> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 11);
+  messageDesc(file_reach_v1_callback, 12);
 
 /**
  * @generated from message reach.v1.ListWebhooksRequest
@@ -491,7 +571,7 @@ export type ListWebhooksRequest = Message<"reach.v1.ListWebhooksRequest"> & {
  * Use `create(ListWebhooksRequestSchema)` to create a new message.
  */
 export const ListWebhooksRequestSchema: GenMessage<ListWebhooksRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 12);
+  messageDesc(file_reach_v1_callback, 13);
 
 /**
  * @generated from message reach.v1.ListWebhooksResponse
@@ -513,7 +593,7 @@ export type ListWebhooksResponse = Message<"reach.v1.ListWebhooksResponse"> & {
  * Use `create(ListWebhooksResponseSchema)` to create a new message.
  */
 export const ListWebhooksResponseSchema: GenMessage<ListWebhooksResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 13);
+  messageDesc(file_reach_v1_callback, 14);
 
 /**
  * @generated from message reach.v1.ReplayWebhookRequest
@@ -530,7 +610,7 @@ export type ReplayWebhookRequest = Message<"reach.v1.ReplayWebhookRequest"> & {
  * Use `create(ReplayWebhookRequestSchema)` to create a new message.
  */
 export const ReplayWebhookRequestSchema: GenMessage<ReplayWebhookRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 14);
+  messageDesc(file_reach_v1_callback, 15);
 
 /**
  * @generated from message reach.v1.ReplayWebhookResponse
@@ -543,7 +623,7 @@ export type ReplayWebhookResponse = Message<"reach.v1.ReplayWebhookResponse"> & 
  * Use `create(ReplayWebhookResponseSchema)` to create a new message.
  */
 export const ReplayWebhookResponseSchema: GenMessage<ReplayWebhookResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 15);
+  messageDesc(file_reach_v1_callback, 16);
 
 /**
  * @generated from enum reach.v1.Outcome
@@ -584,6 +664,14 @@ export enum Outcome {
    * @generated from enum value: OUTCOME_NOT_STARTED = 5;
    */
   NOT_STARTED = 5,
+
+  /**
+   * The answer to a Check: the attempt has had no effect, and the provider has made sure that it never will, on any
+   * instance. An open call is delivered again, and an `UNKNOWN` one fails. Having no record of it is not enough.
+   *
+   * @generated from enum value: OUTCOME_NEVER_RAN = 6;
+   */
+  NEVER_RAN = 6,
 }
 
 /**
@@ -600,8 +688,9 @@ export const OutcomeSchema: GenEnum<Outcome> = /*@__PURE__*/
  */
 export const CallbackService: GenService<{
   /**
-   * Streams calls and cancels to a registered instance. Attempts that the instance still holds are sent again on each
-   * new stream, so it must deduplicate by call_id. `NOT_FOUND`, at the start or later, means: register again.
+   * Streams calls, cancels and checks to a registered instance. Attempts that the instance still holds are sent again
+   * on each new stream, so it must deduplicate by call_id and number. `NOT_FOUND`, at the start or later, means:
+   * register again.
    *
    * @generated from rpc reach.v1.CallbackService.Receive
    */

@@ -1,18 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { AgentCard, SendMessageRequest, type Task } from "@a2a-js/sdk";
-import { Client, JsonRpcTransportFactory, RestTransportFactory } from "@a2a-js/sdk/client";
+import { SendMessageRequest, type Task } from "@a2a-js/sdk";
+import type { Client } from "@a2a-js/sdk/client";
 import { messageOf } from "../../base/errors.js";
 import { stringifyJson } from "../../base/json.js";
 import type { A2aEndpoint } from "../../declarations/types.js";
 import type { Delivery, DeliveryControl, Outcome } from "../adapter.js";
-import { allHeaders } from "../call-headers.js";
 import type { HttpClient } from "../http/client.js";
-import { createSdkFetch, type Watch } from "../http/sdk-fetch.js";
-import { EndpointError, neverLeft, providerError, timedOut } from "../outcomes.js";
+import type { Watch } from "../http/sdk-fetch.js";
+import { neverLeft, providerError, timedOut } from "../outcomes.js";
 import type { RemoteAdapter } from "../remote-adapter.js";
 import { box } from "../sdk-json.js";
 import { withStop } from "../signals.js";
-import { fromSdk, towardsSdk } from "./payloads.js";
+import { createClient } from "./client.js";
 import { outcomeOfParts, outcomeOfTask, textOf } from "./results.js";
 
 const FIRST_POLL_MS = 20;
@@ -22,30 +21,16 @@ const LAST_POLL_MS = 1000;
 export function createA2aAdapter(http: HttpClient): RemoteAdapter<A2aEndpoint> {
   return {
     async deliver(endpoint, delivery, control, secret) {
-      const { hosts, maxResultBytes: maxBytes } = delivery;
-      const headers = allHeaders(endpoint.headers, secret, delivery);
+      const maxBytes = delivery.maxResultBytes;
       let latest: Watch = {};
       const watchOf = (): Watch => {
         latest = {};
         return latest;
       };
-      const isDataNested =
-        endpoint.binding?.toUpperCase() === "HTTP+JSON" && /^0\./.test(endpoint.protocolVersion ?? "");
-      const fetch = createSdkFetch({
-        http,
-        url: endpoint.url,
-        hosts,
-        headers,
-        secret,
-        maxBytes,
-        fromSdk,
-        towardsSdk: (text) => towardsSdk(text, isDataNested),
-        watchOf,
-      });
       let client: Client;
       let task: Task;
       try {
-        client = await clientOf(endpoint, fetch);
+        client = await createClient(endpoint, delivery, { http, secret, watchOf });
         control.cancel.throwIfAborted();
         const answer = await client.sendMessage(requestOf(endpoint, delivery), { signal: control.deadline });
         if ("messageId" in answer) return outcomeOfParts(answer.parts, maxBytes);
@@ -59,18 +44,6 @@ export function createA2aAdapter(http: HttpClient): RemoteAdapter<A2aEndpoint> {
     },
     close: async () => {},
   };
-}
-
-async function clientOf(endpoint: A2aEndpoint, fetchImpl: typeof fetch): Promise<Client> {
-  const { url, binding = "JSONRPC", protocolVersion = "1.0" } = endpoint;
-  const options = { fetchImpl, legacyCompat: { enabled: true } };
-  const factories = [new JsonRpcTransportFactory(options), new RestTransportFactory(options)];
-  const factory = factories.find((it) => it.protocolName === binding.toUpperCase());
-  if (!factory) throw new EndpointError(`Reach speaks A2A over JSONRPC and HTTP+JSON, not ${binding}.`);
-  // The declaration already holds what the agent's card said, so the card is not fetched again.
-  const supportedInterfaces = [{ url, protocolBinding: factory.protocolName, protocolVersion }];
-  const card = AgentCard.fromJSON({ supportedInterfaces });
-  return new Client(await factory.create(url, card), card);
 }
 
 function requestOf({ skill }: A2aEndpoint, delivery: Delivery): SendMessageRequest {
@@ -101,7 +74,7 @@ async function follow(
     if (outcome) return outcome;
     // Only news counts as progress, so that a task that is stuck still meets its deadline.
     const news = JSON.stringify([task.status, task.artifacts?.map((it) => it.parts.length)]);
-    if (news !== reported) control.progress({ message: textOf(task.status?.message) });
+    if (news !== reported) control.progress({ message: textOf(task.status?.message), remoteId: id });
     reported = news;
 
     const pause = (signal: AbortSignal): Promise<void> => sleep(waitMs, undefined, { signal }).catch(() => {});

@@ -39,6 +39,7 @@ export function createHttpAdapter(http: HttpClient): RemoteAdapter<HttpEndpoint 
 function wholeCall(delivery: Delivery): JsonObject {
   return {
     call_id: delivery.callId,
+    attempt: delivery.attempt,
     request_id: delivery.requestId,
     caller: delivery.caller,
     tenant: delivery.tenant,

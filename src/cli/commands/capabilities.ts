@@ -100,6 +100,7 @@ function printOffer(offer: Offer): void {
     params: offer.inputSchemaJson,
     result: offer.outputSchemaJson,
     idempotent: offer.idempotent ? "yes" : "no",
+    check: offer.hasCheck ? "declared" : "",
     timeout: `${offer.timeoutMs} ms`,
     cost: offer.costPerCall,
     ticket: offer.requiresTicket ? "required" : "",

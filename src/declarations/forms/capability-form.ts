@@ -4,7 +4,7 @@ import { inferEffect } from "../effect.js";
 import { CAPABILITY_NAME } from "../names.js";
 import type { Report } from "../path.js";
 import { type CapabilitySpec, type Declaration, EFFECTS, type OfferSpec } from "../types.js";
-import { endpoint, healthCheck } from "./endpoint-form.js";
+import { check, endpoint, healthCheck } from "./endpoint-form.js";
 import { aliases, choice, compact, count, flag, form, list, money, name, number, read, text, word } from "./fields.js";
 import { inputSchema, outputSchema } from "./schema-form.js";
 
@@ -71,6 +71,7 @@ const toolForm = form({
   context_fields: list(text).optional(),
   requires_ticket: flag.optional(),
   endpoint: endpoint.optional(),
+  check: check.optional(),
   upstream: form({ server: text.optional(), trusted: flag.optional() }).optional(),
   ...providerKeys,
 });
@@ -165,6 +166,7 @@ function toOffer(tool: Tool, provider: Provider): OfferSpec {
     contextFields: tool.context_fields ?? [],
     requiresTicket: tool.requires_ticket ?? OFFER_DEFAULTS.requiresTicket,
     endpoint: tool.endpoint,
+    check: tool.check,
     endpointHint: tool.endpoint_hint ?? provider.endpoint_hint,
     upstream: tool.upstream && compact(tool.upstream),
   });

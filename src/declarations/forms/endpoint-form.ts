@@ -2,7 +2,7 @@ import { z } from "zod";
 import { isJsonObject, type Json, type JsonObject } from "../../base/json.js";
 import { nearNames } from "../names.js";
 import type { Report } from "../path.js";
-import type { Endpoint, HealthCheck } from "../types.js";
+import { CHECK_TYPES, type CheckEndpoint, type Endpoint, type HealthCheck } from "../types.js";
 import { anyText, choice, compact, count, custom, flag, form, map, read, text, word } from "./fields.js";
 import { toDoubles } from "./schema-form.js";
 
@@ -102,8 +102,13 @@ const FORMS = {
   }),
 };
 
-export const endpoint = custom((value: Json, report: Report): Endpoint | undefined => {
-  const types = Object.keys(FORMS);
+export const endpoint = custom((value, report) => readEndpoint(value, Object.keys(FORMS), report));
+
+export const check = custom((value, report) =>
+  value === true ? value : (readEndpoint(value, [...CHECK_TYPES], report) as CheckEndpoint | undefined),
+);
+
+function readEndpoint(value: Json, types: string[], report: Report): Endpoint | undefined {
   const written = isJsonObject(value) ? (value.type ?? "http") : undefined;
   if (written === undefined) {
     report([], "must be a map, such as {type: http, url: ...}");
@@ -119,7 +124,7 @@ export const endpoint = custom((value: Json, report: Report): Endpoint | undefin
     return fields && (camelKeys(fields) as Endpoint);
   }
   return undefined;
-});
+}
 
 function camelKeys(fields: object): object {
   const camel = (key: string) => key.replace(/_(.)/g, (_all, letter: string) => letter.toUpperCase());

@@ -39,9 +39,11 @@ export function createCommandAdapter(baseDir: string): Adapter<CommandEndpoint> 
   };
 }
 
-function callVariables({ callId, requestId, caller, tenant, roles, traceparent }: Delivery): Record<string, string> {
+function callVariables(delivery: Delivery): Record<string, string> {
+  const { callId, attempt, requestId, caller, tenant, roles, traceparent } = delivery;
   return {
     REACH_CALL_ID: callId,
+    REACH_ATTEMPT: String(attempt),
     REACH_REQUEST_ID: requestId,
     REACH_CALLER: caller,
     REACH_TENANT: tenant,

@@ -134,7 +134,7 @@ function stopped(outcome: AttemptResult["outcome"], stop: Stop): AttemptResult {
   return { outcome, error: { reason: stop, message: STOPS[stop] } };
 }
 
-function withinLimit(result: AttemptResult, maxBytes: number): AttemptResult {
+export function withinLimit(result: AttemptResult, maxBytes: number): AttemptResult {
   const bytes = Buffer.byteLength(result.contentJson ?? "");
   if (maxBytes === 0 || bytes <= maxBytes) return result;
   const message = `The result of ${bytes} bytes is past the limit of ${maxBytes}`;

@@ -29,6 +29,8 @@ export interface ProvidedDeclaration<Input extends Schema = Schema, Output exten
   timeout_ms?: number;
   /** True by default when there is no schema of the params. */
   accepts_intent?: boolean;
+  /** Tells Reach what became of an attempt whose outcome is in doubt. Any instance of the offer may be asked. */
+  check?: CheckHandler<ResultOf<Output>>;
   /** Any other key of the form. Reach refuses one that it does not know. */
   [key: string]: unknown;
 }
@@ -54,6 +56,24 @@ export interface IncomingCall<Params = Record<string, unknown>> extends AttemptC
   /** Charges less than the declared cost; a decimal such as "0.004". */
   setCost(cost: string): void;
 }
+
+export interface IncomingCheck extends Pick<IncomingCall, "callId" | "attempt" | "requestId" | "caller" | "tenant"> {
+  /** Aborts after 10 seconds, when an answer is no longer taken. */
+  signal: AbortSignal;
+}
+
+export type CheckAnswer<Content = unknown> =
+  | { status: "success"; content: Content; cost?: string }
+  | { status: "failed"; error?: { reason?: string; message?: string } }
+  | { status: "running" }
+  /** The attempt had no effect, and you have made sure that it never will. Reach may then deliver the call again. */
+  | { status: "never_ran" }
+  | { status: "unknown" };
+
+/** A throw counts as `unknown`, after which Reach asks again later. */
+export type CheckHandler<Content = unknown> = (
+  check: IncomingCheck,
+) => CheckAnswer<Content> | Promise<CheckAnswer<Content>>;
 
 type ParamsOf<S> = S extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<S> : Record<string, unknown>;
 type ResultOf<S> = S extends StandardSchemaV1 ? StandardSchemaV1.InferInput<S> : unknown;

@@ -8,7 +8,7 @@ export interface AttemptKey {
 
 /** How an attempt ended; `Outcome` in callback.proto says what each outcome means. Plain JSON. */
 export interface AttemptResult {
-  outcome: "success" | "failed" | "cancelled" | "unknown" | "not_started";
+  outcome: "success" | "failed" | "cancelled" | "unknown" | "not_started" | "never_ran";
   contentJson?: string;
   error?: { reason: string; message: string };
   retryable?: boolean;

@@ -1,11 +1,13 @@
 import { setMaxListeners } from "node:events";
-import type { Attempt } from "../../../gen/reach/v1/callback_pb.js";
+import type { Attempt, Check } from "../../../gen/reach/v1/callback_pb.js";
 import { messageOf } from "../../base/errors.js";
 import { MAX_TIMER_MS, pause } from "../../base/time.js";
 import type { Connection } from "../connection.js";
 import { classify, retryDelayMs } from "../failure.js";
 import { watchful } from "../streams.js";
+import { Arrivals } from "./arrivals.js";
 import { type Execute, RunningAttempt } from "./attempt.js";
+import { type AnswerCheck, answerCheck } from "./check.js";
 import { type AttemptKey, type AttemptResult, createMemoryInbox, type Inbox, keyText } from "./inbox.js";
 import { Lease } from "./lease.js";
 import { report } from "./reporter.js";
@@ -21,6 +23,8 @@ export interface InstanceOptions {
   /** It also gives the instance its id. In memory by default. */
   inbox?: Inbox;
   execute: Execute;
+  /** Answers for the capabilities that the declaration marks `check: true`. */
+  check?: AnswerCheck;
 }
 
 export interface CloseOptions {
@@ -43,6 +47,8 @@ const INTERRUPTED: AttemptResult = {
   error: { reason: "interrupted", message: "The provider stopped while the call was running" },
 };
 
+const NEVER_RAN: AttemptResult = { outcome: "never_ran" };
+
 /** Serves a declaration: registers, heartbeats, takes calls, runs each attempt once and delivers its result. */
 export function startInstance(options: InstanceOptions): Instance {
   return new DialledInstance(options);
@@ -57,6 +63,9 @@ class DialledInstance implements Instance {
   readonly #concurrency: number;
   readonly #slots: Slots;
   readonly #execute: Execute;
+  readonly #find: AnswerCheck | undefined;
+  readonly #arrivals = new Arrivals();
+  readonly #checking = new Set<string>();
   readonly #running = new Map<string, RunningAttempt>();
   /** Attempts, from their arrival until Reach has their result. */
   readonly #tasks = new Set<Promise<void>>();
@@ -64,7 +73,7 @@ class DialledInstance implements Instance {
   #receiving: Promise<void> | undefined;
   #closing: Promise<void> | undefined;
 
-  constructor({ connection, declaration, unhealthy = [], concurrency, inbox, execute }: InstanceOptions) {
+  constructor({ connection, declaration, unhealthy = [], concurrency, inbox, execute, check }: InstanceOptions) {
     this.#connection = connection;
     this.#inbox = inbox ?? createMemoryInbox();
     this.id = this.#inbox.instanceId;
@@ -72,6 +81,7 @@ class DialledInstance implements Instance {
     this.#concurrency = concurrency || 32;
     this.#slots = new Slots(this.#concurrency);
     this.#execute = execute;
+    this.#find = check;
     setMaxListeners(0, this.#stopped.signal);
     this.ready = this.#start();
     this.ready.catch(() => this.close({ graceMs: 0 }));
@@ -108,6 +118,7 @@ class DialledInstance implements Instance {
           opened();
           if (message.case === "attempt") this.#accept(message.value);
           if (message.case === "cancel") this.#cancel(message.value);
+          if (message.case === "check") this.#check(message.value);
         }
       } catch (thrown) {
         if (this.#closing) return;
@@ -128,6 +139,7 @@ class DialledInstance implements Instance {
     if (attempt.cancelled) this.#cancel(attempt.callId);
     if (this.#running.has(name)) return;
     const running = new RunningAttempt(this.#connection, attempt);
+    this.#arrivals.add(running.key);
     if (this.#closing) running.stop("shutdown");
     this.#running.set(name, running);
     this.#track(
@@ -144,6 +156,26 @@ class DialledInstance implements Instance {
     const result = await running.run(this.#execute, this.#slots);
     await this.#inbox.finish(running.key, result).catch((error) => this.#inboxFailed(error));
     await this.#deliver(running.key, result);
+  }
+
+  /** An attempt that is still here needs no answer: its result is on its way. */
+  #check(check: Check): void {
+    const name = keyText(check);
+    if (this.#running.has(name) || this.#checking.has(name)) return;
+    this.#checking.add(name);
+    this.#answer(check)
+      .catch((error) => this.#inboxFailed(error))
+      .finally(() => this.#checking.delete(name));
+  }
+
+  async #answer(check: Check): Promise<void> {
+    const key = { callId: check.callId, attempt: check.attempt };
+    // Once the inbox has it, a copy that is still on its way is not run.
+    if (this.#arrivals.neverArrived(check) && (await this.#inbox.begin(key))) {
+      await this.#inbox.finish(key, NEVER_RAN);
+      await this.#deliver(key, NEVER_RAN);
+    } else if (check.declared && this.#find)
+      await answerCheck(this.#connection, this.#find, check, this.#stopped.signal);
   }
 
   async #deliver(key: AttemptKey, result: AttemptResult): Promise<void> {

@@ -6,7 +6,9 @@ import type { Connection } from "../connection.js";
 import { RefusedError } from "../errors.js";
 import { decodeObject, encodeValue } from "../values.js";
 import type { Execute } from "./attempt.js";
-import type { Handler, ProvidedDeclaration } from "./handler.js";
+import type { AnswerCheck } from "./check.js";
+import type { CheckHandler, Handler, ProvidedDeclaration } from "./handler.js";
+import type { AttemptResult } from "./inbox.js";
 import { type CloseOptions, startInstance } from "./instance.js";
 
 export interface ProvideOptions {
@@ -30,6 +32,9 @@ export async function provide(
 ): Promise<Provider> {
   const { concurrency, signal } = readArguments(options, { concurrency: "count", signal: "signal" });
   if (typeof handler !== "function") throw new RefusedError("invalid_request", "The handler must be a function");
+  const { check, output } = declaration;
+  if (check !== undefined && typeof check !== "function")
+    throw new RefusedError("invalid_declaration", "In a declaration with a handler, check must be a function");
   if (concurrency && concurrency > 10_000) throw new RefusedError("invalid_request", "concurrency is at most 10,000");
   signal?.throwIfAborted();
   const instance = startInstance({
@@ -37,16 +42,18 @@ export async function provide(
     declaration: declarationText(declaration),
     concurrency,
     execute: executeWith(declaration, handler),
+    check: check && checkWith(check, output),
   });
   signal?.addEventListener("abort", () => instance.close(), { once: true });
   await instance.ready;
   return { instanceId: instance.id, close: (closing) => instance.close(closing) };
 }
 
-function declarationText({ input, output, ...form }: ProvidedDeclaration): string {
+function declarationText({ input, output, check, ...form }: ProvidedDeclaration): string {
   if (form.endpoint) throw new RefusedError("invalid_declaration", "A declaration with a handler takes no endpoint");
   return encodeArgument("the declaration", {
     ...form,
+    check: check && true,
     input_schema: form.input_schema ?? jsonSchemaOf(input, "input"),
     output_schema: form.output_schema ?? jsonSchemaOf(output, "output"),
     accepts_intent: form.accepts_intent ?? (!input && !form.input_schema),
@@ -81,19 +88,53 @@ function executeWith({ input, output }: ProvidedDeclaration, handler: Handler): 
       context: decodeObject(attempt.contextJson),
       attempt: attempt.number,
       setCost(decimal) {
-        if (!DECIMAL.test(decimal)) throw new TypeError(`A cost is a decimal such as "0.004", not ${decimal}`);
-        cost = String(decimal);
+        cost = readCost(decimal);
       },
     });
-    try {
-      const content = await validate(output, returned);
-      if ("problem" in content) throw new Error(content.problem);
-      return { outcome: "success", contentJson: encodeValue(content.value), cost };
-    } catch (error) {
-      const message = `The handler finished, but its result cannot be sent: ${messageOf(error)}`;
-      return { outcome: "failed", error: { reason: "invalid_result", message }, cost };
+    return succeed(output, returned, cost);
+  };
+}
+
+function checkWith(handler: CheckHandler, output: StandardSchemaV1 | undefined): AnswerCheck {
+  return async ({ callId, attempt, requestId, caller, tenant }, signal) => {
+    const answer = await handler({ callId, attempt, requestId, caller, tenant, signal });
+    switch (answer?.status) {
+      case "success":
+        return succeed(output, answer.content, answer.cost === undefined ? undefined : readCost(answer.cost));
+      case "failed": {
+        const { reason = "handler_error", message = "The provider gave no reason" } = answer.error ?? {};
+        return { outcome: "failed", error: { reason: String(reason), message: String(message) } };
+      }
+      case "running":
+        return "running";
+      case "never_ran":
+        return { outcome: "never_ran" };
+      case "unknown":
+        return undefined;
+      default:
+        throw new TypeError("The answer's status must be success, failed, running, never_ran or unknown");
     }
   };
+}
+
+function readCost(decimal: string): string {
+  if (!DECIMAL.test(decimal)) throw new TypeError(`A cost is a decimal such as "0.004", not ${decimal}`);
+  return String(decimal);
+}
+
+async function succeed(
+  output: StandardSchemaV1 | undefined,
+  returned: unknown,
+  cost: string | undefined,
+): Promise<AttemptResult> {
+  try {
+    const content = await validate(output, returned);
+    if ("problem" in content) throw new Error(content.problem);
+    return { outcome: "success", contentJson: encodeValue(content.value), cost };
+  } catch (error) {
+    const message = `The handler finished, but its result cannot be sent: ${messageOf(error)}`;
+    return { outcome: "failed", error: { reason: "invalid_result", message }, cost };
+  }
 }
 
 async function validate(

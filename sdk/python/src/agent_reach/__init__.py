@@ -14,6 +14,7 @@ from ._errors import (
     WaitEndedError,
 )
 from ._feeds import AsyncFeed, Feed
+from ._provider.check import CheckAnswer, IncomingCheck
 from ._provider.incoming import IncomingCall
 from ._provider.provider import AsyncProvider, Provider
 from ._types import (
@@ -46,6 +47,7 @@ __all__ = [
     "CancelResult",
     "Candidate",
     "Capability",
+    "CheckAnswer",
     "Effect",
     "Event",
     "Feed",
@@ -53,6 +55,7 @@ __all__ = [
     "GapError",
     "HandlerError",
     "IncomingCall",
+    "IncomingCheck",
     "Offer",
     "Progress",
     "Provider",

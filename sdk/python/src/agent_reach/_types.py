@@ -115,6 +115,7 @@ class Offer:
     requires_ticket: bool
     accepts_intent: bool
     online: bool
+    has_check: bool = False
 
 
 @dataclass(frozen=True)

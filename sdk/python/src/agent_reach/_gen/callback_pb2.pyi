@@ -1,6 +1,7 @@
 # Generated from proto/ by `scripts/python.sh generate`. Do not edit.
 import datetime
 
+from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from . import invoke_pb2 as _invoke_pb2
 from google.protobuf.internal import containers as _containers
@@ -20,12 +21,14 @@ class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     OUTCOME_CANCELLED: _ClassVar[Outcome]
     OUTCOME_UNKNOWN: _ClassVar[Outcome]
     OUTCOME_NOT_STARTED: _ClassVar[Outcome]
+    OUTCOME_NEVER_RAN: _ClassVar[Outcome]
 OUTCOME_UNSPECIFIED: Outcome
 OUTCOME_SUCCESS: Outcome
 OUTCOME_FAILED: Outcome
 OUTCOME_CANCELLED: Outcome
 OUTCOME_UNKNOWN: Outcome
 OUTCOME_NOT_STARTED: Outcome
+OUTCOME_NEVER_RAN: Outcome
 
 class ReceiveRequest(_message.Message):
     __slots__ = ("instance_id", "concurrency")
@@ -36,12 +39,38 @@ class ReceiveRequest(_message.Message):
     def __init__(self, instance_id: _Optional[str] = ..., concurrency: _Optional[int] = ...) -> None: ...
 
 class ReceiveResponse(_message.Message):
-    __slots__ = ("attempt", "cancel")
+    __slots__ = ("attempt", "cancel", "check")
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     CANCEL_FIELD_NUMBER: _ClassVar[int]
+    CHECK_FIELD_NUMBER: _ClassVar[int]
     attempt: Attempt
     cancel: str
-    def __init__(self, attempt: _Optional[_Union[Attempt, _Mapping]] = ..., cancel: _Optional[str] = ...) -> None: ...
+    check: Check
+    def __init__(self, attempt: _Optional[_Union[Attempt, _Mapping]] = ..., cancel: _Optional[str] = ..., check: _Optional[_Union[Check, _Mapping]] = ...) -> None: ...
+
+class Check(_message.Message):
+    __slots__ = ("call_id", "attempt", "request_id", "capability", "caller", "tenant", "own_attempt", "declared", "age", "max_result_bytes")
+    CALL_ID_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    CAPABILITY_FIELD_NUMBER: _ClassVar[int]
+    CALLER_FIELD_NUMBER: _ClassVar[int]
+    TENANT_FIELD_NUMBER: _ClassVar[int]
+    OWN_ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    DECLARED_FIELD_NUMBER: _ClassVar[int]
+    AGE_FIELD_NUMBER: _ClassVar[int]
+    MAX_RESULT_BYTES_FIELD_NUMBER: _ClassVar[int]
+    call_id: str
+    attempt: int
+    request_id: str
+    capability: str
+    caller: str
+    tenant: str
+    own_attempt: bool
+    declared: bool
+    age: _duration_pb2.Duration
+    max_result_bytes: int
+    def __init__(self, call_id: _Optional[str] = ..., attempt: _Optional[int] = ..., request_id: _Optional[str] = ..., capability: _Optional[str] = ..., caller: _Optional[str] = ..., tenant: _Optional[str] = ..., own_attempt: _Optional[bool] = ..., declared: _Optional[bool] = ..., age: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., max_result_bytes: _Optional[int] = ...) -> None: ...
 
 class Attempt(_message.Message):
     __slots__ = ("call_id", "number", "request_id", "capability", "caller", "tenant", "roles", "intent", "params_json", "context_json", "session_id", "traceparent", "remaining_ms", "timeout_ms", "caller_statement", "cancelled", "max_result_bytes")

@@ -220,7 +220,7 @@ class AccessRule(_message.Message):
     def __init__(self, required: _Optional[bool] = ..., roles: _Optional[_Iterable[str]] = ..., scope: _Optional[str] = ...) -> None: ...
 
 class Offer(_message.Message):
-    __slots__ = ("agent", "version", "input_schema_json", "output_schema_json", "idempotent", "timeout_ms", "cost_per_call", "requires_ticket", "accepts_intent", "disabled", "online", "endpoint", "instances", "breaker_open", "latency_ms", "success_rate")
+    __slots__ = ("agent", "version", "input_schema_json", "output_schema_json", "idempotent", "timeout_ms", "cost_per_call", "requires_ticket", "accepts_intent", "disabled", "online", "has_check", "endpoint", "instances", "breaker_open", "latency_ms", "success_rate")
     AGENT_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     INPUT_SCHEMA_JSON_FIELD_NUMBER: _ClassVar[int]
@@ -232,6 +232,7 @@ class Offer(_message.Message):
     ACCEPTS_INTENT_FIELD_NUMBER: _ClassVar[int]
     DISABLED_FIELD_NUMBER: _ClassVar[int]
     ONLINE_FIELD_NUMBER: _ClassVar[int]
+    HAS_CHECK_FIELD_NUMBER: _ClassVar[int]
     ENDPOINT_FIELD_NUMBER: _ClassVar[int]
     INSTANCES_FIELD_NUMBER: _ClassVar[int]
     BREAKER_OPEN_FIELD_NUMBER: _ClassVar[int]
@@ -248,12 +249,13 @@ class Offer(_message.Message):
     accepts_intent: bool
     disabled: bool
     online: bool
+    has_check: bool
     endpoint: str
     instances: _containers.RepeatedCompositeFieldContainer[Instance]
     breaker_open: bool
     latency_ms: float
     success_rate: float
-    def __init__(self, agent: _Optional[str] = ..., version: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., output_schema_json: _Optional[str] = ..., idempotent: _Optional[bool] = ..., timeout_ms: _Optional[int] = ..., cost_per_call: _Optional[str] = ..., requires_ticket: _Optional[bool] = ..., accepts_intent: _Optional[bool] = ..., disabled: _Optional[bool] = ..., online: _Optional[bool] = ..., endpoint: _Optional[str] = ..., instances: _Optional[_Iterable[_Union[Instance, _Mapping]]] = ..., breaker_open: _Optional[bool] = ..., latency_ms: _Optional[float] = ..., success_rate: _Optional[float] = ...) -> None: ...
+    def __init__(self, agent: _Optional[str] = ..., version: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., output_schema_json: _Optional[str] = ..., idempotent: _Optional[bool] = ..., timeout_ms: _Optional[int] = ..., cost_per_call: _Optional[str] = ..., requires_ticket: _Optional[bool] = ..., accepts_intent: _Optional[bool] = ..., disabled: _Optional[bool] = ..., online: _Optional[bool] = ..., has_check: _Optional[bool] = ..., endpoint: _Optional[str] = ..., instances: _Optional[_Iterable[_Union[Instance, _Mapping]]] = ..., breaker_open: _Optional[bool] = ..., latency_ms: _Optional[float] = ..., success_rate: _Optional[float] = ...) -> None: ...
 
 class Instance(_message.Message):
     __slots__ = ("id", "registered_at", "disabled", "healthy")

@@ -10,7 +10,7 @@ from .._parent_call import as_parent
 from .._tracing import handler_span
 from .handler import Handler
 from .incoming import STOPS, IncomingCall, Stop
-from .results import Result, ended, fit, report
+from .results import Result, ended, fit, report, within_limit
 from .work import Work
 
 
@@ -52,7 +52,8 @@ class RunningAttempt:
         """Tells Reach at once that the outcome is unknown. The real one still follows if the work ever ends."""
         self.stop(stop)
         if self.started and not self._over:
-            self._send(report(self._connection, self.attempt, ended(pb.OUTCOME_UNKNOWN, stop, STOPS[stop])))
+            result = ended(pb.OUTCOME_UNKNOWN, stop, STOPS[stop])
+            self._send(report(self._connection, self.attempt.call_id, self.attempt.number, result))
 
     async def run(self, handler: Handler, slots: asyncio.Semaphore, loop: asyncio.AbstractEventLoop) -> Result:
         slot = self._slot = asyncio.create_task(slots.acquire())
@@ -64,7 +65,7 @@ class RunningAttempt:
                     return ended(pb.OUTCOME_CANCELLED, stop, STOPS[stop])
                 return ended(pb.OUTCOME_NOT_STARTED, stop, STOPS[stop], retryable=True)
             self._work = Work(handler, self._call, loop)
-            return self._within_limit(await self._traced(self._work))
+            return within_limit(await self._traced(self._work), self.attempt.max_result_bytes)
         finally:
             self._over = True
             self._deadline.cancel()
@@ -84,13 +85,6 @@ class RunningAttempt:
             if result.outcome != pb.OUTCOME_SUCCESS:
                 fail(result.error.reason)
             return result
-
-    def _within_limit(self, result: Result) -> Result:
-        size, limit = len(result.content_json.encode()), self.attempt.max_result_bytes
-        if limit == 0 or size <= limit:
-            return result
-        message = f"The result of {size} bytes is past the limit of {limit}"
-        return ended(pb.OUTCOME_FAILED, "too_large", message, cost=result.cost)
 
     def _send(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)

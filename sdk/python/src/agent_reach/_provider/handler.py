@@ -28,6 +28,7 @@ class Handler:
         self.function = function
         self.is_async = inspect.iscoroutinefunction(function)
         self.name: str = form.get("tool_id") or form.get("name") or function.__name__
+        self.check: Callable[..., Any] | None = form.get("check")
         signature = inspect.signature(function, eval_str=True)
         self._call_names = [name for name, one in signature.parameters.items() if one.annotation is IncomingCall]
         params = [one for name, one in signature.parameters.items() if name not in self._call_names]
@@ -35,6 +36,7 @@ class Handler:
         for wrong, advice in (
             (not description, "needs a docstring or a description, by which callers find it"),
             ("endpoint" in form, "has a handler, and so takes no endpoint"),
+            ("check" in form and not callable(self.check), "has a handler, so its check must be a function"),
             (inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function), "must return, not yield"),
             (
                 any(one.kind in (one.POSITIONAL_ONLY, one.VAR_POSITIONAL) for one in signature.parameters.values()),
@@ -49,6 +51,8 @@ class Handler:
         returns = signature.return_annotation
         self._output: TypeAdapter[Any] = TypeAdapter(Any if returns is signature.empty else returns)
         self.declaration = {"name": self.name, **form, "description": description}
+        if self.check:
+            self.declaration["check"] = True
         if self._input and "input_schema" not in form:
             # Reach delivers unlisted params only when the schema says so, and pydantic is silent on a bare **kwargs.
             schema = self._input.json_schema(schema_generator=_Schemas)

@@ -52,7 +52,11 @@ class IncomingCall:
 
     def set_cost(self, cost: Decimal | str) -> None:
         """Charges less than the declared cost."""
-        text = format(cost, "f") if isinstance(cost, Decimal) else str(cost)
-        if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})?", text):
-            raise ValueError(f'A cost is a decimal such as "0.004", not {text}')
-        self.cost = text
+        self.cost = read_cost(cost)
+
+
+def read_cost(cost: Decimal | str) -> str:
+    text = format(cost, "f") if isinstance(cost, Decimal) else str(cost)
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9})?", text):
+        raise ValueError(f'A cost is a decimal such as "0.004", not {text}')
+    return text

@@ -8,9 +8,10 @@ from .._failure import Failure, retry_delay
 from .._gen import callback_pb2 as pb
 from .._gen.services import CallbackService
 from .attempt import RunningAttempt
+from .check import answer_check
 from .handler import Handler
 from .lease import Lease
-from .results import report
+from .results import Result, report
 
 # A copy of an attempt may still be on its way after Reach has its result.
 _REMEMBERED = 20_000
@@ -38,6 +39,9 @@ class Instance:
         self._lease = Lease(connection, self.id, declaration)
         self._running: dict[tuple[str, int], RunningAttempt] = {}
         self._acknowledged: OrderedDict[tuple[str, int], None] = OrderedDict()
+        # The greatest call_id that has been forgotten. The ids grow with time, so later calls are still covered.
+        self._forgotten_up_to = ""
+        self._checks: dict[tuple[str, int], asyncio.Task[None]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._opened = asyncio.Event()
         self._starting: asyncio.Task[None] | None = None
@@ -70,6 +74,8 @@ class Instance:
                         self._opened.set()
                         if message.HasField("attempt"):
                             self._accept(message.attempt)
+                        elif message.HasField("check"):
+                            self._check(message.check)
                         elif message.cancel:
                             self._cancel(message.cancel)
             except Failure as failure:
@@ -101,11 +107,32 @@ class Instance:
 
     async def _serve(self, key: tuple[str, int], running: RunningAttempt) -> None:
         result = await running.run(self._handlers[running.attempt.capability], self._slots, self._loop)
-        await report(self._connection, running.attempt, result)
+        await report(self._connection, *key, result)
         del self._running[key]
+        self._remember(key)
+
+    def _remember(self, key: tuple[str, int]) -> None:
         self._acknowledged[key] = None
         if len(self._acknowledged) > _REMEMBERED:
-            self._acknowledged.popitem(last=False)
+            (call_id, _), _ = self._acknowledged.popitem(last=False)
+            self._forgotten_up_to = max(self._forgotten_up_to, call_id)
+
+    def _check(self, check: pb.Check) -> None:
+        """An attempt that is still here needs no answer: its result is on its way."""
+        key = (check.call_id, check.attempt)
+        if key in self._running or key in self._checks:
+            return
+        handler = self._handlers.get(check.capability)
+        if check.own_attempt and key not in self._acknowledged and check.call_id > self._forgotten_up_to:
+            # It never arrived, and from now on a copy that is still on its way is not run.
+            self._remember(key)
+            answering = report(self._connection, *key, Result(outcome=pb.OUTCOME_NEVER_RAN))
+        elif check.declared and handler and handler.check:
+            answering = answer_check(self._connection, handler, check, self._loop)
+        else:
+            return
+        self._checks[key] = asyncio.create_task(answering)
+        self._checks[key].add_done_callback(lambda _: self._checks.pop(key))
 
     async def _drain(self, grace: float) -> None:
         if self._starting:
@@ -123,7 +150,7 @@ class Instance:
         await self._idle(3)
         if self._tasks:
             log.warning("Closed with %d calls unsettled", len(self._tasks))
-        for task in (self._receiving, *self._tasks):
+        for task in (self._receiving, *self._tasks, *self._checks.values()):
             if task:
                 task.cancel()
 

@@ -43,6 +43,7 @@ class _Declaring:
         """Declares a function as a capability, and leaves the function as it is.
 
         Its name, docstring and type hints give the name, description and schemas. Keywords are those of the tool form.
+        `check` is a function from an `IncomingCheck` to a `CheckAnswer`, which any instance of the offer may be asked.
 
         >>> @provider.capability(name="text.shout", idempotent=True)
         ... def shout(text: str) -> str:

@@ -21,18 +21,26 @@ def ended(outcome: pb.Outcome, reason: str, message: str, *, retryable: bool = F
     return Result(outcome=outcome, error=error, retryable=retryable, cost=cost)
 
 
-async def report(connection: Connection, attempt: pb.Attempt, first: Result) -> None:
+def within_limit(result: Result, limit: int) -> Result:
+    size = len(result.content_json.encode())
+    if limit == 0 or size <= limit:
+        return result
+    message = f"The result of {size} bytes is past the limit of {limit}"
+    return ended(pb.OUTCOME_FAILED, "too_large", message, cost=result.cost)
+
+
+async def report(connection: Connection, call_id: str, attempt: int, first: Result) -> None:
     """Sends a result until Reach has it, or has no use for it."""
     result = first
     for failures in itertools.count():
-        result.call_id, result.attempt = attempt.call_id, attempt.number
+        result.call_id, result.attempt = call_id, attempt
         try:
             answer = await connection.transport.unary(CallbackService.Complete, result, 60)
         except Failure as failure:
             error = failure.error
             malformed = error.reason in ("too_large", "invalid_request")
             if error.reason == "not_found" or (malformed and result is not first):
-                log.warning("The result of call %s was dropped: %s", attempt.call_id, error)
+                log.warning("The result of call %s was dropped: %s", call_id, error)
                 return
             if malformed:
                 result = ended(pb.OUTCOME_FAILED, "invalid_result", str(error))
@@ -40,7 +48,5 @@ async def report(connection: Connection, attempt: pb.Attempt, first: Result) -> 
                 await asyncio.sleep(retry_delay(failures, error))
         else:
             if answer.HasField("rejection"):
-                log.warning(
-                    "The result of call %s was stored as a failure: %s", attempt.call_id, answer.rejection.message
-                )
+                log.warning("The result of call %s was stored as a failure: %s", call_id, answer.rejection.message)
             return

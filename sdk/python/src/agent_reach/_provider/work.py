@@ -74,12 +74,7 @@ class Work:
         return self._success(returned)
 
     def _success(self, returned: object) -> Result:
-        cost = self._call.cost
-        try:
-            return Result(outcome=pb.OUTCOME_SUCCESS, content_json=self._handler.content_json(returned), cost=cost)
-        except Exception as error:
-            message = f"The handler finished, but its result cannot be sent: {describe(error)}"
-            return ended(pb.OUTCOME_FAILED, "invalid_result", message, cost=cost)
+        return succeeded(self._handler, returned, self._call.cost)
 
     def _failure(self, error: BaseException) -> Result:
         # A task that something else cancelled, as the end of asyncio.run does, was cut off halfway.
@@ -90,3 +85,11 @@ class Work:
             return ended(pb.OUTCOME_FAILED, str(error.reason), str(error), retryable=bool(error.retryable))
         log.warning("%s failed on call %s", self._handler.name, self._call.call_id, exc_info=error)
         return ended(pb.OUTCOME_FAILED, "handler_error", describe(error))
+
+
+def succeeded(handler: Handler, returned: object, cost: str) -> Result:
+    try:
+        return Result(outcome=pb.OUTCOME_SUCCESS, content_json=handler.content_json(returned), cost=cost)
+    except Exception as error:
+        message = f"The handler finished, but its result cannot be sent: {describe(error)}"
+        return ended(pb.OUTCOME_FAILED, "invalid_result", message, cost=cost)

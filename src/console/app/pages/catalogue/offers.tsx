@@ -41,6 +41,10 @@ function OfferCard({ offer }: { offer: Offer }): ReactNode {
               ? t("Yes: Reach may try a call again", "是：Reach 可以重试")
               : t("No: Reach never repeats a call", "否：Reach 绝不重复调用"),
           ],
+          [
+            t("Check", "结果核查"),
+            offer.hasCheck && t("Reach asks what became of a call in doubt", "调用结果不明时，Reach 会向提供方核查"),
+          ],
           [t("Cost a call", "单次费用"), Number(offer.costPerCall) > 0 && cost(offer.costPerCall)],
           [t("Consent", "审批"), offer.requiresTicket && t("Each call needs a ticket", "每次调用都需要票据")],
         ]}

@@ -1,0 +1,38 @@
+import { durationMs } from "@bufbuild/protobuf/wkt";
+import type { Check } from "../../../gen/reach/v1/callback_pb.js";
+import { type AttemptKey, keyText } from "./inbox.js";
+
+const REMEMBERED = 20_000;
+
+/** The attempts that have reached this run of an instance, kept so that it can prove that one has not. */
+export class Arrivals {
+  readonly #since = performance.now();
+  #recent = new Set<string>();
+  #older = new Set<string>();
+  /** The greatest call_id that has been forgotten. The ids grow with time, so later calls are still covered. */
+  #forgottenUpTo = "";
+
+  add(key: AttemptKey): void {
+    this.#recent.add(keyText(key));
+    if (this.#recent.size < REMEMBERED / 2) return;
+    for (const text of this.#older) {
+      const callId = text.slice(text.indexOf(":") + 1);
+      if (callId > this.#forgottenUpTo) this.#forgottenUpTo = callId;
+    }
+    this.#older = this.#recent;
+    this.#recent = new Set();
+  }
+
+  /** An attempt from before this run proves nothing, even to a durable inbox, which may have come from a backup. */
+  neverArrived(check: Check): boolean {
+    const text = keyText(check);
+    return (
+      check.ownAttempt &&
+      check.age !== undefined &&
+      durationMs(check.age) < performance.now() - this.#since &&
+      check.callId > this.#forgottenUpTo &&
+      !this.#recent.has(text) &&
+      !this.#older.has(text)
+    );
+  }
+}
