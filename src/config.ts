@@ -77,7 +77,14 @@ export const configSchema = z
           .max(3600)
           .default(0)
           .describe("How long to go on serving after /readyz turns, for load balancers to notice."),
-        grace_seconds: z.number().min(0).max(86_400).default(20).describe("How long running calls then get to finish."),
+        grace_seconds: z
+          .number()
+          .min(0)
+          .max(86_400)
+          .default(300)
+          .describe(
+            "The longest that it then waits for its attempts at endpoints. Each is awaited only until its own deadline.",
+          ),
       })
       .prefault({}),
   })

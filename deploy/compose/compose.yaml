@@ -25,7 +25,8 @@ x-reach: &reach
   tmpfs: [/tmp]
   cap_drop: [ALL]
   restart: unless-stopped
-  stop_grace_period: 60s
+  # Above shutdown.grace_seconds, the longest that a stopping replica waits for running calls.
+  stop_grace_period: 320s
 
 services:
   reach-a:

@@ -95,6 +95,7 @@ function offerMessage(
     acceptsIntent: acceptsIntent(spec),
     disabled: offer.disabled,
     online: usable.length > 0,
+    hasCheck: spec.check !== undefined || targets.some(({ check }) => check),
   };
   if (!managesOffer(principal, capability.name, offer)) return terms;
   const observed = targets.map((target) => health.of(target));

@@ -1,6 +1,6 @@
 import { judgeCall, mayProvide, type Principal } from "../access/principal.js";
 import type { Rights } from "../access/rights.js";
-import type { Endpoint } from "../declarations/types.js";
+import type { Endpoint, OfferSpec } from "../declarations/types.js";
 import type { Directory, DirectoryChange, DirectoryEntry } from "../stores/directory.js";
 import {
   type CapabilityRecord,
@@ -28,6 +28,7 @@ export interface Target {
   key: string;
   offer: Offer;
   endpoint: Endpoint | undefined;
+  check?: OfferSpec["check"];
   instance: Instance | undefined;
   hosts: string[];
 }
@@ -211,9 +212,9 @@ export class Catalogue {
   }
 
   #targetsOf(capability: Capability, offer: Offer): Target[] {
-    const { endpoint } = offer.spec;
+    const { endpoint, check } = offer.spec;
     const targets: Target[] = endpoint
-      ? [{ key: offer.key, offer, endpoint, instance: undefined, hosts: offer.hosts ?? [] }]
+      ? [{ key: offer.key, offer, endpoint, check, instance: undefined, hosts: offer.hosts ?? [] }]
       : [];
     for (const { instance, served } of this.servers(capability, offer)) {
       const provider = this.rights.resolve(instance.identity);
@@ -224,6 +225,7 @@ export class Catalogue {
         key: targetKey(offer.key, instance.holder),
         offer,
         endpoint: served.endpoint,
+        check: served.check,
         instance,
         hosts: provider.hosts,
       });

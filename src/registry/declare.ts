@@ -132,9 +132,18 @@ async function checkEndpoints(
   by: Authorship["by"],
 ): Promise<void> {
   const checked = new Set<string>();
-  for (const declaration of declarations) {
-    const { endpoint } = declaration.offer;
-    if (!endpoint || !("url" in endpoint) || endpoint.type === "sql" || endpoint.url === undefined) continue;
+  const places = declarations.flatMap((one) => (["endpoint", "check"] as const).map((field) => [one, field] as const));
+  for (const [declaration, field] of places) {
+    const endpoint = declaration.offer[field];
+    if (endpoint === true && by !== "register") {
+      const { file, line } = declaration.origin;
+      const message = "`check: true` is for an instance to say when it registers; leave it out here.";
+      throw new Refusal("invalid_declaration", `${file}:${line}: ${message}`, {
+        fields: [{ file, line, field, message }],
+      });
+    }
+    if (typeof endpoint !== "object" || !("url" in endpoint) || endpoint.type === "sql" || endpoint.url === undefined)
+      continue;
     const { url, credential } = endpoint;
     try {
       const origin = url.split("/", 3).join("/");
@@ -148,7 +157,7 @@ async function checkEndpoints(
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       const { file, line } = declaration.origin;
-      const fields = [{ file, line, field: "endpoint", message: error.message }];
+      const fields = [{ file, line, field, message: error.message }];
       throw new Refusal(error.reason, `${file}:${line}: ${error.message}`, { ...error.details, fields });
     }
   }

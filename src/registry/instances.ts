@@ -50,6 +50,7 @@ export async function register(
       agent: agentOf(principal, one, "register"),
       version: one.offer.version,
       endpoint: one.offer.endpoint,
+      check: one.offer.check,
       unhealthy: request.unhealthy.includes(one.capability.name) || undefined,
     }),
   );

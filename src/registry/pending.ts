@@ -34,8 +34,8 @@ export function pendingOf(record: CapabilityRecord, offers: ReadonlyMap<string, 
   const found: Pending[] = [];
   function add(kind: PendingKind, summary: string, fields: PendingField[], offer?: Pending["offer"]): void {
     // An endpoint's headers and query are not shown, but a decision is bound to them too.
-    const unshown = kind === "offer" ? offer?.record.spec.endpoint : undefined;
-    const subject = [kind, name, record.ownerChanges, offer?.key, fields, unshown];
+    const { endpoint, check } = (kind === "offer" && offer?.record.spec) || {};
+    const subject = [kind, name, record.ownerChanges, offer?.key, fields, check ? [endpoint, check] : endpoint];
     const id = `ch_${hash("sha256", canonicalJson(JSON.parse(JSON.stringify(subject)) as Json)).slice(0, 24)}`;
     found.push({ id, kind, capability: name, offer, summary, fields, rejected: !!record.rejected?.includes(id) });
   }
@@ -60,9 +60,10 @@ export function pendingOf(record: CapabilityRecord, offers: ReadonlyMap<string, 
     const offer = { key, record: one };
     const whose = `The offer ${name} by ${one.spec.agent}@${one.spec.version}`;
     if (!isAccepted(record, one)) {
-      const { endpoint, agent: _, version: __, ...terms } = one.spec;
+      const { endpoint, check, agent: _, version: __, ...terms } = one.spec;
       const where = endpoint && describeEndpoint(endpoint);
-      const fields = newFields({ declaredBy: one.author.agent, endpoint: where, ...terms });
+      const asked = typeof check === "object" ? describeEndpoint(check) : undefined;
+      const fields = newFields({ declaredBy: one.author.agent, endpoint: where, check: asked, ...terms });
       add("offer", `${whose} gets no calls until the capability's owner or an admin accepts it.`, fields, offer);
     }
     if (!isGuarded(record, one)) {

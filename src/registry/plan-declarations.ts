@@ -172,6 +172,7 @@ function planOffer(
   if (by === "register") {
     spec.acceptsIntent ??= acceptsIntent(spec) || undefined;
     spec.endpoint = current?.spec.endpoint;
+    spec.check = current?.spec.check;
   }
   const name = offerName(plan.name, spec);
   const fields = current ? differing(current.spec, spec) : [];
@@ -195,7 +196,7 @@ function planOffer(
     managesCapability(principal, record) ||
     principal.provide.includes(plan.name) ||
     others.some((other) => isAccepted(record, other) && managesOffer(principal, plan.name, other));
-  const rule = declaredRule(capability.access, [offer.endpoint, spec.endpoint]);
+  const rule = declaredRule(capability.access, [offer.endpoint, offer.check, spec.endpoint, spec.check]);
   const sameRule = current && isDeepStrictEqual(current.access ?? record.spec.access, capability.access);
   if (current && fields.length === 0) {
     const promoted = by === "admin" && current.author.by !== "admin";

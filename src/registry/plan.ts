@@ -56,7 +56,8 @@ export function putSpec(plan: CapabilityPlan, spec: CapabilitySpec, alsoChanged:
   if (fields.includes("access")) {
     // Release 0.1.0 stored no rule with an offer.
     for (const [key, offer] of plan.offers)
-      if (!offer.access) putOffer(plan, key, { ...offer, ...declaredRule(record.spec.access, [offer.spec.endpoint]) });
+      if (!offer.access)
+        putOffer(plan, key, { ...offer, ...declaredRule(record.spec.access, [offer.spec.endpoint, offer.spec.check]) });
   }
   const sameTexts = fields.every((field) => NOT_TEXTS.includes(field));
   putRecord(plan, { ...record, spec, assistantExamples: sameTexts ? record.assistantExamples : undefined });

@@ -59,7 +59,7 @@ export interface UpstreamValues {
 }
 
 export interface OfferRecord {
-  /** A registered offer has no endpoint here: each instance brings its own. */
+  /** A registered offer has no endpoint or check here: each instance brings its own. */
   spec: OfferSpec & { agent: string };
   author: Authorship;
   /** The hosts that its author could name. */
@@ -84,6 +84,7 @@ export interface Served {
   agent: string;
   version: string;
   endpoint?: Endpoint;
+  check?: OfferSpec["check"];
   unhealthy?: boolean;
 }
 

@@ -35,8 +35,8 @@ function isDefaultRule({ required, roles, scope }: AccessRule): boolean {
 /** What an offer remembers of the rule that it is declared with. */
 export function declaredRule(
   access: AccessRule,
-  endpoints: (Endpoint | undefined)[],
+  endpoints: (Endpoint | true | undefined)[],
 ): Pick<OfferRecord, "access" | "accessUnstated"> {
-  const hasCredential = endpoints.some((endpoint) => endpoint && "credential" in endpoint && endpoint.credential);
+  const hasCredential = endpoints.some((one) => typeof one === "object" && "credential" in one && one.credential);
   return { access, accessUnstated: (isDefaultRule(access) && !hasCredential) || undefined };
 }

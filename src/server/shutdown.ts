@@ -37,6 +37,11 @@ export class Shutdown {
     const grace = setTimeout(() => this.#halted.abort(), this.settings.grace_seconds * 1000);
     await dispatcher.stop();
     await intake.settled();
+    const attempts = sender.endpoints.running;
+    if (attempts > 0) {
+      const waiting = { attempts, grace_seconds: this.settings.grace_seconds };
+      this.log.info(waiting, "waiting for running calls to end; a second signal stops the server at once");
+    }
     await sender.endpoints.drained();
     clearTimeout(grace);
     // Callers still waiting get their receipts so far, and collect the rest from another replica or after a restart.

@@ -18,8 +18,9 @@ config:
   shutdown:
     # How long a pod that is told to stop goes on taking calls, while proxies learn that it is going.
     delay_seconds: 5
-    # How long running calls then get to finish.
-    grace_seconds: 30
+    # The longest that it then waits for running calls. It stops as soon as they have ended or met their deadlines, so
+    # keep this above the `timeout_ms` of your slowest offer.
+    grace_seconds: 300
 
 adminToken:
   # A Secret that holds the operator's token. When empty, the chart makes one and keeps it across upgrades and

@@ -109,6 +109,11 @@ export class EndpointRunner {
     });
   }
 
+  /** How many attempts are under way. */
+  get running(): number {
+    return this.#running;
+  }
+
   /** Never rejects. Gives the ended call, or `undefined` if it goes on or another transition came first. */
   async run(started: StartedAttempt, onAnswer?: () => void): Promise<Call | undefined> {
     const { parts } = this;
