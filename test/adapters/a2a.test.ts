@@ -88,7 +88,7 @@ describe.each(bindings)("over $binding $protocolVersion", ({ path, ...more }) =>
 
   test("a task reports progress, and can be cancelled", async () => {
     const attempt = start(adapter, endpoint, { do: "hang" });
-    await expect.poll(() => attempt.progress).toContainEqual({ message: "counting" });
+    await expect.poll(() => attempt.progress).toContainEqual({ message: "counting", remoteId: expect.any(String) });
     attempt.cancel();
     expect(await attempt.outcome).toEqual({ kind: "cancelled" });
   });
@@ -112,7 +112,7 @@ test("an agent's question comes back as one", async () => {
 
 test("a task outlasts broken connections", async () => {
   const attempt = start(adapter, agent, { do: "hang" });
-  await expect.poll(() => attempt.progress).toContainEqual({ message: "counting" });
+  await expect.poll(() => attempt.progress).toContainEqual({ message: "counting", remoteId: expect.any(String) });
   failingPolls = 2;
   await expect.poll(() => failingPolls).toBe(0);
   [...running.values()].at(-1)?.("COMPLETED", "42");

@@ -47,6 +47,7 @@ describe("a request", () => {
     await call(adapters, { type: "agent", url: tool.url }, { a: 1 }, more);
     expect(JSON.parse(`${tool.last().body}`)).toEqual({
       call_id: "c2",
+      attempt: 1,
       request_id: "request-1",
       caller: "support-bot",
       tenant: "default",

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { connect } from "node:tls";
 import { expect, onTestFinished, test } from "vitest";
 import { ReachClient } from "../../dist/src/sdk/index.js";
+import { OFFER_DEFAULTS } from "../../src/declarations/forms/capability-form.js";
 import { freePort } from "../support/ports.js";
 import { type ReachOptions, startReach } from "../support/reach.js";
 import { latch, startTool } from "../support/tool.js";
@@ -36,6 +37,18 @@ test("a replica turns not ready, goes on serving, refuses new calls, lets runnin
   done.open("done");
   expect((await running).body).toMatchObject({ status: "success", content: "done" });
   expect(await exited).toBe(0);
+});
+
+test("by default a stopping replica waits for a call's deadline, and for no longer", async () => {
+  const { reach, tool } = await start({});
+  const endpoint = tool.endpoint("stuck", () => undefined);
+  await reach.operator.apply({ name: "stuck", description: "Stuck", idempotent: true, timeout_ms: 2000, endpoint });
+  const running = reach.operator.invoke({ capability: "stuck" });
+  await expect.poll(() => tool.received("stuck")).toHaveLength(1);
+  expect(await reach.shutDown()).toBe(0);
+  expect((await running).body).toMatchObject({ status: "unknown", error: { reason: "timeout" }, attempts: 1 });
+  const { grace_seconds } = JSON.parse(/.*waiting for running calls.*/.exec(reach.output())?.[0] as string);
+  expect(grace_seconds * 1000).toBeGreaterThan(OFFER_DEFAULTS.timeoutMs);
 });
 
 test("a call that outlasts the grace period ends unknown, and is not sent again", async () => {

@@ -1,10 +1,12 @@
 import { EventEmitter, on, once } from "node:events";
+import { create } from "@bufbuild/protobuf";
 import { Code } from "@connectrpc/connect";
 import { expect, onTestFinished, test } from "vitest";
-import { CallbackService, type CompleteRequest, Outcome } from "../../gen/reach/v1/callback_pb.js";
+import { CallbackService, CheckSchema, type CompleteRequest, Outcome } from "../../gen/reach/v1/callback_pb.js";
 import { Reason } from "../../gen/reach/v1/errors_pb.js";
 import { type RegisterRequest, RegistryService } from "../../gen/reach/v1/registry_pb.js";
 import { Connection, type Execute, type InstanceOptions, startInstance } from "../../src/sdk/index.js";
+import { Arrivals } from "../../src/sdk/provider/arrivals.js";
 import { createMemoryInbox } from "../../src/sdk/provider/inbox.js";
 import { quiet, refusal, scriptedServer } from "./scripted-server.js";
 
@@ -144,4 +146,35 @@ test("work that is aborted by closing is unknown, never failed", async () => {
   await expect.poll(() => started).toBe(true);
   await instance.close({ graceMs: 0 });
   expect(state.results.at(-1)).toMatchObject({ outcome: Outcome.UNKNOWN, error: { reason: "shutdown" } });
+});
+
+test("an instance says that an attempt never ran only if it can prove it, and then does not run it", async () => {
+  const ran: string[] = [];
+  const { send, stream, outcomes } = await instanceWith(async ({ callId }) => {
+    ran.push(callId);
+    return { outcome: "unknown" };
+  });
+  const ask = (callId: string, more = {}) =>
+    stream.emit("message", { case: "check", value: { callId, attempt: 1, ownAttempt: true, age: {}, ...more } });
+  send("arrived");
+  await expect.poll(outcomes).toEqual(["arrived UNKNOWN"]);
+  ask("arrived");
+  ask("another's", { ownAttempt: false });
+  ask("from before this run", { age: { seconds: 3600n } });
+  ask("lost");
+  send("lost");
+  send("last");
+  await expect.poll(() => outcomes().toSorted()).toEqual(["arrived UNKNOWN", "last UNKNOWN", "lost NEVER_RAN"]);
+  expect(ran).toEqual(["arrived", "last"]);
+});
+
+test("an attempt that an instance may have forgotten is not taken for one that never came", () => {
+  const arrivals = new Arrivals();
+  const idOf = (at: number) => String(at).padStart(6, "0");
+  const neverArrived = (at: number) =>
+    arrivals.neverArrived(create(CheckSchema, { callId: idOf(at), attempt: 1, ownAttempt: true, age: {} }));
+  const even = Array.from({ length: 45_000 }, (_, at) => 2 * at);
+  for (const at of even) arrivals.add({ callId: idOf(at), attempt: 1 });
+  expect(even.filter(neverArrived)).toEqual([]);
+  expect([neverArrived(1), neverArrived(70_001)]).toEqual([false, true]);
 });
