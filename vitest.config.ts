@@ -8,6 +8,8 @@ export default defineConfig({
     hookTimeout: 300_000,
     expect: { poll: { timeout: 30_000, interval: 25 } },
     maxWorkers: 4,
+    isolate: false,
+    setupFiles: ["test/support/each-file.ts"],
     reporters: ["default", new SkipReporter()],
     // Node loads built code faster than Vite does.
     server: { deps: { external: [/\/dist\/(src|gen)\//] } },
@@ -21,7 +23,7 @@ export default defineConfig({
           include: ["test/e2e/**/*.test.ts", "test/cluster/**/*.test.ts"],
           env: { REACH_TEST_STORES: "cluster" },
           globalSetup: "test/support/shared-stores.ts",
-          setupFiles: "test/support/require-stores.ts",
+          setupFiles: ["test/support/require-stores.ts"],
         },
       },
     ],
