@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { SlowFirst } from "./test/support/order.js";
 import { SkipReporter } from "./test/support/skips.js";
 
 export default defineConfig({
@@ -9,6 +10,7 @@ export default defineConfig({
     expect: { poll: { timeout: 30_000, interval: 25 } },
     maxWorkers: 4,
     isolate: false,
+    sequence: { sequencer: SlowFirst },
     setupFiles: ["test/support/each-file.ts"],
     reporters: ["default", new SkipReporter()],
     // Node loads built code faster than Vite does.

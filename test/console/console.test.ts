@@ -1,14 +1,12 @@
 import type { Browser, BrowserContextOptions } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { chromiumPath, HOW_TO_GET_CHROMIUM, launchChromium } from "../../scripts/chromium.mjs";
+import { skipBecause } from "../support/programs.js";
 import type { Agent } from "../support/reach.js";
 import { BIG, MARKUP, type Network, startNetwork } from "./network.js";
 import { openTab } from "./tab.js";
 
-const skipped = !chromiumPath && !process.env.CI;
-if (skipped) console.warn(HOW_TO_GET_CHROMIUM);
-
-describe.skipIf(skipped)("the console", () => {
+describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("the console", () => {
   let browser: Browser;
   let network: Network;
   let operator: Agent;

@@ -25,6 +25,9 @@ const UNPACK_PROMTOOL = `mkdir -p "$0/apt/lists/partial" && cd "$0/apt" &&
 
 export type Program = keyof typeof PACKAGES | "promtool";
 
+/** All but the one that only the benchmarks use. */
+export const TEST_PROGRAMS = [...Object.keys(PACKAGES).filter((name) => name !== "wrk"), "promtool"] as Program[];
+
 // Beside the real node_modules, so that checkouts which share their packages share their programs too.
 const TOOLS =
   process.env.REACH_TEST_TOOLS ?? join(createRequire(import.meta.url).resolve("pg/package.json"), "../../../.tools");
