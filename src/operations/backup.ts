@@ -19,11 +19,11 @@ import { lockDataFolder } from "../stores/embedded/data-folder.js";
 import { openSqliteDirectory } from "../stores/embedded/directory.js";
 import { openEtcdDirectory } from "../stores/etcd/directory.js";
 import { removeHandover, requireOwnQueue, writeHandover } from "../stores/handover.js";
-import { checkPostgresUnused, copyLedgerToPostgres } from "../stores/ledger/copy-to-postgres.js";
+import { checkPostgresUnused, copyLedgerToPostgres } from "../stores/ledger/postgres/copy.js";
 import type { Driver } from "../stores/ledger/driver.js";
 import { openLedger } from "../stores/ledger/ledger.js";
-import { createPostgresDriver } from "../stores/ledger/postgres-driver.js";
-import { createSqliteDriver } from "../stores/ledger/sqlite-driver.js";
+import { createPostgresDriver } from "../stores/ledger/postgres/driver.js";
+import { createSqliteDriver } from "../stores/ledger/sqlite/driver.js";
 import { createLogger } from "../telemetry/log.js";
 import { type RestoreSteps, takeOverQueue } from "./resume-queue.js";
 

@@ -57,9 +57,10 @@ export function writeBackupOrigin(file: string, origin: BackupOrigin): void {
 export function readLedgerVersion(file: string): string {
   const ledger = new Database(file, { timeout: 5000 });
   try {
+    // A server of 0.1.0 stored no clock, but each of its claims raised an attempt.
+    const open = ledger.prepare("select 1 from sqlite_master where name = 'open_calls'").get() ? "open_calls" : "calls";
     const version = `select (select value from marks where name = 'clock/at'), (select max(seq) from audit),
-      (select seq from sqlite_sequence where name = 'changes'), (select sum(attempt) from calls where status = 'queued'),
-      (select count(*) from calls where status = 'queued')`;
+      (select seq from sqlite_sequence where name = 'changes'), sum(attempt), count(*) from ${open} where status = 'queued'`;
     return JSON.stringify(ledger.prepare(version).raw().all()[0]);
   } finally {
     ledger.close();

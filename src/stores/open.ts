@@ -29,8 +29,8 @@ export async function openStores(
 
   if (!postgres) requireOwnQueue(folder as string);
   const driver = postgres
-    ? (await import("./ledger/postgres-driver.js")).createPostgresDriver(postgres.url)
-    : (await import("./ledger/sqlite-driver.js")).createSqliteDriver(file("ledger.db"));
+    ? (await import("./ledger/postgres/driver.js")).createPostgresDriver(postgres.url)
+    : (await import("./ledger/sqlite/driver.js")).createSqliteDriver(file("ledger.db"));
   const ledger = await owned(openLedger(driver, postgres ? 30_000 : 0, log));
   const directory = await owned(
     etcd

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import pg from "pg";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { type Ledger, openLedger } from "../../src/stores/ledger/ledger.js";
-import { createPostgresDriver } from "../../src/stores/ledger/postgres-driver.js";
+import { createPostgresDriver } from "../../src/stores/ledger/postgres/driver.js";
 import { SIGNAL, TOPIC } from "../../src/stores/ledger/signals.js";
 import { startPostgres, type TestPostgres } from "../support/postgres.js";
 import { missing } from "../support/programs.js";

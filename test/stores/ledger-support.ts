@@ -12,8 +12,8 @@ import type { AuditEntry } from "../../src/stores/ledger/audit.js";
 import type { Slot } from "../../src/stores/ledger/capacity.js";
 import type { Driver } from "../../src/stores/ledger/driver.js";
 import { type Ledger, openLedger } from "../../src/stores/ledger/ledger.js";
-import { createPostgresDriver } from "../../src/stores/ledger/postgres-driver.js";
-import { createSqliteDriver } from "../../src/stores/ledger/sqlite-driver.js";
+import { createPostgresDriver } from "../../src/stores/ledger/postgres/driver.js";
+import { createSqliteDriver } from "../../src/stores/ledger/sqlite/driver.js";
 import { startPostgres, type TestPostgres } from "../support/postgres.js";
 import { missing } from "../support/programs.js";
 

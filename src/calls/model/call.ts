@@ -64,6 +64,10 @@ export interface Call {
   cancelRequested: boolean;
   holder?: string;
   plan?: AttemptPlan;
+  /** The provider's own name for the latest attempt, such as an A2A task's id. */
+  remoteId?: string;
+  /** Set while a running call waits for a check: the error with which it ends if no answer comes. */
+  doubt?: CallError;
   acceptedAt: number;
   startedAt?: number;
   deadline?: number;

@@ -1,15 +1,15 @@
-/** The slots of one offer or one instance, and who holds them. It is plain data, so that it can leave a worker. */
+/** The slots of one offer or one instance, and who holds them. */
 export interface SlotPool {
   limit: number;
   used: number;
-  /** By caller. It may be left empty while the pool is far from full. */
+  /** By caller. */
   held: Map<string, number>;
   /** Whether each caller must leave slots free for the others. */
   keepsSpare: boolean;
 }
 
 /** A caller leaves one slot free for every this many that it holds, or part of that. */
-const HELD_PER_SPARE = 10;
+export const HELD_PER_SPARE = 10;
 /** In a pool up to this size, one slot is too much to keep idle for a caller that may never come. */
 export const SMALL_POOL = 3;
 
@@ -20,11 +20,6 @@ export function newPool(limit: number, used = 0): SlotPool {
 /** Whether the caller may take a slot. The last one goes only to a caller that holds none. */
 export function hasRoom({ limit, used, held, keepsSpare }: SlotPool, caller: string): boolean {
   return limit - used > (keepsSpare ? Math.ceil((held.get(caller) ?? 0) / HELD_PER_SPARE) : 0);
-}
-
-/** Whether it can matter who holds the slots, while up to `more` are taken. */
-export function isNearlyFull({ limit, used }: SlotPool, more: number): boolean {
-  return limit - used - more < Math.ceil((used + more) / HELD_PER_SPARE);
 }
 
 export function takeSlot(pool: SlotPool, caller: string): void {

@@ -20,12 +20,16 @@ export interface AttemptPlan {
   contextFields?: string[];
   /** Set when the output schema marks a field `writeOnly`: a hash of that schema. */
   secretResult?: string;
+  /** How its provider can be asked what became of it: by the offer's `check`, or by what its protocol has. */
+  checkable?: "declared" | "protocol";
+  /** Stands for the endpoint that it was sent to, so that no other is asked about it. */
+  address?: string;
 }
 
 export interface CallState {
   status: CallStatus;
   attempt: number;
-  holder: string | null;
+  holder?: string;
   /** Its place in the queue; 0 if its first attempt started as it was accepted. */
   turn: number;
   /** How many finished attempts may have had an effect. */
@@ -33,7 +37,11 @@ export interface CallState {
   mayHaveRun: boolean;
   cancelRequested: boolean;
   expiresAt: number;
-  plan: AttemptPlan | undefined;
+  plan?: AttemptPlan;
+  /** The provider's own name for the attempt, such as an A2A task's id. */
+  remoteId?: string;
+  /** Set while a running call waits for a check: the error with which it ends if no answer comes. */
+  doubt?: CallError;
 }
 
 /** What came of an attempt. */
@@ -49,13 +57,15 @@ export interface AttemptResult {
   /** It is about an attempt that the acceptance may have started, and not one that a claim has started since. */
   ofAcceptance?: boolean;
   /** It holds only if the attempt has not been shown to anyone, such as another stream of its instance. */
-  unlessRevealed?: boolean;
+  unlessShown?: boolean;
 }
 
 export type CallEvent =
   | { type: "result"; attempt: number; holder: string; result: AttemptResult }
   | { type: "deadline" }
   | { type: "cancel" }
+  /** The provider says that the attempt never ran, and now never will. */
+  | { type: "never_ran"; attempt: number; retry?: { delayMs: number } }
   /** A queued call has expired, lost its right or lost its capability. */
   | { type: "drop"; error: CallError }
   | { type: "resolve"; status: "success" | "failed"; content?: string; error?: CallError; note?: string };
@@ -69,7 +79,12 @@ export interface Transition {
   /** What the call costs; set when it ends. */
   cost?: string;
   retry?: AttemptResult["retry"];
+  /** The provider is to be asked what became of the attempt. */
+  check?: true;
 }
+
+/** How long an attempt in doubt stays `running` while its provider is asked about it. */
+export const CHECK_WINDOW_MS = 30_000;
 
 export function hasEnded(status: CallStatus): boolean {
   return status !== "queued" && status !== "running";
@@ -83,17 +98,25 @@ export function nextState(call: CallState, event: CallEvent, now: number): Trans
       if (attempt !== call.attempt || holder !== call.holder) return undefined;
       if (
         (result.ofAcceptance && call.turn > 0) ||
-        (result.unlessRevealed && (call.mayHaveRun || call.status !== "running"))
+        (result.unlessShown && (call.mayHaveRun || call.status !== "running"))
       )
         return undefined;
       if (call.status === "running") return afterAttempt(call, result, now);
       if (call.status !== "unknown" || result.status === "unknown") return undefined;
       // That this attempt never left says nothing of an earlier one.
-      if (!result.ran && attempt > 1) return undefined;
+      if (!result.ran && (call.runs > 1 || (attempt > 1 && call.plan?.idempotent))) return undefined;
       return end(call, result.status === "cancelled" ? { ...STOPPED, status: "failed" } : result, call.runs);
     }
     case "deadline":
-      return call.status === "running" ? afterAttempt(call, SILENCE, now) : undefined;
+      if (call.status !== "running") return undefined;
+      return afterAttempt(call, call.doubt ? { ...SILENCE, error: call.doubt } : SILENCE, now);
+    case "never_ran": {
+      if (event.attempt !== call.attempt) return undefined;
+      if (call.status === "unknown") return call.runs === 1 ? end(call, NEVER_RAN, 0) : undefined;
+      if (call.status !== "running") return undefined;
+      const retry = call.runs === 0 || call.plan?.idempotent ? event.retry : undefined;
+      return afterAttempt(call, { ...NEVER_RAN, retry }, now);
+    }
     case "cancel":
       if (call.status === "queued") return end({ ...call, cancelRequested: true }, cancelUnsent(call.runs), call.runs);
       if (call.status !== "running" || call.cancelRequested) return undefined;
@@ -113,6 +136,12 @@ const SILENCE: AttemptResult = {
   retry: { delayMs: 0 },
 };
 
+const NEVER_RAN: AttemptResult = {
+  status: "failed",
+  ran: false,
+  error: { reason: "never_ran", message: "The provider says that the attempt never ran, and now never will." },
+};
+
 function afterAttempt(call: CallState, result: AttemptResult, now: number): Transition {
   const runs = call.runs + (result.ran ? 1 : 0);
   if (call.cancelRequested && !result.ran) return end(call, cancelUnsent(runs), runs);
@@ -121,16 +150,25 @@ function afterAttempt(call: CallState, result: AttemptResult, now: number): Tran
     return { status: "queued", runs, cancelRequested: false, error: result.error, retry: result.retry };
   }
   if (!result.ran && runs > 0) return end(call, { ...result, status: "unknown" }, runs);
-  return end(call, result.status === "cancelled" ? STOPPED : result, runs);
+  if (result.status !== "unknown" || !result.ran || !call.plan?.checkable)
+    return end(call, result.status === "cancelled" ? STOPPED : result, runs);
+  // A holder that reports a timeout has given the provider all its time already.
+  const timedOut = result !== SILENCE && result.error?.reason === "timeout";
+  const answersSoon = call.plan.checkable === "declared" || call.remoteId !== undefined;
+  if (answersSoon && !timedOut && !call.doubt && !call.cancelRequested && now < call.expiresAt) {
+    const error = result.error ?? SILENCE.error;
+    return { status: "running", runs: call.runs, cancelRequested: false, error, check: true };
+  }
+  return { ...end(call, result, runs), check: true };
 }
 
-const STOPPED: Ending = {
+const STOPPED: Conclusion = {
   status: "cancelled",
   error: { reason: "cancelled", message: "The call was cancelled after it had started." },
 };
 
 /** A call between attempts is not known to have stopped: an earlier attempt may still be at work. */
-function cancelUnsent(runs: number): Ending {
+function cancelUnsent(runs: number): Conclusion {
   if (runs === 0)
     return {
       status: "cancelled",
@@ -140,9 +178,9 @@ function cancelUnsent(runs: number): Ending {
   return { status: "unknown", error: { reason: "cancel_unconfirmed", message } };
 }
 
-type Ending = Pick<AttemptResult, "status" | "content" | "error" | "cost">;
+type Conclusion = Pick<AttemptResult, "status" | "content" | "error" | "cost">;
 
-function end(call: CallState, { status, content, error, cost }: Ending, runs: number): Transition {
+function end(call: CallState, { status, content, error, cost }: Conclusion, runs: number): Transition {
   const declared = runs > 0 ? (call.plan?.cost ?? "0") : "0";
   return {
     status,

@@ -1,5 +1,8 @@
-import { type AuditEntry, appendAudit } from "./audit.js";
-import { empty, matching, newestFirst, type Page, raw, sql, type Tx } from "./sql.js";
+import type { Page } from "../../base/page.js";
+import { type AuditEntry, insertAudit } from "./audit.js";
+import type { Database } from "./database.js";
+import { LOCK } from "./locks.js";
+import { empty, listOf, matching, newestFirst, raw, type Sql, sql } from "./sql.js";
 
 /** A request for consent. Once granted, its id is the ticket. */
 export interface Approval {
@@ -23,8 +26,8 @@ export interface TicketScope {
   caller: string;
   capability: string;
   sessionId: string;
-  /** Absent when any params will do. */
-  paramsHash?: string;
+  /** The params under each hashing key, of which the first is stored. Absent when any params will do. */
+  paramsHashes?: string[];
 }
 
 const COLUMNS = raw(`seq, id, tenant, caller, capability, session_id as "sessionId", status,
@@ -32,76 +35,75 @@ const COLUMNS = raw(`seq, id, tenant, caller, capability, session_id as "session
 const MAX_PENDING_OF_CALLER = 100;
 const MAX_PENDING_BYTES_OF_CALLER = 16 * 1024 * 1024;
 
-type NewApproval = TicketScope & { id: string; ttlMs: number; payload?: string };
+export type NewApproval = TicketScope & { id: string; ttlMs: number; payload?: string };
 
-async function insert(tx: Tx, approval: NewApproval, status: string, decidedBy: string | null): Promise<void> {
-  const { id, tenant, caller, capability, sessionId, paramsHash, ttlMs, payload } = approval;
-  await tx.query(sql`
+export interface Decision {
+  id: string;
+  grant: boolean;
+  ttlMs: number;
+  audit: AuditEntry;
+}
+
+export type ApprovalFilter = { tenant: string; id?: string; status?: string } & Page;
+
+function insert(approval: NewApproval, grantedBy: string | null, now: number, condition = sql`true`): Sql {
+  const { id, tenant, caller, capability, sessionId, paramsHashes, ttlMs, payload } = approval;
+  return sql`
     insert into approvals (id, tenant, caller, capability, session_id, params_hash, status, decided_by, created_at,
                            expires_at, payload)
-    values (${id}, ${tenant}, ${caller}, ${capability}, ${sessionId}, ${paramsHash ?? null}, ${status}, ${decidedBy},
-            ${tx.now}, ${tx.now + ttlMs}, ${payload ?? null})`);
+    select ${id}, ${tenant}, ${caller}, ${capability}, ${sessionId}, ${paramsHashes?.[0]},
+           ${grantedBy === null ? "pending" : "granted"}, ${grantedBy}, ${now}, ${now + ttlMs}, ${payload}
+     where ${condition}`;
 }
 
-/** Leaves a request, unless the same call has one that is unused. `undefined`: the caller has too many pending. */
 export async function requestApproval(
-  tx: Tx,
+  db: Database,
   request: NewApproval,
 ): Promise<Pick<Approval, "id" | "status"> | undefined> {
-  const { tenant, caller, capability, sessionId, paramsHash } = request;
-  const open = await tx.query<Pick<Approval, "id" | "status"> & { same: number; bytes: number | null }>(sql`
-    select id, status, case when capability = ${capability} and session_id = ${sessionId}
-                             and params_hash = ${paramsHash ?? null} then 1 else 0 end as same,
-           octet_length(payload) as bytes
-      from approvals
-     where tenant = ${tenant} and status in ('pending', 'granted', 'denied') and caller = ${caller}
-       and expires_at > ${tx.now}`);
-  const same = open.find((approval) => approval.same === 1);
-  if (same) return same;
-  const pending = open.filter(({ status }) => status === "pending");
-  const bytes = pending.reduce((sum, approval) => sum + (approval.bytes ?? 0), 0);
-  if (pending.length >= MAX_PENDING_OF_CALLER || bytes >= MAX_PENDING_BYTES_OF_CALLER) return undefined;
-  await insert(tx, request, "pending", null);
-  return { id: request.id, status: "pending" };
+  const { tenant, caller, capability, sessionId, paramsHashes = [] } = request;
+  const { results } = await db.write((now) => {
+    const own = sql`from approvals where tenant = ${tenant} and caller = ${caller} and expires_at > ${now}`;
+    const same = sql`select id, status ${own} and status in ('pending', 'granted', 'denied') and capability = ${capability}
+      and session_id = ${sessionId} and params_hash in ${listOf(db.dialect, paramsHashes)} limit 1`;
+    const hasRoom = sql`(select count(*) < ${MAX_PENDING_OF_CALLER}
+      and coalesce(sum(octet_length(payload)), 0) < ${MAX_PENDING_BYTES_OF_CALLER} ${own} and status = 'pending')`;
+    const statements = [same, insert(request, null, now, sql`not exists (${same}) and ${hasRoom}`)];
+    return { tenant, agent: caller, locks: [LOCK.approvals(tenant)], statements };
+  });
+  if (results[1]?.count) return { id: request.id, status: "pending" };
+  return results[0]?.rows[0] as Approval | undefined;
 }
 
-export async function createTicket(tx: Tx, input: { ticket: NewApproval; audit: AuditEntry }): Promise<number> {
-  await insert(tx, input.ticket, "granted", input.audit.agent);
-  await appendAudit(tx, [input.audit]);
-  return tx.now + input.ticket.ttlMs;
+export function createTicket(db: Database, { ticket, audit }: { ticket: NewApproval; audit: AuditEntry }): Promise<number> {
+  return db.transact(async ({ now, commit }) => {
+    const statements = [insert(ticket, audit.agent, now), insertAudit(audit, now)];
+    await commit({ tenant: audit.tenant, agent: audit.agent, statements });
+    return now + ticket.ttlMs;
+  });
 }
 
-/** `undefined`: the request is no longer pending. */
-export async function decideApproval(
-  tx: Tx,
-  { id, grant, ttlMs, audit }: { id: string; grant: boolean; ttlMs: number; audit: AuditEntry },
-): Promise<Approval | undefined> {
-  const [approval] = await tx.query<Approval>(sql`
-    update approvals
-       set status = ${grant ? "granted" : "denied"}, decided_by = ${audit.agent}, expires_at = ${tx.now + ttlMs}
-     where id = ${id} and tenant = ${audit.tenant} and status = 'pending' and expires_at > ${tx.now}
-    returning ${COLUMNS}`);
-  if (approval) await appendAudit(tx, [audit]);
-  return approval;
-}
-
-/** Uses up a ticket, and names who granted it. `undefined`: it is not good for this call. */
-export async function useTicket(tx: Tx, id: string, scope: TicketScope): Promise<string | undefined> {
-  const [used] = await tx.query<{ by: string }>(sql`
-    update approvals set status = 'used'
-     where id = ${id} and status = 'granted' and expires_at > ${tx.now} and tenant = ${scope.tenant}
-       and caller = ${scope.caller} and capability = ${scope.capability} and session_id = ${scope.sessionId}
-       and (params_hash is null or params_hash = ${scope.paramsHash ?? null})
-    returning decided_by as "by"`);
-  return used?.by;
+export async function decideApproval(db: Database, { id, grant, ttlMs, audit }: Decision): Promise<Approval | undefined> {
+  const { tenant, agent } = audit;
+  const status = grant ? "granted" : "denied";
+  const { results } = await db.write((now) => {
+    const pending = sql`id = ${id} and tenant = ${tenant} and status = 'pending' and expires_at > ${now}`;
+    const statements = [
+      insertAudit(audit, now, sql`exists (select 1 from approvals where ${pending})`),
+      sql`update approvals set status = ${status}, decided_by = ${agent}, expires_at = ${now + ttlMs} where ${pending}`,
+    ];
+    return { tenant, agent, locks: [LOCK.approvals(tenant)], statements };
+  });
+  if (!results[1]?.count) return undefined;
+  const [approval] = await db.lookUp<Approval>(sql`select ${COLUMNS} from approvals where id = ${id}`);
+  return approval && { ...approval, status };
 }
 
 export function listApprovals(
-  tx: Tx,
-  filter: { tenant: string; id?: string; status?: string } & Page,
+  db: Database,
+  filter: ApprovalFilter
 ): Promise<Approval[]> {
   const { tenant, id, status } = filter;
-  return tx.query(sql`
+  return db.search(sql`
     select ${COLUMNS} from approvals where tenant = ${tenant} ${matching({ id, status })}
-    ${status === "pending" ? sql`and expires_at > ${tx.now}` : empty} ${newestFirst(filter)}`);
+    ${status === "pending" ? sql`and expires_at > ${db.now()}` : empty} ${newestFirst(filter)}`);
 }

@@ -1,4 +1,6 @@
-import { empty, matching, matchingBest, rowsStatement, sql, type Tx } from "./sql.js";
+import { countLog } from "./count-log.js";
+import type { Database } from "./database.js";
+import { empty, matching, matchingBest, type Sql, sql } from "./sql.js";
 
 export interface AuditEntry {
   tenant: string;
@@ -17,27 +19,17 @@ export interface AuditRow extends AuditEntry {
   at: number;
 }
 
-const INSERT = rowsStatement<AuditEntry & { at: number }>(
-  {
-    tenant: "text",
-    at: "bigint",
-    agent: "text",
-    action: "text",
-    subject: "text",
-    outcome: "text",
-    basis: "text",
-    requestId: "text",
-    tokenId: "text",
-  },
-  `insert into audit (tenant, at, agent, action, subject, outcome, basis, request_id, token_id)
-   select :tenant, :at, :agent, :action, :subject, :outcome, :basis, :requestId, :tokenId {from rows}`,
-);
+export function insertAudit(entry: AuditEntry, now: number, condition = sql`true`): Sql {
+  const { tenant, agent, action, subject, outcome, basis, requestId, tokenId } = entry;
+  return sql`
+    insert into audit (tenant, at, agent, action, subject, outcome, basis, request_id, token_id)
+    select ${tenant}, ${now}, ${agent}, ${action}, ${subject}, ${outcome}, ${basis}, ${requestId}, ${tokenId}
+     where ${condition}`;
+}
 
-export async function appendAudit(tx: Tx, entries: AuditEntry[]): Promise<void> {
-  await tx.forRows(
-    INSERT,
-    entries.map((entry) => Object.assign(entry, { at: tx.now })),
-  );
+export async function appendAudit(db: Database, entries: AuditEntry[]): Promise<void> {
+  const { tenant, agent } = entries[0] ?? {};
+  await db.write((now) => ({ tenant, agent, statements: entries.map((entry) => insertAudit(entry, now)) }));
 }
 
 export interface AuditFilter {
@@ -51,13 +43,14 @@ export interface AuditFilter {
   limit: number;
 }
 
-export function listAudit(tx: Tx, filter: AuditFilter): Promise<AuditRow[]> {
+export async function listAudit(db: Database, filter: AuditFilter): Promise<AuditRow[]> {
   const { tenant, agent, subject, outcome, since = 0, until = Number.MAX_SAFE_INTEGER, before, limit } = filter;
-  return tx.query(sql`
+  await countLog(db);
+  return db.search(sql`
     select seq, at, tenant, agent, action, subject, outcome, basis, request_id as "requestId", token_id as "tokenId"
       from audit
      where tenant = ${tenant} and at >= ${since} and at <= ${Math.min(until, before?.at ?? until)}
-       ${matchingBest(tx, { subject, agent }, Boolean(outcome) && outcome !== "allowed")}
+       ${matchingBest(db.dialect, { subject, agent }, Boolean(outcome) && outcome !== "allowed")}
        ${outcome && outcome !== "allowed" ? sql`and outcome <> 'allowed'` : empty}
        ${outcome === "refused" ? sql`and outcome <> 'done'` : matching({ outcome })}
        ${before ? sql`and (at < ${before.at} or seq < ${before.seq})` : empty}

@@ -1,5 +1,3 @@
-import { raw, type Sql, sql, type Tx } from "./sql.js";
-
 export const BATCH_ROWS = 500;
 /** SQLite overwrites what it deletes, and every other write waits meanwhile. */
 export const BATCH_BYTES = 8 * 1024 * 1024;
@@ -12,17 +10,6 @@ export function withinBatch<Row extends { bytes: number }>(rows: Row[], maxBytes
     bytes += row.bytes;
     return fits;
   });
-}
-
-/** Deletes a batch from a table with a `bytes` column. `due` gives the rows in order, as the text after `from`. */
-export function deleteBatch<Row>(tx: Tx, table: string, key: string, due: Sql, returning: string): Promise<Row[]> {
-  return tx.query<Row>(sql`
-    delete from ${raw(table)} where ${raw(key)} in (
-      select ${raw(key)} from (
-        select ${raw(key)}, sum(bytes) over (rows unbounded preceding) - bytes as earlier
-          from (select ${raw(key)}, bytes from ${due} limit ${BATCH_ROWS}) as due) as summed
-       where earlier < ${BATCH_BYTES})
-    returning ${raw(returning)}`);
 }
 
 /** Whether a batch stopped at one of its limits, so that more may be due. */

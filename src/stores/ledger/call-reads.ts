@@ -1,48 +1,31 @@
+import type { Page } from "../../base/page.js";
 import type { Call } from "../../calls/model/call.js";
-import type { CallStatus } from "../../calls/model/states.js";
-import { CALL_COLUMNS, type CallRow, toCall } from "./call-rows.js";
-import { empty, matchingBest, newestFirst, type Page, raw, rowsStatement, type Sql, sql, type Tx } from "./sql.js";
+import { type CallStatus, hasEnded } from "../../calls/model/states.js";
+import { CALL_COLUMNS, type CallRow, toCall, WITH_STATE } from "./call-rows.js";
+import type { Database } from "./database.js";
+import { empty, matching, matchingBest, newestFirst, raw, type Sql, sql } from "./sql.js";
 
-interface RequestKey {
-  tenant: string;
-  caller: string;
-  requestId: string;
-}
+export type CallKey = { tenant: string; caller: string; requestId: string } | { callId: string };
 
+/** The payload comes on request: as sent, or with `writeOnly` fields masked. */
+export type CallQuery = CallKey & { payload?: "sent" | "masked"; content?: "small" };
+
+const CONTENT = raw("r.body as content");
 // Many reads at once, as in a flood of resends, must not each load megabytes.
-const SMALL_CONTENT = raw(`case when octet_length(content) <= 65536 then content end as content,
-  case when octet_length(content) > 65536 then 1 end as "contentLeftOut"`);
+const SMALL_CONTENT = raw(`case when octet_length(r.body) <= 65536 then r.body end as content,
+  case when octet_length(r.body) > 65536 then 1 end as "contentLeftOut"`);
+const PAYLOAD = { sent: raw(", coalesce(o.unmasked_payload, c.payload) as payload"), masked: raw(", c.payload") };
 
-// `tenant || ''` leaves calls_by_request as the only index that fits. For a caller that its statistics do not know,
-// PostgreSQL would otherwise read all of that caller's calls.
-const BY_REQUEST = rowsStatement<RequestKey>(
-  { tenant: "text", caller: "text", requestId: "text" },
-  `select ${CALL_COLUMNS.sql}, ${SMALL_CONTENT.sql} from calls {and rows}
-    where tenant || '' = :tenant and caller = :caller and request_id = :requestId`,
-);
-
-/** The calls that exist, by `tenant/caller/requestId`. */
-export async function findByRequest(tx: Tx, keys: RequestKey[]): Promise<Map<string, Call>> {
-  const calls = (await tx.forRows<RequestKey, CallRow>(BY_REQUEST, keys)).map(toCall);
-  return new Map(calls.map((call) => [`${call.tenant}/${call.caller}/${call.requestId}`, call]));
-}
-
-export type CallKey = RequestKey | { callId: string };
-
-/** A call with its content and, on request, its payload: as sent, or with `writeOnly` fields masked. */
-export async function getCall(
-  tx: Tx,
-  key: CallKey & { payload?: "sent" | "masked"; content?: "small" },
-): Promise<Call | undefined> {
+export async function getCall(db: Database, key: CallQuery): Promise<Call | undefined> {
+  // `tenant || ''` leaves calls_by_request as the only index that fits. For a caller that its statistics do not know,
+  // PostgreSQL would otherwise read all of that caller's calls.
   const where =
     "callId" in key
-      ? sql`call_id = ${key.callId}`
-      : sql`tenant || '' = ${key.tenant} and caller = ${key.caller} and request_id = ${key.requestId}`;
-  const payload = { sent: sql`, payload`, masked: sql`, coalesce(masked_payload, payload) as payload` };
-  const content = key.content ? SMALL_CONTENT : sql`content`;
-  const [row] = await tx.query<CallRow>(
-    sql`select ${CALL_COLUMNS}, ${content} ${key.payload ? payload[key.payload] : empty} from calls where ${where}`,
-  );
+      ? sql`c.call_id = ${key.callId}`
+      : sql`c.tenant || '' = ${key.tenant} and c.caller = ${key.caller} and c.request_id = ${key.requestId}`;
+  const [row] = await db.lookUp<CallRow>(sql`
+    select ${CALL_COLUMNS}, ${key.content ? SMALL_CONTENT : CONTENT} ${key.payload ? PAYLOAD[key.payload] : empty}
+      from calls as c ${WITH_STATE} where ${where}`);
   return row && toCall(row);
 }
 
@@ -55,34 +38,37 @@ export interface CallFilter extends Page {
   requestId?: string;
 }
 
-export async function listCalls(tx: Tx, filter: CallFilter): Promise<(Call & { seq: number })[]> {
+export async function listCalls(db: Database, filter: CallFilter): Promise<(Call & { seq: number })[]> {
   const { tenant, caller, capability, status, sessionId, requestId } = filter;
-  const picked = requestId ? byRequestId(requestId) : status === "running" ? RUNNING : undefined;
-  const rare = status !== undefined && status !== "success" && status !== "running";
-  const filters = {
-    session_id: sessionId,
-    ...(rare && { status }),
-    capability,
-    caller,
-    ...(!rare && { "status || ''": status }),
-  };
-  // Neither database uses a partial index unless its condition is repeated.
-  const rows = await tx.query<CallRow>(sql`
-    select seq, ${CALL_COLUMNS} from calls
-     where ${picked ? sql`seq in (${picked}) and tenant || ''` : sql`tenant`} = ${tenant}
-       ${matchingBest(tx, filters, picked !== undefined)}
-       ${rare ? sql`and status <> 'success' and status <> 'running'` : empty} ${newestFirst(filter)}`);
-  return rows.map(toCall) as (Call & { seq: number })[];
+  const picked = pickCalls(filter);
+  const filters = { "c.session_id": sessionId, "c.capability": capability, "c.caller": caller };
+  const rows = await db.search<CallRow>(sql`
+    select c.seq, ${CALL_COLUMNS} from calls as c ${WITH_STATE}
+     where ${picked ? sql`c.seq in (${picked}) and c.tenant || ''` : sql`c.tenant`} = ${tenant}
+       ${matchingBest(db.dialect, filters, picked !== undefined)}
+       ${matching({ "coalesce(o.status, r.status)": status, "c.request_id || ''": requestId })}
+       ${newestFirst(filter, "c.seq")}`);
+  return rows.map(toCall<{ seq: number }>);
 }
 
-const RUNNING = sql`select seq from calls where status = 'running'`;
+/** The numbers of the calls, where another table or index than the tenant's calls leads to them sooner. */
+function pickCalls(filter: CallFilter): Sql | undefined {
+  const { tenant, caller, capability, status, sessionId, requestId } = filter;
+  if (requestId) return sql`select seq from calls where request_id = ${requestId}`;
+  if (!status || status === "success" || sessionId) return undefined;
+  if (!hasEnded(status)) {
+    return sql`select seq from open_calls where status = ${raw(status === "queued" ? "'queued'" : "'running'")}
+                  and tenant = ${tenant} ${matching({ caller, capability })} ${newestFirst(filter)}`;
+  }
+  // Neither database uses a partial index unless its condition is repeated.
+  return sql`select call_seq from changes
+              where tenant = ${tenant} and status = ${status} and status <> 'success' and superseded = 0
+                ${matching({ agent: caller, capability })} ${newestFirst(filter, "call_seq")}`;
+}
 
-const byRequestId = (requestId: string): Sql => sql`select seq from calls where request_id = ${requestId}`;
-
-export async function listChildren(tx: Tx, parentCallId: string): Promise<Call[]> {
-  const rows = await tx.query<CallRow>(
-    sql`select ${CALL_COLUMNS} from calls where parent_call_id = ${parentCallId} order by seq limit 200`,
-  );
+export async function listChildren(db: Database, parentCallId: string): Promise<Call[]> {
+  const rows = await db.search<CallRow>(sql`
+    select ${CALL_COLUMNS} from calls as c ${WITH_STATE} where c.parent_call_id = ${parentCallId} order by c.seq limit 200`);
   return rows.map(toCall);
 }
 
@@ -90,10 +76,13 @@ export interface HeldAttempt {
   callId: string;
   attempt: number;
   cancelRequested: number;
+  /** 1 while it waits for a check. */
+  inDoubt: number;
 }
 
-export function listHeld(tx: Tx, holder: string): Promise<HeldAttempt[]> {
-  return tx.query(sql`
-    select call_id as "callId", attempt, cancel_requested as "cancelRequested"
-      from calls where status = 'running' and holder = ${holder}`);
+export function listHeld(db: Database, holder: string): Promise<HeldAttempt[]> {
+  return db.lookUp(sql`
+    select call_id as "callId", attempt, cancel_requested as "cancelRequested",
+           case when doubt is null then 0 else 1 end as "inDoubt"
+      from open_calls where status = 'running' and holder = ${holder}`);
 }

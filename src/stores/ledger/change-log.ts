@@ -1,22 +1,12 @@
+import { randomUUID } from "node:crypto";
 import type { Call } from "../../calls/model/call.js";
-import type { CallError } from "../../calls/model/states.js";
-import { deleteBatch } from "./batches.js";
-import { getCall } from "./call-reads.js";
+import { BATCH_ROWS, withinBatch } from "./batches.js";
+import { type CallRow, RECEIPT_COLUMNS, toCall } from "./call-rows.js";
+import type { Database } from "./database.js";
+import { LOCK } from "./locks.js";
 import { SIGNAL, TOPIC } from "./signals.js";
-import { raw, rowsStatement, type Sql, sql, type Tx } from "./sql.js";
-import { countBytes, fitsShare, readQuotaUse, type Stored } from "./stored-bytes.js";
-import { queueWebhooks, type WebhookOrder } from "./webhooks.js";
-
-// Writers take turns, so `seq` follows commit order on PostgreSQL too, and a cursor never skips a change.
-
-export interface ReceiptChange {
-  tenant: string;
-  caller: string;
-  callId: string;
-  /** Set when the call ended `unknown`: the call's own row will change if it is settled. */
-  unknownError: CallError | undefined;
-  hasCallback: boolean;
-}
+import { listOf, type Sql, sql } from "./sql.js";
+import { countBytes, dropEmptyCounts, fitsShare, type QuotaUse, readQuotaUse, stillFitsShare } from "./stored-bytes.js";
 
 export interface StoredEvent {
   eventId: string;
@@ -26,6 +16,12 @@ export interface StoredEvent {
   dataJson: string;
 }
 
+export interface NewEvent {
+  tenant: string;
+  event: StoredEvent;
+  maxTenantBytes: number;
+}
+
 export interface Change {
   seq: number;
   at: number;
@@ -33,93 +29,77 @@ export interface Change {
   event?: StoredEvent;
 }
 
-const LOG_RECEIPT = rowsStatement<{ tenant: string; topic: string; at: number; callId: string; body: string | null }>(
-  { tenant: "text", topic: "text", at: "bigint", callId: "text", body: "text" },
-  "insert into changes (tenant, topic, at, call_id, body) select :tenant, :topic, :at, :callId, :body {from rows}",
-);
-
-export async function logReceipts(tx: Tx, receipts: ReceiptChange[]): Promise<void> {
-  const before = receipts.some((receipt) => receipt.hasCallback) ? await readHead(tx) : undefined;
-  const rows = receipts.map(({ tenant, caller, callId, unknownError }) => {
-    const topic = TOPIC.receipts(caller);
-    tx.signal(SIGNAL.topic(tenant, topic));
-    tx.signal(SIGNAL.topic(tenant, TOPIC.allReceipts));
-    return { tenant, topic, at: tx.now, callId, body: unknownError ? JSON.stringify(unknownError) : null };
-  });
-  await tx.forRows(LOG_RECEIPT, rows);
-  if (before === undefined) return;
-  const orders = await tx.query<WebhookOrder>(sql`
-    select calls.tenant, caller as agent, identity, callback_url as url, calls.call_id as "callId",
-           changes.seq as "changeSeq"
-      from changes join calls on calls.call_id = changes.call_id
-     where changes.seq > ${before} and callback_url is not null`);
-  await queueWebhooks(tx, orders);
-}
-
-/** Gives the event's cursor, which for a repeated id is that of the first. */
-export async function publishEvent(
-  tx: Tx,
-  { tenant, event, maxTenantBytes }: { tenant: string; event: StoredEvent; maxTenantBytes: number },
-): Promise<number | "over_quota"> {
-  const topic = TOPIC.events(event.capability);
-  const [first] = await tx.query<{ seq: number }>(
-    sql`select seq from changes where tenant = ${tenant} and topic = ${topic} and event_id = ${event.eventId}`,
-  );
-  if (first) return first.seq;
+export function publishEvent(db: Database, { tenant, event, maxTenantBytes }: NewEvent): Promise<number | "over_quota"> {
+  const { eventId, capability, publisher: agent } = event;
+  const topic = TOPIC.events(capability);
   const body = JSON.stringify(event);
   const bytes = Buffer.byteLength(body);
-  const agent = event.publisher;
-  if (!fitsShare(await readQuotaUse(tx, tenant, agent), bytes, maxTenantBytes)) return "over_quota";
-  const [{ seq }] = (await tx.query(sql`
-    insert into changes (tenant, topic, at, event_id, publisher, bytes, body)
-    values (${tenant}, ${topic}, ${tx.now}, ${event.eventId}, ${agent}, ${bytes}, ${body}) returning seq`)) as [
-    { seq: number },
-  ];
-  await countBytes(tx, "events", [{ tenant, agent, bytes }]);
-  const subscriptions = await tx.query<Omit<WebhookOrder, "changeSeq">>(sql`
-    select tenant, agent, identity, url, id as "subscriptionId" from subscriptions
-     where tenant = ${tenant} and capability = ${event.capability}`);
-  await queueWebhooks(
-    tx,
-    subscriptions.map((subscription) => ({ ...subscription, changeSeq: seq })),
-  );
-  tx.signal(SIGNAL.topic(tenant, topic));
-  return seq;
+  const published = sql`select seq from changes where tenant = ${tenant} and topic = ${topic} and event_id = ${eventId}`;
+  return db.transact(async ({ now, commit }) => {
+    const [[first], [use]] = await db.lookUpAll<[{ seq: number }, QuotaUse]>(published, readQuotaUse(tenant, agent));
+    if (first) return first.seq;
+    if (!fitsShare(use as QuotaUse, bytes, maxTenantBytes)) return "over_quota";
+    const { results } = await commit({
+      tenant,
+      agent,
+      locks: [LOCK.webhooks(tenant), LOCK.quota(tenant)],
+      condition: sql`not exists (${published}) and ${stillFitsShare(tenant, agent, bytes, maxTenantBytes)}`,
+      statements: [
+        sql`insert into changes (tenant, topic, at, agent, bytes, event_id, body)
+            values (${tenant}, ${topic}, ${now}, ${agent}, ${bytes}, ${eventId}, ${body}) returning seq`,
+        sql`insert into webhooks (id, tenant, agent, identity, url, subscription_id, lane, change, status, created_at, next_at)
+            select ${`msg_${randomUUID()}-`} || row_number() over (), tenant, agent, identity, url, id, id,
+                   (${published}), 'pending', ${now},
+                   case when not exists (select 1 from webhooks where lane = s.id and status = 'pending') then ${now} end
+              from subscriptions as s where tenant = ${tenant} and capability = ${capability}`,
+        countBytes(sql`values ('events', ${tenant}, ${agent}, ${bytes})`),
+      ],
+    });
+    db.signal(SIGNAL.topic(tenant, topic));
+    if (results[1]?.count) db.signal(SIGNAL.webhookDue);
+    return (results[0]?.rows[0] as { seq: number }).seq;
+  });
 }
 
-type Removed = Stored & { topic: string; seq: number };
-
-const MARK_TRIMMED = rowsStatement<Removed>(
-  { tenant: "text", topic: "text", seq: "bigint" },
-  `insert into trimmed_topics (tenant, topic, through) select :tenant, :topic, :seq {from rows} where true
-   on conflict (tenant, topic) do update set through = excluded.through where excluded.through > trimmed_topics.through`,
-);
-
-/** Deletes a batch of changes, and remembers how far each topic was cut, to tell a returning reader of the gap. */
-export async function deleteChanges(tx: Tx, due: Sql): Promise<Stored[]> {
-  const changes = await deleteBatch<Removed>(
-    tx,
-    "changes",
-    "seq",
-    due,
-    "tenant, publisher as agent, bytes, topic, seq",
-  );
-  const inOrder = changes.toSorted((a, b) => a.seq - b.seq);
-  await tx.forRows(MARK_TRIMMED, [...new Map(inOrder.map((row) => [`${row.tenant}/${row.topic}`, row])).values()]);
-  await countBytes(tx, "events", changes, -1);
-  return changes;
+export interface ChangeSize {
+  seq: number;
+  tenant: string;
+  bytes: number;
 }
 
-/** Deletes a batch of the events that an agent has published, and says how many. */
-export async function deleteEventsOf(tx: Tx, { tenant, agent }: { tenant: string; agent: string }): Promise<number> {
-  return (await deleteChanges(tx, sql`changes where tenant = ${tenant} and publisher = ${agent} order by seq`)).length;
+/**
+ * Deletes changes with the calls whose last receipts they are, and remembers how far each topic was cut, to tell a
+ * returning reader of the gap.
+ */
+export async function deleteChanges(db: Database, changes: ChangeSize[]): Promise<number> {
+  if (changes.length === 0) return 0;
+  const tenants = [...new Set(changes.map(({ tenant }) => tenant))];
+  const seqs = changes.map(({ seq }) => seq);
+  const due = sql`from changes where seq in ${listOf(db.dialect, seqs)}`;
+  const calls = sql`from calls where seq in (select call_seq ${due} and superseded = 0)`;
+  const { results } = await db.write(() => ({
+    locks: [LOCK.totals, ...tenants.map(LOCK.quota)],
+    statements: [
+      countBytes(sql`select case when call_seq is null then 'events' else 'receipts' end, tenant, agent, -sum(bytes)
+                     ${due} group by 1, 2, 3`),
+      dropEmptyCounts("events", listOf(db.dialect, tenants)),
+      dropEmptyCounts("receipts", listOf(db.dialect, tenants)),
+      sql`insert into trimmed_topics (tenant, topic, through)
+          select tenant, topic, max(seq) ${due} and seq > 0 group by tenant, topic
+          on conflict (tenant, topic) do update set through = excluded.through where excluded.through > trimmed_topics.through`,
+      sql`delete from checks where call_id in (select call_id ${calls})`,
+      sql`delete ${calls}`,
+      sql`delete ${due}`,
+    ],
+  }));
+  return results.at(-1)?.count ?? 0;
 }
 
-async function readHead(tx: Tx): Promise<number> {
-  const [row] = await tx.query<{ head: number }>(
-    sql`select coalesce((select max(seq) from changes), (select max(through) from trimmed_topics), 0) as head`,
-  );
-  return row?.head ?? 0;
+export async function deleteEventsOf(db: Database, { tenant, agent }: { tenant: string; agent: string }): Promise<number> {
+  const events = await db.lookUp<ChangeSize>(sql`
+    select seq, tenant, bytes from changes where tenant = ${tenant} and agent = ${agent} and event_id is not null
+     order by seq limit ${BATCH_ROWS}`);
+  return deleteChanges(db, withinBatch(events));
 }
 
 export interface ChangePage {
@@ -131,50 +111,60 @@ export interface ChangePage {
   gap: boolean;
 }
 
+export interface TopicCursor {
+  tenant: string;
+  topic: string;
+  after?: number;
+}
+
 const PAGE_ROWS = 200;
 const PAGE_BYTES = 1024 * 1024;
 
-/** One page of a topic, bounded in rows and bytes. With no cursor it is empty, and gives the present one. */
-export async function readChanges(
-  tx: Tx,
-  { tenant, topic, after }: { tenant: string; topic: string; after?: number },
-): Promise<ChangePage> {
-  const head = await readHead(tx);
-  if (after === undefined) return { changes: [], cursor: head, more: false, gap: false };
-  // A cursor ahead of the log comes from before the Ledger was replaced, so all that it has is new to the reader.
-  if (after > head) return { ...(await readChanges(tx, { tenant, topic, after: 0 })), gap: true };
-  const inTopic = topic === TOPIC.allReceipts ? sql`topic like 'receipts/%'` : sql`topic = ${topic}`;
-  // The concatenation keeps the search of many topics on the primary key.
-  const ofTenant = raw(topic === TOPIC.allReceipts ? "tenant || ''" : "tenant");
-  const found = await tx.query<{ seq: number }>(sql`
-    select seq from changes where ${ofTenant} = ${tenant} and ${inTopic} and seq > ${after} and seq <= ${head}
-     order by seq limit ${PAGE_ROWS}`);
-  const changes: Change[] = [];
-  let bytes = 0;
-  let read = 0;
-  for (const { seq } of found) {
-    if (bytes > PAGE_BYTES) break;
-    read++;
-    const change = await readChange(tx, seq);
-    if (change) changes.push(change);
-    bytes += (change?.call?.content ?? change?.event?.dataJson ?? "").length;
-  }
-  const [trimmed] = await tx.query<{ through: number | null }>(
-    sql`select max(through) as through from trimmed_topics where tenant = ${tenant} and ${inTopic}`,
-  );
-  const more = read < found.length || found.length === PAGE_ROWS;
-  const gap = (trimmed?.through ?? 0) > after || changes.length < read;
-  return { changes, cursor: more ? (found[read - 1]?.seq ?? after) : head, more, gap };
+type ChangeRow = CallRow & { seq: number; bytes: number; endedAt: number; content: string };
+
+const selectChanges = (seqs: Sql): Sql => sql`
+  select r.seq, ${RECEIPT_COLUMNS}, r.body as content from changes as r left join calls as c on c.seq = r.call_seq
+   where r.seq in (${seqs}) order by r.seq`;
+
+function toChange(row: ChangeRow): Change {
+  const { seq, endedAt: at } = row;
+  return row.callId === null ? { seq, at, event: JSON.parse(row.content) } : { seq, at, call: toCall(row) };
 }
 
-export async function readChange(tx: Tx, seq: number): Promise<Change | undefined> {
-  const [row] = await tx.query<{ at: number; callId: string | null; body: string | null }>(
-    sql`select at, call_id as "callId", body from changes where seq = ${seq}`,
+export async function readChanges(db: Database, { tenant, topic, after }: TopicCursor): Promise<ChangePage> {
+  const settled = await db.settledSeq();
+  // Only a number that was committed may be a cursor: after a crash PostgreSQL can give the others out again.
+  const readHead = sql`select coalesce((select max(seq) from changes where seq between 1 and ${settled}),
+                                       (select max(through) from trimmed_topics), 0) as head`;
+  if (after === undefined) {
+    const [{ head }] = (await db.lookUp(readHead)) as [{ head: number }];
+    return { changes: [], cursor: head, more: false, gap: false };
+  }
+  const all = topic === TOPIC.allReceipts;
+  const next = sql`
+    select seq, bytes from changes where tenant = ${tenant} and ${all ? sql`call_seq is not null` : sql`topic = ${topic}`}
+       and seq > ${after} and seq <= ${settled} order by seq limit ${PAGE_ROWS}`;
+  const [[first], rows, [trimmed]] = await db.lookUpAll<[{ head: number }, ChangeRow, { through: number | null }]>(
+    readHead,
+    selectChanges(sql`
+      select seq from (select seq, sum(bytes) over (order by seq) - bytes as earlier from (${next}) as page) as summed
+       where earlier < ${PAGE_BYTES}`),
+    sql`select max(through) as through from trimmed_topics
+         where tenant = ${tenant} and ${all ? sql`topic like 'receipts/%'` : sql`topic = ${topic}`}`,
   );
-  if (!row) return undefined;
-  const { at, callId, body } = row;
-  if (callId === null) return { seq, at, event: JSON.parse(body as string) };
-  const call = await getCall(tx, { callId });
-  if (!call || body === null) return call && { seq, at, call };
-  return { seq, at, call: { ...call, status: "unknown", error: JSON.parse(body), content: undefined, endedAt: at } };
+  const head = first?.head ?? 0;
+  // A cursor ahead of the log comes from before the Ledger was replaced, so all that it has is new to the reader.
+  if (after > head) {
+    const [known] = await db.lookUp(sql`select 1 as known from trimmed_topics where through >= ${after} limit 1`);
+    if (!known) return { ...(await readChanges(db, { tenant, topic, after: 0 })), gap: true };
+  }
+  const more = rows.length === PAGE_ROWS || rows.reduce((sum, { bytes }) => sum + bytes, 0) >= PAGE_BYTES;
+  const through = trimmed?.through ?? 0;
+  const cursor = more ? (rows.at(-1)?.seq ?? after) : Math.max(head, after, Math.min(through, settled));
+  return { changes: rows.map(toChange), cursor, more, gap: through > after };
+}
+
+export async function readChange(db: Database, seq: number): Promise<Change | undefined> {
+  const [row] = await db.lookUp<ChangeRow>(selectChanges(sql`${seq}`));
+  return row && toChange(row);
 }

@@ -1,10 +1,9 @@
-import { sql, type Tx } from "./sql.js";
+import type { Database } from "./database.js";
+import { sql } from "./sql.js";
 
-/** The identities under which work may still be delivered. */
-export async function listIdentitiesInUse(tx: Tx): Promise<string[]> {
-  const rows = await tx.query<{ identity: string }>(sql`
-    select identity from calls where status = 'queued'
-    union select identity from calls where status = 'running'
+export async function listIdentitiesInUse(db: Database): Promise<string[]> {
+  const rows = await db.search<{ identity: string }>(sql`
+    select c.identity from open_calls as o cross join calls as c where c.seq = o.seq
     union select identity from webhooks where status <> 'delivered'`);
   return rows.map(({ identity }) => identity);
 }

@@ -1,4 +1,7 @@
-import { empty, join, matching, rowsStatement, sql, type Tx } from "./sql.js";
+import type { Database } from "./database.js";
+import { LOCK } from "./locks.js";
+import { SIGNAL } from "./signals.js";
+import { empty, join, matching, type Sql, sql } from "./sql.js";
 
 /** A wording that a caller sent together with a capability's name. */
 export interface SentWording {
@@ -17,64 +20,42 @@ export interface LearnedWording extends Omit<SentWording, "tenant"> {
   learnedAt: number;
 }
 
-/** Each agent keeps at least this many, the most recently used. Some slack lets the rest go in batches. */
+/** Each agent keeps this many, the most recently used. */
 export const WORDINGS_KEPT = 5000;
-const SLACK = 250;
-const USE_PRECISION_MS = 60_000;
+/** A repeat of a wording that tells nothing new is written only if its last use is older than this. */
+export const WORDING_USE_PRECISION_MS = 60_000;
 
-// A repeat that tells nothing new writes nothing.
-const NOTE = rowsStatement<SentWording & { now: number }>(
-  { id: "text", tenant: "text", caller: "text", capability: "text", intent: "text", now: "bigint" },
-  `insert into wordings (id, tenant, caller, first_capability, intent, used_at)
-   select :id, :tenant, :caller, :capability, :intent, :now {from rows} where true
-   on conflict (id) do update set used_at = excluded.used_at,
-     contested = case when wordings.first_capability = excluded.first_capability then wordings.contested else 1 end
-   where wordings.first_capability <> excluded.first_capability
-      or wordings.used_at < excluded.used_at - ${USE_PRECISION_MS}
-   returning tenant, caller`,
-);
-
-/** Notes what each wording was sent with. Nothing is learned until a call succeeds. */
-export async function noteWordings(tx: Tx, sent: SentWording[]): Promise<undefined[]> {
-  const written = new Map<string, { tenant: string; caller: string }>();
-  // PostgreSQL takes a row only once in a statement, so a second capability for one wording goes in the next.
-  for (let rest = sent; rest.length > 0; ) {
-    const rows = new Map(rest.toReversed().map((one) => [one.id, { ...one, now: tx.now }]));
-    rest = rest.filter(({ id, capability }) => rows.get(id)?.capability !== capability);
-    for (const row of await tx.forRows<SentWording & { now: number }, SentWording>(NOTE, [...rows.values()])) {
-      written.set(`${row.tenant}/${row.caller}`, row);
-    }
-  }
-  for (const { tenant, caller } of written.values()) {
-    const byUse = sql`from wordings where tenant = ${tenant} and caller = ${caller} order by used_at desc`;
-    if ((await tx.query(sql`select 1 as found ${byUse} limit 1 offset ${WORDINGS_KEPT + SLACK}`)).length === 0)
-      continue;
-    await tx.query(sql`delete from wordings where id in (select id ${byUse} limit 100000 offset ${WORDINGS_KEPT})`);
-  }
-  return sent.map(() => undefined);
+export function noteWordingStatement({ id, tenant, caller, capability, intent }: SentWording, now: number): Sql {
+  return sql`
+    insert into wordings (id, tenant, caller, first_capability, intent, used_at)
+    values (${id}, ${tenant}, ${caller}, ${capability}, ${intent}, ${now})
+    on conflict (id) do update set used_at = excluded.used_at,
+      contested = case when wordings.first_capability = excluded.first_capability then wordings.contested else 1 end
+    where wordings.first_capability <> excluded.first_capability or wordings.used_at < ${now - WORDING_USE_PRECISION_MS}`;
 }
 
-type Success = Pick<SentWording, "id" | "capability">;
+export async function noteWording(db: Database, wording: SentWording): Promise<void> {
+  const { tenant, caller } = wording;
+  const locks = [LOCK.wordings(tenant, caller)];
+  await db.write((now) => ({ tenant, agent: caller, locks, statements: [noteWordingStatement(wording, now)] }));
+}
 
-const LEARN = rowsStatement<Success & { now: number }>(
-  { id: "text", capability: "text", now: "bigint" },
-  `update wordings set capability = :capability, learned_at = :now {from rows}
-    where id = :id and coalesce(capability, '') <> :capability returning tenant, caller`,
-);
-
-export const learnedSignal = (tenant: string, caller: string): string => `learned/${tenant}/${caller}`;
-
-/** In the transaction that stores the calls' success. */
-export async function learnWordings(tx: Tx, successes: Success[]): Promise<void> {
-  if (successes.length === 0) return;
-  const rows = successes.map((one) => ({ ...one, now: tx.now }));
-  for (const { tenant, caller } of await tx.forRows<Success & { now: number }, SentWording>(LEARN, rows)) {
-    tx.signal(learnedSignal(tenant, caller));
+/** Deletes the least used wordings of the agents that have lately noted one, and have too many. */
+export async function trimWordings(db: Database): Promise<void> {
+  const byUse = (tenant: Sql | string, caller: Sql | string): Sql =>
+    sql`select id from wordings where tenant = ${tenant} and caller = ${caller} order by used_at desc`;
+  const full = await db.search<{ tenant: string; caller: string }>(sql`
+    select tenant, caller
+      from (select distinct tenant || '' as tenant, caller from wordings where used_at > ${db.now() - WORDING_USE_PRECISION_MS}) as busy
+     where exists (${byUse(sql`busy.tenant`, sql`busy.caller`)} limit 1 offset ${WORDINGS_KEPT})`);
+  for (const { tenant, caller } of full) {
+    const trim = sql`delete from wordings where id in (${byUse(tenant, caller)} limit 100000 offset ${WORDINGS_KEPT})`;
+    await db.write(() => ({ tenant, agent: caller, locks: [LOCK.wordings(tenant, caller)], statements: [trim] }));
   }
 }
 
-export async function readWordingUse(tx: Tx, id: string): Promise<{ learned?: string; only?: string } | undefined> {
-  const [row] = await tx.query<{ capability: string | null; first: string; contested: number }>(
+export async function readWordingUse(db: Database, id: string): Promise<{ learned?: string; only?: string } | undefined> {
+  const [row] = await db.lookUp<{ capability: string | null; first: string; contested: number }>(
     sql`select capability, first_capability as first, contested from wordings where id = ${id}`,
   );
   return row && { learned: row.capability ?? undefined, only: row.contested ? undefined : row.first };
@@ -82,14 +63,13 @@ export async function readWordingUse(tx: Tx, id: string): Promise<{ learned?: st
 
 const COLUMNS = sql`id, caller, capability, intent, contested, learned_at as "learnedAt"`;
 
-/** What one caller has learned since a time, and how much in all, by which a reader sees that something was deleted. */
 export async function readLearned(
-  tx: Tx,
+  db: Database,
   { tenant, caller, since }: { tenant: string; caller: string; since: number },
 ): Promise<{ total: number; wordings: LearnedWording[] }> {
   const learned = sql`from wordings where tenant = ${tenant} and caller = ${caller} and capability is not null`;
-  const [count] = await tx.query<{ total: number }>(sql`select count(*) as total ${learned}`);
-  const wordings = await tx.query<LearnedWording>(
+  const [count] = await db.search<{ total: number }>(sql`select count(*) as total ${learned}`);
+  const wordings = await db.search<LearnedWording>(
     sql`select ${COLUMNS} ${learned} and learned_at >= ${since} order by learned_at, id`,
   );
   return { total: count?.total ?? 0, wordings };
@@ -101,29 +81,28 @@ export interface LearnedFilter {
   capability?: string;
 }
 
-/** Newest first. */
 export function listLearned(
-  tx: Tx,
+  db: Database,
   { limit, after, ...filter }: LearnedFilter & { limit: number; after?: Pick<LearnedWording, "learnedAt" | "id"> },
 ): Promise<LearnedWording[]> {
   const { tenant, caller, capability } = filter;
-  return tx.query(sql`
+  return db.search(sql`
     select ${COLUMNS} from wordings where tenant = ${tenant} and capability is not null ${matching({ caller, capability })}
        ${after ? sql`and (learned_at, id) < (${after.learnedAt}, ${after.id})` : empty}
      order by learned_at desc, id desc limit ${limit}`);
 }
 
-/** Deletes what matches every filter that is set, and says how many learned wordings that was. */
 export async function forgetLearned(
-  tx: Tx,
+  db: Database,
   { tenant, caller, capability, ids }: LearnedFilter & { ids: string[] },
 ): Promise<number> {
   const where = sql`tenant = ${tenant} ${matching({ caller, capability })}
     ${ids.length > 0 ? sql`and id in (${join(ids)})` : empty}`;
-  const callers = await tx.query<{ caller: string; learned: number }>(
+  const callers = await db.search<{ caller: string; learned: number }>(
     sql`select caller, count(capability) as learned from wordings where ${where} group by caller`,
   );
-  await tx.query(sql`delete from wordings where ${where}`);
-  for (const one of callers) tx.signal(learnedSignal(tenant, one.caller));
+  const locks = callers.map((one) => LOCK.wordings(tenant, one.caller));
+  await db.write(() => ({ tenant, locks, statements: [sql`delete from wordings where ${where}`] }));
+  for (const one of callers) db.signal(SIGNAL.learned(tenant, one.caller));
   return callers.reduce((sum, { learned }) => sum + learned, 0);
 }

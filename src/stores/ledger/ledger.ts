@@ -1,15 +1,37 @@
-import { LRUCache } from "lru-cache";
-import { messageOf, Refusal, UserError } from "../../base/errors.js";
-import { Signals } from "../../base/signals.js";
-import { pause } from "../../base/time.js";
-import type { Logger } from "../../telemetry/log.js";
-import { type Driver, DriverError } from "./driver.js";
-import { LOOKUPS, type ReadName, SEARCHES, WRITES, type WriteJob, type WriteName } from "./operations.js";
-import type { Batched, Tx } from "./sql.js";
-import { WriteQueue } from "./write-queue.js";
+// The Ledger, as the rest of the server sees it.
+//
+// A write resolves once it is on disk. Conflicts and things not found are answers, not errors. Every method rejects with
+// the refusal `store_unavailable` when the database cannot be used and nothing was written, and with `invalid_request`
+// for a text that it cannot store. A write rejects with `acceptance_unknown` when it was sent but not confirmed.
+
+import type { Signals } from "../../base/signals.js";
+import type { Call } from "../../calls/model/call.js";
+import type { CallError } from "../../calls/model/states.js";
+import type { Acceptance } from "./accept.js";
+import type { Approval, ApprovalFilter, Decision, NewApproval } from "./approvals.js";
+import type { CallAddress, Extended, Extension } from "./attempts.js";
+import type { AuditEntry, AuditFilter, AuditRow } from "./audit.js";
+import type { BudgetUse, OwnedBudget } from "./budgets.js";
+import type { CallFilter, CallQuery, HeldAttempt } from "./call-reads.js";
+import type { NewCall } from "./call-writes.js";
+import type { Change, ChangePage, NewEvent, TopicCursor } from "./change-log.js";
+import type { DueCheck } from "./checks.js";
+import type { LearnedFilter, LearnedWording, SentWording } from "./learned.js";
+import type { NewProposal, Proposal } from "./proposals.js";
+import type { HeadRequest, QueuedGroup, QueueHead, QueueSummary, WantedStart } from "./queue.js";
+import type { RefusalFilter, RefusalRow, RefusedCall } from "./refusals.js";
+import type { OpenMatters, Scope, Traffic, Unmatched, UsageRows } from "./reports.js";
+import type { Retention } from "./retention.js";
+import type { Layer, NewSnapshot, SnapshotHead, SnapshotKey, SnapshotRefusal } from "./snapshots.js";
+import type { AgentStorage } from "./stored-bytes.js";
+import type { Subscription } from "./subscriptions.js";
+import type { Applied, CallChange } from "./transitions.js";
+import type { Webhook, WebhookFilter, WebhookTry } from "./webhooks.js";
 
 // Modules outside the stores import the Ledger through this file and signals.ts alone.
-export type { Acceptance, NewCall } from "./accept.js";
+export type { Acceptance } from "./accept.js";
+export type { NewCall } from "./call-writes.js";
+export type { DueCheck } from "./checks.js";
 export type { Approval, TicketScope } from "./approvals.js";
 export type { AuditEntry } from "./audit.js";
 export type { BudgetUse, OwnedBudget } from "./budgets.js";
@@ -33,208 +55,188 @@ export { nanosOf } from "./totals.js";
 export type { Applied } from "./transitions.js";
 export type { Webhook } from "./webhooks.js";
 
-type Writes = {
-  [Name in WriteName]: (typeof WRITES)[Name] extends Batched<infer Input, infer Output>
-    ? (input: Input) => Promise<Output>
-    : never;
-};
-type Reads = {
-  [Name in ReadName]: (typeof LOOKUPS & typeof SEARCHES)[Name] extends (tx: Tx, ...input: infer Input) => infer Output
-    ? (...input: Input) => Output
-    : never;
-};
+interface Signalling {
+  /** Carries the keys of SIGNAL, from every replica. */
+  readonly signals: Signals;
+}
 
-/**
- * Calls, the queue, budgets, audit, context and the change log: one method for each operation in operations.ts.
- * A write resolves once it is on disk. Conflicts and things not found are answers, not errors. Every method rejects
- * with the refusal `store_unavailable` when nothing was written, and a write with `acceptance_unknown` when its
- * commit is in doubt.
- */
-export interface Ledger extends Writes, Reads {
-  signals: Signals;
-  now: Driver["now"];
+interface Timed {
+  /** The Ledger's time, in milliseconds since the epoch. It does not follow a jump of the wall clock. */
+  now(): number;
+}
+
+/** Single calls, from their acceptance to their end. */
+export interface CallStore extends Signalling, Timed {
+  /** Deduplicates, charges, takes the ticket and, where there is room, starts the first attempt: all or nothing. */
+  acceptCall(call: NewCall): Promise<Acceptance>;
+  /** Applies an event by `nextState`, with all that follows from it. `undefined`: the event changes nothing. */
+  changeCall(change: CallChange): Promise<Applied | undefined>;
+  /** `undefined`: the attempt is no longer running. */
+  extendAttempt(extension: Extension): Promise<Extended | undefined>;
+  /** Call it before showing anyone a running call, and show what it gives. The flag never goes back to false. */
+  markMayHaveRun(call: CallAddress): Promise<Call | undefined>;
+  /** `undefined`: there is no such call, or it is past retention. */
+  getCall(query: CallQuery): Promise<Call | undefined>;
+  listHeld(holder: string): Promise<HeldAttempt[]>;
+  /** Brings forward the deadlines of a holder that is known to be gone. Calls that await a callback go on. */
+  abandonAttempts(holder: string): Promise<void>;
+}
+
+/** The calls that wait. A method that changes many does one batch, and gives what it changed. */
+export interface QueueStore extends Signalling {
+  /** Passes over the calls of callers that have no room in any slot, however many of them stand at the head. */
+  readQueueHead(request: HeadRequest): Promise<QueueHead>;
+  /** The payloads, by call id, of those of the calls that are still queued. */
+  readQueuedPayloads(callIds: string[]): Promise<Map<string, string>>;
+  /** Starts an attempt, and gives the time. `undefined`: the call or its slot has gone. */
+  claimCall(start: WantedStart): Promise<number | undefined>;
+  summarizeQueues(): Promise<QueueSummary>;
+  listQueuedGroups(): Promise<QueuedGroup[]>;
+  dropQueued(drop: { group: QueuedGroup; error: CallError }): Promise<Applied[]>;
+  cancelQueuedOf(agent: { tenant: string; caller: string }): Promise<Applied[]>;
+  isSweepDue(): Promise<boolean>;
+  /** Ends or requeues attempts past their deadline, and fails queued calls past their expiry. */
+  sweepCalls(): Promise<Applied[]>;
+  /** Notes how deep each caller's and each tenant's queue is, keeping the deepest of the minute. */
+  sampleQueueDepths(): Promise<void>;
+}
+
+/** The attempts whose providers are to be asked what became of them. */
+export interface CheckStore extends Signalling {
+  /** Capabilities take turns, each with its oldest first. */
+  listDueChecks(page: { limit: number }): Promise<DueCheck[]>;
+  /** Takes a check for `holdMs`, and counts a try. False: another replica has taken it, or it has gone. */
+  claimCheck(claim: { callId: string; tries: number; holdMs: number }): Promise<boolean>;
+  postponeCheck(check: { callId: string; delayMs: number }): Promise<void>;
+  dropCheck(callId: string): Promise<void>;
+}
+
+/** Lists of calls and refusals, newest first. */
+export interface CallHistory {
+  listCalls(filter: CallFilter): Promise<(Call & { seq: number })[]>;
+  /** The first 200, oldest first. */
+  listChildren(parentCallId: string): Promise<Call[]>;
+  recordRefusal(refusal: RefusedCall): Promise<void>;
+  listRefusals(filter: RefusalFilter): Promise<RefusalRow[]>;
+}
+
+/** Receipts and events in one order. A cursor never passes a change that is still to be committed. */
+export interface ChangeLog extends Signalling {
+  /** Gives the event's cursor, which for a repeated id is that of the first. */
+  publishEvent(event: NewEvent): Promise<number | "over_quota">;
+  /** Deletes a batch of the events that an agent has published, and says how many. */
+  deleteEventsOf(publisher: { tenant: string; agent: string }): Promise<number>;
+  /** One page of a topic, bounded in rows and bytes. With no cursor it is empty, and gives the present one. */
+  readChanges(from: TopicCursor): Promise<ChangePage>;
+  /** `undefined`: it is past retention. */
+  readChange(seq: number): Promise<Change | undefined>;
+}
+
+export interface WebhookStore extends Signalling {
+  /** Gives the id, which is the earlier one if the agent has this subscription. `undefined`: it has too many. */
+  createSubscription(subscription: Subscription & { identity: string }): Promise<string | undefined>;
+  listSubscriptions(filter: { tenant: string; agent?: string }): Promise<Subscription[]>;
+  /** Its pending webhooks go with it. False when the agent has no such subscription. */
+  deleteSubscription(key: { tenant: string; agent?: string; id: string }): Promise<boolean>;
+  /** Each agent that has webhooks pending, as `tenant/agent`, with the time until its first is due. */
+  listWebhookOwners(): Promise<{ owner: string; dueInMs: number }[]>;
+  /** An agent's next webhooks that are due, each with the size of its event, or of its call's params and result. */
+  listDueWebhooks(page: { owner: string; limit: number }): Promise<{ id: string; bytes: number }[]>;
+  /** Takes a due webhook for `holdMs`, after which another replica may. `undefined`: another has taken it. */
+  claimWebhook(claim: { id: string; holdMs: number }): Promise<Webhook | undefined>;
+  /** Does nothing if the webhook has been claimed again since. */
+  recordWebhookTry(tried: WebhookTry): Promise<void>;
+  /** False when the agent has no such webhook. */
+  replayWebhook(key: { tenant: string; agent?: string; id: string }): Promise<boolean>;
+  listWebhooks(filter: WebhookFilter): Promise<Webhook[]>;
+}
+
+/** Snapshots of context. One that has expired is not found. */
+export interface ContextStore {
+  /** Gives the time of expiry. */
+  putSnapshot(snapshot: NewSnapshot): Promise<number | SnapshotRefusal>;
+  findSnapshot(key: SnapshotKey): Promise<SnapshotHead | undefined>;
+  /** With its layers, oldest first. */
+  readSnapshot(key: SnapshotKey): Promise<(SnapshotHead & { layers: Layer[] }) | undefined>;
+  /** Makes it expire now, and deletes what nothing else builds on. False when the agent has no such snapshot. */
+  endSnapshot(key: SnapshotKey & { owner: string }): Promise<boolean>;
+  /** Deletes a batch of an agent's snapshots, of one session or of all, and says how many. */
+  deleteSnapshotsOf(owner: { tenant: string; owner: string; sessionId?: string }): Promise<number>;
+}
+
+/** The audit, budgets and approvals. */
+export interface AccessStore extends Timed {
+  appendAudit(entries: AuditEntry[]): Promise<void>;
+  listAudit(filter: AuditFilter): Promise<AuditRow[]>;
+  readBudgetUse(of: { tenant: string; budgets: OwnedBudget[] }): Promise<BudgetUse[]>;
+  /** Leaves a request, unless the same call has one that is unused. `undefined`: the caller has too many pending. */
+  requestApproval(request: NewApproval): Promise<Pick<Approval, "id" | "status"> | undefined>;
+  /** Gives the time of expiry. */
+  createTicket(grant: { ticket: NewApproval; audit: AuditEntry }): Promise<number>;
+  /** `undefined`: the request is no longer pending. */
+  decideApproval(decision: Decision): Promise<Approval | undefined>;
+  listApprovals(filter: ApprovalFilter): Promise<Approval[]>;
+  /** The identities under which work may still be delivered. */
+  listIdentitiesInUse(): Promise<string[]>;
+  /** A time that has certainly passed, for deleting what is kept outside the Ledger. */
+  readCertainTime(): Promise<number>;
+}
+
+/** What the router learns from callers. */
+export interface LearningStore extends Signalling {
+  /** Notes what a wording was sent with. Nothing is learned until a call succeeds. */
+  noteWording(wording: SentWording): Promise<void>;
+  readWordingUse(id: string): Promise<{ learned?: string; only?: string } | undefined>;
+  /** What one caller has learned since a time, and how much in all, by which a reader sees that something was deleted. */
+  readLearned(of: { tenant: string; caller: string; since: number }): Promise<{ total: number; wordings: LearnedWording[] }>;
+  /** Newest first. */
+  listLearned(
+    filter: LearnedFilter & { limit: number; after?: Pick<LearnedWording, "learnedAt" | "id"> },
+  ): Promise<LearnedWording[]>;
+  /** Deletes what matches every filter that is set, and says how many learned wordings that was. */
+  forgetLearned(filter: LearnedFilter & { ids: string[] }): Promise<number>;
+  /** Notes that a caller was asked to pick among candidates, so that any replica knows its answer for one. */
+  noteQuestion(question: { id: string; candidates: string[] }): Promise<void>;
+  /** Makes a proposal of a pick, if it answers an open question. */
+  answerQuestion(answer: { questionId: string; proposal: NewProposal }): Promise<void>;
+  /** False when the agent has too many open proposals. One that was decided stays decided. */
+  proposeExample(proposal: NewProposal): Promise<boolean>;
+  listProposals(filter: { tenant: string; ids?: string[]; capability?: string }): Promise<Proposal[]>;
+  closeProposals(decision: { ids: string[]; accepted: boolean }): Promise<void>;
+}
+
+/** Each report covers every call that had ended when it was asked for. */
+export interface ReportStore {
+  readTraffic(scope: Scope & { hours: number }): Promise<Traffic>;
+  readUsage(scope: Scope & { days: number }): Promise<UsageRows>;
+  countOpenMatters(scope: Scope): Promise<OpenMatters>;
+  listUnmatched(scope: Scope): Promise<Unmatched[]>;
+  /** The agents that called a capability in the last seven days. */
+  recentCallers(of: { tenant: string; capability: string }): Promise<string[]>;
+  /** The agents that store the most, or the one that is named, and the tenant's total. */
+  listStorage(of: { tenant: string; agent?: string }): Promise<{ agents: AgentStorage[]; tenantBytes: number }>;
+}
+
+export interface LedgerUpkeep {
+  /** Brings the totals and the audit of allowed calls up to date. */
+  countLog(): Promise<void>;
+  /** Deletes one small batch of everything that is due, and says whether more is. */
+  trimLedger(retention: Retention): Promise<boolean>;
+  /** After a restore, ends a batch of the work that may have been done since, and says whether more is left. */
+  doubtOpenWork(): Promise<boolean>;
+  /** Waits for the writes that are under way. */
   close(): Promise<void>;
 }
 
-export type CallStore = Pick<
-  Ledger,
-  | "acceptCall"
-  | "changeCall"
-  | "extendAttempt"
-  | "markMayHaveRun"
-  | "resolveCall"
-  | "getCall"
-  | "listHeld"
-  | "abandonAttempts"
-  | "signals"
-  | "now"
->;
-export type QueueStore = Pick<
-  Ledger,
-  | "claimCall"
-  | "readQueueHead"
-  | "readQueuedPayloads"
-  | "summarizeQueues"
-  | "listQueuedGroups"
-  | "dropQueued"
-  | "cancelQueuedOf"
-  | "isSweepDue"
-  | "sweepCalls"
-  | "sampleQueueDepths"
-  | "signals"
->;
-export type CallHistory = Pick<Ledger, "listCalls" | "listChildren" | "recordRefusal" | "listRefusals">;
-export type ChangeLog = Pick<Ledger, "publishEvent" | "deleteEventsOf" | "readChanges" | "readChange" | "signals">;
-export type WebhookStore = Pick<
-  Ledger,
-  | "createSubscription"
-  | "listSubscriptions"
-  | "deleteSubscription"
-  | "listWebhookOwners"
-  | "listDueWebhooks"
-  | "claimWebhook"
-  | "recordWebhookTry"
-  | "replayWebhook"
-  | "listWebhooks"
-  | "signals"
->;
-export type ContextStore = Pick<
-  Ledger,
-  "putSnapshot" | "findSnapshot" | "readSnapshot" | "endSnapshot" | "deleteSnapshotsOf"
->;
-export type AccessStore = Pick<
-  Ledger,
-  | "appendAudit"
-  | "listAudit"
-  | "readBudgetUse"
-  | "requestApproval"
-  | "createTicket"
-  | "decideApproval"
-  | "listApprovals"
-  | "listIdentitiesInUse"
-  | "readCertainTime"
-  | "now"
->;
-export type LearningStore = Pick<
-  Ledger,
-  | "noteWording"
-  | "readWordingUse"
-  | "readLearned"
-  | "listLearned"
-  | "forgetLearned"
-  | "noteQuestion"
-  | "answerQuestion"
-  | "proposeExample"
-  | "listProposals"
-  | "closeProposals"
-  | "signals"
->;
-export type ReportStore = Pick<
-  Ledger,
-  "readTraffic" | "readUsage" | "countOpenMatters" | "listUnmatched" | "recentCallers" | "listStorage"
->;
-
-interface Pending extends WriteJob {
-  resolve(output: unknown): void;
-  reject(error: Error): void;
-}
-
-/** Migrates the database, and commits the writes that arrive during one transaction together in the next. */
-export async function openLedger(driver: Driver, startTimeoutMs = 0, log?: Logger): Promise<Ledger> {
-  const signals = new Signals();
-  const queue = new WriteQueue<Pending>();
-  const outageLogged = new LRUCache<string, true>({ max: 20, ttl: 10_000 });
-  let draining: Promise<void> | undefined;
-
-  async function commit(group: Pending[]): Promise<void> {
-    try {
-      const committed = await driver.commit(group.map(({ name, input }) => ({ name, input })));
-      for (const [index, job] of group.entries()) job.resolve(committed.outputs[index]);
-      signals.emitAll(committed.signals);
-    } catch (error) {
-      const kind = error instanceof DriverError ? error.kind : "fault";
-      if (group.length > 1 && (kind === "fault" || kind === "bad_text")) {
-        // One bad job must not fail its neighbours.
-        for (const job of group) await commit([job]);
-        return;
-      }
-      if (kind !== "fault" && kind !== "bad_text" && !outageLogged.has(messageOf(error))) {
-        outageLogged.set(messageOf(error), true);
-        log?.warn(`the Ledger cannot commit: ${messageOf(error)}`);
-      }
-      // Those waiting would only meet the same outage, one timeout after another.
-      if (kind === "unavailable") group.push(...queue.takeOthers());
-      for (const job of group) job.reject(translate(error));
-    }
-  }
-
-  async function drain(): Promise<void> {
-    do {
-      await new Promise((resolve) => setImmediate(resolve));
-      await commit(queue.nextGroup());
-    } while (!queue.isEmpty);
-    draining = undefined;
-  }
-
-  const methods: Record<string, (input: unknown) => Promise<unknown>> = {};
-  for (const name of Object.keys(WRITES) as WriteName[]) {
-    methods[name] = (input) =>
-      new Promise((resolve, reject) => {
-        queue.add({ name, input, resolve, reject });
-        draining ??= drain();
-      });
-  }
-  for (const name of Object.keys({ ...LOOKUPS, ...SEARCHES }) as ReadName[]) {
-    methods[name] = (input) => driver.read(name, input).catch((error) => Promise.reject(translate(error)));
-  }
-
-  try {
-    await migrateWhenUp(driver, performance.now() + startTimeoutMs);
-  } catch (cause) {
-    await driver.close();
-    if (!(cause instanceof DriverError)) throw cause;
-    throw new UserError(`Cannot open the Ledger: ${cause.message}`, {
-      cause,
-    });
-  }
-  driver.listen((keys) => signals.emitAll(keys));
-  return {
-    ...(methods as unknown as Writes & Reads),
-    signals,
-    now: driver.now,
-    async close() {
-      await draining;
-      await driver.close();
-    },
-  };
-}
-
-/** A database that starts together with the server may not be taking connections yet. */
-async function migrateWhenUp(driver: Driver, until: number): Promise<void> {
-  try {
-    await driver.commit([{ name: "migrate", input: undefined }]);
-  } catch (error) {
-    if (!(error instanceof DriverError) || error.kind !== "unavailable" || performance.now() >= until) throw error;
-    await pause(500);
-    await migrateWhenUp(driver, until);
-  }
-}
-
-function translate(cause: unknown): Error {
-  const retry = { retryAfterMs: 1000 };
-  switch (cause instanceof DriverError ? cause.kind : "fault") {
-    case "unavailable":
-    case "refused":
-      return new Refusal("store_unavailable", "The Ledger cannot be reached or has no space. Try again.", retry, {
-        cause,
-      });
-    case "in_doubt": {
-      const message = "The Ledger did not confirm the commit. Send the request again with the same request_id.";
-      return new Refusal("acceptance_unknown", message, retry, { cause });
-    }
-    case "bad_text":
-      return new Refusal("invalid_request", "A name or id holds a character that cannot be stored, such as NUL.");
-    default:
-      return new Error("A Ledger operation failed", { cause });
-  }
-}
+export interface Ledger
+  extends CallStore,
+    QueueStore,
+    CheckStore,
+    CallHistory,
+    ChangeLog,
+    WebhookStore,
+    ContextStore,
+    AccessStore,
+    LearningStore,
+    ReportStore,
+    LedgerUpkeep {}

@@ -1,4 +1,6 @@
-import { join, matching, raw, rowsStatement, sql, type Tx } from "./sql.js";
+import type { Database } from "./database.js";
+import { LOCK } from "./locks.js";
+import { join, listOf, matching, raw, type Sql, sql } from "./sql.js";
 
 export interface NewProposal {
   /** Derived from the tenant, capability and intent. */
@@ -17,61 +19,55 @@ export interface Proposal extends NewProposal {
 const COLUMNS = raw(`id, tenant, capability, intent, proposed_by as "proposedBy", times, proposed_at as "proposedAt"`);
 const MAX_OPEN_OF_AGENT = 1000;
 
-/** False when the agent has too many open proposals. One that was decided stays decided. */
-export async function proposeExample(
-  tx: Tx,
-  { id, tenant, capability, intent, proposedBy }: NewProposal,
-): Promise<boolean> {
-  if ((await tx.query(sql`update proposals set times = times + 1 where id = ${id} returning id`)).length > 0)
-    return true;
-  const [open] = await tx.query<{ count: number }>(
-    sql`select count(*) as count from proposals where tenant = ${tenant} and status = 'open' and proposed_by = ${proposedBy}`,
-  );
-  if ((open?.count ?? 0) >= MAX_OPEN_OF_AGENT) return false;
-  await tx.query(sql`
+function propose({ id, tenant, capability, intent, proposedBy }: NewProposal, now: number, condition = sql`true`): Sql {
+  return sql`
     insert into proposals (id, tenant, capability, intent, proposed_by, times, status, proposed_at)
-    values (${id}, ${tenant}, ${capability}, ${intent}, ${proposedBy}, 1, 'open', ${tx.now})`);
-  return true;
+    select ${id}, ${tenant}, ${capability}, ${intent}, ${proposedBy}, 1, 'open', ${now}
+     where ${condition} and (exists (select 1 from proposals where id = ${id}) or ${MAX_OPEN_OF_AGENT} >
+       (select count(*) from proposals where tenant = ${tenant} and status = 'open' and proposed_by = ${proposedBy}))
+    on conflict (id) do update set times = proposals.times + 1`;
 }
 
-/** Notes that a caller was asked to pick among candidates, so that any replica knows its answer for one. */
-export async function noteQuestion(tx: Tx, { id, candidates }: { id: string; candidates: string[] }): Promise<void> {
-  await tx.query(sql`
-    insert into open_questions (id, candidates, at) values (${id}, ${JSON.stringify(candidates)}, ${tx.now})
-    on conflict (id) do update set candidates = excluded.candidates, at = excluded.at`);
+export async function proposeExample(db: Database, proposal: NewProposal): Promise<boolean> {
+  const { tenant, proposedBy: agent } = proposal;
+  const { results } = await db.write((now) => ({ tenant, agent, locks: [LOCK.proposals(tenant)], statements: [propose(proposal, now)] }));
+  return results[0]?.count === 1;
 }
 
-const FIND_QUESTION = rowsStatement<{ questionId: string }>(
-  { questionId: "text" },
-  "select id, candidates from open_questions {and rows} where id = :questionId",
-);
+export async function noteQuestion(db: Database, { id, candidates }: { id: string; candidates: string[] }): Promise<void> {
+  const note = (now: number): Sql => sql`
+    insert into open_questions (id, candidates, at) values (${id}, ${JSON.stringify(candidates)}, ${now})
+    on conflict (id) do update set candidates = excluded.candidates, at = excluded.at`;
+  await db.write((now) => ({ statements: [note(now)] }));
+}
 
-/** Makes a proposal of each pick that answers an open question. */
 export async function answerQuestion(
-  tx: Tx,
-  answers: { questionId: string; proposal: NewProposal }[],
-): Promise<undefined[]> {
-  const found = await tx.forRows<{ questionId: string }, { id: string; candidates: string }>(FIND_QUESTION, answers);
-  const open = new Map(found.map(({ id, candidates }) => [id, JSON.parse(candidates) as string[]]));
-  for (const { questionId, proposal } of answers) {
-    if (!open.get(questionId)?.includes(proposal.capability)) continue;
-    open.delete(questionId);
-    await tx.query(sql`delete from open_questions where id = ${questionId}`);
-    await proposeExample(tx, proposal);
-  }
-  return answers.map(() => undefined);
+  db: Database,
+  { questionId, proposal }: { questionId: string; proposal: NewProposal },
+): Promise<void> {
+  const { tenant, proposedBy: agent, capability } = proposal;
+  const open = sql`from open_questions where id = ${questionId} and replace(candidates, ${JSON.stringify(capability)}, '') <> candidates`;
+  // Nearly every pick answers no question, and then writes nothing.
+  if ((await db.lookUp(sql`select 1 as found ${open}`)).length === 0) return;
+  await db.write((now) => ({
+    tenant,
+    agent,
+    locks: [LOCK.proposals(tenant)],
+    statements: [propose(proposal, now, sql`exists (select 1 ${open})`), sql`delete ${open}`],
+  }));
 }
 
 export function listProposals(
-  tx: Tx,
+  db: Database,
   { tenant, ids, capability }: { tenant: string; ids?: string[]; capability?: string },
 ): Promise<Proposal[]> {
-  return tx.query(sql`
+  return db.search(sql`
     select ${COLUMNS} from proposals
      where tenant = ${tenant} and ${ids ? sql`id in (${join(ids)})` : sql`status = 'open'`} ${matching({ capability })}
      order by times desc, proposed_at desc limit 20000`);
 }
 
-export async function closeProposals(tx: Tx, { ids, accepted }: { ids: string[]; accepted: boolean }): Promise<void> {
-  await tx.query(sql`update proposals set status = ${accepted ? "accepted" : "rejected"} where id in (${join(ids)})`);
+export async function closeProposals(db: Database, { ids, accepted }: { ids: string[]; accepted: boolean }): Promise<void> {
+  const close = sql`update proposals set status = ${accepted ? "accepted" : "rejected"} where id in ${listOf(db.dialect, ids)}`;
+  await db.write(() => ({ statements: [close] }));
 }

@@ -1,11 +1,23 @@
 import { type Call, SMALL_PAYLOAD_BYTES } from "../../calls/model/call.js";
-import { hasRoom, newPool, type SlotPool } from "../../calls/model/slot-pool.js";
-import type { Start } from "./accept.js";
+import { hasRoom, newPool, type SlotPool, SMALL_POOL } from "../../calls/model/slot-pool.js";
+import type { AttemptPlan } from "../../calls/model/states.js";
 import { withinBatch } from "./batches.js";
-import { CALL_COLUMNS, type CallRow, toCall } from "./call-rows.js";
-import { loadCapacity, type Slot } from "./capacity.js";
-import { type Lane, LaneChanges } from "./lanes.js";
-import { rowsStatement, type Sql, sql, type Tx } from "./sql.js";
+import { type CallRow, OPEN_CALL_COLUMNS, STATE_COLUMNS, type StoredState, toCall } from "./call-rows.js";
+import type { Claim, Lane, Start } from "./call-writes.js";
+import {
+  EMPTY_POOL,
+  isInstance,
+  type PoolRow,
+  paceOf,
+  readPool,
+  readSomeCallers,
+  type Slot,
+  toSlotPool,
+} from "./capacity.js";
+import type { Database } from "./database.js";
+import { LOCK } from "./locks.js";
+import { empty, listOf, type Sql, sql } from "./sql.js";
+import type { StartedAttempts } from "./started-attempts.js";
 
 const MAX_HEAD = 64;
 /** A page's payloads are parsed in one turn of the event loop. */
@@ -20,7 +32,7 @@ export interface Place {
   seq: number;
 }
 
-export type QueuedCall = Call & Place & { bytes: number };
+export type QueuedCall = Call & Place & StoredState;
 
 export interface QueueHead {
   /** The next calls: as many as there is room for or, from a place on, a full page. Only small payloads come along. */
@@ -42,24 +54,49 @@ export interface HeadRequest {
   after?: Place;
 }
 
-/** Passes over the calls of callers that have no room in any slot, however many of them stand at the head. */
-export async function readQueueHead(
-  tx: Tx,
-  { tenant, capability, slots, barred, after }: HeadRequest,
-): Promise<QueueHead> {
-  const wanted = slots.map((slot) => ({ tenant, capability, slot }));
-  const capacity = await loadCapacity(tx, wanted, MAX_HEAD);
+/** A queue's lanes and what its slots have free, in one round trip. */
+async function readRoom(
+  db: Database,
+  { tenant, capability, slots }: HeadRequest,
+): Promise<{ lanes: Lane[]; pools: SlotPool[][]; room: number; waits: number[] }> {
+  const now = db.now();
+  const limits = new Map(slots.map(({ offer, maxConcurrency }) => [offer, maxConcurrency]));
+  for (const { holder, holderLimit } of slots) if (holderLimit !== undefined) limits.set(holder, holderLimit);
+  const small = [...limits.values()].some((limit) => limit > 1 && limit <= SMALL_POOL);
+  const [lanes, ...rows] = await db.lookUpAll<[Lane, ...PoolRow[]]>(
+    sql`select caller, priority from lanes where tenant = ${tenant} and capability = ${capability}`,
+    ...[...limits.keys()].map(readPool),
+    ...(small ? [readSomeCallers(tenant, capability, now)] : []),
+  );
+  const shared = small && (rows.at(-1)?.length ?? 0) > 1;
+  const stored = new Map(
+    [...limits].map(([key, limit], at) => {
+      const row = rows[at]?.[0] ?? EMPTY_POOL;
+      const pool = toSlotPool(row, limit);
+      pool.keepsSpare ||= shared;
+      return [key, { pool, starts: row.starts }];
+    }),
+  );
+
   const waits: number[] = [];
   const paces = new Map<string, SlotPool>();
   let room = 0;
-  const pools = slots.map((slot) => {
-    const { allowed, waitMs } = capacity.pace(slot);
-    if (allowed <= 0) waits.push(waitMs);
-    room += Math.max(0, Math.min(capacity.free(slot), allowed));
-    const pace = paces.get(slot.offer) ?? { ...newPool(allowed), keepsSpare: false };
-    paces.set(slot.offer, pace);
-    return [...capacity.pools(slot), pace];
+  const pools = slots.map(({ offer, holder, qps }) => {
+    const starts = stored.get(offer)?.starts as string;
+    const pace = qps === undefined ? undefined : paceOf(JSON.parse(starts), qps, now);
+    if (pace && pace.allowed <= 0) waits.push(pace.waitMs);
+    const paced = paces.get(offer) ?? { ...newPool(pace?.allowed ?? Number.POSITIVE_INFINITY), keepsSpare: false };
+    paces.set(offer, paced);
+    const needed = [stored.get(offer)?.pool, stored.get(holder)?.pool, paced].filter((pool) => pool !== undefined);
+    room += Math.max(0, Math.min(...needed.map(({ limit, used }) => limit - used)));
+    return needed;
   });
+  return { lanes, pools, room, waits };
+}
+
+export async function readQueueHead(db: Database, request: HeadRequest): Promise<QueueHead> {
+  const { tenant, capability, barred, after } = request;
+  const { lanes, pools, room, waits } = await readRoom(db, request);
   const answer = (calls: QueuedCall[], blocked: boolean): QueueHead => ({
     calls,
     pools,
@@ -68,130 +105,94 @@ export async function readQueueHead(
   });
   if (room === 0) return answer([], true);
 
-  const lanes = await tx.query<Lane>(
-    sql`select caller, priority from lanes where tenant = ${tenant} and capability = ${capability}`,
-  );
   const fits = (needed: SlotPool[], caller: string): boolean => needed.every((pool) => hasRoom(pool, caller));
   const mayStart = ({ caller }: Lane): boolean =>
     pools.some((needed, at) => !barred?.[at]?.includes(caller) && fits(needed, caller));
   const short = lanes.some(({ caller }) => !pools.every((needed) => fits(needed, caller)));
   if (!lanes.some(mayStart)) return answer([], short);
 
-  const inQueue = sql`status = 'queued' and tenant = ${tenant} and capability = ${capability}`;
+  const inQueue = sql`o.status = 'queued' and o.tenant = ${tenant} and o.capability = ${capability}`;
   const sources = lanes.every(mayStart)
     ? [inQueue]
-    : (await lanesInTurn(tx, tenant, capability))
+    : (await lanesInTurn(db, tenant, capability))
         .filter(mayStart)
         .slice(0, MAX_LANES)
-        .map(({ caller, priority }) => sql`${inQueue} and caller = ${caller} and priority = ${priority}`);
-  const limit = after ? MAX_HEAD : Math.min(MAX_HEAD, room);
-  const calls: QueuedCall[] = [];
-  for (const source of sources) calls.push(...(await readDue(tx, source, after, limit)));
+        .map(({ caller, priority }) => sql`${inQueue} and o.caller = ${caller} and o.priority = ${priority}`);
+  if (sources.length === 0) return answer([], short);
+  const [now, limit] = [db.now(), after ? MAX_HEAD : Math.min(MAX_HEAD, room)];
+  const pages = await db.lookUpAll<CallRow[]>(...sources.map((source) => readDue(source, after, limit, now)));
+  const calls = pages.flat().map(toCall<QueuedCall>);
   calls.sort((a, b) => a.priority - b.priority || a.turn - b.turn || a.seq - b.seq);
-  for (const source of calls.length === 0 ? sources : []) {
-    const [next] = await tx.query<{ at: number | null }>(sql`
-      select min(not_before) as at
-        from (select not_before from calls where ${source} order by priority, turn limit 1000) as waiting`);
-    if (next?.at != null && next.at > tx.now) waits.push(next.at - tx.now);
+  if (calls.length === 0) {
+    const firsts = await db.lookUpAll<{ at: number | null }[]>(...sources.map(readNextDue));
+    for (const { at } of firsts.flat()) if (at !== null && at > now) waits.push(Math.max(0, at - db.now()));
   }
   return answer(withinBatch(calls.slice(0, limit), MAX_HEAD_BYTES), short || calls.length > 0);
 }
 
-async function readDue(tx: Tx, source: Sql, after: Place | undefined, limit: number): Promise<QueuedCall[]> {
-  const rows = await tx.query<CallRow>(sql`
-    select ${CALL_COLUMNS}, turn, seq, case when bytes <= ${SMALL_PAYLOAD_BYTES} then payload end as payload from calls
-     where ${source} and not_before <= ${tx.now} and expires_at > ${tx.now}
-       ${after ? sql`and (priority, turn, seq) > (${after.priority}, ${after.turn}, ${after.seq})` : sql``}
-     order by priority, turn, seq limit ${limit}`);
-  return rows.map(toCall) as QueuedCall[];
+function readDue(source: Sql, after: Place | undefined, limit: number, now: number): Sql {
+  return sql`
+    select ${OPEN_CALL_COLUMNS}, ${STATE_COLUMNS}, o.seq,
+           case when o.bytes <= ${SMALL_PAYLOAD_BYTES} then coalesce(o.unmasked_payload, c.payload) end as payload
+      from (select * from open_calls as o
+             where ${source} and o.not_before <= ${now} and o.expires_at + 0 > ${now}
+               ${after ? sql`and (o.priority, o.turn, o.seq) > (${after.priority}, ${after.turn}, ${after.seq})` : empty}
+             order by o.priority, o.turn, o.seq limit ${limit}) as o cross join calls as c where c.seq = o.seq`;
+}
+
+function readNextDue(source: Sql): Sql {
+  return sql`select min(not_before) as at
+               from (select not_before from open_calls as o where ${source} order by priority, turn limit 1000) as waiting`;
 }
 
 /** A queue's lanes, in the order of their first calls. */
-function lanesInTurn(tx: Tx, tenant: string, capability: string): Promise<Lane[]> {
-  return tx.query(sql`
+function lanesInTurn(db: Database, tenant: string, capability: string): Promise<Lane[]> {
+  return db.lookUp(sql`
     select caller, priority from lanes where tenant = ${tenant} and capability = ${capability}
-     order by priority, (select min(turn) from calls where status = 'queued' and tenant = lanes.tenant
+     order by priority, (select min(turn) from open_calls where status = 'queued' and tenant = lanes.tenant
                             and caller = lanes.caller and capability = lanes.capability and priority = lanes.priority)`);
 }
 
-const READ_PAYLOAD = rowsStatement<{ callId: string }>(
-  { callId: "text" },
-  `select call_id as "callId", case when status = 'queued' then payload end as payload
-     from calls {and rows} where call_id = :callId`,
-);
-
-/** The payloads, by call id, of those of the calls that are still queued. */
-export async function readQueuedPayloads(tx: Tx, callIds: string[]): Promise<Map<string, string>> {
-  const rows = await tx.forRows<{ callId: string }, { callId: string; payload: string | null }>(
-    READ_PAYLOAD,
-    callIds.map((callId) => ({ callId })),
-  );
-  return new Map(rows.flatMap(({ callId, payload }) => (payload === null ? [] : [[callId, payload] as const])));
+export async function readQueuedPayloads(db: Database, callIds: string[]): Promise<Map<string, string>> {
+  const rows = await db.lookUp<{ callId: string; payload: string }>(sql`
+    select o.call_id as "callId", coalesce(o.unmasked_payload, c.payload) as payload
+      from open_calls as o cross join calls as c
+     where c.seq = o.seq and o.call_id in ${listOf(db.dialect, callIds)} and o.status || '' = 'queued'`);
+  return new Map(rows.map(({ callId, payload }) => [callId, payload]));
 }
 
-export interface Claim extends Start {
-  callId: string;
-  plan: string;
-  /** The attempt that the call was on when it was read from the queue. */
-  afterAttempt: number;
+export interface WantedStart extends Start {
+  /** As it was read from the queue. */
+  call: QueuedCall;
+  plan: AttemptPlan;
 }
 
-const READ_QUEUED = rowsStatement<Claim>(
-  { callId: "text" },
-  `select call_id as "callId", status, attempt, tenant, capability, caller, priority, bytes, expires_at as "expiresAt"
-     from calls {and rows} where call_id = :callId`,
-);
-const START = rowsStatement<{
-  callId: string;
-  holder: string;
-  offer: string;
-  plan: string;
-  now: number;
-  until: number;
-}>(
-  { callId: "text", holder: "text", offer: "text", plan: "text", now: "bigint", until: "bigint" },
-  `update calls set status = 'running', attempt = attempt + 1, holder = :holder, offer = :offer, plan = :plan,
-                    started_at = :now, deadline = :until, detached = 0, error = null
-   {from rows} where call_id = :callId and status = 'queued'`,
-);
-
-/** Starts attempts, and answers each with the time, or with `undefined` if the call or its slot has gone. */
-export async function claimCall(tx: Tx, claims: Claim[]): Promise<(number | undefined)[]> {
-  type Row = Lane & Pick<Call, "callId" | "status" | "attempt" | "expiresAt"> & { bytes: number };
-  const rows = new Map((await tx.forRows<Claim, Row>(READ_QUEUED, claims)).map((row) => [row.callId, row]));
-  const capacity = await loadCapacity(
-    tx,
-    claims.flatMap(({ callId, slot }) => {
-      const row = rows.get(callId);
-      return row ? { tenant: row.tenant, capability: row.capability, slot } : [];
-    }),
-  );
-  const lanes = new LaneChanges(tx);
-  const started = new Set(
-    claims.filter(({ callId, afterAttempt, slot }) => {
-      const row = rows.get(callId);
-      if (row?.status !== "queued" || row.attempt !== afterAttempt || row.expiresAt <= tx.now) return false;
-      if (!capacity.hasRoom(slot, row.caller) || capacity.pace(slot).allowed <= 0) return false;
-      row.status = "running";
-      capacity.take(slot, row.caller);
-      lanes.leave(row, row.bytes);
-      return true;
-    }),
-  );
-  await tx.forRows(
-    START,
-    [...started].map(({ callId, slot, plan, deadlineMs }) => ({
-      callId,
-      holder: slot.holder,
-      offer: slot.offer,
-      plan,
-      now: tx.now,
-      until: tx.now + deadlineMs,
-    })),
-  );
-  await capacity.save();
-  await lanes.save();
-  return claims.map((claim) => (started.has(claim) ? tx.now : undefined));
+export async function claimCall(
+  db: Database,
+  started: StartedAttempts,
+  { call, plan, slot, deadlineMs }: WantedStart,
+): Promise<number | undefined> {
+  const { callId, tenant, capability, caller, priority, version, bytes } = call;
+  const lane = { tenant, capability, caller, priority };
+  const claim: Claim = { type: "claim", ...lane, callId, version, bytes, slot, deadlineMs, plan: JSON.stringify(plan) };
+  const locks = [LOCK.calls(tenant, capability), ...(isInstance(slot.holder) ? [LOCK.instance(slot.holder)] : [])];
+  const running: StoredState & Pick<Call, "payload"> = {
+    ...call,
+    version: version + 1,
+    status: "running",
+    attempt: call.attempt + 1,
+    holder: slot.holder,
+    offer: slot.offer,
+    plan,
+    remoteId: undefined,
+    payload: undefined,
+  };
+  // It is noted before the answer, so that after a commit in doubt the undoing waits its turn behind that commit.
+  started.set(callId, running);
+  const written = await db.write(() => ({ locks, call: claim, tenant, agent: caller }));
+  if (written.call?.kind === "running") return written.at;
+  started.delete(callId);
+  return undefined;
 }
 
 export interface QueueSummary {
@@ -200,18 +201,16 @@ export interface QueueSummary {
   oldestMs: number;
 }
 
-export async function summarizeQueues(tx: Tx): Promise<QueueSummary> {
-  const queues = await tx.query<QueueSummary["queues"][number]>(
-    sql`select tenant, capability, sum(queued) as queued from lanes group by tenant, capability order by 3 desc`,
-  );
-  let oldestMs = 0;
-  for (const { tenant, capability } of queues.slice(0, 50)) {
-    const [head] = await tx.query<{ at: number }>(sql`
-      select accepted_at as at from calls where status = 'queued' and tenant = ${tenant} and capability = ${capability}
-       order by priority, turn limit 1`);
-    oldestMs = Math.max(oldestMs, tx.now - (head?.at ?? tx.now));
-  }
-  return { queues, oldestMs };
+export async function summarizeQueues(db: Database): Promise<QueueSummary> {
+  const sizes = sql`select tenant, capability, sum(queued) as queued from lanes group by tenant, capability order by 3 desc`;
+  const queues = await db.lookUp<QueueSummary["queues"][number]>(sizes);
+  if (queues.length === 0) return { queues, oldestMs: 0 };
+  const [oldest] = await db.lookUp<{ at: number | null }>(sql`
+    select min((select accepted_at from open_calls
+                 where status = 'queued' and tenant = longest.tenant and capability = longest.capability
+                 order by priority, turn limit 1)) as at
+      from (${sizes} limit 50) as longest`);
+  return { queues, oldestMs: Math.max(0, db.now() - (oldest?.at ?? Number.POSITIVE_INFINITY)) };
 }
 
 /** The queued calls that one credential made to one capability. */
@@ -221,6 +220,8 @@ export interface QueuedGroup {
   identity: string;
 }
 
-export function listQueuedGroups(tx: Tx): Promise<QueuedGroup[]> {
-  return tx.query(sql`select distinct tenant, capability, identity from calls where status = 'queued'`);
+export function listQueuedGroups(db: Database): Promise<QueuedGroup[]> {
+  return db.search(sql`
+    select distinct o.tenant, o.capability, c.identity from open_calls as o cross join calls as c
+     where c.seq = o.seq and o.status = 'queued'`);
 }

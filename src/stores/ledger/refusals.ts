@@ -1,6 +1,8 @@
+import type { Page } from "../../base/page.js";
 import type { Reason, RefusalDetails } from "../../base/errors.js";
-import { appendAudit } from "./audit.js";
-import { matching, newestFirst, type Page, rowsStatement, sql, type Tx } from "./sql.js";
+import { insertAudit } from "./audit.js";
+import type { Database } from "./database.js";
+import { matching, newestFirst, sql } from "./sql.js";
 
 export interface RefusedCall {
   tenant: string;
@@ -17,36 +19,32 @@ export interface RefusalRow extends Omit<RefusedCall, "tokenId"> {
   at: number;
 }
 
-const INSERT = rowsStatement<Omit<RefusalRow, "seq" | "body"> & { body: string }>(
-  { tenant: "text", caller: "text", requestId: "text", capability: "text", reason: "text", at: "bigint", body: "text" },
-  `insert into refusals (tenant, caller, request_id, capability, reason, at, body)
-   select :tenant, :caller, :requestId, :capability, :reason, :at, :body {from rows}`,
-);
+export type RefusalFilter = { tenant: string; caller?: string; capability?: string; requestId?: string } & Page;
 
-export async function recordRefusal(tx: Tx, refusals: RefusedCall[]): Promise<undefined[]> {
-  await tx.forRows(
-    INSERT,
-    refusals.map((refusal) => ({ ...refusal, at: tx.now, body: JSON.stringify(refusal.body) })),
-  );
-  await appendAudit(
-    tx,
-    refusals.map(({ tenant, caller, capability, reason, body, requestId, tokenId }) => {
-      const { missing, budget, approval_id } = body.details.metadata ?? {};
-      const basis = missing
-        ? `${missing.startsWith("rule ") ? "failed" : "missing"} ${missing}`
-        : (budget ?? approval_id ?? "");
-      return { tenant, agent: caller, action: "call", subject: capability, outcome: reason, basis, requestId, tokenId };
-    }),
-  );
-  return refusals.map(() => undefined);
+export async function recordRefusal(db: Database, refusal: RefusedCall): Promise<void> {
+  const { tenant, caller: agent, capability, reason, body, requestId, tokenId } = refusal;
+  const { missing, budget, approval_id } = body.details.metadata ?? {};
+  const basis = missing
+    ? `${missing.startsWith("rule ") ? "failed" : "missing"} ${missing}`
+    : (budget ?? approval_id ?? "");
+  const entry = { tenant, agent, action: "call", subject: capability, outcome: reason, basis, requestId, tokenId };
+  await db.write((now) => ({
+    tenant,
+    agent,
+    statements: [
+      sql`insert into refusals (tenant, caller, request_id, capability, reason, at, body)
+          values (${tenant}, ${agent}, ${requestId}, ${capability}, ${reason}, ${now}, ${JSON.stringify(body)})`,
+      insertAudit(entry, now),
+    ],
+  }));
 }
 
 export async function listRefusals(
-  tx: Tx,
-  filter: { tenant: string; caller?: string; capability?: string; requestId?: string } & Page,
+  db: Database,
+  filter: RefusalFilter
 ): Promise<RefusalRow[]> {
   const { tenant, caller, capability, requestId } = filter;
-  const rows = await tx.query<Omit<RefusalRow, "body"> & { body: string }>(sql`
+  const rows = await db.search<Omit<RefusalRow, "body"> & { body: string }>(sql`
     select seq, at, tenant, caller, request_id as "requestId", capability, reason, body from refusals
      where tenant = ${tenant} ${matching({ caller, capability, request_id: requestId })} ${newestFirst(filter)}`);
   return rows.map((row) => ({ ...row, body: JSON.parse(row.body) }));

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type Loop, startLoop } from "../../base/loop.js";
 import type { Logger } from "../../telemetry/log.js";
-import type { Ledger } from "./ledger.js";
+import type { LedgerUpkeep } from "./ledger.js";
 import { DAY_MS } from "./totals.js";
 
 const days = (fallback: number, meaning: string) =>
@@ -22,9 +22,13 @@ export const retentionSettings = z.strictObject({
 });
 
 const MAX_PAUSE_MS = 5000;
+const COUNT_EVERY_MS = 250;
 
-/** Deletes in small batches, each in its turn among the live writes, without a pause while more is due. */
-export function startRetention(ledger: Ledger, settings: z.infer<typeof retentionSettings>, log: Logger): Loop {
+/**
+ * Counts the log as it grows, and deletes what is past retention. Both work in small batches, each in its turn among
+ * the live writes, without a pause while more is due.
+ */
+export function startRetention(ledger: LedgerUpkeep, settings: z.infer<typeof retentionSettings>, log: Logger): Loop {
   const retention = {
     receiptsMs: Math.ceil(settings.receipts_days * DAY_MS),
     auditMs: Math.ceil(settings.audit_days * DAY_MS),
@@ -32,5 +36,7 @@ export function startRetention(ledger: Ledger, settings: z.infer<typeof retentio
     payloadBytes: settings.payload_bytes,
   };
   const everyMs = Math.max(100, Math.min(MAX_PAUSE_MS, retention.receiptsMs / 4));
-  return startLoop("retention", everyMs, log, async () => ((await ledger.trimLedger(retention)) ? 0 : undefined));
+  const trimming = startLoop("retention", everyMs, log, async () => ((await ledger.trimLedger(retention)) ? 0 : undefined));
+  const counting = startLoop("counting calls", COUNT_EVERY_MS, log, () => ledger.countLog().then(() => undefined));
+  return { wake: trimming.wake, stop: () => Promise.all([trimming.stop(), counting.stop()]).then(() => {}) };
 }

@@ -1,11 +1,15 @@
 /** The keys that the Ledger signals. A signal is a hint to read again; one may be lost, so waiters also poll. */
 export const SIGNAL = {
   callEnded: (callId: string): string => `call/${callId}`,
+  checkDue: "checks",
   /** An attempt of this holder was cancelled or taken from it. */
   holder: (holder: string): string => `holder/${holder}`,
-  topic: (tenant: string, topic: string): string => `topic/${tenant}/${topic}`,
+  learned: (tenant: string, caller: string): string => `learned/${tenant}/${caller}`,
+  /** A call was queued, or an attempt ended while others wait for the same capability. */
   queued: (tenant: string, capability: string): string => `queued/${tenant}/${capability}`,
-  slotFreed: "freed",
+  /** An attempt of this holder has ended. Other replicas hear of it only if the holder is an instance. */
+  slotFreed: (holder: string): string => `freed/${holder}`,
+  topic: (tenant: string, topic: string): string => `topic/${tenant}/${topic}`,
   webhookDue: "webhooks",
 } as const;
 

@@ -1,6 +1,8 @@
-import { deleteBatch } from "./batches.js";
-import { matching, rowsStatement, type Sql, sql, type Tx } from "./sql.js";
-import { countBytes, fitsShare, readQuotaUse, type Stored } from "./stored-bytes.js";
+import { BATCH_ROWS, isFullBatch, withinBatch } from "./batches.js";
+import type { Database } from "./database.js";
+import { LOCK } from "./locks.js";
+import { listOf, matching, type Sql, sql } from "./sql.js";
+import { countBytes, dropEmptyCounts, fitsShare, type QuotaUse, readQuotaUse, stillFitsShare } from "./stored-bytes.js";
 
 export const MAX_LAYERS = 256;
 /** What a row and its index entries take beside its lists and fields, so that empty snapshots are not free. */
@@ -33,104 +35,115 @@ export interface Layer {
   fields: string;
 }
 
-const KEEP = rowsStatement<{ ref: string; until: number }>(
-  { ref: "text", until: "bigint" },
-  "update snapshots set kept_until = :until {from rows} where ref = :ref and kept_until < :until",
-);
-const READ_LAYER = rowsStatement<{ ref: string }>(
-  { ref: "text" },
-  "select ref, share, fields from snapshots {and rows} where ref = :ref",
-);
-
-/** A snapshot that has not expired. */
-export async function findSnapshot(tx: Tx, key: { tenant: string; ref: string }): Promise<SnapshotHead | undefined> {
-  const [head] = await tx.query<SnapshotHead>(sql`
-    select owner, session_id as "sessionId", bases, total_bytes as "totalBytes" from snapshots
-     where ref = ${key.ref} and tenant = ${key.tenant} and expires_at > ${tx.now}`);
-  return head;
+export interface SnapshotKey {
+  tenant: string;
+  ref: string;
 }
 
-/** Gives the time of expiry. */
-export async function putSnapshot(
-  tx: Tx,
-  { ref, tenant, owner, sessionId, baseRef, share, fieldsJson, ttlMs, limits }: NewSnapshot,
-): Promise<number | "no_base" | "too_large" | "too_deep" | "over_quota"> {
-  const base = baseRef === undefined ? undefined : await findSnapshot(tx, { tenant, ref: baseRef });
-  if (baseRef !== undefined && (base?.owner !== owner || base.sessionId !== sessionId)) return "no_base";
-  const bases: string[] = base ? [...JSON.parse(base.bases), baseRef] : [];
+export type SnapshotRefusal = "no_base" | "too_large" | "too_deep" | "over_quota";
+
+const selectHead = ({ tenant, ref }: SnapshotKey, now: number): Sql => sql`
+  select owner, session_id as "sessionId", bases, total_bytes as "totalBytes" from snapshots
+   where ref = ${ref} and tenant = ${tenant} and expires_at > ${now}`;
+
+export async function findSnapshot(db: Database, key: SnapshotKey): Promise<SnapshotHead | undefined> {
+  return (await db.lookUp<SnapshotHead>(selectHead(key, db.now())))[0];
+}
+
+export function putSnapshot(db: Database, snapshot: NewSnapshot): Promise<number | SnapshotRefusal> {
+  const { ref, tenant, owner, sessionId, baseRef, share, fieldsJson, ttlMs, limits } = snapshot;
   const fieldBytes = Buffer.byteLength(fieldsJson);
-  const totalBytes = fieldBytes + (base?.totalBytes ?? 0);
-  if (totalBytes > limits.snapshotBytes) return "too_large";
-  if (bases.length >= MAX_LAYERS) return "too_deep";
-  const [basesJson, shareJson] = [JSON.stringify(bases), JSON.stringify(share)];
-  const bytes = ROW_BYTES + fieldBytes + Buffer.byteLength(sessionId + basesJson + shareJson);
-  if (!fitsShare(await readQuotaUse(tx, tenant, owner), bytes, limits.tenantBytes)) return "over_quota";
-  const until = tx.now + ttlMs;
-  await tx.query(sql`
-    insert into snapshots (ref, tenant, owner, session_id, base_ref, bases, expires_at, kept_until, bytes, total_bytes,
-                           share, fields)
-    values (${ref}, ${tenant}, ${owner}, ${sessionId}, ${baseRef ?? null}, ${basesJson}, ${until}, ${until}, ${bytes},
-            ${totalBytes}, ${shareJson}, ${fieldsJson})`);
-  await tx.forRows(
-    KEEP,
-    bases.map((layer) => ({ ref: layer, until })),
-  );
-  await countBytes(tx, "context", [{ tenant, agent: owner, bytes }]);
-  return until;
+  return db.transact(async ({ now, commit }) => {
+    const findBase = selectHead({ tenant, ref: baseRef ?? "" }, now);
+    const [[base], [use]] = await db.lookUpAll<[SnapshotHead, QuotaUse]>(findBase, readQuotaUse(tenant, owner));
+    if (baseRef !== undefined && (base?.owner !== owner || base.sessionId !== sessionId)) return "no_base";
+    const bases: string[] = base ? [...JSON.parse(base.bases), baseRef] : [];
+    const totalBytes = fieldBytes + (base?.totalBytes ?? 0);
+    if (totalBytes > limits.snapshotBytes) return "too_large";
+    if (bases.length >= MAX_LAYERS) return "too_deep";
+    const [basesJson, shareJson] = [JSON.stringify(bases), JSON.stringify(share)];
+    const bytes = ROW_BYTES + fieldBytes + Buffer.byteLength(sessionId + basesJson + shareJson);
+    if (!fitsShare(use as QuotaUse, bytes, limits.tenantBytes)) return "over_quota";
+    const until = now + ttlMs;
+    const fits = stillFitsShare(tenant, owner, bytes, limits.tenantBytes);
+    await commit({
+      tenant,
+      agent: owner,
+      locks: [LOCK.quota(tenant)],
+      condition: base ? sql`${fits} and exists (${findBase})` : fits,
+      statements: [
+        sql`insert into snapshots (ref, tenant, owner, session_id, base_ref, bases, expires_at, kept_until, bytes,
+                                   total_bytes, share, fields)
+            values (${ref}, ${tenant}, ${owner}, ${sessionId}, ${baseRef}, ${basesJson}, ${until}, ${until}, ${bytes},
+                    ${totalBytes}, ${shareJson}, ${fieldsJson})`,
+        sql`update snapshots set kept_until = ${until} where ref in ${listOf(db.dialect, bases)} and kept_until + 0 < ${until}`,
+        countBytes(sql`values ('context', ${tenant}, ${owner}, ${bytes})`),
+      ],
+    });
+    return until;
+  });
 }
 
-/** A snapshot that has not expired, with its layers, oldest first. */
-export async function readSnapshot(
-  tx: Tx,
-  key: { tenant: string; ref: string },
-): Promise<(SnapshotHead & { layers: Layer[] }) | undefined> {
-  const head = await findSnapshot(tx, key);
+export async function readSnapshot(db: Database, key: SnapshotKey): Promise<(SnapshotHead & { layers: Layer[] }) | undefined> {
+  const head = await findSnapshot(db, key);
   if (!head) return undefined;
   const refs: string[] = [...JSON.parse(head.bases), key.ref];
-  const layers = await tx.forRows<{ ref: string }, Layer>(
-    READ_LAYER,
-    refs.map((ref) => ({ ref })),
-  );
+  const layers = await db.lookUp<Layer>(sql`select ref, share, fields from snapshots where ref in ${listOf(db.dialect, refs)}`);
   if (layers.length < refs.length) return undefined;
   return { ...head, layers: layers.sort((a, b) => refs.indexOf(a.ref) - refs.indexOf(b.ref)) };
 }
 
-/** Deletes a batch of snapshots, whatever builds on them. */
-export async function deleteSnapshots(tx: Tx, due: Sql): Promise<Stored[]> {
-  const deleted = await deleteBatch<Stored>(tx, "snapshots", "ref", due, "tenant, owner as agent, bytes");
-  await countBytes(tx, "context", deleted, -1);
-  return deleted;
+/** The statements that delete snapshots, whatever builds on them, under their tenants' quota locks. */
+function deleting(where: Sql, tenants: Sql): Sql[] {
+  return [
+    countBytes(sql`select 'context', tenant, owner, -sum(bytes) from snapshots where ${where} group by 2, 3`),
+    dropEmptyCounts("context", tenants),
+    sql`delete from snapshots where ${where}`,
+  ];
 }
 
-/** Deletes a batch of an agent's snapshots, of one session or of all, and says how many. */
+async function deleteBatch(db: Database, where: Sql): Promise<{ bytes: number }[]> {
+  const due = withinBatch(
+    await db.lookUp<SnapshotKey & { bytes: number }>(sql`select ref, tenant, bytes from snapshots where ${where} limit ${BATCH_ROWS}`),
+  );
+  if (due.length === 0) return due;
+  const [refs, tenants] = [due.map(({ ref }) => ref), [...new Set(due.map(({ tenant }) => tenant))]];
+  const statements = deleting(sql`ref in ${listOf(db.dialect, refs)} and ${where}`, listOf(db.dialect, tenants));
+  await db.write(() => ({ locks: tenants.map(LOCK.quota), statements }));
+  return due;
+}
+
+/** Deletes a batch, and says whether it was a full one. */
+export async function deleteExpiredSnapshots(db: Database, now: number): Promise<boolean> {
+  return isFullBatch(await deleteBatch(db, sql`kept_until < ${now}`));
+}
+
 export async function deleteSnapshotsOf(
-  tx: Tx,
+  db: Database,
   { tenant, owner, sessionId }: { tenant: string; owner: string; sessionId?: string },
 ): Promise<number> {
-  const owned = sql`snapshots where tenant = ${tenant} and owner = ${owner} ${matching({ session_id: sessionId })}`;
-  return (await deleteSnapshots(tx, owned)).length;
+  return (await deleteBatch(db, sql`tenant = ${tenant} and owner = ${owner} ${matching({ session_id: sessionId })}`)).length;
 }
 
-/**
- * Makes a snapshot expire now. Its row goes, and so do those of expired bases, unless something else builds on them.
- * False when the agent has no such snapshot.
- */
-export async function endSnapshot(
-  tx: Tx,
-  { tenant, owner, ref }: { tenant: string; owner: string; ref: string },
-): Promise<boolean> {
-  const head = await findSnapshot(tx, { tenant, ref });
+export async function endSnapshot(db: Database, { tenant, owner, ref }: SnapshotKey & { owner: string }): Promise<boolean> {
+  const head = await findSnapshot(db, { tenant, ref });
   if (head?.owner !== owner) return false;
-  await tx.query(sql`update snapshots set expires_at = 0 where ref = ${ref}`);
-  for (const layer of [ref, ...(JSON.parse(head.bases) as string[]).reverse()]) {
-    const [row] = await tx.query<{ expiresAt: number; keptUntil: number; neededUntil: number | null }>(sql`
-      select expires_at as "expiresAt", kept_until as "keptUntil",
-             (select max(kept_until) from snapshots where base_ref = ${layer}) as "neededUntil"
-        from snapshots where ref = ${layer}`);
-    const until = Math.max(row?.expiresAt ?? 0, row?.neededUntil ?? 0);
-    if (until === row?.keptUntil) break;
-    if (until > tx.now) await tx.query(sql`update snapshots set kept_until = ${until} where ref = ${layer}`);
-    else await deleteSnapshots(tx, sql`snapshots where ref = ${layer}`);
-  }
+  const layers = [ref, ...(JSON.parse(head.bases) as string[]).reverse()];
+  // From the top down, each layer is kept for as long as it, or one that builds on it, still needs it.
+  const shorten = layers.map((layer) => {
+    const needed = sql`(select max(until) from (select expires_at as until from snapshots where ref = ${layer}
+                          union all select max(kept_until) from snapshots where base_ref = ${layer}) as needs)`;
+    return sql`update snapshots set kept_until = ${needed} where ref = ${layer} and kept_until <> ${needed}`;
+  });
+  await db.write((now) => ({
+    tenant,
+    agent: owner,
+    locks: [LOCK.quota(tenant)],
+    statements: [
+      sql`update snapshots set expires_at = 0 where ref = ${ref}`,
+      ...shorten,
+      ...deleting(sql`ref in ${listOf(db.dialect, layers)} and kept_until + 0 <= ${now}`, sql`(${tenant})`),
+    ],
+  }));
   return true;
 }

@@ -1,6 +1,8 @@
 import { toNanos } from "../../base/money.js";
 import type { CallStatus } from "../../calls/model/states.js";
-import { raw, rowsStatement, sql, type Tx } from "./sql.js";
+import type { Database } from "./database.js";
+import { LOCK } from "./locks.js";
+import { join, raw, type Sql, sql } from "./sql.js";
 
 // Beside the rows of each caller and capability, rows under the empty name hold the sums, which keeps reports short.
 
@@ -8,17 +10,18 @@ export const MINUTE_MS = 60_000;
 export const HOUR_MS = 60 * MINUTE_MS;
 export const DAY_MS = 24 * HOUR_MS;
 
-/** An ended call. A count of -1 takes back an `unknown` one that has been settled. */
-export interface CountedCall {
+/** Ended calls that are alike. A count of -1 takes back an `unknown` one that has been settled. */
+export interface CountedCalls {
   tenant: string;
   caller: string;
   capability: string;
   status: CallStatus;
-  reason: string | undefined;
-  acceptedAt: number;
+  timedOut: number;
   endedAt: number;
+  elapsedMs: number;
+  /** Of each. */
   cost: string;
-  count: 1 | -1;
+  calls: number;
 }
 
 /** Bucket n holds latencies up to 2^(n/4) ms. */
@@ -26,13 +29,11 @@ export function latencyBucket(elapsedMs: number): number {
   return elapsedMs <= 1 ? 0 : Math.ceil(4 * Math.log2(elapsedMs));
 }
 
-type Total = Record<string, string | number | bigint> & { calls: number; cost: bigint };
-
 const BILLION = 1_000_000_000n;
 
 /** A cost is stored as whole units and billionths, since one sum of billionths would soon outgrow 64 bits. */
-function splitCost(total: Total): Total {
-  return Object.assign(total, { units: Number(total.cost / BILLION), nanos: Number(total.cost % BILLION) });
+function splitCost(cost: bigint): Sql {
+  return sql`${Number(cost / BILLION)}, ${Number(cost % BILLION)}`;
 }
 
 /** Sums the cost of a group of rows, as text for `nanosOf`. */
@@ -43,103 +44,59 @@ export function nanosOf(sum: string): bigint {
   return BigInt(units) * BILLION + BigInt(nanos);
 }
 
-const ADD_HOURLY = rowsStatement<Total>(
-  {
-    tenant: "text",
-    hour: "bigint",
-    caller: "text",
-    status: "text",
-    bucket: "bigint",
-    calls: "bigint",
-    units: "bigint",
-    nanos: "bigint",
-  },
-  `insert into hourly_totals (tenant, hour, caller, status, latency_bucket, calls, cost_units, cost_nanos)
-   select :tenant, :hour, :caller, :status, :bucket, :calls, :units, :nanos {from rows} where true
-   on conflict (tenant, caller, hour, status, latency_bucket) do update
-   set calls = hourly_totals.calls + excluded.calls, cost_units = hourly_totals.cost_units + excluded.cost_units,
-       cost_nanos = hourly_totals.cost_nanos + excluded.cost_nanos`,
-);
-const ADD_DAILY = rowsStatement<Total>(
-  {
-    tenant: "text",
-    day: "bigint",
-    capability: "text",
-    caller: "text",
-    calls: "bigint",
-    failures: "bigint",
-    timeouts: "bigint",
-    units: "bigint",
-    nanos: "bigint",
-  },
-  `insert into daily_usage (tenant, day, capability, caller, calls, failures, timeouts, cost_units, cost_nanos)
-   select :tenant, :day, :capability, :caller, :calls, :failures, :timeouts, :units, :nanos {from rows} where true
-   on conflict (tenant, caller, day, capability) do update
-   set calls = daily_usage.calls + excluded.calls, failures = daily_usage.failures + excluded.failures,
-       timeouts = daily_usage.timeouts + excluded.timeouts, cost_units = daily_usage.cost_units + excluded.cost_units,
-       cost_nanos = daily_usage.cost_nanos + excluded.cost_nanos`,
-);
-
-export async function addToTotals(tx: Tx, calls: CountedCall[]): Promise<void> {
-  const hourly = new Map<string, Total>();
-  const daily = new Map<string, Total & { failures: number; timeouts: number }>();
-  for (const call of calls) {
-    const { tenant, status, count, endedAt } = call;
-    const cost = call.cost === "0" ? 0n : toNanos(call.cost) * BigInt(count);
-    const hour = Math.floor(endedAt / HOUR_MS);
-    const day = Math.floor(endedAt / DAY_MS);
-    const bucket = latencyBucket(endedAt - call.acceptedAt);
-    for (const caller of [call.caller, ""]) {
-      const key = `${tenant}/${hour}/${caller}/${status}/${bucket}`;
-      const total = hourly.get(key) ?? { tenant, hour, caller, status, bucket, calls: 0, cost: 0n };
-      hourly.set(key, total);
-      total.calls += count;
-      total.cost += cost;
-    }
-    for (const [caller, capability] of [
-      [call.caller, call.capability],
-      [call.caller, ""],
-      ["", call.capability],
-    ] as const) {
-      const key = `${tenant}/${day}/${capability}/${caller}`;
-      const total = daily.get(key) ?? { tenant, day, capability, caller, calls: 0, failures: 0, timeouts: 0, cost: 0n };
-      daily.set(key, total);
-      total.calls += count;
-      total.cost += cost;
-      if (status === "failed" || status === "unknown") total.failures += count;
-      if (call.reason === "timeout") total.timeouts += count;
-    }
-  }
-  await tx.forRows(ADD_HOURLY, [...hourly.values()].map(splitCost));
-  await tx.forRows(ADD_DAILY, [...daily.values()].map(splitCost));
+interface Total {
+  key: Sql;
+  calls: number;
+  failures: number;
+  timeouts: number;
+  cost: bigint;
 }
 
-/** Notes how deep each caller's and each tenant's queue is, keeping the deepest of the minute. */
-export async function sampleQueueDepths(tx: Tx): Promise<void> {
-  await tx.query(sql`
+/** The statements that add calls to the hourly and the daily totals, under `LOCK.totals`. */
+export function addToTotals(counted: CountedCalls[]): Sql[] {
+  const [hourly, daily] = [new Map<string, Total>(), new Map<string, Total>()];
+  for (const { tenant, caller, capability, status, timedOut, endedAt, elapsedMs, cost, calls } of counted) {
+    const nanos = toNanos(cost) * BigInt(calls);
+    const add = (totals: Map<string, Total>, ...key: (string | number)[]): void => {
+      const name = key.join("/");
+      const total = totals.get(name) ?? { key: join(key), calls: 0, failures: 0, timeouts: 0, cost: 0n };
+      totals.set(name, total);
+      total.calls += calls;
+      total.cost += nanos;
+      total.timeouts += timedOut * calls;
+      if (status === "failed" || status === "unknown") total.failures += calls;
+    };
+    const [hour, day] = [Math.floor(endedAt / HOUR_MS), Math.floor(endedAt / DAY_MS)];
+    add(hourly, tenant, hour, caller, status, latencyBucket(elapsedMs));
+    add(hourly, tenant, hour, "", status, latencyBucket(elapsedMs));
+    add(daily, tenant, day, capability, caller);
+    add(daily, tenant, day, "", caller);
+    add(daily, tenant, day, capability, "");
+  }
+  if (counted.length === 0) return [];
+  const hours = [...hourly.values()].map(({ key, calls, cost }) => sql`(${key}, ${calls}, ${splitCost(cost)})`);
+  const days = [...daily.values()].map(
+    ({ key, calls, failures, timeouts, cost }) => sql`(${key}, ${calls}, ${failures}, ${timeouts}, ${splitCost(cost)})`,
+  );
+  return [
+    sql`insert into hourly_totals as t (tenant, hour, caller, status, latency_bucket, calls, cost_units, cost_nanos)
+        values ${join(hours)} on conflict (tenant, caller, hour, status, latency_bucket) do update
+        set calls = t.calls + excluded.calls, cost_units = t.cost_units + excluded.cost_units,
+            cost_nanos = t.cost_nanos + excluded.cost_nanos`,
+    sql`insert into daily_usage as t (tenant, day, capability, caller, calls, failures, timeouts, cost_units, cost_nanos)
+        values ${join(days)} on conflict (tenant, caller, day, capability) do update
+        set calls = t.calls + excluded.calls, failures = t.failures + excluded.failures,
+            timeouts = t.timeouts + excluded.timeouts, cost_units = t.cost_units + excluded.cost_units,
+            cost_nanos = t.cost_nanos + excluded.cost_nanos`,
+  ];
+}
+
+export async function sampleQueueDepths(db: Database): Promise<void> {
+  const sample = (now: number): Sql => sql`
     insert into queue_depths (tenant, caller, minute, queued)
-    select tenant, caller, cast(${Math.floor(tx.now / MINUTE_MS)} as bigint), queued
+    select tenant, caller, cast(${Math.floor(now / MINUTE_MS)} as bigint), queued
       from (select tenant, caller, sum(queued) as queued from lanes group by tenant, caller
             union all select tenant, '', sum(queued) from lanes group by tenant) as depths where true
-    on conflict (tenant, caller, minute) do update set queued = excluded.queued where excluded.queued > queue_depths.queued`);
-}
-
-/** The agents that called a capability in the last seven days. */
-export async function recentCallers(tx: Tx, input: { tenant: string; capability: string }): Promise<string[]> {
-  const rows = await tx.query<{ caller: string }>(sql`
-    select distinct caller from daily_usage
-     where tenant = ${input.tenant} and day >= ${Math.floor(tx.now / DAY_MS) - 7} and capability = ${input.capability}
-       and caller <> ''
-     order by caller`);
-  return rows.map((row) => row.caller);
-}
-
-/** Whether calls of more than one agent to a capability have ended today or yesterday. */
-export async function hasSeveralCallers(tx: Tx, tenant: string, capability: string): Promise<boolean> {
-  const rows = await tx.query(sql`
-    select distinct caller from daily_usage
-     where tenant = ${tenant} and day >= ${Math.floor(tx.now / DAY_MS) - 1} and capability = ${capability}
-       and caller || '' <> ''
-     limit 2`);
-  return rows.length > 1;
+    on conflict (tenant, caller, minute) do update set queued = excluded.queued where excluded.queued > queue_depths.queued`;
+  await db.write((now) => ({ locks: [LOCK.totals], statements: [sample(now)] }));
 }

@@ -1,21 +1,8 @@
-import type { WriteJob } from "./operations.js";
+import type { Write } from "./driver.js";
 
 /** What one transaction takes on. A job counts as its payload and `JOB_BYTES`, so a group has 256 jobs at most. */
 const GROUP_BYTES = 4 * 1024 * 1024;
 const JOB_BYTES = 16 * 1024;
-const URGENT = new Set<WriteJob["name"]>(["changeCall", "extendAttempt"]);
-
-/** The fields by which the inputs of writes name their agent and carry their payloads. */
-interface Weighable {
-  tenant?: string;
-  caller?: string;
-  owner?: string;
-  agent?: string;
-  payload?: string;
-  maskedPayload?: string;
-  fieldsJson?: string;
-  event?: { publisher?: string; dataJson?: string; content?: string; result?: { content?: string } };
-}
 
 interface Entry<Job> {
   job: Job;
@@ -28,7 +15,7 @@ interface Entry<Job> {
  * The writes that wait for a commit. Results, heartbeats and cancels go before the rest, which keep a quarter of each
  * group. When more waits than a group holds, tenants share it evenly, and so do a tenant's agents.
  */
-export class WriteQueue<Job extends WriteJob> {
+export class WriteQueue<Job extends { write: Write; urgent: boolean }> {
   readonly #urgent: Entry<Job>[] = [];
   readonly #others: Entry<Job>[] = [];
 
@@ -37,12 +24,8 @@ export class WriteQueue<Job extends WriteJob> {
   }
 
   add(job: Job): void {
-    const input = (job.input ?? {}) as Weighable;
-    const { tenant = "", caller, owner, agent, event } = input;
-    const text = input.payload ?? input.fieldsJson ?? event?.dataJson ?? event?.content ?? event?.result?.content;
-    const bytes = JOB_BYTES + (text?.length ?? 0) + (input.maskedPayload?.length ?? 0);
-    const entry = { job, tenant, agent: caller ?? owner ?? agent ?? event?.publisher ?? "", bytes };
-    (URGENT.has(job.name) ? this.#urgent : this.#others).push(entry);
+    const { tenant = "", agent = "" } = job.write;
+    (job.urgent ? this.#urgent : this.#others).push({ job, tenant, agent, bytes: JOB_BYTES + textLength(job.write) });
   }
 
   nextGroup(): Job[] {
@@ -55,6 +38,14 @@ export class WriteQueue<Job extends WriteJob> {
   takeOthers(): Job[] {
     return this.#others.splice(0).map(({ job }) => job);
   }
+}
+
+function textLength({ call, statements = [] }: Write): number {
+  let length = 0;
+  if (call?.type === "accept") length = call.call.payload.length + (call.call.maskedPayload?.length ?? 0);
+  if (call?.type === "move") length = call.contentBytes;
+  for (const { values } of statements) for (const value of values) if (typeof value === "string") length += value.length;
+  return length;
 }
 
 function bytesOf(entries: { bytes: number }[]): number {

@@ -1,6 +1,6 @@
 import Database from "libsql";
 import pg from "pg";
-import { UserError } from "../../base/errors.js";
+import { UserError } from "../../../base/errors.js";
 
 const BATCH_BYTES = 8 * 1024 * 1024;
 const BATCH_ROWS = 5000;
@@ -33,6 +33,7 @@ export async function copyLedgerToPostgres(file: string, url: string): Promise<v
     await requireUnused(client);
     // Migrating the empty database has stored a clock of its own.
     await client.query("delete from marks");
+    let lastSeq = 1;
     for (const table of tables.map(({ name }) => name as string)) {
       const name = pg.escapeIdentifier(table);
       let batch: string[] = [];
@@ -54,8 +55,11 @@ export async function copyLedgerToPostgres(file: string, url: string): Promise<v
       const [given] = all(
         `select max(seq) as last from (select seq from ${name} union all select seq from sqlite_sequence where name = '${table}')`,
       );
-      if (given?.last) await client.query("select setval(pg_get_serial_sequence($1, 'seq'), $2)", [table, given.last]);
+      if (!given?.last) continue;
+      if (table === "calls" || table === "changes") lastSeq = Math.max(lastSeq, given.last as number);
+      else await client.query("select setval(pg_get_serial_sequence($1, 'seq'), $2)", [table, given.last]);
     }
+    await client.query("select setval('ledger_seq', $1)", [lastSeq]);
     await client.query("commit");
     await client.query("analyze");
   }).finally(() => source.close());

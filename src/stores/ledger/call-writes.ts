@@ -1,0 +1,129 @@
+// The three writes on the path of every call. Each database has its own SQL for them, behind one contract suite.
+
+import type { CallStatus } from "../../calls/model/states.js";
+import type { Account, OwnedBudget } from "./budgets.js";
+import type { Slot } from "./capacity.js";
+import type { SentWording } from "./learned.js";
+
+/** An attempt that may start if there is room. */
+export interface Start {
+  slot: Slot;
+  /** From the start until the sweeper takes the attempt for lost. */
+  deadlineMs: number;
+}
+
+/** One caller's part of a capability's queue. The table `lanes` keeps its size, so that nothing counts queued rows. */
+export interface Lane {
+  tenant: string;
+  capability: string;
+  caller: string;
+  priority: number;
+}
+
+export interface NewCall extends Lane {
+  callId: string;
+  requestId: string;
+  sessionId?: string;
+  parentCallId?: string;
+  payloadHash: string;
+  identity: string;
+  tokenId: string;
+  /** The right that allows the call. */
+  basis: string;
+  expiresInMs: number;
+  callbackUrl?: string;
+  /** CallTerms as JSON text. */
+  terms: string;
+  payload: string;
+  /** What is kept of the payload once the call has ended. */
+  maskedPayload?: string;
+  bytes: number;
+  /** The most that the call may cost. */
+  cost: string;
+  budgets?: OwnedBudget[];
+  /** The params are hashed with each key that an approval may have used. */
+  ticket?: { id: string; paramsHashes: string[] };
+  /** What the router learns for the caller if the call succeeds. */
+  wording?: SentWording;
+  /** The AttemptPlan, as JSON text, of the offer that is likeliest to serve the call. */
+  plan: string;
+  start?: Start;
+  queueLimits: { calls: number; bytes: number };
+}
+
+/** Deduplicates, charges, takes the ticket and, where there is room, starts the first attempt: all or nothing. */
+export interface Accept {
+  type: "accept";
+  call: NewCall;
+  accounts?: Account[];
+  /** The names of the accounts, each once, as JSON text. */
+  chargedTo?: string;
+}
+
+/** Starts the next attempt of a queued call, if the call is still at `version` and the slot has room. */
+export interface Claim extends Lane, Start {
+  type: "claim";
+  callId: string;
+  version: number;
+  bytes: number;
+  plan: string;
+}
+
+/** Stores a transition with all that follows from it, if the open call is still as the first fields say. */
+export interface Move extends Lane {
+  type: "move";
+  callId: string;
+  version: number;
+  was: CallStatus;
+  holder?: string;
+  offer?: string;
+  /** It holds only while the attempt is past its deadline. */
+  ifOverdue: boolean;
+  /** When false, it holds only while the stored flag is false too. */
+  mayHaveRun: boolean;
+
+  status: CallStatus;
+  runs: number;
+  cancelRequested: boolean;
+  /** For a queued call its backoff, and for a running one the time until its new deadline. */
+  delayMs?: number;
+  /** Absent when it stays as it is. */
+  history?: string;
+  error?: string;
+  content?: string;
+  cost?: string;
+  bytes: number;
+  contentBytes: number;
+  check?: "ask" | "drop";
+  /** What is added to the call's accounts, which is usually zero or less. */
+  charge?: { accounts: string; calls: number; cost: string };
+  webhookId?: string;
+  learnedWording?: string;
+}
+
+export type CallWrite = Accept | Claim | Move;
+
+/**
+ * What came of a call's write, and a number that goes with it:
+ * - `queued`: how many Invokes run at the offer or wait for the capability, on all replicas;
+ * - `paced`: the milliseconds until the pace allows it;
+ * - `over_budget`: which of the accounts has no room;
+ * - `moved`: the sum of the `MOVED` flags.
+ */
+export interface CallAnswer {
+  kind:
+    | "running"
+    | "queued"
+    | "existing"
+    | "paced"
+    | "over_budget"
+    | "bad_ticket"
+    | "too_many_calls"
+    | "too_many_bytes"
+    | "moved"
+    | "lost";
+  value: number;
+}
+
+export const MOVED = { othersWait: 1, learned: 2 } as const;
+export const MAX_PACED_WAIT_MS = 1000;

@@ -1,0 +1,84 @@
+import { once } from "node:events";
+import { startWorker } from "../../../base/worker.js";
+import { type Driver, DriverError, type Write, type Written } from "../driver.js";
+import type { Sql } from "../sql.js";
+import type { Statement } from "./connection.js";
+import type { PlainWrite, Reply, Request, Task } from "./worker.js";
+
+interface Thread {
+  send(task: Task): Promise<unknown>;
+  close(): Promise<void>;
+}
+
+const plain = ({ sql, values }: Sql): Statement => ({ text: sql, values });
+
+function plainWrite({ condition, statements, call }: Write): PlainWrite {
+  return statements ? { condition: condition && plain(condition), statements: statements.map(plain), call } : { call };
+}
+
+/** SQLite blocks its thread, so one worker writes and looks up, and a second, started on demand, searches. */
+export function createSqliteDriver(file: string): Driver {
+  const writer = startThread(file, "writer");
+  const searcher = startThread(file, "searcher");
+  return {
+    dialect: "sqlite",
+    commit: (group, time) => writer.send({ group: group.map(plainWrite), time }) as Promise<(Written | undefined)[]>,
+    read: (statements, kind) =>
+      (kind === "search" ? searcher : writer).send({ reads: statements.map(plain) }) as Promise<unknown[][]>,
+    // There is one writer, so numbers are committed in their order.
+    settledSeq: async () => Number.MAX_SAFE_INTEGER,
+    async migrate(condition, statements) {
+      await writer.send({ group: [plainWrite({ condition, statements })] });
+    },
+    async prepare() {},
+    broadcast() {},
+    listen() {},
+    async close() {
+      await searcher.close();
+      await writer.close();
+    },
+  };
+}
+
+function startThread(file: string, role: "writer" | "searcher"): Thread {
+  const pending = new Map<number, { task: Task; resolve(output: unknown): void; reject(error: Error): void }>();
+  let worker: ReturnType<typeof startWorker> | undefined;
+  let nextId = 0;
+  let closed = false;
+
+  function start(): ReturnType<typeof startWorker> {
+    let cause: unknown;
+    return startWorker("stores/ledger/sqlite/worker.js", { workerData: { file, role } })
+      .on("message", ({ id, output, error }: Reply) => {
+        const request = pending.get(id);
+        pending.delete(id);
+        if (error) request?.reject(new DriverError(error.kind, error.message));
+        else request?.resolve(output);
+      })
+      .on("error", (error) => {
+        cause = error;
+      })
+      .on("exit", () => {
+        worker = undefined;
+        for (const { task, reject } of pending.values())
+          reject(new DriverError("group" in task ? "in_doubt" : "unavailable", "the SQLite worker stopped", { cause }));
+        pending.clear();
+      });
+  }
+
+  return {
+    send: (task) =>
+      new Promise((resolve, reject) => {
+        if (closed) return reject(new DriverError("unavailable", "the Ledger is closed"));
+        worker ??= start();
+        pending.set(++nextId, { task, resolve, reject });
+        worker.postMessage({ id: nextId, task } satisfies Request);
+      }),
+    async close() {
+      closed = true;
+      if (!worker) return;
+      worker.postMessage({ id: 0 } satisfies Request);
+      await once(worker, "exit");
+    },
+  };
+}
