@@ -81,7 +81,7 @@ export class Consent {
         ...scope,
         id,
         tenant: principal.tenant,
-        paramsHash: params && this.hashParams(params),
+        paramsHashes: params && [this.hashParams(params)],
         ttlMs: ticketLife(ttlMs),
       },
       audit: auditEntry(principal, {

@@ -3,7 +3,8 @@ import type { Logger } from "../telemetry/log.js";
 import type { Directory } from "./directory.js";
 import type { EtcdSettings } from "./etcd/settings.js";
 import { requireOwnQueue } from "./handover.js";
-import { type Ledger, openLedger } from "./ledger/ledger.js";
+import type { Ledger } from "./ledger/ledger.js";
+import { openLedger } from "./ledger/open-ledger.js";
 import type { QdrantSettings } from "./qdrant/settings.js";
 import type { Vectors } from "./vectors.js";
 

@@ -1,12 +1,13 @@
 import { expect, test } from "vitest";
 import { PRIORITY } from "../../src/calls/model/call.js";
-import type { NewCall } from "../../src/stores/ledger/accept.js";
-import type { Ledger } from "../../src/stores/ledger/ledger.js";
+import type { NewCall } from "../../src/stores/ledger/call-writes.js";
+import type { Ledger, QueuedCall } from "../../src/stores/ledger/ledger.js";
 import { SIGNAL } from "../../src/stores/ledger/signals.js";
 import {
   audit,
   capability,
   claim,
+  claimRead,
   finish,
   HOUR_MS,
   ids,
@@ -14,6 +15,7 @@ import {
   plan,
   queuedCall,
   range,
+  readQueue,
   type Store,
   start,
   tenant,
@@ -61,8 +63,7 @@ export function callsSuite(newStore: () => Promise<Store>): void {
     expect(await head(ledger, two)).toMatchObject({ calls: [], blocked: true });
     expect(await claim(ledger, "c2", two)).toBeUndefined();
     const [second, third] = await Promise.all([
-      claim(ledger, "c2", two),
-      claim(ledger, "c3", two),
+      ...(await readQueue(ledger)).map((call) => claimRead(ledger, call, two)),
       finish(ledger, "c0"),
     ]);
     expect([second, third]).toEqual([expect.any(Number), undefined]);
@@ -77,7 +78,7 @@ export function callsSuite(newStore: () => Promise<Store>): void {
       const calls = range(count).map((n) => newCall(`${caller}${n}`, { caller, start: terms }));
       await accept(ledger, ...calls);
       const { calls: next } = await head(ledger, terms);
-      await Promise.all(next.map(({ callId }) => claim(ledger, callId, terms)));
+      await Promise.all(next.map((call) => claimRead(ledger, call, terms)));
       return (await ledger.listCalls({ tenant, caller, status: "running", limit: 99 })).length;
     };
     expect([await started("a", 200), await started("b", 200), await started("c", 1)]).toEqual([29, 2, 1]);
@@ -198,8 +199,9 @@ export function callsSuite(newStore: () => Promise<Store>): void {
     const ledger = await open();
     await ledger.acceptCall(newCall("c"));
     await finish(ledger, "c", { status: "failed", ran: false, retry: { delayMs: 0, avoid: "target" } });
-    expect(await claim(ledger, "c", start({ holder: "b" }), 0)).toBeUndefined();
-    await claim(ledger, "c", start({ holder: "b" }), 1);
+    const [queued] = await readQueue(ledger);
+    expect(await claimRead(ledger, { ...queued, version: 0 }, start({ holder: "b" }))).toBeUndefined();
+    await claimRead(ledger, queued, start({ holder: "b" }));
     const results = await Promise.all([
       finish(ledger, "c", { content: "1" }, 1, "b"),
       finish(ledger, "c", { content: "2" }, 2, "a"),
@@ -235,7 +237,9 @@ export function callsSuite(newStore: () => Promise<Store>): void {
       newCall("safe", { start: lost, plan: plan({ idempotent: true }) }),
       queuedCall("expired", { expiresInMs: 0 }),
     );
-    expect(await claim(ledger, "expired")).toBeUndefined();
+    expect(await readQueue(ledger)).toEqual([]);
+    const expired = { ...(await ledger.getCall({ callId: "expired" })), version: 0 } as QueuedCall;
+    expect(await claimRead(ledger, expired)).toBeUndefined();
     expect(await ledger.isSweepDue()).toBe(true);
     await ledger.sweepCalls();
     const statuses = async () =>
@@ -250,8 +254,9 @@ export function callsSuite(newStore: () => Promise<Store>): void {
 
     await finish(ledger, "late");
     const resolve = (callId: string) =>
-      ledger.resolveCall({ callId, event: { type: "resolve", status: "failed" }, audit: audit() });
-    expect((await Promise.all(["late", "lost", "lost"].map(resolve))).map(Boolean)).toEqual([false, true, false]);
+      ledger.changeCall({ callId, event: { type: "resolve", status: "failed" }, audit: audit() });
+    expect(await resolve("late")).toBeUndefined();
+    expect((await Promise.all(["lost", "lost"].map(resolve))).filter(Boolean)).toHaveLength(1);
     expect(await statuses()).toMatchObject({ late: "success", lost: "failed" });
     expect(await ledger.listAudit({ tenant, outcome: "done", limit: 9 })).toHaveLength(1);
   });
@@ -260,7 +265,7 @@ export function callsSuite(newStore: () => Promise<Store>): void {
     const ledger = await open();
     await accept(ledger, ...["slow", "detached", "shown"].map((id) => newCall(id, { start: start({}, 1000) })));
     const extend = (callId: string, extend: number | "detach", attempt = 1) =>
-      ledger.extendAttempt({ callId, attempt, extend, progress: { fraction: 0.5 } });
+      ledger.extendAttempt({ callId, tenant, capability, attempt, extend, progress: { fraction: 0.5 } });
     expect(await extend("slow", 600_000)).toEqual({ cancelRequested: false, remainingMs: 600_000 });
     expect((await extend("slow", 1))?.remainingMs).toBeGreaterThan(1);
     expect(await extend("slow", 1, 2)).toBeUndefined();
@@ -268,7 +273,7 @@ export function callsSuite(newStore: () => Promise<Store>): void {
     expect((await extend("slow", 9 * HOUR_MS))?.cancelRequested).toBe(true);
     const slow = await ledger.getCall({ callId: "slow" });
     expect(slow).toMatchObject({ deadline: slow?.expiresAt, progress: { fraction: 0.5 } });
-    expect((await ledger.markMayHaveRun("shown"))?.mayHaveRun).toBe(true);
+    expect((await ledger.markMayHaveRun({ callId: "shown", tenant, capability }))?.mayHaveRun).toBe(true);
     expect((await finish(ledger, "shown", { status: "failed", ran: false }))?.mayHaveRun).toBe(true);
     await extend("detached", "detach");
     await ledger.abandonAttempts("a");
@@ -276,15 +281,77 @@ export function callsSuite(newStore: () => Promise<Store>): void {
     expect(ids(await ledger.listHeld("a"))).toEqual(["detached"]);
   });
 
+  test("a result is stored rightly by a replica that knows an older state of its call", async () => {
+    const store = await newStore();
+    const [holder, other] = [await store.open(), await store.open()];
+    await accept(holder, newCall("cancelled"), newCall("shown"), newCall("swept", { start: start({}, -1) }));
+    await other.changeCall({ callId: "cancelled", event: { type: "cancel" } });
+    await other.markMayHaveRun({ callId: "shown", tenant, capability });
+    await other.sweepCalls();
+    const unsent = { status: "failed", ran: false, retry: { delayMs: 0 } } as const;
+    expect(await finish(holder, "cancelled", unsent)).toMatchObject({ status: "cancelled" });
+    expect(await finish(holder, "shown", { ...unsent, unlessShown: true })).toBeUndefined();
+    expect(await finish(holder, "swept")).toMatchObject({ from: "unknown", status: "success" });
+    expect((await head(holder)).pools[0]?.[0]).toMatchObject({ used: 1, held: new Map([["helpdesk", 1]]) });
+  });
+
+  test("the end of a call wakes its own queue, and no other", async () => {
+    const ledger = await open();
+    await accept(ledger, newCall("a"), newCall("b"), queuedCall("elsewhere", { capability: "x" }));
+    const woken: string[] = [];
+    ledger.signals.on("queued/", (key) => woken.push(key));
+    await finish(ledger, "a");
+    expect(woken).toEqual([]);
+    await accept(ledger, queuedCall("waits"));
+    await finish(ledger, "b");
+    expect(woken).toEqual(range(2).map(() => SIGNAL.queued(tenant, capability)));
+  });
+
+  test("an attempt in doubt keeps its slot while it is checked, and runs again only if it never ran", async () => {
+    const ledger = await open();
+    const budgets = [{ agent: "", per: "month" as const, calls: 9 }];
+    const lost = (id: string, checkable: "declared" | "protocol") =>
+      newCall(id, { budgets, start: start({}, -1), plan: plan({ checkable }) });
+    await accept(ledger, lost("open", "declared"), lost("ended", "protocol"));
+    await ledger.sweepCalls();
+    expect(await ledger.listHeld("a")).toMatchObject([{ callId: "open", inDoubt: 1 }]);
+    expect(await ledger.isSweepDue()).toBe(false);
+    expect(ids(await ledger.listDueChecks({ limit: 9 })).sort()).toEqual(["ended", "open"]);
+    const take = () => ledger.claimCheck({ callId: "open", tries: 0, holdMs: HOUR_MS });
+    expect([await take(), await take()]).toEqual([true, false]);
+    await ledger.postponeCheck({ callId: "open", delayMs: 0 });
+
+    const neverRan = (callId: string, attempt = 1) =>
+      ledger.changeCall({ callId, event: { type: "never_ran", attempt, retry: { delayMs: 0 } } });
+    expect(await neverRan("open", 2)).toBeUndefined();
+    expect(await neverRan("open")).toMatchObject({ status: "queued", runs: 0 });
+    expect(await neverRan("ended")).toMatchObject({ from: "unknown", status: "failed", runs: 0 });
+    expect(await ledger.listDueChecks({ limit: 9 })).toEqual([]);
+    expect(await ledger.readBudgetUse({ tenant, budgets })).toMatchObject([{ usedCalls: 1 }]);
+  });
+
+  test("after a restore, that an attempt never ran says nothing of the attempts that were lost", async () => {
+    const ledger = await open();
+    const lost = (id: string, checkable: "declared" | "protocol") =>
+      newCall(id, { start: start({}, -1), plan: plan({ checkable }) });
+    await accept(ledger, lost("open", "declared"), lost("ended", "protocol"));
+    await ledger.sweepCalls();
+    while (await ledger.doubtOpenWork());
+    for (const callId of ["open", "ended"]) {
+      await ledger.changeCall({ callId, event: { type: "never_ran", attempt: 1, retry: { delayMs: 0 } } });
+      expect((await ledger.getCall({ callId }))?.status).toBe("unknown");
+    }
+  });
+
   test("calls are listed by each filter, newest first, within their tenant", async () => {
     const ledger = await open();
-    await accept(
-      ledger,
+    const calls = [
       newCall("a", { sessionId: "s" }),
       newCall("b", { parentCallId: "a", caller: "other", capability: "x" }),
       queuedCall("c"),
       newCall("d", { tenant: "elsewhere", requestId: "b" }),
-    );
+    ];
+    for (const call of calls) await accept(ledger, call);
     await finish(ledger, "a");
     const list = async (filter: object) => ids(await ledger.listCalls({ tenant, limit: 9, ...filter })).join("");
     const [newest] = await ledger.listCalls({ tenant, limit: 1 });

@@ -22,11 +22,9 @@ export async function startCommitCutter(postgresUrl: string): Promise<CommitCutt
   const listener = createServer({ noDelay: true }, (client) => {
     if (toRefuse-- > 0) return void client.destroy();
     const server = connect({ port, host: url.hostname, noDelay: true });
-    let marked = false;
     let committing = false;
     client.on("data", (chunk) => {
-      marked ||= plan !== undefined && chunk.includes(plan.mark);
-      committing = marked && chunk.includes("commit\0");
+      committing ||= plan !== undefined && chunk.includes("begin_write") && chunk.includes(plan.mark);
       server.write(chunk);
     });
     server.on("data", (chunk) => {

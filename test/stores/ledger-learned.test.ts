@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { WORDINGS_KEPT } from "../../src/stores/ledger/learned.js";
-import { capability, finish, newCall, onBothDialects, range, tenant } from "./ledger-support.js";
+import { capability, finish, HOUR_MS, newCall, onBothDialects, range, tenant } from "./ledger-support.js";
 
 const caller = "helpdesk";
 const wording = (id: string, more = {}) => ({ id, tenant, caller, capability, intent: `say ${id}`, ...more });
@@ -35,10 +35,12 @@ onBothDialects((newStore) => {
     const ledger = await store.open();
     await ledger.noteWording(wording("theirs", { caller: "quiet" }));
     await ledger.noteWording(wording("oldest"));
+    const noted = ledger.now();
+    await expect.poll(ledger.now).toBeGreaterThan(noted);
     await Promise.all(range(WORDINGS_KEPT + 600).map((n) => ledger.noteWording(wording(`w${n}`))));
+    await ledger.trimLedger({ receiptsMs: HOUR_MS, auditMs: HOUR_MS, totalsMs: HOUR_MS, payloadBytes: 1e9 });
     const [{ kept }] = await store.query(`select count(*) as kept from wordings where caller = '${caller}'`);
-    expect(Number(kept)).toBeGreaterThanOrEqual(WORDINGS_KEPT);
-    expect(Number(kept)).toBeLessThanOrEqual(WORDINGS_KEPT + 250);
+    expect(Number(kept)).toBe(WORDINGS_KEPT);
     expect(await ledger.readWordingUse("oldest")).toBeUndefined();
     expect(await ledger.readWordingUse(`w${WORDINGS_KEPT + 599}`)).toBeDefined();
     expect(await ledger.readWordingUse("theirs")).toBeDefined();

@@ -1,16 +1,21 @@
 import { randomUUID } from "node:crypto";
+import fc from "fast-check";
 import pg from "pg";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { type Ledger, openLedger } from "../../src/stores/ledger/ledger.js";
+import { readPool } from "../../src/stores/ledger/capacity.js";
+import type { Ledger } from "../../src/stores/ledger/ledger.js";
+import { openLedger } from "../../src/stores/ledger/open-ledger.js";
 import { createPostgresDriver } from "../../src/stores/ledger/postgres/driver.js";
+import { render } from "../../src/stores/ledger/postgres/literals.js";
 import { SIGNAL, TOPIC } from "../../src/stores/ledger/signals.js";
+import { join, sql } from "../../src/stores/ledger/sql.js";
 import { startPostgres, type TestPostgres } from "../support/postgres.js";
 import { missing } from "../support/programs.js";
 import { startTcpProxy } from "../support/tcp-proxy.js";
 import { startCommitCutter } from "./ledger-commit-cutter.js";
 import {
   capability,
-  claim,
+  claimRead,
   finish,
   newCall,
   openForTest,
@@ -18,6 +23,7 @@ import {
   publish,
   queuedCall,
   range,
+  readQueue,
   start,
   tenant,
 } from "./ledger-support.js";
@@ -55,7 +61,7 @@ describe.skipIf(missing("postgres"))("the Ledger shared through PostgreSQL", () 
     const written = "select n_tup_ins::int as rows from pg_stat_user_tables where relid = 'calls'::regclass";
     await expect.poll(() => store.query(written)).toEqual([{ rows: 2000 }]);
     const read = `select sum(idx_tup_read)::int as rows from pg_stat_user_indexes
-                   where relid = 'calls'::regclass and indexrelname not in ('calls_by_offer', 'calls_by_holder')`;
+                   where relid = 'calls'::regclass`;
     expect((await store.query(read))[0]?.rows).toBeLessThan(20_000);
   });
 
@@ -65,7 +71,8 @@ describe.skipIf(missing("postgres"))("the Ledger shared through PostgreSQL", () 
       (await Promise.all(sends)).filter((answer) => answer.kind === kind).length;
     const twins = range(40).map((n) => either(n).acceptCall(queuedCall(`t${n}`, { requestId: `r${n >> 1}` })));
     expect(await count(twins, "queued")).toBe(20);
-    const claims = await Promise.all(range(80).map((n) => claim(either(n), `t${n >> 1}`)));
+    const queue = await readQueue(either(0));
+    const claims = await Promise.all(range(40).map((n) => claimRead(either(n), queue[n >> 1])));
     expect(claims.filter(Boolean)).toHaveLength(20);
 
     const three = { capability: "narrow", start: start({ offer: "narrow", maxConcurrency: 3 }) };
@@ -82,24 +89,53 @@ describe.skipIf(missing("postgres"))("the Ledger shared through PostgreSQL", () 
     // The trigger holds the first writer, after it has drawn its number, for as long as the test holds lock 7.
     await store.query(`create function hold() returns trigger language plpgsql as
       'begin perform pg_advisory_xact_lock(7); return null; end'`);
-    await store.query(`create trigger hold after insert on changes for each row when (new.event_id = 'slow')
+    await store.query(`create trigger hold after insert on changes for each row when (new.capability = 'slow')
       execute function hold()`);
     const holder = new pg.Client(store.url);
     await holder.connect();
     await holder.query("select pg_advisory_lock(7)");
     const waiters = async () => (await holder.query("select 1 from pg_locks where not granted")).rowCount;
+    await slow.acceptCall(
+      newCall("slow", { capability: "slow", start: start({ offer: "slow", holder: "replica:1" }) }),
+    );
+    await fast.acceptCall(newCall("fast"));
 
-    const writes = [publish(slow, "slow")];
+    const slowEnd = finish(slow, "slow", {}, 1, "replica:1");
     await expect.poll(waiters).toBe(1);
-    let overtook = false;
-    writes.push(publish(fast, "fast").finally(() => (overtook = true)));
-    await expect.poll(async () => overtook || (await waiters()) === 2).toBe(true);
-    const topic = { tenant, topic: TOPIC.events(capability) };
-    const early = await fast.readChanges({ ...topic, after: 0 });
+    // No lock is shared by all calls, so this one ends while the other is held.
+    await finish(fast, "fast");
+    let read = false;
+    const page = fast.readChanges({ tenant, topic: TOPIC.allReceipts, after: 0 }).finally(() => (read = true));
+    await expect.poll(async () => read || (await waiters()) === 2).toBe(true);
     await holder.end();
-    await Promise.all(writes);
-    const late = await fast.readChanges({ ...topic, after: early.cursor });
-    expect([...early.changes, ...late.changes].map(({ event }) => event?.eventId)).toEqual(["slow", "fast"]);
+    await slowEnd;
+    expect((await page).changes.map(({ call }) => call?.callId)).toEqual(["slow", "fast"]);
+  });
+
+  test("a call reads as few blocks after hundreds of others as before, while an old snapshot is held", async () => {
+    const store = await postgresStore(postgres);
+    const ledger = await store.open();
+    const dump = new pg.Client(store.url);
+    await dump.connect();
+    onTestFinished(() => dump.end());
+    await dump.query("begin isolation level repeatable read; select count(*) from calls");
+    for (const n of range(400)) await ledger.acceptCall(newCall(`c${n}`)).then(() => finish(ledger, `c${n}`));
+    const [explained] = await store.query(`explain (analyze, buffers, format json) ${render(readPool("offer"))}`);
+    const [{ Plan: plan }] = explained["QUERY PLAN"] as { Plan: Record<string, number> }[];
+    expect(plan["Actual Rows"]).toBe(1);
+    expect(plan["Shared Hit Blocks"]).toBeLessThan(6);
+  });
+
+  test("any text is stored as it was given, however the database reads backslashes", async () => {
+    const client = new pg.Client(postgres.url);
+    await client.connect();
+    onTestFinished(() => client.end());
+    const texts = fc.sample(fc.string({ unit: fc.constantFrom(..."'\\\"$;-/*E \n张😀") }), { seed: 1, numRuns: 300 });
+    for (const setting of ["on", "off"]) {
+      await client.query(`set standard_conforming_strings = ${setting}`);
+      const { rows } = await client.query(render(sql`select array[${join(texts)}] as texts, 1 -${-1} as sum`));
+      expect(rows).toEqual([{ texts, sum: 2 }]);
+    }
   });
 
   test("a commit whose answer is lost is in doubt, is not repeated, and is found by the resend", async () => {
@@ -114,19 +150,35 @@ describe.skipIf(missing("postgres"))("the Ledger shared through PostgreSQL", () 
     expect(await ledger.listAudit({ tenant, limit: 9 })).toHaveLength(2);
   });
 
-  test("a replica that freezes in its turn holds up the others only until PostgreSQL ends its session", async () => {
+  test("a replica that freezes during a write holds up nobody", async () => {
     const store = await postgresStore(postgres);
     const proxy = await startTcpProxy(postgres.port);
     onTestFinished(proxy.stop);
     const frozen = await openForTest(createPostgresDriver(store.url.replace(`${postgres.port}`, `${proxy.port}`)));
     const other = await store.open();
     proxy.stall("replies");
-    const stuck = frozen.acceptCall(newCall("stuck")).catch((refusal) => refusal.reason);
-    await expect.poll(() => store.query("select 1 from pg_locks where locktype = 'advisory'")).toHaveLength(1);
-    await expect.poll(async () => (await other.acceptCall(newCall("passes"))).kind).toBe("running");
+    const stuck = frozen.acceptCall(newCall("stuck"));
+    await expect.poll(() => other.getCall({ callId: "stuck" })).toBeDefined();
+    expect((await other.acceptCall(newCall("passes"))).kind).toBe("running");
+    const open = "select 1 from pg_stat_activity where state like 'idle in transaction%' or wait_event_type = 'Lock'";
+    expect(await store.query(open)).toEqual([]);
     proxy.heal();
-    expect(await stuck).toBe("store_unavailable");
-    expect((await frozen.acceptCall(newCall("stuck"))).kind).toBe("running");
+    expect((await stuck).kind).toBe("running");
+  });
+
+  test("a write that arrives after its sender has given up on it is not done", async () => {
+    const store = await postgresStore(postgres);
+    const ledger = await store.open();
+    const driver = createPostgresDriver(store.url);
+    onTestFinished(() => driver.close());
+    const then = ledger.now() - 10_000;
+    const late = driver.commit([{ call: { type: "accept", call: newCall("late") } }], {
+      now: then,
+      wall: then,
+      stepped: 0,
+    });
+    await expect(late).rejects.toMatchObject({ kind: "stale" });
+    expect(await ledger.getCall({ callId: "late" })).toBeUndefined();
   });
 
   test("text that cannot be stored refuses its own call alone", async () => {
@@ -150,7 +202,8 @@ describe.skipIf(missing("postgres"))("the Ledger shared through PostgreSQL", () 
     const [one, other] = (await openPair()).pair;
     await one.acceptCall(newCall("kept"));
     await postgres.kill();
-    await expect(one.acceptCall(newCall("refused"))).rejects.toMatchObject({ reason: "store_unavailable" });
+    // The first write may use a connection that is not yet known to be dead, and is then in doubt.
+    await expect.poll(() => one.acceptCall(newCall("refused")).catch(({ reason }) => reason)).toBe("store_unavailable");
     await expect(one.getCall({ callId: "kept" })).rejects.toMatchObject({ reason: "store_unavailable" });
     await postgres.restart();
     expect(await finish(other, "kept")).toMatchObject({ status: "success" });

@@ -36,7 +36,7 @@ export function recordsSuite(newStore: () => Promise<Store>): void {
   test("the change log pages through a topic in order, and takes an event's id once", async () => {
     const ledger = await open();
     const { cursor } = await ledger.readChanges(events);
-    const published = await Promise.all(range(205).map((n) => publish(ledger, `e${n}`)));
+    const published = (await Promise.all(range(205).map((n) => publish(ledger, `e${n}`)))) as number[];
     expect(await publish(ledger, "e7")).toBe(published[7]);
     expect(await publish(ledger, "more", 100)).toBe("over_quota");
     const first = await ledger.readChanges({ ...events, after: cursor });
@@ -45,7 +45,7 @@ export function recordsSuite(newStore: () => Promise<Store>): void {
       { more: true, gap: false },
       { more: false, gap: false },
     ]);
-    expect([...first.changes, ...second.changes].map(({ seq }) => seq)).toEqual(published);
+    expect([...first.changes, ...second.changes].map(({ seq }) => seq)).toEqual(published.toSorted((a, b) => a - b));
     expect((await ledger.readChange(published[3] as number))?.event?.eventId).toBe("e3");
     expect((await ledger.readChanges({ ...events, tenant: "elsewhere", after: 0 })).changes).toEqual([]);
     expect((await ledger.readChanges({ ...events, after: second.cursor + 1 })).gap).toBe(true);
@@ -74,13 +74,13 @@ export function recordsSuite(newStore: () => Promise<Store>): void {
     expect(await ledger.listWebhookOwners()).toEqual([
       { owner: `${tenant}/helpdesk`, dueInMs: expect.closeTo(HOUR_MS, -6) },
     ]);
-    await ledger.recordWebhookTry({ id, attempts: 1, error: "503", retry: { delayMs: 0, forMs: HOUR_MS } });
+    await ledger.recordWebhookTry({ tenant, id, attempts: 1, error: "503", retry: { delayMs: 0, forMs: HOUR_MS } });
     expect(await take()).toMatchObject([{ id, attempts: 2 }]);
-    await ledger.recordWebhookTry({ id, attempts: 1 });
-    await ledger.recordWebhookTry({ id, attempts: 2, error: "503", retry: { delayMs: 0, forMs: 0 } });
+    await ledger.recordWebhookTry({ tenant, id, attempts: 1 });
+    await ledger.recordWebhookTry({ tenant, id, attempts: 2, error: "503", retry: { delayMs: 0, forMs: 0 } });
     const [next] = await take();
     expect(next?.changeSeq).toBe(changes[1]?.seq);
-    await ledger.recordWebhookTry({ id: next?.id as string, attempts: 1 });
+    await ledger.recordWebhookTry({ tenant, id: next?.id as string, attempts: 1 });
     expect(await ledger.listWebhooks(page)).toMatchObject([
       { status: "delivered" },
       { status: "failed", lastError: "503" },
@@ -107,9 +107,9 @@ export function recordsSuite(newStore: () => Promise<Store>): void {
   test("a ticket is good for one call, with the params that were approved", async () => {
     const ledger = await open();
     const scope = { tenant, caller: "helpdesk", capability, sessionId: "", ttlMs: HOUR_MS };
-    const ask = (id: string) => ledger.requestApproval({ ...scope, id, paramsHash: "p" });
+    const ask = (id: string) => ledger.requestApproval({ ...scope, id, paramsHashes: ["p"] });
     const use = async (callId: string, id: string, paramsHash = "p") =>
-      (await ledger.acceptCall(newCall(callId, { ticket: { id, paramsHash } }))).kind;
+      (await ledger.acceptCall(newCall(callId, { ticket: { id, paramsHashes: ["newer", paramsHash] } }))).kind;
     expect(await Promise.all([ask("t1"), ask("t2")])).toMatchObject([{ id: "t1" }, { id: "t1" }]);
     expect(await use("early", "t1")).toBe("bad_ticket");
     expect(await ledger.listApprovals({ ...page, status: "pending" })).toMatchObject([{ id: "t1" }]);
@@ -268,7 +268,7 @@ export function recordsSuite(newStore: () => Promise<Store>): void {
     const payload = "x".repeat(8 << 20);
     const asked = [];
     for (const id of ["a", "b", "c"])
-      asked.push(await ledger.requestApproval({ ...request, id, paramsHash: id, payload }));
+      asked.push(await ledger.requestApproval({ ...request, id, paramsHashes: [id], payload }));
     expect(asked.map((approval) => approval?.id)).toEqual(["a", "b", undefined]);
   });
 

@@ -4,14 +4,14 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import Database from "libsql";
 import pg from "pg";
-import { afterAll, beforeAll, describe, onTestFinished } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished } from "vitest";
 import { PRIORITY } from "../../src/calls/model/call.js";
 import type { AttemptPlan, AttemptResult } from "../../src/calls/model/states.js";
-import type { NewCall, Start } from "../../src/stores/ledger/accept.js";
 import type { AuditEntry } from "../../src/stores/ledger/audit.js";
-import type { Slot } from "../../src/stores/ledger/capacity.js";
+import type { NewCall, Slot, Start } from "../../src/stores/ledger/call-writes.js";
 import type { Driver } from "../../src/stores/ledger/driver.js";
-import { type Ledger, openLedger } from "../../src/stores/ledger/ledger.js";
+import type { Ledger, QueuedCall } from "../../src/stores/ledger/ledger.js";
+import { openLedger } from "../../src/stores/ledger/open-ledger.js";
 import { createPostgresDriver } from "../../src/stores/ledger/postgres/driver.js";
 import { createSqliteDriver } from "../../src/stores/ledger/sqlite/driver.js";
 import { startPostgres, type TestPostgres } from "../support/postgres.js";
@@ -90,7 +90,6 @@ export function newCall(id: string, fields: Partial<NewCall> = {}): NewCall {
   return {
     callId: id,
     requestId: id,
-    freshId: false,
     tenant,
     caller: "helpdesk",
     capability,
@@ -120,8 +119,18 @@ export function finish(ledger: Ledger, callId: string, result: Partial<AttemptRe
   });
 }
 
-export function claim(ledger: Ledger, callId: string, terms = start(), afterAttempt = 0) {
-  return ledger.claimCall({ callId, afterAttempt, plan: plan(), ...terms });
+/** The queue of the usual capability, whatever room there is. */
+export async function readQueue(ledger: Ledger) {
+  return (await ledger.readQueueHead({ tenant, capability, slots: [start({ offer: "roomy" }).slot] })).calls;
+}
+
+export function claimRead(ledger: Ledger, call: QueuedCall, terms = start(), planned = plan()) {
+  return ledger.claimCall({ call, plan: JSON.parse(planned), ...terms });
+}
+
+export async function claim(ledger: Ledger, callId: string, terms = start(), planned = plan()) {
+  const call = (await readQueue(ledger)).find((queued) => queued.callId === callId);
+  return claimRead(ledger, call ?? expect.fail(`${callId} is not at the head of the queue`), terms, planned);
 }
 
 export function audit(fields: Partial<AuditEntry> = {}): AuditEntry {

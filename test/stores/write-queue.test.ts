@@ -1,17 +1,16 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import type { WriteJob } from "../../src/stores/ledger/operations.js";
+import type { Write } from "../../src/stores/ledger/driver.js";
+import { sql } from "../../src/stores/ledger/sql.js";
 import { WriteQueue } from "../../src/stores/ledger/write-queue.js";
 
 const MIB = 1024 * 1024;
 const TEXT = "x".repeat(4 * MIB);
 
-type Job = WriteJob & { input: { tenant: string; caller: string }; bytes: number };
+type Job = { write: Write; urgent: boolean; bytes: number };
 
-function job(name: "acceptCall" | "changeCall", tenant: string, caller: string, bytes = 0): Job {
-  const text = TEXT.slice(0, bytes);
-  const carried = name === "acceptCall" ? { payload: text } : { event: { result: { content: text } } };
-  return { name, input: { tenant, caller, ...carried }, bytes };
+function job(name: "acceptCall" | "changeCall", tenant: string, agent: string, bytes = 0): Job {
+  return { write: { tenant, agent, statements: [sql`${TEXT.slice(0, bytes)}`] }, urgent: name === "changeCall", bytes };
 }
 
 function queueOf(jobs: Job[]): WriteQueue<Job> {

@@ -63,12 +63,14 @@ export async function callOfToken(
 
 export async function reportProgress(
   { ledger }: CallbackParts,
-  { callId, plan }: Call,
+  { callId, tenant, capability, plan }: Call,
   attempt: number,
   progress: Progress | undefined,
 ): Promise<{ running: boolean; cancelRequested: boolean }> {
   const update = progress && { message: progress.message || undefined, fraction: progress.fraction };
   const extended = await ledger.extendAttempt({
+    tenant,
+    capability,
     callId,
     attempt,
     progress: update,

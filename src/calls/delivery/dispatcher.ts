@@ -4,8 +4,14 @@ import type { Rights } from "../../access/rights.js";
 import { Refusal } from "../../base/errors.js";
 import { type Capability, type Catalogue, mayCall, type Target } from "../../registry/catalogue.js";
 import type { Directory } from "../../stores/directory.js";
-import type { CallStore, Place, QueuedCall, QueueStore, Slot } from "../../stores/ledger/ledger.js";
-import { SIGNAL } from "../../stores/ledger/signals.js";
+import type {
+  CallStore,
+  QueuedCall,
+  QueuePosition,
+  QueueStore,
+  Slot,
+  WantedStart,
+} from "../../stores/ledger/ledger.js";
 import type { Logger } from "../../telemetry/log.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import { type OfferFit, requireFit } from "../intake/fit.js";
@@ -36,10 +42,13 @@ interface Queue {
   again: boolean;
   /** Its calls wait for a slot. */
   blocked: boolean;
+  /** The holders of the instances that could serve it from this replica. */
+  instances: string[];
+  needsMemory: boolean;
   timer: NodeJS.Timeout | undefined;
   loader: QueueLoader;
   /** How far the search has come past a head that only absent or busy offers can serve. */
-  search?: { after: Place; spentMs: number; restartAt?: number };
+  search?: { after: QueuePosition; spentMs: number; restartAt?: number };
 }
 
 interface Opening {
@@ -74,8 +83,13 @@ export class Dispatcher {
     private readonly sender: AttemptSender,
   ) {
     parts.ledger.signals.on("queued/", (key) => this.wake(...(key.split("/").slice(1) as [string, string])));
-    parts.ledger.signals.on(SIGNAL.slotFreed, () => {
-      for (const queue of this.#queues.values()) if (queue.blocked || queue.pumping) this.#pump(queue);
+    // The Ledger signals a queue when one of its own calls ends. Another's end can only free an instance, or memory.
+    parts.ledger.signals.on("freed/", (key) => {
+      const holder = key.slice("freed/".length);
+      for (const queue of this.#queues.values()) {
+        const waitsForIt = queue.instances.includes(holder) && (queue.blocked || queue.pumping);
+        if (waitsForIt || queue.needsMemory) this.#pump(queue);
+      }
     });
     sender.receivers.onConnect(() => {
       for (const queue of this.#queues.values()) this.#pump(queue);
@@ -93,6 +107,8 @@ export class Dispatcher {
       pumping: undefined,
       again: false,
       blocked: false,
+      instances: [],
+      needsMemory: false,
       timer: undefined,
       loader: new QueueLoader(this.parts, tenant),
     };
@@ -146,14 +162,17 @@ export class Dispatcher {
       return slot ? { target, slot, pools: [] as SlotPool[] } : [];
     });
     queue.blocked = false;
+    queue.needsMemory = false;
+    queue.instances = openings.flatMap(({ target, slot }) => (target.endpoint ? [] : slot.holder));
     if (openings.length === 0) return;
 
     const slots = openings.map(({ slot }) => slot);
     const outOfMemory = queue.loader.waitingCallers();
+    queue.needsMemory = outOfMemory.length > 0;
     const barred = openings.map(({ target }) => [...outOfMemory, ...health.pausedCallers(target)]);
     const head = await ledger.readQueueHead({ tenant, capability: name, slots, barred });
     for (const [index, opening] of openings.entries()) opening.pools = head.pools[index] ?? [];
-    queue.blocked = head.blocked || outOfMemory.length > 0;
+    queue.blocked = head.blocked;
     if (head.waitMs !== undefined) {
       clearTimeout(queue.timer);
       queue.timer = setTimeout(
@@ -188,11 +207,11 @@ export class Dispatcher {
     calls: QueuedCall[],
     targetsNow: () => Target[],
     openings: Opening[],
-  ): Promise<Place | undefined> {
+  ): Promise<QueuePosition | undefined> {
     const { loaded, stale } = await queue.loader.load(calls);
     queue.again ||= stale;
     const capability = this.parts.catalogue.get(queue.tenant, queue.name);
-    const tried: Place[] = [];
+    const tried: QueuePosition[] = [];
     const placing: Promise<boolean>[] = [];
     for (const one of loaded) {
       if (capability && openings.some((opening) => isOpen(opening, one.call.caller))) {
@@ -203,10 +222,10 @@ export class Dispatcher {
     // Every write must settle before the next round, or a late release could undo that round's claim.
     const moves = await Promise.allSettled(placing);
     for (const { free, delivering } of loaded) if (!delivering) free();
-    let passed: Place | undefined;
+    let passed: QueuePosition | undefined;
     for (const [index, move] of moves.entries()) {
       if (move.status === "rejected") throw move.reason;
-      const { priority, turn, seq } = tried[index] as Place;
+      const { priority, turn, seq } = tried[index] as QueuePosition;
       if (move.value) queue.again = true;
       else passed = { priority, turn, seq };
     }
@@ -248,24 +267,24 @@ export class Dispatcher {
     const opening = openings.find((one) => one.target.key === target.key) as Opening;
     for (const pool of opening.pools) takeSlot(pool, call.caller);
     const fit = fits.find(({ offer }) => offer.key === target.offer.key) as OfferFit;
+    const plan = planFor(fit);
     const claimed: Call = {
       ...call,
       status: "running",
       attempt: call.attempt + 1,
       holder: opening.slot.holder,
-      plan: planFor(fit),
+      plan,
     };
     const { intent } = payload;
     const started = { call: claimed, caller, target, intent, params: fit.params, fitting, freePayload: loaded.free };
-    loaded.delivering = await this.#claim(started, opening.slot);
+    loaded.delivering = await this.#claim(started, { call, plan, slot: opening.slot });
     // Whoever won the race may have left room, so a lost claim is a reason to look again too.
     return true;
   }
 
   /** Whether the attempt has started. */
-  async #claim(started: StartedAttempt, slot: Slot): Promise<boolean> {
+  async #claim(started: StartedAttempt, claim: Omit<WantedStart, "deadlineMs">): Promise<boolean> {
     const { call, target } = started;
-    const claim = { callId: call.callId, afterAttempt: call.attempt - 1, slot, plan: JSON.stringify(call.plan) };
     try {
       call.startedAt = await this.parts.ledger.claimCall({
         ...claim,

@@ -77,12 +77,19 @@ class Control implements DeliveryControl {
   }
 
   readonly progress = (update: Progress): void => {
-    const { callId, attempt, expiresAt } = this.call;
+    const { callId, tenant, capability, attempt, expiresAt } = this.call;
     if (this.parts.ledger.now() + this.timeoutMs < expiresAt) this.#timer.refresh();
     this.#unreported = { message: update.message?.slice(0, 2048), fraction: update.fraction };
     this.#reporting ??= setTimeout(() => {
       this.#reporting = undefined;
-      const extension = { callId, attempt, extend: this.timeoutMs + GRACE_MS, progress: this.#unreported };
+      const extension = {
+        callId,
+        tenant,
+        capability,
+        attempt,
+        extend: this.timeoutMs + GRACE_MS,
+        progress: this.#unreported,
+      };
       this.parts.ledger.extendAttempt(extension).catch(() => {});
     }, PROGRESS_EVERY_MS);
   };
@@ -118,13 +125,15 @@ export class EndpointRunner {
   async run(started: StartedAttempt, onAnswer?: () => void): Promise<Call | undefined> {
     const { parts } = this;
     const { call, target } = started;
-    const { callId, attempt } = call;
+    const { callId, tenant, capability, attempt } = call;
     const span = parts.tracing.start("deliver", "client", call.terms.traceparent, call.requestId);
     this.#running++;
     try {
       const outcome = await this.#send(started, span);
       if (outcome.kind === "accepted") {
-        await retryUntilStored(parts.halted, () => parts.ledger.extendAttempt({ callId, attempt, extend: "detach" }));
+        await retryUntilStored(parts.halted, () =>
+          parts.ledger.extendAttempt({ callId, tenant, capability, attempt, extend: "detach" }),
+        );
         return undefined;
       }
       const { checked } = checkOutcome(parts.limits, target.offer, outcome);

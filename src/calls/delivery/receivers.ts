@@ -161,7 +161,7 @@ export class Receivers {
   /** Requeues an attempt whose stream went before it was written; its instance may never come back. */
   #takeBack({ call }: StartedAttempt): void {
     const error = { reason: "provider_gone", message: "The instance's stream ended before the call was sent." };
-    const result = { status: "failed", ran: false, error, retry: { delayMs: 0 }, unlessRevealed: true } as const;
+    const result = { status: "failed", ran: false, error, retry: { delayMs: 0 }, unlessShown: true } as const;
     retryUntilStored(this.parts.halted, () => storeResult(this.parts, call, result)).catch(() => {});
   }
 
@@ -222,9 +222,9 @@ export class Receivers {
   /** Rebuilds a running attempt. One whose right or offer has gone is not sent again, and its deadline ends it. */
   async #recall(holder: string, callId: string): Promise<StartedAttempt | undefined> {
     const { catalogue, ledger, rights } = this.parts;
-    // The mark stops another stream from taking it back as never sent.
-    const marked = await ledger.markMayHaveRun(callId);
     const call = await ledger.getCall({ callId, payload: "sent" });
+    // The mark stops another stream from taking it back as never sent.
+    const marked = call && (await ledger.markMayHaveRun(call));
     if (marked?.status !== "running" || call?.status !== "running" || call.attempt !== marked.attempt) return undefined;
     if (call.holder !== holder || !call.plan) return undefined;
     const caller = rights.resolve(call.identity);

@@ -104,11 +104,9 @@ export function toResult(
 
 /** Stores an attempt's result. `undefined`: it was a repeat, or the call has moved on. */
 export async function storeResult(parts: ResultParts, call: Call, result: AttemptResult): Promise<Applied | undefined> {
-  const { callId, tenant, caller, attempt, holder = "" } = call;
+  const { callId, attempt, holder = "" } = call;
   const applied = await parts.ledger.changeCall({
     callId,
-    tenant,
-    caller,
     event: { type: "result", attempt, holder, result },
   });
   if (applied) countTransition(parts.metrics, applied);

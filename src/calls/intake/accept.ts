@@ -98,7 +98,11 @@ export async function acceptCall(
       sessionId: call.sessionId ?? "",
     };
     const paramsHash = parts.consent.hashParams(request.params ?? {});
-    return parts.consent.ask({ ...scope, paramsHash }, row.maskedPayload ?? row.payload, request.ticket);
+    return parts.consent.ask(
+      { ...scope, paramsHashes: [paramsHash] },
+      row.maskedPayload ?? row.payload,
+      request.ticket,
+    );
   };
   if (fits.some(({ offer }) => offer.spec.requiresTicket) && !row.ticket) {
     // A resend must not leave a request that would approve the same action a second time.
@@ -142,6 +146,7 @@ export async function acceptCall(
       throw error;
     }
     if (answer.kind !== "running") freePayload?.();
+    if (waits && answer.kind === "queued") limiter.noteQueued(key, agent, answer.invokes);
     if (answer.kind === "running" || answer.kind === "queued") {
       if (row.wording && !prepared.routing) notePick(parts, principal, request.intent as string, row.wording);
       call.acceptedAt = answer.at;
@@ -255,7 +260,6 @@ function draft(
       cost,
       tokenId,
       basis,
-      freshId: request.requestId === undefined,
       expiresInMs: request.expiresInMs ?? DEFAULT_EXPIRY_MS,
       callbackUrl: request.callbackUrl,
       terms: JSON.stringify(terms),
@@ -263,7 +267,7 @@ function draft(
       maskedPayload: masked === sent ? undefined : stringifyJson(masked),
       bytes: Buffer.byteLength(payload),
       budgets: budgets.length > 0 ? budgets : undefined,
-      ticket: ticket === undefined ? undefined : { id: ticket, paramsHash: consent.hashParams(params ?? {}) },
+      ticket: ticket === undefined ? undefined : { id: ticket, paramsHashes: [consent.hashParams(params ?? {})] },
       // A wording that has just served again must not be the next to be forgotten.
       wording:
         !routing || routing.chosenBy === "learned" ? sentWording(parts, principal, capability, request) : undefined,

@@ -1,6 +1,8 @@
 import { hasRoom, newPool, releaseSlot, type SlotPool, SMALL_POOL, takeSlot } from "../model/slot-pool.js";
 
 const MAX_WAIT_MS = 500;
+/** A share shrinks by this factor when an Invoke has to queue, and grows by this much for each round of its calls. */
+const SHARE = { shrink: 0.8, grow: 0.25 } as const;
 
 type Waiter = (admitted: boolean) => void;
 
@@ -8,6 +10,12 @@ interface OfferSlots {
   pool: SlotPool;
   /** By caller, in the order of their turns. */
   waiting: Map<string, Set<Waiter>>;
+  /** The most slots that a caller takes from here, for those whose Invokes have met other replicas' Invokes. */
+  shares: Map<string, number>;
+}
+
+function hasPlace({ pool, shares }: OfferSlots, caller: string): boolean {
+  return hasRoom(pool, caller) && (pool.held.get(caller) ?? 0) < Math.floor(shares.get(caller) ?? pool.limit);
 }
 
 /**
@@ -19,26 +27,39 @@ export class SlotLimiter {
   readonly #offers = new Map<string, OfferSlots>();
 
   isOpen(offer: string, caller: string): boolean {
-    const pool = this.#offers.get(offer)?.pool;
-    return !pool || hasRoom(pool, caller);
+    const slots = this.#offers.get(offer);
+    return !slots || hasPlace(slots, caller);
   }
 
-  /** Gives the function that leaves the limiter, which is harmless twice. */
-  async enter(offer: string, slots: number, caller: string, waitMs: number): Promise<() => void> {
-    const limiter = this.#offers.get(offer) ?? { pool: newPool(slots), waiting: new Map() };
-    this.#offers.set(offer, limiter);
-    const { pool } = limiter;
-    pool.limit = slots;
-    pool.keepsSpare = slots > SMALL_POOL;
+  /**
+   * An Invoke was queued behind `invokes` others. If those are more than this replica has, replicas are competing for
+   * the slots. Each then takes fewer, and slowly more again, so they settle on even shares that seldom queue.
+   */
+  noteQueued(offer: string, caller: string, invokes: number): void {
+    const slots = this.#offers.get(offer);
+    const held = slots?.pool.held.get(caller);
+    if (!slots || !held || invokes < slots.pool.used) return;
+    slots.shares.set(caller, Math.max(1, Math.min(slots.shares.get(caller) ?? held, held * SHARE.shrink)));
+  }
+
+  /** Resolves with the function that frees the place, which is harmless twice. */
+  async enter(offer: string, limit: number, caller: string, waitMs: number): Promise<() => void> {
+    const slots = this.#offers.get(offer) ?? { pool: newPool(limit), waiting: new Map(), shares: new Map() };
+    this.#offers.set(offer, slots);
+    const { pool } = slots;
+    pool.limit = limit;
+    pool.keepsSpare = limit > SMALL_POOL;
     // Only the Ledger knows whether a small offer has kept a slot for this caller.
-    let inside = hasRoom(pool, caller) || (slots > 1 && !pool.keepsSpare && !pool.held.has(caller));
+    let inside = hasPlace(slots, caller) || (limit > 1 && !pool.keepsSpare && !pool.held.has(caller));
     if (inside) takeSlot(pool, caller);
-    else inside = await wait(limiter, caller, Math.min(waitMs, MAX_WAIT_MS));
+    else inside = await wait(slots, caller, Math.min(waitMs, MAX_WAIT_MS));
     return () => {
       if (!inside) return;
       inside = false;
       releaseSlot(pool, caller);
-      admitNext(limiter);
+      const share = slots.shares.get(caller);
+      if (share !== undefined) slots.shares.set(caller, Math.min(pool.limit, share + SHARE.grow / share));
+      admitNext(slots);
       if (pool.used === 0) this.#offers.delete(offer);
     };
   }
@@ -60,10 +81,11 @@ function wait({ waiting }: OfferSlots, caller: string, waitMs: number): Promise<
 }
 
 /** A caller that is let in goes to the back of the line. */
-function admitNext({ pool, waiting }: OfferSlots): void {
+function admitNext(slots: OfferSlots): void {
+  const { pool, waiting } = slots;
   for (const [caller, own] of waiting) {
     if (pool.used >= pool.limit) return;
-    if (!hasRoom(pool, caller)) continue;
+    if (!hasPlace(slots, caller)) continue;
     waiting.delete(caller);
     waiting.set(caller, own);
     takeSlot(pool, caller);

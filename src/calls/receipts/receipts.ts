@@ -55,7 +55,7 @@ export async function findCall(
 /** The call as it may be shown: a running one is marked `may_have_run` first, for good. */
 export async function markBeforeShowing({ ledger }: CallLookupParts, call: Call): Promise<Call> {
   if (call.status !== "running" || call.mayHaveRun) return call;
-  const marked = await ledger.markMayHaveRun(call.callId).catch(() => undefined);
+  const marked = await ledger.markMayHaveRun(call).catch(() => undefined);
   return marked ?? { ...call, mayHaveRun: true };
 }
 
@@ -157,7 +157,7 @@ export async function resolveCall(
       ? { reason: "resolved", message: note || `${principal.agent} found that the call failed.` }
       : undefined;
   const basis = [`${callId} as ${status}`, note].filter(Boolean).join(": ");
-  const applied = await parts.ledger.resolveCall({
+  const applied = await parts.ledger.changeCall({
     callId,
     event: {
       type: "resolve",

@@ -105,7 +105,9 @@ export function startWebhookSender(
     metrics.webhooks[error === undefined ? "delivered" : "failed"].inc();
     const delayMs = backoffMs(attempts, settings.first_retry_ms, MAX_RETRY_DELAY_MS);
     const retry = error === undefined || final ? undefined : { delayMs, forMs: settings.retry_for_seconds * 1000 };
-    await retryUntilStored(parts.halted, () => ledger.recordWebhookTry({ id, attempts, error, retry }));
+    await retryUntilStored(parts.halted, () =>
+      ledger.recordWebhookTry({ tenant: webhook.tenant, id, attempts, error, retry }),
+    );
   }
 
   /** Starts those of an agent's due webhooks that have a place and memory, and says how many. */

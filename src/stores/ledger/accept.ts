@@ -1,8 +1,8 @@
 import type { Call } from "../../calls/model/call.js";
-import { accountOf, type BudgetUse, type OwnedBudget, readBudgetUse } from "./budgets.js";
+import { accountOf, type BudgetUse, readBudgetUse } from "./budgets.js";
 import { getCall } from "./call-reads.js";
 import type { StoredState } from "./call-rows.js";
-import type { Accept, CallAnswer, NewCall, Start } from "./call-writes.js";
+import type { Accept, CallAnswer, NewCall, OwnedBudget, Start } from "./call-writes.js";
 import { isInstance } from "./capacity.js";
 import { type Database, START_OVER } from "./database.js";
 import { LOCK } from "./locks.js";

@@ -13,7 +13,12 @@ const RESTORED = {
  * been followed by another, and a ticket may have been used. It does one batch, and says whether more is left.
  */
 export async function doubtOpenWork(db: Database): Promise<boolean> {
-  const dropped = await changeWhere(db, () => sql`o.status = 'queued'`, { type: "drop", error: RESTORED }, { addedRuns: 1 });
+  const dropped = await changeWhere(
+    db,
+    () => sql`o.status = 'queued'`,
+    { type: "drop", error: RESTORED },
+    { addedRuns: 1 },
+  );
   if (dropped.length > 0) return true;
   await db.write((now) => ({
     locks: [LOCK.everything],

@@ -74,7 +74,10 @@ export async function requestApproval(
   return results[0]?.rows[0] as Approval | undefined;
 }
 
-export function createTicket(db: Database, { ticket, audit }: { ticket: NewApproval; audit: AuditEntry }): Promise<number> {
+export function createTicket(
+  db: Database,
+  { ticket, audit }: { ticket: NewApproval; audit: AuditEntry },
+): Promise<number> {
   return db.transact(async ({ now, commit }) => {
     const statements = [insert(ticket, audit.agent, now), insertAudit(audit, now)];
     await commit({ tenant: audit.tenant, agent: audit.agent, statements });
@@ -82,7 +85,10 @@ export function createTicket(db: Database, { ticket, audit }: { ticket: NewAppro
   });
 }
 
-export async function decideApproval(db: Database, { id, grant, ttlMs, audit }: Decision): Promise<Approval | undefined> {
+export async function decideApproval(
+  db: Database,
+  { id, grant, ttlMs, audit }: Decision,
+): Promise<Approval | undefined> {
   const { tenant, agent } = audit;
   const status = grant ? "granted" : "denied";
   const { results } = await db.write((now) => {
@@ -98,10 +104,7 @@ export async function decideApproval(db: Database, { id, grant, ttlMs, audit }: 
   return approval && { ...approval, status };
 }
 
-export function listApprovals(
-  db: Database,
-  filter: ApprovalFilter
-): Promise<Approval[]> {
+export function listApprovals(db: Database, filter: ApprovalFilter): Promise<Approval[]> {
   const { tenant, id, status } = filter;
   return db.search(sql`
     select ${COLUMNS} from approvals where tenant = ${tenant} ${matching({ id, status })}

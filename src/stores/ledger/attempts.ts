@@ -23,7 +23,11 @@ export interface Extended {
   remainingMs: number;
 }
 
-export function extendAttempt(db: Database, started: StartedAttempts, extension: Extension): Promise<Extended | undefined> {
+export function extendAttempt(
+  db: Database,
+  started: StartedAttempts,
+  extension: Extension,
+): Promise<Extended | undefined> {
   const { callId, tenant, capability, attempt, extend, progress, remoteId, checkInMs } = extension;
   if (remoteId !== undefined) started.delete(callId);
   // The concatenation keeps the search on the primary key.
@@ -51,7 +55,10 @@ export function extendAttempt(db: Database, started: StartedAttempts, extension:
   });
 }
 
-export async function markMayHaveRun(db: Database, { callId, tenant, capability }: CallAddress): Promise<Call | undefined> {
+export async function markMayHaveRun(
+  db: Database,
+  { callId, tenant, capability }: CallAddress,
+): Promise<Call | undefined> {
   const mark = sql`update open_calls set may_have_run = 1 where call_id = ${callId} and status || '' = 'running'`;
   await db.write(() => ({ locks: [LOCK.calls(tenant, capability)], statements: [mark], tenant }), { urgent: true });
   return getCall(db, { callId });

@@ -1,25 +1,12 @@
-import type { Budget } from "../../declarations/types.js";
+import type { Account, OwnedBudget } from "./call-writes.js";
 import type { Database } from "./database.js";
 import { listOf, sql } from "./sql.js";
-
-/** A budget of one agent or, when `agent` is empty, of the tenant. */
-export interface OwnedBudget extends Budget {
-  agent: string;
-}
 
 export interface BudgetUse {
   budget: OwnedBudget;
   usedCalls: number;
   usedCost: string;
   resetsAt: number;
-}
-
-/** A budget in one UTC period, with its limits. Two budgets of one agent and period share an account. */
-export interface Account {
-  account: string;
-  resets: number;
-  calls?: number;
-  cost?: string;
 }
 
 export function accountOf(tenant: string, { agent, per, calls, cost }: OwnedBudget, at: number): Account {

@@ -1,9 +1,41 @@
 // The three writes on the path of every call. Each database has its own SQL for them, behind one contract suite.
 
 import type { CallStatus } from "../../calls/model/states.js";
-import type { Account, OwnedBudget } from "./budgets.js";
-import type { Slot } from "./capacity.js";
-import type { SentWording } from "./learned.js";
+import type { Budget } from "../../declarations/types.js";
+
+/** Where an attempt would run, and the limits that it must respect across all replicas. */
+export interface Slot {
+  offer: string;
+  maxConcurrency: number;
+  qps?: number;
+  holder: string;
+  /** The most attempts that an instance holds at once; a replica has no such limit. */
+  holderLimit?: number;
+}
+
+/** A wording that a caller sent together with a capability's name. */
+export interface SentWording {
+  /** Stands for the tenant, the caller and the wording. */
+  id: string;
+  tenant: string;
+  caller: string;
+  capability: string;
+  /** The intent without the call's ids, numbers, dates and addresses. */
+  intent: string;
+}
+
+/** A budget of one agent or, when `agent` is empty, of the tenant. */
+export interface OwnedBudget extends Budget {
+  agent: string;
+}
+
+/** A budget in one UTC period, with its limits. Two budgets of one agent and period share an account. */
+export interface Account {
+  account: string;
+  resets: number;
+  calls?: number;
+  cost?: string;
+}
 
 /** An attempt that may start if there is room. */
 export interface Start {

@@ -2,16 +2,6 @@ import { newPool, type SlotPool } from "../../calls/model/slot-pool.js";
 import { type Sql, sql } from "./sql.js";
 import { DAY_MS } from "./totals.js";
 
-/** Where an attempt would run, and the limits that it must respect across all replicas. */
-export interface Slot {
-  offer: string;
-  maxConcurrency: number;
-  qps?: number;
-  holder: string;
-  /** The most attempts that an instance holds at once; a replica has no such limit. */
-  holderLimit?: number;
-}
-
 /** The slots of an instance are counted, and those of a replica are not. */
 export function isInstance(holder: string): boolean {
   return !holder.startsWith("replica:");

@@ -29,7 +29,10 @@ export interface Change {
   event?: StoredEvent;
 }
 
-export function publishEvent(db: Database, { tenant, event, maxTenantBytes }: NewEvent): Promise<number | "over_quota"> {
+export function publishEvent(
+  db: Database,
+  { tenant, event, maxTenantBytes }: NewEvent,
+): Promise<number | "over_quota"> {
   const { eventId, capability, publisher: agent } = event;
   const topic = TOPIC.events(capability);
   const body = JSON.stringify(event);
@@ -57,7 +60,8 @@ export function publishEvent(db: Database, { tenant, event, maxTenantBytes }: Ne
     });
     db.signal(SIGNAL.topic(tenant, topic));
     if (results[1]?.count) db.signal(SIGNAL.webhookDue);
-    return (results[0]?.rows[0] as { seq: number }).seq;
+    const inserted = results[0]?.rows as [{ seq: number }];
+    return inserted[0].seq;
   });
 }
 
@@ -95,7 +99,10 @@ export async function deleteChanges(db: Database, changes: ChangeSize[]): Promis
   return results.at(-1)?.count ?? 0;
 }
 
-export async function deleteEventsOf(db: Database, { tenant, agent }: { tenant: string; agent: string }): Promise<number> {
+export async function deleteEventsOf(
+  db: Database,
+  { tenant, agent }: { tenant: string; agent: string },
+): Promise<number> {
   const events = await db.lookUp<ChangeSize>(sql`
     select seq, tenant, bytes from changes where tenant = ${tenant} and agent = ${agent} and event_id is not null
      order by seq limit ${BATCH_ROWS}`);

@@ -146,7 +146,10 @@ const READ_WALL = sql`select floor(extract(epoch from clock_timestamp()) * 1000)
 const LONG_QUEUE = sql`select 1 as many from open_calls where status = 'queued' limit 1 offset ${MOST_MOVED}`;
 
 function toState(marks: { name: string; value: number }[]): ClockState {
-  return { ...BLANK_CLOCK, ...Object.fromEntries(marks.map(({ name, value }) => [name.slice("clock/".length), value])) };
+  return {
+    ...BLANK_CLOCK,
+    ...Object.fromEntries(marks.map(({ name, value }) => [name.slice("clock/".length), value])),
+  };
 }
 
 function writeState(state: ClockState): Sql {

@@ -1,18 +1,8 @@
+import type { SentWording } from "./call-writes.js";
 import type { Database } from "./database.js";
 import { LOCK } from "./locks.js";
 import { SIGNAL } from "./signals.js";
 import { empty, join, matching, type Sql, sql } from "./sql.js";
-
-/** A wording that a caller sent together with a capability's name. */
-export interface SentWording {
-  /** Stands for the tenant, the caller and the wording. */
-  id: string;
-  tenant: string;
-  caller: string;
-  capability: string;
-  /** The intent without the call's ids, numbers, dates and addresses. */
-  intent: string;
-}
 
 export interface LearnedWording extends Omit<SentWording, "tenant"> {
   /** 1 once the caller has sent it with more than one capability. */
@@ -54,7 +44,10 @@ export async function trimWordings(db: Database): Promise<void> {
   }
 }
 
-export async function readWordingUse(db: Database, id: string): Promise<{ learned?: string; only?: string } | undefined> {
+export async function readWordingUse(
+  db: Database,
+  id: string,
+): Promise<{ learned?: string; only?: string } | undefined> {
   const [row] = await db.lookUp<{ capability: string | null; first: string; contested: number }>(
     sql`select capability, first_capability as first, contested from wordings where id = ${id}`,
   );

@@ -11,12 +11,12 @@ import type { Acceptance } from "./accept.js";
 import type { Approval, ApprovalFilter, Decision, NewApproval } from "./approvals.js";
 import type { CallAddress, Extended, Extension } from "./attempts.js";
 import type { AuditEntry, AuditFilter, AuditRow } from "./audit.js";
-import type { BudgetUse, OwnedBudget } from "./budgets.js";
+import type { BudgetUse } from "./budgets.js";
 import type { CallFilter, CallQuery, HeldAttempt } from "./call-reads.js";
-import type { NewCall } from "./call-writes.js";
+import type { NewCall, OwnedBudget, SentWording } from "./call-writes.js";
 import type { Change, ChangePage, NewEvent, TopicCursor } from "./change-log.js";
 import type { DueCheck } from "./checks.js";
-import type { LearnedFilter, LearnedWording, SentWording } from "./learned.js";
+import type { LearnedFilter, LearnedWording } from "./learned.js";
 import type { NewProposal, Proposal } from "./proposals.js";
 import type { HeadRequest, QueuedGroup, QueueHead, QueueSummary, WantedStart } from "./queue.js";
 import type { RefusalFilter, RefusalRow, RefusedCall } from "./refusals.js";
@@ -30,16 +30,15 @@ import type { Webhook, WebhookFilter, WebhookTry } from "./webhooks.js";
 
 // Modules outside the stores import the Ledger through this file and signals.ts alone.
 export type { Acceptance } from "./accept.js";
-export type { NewCall } from "./call-writes.js";
-export type { DueCheck } from "./checks.js";
 export type { Approval, TicketScope } from "./approvals.js";
 export type { AuditEntry } from "./audit.js";
-export type { BudgetUse, OwnedBudget } from "./budgets.js";
-export type { Slot } from "./capacity.js";
+export type { BudgetUse } from "./budgets.js";
+export type { NewCall, OwnedBudget, SentWording, Slot } from "./call-writes.js";
 export type { Change, StoredEvent } from "./change-log.js";
-export type { LearnedWording, SentWording } from "./learned.js";
+export type { DueCheck } from "./checks.js";
+export type { LearnedWording } from "./learned.js";
 export type { NewProposal, Proposal } from "./proposals.js";
-export type { Place, QueuedCall, QueuedGroup } from "./queue.js";
+export type { QueuedCall, QueuedGroup, QueuePosition, WantedStart } from "./queue.js";
 export {
   DETAILED_CAPABILITIES,
   mostFailing,
@@ -188,7 +187,11 @@ export interface LearningStore extends Signalling {
   noteWording(wording: SentWording): Promise<void>;
   readWordingUse(id: string): Promise<{ learned?: string; only?: string } | undefined>;
   /** What one caller has learned since a time, and how much in all, by which a reader sees that something was deleted. */
-  readLearned(of: { tenant: string; caller: string; since: number }): Promise<{ total: number; wordings: LearnedWording[] }>;
+  readLearned(of: {
+    tenant: string;
+    caller: string;
+    since: number;
+  }): Promise<{ total: number; wordings: LearnedWording[] }>;
   /** Newest first. */
   listLearned(
     filter: LearnedFilter & { limit: number; after?: Pick<LearnedWording, "learnedAt" | "id"> },

@@ -29,7 +29,8 @@ export async function migrate(driver: Driver, onProgress: MigrationProgress): Pr
     (await driver.read([raw(text)], "lookup"))[0]?.[0] as Row | undefined;
   if (driver.dialect === "postgres") {
     const encoding = await first<{ name: string }>("select current_setting('server_encoding') as name");
-    if (encoding?.name !== "UTF8") throw new UserError(`its encoding is ${encoding?.name}. Create the database as UTF8.`);
+    if (encoding?.name !== "UTF8")
+      throw new UserError(`its encoding is ${encoding?.name}. Create the database as UTF8.`);
   }
   await driver.migrate(sql`true`, [
     sql`create table if not exists ledger_format (version bigint primary key, readable_from bigint)`,

@@ -1,36 +1,43 @@
 import { UserError } from "../../base/errors.js";
 import { pause } from "../../base/time.js";
 import type { Logger } from "../../telemetry/log.js";
-import { LedgerClock } from "./clock.js";
-import { Database } from "./database.js";
-import { type Driver, DriverError } from "./driver.js";
-import type { Ledger } from "./ledger.js";
-import { migrate } from "./migrations.js";
-import { createStartedAttempts } from "./started-attempts.js";
 import { acceptCall } from "./accept.js";
-import { changeCall } from "./transitions.js";
-import { extendAttempt, markMayHaveRun, abandonAttempts } from "./attempts.js";
-import { getCall, listHeld, listCalls, listChildren } from "./call-reads.js";
-import { readQueueHead, readQueuedPayloads, claimCall, summarizeQueues, listQueuedGroups } from "./queue.js";
-import { dropQueued, cancelQueuedOf, isSweepDue, sweepCalls } from "./sweeps.js";
-import { listDueChecks, claimCheck, postponeCheck, dropCheck } from "./checks.js";
-import { recordRefusal, listRefusals } from "./refusals.js";
-import { publishEvent, deleteEventsOf, readChanges, readChange } from "./change-log.js";
-import { createSubscription, listSubscriptions, deleteSubscription } from "./subscriptions.js";
-import { listWebhookOwners, listDueWebhooks, claimWebhook, recordWebhookTry, replayWebhook, listWebhooks } from "./webhooks.js";
-import { putSnapshot, findSnapshot, readSnapshot, endSnapshot, deleteSnapshotsOf } from "./snapshots.js";
+import { doubtOpenWork } from "./after-restore.js";
+import { createTicket, decideApproval, listApprovals, requestApproval } from "./approvals.js";
+import { abandonAttempts, extendAttempt, markMayHaveRun } from "./attempts.js";
 import { appendAudit, listAudit } from "./audit.js";
 import { readBudgetUse } from "./budgets.js";
-import { requestApproval, createTicket, decideApproval, listApprovals } from "./approvals.js";
-import { listIdentitiesInUse } from "./identities-in-use.js";
-import { noteWording, readWordingUse, readLearned, listLearned, forgetLearned } from "./learned.js";
-import { noteQuestion, answerQuestion, proposeExample, listProposals, closeProposals } from "./proposals.js";
-import { readTraffic, readUsage, countOpenMatters, listUnmatched, recentCallers } from "./reports.js";
-import { listStorage } from "./stored-bytes.js";
-import { sampleQueueDepths } from "./totals.js";
+import { getCall, listCalls, listChildren, listHeld } from "./call-reads.js";
+import { deleteEventsOf, publishEvent, readChange, readChanges } from "./change-log.js";
+import { claimCheck, dropCheck, listDueChecks, postponeCheck } from "./checks.js";
+import { LedgerClock } from "./clock.js";
 import { countLog } from "./count-log.js";
+import { Database } from "./database.js";
+import { type Driver, DriverError } from "./driver.js";
+import { listIdentitiesInUse } from "./identities-in-use.js";
+import { forgetLearned, listLearned, noteWording, readLearned, readWordingUse } from "./learned.js";
+import type { Ledger } from "./ledger.js";
+import { migrate } from "./migrations.js";
+import { answerQuestion, closeProposals, listProposals, noteQuestion, proposeExample } from "./proposals.js";
+import { claimCall, listQueuedGroups, readQueuedPayloads, readQueueHead, summarizeQueues } from "./queue.js";
+import { listRefusals, recordRefusal } from "./refusals.js";
+import { countOpenMatters, listUnmatched, readTraffic, readUsage, recentCallers } from "./reports.js";
 import { trimLedger } from "./retention.js";
-import { doubtOpenWork } from "./after-restore.js";
+import { deleteSnapshotsOf, endSnapshot, findSnapshot, putSnapshot, readSnapshot } from "./snapshots.js";
+import { createStartedAttempts } from "./started-attempts.js";
+import { listStorage } from "./stored-bytes.js";
+import { createSubscription, deleteSubscription, listSubscriptions } from "./subscriptions.js";
+import { cancelQueuedOf, dropQueued, isSweepDue, sweepCalls } from "./sweeps.js";
+import { sampleQueueDepths } from "./totals.js";
+import { changeCall } from "./transitions.js";
+import {
+  claimWebhook,
+  listDueWebhooks,
+  listWebhookOwners,
+  listWebhooks,
+  recordWebhookTry,
+  replayWebhook,
+} from "./webhooks.js";
 
 /** Migrates the database. One that starts together with the server is given `startTimeoutMs` to take connections. */
 export async function openLedger(driver: Driver, startTimeoutMs = 0, log?: Logger): Promise<Ledger> {

@@ -30,11 +30,19 @@ function propose({ id, tenant, capability, intent, proposedBy }: NewProposal, no
 
 export async function proposeExample(db: Database, proposal: NewProposal): Promise<boolean> {
   const { tenant, proposedBy: agent } = proposal;
-  const { results } = await db.write((now) => ({ tenant, agent, locks: [LOCK.proposals(tenant)], statements: [propose(proposal, now)] }));
+  const { results } = await db.write((now) => ({
+    tenant,
+    agent,
+    locks: [LOCK.proposals(tenant)],
+    statements: [propose(proposal, now)],
+  }));
   return results[0]?.count === 1;
 }
 
-export async function noteQuestion(db: Database, { id, candidates }: { id: string; candidates: string[] }): Promise<void> {
+export async function noteQuestion(
+  db: Database,
+  { id, candidates }: { id: string; candidates: string[] },
+): Promise<void> {
   const note = (now: number): Sql => sql`
     insert into open_questions (id, candidates, at) values (${id}, ${JSON.stringify(candidates)}, ${now})
     on conflict (id) do update set candidates = excluded.candidates, at = excluded.at`;
@@ -67,7 +75,10 @@ export function listProposals(
      order by times desc, proposed_at desc limit 20000`);
 }
 
-export async function closeProposals(db: Database, { ids, accepted }: { ids: string[]; accepted: boolean }): Promise<void> {
+export async function closeProposals(
+  db: Database,
+  { ids, accepted }: { ids: string[]; accepted: boolean },
+): Promise<void> {
   const close = sql`update proposals set status = ${accepted ? "accepted" : "rejected"} where id in ${listOf(db.dialect, ids)}`;
   await db.write(() => ({ statements: [close] }));
 }

@@ -3,17 +3,8 @@ import { hasRoom, newPool, type SlotPool, SMALL_POOL } from "../../calls/model/s
 import type { AttemptPlan } from "../../calls/model/states.js";
 import { withinBatch } from "./batches.js";
 import { type CallRow, OPEN_CALL_COLUMNS, STATE_COLUMNS, type StoredState, toCall } from "./call-rows.js";
-import type { Claim, Lane, Start } from "./call-writes.js";
-import {
-  EMPTY_POOL,
-  isInstance,
-  type PoolRow,
-  paceOf,
-  readPool,
-  readSomeCallers,
-  type Slot,
-  toSlotPool,
-} from "./capacity.js";
+import type { Claim, Lane, Slot, Start } from "./call-writes.js";
+import { EMPTY_POOL, isInstance, type PoolRow, paceOf, readPool, readSomeCallers, toSlotPool } from "./capacity.js";
 import type { Database } from "./database.js";
 import { LOCK } from "./locks.js";
 import { empty, listOf, type Sql, sql } from "./sql.js";
@@ -26,13 +17,13 @@ const MAX_HEAD_BYTES = 1024 * 1024;
 const MAX_LANES = 16;
 
 /** A call's place in its queue. */
-export interface Place {
+export interface QueuePosition {
   priority: number;
   turn: number;
   seq: number;
 }
 
-export type QueuedCall = Call & Place & StoredState;
+export type QueuedCall = Call & QueuePosition & StoredState;
 
 export interface QueueHead {
   /** The next calls: as many as there is room for or, from a place on, a full page. Only small payloads come along. */
@@ -51,7 +42,7 @@ export interface HeadRequest {
   slots: Slot[];
   /** For each of the slots, the callers whose calls cannot go there now. */
   barred?: string[][];
-  after?: Place;
+  after?: QueuePosition;
 }
 
 /** A queue's lanes and what its slots have free, in one round trip. */
@@ -130,7 +121,7 @@ export async function readQueueHead(db: Database, request: HeadRequest): Promise
   return answer(withinBatch(calls.slice(0, limit), MAX_HEAD_BYTES), short || calls.length > 0);
 }
 
-function readDue(source: Sql, after: Place | undefined, limit: number, now: number): Sql {
+function readDue(source: Sql, after: QueuePosition | undefined, limit: number, now: number): Sql {
   return sql`
     select ${OPEN_CALL_COLUMNS}, ${STATE_COLUMNS}, o.seq,
            case when o.bytes <= ${SMALL_PAYLOAD_BYTES} then coalesce(o.unmasked_payload, c.payload) end as payload

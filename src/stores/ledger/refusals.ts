@@ -1,5 +1,5 @@
-import type { Page } from "../../base/page.js";
 import type { Reason, RefusalDetails } from "../../base/errors.js";
+import type { Page } from "../../base/page.js";
 import { insertAudit } from "./audit.js";
 import type { Database } from "./database.js";
 import { matching, newestFirst, sql } from "./sql.js";
@@ -39,10 +39,7 @@ export async function recordRefusal(db: Database, refusal: RefusedCall): Promise
   }));
 }
 
-export async function listRefusals(
-  db: Database,
-  filter: RefusalFilter
-): Promise<RefusalRow[]> {
+export async function listRefusals(db: Database, filter: RefusalFilter): Promise<RefusalRow[]> {
   const { tenant, caller, capability, requestId } = filter;
   const rows = await db.search<Omit<RefusalRow, "body"> & { body: string }>(sql`
     select seq, at, tenant, caller, request_id as "requestId", capability, reason, body from refusals

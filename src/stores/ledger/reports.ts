@@ -34,7 +34,10 @@ const MAX_HOURLY_HOURS = 15 * 24;
 /** Minutes are read from the calls themselves, so a server that is busier than this is shown by the hour. */
 const MAX_CALLS_BY_MINUTE = 60_000;
 
-export async function readTraffic(db: Database, { tenant, caller, hours }: Scope & { hours: number }): Promise<Traffic> {
+export async function readTraffic(
+  db: Database,
+  { tenant, caller, hours }: Scope & { hours: number },
+): Promise<Traffic> {
   await countLog(db);
   const since = db.now() - hours * HOUR_MS;
   const minutes = hours <= MAX_MINUTE_HOURS ? await readMinutes(db, { tenant, caller }, since + MINUTE_MS) : undefined;
@@ -61,7 +64,13 @@ async function readMinutes(db: Database, { tenant, caller }: Scope, since: numbe
   );
   if (edge && edge.at >= start) return undefined;
   // The concatenations keep the search on the primary key.
-  const groups = await db.search<{ step: number; status: CallStatus; elapsed: number; cost: string; calls: number }>(sql`
+  const groups = await db.search<{
+    step: number;
+    status: CallStatus;
+    elapsed: number;
+    cost: string;
+    calls: number;
+  }>(sql`
     select at / ${raw(`${MINUTE_MS}`)} as step, status, at - accepted_at as elapsed, cost, count(*) as calls
       from changes where seq > ${edge?.seq ?? 0} and at >= ${start} and call_seq + 0 is not null and superseded = 0
        and tenant || '' = ${tenant} ${caller ? sql`and agent || '' = ${caller}` : empty}

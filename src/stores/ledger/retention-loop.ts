@@ -36,7 +36,9 @@ export function startRetention(ledger: LedgerUpkeep, settings: z.infer<typeof re
     payloadBytes: settings.payload_bytes,
   };
   const everyMs = Math.max(100, Math.min(MAX_PAUSE_MS, retention.receiptsMs / 4));
-  const trimming = startLoop("retention", everyMs, log, async () => ((await ledger.trimLedger(retention)) ? 0 : undefined));
+  const trimming = startLoop("retention", everyMs, log, async () =>
+    (await ledger.trimLedger(retention)) ? 0 : undefined,
+  );
   const counting = startLoop("counting calls", COUNT_EVERY_MS, log, () => ledger.countLog().then(() => undefined));
   return { wake: trimming.wake, stop: () => Promise.all([trimming.stop(), counting.stop()]).then(() => {}) };
 }

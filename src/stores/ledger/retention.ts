@@ -2,8 +2,8 @@ import { BATCH_ROWS, isFullBatch, withinBatch } from "./batches.js";
 import { type ChangeSize, deleteChanges } from "./change-log.js";
 import { COUNTED, countLog } from "./count-log.js";
 import type { Database } from "./database.js";
-import { LOCK } from "./locks.js";
 import { trimWordings } from "./learned.js";
+import { LOCK } from "./locks.js";
 import { TOPIC } from "./signals.js";
 import { deleteExpiredSnapshots } from "./snapshots.js";
 import { listOf, markOf, raw, type Sql, setMark, sql } from "./sql.js";
@@ -74,7 +74,11 @@ async function deleteOldRecords(
     remove("proposals", "id", sql`proposed_at < ${audit} and status <> 'accepted'`),
     remove("wordings", "id", sql`used_at < ${totals}`),
     remove("budget_use", "account", sql`resets_at < ${audit}`),
-    remove("hourly_totals", "tenant, caller, hour, status, latency_bucket", sql`hour < ${Math.floor(totals / HOUR_MS)}`),
+    remove(
+      "hourly_totals",
+      "tenant, caller, hour, status, latency_bucket",
+      sql`hour < ${Math.floor(totals / HOUR_MS)}`,
+    ),
     remove("daily_usage", "tenant, caller, day, capability", sql`day < ${Math.floor(totals / DAY_MS)}`),
     remove("queue_depths", "tenant, caller, minute", sql`minute < ${Math.floor(audit / MINUTE_MS)}`),
   ];

@@ -84,11 +84,16 @@ export function putSnapshot(db: Database, snapshot: NewSnapshot): Promise<number
   });
 }
 
-export async function readSnapshot(db: Database, key: SnapshotKey): Promise<(SnapshotHead & { layers: Layer[] }) | undefined> {
+export async function readSnapshot(
+  db: Database,
+  key: SnapshotKey,
+): Promise<(SnapshotHead & { layers: Layer[] }) | undefined> {
   const head = await findSnapshot(db, key);
   if (!head) return undefined;
   const refs: string[] = [...JSON.parse(head.bases), key.ref];
-  const layers = await db.lookUp<Layer>(sql`select ref, share, fields from snapshots where ref in ${listOf(db.dialect, refs)}`);
+  const layers = await db.lookUp<Layer>(
+    sql`select ref, share, fields from snapshots where ref in ${listOf(db.dialect, refs)}`,
+  );
   if (layers.length < refs.length) return undefined;
   return { ...head, layers: layers.sort((a, b) => refs.indexOf(a.ref) - refs.indexOf(b.ref)) };
 }
@@ -104,7 +109,9 @@ function deleting(where: Sql, tenants: Sql): Sql[] {
 
 async function deleteBatch(db: Database, where: Sql): Promise<{ bytes: number }[]> {
   const due = withinBatch(
-    await db.lookUp<SnapshotKey & { bytes: number }>(sql`select ref, tenant, bytes from snapshots where ${where} limit ${BATCH_ROWS}`),
+    await db.lookUp<SnapshotKey & { bytes: number }>(
+      sql`select ref, tenant, bytes from snapshots where ${where} limit ${BATCH_ROWS}`,
+    ),
   );
   if (due.length === 0) return due;
   const [refs, tenants] = [due.map(({ ref }) => ref), [...new Set(due.map(({ tenant }) => tenant))]];
@@ -122,10 +129,14 @@ export async function deleteSnapshotsOf(
   db: Database,
   { tenant, owner, sessionId }: { tenant: string; owner: string; sessionId?: string },
 ): Promise<number> {
-  return (await deleteBatch(db, sql`tenant = ${tenant} and owner = ${owner} ${matching({ session_id: sessionId })}`)).length;
+  return (await deleteBatch(db, sql`tenant = ${tenant} and owner = ${owner} ${matching({ session_id: sessionId })}`))
+    .length;
 }
 
-export async function endSnapshot(db: Database, { tenant, owner, ref }: SnapshotKey & { owner: string }): Promise<boolean> {
+export async function endSnapshot(
+  db: Database,
+  { tenant, owner, ref }: SnapshotKey & { owner: string },
+): Promise<boolean> {
   const head = await findSnapshot(db, { tenant, ref });
   if (head?.owner !== owner) return false;
   const layers = [ref, ...(JSON.parse(head.bases) as string[]).reverse()];

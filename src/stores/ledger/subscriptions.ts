@@ -26,7 +26,12 @@ export async function createSubscription(
         or ((select count(*) ${own}) < ${MAX_OF_AGENT}
             and (select count(*) ${own} and capability = ${capability}) < ${MAX_TO_CAPABILITY})
     on conflict (tenant, capability, agent, url) do update set identity = excluded.identity returning id`;
-  const { results } = await db.write(() => ({ tenant, agent, locks: [LOCK.webhooks(tenant)], statements: [statement] }));
+  const { results } = await db.write(() => ({
+    tenant,
+    agent,
+    locks: [LOCK.webhooks(tenant)],
+    statements: [statement],
+  }));
   return (results[0]?.rows[0] as { id: string } | undefined)?.id;
 }
 

@@ -50,13 +50,19 @@ export async function sweepCalls(db: Database): Promise<Applied[]> {
   ];
 }
 
-export function dropQueued(db: Database, { group, error }: { group: QueuedGroup; error: CallError }): Promise<Applied[]> {
+export function dropQueued(
+  db: Database,
+  { group, error }: { group: QueuedGroup; error: CallError },
+): Promise<Applied[]> {
   const where = sql`o.status = 'queued' and o.tenant = ${group.tenant} and o.capability = ${group.capability}
     and c.identity = ${group.identity} order by o.priority, o.turn`;
   return changeWhere(db, () => where, { type: "drop", error });
 }
 
-export function cancelQueuedOf(db: Database, { tenant, caller }: { tenant: string; caller: string }): Promise<Applied[]> {
+export function cancelQueuedOf(
+  db: Database,
+  { tenant, caller }: { tenant: string; caller: string },
+): Promise<Applied[]> {
   const where = sql`o.status = 'queued' and o.tenant = ${tenant} and o.caller = ${caller}
     order by o.capability, o.priority, o.turn`;
   return changeWhere(db, () => where, { type: "cancel" });

@@ -147,7 +147,9 @@ function historyAfter(state: StoredState, event: CallEvent, next: Transition, at
   if (state.status === "unknown") {
     entry = { at: state.endedAt ?? at, event: "unknown", detail: state.error?.message ?? "" };
   } else if (next.status === "running") {
-    entry = next.check ? { at, event: "checking", detail: aboutAttempt() } : { at, event: "cancel_requested", detail: "" };
+    entry = next.check
+      ? { at, event: "checking", detail: aboutAttempt() }
+      : { at, event: "cancel_requested", detail: "" };
   } else if (next.status === "queued") {
     entry = { at, event: "requeued", detail: aboutAttempt(), avoid: next.retry?.avoid };
   } else {

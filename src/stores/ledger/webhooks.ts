@@ -59,7 +59,10 @@ export function listDueWebhooks(
      order by next_at limit ${limit}`);
 }
 
-export async function claimWebhook(db: Database, { id, holdMs }: { id: string; holdMs: number }): Promise<Webhook | undefined> {
+export async function claimWebhook(
+  db: Database,
+  { id, holdMs }: { id: string; holdMs: number },
+): Promise<Webhook | undefined> {
   const skipLocked = db.dialect === "postgres" ? sql`for update skip locked` : empty;
   const claim = (now: number): Sql => sql`
     update webhooks set next_at = ${now + holdMs}, attempts = attempts + 1, last_try_at = ${now},
@@ -79,7 +82,10 @@ export interface WebhookTry {
   retry?: { delayMs: number; forMs: number };
 }
 
-export async function recordWebhookTry(db: Database, { tenant, id, attempts, error, retry }: WebhookTry): Promise<void> {
+export async function recordWebhookTry(
+  db: Database,
+  { tenant, id, attempts, error, retry }: WebhookTry,
+): Promise<void> {
   await db.write((now) => {
     const again = retry ? sql`coalesce(first_try_at, ${now}) > ${now - retry.forMs}` : sql`false`;
     const record = sql`
@@ -99,7 +105,12 @@ export async function replayWebhook(
   const replay = (now: number): Sql => sql`
     update webhooks set status = 'pending', next_at = ${now}, first_try_at = null
      where id = ${id} and tenant = ${tenant} ${matching({ agent })}`;
-  const { results } = await db.write((now) => ({ tenant, agent, locks: [LOCK.webhooks(tenant)], statements: [replay(now)] }));
+  const { results } = await db.write((now) => ({
+    tenant,
+    agent,
+    locks: [LOCK.webhooks(tenant)],
+    statements: [replay(now)],
+  }));
   db.signal(SIGNAL.webhookDue);
   return results[0]?.count === 1;
 }
@@ -123,10 +134,7 @@ export async function deleteOldWebhooks(db: Database, cutoff: number): Promise<b
 
 export type WebhookFilter = { tenant: string; agent?: string; status?: string; lane?: string } & Page;
 
-export function listWebhooks(
-  db: Database,
-  filter: WebhookFilter
-): Promise<Webhook[]> {
+export function listWebhooks(db: Database, filter: WebhookFilter): Promise<Webhook[]> {
   const { tenant, agent, status, lane } = filter;
   return db.search(sql`
     select ${COLUMNS} from webhooks where tenant = ${tenant} ${matching({ agent, status, lane })} ${newestFirst(filter)}`);

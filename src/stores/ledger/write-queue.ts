@@ -44,7 +44,8 @@ function textLength({ call, statements = [] }: Write): number {
   let length = 0;
   if (call?.type === "accept") length = call.call.payload.length + (call.call.maskedPayload?.length ?? 0);
   if (call?.type === "move") length = call.contentBytes;
-  for (const { values } of statements) for (const value of values) if (typeof value === "string") length += value.length;
+  for (const { values } of statements)
+    for (const value of values) if (typeof value === "string") length += value.length;
   return length;
 }
 

@@ -2,10 +2,10 @@ import type { Dialect } from "../sql.js";
 
 /** The tables of release 0.1.0. Times are milliseconds since the epoch and flags are 0 or 1. */
 export function formatOne(dialect: Dialect): string {
-      const seq = dialect === "sqlite" ? "seq integer primary key" : "seq bigserial primary key";
-      const neverReused = dialect === "sqlite" ? `${seq} autoincrement` : seq;
-      const clustered = dialect === "sqlite" ? "without rowid" : "";
-      return `
+  const seq = dialect === "sqlite" ? "seq integer primary key" : "seq bigserial primary key";
+  const neverReused = dialect === "sqlite" ? `${seq} autoincrement` : seq;
+  const clustered = dialect === "sqlite" ? "without rowid" : "";
+  return `
       create table calls (
         ${seq}, call_id text not null, tenant text not null, caller text not null, request_id text not null,
         capability text not null, session_id text, parent_call_id text, payload_hash text not null,

@@ -106,8 +106,7 @@ async function send(
     return [results].flat();
   } catch (error) {
     // Only PostgreSQL's own word tells that the transaction was rolled back.
-    const rolledBack =
-      error instanceof pg.DatabaseError && /^(RE|2[1-5]|4[02]|5[345]|57014)/.test(error.code ?? "");
+    const rolledBack = error instanceof pg.DatabaseError && /^(RE|2[1-5]|4[02]|5[345]|57014)/.test(error.code ?? "");
     client.release(!(rolledBack && error.code?.startsWith("RE")));
     throw failure(error, purpose === "write" && !rolledBack ? "in_doubt" : undefined);
   }

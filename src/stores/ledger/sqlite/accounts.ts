@@ -1,6 +1,5 @@
 import { fromNanos, toNanos } from "../../../base/money.js";
-import type { Account } from "../budgets.js";
-import type { Move } from "../call-writes.js";
+import type { Account, Move } from "../call-writes.js";
 import type { Connection } from "./connection.js";
 
 function useOf(db: Connection, account: string): [calls: number, cost: string] | undefined {

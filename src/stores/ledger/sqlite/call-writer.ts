@@ -199,7 +199,8 @@ export class CallWriter {
 
     if (move.check) db.run("delete from checks where call_id = ?", [callId]);
     if (move.check === "ask") {
-      const ask = "insert into checks select call_id, tenant, capability, attempt, 0, ? from open_calls where call_id = ?";
+      const ask =
+        "insert into checks select call_id, tenant, capability, attempt, 0, ? from open_calls where call_id = ?";
       db.run(ask, [now, callId]);
     }
     if (ends) db.run("delete from open_calls where call_id = ?", [callId]);
@@ -210,6 +211,9 @@ export class CallWriter {
     if (move.webhookId) db.run(INSERT_WEBHOOK, [move.webhookId, callId, stored.lastInsertRowid, now]);
     const learn = "update wordings set capability = ?1, learned_at = ?2 where id = ?3 and capability is not ?1";
     const learned = move.learnedWording && db.run(learn, [move.capability, now, move.learnedWording]).changes > 0;
-    return answer("moved", (this.#lanes.backlog(move).calls > 0 ? MOVED.othersWait : 0) + (learned ? MOVED.learned : 0));
+    return answer(
+      "moved",
+      (this.#lanes.backlog(move).calls > 0 ? MOVED.othersWait : 0) + (learned ? MOVED.learned : 0),
+    );
   }
 }

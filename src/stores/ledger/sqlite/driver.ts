@@ -3,7 +3,7 @@ import { startWorker } from "../../../base/worker.js";
 import { type Driver, DriverError, type Write, type Written } from "../driver.js";
 import type { Sql } from "../sql.js";
 import type { Statement } from "./connection.js";
-import type { PlainWrite, Reply, Request, Task } from "./worker.js";
+import type { PlainWrite, Reply, Request, Task } from "./ledger-worker.js";
 
 interface Thread {
   send(task: Task): Promise<unknown>;
@@ -48,7 +48,7 @@ function startThread(file: string, role: "writer" | "searcher"): Thread {
 
   function start(): ReturnType<typeof startWorker> {
     let cause: unknown;
-    return startWorker("stores/ledger/sqlite/worker.js", { workerData: { file, role } })
+    return startWorker("stores/ledger/sqlite/ledger-worker.js", { workerData: { file, role } })
       .on("message", ({ id, output, error }: Reply) => {
         const request = pending.get(id);
         pending.delete(id);

@@ -1,7 +1,7 @@
 import { PRIORITY } from "../../../calls/model/call.js";
 import { hasRoom, releaseSlot, type SlotPool, SMALL_POOL, takeSlot } from "../../../calls/model/slot-pool.js";
-import type { Lane } from "../call-writes.js";
-import { isInstance, type Pace, paceOf, readSomeCallers, type Slot, type Starts } from "../capacity.js";
+import type { Lane, Slot } from "../call-writes.js";
+import { isInstance, type Pace, paceOf, readSomeCallers, type Starts } from "../capacity.js";
 import type { Connection } from "./connection.js";
 
 interface Pool extends SlotPool {
