@@ -19,6 +19,7 @@ export interface Delivery {
   context?: JsonObject;
   sessionId?: string;
   traceparent?: string;
+  tracestate?: string;
   /** Reach's signed statement of who is calling. */
   callerStatement?: string;
   /** Where, and with what token, an endpoint that answers 202 posts its result. */

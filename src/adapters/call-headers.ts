@@ -2,7 +2,7 @@ import type { Delivery } from "./adapter.js";
 import type { Secret } from "./secret.js";
 
 const RESERVED =
-  /^(reach-.*|idempotency-key|traceparent|host|content-length|transfer-encoding|connection|keep-alive|upgrade|expect|te)$/;
+  /^(reach-.*|idempotency-key|traceparent|tracestate|host|content-length|transfer-encoding|connection|keep-alive|upgrade|expect|te)$/;
 
 /** Whether a lower-case header is Reach's or the transport's. CGI-style servers read `_` as `-`. */
 export function isReservedHeader(name: string): boolean {
@@ -33,11 +33,12 @@ export function callHeaders(delivery: Delivery): string[] {
     "Reach-Roles",
     delivery.roles.map(headerName).join(","),
   ];
-  const { traceparent, callerStatement, callback } = delivery;
+  const { traceparent, tracestate, callerStatement, callback } = delivery;
   // Middleware that replays answers by this key would give a check the answer about an earlier attempt.
   if (!delivery.isCheck)
     headers.push("Idempotency-Key", headerName(delivery.callId), "Reach-Attempt", String(delivery.attempt));
   if (traceparent) headers.push("traceparent", headerValue(traceparent));
+  if (tracestate) headers.push("tracestate", headerValue(tracestate));
   if (callerStatement) headers.push("Reach-Caller-Statement", callerStatement);
   if (callback) headers.push("Reach-Callback-Url", headerValue(callback.url), "Reach-Callback-Token", callback.token);
   return headers;

@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { AddressGuard } from "./address-guard.js";
 import { createHttpClient } from "./http/client.js";
+import { retryAfterMs } from "./http/reply.js";
 import { createNetwork } from "./network.js";
 import { onAbort } from "./signals.js";
 
@@ -16,7 +17,7 @@ export interface Post {
 /** Sends webhooks through the address guard. A redirect is a status like any other, and is not followed. */
 export interface Poster {
   /** Rejects, with a message for the webhook's owner, when no status came back. */
-  post(post: Post): Promise<{ status: number }>;
+  post(post: Post): Promise<{ status: number; retryAfterMs?: number }>;
   close(): Promise<void>;
 }
 
@@ -45,6 +46,8 @@ export function createPoster(options: { guard: AddressGuard; ca?: string }): Pos
       });
       clearTimeout(timer);
       unlisten?.();
+      if (reply.kind === "reply")
+        return { status: reply.status, retryAfterMs: retryAfterMs(reply.headers["retry-after"]) };
       if (reply.status !== undefined) return { status: reply.status };
       if (signal?.aborted) throw new Error("The delivery was stopped before an answer came.");
       if (stop.signal.aborted) throw new Error(`${origin} did not answer within ${timeoutMs} ms.`);

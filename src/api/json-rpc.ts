@@ -4,6 +4,7 @@ import { Refusal } from "../base/errors.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../base/json.js";
 import type { Limits } from "../base/limits.js";
 import { checkDepth, checkSize, ENVELOPE_VALUES, parseWithin } from "../base/payloads.js";
+import { readTraceContext } from "../base/trace-context.js";
 import type { CallRequest } from "../calls/intake/request.js";
 import type { AdmittedRequest } from "./admission/admit.js";
 import type { Kind } from "./admission/kinds.js";
@@ -78,7 +79,7 @@ export function callRequestOf(
   } else if (params != null) {
     message.paramsJson = typeof params === "string" ? params : stringifyJson(params);
   }
-  return toCallRequest(message, limits, header(request, "traceparent"), parsed);
+  return toCallRequest(message, limits, readTraceContext(request.headers), parsed);
 }
 
 export function openEventStream(response: HttpResponse): ServerResponse {

@@ -5,6 +5,7 @@ import type { JsonObject } from "../base/json.js";
 import type { Limits } from "../base/limits.js";
 import type { Page } from "../base/page.js";
 import { parseObject } from "../base/payloads.js";
+import type { TraceContext } from "../base/trace-context.js";
 import type { CallRequest, Wanted } from "../calls/intake/request.js";
 
 const MAX_DURATION_MS = 10 * 366 * 86_400_000;
@@ -29,7 +30,7 @@ export function toWanted(
 export function toCallRequest(
   message: InvokeRequest | DispatchRequest,
   limits: Limits,
-  traceparent: string | undefined,
+  trace: TraceContext | undefined,
   params?: JsonObject,
 ): CallRequest {
   const request: CallRequest = toWanted(message, limits, params);
@@ -43,7 +44,7 @@ export function toCallRequest(
   request.callbackUrl = message.callbackUrl || undefined;
   request.parentCallId = message.parentCallId || undefined;
   request.waitMs = "timeoutMs" in message ? message.timeoutMs : undefined;
-  request.traceparent = traceparent;
+  request.trace = trace;
   return request;
 }
 

@@ -154,12 +154,12 @@ class Crossing {
   }
 
   #options(): Parameters<typeof askPeer>[4] {
-    const { maxResultBytes, traceparent } = this.delivery;
+    const { maxResultBytes } = this.delivery;
     return {
       signal: this.control.deadline,
       waitMs: this.#waitMs,
       maxBytes: maxResultBytes + RECEIPT_BYTES,
-      traceparent,
+      trace: this.delivery,
     };
   }
 }

@@ -13,6 +13,7 @@ import { Reason, RefusalSchema } from "../../gen/reach/v1/errors_pb.js";
 import type { Failure } from "../adapters/adapter.js";
 import type { HttpClient, HttpReply } from "../adapters/http/client.js";
 import { onAbort } from "../adapters/signals.js";
+import { type TraceContext, traceHeaders } from "../base/trace-context.js";
 import type { PeerRecord } from "./records.js";
 
 export type PeerAnswer<Message> =
@@ -27,7 +28,7 @@ export interface AskOptions {
   /** How long the peer has been asked to wait before it answers. */
   waitMs?: number;
   maxBytes: number;
-  traceparent?: string;
+  trace?: TraceContext;
 }
 
 /** A link that has gone silent is given up after this long, so that the next request gets a new connection. */
@@ -41,7 +42,7 @@ export async function askPeer<Input extends DescMessage, Output extends DescMess
   peer: PeerRecord,
   method: DescMethodUnary<Input, Output>,
   request: MessageInitShape<Input>,
-  { signal, waitMs = 0, maxBytes, traceparent }: AskOptions,
+  { signal, waitMs = 0, maxBytes, trace }: AskOptions,
 ): Promise<PeerAnswer<MessageShape<Output>>> {
   const stop = new AbortController();
   const timer = setTimeout(() => stop.abort(), waitMs + PATIENCE_MS);
@@ -52,7 +53,7 @@ export async function askPeer<Input extends DescMessage, Output extends DescMess
     hosts: peer.hosts,
     method: "POST",
     path: new URL(`${peer.url}/${method.parent.typeName}/${method.name}`).pathname,
-    headers: traceparent ? [...headers, "traceparent", traceparent] : headers,
+    headers: [...headers, ...Object.entries(traceHeaders(trace)).flat()],
     body: Buffer.from(toBinary(method.input, create(method.input, request))),
     maxBytes,
     signal: stop.signal,

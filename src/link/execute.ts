@@ -125,6 +125,7 @@ function toDelivery(attempt: Attempt): Delivery {
     context: attempt.contextJson ? (parseJson(attempt.contextJson) as JsonObject) : undefined,
     sessionId: attempt.sessionId || undefined,
     traceparent: attempt.traceparent || undefined,
+    tracestate: attempt.tracestate || undefined,
     callerStatement: attempt.callerStatement || undefined,
     hosts: ANY_HOST,
   };

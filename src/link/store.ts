@@ -36,6 +36,7 @@ const MIGRATIONS = [
    update dispatches set may_have_run = 1 where state = 'waiting' and sent_at is not null;
    create table invokes (seq integer primary key autoincrement, request_id text not null unique,
      sent_at integer not null, unanswered integer not null, accepted integer not null default 0);`,
+  "alter table requests add column tracestate text",
 ];
 const VERSION = MIGRATIONS.length;
 

@@ -4,6 +4,7 @@ import https from "node:https";
 import { text } from "node:stream/consumers";
 import { messageOf } from "../base/errors.js";
 import { type Loop, startLoop } from "../base/loop.js";
+import { type TraceContext, traceHeaders } from "../base/trace-context.js";
 import type { Logger } from "../telemetry/log.js";
 
 const CONNECT_TIMEOUT_MS = 5000;
@@ -20,7 +21,7 @@ export interface UpstreamRequest {
   method: "GET" | "POST";
   path: string;
   body?: string;
-  traceparent?: string | null;
+  trace?: TraceContext;
   signal?: AbortSignal;
   /** Unset: for as long as Reach is there. */
   timeoutMs?: number;
@@ -81,13 +82,13 @@ export class Upstream {
     return this.isOnline ? undefined : isSilent ? 0 : 1000;
   }
 
-  #exchange({ method, path, body, traceparent, signal, timeoutMs }: UpstreamRequest): Promise<Answer | NoAnswer> {
+  #exchange({ method, path, body, trace, signal, timeoutMs }: UpstreamRequest): Promise<Answer | NoAnswer> {
     const { url, token } = this.address;
     const client = this.#agent instanceof https.Agent ? https : http;
     const headers = {
       authorization: `Bearer ${token}`,
       "content-type": "application/json",
-      ...(traceparent && { traceparent }),
+      ...traceHeaders(trace),
     };
     return new Promise((resolve) => {
       // The path is given apart, since a URL would resolve an id such as `..`.

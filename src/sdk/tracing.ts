@@ -1,6 +1,7 @@
 import {
   type Attributes,
   context,
+  createTraceState,
   isSpanContextValid,
   ROOT_CONTEXT,
   type Span,
@@ -8,6 +9,7 @@ import {
   SpanStatusCode,
   trace,
 } from "@opentelemetry/api";
+import { type TraceContext, traceHeaders } from "../base/trace-context.js";
 import { ReachError } from "./errors.js";
 
 const TRACEPARENT = /^00-([0-9a-f]{32})-([0-9a-f]{16})-([0-9a-f]{2})$/;
@@ -27,22 +29,29 @@ export function inClientSpan<T>(
 export function inHandlerSpan<T>(
   name: string,
   attributes: Attributes,
-  traceparent: string,
+  { traceparent = "", tracestate }: TraceContext,
   handle: () => Promise<T>,
 ): Promise<T> {
   const [, traceId, spanId, flags] = TRACEPARENT.exec(traceparent) ?? [];
   const parent =
     traceId && spanId
-      ? trace.setSpanContext(ROOT_CONTEXT, { traceId, spanId, traceFlags: Number(`0x${flags}`), isRemote: true })
+      ? trace.setSpanContext(ROOT_CONTEXT, {
+          traceId,
+          spanId,
+          traceFlags: Number(`0x${flags}`),
+          traceState: createTraceState(tracestate),
+          isRemote: true,
+        })
       : ROOT_CONTEXT;
   const span = trace.getTracer("agent-reach").startSpan(name, { kind: SpanKind.CONSUMER, attributes }, parent);
   return ending(span, context.with(trace.setSpan(parent, span), handle));
 }
 
 function headersOf(span: Span): Record<string, string> {
-  const { traceId, spanId, traceFlags } = span.spanContext();
+  const { traceId, spanId, traceFlags, traceState } = span.spanContext();
   if (!isSpanContextValid(span.spanContext())) return {};
-  return { traceparent: `00-${traceId}-${spanId}-${traceFlags.toString(16).padStart(2, "0")}` };
+  const traceparent = `00-${traceId}-${spanId}-${traceFlags.toString(16).padStart(2, "0")}`;
+  return traceHeaders({ traceparent, tracestate: traceState?.serialize() });
 }
 
 async function ending<T>(span: Span, work: Promise<T>): Promise<T> {
@@ -50,7 +59,9 @@ async function ending<T>(span: Span, work: Promise<T>): Promise<T> {
     return await work;
   } catch (error) {
     // Only the reason: a message may quote a param.
-    span.setStatus({ code: SpanStatusCode.ERROR, message: error instanceof ReachError ? error.reason : undefined });
+    const reason = error instanceof ReachError ? error.reason : undefined;
+    span.setStatus({ code: SpanStatusCode.ERROR, message: reason });
+    span.setAttribute("error.type", reason ?? (error instanceof Error ? error.name : "_OTHER"));
     throw error;
   } finally {
     span.end();

@@ -2,34 +2,37 @@ import { randomFillSync } from "node:crypto";
 import {
   type Attributes,
   type Context,
+  createTraceState,
   ROOT_CONTEXT,
   SpanKind,
   SpanStatusCode,
   type Tracer,
   trace,
 } from "@opentelemetry/api";
+import type { TraceContext } from "../base/trace-context.js";
 import type { Logger } from "./log.js";
 
 /** One step of a call. Every span carries the call's `request_id`; none may carry an intent or a param's value. */
 export interface Span {
   /** The W3C header that makes what follows a child of this span. */
   readonly traceparent: string;
+  readonly tracestate: string | undefined;
   /** False when attributes would be thrown away, so that costly ones need not be made. */
   readonly recording: boolean;
   child(name: string): Span;
   set(attributes: Attributes): void;
+  /** `failure` is the reason, which becomes the span's error status and its `error.type`. */
   end(failure?: string): void;
 }
 
 export interface Tracing {
-  /** Continues the trace of `traceparent` or, if that is absent or malformed, starts one. */
-  start(name: string, kind: keyof typeof KINDS, traceparent: string | undefined, requestId: string, at?: number): Span;
+  /** Continues the trace of `parent`, or starts one. */
+  start(name: string, kind: keyof typeof KINDS, parent: TraceContext | undefined, requestId: string, at?: number): Span;
   close(): Promise<void>;
 }
 
 const WARN_EVERY_MS = 60_000;
 const KINDS = { server: SpanKind.SERVER, client: SpanKind.CLIENT, internal: SpanKind.INTERNAL };
-const TRACEPARENT = /^00-(?!0{32})([0-9a-f]{32})-(?!0{16})([0-9a-f]{16})-([0-9a-f]{2})$/;
 
 export function traceIdOf(traceparent: string): string {
   return traceparent.slice(3, 35);
@@ -40,7 +43,7 @@ export async function startTracing(env: NodeJS.ProcessEnv, log: Logger): Promise
   const configured =
     env.OTEL_EXPORTER_OTLP_ENDPOINT || env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT || env.OTEL_TRACES_EXPORTER;
   if (!configured || env.OTEL_TRACES_EXPORTER === "none" || env.OTEL_SDK_DISABLED?.toLowerCase() === "true") {
-    return { start: (_name, _kind, traceparent) => new IdOnlySpan(traceparent), close: async () => {} };
+    return { start: (_name, _kind, parent) => new IdOnlySpan(parent), close: async () => {} };
   }
   const { NodeSDK, core, resources } = await import("@opentelemetry/sdk-node");
   // Left to itself, the SDK drops spans without a word.
@@ -61,13 +64,14 @@ export async function startTracing(env: NodeJS.ProcessEnv, log: Logger): Promise
   sdk.start();
   const tracer = trace.getTracer("agent-reach");
   return {
-    start(name, kind, traceparent, requestId, at) {
-      const [, traceId, spanId = "", flags = ""] = TRACEPARENT.exec(traceparent ?? "") ?? [];
+    start(name, kind, { traceparent, tracestate } = {}, requestId, at) {
+      const [, traceId, spanId = "", flags = ""] = traceparent?.split("-") ?? [];
       const parent = traceId
         ? trace.setSpanContext(ROOT_CONTEXT, {
             traceId,
             spanId,
             traceFlags: Number.parseInt(flags, 16),
+            traceState: createTraceState(tracestate),
             isRemote: true,
           })
         : ROOT_CONTEXT;
@@ -86,14 +90,15 @@ function exportedSpan(
   startTime?: number,
 ): Span {
   const span = tracer.startSpan(name, { kind, startTime, attributes: { request_id: requestId } }, parent);
-  const { traceId, spanId, traceFlags } = span.spanContext();
+  const { traceId, spanId, traceFlags, traceState } = span.spanContext();
   return {
     traceparent: `00-${traceId}-${spanId}-0${traceFlags & 1}`,
+    tracestate: traceState?.serialize() || undefined,
     recording: span.isRecording(),
     child: (step) => exportedSpan(tracer, step, SpanKind.INTERNAL, trace.setSpan(ROOT_CONTEXT, span), requestId),
     set: (attributes) => void span.setAttributes(attributes),
     end(failure) {
-      if (failure) span.setStatus({ code: SpanStatusCode.ERROR, message: failure });
+      if (failure) span.setStatus({ code: SpanStatusCode.ERROR, message: failure }).setAttribute("error.type", failure);
       span.end();
     },
   };
@@ -101,10 +106,12 @@ function exportedSpan(
 
 class IdOnlySpan implements Span {
   readonly traceparent: string;
+  readonly tracestate: string | undefined;
   readonly recording = false;
 
-  constructor(traceparent: string | undefined) {
-    this.traceparent = traceparent && TRACEPARENT.test(traceparent) ? traceparent : newTraceparent();
+  constructor(parent: TraceContext | undefined) {
+    this.traceparent = parent?.traceparent ?? newTraceparent();
+    this.tracestate = parent?.tracestate;
   }
 
   child(): Span {
@@ -119,6 +126,7 @@ class IdOnlySpan implements Span {
 const random = Buffer.alloc(24 * 256);
 let used = random.length;
 
+/** Not sampled, since nothing has recorded the span that it names. */
 function newTraceparent(): string {
   if (used === random.length) {
     randomFillSync(random);
@@ -126,5 +134,5 @@ function newTraceparent(): string {
   }
   used += 24;
   const hex = random.toString("hex", used - 24, used);
-  return `00-${hex.slice(0, 32)}-${hex.slice(32)}-01`;
+  return `00-${hex.slice(0, 32)}-${hex.slice(32)}-00`;
 }

@@ -93,8 +93,15 @@ test("the queue's gauges rise and fall, and no use adds a series", async () => {
 
 test("with no OTEL_ variable, a trace id still reaches the tool, and nothing but the tool is contacted", async () => {
   const traceparent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01";
-  await reach.operator.post("/v1/invoke", { capability: "parcel.track" }, { traceparent });
-  expect(tool.received("track").at(-1)?.headers.traceparent).toBe(traceparent);
+  await reach.operator.post(
+    "/v1/invoke",
+    { capability: "parcel.track" },
+    { traceparent, tracestate: "a=1, no good,b=2" },
+  );
+  expect(tool.received("track").at(-1)?.headers).toMatchObject({ traceparent, tracestate: "a=1,b=2" });
+  await reach.operator.post("/v1/invoke", { capability: "parcel.track" }, { tracestate: "a=1" });
+  const begun = tool.received("track").at(-1)?.headers;
+  expect([begun?.traceparent, begun?.tracestate]).toEqual([expect.stringMatching(/^00-\w{32}-\w{16}-00$/), undefined]);
   expect(await reach.shutDown()).toBe(0);
   expect(new Set(reach.output().match(/(?<=^connecting to ).*/gm))).toEqual(new Set([tool.host]));
 });

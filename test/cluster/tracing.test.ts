@@ -1,3 +1,4 @@
+import { context, createTraceState, ROOT_CONTEXT, trace } from "@opentelemetry/api";
 import { NodeSDK } from "@opentelemetry/sdk-node";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { type ExportedSpan, startCollector, type TestCollector } from "../support/otlp.js";
@@ -7,6 +8,7 @@ import { startTool, type TestTool, type ToolHandler } from "../support/tool.js";
 const UPSTREAM_KEY = "upstream-key-7f3a9c";
 const PARAM = "param-value-91d2e4";
 const RESULT = "result-value-55b0aa";
+const STATE = "ot=th:8,vendor=a1";
 const INTENT = "where is my parcel";
 
 let collector: TestCollector;
@@ -83,6 +85,9 @@ test("one trace runs from the SDK through the server into the tool, and `reach c
   });
   expect(attributes).toMatchObject({
     "reach.call_id": receipt.callId,
+    "gen_ai.operation.name": "execute_tool",
+    "gen_ai.tool.name": "parcel.track",
+    "gen_ai.tool.call.id": receipt.callId,
     "reach.request_bytes": JSON.stringify({ waybill_id: PARAM }).length,
     "reach.result_bytes": JSON.stringify({ at: RESULT }).length,
   });
@@ -112,6 +117,53 @@ test("a dispatch keeps its trace through the queue, the provider's handler, the 
   ]);
   expect(tool.received("hook")[0]?.headers.traceparent).toContain(webhook?.traceId);
   await serving.close();
+});
+
+test("tracestate goes with the trace from the SDK to a handler, to the call that it makes, and to the webhook", async () => {
+  const relay = await reach.agent("relay", { provide: ["text.relay"], scopes: ["parcel.track"] });
+  const serving = await relay.client.provide({ name: "text.relay", description: "Pass a text on" }, async () => {
+    await relay.client.invoke({ capability: "parcel.track", params: { waybill_id: "W" } });
+  });
+  const parent = {
+    traceId: "c".repeat(32),
+    spanId: "d".repeat(16),
+    traceFlags: 1,
+    traceState: createTraceState(STATE),
+  };
+  await context.with(trace.setSpanContext(ROOT_CONTEXT, parent), () =>
+    caller.client.invoke({ capability: "text.relay", requestId: "stated", callbackUrl: tool.endpoint("stated").url }),
+  );
+  expect(tool.received("parcel.track").at(-1)?.headers.tracestate).toBe(STATE);
+  await expect.poll(() => tool.received("stated")[0]?.headers.tracestate).toBe(STATE);
+  const handler = () => collector.spans("stated").find(({ kind }) => kind === "consumer")?.attributes;
+  await expect.poll(handler).toMatchObject({ "gen_ai.tool.name": "text.relay" });
+  await serving.close();
+});
+
+test("a call that comes by MCP and leaves by MCP names the method on both spans, and keeps its _meta's trace", async () => {
+  const { url } = tool.endpoint("mcp", ({ body }, response) => {
+    if (body?.id === undefined) return void response.writeHead(body ? 202 : 405).end();
+    const serverInfo = { name: "scale", version: "1" };
+    const result = {
+      initialize: { protocolVersion: "2025-06-18", capabilities: { tools: {} }, serverInfo },
+      "tools/call": { content: [] },
+    }[body.method as string];
+    return { jsonrpc: "2.0", id: body.id, ...(result ? { result } : { error: { code: -32601, message: "unknown" } }) };
+  });
+  const endpoint = { type: "mcp", url, tool: "measure" };
+  await reach.operator.apply([{ name: "parcel.measure", description: "Measure a box", endpoint }]);
+  const _meta = { traceparent: `00-${"e".repeat(32)}-${"f".repeat(16)}-01`, tracestate: STATE };
+  const params = { name: "reach_invoke", arguments: { capability: "parcel.measure", request_id: "by-mcp" }, _meta };
+  const accept = "application/json, text/event-stream";
+  await caller.post("/mcp", { jsonrpc: "2.0", id: 1, method: "tools/call", params }, { accept });
+  const spans = await traceOf("by-mcp", [" > reach.invoke", ...under("reach.invoke", ...CHECKS, "deliver")]);
+  const named = (tool: string) => ({ "mcp.method.name": "tools/call", "gen_ai.tool.name": tool });
+  expect(spans["reach.invoke"]?.attributes).toMatchObject(named("parcel.measure"));
+  expect(spans.deliver?.attributes).toMatchObject(named("measure"));
+  expect(tool.received("mcp").find(({ body }) => body?.method === "tools/call")?.body.params._meta).toMatchObject({
+    traceparent: expect.stringContaining("e".repeat(32)),
+    tracestate: STATE,
+  });
 });
 
 test("a refusal marks the step that refused, and continues a trace that came by REST", async () => {
@@ -149,7 +201,11 @@ test("every span has its request_id, and no span or log line holds a token, a se
   // Shutting down sends the spans that are still in the batch.
   expect(await reach.shutDown()).toBe(0);
 
-  expect(collector.spans("echoed").find(({ name }) => name === "deliver")?.error).toBe("failed");
+  const marked = collector.spans("echoed").filter(({ attributes }) => attributes["error.type"] === "provider_error");
+  expect(Object.fromEntries(marked.map(({ name, error }) => [name, error]))).toEqual({
+    deliver: "provider_error",
+    "reach.invoke": "provider_error",
+  });
   expect(collector.spans().filter(({ attributes }) => !attributes.request_id)).toEqual([]);
   expect(new Set(collector.paths())).toEqual(new Set(["/v1/traces"]));
   for (const secret of [caller.token, provider.token, reach.operator.token, UPSTREAM_KEY, PARAM, RESULT, INTENT]) {

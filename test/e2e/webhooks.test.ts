@@ -49,6 +49,19 @@ describe.concurrent("a call's webhook", () => {
     expect(hooks()[1].headers["webhook-id"]).toBe(hooks()[0].headers["webhook-id"]);
   });
 
+  test("waits as long as Retry-After asks", async ({ expect }) => {
+    const { domain, capability, caller, endpoint, listed } = await withReceiver();
+    const times: number[] = [];
+    const { url } = stage.tool.endpoint(`${domain}-busy`, (_, response) => {
+      response.writeHead(times.push(Date.now()) === 1 ? 429 : 200, { "retry-after": "1" }).end();
+    });
+    await endpoint();
+    await caller.client.invoke({ capability, callbackUrl: url });
+    await expect.poll(() => listed("delivered")).toMatchObject([{ attempts: 2 }]);
+    // Its own backoff would be 50 ms.
+    expect(times[1] - times[0]).toBeGreaterThan(900);
+  });
+
   test("is listed when its retries run out, and its owner can replay it", async ({ expect }) => {
     let status = 503;
     const { capability, caller, provider, endpoint, url, hooks, listed } = await withReceiver(() => status);
@@ -120,6 +133,17 @@ describe.concurrent("an event subscription", () => {
     await publish(5);
     expect(await listed("pending")).toEqual([]);
     expect(verified()).toHaveLength(5);
+  });
+
+  test("ends when its receiver answers 410, and the audit log says why", async ({ expect }) => {
+    const { caller, publish, id, hooks, listed } = await subscribed(() => 410);
+    await Promise.all([1, 2].map(publish));
+    const audit = async () => (await stage.reach.operator.client.rpc.admin.listAudit({ subject: id })).rows;
+    await expect.poll(audit).toMatchObject([{ action: "subscription.delete", basis: expect.stringContaining("410") }]);
+    await publish(3);
+    expect((await caller.client.rpc.event.listSubscriptions({})).subscriptions).toEqual([]);
+    expect(await listed("pending")).toEqual([]);
+    expect(hooks()).toHaveLength(1);
   });
 
   test("sends nothing once its token is revoked", async ({ expect }) => {

@@ -10,7 +10,7 @@ import { freePort } from "../support/ports.js";
 import { startReach, type TestReach } from "../support/reach.js";
 import { startTcpProxy } from "../support/tcp-proxy.js";
 import { startTool, type TestTool } from "../support/tool.js";
-import { type LinkSetup, startLink, stopLinks, type TestLink } from "./support.js";
+import { type LinkSetup, REGISTERED, startLink, stopLinks, type TestLink } from "./support.js";
 
 const HOUR_MS = 3_600_000;
 let reach: TestReach;
@@ -57,6 +57,15 @@ async function acceptedInOrder(agent: Awaited<ReturnType<TestReach["agent"]>>) {
 }
 
 describe.concurrent("Link's outbox", () => {
+  test("keeps a dispatch's trace, which Link also hands to the endpoint that serves it", async ({ expect }) => {
+    const file = [{ name: "traced.note", description: "Takes a note", endpoint: tool.endpoint("traced") }];
+    const { token } = await reach.agent("traced", { scopes: ["traced.*"], provide: ["traced.*"] });
+    const link = await startLink({ url: reach.url, token, file, ready: REGISTERED });
+    const trace = { traceparent: `00-${"a".repeat(32)}-${"b".repeat(16)}-01`, tracestate: "vendor=a1" };
+    await link.post("/v1/dispatch", { capability: "traced.note" }, undefined, trace);
+    await expect.poll(() => tool.received("traced")).toMatchObject([{ headers: trace }]);
+  });
+
   test("answers for dispatches while Reach is down, and forwards what it can once it is back", async ({ expect }) => {
     const { link, connect } = await offlineLink("edge");
     expect(statSync(join(link.dataDir, "link.token")).mode & 0o777).toBe(0o600);

@@ -66,10 +66,10 @@ export async function startLink({ url, token, file = [], prepare, args = [], env
   started.push(link);
   const ownToken = env?.REACH_LINK_TOKEN ?? readFileSync(join(dataDir, "link.token"), "utf8").trim();
 
-  async function send(method: string, path: string, body?: unknown, bearer = ownToken) {
+  async function send(method: string, path: string, body?: unknown, bearer = ownToken, headers = {}) {
     const response = await request(`http://127.0.0.1:${port}${path}`, {
       method,
-      headers: { authorization: `Bearer ${bearer}` },
+      headers: { authorization: `Bearer ${bearer}`, ...headers },
       body: typeof body === "string" ? body : JSON.stringify(body),
     });
     const text = await response.body.text();
@@ -80,7 +80,8 @@ export async function startLink({ url, token, file = [], prepare, args = [], env
     ...{ folder, config, dataDir, save, setClockAhead },
     url: `http://127.0.0.1:${port}`,
     get: (path: string, bearer?: string) => send("GET", path, undefined, bearer),
-    post: (path: string, body?: unknown, bearer?: string) => send("POST", path, body, bearer),
+    post: (path: string, body?: unknown, bearer?: string, headers?: object) =>
+      send("POST", path, body, bearer, headers),
     /** Whether the bytes of its database, free pages and log included, hold a text. */
     hasOnDisk: (text: string) =>
       ["link.db", "link.db-wal"].some((name) => readFileSync(join(dataDir, name)).includes(text)),

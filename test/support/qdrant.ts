@@ -35,10 +35,12 @@ export async function startQdrant({ apiKey }: { apiKey?: string } = {}): Promise
   const server = real ? await reachServer(new URL(real)) : await startFront(api_key);
   const url = `http://127.0.0.1:${server.port}`;
   const collection_prefix = `reach-test-${randomUUID()}`;
-  const client = new QdrantClient({ url, headers: { "api-key": api_key }, checkCompatibility: false });
+  const client = new QdrantClient({ url, headers: { "api-key": api_key }, checkCompatibility: false }).api();
+  // Newer Nodes' fetch rejects the client's own dispatcher.
+  const init = { dispatcher: undefined };
   async function wipe(): Promise<void> {
-    for (const { name } of (await client.getCollections()).collections) {
-      if (name.startsWith(collection_prefix)) await client.deleteCollection(name);
+    for (const { name } of (await client.getCollections({}, init)).data.result?.collections ?? []) {
+      if (name.startsWith(collection_prefix)) await client.deleteCollection({ collection_name: name }, init);
     }
   }
   return {

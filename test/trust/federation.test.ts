@@ -73,11 +73,14 @@ describe.concurrent("an import", () => {
     const trace = randomUUID().replaceAll("-", "");
     const params = '{"flight":"SK1","miles":9007199254740993123}';
     const body = `{"intent":"book me a seat on the morning flight","request_id":"r1","params":${params}}`;
-    const answer = await traveller.post("/v1/invoke", body, { traceparent: `00-${trace}-00f067aa0ba902b7-01` });
+    const answer = await traveller.post("/v1/invoke", body, {
+      traceparent: `00-${trace}-00f067aa0ba902b7-01`,
+      tracestate: "a=1",
+    });
     expect(answer.body).toMatchObject({ status: "success", tool_id: "external:booking", cost: "0.1" });
     expect(answer.text).toContain(params);
     expect((await traveller.post("/v1/invoke", body)).text).toBe(answer.text);
-    expect(bookings().map(({ headers }) => headers)).toMatchObject([{ "reach-agent": "peer:acme" }]);
+    expect(bookings().map(({ headers }) => headers)).toMatchObject([{ "reach-agent": "peer:acme", tracestate: "a=1" }]);
     expect(JSON.stringify(bookings())).not.toMatch(new RegExp(`traveller|${ours.name}`));
     expect(await theirCalls(theirs)).toMatchObject([{ requestId: answer.body.call_id, traceId: trace, cost: "0.1" }]);
 

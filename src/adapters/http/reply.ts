@@ -86,11 +86,16 @@ export function statusFailure(status: number, text: string, retryAfter?: string 
   };
   if (json !== undefined) failed.contentJson = text.trim();
   if ([408, 425, 429, 500, 503].includes(status)) failed.transient = true;
-  if (retryAfter) {
-    const waitMs = /^\d+$/.test(retryAfter) ? Number(retryAfter) * 1000 : Date.parse(retryAfter) - Date.now();
-    if (waitMs > 0 && Number.isSafeInteger(waitMs)) failed.retryAfterMs = waitMs;
-  }
+  const waitMs = retryAfterMs(retryAfter);
+  if (waitMs) failed.retryAfterMs = waitMs;
   return failed;
+}
+
+/** The wait that a Retry-After header asks for, in seconds or as a date. */
+export function retryAfterMs(header: string | null | undefined): number | undefined {
+  if (!header) return undefined;
+  const waitMs = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+  return waitMs > 0 && Number.isSafeInteger(waitMs) ? waitMs : undefined;
 }
 
 /** The sentence in an error body, wherever the common frameworks put it. */

@@ -8,6 +8,7 @@ import {
   SdkErrorCode,
 } from "@modelcontextprotocol/client";
 import { parseToRelay, stringifyJson } from "../../base/json.js";
+import { traceHeaders } from "../../base/trace-context.js";
 import type { Delivery, DeliveryControl, Outcome } from "../adapter.js";
 import { invalidResult, providerError, succeeded } from "../outcomes.js";
 import { unbox } from "../sdk-json.js";
@@ -38,7 +39,7 @@ export async function callTool(
   options: { signal: AbortSignal; headers?: Record<string, string> },
 ): Promise<Outcome> {
   const { params, traceparent, maxResultBytes } = delivery;
-  const request = { name: tool, arguments: params, ...(traceparent && { _meta: { traceparent } }) };
+  const request = { name: tool, arguments: params, ...(traceparent && { _meta: traceHeaders(delivery) }) };
   try {
     const result = await client.callTool(request, {
       ...options,

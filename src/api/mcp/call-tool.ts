@@ -2,6 +2,7 @@ import type { CallToolRequestParams, CallToolResult } from "@modelcontextprotoco
 import { InvokeRequestSchema } from "../../../gen/reach/v1/invoke_pb.js";
 import { RouteRequestSchema } from "../../../gen/reach/v1/router_pb.js";
 import type { JsonObject } from "../../base/json.js";
+import { readTraceContext } from "../../base/trace-context.js";
 import { route } from "../../calls/intake/route.js";
 import type { Call, Progress } from "../../calls/model/call.js";
 import { hasEnded } from "../../calls/model/states.js";
@@ -78,7 +79,8 @@ async function invoke(exchange: McpExchange, args: JsonObject, toolCall: ToolCal
   // What the host sets wins over what its model wrote.
   const given = { ...args, ...Object.fromEntries(fields.map(([key, it]) => [key.slice(META_PREFIX.length), it])) };
   const request = callRequestOf(exchange, given);
-  if (typeof meta.traceparent === "string") request.traceparent = meta.traceparent;
+  request.trace = readTraceContext(meta) ?? request.trace;
+  request.mcpMethod = "tools/call";
   const isCollectable = request.requestId !== undefined;
   request.requestId ??= newRequestId(exchange, toolCall.id);
   const { waitMs = DEFAULT_WAIT_MS } = request;

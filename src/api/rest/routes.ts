@@ -6,6 +6,7 @@ import { Refusal } from "../../base/errors.js";
 import { type JsonObject, stringifyJson } from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
 import { messageJson } from "../../base/message-json.js";
+import { readTraceContext } from "../../base/trace-context.js";
 import type { Health } from "../../calls/delivery/health.js";
 import type { Intake } from "../../calls/intake/intake.js";
 import { checkAgentId } from "../../calls/intake/request.js";
@@ -17,7 +18,7 @@ import type { Catalogue } from "../../registry/catalogue.js";
 import type { AdmittedRequest, Route } from "../admission/admit.js";
 import type { Kind } from "../admission/kinds.js";
 import { listCapabilities } from "../capabilities.js";
-import { closedSignal, type HttpRequest, type HttpResponse, header, send } from "../http.js";
+import { closedSignal, type HttpRequest, type HttpResponse, send } from "../http.js";
 import { toCallRequest, toWanted } from "../requests.js";
 import { parseJsonBody, queryMessage, toInvokeMessage, toMessage } from "./bodies.js";
 import { type CallbackRouteParts, callbackRoute } from "./callback.js";
@@ -67,7 +68,7 @@ export function restRoutes(parts: RestRouteParts): Route[] {
 
   function callRequest(body: JsonObject, request: HttpRequest): ReturnType<typeof toCallRequest> {
     const { message, params } = toInvokeMessage(body);
-    return toCallRequest(message, limits, header(request, "traceparent"), params);
+    return toCallRequest(message, limits, readTraceContext(request.headers), params);
   }
 
   return [

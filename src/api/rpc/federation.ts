@@ -72,14 +72,14 @@ export function federationService(parts: FederationServiceParts, peers: Peers): 
           network: networkId(keys, principal.tenant),
         };
       },
-      async sendCall(request, { principal, place, traceparent, signal }) {
+      async sendCall(request, { principal, place, trace, signal }) {
         const { requestId, queue, depth } = request;
         const call = {
           ...toWanted({ ...request, domain: "", tags: [] }, limits),
           requestId,
           queue,
           depth,
-          traceparent,
+          trace,
           sessionId: request.sessionId || undefined,
           contextJson: request.contextJson || undefined,
           expiresInMs: toMs("expires_in", request.expiresIn),

@@ -64,16 +64,16 @@ export function invokeService(parts: InvokeServiceParts): RpcMethod[] {
   return implement(
     InvokeService,
     {
-      async invoke(request, { principal, place, traceparent, signal }) {
+      async invoke(request, { principal, place, trace, signal }) {
         return {
           receipt: receiptMessage(
-            await intake.invoke(principal, toCallRequest(request, limits, traceparent), () => signal, place),
+            await intake.invoke(principal, toCallRequest(request, limits, trace), () => signal, place),
           ),
         };
       },
-      async dispatch(request, { principal, place, traceparent }) {
+      async dispatch(request, { principal, place, trace }) {
         return {
-          receipt: receiptMessage(await intake.dispatch(principal, toCallRequest(request, limits, traceparent), place)),
+          receipt: receiptMessage(await intake.dispatch(principal, toCallRequest(request, limits, trace), place)),
         };
       },
       async getCall(request, { principal, place, signal }) {

@@ -14,6 +14,7 @@ import {
 } from "@connectrpc/connect-node";
 import { type Audit, createDenialAudit } from "../../access/audit.js";
 import type { Limits } from "../../base/limits.js";
+import { readTraceContext } from "../../base/trace-context.js";
 import type { Logger } from "../../telemetry/log.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import type { AdmittedRequest, Route } from "../admission/admit.js";
@@ -57,7 +58,10 @@ export function rpcRoutes(parts: RpcRouteParts, methods: RpcMethod[]): Route[] {
     return {
       principal,
       place,
-      traceparent: context.requestHeader.get("traceparent") ?? undefined,
+      trace: readTraceContext({
+        traceparent: context.requestHeader.get("traceparent"),
+        tracestate: context.requestHeader.get("tracestate"),
+      }),
       signal: context.signal,
       require: () => {},
     };

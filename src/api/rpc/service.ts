@@ -1,5 +1,6 @@
 import type { DescMessage, DescMethod, DescService, MessageInitShape, MessageShape } from "@bufbuild/protobuf";
 import type { Principal } from "../../access/principal.js";
+import type { TraceContext } from "../../base/trace-context.js";
 import type { Route } from "../admission/admit.js";
 import type { Kind } from "../admission/kinds.js";
 import type { Place } from "../admission/place.js";
@@ -8,7 +9,7 @@ import type { Place } from "../admission/place.js";
 export interface RpcExchange {
   principal: Principal;
   place: Place;
-  traceparent: string | undefined;
+  trace: TraceContext | undefined;
   /** Aborts when the client has gone or, for a stream, when its rights are lost or the server drains. */
   signal: AbortSignal;
   /** For streams: checked now, and again whenever rights may have changed. A Refusal from it ends the stream. */

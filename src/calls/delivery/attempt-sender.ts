@@ -32,7 +32,7 @@ export class AttemptSender {
   async deliver(started: StartedAttempt, onAnswer?: () => void): Promise<Call | undefined> {
     const { call } = started;
     if (call.startedAt !== call.acceptedAt) {
-      this.parts.tracing.start("queue", "internal", call.terms.traceparent, call.requestId, call.acceptedAt).end();
+      this.parts.tracing.start("queue", "internal", call.terms, call.requestId, call.acceptedAt).end();
     }
     if (started.target.endpoint) return this.endpoints.run(started, onAnswer);
     this.receivers.push(started);

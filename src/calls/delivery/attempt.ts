@@ -4,6 +4,7 @@ import type { Delivery } from "../../adapters/adapter.js";
 import { type JsonObject, parseJson } from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
 import { toNanos } from "../../base/money.js";
+import type { TraceContext } from "../../base/trace-context.js";
 import type { Contexts } from "../../context/context.js";
 import type { Offer, Target } from "../../registry/catalogue.js";
 import type { Admission } from "../intake/admission.js";
@@ -83,7 +84,7 @@ export function unreached(call: Call): string[] {
 export async function buildDelivery(
   parts: DeliveryParts,
   started: StartedAttempt,
-  traceparent: string,
+  { traceparent, tracestate }: TraceContext,
 ): Promise<Delivery | undefined> {
   const { call, caller, target } = started;
   const { agent: provider, contextFields, timeoutMs } = target.offer.spec;
@@ -107,6 +108,7 @@ export async function buildDelivery(
     context: snapshot?.fields,
     sessionId: call.sessionId,
     traceparent,
+    tracestate,
     callerStatement: await parts.keys.callerStatement(caller, capability, provider),
     hosts: target.hosts,
     timeoutMs,

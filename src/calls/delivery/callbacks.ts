@@ -95,7 +95,7 @@ export async function reportResult(
 
   const targets = capability ? catalogue.targets(capability) : [];
   const available = outcome.kind === "not_sent" && !outcome.permanent && call.attempt < targets.length;
-  const span = parts.tracing.start("callback", "server", call.terms.traceparent, call.requestId);
+  const span = parts.tracing.start("callback", "server", call.terms, call.requestId);
   span.set({
     "reach.call_id": call.callId,
     "reach.outcome": outcome.kind,
@@ -105,7 +105,7 @@ export async function reportResult(
   // The Ledger checks again; this spares it a write for a result that is plainly stale.
   const current = attempt === call.attempt && (call.status === "running" || call.status === "unknown");
   const applied = await (current ? storeResult(parts, call, result) : Promise.resolve(undefined)).finally(() =>
-    span.end(),
+    span.end("reason" in outcome ? outcome.reason : undefined),
   );
   if (!applied) {
     parts.metrics.staleResults.inc();

@@ -3,6 +3,7 @@ import type { Adapter, DeliveryControl, Outcome } from "../../adapters/adapter.j
 import { stringifyJson } from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
+import { toolAttributes } from "../../base/trace-context.js";
 import type { Endpoint } from "../../declarations/types.js";
 import type { Catalogue } from "../../registry/catalogue.js";
 import type { CallStore } from "../../stores/ledger/ledger.js";
@@ -126,7 +127,7 @@ export class EndpointRunner {
     const { parts } = this;
     const { call, target } = started;
     const { callId, tenant, capability, attempt } = call;
-    const span = parts.tracing.start("deliver", "client", call.terms.traceparent, call.requestId);
+    const span = parts.tracing.start("deliver", "client", call.terms, call.requestId);
     this.#running++;
     try {
       const outcome = await this.#send(started, span);
@@ -171,7 +172,7 @@ export class EndpointRunner {
     let outcome: Outcome;
     try {
       // `null`: the context could not be read now.
-      const delivery = await buildDelivery(parts, started, span.traceparent).catch(() => null);
+      const delivery = await buildDelivery(parts, started, span).catch(() => null);
       if (delivery === undefined) outcome = CONTEXT_EXPIRED;
       else if (delivery === null || parts.halted.aborted) {
         outcome = {
@@ -200,7 +201,10 @@ export class EndpointRunner {
       outcome = { kind: "unknown", reason: "interrupted", message: "The server shut down before the result came." };
     }
     if (span.recording) {
+      const isMcp = endpoint.type === "mcp";
       span.set({
+        ...toolAttributes(isMcp ? endpoint.tool : call.capability, call.callId),
+        "mcp.method.name": isMcp ? "tools/call" : undefined,
         "reach.call_id": call.callId,
         "reach.attempt": call.attempt,
         "reach.provider": target.offer.spec.agent,
@@ -210,7 +214,7 @@ export class EndpointRunner {
         "reach.result_bytes": outcome.kind === "success" ? Buffer.byteLength(outcome.contentJson) : 0,
       });
     }
-    span.end("reason" in outcome ? outcome.kind : undefined);
+    span.end("reason" in outcome ? outcome.reason : undefined);
     return outcome;
   }
 

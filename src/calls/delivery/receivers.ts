@@ -5,6 +5,7 @@ import { Refusal } from "../../base/errors.js";
 import { stringifyJson } from "../../base/json.js";
 import { Wakeup } from "../../base/signals.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
+import { toolAttributes } from "../../base/trace-context.js";
 import { KEEP_ALIVE_MS } from "../../events/follow.js";
 import { type Catalogue, mayCall, type Target } from "../../registry/catalogue.js";
 import { findInstance } from "../../registry/instances.js";
@@ -175,8 +176,8 @@ export class Receivers {
     const { call, target } = started;
     // A sync may have found the attempt in the Ledger, and sent it, before it was pushed.
     if (remainingMs <= 0 || sent.get(call.callId)?.attempt === call.attempt) return;
-    const span = parts.tracing.start("deliver", "client", call.terms.traceparent, call.requestId);
-    const delivery = await buildDelivery(parts, started, span.traceparent);
+    const span = parts.tracing.start("deliver", "client", call.terms, call.requestId);
+    const delivery = await buildDelivery(parts, started, span);
     if (!delivery) {
       span.end("context_expired");
       const result = toResult(call, CONTEXT_EXPIRED, { avoid: target.key, available: false });
@@ -187,6 +188,7 @@ export class Receivers {
     const { params, ...fields } = delivery;
     const paramsJson = stringifyJson(params);
     span.set({
+      ...toolAttributes(call.capability, call.callId),
       "reach.call_id": call.callId,
       "reach.attempt": call.attempt,
       "reach.provider": delivery.provider,

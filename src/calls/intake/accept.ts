@@ -15,7 +15,7 @@ import type { Acceptance, CallStore, ContextStore, LearningStore, NewCall } from
 import { GRACE_MS, holdPayload, planFor } from "../delivery/attempt.js";
 import type { AttemptSender } from "../delivery/attempt-sender.js";
 import type { Health } from "../delivery/health.js";
-import { type Call, PRIORITY } from "../model/call.js";
+import { type Call, type CallTerms, PRIORITY } from "../model/call.js";
 import { maskPayload } from "../receipts/secrets.js";
 import type { Admission } from "./admission.js";
 import { notePick, sentWording } from "./feedback.js";
@@ -69,7 +69,7 @@ export async function acceptCall(
   { sender, limiter }: { sender: AttemptSender; limiter: SlotLimiter },
   submission: Submission,
   prepared: Prepared,
-  { parent, traceparent }: { parent: Call | undefined; traceparent: string },
+  { parent, trace }: { parent: Call | undefined; trace: Pick<CallTerms, "traceparent" | "tracestate"> },
 ): Promise<Accepted> {
   const { health, ledger } = parts;
   const { principal, request, priority } = submission;
@@ -89,7 +89,7 @@ export async function acceptCall(
   const contextBytes = readsContext
     ? (await ledger.findSnapshot({ tenant: principal.tenant, ref }))?.totalBytes
     : undefined;
-  const { call, row } = draft(parts, submission, prepared, { parent, traceparent, contextBytes });
+  const { call, row } = draft(parts, submission, prepared, { parent, trace, contextBytes });
   const askConsent = (): Promise<Refusal> => {
     const scope = {
       tenant: call.tenant,
@@ -191,7 +191,11 @@ function draft(
   parts: AcceptParts,
   { principal, request, requestId, payloadHash, priority }: Submission,
   { capability, routing, basis, fits, inferred, assistant, sessionId, contextRef }: Prepared,
-  { parent, traceparent, contextBytes }: { parent: Call | undefined; traceparent: string; contextBytes?: number },
+  {
+    parent,
+    trace,
+    contextBytes,
+  }: { parent: Call | undefined; trace: Pick<CallTerms, "traceparent" | "tracestate">; contextBytes?: number },
 ): { call: Call; row: NewCall } {
   const { rights, limits, consent } = parts;
   const { tenant, agent: caller, identity, tokenId } = principal;
@@ -204,7 +208,8 @@ function draft(
   const masked = maskPayload([capability], rights.policy(tenant), sent);
   const payload = stringifyJson(sent);
   const terms = {
-    traceparent,
+    traceparent: trace.traceparent,
+    tracestate: trace.tracestate,
     depth: parent ? (parent.terms.depth ?? 0) + 1 : request.depth,
     contextRef,
     contextBytes,

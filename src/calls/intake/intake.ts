@@ -6,6 +6,7 @@ import type { Rights } from "../../access/rights.js";
 import { Refusal } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
 import { MAX_TIMER_MS, pause } from "../../base/time.js";
+import { toolAttributes } from "../../base/trace-context.js";
 import type { Catalogue } from "../../registry/catalogue.js";
 import type { CallHistory, CallStore, LearningStore } from "../../stores/ledger/ledger.js";
 import type { Logger } from "../../telemetry/log.js";
@@ -76,17 +77,18 @@ export class Intake {
   async invoke(principal: Principal, request: CallRequest, gone: ClientGone, waiter?: Waiter): Promise<Call> {
     const begun = performance.now();
     const { call, delivered, leaveLimiter, span } = await this.#submit(principal, request, PRIORITY.invoke);
+    let answer = call;
     try {
       if (hasEnded(call.status)) return await withContent(this.parts, call, waiter);
       const waitMs = Math.min(MAX_TIMER_MS, request.waitMs ?? defaultWaitMs(call));
       const left = (): number => waitMs - (performance.now() - begun);
       const ended = delivered && (await within(delivered, left()));
-      if (ended) return ended;
-      const known: Call = delivered ? { ...call, mayHaveRun: true } : call;
-      return await awaitEnd(this.parts, known, left(), gone(), waiter);
+      answer =
+        ended || (await awaitEnd(this.parts, delivered ? { ...call, mayHaveRun: true } : call, left(), gone(), waiter));
+      return answer;
     } finally {
       leaveLimiter?.();
-      span.end();
+      span.end(hasEnded(answer.status) ? answer.error?.reason : undefined);
     }
   }
 
@@ -142,8 +144,10 @@ export class Intake {
     const { principal, request, requestId, priority } = submission;
     const kind = priority === PRIORITY.invoke ? "invoke" : "dispatch";
     let span: Span | undefined;
-    const startSpan = (traceparent = request.traceparent): Span => {
-      span ??= parts.tracing.start(`reach.${kind}`, "server", traceparent, requestId);
+    const startSpan = (trace = request.trace): Span => {
+      if (span) return span;
+      span = parts.tracing.start(`reach.${kind}`, "server", trace, requestId);
+      if (request.mcpMethod) span.set({ "mcp.method.name": request.mcpMethod });
       return span;
     };
     let capability = request.capability?.replace(/[\p{Cc}\p{Cs}]/gu, "\uFFFD") ?? "";
@@ -162,7 +166,7 @@ export class Intake {
       checkWanted(request, parts.limits);
       const parent =
         request.parentCallId === undefined ? undefined : await findParent(parts, principal, request.parentCallId);
-      const root = startSpan(request.traceparent ?? parent?.terms.traceparent);
+      const root = startSpan(request.trace ?? parent?.terms);
       const prepared = await prepareCall(parts, principal, request, {
         parent,
         span: root,
@@ -172,9 +176,14 @@ export class Intake {
       });
       const commit = root.child("commit");
       const delivery = { sender: this.sender, limiter: this.#limiter };
-      return acceptCall(parts, delivery, submission, prepared, { parent, traceparent: root.traceparent }).finally(() =>
-        commit.end(),
-      );
+      try {
+        const accepted = await acceptCall(parts, delivery, submission, prepared, { parent, trace: root });
+        commit.end();
+        return accepted;
+      } catch (error) {
+        commit.end(error instanceof Refusal ? error.reason : "internal");
+        throw error;
+      }
     };
 
     try {
@@ -199,6 +208,7 @@ export class Intake {
       const root = startSpan();
       if (root.recording) {
         root.set({
+          ...toolAttributes(call.capability, call.callId),
           "reach.tenant": call.tenant,
           "reach.caller": call.caller,
           "reach.capability": call.capability,

@@ -4,6 +4,7 @@ import { Refusal } from "../../base/errors.js";
 import { canonicalJson, type JsonObject } from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
 import { checkId, tooLarge } from "../../base/payloads.js";
+import type { TraceContext } from "../../base/trace-context.js";
 
 /** What a request wants. Fields that were not given are `undefined`, never empty. */
 export interface Wanted {
@@ -28,7 +29,9 @@ export interface CallRequest extends Wanted {
   depth?: number;
   /** How long an Invoke waits. */
   waitMs?: number;
-  traceparent?: string;
+  trace?: TraceContext;
+  /** The MCP method that the request came by, for its span. */
+  mcpMethod?: string;
 }
 
 /** What the Ledger keeps of a request, for delivering it later. */

@@ -3,6 +3,7 @@ import type { AttemptPlan, CallError, CallStatus } from "./states.js";
 /** What is fixed when a call is accepted, beyond its columns. */
 export interface CallTerms {
   traceparent: string;
+  tracestate?: string;
   /** How many calls lie between this one and the first caller. */
   depth?: number;
   contextRef?: string;

@@ -1,12 +1,15 @@
 import { Webhook as Signer } from "standardwebhooks";
 import { z } from "zod";
+import type { Audit } from "../../access/audit.js";
 import type { Authenticator } from "../../access/authenticator.js";
 import type { Keys } from "../../access/keys.js";
+import type { Principal } from "../../access/principal.js";
 import type { Rights } from "../../access/rights.js";
 import type { Poster } from "../../adapters/poster.js";
 import { messageOf } from "../../base/errors.js";
 import { type Loop, startLoop } from "../../base/loop.js";
 import { backoffMs } from "../../base/time.js";
+import { traceHeaders } from "../../base/trace-context.js";
 import { type Catalogue, mayCall } from "../../registry/catalogue.js";
 import type { Directory } from "../../stores/directory.js";
 import type { ChangeLog, Webhook, WebhookStore } from "../../stores/ledger/ledger.js";
@@ -44,6 +47,7 @@ export interface WebhookSenderParts {
   catalogue: Catalogue;
   rights: Rights;
   authenticator: Authenticator;
+  audit: Audit;
   keys: Keys;
   admission: Admission;
   metrics: Metrics;
@@ -51,6 +55,14 @@ export interface WebhookSenderParts {
   log: Logger;
   /** Aborts when shutdown has waited long enough for running calls. */
   halted: AbortSignal;
+}
+
+interface TryOutcome {
+  /** Absent when it was delivered. */
+  error?: string;
+  /** Another try cannot help. */
+  final?: boolean;
+  retryAfterMs?: number;
 }
 
 /** Sends the webhooks that the Ledger has due, at least once each. */
@@ -63,8 +75,7 @@ export function startWebhookSender(
   const sending = new Set<Promise<void>>();
   const places = new WebhookPlaces();
 
-  /** `final`: another try cannot help. */
-  async function post(webhook: Webhook, signal: AbortSignal): Promise<{ error?: string; final?: boolean }> {
+  async function post(webhook: Webhook, signal: AbortSignal): Promise<TryOutcome> {
     const { id, tenant, agent, url } = webhook;
     const change = await ledger.readChange(webhook.changeSeq);
     if (!change) return { error: "Its receipt or event is past retention.", final: true };
@@ -79,35 +90,45 @@ export function startWebhookSender(
     }
     const head = { type: call ? `call.${call.status}` : "event.published", timestamp: new Date(at).toISOString() };
     const body = `${JSON.stringify(head).slice(0, -1)},"data":${call ? receiptJson(call) : event && eventJson(event, seq)}}`;
-    const span = parts.tracing.start("webhook", "client", call?.terms.traceparent, call?.requestId ?? id);
+    const span = parts.tracing.start("webhook", "client", call?.terms, call?.requestId ?? id);
     const now = new Date();
     const headers = {
       "content-type": "application/json",
       "webhook-id": id,
       "webhook-timestamp": String(Math.floor(now.getTime() / 1000)),
       "webhook-signature": new Signer(keys.webhookSecret(tenant, agent)).sign(id, now, body),
-      traceparent: span.traceparent,
+      ...traceHeaders(span),
     };
     const answer = await poster
       .post({ url, hosts: owner.hosts, headers, body, timeoutMs: settings.timeout_ms, signal })
-      .then(
-        ({ status }) =>
-          status >= 200 && status < 300 ? {} : { error: `The receiver answered ${status}.`, final: status === 410 },
-        (error) => ({ error: messageOf(error) }),
-      );
-    span.end("error" in answer ? "failed" : undefined);
-    return answer;
+      .catch(messageOf);
+    if (typeof answer === "string") {
+      span.end("unreachable");
+      return { error: answer };
+    }
+    const { status, retryAfterMs } = answer;
+    const delivered = status >= 200 && status < 300;
+    span.end(delivered ? undefined : String(status));
+    // Before the try is recorded, which would let the subscription's next event go.
+    if (status === 410) await endSubscription(webhook, owner);
+    return delivered ? {} : { error: `The receiver answered ${status}.`, final: status === 410, retryAfterMs };
   }
 
   async function send(webhook: Webhook, signal: AbortSignal): Promise<void> {
     const { id, attempts } = webhook;
-    const { error, final } = await post(webhook, signal);
+    const { error, final, retryAfterMs = 0 } = await post(webhook, signal);
     metrics.webhooks[error === undefined ? "delivered" : "failed"].inc();
-    const delayMs = backoffMs(attempts, settings.first_retry_ms, MAX_RETRY_DELAY_MS);
+    const backoff = backoffMs(attempts, settings.first_retry_ms, MAX_RETRY_DELAY_MS);
+    const delayMs = Math.max(backoff, Math.min(retryAfterMs, MAX_RETRY_DELAY_MS));
     const retry = error === undefined || final ? undefined : { delayMs, forMs: settings.retry_for_seconds * 1000 };
     await retryUntilStored(parts.halted, () =>
       ledger.recordWebhookTry({ tenant: webhook.tenant, id, attempts, error, retry }),
     );
+  }
+
+  async function endSubscription({ tenant, agent, subscriptionId: id }: Webhook, owner: Principal): Promise<void> {
+    if (!id || !(await retryUntilStored(parts.halted, () => ledger.deleteSubscription({ tenant, agent, id })))) return;
+    await parts.audit(owner, { action: "subscription.delete", subject: id, basis: "its receiver answered 410" });
   }
 
   /** Starts those of an agent's due webhooks that have a place and memory, and says how many. */

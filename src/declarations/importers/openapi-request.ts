@@ -29,7 +29,8 @@ export const JSON_TYPE = /^[^;]*[/+]json\s*(;|$)/i;
 const URLENCODED = "application/x-www-form-urlencoded";
 const MULTIPART = "multipart/form-data";
 /** Set by Reach or by a credential, never by a caller. */
-const OWN_HEADERS = /^(accept|content-type|content-length|authorization|host|idempotency-key|traceparent|reach-.*)$/i;
+const OWN_HEADERS =
+  /^(accept|content-type|content-length|authorization|host|idempotency-key|traceparent|tracestate|reach-.*)$/i;
 const BODY_METHODS = ["post", "put", "patch"];
 /** With any of these, a body's fields mean something only together. */
 const WHOLE_BODY_KEYWORDS = [

@@ -40,7 +40,7 @@ export function createCommandAdapter(baseDir: string): Adapter<CommandEndpoint> 
 }
 
 function callVariables(delivery: Delivery): Record<string, string> {
-  const { callId, attempt, requestId, caller, tenant, roles, traceparent } = delivery;
+  const { callId, attempt, requestId, caller, tenant, roles, traceparent, tracestate } = delivery;
   return {
     REACH_CALL_ID: callId,
     REACH_ATTEMPT: String(attempt),
@@ -49,6 +49,7 @@ function callVariables(delivery: Delivery): Record<string, string> {
     REACH_TENANT: tenant,
     REACH_ROLES: roles.join(","),
     ...(traceparent && { TRACEPARENT: traceparent }),
+    ...(tracestate && { TRACESTATE: tracestate }),
   };
 }
 

@@ -1,5 +1,6 @@
 import { type Loop, startLoop } from "../../base/loop.js";
 import { backoffMs, pause } from "../../base/time.js";
+import { readTraceContext } from "../../base/trace-context.js";
 import type { Logger } from "../../telemetry/log.js";
 import { callPath, type Upstream } from "../upstream.js";
 import type { Claimed, Ending, Outbox } from "./outbox.js";
@@ -35,14 +36,14 @@ export function startForwarder(outbox: Outbox, upstream: Upstream, log: Logger):
   let internalErrors = 0;
 
   async function forward(entry: Claimed, signal: AbortSignal): Promise<Ending | Retry> {
-    const { body, traceparent, sent_at: sentAt, expires_at: expiresAt } = entry;
+    const { body, traceparent, tracestate, sent_at: sentAt, expires_at: expiresAt } = entry;
     if (sentAt === null && entry.cancelling) return { state: "cancelled" };
     if (sentAt === null && expiresAt !== null && outbox.clock.now() > expiresAt) return EXPIRED;
     if (sentAt !== null && outbox.clock.now() - sentAt > outbox.windowMs) return TOO_OLD;
     if (sentAt !== null && Date.now() - sentAt > outbox.windowMs) return CLOCK_JUMPED;
     const request = entry.cancelling
       ? { path: `${callPath(entry.request_id)}/cancel` }
-      : { path: "/v1/dispatch", body, traceparent };
+      : { path: "/v1/dispatch", body, trace: readTraceContext({ traceparent, tracestate }) };
     const verdict = judge(await upstream.send({ ...request, method: "POST", signal, timeoutMs: ANSWER_TIMEOUT_MS }));
     const reason = (verdict.error as Retry["error"] | undefined)?.reason;
     if (entry.cancelling && reason === "not_found") return { state: "cancelled" };

@@ -1,6 +1,7 @@
 import { statfsSync } from "node:fs";
 import { Refusal } from "../../base/errors.js";
 import { Signals } from "../../base/signals.js";
+import type { TraceContext } from "../../base/trace-context.js";
 import { LinkClock } from "../clock.js";
 import type { OutboxSettings } from "../link-file.js";
 import type { Store } from "../store.js";
@@ -38,6 +39,7 @@ export interface Entry {
 export interface Claimed extends Entry {
   body: string;
   traceparent: string | null;
+  tracestate: string | null;
 }
 
 export interface NewDispatch {
@@ -46,7 +48,7 @@ export interface NewDispatch {
   unnamedHash?: string;
   capability?: string;
   expiresInMs?: number;
-  traceparent?: string;
+  trace?: TraceContext;
   body: string;
 }
 
@@ -97,7 +99,7 @@ export class Outbox {
   }
 
   /** Resolves once the dispatch is on disk; for a resend, with the first entry. A refused id is free again. */
-  async add({ requestId, hash, unnamedHash, capability, expiresInMs, traceparent, body }: NewDispatch): Promise<Entry> {
+  async add({ requestId, hash, unnamedHash, capability, expiresInMs, trace, body }: NewDispatch): Promise<Entry> {
     const { store } = this;
     const added = await store.write((): Entry | Refusal => {
       const first = this.find(requestId);
@@ -117,7 +119,10 @@ export class Outbox {
           first?.may_have_run ?? 0,
         ],
       );
-      store.run("insert into requests values (last_insert_rowid(), ?, ?, ?)", bytes, traceparent ?? null, body);
+      store.run(
+        "insert into requests (seq, bytes, traceparent, tracestate, body) values (last_insert_rowid(), ?, ?, ?, ?)",
+        ...[bytes, trace?.traceparent ?? null, trace?.tracestate ?? null, body],
+      );
       return this.find(requestId) as Entry;
     });
     if (added instanceof Refusal) throw added;

@@ -1,12 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { InvokeRequestSchema } from "../../../gen/reach/v1/invoke_pb.js";
-import { closedSignal, type HttpRequest, type HttpResponse, type HttpRoute, header, send } from "../../api/http.js";
+import { closedSignal, type HttpRequest, type HttpResponse, type HttpRoute, send } from "../../api/http.js";
 import { toCallRequest } from "../../api/requests.js";
 import { queryMessage, readJsonBody, toInvokeMessage } from "../../api/rest/bodies.js";
 import { Refusal } from "../../base/errors.js";
 import { stringifyJson } from "../../base/json.js";
 import { Wakeup } from "../../base/signals.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
+import { readTraceContext } from "../../base/trace-context.js";
 import { checkIds, checkWanted, hashRequest } from "../../calls/intake/request.js";
 import type { Entry, NewDispatch } from "../outbox/outbox.js";
 import { keepMayHaveRun, receiptOf } from "../outbox/receipt.js";
@@ -85,10 +86,10 @@ export function linkRoutes(parts: RestParts): HttpRoute[] {
       const message = "Link could not write to its outbox. Send the dispatch again with the same request_id.";
       throw Object.assign(new Refusal("acceptance_unknown", message), { requestId: call.requestId });
     });
-    const { requestId, body, traceparent } = call;
+    const { requestId, body, trace } = call;
     if (entry.state === "forwarded" && call.hasIntent && !repeats(call, entry)) {
       // An intent and the request that confirmed it are one call, in more ways than Link can tell.
-      return passOn(response, { method: "POST", path: "/v1/dispatch", body, traceparent }, { receiptOfId: requestId });
+      return passOn(response, { method: "POST", path: "/v1/dispatch", body, trace }, { receiptOfId: requestId });
     }
     checkResend(entry, call);
     if (entry.state === "forwarded") {
@@ -101,7 +102,7 @@ export function linkRoutes(parts: RestParts): HttpRoute[] {
 
   async function invoke(request: HttpRequest, response: HttpResponse): Promise<void> {
     const call = await readCall(request);
-    const { requestId, body, traceparent } = call;
+    const { requestId, body, trace } = call;
     const signal = closedSignal(response);
     const entry = await outbox.beginInvoke(requestId).catch((error) => {
       parts.log.error({ err: error }, "The outbox failed");
@@ -115,7 +116,7 @@ export function linkRoutes(parts: RestParts): HttpRoute[] {
       checkResend(entry, call);
       return send(response, entry.state === "waiting" ? 202 : 424, await receiptText(entry));
     }
-    const answer = await upstream.send({ method: "POST", path: "/v1/invoke", body, traceparent, signal });
+    const answer = await upstream.send({ method: "POST", path: "/v1/invoke", body, trace, signal });
     const fate = fateOf(answer);
     // The answer need not wait: later writes come after this one, and without it the id only stays in doubt.
     if (fate) outbox.endInvoke(requestId, fate).catch(() => {});
@@ -159,7 +160,7 @@ export function linkRoutes(parts: RestParts): HttpRoute[] {
     route("GET", "/v1/outbox", async (request, response) => send(response, 200, await listOutbox(outbox, request))),
     route("POST", "/v1/route", async (request, response) => {
       const body = stringifyJson(await readJsonBody(request, LIMITS, "params"));
-      await passOn(response, { method: "POST", path: "/v1/route", body, traceparent: header(request, "traceparent") });
+      await passOn(response, { method: "POST", path: "/v1/route", body, trace: readTraceContext(request.headers) });
     }),
     route("GET", "/v1/capabilities", (request, response) => {
       const { search } = new URL(request.url ?? "", "http://link");
@@ -179,10 +180,10 @@ async function readCall(request: HttpRequest): Promise<NewDispatch & { hasIntent
   const body = await readJsonBody(request, LIMITS, "params");
   try {
     const { message, params } = toInvokeMessage(body);
-    const call = toCallRequest(message, LIMITS, header(request, "traceparent"), params);
+    const call = toCallRequest(message, LIMITS, readTraceContext(request.headers), params);
     checkIds(call);
     checkWanted(call, LIMITS);
-    const { requestId = randomUUID(), capability, expiresInMs, traceparent } = call;
+    const { requestId = randomUUID(), capability, expiresInMs, trace } = call;
     const text = stringifyJson({ ...body, request_id: requestId });
     const hasIntent = call.intent !== undefined;
     const unnamedHash = hasIntent && capability ? hashRequest({ ...call, capability: undefined }) : undefined;
@@ -190,7 +191,7 @@ async function readCall(request: HttpRequest): Promise<NewDispatch & { hasIntent
       requestId,
       capability,
       expiresInMs,
-      traceparent,
+      trace,
       hash: hashRequest(call),
       unnamedHash,
       hasIntent,

@@ -1,6 +1,7 @@
 import type { Attempt } from "../../../gen/reach/v1/callback_pb.js";
 import { messageOf } from "../../base/errors.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
+import { toolAttributes } from "../../base/trace-context.js";
 import type { Connection } from "../connection.js";
 import { ReachError } from "../errors.js";
 import { asParent } from "../parent-call.js";
@@ -75,8 +76,12 @@ export class RunningAttempt {
       if (this.#stop) return { ...stopped("not_started", this.#stop), retryable: true };
       this.#started = true;
       const control = { signal, progress: (message: string, fraction?: number) => this.#progress(message, fraction) };
-      const attributes = { request_id: attempt.requestId, "reach.call_id": attempt.callId };
-      const result = await inHandlerSpan(`reach.handle ${attempt.capability}`, attributes, attempt.traceparent, () =>
+      const attributes = {
+        request_id: attempt.requestId,
+        "reach.call_id": attempt.callId,
+        ...toolAttributes(attempt.capability, attempt.callId),
+      };
+      const result = await inHandlerSpan(`reach.handle ${attempt.capability}`, attributes, attempt, () =>
         asParent(connection, attempt.callId, () => execute(attempt, control)),
       );
       return withinLimit(result, attempt.maxResultBytes);

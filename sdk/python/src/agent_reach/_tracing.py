@@ -22,10 +22,18 @@ def client_span(name: str, attributes: dict[str, str]) -> Iterator[dict[str, str
 
 
 @contextmanager
-def handler_span(name: str, attributes: dict[str, str], traceparent: str) -> Iterator[Callable[[str], None]]:
+def handler_span(
+    name: str, attributes: dict[str, str], traceparent: str, tracestate: str
+) -> Iterator[Callable[[str], None]]:
     """Gives a function that marks the span as failed, with a reason."""
-    with _span(name, SpanKind.CONSUMER, attributes, _W3C.extract({"traceparent": traceparent}, Context())) as span:
-        yield lambda reason: span.set_status(StatusCode.ERROR, reason)
+    parent = _W3C.extract({"traceparent": traceparent, "tracestate": tracestate}, Context())
+    with _span(name, SpanKind.CONSUMER, attributes, parent) as span:
+        yield lambda reason: _mark_failed(span, reason)
+
+
+def _mark_failed(span: trace.Span, reason: str) -> None:
+    span.set_status(StatusCode.ERROR, reason)
+    span.set_attribute("error.type", reason)
 
 
 @contextmanager
@@ -38,7 +46,7 @@ def _span(name: str, kind: SpanKind, attributes: dict[str, str], parent: Context
             yield span
     except Exception as error:
         # Only the reason: a message may quote a param.
-        span.set_status(StatusCode.ERROR, error.reason if isinstance(error, ReachError) else None)
+        _mark_failed(span, error.reason if isinstance(error, ReachError) else type(error).__name__)
         raise
     finally:
         span.end()

@@ -73,7 +73,7 @@ class Check(_message.Message):
     def __init__(self, call_id: _Optional[str] = ..., attempt: _Optional[int] = ..., request_id: _Optional[str] = ..., capability: _Optional[str] = ..., caller: _Optional[str] = ..., tenant: _Optional[str] = ..., own_attempt: _Optional[bool] = ..., declared: _Optional[bool] = ..., age: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., max_result_bytes: _Optional[int] = ...) -> None: ...
 
 class Attempt(_message.Message):
-    __slots__ = ("call_id", "number", "request_id", "capability", "caller", "tenant", "roles", "intent", "params_json", "context_json", "session_id", "traceparent", "remaining_ms", "timeout_ms", "caller_statement", "cancelled", "max_result_bytes")
+    __slots__ = ("call_id", "number", "request_id", "capability", "caller", "tenant", "roles", "intent", "params_json", "context_json", "session_id", "traceparent", "remaining_ms", "timeout_ms", "caller_statement", "cancelled", "max_result_bytes", "tracestate")
     CALL_ID_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
@@ -91,6 +91,7 @@ class Attempt(_message.Message):
     CALLER_STATEMENT_FIELD_NUMBER: _ClassVar[int]
     CANCELLED_FIELD_NUMBER: _ClassVar[int]
     MAX_RESULT_BYTES_FIELD_NUMBER: _ClassVar[int]
+    TRACESTATE_FIELD_NUMBER: _ClassVar[int]
     call_id: str
     number: int
     request_id: str
@@ -108,7 +109,8 @@ class Attempt(_message.Message):
     caller_statement: str
     cancelled: bool
     max_result_bytes: int
-    def __init__(self, call_id: _Optional[str] = ..., number: _Optional[int] = ..., request_id: _Optional[str] = ..., capability: _Optional[str] = ..., caller: _Optional[str] = ..., tenant: _Optional[str] = ..., roles: _Optional[_Iterable[str]] = ..., intent: _Optional[str] = ..., params_json: _Optional[str] = ..., context_json: _Optional[str] = ..., session_id: _Optional[str] = ..., traceparent: _Optional[str] = ..., remaining_ms: _Optional[int] = ..., timeout_ms: _Optional[int] = ..., caller_statement: _Optional[str] = ..., cancelled: _Optional[bool] = ..., max_result_bytes: _Optional[int] = ...) -> None: ...
+    tracestate: str
+    def __init__(self, call_id: _Optional[str] = ..., number: _Optional[int] = ..., request_id: _Optional[str] = ..., capability: _Optional[str] = ..., caller: _Optional[str] = ..., tenant: _Optional[str] = ..., roles: _Optional[_Iterable[str]] = ..., intent: _Optional[str] = ..., params_json: _Optional[str] = ..., context_json: _Optional[str] = ..., session_id: _Optional[str] = ..., traceparent: _Optional[str] = ..., remaining_ms: _Optional[int] = ..., timeout_ms: _Optional[int] = ..., caller_statement: _Optional[str] = ..., cancelled: _Optional[bool] = ..., max_result_bytes: _Optional[int] = ..., tracestate: _Optional[str] = ...) -> None: ...
 
 class ProgressRequest(_message.Message):
     __slots__ = ("call_id", "attempt", "progress")

@@ -76,9 +76,17 @@ class RunningAttempt:
 
     async def _traced(self, work: Work) -> Result:
         attempt = self.attempt
-        attributes = {"request_id": attempt.request_id, "reach.call_id": attempt.call_id}
+        attributes = {
+            "request_id": attempt.request_id,
+            "reach.call_id": attempt.call_id,
+            "gen_ai.operation.name": "execute_tool",
+            "gen_ai.tool.name": attempt.capability,
+            "gen_ai.tool.call.id": attempt.call_id,
+        }
         with (
-            handler_span(f"reach.handle {attempt.capability}", attributes, attempt.traceparent) as fail,
+            handler_span(
+                f"reach.handle {attempt.capability}", attributes, attempt.traceparent, attempt.tracestate
+            ) as fail,
             as_parent(self._connection, attempt.call_id),
         ):
             result = await work.run()
