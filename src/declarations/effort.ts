@@ -27,6 +27,13 @@ export function spend(steps: number): void {
   if (!(stepsLeft >= 0)) throw OUTGROWN;
 }
 
+/** Takes the steps only if the allowance has them. Under the watchdog there is no allowance. */
+export function trySpend(steps: number): boolean {
+  if (stepsLeft === Number.POSITIVE_INFINITY || !(steps <= stepsLeft)) return false;
+  stepsLeft -= steps;
+  return true;
+}
+
 /** Runs `work`, which must be safe to abandon and to repeat, or throws TooCostlyError. Large input earns `extraMs`. */
 export type Bounded = <T>(work: () => T, extraMs?: number) => T;
 

@@ -107,7 +107,20 @@ test("verdicts agree with Ajv on generated schemas", () => {
 describe("nothing stalls", () => {
   const nearMiss = `${"a".repeat(60)}!`;
 
-  test.each(["^(a+)+$", "^(?=(a|a)*$)", "^(a*)*\\1$", `^${"a?".repeat(100)}$`, `^${"a*".repeat(20)}$`])(
+  test.each(["^(a+)+$", `^${"a?".repeat(100)}$`, `^${"a*".repeat(20)}$`])(
+    "the pattern %s is judged without backtracking",
+    (pattern) => {
+      const validate = createValidator({ pattern });
+      expect(validate(nearMiss)).toEqual([{ field: "", message: `must match the pattern ${pattern}` }]);
+      expect(validate("aaa")).toEqual([]);
+    },
+  );
+
+  test("a long text is left to the watchdog", () => {
+    expect(createValidator({ pattern: "^(a+)+$" })(`${"a".repeat(100_000)}!`)).toEqual(TOO_LONG);
+  });
+
+  test.each(["^(?=(a|a)*$)", "^(a*)*\\1$"])(
     "the pattern %s gives up on a near miss, and still takes good input",
     (pattern) => {
       const validate = createValidator({ pattern });
@@ -121,7 +134,7 @@ describe("nothing stalls", () => {
   });
 
   test("a pattern for keys", () => {
-    expect(createValidator({ patternProperties: { "^(a+)+$": true } })({ [nearMiss]: 1 })).toEqual(TOO_LONG);
+    expect(createValidator({ patternProperties: { "^(?=a)(a+)+$": true } })({ [nearMiss]: 1 })).toEqual(TOO_LONG);
   });
 
   test("references that double at each step", () => {

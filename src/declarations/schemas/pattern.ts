@@ -1,4 +1,5 @@
 import { spend } from "../effort.js";
+import { createLinearTest } from "./linear-pattern.js";
 
 export interface Pattern {
   test(text: string): boolean;
@@ -18,13 +19,26 @@ export function toRegExp(source: string): RegExp {
   }
 }
 
-/** A regular expression for use in bounded work: each use first spends what it could cost at worst. */
+/** Up to this many steps at worst, the native engine is the cheaper one. */
+const FEW_STEPS = 20_000;
+
+/**
+ * A regular expression for use in bounded work: each use first spends what it could cost at worst. Where backtracking
+ * could cost much, a test goes to an engine that does not backtrack, if that can take it.
+ */
 export function createPattern(source: string): Pattern {
   const regExp = toRegExp(source);
   const worstSteps = estimate(source);
+  let testLinearly: ReturnType<typeof createLinearTest> | undefined;
   return {
     test(text) {
-      spend(worstSteps(text.length));
+      const steps = worstSteps(text.length);
+      if (steps > FEW_STEPS) {
+        testLinearly ??= createLinearTest(source, regExp.unicode);
+        const matches = testLinearly(text);
+        if (matches !== undefined) return matches;
+      }
+      spend(steps);
       return regExp.test(text);
     },
     find(text) {
