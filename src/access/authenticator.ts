@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { Refusal } from "../base/errors.js";
+import { LightAbort } from "../base/light-abort.js";
 import { AGENT_NAME } from "../declarations/names.js";
 import type { Directory } from "../stores/directory.js";
 import { findSignIn } from "./console-sign-in.js";
@@ -13,13 +14,22 @@ export function hashSecret(secret: string): string {
 
 /** A stream's hold on its rights: the signal aborts, with a Refusal as its reason, when they are lost. */
 export interface RightsWatch {
-  signal: AbortSignal;
+  signal: LightAbort;
   release(): void;
+}
+
+/** Whom a token or a sign-in stands for. Only a sign-in has an expiry apart from its identity's. */
+interface Credential {
+  /** An Identity as JSON text. */
+  identity: string;
+  expiresAt?: number;
 }
 
 const RECHECK_MS = 500;
 
 export class Authenticator {
+  readonly #ofTokens = new WeakMap<object, Credential>();
+
   constructor(
     private readonly rights: Rights,
     private readonly directory: Directory,
@@ -32,7 +42,11 @@ export class Authenticator {
    * where `forPeers` says so, and so no way in can show a peer anything by oversight.
    */
   async authenticate(authorization: string | undefined, tenant?: string, forPeers = false): Promise<Principal> {
-    const principal = await this.#identify(authorization, tenant);
+    const secret = /^bearer +(\S+) *$/i.exec(authorization ?? "")?.[1];
+    if (!secret)
+      throw unauthenticated("Send a token as `Authorization: Bearer TOKEN`; `reach token create` makes one.");
+    const secretHash = hashSecret(secret);
+    const principal = this.#identify(this.#find(secretHash) ?? (await this.#lookFurther(secret, secretHash)), tenant);
     if (forPeers === (principal.exports !== undefined)) return principal;
     const message = forPeers
       ? "This method takes a peer's token, which `reach peers export` makes."
@@ -40,42 +54,41 @@ export class Authenticator {
     throw new Refusal("permission_denied", message);
   }
 
-  async #identify(authorization: string | undefined, tenant: string | undefined): Promise<Principal> {
-    const secret = /^bearer +(\S+) *$/i.exec(authorization ?? "")?.[1];
-    if (!secret)
-      throw unauthenticated("Send a token as `Authorization: Bearer TOKEN`; `reach token create` makes one.");
-    const secretHash = hashSecret(secret);
-    let held = this.#find(secretHash);
-    if (!held && this.oidc && secret.includes(".")) held = await this.oidc.verify(secret);
-    if (!held) {
-      // It may have been made on another replica a moment ago.
-      this.requireFresh();
-      await this.directory.catchUp();
-      held = this.#find(secretHash);
-    }
-    if (!held) throw unauthenticated("This server does not know the token; `reach token create` makes one.");
-    const { identity, expiresAt } = held;
-    let principal = this.#current(JSON.stringify(identity), expiresAt);
+  async #lookFurther(secret: string, secretHash: string): Promise<Credential> {
+    const verified = this.oidc && secret.includes(".") ? await this.oidc.verify(secret) : undefined;
+    if (verified) return { identity: JSON.stringify(verified.identity), expiresAt: verified.expiresAt };
+    // It may have been made on another replica a moment ago.
+    this.requireFresh();
+    await this.directory.catchUp();
+    const found = this.#find(secretHash);
+    if (found) return found;
+    throw unauthenticated("This server does not know the token; `reach token create` makes one.");
+  }
+
+  #identify({ identity, expiresAt }: Credential, tenant: string | undefined): Principal {
+    let principal = this.#current(identity, expiresAt);
     if (tenant && tenant !== principal.tenant) {
       if (!principal.operator) throw new Refusal("permission_denied", "Only the operator may act in another tenant.");
       if (!AGENT_NAME.test(tenant)) throw new Refusal("invalid_request", "Reach-Tenant does not hold a tenant's name.");
-      principal = this.#current(JSON.stringify({ ...identity, tenant }), expiresAt);
+      principal = this.#current(JSON.stringify({ ...JSON.parse(identity), tenant }), expiresAt);
     }
     return expiresAt === undefined ? principal : { ...principal, expiresAt };
   }
 
-  /** Whom a token or a console's sign-in stands for. Only the latter has an expiry apart from its identity's. */
-  #find(secretHash: string): { identity: Identity; expiresAt?: number } | undefined {
+  #find(secretHash: string): Credential | undefined {
     const token = this.rights.tokenByHash(secretHash);
-    if (token) return { identity: { token: token.id, tenant: token.tenant } };
-    const signIn = findSignIn(this.directory, secretHash);
-    return signIn && { identity: JSON.parse(signIn.identity), expiresAt: signIn.expiresAt };
+    if (!token) return findSignIn(this.directory, secretHash);
+    let credential = this.#ofTokens.get(token);
+    if (!credential) {
+      credential = { identity: JSON.stringify({ token: token.id, tenant: token.tenant } satisfies Identity) };
+      this.#ofTokens.set(token, credential);
+    }
+    return credential;
   }
 
   #current(identity: string, expiresAt?: number): Principal {
     const principal = this.rights.resolve(identity);
     if (!principal) throw unauthenticated("The token has been revoked.");
-    const hasPassed = (time: number | undefined): boolean => time !== undefined && time <= Date.now();
     if (hasPassed(expiresAt) || hasPassed(principal.expiresAt)) throw unauthenticated("The token has expired.");
     return principal;
   }
@@ -93,7 +106,7 @@ export class Authenticator {
 
   /** Keeps checking a principal, and whatever else `check` throws a Refusal for, until released. */
   watchRights(principal: Principal, check?: (current: Principal) => void): RightsWatch {
-    const lost = new AbortController();
+    const lost = new LightAbort();
     const recheck = (): void => {
       try {
         this.requireFresh();
@@ -109,13 +122,17 @@ export class Authenticator {
     const unwatch = this.rights.onChange(recheck);
     const timer = setInterval(recheck, RECHECK_MS);
     return {
-      signal: lost.signal,
+      signal: lost,
       release() {
         unwatch();
         clearInterval(timer);
       },
     };
   }
+}
+
+function hasPassed(time: number | undefined): boolean {
+  return time !== undefined && time <= Date.now();
 }
 
 function unauthenticated(message: string): Refusal {

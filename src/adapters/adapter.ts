@@ -1,4 +1,5 @@
-import type { JsonObject } from "../base/json.js";
+import type { JsonObject, JsonSource } from "../base/json.js";
+import type { StopSignal } from "../base/light-abort.js";
 import type { Endpoint } from "../declarations/types.js";
 
 /** One attempt at a call, as an adapter sees it. */
@@ -15,6 +16,8 @@ export interface Delivery {
   intent?: string;
   /** After aliases and validation. May hold ExactNumbers: print it with stringifyJson. */
   params: JsonObject;
+  /** What the caller wrote, for `textOfJson`. */
+  paramsSource?: JsonSource;
   /** Only the fields that the provider may read. */
   context?: JsonObject;
   sessionId?: string;
@@ -26,6 +29,8 @@ export interface Delivery {
   callback?: { url: string; token: string };
   /** The `hosts` patterns that this offer may have Reach contact. */
   hosts: string[];
+  /** Checks a result as Reach will. An adapter that calls it need not parse a good one, and Reach will not again. */
+  isGoodResult?(json: string): boolean;
   timeoutMs: number;
   maxResultBytes: number;
   /** This asks about the attempt, and is not the call. */
@@ -49,6 +54,8 @@ export type CheckAnswer =
 export interface DeliveryControl {
   /** Aborts at the attempt's deadline, or at shutdown. The adapter then lets go and returns promptly. */
   readonly deadline: AbortSignal;
+  /** The same, at less cost, for an adapter that needs no real AbortSignal. */
+  readonly lightDeadline?: StopSignal;
   /** Aborts when the caller cancels. An adapter that has no way to ask for a stop ignores it. */
   readonly cancel: AbortSignal;
   /** Reports progress, which also extends the deadline. `remoteId` is kept for a later Question. */

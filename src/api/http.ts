@@ -1,6 +1,7 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from "node:http";
 import type { Http2ServerRequest, Http2ServerResponse } from "node:http2";
 import { Refusal } from "../base/errors.js";
+import { LightAbort } from "../base/light-abort.js";
 import type { Limits } from "../base/limits.js";
 import { tooLarge } from "../base/payloads.js";
 import type { Logger } from "../telemetry/log.js";
@@ -111,12 +112,19 @@ export function isClosed(response: HttpResponse): boolean {
   return "stream" in response ? response.stream.destroyed : response.destroyed;
 }
 
+/** One for all, since making the default reason captures a stack. */
+const CLOSED = new DOMException("The response has closed.", "AbortError");
+
 /** Aborts once the client has gone, or has been answered. */
+export function whenClosed(response: HttpResponse): LightAbort {
+  const closed = new LightAbort();
+  if (isClosed(response)) closed.abort(CLOSED);
+  else response.on("close", () => closed.abort(CLOSED));
+  return closed;
+}
+
 export function closedSignal(response: HttpResponse): AbortSignal {
-  const closed = new AbortController();
-  if (isClosed(response)) closed.abort();
-  else response.once("close", () => closed.abort());
-  return closed.signal;
+  return whenClosed(response).signal;
 }
 
 /** Counts a failure, and makes it fit for the wire: an unexpected one goes to the log, and only there. */

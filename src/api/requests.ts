@@ -1,7 +1,7 @@
 import type { Duration } from "@bufbuild/protobuf/wkt";
 import { type DispatchRequest, type InvokeRequest, Prefer } from "../../gen/reach/v1/invoke_pb.js";
 import { Refusal } from "../base/errors.js";
-import type { JsonObject } from "../base/json.js";
+import { type JsonObject, type JsonSource, sourceOf } from "../base/json.js";
 import type { Limits } from "../base/limits.js";
 import type { Page } from "../base/page.js";
 import { parseObject } from "../base/payloads.js";
@@ -31,21 +31,29 @@ export function toCallRequest(
   message: InvokeRequest | DispatchRequest,
   limits: Limits,
   trace: TraceContext | undefined,
-  params?: JsonObject,
+  parsed?: JsonObject,
+  parsedFrom?: JsonSource,
 ): CallRequest {
-  const request: CallRequest = toWanted(message, limits, params);
-  request.requestId = message.requestId || undefined;
-  request.agentId = message.agentId || undefined;
-  request.preferCost = message.prefer === Prefer.COST || undefined;
-  request.sessionId = message.sessionId || undefined;
-  request.contextRef = message.contextRef || undefined;
-  request.ticket = message.ticket || undefined;
-  request.expiresInMs = toMs("expires_in", message.expiresIn);
-  request.callbackUrl = message.callbackUrl || undefined;
-  request.parentCallId = message.parentCallId || undefined;
-  request.waitMs = "timeoutMs" in message ? message.timeoutMs : undefined;
-  request.trace = trace;
-  return request;
+  const { intent, capability, params, domain, tags } = toWanted(message, limits, parsed);
+  return {
+    intent,
+    capability,
+    params,
+    paramsSource: params && message.paramsJson ? sourceOf(params, message.paramsJson) : parsedFrom,
+    domain,
+    tags,
+    requestId: message.requestId || undefined,
+    agentId: message.agentId || undefined,
+    preferCost: message.prefer === Prefer.COST || undefined,
+    sessionId: message.sessionId || undefined,
+    contextRef: message.contextRef || undefined,
+    ticket: message.ticket || undefined,
+    expiresInMs: toMs("expires_in", message.expiresIn),
+    callbackUrl: message.callbackUrl || undefined,
+    parentCallId: message.parentCallId || undefined,
+    waitMs: "timeoutMs" in message ? message.timeoutMs : undefined,
+    trace,
+  };
 }
 
 export function toMs(field: string, duration: Duration | undefined, leastMs = 1): number | undefined {

@@ -1,11 +1,11 @@
 import { messageOf, Refusal } from "./errors.js";
 import {
+  checkStrictJson,
   DuplicateKeyError,
   isJsonObject,
   type Json,
   type JsonObject,
   JsonTooDeepError,
-  parseOutline,
   parseStrictJson,
   TooManyKeysError,
   TooManyValuesError,
@@ -28,12 +28,12 @@ export function parsePayload(what: string, text: string, limits: Limits): Json {
 /** Checks JSON text that Reach passes on without looking inside, so it may hold any number of values. */
 export function checkPayload(what: string, text: string, limits: Limits): void {
   checkSize(what, text, limits);
-  readOrRefuse(what, () =>
-    parseOutline(text, { depth: limits.json_depth, refusesDuplicates: true, keepsText: () => true }),
-  );
+  readOrRefuse(what, () => checkStrictJson(text, limits.json_depth));
 }
 
 export function checkSize(what: string, text: string, limits: Limits): void {
+  // No character takes more than three bytes.
+  if (3 * text.length <= limits.payload_bytes) return;
   const bytes = Buffer.byteLength(text);
   if (bytes > limits.payload_bytes) throw tooLarge(what, bytes, limits, "payload_bytes");
 }
@@ -56,7 +56,7 @@ export function parseWithin(what: string, text: string, depth: number, values: n
 }
 
 /** Turns a parser's error into a refusal that quotes none of the text, which may be secret. */
-export function readOrRefuse(what: string, parse: () => Json): Json {
+export function readOrRefuse<Value>(what: string, parse: () => Value): Value {
   try {
     return parse();
   } catch (error) {

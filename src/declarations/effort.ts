@@ -35,11 +35,11 @@ export function trySpend(steps: number): boolean {
 }
 
 /** Runs `work`, which must be safe to abandon and to repeat, or throws TooCostlyError. Large input earns `extraMs`. */
-export type Bounded = <T>(work: () => T, extraMs?: number) => T;
+export type Bounded = <T>(work: () => T, extraMs?: number | (() => number)) => T;
 
 export function createBounded(): Bounded {
   let probationEnd = 0;
-  return (work, extraMs = 0) => {
+  return (work, extra = 0) => {
     try {
       stepsLeft = ALLOWANCE;
       return work();
@@ -48,6 +48,7 @@ export function createBounded(): Bounded {
     } finally {
       stepsLeft = Number.POSITIVE_INFINITY;
     }
+    const extraMs = typeof extra === "number" ? extra : extra();
     const onProbation = performance.now() < probationEnd;
     const limitMs = (onProbation ? PROBATION_LIMIT_MS : LIMIT_MS) + extraMs;
     // One pause of the garbage collector can use up a short limit, so that is granted twice.

@@ -15,7 +15,10 @@ import { MISSING } from "./schemas/visit.js";
 import type { OfferSpec } from "./types.js";
 
 export interface CheckedParams {
-  /** What to deliver: aliases mapped and unused params dropped, with no default filled in and no value changed. */
+  /**
+   * What to deliver: aliases mapped and unused params dropped, with no default filled in and no value changed. With
+   * nothing to map or drop, it is the very object that was sent.
+   */
   params: JsonObject;
   unused: string[];
   /** From each alias that was sent to the field's own name. */
@@ -44,6 +47,7 @@ export interface ParamsChecker {
 }
 
 type ParamRules = Pick<OfferSpec, "inputSchema" | "aliases" | "forbiddenParams">;
+type Mapped = Pick<CheckedParams, "params" | "renamed" | "problems" | "used">;
 type Aliases = Record<string, string[]>;
 
 /** Costs nothing until it is first used. */
@@ -121,16 +125,16 @@ function build(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
     );
   }
 
-  function check(sent: JsonObject, intent?: string): CheckedParams {
-    const params: JsonObject = {};
-    const renamed: Record<string, string> = {};
+  function mapAndDrop(sent: JsonObject, keys: string[], unused: string[]): Mapped {
     const problems: FieldProblem[] = [];
-    const keys = Object.keys(sent);
-    const unused = findUnused(keys, fields);
-    const dropped = unused.length > 0 ? new Set(unused) : undefined;
+    const renamed: Record<string, string> = {};
+    if (unused.length === 0 && !keys.some((key) => fields.has(key)))
+      return { params: sent, renamed, problems, used: keys.length };
+    const params: JsonObject = {};
+    const dropped = new Set(unused);
     let used = 0;
     for (const key of keys) {
-      if (dropped?.has(key)) continue;
+      if (dropped.has(key)) continue;
       const field = fields.get(key) ?? key;
       const value = sent[key] as Json;
       if (field !== key) renamed[key] = field;
@@ -142,6 +146,13 @@ function build(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
         problems.push({ field, message: `has different values as ${names.join(" and ")}; send one of them` });
       }
     }
+    return { params, renamed, problems, used };
+  }
+
+  function check(sent: JsonObject, intent?: string): CheckedParams {
+    const keys = Object.keys(sent);
+    const unused = findUnused(keys, fields);
+    const { params, renamed, problems, used } = mapAndDrop(sent, keys, unused);
     problems.push(...findRespellings(params));
     let missing = 0;
     let shownIntent: string | undefined;

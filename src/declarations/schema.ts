@@ -19,8 +19,10 @@ export function createValidator(schema: JsonObject, mostMs = MOST_EXTRA_MS): (va
     try {
       prepared ??= createJudge(schema);
       const judge = prepared;
-      const { nodes, characters } = measure(value);
-      const sizeMs = Math.min(nodes / 200 + characters / 20_000, mostMs);
+      const sizeMs = (): number => {
+        const { nodes, characters } = measure(value);
+        return Math.min(nodes / 200 + characters / 20_000, mostMs);
+      };
       if (bounded(() => judge(value, VERDICT_ONLY), sizeMs)) return problems;
       bounded(() => {
         problems = [];

@@ -2,8 +2,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import {
   canonicalJson,
+  checkStrictJson,
   DuplicateKeyError,
   ExactNumber,
+  findObjectText,
   JsonTooDeepError,
   parseJson,
   parseOutline,
@@ -155,4 +157,27 @@ test("money adds up exactly", () => {
     fc.property(fc.bigInt(0n, 10n ** 18n), (nanos) => toNanos(fromNanos(nanos)) === nanos),
     seeded,
   );
+});
+
+test("the text found for a member is that member's, whatever looks like it elsewhere", () => {
+  const decoy = fc.constantFrom("params", '"params":{', "}", "\\");
+  const value = fc.oneof(fc.jsonValue(), decoy, fc.dictionary(decoy, fc.dictionary(decoy, decoy)));
+  const body = fc.dictionary(fc.oneof(decoy, fc.constantFrom("a", "params2", 'a"params')), value);
+  fc.assert(
+    fc.property(body, fc.constantFrom(0, 2), (fields, indent) => {
+      const text = JSON.stringify(fields, undefined, indent);
+      const { params } = JSON.parse(text);
+      const isObject = typeof params === "object" && params !== null && !Array.isArray(params);
+      const found = findObjectText(text, "params");
+      expect(found && JSON.parse(found)).toEqual(isObject ? params : undefined);
+    }),
+    seeded,
+  );
+});
+
+test("a check that keeps nothing refuses what the strict parser refuses", () => {
+  expect(() => checkStrictJson('{"a":1.0,"b":[{"c":"d:"}]}', 3)).not.toThrow();
+  expect(() => checkStrictJson('{"a":1.0,"\\u0061":2}', 3)).toThrow(DuplicateKeyError);
+  expect(() => checkStrictJson("[[[[]]]]", 3)).toThrow(JsonTooDeepError);
+  expect(() => checkStrictJson("[1,]", 3)).toThrow("at position 3");
 });

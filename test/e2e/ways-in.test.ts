@@ -1,5 +1,7 @@
 import { execFile } from "node:child_process";
+import { connect, type IncomingHttpHeaders } from "node:http2";
 import { promisify } from "node:util";
+import { gunzipSync } from "node:zlib";
 import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { ConnectError, createClient } from "@connectrpc/connect";
 import { createConnectTransport, createGrpcTransport, createGrpcWebTransport } from "@connectrpc/connect-node";
@@ -103,6 +105,57 @@ describe("each client routes and invokes on the one port", () => {
     expect(await reasonOf(client.invoke({ intent, paramsJson: `{"a":"${"x".repeat(5 << 20)}"}` }, { headers }))).toBe(
       "TOO_LARGE",
     );
+  });
+});
+
+describe("a binary unary request", () => {
+  const { input, output } = InvokeService.method.invoke;
+  const frame = (bytes: Uint8Array): Buffer => {
+    const framed = Buffer.concat([Buffer.alloc(5), bytes]);
+    framed.writeUInt32BE(bytes.length, 1);
+    return framed;
+  };
+  const message = (paramsJson: string) => toBinary(input, create(input, { capability: "parcel.track", paramsJson }));
+
+  async function grpc(body: Buffer, extra = {}): Promise<{ headers: IncomingHttpHeaders; body: Buffer }> {
+    const session = connect(net.reach.url);
+    const stream = session.request({
+      ":method": "POST",
+      ":path": "/reach.v1.InvokeService/Invoke",
+      "content-type": "application/grpc",
+      authorization: `Bearer ${token}`,
+      ...extra,
+    });
+    const headers = {};
+    for (const event of ["response", "trailers"]) stream.on(event, (more) => Object.assign(headers, more));
+    const chunks = await stream.end(body).toArray();
+    session.close();
+    return { headers, body: Buffer.concat(chunks) };
+  }
+
+  test("gets a large answer in gzip only if it accepts that", async () => {
+    const large = JSON.stringify({ text: "x".repeat(70_000) });
+    const plain = await grpc(frame(message(large)));
+    const zipped = await grpc(frame(message(large)), { "grpc-accept-encoding": "identity, gzip" });
+    expect([plain.body[0], plain.headers["grpc-encoding"], plain.headers["grpc-status"]]).toEqual([0, undefined, "0"]);
+    expect([zipped.body[0], zipped.headers["grpc-encoding"], zipped.headers["grpc-status"]]).toEqual([1, "gzip", "0"]);
+    for (const bytes of [plain.body.subarray(5), gunzipSync(zipped.body.subarray(5))]) {
+      expect(fromBinary(output, bytes).receipt?.contentJson).toBe(large);
+    }
+  });
+
+  const good = frame(message("{}"));
+  test.each([
+    ["no message", Buffer.alloc(0), {}],
+    ["two messages", Buffer.concat([good, good]), {}],
+    ["half a message", good.subarray(0, -1), {}],
+    ["bytes that are no message", frame(Buffer.from([0x0a, 0x7f])), {}],
+    ["an unknown compression", good, { "grpc-encoding": "lz4" }],
+    ["a malformed timeout", good, { "grpc-timeout": "soon" }],
+  ])("with %s is refused, and runs nothing", async (_, body, headers) => {
+    const before = net.tool.received("parcel.track").length;
+    expect(Number((await grpc(body, headers)).headers["grpc-status"])).toBeGreaterThan(0);
+    expect(net.tool.received("parcel.track")).toHaveLength(before);
   });
 });
 

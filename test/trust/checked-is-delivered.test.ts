@@ -94,6 +94,29 @@ describe.each(Object.entries(WAYS))("through %s", (_, send) => {
   });
 });
 
+test("params that nothing changes arrive as they were written, at every attempt", async () => {
+  const cast = await stage.cast();
+  const input_schema = { type: "object", properties: { b: {}, 1: {} } };
+  const keys = { input_schema, aliases: { b: ["alias"] }, effect: "read", idempotent: true };
+  const sent = await cast.endpoint((_, response) => {
+    response.writeHead(sent().length === 1 ? 503 : 200).end("{}");
+  }, keys);
+  const written = '{ "b": "\\u00e9",\n"1": 1.10 }';
+  const rest = (params: string) =>
+    cast.caller.invoke(`{"intent":"params","params":${params},"capability":"${cast.capability}"}`);
+  const rpc = (paramsJson: string) =>
+    cast.caller.post("/reach.v1.InvokeService/Invoke", { capability: cast.capability, paramsJson });
+  await rest(written);
+  await rpc(written);
+  await rest('{ "alias": 1 }');
+  await rest('{ "b": 1, "unlisted": 2 }');
+  // Here half of a surrogate pair is not an escape, and UTF-8 has no form for it.
+  const call = { name: "reach_invoke", arguments: { capability: cast.capability, params: '{ "b": "\ud800" }' } };
+  await cast.caller.post("/mcp", { jsonrpc: "2.0", id: 1, method: "tools/call", params: call }, ACCEPT);
+  const printed = ['{"b":1}', '{"b":1}', '{"b":"\\ud800"}'];
+  expect(sent().map(({ text }) => text)).toEqual([written, written, written, ...printed]);
+});
+
 test("an id that is an exact number comes back as it was sent", async () => {
   const { text } = await caller.post("/a2a", '{"jsonrpc":"2.0","id":1.10,"method":"GetTask","params":{"id":1.10}}');
   expect(text).toMatch(/"id":1\.10,.*call_id 1\.10?,/);

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { type Dispatcher, Pool } from "undici";
+import type { StopSignal } from "../../base/light-abort.js";
 import { asConnector } from "../../base/outbound/dispatcher.js";
 import { type Held, IdleCache } from "../idle-cache.js";
 import { connectionKey, type Network } from "../network.js";
@@ -16,7 +17,7 @@ export interface HttpRequest {
   headers: string[];
   body: string | Buffer | undefined;
   maxBytes: number;
-  signal: AbortSignal;
+  signal: StopSignal;
 }
 
 export interface HttpReply {

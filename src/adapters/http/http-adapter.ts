@@ -12,7 +12,7 @@ export function createHttpAdapter(http: HttpClient): RemoteAdapter<HttpEndpoint 
   const plans = new WeakMap<HttpEndpoint | AgentEndpoint, Plan>();
   return {
     async deliver(endpoint, delivery, control, secret) {
-      const { hosts, maxResultBytes: maxBytes } = delivery;
+      const { hosts, callback, isGoodResult, maxResultBytes: maxBytes } = delivery;
       let request: HttpRequest;
       try {
         let plan = plans.get(endpoint);
@@ -22,7 +22,7 @@ export function createHttpAdapter(http: HttpClient): RemoteAdapter<HttpEndpoint 
         }
         const params = endpoint.type === "agent" ? wholeCall(delivery) : delivery.params;
         const { path, headers, body } = writeRequest(plan, params, delivery, secret);
-        const signal = control.deadline;
+        const signal = control.lightDeadline ?? control.deadline;
         request = { url: endpoint.url, hosts, method: plan.method, path, headers, body, maxBytes, signal };
       } catch (error) {
         return notSent(error);
@@ -30,7 +30,7 @@ export function createHttpAdapter(http: HttpClient): RemoteAdapter<HttpEndpoint 
       const reply = await http.send(request);
       if (reply.kind === "broken") return reply.failure;
       const any = endpoint.type === "http" && (endpoint.response === "any" || request.method === "HEAD");
-      return outcomeOf(reply, { any, hasCallback: delivery.callback !== undefined, maxBytes, secret });
+      return outcomeOf(reply, { any, hasCallback: callback !== undefined, maxBytes, secret, isGoodResult });
     },
     close: async () => {},
   };

@@ -1,13 +1,13 @@
 import { STATUS_CODES } from "node:http";
 import { isJsonObject, isJsonSyntax, parseToRelay } from "../../base/json.js";
 import { DECIMAL } from "../../base/money.js";
-import type { Outcome } from "../adapter.js";
+import type { Delivery, Outcome } from "../adapter.js";
 import { type Failed, invalidResult, succeeded, tooLarge, type Unknown } from "../outcomes.js";
 import type { Secret } from "../secret.js";
 import { JSON_TYPE } from "./body.js";
 import type { HttpReply } from "./client.js";
 
-export interface Expectation {
+export interface Expectation extends Pick<Delivery, "isGoodResult"> {
   /** Whether text, binary and empty replies count as results. */
   any: boolean;
   hasCallback: boolean;
@@ -28,7 +28,7 @@ export function outcomeOf(reply: HttpReply, expected: Expectation): Outcome {
   return outcome;
 }
 
-function resultOf({ status, headers, body }: HttpReply, { any, maxBytes, secret }: Expectation): Outcome {
+function resultOf({ status, headers, body }: HttpReply, { any, maxBytes, secret, isGoodResult }: Expectation): Outcome {
   if (!body) return tooLarge(maxBytes);
   if (body.length === 0) {
     if (any || status !== 200) return { kind: "success", contentJson: "null" };
@@ -39,7 +39,7 @@ function resultOf({ status, headers, body }: HttpReply, { any, maxBytes, secret 
     return invalidResult(`The provider compressed its answer with ${encoding}, which Reach did not ask for.`);
   }
   const type = String(headers["content-type"] ?? "");
-  if (!any || JSON_TYPE.test(type)) return jsonResult(body, type);
+  if (!any || JSON_TYPE.test(type)) return jsonResult(body, type, isGoodResult);
   if (TEXT_TYPE.test(type)) {
     const charset = /charset="?([\w-]+)/i.exec(type)?.[1] ?? "utf-8";
     try {
@@ -55,14 +55,15 @@ function resultOf({ status, headers, body }: HttpReply, { any, maxBytes, secret 
 }
 
 /** A JSON result passes on as its own text, so that no number is rounded. */
-export function jsonResult(bytes: Uint8Array, type = ""): Outcome {
+export function jsonResult(bytes: Uint8Array, type = "", isGoodResult?: Delivery["isGoodResult"]): Outcome {
   let text: string;
   try {
     text = utf8.decode(bytes);
   } catch {
     return invalidResult("The provider's answer is not valid UTF-8.");
   }
-  if (isJsonSyntax(text)) return { kind: "success", contentJson: text.trim() };
+  const contentJson = text.trim();
+  if (isGoodResult?.(contentJson) || isJsonSyntax(text)) return { kind: "success", contentJson };
   const what = isHtml(text) ? "HTML" : `invalid JSON${type && ` (${type})`}`;
   return invalidResult(`The provider answered with ${what}, where JSON was expected: ${gistOf(text)}`);
 }

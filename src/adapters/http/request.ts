@@ -1,4 +1,4 @@
-import { type Json, type JsonObject, stringifyJson } from "../../base/json.js";
+import { type Json, type JsonObject, textOfJson } from "../../base/json.js";
 import { paramOfSlot, URL_SLOT } from "../../declarations/slots.js";
 import type { AgentEndpoint, HttpEndpoint, HttpParameter } from "../../declarations/types.js";
 import type { Delivery } from "../adapter.js";
@@ -57,10 +57,16 @@ export function planOf(endpoint: HttpEndpoint | AgentEndpoint): Plan {
 
 /** Throws an UnsendableError for params that the request cannot carry as data. */
 export function writeRequest(plan: Plan, params: JsonObject, delivery: Delivery, secret: Secret): Written {
+  const plainBody = plan.plainHeaders && {
+    contentType: plan.contentType,
+    data: textOfJson(params, delivery.paramsSource),
+  };
   if (plan.plainHeaders && secret === NO_SECRET) {
-    return { path: plan.target, headers: plan.plainHeaders.concat(callHeaders(delivery)), body: stringifyJson(params) };
+    return { path: plan.target, headers: plan.plainHeaders.concat(callHeaders(delivery)), body: plainBody?.data };
   }
-  const { query, cookies, headers, body } = place(plan, params);
+  const { query, cookies, headers, body }: Placed = plainBody
+    ? { query: [], cookies: [], headers: {}, body: plainBody }
+    : place(plan, params);
   const secretQuery = Object.entries(secret.query).map(([name, value]): Pair => [escapeUrl(name), escapeUrl(value)]);
   const clash = query.find(([name]) => plan.fixedQuery.has(name) || secretQuery.some(([it]) => it === name));
   if (clash) throw new UnsendableError(`The endpoint sets the query parameter ${clash[0]} itself; no param may.`);

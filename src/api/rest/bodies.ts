@@ -5,11 +5,14 @@ import { type InvokeRequest, InvokeRequestSchema } from "../../../gen/reach/v1/i
 import { Refusal } from "../../base/errors.js";
 import {
   ExactNumber,
+  findObjectText,
   isJsonObject,
   type Json,
   type JsonObject,
+  type JsonSource,
   parseOutline,
   parseStrictJson,
+  sourceOf,
   stringifyJson,
 } from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
@@ -32,12 +35,32 @@ export async function readJsonBody(request: HttpRequest, limits: Limits, payload
 
 /** The body, whose field `payload` may be as large and as deep as the limits allow. */
 export function parseJsonBody(bytes: Buffer, limits: Limits, payload: string): JsonObject {
-  let text: string;
+  return parseText(decode(bytes), bytes.length, limits, payload);
+}
+
+export interface CallBody {
+  fields: JsonObject;
+  paramsSource: JsonSource | undefined;
+}
+
+/** The body of a request that has params, and their own text. */
+export function parseCallBody(bytes: Buffer, limits: Limits): CallBody {
+  const text = decode(bytes);
+  const fields = parseText(text, bytes.length, limits, "params");
+  // Params that fit the limit only without their white space are printed again.
+  const paramsText = bytes.length > limits.payload_bytes ? undefined : findObjectText(text, "params");
+  return { fields, paramsSource: sourceOf(fields.params ?? null, paramsText) };
+}
+
+function decode(bytes: Buffer): string {
   try {
-    text = utf8.decode(bytes);
+    return utf8.decode(bytes);
   } catch {
     throw new Refusal("invalid_request", "The request's body is not UTF-8.");
   }
+}
+
+function parseText(text: string, bytes: number, limits: Limits, payload: string): JsonObject {
   const within = { depth: limits.json_depth + 1, values: limits.json_values + ENVELOPE_VALUES };
   // Only params are looked into here. A result stays text, which may hold any number of values.
   const keepsText = (depth: number, key?: string): boolean => depth === 1 && key === payload;
@@ -47,7 +70,7 @@ export function parseJsonBody(bytes: Buffer, limits: Limits, payload: string): J
       : parseOutline(text, { ...within, refusesDuplicates: true, keepsText }),
   );
   if (!isJsonObject(body)) throw new Refusal("invalid_request", "The request's body must be a JSON object.");
-  const size = bytes.length > limits.payload_bytes ? Buffer.byteLength(stringifyJson(body[payload])) : 0;
+  const size = bytes > limits.payload_bytes ? Buffer.byteLength(stringifyJson(body[payload])) : 0;
   if (size > limits.payload_bytes) throw tooLarge(`the ${payload}`, size, limits, "payload_bytes");
   return body;
 }

@@ -3,7 +3,7 @@ import { InvokeRequestSchema } from "../../../gen/reach/v1/invoke_pb.js";
 import { ListRequestSchema, ListResponseSchema } from "../../../gen/reach/v1/registry_pb.js";
 import { RouteRequestSchema } from "../../../gen/reach/v1/router_pb.js";
 import { Refusal } from "../../base/errors.js";
-import { type JsonObject, stringifyJson } from "../../base/json.js";
+import { stringifyJson } from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
 import { messageJson } from "../../base/message-json.js";
 import { readTraceContext } from "../../base/trace-context.js";
@@ -18,9 +18,9 @@ import type { Catalogue } from "../../registry/catalogue.js";
 import type { AdmittedRequest, Route } from "../admission/admit.js";
 import type { Kind } from "../admission/kinds.js";
 import { listCapabilities } from "../capabilities.js";
-import { closedSignal, type HttpRequest, type HttpResponse, send } from "../http.js";
+import { type HttpRequest, type HttpResponse, send, whenClosed } from "../http.js";
 import { toCallRequest, toWanted } from "../requests.js";
-import { parseJsonBody, queryMessage, toInvokeMessage, toMessage } from "./bodies.js";
+import { type CallBody, parseCallBody, queryMessage, toInvokeMessage, toMessage } from "./bodies.js";
 import { type CallbackRouteParts, callbackRoute } from "./callback.js";
 import { type CallbackPayerParts, createCallbackPayer } from "./callback-payer.js";
 import { candidateJson } from "./errors.js";
@@ -47,7 +47,7 @@ export function restRoutes(parts: RestRouteParts): Route[] {
   function post(
     path: string,
     kind: Kind,
-    handle: (entry: AdmittedRequest, body: JsonObject, request: HttpRequest, response: HttpResponse) => Promise<void>,
+    handle: (entry: AdmittedRequest, body: CallBody, request: HttpRequest, response: HttpResponse) => Promise<void>,
   ): Route {
     return {
       method: "POST",
@@ -55,31 +55,32 @@ export function restRoutes(parts: RestRouteParts): Route[] {
       kind,
       needs: "call",
       async handle(request, response, _, entry) {
-        const body = parseJsonBody(entry.takeBody(), limits, "params");
+        const body = parseCallBody(entry.takeBody(), limits);
         try {
           await handle(entry, body, request, response);
         } catch (error) {
-          if (error instanceof Refusal && typeof body.request_id === "string") error.requestId ??= body.request_id;
+          const requestId = body.fields.request_id;
+          if (error instanceof Refusal && typeof requestId === "string") error.requestId ??= requestId;
           throw error;
         }
       },
     };
   }
 
-  function callRequest(body: JsonObject, request: HttpRequest): ReturnType<typeof toCallRequest> {
-    const { message, params } = toInvokeMessage(body);
-    return toCallRequest(message, limits, readTraceContext(request.headers), params);
+  function callRequest({ fields, paramsSource }: CallBody, request: HttpRequest): ReturnType<typeof toCallRequest> {
+    const { message, params } = toInvokeMessage(fields);
+    return toCallRequest(message, limits, readTraceContext(request.headers), params, paramsSource);
   }
 
   return [
     post("/v1/invoke", "call", async ({ principal, place }, body, request, response) => {
-      const call = await intake.invoke(principal, callRequest(body, request), () => closedSignal(response), place);
+      const call = await intake.invoke(principal, callRequest(body, request), () => whenClosed(response), place);
       send(response, invokeStatus(call), receiptJson(call));
     }),
     post("/v1/dispatch", "call", async ({ principal, place }, body, request, response) => {
       send(response, 202, receiptJson(await intake.dispatch(principal, callRequest(body, request), place)));
     }),
-    post("/v1/route", "work", async ({ principal }, body, _, response) => {
+    post("/v1/route", "work", async ({ principal }, { fields: body }, _, response) => {
       const { message, params } = toInvokeMessage(body, ["limit", "as_agent"]);
       const { limit, asAgent } = toMessage(RouteRequestSchema, {
         limit: body.limit ?? null,
@@ -98,7 +99,7 @@ export function restRoutes(parts: RestRouteParts): Route[] {
       path: /^\/v1\/calls\/([^/]+)$/,
       async handle(request, response, [requestId = ""], { principal, place }) {
         const { timeoutMs = 0 } = queryMessage(InvokeRequestSchema, request);
-        const wait = { waitMs: timeoutMs, admission: place, signal: closedSignal(response) };
+        const wait = { waitMs: timeoutMs, admission: place, signal: whenClosed(response) };
         send(response, 200, receiptJson(await getCall(parts, principal, { requestId }, wait)));
       },
     },

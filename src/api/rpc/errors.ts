@@ -35,7 +35,7 @@ const GRPC_ERROR_BYTES = 7000;
 export function toConnectError(
   parts: { metrics: Metrics; log: Logger },
   error: unknown,
-  context?: HandlerContext,
+  context?: Pick<HandlerContext, "signal" | "protocolName">,
 ): ConnectError {
   if (context?.signal.aborted && error === context.signal.reason) return ConnectError.from(error, Code.Canceled);
   const refusal = toRefusal(parts, error);

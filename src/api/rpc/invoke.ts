@@ -64,12 +64,10 @@ export function invokeService(parts: InvokeServiceParts): RpcMethod[] {
   return implement(
     InvokeService,
     {
-      async invoke(request, { principal, place, trace, signal }) {
-        return {
-          receipt: receiptMessage(
-            await intake.invoke(principal, toCallRequest(request, limits, trace), () => signal, place),
-          ),
-        };
+      async invoke(message, exchange) {
+        const { principal, place, trace } = exchange;
+        const request = toCallRequest(message, limits, trace);
+        return { receipt: receiptMessage(await intake.invoke(principal, request, () => exchange.signal, place)) };
       },
       async dispatch(request, { principal, place, trace }) {
         return {

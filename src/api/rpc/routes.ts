@@ -14,7 +14,7 @@ import {
 } from "@connectrpc/connect-node";
 import { type Audit, createDenialAudit } from "../../access/audit.js";
 import type { Limits } from "../../base/limits.js";
-import { readTraceContext } from "../../base/trace-context.js";
+import { readTraceContext, type TraceContext } from "../../base/trace-context.js";
 import type { Logger } from "../../telemetry/log.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import type { AdmittedRequest, Route } from "../admission/admit.js";
@@ -22,6 +22,7 @@ import { KINDS, type Kind } from "../admission/kinds.js";
 import { type BodyLimit, ENVELOPE_BYTES, type HttpRequest, type HttpResponse, isClosed } from "../http.js";
 import { validate } from "../validate.js";
 import { decompress } from "./decompress.js";
+import { COMPRESS_MIN_BYTES, readDirectly } from "./direct-unary.js";
 import { toConnectError } from "./errors.js";
 import type { RpcExchange, RpcMethod } from "./service.js";
 import { addStandardServices } from "./standard.js";
@@ -46,24 +47,53 @@ export function rpcRoutes(parts: RpcRouteParts, methods: RpcMethod[]): Route[] {
   const auditDenial = createDenialAudit(parts.audit);
   const router = createConnectRouter({
     acceptCompression: [compressionGzip],
-    compressMinBytes: 64 * 1024,
+    compressMinBytes: COMPRESS_MIN_BYTES,
     readMaxBytes: 64 * 1024,
     // A misspelt request_id that was ignored would let a resend run twice.
     jsonOptions: { ignoreUnknownFields: false },
   });
 
   function exchangeOf({ method }: RpcMethod, request: Message, context: HandlerContext): RpcExchange {
-    const { principal, place } = context.values.get(ENTRY) as AdmittedRequest;
     validate(method.input, request);
-    return {
-      principal,
-      place,
-      trace: readTraceContext({
-        traceparent: context.requestHeader.get("traceparent"),
-        tracestate: context.requestHeader.get("tracestate"),
-      }),
-      signal: context.signal,
-      require: () => {},
+    const headers = context.requestHeader;
+    const trace = readTraceContext({ traceparent: headers.get("traceparent"), tracestate: headers.get("tracestate") });
+    return new Exchange(context.values.get(ENTRY) as AdmittedRequest, trace, context);
+  }
+
+  async function failure(
+    { kind, method }: RpcMethod,
+    entry: AdmittedRequest | undefined,
+    error: unknown,
+    context: Pick<HandlerContext, "signal" | "protocolName">,
+  ): Promise<ConnectError> {
+    if (kind !== "call") await auditDenial(entry?.principal, method.name, error);
+    return toConnectError(parts, error, context);
+  }
+
+  function handleUnary(rpc: RpcMethod, handler: UniversalHandler): Route["handle"] {
+    const { input, output } = rpc.method;
+    async function run(
+      { message, exchange }: NonNullable<ReturnType<typeof readDirectly>>,
+      request: HttpRequest,
+      response: HttpResponse,
+      entry: AdmittedRequest,
+    ): Promise<void> {
+      try {
+        validate(input, message);
+        const answer = await rpc.handler(
+          message as never,
+          new Exchange(entry, readTraceContext(request.headers), exchange),
+        );
+        await exchange.answer(output, answer as object);
+      } catch (error) {
+        const refusal = await failure(rpc, entry, error, exchange);
+        if (!isClosed(response)) await refuse(handler, request, response, refusal);
+      }
+    }
+    return (request, response, _, entry) => {
+      const body = entry.takeBody();
+      const direct = readDirectly(input, request, response, body);
+      return direct ? run(direct, request, response, entry) : serve(handler, request, response, bodyOf([body]), entry);
     };
   }
 
@@ -76,15 +106,13 @@ export function rpcRoutes(parts: RpcRouteParts, methods: RpcMethod[]): Route[] {
 
   for (const rpc of methods) {
     const options = { readMaxBytes: bodyLimit(rpc.kind).bytes };
-    const isCall = rpc.kind === "call";
     const handler = rpc.handler as (request: Message, exchange: RpcExchange) => never;
     if (rpc.method.methodKind === "unary") {
       const unary = async (request: Message, context: HandlerContext): Promise<never> => {
         try {
           return await handler(request, exchangeOf(rpc, request, context));
         } catch (error) {
-          if (!isCall) await auditDenial(context.values.get(ENTRY)?.principal, rpc.method.name, error);
-          throw toConnectError(parts, error, context);
+          throw await failure(rpc, context.values.get(ENTRY), error, context);
         }
       };
       router.rpc(rpc.method as DescMethodUnary, unary, options);
@@ -103,8 +131,7 @@ export function rpcRoutes(parts: RpcRouteParts, methods: RpcMethod[]): Route[] {
             }
           }
         } catch (error) {
-          if (!isCall) await auditDenial(context.values.get(ENTRY)?.principal, rpc.method.name, error);
-          throw toConnectError(parts, error, context);
+          throw await failure(rpc, context.values.get(ENTRY), error, context);
         }
       };
       router.rpc(rpc.method as DescMethodStreaming, stream as never, options);
@@ -125,22 +152,50 @@ export function rpcRoutes(parts: RpcRouteParts, methods: RpcMethod[]): Route[] {
       needs: rpc?.needs,
       body: readsItself ? "stream" : bodyLimit(kind),
       expand: decompress,
-      // Connect words the error for the client's protocol when reading the body throws it.
-      refuse: (request, response, error) =>
-        serve(
-          handler,
-          request,
-          response,
-          bodyOf(() => Promise.reject(toConnectError(parts, error))),
-        ),
-      handle: (request, response, _, entry) =>
-        serve(handler, request, response, readsItself ? undefined : bodyOf(entry.takeBody), entry),
+      refuse: (request, response, error) => refuse(handler, request, response, toConnectError(parts, error)),
+      handle:
+        rpc?.method.methodKind === "unary"
+          ? handleUnary(rpc, handler)
+          : (request, response, _, entry) =>
+              serve(handler, request, response, readsItself ? undefined : bodyOf([entry.takeBody()]), entry),
     };
   });
 }
 
-async function* bodyOf(take: () => Uint8Array | Promise<Uint8Array>): AsyncGenerator<Uint8Array> {
-  yield take();
+/** Its signal is read only when a handler asks for it, since it may have to be made. */
+class Exchange implements RpcExchange {
+  readonly principal: RpcExchange["principal"];
+  readonly place: RpcExchange["place"];
+
+  constructor(
+    { principal, place }: AdmittedRequest,
+    readonly trace: TraceContext | undefined,
+    private readonly source: { signal: AbortSignal },
+  ) {
+    this.principal = principal;
+    this.place = place;
+  }
+
+  get signal(): AbortSignal {
+    return this.source.signal;
+  }
+
+  require(): void {}
+}
+
+/** Empties `chunks`, so that the body is not kept while the request waits. */
+async function* bodyOf(chunks: Uint8Array[]): AsyncGenerator<Uint8Array> {
+  while (chunks.length > 0) yield chunks.shift() as Uint8Array;
+}
+
+/** Connect words an error for the client's protocol when reading the body throws it. */
+function refuse(
+  handler: UniversalHandler,
+  request: HttpRequest,
+  response: HttpResponse,
+  error: ConnectError,
+): Promise<void> {
+  return serve(handler, request, response, { [Symbol.asyncIterator]: () => ({ next: () => Promise.reject(error) }) });
 }
 
 /** Resolves once the response has closed and the method has ended, which may be long after the client has gone. */

@@ -2,6 +2,7 @@ import type { Authenticator } from "../../access/authenticator.js";
 import type { Principal } from "../../access/principal.js";
 import type { Rights } from "../../access/rights.js";
 import { Refusal } from "../../base/errors.js";
+import type { StopSignal } from "../../base/light-abort.js";
 import type { RpcExchange } from "./service.js";
 
 export interface StreamParts {
@@ -17,14 +18,14 @@ export async function* guardStream<Message>(
   exchange: RpcExchange,
   open: (exchange: RpcExchange) => AsyncIterable<Message>,
 ): AsyncGenerator<Message> {
-  const { principal, signal: client } = exchange;
-  const close = exchange.place.openStream();
+  const { principal, place, trace, signal: client } = exchange;
+  const close = place.openStream();
   const checks: ((current: Principal) => void)[] = [];
   const watch = authenticator.watchRights(principal, (current) => {
     for (const check of checks) check(current);
   });
   const ended = new AbortController();
-  const sources = [client, watch.signal, draining];
+  const sources: StopSignal[] = [client, watch.signal, draining];
   // A generator that is stuck writing to a dead client never reaches its `finally`, so ending also cleans up.
   function end(): void {
     if (ended.signal.aborted) return;
@@ -42,7 +43,7 @@ export async function* guardStream<Message>(
   }
   try {
     if (!ended.signal.aborted) {
-      for await (const message of open({ ...exchange, signal: ended.signal, require })) {
+      for await (const message of open({ principal, place, trace, signal: ended.signal, require })) {
         if (watch.signal.aborted) break;
         // A capability's own rule changes with no change to anyone's rights.
         for (const check of checks) check(rights.resolve(principal.identity) ?? principal);

@@ -35,6 +35,21 @@ export function parseOutline(text: string, options: Partial<ParserOptions> & Pic
 /** Up to this length, no shape is costly to build. */
 const SHORT_TEXT = 32 * 1024;
 
+/** Throws as `parseStrictJson` does, with no limit on values, and keeps nothing. */
+export function checkStrictJson(text: string, depth: number): void {
+  if (text.length <= SHORT_TEXT && isStrictJson(text, depth)) return;
+  parseOutline(text, { depth, refusesDuplicates: true, keepsText: () => true });
+}
+
+/** The native parser is quicker, but does not always say where a text goes wrong. */
+function isStrictJson(text: string, depth: number): boolean {
+  try {
+    return scanJson(text, { depth, values: UNLIMITED }).keys === countKeys(JSON.parse(text));
+  } catch {
+    return false;
+  }
+}
+
 /** Whether the syntax is JSON's. One that is too deep to tell counts as JSON, and is for the limits to refuse. */
 export function isJsonSyntax(text: string): boolean {
   try {

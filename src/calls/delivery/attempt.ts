@@ -1,7 +1,7 @@
 import type { Keys } from "../../access/keys.js";
 import type { Principal } from "../../access/principal.js";
 import type { Delivery } from "../../adapters/adapter.js";
-import { type JsonObject, parseJson } from "../../base/json.js";
+import { findObjectText, type JsonObject, type JsonSource, parseJson, sourceOf } from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
 import { toNanos } from "../../base/money.js";
 import type { TraceContext } from "../../base/trace-context.js";
@@ -24,6 +24,7 @@ export interface StartedAttempt {
   target: Target;
   intent: string | undefined;
   params: JsonObject;
+  paramsSource: JsonSource | undefined;
   /** The keys of the offers that the params fit. */
   fitting: string[];
   /** Ends the payload's charge to admission. Whoever delivers the attempt calls it once the payload is let go. */
@@ -63,8 +64,15 @@ export function planFor({ offer, unused, renamed }: OfferFit): AttemptPlan {
   };
 }
 
-export function payloadOf({ payload }: { payload?: string | null }): Payload {
-  return parseJson(payload ?? "{}") as Payload;
+/** With the params' own text, so that every attempt sends the same bytes. */
+export function payloadOf({ payload }: { payload?: string | null }): Payload & { paramsSource?: JsonSource } {
+  const { intent, params, inferred } = parseJson(payload ?? "{}") as Payload;
+  return {
+    intent,
+    params,
+    inferred,
+    paramsSource: params && sourceOf(params, findObjectText(payload ?? "", "params")),
+  };
 }
 
 /** Whether an accepted call's terms let it go to an offer. */
@@ -105,6 +113,7 @@ export async function buildDelivery(
     provider,
     intent: started.intent,
     params: started.params,
+    paramsSource: started.paramsSource,
     context: snapshot?.fields,
     sessionId: call.sessionId,
     traceparent,

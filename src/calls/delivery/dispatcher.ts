@@ -275,8 +275,17 @@ export class Dispatcher {
       holder: opening.slot.holder,
       plan,
     };
-    const { intent } = payload;
-    const started = { call: claimed, caller, target, intent, params: fit.params, fitting, freePayload: loaded.free };
+    const { intent, paramsSource } = payload;
+    const started = {
+      call: claimed,
+      caller,
+      target,
+      intent,
+      params: fit.params,
+      paramsSource,
+      fitting,
+      freePayload: loaded.free,
+    };
     loaded.delivering = await this.#claim(started, { call, plan, slot: opening.slot });
     // Whoever won the race may have left room, so a lost claim is a reason to look again too.
     return true;

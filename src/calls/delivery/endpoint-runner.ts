@@ -1,6 +1,7 @@
 import type { Keys } from "../../access/keys.js";
 import type { Adapter, DeliveryControl, Outcome } from "../../adapters/adapter.js";
-import { stringifyJson } from "../../base/json.js";
+import { textOfJson } from "../../base/json.js";
+import { LightAbort } from "../../base/light-abort.js";
 import type { Limits } from "../../base/limits.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
 import { toolAttributes } from "../../base/trace-context.js";
@@ -17,6 +18,7 @@ import type { Health, HealthVerdict } from "./health.js";
 import {
   CONTEXT_EXPIRED,
   checkOutcome,
+  createResultCheck,
   idsOf,
   type ResultParts,
   retryUntilStored,
@@ -43,9 +45,9 @@ export type EndpointRunnerParts = ResultParts &
     halted: AbortSignal;
   };
 
-/** The timers and signals of one attempt. An AbortController is costly, so `cancel` gets one only when it is used. */
+/** The timers and signals of one attempt. An AbortController is costly, so each signal is made only when it is used. */
 class Control implements DeliveryControl {
-  readonly #deadline = new AbortController();
+  readonly lightDeadline = new LightAbort();
   #cancel: AbortController | undefined;
   #timer: NodeJS.Timeout;
   #reporting: NodeJS.Timeout | undefined;
@@ -60,7 +62,7 @@ class Control implements DeliveryControl {
   }
 
   get deadline(): AbortSignal {
-    return this.#deadline.signal;
+    return this.lightDeadline.signal;
   }
 
   get cancel(): AbortSignal {
@@ -69,7 +71,7 @@ class Control implements DeliveryControl {
   }
 
   expire(): void {
-    this.#deadline.abort();
+    this.lightDeadline.abort();
   }
 
   askToStop(): void {
@@ -130,14 +132,15 @@ export class EndpointRunner {
     const span = parts.tracing.start("deliver", "client", call.terms, call.requestId);
     this.#running++;
     try {
-      const outcome = await this.#send(started, span);
+      const checkResult = createResultCheck(parts.limits, target.offer);
+      const outcome = await this.#send(started, span, (json) => !checkResult(json));
       if (outcome.kind === "accepted") {
         await retryUntilStored(parts.halted, () =>
           parts.ledger.extendAttempt({ callId, tenant, capability, attempt, extend: "detach" }),
         );
         return undefined;
       }
-      const { checked } = checkOutcome(parts.limits, target.offer, outcome);
+      const { checked } = checkOutcome(parts.limits, target.offer, outcome, checkResult);
       const result = toResult(call, checked, {
         avoid: target.key,
         available: checked.kind === "not_sent" && this.#canFailOver(started),
@@ -163,7 +166,7 @@ export class EndpointRunner {
     }
   }
 
-  async #send(started: StartedAttempt, span: Span): Promise<Outcome> {
+  async #send(started: StartedAttempt, span: Span, isGoodResult: (json: string) => boolean): Promise<Outcome> {
     const { parts } = this;
     const { call, target } = started;
     const endpoint = target.endpoint as Endpoint;
@@ -188,6 +191,7 @@ export class EndpointRunner {
             token: parts.keys.callbackToken(call.callId, call.attempt),
           };
         }
+        delivery.isGoodResult = isGoodResult;
         const sentAt = performance.now();
         outcome = await this.adapter.deliver(endpoint, delivery, control);
         const verdict = judgeHealth(outcome);
@@ -210,7 +214,7 @@ export class EndpointRunner {
         "reach.provider": target.offer.spec.agent,
         "reach.endpoint": endpoint.type,
         "reach.outcome": outcome.kind,
-        "reach.request_bytes": Buffer.byteLength(stringifyJson(started.params)),
+        "reach.request_bytes": Buffer.byteLength(textOfJson(started.params, started.paramsSource)),
         "reach.result_bytes": outcome.kind === "success" ? Buffer.byteLength(outcome.contentJson) : 0,
       });
     }

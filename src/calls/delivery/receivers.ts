@@ -2,7 +2,7 @@ import type { Principal } from "../../access/principal.js";
 import type { Rights } from "../../access/rights.js";
 import type { Delivery } from "../../adapters/adapter.js";
 import { Refusal } from "../../base/errors.js";
-import { stringifyJson } from "../../base/json.js";
+import { textOfJson } from "../../base/json.js";
 import { Wakeup } from "../../base/signals.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
 import { toolAttributes } from "../../base/trace-context.js";
@@ -185,8 +185,8 @@ export class Receivers {
       if (call.deadline === undefined) await retryUntilStored(parts.halted, () => storeResult(parts, call, result));
       return;
     }
-    const { params, ...fields } = delivery;
-    const paramsJson = stringifyJson(params);
+    const { params, paramsSource, ...fields } = delivery;
+    const paramsJson = textOfJson(params, paramsSource);
     span.set({
       ...toolAttributes(call.capability, call.callId),
       "reach.call_id": call.callId,
@@ -245,6 +245,6 @@ export class Receivers {
       instance: catalogue.instance(holder),
       hosts: [],
     };
-    return { call, caller, target, intent: payload.intent, params, fitting: [] };
+    return { call, caller, target, intent: payload.intent, params, paramsSource: payload.paramsSource, fitting: [] };
   }
 }

@@ -55,15 +55,27 @@ function checkContent(limits: Limits, offer: Offer | undefined, json: string): C
   return listed ? { reason: "invalid_result", message: `The result breaks the output schema: ${listed}.` } : undefined;
 }
 
+/** `checkContent` for one attempt's result, which is read once however often it is asked about. */
+export function createResultCheck(limits: Limits, offer: Offer | undefined): (json: string) => CallError | undefined {
+  let checked: string | undefined;
+  let rejection: CallError | undefined;
+  return (json) => {
+    if (json !== checked) rejection = checkContent(limits, offer, json);
+    checked = json;
+    return rejection;
+  };
+}
+
 /** The outcome with content that may be stored. A success that has none fails, and a failure only loses its content. */
 export function checkOutcome(
   limits: Limits,
   offer: Offer | undefined,
   outcome: FinalOutcome,
+  checkResult = createResultCheck(limits, offer),
 ): { checked: FinalOutcome; rejection?: CallError } {
   const content = "contentJson" in outcome ? outcome.contentJson : undefined;
-  const rejection =
-    content === undefined ? undefined : checkContent(limits, outcome.kind === "success" ? offer : undefined, content);
+  if (content === undefined) return { checked: outcome };
+  const rejection = outcome.kind === "success" ? checkResult(content) : checkContent(limits, undefined, content);
   if (!rejection) return { checked: outcome };
   return {
     checked: outcome.kind === "failed" ? { ...outcome, contentJson: undefined } : { kind: "failed", ...rejection },

@@ -1,4 +1,3 @@
-import { v7 as uuidv7 } from "uuid";
 import { budgetExceeded } from "../../access/budgets.js";
 import type { Consent } from "../../access/consent.js";
 import type { Keys } from "../../access/keys.js";
@@ -18,11 +17,12 @@ import type { Health } from "../delivery/health.js";
 import { type Call, type CallTerms, PRIORITY } from "../model/call.js";
 import { maskPayload } from "../receipts/secrets.js";
 import type { Admission } from "./admission.js";
+import { newCallId } from "./call-id.js";
 import { notePick, sentWording } from "./feedback.js";
 import type { OfferFit } from "./fit.js";
 import type { Learning } from "./learning.js";
 import type { Prepared } from "./prepare.js";
-import type { CallRequest } from "./request.js";
+import { type CallRequest, printPayload } from "./request.js";
 import type { SlotLimiter } from "./slot-limiter.js";
 
 const DEFAULT_EXPIRY_MS = 24 * 3_600_000;
@@ -56,11 +56,6 @@ export interface AcceptParts {
   health: Health;
   admission: Admission;
   learning: Learning;
-}
-
-export function newCallId(): string {
-  // Time-ordered, so that the Ledger's index grows at its end.
-  return uuidv7();
 }
 
 /** Chooses a target, commits the call and, if there is room, sets its first attempt going. */
@@ -164,6 +159,7 @@ export async function acceptCall(
         target,
         intent: request.intent,
         params: fit.params,
+        paramsSource: request.paramsSource,
         fitting,
         freePayload,
       };
@@ -206,7 +202,7 @@ function draft(
   const ticket = fits.some(({ offer }) => offer.spec.requiresTicket) ? request.ticket : undefined;
   const sent = { intent, params, inferred };
   const masked = maskPayload([capability], rights.policy(tenant), sent);
-  const payload = stringifyJson(sent);
+  const payload = printPayload(sent, request.paramsSource);
   const terms = {
     traceparent: trace.traceparent,
     tracestate: trace.tracestate,

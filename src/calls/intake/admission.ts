@@ -30,13 +30,6 @@ export interface Waiter extends Pick<Admitted, "openStream"> {
   beforeWait(): void;
 }
 
-interface Load {
-  calls: number;
-  bytes: number;
-  /** The part of `bytes` that `hold` has charged. */
-  held: number;
-}
-
 /** The part of `limits.admitted_bytes` that each allowance has. Only work and results carry payloads as a rule. */
 const BYTES_PART: Record<Allowance, number> = {
   work: 1,
@@ -56,61 +49,129 @@ const MODEST_PAYLOAD_BYTES = 256 * 1024;
 /** How fast an agent's held payloads may follow one another. Each is parsed, outside any request's turn. */
 const HELD_BYTES = { rate: 16 * 1024 * 1024, burst: 8 * 1024 * 1024 };
 
+/** What one allowance holds: on the whole replica, for one tenant, or for one of its agents. */
+class Load {
+  calls = 0;
+  bytes = 0;
+  /** The part of `bytes` that `hold` has charged. */
+  held = 0;
+  /** How many requests and payloads count in it. It is forgotten when none does. */
+  #users = 0;
+  #parts: Map<string, Load> | undefined;
+
+  constructor(
+    /** Its part of each limit. */
+    readonly share: number,
+    readonly whole?: Load,
+    private readonly name = "",
+  ) {}
+
+  /** A part that nothing counts in yet is kept only once it is used. */
+  part(name: string, share: number): Load {
+    return this.#parts?.get(name) ?? new Load(share, this, name);
+  }
+
+  use(): void {
+    if (this.#users++ > 0 || !this.whole) return;
+    this.whole.#parts ??= new Map();
+    this.whole.#parts.set(this.name, this);
+    this.whole.use();
+  }
+
+  release(): void {
+    if (--this.#users > 0 || !this.whole) return;
+    this.whole.#parts?.delete(this.name);
+    this.whole.release();
+  }
+
+  add(calls: number, bytes: number, held = 0): void {
+    this.calls += calls;
+    this.bytes += bytes;
+    this.held += held;
+    this.whole?.add(calls, bytes, held);
+  }
+
+  /** Whether this, or a load that it is part of, has reached its share of the limit. */
+  isPast(limit: number, used: (load: Load) => number): boolean {
+    return used(this) >= limit * this.share || (this.whole?.isPast(limit, used) ?? false);
+  }
+}
+
+const callsOf = (load: Load): number => load.calls;
+
+class AdmittedShare implements Admitted {
+  #calls = 0;
+  #bytes = 0;
+  #left = false;
+
+  constructor(
+    private readonly load: Load,
+    private readonly isWork: boolean,
+    private readonly mostBytes: number,
+    private readonly countStream: () => () => void,
+  ) {
+    load.use();
+    this.#add(1, 0);
+  }
+
+  grow(bytes: number): void {
+    const { calls } = this.load;
+    const isSpared =
+      !this.isWork && calls < ASSURED_REQUESTS && (calls === 1 || this.#bytes + bytes <= SMALL_BODY_BYTES);
+    if (!isSpared && this.load.isPast(this.mostBytes + 1, (load) => load.bytes + bytes))
+      throw overloaded("admitted_bytes");
+    this.#add(0, bytes);
+  }
+
+  openStream(): () => void {
+    const close = this.countStream();
+    if (this.isWork) return close;
+    this.#add(-1, 0);
+    return () => {
+      close();
+      this.#add(1, 0);
+    };
+  }
+
+  leave(): void {
+    if (this.#left) return;
+    this.#add(-this.#calls, -this.#bytes);
+    this.#left = true;
+    this.load.release();
+  }
+
+  #add(calls: number, bytes: number): void {
+    if (this.#left) return;
+    this.#calls += calls;
+    this.#bytes += bytes;
+    this.load.add(calls, bytes);
+  }
+}
+
 /** Bounds the requests, and their bodies, that a replica holds in memory: in all, for a tenant and for an agent. */
 export class Admission {
-  /** The new work that is under way. */
-  readonly total: Load = { calls: 0, bytes: 0, held: 0 };
-  readonly #loads = new Map<string, Load>([["work", this.total]]);
+  readonly #totals = new Map(Object.keys(BYTES_PART).map((allowance) => [allowance, new Load(1)]));
   readonly #heldRates = new Buckets();
   readonly #streams = new Map<string, number>();
-  /** The replica's, a tenant's and an agent's part of each limit. */
-  readonly #shares: number[];
 
-  constructor(private readonly limits: Limits) {
-    this.#shares = [1, limits.tenant_share, limits.tenant_share / 2];
+  constructor(private readonly limits: Limits) {}
+
+  /** The new work that is under way. */
+  get total(): { calls: number; bytes: number; held: number } {
+    const { calls, bytes, held } = this.#totals.get("work") as Load;
+    return { calls, bytes, held };
   }
 
   /** Throws `overloaded` when the allowance has no room for another request of this agent. */
   enter(payer: Payer, allowance: Allowance = "work"): Admitted {
     const { limits } = this;
-    const keys = keysOf(allowance, payer);
+    const load = this.#loadOf(allowance, payer);
     const isWork = allowance === "work";
     const setting = isWork ? "admitted_calls" : "admitted_requests";
-    const own = (): number => this.#loads.get(keys[2])?.calls ?? 0;
-    const isAssured = (): boolean => !isWork && own() < ASSURED_REQUESTS;
-    if (this.#isPast(keys, limits[setting], (load, at) => (at < 2 && isAssured() ? 0 : load.calls)))
+    const isAssured = !isWork && load.calls < ASSURED_REQUESTS;
+    if (isAssured ? load.calls >= limits[setting] * load.share : load.isPast(limits[setting], callsOf))
       throw overloaded(setting);
-    const mine = { calls: 0, bytes: 0 };
-    let left = false;
-    const add = (calls: number, bytes: number): void => {
-      if (left) return;
-      mine.calls += calls;
-      mine.bytes += bytes;
-      this.#add(keys, calls, bytes);
-    };
-    add(1, 0);
-    return {
-      grow: (bytes) => {
-        const isSpared = isAssured() && (own() === 1 || mine.bytes + bytes <= SMALL_BODY_BYTES);
-        const limit = limits.admitted_bytes * BYTES_PART[allowance];
-        if (!isSpared && this.#isPast(keys, limit + 1, (load) => load.bytes + bytes))
-          throw overloaded("admitted_bytes");
-        add(0, bytes);
-      },
-      openStream: () => {
-        const close = this.openStream(payer);
-        if (isWork) return close;
-        add(-1, 0);
-        return () => {
-          close();
-          add(1, 0);
-        };
-      },
-      leave() {
-        add(-mine.calls, -mine.bytes);
-        left = true;
-      },
-    };
+    return new AdmittedShare(load, isWork, limits.admitted_bytes * BYTES_PART[allowance], () => this.openStream(payer));
   }
 
   /**
@@ -119,12 +180,12 @@ export class Admission {
    * the first start at a bounded rate.
    */
   mayHold(payer: Payer, bytes: number): boolean {
-    const keys = keysOf("work", payer);
-    const holdsSome = Boolean(this.#loads.get(keys[2])?.held);
+    const own = this.#loadOf("work", payer);
+    const holdsSome = own.held > 0;
     if (!holdsSome && bytes <= MODEST_PAYLOAD_BYTES) return true;
-    if (holdsSome && this.#heldRates.waitMs(keys[2], HELD_BYTES.rate, HELD_BYTES.burst) > 0) return false;
+    if (holdsSome && this.#heldRates.waitMs(keyOf(payer), HELD_BYTES.rate, HELD_BYTES.burst) > 0) return false;
     const limit = this.limits.admitted_bytes * (holdsSome ? 1 / 2 : 3 / 4);
-    return !this.#isPast(keys, limit, (load) => (load.held > 0 ? load.held + bytes : 0));
+    return !own.isPast(limit, (load) => (load.held > 0 ? load.held + bytes : 0));
   }
 
   /**
@@ -133,20 +194,24 @@ export class Admission {
    */
   hold(payer: Payer, bytes: number): (() => void) | undefined {
     if (!this.mayHold(payer, bytes)) return undefined;
-    const keys = keysOf("work", payer);
+    const key = keyOf(payer);
     const { rate, burst } = HELD_BYTES;
-    if (this.#heldRates.waitMs(keys[2], rate, burst) === 0) this.#heldRates.spend(keys[2], bytes, rate, burst);
-    this.#add(keys, 0, bytes, bytes);
+    if (this.#heldRates.waitMs(key, rate, burst) === 0) this.#heldRates.spend(key, bytes, rate, burst);
+    const load = this.#loadOf("work", payer);
+    load.use();
+    load.add(0, bytes, bytes);
     let freed = false;
     return () => {
-      if (!freed) this.#add(keys, 0, -bytes, -bytes);
+      if (freed) return;
       freed = true;
+      load.add(0, -bytes, -bytes);
+      load.release();
     };
   }
 
   /** Counts a stream or a waiting read against its agent, until the function returned is called once. */
-  openStream({ tenant, agent }: Payer): () => void {
-    const key = `${tenant}/${agent}`;
+  openStream(payer: Payer): () => void {
+    const key = keyOf(payer);
     const open = this.#streams.get(key) ?? 0;
     if (open >= this.limits.agent_streams) throw overloaded("agent_streams");
     this.#streams.set(key, open + 1);
@@ -157,29 +222,14 @@ export class Admission {
     };
   }
 
-  #isPast(keys: string[], limit: number, used: (load: Load, at: number) => number): boolean {
-    return keys.some((key, at) => used(this.#loads.get(key) ?? NO_LOAD, at) >= limit * (this.#shares[at] as number));
-  }
-
-  #add(keys: string[], calls: number, bytes: number, held = 0): void {
-    for (const key of keys) {
-      let load = this.#loads.get(key);
-      if (!load) {
-        load = { ...NO_LOAD };
-        this.#loads.set(key, load);
-      }
-      load.calls += calls;
-      load.bytes += bytes;
-      load.held += held;
-      if (load.calls === 0 && load.bytes === 0 && load !== this.total) this.#loads.delete(key);
-    }
+  #loadOf(allowance: Allowance, { tenant, agent }: Payer): Load {
+    const share = this.limits.tenant_share;
+    return (this.#totals.get(allowance) as Load).part(tenant, share).part(agent, share / 2);
   }
 }
 
-const NO_LOAD: Load = { calls: 0, bytes: 0, held: 0 };
-
-function keysOf(allowance: Allowance, { tenant, agent }: Payer): [string, string, string] {
-  return [allowance, `${allowance}/${tenant}`, `${allowance}/${tenant}/${agent}`];
+function keyOf({ tenant, agent }: Payer): string {
+  return `${tenant}/${agent}`;
 }
 
 export function overloaded(setting: keyof Limits): Refusal {

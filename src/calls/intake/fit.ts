@@ -26,21 +26,24 @@ export function checkerOf(offer: Offer, { aliases }: Policy): ParamsChecker {
 
 const MOST_NAMED = 20;
 
-export function fitOffer(offer: Offer, policy: Policy, { intent, params: sent, inferred }: Payload): OfferFit {
+/** With `suggests`, a problem suggests a value that the intent holds, which takes a search. */
+export function fitOffer(offer: Offer, policy: Policy, payload: Payload, suggests = true): OfferFit {
+  const { intent, params: sent, inferred } = payload;
   const params = inferred ? { ...inferred, ...sent } : sent;
   if (acceptsIntent(offer.spec) && intent && (!params || Object.keys(params).length === 0)) {
     return { offer, params: {}, unused: [], renamed: {}, forbidden: [], problems: [], used: 0, missing: 0 };
   }
-  const fit = checkerOf(offer, policy).check(params ?? {}, intent) as OfferFit;
+  const fit = checkerOf(offer, policy).check(params ?? {}, suggests ? intent : undefined) as OfferFit;
   fit.offer = offer;
   return fit;
 }
 
 /** The fits of a capability's enabled offers, best first. */
-export function fitOffers(capability: Capability, policy: Policy, payload: Payload): OfferFit[] {
+export function fitOffers(capability: Capability, policy: Policy, payload: Payload, suggests = true): OfferFit[] {
   const fits: OfferFit[] = [];
-  for (const offer of capability.offers.values()) if (!offer.disabled) fits.push(fitOffer(offer, policy, payload));
-  return fits.sort(bestFirst);
+  for (const offer of capability.offers.values())
+    if (!offer.disabled) fits.push(fitOffer(offer, policy, payload, suggests));
+  return fits.length > 1 ? fits.sort(bestFirst) : fits;
 }
 
 function bestFirst(a: OfferFit, b: OfferFit): number {
@@ -72,10 +75,15 @@ export function requireFit(capability: Capability, policy: Policy, payload: Payl
     policy,
     reads || !payload.inferred ? payload : { ...payload, inferred: undefined },
   );
-  if (!reads) {
+  if (!reads && fits.some((fit) => fit.unused.length > 0)) {
     for (const fit of fits) refuseUnused(fit, policy);
     fits.sort(bestFirst);
   }
+  return keepFitting(name, fits);
+}
+
+/** Of fits that are sorted best first, those with no problem. It throws as `requireFit` does. */
+export function keepFitting(name: string, fits: OfferFit[]): OfferFit[] {
   const forbidden = fits.find((fit) => fit.forbidden.length > 0)?.forbidden;
   if (forbidden) {
     const fields = forbidden.map((field) => ({ field, message: "is forbidden" }));

@@ -4,6 +4,7 @@ import type { Principal } from "../../access/principal.js";
 import { Buckets, type RateLimit } from "../../access/rate-limit.js";
 import type { Rights } from "../../access/rights.js";
 import { Refusal } from "../../base/errors.js";
+import type { StopSignal } from "../../base/light-abort.js";
 import type { Limits } from "../../base/limits.js";
 import { MAX_TIMER_MS, pause } from "../../base/time.js";
 import { toolAttributes } from "../../base/trace-context.js";
@@ -38,7 +39,7 @@ const REFUSAL_ROW_BYTES = 512;
 type RefusalBody = Parameters<CallHistory["recordRefusal"]>[0]["body"];
 
 /** Gives the signal that aborts when the client has gone. It is made only for a call that has to wait in the Ledger. */
-export type ClientGone = () => AbortSignal;
+export type ClientGone = () => StopSignal;
 
 export type IntakeParts = CallLookupParts &
   PrepareParts &
@@ -84,7 +85,8 @@ export class Intake {
       const left = (): number => waitMs - (performance.now() - begun);
       const ended = delivered && (await within(delivered, left()));
       answer =
-        ended || (await awaitEnd(this.parts, delivered ? { ...call, mayHaveRun: true } : call, left(), gone(), waiter));
+        ended ||
+        (await awaitEnd(this.parts, delivered ? { ...call, mayHaveRun: true } : call, left(), [gone()], waiter));
       return answer;
     } finally {
       leaveLimiter?.();

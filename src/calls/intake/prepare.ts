@@ -14,7 +14,7 @@ import type { Span } from "../../telemetry/tracing.js";
 import { holdsCall } from "../delivery/callbacks.js";
 import type { Call } from "../model/call.js";
 import { askAssistant } from "./advice.js";
-import { fitOffers, inferParams, type OfferFit, requireFit } from "./fit.js";
+import { fitOffers, inferParams, keepFitting, type OfferFit, requireFit } from "./fit.js";
 import type { CallRequest } from "./request.js";
 import { authorise, type FoundCapability, findCapability, type RouteParts } from "./route.js";
 
@@ -91,12 +91,10 @@ export async function prepareCall(
 
     step = span.child("validate");
     const policy = parts.rights.policy(principal.tenant);
-    let fitted: Fitted;
-    try {
-      fitted = { fits: requireFit(capability, policy, request) };
-    } catch (error) {
-      fitted = await completeParams(parts, principal, request, { capability, routing, span: step }, error);
-    }
+    const fitted: Fitted =
+      request.intent && capability.record.spec.effect === "read"
+        ? await completeParams(parts, principal, request, { capability, routing, span: step })
+        : { fits: requireFit(capability, policy, request) };
     const { fits, inferred } = fitted;
     const assistant = fitted.assistant ?? (routing?.chosenBy === "assistant" ? routing.advice?.model : undefined);
     for (const { params } of fits) checkArgumentRules(policy, principal, capability.name, params);
@@ -123,24 +121,30 @@ export async function prepareCall(
 async function completeParams(
   parts: PrepareParts,
   principal: Principal,
-  { intent, params }: CallRequest,
+  { intent = "", params }: CallRequest,
   { capability, routing, span }: FoundCapability & { span: Span },
-  refusal: unknown,
 ): Promise<Fitted> {
-  const misfit = refusal instanceof Refusal && refusal.reason === "invalid_params";
-  if (!misfit || !intent || capability.record.spec.effect !== "read") throw refusal;
   const policy = parts.rights.policy(principal.tenant);
-  const bestWith = (inferred: JsonObject): OfferFit =>
-    fitOffers(capability, policy, { params, inferred })[0] as OfferFit;
-  let inferred = inferParams(bestWith({}), policy, intent);
+  const fitWith = (inferred?: JsonObject): OfferFit[] =>
+    fitOffers(capability, policy, { intent, params, inferred }, false);
+  let fits = fitWith();
+  const [asSent] = fits;
+  if (!asSent?.problems.length || fits.some((fit) => fit.forbidden.length > 0))
+    return { fits: keepFitting(capability.name, fits) };
+
+  let inferred = inferParams(asSent, policy, intent);
+  if (Object.keys(inferred).length > 0) fits = fitWith(inferred);
   let assistant: string | undefined;
-  if (parts.assistant.enabled && bestWith(inferred).missing > 0) {
+  if (parts.assistant.enabled && fits[0]?.missing) {
     const advice = routing?.advice ?? (await askAssistant(parts, principal, { intent, params }, [capability], span));
-    if (advice.capability === capability.name)
+    if (advice.capability === capability.name) {
       [inferred, assistant] = [{ ...advice.params, ...inferred }, advice.model];
+      fits = fitWith(inferred);
+    }
   }
-  if (bestWith(inferred).problems.length > 0) throw refusal;
-  return { fits: requireFit(capability, policy, { intent, params, inferred }), inferred, assistant };
+  // This throws, with suggestions.
+  if (fits[0]?.problems.length) return { fits: requireFit(capability, policy, { intent, params }) };
+  return { fits: keepFitting(capability.name, fits), inferred, assistant };
 }
 
 function scores(candidates: { capability: string; confidence: number }[] = []): Record<string, string[] | number[]> {

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import type { Principal } from "../../access/principal.js";
 import { Refusal } from "../../base/errors.js";
-import { canonicalJson, type JsonObject } from "../../base/json.js";
+import { canonicalJson, type JsonObject, type JsonSource, stringifyJson } from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
 import { checkId, tooLarge } from "../../base/payloads.js";
 import type { TraceContext } from "../../base/trace-context.js";
@@ -16,6 +16,8 @@ export interface Wanted {
 }
 
 export interface CallRequest extends Wanted {
+  /** The params as the caller wrote them, which is how they are stored and, if nothing changes them, delivered. */
+  paramsSource?: JsonSource;
   requestId?: string;
   agentId?: string;
   preferCost?: boolean;
@@ -40,6 +42,13 @@ export interface Payload {
   params?: JsonObject;
   /** Params of a read that were taken from the intent. */
   inferred?: JsonObject;
+}
+
+export function printPayload(payload: Payload, paramsSource?: JsonSource): string {
+  const { intent, params, inferred } = payload;
+  if (!params || params !== paramsSource?.value) return stringifyJson(payload);
+  const before = intent === undefined ? "" : `"intent":${JSON.stringify(intent)},`;
+  return `{${before}"params":${paramsSource.text}${inferred ? `,"inferred":${stringifyJson(inferred)}` : ""}}`;
 }
 
 export function checkWanted({ intent, capability }: Wanted, limits: Limits): void {

@@ -2,6 +2,7 @@ import { type Audit, auditEntry } from "../../access/audit.js";
 import type { Authenticator } from "../../access/authenticator.js";
 import { type Principal, requireAdmin } from "../../access/principal.js";
 import { Refusal } from "../../base/errors.js";
+import type { StopSignal } from "../../base/light-abort.js";
 import type { Limits } from "../../base/limits.js";
 import { checkPayload } from "../../base/payloads.js";
 import { Wakeup } from "../../base/signals.js";
@@ -72,14 +73,15 @@ export async function awaitEnd(
   parts: { ledger: CallStore; halted: AbortSignal },
   known: Call,
   waitMs: number,
-  signal?: AbortSignal,
+  stops: StopSignal[],
   waiter?: Waiter,
 ): Promise<Call> {
   const { ledger, halted } = parts;
   const until = performance.now() + waitMs;
   const wakeup = new Wakeup();
   const unlisten = ledger.signals.on(SIGNAL.callEnded(known.callId), wakeup.trigger);
-  halted.addEventListener("abort", wakeup.trigger);
+  const signals = [halted, ...stops];
+  for (const signal of signals) signal.addEventListener("abort", wakeup.trigger);
   try {
     for (let call = known; ; ) {
       await waiter?.beforeLoad();
@@ -87,14 +89,14 @@ export async function awaitEnd(
       if (waiter?.isGone) return call;
       call = (await ledger.getCall({ callId: call.callId }).catch(() => undefined)) ?? call;
       const left = until - performance.now();
-      if (hasEnded(call.status) || left <= 0 || signal?.aborted || halted.aborted)
+      if (hasEnded(call.status) || left <= 0 || signals.some((signal) => signal.aborted))
         return await markBeforeShowing(parts, call);
       waiter?.beforeWait();
-      await wakeup.wait(Math.min(POLL_MS, Math.ceil(left)), signal);
+      await wakeup.wait(Math.min(POLL_MS, Math.ceil(left)));
     }
   } finally {
     unlisten();
-    halted.removeEventListener("abort", wakeup.trigger);
+    for (const signal of signals) signal.removeEventListener("abort", wakeup.trigger);
   }
 }
 
@@ -103,14 +105,14 @@ export async function getCall(
   parts: ReceiptParts,
   principal: Principal,
   selector: CallSelector,
-  { waitMs, admission, signal }: { waitMs: number; admission: Waiter; signal: AbortSignal },
+  { waitMs, admission, signal }: { waitMs: number; admission: Waiter; signal: StopSignal },
 ): Promise<Call> {
   const call = await findCall(parts, principal, selector);
   if (waitMs === 0 || hasEnded(call.status)) return maskResult(parts, principal, await markBeforeShowing(parts, call));
   const close = admission.openStream();
   const watch = parts.authenticator.watchRights(principal);
   try {
-    const waited = await awaitEnd(parts, call, waitMs, AbortSignal.any([signal, watch.signal]), admission);
+    const waited = await awaitEnd(parts, call, waitMs, [signal, watch.signal], admission);
     watch.signal.throwIfAborted();
     return maskResult(parts, principal, waited);
   } finally {
@@ -133,7 +135,7 @@ export async function cancelCall(
     countTransition(parts.metrics, applied);
     await parts.audit(principal, { action: "call.cancel", subject: found.capability, basis: found.callId });
   }
-  const call = await awaitEnd(parts, found, STOP_WAIT_MS, undefined, waiter);
+  const call = await awaitEnd(parts, found, STOP_WAIT_MS, [], waiter);
   const unconfirmed = applied || !hasEnded(call.status) || (call.status === "unknown" && call.cancelRequested);
   const outcome = call.status === "cancelled" ? "stopped" : unconfirmed ? "acknowledged" : "already_finished";
   return { outcome, call: maskResult(parts, principal, call) };

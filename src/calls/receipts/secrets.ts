@@ -4,6 +4,7 @@ import type { Rights } from "../../access/rights.js";
 import { structuredPart } from "../../adapters/mcp/stored-result.js";
 import { type Json, type JsonObject, mapMembers, parseStrictJson, stringifyJson } from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
+import type { ParamsChecker } from "../../declarations/params.js";
 import { createGraph } from "../../declarations/schemas/graph.js";
 import { createRedactor, REDACTED, type Redactor, scrub } from "../../declarations/schemas/redact.js";
 import type { Policy } from "../../declarations/types.js";
@@ -24,7 +25,9 @@ const MAX_STORED_INTENT = 2000;
 export function maskPayload(capabilities: Capability[], policy: Policy, payload: Payload): Payload {
   const { intent, params: sent, inferred } = payload;
   if (!sent) return payload;
-  const checkers = capabilities.flatMap(({ offers }) => [...offers.values()].map((offer) => checkerOf(offer, policy)));
+  const checkers: ParamsChecker[] = [];
+  for (const { offers } of capabilities) for (const offer of offers.values()) checkers.push(checkerOf(offer, policy));
+  if (checkers.every((checker) => !checker.hasWriteOnly && checker.unused(sent).length === 0)) return payload;
   const secrets: Json[] = [];
   let params = sent;
   let dropped: Set<string> | undefined;

@@ -38,6 +38,10 @@ export function properties(schema: JsonObject, judgeOf: JudgeOf): Judge | false 
     !isJsonObject(value) ||
     all(keysOf(value), visit, (key) => {
       const own = listed.get(key);
+      if (own && patterned.length === 0) {
+        evaluated?.add(key);
+        return judgeChild(own, value[key], key, visit);
+      }
       const judges = own ? [own] : [];
       for (const [pattern, judge] of patterned) if (pattern.test(key)) judges.push(judge);
       if (judges.length === 0 && others) judges.push(others);
