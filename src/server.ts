@@ -120,8 +120,11 @@ async function assemble(
     draining: shutdown.draining,
     publicUrl: () => config.public_url ?? listener.url,
     stalenessMs: () => directory.stalenessMs(),
+    isSafeFromFailover: () => ledger.status().isSafeFromFailover,
     notReady(): string | undefined {
       if (shutdown.hasBegun) return "shutting down";
+      // In a cluster no other replica would do better.
+      if (!cluster && (disk?.isLow() || !ledger.status().isWritable)) return "the Ledger cannot be written";
       return access.authenticator.isFresh() ? undefined : "out of touch with the Directory";
     },
     checkIntake(): void {

@@ -18,6 +18,7 @@ export interface ProbeParts {
   notReady: () => string | undefined;
   /** How long this replica has been out of touch with the Directory. */
   stalenessMs: () => number;
+  isSafeFromFailover: () => boolean;
 }
 
 /** The routes that need no token. None shows anything of a tenant. */
@@ -32,6 +33,7 @@ export function probeRoutes(parts: ProbeParts): Route[] {
     metrics.staleness.set(parts.stalenessMs() / 1000);
     metrics.indexAvailable.set(Number(available));
     metrics.degraded.set(Number(!available || matcher === "words"));
+    metrics.failoverSafe.set(Number(parts.isSafeFromFailover()));
     metrics.ready.set(Number(parts.notReady() === undefined));
   }
 

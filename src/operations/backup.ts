@@ -2,7 +2,6 @@ import { constants, existsSync } from "node:fs";
 import { chmod, copyFile, link, mkdtemp, open, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { hostname, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import pg from "pg";
 import { messageOf, UserError } from "../base/errors.js";
 import { EMBEDDED_REPLICA } from "../calls/model/call.js";
 import { type Config, dataDirOf } from "../config.js";
@@ -23,6 +22,7 @@ import type { Driver } from "../stores/ledger/driver.js";
 import { openLedger } from "../stores/ledger/open-ledger.js";
 import { checkPostgresUnused, copyLedgerToPostgres } from "../stores/ledger/postgres/copy.js";
 import { createPostgresDriver } from "../stores/ledger/postgres/driver.js";
+import { describeServer, parsePostgresUrl } from "../stores/ledger/postgres/url.js";
 import { createSqliteDriver } from "../stores/ledger/sqlite/driver.js";
 import { createLogger } from "../telemetry/log.js";
 import { type RestoreSteps, takeOverQueue } from "./resume-queue.js";
@@ -131,8 +131,8 @@ export async function settleStores(config: Config): Promise<void> {
 
 /** Without its password. */
 function describeDatabase(url: string): string {
-  const { host, database, port } = new pg.Client(url);
-  return `the PostgreSQL database ${database} at ${host}:${port}`;
+  const { servers, settings } = parsePostgresUrl(url);
+  return `the PostgreSQL database ${settings.dbname ?? settings.user} at ${servers.map(describeServer).join(", ")}`;
 }
 
 /** Opening a Ledger migrates it, and refuses one from a later release. */
@@ -140,7 +140,8 @@ async function reopen(driver: Driver, doubt: boolean): Promise<void> {
   const ledger = await openLedger(driver);
   try {
     await ledger.abandonAttempts(EMBEDDED_REPLICA);
-    while (doubt && (await ledger.doubtOpenWork()));
+    if (doubt) await ledger.doubtOpenWork();
+    while (doubt && (await ledger.sweepCalls()).length > 0);
   } finally {
     await ledger.close();
   }

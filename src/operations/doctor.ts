@@ -69,6 +69,7 @@ export async function* examine(
       },
       postgres ? "Check REACH_POSTGRES_URL, and that the database is up." : "Restore a backup with `reach restore`.",
     ],
+    failover: postgres && [async () => judgeFailover(facts), ""],
     directory: etcd
       ? undefined
       : [async () => checkDirectory(dataDirOf(config), facts), "Restore a backup with `reach restore`."],
@@ -178,6 +179,14 @@ function judgeLedger(facts: LedgerFacts | undefined): Verdict {
   if (fsync === "off")
     return problem("PostgreSQL runs with fsync off, so a crash can lose acknowledged calls. Turn it on.");
   return ok(facts?.format ? `It has format ${facts.format}.` : "It is empty; the first start sets it up.");
+}
+
+function judgeFailover(facts: LedgerFacts | undefined): Verdict {
+  if (!facts?.postgres) return warning("It cannot be judged until PostgreSQL answers.");
+  if (facts.postgres.settings.synchronous_standby_names) return ok("Every commit waits for a standby.");
+  return warning(
+    "Commits wait for no standby, so a failover to one can lose acknowledged calls. Set synchronous_standby_names, unless your service replicates the disk itself.",
+  );
 }
 
 function judgeClock(facts: LedgerFacts | undefined): Verdict {

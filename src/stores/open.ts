@@ -5,6 +5,7 @@ import type { EtcdSettings } from "./etcd/settings.js";
 import { requireOwnQueue } from "./handover.js";
 import type { Ledger } from "./ledger/ledger.js";
 import { openLedger } from "./ledger/open-ledger.js";
+import { describeServer, parsePostgresUrl } from "./ledger/postgres/url.js";
 import type { QdrantSettings } from "./qdrant/settings.js";
 import type { Vectors } from "./vectors.js";
 
@@ -30,7 +31,7 @@ export async function openStores(
 
   if (!postgres) requireOwnQueue(folder as string);
   const driver = postgres
-    ? (await import("./ledger/postgres/driver.js")).createPostgresDriver(postgres.url)
+    ? (await import("./ledger/postgres/driver.js")).createPostgresDriver(postgres.url, log)
     : (await import("./ledger/sqlite/driver.js")).createSqliteDriver(file("ledger.db"));
   const ledger = await owned(openLedger(driver, postgres ? 30_000 : 0, log));
   const directory = await owned(
@@ -46,5 +47,7 @@ export async function openStores(
 
 /** Addresses that no endpoint or callback may have. */
 export function storeUrls({ etcd, postgres, qdrant }: StoreSettings): string[] {
-  return [...(etcd?.urls ?? []), postgres?.url, qdrant?.url].filter((url) => url !== undefined);
+  const servers = postgres ? parsePostgresUrl(postgres.url).servers.filter(({ host }) => !host.startsWith("/")) : [];
+  const databases = servers.map((server) => `postgres://${describeServer(server)}`);
+  return [...(etcd?.urls ?? []), ...databases, qdrant?.url].filter((url) => url !== undefined);
 }

@@ -62,6 +62,7 @@ export function createMetrics() {
     openBreakers: gauge("reach_open_breakers", "Endpoints that this replica's circuit breakers keep calls from."),
     staleness: gauge("reach_directory_staleness_seconds", "Time since the mirror was last known to be complete."),
     indexAvailable: gauge("reach_index_available", "1 when intents can be routed."),
+    failoverSafe: gauge("reach_ledger_failover_safe", "0 when commits to PostgreSQL wait for no standby."),
     ready: gauge("reach_ready", "1 when this replica takes new calls."),
     degraded: gauge("reach_matcher_degraded", "1 when intents are matched by words alone, or not at all."),
   };

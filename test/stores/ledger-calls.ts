@@ -336,7 +336,7 @@ export function callsSuite(newStore: () => Promise<Store>): void {
       newCall(id, { start: start({}, -1), plan: plan({ checkable }) });
     await accept(ledger, lost("open", "declared"), lost("ended", "protocol"));
     await ledger.sweepCalls();
-    while (await ledger.doubtOpenWork());
+    await ledger.doubtOpenWork();
     for (const callId of ["open", "ended"]) {
       await ledger.changeCall({ callId, event: { type: "never_ran", attempt: 1, retry: { delayMs: 0 } } });
       expect((await ledger.getCall({ callId }))?.status).toBe("unknown");

@@ -67,7 +67,7 @@ export interface Call {
   plan?: AttemptPlan;
   /** The provider's own name for the latest attempt, such as an A2A task's id. */
   remoteId?: string;
-  /** Set while a running call waits for a check: the error with which it ends if no answer comes. */
+  /** Why an open call may have run, as while it waits for a check. It ends with this error unless an answer comes. */
   doubt?: CallError;
   acceptedAt: number;
   startedAt?: number;

@@ -40,7 +40,7 @@ export interface CallState {
   plan?: AttemptPlan;
   /** The provider's own name for the attempt, such as an A2A task's id. */
   remoteId?: string;
-  /** Set while a running call waits for a check: the error with which it ends if no answer comes. */
+  /** Why an open call may have run, as while it waits for a check. It ends with this error unless an answer comes. */
   doubt?: CallError;
 }
 
@@ -123,7 +123,7 @@ export function nextState(call: CallState, event: CallEvent, now: number): Trans
       return { status: "running", runs: call.runs, cancelRequested: true };
     case "drop":
       if (call.status !== "queued") return undefined;
-      return end(call, { status: call.runs > 0 ? "unknown" : "failed", error: event.error }, call.runs);
+      return end(call, { status: call.runs > 0 ? "unknown" : "failed", error: call.doubt ?? event.error }, call.runs);
     case "resolve":
       return call.status === "unknown" ? end(call, event, call.runs) : undefined;
   }

@@ -1,37 +1,33 @@
 import type { Database } from "./database.js";
 import { LOCK } from "./locks.js";
-import { sql } from "./sql.js";
-import { changeWhere } from "./sweeps.js";
+import { type Dialect, type Sql, sql } from "./sql.js";
 
-const RESTORED = {
+const RESTORED = JSON.stringify({
   reason: "restored",
-  message: "The Ledger was restored from a backup in which this call was queued. It may have run since that backup.",
-};
+  message:
+    "The Ledger went back to an earlier state, by a restore or a failover, in which this call was queued. It may have run since.",
+});
 
 /**
- * Takes nothing on trust that may have changed since a backup: a queued call may have run, an attempt in doubt may have
- * been followed by another, and a ticket may have been used. It does one batch, and says whether more is left.
+ * Takes nothing on trust that may have changed in the commits that were lost: a queued call may have run, an attempt in
+ * doubt may have been followed by another, and a ticket may have been used. The queued calls expire, so that none is
+ * claimed and the next sweeps end them.
  */
-export async function doubtOpenWork(db: Database): Promise<boolean> {
-  const dropped = await changeWhere(
-    db,
-    () => sql`o.status = 'queued'`,
-    { type: "drop", error: RESTORED },
-    { addedRuns: 1 },
-  );
-  if (dropped.length > 0) return true;
-  await db.write((now) => ({
-    locks: [LOCK.everything],
-    statements: [
-      sql`update open_calls set runs = runs + 1, may_have_run = 1, version = version + 1 where status = 'running'`,
-      sql`update changes set runs = runs + 1
-           where superseded = 0 and call_seq in (select seq from checks cross join calls where calls.call_id = checks.call_id)`,
-      sql`update approvals set expires_at = ${now} where status = 'granted' and expires_at > ${now}`,
-      // Readers hold cursors from after the backup. New changes must come later than any of those.
-      db.dialect === "sqlite"
-        ? sql`update sqlite_sequence set seq = seq + 1000000000 where name = 'changes'`
-        : sql`select setval('ledger_seq', nextval('ledger_seq') + 1000000000)`,
-    ],
-  }));
-  return false;
+export function doubtStatements(dialect: Dialect): Sql[] {
+  return [
+    sql`update open_calls set runs = runs + 1, may_have_run = 1, version = version + 1,
+               doubt = case when status = 'queued' then ${RESTORED} else doubt end,
+               expires_at = case when status = 'queued' then 0 else expires_at end`,
+    sql`update changes set runs = runs + 1
+         where superseded = 0 and call_seq in (select seq from checks cross join calls where calls.call_id = checks.call_id)`,
+    sql`update approvals set expires_at = created_at where status = 'granted'`,
+    // Readers hold cursors of changes that were lost. New changes must come later than any of those.
+    dialect === "sqlite"
+      ? sql`update sqlite_sequence set seq = seq + 1000000000 where name = 'changes'`
+      : sql`select setval('ledger_seq', nextval('ledger_seq') + 1000000000)`,
+  ];
+}
+
+export async function doubtOpenWork(db: Database): Promise<void> {
+  await db.write(() => ({ locks: [LOCK.everything], statements: doubtStatements(db.dialect) }));
 }

@@ -58,6 +58,10 @@ export class Database {
     return this.clock.now();
   }
 
+  status(): { isWritable: boolean; isSafeFromFailover: boolean } {
+    return { isWritable: this.#calls.isWritable, isSafeFromFailover: this.driver.isSafeFromFailover() };
+  }
+
   /** A read whose cost is bounded, and on which live calls may depend. */
   async lookUp<Row>(statement: Sql): Promise<Row[]> {
     return (await this.lookUpAll<[Row]>(statement))[0];

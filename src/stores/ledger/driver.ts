@@ -67,6 +67,8 @@ export interface Driver {
   migrate(condition: Sql, statements: Sql[]): Promise<void>;
   /** Readies a database that has the present format for writes. */
   prepare(): Promise<void>;
+  /** Whether the last commit would outlast a failover. */
+  isSafeFromFailover(): boolean;
   /** Tells the other replicas, soon. */
   broadcast(signal: string): void;
   listen(listener: (signals: string[]) => void): void;

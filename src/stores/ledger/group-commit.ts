@@ -14,6 +14,8 @@ export interface PendingWrite {
 
 /** Commits together the writes that arrive in one turn of the event loop, or while no more groups may be in flight. */
 export class GroupCommitter {
+  /** False from a group that met an outage until one is stored. */
+  isWritable = true;
   readonly #queue = new WriteQueue<PendingWrite>();
   readonly #inFlight = new Set<Promise<void>>();
   #scheduled = false;
@@ -62,6 +64,7 @@ export class GroupCommitter {
         group.map(({ write }) => write),
         time,
       );
+      this.isWritable = true;
       for (const [index, pending] of group.entries()) pending.resolve(written[index]);
     } catch (error) {
       const kind = error instanceof DriverError ? error.kind : "fault";
@@ -72,6 +75,7 @@ export class GroupCommitter {
       }
       for (const pending of group) pending.reject(error);
       if (kind !== "unavailable" && kind !== "in_doubt") return;
+      this.isWritable = false;
       // Those waiting would only meet the same outage, one timeout after another.
       const outage = new DriverError("unavailable", (error as Error).message, { cause: error });
       for (const pending of this.#queue.takeOthers()) pending.reject(outage);

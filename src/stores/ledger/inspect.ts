@@ -6,7 +6,10 @@ export interface LedgerFacts {
   readable: boolean;
   /** The time of the newest audit row. */
   lastWriteAt: number;
-  postgres?: { clockSkewMs: number; settings: Record<"server_encoding" | "fsync" | "transaction_read_only", string> };
+  postgres?: {
+    clockSkewMs: number;
+    settings: Record<"server_encoding" | "fsync" | "transaction_read_only" | "synchronous_standby_names", string>;
+  };
 }
 
 type Ask = (text: string) => Promise<Record<string, unknown> | undefined>;
@@ -32,19 +35,15 @@ export async function inspectSqlite(file: string): Promise<LedgerFacts> {
 }
 
 export async function inspectPostgres(url: string): Promise<LedgerFacts> {
-  const { Client } = (await import("pg")).default;
-  const client = new Client({ connectionString: url, connectionTimeoutMillis: 5000, query_timeout: 10_000 }).on(
-    "error",
-    () => {},
-  );
-  await client.connect();
+  const { client } = await (await import("./postgres/primary.js")).connectToPrimary(url);
   const ask: Ask = async (text) => (await client.query(text)).rows[0];
   try {
     const before = Date.now();
     const { now, used, ...settings } = (await ask(`
       select extract(epoch from clock_timestamp()) * 1000 as now, to_regclass('ledger_format') is not null as used,
              current_setting('server_encoding') as server_encoding, current_setting('fsync') as fsync,
-             current_setting('transaction_read_only') as transaction_read_only`)) as Record<string, string>;
+             current_setting('transaction_read_only') as transaction_read_only,
+             current_setting('synchronous_standby_names') as synchronous_standby_names`)) as Record<string, string>;
     // Only what lies outside the round trip is certainly skew.
     const clockSkewMs = Math.round(Math.max(0, before - Number(now), Number(now) - Date.now()));
     return { ...(await readFacts(ask, Boolean(used))), postgres: { clockSkewMs, settings: settings as never } };

@@ -225,8 +225,10 @@ export interface LedgerUpkeep {
   countLog(): Promise<void>;
   /** Deletes one small batch of everything that is due, and says whether more is. */
   trimLedger(retention: Retention): Promise<boolean>;
-  /** After a restore, ends a batch of the work that may have been done since, and says whether more is left. */
-  doubtOpenWork(): Promise<boolean>;
+  /** After a restore, stops the work that may have been done since. Sweeps then end its calls as `unknown`. */
+  doubtOpenWork(): Promise<void>;
+  /** Whether the last write was stored, and whether commits would outlast a failover of the database. */
+  status(): { isWritable: boolean; isSafeFromFailover: boolean };
   /** Waits for the writes that are under way. */
   close(): Promise<void>;
 }

@@ -62,6 +62,7 @@ function bindOperations(db: Database): Ledger {
   return {
     signals: db.signals,
     now: () => db.now(),
+    status: () => db.status(),
     close: () => db.close(),
     async readCertainTime() {
       const unseenMs = await db.unseenMs();

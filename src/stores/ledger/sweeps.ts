@@ -6,22 +6,17 @@ import { type Sql, sql } from "./sql.js";
 import { type Applied, storeTransition } from "./transitions.js";
 
 /** How many calls one sweep changes, so that it never holds their capabilities' locks for long. */
-export const SWEEP_BATCH = 250;
+const SWEEP_BATCH = 250;
 
 /** Applies an event to a batch of the open calls that `where` finds, and passes over one that changes meanwhile. */
-export function changeWhere(
-  db: Database,
-  where: (now: number) => Sql,
-  event: CallEvent,
-  { addedRuns = 0 } = {},
-): Promise<Applied[]> {
+function changeWhere(db: Database, where: (now: number) => Sql, event: CallEvent): Promise<Applied[]> {
   return db.transact(async (tx) => {
     const rows = await db.lookUp<CallRow>(sql`
       select ${OPEN_CALL_COLUMNS}, ${STATE_COLUMNS} from open_calls as o cross join calls as c
        where c.seq = o.seq and ${where(tx.now)} limit ${SWEEP_BATCH}`);
     const applied = await Promise.all(
       rows.map(toCall<StoredState>).map((state) => {
-        const next = nextState({ ...state, runs: state.runs + addedRuns }, event, tx.now);
+        const next = nextState(state, event, tx.now);
         return next && storeTransition(db, tx, state, { callId: state.callId, event }, next);
       }),
     );

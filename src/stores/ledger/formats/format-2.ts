@@ -58,7 +58,18 @@ export function formatTwo(dialect: Dialect): string {
       key text ${sqlite ? "primary key" : "not null"}, version bigint not null, used bigint not null,
       invokes bigint not null, held text not null, starts text not null
     ) ${oftenChanged};
-    ${sqlite ? "" : "create index pools_by_key on pools (key, version);"}
+    ${
+      sqlite
+        ? ""
+        : `create index pools_by_key on pools (key, version);
+           create table replicas (
+             id text primary key, timeline bigint not null, seen_at timestamptz not null, closed boolean not null
+           );
+           create unlogged table signals (
+             seq bigserial, at timestamptz not null default now(), sender text not null, body text not null
+           ) ${oftenChanged};
+           create index signals_by_time on signals (at);`
+    }
     create table checks (
       call_id text primary key, tenant text not null, capability text not null, attempt bigint not null,
       tries bigint not null, due_at bigint not null

@@ -1,12 +1,16 @@
 import Database from "libsql";
 import pg from "pg";
 import { UserError } from "../../../base/errors.js";
+import { BindingClient, connectToPrimary } from "./primary.js";
 
 const BATCH_BYTES = 8 * 1024 * 1024;
 const BATCH_ROWS = 5000;
 
 async function connected<Result>(url: string, use: (client: pg.Client) => Promise<Result>): Promise<Result> {
-  const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 5000 }).on("error", () => {});
+  const { client: first, config } = await connectToPrimary(url);
+  await first.end();
+  // A copy has no time limit.
+  const client = new BindingClient({ ...config, query_timeout: undefined }).on("error", () => {});
   await client.connect();
   return use(client).finally(() => client.end());
 }

@@ -18,11 +18,17 @@ export interface GroupQuery {
 const laneOf = (call: CallWrite): Lane => (call.type === "accept" ? call.call : call);
 const compare = (a: string, b: string): number => (a < b ? -1 : Number(a > b));
 
-export function groupQuery(group: Write[], { now, stepped, wall }: WriteTime): GroupQuery {
+/** `heartbeat` is the name of the replica, given now and then to show that it is alive. */
+export function groupQuery(
+  group: Write[],
+  { now, stepped, wall }: WriteTime,
+  timeline: number | undefined,
+  heartbeat: string | undefined,
+): GroupQuery {
   const locks = [...new Set(group.flatMap((write) => write.locks ?? []))].sort().map(literal);
   const parts = [
     "set transaction isolation level read committed",
-    `select begin_write_${SUFFIX}(${literal(stepped)}, ${literal(wall + MAX_DELAY_MS)}, array[${locks}]::text[])`,
+    `select begin_write_${SUFFIX}(${[stepped, wall + MAX_DELAY_MS, timeline].map(literal)}, array[${locks}]::text[])`,
   ];
   const places = group.map(({ condition, statements = [] }, index) => {
     if (condition) parts.push(`select require_${SUFFIX}(${render(condition)}, ${index})`);
@@ -36,6 +42,7 @@ export function groupQuery(group: Write[], { now, stepped, wall }: WriteTime): G
     const rows = `array[${calls.map(({ call }) => rowLiteral(call))}]::${type}_row_${SUFFIX}[]`;
     return { calls, place: parts.push(`select * from ${type}_${SUFFIX}(${now}, ${rows})`) - 1 };
   });
+  parts.push(`select * from end_write_${SUFFIX}(${literal(heartbeat)})`);
 
   return {
     text: parts.join(";\n"),

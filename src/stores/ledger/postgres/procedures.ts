@@ -7,7 +7,7 @@ import { DAY_MS } from "../totals.js";
 import { rowType } from "./call-rows.js";
 
 /** The SQLSTATE codes that the procedures raise. */
-export const RAISED = { stale: "RE001", conditionFailed: "RE002" } as const;
+export const RAISED = { stale: "RE001", conditionFailed: "RE002", newTimeline: "RE003" } as const;
 
 const NAMED = "hashtext(current_schema())";
 const NUMBERING = "(hashtext('numbering/' || current_schema()) & 2147483647)";
@@ -15,10 +15,26 @@ const NUMBERING = "(hashtext('numbering/' || current_schema()) & 2147483647)";
 // A change gets its number before it commits, so a later number can be visible first. Each writer therefore holds a
 // shared lock named after the last number given out before it began, and a reader waits for the holders of older ones.
 const TRANSACTIONS = `
-create function begin_write_@(stepped bigint, not_after bigint, locks text[]) returns void language plpgsql as $$
+-- It is 0 on a service that has no write-ahead log to show.
+create function timeline_@() returns bigint language plpgsql as $$
+begin
+  return ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::bigint;
+exception when feature_not_supported or object_not_in_prerequisite_state or insufficient_privilege then
+  return 0;
+end $$;
+
+create function begin_write_@(stepped bigint, not_after bigint, known_timeline bigint, locks text[])
+returns void language plpgsql as $$
 declare
   space int := ${NAMED};
+  timeline bigint := timeline_@();
+  stored bigint := (select value from marks where name = 'timeline');
 begin
+  if pg_is_in_recovery() then raise 'the database is a standby' using errcode = '25006'; end if;
+  if stored is null then insert into marks values ('timeline', timeline) on conflict do nothing; end if;
+  if timeline <> stored or timeline <> known_timeline then
+    raise 'the database is on a new timeline' using errcode = '${RAISED.newTimeline}';
+  end if;
   perform set_config('synchronous_commit', 'on', true), set_config('lock_timeout', '8s', true);
   if '${LOCK.everything}' = any(locks) then perform pg_advisory_xact_lock(space, hashtext('${LOCK.everything}'));
   else perform pg_advisory_xact_lock_shared(space, hashtext('${LOCK.everything}'));
@@ -31,6 +47,25 @@ begin
      or stepped <> coalesce((select value from marks where name = 'clock/stepped'), 0) then
     raise 'the write came too late' using errcode = '${RAISED.stale}';
   end if;
+end $$;
+
+-- Tells the replica what failover.ts needs to look for this commit on a later timeline.
+create function end_write_@(replica text, out timeline bigint, out xid text, out lsn text, out synchronous boolean)
+language plpgsql as $$
+begin
+  timeline := timeline_@();
+  synchronous := current_setting('synchronous_standby_names') <> '';
+  if replica is not null then
+    insert into replicas values (replica, timeline, now(), false)
+    on conflict (id) do update set timeline = excluded.timeline, seen_at = excluded.seen_at;
+    delete from replicas
+     where id in (select id from replicas where seen_at < now() - interval '30 seconds' for update skip locked);
+    if synchronous::int is distinct from (select value from marks where name = 'synchronous') then
+      insert into marks values ('synchronous', synchronous::int) on conflict (name) do update set value = excluded.value;
+    end if;
+  end if;
+  xid := pg_current_xact_id_if_assigned();
+  if timeline > 0 then lsn := pg_current_wal_insert_lsn(); end if;
 end $$;
 
 create function settled_seq_@() returns bigint language plpgsql as $$

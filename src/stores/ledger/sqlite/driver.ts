@@ -31,6 +31,7 @@ export function createSqliteDriver(file: string): Driver {
       await writer.send({ group: [plainWrite({ condition, statements })] });
     },
     async prepare() {},
+    isSafeFromFailover: () => true,
     broadcast() {},
     listen() {},
     async close() {
