@@ -56,7 +56,9 @@ export const configSchema = z
       .optional(),
     postgres: z
       .strictObject({
-        url: text.regex(/^postgres(ql)?:\/\//, "must start with postgres://").describe("The Ledger's database."),
+        url: text
+          .regex(/^postgres(ql)?:\/\//, "must start with postgres://")
+          .describe("The Ledger's database, as psql would take it."),
       })
       .optional(),
     etcd: etcdSettings.optional(),

@@ -1,5 +1,5 @@
-import { execFile, spawnSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { execFile, execFileSync, spawnSync } from "node:child_process";
+import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createClient } from "@connectrpc/connect";
@@ -15,11 +15,7 @@ import { CLI, startReach } from "../support/reach.js";
 import { latch } from "../support/tool.js";
 
 const folder = mkdtempSync(join(tmpdir(), "reach-start-"));
-afterAll(() => {
-  // Here, because the disk is mounted even when a name filter skips its suite and that suite's hooks.
-  spawnSync("umount", ["-l", join(folder, "disk")]);
-  rmSync(folder, { recursive: true });
-});
+afterAll(() => rmSync(folder, { recursive: true }));
 const net = useNetwork();
 
 function serve(...args: string[]): Promise<{ code: unknown; lines: string[] }> {
@@ -120,29 +116,29 @@ test("with TLS the one port serves HTTP/1.1 and gRPC", async () => {
   expect(await reach.shutDown()).toBe(0);
 });
 
-describe("a disk that fills up", () => {
-  const disk = join(folder, "disk");
-  mkdirSync(disk);
-  // Only root can make a small disk.
-  const mounted = spawnSync("mount", ["-t", "tmpfs", "-o", "size=24m", "tmpfs", disk]).status === 0;
-  const filler = join(disk, "filler");
-  const fill = () => expect(() => writeFileSync(filler, Buffer.alloc(25 << 20))).toThrow("ENOSPC");
-
-  test.skipIf(!mounted)("gives one clear line at start", async () => {
-    fill();
-    expect(await serve("--port", "0", "--data", join(disk, "first"))).toEqual({
-      code: 1,
-      lines: [expect.stringMatching(/full|space/)],
+// A limit on the size of the server's files stands in for a full disk, and a preloaded module for its free space.
+describe.skipIf(process.platform !== "linux")("a disk that fills up", () => {
+  test("gives one clear line at start", () => {
+    const args = ["--fsize=0", process.execPath, CLI, "serve", "--port", "0", "--data", join(folder, "full")];
+    const { status, stderr } = spawnSync("prlimit", args, {
+      env: { PATH: process.env.PATH, HOME: folder },
+      encoding: "utf8",
     });
-    rmSync(filler);
+    expect([status, stderr.trim().split("\n")]).toEqual([1, [expect.stringMatching(/disk|large/)]]);
   });
 
-  test.skipIf(!mounted)("refuses new calls, still stores results, and resumes unaided", async () => {
-    const reach = await startReach({
-      dataDir: join(disk, "second"),
-      config: { limits: { disk_reserve_bytes: 8 << 20 } },
-    });
+  test("refuses new calls, is not ready, still stores results, and resumes unaided", async () => {
+    const [preload, low] = [join(folder, "free-space.cjs"), join(folder, "low")];
+    writeFileSync(
+      preload,
+      `const fs = require("node:fs"), { statfs } = fs.promises;
+       fs.promises.statfs = async (path) => (fs.existsSync(${JSON.stringify(low)}) ? { bavail: 1, bsize: 1 } : statfs(path));
+       require("node:module").syncBuiltinESMExports();`,
+    );
+    const reach = await startReach({ env: { NODE_OPTIONS: `--require ${preload}` } });
     onTestFinished(reach.stop);
+    const limitFiles = (bytes: string) => execFileSync("prlimit", ["--pid", `${reach.pid()}`, `--fsize=${bytes}:`]);
+    const readiness = async () => (await fetch(`${reach.url}/readyz`)).status;
     const [early, late] = [latch<object>(), latch<object>()];
     const endpoint = net.tool.endpoint("disk", ({ body }) => ({ early, late })[body.wait]?.opened ?? {});
     await reach.operator.apply({ name: "disk", description: "Disk", endpoint });
@@ -150,20 +146,23 @@ describe("a disk that fills up", () => {
     const [first, second] = [call("early"), call("late")];
     await expect.poll(() => net.tool.received("disk").length).toBe(2);
 
-    writeFileSync(filler, Buffer.alloc(16 << 20));
+    writeFileSync(low, "");
     await expect
       .poll(async () => (await call()).body.error)
       .toMatchObject({ reason: "store_unavailable", message: expect.stringContaining("disk") });
+    expect(await readiness()).toBe(503);
     early.open({ stored: true });
     expect((await first).body.content).toEqual({ stored: true });
+    rmSync(low);
+    await expect.poll(readiness).toBe(200);
 
-    fill();
-    const large = { text: "x".repeat(3 << 20) };
-    late.open(large);
-    await expect.poll(reach.output).toContain("disk is full");
-    rmSync(filler);
-    expect((await second).body.content).toEqual(large);
-    await expect.poll(async () => (await call()).status).toBe(200);
+    limitFiles("0");
+    late.open({ kept: true });
+    await expect.poll(readiness).toBe(503);
+    expect(reach.output()).toContain("the Ledger cannot be used: disk");
+    limitFiles("unlimited");
+    expect((await second).body.content).toEqual({ kept: true });
+    expect([await readiness(), (await call()).status]).toEqual([200, 200]);
   });
 });
 

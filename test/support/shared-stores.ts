@@ -1,4 +1,5 @@
 import { startEtcd } from "./etcd.js";
+import { startPooler } from "./pooler.js";
 import { startPostgres } from "./postgres.js";
 import { missing } from "./programs.js";
 
@@ -7,6 +8,9 @@ export default async function setup() {
   if (missing("etcd", "postgres")) return undefined;
   const [etcd, postgres] = await Promise.all([startEtcd(), startPostgres()]);
   process.env.REACH_TEST_ETCD = etcd.url;
-  process.env.REACH_TEST_POSTGRES = postgres.url;
-  return async () => void (await Promise.all([etcd.stop(), postgres.stop()]));
+  // REACH_TEST_POOLER=transaction puts PgBouncer between the servers and their databases.
+  const mode = process.env.REACH_TEST_POOLER;
+  const pooler = mode ? await startPooler(postgres, mode) : undefined;
+  process.env.REACH_TEST_POSTGRES = (pooler ?? postgres).url;
+  return async () => void (await Promise.all([etcd.stop(), postgres.stop(), pooler?.stop()]));
 }
