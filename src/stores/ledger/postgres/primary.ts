@@ -51,7 +51,7 @@ async function connectToServer(server: PostgresUrl["servers"][number], settings:
       failure = new Error(standby ? "it is a standby, and the Ledger needs the primary" : "it is read-only");
     } catch (error) {
       // What the server said of the user or the database tells more than that the other way was refused too.
-      if (!(failure instanceof pg.DatabaseError)) failure = error;
+      if (!(failure instanceof pg.DatabaseError)) failure = client.refusal ?? error;
     }
     client.end().catch(() => {});
     const { code = "", message } = failure as pg.DatabaseError;
@@ -62,11 +62,15 @@ async function connectToServer(server: PostgresUrl["servers"][number], settings:
 
 /** The driver binds the channel where it can. This makes it refuse any other way of signing in, when that is required. */
 export class BindingClient extends pg.Client {
+  refusal: Error | undefined;
+
   constructor(config: pg.ClientConfig & { requireBinding?: boolean }) {
     super(config);
     if (!config.requireBinding) return;
-    const refuse = (): unknown =>
-      this.connection.stream.destroy(new Error("channel_binding=require, but the server did not bind the channel"));
+    const refuse = (): void => {
+      this.refusal = new Error("channel_binding=require, but the server did not bind the channel");
+      this.connection.stream.destroy(this.refusal);
+    };
     let bound = false;
     this.connection.on("authenticationCleartextPassword", refuse).on("authenticationMD5Password", refuse);
     this.connection.on("authenticationSASL", ({ mechanisms }: { mechanisms: string[] }) => {
