@@ -17,8 +17,14 @@ import { routingSettings } from "./routing/settings.js";
 import { etcdSettings } from "./stores/etcd/settings.js";
 import { retentionSettings } from "./stores/ledger/retention-loop.js";
 import { qdrantSettings } from "./stores/qdrant/settings.js";
+import { LEAST_SECRET_KEY_CHARS } from "./stores/sealing/secret-key.js";
 
 const text = z.string().min(1);
+const secretKey = z
+  .string()
+  .trim()
+  .min(LEAST_SECRET_KEY_CHARS, `must be at least ${LEAST_SECRET_KEY_CHARS} characters`)
+  .optional();
 
 export const configSchema = z
   .strictObject({
@@ -36,6 +42,11 @@ export const configSchema = z
       .regex(/^[!-~]{8,}$/, "must be at least 8 characters of ASCII, with no space")
       .optional()
       .describe("The operator's token. When unset, the first start makes one and writes it to admin.token."),
+    secret_key: secretKey.describe(
+      "Seals the Directory's secrets: any text of 32 characters or more. A cluster needs one; an embedded server otherwise makes secret.key.",
+    ),
+    secret_key_file: text.optional().describe("A file that holds the secret key, in place of `secret_key`."),
+    previous_secret_key: secretKey.describe("The secret key that is being replaced. It only opens."),
     log_level: z
       .enum(["debug", "info", "warn", "error", "silent"])
       .default("info")
@@ -92,6 +103,10 @@ export const configSchema = z
   })
   .refine((config) => !config.etcd === !config.postgres, {
     error: "A cluster needs both etcd and PostgreSQL: set REACH_ETCD_URLS and REACH_POSTGRES_URL, or neither.",
+  })
+  .refine((config) => !(config.secret_key && config.secret_key_file), {
+    error:
+      "Give the secret key once: as REACH_SECRET_KEY or secret_key, or as REACH_SECRET_KEY_FILE or secret_key_file.",
   });
 
 export interface ConfigSources {
@@ -105,6 +120,9 @@ export type Config = z.infer<typeof configSchema> & { sources: ConfigSources };
 /** The setting that each variable overrides. */
 export const VARIABLES: Record<string, string> = {
   REACH_ADMIN_TOKEN: "admin_token",
+  REACH_SECRET_KEY: "secret_key",
+  REACH_SECRET_KEY_FILE: "secret_key_file",
+  REACH_PREVIOUS_SECRET_KEY: "previous_secret_key",
   REACH_PUBLIC_URL: "public_url",
   REACH_LOG_LEVEL: "log_level",
   REACH_POSTGRES_URL: "postgres.url",

@@ -10,7 +10,7 @@ import type { Logger } from "./telemetry/log.js";
 export const TOKEN_FILE = "admin.token";
 const ADDRESS_FILE = "server.json";
 
-async function writePrivate(file: string, text: string): Promise<void> {
+export async function writePrivate(file: string, text: string): Promise<void> {
   try {
     await writeFile(`${file}.new`, text, { mode: 0o600, flush: true });
     await rename(`${file}.new`, file);

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { join, resolve } from "node:path";
+import { KeyRotation } from "./access/keys/rotation.js";
 import { Rights } from "./access/rights.js";
 import { createAddressGuard } from "./adapters/address-guard.js";
 import { createCredentials } from "./adapters/credentials.js";
@@ -20,6 +21,7 @@ import { startDelivery } from "./server/delivery.js";
 import { startListening } from "./server/listening.js";
 import { startLoops } from "./server/loops.js";
 import { createRoutes } from "./server/routes.js";
+import { applySecretKeys, keyFolderOf, openSealedDirectory } from "./server/secret-keys.js";
 import { Shutdown } from "./server/shutdown.js";
 import { announce, TOKEN_FILE, watchFreeSpace } from "./server-folder.js";
 import { lockDataFolder } from "./stores/embedded/data-folder.js";
@@ -33,7 +35,7 @@ export interface Server {
   dataDir: string;
   adminToken: string | undefined;
   adminTokenFile: string | undefined;
-  /** Reads the configuration again, and takes its credentials, certificate, log level and routing settings. */
+  /** Reads the configuration again, and takes its secret key, credentials, certificate, log level and routing settings. */
   reload(): Promise<void>;
   /** Turns not ready, drains, and closes the stores last. Harmless twice. */
   close(): Promise<void>;
@@ -73,7 +75,8 @@ async function assemble(
   const { listener, rereadCertificate } = await startListening(config, log, closeLater);
   const tracing = await startTracing(config.sources.env, log);
   closeLater(tracing.close);
-  const { directory, ledger, vectors } = await openStores(config, folder, log, closeLater);
+  const { directory: store, ledger, vectors } = await openStores(config, folder, log, closeLater);
+  const directory = await openSealedDirectory(store, config, log);
   const rights = new Rights(directory, config.federation.prefix);
   const catalogue = new Catalogue(directory, rights);
   const operator = { configured: config.admin_token, folder, cluster };
@@ -109,6 +112,7 @@ async function assemble(
     limits,
     tracing,
     log,
+    keyRotation: new KeyRotation(directory, access.audit, config.retention.receipts_days),
     guard: createAddressGuard({ forbidden: storeUrls(config) }),
     contexts: new Contexts(ledger, limits),
     health: new Health(),
@@ -160,6 +164,7 @@ async function assemble(
     adminTokenFile: folder && adminToken && join(folder, TOKEN_FILE),
     async reload() {
       const next = await loadConfig(config.sources);
+      await applySecretKeys(directory, next, keyFolderOf(config), log);
       credentials.replace(next.credentials);
       rereadCertificate();
       log.level = next.log_level;

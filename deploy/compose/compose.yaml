@@ -7,11 +7,14 @@ x-reach: &reach
   environment:
     REACH_ADMIN_TOKEN: ${REACH_ADMIN_TOKEN:?set it to the output of openssl rand -hex 24}
     REACH_PUBLIC_URL: http://reach:7400
+    REACH_SECRET_KEY_FILE: /run/reach/secret.key
+    REACH_PREVIOUS_SECRET_KEY: ${REACH_PREVIOUS_SECRET_KEY:-}
     REACH_ETCD_URLS: http://etcd:2379
     REACH_POSTGRES_URL: postgres://reach:${POSTGRES_PASSWORD:?set it to the output of openssl rand -hex 24}@postgres/reach
     REACH_QDRANT_URL: http://qdrant:6333
     OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
   depends_on:
+    secret-key: { condition: service_completed_successfully }
     etcd: { condition: service_healthy }
     postgres: { condition: service_healthy }
     qdrant: { condition: service_started }
@@ -32,12 +35,19 @@ services:
   reach-a:
     <<: *reach
     ports: ["127.0.0.1:7400:7400"]
-    volumes: ["reach-a:/var/lib/reach"]
+    volumes: ["reach-a:/var/lib/reach", "secret-key:/run/reach:ro"]
 
   reach-b:
     <<: *reach
     ports: ["127.0.0.1:7401:7400"]
-    volumes: ["reach-b:/var/lib/reach"]
+    volumes: ["reach-b:/var/lib/reach", "secret-key:/run/reach:ro"]
+
+  # Makes the key that seals the secrets in etcd, once. It is as needed for a restore as the stores' volumes are.
+  secret-key:
+    build: { context: ../.., dockerfile: deploy/Dockerfile }
+    entrypoint: [sh, -ec, "test -s secret.key || { umask 077; head -c 48 /dev/urandom | base64 > secret.key; sync; }"]
+    network_mode: none
+    volumes: ["secret-key:/var/lib/reach"]
 
   etcd:
     build:
@@ -101,4 +111,4 @@ networks:
   # etcd and Qdrant ask for no password here, so keep your agents and tools on the default network.
   stores: { internal: true }
 
-volumes: { reach-a: {}, reach-b: {}, etcd: {}, postgres: {}, qdrant: {} }
+volumes: { reach-a: {}, reach-b: {}, secret-key: {}, etcd: {}, postgres: {}, qdrant: {} }

@@ -26,8 +26,8 @@ export class Consent {
   ) {}
 
   /** Keyed, since a plain hash would give away a short `writeOnly` value to whoever reads the Ledger. */
-  hashParams(params: JsonObject): string {
-    return this.keys.pseudonym(`params/${canonicalJson(params)}`);
+  hashParams(params: JsonObject): string[] {
+    return this.keys.ticketHashes(`params/${canonicalJson(params)}`);
   }
 
   /** Leaves an approval request for a call with no good ticket, and gives the call's refusal. */
@@ -81,7 +81,7 @@ export class Consent {
         ...scope,
         id,
         tenant: principal.tenant,
-        paramsHashes: params && [this.hashParams(params)],
+        paramsHashes: params && this.hashParams(params),
         ttlMs: ticketLife(ttlMs),
       },
       audit: auditEntry(principal, {

@@ -66,7 +66,8 @@ export function probeRoutes(parts: ProbeParts): Route[] {
       method: "GET",
       kind: "anonymous",
       path: "/.well-known/jwks.json",
-      handle: (_, response) => send(response, 200, JSON.stringify(parts.keys.jwks), { "cache-control": "max-age=300" }),
+      handle: (_, response) =>
+        send(response, 200, JSON.stringify(parts.keys.jwks()), { "cache-control": "max-age=300" }),
     },
   ];
 }

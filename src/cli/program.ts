@@ -14,6 +14,7 @@ import { addEventCommands } from "./commands/events.js";
 import { addFeedbackCommands } from "./commands/feedback.js";
 import { addImportCommand } from "./commands/import.js";
 import { addInvokeCommands } from "./commands/invoke.js";
+import { addKeysCommand } from "./commands/keys.js";
 import { addLinkCommand } from "./commands/link.js";
 import { addMcpCommand } from "./commands/mcp.js";
 import { addModelCommand } from "./commands/model.js";
@@ -42,7 +43,7 @@ const GROUPS: Record<string, ((program: Command) => void)[]> = {
     addPeersCommand,
     addReportCommand,
   ],
-  Operate: [addOperationsCommands],
+  Operate: [addOperationsCommands, addKeysCommand],
 };
 
 export function createProgram(): Command {

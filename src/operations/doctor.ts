@@ -15,6 +15,7 @@ import { handoverObjection } from "../stores/handover.js";
 import { inspectPostgres, inspectSqlite, type LedgerFacts } from "../stores/ledger/inspect.js";
 import { checkQdrant } from "../stores/qdrant/vectors.js";
 import { createLogger } from "../telemetry/log.js";
+import { checkSecretKey } from "./check-secret-key.js";
 
 export interface Finding {
   check: string;
@@ -80,6 +81,7 @@ export async function* examine(
       },
       "Check REACH_ETCD_URLS and the settings under `etcd`.",
     ],
+    "secret key": [() => checkSecretKey(config), ""],
     qdrant: qdrant && [
       async () => {
         await checkQdrant(qdrant);

@@ -24,6 +24,9 @@ export interface VerifiedCaller {
   claims: Record<string, unknown>;
 }
 
+/** After a rotation with no overlap, the new key is needed at once and the old one must not be trusted for long. */
+const KEY_CACHE = { cooldownDuration: 1000, cacheMaxAge: 300_000 };
+
 const publishedKeys = new Map<string, JWTVerifyGetKey>();
 
 /** Node's own fetch cannot be told to trust REACH_CA_FILE. */
@@ -54,7 +57,8 @@ export async function verifyCallerStatement(
   const jose = await import("jose");
   const address = `${(url ?? readVariable("REACH_URL") ?? DEFAULT_URL).replace(/\/$/, "")}/.well-known/jwks.json`;
   const remote =
-    publishedKeys.get(address) ?? jose.createRemoteJWKSet(new URL(address), { [jose.customFetch]: fetchKeys });
+    publishedKeys.get(address) ??
+    jose.createRemoteJWKSet(new URL(address), { ...KEY_CACHE, [jose.customFetch]: fetchKeys });
   publishedKeys.set(address, remote);
   try {
     const { payload } = await jose.jwtVerify<{ tenant: string; roles?: string[] }>(

@@ -3,6 +3,8 @@ import { join } from "node:path";
 import Database from "libsql";
 import { messageOf, UserError } from "../base/errors.js";
 import type { Handover } from "./handover.js";
+import { parseSealed } from "./sealing/secret-key.js";
+import { NETWORK_KEYS } from "./sealing/secrets.js";
 
 // A backup is one SQLite file: a copy of the Ledger, with more tables for the Directory, the operator's token and the
 // backup's origin.
@@ -25,8 +27,11 @@ export interface BackupExtras {
   adminToken: string | undefined;
 }
 
-/** Copies the embedded stores of a folder, which may be in use, to a file that must not exist yet. */
-export function writeBackupFile(folder: string, file: string, adminToken: string | undefined): void {
+/**
+ * Copies the embedded stores of a folder, which may be in use, to a file that must not exist yet. Gives the id of the
+ * secret key that a restore needs.
+ */
+export function writeBackupFile(folder: string, file: string, adminToken: string | undefined): string | undefined {
   closeSync(openSync(file, "wx", 0o600));
   const ledger = new Database(join(folder, "ledger.db"), { timeout: 5000 });
   ledger.prepare("vacuum into ?").run([file]);
@@ -37,7 +42,10 @@ export function writeBackupFile(folder: string, file: string, adminToken: string
   backup.exec(`create table backup_directory as select key, value from live.entries where lease is null;
                detach live; create table backup_operator (token text)`);
   backup.prepare("insert into backup_operator values (?)").run([adminToken ?? null]);
+  const keys = backup.prepare("select cast(value as text) from backup_directory where cast(key as text) = ?");
+  const [[stored = ""] = []] = keys.raw().all([NETWORK_KEYS]) as string[][];
   backup.close();
+  return parseSealed(stored)?.keyId;
 }
 
 export function writeBackupOrigin(file: string, origin: BackupOrigin): void {
@@ -79,6 +87,8 @@ export function takeBackupExtras(copy: string, name: string): BackupExtras {
     const adminToken = rows<[string | null]>("select token from backup_operator")[0]?.[0] ?? undefined;
     const hasOrigin = rows("select 1 from sqlite_master where name = 'backup_origin'").length > 0;
     const origin = hasOrigin ? JSON.parse(rows<[string]>("select origin from backup_origin")[0]?.[0] ?? "") : undefined;
+    // A backup of 0.1.0 holds secrets in the clear, which must not stay in the Ledger's free pages.
+    database.exec("pragma secure_delete = on");
     database.exec("drop table backup_directory; drop table backup_operator; drop table if exists backup_origin");
     return { entries: entries.map(([key, value]) => ({ key: text(key), value: text(value) })), adminToken, origin };
   } catch (cause) {

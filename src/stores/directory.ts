@@ -40,5 +40,7 @@ export interface Directory {
   /** Writes no key. False when the lease has ended. */
   renewLease(lease: string): Promise<boolean>;
   revokeLease(lease: string): Promise<void>;
+  /** Erases replaced and deleted values from the store's files. Only the embedded store can. */
+  eraseHistory?(): Promise<void>;
   close(): Promise<void>;
 }

@@ -55,6 +55,7 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("the console"
     ["/access/approvals", '"amount": 38'],
     ["/access/peers", /acme[\s\S]*export\.\*/],
     ["/access/audit", "token.create"],
+    ["/access/keys", /[\da-f]{8}[\s\S]*Webhook\s+1/],
   ];
 
   test.each([
@@ -97,6 +98,19 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("the console"
     await operator.client.rpc.admin.revokeTokens({ tokens: { case: "agent", value: "carol" } });
     await shows("expired or been revoked");
     await expectRefused(/401/);
+  });
+
+  test("the operator rotates the network's keys, and an agent its webhook secret", async () => {
+    const { page, visit, press, shows } = await signIn(operator);
+    await visit("/access/keys", "Sealed with");
+    await press("Rotate keys");
+    await press("Rotate");
+    await shows(/Signing\s+2\s+Next[\s\S]*Callback\s+1\s+Previous/);
+    await visit("/calls/webhooks", "/hook");
+    await press("Rotate my secret");
+    await press("Rotate");
+    const shown = await page.getByText(/^whsec_/).innerText();
+    expect(await operator.client.rpc.callback.getWebhookSecret({})).toMatchObject({ secret: shown });
   });
 
   test("markup is shown as text, under a policy that refuses inline script", async () => {

@@ -21,6 +21,7 @@ const EVERYTHING = {
   },
   config: { etcd: { user: "reach" } },
   adminToken: { existingSecret: "mine" },
+  secretKey: { existingSecret: "new-key", previousSecret: "reach-key" },
   tls: { existingSecret: "tls" },
   privateCa: { existingConfigMap: "ca" },
   model: { existingClaim: "model", mirror: "https://mirror.example" },
@@ -106,6 +107,7 @@ describe.skipIf(missing("helm", "kube-apiserver", "etcd", "openssl"))("the Helm 
     [{ cluster: { ...CLUSTER, enabled: false } }, "need cluster.enabled=true"],
     [{ autoscaling: { enabled: true } }, "need cluster.enabled=true"],
     [{ config: { etcd: { password: "secret" } } }, "becomes a ConfigMap"],
+    [{ config: { secret_key: "secret" } }, "becomes a ConfigMap"],
     // An empty list would let everyone in.
     [{ networkPolicy: { enabled: true, from: [] } }, "from"],
   ])("refuses the values %j", async (values, words) => {
@@ -114,16 +116,17 @@ describe.skipIf(missing("helm", "kube-apiserver", "etcd", "openssl"))("the Helm 
     });
   });
 
-  test("keeps the admin token and the data through two upgrades and a reinstall", async () => {
+  test("keeps the admin token, the secret key and the data through two upgrades and a reinstall", async () => {
     const { get, install, uninstall } = await namespace("upgrades");
     const state = async () => ({
       token: (await get("secrets/reach")).data["admin-token"],
+      key: (await get("secrets/reach-key")).data["secret-key"],
       volume: (await get("persistentvolumeclaims/reach")).metadata.uid,
     });
     const generation = async () => (await get("deployments/reach", "apis/apps/v1")).metadata.generation;
     await install();
     const first = await state();
-    expect(atob(first.token)).toMatch(/^\w{48}$/);
+    for (const made of [first.token, first.key]) expect(atob(made)).toMatch(/^\w{48}$/);
     await install();
     expect(await generation()).toBe(1);
     await install({ config: { routing: { name_fallback: true } } });

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -29,7 +29,7 @@ async function loadCluster(release: string, operatorToken: string): Promise<Reac
   const keys: Record<string, string> = JSON.parse(readFileSync(join(FIXTURES, release, "etcd.json"), "utf8"));
   for (const [key, value] of Object.entries(keys)) await etcd.put(config.etcd.prefix + key).value(value);
   etcd.close();
-  return { config: { ...KEEP_EVERYTHING, ...config, admin_token: operatorToken } };
+  return { config: { ...KEEP_EVERYTHING, ...config, admin_token: operatorToken, secret_key: undefined } };
 }
 
 test.each(readdirSync(FIXTURES).filter((name) => /^\d/.test(name)))(
@@ -45,6 +45,14 @@ test.each(readdirSync(FIXTURES).filter((name) => /^\d/.test(name)))(
     const [operator, clerk] = [reach.as(stored.operatorToken), reach.as(stored.clerkToken)];
     expect(await readEverything(operator, clerk, stored)).toMatchObject(shown);
     expect((await reach.as(stored.revokedToken).get("/v1/capabilities")).status).toBe(401);
+
+    // A cluster runs on without a secret key, and seals its secrets once it has one.
+    const isSealed = async () => (await operator.client.rpc.admin.listKeys({})).secretKeyId !== "";
+    expect([await isSealed(), reach.output().includes("in the clear in etcd")]).toEqual([!onCluster, onCluster]);
+    const settings = JSON.parse(readFileSync(reach.configFile, "utf8"));
+    writeFileSync(reach.configFile, JSON.stringify({ ...settings, secret_key: "k".repeat(32) }));
+    reach.signal("SIGHUP");
+    await expect.poll(isSealed).toBe(true);
 
     const storage = async () =>
       (await operator.client.rpc.context.listStorage({})).agents.sort((a, b) => b.agent.localeCompare(a.agent));

@@ -83,6 +83,7 @@ export async function clusterConfig(
   await client.query(`create database ${name}`).finally(() => client.end());
   return {
     admin_token: `reach_${randomUUID()}`,
+    secret_key: randomUUID(),
     etcd: { urls: [etcdUrl], prefix: `/${name}/` },
     postgres: { url: new URL(name, postgresUrl).href },
   };

@@ -71,6 +71,7 @@ const ROWS: Record<string, Row> = {
   "CallbackService/Complete": [{ callId: "$held", attempt: 1, outcome: "OUTCOME_SUCCESS", contentJson: "1" }, ABSENT, ABSENT],
   "CallbackService/WatchReceipts": [{ cursor: "0", wholeTenant: true }, DENIED, OK, SHOWS],
   "CallbackService/GetWebhookSecret": [{}, OK, OK],
+  "CallbackService/RotateWebhookSecret": [{}, OK, OK],
   "CallbackService/ListWebhooks": [{}, OK, OK, SHOWS],
   "CallbackService/ReplayWebhook": [{ id: "$webhook" }, ABSENT, ABSENT],
   "ReportService/GetOverview": [{}, OK, OK],
@@ -126,6 +127,9 @@ const FOR_CODES: Record<string, JsonObject> = {
   "POST /v1/callback": { content: 1 },
   "ConsoleService/SignIn": { code: "guess" },
 };
+
+/** These concern every tenant. */
+const FOR_OPERATOR = ["AdminService/ListKeys", "AdminService/RotateKeys"];
 
 /** These take no token. */
 const OPEN = [
@@ -304,7 +308,7 @@ test("every method and route that the server has is in the table", () => {
     .split("\n")
     .find((one) => one.includes("serving routes"));
   const routes: string[] = JSON.parse(line as string).routes;
-  const listed = [...Object.keys({ ...ROWS, ...FOR_PEERS, ...FOR_CODES }), ...OPEN];
+  const listed = [...Object.keys({ ...ROWS, ...FOR_PEERS, ...FOR_CODES }), ...FOR_OPERATOR, ...OPEN];
   const isRpc = (path: string) => methods.has(path.replace("/reach.v1.", "")) || STANDARD.test(path.slice(1));
   const unlisted = routes.filter((route) => {
     const [verb, path] = route.split(" ");
@@ -345,6 +349,19 @@ test.for(Object.entries(FOR_PEERS))("%s is for peers alone", async ([way, reques
   expect((await Promise.all(answers)).map(({ reason }) => reason)).toEqual([
     "unauthenticated",
     "unauthenticated",
+    DENIED,
+    DENIED,
+    OK,
+  ]);
+});
+
+test.for(FOR_OPERATOR)("%s is for the operator alone", async (way) => {
+  const askers = [undefined, tokens.revoked, tokens.peer, tokens.colleague, tokens.owner, net.reach.operator.token];
+  const answers = await Promise.all(askers.map((token) => send(way, {}, token)));
+  expect(answers.map(({ reason }) => reason)).toEqual([
+    "unauthenticated",
+    "unauthenticated",
+    DENIED,
     DENIED,
     DENIED,
     OK,

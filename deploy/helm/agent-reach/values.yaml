@@ -28,6 +28,15 @@ adminToken:
   existingSecret: ""
   key: admin-token
 
+secretKey:
+  # A Secret with the key that seals the Directory's secrets: any text of 32 characters or more. When empty, the chart
+  # makes NAME-key and keeps it, as it does the admin token, and tools that only render the chart must set this too.
+  # No backup of the stores holds the key, so keep a copy.
+  existingSecret: ""
+  # While the key is being replaced: the Secret with the old one.
+  previousSecret: ""
+  key: secret-key
+
 # Off: one replica, with embedded stores on the volume of `persistence`. On: equal replicas on etcd and PostgreSQL,
 # which the chart does not install.
 cluster:

@@ -15,7 +15,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file reach/v1/admin.proto.
  */
 export const file_reach_v1_admin: GenFile = /*@__PURE__*/
-  fileDesc("ChRyZWFjaC92MS9hZG1pbi5wcm90bxIIcmVhY2gudjEiWAoGR3JhbnRzEg0KBXJvbGVzGAEgAygJEg4KBnNjb3BlcxgCIAMoCRIPCgdwcm92aWRlGAMgAygJEg0KBWhvc3RzGAQgAygJEg8KB2FwcHJvdmUYBSADKAkiDwoNV2hvQW1JUmVxdWVzdCKgAQoOV2hvQW1JUmVzcG9uc2USDgoGdGVuYW50GAEgASgJEg0KBWFnZW50GAIgASgJEg0KBWFkbWluGAMgASgIEhAKCG9wZXJhdG9yGAQgASgIEiAKBmdyYW50cxgFIAEoCzIQLnJlYWNoLnYxLkdyYW50cxIWCg5zZXJ2ZXJfdmVyc2lvbhgGIAEoCRIUCgxkaXNwbGF5X25hbWUYByABKAkixQEKBVRva2VuEgoKAmlkGAEgASgJEg4KBnRlbmFudBgCIAEoCRINCgVhZ2VudBgDIAEoCRIgCgZncmFudHMYBCABKAsyEC5yZWFjaC52MS5HcmFudHMSLgoKY3JlYXRlZF9hdBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKZXhwaXJlc19hdBgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHcmV2b2tlZBgHIAEoCCKYAQoSQ3JlYXRlVG9rZW5SZXF1ZXN0EhcKBWFnZW50GAEgASgJQgi6SAVyAxiAAhIYCgZ0ZW5hbnQYAiABKAlCCLpIBXIDGIACEiAKBmdyYW50cxgDIAEoCzIQLnJlYWNoLnYxLkdyYW50cxItCgpleHBpcmVzX2luGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIkUKE0NyZWF0ZVRva2VuUmVzcG9uc2USDgoGc2VjcmV0GAEgASgJEh4KBXRva2VuGAIgASgLMg8ucmVhY2gudjEuVG9rZW4iVgoSUm90YXRlVG9rZW5SZXF1ZXN0EhQKAmlkGAEgASgJQgi6SAVyAxiAAhIqCgdvdmVybGFwGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIkUKE1JvdGF0ZVRva2VuUmVzcG9uc2USDgoGc2VjcmV0GAEgASgJEh4KBXRva2VuGAIgASgLMg8ucmVhY2gudjEuVG9rZW4iWQoTUmV2b2tlVG9rZW5zUmVxdWVzdBIZCgVhZ2VudBgBIAEoCUIIukgFcgMYgAJIABIWCgJpZBgCIAEoCUIIukgFcgMYgAJIAEIPCgZ0b2tlbnMSBbpIAggBIiMKFFJldm9rZVRva2Vuc1Jlc3BvbnNlEgsKA2lkcxgBIAMoCSIsChFMaXN0VG9rZW5zUmVxdWVzdBIXCgVhZ2VudBgBIAEoCUIIukgFcgMYgAIiNQoSTGlzdFRva2Vuc1Jlc3BvbnNlEh8KBnRva2VucxgBIAMoCzIPLnJlYWNoLnYxLlRva2VuIhIKEEdldFBvbGljeVJlcXVlc3QiIQoRR2V0UG9saWN5UmVzcG9uc2USDAoEeWFtbBgBIAEoCSJLChJDaGVja0FjY2Vzc1JlcXVlc3QSHAoKY2FwYWJpbGl0eRgBIAEoCUIIukgFcgMYgAISFwoFYWdlbnQYAiABKAlCCLpIBXIDGIACIkAKE0NoZWNrQWNjZXNzUmVzcG9uc2USKQoIdmVyZGljdHMYASADKAsyFy5yZWFjaC52MS5BY2Nlc3NWZXJkaWN0IlgKDUFjY2Vzc1ZlcmRpY3QSDQoFYWdlbnQYASABKAkSDwoHYWxsb3dlZBgCIAEoCBITCgtleHBsYW5hdGlvbhgDIAEoCRISCgpjb25kaXRpb25zGAQgAygJIqoBChBTZXRCdWRnZXRSZXF1ZXN0EhcKBWFnZW50GAEgASgJQgi6SAVyAxiAAhIpCgNwZXIYAiABKA4yEC5yZWFjaC52MS5QZXJpb2RCCrpIB4IBBBABIAASEgoFY2FsbHMYAyABKA1IAIgBARI0CgRjb3N0GAQgASgJQia6SCNyITIfXihbMC05XXsxLDl9KFsuXVswLTldezEsOX0pPyk/JEIICgZfY2FsbHMiEwoRU2V0QnVkZ2V0UmVzcG9uc2UiuAEKBkJ1ZGdldBINCgVhZ2VudBgBIAEoCRIdCgNwZXIYAiABKA4yEC5yZWFjaC52MS5QZXJpb2QSEgoFY2FsbHMYAyABKA1IAIgBARIMCgRjb3N0GAQgASgJEhIKCnVzZWRfY2FsbHMYBSABKA0SEQoJdXNlZF9jb3N0GAYgASgJEi0KCXJlc2V0c19hdBgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXBCCAoGX2NhbGxzIhQKEkxpc3RCdWRnZXRzUmVxdWVzdCI4ChNMaXN0QnVkZ2V0c1Jlc3BvbnNlEiEKB2J1ZGdldHMYASADKAsyEC5yZWFjaC52MS5CdWRnZXQirwEKE0NyZWF0ZVRpY2tldFJlcXVlc3QSGAoGY2FsbGVyGAEgASgJQgi6SAVyAxiAAhIcCgpjYXBhYmlsaXR5GAIgASgJQgi6SAVyAxiAAhIcCgpzZXNzaW9uX2lkGAMgASgJQgi6SAVyAxiAAhITCgtwYXJhbXNfanNvbhgEIAEoCRItCgpleHBpcmVzX2luGAUgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIlYKFENyZWF0ZVRpY2tldFJlc3BvbnNlEg4KBnRpY2tldBgBIAEoCRIuCgpleHBpcmVzX2F0GAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCL3AQoIQXBwcm92YWwSCgoCaWQYASABKAkSDgoGY2FsbGVyGAIgASgJEhIKCmNhcGFiaWxpdHkYAyABKAkSEgoKc2Vzc2lvbl9pZBgEIAEoCRIOCgZpbnRlbnQYBSABKAkSEwoLcGFyYW1zX2pzb24YBiABKAkSDgoGc3RhdHVzGAcgASgJEhIKCmRlY2lkZWRfYnkYCCABKAkSLgoKY3JlYXRlZF9hdBgJIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKZXhwaXJlc19hdBgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiigEKFExpc3RBcHByb3ZhbHNSZXF1ZXN0EjcKBnN0YXR1cxgBIAEoCUInukgkciIyIF4ocGVuZGluZ3xncmFudGVkfGRlbmllZHx1c2VkKT8kEhsKCXBhZ2Vfc2l6ZRgCIAEoDUIIukgFKgMY6AcSHAoKcGFnZV90b2tlbhgDIAEoCUIIukgFcgMYgAQiVwoVTGlzdEFwcHJvdmFsc1Jlc3BvbnNlEiUKCWFwcHJvdmFscxgBIAMoCzISLnJlYWNoLnYxLkFwcHJvdmFsEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJrChVEZWNpZGVBcHByb3ZhbFJlcXVlc3QSFAoCaWQYASABKAlCCLpIBXIDGIACEg0KBWdyYW50GAIgASgIEi0KCmV4cGlyZXNfaW4YAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iPgoWRGVjaWRlQXBwcm92YWxSZXNwb25zZRIkCghhcHByb3ZhbBgBIAEoCzISLnJlYWNoLnYxLkFwcHJvdmFsIo8BChJSZXNvbHZlQ2FsbFJlcXVlc3QSGQoHY2FsbF9pZBgBIAEoCUIIukgFcgMYgAISMAoGc3RhdHVzGAIgASgOMhQucmVhY2gudjEuQ2FsbFN0YXR1c0IKukgHggEEGAMYBBIUCgxjb250ZW50X2pzb24YAyABKAkSFgoEbm90ZRgEIAEoCUIIukgFcgMYgBAiOQoTUmVzb2x2ZUNhbGxSZXNwb25zZRIiCgdyZWNlaXB0GAEgASgLMhEucmVhY2gudjEuUmVjZWlwdCK+AQoIQXVkaXRSb3cSJgoCYXQYASABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg0KBWFnZW50GAIgASgJEg4KBmFjdGlvbhgDIAEoCRIPCgdzdWJqZWN0GAQgASgJEg8KB291dGNvbWUYBSABKAkSDQoFYmFzaXMYBiABKAkSEgoKcmVxdWVzdF9pZBgHIAEoCRIQCgh0b2tlbl9pZBgIIAEoCRIUCgxkaXNwbGF5X25hbWUYCSABKAki8gEKEExpc3RBdWRpdFJlcXVlc3QSFwoFYWdlbnQYASABKAlCCLpIBXIDGIACEhkKB3N1YmplY3QYAiABKAlCCLpIBXIDGIACEhkKB291dGNvbWUYAyABKAlCCLpIBXIDGIACEikKBXNpbmNlGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIpCgV1bnRpbBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASGwoJcGFnZV9zaXplGAYgASgNQgi6SAUqAxjoBxIcCgpwYWdlX3Rva2VuGAcgASgJQgi6SAVyAxiABCJOChFMaXN0QXVkaXRSZXNwb25zZRIgCgRyb3dzGAEgAygLMhIucmVhY2gudjEuQXVkaXRSb3cSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJKkIKBlBlcmlvZBIWChJQRVJJT0RfVU5TUEVDSUZJRUQQABIOCgpQRVJJT0RfREFZEAESEAoMUEVSSU9EX01PTlRIEAIypwgKDEFkbWluU2VydmljZRI7CgZXaG9BbUkSFy5yZWFjaC52MS5XaG9BbUlSZXF1ZXN0GhgucmVhY2gudjEuV2hvQW1JUmVzcG9uc2USSgoLQ3JlYXRlVG9rZW4SHC5yZWFjaC52MS5DcmVhdGVUb2tlblJlcXVlc3QaHS5yZWFjaC52MS5DcmVhdGVUb2tlblJlc3BvbnNlEkoKC1JvdGF0ZVRva2VuEhwucmVhY2gudjEuUm90YXRlVG9rZW5SZXF1ZXN0Gh0ucmVhY2gudjEuUm90YXRlVG9rZW5SZXNwb25zZRJNCgxSZXZva2VUb2tlbnMSHS5yZWFjaC52MS5SZXZva2VUb2tlbnNSZXF1ZXN0Gh4ucmVhY2gudjEuUmV2b2tlVG9rZW5zUmVzcG9uc2USRwoKTGlzdFRva2VucxIbLnJlYWNoLnYxLkxpc3RUb2tlbnNSZXF1ZXN0GhwucmVhY2gudjEuTGlzdFRva2Vuc1Jlc3BvbnNlEkQKCUdldFBvbGljeRIaLnJlYWNoLnYxLkdldFBvbGljeVJlcXVlc3QaGy5yZWFjaC52MS5HZXRQb2xpY3lSZXNwb25zZRJKCgtDaGVja0FjY2VzcxIcLnJlYWNoLnYxLkNoZWNrQWNjZXNzUmVxdWVzdBodLnJlYWNoLnYxLkNoZWNrQWNjZXNzUmVzcG9uc2USRAoJU2V0QnVkZ2V0EhoucmVhY2gudjEuU2V0QnVkZ2V0UmVxdWVzdBobLnJlYWNoLnYxLlNldEJ1ZGdldFJlc3BvbnNlEkoKC0xpc3RCdWRnZXRzEhwucmVhY2gudjEuTGlzdEJ1ZGdldHNSZXF1ZXN0Gh0ucmVhY2gudjEuTGlzdEJ1ZGdldHNSZXNwb25zZRJNCgxDcmVhdGVUaWNrZXQSHS5yZWFjaC52MS5DcmVhdGVUaWNrZXRSZXF1ZXN0Gh4ucmVhY2gudjEuQ3JlYXRlVGlja2V0UmVzcG9uc2USUAoNTGlzdEFwcHJvdmFscxIeLnJlYWNoLnYxLkxpc3RBcHByb3ZhbHNSZXF1ZXN0Gh8ucmVhY2gudjEuTGlzdEFwcHJvdmFsc1Jlc3BvbnNlElMKDkRlY2lkZUFwcHJvdmFsEh8ucmVhY2gudjEuRGVjaWRlQXBwcm92YWxSZXF1ZXN0GiAucmVhY2gudjEuRGVjaWRlQXBwcm92YWxSZXNwb25zZRJKCgtSZXNvbHZlQ2FsbBIcLnJlYWNoLnYxLlJlc29sdmVDYWxsUmVxdWVzdBodLnJlYWNoLnYxLlJlc29sdmVDYWxsUmVzcG9uc2USRAoJTGlzdEF1ZGl0EhoucmVhY2gudjEuTGlzdEF1ZGl0UmVxdWVzdBobLnJlYWNoLnYxLkxpc3RBdWRpdFJlc3BvbnNlYgZwcm90bzM", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_invoke]);
+  fileDesc("ChRyZWFjaC92MS9hZG1pbi5wcm90bxIIcmVhY2gudjEiWAoGR3JhbnRzEg0KBXJvbGVzGAEgAygJEg4KBnNjb3BlcxgCIAMoCRIPCgdwcm92aWRlGAMgAygJEg0KBWhvc3RzGAQgAygJEg8KB2FwcHJvdmUYBSADKAkiDwoNV2hvQW1JUmVxdWVzdCKgAQoOV2hvQW1JUmVzcG9uc2USDgoGdGVuYW50GAEgASgJEg0KBWFnZW50GAIgASgJEg0KBWFkbWluGAMgASgIEhAKCG9wZXJhdG9yGAQgASgIEiAKBmdyYW50cxgFIAEoCzIQLnJlYWNoLnYxLkdyYW50cxIWCg5zZXJ2ZXJfdmVyc2lvbhgGIAEoCRIUCgxkaXNwbGF5X25hbWUYByABKAkixQEKBVRva2VuEgoKAmlkGAEgASgJEg4KBnRlbmFudBgCIAEoCRINCgVhZ2VudBgDIAEoCRIgCgZncmFudHMYBCABKAsyEC5yZWFjaC52MS5HcmFudHMSLgoKY3JlYXRlZF9hdBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKZXhwaXJlc19hdBgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHcmV2b2tlZBgHIAEoCCKYAQoSQ3JlYXRlVG9rZW5SZXF1ZXN0EhcKBWFnZW50GAEgASgJQgi6SAVyAxiAAhIYCgZ0ZW5hbnQYAiABKAlCCLpIBXIDGIACEiAKBmdyYW50cxgDIAEoCzIQLnJlYWNoLnYxLkdyYW50cxItCgpleHBpcmVzX2luGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIkUKE0NyZWF0ZVRva2VuUmVzcG9uc2USDgoGc2VjcmV0GAEgASgJEh4KBXRva2VuGAIgASgLMg8ucmVhY2gudjEuVG9rZW4iVgoSUm90YXRlVG9rZW5SZXF1ZXN0EhQKAmlkGAEgASgJQgi6SAVyAxiAAhIqCgdvdmVybGFwGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIkUKE1JvdGF0ZVRva2VuUmVzcG9uc2USDgoGc2VjcmV0GAEgASgJEh4KBXRva2VuGAIgASgLMg8ucmVhY2gudjEuVG9rZW4iWQoTUmV2b2tlVG9rZW5zUmVxdWVzdBIZCgVhZ2VudBgBIAEoCUIIukgFcgMYgAJIABIWCgJpZBgCIAEoCUIIukgFcgMYgAJIAEIPCgZ0b2tlbnMSBbpIAggBIiMKFFJldm9rZVRva2Vuc1Jlc3BvbnNlEgsKA2lkcxgBIAMoCSIsChFMaXN0VG9rZW5zUmVxdWVzdBIXCgVhZ2VudBgBIAEoCUIIukgFcgMYgAIiNQoSTGlzdFRva2Vuc1Jlc3BvbnNlEh8KBnRva2VucxgBIAMoCzIPLnJlYWNoLnYxLlRva2VuIp8BCgNLZXkSDwoHcHVycG9zZRgBIAEoCRIPCgd2ZXJzaW9uGAIgASgNEg0KBXN0YXRlGAMgASgJEgsKA2tpZBgEIAEoCRItCglzdGFydHNfYXQYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEisKB2VuZHNfYXQYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIhEKD0xpc3RLZXlzUmVxdWVzdCJGChBMaXN0S2V5c1Jlc3BvbnNlEhsKBGtleXMYASADKAsyDS5yZWFjaC52MS5LZXkSFQoNc2VjcmV0X2tleV9pZBgCIAEoCSKFAQoRUm90YXRlS2V5c1JlcXVlc3QSRAoIcHVycG9zZXMYASADKAlCMrpIL5IBLBAQIihyJjIkXihzaWduaW5nfGNhbGxiYWNrfGhhc2hpbmd8d2ViaG9vaykkEioKB292ZXJsYXAYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iMQoSUm90YXRlS2V5c1Jlc3BvbnNlEhsKBGtleXMYASADKAsyDS5yZWFjaC52MS5LZXkiEgoQR2V0UG9saWN5UmVxdWVzdCIhChFHZXRQb2xpY3lSZXNwb25zZRIMCgR5YW1sGAEgASgJIksKEkNoZWNrQWNjZXNzUmVxdWVzdBIcCgpjYXBhYmlsaXR5GAEgASgJQgi6SAVyAxiAAhIXCgVhZ2VudBgCIAEoCUIIukgFcgMYgAIiQAoTQ2hlY2tBY2Nlc3NSZXNwb25zZRIpCgh2ZXJkaWN0cxgBIAMoCzIXLnJlYWNoLnYxLkFjY2Vzc1ZlcmRpY3QiWAoNQWNjZXNzVmVyZGljdBINCgVhZ2VudBgBIAEoCRIPCgdhbGxvd2VkGAIgASgIEhMKC2V4cGxhbmF0aW9uGAMgASgJEhIKCmNvbmRpdGlvbnMYBCADKAkiqgEKEFNldEJ1ZGdldFJlcXVlc3QSFwoFYWdlbnQYASABKAlCCLpIBXIDGIACEikKA3BlchgCIAEoDjIQLnJlYWNoLnYxLlBlcmlvZEIKukgHggEEEAEgABISCgVjYWxscxgDIAEoDUgAiAEBEjQKBGNvc3QYBCABKAlCJrpII3IhMh9eKFswLTldezEsOX0oWy5dWzAtOV17MSw5fSk/KT8kQggKBl9jYWxscyITChFTZXRCdWRnZXRSZXNwb25zZSK4AQoGQnVkZ2V0Eg0KBWFnZW50GAEgASgJEh0KA3BlchgCIAEoDjIQLnJlYWNoLnYxLlBlcmlvZBISCgVjYWxscxgDIAEoDUgAiAEBEgwKBGNvc3QYBCABKAkSEgoKdXNlZF9jYWxscxgFIAEoDRIRCgl1c2VkX2Nvc3QYBiABKAkSLQoJcmVzZXRzX2F0GAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEIICgZfY2FsbHMiFAoSTGlzdEJ1ZGdldHNSZXF1ZXN0IjgKE0xpc3RCdWRnZXRzUmVzcG9uc2USIQoHYnVkZ2V0cxgBIAMoCzIQLnJlYWNoLnYxLkJ1ZGdldCKvAQoTQ3JlYXRlVGlja2V0UmVxdWVzdBIYCgZjYWxsZXIYASABKAlCCLpIBXIDGIACEhwKCmNhcGFiaWxpdHkYAiABKAlCCLpIBXIDGIACEhwKCnNlc3Npb25faWQYAyABKAlCCLpIBXIDGIACEhMKC3BhcmFtc19qc29uGAQgASgJEi0KCmV4cGlyZXNfaW4YBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iVgoUQ3JlYXRlVGlja2V0UmVzcG9uc2USDgoGdGlja2V0GAEgASgJEi4KCmV4cGlyZXNfYXQYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIvcBCghBcHByb3ZhbBIKCgJpZBgBIAEoCRIOCgZjYWxsZXIYAiABKAkSEgoKY2FwYWJpbGl0eRgDIAEoCRISCgpzZXNzaW9uX2lkGAQgASgJEg4KBmludGVudBgFIAEoCRITCgtwYXJhbXNfanNvbhgGIAEoCRIOCgZzdGF0dXMYByABKAkSEgoKZGVjaWRlZF9ieRgIIAEoCRIuCgpjcmVhdGVkX2F0GAkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpleHBpcmVzX2F0GAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCKKAQoUTGlzdEFwcHJvdmFsc1JlcXVlc3QSNwoGc3RhdHVzGAEgASgJQie6SCRyIjIgXihwZW5kaW5nfGdyYW50ZWR8ZGVuaWVkfHVzZWQpPyQSGwoJcGFnZV9zaXplGAIgASgNQgi6SAUqAxjoBxIcCgpwYWdlX3Rva2VuGAMgASgJQgi6SAVyAxiABCJXChVMaXN0QXBwcm92YWxzUmVzcG9uc2USJQoJYXBwcm92YWxzGAEgAygLMhIucmVhY2gudjEuQXBwcm92YWwSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJImsKFURlY2lkZUFwcHJvdmFsUmVxdWVzdBIUCgJpZBgBIAEoCUIIukgFcgMYgAISDQoFZ3JhbnQYAiABKAgSLQoKZXhwaXJlc19pbhgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiI+ChZEZWNpZGVBcHByb3ZhbFJlc3BvbnNlEiQKCGFwcHJvdmFsGAEgASgLMhIucmVhY2gudjEuQXBwcm92YWwijwEKElJlc29sdmVDYWxsUmVxdWVzdBIZCgdjYWxsX2lkGAEgASgJQgi6SAVyAxiAAhIwCgZzdGF0dXMYAiABKA4yFC5yZWFjaC52MS5DYWxsU3RhdHVzQgq6SAeCAQQYAxgEEhQKDGNvbnRlbnRfanNvbhgDIAEoCRIWCgRub3RlGAQgASgJQgi6SAVyAxiAECI5ChNSZXNvbHZlQ2FsbFJlc3BvbnNlEiIKB3JlY2VpcHQYASABKAsyES5yZWFjaC52MS5SZWNlaXB0Ir4BCghBdWRpdFJvdxImCgJhdBgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFYWdlbnQYAiABKAkSDgoGYWN0aW9uGAMgASgJEg8KB3N1YmplY3QYBCABKAkSDwoHb3V0Y29tZRgFIAEoCRINCgViYXNpcxgGIAEoCRISCgpyZXF1ZXN0X2lkGAcgASgJEhAKCHRva2VuX2lkGAggASgJEhQKDGRpc3BsYXlfbmFtZRgJIAEoCSLyAQoQTGlzdEF1ZGl0UmVxdWVzdBIXCgVhZ2VudBgBIAEoCUIIukgFcgMYgAISGQoHc3ViamVjdBgCIAEoCUIIukgFcgMYgAISGQoHb3V0Y29tZRgDIAEoCUIIukgFcgMYgAISKQoFc2luY2UYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEikKBXVudGlsGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIbCglwYWdlX3NpemUYBiABKA1CCLpIBSoDGOgHEhwKCnBhZ2VfdG9rZW4YByABKAlCCLpIBXIDGIAEIk4KEUxpc3RBdWRpdFJlc3BvbnNlEiAKBHJvd3MYASADKAsyEi5yZWFjaC52MS5BdWRpdFJvdxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkqQgoGUGVyaW9kEhYKElBFUklPRF9VTlNQRUNJRklFRBAAEg4KClBFUklPRF9EQVkQARIQCgxQRVJJT0RfTU9OVEgQAjKzCQoMQWRtaW5TZXJ2aWNlEjsKBldob0FtSRIXLnJlYWNoLnYxLldob0FtSVJlcXVlc3QaGC5yZWFjaC52MS5XaG9BbUlSZXNwb25zZRJKCgtDcmVhdGVUb2tlbhIcLnJlYWNoLnYxLkNyZWF0ZVRva2VuUmVxdWVzdBodLnJlYWNoLnYxLkNyZWF0ZVRva2VuUmVzcG9uc2USSgoLUm90YXRlVG9rZW4SHC5yZWFjaC52MS5Sb3RhdGVUb2tlblJlcXVlc3QaHS5yZWFjaC52MS5Sb3RhdGVUb2tlblJlc3BvbnNlEk0KDFJldm9rZVRva2VucxIdLnJlYWNoLnYxLlJldm9rZVRva2Vuc1JlcXVlc3QaHi5yZWFjaC52MS5SZXZva2VUb2tlbnNSZXNwb25zZRJHCgpMaXN0VG9rZW5zEhsucmVhY2gudjEuTGlzdFRva2Vuc1JlcXVlc3QaHC5yZWFjaC52MS5MaXN0VG9rZW5zUmVzcG9uc2USQQoITGlzdEtleXMSGS5yZWFjaC52MS5MaXN0S2V5c1JlcXVlc3QaGi5yZWFjaC52MS5MaXN0S2V5c1Jlc3BvbnNlEkcKClJvdGF0ZUtleXMSGy5yZWFjaC52MS5Sb3RhdGVLZXlzUmVxdWVzdBocLnJlYWNoLnYxLlJvdGF0ZUtleXNSZXNwb25zZRJECglHZXRQb2xpY3kSGi5yZWFjaC52MS5HZXRQb2xpY3lSZXF1ZXN0GhsucmVhY2gudjEuR2V0UG9saWN5UmVzcG9uc2USSgoLQ2hlY2tBY2Nlc3MSHC5yZWFjaC52MS5DaGVja0FjY2Vzc1JlcXVlc3QaHS5yZWFjaC52MS5DaGVja0FjY2Vzc1Jlc3BvbnNlEkQKCVNldEJ1ZGdldBIaLnJlYWNoLnYxLlNldEJ1ZGdldFJlcXVlc3QaGy5yZWFjaC52MS5TZXRCdWRnZXRSZXNwb25zZRJKCgtMaXN0QnVkZ2V0cxIcLnJlYWNoLnYxLkxpc3RCdWRnZXRzUmVxdWVzdBodLnJlYWNoLnYxLkxpc3RCdWRnZXRzUmVzcG9uc2USTQoMQ3JlYXRlVGlja2V0Eh0ucmVhY2gudjEuQ3JlYXRlVGlja2V0UmVxdWVzdBoeLnJlYWNoLnYxLkNyZWF0ZVRpY2tldFJlc3BvbnNlElAKDUxpc3RBcHByb3ZhbHMSHi5yZWFjaC52MS5MaXN0QXBwcm92YWxzUmVxdWVzdBofLnJlYWNoLnYxLkxpc3RBcHByb3ZhbHNSZXNwb25zZRJTCg5EZWNpZGVBcHByb3ZhbBIfLnJlYWNoLnYxLkRlY2lkZUFwcHJvdmFsUmVxdWVzdBogLnJlYWNoLnYxLkRlY2lkZUFwcHJvdmFsUmVzcG9uc2USSgoLUmVzb2x2ZUNhbGwSHC5yZWFjaC52MS5SZXNvbHZlQ2FsbFJlcXVlc3QaHS5yZWFjaC52MS5SZXNvbHZlQ2FsbFJlc3BvbnNlEkQKCUxpc3RBdWRpdBIaLnJlYWNoLnYxLkxpc3RBdWRpdFJlcXVlc3QaGy5yZWFjaC52MS5MaXN0QXVkaXRSZXNwb25zZWIGcHJvdG8z", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_invoke]);
 
 /**
  * Patterns take `*`.
@@ -362,6 +362,143 @@ export const ListTokensResponseSchema: GenMessage<ListTokensResponse> = /*@__PUR
   messageDesc(file_reach_v1_admin, 11);
 
 /**
+ * @generated from message reach.v1.Key
+ */
+export type Key = Message<"reach.v1.Key"> & {
+  /**
+   * `signing`, `callback`, `hashing` or `webhook`.
+   *
+   * @generated from field: string purpose = 1;
+   */
+  purpose: string;
+
+  /**
+   * Counts from 1 for each purpose.
+   *
+   * @generated from field: uint32 version = 2;
+   */
+  version: number;
+
+  /**
+   * `current`; `next`, which is published and does not sign yet; or `previous`, which is still accepted.
+   *
+   * @generated from field: string state = 3;
+   */
+  state: string;
+
+  /**
+   * Of a signing key: its id in /.well-known/jwks.json.
+   *
+   * @generated from field: string kid = 4;
+   */
+  kid: string;
+
+  /**
+   * When it became or becomes current. Unset for a key of release 0.1.0.
+   *
+   * @generated from field: google.protobuf.Timestamp starts_at = 5;
+   */
+  startsAt?: Timestamp | undefined;
+
+  /**
+   * Unset until it is replaced.
+   *
+   * @generated from field: google.protobuf.Timestamp ends_at = 6;
+   */
+  endsAt?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message reach.v1.Key.
+ * Use `create(KeySchema)` to create a new message.
+ */
+export const KeySchema: GenMessage<Key> = /*@__PURE__*/
+  messageDesc(file_reach_v1_admin, 12);
+
+/**
+ * @generated from message reach.v1.ListKeysRequest
+ */
+export type ListKeysRequest = Message<"reach.v1.ListKeysRequest"> & {
+};
+
+/**
+ * Describes the message reach.v1.ListKeysRequest.
+ * Use `create(ListKeysRequestSchema)` to create a new message.
+ */
+export const ListKeysRequestSchema: GenMessage<ListKeysRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_admin, 13);
+
+/**
+ * @generated from message reach.v1.ListKeysResponse
+ */
+export type ListKeysResponse = Message<"reach.v1.ListKeysResponse"> & {
+  /**
+   * @generated from field: repeated reach.v1.Key keys = 1;
+   */
+  keys: Key[];
+
+  /**
+   * Names the secret key that seals them. Empty while they are in the clear.
+   *
+   * @generated from field: string secret_key_id = 2;
+   */
+  secretKeyId: string;
+};
+
+/**
+ * Describes the message reach.v1.ListKeysResponse.
+ * Use `create(ListKeysResponseSchema)` to create a new message.
+ */
+export const ListKeysResponseSchema: GenMessage<ListKeysResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_admin, 14);
+
+/**
+ * @generated from message reach.v1.RotateKeysRequest
+ */
+export type RotateKeysRequest = Message<"reach.v1.RotateKeysRequest"> & {
+  /**
+   * Unset: `signing`, `callback` and `hashing`. `webhook` changes every agent's webhook secret.
+   *
+   * @generated from field: repeated string purposes = 1;
+   */
+  purposes: string[];
+
+  /**
+   * How long all earlier keys go on working; 0 ends them at once. Unset: an hour for `signing`, whose new key takes over
+   * halfway, 7 days for `callback` and a day for `webhook`. Earlier `hashing` keys always go on recognising resends.
+   *
+   * @generated from field: google.protobuf.Duration overlap = 2;
+   */
+  overlap?: Duration | undefined;
+};
+
+/**
+ * Describes the message reach.v1.RotateKeysRequest.
+ * Use `create(RotateKeysRequestSchema)` to create a new message.
+ */
+export const RotateKeysRequestSchema: GenMessage<RotateKeysRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_admin, 15);
+
+/**
+ * @generated from message reach.v1.RotateKeysResponse
+ */
+export type RotateKeysResponse = Message<"reach.v1.RotateKeysResponse"> & {
+  /**
+   * Of the purposes that were rotated.
+   *
+   * @generated from field: repeated reach.v1.Key keys = 1;
+   */
+  keys: Key[];
+};
+
+/**
+ * Describes the message reach.v1.RotateKeysResponse.
+ * Use `create(RotateKeysResponseSchema)` to create a new message.
+ */
+export const RotateKeysResponseSchema: GenMessage<RotateKeysResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_admin, 16);
+
+/**
  * @generated from message reach.v1.GetPolicyRequest
  */
 export type GetPolicyRequest = Message<"reach.v1.GetPolicyRequest"> & {
@@ -372,7 +509,7 @@ export type GetPolicyRequest = Message<"reach.v1.GetPolicyRequest"> & {
  * Use `create(GetPolicyRequestSchema)` to create a new message.
  */
 export const GetPolicyRequestSchema: GenMessage<GetPolicyRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 12);
+  messageDesc(file_reach_v1_admin, 17);
 
 /**
  * @generated from message reach.v1.GetPolicyResponse
@@ -389,7 +526,7 @@ export type GetPolicyResponse = Message<"reach.v1.GetPolicyResponse"> & {
  * Use `create(GetPolicyResponseSchema)` to create a new message.
  */
 export const GetPolicyResponseSchema: GenMessage<GetPolicyResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 13);
+  messageDesc(file_reach_v1_admin, 18);
 
 /**
  * @generated from message reach.v1.CheckAccessRequest
@@ -413,7 +550,7 @@ export type CheckAccessRequest = Message<"reach.v1.CheckAccessRequest"> & {
  * Use `create(CheckAccessRequestSchema)` to create a new message.
  */
 export const CheckAccessRequestSchema: GenMessage<CheckAccessRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 14);
+  messageDesc(file_reach_v1_admin, 19);
 
 /**
  * @generated from message reach.v1.CheckAccessResponse
@@ -430,7 +567,7 @@ export type CheckAccessResponse = Message<"reach.v1.CheckAccessResponse"> & {
  * Use `create(CheckAccessResponseSchema)` to create a new message.
  */
 export const CheckAccessResponseSchema: GenMessage<CheckAccessResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 15);
+  messageDesc(file_reach_v1_admin, 20);
 
 /**
  * @generated from message reach.v1.AccessVerdict
@@ -466,7 +603,7 @@ export type AccessVerdict = Message<"reach.v1.AccessVerdict"> & {
  * Use `create(AccessVerdictSchema)` to create a new message.
  */
 export const AccessVerdictSchema: GenMessage<AccessVerdict> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 16);
+  messageDesc(file_reach_v1_admin, 21);
 
 /**
  * @generated from message reach.v1.SetBudgetRequest
@@ -502,7 +639,7 @@ export type SetBudgetRequest = Message<"reach.v1.SetBudgetRequest"> & {
  * Use `create(SetBudgetRequestSchema)` to create a new message.
  */
 export const SetBudgetRequestSchema: GenMessage<SetBudgetRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 17);
+  messageDesc(file_reach_v1_admin, 22);
 
 /**
  * @generated from message reach.v1.SetBudgetResponse
@@ -515,7 +652,7 @@ export type SetBudgetResponse = Message<"reach.v1.SetBudgetResponse"> & {
  * Use `create(SetBudgetResponseSchema)` to create a new message.
  */
 export const SetBudgetResponseSchema: GenMessage<SetBudgetResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 18);
+  messageDesc(file_reach_v1_admin, 23);
 
 /**
  * @generated from message reach.v1.Budget
@@ -566,7 +703,7 @@ export type Budget = Message<"reach.v1.Budget"> & {
  * Use `create(BudgetSchema)` to create a new message.
  */
 export const BudgetSchema: GenMessage<Budget> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 19);
+  messageDesc(file_reach_v1_admin, 24);
 
 /**
  * @generated from message reach.v1.ListBudgetsRequest
@@ -579,7 +716,7 @@ export type ListBudgetsRequest = Message<"reach.v1.ListBudgetsRequest"> & {
  * Use `create(ListBudgetsRequestSchema)` to create a new message.
  */
 export const ListBudgetsRequestSchema: GenMessage<ListBudgetsRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 20);
+  messageDesc(file_reach_v1_admin, 25);
 
 /**
  * @generated from message reach.v1.ListBudgetsResponse
@@ -596,7 +733,7 @@ export type ListBudgetsResponse = Message<"reach.v1.ListBudgetsResponse"> & {
  * Use `create(ListBudgetsResponseSchema)` to create a new message.
  */
 export const ListBudgetsResponseSchema: GenMessage<ListBudgetsResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 21);
+  messageDesc(file_reach_v1_admin, 26);
 
 /**
  * @generated from message reach.v1.CreateTicketRequest
@@ -639,7 +776,7 @@ export type CreateTicketRequest = Message<"reach.v1.CreateTicketRequest"> & {
  * Use `create(CreateTicketRequestSchema)` to create a new message.
  */
 export const CreateTicketRequestSchema: GenMessage<CreateTicketRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 22);
+  messageDesc(file_reach_v1_admin, 27);
 
 /**
  * @generated from message reach.v1.CreateTicketResponse
@@ -661,7 +798,7 @@ export type CreateTicketResponse = Message<"reach.v1.CreateTicketResponse"> & {
  * Use `create(CreateTicketResponseSchema)` to create a new message.
  */
 export const CreateTicketResponseSchema: GenMessage<CreateTicketResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 23);
+  messageDesc(file_reach_v1_admin, 28);
 
 /**
  * @generated from message reach.v1.Approval
@@ -727,7 +864,7 @@ export type Approval = Message<"reach.v1.Approval"> & {
  * Use `create(ApprovalSchema)` to create a new message.
  */
 export const ApprovalSchema: GenMessage<Approval> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 24);
+  messageDesc(file_reach_v1_admin, 29);
 
 /**
  * @generated from message reach.v1.ListApprovalsRequest
@@ -758,7 +895,7 @@ export type ListApprovalsRequest = Message<"reach.v1.ListApprovalsRequest"> & {
  * Use `create(ListApprovalsRequestSchema)` to create a new message.
  */
 export const ListApprovalsRequestSchema: GenMessage<ListApprovalsRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 25);
+  messageDesc(file_reach_v1_admin, 30);
 
 /**
  * @generated from message reach.v1.ListApprovalsResponse
@@ -780,7 +917,7 @@ export type ListApprovalsResponse = Message<"reach.v1.ListApprovalsResponse"> & 
  * Use `create(ListApprovalsResponseSchema)` to create a new message.
  */
 export const ListApprovalsResponseSchema: GenMessage<ListApprovalsResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 26);
+  messageDesc(file_reach_v1_admin, 31);
 
 /**
  * @generated from message reach.v1.DecideApprovalRequest
@@ -809,7 +946,7 @@ export type DecideApprovalRequest = Message<"reach.v1.DecideApprovalRequest"> & 
  * Use `create(DecideApprovalRequestSchema)` to create a new message.
  */
 export const DecideApprovalRequestSchema: GenMessage<DecideApprovalRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 27);
+  messageDesc(file_reach_v1_admin, 32);
 
 /**
  * @generated from message reach.v1.DecideApprovalResponse
@@ -826,7 +963,7 @@ export type DecideApprovalResponse = Message<"reach.v1.DecideApprovalResponse"> 
  * Use `create(DecideApprovalResponseSchema)` to create a new message.
  */
 export const DecideApprovalResponseSchema: GenMessage<DecideApprovalResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 28);
+  messageDesc(file_reach_v1_admin, 33);
 
 /**
  * @generated from message reach.v1.ResolveCallRequest
@@ -862,7 +999,7 @@ export type ResolveCallRequest = Message<"reach.v1.ResolveCallRequest"> & {
  * Use `create(ResolveCallRequestSchema)` to create a new message.
  */
 export const ResolveCallRequestSchema: GenMessage<ResolveCallRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 29);
+  messageDesc(file_reach_v1_admin, 34);
 
 /**
  * @generated from message reach.v1.ResolveCallResponse
@@ -879,7 +1016,7 @@ export type ResolveCallResponse = Message<"reach.v1.ResolveCallResponse"> & {
  * Use `create(ResolveCallResponseSchema)` to create a new message.
  */
 export const ResolveCallResponseSchema: GenMessage<ResolveCallResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 30);
+  messageDesc(file_reach_v1_admin, 35);
 
 /**
  * @generated from message reach.v1.AuditRow
@@ -950,7 +1087,7 @@ export type AuditRow = Message<"reach.v1.AuditRow"> & {
  * Use `create(AuditRowSchema)` to create a new message.
  */
 export const AuditRowSchema: GenMessage<AuditRow> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 31);
+  messageDesc(file_reach_v1_admin, 36);
 
 /**
  * @generated from message reach.v1.ListAuditRequest
@@ -1003,7 +1140,7 @@ export type ListAuditRequest = Message<"reach.v1.ListAuditRequest"> & {
  * Use `create(ListAuditRequestSchema)` to create a new message.
  */
 export const ListAuditRequestSchema: GenMessage<ListAuditRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 32);
+  messageDesc(file_reach_v1_admin, 37);
 
 /**
  * @generated from message reach.v1.ListAuditResponse
@@ -1025,7 +1162,7 @@ export type ListAuditResponse = Message<"reach.v1.ListAuditResponse"> & {
  * Use `create(ListAuditResponseSchema)` to create a new message.
  */
 export const ListAuditResponseSchema: GenMessage<ListAuditResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 33);
+  messageDesc(file_reach_v1_admin, 38);
 
 /**
  * Periods follow UTC.
@@ -1056,7 +1193,7 @@ export const PeriodSchema: GenEnum<Period> = /*@__PURE__*/
   enumDesc(file_reach_v1_admin, 0);
 
 /**
- * Tokens, budgets, consent and audit. Methods are for the tenant's admins unless they say otherwise. The operator acts
+ * Tokens, keys, budgets, consent and audit. Methods are for the tenant's admins unless they say otherwise. The operator acts
  * in another tenant, on any service, by sending the header `Reach-Tenant`.
  *
  * @generated from service reach.v1.AdminService
@@ -1112,6 +1249,26 @@ export const AdminService: GenService<{
     methodKind: "unary";
     input: typeof ListTokensRequestSchema;
     output: typeof ListTokensResponseSchema;
+  },
+  /**
+   * For the operator: lists the network's keys, without their secrets.
+   *
+   * @generated from rpc reach.v1.AdminService.ListKeys
+   */
+  listKeys: {
+    methodKind: "unary";
+    input: typeof ListKeysRequestSchema;
+    output: typeof ListKeysResponseSchema;
+  },
+  /**
+   * For the operator: replaces keys on every replica within a second. A repeat replaces them again.
+   *
+   * @generated from rpc reach.v1.AdminService.RotateKeys
+   */
+  rotateKeys: {
+    methodKind: "unary";
+    input: typeof RotateKeysRequestSchema;
+    output: typeof RotateKeysResponseSchema;
   },
   /**
    * Gives the tenant's policy as YAML; RegistryService.Apply changes it.

@@ -15,7 +15,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file reach/v1/callback.proto.
  */
 export const file_reach_v1_callback: GenFile = /*@__PURE__*/
-  fileDesc("ChdyZWFjaC92MS9jYWxsYmFjay5wcm90bxIIcmVhY2gudjEiTgoOUmVjZWl2ZVJlcXVlc3QSHQoLaW5zdGFuY2VfaWQYASABKAlCCLpIBXIDGIABEh0KC2NvbmN1cnJlbmN5GAIgASgNQgi6SAUqAxiQTiJ2Cg9SZWNlaXZlUmVzcG9uc2USJAoHYXR0ZW1wdBgBIAEoCzIRLnJlYWNoLnYxLkF0dGVtcHRIABIQCgZjYW5jZWwYAiABKAlIABIgCgVjaGVjaxgDIAEoCzIPLnJlYWNoLnYxLkNoZWNrSABCCQoHbWVzc2FnZSLaAQoFQ2hlY2sSDwoHY2FsbF9pZBgBIAEoCRIPCgdhdHRlbXB0GAIgASgNEhIKCnJlcXVlc3RfaWQYAyABKAkSEgoKY2FwYWJpbGl0eRgEIAEoCRIOCgZjYWxsZXIYBSABKAkSDgoGdGVuYW50GAYgASgJEhMKC293bl9hdHRlbXB0GAcgASgIEhAKCGRlY2xhcmVkGAggASgIEiYKA2FnZRgJIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIYChBtYXhfcmVzdWx0X2J5dGVzGAogASgNIuoCCgdBdHRlbXB0Eg8KB2NhbGxfaWQYASABKAkSDgoGbnVtYmVyGAIgASgNEhIKCnJlcXVlc3RfaWQYAyABKAkSEgoKY2FwYWJpbGl0eRgEIAEoCRIOCgZjYWxsZXIYBSABKAkSDgoGdGVuYW50GAYgASgJEg0KBXJvbGVzGAcgAygJEg4KBmludGVudBgIIAEoCRITCgtwYXJhbXNfanNvbhgJIAEoCRIUCgxjb250ZXh0X2pzb24YCiABKAkSEgoKc2Vzc2lvbl9pZBgLIAEoCRITCgt0cmFjZXBhcmVudBgMIAEoCRIUCgxyZW1haW5pbmdfbXMYDSABKA0SEgoKdGltZW91dF9tcxgOIAEoDRIYChBjYWxsZXJfc3RhdGVtZW50GA8gASgJEhEKCWNhbmNlbGxlZBgQIAEoCBIYChBtYXhfcmVzdWx0X2J5dGVzGBEgASgNEhIKCnRyYWNlc3RhdGUYEiABKAkicAoPUHJvZ3Jlc3NSZXF1ZXN0EhkKB2NhbGxfaWQYASABKAlCCLpIBXIDGIACEhwKB2F0dGVtcHQYAiABKA1CC7pICCoGGP////8HEiQKCHByb2dyZXNzGAMgASgLMhIucmVhY2gudjEuUHJvZ3Jlc3MiPQoQUHJvZ3Jlc3NSZXNwb25zZRIPCgdydW5uaW5nGAEgASgIEhgKEGNhbmNlbF9yZXF1ZXN0ZWQYAiABKAgi/QEKD0NvbXBsZXRlUmVxdWVzdBIZCgdjYWxsX2lkGAEgASgJQgi6SAVyAxiAAhIcCgdhdHRlbXB0GAIgASgNQgu6SAgqBhj/////BxIuCgdvdXRjb21lGAMgASgOMhEucmVhY2gudjEuT3V0Y29tZUIKukgHggEEEAEgABIUCgxjb250ZW50X2pzb24YBCABKAkSIgoFZXJyb3IYBSABKAsyEy5yZWFjaC52MS5DYWxsRXJyb3ISEQoJcmV0cnlhYmxlGAYgASgIEjQKBGNvc3QYByABKAlCJrpII3IhMh9eKFswLTldezEsOX0oWy5dWzAtOV17MSw5fSk/KT8kIksKEENvbXBsZXRlUmVzcG9uc2USDwoHYXBwbGllZBgBIAEoCBImCglyZWplY3Rpb24YAiABKAsyEy5yZWFjaC52MS5DYWxsRXJyb3IiUgoUV2F0Y2hSZWNlaXB0c1JlcXVlc3QSJAoGY3Vyc29yGAEgASgJQhS6SBFyDzINXlswLTldezAsMTV9JBIUCgx3aG9sZV90ZW5hbnQYAiABKAgiWAoVV2F0Y2hSZWNlaXB0c1Jlc3BvbnNlEg4KBmN1cnNvchgBIAEoCRIiCgdyZWNlaXB0GAIgASgLMhEucmVhY2gudjEuUmVjZWlwdBILCgNnYXAYAyABKAgiGQoXR2V0V2ViaG9va1NlY3JldFJlcXVlc3QiKgoYR2V0V2ViaG9va1NlY3JldFJlc3BvbnNlEg4KBnNlY3JldBgBIAEoCSLBAQoHV2ViaG9vaxIKCgJpZBgBIAEoCRINCgVhZ2VudBgCIAEoCRILCgN1cmwYAyABKAkSDwoHY2FsbF9pZBgEIAEoCRIXCg9zdWJzY3JpcHRpb25faWQYBSABKAkSDgoGc3RhdHVzGAYgASgJEhAKCGF0dGVtcHRzGAcgASgNEhIKCmxhc3RfZXJyb3IYCCABKAkSLgoKY3JlYXRlZF9hdBgJIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAihgEKE0xpc3RXZWJob29rc1JlcXVlc3QSNAoGc3RhdHVzGAEgASgJQiS6SCFyHzIdXihwZW5kaW5nfGRlbGl2ZXJlZHxmYWlsZWQpPyQSGwoJcGFnZV9zaXplGAIgASgNQgi6SAUqAxjoBxIcCgpwYWdlX3Rva2VuGAMgASgJQgi6SAVyAxiABCJUChRMaXN0V2ViaG9va3NSZXNwb25zZRIjCgh3ZWJob29rcxgBIAMoCzIRLnJlYWNoLnYxLldlYmhvb2sSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiwKFFJlcGxheVdlYmhvb2tSZXF1ZXN0EhQKAmlkGAEgASgJQgi6SAVyAxiAAiIXChVSZXBsYXlXZWJob29rUmVzcG9uc2UqpwEKB091dGNvbWUSFwoTT1VUQ09NRV9VTlNQRUNJRklFRBAAEhMKD09VVENPTUVfU1VDQ0VTUxABEhIKDk9VVENPTUVfRkFJTEVEEAISFQoRT1VUQ09NRV9DQU5DRUxMRUQQAxITCg9PVVRDT01FX1VOS05PV04QBBIXChNPVVRDT01FX05PVF9TVEFSVEVEEAUSFQoRT1VUQ09NRV9ORVZFUl9SQU4QBjKpBAoPQ2FsbGJhY2tTZXJ2aWNlEkAKB1JlY2VpdmUSGC5yZWFjaC52MS5SZWNlaXZlUmVxdWVzdBoZLnJlYWNoLnYxLlJlY2VpdmVSZXNwb25zZTABEkEKCFByb2dyZXNzEhkucmVhY2gudjEuUHJvZ3Jlc3NSZXF1ZXN0GhoucmVhY2gudjEuUHJvZ3Jlc3NSZXNwb25zZRJBCghDb21wbGV0ZRIZLnJlYWNoLnYxLkNvbXBsZXRlUmVxdWVzdBoaLnJlYWNoLnYxLkNvbXBsZXRlUmVzcG9uc2USUgoNV2F0Y2hSZWNlaXB0cxIeLnJlYWNoLnYxLldhdGNoUmVjZWlwdHNSZXF1ZXN0Gh8ucmVhY2gudjEuV2F0Y2hSZWNlaXB0c1Jlc3BvbnNlMAESWQoQR2V0V2ViaG9va1NlY3JldBIhLnJlYWNoLnYxLkdldFdlYmhvb2tTZWNyZXRSZXF1ZXN0GiIucmVhY2gudjEuR2V0V2ViaG9va1NlY3JldFJlc3BvbnNlEk0KDExpc3RXZWJob29rcxIdLnJlYWNoLnYxLkxpc3RXZWJob29rc1JlcXVlc3QaHi5yZWFjaC52MS5MaXN0V2ViaG9va3NSZXNwb25zZRJQCg1SZXBsYXlXZWJob29rEh4ucmVhY2gudjEuUmVwbGF5V2ViaG9va1JlcXVlc3QaHy5yZWFjaC52MS5SZXBsYXlXZWJob29rUmVzcG9uc2ViBnByb3RvMw", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_invoke]);
+  fileDesc("ChdyZWFjaC92MS9jYWxsYmFjay5wcm90bxIIcmVhY2gudjEiTgoOUmVjZWl2ZVJlcXVlc3QSHQoLaW5zdGFuY2VfaWQYASABKAlCCLpIBXIDGIABEh0KC2NvbmN1cnJlbmN5GAIgASgNQgi6SAUqAxiQTiJ2Cg9SZWNlaXZlUmVzcG9uc2USJAoHYXR0ZW1wdBgBIAEoCzIRLnJlYWNoLnYxLkF0dGVtcHRIABIQCgZjYW5jZWwYAiABKAlIABIgCgVjaGVjaxgDIAEoCzIPLnJlYWNoLnYxLkNoZWNrSABCCQoHbWVzc2FnZSLaAQoFQ2hlY2sSDwoHY2FsbF9pZBgBIAEoCRIPCgdhdHRlbXB0GAIgASgNEhIKCnJlcXVlc3RfaWQYAyABKAkSEgoKY2FwYWJpbGl0eRgEIAEoCRIOCgZjYWxsZXIYBSABKAkSDgoGdGVuYW50GAYgASgJEhMKC293bl9hdHRlbXB0GAcgASgIEhAKCGRlY2xhcmVkGAggASgIEiYKA2FnZRgJIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIYChBtYXhfcmVzdWx0X2J5dGVzGAogASgNIuoCCgdBdHRlbXB0Eg8KB2NhbGxfaWQYASABKAkSDgoGbnVtYmVyGAIgASgNEhIKCnJlcXVlc3RfaWQYAyABKAkSEgoKY2FwYWJpbGl0eRgEIAEoCRIOCgZjYWxsZXIYBSABKAkSDgoGdGVuYW50GAYgASgJEg0KBXJvbGVzGAcgAygJEg4KBmludGVudBgIIAEoCRITCgtwYXJhbXNfanNvbhgJIAEoCRIUCgxjb250ZXh0X2pzb24YCiABKAkSEgoKc2Vzc2lvbl9pZBgLIAEoCRITCgt0cmFjZXBhcmVudBgMIAEoCRIUCgxyZW1haW5pbmdfbXMYDSABKA0SEgoKdGltZW91dF9tcxgOIAEoDRIYChBjYWxsZXJfc3RhdGVtZW50GA8gASgJEhEKCWNhbmNlbGxlZBgQIAEoCBIYChBtYXhfcmVzdWx0X2J5dGVzGBEgASgNEhIKCnRyYWNlc3RhdGUYEiABKAkicAoPUHJvZ3Jlc3NSZXF1ZXN0EhkKB2NhbGxfaWQYASABKAlCCLpIBXIDGIACEhwKB2F0dGVtcHQYAiABKA1CC7pICCoGGP////8HEiQKCHByb2dyZXNzGAMgASgLMhIucmVhY2gudjEuUHJvZ3Jlc3MiPQoQUHJvZ3Jlc3NSZXNwb25zZRIPCgdydW5uaW5nGAEgASgIEhgKEGNhbmNlbF9yZXF1ZXN0ZWQYAiABKAgi/QEKD0NvbXBsZXRlUmVxdWVzdBIZCgdjYWxsX2lkGAEgASgJQgi6SAVyAxiAAhIcCgdhdHRlbXB0GAIgASgNQgu6SAgqBhj/////BxIuCgdvdXRjb21lGAMgASgOMhEucmVhY2gudjEuT3V0Y29tZUIKukgHggEEEAEgABIUCgxjb250ZW50X2pzb24YBCABKAkSIgoFZXJyb3IYBSABKAsyEy5yZWFjaC52MS5DYWxsRXJyb3ISEQoJcmV0cnlhYmxlGAYgASgIEjQKBGNvc3QYByABKAlCJrpII3IhMh9eKFswLTldezEsOX0oWy5dWzAtOV17MSw5fSk/KT8kIksKEENvbXBsZXRlUmVzcG9uc2USDwoHYXBwbGllZBgBIAEoCBImCglyZWplY3Rpb24YAiABKAsyEy5yZWFjaC52MS5DYWxsRXJyb3IiUgoUV2F0Y2hSZWNlaXB0c1JlcXVlc3QSJAoGY3Vyc29yGAEgASgJQhS6SBFyDzINXlswLTldezAsMTV9JBIUCgx3aG9sZV90ZW5hbnQYAiABKAgiWAoVV2F0Y2hSZWNlaXB0c1Jlc3BvbnNlEg4KBmN1cnNvchgBIAEoCRIiCgdyZWNlaXB0GAIgASgLMhEucmVhY2gudjEuUmVjZWlwdBILCgNnYXAYAyABKAgiGQoXR2V0V2ViaG9va1NlY3JldFJlcXVlc3QiKgoYR2V0V2ViaG9va1NlY3JldFJlc3BvbnNlEg4KBnNlY3JldBgBIAEoCSJIChpSb3RhdGVXZWJob29rU2VjcmV0UmVxdWVzdBIqCgdvdmVybGFwGAEgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uImMKG1JvdGF0ZVdlYmhvb2tTZWNyZXRSZXNwb25zZRIOCgZzZWNyZXQYASABKAkSNAoQcHJldmlvdXNfZW5kc19hdBgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiwQEKB1dlYmhvb2sSCgoCaWQYASABKAkSDQoFYWdlbnQYAiABKAkSCwoDdXJsGAMgASgJEg8KB2NhbGxfaWQYBCABKAkSFwoPc3Vic2NyaXB0aW9uX2lkGAUgASgJEg4KBnN0YXR1cxgGIAEoCRIQCghhdHRlbXB0cxgHIAEoDRISCgpsYXN0X2Vycm9yGAggASgJEi4KCmNyZWF0ZWRfYXQYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIoYBChNMaXN0V2ViaG9va3NSZXF1ZXN0EjQKBnN0YXR1cxgBIAEoCUIkukghch8yHV4ocGVuZGluZ3xkZWxpdmVyZWR8ZmFpbGVkKT8kEhsKCXBhZ2Vfc2l6ZRgCIAEoDUIIukgFKgMY6AcSHAoKcGFnZV90b2tlbhgDIAEoCUIIukgFcgMYgAQiVAoUTGlzdFdlYmhvb2tzUmVzcG9uc2USIwoId2ViaG9va3MYASADKAsyES5yZWFjaC52MS5XZWJob29rEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIsChRSZXBsYXlXZWJob29rUmVxdWVzdBIUCgJpZBgBIAEoCUIIukgFcgMYgAIiFwoVUmVwbGF5V2ViaG9va1Jlc3BvbnNlKqcBCgdPdXRjb21lEhcKE09VVENPTUVfVU5TUEVDSUZJRUQQABITCg9PVVRDT01FX1NVQ0NFU1MQARISCg5PVVRDT01FX0ZBSUxFRBACEhUKEU9VVENPTUVfQ0FOQ0VMTEVEEAMSEwoPT1VUQ09NRV9VTktOT1dOEAQSFwoTT1VUQ09NRV9OT1RfU1RBUlRFRBAFEhUKEU9VVENPTUVfTkVWRVJfUkFOEAYyjQUKD0NhbGxiYWNrU2VydmljZRJACgdSZWNlaXZlEhgucmVhY2gudjEuUmVjZWl2ZVJlcXVlc3QaGS5yZWFjaC52MS5SZWNlaXZlUmVzcG9uc2UwARJBCghQcm9ncmVzcxIZLnJlYWNoLnYxLlByb2dyZXNzUmVxdWVzdBoaLnJlYWNoLnYxLlByb2dyZXNzUmVzcG9uc2USQQoIQ29tcGxldGUSGS5yZWFjaC52MS5Db21wbGV0ZVJlcXVlc3QaGi5yZWFjaC52MS5Db21wbGV0ZVJlc3BvbnNlElIKDVdhdGNoUmVjZWlwdHMSHi5yZWFjaC52MS5XYXRjaFJlY2VpcHRzUmVxdWVzdBofLnJlYWNoLnYxLldhdGNoUmVjZWlwdHNSZXNwb25zZTABElkKEEdldFdlYmhvb2tTZWNyZXQSIS5yZWFjaC52MS5HZXRXZWJob29rU2VjcmV0UmVxdWVzdBoiLnJlYWNoLnYxLkdldFdlYmhvb2tTZWNyZXRSZXNwb25zZRJiChNSb3RhdGVXZWJob29rU2VjcmV0EiQucmVhY2gudjEuUm90YXRlV2ViaG9va1NlY3JldFJlcXVlc3QaJS5yZWFjaC52MS5Sb3RhdGVXZWJob29rU2VjcmV0UmVzcG9uc2USTQoMTGlzdFdlYmhvb2tzEh0ucmVhY2gudjEuTGlzdFdlYmhvb2tzUmVxdWVzdBoeLnJlYWNoLnYxLkxpc3RXZWJob29rc1Jlc3BvbnNlElAKDVJlcGxheVdlYmhvb2sSHi5yZWFjaC52MS5SZXBsYXlXZWJob29rUmVxdWVzdBofLnJlYWNoLnYxLlJlcGxheVdlYmhvb2tSZXNwb25zZWIGcHJvdG8z", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_invoke]);
 
 /**
  * @generated from message reach.v1.ReceiveRequest
@@ -489,6 +489,49 @@ export const GetWebhookSecretResponseSchema: GenMessage<GetWebhookSecretResponse
   messageDesc(file_reach_v1_callback, 11);
 
 /**
+ * @generated from message reach.v1.RotateWebhookSecretRequest
+ */
+export type RotateWebhookSecretRequest = Message<"reach.v1.RotateWebhookSecretRequest"> & {
+  /**
+   * How long all earlier secrets go on signing; 0 ends them at once. Unset: a day.
+   *
+   * @generated from field: google.protobuf.Duration overlap = 1;
+   */
+  overlap?: Duration | undefined;
+};
+
+/**
+ * Describes the message reach.v1.RotateWebhookSecretRequest.
+ * Use `create(RotateWebhookSecretRequestSchema)` to create a new message.
+ */
+export const RotateWebhookSecretRequestSchema: GenMessage<RotateWebhookSecretRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_callback, 12);
+
+/**
+ * @generated from message reach.v1.RotateWebhookSecretResponse
+ */
+export type RotateWebhookSecretResponse = Message<"reach.v1.RotateWebhookSecretResponse"> & {
+  /**
+   * @generated from field: string secret = 1;
+   */
+  secret: string;
+
+  /**
+   * Unset when there is no overlap.
+   *
+   * @generated from field: google.protobuf.Timestamp previous_ends_at = 2;
+   */
+  previousEndsAt?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message reach.v1.RotateWebhookSecretResponse.
+ * Use `create(RotateWebhookSecretResponseSchema)` to create a new message.
+ */
+export const RotateWebhookSecretResponseSchema: GenMessage<RotateWebhookSecretResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_callback, 13);
+
+/**
  * @generated from message reach.v1.Webhook
  */
 export type Webhook = Message<"reach.v1.Webhook"> & {
@@ -547,7 +590,7 @@ export type Webhook = Message<"reach.v1.Webhook"> & {
  * Use `create(WebhookSchema)` to create a new message.
  */
 export const WebhookSchema: GenMessage<Webhook> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 12);
+  messageDesc(file_reach_v1_callback, 14);
 
 /**
  * @generated from message reach.v1.ListWebhooksRequest
@@ -578,7 +621,7 @@ export type ListWebhooksRequest = Message<"reach.v1.ListWebhooksRequest"> & {
  * Use `create(ListWebhooksRequestSchema)` to create a new message.
  */
 export const ListWebhooksRequestSchema: GenMessage<ListWebhooksRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 13);
+  messageDesc(file_reach_v1_callback, 15);
 
 /**
  * @generated from message reach.v1.ListWebhooksResponse
@@ -600,7 +643,7 @@ export type ListWebhooksResponse = Message<"reach.v1.ListWebhooksResponse"> & {
  * Use `create(ListWebhooksResponseSchema)` to create a new message.
  */
 export const ListWebhooksResponseSchema: GenMessage<ListWebhooksResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 14);
+  messageDesc(file_reach_v1_callback, 16);
 
 /**
  * @generated from message reach.v1.ReplayWebhookRequest
@@ -617,7 +660,7 @@ export type ReplayWebhookRequest = Message<"reach.v1.ReplayWebhookRequest"> & {
  * Use `create(ReplayWebhookRequestSchema)` to create a new message.
  */
 export const ReplayWebhookRequestSchema: GenMessage<ReplayWebhookRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 15);
+  messageDesc(file_reach_v1_callback, 17);
 
 /**
  * @generated from message reach.v1.ReplayWebhookResponse
@@ -630,7 +673,7 @@ export type ReplayWebhookResponse = Message<"reach.v1.ReplayWebhookResponse"> & 
  * Use `create(ReplayWebhookResponseSchema)` to create a new message.
  */
 export const ReplayWebhookResponseSchema: GenMessage<ReplayWebhookResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 16);
+  messageDesc(file_reach_v1_callback, 18);
 
 /**
  * @generated from enum reach.v1.Outcome
@@ -748,6 +791,16 @@ export const CallbackService: GenService<{
     methodKind: "unary";
     input: typeof GetWebhookSecretRequestSchema;
     output: typeof GetWebhookSecretResponseSchema;
+  },
+  /**
+   * Replaces the agent's webhook secret. During the overlap each webhook carries a signature by the old one too.
+   *
+   * @generated from rpc reach.v1.CallbackService.RotateWebhookSecret
+   */
+  rotateWebhookSecret: {
+    methodKind: "unary";
+    input: typeof RotateWebhookSecretRequestSchema;
+    output: typeof RotateWebhookSecretResponseSchema;
   },
   /**
    * Lists webhooks, newest first: an admin's tenant's, or else the agent's own.

@@ -1,10 +1,17 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { timestampFromMs, timestampMs } from "@bufbuild/protobuf/wkt";
-import { AdminService, type ApprovalSchema, Period, type TokenSchema } from "../../../gen/reach/v1/admin_pb.js";
+import {
+  AdminService,
+  type ApprovalSchema,
+  type KeySchema,
+  Period,
+  type TokenSchema,
+} from "../../../gen/reach/v1/admin_pb.js";
 import { CallStatus } from "../../../gen/reach/v1/invoke_pb.js";
 import { type AuditListParts, listAudit } from "../../access/audit.js";
 import type { Budgets } from "../../access/budgets.js";
 import type { Approval, Consent } from "../../access/consent.js";
+import type { KeyFacts, KeyRotation } from "../../access/keys/rotation.js";
 import { NO_GRANTS, requireAdmin, splitTokenId } from "../../access/principal.js";
 import type { Rights, TokenRecord } from "../../access/rights.js";
 import type { Tokens } from "../../access/tokens.js";
@@ -37,6 +44,7 @@ export type AdminServiceParts = StorageParts &
   AuditListParts & {
     catalogue: Catalogue;
     rights: Rights;
+    keyRotation: KeyRotation;
     limits: Limits;
     consent: Consent;
     tokens: Tokens;
@@ -54,6 +62,11 @@ function tokenMessage({
 }: TokenRecord): MessageInitShape<typeof TokenSchema> {
   const expiry = expiresAt === undefined ? undefined : timestampFromMs(expiresAt);
   return { id, tenant, agent, grants, revoked, createdAt: timestampFromMs(createdAt), expiresAt: expiry };
+}
+
+function keyMessage({ startsAt, endsAt, ...key }: KeyFacts): MessageInitShape<typeof KeySchema> {
+  const [starts, ends] = [startsAt, endsAt].map((at) => (at === undefined ? undefined : timestampFromMs(at)));
+  return { ...key, startsAt: starts, endsAt: ends };
 }
 
 function approvalMessage({
@@ -102,6 +115,14 @@ export function adminService(parts: AdminServiceParts): RpcMethod[] {
         return {
           tokens: (await tokens.list(principal)).filter((token) => !agent || token.agent === agent).map(tokenMessage),
         };
+      },
+      async listKeys(_, { principal }) {
+        const { keys, secretKeyId } = await parts.keyRotation.list(principal);
+        return { keys: keys.map(keyMessage), secretKeyId };
+      },
+      async rotateKeys({ purposes, overlap }, { principal }) {
+        const keys = await parts.keyRotation.rotate(principal, purposes, toMs("overlap", overlap, 0));
+        return { keys: keys.map(keyMessage) };
       },
       getPolicy(_, { principal }) {
         requireAdmin(principal, "read the policy");

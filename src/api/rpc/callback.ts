@@ -1,5 +1,6 @@
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { CallbackService, type CompleteRequest, Outcome } from "../../../gen/reach/v1/callback_pb.js";
+import type { KeyRotation } from "../../access/keys/rotation.js";
 import type { Keys } from "../../access/keys.js";
 import type { Limits } from "../../base/limits.js";
 import { type CallbackParts, heldCall, reportProgress, reportResult } from "../../calls/delivery/callbacks.js";
@@ -10,7 +11,7 @@ import { listWebhooks, replayWebhook, type WebhookParts } from "../../calls/rece
 import { type FollowParts, followReceipts } from "../../events/follow.js";
 import type { Catalogue } from "../../registry/catalogue.js";
 import { jsonText, receiptMessage } from "../messages.js";
-import { nextPageToken, toPage } from "../requests.js";
+import { nextPageToken, toMs, toPage } from "../requests.js";
 import { implement, type RpcMethod } from "./service.js";
 
 const DEFAULT_CONCURRENCY = 32;
@@ -21,6 +22,7 @@ export type CallbackServiceParts = CallbackParts &
     catalogue: Catalogue;
     limits: Limits;
     keys: Keys;
+    keyRotation: KeyRotation;
     receivers: Receivers;
   };
 
@@ -85,9 +87,12 @@ export function callbackService(parts: CallbackServiceParts): RpcMethod[] {
           };
         }
       },
-      getWebhookSecret: (_, { principal }) => ({
-        secret: parts.keys.webhookSecret(principal.tenant, principal.agent),
-      }),
+      getWebhookSecret: async (_, { principal }) => ({ secret: await parts.keys.webhookSecret(principal) }),
+      async rotateWebhookSecret({ overlap }, { principal }) {
+        const endsAt = await parts.keyRotation.rotateWebhookSecret(principal, toMs("overlap", overlap, 0));
+        const previousEndsAt = endsAt === undefined ? undefined : timestampFromMs(endsAt);
+        return { secret: await parts.keys.webhookSecret(principal), previousEndsAt };
+      },
       async listWebhooks(request, { principal }) {
         const page = toPage(request);
         const rows = await listWebhooks(parts, principal, { status: request.status, ...page });

@@ -53,7 +53,7 @@ export async function callOfToken(
   { keys, ledger }: HeldCallParts,
   token: string,
 ): Promise<{ call: Call; attempt: number }> {
-  const claim = keys.readCallbackToken(token);
+  const claim = await keys.readCallbackToken(token);
   if (!claim)
     throw new Refusal("unauthenticated", "Send the Reach-Callback-Token of the call as `Authorization: Bearer TOKEN`.");
   const call = await ledger.getCall({ callId: claim.callId, content: "small" });

@@ -92,12 +92,8 @@ export async function acceptCall(
       capability: call.capability,
       sessionId: call.sessionId ?? "",
     };
-    const paramsHash = parts.consent.hashParams(request.params ?? {});
-    return parts.consent.ask(
-      { ...scope, paramsHashes: [paramsHash] },
-      row.maskedPayload ?? row.payload,
-      request.ticket,
-    );
+    const paramsHashes = parts.consent.hashParams(request.params ?? {});
+    return parts.consent.ask({ ...scope, paramsHashes }, row.maskedPayload ?? row.payload, request.ticket);
   };
   if (fits.some(({ offer }) => offer.spec.requiresTicket) && !row.ticket) {
     // A resend must not leave a request that would approve the same action a second time.
@@ -108,6 +104,8 @@ export async function acceptCall(
       content: "small",
     });
     if (first) return { call: first, resend: true };
+    // Another replica may have left the request under a hashing key that is only a moment old.
+    await parts.directory.catchUp().catch(() => {});
     throw await askConsent();
   }
 
@@ -168,7 +166,14 @@ export async function acceptCall(
     leaveLimiter?.();
     if (answer.kind === "existing") return { call: answer.call, resend: true };
     if (answer.kind === "over_budget") throw budgetExceeded(answer.use);
-    if (answer.kind === "bad_ticket") throw await askConsent();
+    if (answer.kind === "bad_ticket") {
+      await parts.directory.catchUp().catch(() => {});
+      const paramsHashes = parts.consent.hashParams(request.params ?? {});
+      if (!row.ticket || paramsHashes[0] === row.ticket.paramsHashes[0]) throw await askConsent();
+      // The ticket may have been made under the hashing key that this replica has just learned of.
+      row.ticket = { ...row.ticket, paramsHashes };
+      continue;
+    }
     if (answer.kind === "queue_full")
       throw answer.limit === "bytes" ? overQuota(parts.limits, agent) : queueFull(parts.limits, principal);
     targets = targets.filter(({ offer }) => offer.key !== key);
@@ -268,7 +273,7 @@ function draft(
       maskedPayload: masked === sent ? undefined : stringifyJson(masked),
       bytes: Buffer.byteLength(payload),
       budgets: budgets.length > 0 ? budgets : undefined,
-      ticket: ticket === undefined ? undefined : { id: ticket, paramsHashes: [consent.hashParams(params ?? {})] },
+      ticket: ticket === undefined ? undefined : { id: ticket, paramsHashes: consent.hashParams(params ?? {}) },
       // A wording that has just served again must not be the next to be forgotten.
       wording:
         !routing || routing.chosenBy === "learned" ? sentWording(parts, principal, capability, request) : undefined,

@@ -18,7 +18,7 @@ const MAX_ACCEPTED = 200;
 
 const idOf = (...parts: string[]): string => hash("sha256", parts.join("\n")).slice(0, 20);
 /** Keyed, since a plain hash would let whoever reads the Ledger guess a short secret in the intent. */
-const questionIdOf = (keys: Keys, ...parts: string[]): string => keys.pseudonym(`question/${idOf(...parts)}`);
+const questionIdOf = (keys: Keys, ...parts: string[]): string => keys.hash(`question/${idOf(...parts)}`);
 const asExample = (intent: string): string => intent.replace(/[\s\p{Cc}\p{Cs}]+/gu, " ").trim();
 
 export type FeedbackParts = ManageParts & {

@@ -116,7 +116,7 @@ export class Intake {
         request,
         requestId,
         priority,
-        payloadHash: this.parts.keys.pseudonym(hashRequest(request)),
+        payloadHash: this.parts.keys.hash(hashRequest(request)),
       };
       if (request.requestId === undefined) return await this.#decide(submission, false);
       const key = `${principal.tenant}/${principal.agent}/${requestId}`;

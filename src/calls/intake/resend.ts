@@ -25,10 +25,12 @@ export async function repeatsCall(
 ): Promise<boolean> {
   const { keys, ledger } = parts;
   if (payloadHash === call.payloadHash) return true;
+  const matches = await keys.matcherOf(call.payloadHash);
+  const madeBy = (changes: Partial<CallRequest>): boolean => matches(hashRequest({ ...request, ...changes }));
+  // The hashing key may have been rotated between the two sends.
+  if (madeBy({})) return true;
   const { intent, capability } = request;
   if (intent === undefined) return false;
-  const madeBy = (changes: Partial<CallRequest>): boolean =>
-    keys.pseudonym(hashRequest({ ...request, ...changes })) === call.payloadHash;
   if (capability !== undefined) return capability === call.capability && madeBy({ capability: undefined });
 
   const named = { capability: call.capability };

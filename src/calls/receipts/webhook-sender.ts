@@ -96,7 +96,10 @@ export function startWebhookSender(
       "content-type": "application/json",
       "webhook-id": id,
       "webhook-timestamp": String(Math.floor(now.getTime() / 1000)),
-      "webhook-signature": new Signer(keys.webhookSecret(tenant, agent)).sign(id, now, body),
+      "webhook-signature": keys
+        .webhookSecrets(tenant, agent)
+        .map((secret) => new Signer(secret).sign(id, now, body))
+        .join(" "),
       ...traceHeaders(span),
     };
     const answer = await poster

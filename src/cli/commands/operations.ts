@@ -1,23 +1,32 @@
 import type { Command } from "commander";
+import type { ConfigSources } from "../../config.js";
 import { addCommand } from "../connect.js";
 import { EXIT } from "../failure.js";
 import { notEmpty } from "../flags.js";
-import { print, printJson, printLines } from "../output.js";
+import { note, print, printJson, printLines } from "../output.js";
 import { createDownloadBar } from "../progress.js";
 import { formatTable } from "../table.js";
 
-interface Flags {
+export interface ServerFlags {
   config?: string;
   data?: string;
+}
+
+interface Flags extends ServerFlags {
+  discardSecrets?: boolean;
   json?: boolean;
   final?: boolean;
   resumeQueue?: boolean;
   settle?: boolean;
 }
 
-const sourcesOf = ({ config, data }: Flags) => ({ file: config, env: process.env, flags: { data } });
+export const sourcesOf = ({ config, data }: ServerFlags): ConfigSources => ({
+  file: config,
+  env: process.env,
+  flags: { data },
+});
 
-function withServerFlags(command: Command): Command {
+export function withServerFlags(command: Command): Command {
   return command
     .option("--config <file>", "the server's configuration", notEmpty)
     .option("--data <dir>", "the server's data folder", notEmpty);
@@ -64,8 +73,13 @@ export function addOperationsCommands(program: Command): void {
       const config = await loadConfig(sourcesOf(flags));
       if (config.postgres)
         command.error("error: a cluster is backed up with pg_dump and etcdctl; see docs/operations.md");
-      await backUp(dataDirOf(config), file, flags.final ?? false);
+      const { sealedWith } = await backUp(dataDirOf(config), file, flags.final ?? false);
       print(`Backed up ${dataDirOf(config)} to ${file}.`);
+      const place = config.secret_key_file ?? (config.secret_key ? "REACH_SECRET_KEY" : "secret.key in that folder");
+      if (sealedWith)
+        note(
+          `A restore needs the secret key ${sealedWith} (${place}). The backup does not hold it: keep a copy apart.`,
+        );
     });
 
   withServerFlags(
@@ -83,9 +97,11 @@ export function addOperationsCommands(program: Command): void {
       "--settle",
       "with no file: end the queued calls of stores that were restored by other means, or handed over",
     )
+    .option("--discard-secrets", "when the secret key is lost: leave out the keys and peers that it sealed")
     .action(async (file: string | undefined, flags: Flags, command: Command) => {
       if (!file === !flags.settle) command.error("error: give a backup file, or --settle");
       if (flags.settle && flags.resumeQueue) command.error("error: --settle ends the queue; give only one of the two");
+      if (flags.settle && flags.discardSecrets) command.error("error: with no backup file, use `reach keys discard`");
       if (flags.settle && !flags.data && !flags.config && !process.env.REACH_POSTGRES_URL)
         command.error("error: name the stores to settle with --data or --config");
       const [{ loadConfig, dataDirOf }, operations] = await Promise.all([
@@ -93,7 +109,7 @@ export function addOperationsCommands(program: Command): void {
         import("../../operations/backup.js"),
       ]);
       const config = await loadConfig(sourcesOf(flags));
-      await (file ? operations.restore(file, config, flags.resumeQueue ?? false) : operations.settleStores(config));
+      await (file ? operations.restore(file, config, flags) : operations.settleStores(config));
       const queue = flags.resumeQueue
         ? ""
         : " Calls that were queued have ended as unknown: reach calls --status unknown";

@@ -1,13 +1,16 @@
+import type { Duration } from "@bufbuild/protobuf/wkt";
 import { type Command, Option } from "commander";
-import { WebhookSchema } from "../../../gen/reach/v1/callback_pb.js";
+import { RotateWebhookSecretResponseSchema, WebhookSchema } from "../../../gen/reach/v1/callback_pb.js";
 import { messageJson } from "../../base/message-json.js";
 import { addClientCommand, type ClientFlags, collect, connect, ONCE, pages } from "../connect.js";
-import { wholeNumber } from "../flags.js";
-import { print, printJson } from "../output.js";
+import { duration, wholeNumber } from "../flags.js";
+import { note, print, printJson } from "../output.js";
 import { printTable, timeText } from "../table.js";
 
 export function addWebhooksCommand(program: Command): void {
-  const group = program.command("webhooks").description("list or replay webhooks, or get their signing secret");
+  const group = program
+    .command("webhooks")
+    .description("list or replay webhooks, or get or rotate their signing secret");
 
   addClientCommand(group, "list", "list webhooks, newest first", ["reach webhooks list --status failed"], true)
     .addOption(new Option("--status <status>", "only these").choices(["pending", "delivered", "failed"]))
@@ -44,11 +47,31 @@ export function addWebhooksCommand(program: Command): void {
       if (flags.json) printJson({ replayed: ids });
     });
 
-  addClientCommand(group, "secret", "print the secret with which your webhooks are signed", [
+  addClientCommand(group, "secret", "print the secret with which your webhooks are signed, or replace it", [
     "WEBHOOK_SECRET=$(reach webhooks secret)",
-  ]).action(async (flags: ClientFlags) => {
-    const { secret } = await connect(flags).connection.send((rpc, call) => rpc.callback.getWebhookSecret({}, call));
-    if (flags.json) printJson({ secret });
-    else print(secret);
-  });
+    "WEBHOOK_SECRET=$(reach webhooks secret --rotate --overlap 2h)",
+  ])
+    .option("--rotate", "make a new secret, and print that")
+    .option(
+      "--overlap <duration>",
+      "with --rotate: how long the old one signs too; 0s for none (default: 1d)",
+      duration,
+    )
+    .action(async (flags: ClientFlags & { rotate?: boolean; overlap?: Duration }, command: Command) => {
+      const { rotate, overlap } = flags;
+      if (overlap && !rotate) command.error("error: --overlap goes with --rotate");
+      const { connection } = connect(flags);
+      if (!rotate) {
+        const { secret } = await connection.send((rpc, call) => rpc.callback.getWebhookSecret({}, call));
+        return flags.json ? printJson({ secret }) : print(secret);
+      }
+      const answer = await connection.send((rpc, call) => rpc.callback.rotateWebhookSecret({ overlap }, call), ONCE);
+      if (flags.json) return printJson(messageJson(RotateWebhookSecretResponseSchema, answer));
+      print(answer.secret);
+      note(
+        answer.previousEndsAt
+          ? `Webhooks are also signed with the old secret until ${timeText(answer.previousEndsAt)}.`
+          : "Webhooks are no longer signed with the old secret.",
+      );
+    });
 }

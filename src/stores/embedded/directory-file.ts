@@ -93,6 +93,11 @@ export class DirectoryFile {
     });
   }
 
+  /** Old values stay in free pages and in the log until the file is written anew. */
+  eraseHistory(): void {
+    this.#db.exec("vacuum; pragma wal_checkpoint(truncate)");
+  }
+
   close(): void {
     try {
       // The driver really closes only once its statements are collected; leave the main file complete before that.

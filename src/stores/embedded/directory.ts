@@ -70,6 +70,7 @@ export async function openSqliteDirectory(file: string): Promise<Directory> {
     },
     renewLease: async (id) => leases.renew(id),
     revokeLease: (id) => inTurn(() => endLeases([id])),
+    eraseHistory: () => inTurn(() => disk.call("eraseHistory").catch(unavailable)),
     async close() {
       leases.stop();
       await inTurn(() => disk.close());

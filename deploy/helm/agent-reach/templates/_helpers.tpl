@@ -26,6 +26,10 @@ labels:
 {{- .Values.adminToken.existingSecret | default (include "reach.name" .) -}}
 {{- end -}}
 
+{{- define "reach.keySecret" -}}
+{{- .Values.secretKey.existingSecret | default (printf "%s-key" (include "reach.name" .)) -}}
+{{- end -}}
+
 {{- define "reach.scheme" -}}
 {{- if .Values.tls.existingSecret }}https{{ else }}http{{ end -}}
 {{- end -}}
@@ -66,8 +70,8 @@ labels:
 {{- fail "etcd, PostgreSQL and autoscaling need cluster.enabled=true; without it there is one embedded replica." -}}
 {{- end -}}
 {{- $config := .Values.config -}}
-{{- if or $config.admin_token $config.postgres (dig "etcd" "password" "" $config) (dig "qdrant" "api_key" "" $config) -}}
-{{- fail "config becomes a ConfigMap: put the admin token and the stores' secrets in their existingSecret instead." -}}
+{{- if or $config.admin_token $config.secret_key $config.previous_secret_key $config.postgres (dig "etcd" "password" "" $config) (dig "qdrant" "api_key" "" $config) -}}
+{{- fail "config becomes a ConfigMap: put the admin token, the secret key and the stores' secrets in their existingSecret instead." -}}
 {{- end -}}
 {{- if and .Values.model.inImage .Values.model.existingClaim -}}
 {{- fail "Set either model.inImage or model.existingClaim." -}}

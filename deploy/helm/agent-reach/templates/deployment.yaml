@@ -69,6 +69,10 @@ spec:
             - --port={{ .Values.service.port }}
           env:
             {{- include "reach.secretEnv" (list "REACH_ADMIN_TOKEN" (dict "existingSecret" (include "reach.adminSecret" .) "key" .Values.adminToken.key)) | indent 12 }}
+            {{- if not .Values.config.secret_key_file }}
+            {{- include "reach.secretEnv" (list "REACH_SECRET_KEY" (dict "existingSecret" (include "reach.keySecret" .) "key" .Values.secretKey.key)) | indent 12 }}
+            {{- end }}
+            {{- include "reach.secretEnv" (list "REACH_PREVIOUS_SECRET_KEY" (dict "existingSecret" .Values.secretKey.previousSecret "key" .Values.secretKey.key)) | indent 12 }}
             {{- with $cluster.etcd.urls }}
             - name: REACH_ETCD_URLS
               value: {{ join "," . | quote }}

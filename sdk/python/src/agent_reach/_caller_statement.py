@@ -19,7 +19,10 @@ class VerifiedCaller:
 @cache
 def _published_keys(endpoint: str | None) -> jwt.PyJWKClient:
     address = Address(endpoint, None)
-    return jwt.PyJWKClient(f"{address.url}/.well-known/jwks.json", ssl_context=address.tls, timeout=5)
+    client = jwt.PyJWKClient(f"{address.url}/.well-known/jwks.json", ssl_context=address.tls, timeout=5)
+    # A rotation with no overlap needs its key at once. Older PyJWT has no cooldown, and no argument for it.
+    client.cooldown_duration = 1
+    return client
 
 
 def verify_caller_statement(

@@ -48,6 +48,8 @@ interface DialogProps extends Omit<ActionProps, "run"> {
   /** What the action will do. */
   description: string;
   confirm?: string;
+  /** What to do with the secret that `run` gives, if it is not a token. */
+  secretAdvice?: string;
   children?: ReactNode;
   onOpen?(): void;
   /** Resolves to a sentence that says what happened, or to a secret, which stays on show until it is dismissed. */
@@ -60,6 +62,7 @@ export function ActionDialog({
   title,
   description,
   confirm,
+  secretAdvice = t("Copy the token now: it is shown only once.", "请立即复制令牌：它只显示这一次。"),
   children,
   onOpen,
   run,
@@ -87,9 +90,7 @@ export function ActionDialog({
         <Dialog.Backdrop className="backdrop" />
         <Dialog.Popup className="dialog">
           <Dialog.Title>{title}</Dialog.Title>
-          <Dialog.Description className="lead">
-            {secret ? t("Copy the token now: it is shown only once.", "请立即复制令牌：它只显示这一次。") : description}
-          </Dialog.Description>
+          <Dialog.Description className="lead">{secret ? secretAdvice : description}</Dialog.Description>
           {secret ? (
             <div className="stack">
               <div className="secret">

@@ -13,7 +13,7 @@ export function Badge({ tone, children }: { tone: Tone; children: ReactNode }): 
   return <span className={`badge ${tone}`}>{children}</span>;
 }
 
-/** The states of calls, their timelines, webhooks, approvals, tokens and peers. */
+/** The states of calls, their timelines, webhooks, approvals, tokens, keys and peers. */
 const STATES: Record<string, [Tone, string, string]> = {
   queued: ["plain", "Queued", "排队中"],
   running: ["info", "Running", "运行中"],
@@ -35,6 +35,9 @@ const STATES: Record<string, [Tone, string, string]> = {
   active: ["good", "Active", "有效"],
   revoked: ["plain", "Revoked", "已吊销"],
   expired: ["plain", "Expired", "已过期"],
+  next: ["info", "Next", "待启用"],
+  current: ["good", "Current", "使用中"],
+  previous: ["plain", "Previous", "已替换"],
   online: ["good", "Online", "在线"],
   offline: ["bad", "Offline", "离线"],
   disabled: ["plain", "Disabled", "已停用"],

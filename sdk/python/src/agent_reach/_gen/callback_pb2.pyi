@@ -184,6 +184,20 @@ class GetWebhookSecretResponse(_message.Message):
     secret: str
     def __init__(self, secret: _Optional[str] = ...) -> None: ...
 
+class RotateWebhookSecretRequest(_message.Message):
+    __slots__ = ("overlap",)
+    OVERLAP_FIELD_NUMBER: _ClassVar[int]
+    overlap: _duration_pb2.Duration
+    def __init__(self, overlap: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class RotateWebhookSecretResponse(_message.Message):
+    __slots__ = ("secret", "previous_ends_at")
+    SECRET_FIELD_NUMBER: _ClassVar[int]
+    PREVIOUS_ENDS_AT_FIELD_NUMBER: _ClassVar[int]
+    secret: str
+    previous_ends_at: _timestamp_pb2.Timestamp
+    def __init__(self, secret: _Optional[str] = ..., previous_ends_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
 class Webhook(_message.Message):
     __slots__ = ("id", "agent", "url", "call_id", "subscription_id", "status", "attempts", "last_error", "created_at")
     ID_FIELD_NUMBER: _ClassVar[int]

@@ -18,6 +18,7 @@ class CallbackService:
     Complete = Method("/reach.v1.CallbackService/Complete", callback_pb2.CompleteRequest, callback_pb2.CompleteResponse)
     WatchReceipts = Method("/reach.v1.CallbackService/WatchReceipts", callback_pb2.WatchReceiptsRequest, callback_pb2.WatchReceiptsResponse)
     GetWebhookSecret = Method("/reach.v1.CallbackService/GetWebhookSecret", callback_pb2.GetWebhookSecretRequest, callback_pb2.GetWebhookSecretResponse)
+    RotateWebhookSecret = Method("/reach.v1.CallbackService/RotateWebhookSecret", callback_pb2.RotateWebhookSecretRequest, callback_pb2.RotateWebhookSecretResponse)
     ListWebhooks = Method("/reach.v1.CallbackService/ListWebhooks", callback_pb2.ListWebhooksRequest, callback_pb2.ListWebhooksResponse)
     ReplayWebhook = Method("/reach.v1.CallbackService/ReplayWebhook", callback_pb2.ReplayWebhookRequest, callback_pb2.ReplayWebhookResponse)
 

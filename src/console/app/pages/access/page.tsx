@@ -7,6 +7,7 @@ import { NotFoundPage } from "../not-found";
 import { Approvals } from "./approvals";
 import { Audit } from "./audit";
 import { Budgets } from "./budgets";
+import { Keys } from "./keys";
 import { Peers } from "./peers";
 import { MyRights, Roles } from "./roles";
 import { Storage } from "./storage";
@@ -16,7 +17,7 @@ type Section = [path: string, label: string, Content: () => ReactNode];
 
 export function AccessPage(): ReactNode {
   const { section = "" } = useParams();
-  const { admin } = useMe();
+  const { admin, operator } = useMe();
   const forAll: Section[] = [
     ["budgets", t("Budgets", "预算"), Budgets],
     ["storage", t("Storage", "存储"), Storage],
@@ -31,6 +32,7 @@ export function AccessPage(): ReactNode {
         ["audit", t("Audit", "审计"), Audit],
       ]
     : [["", t("My rights", "我的权限"), MyRights], ...forAll];
+  if (operator) sections.push(["keys", t("Keys", "密钥"), Keys]);
   const Content = sections.find(([path]) => path === section)?.[2];
   if (!Content) return <NotFoundPage />;
   return (

@@ -5,10 +5,11 @@ import { useAddress } from "../../lib/address";
 import { send, useAnswer } from "../../lib/api";
 import { count } from "../../lib/format";
 import { t } from "../../lib/preferences";
-import { ActionButton } from "../../ui/actions";
+import { ActionButton, ActionDialog } from "../../ui/actions";
 import { Field, Filters, type Option } from "../../ui/forms";
 import { Card } from "../../ui/layout";
 import { callAddress, describeState, State, Time } from "../../ui/marks";
+import { OverlapField, typedOverlap } from "../../ui/overlap";
 import { Empty, Loaded } from "../../ui/states";
 import { PAGE_SIZE, Pager, Table } from "../../ui/table";
 
@@ -36,7 +37,7 @@ export function Webhooks(): ReactNode {
           options={[["", t("Any", "全部")], ...STATUSES.map((one): Option => [one, describeState(one).label])]}
         />
       </Filters>
-      <Card>
+      <Card title={t("Webhooks", "Webhook")} actions={<RotateSecret />}>
         <Loaded answer={answer}>
           {({ webhooks, nextPageToken }) => (
             <>
@@ -83,5 +84,23 @@ export function Webhooks(): ReactNode {
         </Loaded>
       </Card>
     </>
+  );
+}
+
+function RotateSecret(): ReactNode {
+  return (
+    <ActionDialog
+      label={t("Rotate my secret", "轮换我的签名密钥")}
+      title={t("Rotate your webhook secret", "轮换你的 Webhook 签名密钥")}
+      description={t(
+        "During the overlap, a day by default, your webhooks are signed with both the old and the new secret.",
+        "在重叠期内（默认一天），你的 Webhook 会同时带有新旧两个密钥的签名。",
+      )}
+      confirm={t("Rotate", "轮换")}
+      secretAdvice={t("Give this secret to your receivers.", "请将此密钥配置到你的接收端。")}
+      run={(typed) => send(CallbackService.method.rotateWebhookSecret, { overlap: typedOverlap(typed) })}
+    >
+      <OverlapField />
+    </ActionDialog>
   );
 }

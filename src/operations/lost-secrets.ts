@@ -1,0 +1,38 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { UserError } from "../base/errors.js";
+import { type Config, dataDirOf } from "../config.js";
+import { keyFolderOf, readSecretKeys } from "../server/secret-keys.js";
+import type { Directory } from "../stores/directory.js";
+import { lockDataFolder } from "../stores/embedded/data-folder.js";
+import { openSqliteDirectory } from "../stores/embedded/directory.js";
+import { openEtcdDirectory } from "../stores/etcd/directory.js";
+import { keysOf, storedSecrets } from "../stores/sealing/sealed-directory.js";
+import type { SecretKey } from "../stores/sealing/secret-key.js";
+import { canOpen, NETWORK_KEYS } from "../stores/sealing/secrets.js";
+import { createLogger } from "../telemetry/log.js";
+
+/** Describes the secrets that no configured key opens and, if `confirmed`, deletes them. */
+export async function discardLostSecrets(config: Config, confirmed: boolean): Promise<string[]> {
+  const folder = keyFolderOf(config);
+  const keys = keysOf(await readSecretKeys(config, folder));
+  if (config.etcd) return discard(await openEtcdDirectory(config.etcd, createLogger("warn")), keys, confirmed);
+  const file = join(dataDirOf(config), "directory.db");
+  if (!existsSync(file)) throw new UserError(`${folder} holds no embedded stores; --data names the folder.`);
+  const lock = lockDataFolder(dataDirOf(config));
+  try {
+    return await discard(await openSqliteDirectory(file), keys, confirmed);
+  } finally {
+    lock.release();
+  }
+}
+
+async function discard(directory: Directory, keys: SecretKey[], confirmed: boolean): Promise<string[]> {
+  try {
+    const lost = storedSecrets(directory).filter(({ key, entry }) => !canOpen(key, entry.value, keys));
+    if (confirmed) for (const { key } of lost) await directory.write({ delete: [key] });
+    return lost.map(({ key }) => (key === NETWORK_KEYS ? "the network's keys" : key.replace("peer/", "the peer ")));
+  } finally {
+    await directory.close();
+  }
+}
