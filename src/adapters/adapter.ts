@@ -45,7 +45,7 @@ export interface Question extends Omit<Delivery, "params" | "intent" | "context"
 }
 
 export type CheckAnswer =
-  | { kind: "ended"; ending: Exclude<Outcome, { kind: "accepted" | "unknown" }> }
+  | { kind: "ended"; ending: Exclude<Outcome, { kind: "accepted" }> }
   | { kind: "running"; progress?: { message?: string; fraction?: number } }
   /** The attempt had no effect, and never will. No other answer lets a call be delivered again. */
   | { kind: "never_ran" }

@@ -40,6 +40,18 @@ export function createPeerAdapter(parts: PeerAdapterParts, http: HttpClient): Ad
       if (control.cancel.aborted) return { kind: "cancelled" };
       return new Crossing(parts, http, peer, endpoint, call, delivery, control).run();
     },
+    async check({ peer: name }, { tenant, callId, cancelRequested, maxResultBytes }, signal) {
+      const peer = readRecord<PeerRecord>(parts.directory, PEER_KEY.peer(tenant, name));
+      if (!peer) return { kind: "none", why: `The peer ${name} has been removed.` };
+      const request = { requestId: callId, cancel: cancelRequested };
+      const options = { signal, maxBytes: maxResultBytes + RECEIPT_BYTES };
+      const answer = await askPeer(http, peer, FederationService.method.followCall, request, options);
+      // That the peer has no such call proves nothing: the send may still be on its way, or the receipt be gone.
+      if (answer.kind !== "answer") return { kind: "none", why: answer.message };
+      const { receipt } = answer.message;
+      const outcome = receipt && outcomeOfReceipt(name, callId, receipt);
+      return outcome ? { kind: "ended", ending: outcome } : { kind: "running" };
+    },
     close: () => http.close(),
   };
 }

@@ -7,33 +7,29 @@ import type { Catalogue } from "../registry/catalogue.js";
 import type { Directory } from "../stores/directory.js";
 import type { Logger } from "../telemetry/log.js";
 import { type ImportParts, type Imports, importsOf, readImports, writeImports } from "./imports.js";
-import { LateResults, type LateResultsParts } from "./late-results.js";
 import { askPeer, type PeerAnswer } from "./peer-client.js";
 import { importerOf, PEER_KEY, type PeerRecord, type PeerStatus, readRecord } from "./records.js";
 
 const MAX_SKIPPED = 100;
 
-export interface PeerSyncParts extends LateResultsParts, ImportParts {
+export interface PeerSyncParts extends ImportParts {
   directory: Directory;
   catalogue: Catalogue;
   limits: Limits;
   log: Logger;
 }
 
-/** Keeps one peer's imports, state and late results in step. It lasts as long as the peer's record is unchanged. */
+/** Keeps one peer's imports and state in step. It lasts as long as the peer's record is unchanged. */
 export class PeerSync {
   #known: (Imports & { version: string }) | undefined;
   /** The version whose declarations this replica last wrote. */
   #written: string | undefined;
-  readonly #lateResults: LateResults;
 
   constructor(
     private readonly parts: PeerSyncParts,
     private readonly http: HttpClient,
     private readonly peer: PeerRecord,
-  ) {
-    this.#lateResults = new LateResults(parts, http);
-  }
+  ) {}
 
   fetch(signal: AbortSignal): Promise<PeerAnswer<GetExportedResponse>> {
     const request = { knownVersion: this.#known?.version };
@@ -46,7 +42,6 @@ export class PeerSync {
     if (signal.aborted) return;
     if (answer.kind === "answer") {
       await this.take(answer.message, signal);
-      await this.#lateResults.collect(this.peer, signal);
     } else if (answer.reason !== "rate_limited") {
       const refused = answer.kind === "refused" && !answer.transient;
       await this.#record({ state: refused ? "refused" : "unreachable", error: answer.message });

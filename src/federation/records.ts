@@ -47,6 +47,10 @@ export function importerOf(peer: string): string {
   return `peer~${peer}`;
 }
 
+export function peerOfImporter(agent: string): string | undefined {
+  return agent.split("~")[1];
+}
+
 /** Where an import leads; `undefined` for a capability of this network's own. */
 export function importedFrom({ offers }: Capability): PeerEndpoint | undefined {
   const [first] = offers.values();

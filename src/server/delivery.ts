@@ -1,3 +1,4 @@
+import type { Adapter } from "../adapters/adapter.js";
 import { createAdapters } from "../adapters/adapters.js";
 import { AttemptSender, type AttemptSenderParts } from "../calls/delivery/attempt-sender.js";
 import { Dispatcher, type DispatcherParts } from "../calls/delivery/dispatcher.js";
@@ -12,6 +13,7 @@ export interface CallDelivery {
   dispatcher: Dispatcher;
   sender: AttemptSender;
   peers: Peers;
+  adapters: Required<Adapter>;
 }
 
 export function startDelivery(
@@ -25,5 +27,5 @@ export function startDelivery(
   const adapters = createAdapters({ guard, credentials, ca, extra: { peer: peers.adapter } });
   closeLater(() => adapters.close());
   const sender = new AttemptSender(parts, adapters);
-  return { intake: new Intake(parts, sender), dispatcher: new Dispatcher(parts, sender), sender, peers };
+  return { intake: new Intake(parts, sender), dispatcher: new Dispatcher(parts, sender), sender, peers, adapters };
 }

@@ -1,6 +1,7 @@
 import { startTokenCollection } from "../access/token-collection.js";
 import type { AddressGuard } from "../adapters/address-guard.js";
 import { createPoster } from "../adapters/poster.js";
+import { type CheckerParts, startChecker } from "../calls/delivery/checks/checker.js";
 import { type QueueReviewParts, type SweeperParts, startQueueReview, startSweeper } from "../calls/delivery/sweeper.js";
 import { startWebhookSender, type WebhookSenderParts } from "../calls/receipts/webhook-sender.js";
 import type { Config } from "../config.js";
@@ -18,13 +19,14 @@ type LoopParts = UpkeepParts &
   ExampleStore &
   McpSyncParts &
   SweeperParts &
+  CheckerParts &
   QueueReviewParts &
   WebhookSenderParts & { ledger: Ledger; assistant: Assistant; guard: AddressGuard };
 
 /** Starts the work that no request waits for. */
 export function startLoops(
   parts: LoopParts,
-  { dispatcher, sender, peers }: CallDelivery,
+  { dispatcher, sender, peers, adapters }: CallDelivery,
   config: Config,
   ca: string | undefined,
   closeLater: CloseLater,
@@ -38,6 +40,7 @@ export function startLoops(
     startMcpSync(parts, { ...config.mcp, ca }),
     startSweeper(parts, dispatcher, sender),
     startQueueReview(parts),
+    startChecker(parts, adapters, sender.receivers),
     peers.start(),
     startWebhookSender(parts, poster, config.webhooks),
     startRetention(ledger, config.retention, log),

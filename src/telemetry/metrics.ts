@@ -49,6 +49,12 @@ export function createMetrics() {
       "index_unavailable",
     ]),
     webhooks: counters("reach_webhook_tries_total", "Tries to send a webhook.", "outcome", ["delivered", "failed"]),
+    checks: counters("reach_checks_total", "Checks of attempts in doubt at endpoints and peers, by answer.", "answer", [
+      "ended",
+      "running",
+      "never_ran",
+      "none",
+    ]),
     retries: counter("reach_retries_total", "Attempts after which a call went back to the queue."),
     callbackTimeouts: counter("reach_callback_timeout_total", "Attempts that gave no result by their deadline."),
     staleResults: counter("reach_stale_results_total", "Repeated or outdated results that were ignored."),

@@ -24,6 +24,16 @@ function createAgent({ url, token, retry_for_ms }) {
     return "released";
   }
 
+  /** It throws, then gives no answer in two ways, and then the one that the request id names. */
+  async function check({ callId, requestId, attempt, caller }) {
+    log.push(callId);
+    const asked = log.filter((one) => one === callId).length;
+    if (asked === 1) throw new Error("broken");
+    if (asked <= 3) return { status: asked === 2 ? "running" : "unknown" };
+    const error = { reason: "sold_out", message: "out of stock" };
+    return { status: requestId, content: { attempt, caller }, cost: "0.004", error };
+  }
+
   const capabilities = {
     echo: [
       { context_fields: ["city", "secret"], cost_per_call: "0.01" },
@@ -57,6 +67,7 @@ function createAgent({ url, token, retry_for_ms }) {
     nan: [{}, () => Number.NaN],
     hold: [{}, hold],
     hurry: [{ timeout_ms: 2000 }, hold],
+    checked: [{ timeout_ms: 2000, cost_per_call: "0.01", check }, hold],
     relay: [{}, async ({ params }) => (await client.invoke(params)).content],
   };
 

@@ -79,6 +79,21 @@ class Agent:
             await asyncio.to_thread(self.released.wait)
         return "released"
 
+    def check(self, asked):
+        """It raises, then gives no answer in two ways, and then the one that the request id names."""
+        self.log.append(asked.call_id)
+        times = self.log.count(asked.call_id)
+        if times == 1:
+            raise ValueError("broken")
+        if times <= 3:
+            return {"status": "running" if times == 2 else "unknown"}
+        content = {"attempt": asked.attempt, "caller": asked.caller}
+        error = {"reason": "sold_out", "message": "out of stock"}
+        return {"status": asked.request_id, "content": content, "cost": "0.004", "error": error}
+
+    async def check_async(self, asked):
+        return self.check(asked)
+
     def pay(self, call: IncomingCall):
         self.log.append("paid")
         return call.params
@@ -103,6 +118,7 @@ class Agent:
 
     async def provide(self, name, **options):
         hold, relay = (self.hold_async, self.relay_async) if ASYNC else (self.hold, self.relay)
+        check = self.check_async if ASYNC else self.check
         form, handler = {
             "echo": ({"context_fields": ["city", "secret"], "cost_per_call": "0.01"}, echo),
             "add": ({"effect": "read", "written_examples": ["sum up"]}, add),
@@ -112,6 +128,7 @@ class Agent:
             "nan": ({}, lambda: float("nan")),
             "hold": ({}, hold),
             "hurry": ({"timeout_ms": 2000}, hold),
+            "checked": ({"timeout_ms": 2000, "cost_per_call": "0.01", "check": check}, hold),
             "relay": ({}, relay),
         }[name]
         self.provider = self.client.provider(**options)

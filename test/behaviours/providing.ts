@@ -74,6 +74,29 @@ export const providing: Behaviours = {
     await expect.poll(() => receipt("r")).toMatchObject({ status: "success", content: "released" });
   },
 
+  async "a check function settles calls that timed out"({ caller, provider, expect, receipt }) {
+    await provider("provide", { name: "checked" });
+    const ends = {
+      success: { status: "success", content: { attempt: 1, caller: "caller" }, cost: "0.004" },
+      failed: { status: "failed", error: { reason: "sold_out", message: "out of stock" } },
+      never_ran: { status: "failed", error: { reason: "never_ran" }, cost: "0" },
+    };
+    for (const request_id of Object.keys(ends)) await caller("dispatch", { capability: "checked", request_id });
+    for (const [id, end] of Object.entries(ends))
+      await expect.poll(() => receipt(id)).toMatchObject({ ...end, attempts: 1 });
+  },
+
+  async "an attempt that was lost on its way is settled as never run"({ caller, provider, expect, logged, receipt }) {
+    await provider("provide", { name: "hurry" });
+    provider.network.forget();
+    await caller("dispatch", { capability: "hurry", request_id: "r" });
+    await expect(caller("handle_wait")).rejects.toMatchObject({ receipt: { status: "unknown" } });
+    provider.network.cut();
+    provider.network.heal();
+    await expect.poll(() => receipt("r")).toMatchObject({ status: "failed", error: { reason: "never_ran" } });
+    await logged();
+  },
+
   async "an attempt that comes again after a reconnect runs once"({ caller, provider, expect, logged }) {
     await provider("provide", { name: "hold" });
     await caller("dispatch", { capability: "hold" });

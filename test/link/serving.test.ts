@@ -32,6 +32,24 @@ const command = (name: string, argv: string[], more = {}) => ({
 const textOf = (file: string) => (existsSync(file) ? readFileSync(file, "utf8") : "");
 
 describe.concurrent("Link as a provider", () => {
+  test("asks its check about a call that a kill -9 cut off, and only for itself says never_ran", async ({ expect }) => {
+    const work = 'if [ "$REACH_ATTEMPT" = 1 ]; then touch started; sleep 600; fi; printf "$REACH_ATTEMPT"';
+    const check = {
+      type: "command",
+      argv: ["sh", "-c", `echo "$0" >> asked; echo '{"status": "never_ran"}'`, "{attempt}"],
+    };
+    const file = command("checker.work", ["sh", "-c", work], { check, timeout_ms: 3000 });
+    const link = await linkOf("checker", file);
+    await dispatch("checker.work", "checked");
+    await expect.poll(() => existsSync(join(link.folder, "started"))).toBe(true);
+    await link.kill();
+    const other = await linkOf("checker", file);
+    await expect.poll(() => textOf(join(other.folder, "asked"))).toMatch(/^1\n1\n/);
+    expect(await receipt("checked")).toMatchObject({ status: "running", attempts: 1 });
+    await link.restart();
+    await expect.poll(() => receipt("checked")).toMatchObject({ status: "success", content: "2" });
+  });
+
   test("serves the example's command and query, with params that stay data", async ({ expect }) => {
     const example = readFileSync("examples/link/link.yaml", "utf8");
     const prepare = (folder: string) => {

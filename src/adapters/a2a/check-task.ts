@@ -29,7 +29,7 @@ export async function checkTask(
     const task = await client.getTask({ tenant: "", id, historyLength: 0 }, { signal });
     const outcome = outcomeOfTask(task, question.maxResultBytes);
     const ending = outcome && redactOutcome(outcome, secret);
-    if (ending && ending.kind !== "accepted" && ending.kind !== "unknown") return { kind: "ended", ending };
+    if (ending && ending.kind !== "accepted") return { kind: "ended", ending };
     // The next check reads what came of it.
     if (question.cancelRequested)
       await client.cancelTask({ tenant: "", id, metadata: undefined }, { signal }).catch(() => {});

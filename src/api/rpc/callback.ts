@@ -1,9 +1,15 @@
-import { timestampFromMs } from "@bufbuild/protobuf/wkt";
+import { durationFromMs, timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { CallbackService, type CompleteRequest, Outcome } from "../../../gen/reach/v1/callback_pb.js";
 import type { KeyRotation } from "../../access/keys/rotation.js";
 import type { Keys } from "../../access/keys.js";
 import type { Limits } from "../../base/limits.js";
-import { type CallbackParts, heldCall, reportProgress, reportResult } from "../../calls/delivery/callbacks.js";
+import {
+  type CallbackParts,
+  heldCall,
+  reportNeverRan,
+  reportProgress,
+  reportResult,
+} from "../../calls/delivery/callbacks.js";
 import type { Receivers } from "../../calls/delivery/receivers.js";
 import type { FinalOutcome } from "../../calls/delivery/results.js";
 import { maskResult } from "../../calls/receipts/secrets.js";
@@ -50,7 +56,7 @@ export function callbackService(parts: CallbackServiceParts): RpcMethod[] {
     CallbackService,
     {
       async *receive({ instanceId, concurrency }, { principal, signal }) {
-        for await (const { attempt, cancel } of parts.receivers.receive(
+        for await (const { attempt, cancel, check } of parts.receivers.receive(
           principal,
           instanceId,
           concurrency || DEFAULT_CONCURRENCY,
@@ -63,19 +69,17 @@ export function callbackService(parts: CallbackServiceParts): RpcMethod[] {
                 value: { ...attempt, number: attempt.attempt, contextJson: jsonText(attempt.context) },
               },
             };
-          } else yield cancel ? { message: { case: "cancel", value: cancel } } : {};
+          } else if (check) yield { message: { case: "check", value: { ...check, age: durationFromMs(check.ageMs) } } };
+          else yield cancel ? { message: { case: "cancel", value: cancel } } : {};
         }
       },
       async progress({ callId, attempt, progress }, { principal }) {
         return reportProgress(parts, await heldCall(parts, principal, callId), attempt, progress);
       },
       async complete(request, { principal }) {
-        return reportResult(
-          parts,
-          await heldCall(parts, principal, request.callId),
-          request.attempt,
-          toOutcome(request),
-        );
+        const call = await heldCall(parts, principal, request.callId);
+        if (request.outcome === Outcome.NEVER_RAN) return reportNeverRan(parts, call, request.attempt);
+        return reportResult(parts, call, request.attempt, toOutcome(request));
       },
       async *watchReceipts({ cursor, wholeTenant }, { principal, place, signal }) {
         const from = { wholeTenant, after: cursor ? Number(cursor) : undefined };

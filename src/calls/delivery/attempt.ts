@@ -13,6 +13,7 @@ import type { Payload } from "../intake/request.js";
 import { type Call, SMALL_PAYLOAD_BYTES } from "../model/call.js";
 import type { AttemptPlan } from "../model/states.js";
 import { resultSecretsOf } from "../receipts/secrets.js";
+import { checkTerms } from "./checks/terms.js";
 
 /** After an attempt's own timeout, how long its holder has to report that before the sweeper takes it for lost. */
 export const GRACE_MS = 2000;
@@ -48,7 +49,7 @@ export function holdPayload(
   return bytes <= SMALL_PAYLOAD_BYTES ? NOTHING_HELD : admission.hold(payer, bytes);
 }
 
-export function planFor({ offer, unused, renamed }: OfferFit): AttemptPlan {
+export function planFor({ offer, unused, renamed }: OfferFit, target: Target | undefined): AttemptPlan {
   const { spec } = offer;
   return {
     provider: spec.agent,
@@ -61,6 +62,7 @@ export function planFor({ offer, unused, renamed }: OfferFit): AttemptPlan {
     renamed: Object.keys(renamed).length > 0 ? renamed : undefined,
     secretResult: resultSecretsOf(offer)?.schemaHash,
     contextFields: spec.contextFields.length > 0 ? spec.contextFields : undefined,
+    ...(target && checkTerms(target)),
   };
 }
 

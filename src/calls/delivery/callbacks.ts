@@ -2,6 +2,7 @@ import type { Keys } from "../../access/keys.js";
 import { mayProvide, type Principal } from "../../access/principal.js";
 import { Refusal } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
+import { backoffMs } from "../../base/time.js";
 import { type Contexts, noSnapshot, type Snapshot } from "../../context/context.js";
 import type { Catalogue } from "../../registry/catalogue.js";
 import { REGISTRY_KEY, targetKey } from "../../registry/records.js";
@@ -9,11 +10,19 @@ import type { CallStore } from "../../stores/ledger/ledger.js";
 import type { Logger } from "../../telemetry/log.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import type { Tracing } from "../../telemetry/tracing.js";
-import type { Call, Progress } from "../model/call.js";
+import { type Call, PRIORITY, type Progress } from "../model/call.js";
 import type { CallError } from "../model/states.js";
 import { GRACE_MS } from "./attempt.js";
 import type { Health } from "./health.js";
-import { checkOutcome, type FinalOutcome, idsOf, type ResultParts, storeResult, toResult } from "./results.js";
+import {
+  checkOutcome,
+  countTransition,
+  type FinalOutcome,
+  idsOf,
+  type ResultParts,
+  storeResult,
+  toResult,
+} from "./results.js";
 
 export type CallbackParts = ResultParts &
   HeldCallParts & {
@@ -116,6 +125,23 @@ export async function reportResult(
   if (target)
     health.record(target, call.caller, outcome.kind === "success" ? "success" : "error", ledger.now() - startedAt);
   return { applied: true, rejection };
+}
+
+/** The provider says that an attempt had no effect and never will, so the call may be delivered again. */
+export async function reportNeverRan(
+  { ledger, log, metrics }: CallbackParts,
+  call: Call,
+  attempt: number,
+): Promise<{ applied: boolean }> {
+  const { callId, tenant, caller, priority, plan } = call;
+  const isPatient = priority === PRIORITY.dispatch || attempt < (plan?.maxAttempts ?? 0);
+  const retry = isPatient ? { delayMs: backoffMs(attempt, 100, 5000) } : undefined;
+  const applied = await ledger.changeCall({ callId, tenant, caller, event: { type: "never_ran", attempt, retry } });
+  if (applied) {
+    countTransition(metrics, applied);
+    log.info({ ...idsOf(call), attempt, status: applied.status }, "the provider says that an attempt never ran");
+  }
+  return { applied: applied !== undefined };
 }
 
 export async function readCallContext(parts: CallbackParts, principal: Principal, callId: string): Promise<Snapshot> {

@@ -27,6 +27,7 @@ import {
 } from "./results.js";
 
 const PROGRESS_EVERY_MS = 200;
+const STORABLE_ID = /^[^\p{Cc}\p{Cs}]{1,1024}$/u;
 
 export type EndpointRunnerParts = ResultParts &
   DeliveryParts & {
@@ -52,6 +53,7 @@ class Control implements DeliveryControl {
   #timer: NodeJS.Timeout;
   #reporting: NodeJS.Timeout | undefined;
   #unreported: Progress = {};
+  #remoteId: string | undefined;
 
   constructor(
     private readonly parts: EndpointRunnerParts,
@@ -79,23 +81,30 @@ class Control implements DeliveryControl {
     this.#cancel.abort();
   }
 
-  readonly progress = (update: Progress): void => {
-    const { callId, tenant, capability, attempt, expiresAt } = this.call;
-    if (this.parts.ledger.now() + this.timeoutMs < expiresAt) this.#timer.refresh();
+  readonly progress = (update: Progress & { remoteId?: string }): void => {
+    if (this.parts.ledger.now() + this.timeoutMs < this.call.expiresAt) this.#timer.refresh();
     this.#unreported = { message: update.message?.slice(0, 2048), fraction: update.fraction };
+    if (update.remoteId !== undefined && STORABLE_ID.test(update.remoteId)) this.#remoteId = update.remoteId;
     this.#reporting ??= setTimeout(() => {
       this.#reporting = undefined;
-      const extension = {
-        callId,
-        tenant,
-        capability,
-        attempt,
-        extend: this.timeoutMs + GRACE_MS,
-        progress: this.#unreported,
-      };
-      this.parts.ledger.extendAttempt(extension).catch(() => {});
+      this.#report().catch(() => {});
     }, PROGRESS_EVERY_MS);
   };
+
+  /** A check needs the protocol's id, and the report that carried it may have been lost or not sent yet. */
+  async storeRemoteId(): Promise<void> {
+    if (this.#remoteId !== undefined) await retryUntilStored(this.parts.halted, () => this.#report());
+  }
+
+  #report(): Promise<unknown> {
+    const { callId, tenant, capability, attempt } = this.call;
+    const extend = this.timeoutMs + GRACE_MS;
+    return this.parts.ledger.extendAttempt({ callId, tenant, capability, attempt,
+      extend,
+      progress: this.#unreported,
+      remoteId: this.#remoteId,
+    });
+  }
 
   finish(): void {
     clearTimeout(this.#timer);
@@ -135,9 +144,11 @@ export class EndpointRunner {
       const checkResult = createResultCheck(parts.limits, target.offer);
       const outcome = await this.#send(started, span, (json) => !checkResult(json));
       if (outcome.kind === "accepted") {
-        await retryUntilStored(parts.halted, () =>
-          parts.ledger.extendAttempt({ callId, tenant, capability, attempt, extend: "detach" }),
-        );
+        // A peer never calls back, and an endpoint's callback may be lost.
+        const isPeer = target.endpoint?.type === "peer";
+        const checkInMs = isPeer ? 0 : target.check && target.offer.spec.timeoutMs;
+        const extension = { callId, tenant, capability, attempt, extend: "detach", checkInMs } as const;
+        await retryUntilStored(parts.halted, () => parts.ledger.extendAttempt(extension));
         return undefined;
       }
       const { checked } = checkOutcome(parts.limits, target.offer, outcome, checkResult);
@@ -201,6 +212,7 @@ export class EndpointRunner {
       control.finish();
       if (this.#controls.get(call.callId) === control) this.#controls.delete(call.callId);
     }
+    if (outcome.kind === "unknown") await control.storeRemoteId();
     if (parts.halted.aborted && outcome.kind === "unknown") {
       outcome = { kind: "unknown", reason: "interrupted", message: "The server shut down before the result came." };
     }

@@ -15,17 +15,26 @@ import type { CallStore, Slot } from "../../stores/ledger/ledger.js";
 import { SIGNAL } from "../../stores/ledger/signals.js";
 import type { Tracing } from "../../telemetry/tracing.js";
 import { fitOffer } from "../intake/fit.js";
+import type { Call } from "../model/call.js";
 import { buildDelivery, type DeliveryParts, GRACE_MS, payloadOf, type StartedAttempt } from "./attempt.js";
 import { CONTEXT_EXPIRED, type ResultParts, retryUntilStored, storeResult, toResult } from "./results.js";
 
-/** With neither field, it is a keep-alive. */
+/** With no field, it is a keep-alive. */
 export interface ToInstance {
   attempt?: Omit<Delivery, "params"> & { paramsJson: string; remainingMs: number; cancelled: boolean };
   cancel?: string;
+  check?: Pick<Call, "callId" | "attempt" | "requestId" | "capability" | "caller" | "tenant"> & {
+    ownAttempt: boolean;
+    declared: boolean;
+    ageMs: number;
+    maxResultBytes: number;
+  };
 }
 
 const SYNC_MS = 5000;
-const CHECK_MS = 1000;
+const LOOK_MS = 1000;
+/** A stream that is not being read gets no more than this; the rest are asked again later. */
+const MOST_UNSENT_CHECKS = 1000;
 
 interface Unsent {
   started: StartedAttempt;
@@ -39,6 +48,8 @@ interface Receiver {
   wakeup: Wakeup;
   /** Attempts that have not been written to the stream yet, each with its deadline on the monotonic clock. */
   unsent: Map<string, Unsent>;
+  /** The calls that the instance is still to be asked about. */
+  checks: Map<string, Call>;
   /** What this stream has told the instance of each call that it holds. */
   sent: Map<string, { attempt: number; cancel: boolean }>;
 }
@@ -101,6 +112,18 @@ export class Receivers {
     receiver.wakeup.trigger();
   }
 
+  has(holder: string): boolean {
+    return this.#streams.has(holder);
+  }
+
+  /** Asks an instance what became of the call's latest attempt. */
+  check(holder: string, call: Call): void {
+    const receiver = this.#streams.get(holder);
+    if (!receiver || receiver.checks.size >= MOST_UNSENT_CHECKS) return;
+    receiver.checks.set(call.callId, call);
+    receiver.wakeup.trigger();
+  }
+
   async *receive(
     principal: Principal,
     instanceId: string,
@@ -112,7 +135,13 @@ export class Receivers {
       new Refusal("not_found", `The instance ${instanceId} is not registered. Register again.`);
     const holder = (await findInstance(this.parts, principal, instanceId))?.holder;
     if (!holder) throw gone();
-    const receiver: Receiver = { concurrency, wakeup: new Wakeup(), unsent: new Map(), sent: new Map() };
+    const receiver: Receiver = {
+      concurrency,
+      wakeup: new Wakeup(),
+      unsent: new Map(),
+      checks: new Map(),
+      sent: new Map(),
+    };
     const { wakeup, unsent } = receiver;
     let syncAt = 0;
     let keepAliveAt = 0;
@@ -146,17 +175,32 @@ export class Receivers {
             drop();
           }
         }
+        for (const [callId, call] of receiver.checks) {
+          receiver.checks.delete(callId);
+          yield { check: this.#checkOf(call, holder) };
+        }
         if (!catalogue.instance(holder)) throw gone();
         if (performance.now() >= syncAt) {
           syncAt = performance.now() + SYNC_MS;
           yield* this.#sync(holder, receiver);
         }
-        await wakeup.wait(CHECK_MS, signal);
+        await wakeup.wait(LOOK_MS, signal);
       }
     } finally {
       unlisten();
       leave();
     }
+  }
+
+  #checkOf(call: Call, holder: string): ToInstance["check"] {
+    const { callId, attempt, requestId, capability, caller, tenant, startedAt = 0 } = call;
+    return {
+      ...{ callId, attempt, requestId, capability, caller, tenant },
+      ownAttempt: call.holder === holder,
+      declared: call.plan?.checkable === "declared",
+      ageMs: Math.max(0, Math.ceil(this.parts.ledger.now() - startedAt)),
+      maxResultBytes: this.parts.limits.payload_bytes,
+    };
   }
 
   /** Requeues an attempt whose stream went before it was written; its instance may never come back. */
@@ -228,7 +272,8 @@ export class Receivers {
     // The mark stops another stream from taking it back as never sent.
     const marked = call && (await ledger.markMayHaveRun(call));
     if (marked?.status !== "running" || call?.status !== "running" || call.attempt !== marked.attempt) return undefined;
-    if (call.holder !== holder || !call.plan) return undefined;
+    // An attempt in doubt can stay open for longer than the instance remembers having run it.
+    if (call.holder !== holder || !call.plan || call.inDoubt) return undefined;
     const caller = rights.resolve(call.identity);
     const capability = catalogue.get(call.tenant, call.capability);
     const offer = capability?.offers.get(

@@ -123,7 +123,7 @@ export async function acceptCall(
     // The attempt may outlive its request. With no memory for it, the call waits in the queue.
     const freePayload = place && holdPayload(parts.admission, principal, row.bytes + (contextBytes ?? 0));
     const slot = freePayload && place;
-    call.plan = planFor(fit);
+    call.plan = planFor(fit, target);
     row.plan = JSON.stringify(call.plan);
     row.start = slot && { slot, deadlineMs: spec.timeoutMs + GRACE_MS };
 
