@@ -32,6 +32,15 @@ export interface StartedAttempt {
   freePayload?: () => void;
 }
 
+/**
+ * How long an attempt may run from now. That is its whole timeout, unless this replica heard of the start so late, as
+ * after a freeze, that the Ledger would give the attempt up first. At zero or less it must not be sent.
+ */
+export function timeLeftMs({ call, target }: StartedAttempt, now: number): number {
+  const lateMs = now - (call.startedAt ?? now) - GRACE_MS / 2;
+  return target.offer.spec.timeoutMs - Math.max(0, lateMs);
+}
+
 export const NOTHING_HELD = (): void => {};
 
 export interface DeliveryParts {

@@ -2,6 +2,7 @@ import type { Keys } from "../../access/keys.js";
 import type { Adapter, DeliveryControl, Outcome } from "../../adapters/adapter.js";
 import { textOfJson } from "../../base/json.js";
 import { LightAbort } from "../../base/light-abort.js";
+import { timedOut } from "../../adapters/outcomes.js";
 import type { Limits } from "../../base/limits.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
 import { toolAttributes } from "../../base/trace-context.js";
@@ -13,7 +14,15 @@ import type { Logger } from "../../telemetry/log.js";
 import type { Span, Tracing } from "../../telemetry/tracing.js";
 import type { Call, Progress } from "../model/call.js";
 import { hasEnded } from "../model/states.js";
-import { buildDelivery, type DeliveryParts, GRACE_MS, mayServe, type StartedAttempt, unreached } from "./attempt.js";
+import {
+  buildDelivery,
+  type DeliveryParts,
+  GRACE_MS,
+  mayServe,
+  type StartedAttempt,
+  timeLeftMs,
+  unreached,
+} from "./attempt.js";
 import type { Health, HealthVerdict } from "./health.js";
 import {
   CONTEXT_EXPIRED,
@@ -59,8 +68,13 @@ class Control implements DeliveryControl {
     private readonly parts: EndpointRunnerParts,
     private readonly call: Call,
     private readonly timeoutMs: number,
+    leftMs: number,
   ) {
-    this.#timer = setTimeout(() => this.expire(), Math.min(timeoutMs, MAX_TIMER_MS));
+    this.#timer = this.#expireIn(leftMs);
+  }
+
+  #expireIn(ms: number): NodeJS.Timeout {
+    return setTimeout(() => this.expire(), Math.max(0, Math.min(ms, MAX_TIMER_MS)));
   }
 
   get deadline(): AbortSignal {
@@ -82,7 +96,10 @@ class Control implements DeliveryControl {
   }
 
   readonly progress = (update: Progress & { remoteId?: string }): void => {
-    if (this.parts.ledger.now() + this.timeoutMs < this.call.expiresAt) this.#timer.refresh();
+    if (this.parts.ledger.now() + this.timeoutMs < this.call.expiresAt) {
+      clearTimeout(this.#timer);
+      this.#timer = this.#expireIn(this.timeoutMs);
+    }
     this.#unreported = { message: update.message?.slice(0, 2048), fraction: update.fraction };
     if (update.remoteId !== undefined && STORABLE_ID.test(update.remoteId)) this.#remoteId = update.remoteId;
     this.#reporting ??= setTimeout(() => {
@@ -181,13 +198,14 @@ export class EndpointRunner {
     const { parts } = this;
     const { call, target } = started;
     const endpoint = target.endpoint as Endpoint;
-    const control = new Control(parts, call, target.offer.spec.timeoutMs);
+    const control = new Control(parts, call, target.offer.spec.timeoutMs, timeLeftMs(started, parts.ledger.now()));
     this.#controls.set(call.callId, control);
     let outcome: Outcome;
     try {
       // `null`: the context could not be read now.
       const delivery = await buildDelivery(parts, started, span).catch(() => null);
       if (delivery === undefined) outcome = CONTEXT_EXPIRED;
+      else if (timeLeftMs(started, parts.ledger.now()) <= 0) outcome = timedOut(false);
       else if (delivery === null || parts.halted.aborted) {
         outcome = {
           kind: "not_sent",

@@ -16,7 +16,7 @@ import { SIGNAL } from "../../stores/ledger/signals.js";
 import type { Tracing } from "../../telemetry/tracing.js";
 import { fitOffer } from "../intake/fit.js";
 import type { Call } from "../model/call.js";
-import { buildDelivery, type DeliveryParts, GRACE_MS, payloadOf, type StartedAttempt } from "./attempt.js";
+import { buildDelivery, type DeliveryParts, GRACE_MS, payloadOf, type StartedAttempt, timeLeftMs } from "./attempt.js";
 import { CONTEXT_EXPIRED, type ResultParts, retryUntilStored, storeResult, toResult } from "./results.js";
 
 /** With no field, it is a keep-alive. */
@@ -101,14 +101,14 @@ export class Receivers {
       return;
     }
     const { callId } = started.call;
-    const { timeoutMs } = started.target.offer.spec;
+    const leftMs = Math.max(0, timeLeftMs(started, this.parts.ledger.now()));
     const drop = (): void => {
       clearTimeout(timer);
       if (receiver.unsent.get(callId)?.started === started) receiver.unsent.delete(callId);
       started.freePayload?.();
     };
-    const timer = setTimeout(drop, Math.min(timeoutMs, MAX_TIMER_MS)).unref();
-    receiver.unsent.set(callId, { started, until: performance.now() + timeoutMs, drop });
+    const timer = setTimeout(drop, Math.min(leftMs, MAX_TIMER_MS)).unref();
+    receiver.unsent.set(callId, { started, until: performance.now() + leftMs, drop });
     receiver.wakeup.trigger();
   }
 
@@ -273,7 +273,7 @@ export class Receivers {
     const marked = call && (await ledger.markMayHaveRun(call));
     if (marked?.status !== "running" || call?.status !== "running" || call.attempt !== marked.attempt) return undefined;
     // An attempt in doubt can stay open for longer than the instance remembers having run it.
-    if (call.holder !== holder || !call.plan || call.inDoubt) return undefined;
+    if (call.holder !== holder || !call.plan || call.doubt) return undefined;
     const caller = rights.resolve(call.identity);
     const capability = catalogue.get(call.tenant, call.capability);
     const offer = capability?.offers.get(
