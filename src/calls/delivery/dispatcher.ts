@@ -267,7 +267,7 @@ export class Dispatcher {
     const opening = openings.find((one) => one.target.key === target.key) as Opening;
     for (const pool of opening.pools) takeSlot(pool, call.caller);
     const fit = fits.find(({ offer }) => offer.key === target.offer.key) as OfferFit;
-    const plan = planFor(fit);
+    const plan = planFor(fit, target);
     const claimed: Call = {
       ...call,
       status: "running",

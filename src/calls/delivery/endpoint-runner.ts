@@ -116,7 +116,11 @@ class Control implements DeliveryControl {
   #report(): Promise<unknown> {
     const { callId, tenant, capability, attempt } = this.call;
     const extend = this.timeoutMs + GRACE_MS;
-    return this.parts.ledger.extendAttempt({ callId, tenant, capability, attempt,
+    return this.parts.ledger.extendAttempt({
+      callId,
+      tenant,
+      capability,
+      attempt,
       extend,
       progress: this.#unreported,
       remoteId: this.#remoteId,

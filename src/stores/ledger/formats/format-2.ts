@@ -175,6 +175,9 @@ function stepsFor(dialect: Dialect): Step[] {
     select key, 0, sum(used), sum(invokes), cast(${object}(caller, used) as text), '[]'
       from (select ${key} as key, caller, count(*) as used, sum(1 - priority) as invokes from open_calls
              where status = 'running' and ${where} group by 1, 2) as held group by key`;
+  const toPeer = `plan like '%"provider":"peer~%'`;
+  const inDoubt = "status <> 'success' and status = 'unknown' and superseded = 0";
+  const checkable = `'{"checkable":"protocol",' || substr(plan, 2)`;
   // Freeing a table's pages as it is copied lets SQLite use them again. PostgreSQL frees them only at the end.
   const free = (table: string, through: number): Sql[] =>
     sqlite ? [sql`delete from ${raw(table)} where seq <= ${through}`] : [];
@@ -257,6 +260,16 @@ function stepsFor(dialect: Dialect): Step[] {
            where status <> 'success' and superseded = 0`),
     build("unique index changes_by_event on changes (tenant, topic, event_id) where event_id is not null"),
     build("index changes_by_publisher on changes (tenant, agent, seq) where event_id is not null"),
+    // Release 0.1.0 asked peers for late results with no schedule in the Ledger.
+    run(
+      "scheduling checks of calls to peers",
+      `update open_calls set plan = ${checkable} where status = 'running' and ${toPeer};
+       update changes set plan = ${checkable} where ${inDoubt} and ${toPeer};
+       insert into checks select call_id, tenant, capability, attempt, 0, 0 from open_calls
+        where status = 'running' and detached = 1 and ${toPeer};
+       insert into checks select call_id, calls.tenant, calls.capability, attempt, 0, 0
+         from changes join calls on calls.seq = call_seq where ${inDoubt} and ${toPeer}`,
+    ),
     run(
       "counting slots and bytes",
       `insert into agent_bytes
