@@ -156,7 +156,7 @@ describe.concurrent("a check endpoint", () => {
     });
     await expect(declare({ check: true })).rejects.toMatchObject({ reason: "invalid_declaration" });
     expect(await caller.client.capabilities()).toMatchObject([{ offers: [{ hasCheck: true }] }]);
-    expect((await stage.reach.operator.cli("get", capability)).stdout).toMatch(/check:? +declared/);
+    expect((await stage.reach.operator.cli("capabilities", capability)).stdout).toMatch(/check:? +declared/);
     expect((await stage.reach.operator.cli("export")).stdout).toContain(declared.check.url);
   });
 });

@@ -64,7 +64,7 @@ test("no order of events repeats an effect, reopens an end or overcharges", () =
       seen.add(`${call.status} ${next.status}`);
       expect(NEXT[call.status]).toContain(next.status);
       if (call.cancelRequested) expect(next.cancelRequested).toBe(true);
-      if (next.status !== "running") expect(next.runs).toBe(effects);
+      if (next.status === "queued") expect(next.runs).toBe(effects);
       if (next.status === "queued") expect(now + (next.retry?.delayMs ?? 0)).toBeLessThan(EXPIRES_AT);
       const unsent = call.status === "queued" || (event.type === "result" && !event.result.ran);
       if (unsent && effects > Number(call.status === "unknown")) expect(["queued", "unknown"]).toContain(next.status);
@@ -76,4 +76,59 @@ test("no order of events repeats an effect, reopens an end or overcharges", () =
   });
   fc.assert(property, { seed: 3, numRuns: 1000 });
   expect(seen.size).toBe(Object.values(NEXT).flat().length);
+});
+
+test("a call is delivered again, or fails as never run, only if no attempt may have had an effect", () => {
+  const error = { reason: "lost", message: "" };
+  const steps = fc.array(
+    fc.constantFrom("claim", "claim", "lose", "deadline", "never_ran", "unsent", "cancel", "drop", "restore"),
+    { maxLength: 12, size: "max" },
+  );
+  const seen = new Set<string>();
+  const property = fc.property(fc.boolean(), retry, steps, (idempotent, retry, all) => {
+    const plan = { provider: "p", version: "1", idempotent, timeoutMs: 1, maxAttempts: 3, cost: "1" };
+    const fresh = { turn: 1, attempt: 0, runs: 0, mayHaveRun: false, cancelRequested: false, expiresAt: EXPIRES_AT };
+    let call: CallState = { status: "queued", holder: "h", plan: { ...plan, checkable: "declared" }, ...fresh };
+    // The attempts that may have had an effect. Those that a restore has lost are known as 0.
+    const doubtful = new Set<number>();
+    for (const action of all) {
+      const { attempt, status } = call;
+      if (action === "claim") {
+        if (status !== "queued") continue;
+        if (!idempotent) expect([...doubtful]).toEqual([]);
+        call = { ...call, status: "running", attempt: attempt + 1 };
+        doubtful.add(call.attempt);
+        continue;
+      }
+      if (action === "restore") {
+        if (hasEnded(status) && status !== "unknown") continue;
+        doubtful.add(0);
+        call = { ...call, runs: call.runs + 1 };
+      }
+      const ran = action === "lose";
+      const result = { status: ran ? "unknown" : "failed", ran, error, retry } as const;
+      const events: Record<string, CallEvent> = {
+        lose: { type: "result", attempt, holder: "h", result },
+        unsent: { type: "result", attempt, holder: "h", result },
+        never_ran: { type: "never_ran", attempt, retry },
+        deadline: { type: "deadline" },
+        cancel: { type: "cancel" },
+      };
+      if ((action === "never_ran" || action === "unsent") && attempt > 0) doubtful.delete(attempt);
+      const next = nextState(call, events[action] ?? { type: "drop", error }, 0);
+      if (!next) continue;
+      if (next.status === "failed" || next.status === "cancelled") expect([...doubtful]).toEqual([]);
+      if (action === "never_ran") seen.add(`${status} ${next.status}`);
+      const doubt = next.status === "running" ? (call.doubt ?? next.error) : undefined;
+      call = { ...call, status: next.status, runs: next.runs, cancelRequested: next.cancelRequested, doubt };
+    }
+  });
+  fc.assert(property, { seed: 3, numRuns: 5000 });
+  expect([...seen].sort()).toEqual([
+    "running cancelled",
+    "running failed",
+    "running queued",
+    "running unknown",
+    "unknown failed",
+  ]);
 });

@@ -133,10 +133,10 @@ export async function reportNeverRan(
   call: Call,
   attempt: number,
 ): Promise<{ applied: boolean }> {
-  const { callId, tenant, caller, priority, plan } = call;
+  const { callId, priority, plan } = call;
   const isPatient = priority === PRIORITY.dispatch || attempt < (plan?.maxAttempts ?? 0);
   const retry = isPatient ? { delayMs: backoffMs(attempt, 100, 5000) } : undefined;
-  const applied = await ledger.changeCall({ callId, tenant, caller, event: { type: "never_ran", attempt, retry } });
+  const applied = await ledger.changeCall({ callId, event: { type: "never_ran", attempt, retry } });
   if (applied) {
     countTransition(metrics, applied);
     log.info({ ...idsOf(call), attempt, status: applied.status }, "the provider says that an attempt never ran");

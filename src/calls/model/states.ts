@@ -104,7 +104,7 @@ export function nextState(call: CallState, event: CallEvent, now: number): Trans
       if (call.status === "running") return afterAttempt(call, result, now);
       if (call.status !== "unknown" || result.status === "unknown") return undefined;
       // That this attempt never left says nothing of an earlier one.
-      if (!result.ran && (call.runs > 1 || (attempt > 1 && call.plan?.idempotent))) return undefined;
+      if (!result.ran && !onlyLastMayHaveRun(call)) return undefined;
       return end(call, result.status === "cancelled" ? { ...STOPPED, status: "failed" } : result, call.runs);
     }
     case "deadline":
@@ -112,18 +112,17 @@ export function nextState(call: CallState, event: CallEvent, now: number): Trans
       return afterAttempt(call, call.doubt ? { ...SILENCE, error: call.doubt } : SILENCE, now);
     case "never_ran": {
       if (event.attempt !== call.attempt) return undefined;
-      if (call.status === "unknown") return call.runs === 1 ? end(call, NEVER_RAN, 0) : undefined;
+      if (call.status === "unknown") return onlyLastMayHaveRun(call) ? end(call, NEVER_RAN, 0) : undefined;
       if (call.status !== "running") return undefined;
-      const retry = call.runs === 0 || call.plan?.idempotent ? event.retry : undefined;
-      return afterAttempt(call, { ...NEVER_RAN, retry }, now);
+      return afterAttempt(call, { ...NEVER_RAN, retry: event.retry }, now);
     }
     case "cancel":
-      if (call.status === "queued") return end({ ...call, cancelRequested: true }, cancelUnsent(call.runs), call.runs);
+      if (call.status === "queued") return endUnsent({ ...call, cancelRequested: true }, cancelUnsent(call.runs));
       if (call.status !== "running" || call.cancelRequested) return undefined;
       return { status: "running", runs: call.runs, cancelRequested: true };
     case "drop":
       if (call.status !== "queued") return undefined;
-      return end(call, { status: call.runs > 0 ? "unknown" : "failed", error: call.doubt ?? event.error }, call.runs);
+      return endUnsent(call, { status: "failed", error: call.doubt ?? event.error });
     case "resolve":
       return call.status === "unknown" ? end(call, event, call.runs) : undefined;
   }
@@ -144,12 +143,12 @@ const NEVER_RAN: AttemptResult = {
 
 function afterAttempt(call: CallState, result: AttemptResult, now: number): Transition {
   const runs = call.runs + (result.ran ? 1 : 0);
-  if (call.cancelRequested && !result.ran) return end(call, cancelUnsent(runs), runs);
-  const safe = !result.ran || (call.plan?.idempotent === true && runs < call.plan.maxAttempts);
+  if (call.cancelRequested && !result.ran) return endUnsent(call, cancelUnsent(runs));
+  const safe = runs === 0 || (call.plan?.idempotent === true && (!result.ran || runs < call.plan.maxAttempts));
   if (result.retry && safe && !call.cancelRequested && now + result.retry.delayMs < call.expiresAt) {
     return { status: "queued", runs, cancelRequested: false, error: result.error, retry: result.retry };
   }
-  if (!result.ran && runs > 0) return end(call, { ...result, status: "unknown" }, runs);
+  if (!result.ran && runs > 0) return endUnsent(call, result);
   if (result.status !== "unknown" || !result.ran || !call.plan?.checkable)
     return end(call, result.status === "cancelled" ? STOPPED : result, runs);
   // A holder that reports a timeout has given the provider all its time already.
@@ -176,6 +175,19 @@ function cancelUnsent(runs: number): Conclusion {
     };
   const message = "The call will not be tried again, but an earlier attempt may have had its effect.";
   return { status: "unknown", error: { reason: "cancel_unconfirmed", message } };
+}
+
+/** Of an `unknown` call: whether it is settled by the news that its last attempt did not run. */
+function onlyLastMayHaveRun({ runs, attempt, plan }: CallState): boolean {
+  return runs === 1 && !(attempt > 1 && plan?.idempotent);
+}
+
+/**
+ * Ends a call whose present attempt, if it has one, did not run. An earlier run leaves it `unknown`, and is counted
+ * once more, so that a repeated "never ran" about the last attempt is not taken to cover it.
+ */
+function endUnsent(call: CallState, conclusion: Conclusion): Transition {
+  return call.runs === 0 ? end(call, conclusion, 0) : end(call, { ...conclusion, status: "unknown" }, call.runs + 1);
 }
 
 type Conclusion = Pick<AttemptResult, "status" | "content" | "error" | "cost">;
