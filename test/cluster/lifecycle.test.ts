@@ -4,11 +4,13 @@ import { createServer } from "node:https";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { connect } from "node:tls";
+import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
 import { ReachClient } from "../../dist/src/sdk/index.js";
 import { OFFER_DEFAULTS } from "../../src/declarations/forms/capability-form.js";
 import { freePort } from "../support/ports.js";
-import { type ReachOptions, startReach } from "../support/reach.js";
+import { clusterConfig, type ReachOptions, startReach } from "../support/reach.js";
+import { startTcpProxy } from "../support/tcp-proxy.js";
 import { latch, startTool } from "../support/tool.js";
 import { outcome, readiness, statusOf } from "./support.js";
 
@@ -49,6 +51,28 @@ test("by default a stopping replica waits for a call's deadline, and for no long
   expect((await running).body).toMatchObject({ status: "unknown", error: { reason: "timeout" }, attempts: 1 });
   const { grace_seconds } = JSON.parse(/.*waiting for running calls.*/.exec(reach.output())?.[0] as string);
   expect(grace_seconds * 1000).toBeGreaterThan(OFFER_DEFAULTS.timeoutMs);
+});
+
+test("a replica that hears of an attempt's start only after its deadline does not send it", async () => {
+  const config = await clusterConfig();
+  const [direct, url] = [new pg.Client(config.postgres.url), new URL(config.postgres.url)];
+  const network = await startTcpProxy(Number(url.port));
+  url.port = String(network.port);
+  const { reach, tool } = await start({ config: { ...config, postgres: { url: url.href } } });
+  await direct.connect();
+  onTestFinished(async () => void (await Promise.all([direct.end(), network.stop()])));
+  await reach.operator.apply({ name: "pay", description: "Pay", timeout_ms: 500, endpoint: tool.endpoint("pay") });
+  await reach.operator.invoke({ capability: "pay", params: { late: false } });
+
+  network.stall("replies");
+  const sending = reach.operator.post("/v1/dispatch", { capability: "pay", params: { late: true }, request_id: "r" });
+  const overdue = "select from open_calls where started_at < extract(epoch from clock_timestamp()) * 1000 - 1600";
+  await expect.poll(async () => (await direct.query(overdue)).rowCount).toBe(1);
+  network.heal();
+  await sending;
+  await expect.poll(() => statusOf(reach.operator, "r")).toMatch(/success|failed/);
+  const sent = tool.received("pay").filter(({ body }) => body.late);
+  expect(sent.map(({ headers }) => headers["reach-attempt"])).not.toContain("1");
 });
 
 test("a call that outlasts the grace period ends unknown, and is not sent again", async () => {

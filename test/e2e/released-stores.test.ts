@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { gunzipSync } from "node:zlib";
 import { Etcd3 } from "etcd3";
+import Database from "libsql";
 import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
 import { clusterConfig, onCluster, type ReachOptions, startReach } from "../support/reach.js";
@@ -85,3 +86,24 @@ test.each(readdirSync(FIXTURES).filter((name) => /^\d/.test(name)))(
     expect(await storage()).toEqual([]);
   },
 );
+
+test("a peer is still asked about a call that release 0.1.0 left unknown", async () => {
+  const { stored } = JSON.parse(
+    readFileSync(join(FIXTURES, "0.1.0", onCluster ? "cluster.json" : "embedded.json"), "utf8"),
+  );
+  const options = onCluster ? await loadCluster("0.1.0", stored.operatorToken) : unpackFolder("0.1.0");
+  const edit = `update calls set status = 'unknown', plan = replace(plan, '"provider":"', '"provider":"peer~far.')
+                 where request_id = 'paid'`;
+  if (options.dataDir) {
+    const file = new Database(join(options.dataDir, "ledger.db"));
+    file.exec(edit);
+    file.close();
+  } else {
+    const database = new pg.Client(options.config.postgres.url);
+    await database.connect();
+    await database.query(edit).finally(() => database.end());
+  }
+  const reach = await startReach(options);
+  onTestFinished(reach.stop);
+  await expect.poll(reach.output).toMatch(/"request_id":"paid".*The peer far\.\S+ has been removed/);
+});

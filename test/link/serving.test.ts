@@ -48,7 +48,7 @@ describe.concurrent("Link as a provider", () => {
     expect(await receipt("checked")).toMatchObject({ status: "running", attempts: 1 });
     await link.restart();
     await expect.poll(async () => (await receipt("checked")).status).toMatch(/success|failed/);
-    expect(await receipt("checked")).toMatchObject({ content: "2", error: null });
+    expect(await receipt("checked")).toMatchObject({ status: "success", content: "2" });
   });
 
   test("serves the example's command and query, with params that stay data", async ({ expect }) => {

@@ -1,8 +1,8 @@
 import type { Keys } from "../../access/keys.js";
 import type { Adapter, DeliveryControl, Outcome } from "../../adapters/adapter.js";
+import { timedOut } from "../../adapters/outcomes.js";
 import { textOfJson } from "../../base/json.js";
 import { LightAbort } from "../../base/light-abort.js";
-import { timedOut } from "../../adapters/outcomes.js";
 import type { Limits } from "../../base/limits.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
 import { toolAttributes } from "../../base/trace-context.js";

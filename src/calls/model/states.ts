@@ -101,6 +101,8 @@ export function nextState(call: CallState, event: CallEvent, now: number): Trans
         (result.unlessShown && (call.mayHaveRun || call.status !== "running"))
       )
         return undefined;
+      // More doubt, as from a provider that has just restarted, must not cut the checks short.
+      if (call.doubt && result.status === "unknown" && result.ran) return undefined;
       if (call.status === "running") return afterAttempt(call, result, now);
       if (call.status !== "unknown" || result.status === "unknown") return undefined;
       // That this attempt never left says nothing of an earlier one.
