@@ -35,7 +35,7 @@ export interface Server {
   dataDir: string;
   adminToken: string | undefined;
   adminTokenFile: string | undefined;
-  /** Reads the configuration again, and takes its secret key, credentials, certificate, log level and routing settings. */
+  /** Reads the configuration again, and takes its secret key, credentials, certificate, log level and routing settings. One at a time. */
   reload(): Promise<void>;
   /** Turns not ready, drains, and closes the stores last. Harmless twice. */
   close(): Promise<void>;

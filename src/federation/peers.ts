@@ -1,4 +1,5 @@
 import type { Audit } from "../access/audit.js";
+import type { Authenticator } from "../access/authenticator.js";
 import type { Keys } from "../access/keys.js";
 import { type Principal, requireAdmin } from "../access/principal.js";
 import type { Adapter } from "../adapters/adapter.js";
@@ -36,6 +37,7 @@ export type PeersParts = PeerAdapterParts &
     catalogue: Catalogue;
     guard: AddressGuard;
     audit: Audit;
+    authenticator: Pick<Authenticator, "isFresh">;
     keys: Keys;
     log: Logger;
   };
@@ -93,7 +95,9 @@ export class Peers {
 
   /** A removal may have been interrupted, or have crossed another replica's writing of imports. */
   async #clearOrphans(): Promise<undefined> {
-    const { catalogue, directory } = this.parts;
+    const { authenticator, catalogue, directory } = this.parts;
+    // A replica that lacks the secret key cannot see a peer that was added under it.
+    if (!authenticator.isFresh()) return undefined;
     for (const tenant of catalogue.tenants()) {
       for (const peer of new Set(
         catalogue.list(tenant).flatMap((capability) => importedFrom(capability)?.peer ?? []),

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
+import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { UserError } from "../base/errors.js";
 import { type Config, dataDirOf, readText } from "../config.js";
@@ -43,6 +44,9 @@ export async function writeFolderKey(
   key = new SecretKey(randomBytes(32).toString("hex")),
 ): Promise<SecretKey> {
   await writePrivate(join(folder, SECRET_KEY_FILE), `${key.text}\n`);
+  // Nothing may be sealed with a key whose file a power cut could undo. Windows cannot open a folder.
+  const entries = process.platform === "win32" ? undefined : await open(folder);
+  await entries?.sync().finally(() => entries.close());
   return key;
 }
 
@@ -62,7 +66,7 @@ export async function openSealedDirectory(store: Directory, config: Config, log:
   return directory;
 }
 
-/** At the start, and at each reload. */
+/** At the start, and at each reload. Two at once could each make a key, so the caller runs one at a time. */
 export async function applySecretKeys(
   directory: SealedDirectory,
   settings: Settings,

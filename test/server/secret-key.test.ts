@@ -74,7 +74,7 @@ test("a running server replaces its key, and a backup from before needs the old 
   expect((await reach.operator.cli("backup", backup, "--data", dataDir)).stderr).toContain(`secret key ${first}`);
   expect(readFileSync(backup).includes(oldKey.trim())).toBe(false);
   rmSync(keyFile);
-  reach.signal("SIGHUP");
+  for (const _ of [1, 2, 3]) reach.signal("SIGHUP");
   await expect.poll(() => reach.output()).toContain("reloaded");
   expect(await keyId()).not.toBe(first);
   expect(await resend()).toMatchObject(shown.resend);

@@ -33,8 +33,11 @@ async function serve({ config: file, ...flags }: Flags): Promise<void> {
   const config = await loadConfig({ file, env: process.env, flags });
   const bar = createDownloadBar();
   const starting = startServer(config, { onDownload: bar.onDownload }).finally(bar.clear);
+  let reloading = Promise.resolve();
   process.on("SIGHUP", () => {
-    starting.then((server) => server.reload()).catch((error) => noteList(`error: not reloaded: ${messageOf(error)}`));
+    reloading = reloading
+      .then(async () => (await starting).reload())
+      .catch((error) => noteList(`error: not reloaded: ${messageOf(error)}`));
   });
   const server = await starting;
 

@@ -23,11 +23,12 @@ type Listener = (changes: DirectoryChange[]) => void;
 /** A Directory whose secrets are sealed in the store, and in the clear for those who use it. */
 export class SealedDirectory implements Directory {
   readonly #opened = new Map<string, DirectoryEntry>();
-  /** Secrets that have changed under a key that this replica lacks. `get` gives what they held before. */
+  /** Secrets that have changed under a key that this replica lacks. They are not shown. */
   readonly #unreadable = new Set<string>();
   readonly #listeners = new Set<Listener>();
   #current: SecretKey | undefined;
   #keys: SecretKey[] = [];
+  #started = false;
 
   /** It shows no sealed secret until `useKeys` has been called. */
   constructor(
@@ -42,11 +43,6 @@ export class SealedDirectory implements Directory {
     return parseSealed(this.store.get(NETWORK_KEYS)?.value ?? "")?.keyId;
   }
 
-  /** False once a secret has changed under a key that this replica lacks. */
-  isReadable(): boolean {
-    return this.#unreadable.size === 0;
-  }
-
   /**
    * Opens every secret, and seals with the current key whatever is in the clear or under another. Keys from earlier
    * calls still open. If a secret cannot be opened, it throws a UserError and changes nothing.
@@ -55,7 +51,7 @@ export class SealedDirectory implements Directory {
     const { current } = given;
     const keys = [...new Map([...keysOf(given), ...this.#keys].map((key) => [key.id, key])).values()];
     for (const { key, entry } of storedSecrets(this.store)) openSecret(key, entry.value, keys);
-    [this.#current, this.#keys] = [current, keys];
+    [this.#current, this.#keys, this.#started] = [current, keys, true];
     this.#follow(storedSecrets(this.store).filter(({ key }) => this.#unreadable.has(key)));
     if (current) await this.#reseal(current);
   }
@@ -97,19 +93,17 @@ export class SealedDirectory implements Directory {
   }
 
   #open(name: string, entry: DirectoryEntry | undefined): void {
-    this.#unreadable.delete(name);
-    if (!entry) {
-      this.#opened.delete(name);
-      return;
-    }
     const known = this.#opened.get(name)?.value;
+    this.#opened.delete(name);
+    this.#unreadable.delete(name);
+    if (!entry) return;
     const unchanged = known !== undefined && digestOf(known) === parseSealed(entry.value)?.digest;
     try {
       const value = unchanged ? known : openSecret(name, entry.value, this.#keys);
       this.#opened.set(name, { value, revision: entry.revision });
     } catch (error) {
       this.#unreadable.add(name);
-      if (this.#opened.size > 0) this.log.error({ entry: name }, messageOf(error));
+      if (this.#started) this.log.error({ entry: name }, messageOf(error));
     }
   }
 
@@ -161,8 +155,8 @@ export class SealedDirectory implements Directory {
   }
 
   stalenessMs(): number {
-    // Its keys may have been replaced after a leak, so such a mirror is treated as one that has lost touch.
-    return this.isReadable() ? this.store.stalenessMs() : Number.POSITIVE_INFINITY;
+    // A secret that cannot be opened may have replaced a leaked one, so the mirror counts as having lost touch.
+    return this.#unreadable.size === 0 ? this.store.stalenessMs() : Number.POSITIVE_INFINITY;
   }
 
   grantLease(ttlSeconds: number): Promise<string> {
