@@ -10,6 +10,9 @@ interface Thread {
   close(): Promise<void>;
 }
 
+/** Their answers come back as one message, which may hold that many large results. */
+const MAX_READS_A_MESSAGE = 16;
+
 const plain = ({ sql, values }: Sql): Statement => ({ text: sql, values });
 
 function plainWrite({ condition, statements, call }: Write): PlainWrite {
@@ -44,17 +47,20 @@ export function createSqliteDriver(file: string): Driver {
 function startThread(file: string, role: "writer" | "searcher"): Thread {
   const pending = new Map<number, { task: Task; resolve(output: unknown): void; reject(error: Error): void }>();
   let worker: ReturnType<typeof startWorker> | undefined;
+  const reads: Request[] = [];
   let nextId = 0;
   let closed = false;
 
   function start(): ReturnType<typeof startWorker> {
     let cause: unknown;
     return startWorker("stores/ledger/sqlite/ledger-worker.js", { workerData: { file, role } })
-      .on("message", ({ id, output, error }: Reply) => {
-        const request = pending.get(id);
-        pending.delete(id);
-        if (error) request?.reject(new DriverError(error.kind, error.message));
-        else request?.resolve(output);
+      .on("message", (replies: Reply[]) => {
+        for (const { id, output, error } of replies) {
+          const request = pending.get(id);
+          pending.delete(id);
+          if (error) request?.reject(new DriverError(error.kind, error.message));
+          else request?.resolve(output);
+        }
       })
       .on("error", (error) => {
         cause = error;
@@ -67,18 +73,29 @@ function startThread(file: string, role: "writer" | "searcher"): Thread {
       });
   }
 
+  function post(requests: Request[]): void {
+    worker ??= start();
+    worker.postMessage(requests);
+  }
+
+  function postReads(): void {
+    while (reads.length > 0) post(reads.splice(0, MAX_READS_A_MESSAGE));
+  }
+
   return {
     send: (task) =>
       new Promise((resolve, reject) => {
         if (closed) return reject(new DriverError("unavailable", "the Ledger is closed"));
-        worker ??= start();
         pending.set(++nextId, { task, resolve, reject });
-        worker.postMessage({ id: nextId, task } satisfies Request);
+        // Waking a thread costs more than most reads, so those of one turn of the event loop go together.
+        if ("group" in task) post([{ id: nextId, task }]);
+        else if (reads.push({ id: nextId, task }) === 1) setImmediate(postReads);
       }),
     async close() {
       closed = true;
+      postReads();
       if (!worker) return;
-      worker.postMessage({ id: 0 } satisfies Request);
+      post([{ id: 0 }]);
       await once(worker, "exit");
     },
   };

@@ -86,15 +86,17 @@ function kindOf(error: unknown): FailureKind {
     : "fault";
 }
 
-port.on("message", ({ id, task }: Request) => {
+function answer({ id, task }: Request): Reply {
   if (!task) {
     if (role === "writer") emptyLog();
     opened?.database.close();
     process.exit();
   }
   try {
-    port.postMessage({ id, output: perform(task) } satisfies Reply);
+    return { id, output: perform(task) };
   } catch (error) {
-    port.postMessage({ id, error: { kind: kindOf(error), message: messageOf(error) } } satisfies Reply);
+    return { id, error: { kind: kindOf(error), message: messageOf(error) } };
   }
-});
+}
+
+port.on("message", (requests: Request[]) => port.postMessage(requests.map(answer)));
