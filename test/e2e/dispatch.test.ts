@@ -265,3 +265,27 @@ describe.concurrent("a bad result harms no other call", () => {
     expect((await second.wait()).content).toEqual({ total: 1 });
   });
 });
+
+test("results that are ready at once go in one request, and each is stored as its own call's", async () => {
+  const { capability, caller, provider, provide, ended } = await stage.cast();
+  const finish = latch();
+  const started: string[] = [];
+  const output_schema = { type: "object", properties: { n: { type: "integer", maximum: 8 } } };
+  await provide(
+    async ({ callId, params }) => {
+      started.push(callId);
+      await finish.opened;
+      return params;
+    },
+    { output_schema },
+  );
+  await Promise.all(range(10).map((n) => caller.client.dispatch({ capability, requestId: `r${n}`, params: { n } })));
+  await expect.poll(() => started.length).toBe(10);
+  finish.open();
+  const receipts = await Promise.all(range(10).map((n) => ended(`r${n}`)));
+  expect(receipts.map(({ content, error }) => content?.n ?? error.reason)).toEqual([...range(9), "invalid_result"]);
+  const again = await provider.client.rpc.callback.completeMany({
+    results: started.map((callId) => ({ callId, attempt: 1, outcome: Outcome.SUCCESS })),
+  });
+  expect(again.responses[0]?.applied).toBe(false);
+});

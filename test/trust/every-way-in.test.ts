@@ -68,6 +68,7 @@ const ROWS: Record<string, Row> = {
   "EventService/ListSubscriptions": [{}, OK, OK, SHOWS],
   "CallbackService/Progress": [{ callId: "$held", attempt: 1 }, ABSENT, ABSENT],
   "CallbackService/Receive": [{ instanceId: "i1", concurrency: 1 }, ABSENT, ABSENT],
+  "CallbackService/CompleteMany": [{ results: [{ callId: "$held", attempt: 2, outcome: "OUTCOME_SUCCESS" }] }, ABSENT, ABSENT],
   "CallbackService/Complete": [{ callId: "$held", attempt: 1, outcome: "OUTCOME_SUCCESS", contentJson: "1" }, ABSENT, ABSENT],
   "CallbackService/WatchReceipts": [{ cursor: "0", wholeTenant: true }, DENIED, OK, SHOWS],
   "CallbackService/GetWebhookSecret": [{}, OK, OK],

@@ -15,7 +15,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file reach/v1/callback.proto.
  */
 export const file_reach_v1_callback: GenFile = /*@__PURE__*/
-  fileDesc("ChdyZWFjaC92MS9jYWxsYmFjay5wcm90bxIIcmVhY2gudjEiTgoOUmVjZWl2ZVJlcXVlc3QSHQoLaW5zdGFuY2VfaWQYASABKAlCCLpIBXIDGIABEh0KC2NvbmN1cnJlbmN5GAIgASgNQgi6SAUqAxiQTiJ2Cg9SZWNlaXZlUmVzcG9uc2USJAoHYXR0ZW1wdBgBIAEoCzIRLnJlYWNoLnYxLkF0dGVtcHRIABIQCgZjYW5jZWwYAiABKAlIABIgCgVjaGVjaxgDIAEoCzIPLnJlYWNoLnYxLkNoZWNrSABCCQoHbWVzc2FnZSLaAQoFQ2hlY2sSDwoHY2FsbF9pZBgBIAEoCRIPCgdhdHRlbXB0GAIgASgNEhIKCnJlcXVlc3RfaWQYAyABKAkSEgoKY2FwYWJpbGl0eRgEIAEoCRIOCgZjYWxsZXIYBSABKAkSDgoGdGVuYW50GAYgASgJEhMKC293bl9hdHRlbXB0GAcgASgIEhAKCGRlY2xhcmVkGAggASgIEiYKA2FnZRgJIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIYChBtYXhfcmVzdWx0X2J5dGVzGAogASgNIuoCCgdBdHRlbXB0Eg8KB2NhbGxfaWQYASABKAkSDgoGbnVtYmVyGAIgASgNEhIKCnJlcXVlc3RfaWQYAyABKAkSEgoKY2FwYWJpbGl0eRgEIAEoCRIOCgZjYWxsZXIYBSABKAkSDgoGdGVuYW50GAYgASgJEg0KBXJvbGVzGAcgAygJEg4KBmludGVudBgIIAEoCRITCgtwYXJhbXNfanNvbhgJIAEoCRIUCgxjb250ZXh0X2pzb24YCiABKAkSEgoKc2Vzc2lvbl9pZBgLIAEoCRITCgt0cmFjZXBhcmVudBgMIAEoCRIUCgxyZW1haW5pbmdfbXMYDSABKA0SEgoKdGltZW91dF9tcxgOIAEoDRIYChBjYWxsZXJfc3RhdGVtZW50GA8gASgJEhEKCWNhbmNlbGxlZBgQIAEoCBIYChBtYXhfcmVzdWx0X2J5dGVzGBEgASgNEhIKCnRyYWNlc3RhdGUYEiABKAkicAoPUHJvZ3Jlc3NSZXF1ZXN0EhkKB2NhbGxfaWQYASABKAlCCLpIBXIDGIACEhwKB2F0dGVtcHQYAiABKA1CC7pICCoGGP////8HEiQKCHByb2dyZXNzGAMgASgLMhIucmVhY2gudjEuUHJvZ3Jlc3MiPQoQUHJvZ3Jlc3NSZXNwb25zZRIPCgdydW5uaW5nGAEgASgIEhgKEGNhbmNlbF9yZXF1ZXN0ZWQYAiABKAgi/QEKD0NvbXBsZXRlUmVxdWVzdBIZCgdjYWxsX2lkGAEgASgJQgi6SAVyAxiAAhIcCgdhdHRlbXB0GAIgASgNQgu6SAgqBhj/////BxIuCgdvdXRjb21lGAMgASgOMhEucmVhY2gudjEuT3V0Y29tZUIKukgHggEEEAEgABIUCgxjb250ZW50X2pzb24YBCABKAkSIgoFZXJyb3IYBSABKAsyEy5yZWFjaC52MS5DYWxsRXJyb3ISEQoJcmV0cnlhYmxlGAYgASgIEjQKBGNvc3QYByABKAlCJrpII3IhMh9eKFswLTldezEsOX0oWy5dWzAtOV17MSw5fSk/KT8kIksKEENvbXBsZXRlUmVzcG9uc2USDwoHYXBwbGllZBgBIAEoCBImCglyZWplY3Rpb24YAiABKAsyEy5yZWFjaC52MS5DYWxsRXJyb3IiUgoUV2F0Y2hSZWNlaXB0c1JlcXVlc3QSJAoGY3Vyc29yGAEgASgJQhS6SBFyDzINXlswLTldezAsMTV9JBIUCgx3aG9sZV90ZW5hbnQYAiABKAgiWAoVV2F0Y2hSZWNlaXB0c1Jlc3BvbnNlEg4KBmN1cnNvchgBIAEoCRIiCgdyZWNlaXB0GAIgASgLMhEucmVhY2gudjEuUmVjZWlwdBILCgNnYXAYAyABKAgiGQoXR2V0V2ViaG9va1NlY3JldFJlcXVlc3QiKgoYR2V0V2ViaG9va1NlY3JldFJlc3BvbnNlEg4KBnNlY3JldBgBIAEoCSJIChpSb3RhdGVXZWJob29rU2VjcmV0UmVxdWVzdBIqCgdvdmVybGFwGAEgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uImMKG1JvdGF0ZVdlYmhvb2tTZWNyZXRSZXNwb25zZRIOCgZzZWNyZXQYASABKAkSNAoQcHJldmlvdXNfZW5kc19hdBgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiwQEKB1dlYmhvb2sSCgoCaWQYASABKAkSDQoFYWdlbnQYAiABKAkSCwoDdXJsGAMgASgJEg8KB2NhbGxfaWQYBCABKAkSFwoPc3Vic2NyaXB0aW9uX2lkGAUgASgJEg4KBnN0YXR1cxgGIAEoCRIQCghhdHRlbXB0cxgHIAEoDRISCgpsYXN0X2Vycm9yGAggASgJEi4KCmNyZWF0ZWRfYXQYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIoYBChNMaXN0V2ViaG9va3NSZXF1ZXN0EjQKBnN0YXR1cxgBIAEoCUIkukghch8yHV4ocGVuZGluZ3xkZWxpdmVyZWR8ZmFpbGVkKT8kEhsKCXBhZ2Vfc2l6ZRgCIAEoDUIIukgFKgMY6AcSHAoKcGFnZV90b2tlbhgDIAEoCUIIukgFcgMYgAQiVAoUTGlzdFdlYmhvb2tzUmVzcG9uc2USIwoId2ViaG9va3MYASADKAsyES5yZWFjaC52MS5XZWJob29rEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSIsChRSZXBsYXlXZWJob29rUmVxdWVzdBIUCgJpZBgBIAEoCUIIukgFcgMYgAIiFwoVUmVwbGF5V2ViaG9va1Jlc3BvbnNlKqcBCgdPdXRjb21lEhcKE09VVENPTUVfVU5TUEVDSUZJRUQQABITCg9PVVRDT01FX1NVQ0NFU1MQARISCg5PVVRDT01FX0ZBSUxFRBACEhUKEU9VVENPTUVfQ0FOQ0VMTEVEEAMSEwoPT1VUQ09NRV9VTktOT1dOEAQSFwoTT1VUQ09NRV9OT1RfU1RBUlRFRBAFEhUKEU9VVENPTUVfTkVWRVJfUkFOEAYyjQUKD0NhbGxiYWNrU2VydmljZRJACgdSZWNlaXZlEhgucmVhY2gudjEuUmVjZWl2ZVJlcXVlc3QaGS5yZWFjaC52MS5SZWNlaXZlUmVzcG9uc2UwARJBCghQcm9ncmVzcxIZLnJlYWNoLnYxLlByb2dyZXNzUmVxdWVzdBoaLnJlYWNoLnYxLlByb2dyZXNzUmVzcG9uc2USQQoIQ29tcGxldGUSGS5yZWFjaC52MS5Db21wbGV0ZVJlcXVlc3QaGi5yZWFjaC52MS5Db21wbGV0ZVJlc3BvbnNlElIKDVdhdGNoUmVjZWlwdHMSHi5yZWFjaC52MS5XYXRjaFJlY2VpcHRzUmVxdWVzdBofLnJlYWNoLnYxLldhdGNoUmVjZWlwdHNSZXNwb25zZTABElkKEEdldFdlYmhvb2tTZWNyZXQSIS5yZWFjaC52MS5HZXRXZWJob29rU2VjcmV0UmVxdWVzdBoiLnJlYWNoLnYxLkdldFdlYmhvb2tTZWNyZXRSZXNwb25zZRJiChNSb3RhdGVXZWJob29rU2VjcmV0EiQucmVhY2gudjEuUm90YXRlV2ViaG9va1NlY3JldFJlcXVlc3QaJS5yZWFjaC52MS5Sb3RhdGVXZWJob29rU2VjcmV0UmVzcG9uc2USTQoMTGlzdFdlYmhvb2tzEh0ucmVhY2gudjEuTGlzdFdlYmhvb2tzUmVxdWVzdBoeLnJlYWNoLnYxLkxpc3RXZWJob29rc1Jlc3BvbnNlElAKDVJlcGxheVdlYmhvb2sSHi5yZWFjaC52MS5SZXBsYXlXZWJob29rUmVxdWVzdBofLnJlYWNoLnYxLlJlcGxheVdlYmhvb2tSZXNwb25zZWIGcHJvdG8z", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_invoke]);
+  fileDesc("ChdyZWFjaC92MS9jYWxsYmFjay5wcm90bxIIcmVhY2gudjEiTgoOUmVjZWl2ZVJlcXVlc3QSHQoLaW5zdGFuY2VfaWQYASABKAlCCLpIBXIDGIABEh0KC2NvbmN1cnJlbmN5GAIgASgNQgi6SAUqAxiQTiJ2Cg9SZWNlaXZlUmVzcG9uc2USJAoHYXR0ZW1wdBgBIAEoCzIRLnJlYWNoLnYxLkF0dGVtcHRIABIQCgZjYW5jZWwYAiABKAlIABIgCgVjaGVjaxgDIAEoCzIPLnJlYWNoLnYxLkNoZWNrSABCCQoHbWVzc2FnZSLaAQoFQ2hlY2sSDwoHY2FsbF9pZBgBIAEoCRIPCgdhdHRlbXB0GAIgASgNEhIKCnJlcXVlc3RfaWQYAyABKAkSEgoKY2FwYWJpbGl0eRgEIAEoCRIOCgZjYWxsZXIYBSABKAkSDgoGdGVuYW50GAYgASgJEhMKC293bl9hdHRlbXB0GAcgASgIEhAKCGRlY2xhcmVkGAggASgIEiYKA2FnZRgJIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIYChBtYXhfcmVzdWx0X2J5dGVzGAogASgNIuoCCgdBdHRlbXB0Eg8KB2NhbGxfaWQYASABKAkSDgoGbnVtYmVyGAIgASgNEhIKCnJlcXVlc3RfaWQYAyABKAkSEgoKY2FwYWJpbGl0eRgEIAEoCRIOCgZjYWxsZXIYBSABKAkSDgoGdGVuYW50GAYgASgJEg0KBXJvbGVzGAcgAygJEg4KBmludGVudBgIIAEoCRITCgtwYXJhbXNfanNvbhgJIAEoCRIUCgxjb250ZXh0X2pzb24YCiABKAkSEgoKc2Vzc2lvbl9pZBgLIAEoCRITCgt0cmFjZXBhcmVudBgMIAEoCRIUCgxyZW1haW5pbmdfbXMYDSABKA0SEgoKdGltZW91dF9tcxgOIAEoDRIYChBjYWxsZXJfc3RhdGVtZW50GA8gASgJEhEKCWNhbmNlbGxlZBgQIAEoCBIYChBtYXhfcmVzdWx0X2J5dGVzGBEgASgNEhIKCnRyYWNlc3RhdGUYEiABKAkicAoPUHJvZ3Jlc3NSZXF1ZXN0EhkKB2NhbGxfaWQYASABKAlCCLpIBXIDGIACEhwKB2F0dGVtcHQYAiABKA1CC7pICCoGGP////8HEiQKCHByb2dyZXNzGAMgASgLMhIucmVhY2gudjEuUHJvZ3Jlc3MiPQoQUHJvZ3Jlc3NSZXNwb25zZRIPCgdydW5uaW5nGAEgASgIEhgKEGNhbmNlbF9yZXF1ZXN0ZWQYAiABKAgi/QEKD0NvbXBsZXRlUmVxdWVzdBIZCgdjYWxsX2lkGAEgASgJQgi6SAVyAxiAAhIcCgdhdHRlbXB0GAIgASgNQgu6SAgqBhj/////BxIuCgdvdXRjb21lGAMgASgOMhEucmVhY2gudjEuT3V0Y29tZUIKukgHggEEEAEgABIUCgxjb250ZW50X2pzb24YBCABKAkSIgoFZXJyb3IYBSABKAsyEy5yZWFjaC52MS5DYWxsRXJyb3ISEQoJcmV0cnlhYmxlGAYgASgIEjQKBGNvc3QYByABKAlCJrpII3IhMh9eKFswLTldezEsOX0oWy5dWzAtOV17MSw5fSk/KT8kIksKEENvbXBsZXRlUmVzcG9uc2USDwoHYXBwbGllZBgBIAEoCBImCglyZWplY3Rpb24YAiABKAsyEy5yZWFjaC52MS5DYWxsRXJyb3IiSwoTQ29tcGxldGVNYW55UmVxdWVzdBI0CgdyZXN1bHRzGAEgAygLMhkucmVhY2gudjEuQ29tcGxldGVSZXF1ZXN0Qgi6SAWSAQIQQCJFChRDb21wbGV0ZU1hbnlSZXNwb25zZRItCglyZXNwb25zZXMYASADKAsyGi5yZWFjaC52MS5Db21wbGV0ZVJlc3BvbnNlIlIKFFdhdGNoUmVjZWlwdHNSZXF1ZXN0EiQKBmN1cnNvchgBIAEoCUIUukgRcg8yDV5bMC05XXswLDE1fSQSFAoMd2hvbGVfdGVuYW50GAIgASgIIlgKFVdhdGNoUmVjZWlwdHNSZXNwb25zZRIOCgZjdXJzb3IYASABKAkSIgoHcmVjZWlwdBgCIAEoCzIRLnJlYWNoLnYxLlJlY2VpcHQSCwoDZ2FwGAMgASgIIhkKF0dldFdlYmhvb2tTZWNyZXRSZXF1ZXN0IioKGEdldFdlYmhvb2tTZWNyZXRSZXNwb25zZRIOCgZzZWNyZXQYASABKAkiSAoaUm90YXRlV2ViaG9va1NlY3JldFJlcXVlc3QSKgoHb3ZlcmxhcBgBIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJjChtSb3RhdGVXZWJob29rU2VjcmV0UmVzcG9uc2USDgoGc2VjcmV0GAEgASgJEjQKEHByZXZpb3VzX2VuZHNfYXQYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIsEBCgdXZWJob29rEgoKAmlkGAEgASgJEg0KBWFnZW50GAIgASgJEgsKA3VybBgDIAEoCRIPCgdjYWxsX2lkGAQgASgJEhcKD3N1YnNjcmlwdGlvbl9pZBgFIAEoCRIOCgZzdGF0dXMYBiABKAkSEAoIYXR0ZW1wdHMYByABKA0SEgoKbGFzdF9lcnJvchgIIAEoCRIuCgpjcmVhdGVkX2F0GAkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCKGAQoTTGlzdFdlYmhvb2tzUmVxdWVzdBI0CgZzdGF0dXMYASABKAlCJLpIIXIfMh1eKHBlbmRpbmd8ZGVsaXZlcmVkfGZhaWxlZCk/JBIbCglwYWdlX3NpemUYAiABKA1CCLpIBSoDGOgHEhwKCnBhZ2VfdG9rZW4YAyABKAlCCLpIBXIDGIAEIlQKFExpc3RXZWJob29rc1Jlc3BvbnNlEiMKCHdlYmhvb2tzGAEgAygLMhEucmVhY2gudjEuV2ViaG9vaxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiLAoUUmVwbGF5V2ViaG9va1JlcXVlc3QSFAoCaWQYASABKAlCCLpIBXIDGIACIhcKFVJlcGxheVdlYmhvb2tSZXNwb25zZSqnAQoHT3V0Y29tZRIXChNPVVRDT01FX1VOU1BFQ0lGSUVEEAASEwoPT1VUQ09NRV9TVUNDRVNTEAESEgoOT1VUQ09NRV9GQUlMRUQQAhIVChFPVVRDT01FX0NBTkNFTExFRBADEhMKD09VVENPTUVfVU5LTk9XThAEEhcKE09VVENPTUVfTk9UX1NUQVJURUQQBRIVChFPVVRDT01FX05FVkVSX1JBThAGMtwFCg9DYWxsYmFja1NlcnZpY2USQAoHUmVjZWl2ZRIYLnJlYWNoLnYxLlJlY2VpdmVSZXF1ZXN0GhkucmVhY2gudjEuUmVjZWl2ZVJlc3BvbnNlMAESQQoIUHJvZ3Jlc3MSGS5yZWFjaC52MS5Qcm9ncmVzc1JlcXVlc3QaGi5yZWFjaC52MS5Qcm9ncmVzc1Jlc3BvbnNlEkEKCENvbXBsZXRlEhkucmVhY2gudjEuQ29tcGxldGVSZXF1ZXN0GhoucmVhY2gudjEuQ29tcGxldGVSZXNwb25zZRJNCgxDb21wbGV0ZU1hbnkSHS5yZWFjaC52MS5Db21wbGV0ZU1hbnlSZXF1ZXN0Gh4ucmVhY2gudjEuQ29tcGxldGVNYW55UmVzcG9uc2USUgoNV2F0Y2hSZWNlaXB0cxIeLnJlYWNoLnYxLldhdGNoUmVjZWlwdHNSZXF1ZXN0Gh8ucmVhY2gudjEuV2F0Y2hSZWNlaXB0c1Jlc3BvbnNlMAESWQoQR2V0V2ViaG9va1NlY3JldBIhLnJlYWNoLnYxLkdldFdlYmhvb2tTZWNyZXRSZXF1ZXN0GiIucmVhY2gudjEuR2V0V2ViaG9va1NlY3JldFJlc3BvbnNlEmIKE1JvdGF0ZVdlYmhvb2tTZWNyZXQSJC5yZWFjaC52MS5Sb3RhdGVXZWJob29rU2VjcmV0UmVxdWVzdBolLnJlYWNoLnYxLlJvdGF0ZVdlYmhvb2tTZWNyZXRSZXNwb25zZRJNCgxMaXN0V2ViaG9va3MSHS5yZWFjaC52MS5MaXN0V2ViaG9va3NSZXF1ZXN0Gh4ucmVhY2gudjEuTGlzdFdlYmhvb2tzUmVzcG9uc2USUAoNUmVwbGF5V2ViaG9vaxIeLnJlYWNoLnYxLlJlcGxheVdlYmhvb2tSZXF1ZXN0Gh8ucmVhY2gudjEuUmVwbGF5V2ViaG9va1Jlc3BvbnNlYgZwcm90bzM", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_invoke]);
 
 /**
  * @generated from message reach.v1.ReceiveRequest
@@ -402,6 +402,42 @@ export const CompleteResponseSchema: GenMessage<CompleteResponse> = /*@__PURE__*
   messageDesc(file_reach_v1_callback, 7);
 
 /**
+ * @generated from message reach.v1.CompleteManyRequest
+ */
+export type CompleteManyRequest = Message<"reach.v1.CompleteManyRequest"> & {
+  /**
+   * @generated from field: repeated reach.v1.CompleteRequest results = 1;
+   */
+  results: CompleteRequest[];
+};
+
+/**
+ * Describes the message reach.v1.CompleteManyRequest.
+ * Use `create(CompleteManyRequestSchema)` to create a new message.
+ */
+export const CompleteManyRequestSchema: GenMessage<CompleteManyRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_callback, 8);
+
+/**
+ * @generated from message reach.v1.CompleteManyResponse
+ */
+export type CompleteManyResponse = Message<"reach.v1.CompleteManyResponse"> & {
+  /**
+   * In the order of the results. When checking them takes long, it has only the first ones: send the others again.
+   *
+   * @generated from field: repeated reach.v1.CompleteResponse responses = 1;
+   */
+  responses: CompleteResponse[];
+};
+
+/**
+ * Describes the message reach.v1.CompleteManyResponse.
+ * Use `create(CompleteManyResponseSchema)` to create a new message.
+ */
+export const CompleteManyResponseSchema: GenMessage<CompleteManyResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_callback, 9);
+
+/**
  * @generated from message reach.v1.WatchReceiptsRequest
  */
 export type WatchReceiptsRequest = Message<"reach.v1.WatchReceiptsRequest"> & {
@@ -425,7 +461,7 @@ export type WatchReceiptsRequest = Message<"reach.v1.WatchReceiptsRequest"> & {
  * Use `create(WatchReceiptsRequestSchema)` to create a new message.
  */
 export const WatchReceiptsRequestSchema: GenMessage<WatchReceiptsRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 8);
+  messageDesc(file_reach_v1_callback, 10);
 
 /**
  * @generated from message reach.v1.WatchReceiptsResponse
@@ -456,7 +492,7 @@ export type WatchReceiptsResponse = Message<"reach.v1.WatchReceiptsResponse"> & 
  * Use `create(WatchReceiptsResponseSchema)` to create a new message.
  */
 export const WatchReceiptsResponseSchema: GenMessage<WatchReceiptsResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 9);
+  messageDesc(file_reach_v1_callback, 11);
 
 /**
  * @generated from message reach.v1.GetWebhookSecretRequest
@@ -469,7 +505,7 @@ export type GetWebhookSecretRequest = Message<"reach.v1.GetWebhookSecretRequest"
  * Use `create(GetWebhookSecretRequestSchema)` to create a new message.
  */
 export const GetWebhookSecretRequestSchema: GenMessage<GetWebhookSecretRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 10);
+  messageDesc(file_reach_v1_callback, 12);
 
 /**
  * @generated from message reach.v1.GetWebhookSecretResponse
@@ -486,7 +522,7 @@ export type GetWebhookSecretResponse = Message<"reach.v1.GetWebhookSecretRespons
  * Use `create(GetWebhookSecretResponseSchema)` to create a new message.
  */
 export const GetWebhookSecretResponseSchema: GenMessage<GetWebhookSecretResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 11);
+  messageDesc(file_reach_v1_callback, 13);
 
 /**
  * @generated from message reach.v1.RotateWebhookSecretRequest
@@ -505,7 +541,7 @@ export type RotateWebhookSecretRequest = Message<"reach.v1.RotateWebhookSecretRe
  * Use `create(RotateWebhookSecretRequestSchema)` to create a new message.
  */
 export const RotateWebhookSecretRequestSchema: GenMessage<RotateWebhookSecretRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 12);
+  messageDesc(file_reach_v1_callback, 14);
 
 /**
  * @generated from message reach.v1.RotateWebhookSecretResponse
@@ -529,7 +565,7 @@ export type RotateWebhookSecretResponse = Message<"reach.v1.RotateWebhookSecretR
  * Use `create(RotateWebhookSecretResponseSchema)` to create a new message.
  */
 export const RotateWebhookSecretResponseSchema: GenMessage<RotateWebhookSecretResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 13);
+  messageDesc(file_reach_v1_callback, 15);
 
 /**
  * @generated from message reach.v1.Webhook
@@ -590,7 +626,7 @@ export type Webhook = Message<"reach.v1.Webhook"> & {
  * Use `create(WebhookSchema)` to create a new message.
  */
 export const WebhookSchema: GenMessage<Webhook> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 14);
+  messageDesc(file_reach_v1_callback, 16);
 
 /**
  * @generated from message reach.v1.ListWebhooksRequest
@@ -621,7 +657,7 @@ export type ListWebhooksRequest = Message<"reach.v1.ListWebhooksRequest"> & {
  * Use `create(ListWebhooksRequestSchema)` to create a new message.
  */
 export const ListWebhooksRequestSchema: GenMessage<ListWebhooksRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 15);
+  messageDesc(file_reach_v1_callback, 17);
 
 /**
  * @generated from message reach.v1.ListWebhooksResponse
@@ -643,7 +679,7 @@ export type ListWebhooksResponse = Message<"reach.v1.ListWebhooksResponse"> & {
  * Use `create(ListWebhooksResponseSchema)` to create a new message.
  */
 export const ListWebhooksResponseSchema: GenMessage<ListWebhooksResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 16);
+  messageDesc(file_reach_v1_callback, 18);
 
 /**
  * @generated from message reach.v1.ReplayWebhookRequest
@@ -660,7 +696,7 @@ export type ReplayWebhookRequest = Message<"reach.v1.ReplayWebhookRequest"> & {
  * Use `create(ReplayWebhookRequestSchema)` to create a new message.
  */
 export const ReplayWebhookRequestSchema: GenMessage<ReplayWebhookRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 17);
+  messageDesc(file_reach_v1_callback, 19);
 
 /**
  * @generated from message reach.v1.ReplayWebhookResponse
@@ -673,7 +709,7 @@ export type ReplayWebhookResponse = Message<"reach.v1.ReplayWebhookResponse"> & 
  * Use `create(ReplayWebhookResponseSchema)` to create a new message.
  */
 export const ReplayWebhookResponseSchema: GenMessage<ReplayWebhookResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 18);
+  messageDesc(file_reach_v1_callback, 20);
 
 /**
  * @generated from enum reach.v1.Outcome
@@ -771,6 +807,17 @@ export const CallbackService: GenService<{
     methodKind: "unary";
     input: typeof CompleteRequestSchema;
     output: typeof CompleteResponseSchema;
+  },
+  /**
+   * As `Complete`, for the results that a busy instance has ready at once. `NOT_FOUND`, and nothing is stored, if the
+   * agent never held one of the calls. After any other error some may have been stored, and all can be sent again.
+   *
+   * @generated from rpc reach.v1.CallbackService.CompleteMany
+   */
+  completeMany: {
+    methodKind: "unary";
+    input: typeof CompleteManyRequestSchema;
+    output: typeof CompleteManyResponseSchema;
   },
   /**
    * Streams the receipts of the agent's calls as they end, in commit order.

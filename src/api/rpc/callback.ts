@@ -12,6 +12,7 @@ import {
 } from "../../calls/delivery/callbacks.js";
 import type { Receivers } from "../../calls/delivery/receivers.js";
 import type { FinalOutcome } from "../../calls/delivery/results.js";
+import type { Call } from "../../calls/model/call.js";
 import { maskResult } from "../../calls/receipts/secrets.js";
 import { listWebhooks, replayWebhook, type WebhookParts } from "../../calls/receipts/webhooks.js";
 import { type FollowParts, followReceipts } from "../../events/follow.js";
@@ -21,6 +22,8 @@ import { nextPageToken, toMs, toPage } from "../requests.js";
 import { implement, type RpcMethod } from "./service.js";
 
 const DEFAULT_CONCURRENCY = 32;
+/** Checking many results in one request must not hold the main thread for much longer than checking one. */
+const MAX_CHECKING_MS = 20;
 
 export type CallbackServiceParts = CallbackParts &
   FollowParts &
@@ -52,6 +55,11 @@ export function toOutcome({ outcome, contentJson, error, retryable, cost }: Comp
 }
 
 export function callbackService(parts: CallbackServiceParts): RpcMethod[] {
+  const complete = (call: Call, request: CompleteRequest): ReturnType<typeof reportResult> =>
+    request.outcome === Outcome.NEVER_RAN
+      ? reportNeverRan(parts, call, request.attempt)
+      : reportResult(parts, call, request.attempt, toOutcome(request));
+
   return implement(
     CallbackService,
     {
@@ -76,10 +84,16 @@ export function callbackService(parts: CallbackServiceParts): RpcMethod[] {
       async progress({ callId, attempt, progress }, { principal }) {
         return reportProgress(parts, await heldCall(parts, principal, callId), attempt, progress);
       },
-      async complete(request, { principal }) {
-        const call = await heldCall(parts, principal, request.callId);
-        if (request.outcome === Outcome.NEVER_RAN) return reportNeverRan(parts, call, request.attempt);
-        return reportResult(parts, call, request.attempt, toOutcome(request));
+      complete: async (request, { principal }) => complete(await heldCall(parts, principal, request.callId), request),
+      async completeMany({ results }, { principal }) {
+        const calls = await Promise.all(results.map(({ callId }) => heldCall(parts, principal, callId)));
+        const until = performance.now() + MAX_CHECKING_MS;
+        const responses: ReturnType<typeof complete>[] = [];
+        for (const [at, request] of results.entries()) {
+          responses.push(complete(calls[at] as Call, request));
+          if (performance.now() > until) break;
+        }
+        return { responses: await Promise.all(responses) };
       },
       async *watchReceipts({ cursor, wholeTenant }, { principal, place, signal }) {
         const from = { wholeTenant, after: cursor ? Number(cursor) : undefined };
@@ -116,6 +130,11 @@ export function callbackService(parts: CallbackServiceParts): RpcMethod[] {
         return {};
       },
     },
-    { receive: { kind: "heartbeat" }, progress: { kind: "heartbeat" }, complete: { kind: "result" } },
+    {
+      receive: { kind: "heartbeat" },
+      progress: { kind: "heartbeat" },
+      complete: { kind: "result" },
+      completeMany: { kind: "result" },
+    },
   );
 }

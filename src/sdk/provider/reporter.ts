@@ -4,6 +4,7 @@ import type { Connection } from "../connection.js";
 import type { ReachError } from "../errors.js";
 import { retryDelayMs } from "../failure.js";
 import type { AttemptKey, AttemptResult } from "./inbox.js";
+import { sendWithOthers } from "./result-batches.js";
 
 /** Sends a result until Reach has it, or has no use for it. False when the signal ended the tries first. */
 export async function report(
@@ -25,7 +26,9 @@ export async function report(
     };
     try {
       const options = { signal, retryForMs: 0, timeoutMs: 60_000 };
-      const { rejection } = await connection.send((rpc, call) => rpc.callback.complete(message, call), options);
+      const { rejection } =
+        (failures === 0 && (await sendWithOthers(connection, message, options))) ||
+        (await connection.send((rpc, call) => rpc.callback.complete(message, call), options));
       if (rejection) warn(`was stored as a failure: ${rejection.message}`);
       return true;
     } catch (thrown) {

@@ -156,6 +156,18 @@ class CompleteResponse(_message.Message):
     rejection: _invoke_pb2.CallError
     def __init__(self, applied: _Optional[bool] = ..., rejection: _Optional[_Union[_invoke_pb2.CallError, _Mapping]] = ...) -> None: ...
 
+class CompleteManyRequest(_message.Message):
+    __slots__ = ("results",)
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    results: _containers.RepeatedCompositeFieldContainer[CompleteRequest]
+    def __init__(self, results: _Optional[_Iterable[_Union[CompleteRequest, _Mapping]]] = ...) -> None: ...
+
+class CompleteManyResponse(_message.Message):
+    __slots__ = ("responses",)
+    RESPONSES_FIELD_NUMBER: _ClassVar[int]
+    responses: _containers.RepeatedCompositeFieldContainer[CompleteResponse]
+    def __init__(self, responses: _Optional[_Iterable[_Union[CompleteResponse, _Mapping]]] = ...) -> None: ...
+
 class WatchReceiptsRequest(_message.Message):
     __slots__ = ("cursor", "whole_tenant")
     CURSOR_FIELD_NUMBER: _ClassVar[int]

@@ -16,6 +16,7 @@ class CallbackService:
     Receive = Method("/reach.v1.CallbackService/Receive", callback_pb2.ReceiveRequest, callback_pb2.ReceiveResponse)
     Progress = Method("/reach.v1.CallbackService/Progress", callback_pb2.ProgressRequest, callback_pb2.ProgressResponse)
     Complete = Method("/reach.v1.CallbackService/Complete", callback_pb2.CompleteRequest, callback_pb2.CompleteResponse)
+    CompleteMany = Method("/reach.v1.CallbackService/CompleteMany", callback_pb2.CompleteManyRequest, callback_pb2.CompleteManyResponse)
     WatchReceipts = Method("/reach.v1.CallbackService/WatchReceipts", callback_pb2.WatchReceiptsRequest, callback_pb2.WatchReceiptsResponse)
     GetWebhookSecret = Method("/reach.v1.CallbackService/GetWebhookSecret", callback_pb2.GetWebhookSecretRequest, callback_pb2.GetWebhookSecretResponse)
     RotateWebhookSecret = Method("/reach.v1.CallbackService/RotateWebhookSecret", callback_pb2.RotateWebhookSecretRequest, callback_pb2.RotateWebhookSecretResponse)
