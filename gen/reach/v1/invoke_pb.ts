@@ -610,7 +610,7 @@ export type TimelineEntry = Message<"reach.v1.TimelineEntry"> & {
   at?: Timestamp | undefined;
 
   /**
-   * `accepted`, `started`, `requeued`, `cancel_requested`, `resolved`, `webhook`, or the status of an end.
+   * `accepted`, `started`, `checking`, `requeued`, `cancel_requested`, `resolved`, `webhook`, or the status of an end.
    *
    * @generated from field: string event = 2;
    */
@@ -936,7 +936,7 @@ export enum CallStatus {
   CANCELLED = 5,
 
   /**
-   * It may have had its effect. The only end that can change: a late result or an admin settles it.
+   * It may have had its effect. The only end that can change: a late result, a check or an admin settles it.
    *
    * @generated from enum value: CALL_STATUS_UNKNOWN = 6;
    */

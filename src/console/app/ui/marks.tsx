@@ -23,6 +23,7 @@ const STATES: Record<string, [Tone, string, string]> = {
   unknown: ["warn", "Unknown", "结果未知"],
   accepted: ["plain", "Accepted", "已受理"],
   started: ["info", "Started", "已开始"],
+  checking: ["warn", "Asking the provider", "正在向提供方核查"],
   requeued: ["warn", "Queued again", "重新排队"],
   cancel_requested: ["warn", "Cancel requested", "已请求取消"],
   webhook: ["plain", "Webhook", "Webhook"],
