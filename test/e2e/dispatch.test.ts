@@ -266,7 +266,7 @@ describe.concurrent("a bad result harms no other call", () => {
   });
 });
 
-test("results that are ready at once go in one request, and each is stored as its own call's", async () => {
+test("results that are ready at once go in one request, and each is stored as its own call's", async ({ expect }) => {
   const { capability, caller, provider, provide, ended } = await stage.cast();
   const finish = latch();
   const started: string[] = [];
