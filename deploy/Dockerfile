@@ -27,7 +27,7 @@ USER 1000:1000
 WORKDIR /var/lib/reach
 EXPOSE 7400
 ENTRYPOINT ["tini", "--", "reach"]
-CMD ["serve", "--data=/var/lib/reach/data", "--host=0.0.0.0"]
+CMD ["serve", "--data=/var/lib/reach/data", "--host=::"]
 
 # For closed networks: downloads nothing when it runs.
 FROM runtime AS with-model

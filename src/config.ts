@@ -25,16 +25,20 @@ const secretKey = z
   .trim()
   .min(LEAST_SECRET_KEY_CHARS, `must be at least ${LEAST_SECRET_KEY_CHARS} characters`)
   .optional();
+const baseUrl = z.url({ protocol: /^https?$/ }).transform((url) => url.replace(/\/+$/, ""));
 
 export const configSchema = z
   .strictObject({
-    host: text.default("127.0.0.1").describe("The address to listen on."),
+    host: text.default("127.0.0.1").describe("The address to listen on; `::` is every address, IPv4 and IPv6."),
     port: z.int().min(0).max(65_535).default(7400).describe("The one port; 0 picks a free one."),
-    public_url: z
-      .url({ protocol: /^https?$/ })
-      .transform((url) => url.replace(/\/+$/, ""))
+    public_url: baseUrl
       .optional()
-      .describe("The address at which endpoints and peers reach this server. When unset: the one it listens on."),
+      .describe("The address that the agent card and /openapi.json name. When unset: the one that each client used."),
+    internal_url: baseUrl
+      .optional()
+      .describe(
+        "The address to which endpoints post their results. When unset: `public_url`, or the one it listens on.",
+      ),
     data: text.optional().describe("The data folder. When unset: agent-reach in the user's data folder."),
     admin_token: z
       .string()
@@ -124,6 +128,7 @@ export const VARIABLES: Record<string, string> = {
   REACH_SECRET_KEY_FILE: "secret_key_file",
   REACH_PREVIOUS_SECRET_KEY: "previous_secret_key",
   REACH_PUBLIC_URL: "public_url",
+  REACH_INTERNAL_URL: "internal_url",
   REACH_LOG_LEVEL: "log_level",
   REACH_POSTGRES_URL: "postgres.url",
   REACH_ETCD_URLS: "etcd.urls",

@@ -5,6 +5,8 @@ import { Rights } from "./access/rights.js";
 import { createAddressGuard } from "./adapters/address-guard.js";
 import { createCredentials } from "./adapters/credentials.js";
 import { createFront } from "./api/front.js";
+import type { HttpRequest } from "./api/http.js";
+import { originOf } from "./api/origin.js";
 import { messageOf, Refusal, UserError } from "./base/errors.js";
 import { Health } from "./calls/delivery/health.js";
 import { Admission } from "./calls/intake/admission.js";
@@ -122,7 +124,8 @@ async function assemble(
     replica: cluster ? `replica:${randomUUID()}` : EMBEDDED_REPLICA,
     halted: shutdown.halted,
     draining: shutdown.draining,
-    publicUrl: () => config.public_url ?? listener.url,
+    publicUrl: (request?: HttpRequest) => config.public_url ?? (request && originOf(request)) ?? listener.url,
+    internalUrl: () => config.internal_url ?? config.public_url ?? listener.url,
     stalenessMs: () => directory.stalenessMs(),
     isSafeFromFailover: () => ledger.status().isSafeFromFailover,
     notReady(): string | undefined {

@@ -6,9 +6,10 @@ x-reach: &reach
   build: { context: ../.., dockerfile: deploy/Dockerfile }
   environment:
     REACH_ADMIN_TOKEN: ${REACH_ADMIN_TOKEN:?set it to the output of openssl rand -hex 24}
-    REACH_PUBLIC_URL: http://reach:7400
     REACH_SECRET_KEY_FILE: /run/reach/secret.key
     REACH_PREVIOUS_SECRET_KEY: ${REACH_PREVIOUS_SECRET_KEY:-}
+    # For callbacks from other containers. With no public_url, the agent card names the address that its reader used.
+    REACH_INTERNAL_URL: http://reach:7400
     REACH_ETCD_URLS: http://etcd:2379
     REACH_POSTGRES_URL: postgres://reach:${POSTGRES_PASSWORD:?set it to the output of openssl rand -hex 24}@postgres/reach
     REACH_QDRANT_URL: http://qdrant:6333

@@ -15,26 +15,20 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
-      terminationGracePeriodSeconds: 60
+      # For both: first the agent's own stop, then up to 30 s for Link's.
+      terminationGracePeriodSeconds: 90
       securityContext:
         runAsNonRoot: true
         runAsUser: 1000
         fsGroup: 1000
         fsGroupChangePolicy: OnRootMismatch
         seccompProfile: { type: RuntimeDefault }
-      containers:
-        - name: agent
-          image: report-agent:1.0.0 # yours
-          env:
-            # For the outbox, at http://127.0.0.1:7401.
-            - name: REACH_LINK_TOKEN
-              valueFrom:
-                secretKeyRef: { name: report-agent, key: link-token }
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities: { drop: [ALL] }
+      # A native sidecar (Kubernetes 1.29): it starts before the agent and stops after it, so the outbox is there for
+      # the agent's whole life.
+      initContainers:
         - name: link
           image: agent-reach:0.1.0
+          restartPolicy: Always
           args:
             - link
             - --config=/etc/link/link.yaml
@@ -49,6 +43,14 @@ spec:
             - name: REACH_LINK_TOKEN
               valueFrom:
                 secretKeyRef: { name: report-agent, key: link-token }
+          # Link listens on loopback alone, which an httpGet probe does not reach.
+          startupProbe:
+            exec:
+              command:
+                [node, -e, "fetch('http://127.0.0.1:7401/healthz').then((reply) => process.exit(reply.ok ? 0 : 1))"]
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 60
           resources:
             requests: { cpu: 50m, memory: 128Mi }
             limits: { memory: 512Mi }
@@ -60,6 +62,17 @@ spec:
             - { name: config, mountPath: /etc/link, readOnly: true }
             - { name: link, mountPath: /var/lib/reach }
             - { name: tmp, mountPath: /tmp }
+      containers:
+        - name: agent
+          image: report-agent:1.0.0 # yours
+          env:
+            # For the outbox, at http://127.0.0.1:7401.
+            - name: REACH_LINK_TOKEN
+              valueFrom:
+                secretKeyRef: { name: report-agent, key: link-token }
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: { drop: [ALL] }
       volumes:
         - name: config
           configMap: { name: report-agent }

@@ -115,17 +115,20 @@ export async function listen({
     sockets.add(socket.on("close", () => sockets.delete(socket)).on("error", () => {}));
   });
 
-  await once(server.listen({ host, port, backlog: 4096 }), "listening").catch((error: NodeJS.ErrnoException) => {
-    const why =
-      error.code === "EADDRINUSE"
-        ? "the port is in use. Stop what has it, or choose another with --port"
-        : error.message;
-    throw new UserError(`Cannot listen on ${host}:${port}: ${why}.`);
-  });
+  // Given no host, Node takes every IPv6 and IPv4 address, or only IPv4 where the kernel has no other.
+  await once(server.listen({ host: host === "::" ? undefined : host, port, backlog: 4096 }), "listening").catch(
+    (error: NodeJS.ErrnoException) => {
+      const why =
+        error.code === "EADDRINUSE"
+          ? "the port is in use. Stop what has it, or choose another with --port"
+          : error.message;
+      throw new UserError(`Cannot listen on ${host}:${port}: ${why}.`);
+    },
+  );
   // Its timeouts only run once it has seen this event.
   http1.emit("listening");
   const bound = server.address() as AddressInfo;
-  const name = { "0.0.0.0": "127.0.0.1", "::": "[::1]" }[host] ?? (host.includes(":") ? `[${host}]` : host);
+  const name = { "0.0.0.0": "127.0.0.1", "::": "127.0.0.1" }[host] ?? (host.includes(":") ? `[${host}]` : host);
 
   return {
     url: `${certificate ? "https" : "http"}://${name}:${bound.port}`,

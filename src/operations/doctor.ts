@@ -111,13 +111,14 @@ export async function* examine(
   }
 }
 
-function judgeExposure({ host, tls, public_url }: Config): Verdict {
+function judgeExposure({ host, tls, public_url, internal_url }: Config): Verdict {
   if (/^(127\.|::1$|localhost$)/.test(host)) return ok("It is valid.");
-  if (!public_url)
+  const url = public_url ?? internal_url;
+  if (!url)
     return warning(
       `It listens on ${host} with no public_url, so endpoints elsewhere cannot call back. Set REACH_PUBLIC_URL.`,
     );
-  return tls || public_url.startsWith("https:")
+  return tls || url.startsWith("https:")
     ? ok("It is valid.")
     : warning(`It listens on ${host} without TLS, so tokens travel in the clear. Set \`tls\`.`);
 }

@@ -1,5 +1,8 @@
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { connect } from "node:net";
+import { networkInterfaces } from "node:os";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { parse } from "yaml";
 import { selfSigned } from "../stores/fixtures.js";
@@ -165,6 +168,11 @@ describe.skipIf(missing("helm", "kube-apiserver", "etcd", "openssl"))("the Helm 
     const token = atob((await get("secrets/reach")).data["admin-token"]);
     expect((await server.get("/v1/capabilities", token)).status).toBe(200);
     expect((await server.get("/v1/capabilities")).status).toBe(401);
+    const { public_url, internal_url } = parse((await get("configmaps/reach")).data["reach.yaml"]);
+    expect([public_url, internal_url]).toEqual([undefined, `https://reach.embedded.svc:${server.port}`]);
+    const hasIpv6 = Object.values(networkInterfaces()).some((own) => own?.some(({ address }) => address === "::1"));
+    const socket = connect(server.port, hasIpv6 ? "::1" : "127.0.0.1");
+    await once(socket, "connect").finally(() => socket.destroy());
     expect(await server.terminate()).toBe(0);
   });
 
@@ -202,6 +210,9 @@ describe.skipIf(missing("helm", "kube-apiserver", "etcd", "openssl"))("the Helm 
       "apis/apps/v1",
     );
     spec.template.spec.volumes.push({ name: "link", persistentVolumeClaim: { claimName: "link" } });
-    expect((await create("pods", { metadata: { name: "agent" }, spec: spec.template.spec })).kind).toBe("Pod");
+    expect((await create("pods", { metadata: { name: "agent" }, spec: spec.template.spec })).spec).toMatchObject({
+      initContainers: [{ name: "link", restartPolicy: "Always" }],
+      containers: [{ name: "agent" }],
+    });
   });
 });

@@ -36,6 +36,16 @@ describe.skipIf(missing("docker-compose")).each(["compose", "link"])("deploy/%s/
     expect(services.flatMap(({ ports = [] }) => ports).filter(({ host_ip }) => host_ip !== "127.0.0.1")).toEqual([]);
   });
 
+  if (folder === "link") {
+    test("stops the agent before Link", () => {
+      const { agent, link } = JSON.parse(
+        load({ REACH_URL: "c", REACH_TOKEN: "d", REACH_LINK_TOKEN: "e" }).stdout,
+      ).services;
+      expect(Object.keys(agent.depends_on)).toContain("link");
+      expect([Object.keys(link.depends_on), link.network_mode]).toEqual([["network"], agent.network_mode]);
+    });
+  }
+
   test("has no default secret", () => {
     expect(load({}).stderr).toContain("set it to");
   });

@@ -78,6 +78,7 @@ export async function runPod({ spec }: Pod, read: Read, ca?: string) {
   }
   return {
     get,
+    port: container.ports[0].containerPort,
     /** Resolves to the exit code. */
     async terminate() {
       child.kill("SIGTERM");

@@ -11,8 +11,8 @@ image:
 fullnameOverride: ""
 
 # The server's configuration file. It becomes a ConfigMap, so name secrets as {file: PATH} and mount them with
-# extraVolumes. A change rolls the pods. Set public_url if endpoints or peers outside Kubernetes call back; it is
-# otherwise the Service's address.
+# extraVolumes. A change rolls the pods. Endpoints post their results to the Service's address; set public_url if some
+# are outside Kubernetes.
 config:
   # A pod's termination grace period follows from these.
   shutdown:

@@ -1,7 +1,8 @@
 import { AgentCard } from "@a2a-js/sdk";
 import type { Principal } from "../../access/principal.js";
 import { VERSION } from "../../base/version.js";
-import { type Catalogue, mayCall } from "../../registry/catalogue.js";
+import { mayCall } from "../../registry/catalogue.js";
+import type { A2aExchange } from "./exchange.js";
 
 /** No capability can have this name. */
 export const ROUTING_SKILL = "reach/route";
@@ -14,7 +15,7 @@ const ROUTING = {
 };
 
 /** Without a principal it names no capability; with one, each that the agent may call is a skill. */
-export function cardOf(parts: { catalogue: Catalogue; publicUrl: () => string }, principal?: Principal): AgentCard {
+export function cardOf({ parts, request }: Pick<A2aExchange, "parts" | "request">, principal?: Principal): AgentCard {
   const skills = (principal ? parts.catalogue.list(principal.tenant) : [])
     .filter((one) => principal && !one.record.disabled && mayCall(principal, one))
     .sort((a, b) => (a.name < b.name ? -1 : 1))
@@ -25,7 +26,7 @@ export function cardOf(parts: { catalogue: Catalogue; publicUrl: () => string },
       tags: spec.tags.length > 0 ? spec.tags : [spec.domain ?? "capability"],
       examples: spec.exampleQueries,
     }));
-  const url = `${parts.publicUrl()}/a2a`;
+  const url = `${parts.publicUrl(request)}/a2a`;
   const modes = ["text/plain", "application/json"];
   return AgentCard.fromJSON({
     name: "Agent-Reach",

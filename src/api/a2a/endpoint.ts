@@ -18,7 +18,7 @@ const HEARTBEAT_MS = 15_000;
 type Incoming = Pick<A2aExchange, "parts" | "request" | "response">;
 
 export function serveCard({ parts, request, response }: Incoming, principal: Principal | undefined): void {
-  const card = cardOf(parts, principal);
+  const card = cardOf({ parts, request }, principal);
   // Where clients of 0.3 look for the address.
   const older = { url: card.supportedInterfaces[0]?.url, protocolVersion: "0.3.0", preferredTransport: "JSONRPC" };
   const json = { ...(header(request, "a2a-version") === "1.0" ? {} : older), ...(AgentCard.toJSON(card) as object) };
@@ -50,7 +50,7 @@ async function answer(exchange: A2aExchange, json: Json): Promise<void> {
   };
   let reply: unknown;
   try {
-    validateVersion(version, cardOf(parts), "JSONRPC");
+    validateVersion(version, cardOf({ parts, request }), "JSONRPC");
     const message = roundOutsideData(id ? { ...body, id: 0 } : body) as JsonObject;
     reply = await transport.handle(message, new ServerCallContext({ requestedVersion: version }));
     if (Symbol.asyncIterator in (reply as object))

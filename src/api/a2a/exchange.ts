@@ -5,6 +5,7 @@ import type { ReceiptParts } from "../../calls/receipts/receipts.js";
 import type { Catalogue } from "../../registry/catalogue.js";
 import type { Logger } from "../../telemetry/log.js";
 import type { Metrics } from "../../telemetry/metrics.js";
+import type { HttpRequest } from "../http.js";
 import type { JsonRpcExchange } from "../json-rpc.js";
 
 export type A2aParts = ReceiptParts &
@@ -14,8 +15,8 @@ export type A2aParts = ReceiptParts &
     limits: Limits;
     metrics: Metrics;
     log: Logger;
-    /** Where others reach this server. */
-    publicUrl: () => string;
+    /** Where the request's client reaches this server. */
+    publicUrl: (request: HttpRequest) => string;
     /** Aborts when shutdown starts, so that streams end and their clients move to another replica. */
     draining: AbortSignal;
   };

@@ -51,11 +51,11 @@ export class TaskHandler implements A2ARequestHandler {
   deleteTaskPushNotificationConfig = noPush;
 
   async getAgentCard(): Promise<AgentCard> {
-    return cardOf(this.exchange.parts);
+    return cardOf(this.exchange);
   }
 
   getAuthenticatedExtendedAgentCard(): Promise<AgentCard> {
-    return this.#guard(async () => cardOf(this.exchange.parts, this.exchange.principal));
+    return this.#guard(async () => cardOf(this.exchange, this.exchange.principal));
   }
 
   async sendMessage(request: SendMessageRequest): Promise<Task> {

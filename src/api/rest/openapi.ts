@@ -10,24 +10,24 @@ import { ListRequestSchema, ListResponseSchema } from "../../../gen/reach/v1/reg
 import { RouteRequestSchema, RouteResponseSchema } from "../../../gen/reach/v1/router_pb.js";
 import { VERSION } from "../../base/version.js";
 import type { Route } from "../admission/admit.js";
-import { send } from "../http.js";
+import { type HttpRequest, send } from "../http.js";
 import { Components, object, ref, type Schema } from "./openapi-schemas.js";
 
 export interface OpenApiParts {
-  /** Where others reach this server. */
-  publicUrl: () => string;
+  /** Where the request's client reaches this server. */
+  publicUrl: (request: HttpRequest) => string;
 }
 
 export function openApiRoutes(parts: OpenApiParts): Route[] {
-  let text: string | undefined;
+  let description: object | undefined;
   return [
     {
       method: "GET",
       path: "/openapi.json",
       kind: "anonymous",
-      handle(_, response) {
-        text ??= JSON.stringify(describeRest(parts.publicUrl()));
-        send(response, 200, text);
+      handle(request, response) {
+        description ??= describeRest();
+        send(response, 200, JSON.stringify({ ...description, servers: [{ url: parts.publicUrl(request) }] }));
       },
     },
   ];
@@ -44,7 +44,7 @@ function operation(operationId: string, summary: string, input: object, response
   return { operationId, summary, ...input, responses: { ...responses, default: refused } };
 }
 
-function describeRest(url: string): object {
+function describeRest(): object {
   const components = new Components();
   const text = { type: "string" };
   const flag = { type: "boolean" };
@@ -144,7 +144,6 @@ function describeRest(url: string): object {
   return {
     openapi: "3.1.0",
     info: { title: "Agent-Reach", version: VERSION },
-    servers: [{ url }],
     security: [{ token: [] }],
     paths,
     components: {

@@ -50,7 +50,7 @@ export type EndpointRunnerParts = ResultParts &
     /** The holder of the attempts that this process sends to endpoints. */
     replica: string;
     /** Where others reach this server. */
-    publicUrl: () => string;
+    internalUrl: () => string;
     /** Aborts when shutdown has waited long enough for running calls. */
     halted: AbortSignal;
   };
@@ -220,7 +220,7 @@ export class EndpointRunner {
         // An API that was not written for Reach never calls back: its 202 is its answer.
         if (endpoint.type !== "http" || endpoint.response !== "any") {
           delivery.callback = {
-            url: `${parts.publicUrl()}/v1/callback`,
+            url: `${parts.internalUrl()}/v1/callback`,
             token: parts.keys.callbackToken(call.callId, call.attempt),
           };
         }

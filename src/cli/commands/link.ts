@@ -1,8 +1,7 @@
-import { join } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { LOCAL_AGENTS } from "../../access/principal.js";
 import { defaultDataDir } from "../../base/data-dir.js";
-import { UserError } from "../../base/errors.js";
+import { messageOf, UserError } from "../../base/errors.js";
 import { readVariable } from "../../sdk/variables.js";
 import { addCommand } from "../connect.js";
 import { notEmpty, wholeNumber } from "../flags.js";
@@ -31,7 +30,11 @@ export function addLinkCommand(program: Command): void {
       "declarations with local endpoints, or mcpServers; reloaded as it changes",
       notEmpty,
     )
-    .option("--data <dir>", "the folder for the inbox, the outbox and link.token", notEmpty)
+    .option(
+      "--data <dir>",
+      "the folder for the inbox, the outbox and link.token (default: one for each agent)",
+      notEmpty,
+    )
     .option("--port <n>", "the port of its REST surface, on 127.0.0.1; 0 picks a free one (default: 7401)", port)
     .option("--forward <url>", "the agent endpoint for capabilities that have none", httpUrl)
     .action(runLink);
@@ -42,18 +45,26 @@ async function runLink({ data, ...flags }: Flags): Promise<void> {
   const { url, caFile, token } = await agentOptions({}, LOCAL_LINK);
   if (!/^[!-~]+$/.test(token))
     throw new UserError("REACH_TOKEN holds a space or a character outside ASCII; check how it was copied");
+  const reach = { url, token, caFile };
+  const { findLinkFolder } = await import("../link-folder.js");
+  const folder = data === undefined ? await findLinkFolder(defaultDataDir(process.env), reach) : undefined;
   const { startLink } = await import("../../link/link.js");
   const link = await startLink({
     ...flags,
-    dataDir: data ?? join(defaultDataDir(process.env), "link"),
-    reach: { url, token, caFile },
+    dataDir: folder?.path ?? (data as string),
+    reach,
     token: portToken,
   });
   process.on("SIGHUP", () => void link.reload());
   const stopping = stopSignal();
   print(`Link is listening on ${link.url}`);
   if (link.tokenFile) note(`Its token is in ${link.tokenFile}`);
-  await Promise.race([whenAborted(stopping), link.running]).finally(() => link.close());
+  const ended = new AbortController();
+  folder?.learnOwner(ended.signal).catch((error) => note(messageOf(error)));
+  await Promise.race([whenAborted(stopping), link.running]).finally(() => {
+    ended.abort();
+    return link.close();
+  });
 }
 
 function port(text: string): number {

@@ -50,7 +50,10 @@ labels:
 
 {{/* The `config` value, over what the chart knows: the address, and where certificates are mounted. */}}
 {{- define "reach.config" -}}
-{{- $known := dict "public_url" (include "reach.url" .) -}}
+{{- $known := dict -}}
+{{- if not .Values.config.public_url -}}
+{{- $_ := set $known "internal_url" (include "reach.url" .) -}}
+{{- end -}}
 {{- if .Values.tls.existingSecret -}}
 {{- $_ := set $known "tls" (dict "cert_file" "/etc/reach/tls/tls.crt" "key_file" "/etc/reach/tls/tls.key") -}}
 {{- end -}}

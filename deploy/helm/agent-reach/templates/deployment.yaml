@@ -65,7 +65,7 @@ spec:
             - serve
             - --config=/etc/reach/config/reach.yaml
             - --data=/var/lib/reach/data
-            - --host=0.0.0.0
+            - "--host=::"
             - --port={{ .Values.service.port }}
           env:
             {{- include "reach.secretEnv" (list "REACH_ADMIN_TOKEN" (dict "existingSecret" (include "reach.adminSecret" .) "key" .Values.adminToken.key)) | indent 12 }}
