@@ -111,9 +111,11 @@ class Connection {
       connection.destroy();
       throw new Error("the connection closed");
     }
+    // ws times the handshake only on sockets of its own making. It clears this timeout once the handshake is done.
+    connection.setTimeout(HANDSHAKE_MS).once("timeout", () => connection.destroy(new Error("the handshake timed out")));
     // A message past maxPayload ends the connection for every call on it, so one that is only somewhat too large is read.
-    const options = { headers, maxPayload: maxBytes * 4, handshakeTimeout: HANDSHAKE_MS };
-    const socket = new WebSocket(url, { ...options, createConnection: () => connection });
+    const options = { headers, maxPayload: maxBytes * 4, createConnection: () => connection };
+    const socket = new WebSocket(url, options);
     this.socket = socket;
     socket.on("message", (data) => this.receive(data.toString()));
     socket.on("close", (code, reason) => this.lose(new Error(`code ${code} ${reason}`.trim())));

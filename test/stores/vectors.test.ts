@@ -9,6 +9,8 @@ import { qdrantSettings } from "../../src/stores/qdrant/settings.js";
 import { openQdrantVectors } from "../../src/stores/qdrant/vectors.js";
 import type { Vectors } from "../../src/stores/vectors.js";
 import { missingQdrant, startQdrant, type TestQdrant } from "../support/qdrant.js";
+import { startReach } from "../support/reach.js";
+import { startTool } from "../support/tool.js";
 import { closedLater, proxyTo, quiet, someVectors, space, tempFolder } from "./fixtures.js";
 
 const unavailable = { reason: "index_unavailable" };
@@ -41,6 +43,22 @@ describe.skipIf(missingQdrant())("Vectors on Qdrant", () => {
     expect((await one.list(space)).size).toBe(0);
     await other.put(space, someVectors(1));
     expect((await one.list(space)).size).toBe(1);
+  });
+
+  test("a server makes its model's collection there, and routes", async () => {
+    await qdrant.wipe();
+    const tool = await startTool();
+    onTestFinished(() => tool.stop());
+    tool.endpoint("embeddings", ({ body }) => ({
+      data: [body.input].flat().map((text: string, index: number) => ({ index, embedding: [1, text.length, 2] })),
+    }));
+    const routing = { endpoint: tool.url, model: "tiny" };
+    const reach = await startReach({ model: true, config: { qdrant: qdrant.settings, routing } });
+    onTestFinished(() => reach.stop());
+    await reach.operator.apply([{ name: "note", description: "Takes a note", endpoint: tool.endpoint("note") }]);
+    await expect.poll(reach.output).toMatch(/-3-\w+","msg":"created a Qdrant collection/);
+    expect((await reach.operator.post("/v1/route", { intent: "take a note" })).status).toBe(200);
+    expect(reach.output()).not.toMatch(/index_unavailable|cannot be reached/);
   });
 
   test("doctor only reads, and notices a wrong key", async () => {
