@@ -80,14 +80,16 @@ describe.skipIf(missingTinyproxy())("behind a forward proxy", () => {
     const notSent = (words: string) => ({ kind: "not_sent", message: expect.stringContaining(words) });
 
     test("takes a tunnel, unless the guard refuses it or NO_PROXY names its host", async () => {
-      const before = proxy.tunnels().length;
       useProxy();
       expect(await send({ hosts: ["example.com"] })).toMatchObject({ kind: "not_sent", reason: "permission_denied" });
       expect(content(await send())).toMatchObject({ text: "x" });
       expect(content(await send({ host: "127.0.0.1" }))).toMatchObject({ text: "x" });
       useProxy(proxy.url, { no_proxy: `<-loopback>,${name}` });
       expect(content(await send())).toMatchObject({ text: "x" });
-      expect(proxy.tunnels().slice(before)).toEqual([`${tunnelled}:${port}`, `127.0.0.1:${port}`]);
+      expect(proxy.tunnels().filter((it) => it.endsWith(`:${port}`))).toEqual([
+        `${tunnelled}:${port}`,
+        `127.0.0.1:${port}`,
+      ]);
     });
 
     test("reaches a proxy over TLS", async () => {
