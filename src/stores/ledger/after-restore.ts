@@ -1,5 +1,4 @@
 import type { Database } from "./database.js";
-import { LOCK } from "./locks.js";
 import { type Dialect, type Sql, sql } from "./sql.js";
 
 const RESTORED = JSON.stringify({
@@ -28,6 +27,6 @@ export function doubtStatements(dialect: Dialect): Sql[] {
   ];
 }
 
-export async function doubtOpenWork(db: Database): Promise<void> {
-  await db.write(() => ({ locks: [LOCK.everything], statements: doubtStatements(db.dialect) }));
+export function doubtOpenWork(db: Database): Promise<void> {
+  return db.writeWithoutLimit(doubtStatements(db.dialect));
 }

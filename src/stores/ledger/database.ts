@@ -5,7 +5,7 @@ import type { Logger } from "../../telemetry/log.js";
 import type { LedgerClock } from "./clock.js";
 import { type Driver, DriverError, type Write, type Written } from "./driver.js";
 import { GroupCommitter } from "./group-commit.js";
-import type { Dialect, Sql } from "./sql.js";
+import { type Dialect, type Sql, sql } from "./sql.js";
 
 /** How many groups of each kind a replica may have on their way to PostgreSQL. */
 export const IN_FLIGHT = { calls: 4, records: 3 } as const;
@@ -88,6 +88,11 @@ export class Database {
   /** An operation that needs no read. */
   write(build: (now: number) => Write, options?: WriteOptions): Promise<Written> {
     return this.transact((tx) => tx.commit(build(tx.now), options));
+  }
+
+  /** One transaction that may take any time, for when no server runs. */
+  writeWithoutLimit(statements: Sql[]): Promise<void> {
+    return this.driver.migrate(sql`true`, statements).catch(this.#fail);
   }
 
   async transact<Output>(operation: (tx: Transaction) => Promise<Output>): Promise<Output> {

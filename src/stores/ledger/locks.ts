@@ -8,7 +8,7 @@ export const LOCK = {
   /** A capability's open calls, its queue, and the slots of its offers. */
   calls: (tenant: string, capability: string): string => `calls/${tenant}/${capability}`,
   clock: "clock",
-  /** Keeps out every other write. Only a change of the Ledger's time, or a restore, needs that. */
+  /** Keeps out every other write. Only a change of the Ledger's time, or a failover, needs that. */
   everything: "everything",
   instance: (holder: string): string => `instance/${holder}`,
   proposals: (tenant: string): string => `proposals/${tenant}`,

@@ -72,7 +72,8 @@ export class FailoverWatch {
     const { timeline, stored, wasSynchronous, wasStandby, missing, silent } = await this.#readFacts();
     const witness = this.#commits.length > 0 && this.timeline !== timeline;
     let lost = witness && missing > 0;
-    if (!lost && stored !== timeline && !(wasSynchronous && (wasStandby || witness))) {
+    // A lower number is no failover: pg_upgrade and logical replication start counting again.
+    if (!lost && stored < timeline && !(wasSynchronous && (wasStandby || witness))) {
       this.#waitingSince ??= performance.now();
       if (witness && wasStandby) {
         await this.#run(sql`update replicas set timeline = ${timeline} where id = ${this.replica}`);
