@@ -1,14 +1,18 @@
 import { defineConfig } from "vitest/config";
+import { keepTemporaryFilesInMemory } from "./test/support/memory-folder.js";
 import { SlowFirst } from "./test/support/order.js";
 import { SkipReporter } from "./test/support/skips.js";
+
+keepTemporaryFilesInMemory();
 
 export default defineConfig({
   test: {
     // Tests start real processes and wait on conditions; these limits only end a test that is stuck.
     testTimeout: 120_000,
     hookTimeout: 300_000,
-    expect: { poll: { timeout: 30_000, interval: 25 } },
-    maxWorkers: 4,
+    expect: { poll: { timeout: 30_000, interval: 50 } },
+    // More than the two cores that CI has, since many tests spend their time waiting.
+    maxWorkers: 6,
     isolate: false,
     sequence: { sequencer: SlowFirst },
     setupFiles: ["test/support/each-file.ts"],
