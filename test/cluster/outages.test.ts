@@ -36,7 +36,7 @@ const runs = new Map<string, number>();
 async function work(id: unknown) {
   runs.set(`${id}`, (runs.get(`${id}`) ?? 0) + 1);
   // Long enough for every fault to catch some calls in flight.
-  await sleep(40);
+  await sleep(80);
   return { id };
 }
 

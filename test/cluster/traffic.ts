@@ -48,7 +48,7 @@ export function startTraffic(replicas: Agent[], capabilities: string[]): Traffic
       ["/v1/invoke", "/v1/dispatch"].map(async (path) => {
         while (!stopped) {
           history.push(await send(replica, capability, path));
-          await sleep(80);
+          await sleep(160);
         }
       }),
     ),

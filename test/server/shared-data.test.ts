@@ -1,4 +1,5 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
 import { useNetwork } from "../support/network.js";
@@ -30,7 +31,11 @@ describe.skipIf(!existsSync(SHARED))("the reference declarations apply unchanged
       const applying = admin.client.apply([{ name: "capabilities.jsonl", text }]).finally(() => {
         applied = true;
       });
-      while (!applied) expect((await net.reach.operator.invoke({ capability: "bystander" })).status).toBe(200);
+      while (!applied) {
+        expect((await net.reach.operator.invoke({ capability: "bystander" })).status).toBe(200);
+        // Calls without a pause would take the processor from the apply.
+        await sleep(20);
+      }
       await applying;
       expect((await admin.get("/v1/capabilities?page_size=1")).body.total).toBe(text.trim().split("\n").length);
     }
