@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { constants, createServer as createHttp2Server } from "node:http2";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { Server, ServerCredentials, status } from "@grpc/grpc-js";
@@ -9,7 +10,7 @@ import { ExactNumber } from "../../src/base/json.js";
 import type { GrpcEndpoint } from "../../src/declarations/types.js";
 import { startTcpProxy } from "../support/tcp-proxy.js";
 import { adapterContract, LONG_ID } from "./contract.js";
-import { atEnd, call, closedPort, content, openAdapters, start } from "./support.js";
+import { atEnd, call, closedPort, content, listen, openAdapters, start } from "./support.js";
 
 const proto = fileURLToPath(new URL("programs/ledger.proto", import.meta.url));
 const definition = loadSync(proto, { longs: String, keepCase: true });
@@ -47,6 +48,10 @@ async function startLedger(hasReflection: boolean, options = {}) {
 const proxy = await startTcpProxy(await startLedger(true));
 atEnd(() => proxy.stop());
 const adapter = openAdapters();
+const buf = fileURLToPath(new URL("../../node_modules/.bin/buf", import.meta.url));
+const set = execFileSync(buf, ["build", "--as-file-descriptor-set", "-o", "-", "--config", '{"version":"v2"}'], {
+  cwd: fileURLToPath(new URL("programs", import.meta.url)),
+});
 const at = (port: number, method = "Run", more = {}): GrpcEndpoint => ({
   type: "grpc",
   url: `grpc://127.0.0.1:${port}`,
@@ -65,10 +70,6 @@ adapterContract("grpc", () => ({
 }));
 
 test("JSON maps the same from reflection and from a descriptor set", async () => {
-  const buf = fileURLToPath(new URL("../../node_modules/.bin/buf", import.meta.url));
-  const set = execFileSync(buf, ["build", "--as-file-descriptor-set", "-o", "-", "--config", '{"version":"v2"}'], {
-    cwd: fileURLToPath(new URL("programs", import.meta.url)),
-  });
   const bare = await startLedger(false);
   const entry = {
     do: "echo",
@@ -115,7 +116,31 @@ test.each([
 test("calls go on while the server keeps sending GOAWAY", async () => {
   const restless = await startTcpProxy(await startLedger(true, { "grpc.max_connection_age_ms": 40 }));
   atEnd(() => restless.stop());
-  while (restless.connections() < 6) content(await call(adapter, at(restless.port), { do: "echo" }));
+  while (restless.connections() < 6) {
+    // The library sends a refused stream once more, which may meet the next GOAWAY.
+    const outcome = await call(adapter, at(restless.port), { do: "echo" });
+    if (outcome.kind === "not_sent") expect(outcome.message).toContain("refused the stream");
+    else content(outcome);
+  }
+});
+
+test("a refused stream never left, unlike a call whose provider answers with those words", async () => {
+  const server = createHttp2Server().on("stream", (stream, headers) => {
+    stream.on("error", () => {});
+    if (headers["x-refuse"]) return stream.close(constants.NGHTTP2_REFUSED_STREAM);
+    const relayed = {
+      "content-type": "application/grpc",
+      "grpc-status": 14,
+      "grpc-message": "Stream refused by server",
+    };
+    stream.respond(relayed, { endStream: true });
+  });
+  const endpoint = at(await listen(server), "Run", { descriptorSet: set.toString("base64") });
+  expect(await call(adapter, { ...endpoint, headers: { "x-refuse": "1" } })).toMatchObject({
+    kind: "not_sent",
+    message: expect.stringContaining("refused the stream"),
+  });
+  expect(await call(adapter, endpoint)).toMatchObject({ kind: "unknown" });
 });
 
 test("a connection that a middlebox forgot is retired by one timeout", async () => {

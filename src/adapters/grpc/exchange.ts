@@ -15,6 +15,8 @@ export interface GrpcReply {
   status: StatusObject;
   messages: Buffer[];
   isTooLarge: boolean;
+  /** HTTP/2 refused the stream, which means that the server has not acted on it. */
+  wasRefused: boolean;
 }
 
 export function metadataOf(headers: Record<string, string>): Metadata {
@@ -33,6 +35,10 @@ export function exchange(client: Client, request: GrpcRequest): Promise<GrpcRepl
     const unlisten = onAbort(signal, () => call.cancel());
     const messages: Buffer[] = [];
     let bytes = 0;
+    let hasHeaders = false;
+    call.on("metadata", () => {
+      hasHeaders = true;
+    });
     call.on("data", (data: Buffer) => {
       // An empty message counts too, or an endless stream of them would fill the memory.
       bytes += Math.max(data.length, 3);
@@ -44,8 +50,11 @@ export function exchange(client: Client, request: GrpcRequest): Promise<GrpcRepl
     call.on("status", (status: StatusObject) => {
       unlisten();
       const isTooLarge = bytes > maxBytes || /^Received message (larger than|that decompresses)/.test(status.details);
+      // A provider may pass on these words from a call of its own, but then they come with headers.
+      const isLocal = !hasHeaders && Object.keys(status.metadata.getMap()).length === 0;
+      const wasRefused = isLocal && status.details === "Stream refused by server";
       // The last messages may still be in the stream's buffer.
-      setImmediate(() => resolve({ status, messages, isTooLarge: isTooLarge || bytes > maxBytes }));
+      setImmediate(() => resolve({ status, messages, wasRefused, isTooLarge: isTooLarge || bytes > maxBytes }));
     });
   });
 }

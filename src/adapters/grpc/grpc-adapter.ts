@@ -104,6 +104,7 @@ function protoJson(value: Json): JsonValue {
 
 function outcomeOf(reply: GrpcReply, method: Method, maxBytes: number): Outcome {
   if (reply.isTooLarge) return outcomes.tooLarge(maxBytes);
+  if (reply.wasRefused) return outcomes.notSent(new Error("the server refused the stream"));
   const { code, details } = reply.status;
   if (code === status.OK) return decode(reply.messages, method, maxBytes);
   if (code === status.DEADLINE_EXCEEDED) return outcomes.timedOut(true);
