@@ -12,6 +12,7 @@ import { Health } from "./calls/delivery/health.js";
 import { Admission } from "./calls/intake/admission.js";
 import { Learning } from "./calls/intake/learning.js";
 import { EMBEDDED_REPLICA } from "./calls/model/call.js";
+import { CallEnds } from "./calls/receipts/call-ends.js";
 import { type Config, dataDirOf, loadConfig, readText } from "./config.js";
 import { Contexts } from "./context/context.js";
 import { Catalogue } from "./registry/catalogue.js";
@@ -118,6 +119,7 @@ async function assemble(
     guard: createAddressGuard({ forbidden: storeUrls(config) }),
     contexts: new Contexts(ledger, limits),
     health: new Health(),
+    ends: new CallEnds(ledger.signals, shutdown.halted),
     admission: new Admission(limits),
     metrics: createMetrics(),
     nameFallback: config.routing.name_fallback,

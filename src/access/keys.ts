@@ -1,6 +1,7 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
 import type { JWK } from "jose";
 import { UserError } from "../base/errors.js";
+import { createKeyedHmac, type Hmac } from "../base/hmac.js";
 import type { Directory } from "../stores/directory.js";
 import { NETWORK_KEYS } from "../stores/sealing/secrets.js";
 import { unended } from "./keys/overlap.js";
@@ -16,7 +17,7 @@ const TICKET_HASH_MS = 3 * 86_400_000;
 export class Keys {
   #record: KeyRecord;
   #signer: { key: StoredKey; sign: StatementSigner } | undefined;
-  readonly #bytes = new WeakMap<object, Buffer>();
+  readonly #hmacs = new WeakMap<StoredKey, Hmac>();
   readonly #naming: Buffer;
 
   constructor(
@@ -106,12 +107,12 @@ export class Keys {
   }
 
   #mac(key: StoredKey, text: string, encoding: "base64" | "base64url"): string {
-    let bytes = this.#bytes.get(key);
-    if (!bytes) {
-      bytes = Buffer.from(key.secret, "base64url");
-      this.#bytes.set(key, bytes);
+    let hmac = this.#hmacs.get(key);
+    if (!hmac) {
+      hmac = createKeyedHmac(Buffer.from(key.secret, "base64url"));
+      this.#hmacs.set(key, hmac);
     }
-    return createHmac("sha256", bytes).update(text).digest(encoding);
+    return hmac(text, encoding);
   }
 
   async #keyOf(purpose: "callback" | "hashing", marked: string): Promise<StoredKey | undefined> {

@@ -21,9 +21,18 @@ export function createFront(
   const find = createRouteFinder(routes);
   const admit = createAdmitter(parts);
 
-  async function serve(request: HttpRequest, response: HttpResponse): Promise<void> {
+  function fail(response: HttpResponse, error: unknown): void {
+    const refusal = toRefusal(parts, error);
+    if (response.headersSent) response.destroy();
+    else sendRefusal(response, refusal);
+  }
+
+  function serve(request: HttpRequest, response: HttpResponse): void {
     const found = find(request);
-    if (found.route) return admit(found.route, request, response, found.groups);
+    if (found.route) {
+      admit(found.route, request, response, found.groups).catch((error) => fail(response, error));
+      return;
+    }
     discardBody(request);
     if (found.allowed.length === 0)
       throw new Refusal("not_found", "Nothing is served at this path. /openapi.json lists the REST surface.");
@@ -32,10 +41,10 @@ export function createFront(
   }
 
   return (request, response) => {
-    serve(request, response).catch((error) => {
-      const refusal = toRefusal(parts, error);
-      if (response.headersSent) response.destroy();
-      else sendRefusal(response, refusal);
-    });
+    try {
+      serve(request, response);
+    } catch (error) {
+      fail(response, error);
+    }
   };
 }

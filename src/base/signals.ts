@@ -14,9 +14,14 @@ export class Signals {
 
   emitAll(keys: Iterable<string>): void {
     for (const key of keys) {
-      for (const listener of this.#listeners.get(key) ?? []) listener(key);
-      for (const listener of this.#listeners.get(key.slice(0, key.indexOf("/") + 1)) ?? []) listener(key);
+      this.#tell(key, key);
+      this.#tell(key.slice(0, key.indexOf("/") + 1), key);
     }
+  }
+
+  #tell(listenedFor: string, key: string): void {
+    const listeners = this.#listeners.get(listenedFor);
+    if (listeners) for (const listener of listeners) listener(key);
   }
 }
 

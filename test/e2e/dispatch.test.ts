@@ -289,3 +289,19 @@ test("results that are ready at once go in one request, and each is stored as it
   });
   expect(again.responses[0]?.applied).toBe(false);
 });
+
+test("a read that waits gets the receipt that a later read gets, for a call that ran at once or was queued", async ({
+  expect,
+}) => {
+  const { capability, caller, endpoint, receipt, ended } = await stage.cast();
+  const finish = latch();
+  await endpoint((_, response) => void finish.opened.then(() => response.end('{"id":1.10}')), { max_concurrency: 1 });
+  const ids = ["at-once", "queued"];
+  for (const request_id of ids) await caller.post("/v1/dispatch", { capability, request_id, session_id: "s" });
+  const waiting = Promise.all(ids.map(ended));
+  await expect.poll(async () => (await receipt("at-once")).status).toBe("running");
+  finish.open();
+  const waited = await waiting;
+  expect(waited).toMatchObject(ids.map(() => ({ status: "success", session_id: "s", attempts: 1 })));
+  expect(await Promise.all(ids.map(receipt))).toEqual(waited);
+});

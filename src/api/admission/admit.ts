@@ -55,6 +55,7 @@ export interface Route extends Pick<HttpRoute, "method" | "path"> {
 export type OnChunk = (bytes: number, soFar: number) => Promise<void> | undefined;
 
 const NEEDS: Partial<Record<Kind, Needed>> = { call: "call", files: "provide" };
+const SMALL_LIMIT: BodyLimit = { bytes: ENVELOPE_BYTES };
 const NO_BODY = Buffer.alloc(0);
 
 export interface AdmitParts extends LargeBodyParts {
@@ -76,6 +77,7 @@ export function createAdmitter(
     rateLimit,
     turns: new Turns(limits, (bytes) => parts.metrics.unreadBytes.set(bytes)),
   };
+  const usualLimit = payloadLimit(limits);
   const auditDenial = createDenialAudit(parts.audit);
 
   function identify(route: Route, kind: Kind, request: HttpRequest): Promise<Principal> {
@@ -84,14 +86,32 @@ export function createAdmitter(
     return authenticator.authenticate(header(request, "authorization"), tenant && decodePart(tenant), route.forPeers);
   }
 
-  async function read(
+  /** A small body of a declared length needs no right, no pace and no charge as it comes. */
+  function read(
     route: Route,
     kind: Kind,
     request: HttpRequest,
     place: Place,
     principal?: Principal,
+  ): Promise<Buffer> | Buffer {
+    if (route.body === "stream" || hasNoBody(request)) return NO_BODY;
+    const limit = route.body ?? (KINDS[kind].small ? SMALL_LIMIT : usualLimit);
+    const declared = Number(header(request, "content-length"));
+    if (!(declared <= SMALL_BODY_BYTES) || route.expand)
+      return readWithCare(route, kind, limit, request, place, principal);
+    checkBodySize(declared, limits, limit);
+    place.grow(declared);
+    return readBody(request, limits, limit);
+  }
+
+  async function readWithCare(
+    route: Route,
+    kind: Kind,
+    limit: BodyLimit,
+    request: HttpRequest,
+    place: Place,
+    principal?: Principal,
   ): Promise<Buffer> {
-    if (route.body === "stream") return NO_BODY;
     let needed = route.needs ?? NEEDS[kind];
     function checkRight(bytes: number): Promise<void> | undefined {
       if (!(bytes > SMALL_BODY_BYTES && needed && principal)) return undefined;
@@ -109,7 +129,6 @@ export function createAdmitter(
     const declared = Number(header(request, "content-length"));
     const checking = checkRight(declared);
     if (checking) await checking;
-    const limit = route.body ?? (KINDS[kind].small ? { bytes: ENVELOPE_BYTES } : payloadLimit(limits));
     // A declared length is charged at once, so that many bodies do not each get half way and then all fail.
     checkBodySize(declared, limits, limit);
     if (declared > 0) place.grow(declared);
@@ -152,6 +171,11 @@ export function createAdmitter(
       place.leave();
     }
   };
+}
+
+/** In HTTP/1.1 only these two headers announce a body. */
+function hasNoBody(request: HttpRequest): boolean {
+  return request.httpVersionMajor === 1 && !header(request, "content-length") && !header(request, "transfer-encoding");
 }
 
 /** Each route counts as an agent of the address, so that behind a proxy a flood of one does not refuse the probes. */

@@ -55,11 +55,11 @@ export class Place implements Waiter {
   ) {
     this.#admitted = parts.admission.enter(payer, KINDS[kind].allowance);
     this.#line = parts.turns.join(payer, kind);
-    this.#backlog = { bytes: 0, drop: () => void response.destroy() };
+    this.#backlog = { bytes: 0, timer: undefined, response };
     this.#closed = isClosed(response);
     if (this.#closed) return;
     watchWrites(response, this.#onWrite, this.#onWritten);
-    response.once("close", this.#onClose);
+    response.on("close", this.#onClose);
   }
 
   get isGone(): boolean {
@@ -201,6 +201,7 @@ export class Place implements Waiter {
 
   readonly #onClose = (): void => {
     this.#closed = true;
+    this.#backlog.response = undefined;
     this.#giveUp?.();
     this.#onWritten();
     if (this.#handled) this.#release();

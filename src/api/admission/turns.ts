@@ -31,8 +31,9 @@ export interface Turn {
   readonly loads: boolean;
   readonly finishes?: boolean;
   /** Counts it against a rate and gives 0, or gives the milliseconds until that allows it. */
-  pace?(): number;
-  start(): void;
+  pace?: () => number;
+  /** Cleared once it has run, or the tables that `waiting` has outgrown would keep its request (see TransientMap). */
+  start: (() => void) | undefined;
 }
 
 /** A large payload is handled again after its first turn, when it is stored and delivered. */
@@ -143,7 +144,9 @@ export class Turns {
       this.#running = false;
       this.#startNext();
     };
-    turn.start();
+    turn.start?.();
+    turn.start = undefined;
+    turn.pace = undefined;
     // A tick that is asked for from a promise's callback comes once no such callback is left to run.
     void settled.then(() => process.nextTick(end));
   }

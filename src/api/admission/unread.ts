@@ -9,7 +9,8 @@ const OVERSHOOT = 4;
 export interface UnreadBacklog {
   bytes: number;
   timer?: NodeJS.Timeout;
-  drop(): void;
+  /** Cleared when the response closes, or the tables that `backlogs` has outgrown would keep it (see TransientMap). */
+  response?: { destroy(): void };
 }
 
 export interface Reader {
@@ -60,7 +61,7 @@ export class Unread {
 
   #drop(reader: Reader, backlog: UnreadBacklog): void {
     this.remove(reader, backlog);
-    backlog.drop();
+    backlog.response?.destroy();
   }
 
   #isPast({ tenant, unreadBytes }: Reader, times: number): boolean {

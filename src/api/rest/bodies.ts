@@ -166,7 +166,9 @@ export function toInvokeMessage(
 
 /** A URL's query as a body, with digits read as numbers where the message has a number. */
 export function queryMessage<Schema extends DescMessage>(schema: Schema, request: HttpRequest): MessageShape<Schema> {
-  const entries = [...new URL(request.url ?? "", "http://reach").searchParams].map(([key, value]) => {
+  const url = request.url ?? "";
+  const query = url.includes("?") ? url.slice(url.indexOf("?")) : "";
+  const entries = [...new URLSearchParams(query)].map(([key, value]) => {
     const numeric = fieldsOf(schema).get(key)?.scalar === ScalarType.UINT32 && /^\d+$/.test(value);
     return [key, numeric ? Number(value) : value];
   });

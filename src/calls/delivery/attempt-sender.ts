@@ -29,14 +29,14 @@ export class AttemptSender {
   }
 
   /** Never rejects. Gives the ended call where this replica saw the end itself. */
-  async deliver(started: StartedAttempt, onAnswer?: () => void): Promise<Call | undefined> {
+  deliver(started: StartedAttempt, onAnswer?: () => void): Promise<Call | undefined> {
     const { call } = started;
     if (call.startedAt !== call.acceptedAt) {
       this.parts.tracing.start("queue", "internal", call.terms, call.requestId, call.acceptedAt).end();
     }
     if (started.target.endpoint) return this.endpoints.run(started, onAnswer);
     this.receivers.push(started);
-    return undefined;
+    return Promise.resolve(undefined);
   }
 
   /**

@@ -6,6 +6,7 @@ import { LightAbort } from "../../base/light-abort.js";
 import type { Limits } from "../../base/limits.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
 import { toolAttributes } from "../../base/trace-context.js";
+import { TransientMap } from "../../base/transient-map.js";
 import type { Endpoint } from "../../declarations/types.js";
 import type { Catalogue } from "../../registry/catalogue.js";
 import type { CallStore } from "../../stores/ledger/ledger.js";
@@ -14,6 +15,7 @@ import type { Logger } from "../../telemetry/log.js";
 import type { Span, Tracing } from "../../telemetry/tracing.js";
 import type { Call, Progress } from "../model/call.js";
 import { hasEnded } from "../model/states.js";
+import type { CallEnds } from "../receipts/call-ends.js";
 import {
   buildDelivery,
   type DeliveryParts,
@@ -45,6 +47,7 @@ export type EndpointRunnerParts = ResultParts &
     limits: Limits;
     keys: Keys;
     health: Health;
+    ends: CallEnds;
     tracing: Tracing;
     log: Logger;
     /** The holder of the attempts that this process sends to endpoints. */
@@ -135,7 +138,7 @@ class Control implements DeliveryControl {
 
 /** Sends attempts to endpoints, and stores what comes of them. */
 export class EndpointRunner {
-  readonly #controls = new Map<string, Control>();
+  readonly #controls = new TransientMap<string, Control>();
   #running = 0;
   #onIdle: (() => void) | undefined;
 
@@ -188,6 +191,7 @@ export class EndpointRunner {
       call.cost = applied.cost ?? "0";
       call.endedAt = applied.at;
       call.content = result.content;
+      parts.ends.noteEnded(call);
       return call;
     } catch (err) {
       parts.log.error({ err, ...idsOf(call) }, "an attempt's result was not stored; its deadline will end it");

@@ -73,11 +73,15 @@ export async function acceptCall(
   const waits = priority === PRIORITY.invoke;
   const fitting = fits.map((fit) => fit.offer.key);
   const live = (): Target[] => parts.catalogue.targets(capability).filter(({ offer }) => fitting.includes(offer.key));
-  // Its instance may have registered on another replica a moment ago.
-  if (waits && live().length === 0) await parts.directory.catchUp().catch(() => {});
+  let online = live();
+  if (waits && online.length === 0) {
+    // Its instance may have registered on another replica a moment ago.
+    await parts.directory.catchUp().catch(() => {});
+    online = live();
+  }
   // A dispatch may join the backlog unsent, so it must not use up a breaker's one probe: the dispatcher needs that.
-  let targets = waits ? health.usable(live(), agent) : live().filter((target) => !health.isFailing(target, agent));
-  if (waits && targets.length === 0) throw noProvider(parts.health, agent, capability.name, live());
+  let targets = waits ? health.usable(online, agent) : online.filter((target) => !health.isFailing(target, agent));
+  if (waits && targets.length === 0) throw noProvider(parts.health, agent, capability.name, online);
 
   const { contextRef: ref } = prepared;
   const readsContext = ref !== undefined && fits.some(({ offer }) => offer.spec.contextFields.length > 0);

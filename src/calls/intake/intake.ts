@@ -8,6 +8,7 @@ import type { StopSignal } from "../../base/light-abort.js";
 import type { Limits } from "../../base/limits.js";
 import { MAX_TIMER_MS, pause } from "../../base/time.js";
 import { toolAttributes } from "../../base/trace-context.js";
+import { TransientMap } from "../../base/transient-map.js";
 import type { Catalogue } from "../../registry/catalogue.js";
 import type { CallHistory, CallStore, LearningStore } from "../../stores/ledger/ledger.js";
 import type { Logger } from "../../telemetry/log.js";
@@ -17,6 +18,7 @@ import { GRACE_MS } from "../delivery/attempt.js";
 import type { AttemptSender } from "../delivery/attempt-sender.js";
 import { type Call, PRIORITY } from "../model/call.js";
 import { hasEnded } from "../model/states.js";
+import type { CallEnds } from "../receipts/call-ends.js";
 import { awaitEnd, type CallLookupParts, markBeforeShowing, withContent } from "../receipts/receipts.js";
 import { storedIntent } from "../receipts/secrets.js";
 import { type Accepted, type AcceptParts, acceptCall, type Submission } from "./accept.js";
@@ -38,6 +40,13 @@ const REFUSAL_ROW_BYTES = 512;
 
 type RefusalBody = Parameters<CallHistory["recordRefusal"]>[0]["body"];
 
+/** How far a send has come, for its span and for the record of its refusal. */
+interface Progress {
+  kind: "invoke" | "dispatch";
+  span?: Span;
+  capability?: string;
+}
+
 /** Gives the signal that aborts when the client has gone. It is made only for a call that has to wait in the Ledger. */
 export type ClientGone = () => StopSignal;
 
@@ -52,6 +61,7 @@ export type IntakeParts = CallLookupParts &
     rateLimit: RateLimit;
     keys: Keys;
     learning: Learning;
+    ends: CallEnds;
     metrics: Metrics;
     tracing: Tracing;
     log: Logger;
@@ -65,7 +75,7 @@ export type IntakeParts = CallLookupParts &
 export class Intake {
   readonly #limiter = new SlotLimiter();
   /** The sends that are on their way to a commit, by `tenant/caller/request id`. */
-  readonly #underway = new Map<string, Promise<unknown>>();
+  readonly #underway = new TransientMap<string, Promise<unknown>>();
   readonly #refusals = new Buckets();
   #submitting = 0;
 
@@ -77,6 +87,7 @@ export class Intake {
   /** Resolves with the call once it has ended or the wait has; rejects only with a call that was not accepted. */
   async invoke(principal: Principal, request: CallRequest, gone: ClientGone, waiter?: Waiter): Promise<Call> {
     const begun = performance.now();
+    const knownAt = this.parts.ends.mark();
     const { call, delivered, leaveLimiter, span } = await this.#submit(principal, request, PRIORITY.invoke);
     let answer = call;
     try {
@@ -85,8 +96,13 @@ export class Intake {
       const left = (): number => waitMs - (performance.now() - begun);
       const ended = delivered && (await within(delivered, left()));
       answer =
-        ended ||
-        (await awaitEnd(this.parts, delivered ? { ...call, mayHaveRun: true } : call, left(), [gone()], waiter));
+        ended ??
+        (await awaitEnd(this.parts, delivered ? { ...call, mayHaveRun: true } : call, {
+          waitMs: left(),
+          stops: [gone()],
+          waiter,
+          knownAt,
+        }));
       return answer;
     } finally {
       leaveLimiter?.();
@@ -126,9 +142,13 @@ export class Intake {
         const accepted = await other.then(Boolean, () => false);
         if (accepted) return await this.#decide(submission, true);
       }
-      const deciding = this.#decide(submission, raced).finally(() => this.#underway.delete(key));
+      const deciding = this.#decide(submission, raced);
       this.#underway.set(key, deciding);
-      return await deciding;
+      try {
+        return await deciding;
+      } finally {
+        this.#underway.delete(key);
+      }
     } catch (error) {
       if (error instanceof Refusal) error.requestId = requestId;
       throw error;
@@ -144,61 +164,17 @@ export class Intake {
   async #decide(submission: Submission, lookFirst: boolean): Promise<Accepted & { span: Span }> {
     const { parts } = this;
     const { principal, request, requestId, priority } = submission;
-    const kind = priority === PRIORITY.invoke ? "invoke" : "dispatch";
-    let span: Span | undefined;
-    const startSpan = (trace = request.trace): Span => {
-      if (span) return span;
-      span = parts.tracing.start(`reach.${kind}`, "server", trace, requestId);
-      if (request.mcpMethod) span.set({ "mcp.method.name": request.mcpMethod });
-      return span;
-    };
-    let capability = request.capability?.replace(/[\p{Cc}\p{Cs}]/gu, "\uFFFD") ?? "";
-    const lookUp = async (): Promise<Accepted | undefined> => {
-      const call = await parts.ledger.getCall({
-        tenant: principal.tenant,
-        caller: principal.agent,
-        requestId,
-        content: "small",
-      });
-      return call && { call, resend: true };
-    };
-    const admit = async (): Promise<Accepted> => {
-      parts.rateLimit(principal);
-      parts.checkIntake();
-      checkWanted(request, parts.limits);
-      const parent =
-        request.parentCallId === undefined ? undefined : await findParent(parts, principal, request.parentCallId);
-      const root = startSpan(request.trace ?? parent?.terms);
-      const prepared = await prepareCall(parts, principal, request, {
-        parent,
-        span: root,
-        onFound: ({ name }) => {
-          capability = name;
-        },
-      });
-      const commit = root.child("commit");
-      const delivery = { sender: this.sender, limiter: this.#limiter };
-      try {
-        const accepted = await acceptCall(parts, delivery, submission, prepared, { parent, trace: root });
-        commit.end();
-        return accepted;
-      } catch (error) {
-        commit.end(error instanceof Refusal ? error.reason : "internal");
-        throw error;
-      }
-    };
-
+    const progress: Progress = { kind: priority === PRIORITY.invoke ? "invoke" : "dispatch" };
     try {
       checkAgentId(principal, request.agentId);
-      const accepted =
-        (lookFirst ? await lookUp() : undefined) ??
-        (await admit().catch(async (error) => {
-          const final =
-            request.requestId === undefined || (error instanceof Refusal && error.reason === "acceptance_unknown");
-          const existing = final ? undefined : await lookUp();
-          if (existing) return existing;
-          throw error;
-        }));
+      let accepted = lookFirst ? await this.#lookUp(submission) : undefined;
+      try {
+        accepted ??= await this.#admit(submission, progress);
+      } catch (error) {
+        const isFinal = request.requestId === undefined || reasonOf(error) === "acceptance_unknown";
+        accepted = isFinal ? undefined : await this.#lookUp(submission);
+        if (!accepted) throw error;
+      }
       const { call, resend } = accepted;
       if (resend && !(await repeatsCall(parts, submission, call))) {
         throw new Refusal(
@@ -206,8 +182,8 @@ export class Intake {
           `The request_id ${requestId} was already used for another payload. Give each call its own.`,
         );
       }
-      parts.metrics.messages[resend ? "resend" : kind].inc();
-      const root = startSpan();
+      parts.metrics.messages[resend ? "resend" : progress.kind].inc();
+      const root = this.#spanOf(submission, progress);
       if (root.recording) {
         root.set({
           ...toolAttributes(call.capability, call.callId),
@@ -218,13 +194,56 @@ export class Intake {
           "reach.resend": !!resend,
         });
       }
-      return Object.assign(accepted, { span: root });
+      return { call, resend, delivered: accepted.delivered, leaveLimiter: accepted.leaveLimiter, span: root };
     } catch (error) {
-      startSpan().end(error instanceof Refusal ? error.reason : "internal");
-      if (error instanceof Refusal)
-        await this.#record(submission, capability, error, traceIdOf(startSpan().traceparent));
+      const span = this.#spanOf(submission, progress);
+      span.end(reasonOf(error));
+      const capability = progress.capability ?? request.capability?.replace(/[\p{Cc}\p{Cs}]/gu, "\uFFFD") ?? "";
+      if (error instanceof Refusal) await this.#record(submission, capability, error, traceIdOf(span.traceparent));
       throw error;
     }
+  }
+
+  async #admit(submission: Submission, progress: Progress): Promise<Accepted> {
+    const { parts } = this;
+    const { principal, request } = submission;
+    parts.rateLimit(principal);
+    parts.checkIntake();
+    checkWanted(request, parts.limits);
+    const parent =
+      request.parentCallId === undefined ? undefined : await findParent(parts, principal, request.parentCallId);
+    const root = this.#spanOf(submission, progress, parent);
+    const prepared = await prepareCall(parts, principal, request, {
+      parent,
+      span: root,
+      onFound: ({ name }) => {
+        progress.capability = name;
+      },
+    });
+    const commit = root.child("commit");
+    const delivery = { sender: this.sender, limiter: this.#limiter };
+    try {
+      const accepted = await acceptCall(parts, delivery, submission, prepared, { parent, trace: root });
+      commit.end();
+      return accepted;
+    } catch (error) {
+      commit.end(reasonOf(error));
+      throw error;
+    }
+  }
+
+  async #lookUp({ principal: { tenant, agent }, requestId }: Submission): Promise<Accepted | undefined> {
+    const call = await this.parts.ledger.getCall({ tenant, caller: agent, requestId, content: "small" });
+    return call && { call, resend: true };
+  }
+
+  /** The span starts at its first use, since a call without a trace of its own joins its parent's. */
+  #spanOf({ request, requestId }: Submission, progress: Progress, parent?: Call): Span {
+    if (progress.span) return progress.span;
+    const trace = request.trace ?? parent?.terms;
+    progress.span = this.parts.tracing.start(`reach.${progress.kind}`, "server", trace, requestId);
+    if (request.mcpMethod) progress.span.set({ "mcp.method.name": request.mcpMethod });
+    return progress.span;
   }
 
   async #record(
@@ -280,6 +299,10 @@ export class Intake {
       details: { ...details, candidates },
     };
   }
+}
+
+function reasonOf(error: unknown): Refusal["reason"] {
+  return error instanceof Refusal ? error.reason : "internal";
 }
 
 /** As long as the offer may take, so that a caller who names no wait sees a timeout as the receipt that it is. */

@@ -69,7 +69,11 @@ export async function prepareCall(
 ): Promise<Prepared> {
   let step = span.child("route");
   try {
-    const { capability, routing } = await findCapability(parts, principal, request, step);
+    const named =
+      request.capability === undefined ? undefined : parts.catalogue.get(principal.tenant, request.capability);
+    const { capability, routing }: FoundCapability = named
+      ? { capability: named }
+      : await findCapability(parts, principal, request, step);
     if (step.recording)
       step.set({
         "reach.matcher": routing?.matcher ?? "name",

@@ -5,15 +5,14 @@ import { Refusal } from "../../base/errors.js";
 import type { StopSignal } from "../../base/light-abort.js";
 import type { Limits } from "../../base/limits.js";
 import { checkPayload } from "../../base/payloads.js";
-import { Wakeup } from "../../base/signals.js";
 import type { Catalogue } from "../../registry/catalogue.js";
 import type { CallStore } from "../../stores/ledger/ledger.js";
-import { SIGNAL } from "../../stores/ledger/signals.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import { countTransition } from "../delivery/results.js";
 import type { Waiter } from "../intake/admission.js";
 import type { Call } from "../model/call.js";
 import { hasEnded } from "../model/states.js";
+import type { CallEnds } from "./call-ends.js";
 import { maskResult } from "./secrets.js";
 
 const POLL_MS = 1000;
@@ -24,6 +23,7 @@ export type CallSelector = { requestId: string } | { callId: string };
 
 export type ReceiptParts = CallLookupParts & {
   ledger: CallStore;
+  ends: CallEnds;
   catalogue: Catalogue;
   audit: Audit;
   limits: Limits;
@@ -68,35 +68,44 @@ export async function withContent({ ledger }: CallLookupParts, call: Call, waite
   return (await ledger.getCall({ callId: call.callId })) ?? { ...call, erased: true };
 }
 
+export interface Wait {
+  waitMs: number;
+  /** Each ends the wait when it aborts. */
+  stops?: StopSignal[];
+  waiter?: Waiter;
+  /** The mark of CallEnds from before the call was read or accepted. Without it, the call is read again at once. */
+  knownAt?: number;
+}
+
 /** The call once it has ended, or as it is when the wait ends. While the Ledger is away, that is as it was last known. */
 export async function awaitEnd(
-  parts: { ledger: CallStore; halted: AbortSignal },
+  parts: { ledger: CallStore; ends: CallEnds; halted: AbortSignal },
   known: Call,
-  waitMs: number,
-  stops: StopSignal[],
-  waiter?: Waiter,
+  { waitMs, stops = [], waiter, knownAt }: Wait,
 ): Promise<Call> {
-  const { ledger, halted } = parts;
+  const { ledger, ends, halted } = parts;
+  const { callId } = known;
   const until = performance.now() + waitMs;
-  const wakeup = new Wakeup();
-  const unlisten = ledger.signals.on(SIGNAL.callEnded(known.callId), wakeup.trigger);
-  const signals = [halted, ...stops];
-  for (const signal of signals) signal.addEventListener("abort", wakeup.trigger);
+  const isOver = (): boolean => performance.now() >= until || halted.aborted || stops.some((stop) => stop.aborted);
+  const watch = ends.watch(callId);
+  for (const stop of stops) stop.addEventListener("abort", watch.trigger);
   try {
-    for (let call = known; ; ) {
-      await waiter?.beforeLoad();
-      // Nobody would read the result, which may be large.
-      if (waiter?.isGone) return call;
-      call = (await ledger.getCall({ callId: call.callId }).catch(() => undefined)) ?? call;
-      const left = until - performance.now();
-      if (hasEnded(call.status) || left <= 0 || signals.some((signal) => signal.aborted))
-        return await markBeforeShowing(parts, call);
+    let mustRead = knownAt === undefined || ends.mayHaveEnded(callId, knownAt) || isOver();
+    for (let call = known; ; mustRead = true) {
+      if (mustRead) {
+        await waiter?.beforeLoad();
+        // Nobody would read the result, which may be large.
+        if (waiter?.isGone) return call;
+        call = watch.succeeded ?? (await ledger.getCall({ callId }).catch(() => undefined)) ?? call;
+        if (hasEnded(call.status)) return call;
+        if (isOver()) return await markBeforeShowing(parts, call);
+      }
       waiter?.beforeWait();
-      await wakeup.wait(Math.min(POLL_MS, Math.ceil(left)));
+      await watch.wait(Math.min(POLL_MS, Math.ceil(until - performance.now())));
     }
   } finally {
-    unlisten();
-    for (const signal of signals) signal.removeEventListener("abort", wakeup.trigger);
+    ends.unwatch(callId, watch);
+    for (const stop of stops) stop.removeEventListener("abort", watch.trigger);
   }
 }
 
@@ -107,12 +116,14 @@ export async function getCall(
   selector: CallSelector,
   { waitMs, admission, signal }: { waitMs: number; admission: Waiter; signal: StopSignal },
 ): Promise<Call> {
+  const knownAt = parts.ends.mark();
   const call = await findCall(parts, principal, selector);
-  if (waitMs === 0 || hasEnded(call.status)) return maskResult(parts, principal, await markBeforeShowing(parts, call));
+  if (hasEnded(call.status)) return maskResult(parts, principal, call);
+  if (waitMs === 0) return maskResult(parts, principal, await markBeforeShowing(parts, call));
   const close = admission.openStream();
   const watch = parts.authenticator.watchRights(principal);
   try {
-    const waited = await awaitEnd(parts, call, waitMs, [signal, watch.signal], admission);
+    const waited = await awaitEnd(parts, call, { waitMs, stops: [signal, watch.signal], waiter: admission, knownAt });
     watch.signal.throwIfAborted();
     return maskResult(parts, principal, waited);
   } finally {
@@ -135,7 +146,7 @@ export async function cancelCall(
     countTransition(parts.metrics, applied);
     await parts.audit(principal, { action: "call.cancel", subject: found.capability, basis: found.callId });
   }
-  const call = await awaitEnd(parts, found, STOP_WAIT_MS, [], waiter);
+  const call = await awaitEnd(parts, found, { waitMs: STOP_WAIT_MS, waiter });
   const unconfirmed = applied || !hasEnded(call.status) || (call.status === "unknown" && call.cancelRequested);
   const outcome = call.status === "cancelled" ? "stopped" : unconfirmed ? "acknowledged" : "already_finished";
   return { outcome, call: maskResult(parts, principal, call) };
