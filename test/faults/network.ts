@@ -2,13 +2,15 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+import { Period } from "../../dist/gen/reach/v1/admin_pb.js";
 import { startEtcd } from "../support/etcd.js";
 import { freePort } from "../support/ports.js";
-import { startPostgres } from "../support/postgres.js";
 import { type Agent, clusterConfig, startReach, type TestReach } from "../support/reach.js";
 import { type ServerProcess, startServerProcess } from "../support/server-process.js";
 import { startTcpProxy } from "../support/tcp-proxy.js";
-import { ENDPOINTS } from "./workload.js";
+import { startPostgresPair } from "./postgres-pair.js";
+import { ENDPOINTS, NEWS, planBudgets, TIMEOUT_MS } from "./workload.js";
 
 export interface NetworkOptions {
   stores: "embedded" | "cluster";
@@ -22,11 +24,19 @@ export interface NetworkOptions {
 /** One thing that can go wrong, and be put right. A target has one fault at a time. */
 export interface Fault {
   kind: string;
-  target: string;
+  targets: string[];
   inflict(forMs: number): Promise<void>;
 }
 
 type Stoppable = { stop(): Promise<void> };
+
+export const CALLER_RIGHTS = { scopes: ["agent.*", "tool.*"] };
+
+const REPLICAS = 3;
+/** Longer than an attempt's timeout and the two seconds that its holder then has to report. */
+const PAST_DEADLINE_MS = TIMEOUT_MS + 2500;
+/** A budget that is never reached, and whose use is still counted. */
+const AMPLE = { calls: 1_000_000_000, cost: "999999999" };
 
 /** The processes of one run, with a proxy on every connection between them. */
 export class Network {
@@ -46,49 +56,20 @@ export class Network {
   }
 
   async start(): Promise<void> {
-    const { calls, seed, workers } = this.options;
-    await this.#startReplicas();
-    const reach = this.replicas[0] as TestReach;
-    const urlsFor = (client: string): Promise<string[]> =>
-      Promise.all(
-        this.replicas.map(async ({ port }, at) => `http://${await this.#link(`${client} to replica-${at}`, port)}`),
-      );
-
-    const port = await freePort();
-    const toolHost = await this.#link("replicas to tool", port);
-    await this.operator.apply(
-      ENDPOINTS.map((form) => ({ ...form, endpoint: { type: "http", url: `http://${toolHost}/${form.name}` } })),
-    );
-    const { token } = await reach.agent("worker", { provide: ["agent.*"] });
-    const providerUrls = await urlsFor("provider");
-    await Promise.all([
-      // It is never killed: a tool that dies after its 202 leaves the call running until it expires.
-      this.#run("tool", "tool", { port }),
-      ...[providerUrls[0], providerUrls.at(-1)].map(async (url, at) =>
-        this.#mortal(
-          "kill -9 a provider",
-          `provider-${at}`,
-          await this.#run("provider", `provider-${at}`, { url, token }),
-        ),
-      ),
-    ]);
-    const urls = await urlsFor("caller");
-    const gate = join(this.folder, "gate");
-    this.allow(0);
-    await Promise.all(
-      [Math.ceil(calls / 2), Math.floor(calls / 2)].map(async (share, at) => {
-        const name = `caller-${at}`;
-        const { token } = await reach.agent(name, { scopes: ["agent.*", "tool.*"] });
-        const caller = await this.#run("caller", name, { name, urls, token, seed, workers, calls: share, gate });
-        this.#callers.push(caller);
-        this.#mortal("kill -9 a caller", name, caller);
-      }),
-    );
+    await Promise.all([this.#bundlePrograms(), this.#startReplicas()]);
+    const { token } = await (this.replicas[0] as TestReach).agent("worker", { provide: ["agent.*"] });
+    await this.#startProviders(token);
+    await this.#startCallers(token);
   }
 
   /** Lets the callers go on until they have made this many calls. */
   allow(calls: number): void {
     writeFileSync(join(this.folder, "gate"), String(Math.ceil(calls / 2)));
+  }
+
+  /** Lets the providers finish the calls that they hold. */
+  release(): void {
+    writeFileSync(join(this.folder, "release"), "");
   }
 
   /** How many calls the callers have had acknowledged. */
@@ -115,22 +96,36 @@ export class Network {
       configs.map(async (stores, at) => {
         const env = this.options.serverEnv;
         const replica = this.#own(await startReach({ config: { ...config, ...stores }, env, embedded: true }));
-        const target = `replica-${at}`;
+        const targets = [`replica-${at}`];
         this.replicas[at] = replica;
-        this.#programs.set(target, replica);
-        this.#mortal("kill -9 a replica", target, replica);
-        this.faults.push({ kind: "restart a replica", target, inflict: () => replica.restart() });
+        this.#programs.set(`replica-${at}`, replica);
+        this.#mortal("kill -9 a replica", `replica-${at}`, replica);
+        this.faults.push(
+          { kind: "freeze a replica briefly", targets, inflict: (forMs) => freeze(replica, forMs / 4) },
+          { kind: "freeze a replica past deadlines", targets, inflict: (ms) => freeze(replica, PAST_DEADLINE_MS + ms) },
+        );
       }),
     );
+    this.faults.push({
+      kind: "restart the replicas in turn",
+      targets: this.replicas.map((_, at) => `replica-${at}`),
+      inflict: async () => {
+        for (const replica of this.replicas) await replica.restart();
+      },
+    });
   }
 
   /** Gives each replica's configuration. */
   async #startStores(): Promise<object[]> {
-    const [etcd, postgres] = [this.#own(await startEtcd()), this.#own(await startPostgres())];
+    const [etcd, postgres] = await Promise.all([
+      startEtcd().then((store) => this.#own(store)),
+      startPostgresPair().then((store) => this.#own(store)),
+    ]);
     for (const [target, store] of Object.entries({ etcd, postgres })) this.#mortal(`crash ${target}`, target, store);
-    const shared = await clusterConfig(etcd.url, postgres.url);
+    this.faults.push({ kind: "fail postgres over", targets: ["postgres"], inflict: postgres.failOver });
+    const shared = await clusterConfig(etcd.url, postgres.url());
     return Promise.all(
-      [0, 1].map(async (at) => {
+      Array.from({ length: REPLICAS }, async (_, at) => {
         const url = new URL(shared.postgres.url);
         url.host = await this.#link(`replica-${at} to postgres`, postgres.port);
         const urls = [`http://${await this.#link(`replica-${at} to etcd`, etcd.port)}`];
@@ -139,11 +134,81 @@ export class Network {
     );
   }
 
+  async #startProviders(token: string): Promise<void> {
+    const release = join(this.folder, "release");
+    const port = await freePort();
+    const toolHost = await this.#link("replicas to tool", port);
+    await this.operator.apply([
+      NEWS,
+      ...ENDPOINTS.map((form) => ({ ...form, endpoint: { type: "http", url: `http://${toolHost}/${form.name}` } })),
+    ]);
+    const ports = this.replicas.map((replica) => replica.port);
+    let turn = 0;
+    // One provider keeps to its replica. The other is behind a balancer, so its streams and results move about.
+    const ways = [ports[0] as number, () => ports[++turn % ports.length] as number];
+    await Promise.all([
+      // It is never killed: a tool that dies after its 202 leaves the call running until it expires.
+      this.#run("tool", "tool", { port, release }),
+      ...ways.map(async (way, at) => {
+        const name = `provider-${at}`;
+        const url = `http://${await this.#link(`${name} to replicas`, way)}`;
+        this.#mortal("kill -9 a provider", name, await this.#run("provider", name, { url, token, release }));
+      }),
+    ]);
+  }
+
+  async #startCallers(publisher: string): Promise<void> {
+    const { calls, seed, workers } = this.options;
+    const { admin } = this.operator.client.rpc;
+    const tokenFor = async (agent: string, budget: object): Promise<string> => {
+      await admin.setBudget({ agent, per: Period.DAY, ...budget });
+      return (await admin.createToken({ agent, grants: CALLER_RIGHTS })).secret;
+    };
+    await admin.setBudget({ per: Period.DAY, ...AMPLE });
+    const spenders: string[] = [];
+    for (const [at, budget] of planBudgets(calls).entries()) spenders.push(await tokenFor(`spender-${at}`, budget));
+    const urls = await Promise.all(
+      this.replicas.map(async ({ port }, at) => `http://${await this.#link(`callers to replica-${at}`, port)}`),
+    );
+    const gate = join(this.folder, "gate");
+    this.allow(0);
+    await Promise.all(
+      [Math.ceil(calls / 2), Math.floor(calls / 2)].map(async (share, at) => {
+        const name = `caller-${at}`;
+        // One caller watches its own receipts, and the other the whole tenant's.
+        const tokens = {
+          own: await tokenFor(name, AMPLE),
+          publisher,
+          spenders,
+          admin: at === 0 ? undefined : this.operator.token,
+        };
+        const caller = await this.#run("caller", name, { name, urls, tokens, seed, workers, calls: share, gate });
+        this.#callers.push(caller);
+        this.#mortal("kill -9 a caller", name, caller);
+      }),
+    );
+  }
+
+  /** The programs start many times, and a bundle starts in a fraction of the time. */
+  async #bundlePrograms(): Promise<void> {
+    await build({
+      entryPoints: ["./caller.ts", "./provider.ts", "./tool.ts"],
+      absWorkingDir: fileURLToPath(new URL("programs", import.meta.url)),
+      // CommonJS packages need `require` for Node's own modules.
+      banner: { js: 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);' },
+      outdir: this.folder,
+      outExtension: { ".js": ".mjs" },
+      bundle: true,
+      format: "esm",
+      platform: "node",
+    });
+  }
+
   async #run(program: string, name: string, settings: object): Promise<ServerProcess> {
-    const path = fileURLToPath(new URL(`programs/${program}.ts`, import.meta.url));
     const file = join(this.folder, `${name}.jsonl`);
-    const args = ["--import", import.meta.resolve("tsx"), path, JSON.stringify({ ...settings, file })];
-    const started = this.#own(await startServerProcess({ args, env: process.env, ready: /ready\n/ }));
+    const args = [join(this.folder, `${program}.mjs`), JSON.stringify({ ...settings, file })];
+    const env = { ...process.env, REACH_URL: this.replicas[0]?.url };
+    const started = this.#own(await startServerProcess({ args, env, ready: /ready\n/ }));
     this.#programs.set(name, started);
     return started;
   }
@@ -153,11 +218,11 @@ export class Network {
       await part.kill();
       await part.restart();
     }
-    this.faults.push({ kind, target, inflict });
+    this.faults.push({ kind, targets: [target], inflict });
   }
 
   /** Gives the `host:port` to connect to. */
-  async #link(target: string, port: number): Promise<string> {
+  async #link(target: string, port: number | (() => number)): Promise<string> {
     const proxy = this.#own(await startTcpProxy(port));
     const ways = { drop: proxy.cut, stall: proxy.stall, "stall replies": () => proxy.stall("replies") };
     for (const [kind, begin] of Object.entries(ways)) {
@@ -168,7 +233,7 @@ export class Network {
         if (kind === "stall replies") proxy.cut();
         proxy.heal();
       }
-      this.faults.push({ kind, target, inflict });
+      this.faults.push({ kind, targets: [target], inflict });
     }
     return `127.0.0.1:${proxy.port}`;
   }
@@ -177,4 +242,10 @@ export class Network {
     this.#started.push(part);
     return part;
   }
+}
+
+async function freeze(replica: ServerProcess, forMs: number): Promise<void> {
+  replica.signal("SIGSTOP");
+  await sleep(forMs);
+  replica.signal("SIGCONT");
 }

@@ -1,35 +1,53 @@
 import { createHash } from "node:crypto";
 
 export const MAX_ATTEMPTS = 3;
+export const TIMEOUT_MS = 3000;
+export const COST = "0.013";
+/** What a provider now and then reports in place of the declared cost. */
+const LOWER_COST = "0.0045";
 
 /** Short deadlines, so that what a fault has stranded ends within the run. */
-const TERMS = { timeout_ms: 3000, max_attempts: MAX_ATTEMPTS, max_concurrency: 64 };
+const TERMS = { timeout_ms: TIMEOUT_MS, max_attempts: MAX_ATTEMPTS, cost_per_call: COST };
+const WIDE = { ...TERMS, idempotent: false, max_concurrency: 48 };
+const NARROW = { ...WIDE, max_concurrency: 4 };
 
 export const DIALLED = [
-  { name: "agent.once", description: "A handler whose effect must not repeat", idempotent: false, ...TERMS },
-  { name: "agent.again", description: "A handler that is safe to repeat", idempotent: true, ...TERMS },
+  { ...WIDE, name: "agent.once", description: "A handler whose effect must not repeat" },
+  { ...WIDE, name: "agent.again", description: "A handler that is safe to repeat", idempotent: true },
+  { ...NARROW, name: "agent.narrow", description: "A handler whose few slots are often full" },
 ];
 export const ENDPOINTS = [
-  { name: "tool.once", description: "An endpoint whose effect must not repeat", idempotent: false, ...TERMS },
-  { name: "tool.again", description: "An endpoint that is safe to repeat", idempotent: true, ...TERMS },
-  { name: "tool.later", description: "An endpoint that answers 202 and calls back", idempotent: false, ...TERMS },
+  { ...WIDE, name: "tool.once", description: "An endpoint whose effect must not repeat" },
+  { ...WIDE, name: "tool.again", description: "An endpoint that is safe to repeat", idempotent: true },
+  { ...WIDE, name: "tool.later", description: "An endpoint that answers 202 and calls back" },
+  { ...NARROW, name: "tool.narrow", description: "An endpoint whose few slots are often full" },
 ];
+/** The capability under which events are published. */
+export const NEWS = { name: "agent.news", description: "Tells of the calls that are made", agent: "worker" };
 
 const MIX = ["agent.once", "tool.once", "agent.once", "tool.once", "agent.again", "tool.again"];
+/** Calls to the narrow offers come in bursts, which fill their slots without a lasting queue. */
+const BURST = { every: 250, calls: 8 };
 
 /** What a provider is asked to do. */
 export interface Work {
   id: string;
   workMs: number;
+  cost: string;
   /** The first attempt fails after its effect, in a way that invites a retry. */
-  stumbles: boolean;
+  stumbles?: boolean;
+  /** It goes on until the test releases it. */
+  holds?: boolean;
 }
 
-export interface PlannedCall extends Omit<Work, "id"> {
+export interface PlannedCall {
   capability: string;
   verb: "invoke" | "dispatch";
   /** `twin`: sent to two replicas at once. `resend`: sent again after its answer. */
   extra: "twin" | "resend" | "cancel" | undefined;
+  /** What the caller also does: publish an event, or make the same call as an agent whose budget is tight. */
+  beside: "publish" | "spend" | undefined;
+  work: Omit<Work, "id">;
 }
 
 /** Eight numbers in [0, 1), fixed by the arguments. */
@@ -42,13 +60,37 @@ export function pick<Item>(items: readonly Item[], at: number): Item {
   return items[Math.floor(at * items.length)] as Item;
 }
 
+const SPENDING_SHARE = 0.04;
+
 export function planCall(seed: number, caller: string, index: number): PlannedCall {
-  const [later = 0, which = 0, verb = 0, extra = 0, work = 0, stumble = 0] = draw(seed, caller, index);
+  const [later = 0, which = 0, verb = 0, extra = 0, work = 0, stumble = 0, cost = 0, beside = 0] = draw(
+    seed,
+    caller,
+    index,
+  );
+  const narrow = index % BURST.every >= BURST.every - BURST.calls;
+  const usual = later < 0.05 ? "tool.later" : pick(MIX, which);
   return {
-    capability: later < 0.05 ? "tool.later" : pick(MIX, which),
+    capability: narrow ? pick(["agent.narrow", "tool.narrow"], (index / BURST.every / 2) % 1) : usual,
     verb: verb < 0.5 ? "invoke" : "dispatch",
     extra: extra < 0.15 ? pick(["twin", "resend", "cancel"] as const, extra / 0.15) : undefined,
-    workMs: Math.floor(work * 30),
-    stumbles: stumble < 0.02,
+    beside: beside < SPENDING_SHARE ? "spend" : beside > 0.96 ? "publish" : undefined,
+    work: {
+      workMs: Math.floor(work * 30) + (narrow ? 80 : 0),
+      cost: cost < 0.2 ? LOWER_COST : COST,
+      stumbles: stumble < 0.02,
+    },
   };
+}
+
+/**
+ * The budgets of the agents that spend. Each has its stretch of the run, and room for half of what it will be asked to
+ * send, so that limits are being reached under all kinds of fault.
+ */
+export function planBudgets(calls: number): { calls?: number; cost?: string }[] {
+  const agents = Math.min(100, Math.max(2, Math.floor(calls / 1000)));
+  const room = Math.ceil((calls * SPENDING_SHARE) / agents / 2);
+  return Array.from({ length: agents }, (_, at) =>
+    at % 2 === 0 ? { calls: room } : { cost: (room * Number(COST)).toFixed(3) },
+  );
 }

@@ -1,22 +1,26 @@
-// An agent that dials in. Its handlers hold no deduplication code.
-import { setTimeout as sleep } from "node:timers/promises";
+// An agent that dials in.
 import { HandlerError, ReachClient } from "../../../dist/src/sdk/index.js";
-import { openLog } from "../history.js";
-import { DIALLED, type Work } from "../workload.js";
+import { COST, DIALLED, type Work } from "../workload.js";
+import { createWorker } from "./work.js";
 
-const { url, token, file } = JSON.parse(process.argv[2] as string);
+const { url, token, ...settings } = JSON.parse(process.argv[2] as string);
 const reach = new ReachClient({ url, token });
-const log = openLog(file);
+const perform = createWorker(settings);
 
 await Promise.all(
-  DIALLED.map((declaration) =>
-    reach.provide(declaration, async ({ params, attempt, signal }) => {
-      const { id, workMs, stumbles } = params as unknown as Work;
-      await sleep(workMs, undefined, { signal });
-      log({ kind: "effect", id, idempotent: declaration.idempotent });
-      if (stumbles && attempt === 1) throw new HandlerError("Stumbled", { reason: "stumbled", retryable: true });
-      return { id };
-    }),
+  DIALLED.map((offer) =>
+    reach.provide(
+      offer,
+      async ({ params, attempt, signal, progress, setCost }) => {
+        const work = params as unknown as Work;
+        await perform(work, { offer, number: attempt, signal, keepAlive: () => progress("Held") });
+        if (work.stumbles && attempt === 1) throw new HandlerError("Stumbled", { reason: "stumbled", retryable: true });
+        if (work.cost !== COST) setCost(work.cost);
+        return { id: work.id };
+      },
+      // More than the offer's, so that only Reach keeps to `max_concurrency`.
+      { concurrency: 2 * offer.max_concurrency },
+    ),
   ),
 );
 console.log("ready");
