@@ -20,11 +20,14 @@ const begun = performance.now();
 const seconds = (): number => Math.round((performance.now() - begun) / 1000);
 const onProgress = (text: string): void => console.error(`${seconds()} s: ${text}`);
 const { violations, savedIn, ...figures } = await runFaults({ ...options, onProgress });
-const unknownShare = `${((100 * figures.unknown) / figures.calls).toFixed(2)}%`;
-console.log({ stores: options.stores, seed: options.seed, seconds: seconds(), ...figures, unknownShare });
+console.log({ stores: options.stores, seed: options.seed, seconds: seconds(), ...figures });
 for (const [rule, text] of Object.entries(RULES)) {
   const ids = violations.filter((violation) => violation.rule === rule).map(({ id }) => id);
   console.log(ids.length === 0 ? `held    ${text}` : `BROKEN  ${text}: ${ids.length} times, as by ${ids.slice(0, 3)}`);
 }
+const share = ({ calls, unknown }: typeof figures.withCheck): string => `${((100 * unknown) / calls).toFixed(3)}%`;
+console.log(
+  `Left unknown: ${share(figures.withCheck)} with a check (target: under 0.1%), ${share(figures.withoutCheck)} without`,
+);
 if (savedIn) console.log(`The history is in ${savedIn}`);
 if (violations.length > 0) process.exitCode = 1;

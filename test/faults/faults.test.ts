@@ -3,22 +3,25 @@ import { expect, test } from "vitest";
 import { missing } from "../support/programs.js";
 import { runFaults } from "./run.js";
 
-// Each run has one fault of every kind.
-const SHORT = { calls: 1200, workers: 16 };
+const SHORT = { calls: 800, workers: 16 };
 
+// Each run has one fault of every kind that its stores can have.
 test.concurrent.for([
-  { stores: "embedded", seed: 1, faults: 7 },
-  { stores: "cluster", seed: 2, faults: 9 },
+  { stores: "embedded", seed: 1 },
+  { stores: "cluster", seed: 2 },
 ] as const)(
-  "no call is lost or run twice under faults, on the $stores stores",
+  "no call is lost or run twice under faults, and all accounts are exact, on the $stores stores",
   { timeout: 600_000 },
   async (run, { skip }) => {
     skip(run.stores === "cluster" && Boolean(missing("etcd", "postgres")), "needs etcd and PostgreSQL");
-    const { violations, savedIn, calls, ends } = await runFaults({ ...SHORT, ...run });
-    expect(violations, `the history is in ${savedIn}`).toEqual([]);
-    expect(calls).toBe(SHORT.calls);
-    // A Reach that ran nothing would break no rule.
-    expect(ends.success).toBeGreaterThan(SHORT.calls / 2);
+    const result = await runFaults({ ...SHORT, ...run });
+    expect(result.violations, `the history is in ${result.savedIn}`).toEqual([]);
+    // A Reach that ran nothing, or a run that met no limit, would break no rule.
+    expect(result.calls).toBeGreaterThan(SHORT.calls);
+    expect(result.ends.success).toBeGreaterThan(result.calls / 2);
+    expect(result.events).toBeGreaterThan(0);
+    expect(result.budgets).toBeGreaterThan(0);
+    expect(result.refusals.budget_exceeded).toBeGreaterThan(0);
   },
 );
 

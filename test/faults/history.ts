@@ -19,6 +19,19 @@ export interface Listed {
   acceptedAt: number;
 }
 
+export interface Effect {
+  idempotent: boolean;
+  attempt: number;
+  /** The work took from this time until the entry was logged. */
+  from: number;
+  /** What the provider says that it cost. */
+  cost: string;
+  /** The attempt failed after its effect. */
+  stumbled?: boolean;
+  /** For an offer with a check: the call id and the attempt. */
+  key?: string;
+}
+
 /** What Reach says that the calls add up to. An empty `agent` or `capability` stands for all. */
 export type Figure =
   | { kind: "budget"; agent: string; calls?: number; cost: string; usedCalls: number; usedCost: string; day: number }
@@ -33,8 +46,9 @@ export type Entry =
   /** The caller was told that nothing started, and never sent this id again. */
   | { kind: "refused"; id: string; reason: string }
   | ({ kind: "answer"; id: string } & Seen)
-  /** The work took from `from` until the entry was logged. `cost` is what the provider says that it cost. */
-  | { kind: "effect"; id: string; idempotent: boolean; attempt?: number; from: number; cost: string }
+  | ({ kind: "effect"; id: string } & Effect)
+  /** A check has taken this attempt's key, so an effect that is logged under it later in the file does not happen. */
+  | { kind: "shutOut"; key: string }
   /** A reader has begun. It is owed every event, or the receipts of `caller`, who is everyone if empty. */
   | { kind: "reading"; by: string; stream: "receipts" | "events"; caller?: string }
   | ({ kind: "watched"; by: string; cursor: number } & Seen)
@@ -69,6 +83,7 @@ const WHOLE_LINE = /"at":\d+}$/;
 
 /** Gives a function that reads the entries which the file has gained since it was last called. */
 export function followLog(file: string): () => History {
+  const shutOut = new Set<string | undefined>();
   let offset = 0;
   return () => {
     const descriptor = openSync(file, "r");
@@ -78,7 +93,11 @@ export function followLog(file: string): () => History {
     const lines = bytes.toString().split("\n");
     const last = lines.at(-1) as string;
     offset += bytes.length - (WHOLE_LINE.test(last) ? 0 : Buffer.byteLength(last));
-    return lines.filter((line) => WHOLE_LINE.test(line)).map((line) => JSON.parse(line));
+    const entries: History = lines.filter((line) => WHOLE_LINE.test(line)).map((line) => JSON.parse(line));
+    return entries.filter((entry) => {
+      if (entry.kind === "shutOut") shutOut.add(entry.key);
+      return entry.kind !== "effect" || !shutOut.has(entry.key);
+    });
   };
 }
 

@@ -10,7 +10,7 @@ import { type Agent, clusterConfig, startReach, type TestReach } from "../suppor
 import { type ServerProcess, startServerProcess } from "../support/server-process.js";
 import { startTcpProxy } from "../support/tcp-proxy.js";
 import { startPostgresPair } from "./postgres-pair.js";
-import { ENDPOINTS, NEWS, planBudgets, TIMEOUT_MS } from "./workload.js";
+import { CHECKED, ENDPOINTS, NEWS, planBudgets, TIMEOUT_MS } from "./workload.js";
 
 export interface NetworkOptions {
   stores: "embedded" | "cluster";
@@ -90,7 +90,7 @@ export class Network {
   }
 
   async #startReplicas(): Promise<void> {
-    const config = { limits: { queued_calls: 2000 }, shutdown: { grace_seconds: 1 } };
+    const config = { limits: { queued_calls: 2000 } };
     const configs = this.options.stores === "cluster" ? await this.#startStores() : [{}];
     await Promise.all(
       configs.map(async (stores, at) => {
@@ -135,12 +135,16 @@ export class Network {
   }
 
   async #startProviders(token: string): Promise<void> {
-    const release = join(this.folder, "release");
+    const files = { release: join(this.folder, "release"), journal: join(this.folder, "journal.jsonl") };
     const port = await freePort();
     const toolHost = await this.#link("replicas to tool", port);
     await this.operator.apply([
       NEWS,
-      ...ENDPOINTS.map((form) => ({ ...form, endpoint: { type: "http", url: `http://${toolHost}/${form.name}` } })),
+      ...ENDPOINTS.map((form) => ({
+        ...form,
+        endpoint: { url: `http://${toolHost}/${form.name}` },
+        check: CHECKED.includes(form.name) ? { url: `http://${toolHost}/check` } : undefined,
+      })),
     ]);
     const ports = this.replicas.map((replica) => replica.port);
     let turn = 0;
@@ -148,11 +152,11 @@ export class Network {
     const ways = [ports[0] as number, () => ports[++turn % ports.length] as number];
     await Promise.all([
       // It is never killed: a tool that dies after its 202 leaves the call running until it expires.
-      this.#run("tool", "tool", { port, release }),
+      this.#run("tool", "tool", { port, ...files }),
       ...ways.map(async (way, at) => {
         const name = `provider-${at}`;
         const url = `http://${await this.#link(`${name} to replicas`, way)}`;
-        this.#mortal("kill -9 a provider", name, await this.#run("provider", name, { url, token, release }));
+        this.#mortal("kill -9 a provider", name, await this.#run("provider", name, { url, token, ...files }));
       }),
     ]);
   }

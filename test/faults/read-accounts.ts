@@ -7,6 +7,7 @@ import type { TestReach } from "../support/reach.js";
 import type { Entry, Figure, Log } from "./history.js";
 import { DAY_MS } from "./rules/totals.js";
 import { PATIENCE_MS, untilNone } from "./until.js";
+import { ALWAYS_KNOWN } from "./workload.js";
 
 type Ask = <Answer>(request: Parameters<typeof Connection.prototype.send<Answer>>[0]) => Promise<Answer>;
 
@@ -17,6 +18,7 @@ function asOperator({ operator }: TestReach): Ask {
   return (request) => operator.client.connection.send(request, { retryForMs: PATIENCE_MS });
 }
 
+/** Waits until no call is open, and checks have settled those that they can. */
 export async function untilCallsEnd(replica: TestReach): Promise<void> {
   const ask = asOperator(replica);
   await untilNone(async () => {
@@ -24,6 +26,10 @@ export async function untilCallsEnd(replica: TestReach): Promise<void> {
     // A call that moves between two listings is met by the third.
     for (const status of [CallStatus.QUEUED, CallStatus.RUNNING, CallStatus.QUEUED, CallStatus.RUNNING]) {
       open ||= (await ask((rpc) => rpc.invoke.listCalls({ status, pageSize: 1000 }))).receipts.length;
+    }
+    for (const capability of ALWAYS_KNOWN) {
+      const filter = { capability, status: CallStatus.UNKNOWN, pageSize: 1000 };
+      open ||= (await ask((rpc) => rpc.invoke.listCalls(filter))).receipts.length;
     }
     return open;
   }, 200);

@@ -8,24 +8,30 @@ const LOWER_COST = "0.0045";
 
 /** Short deadlines, so that what a fault has stranded ends within the run. */
 const TERMS = { timeout_ms: TIMEOUT_MS, max_attempts: MAX_ATTEMPTS, cost_per_call: COST };
-const WIDE = { ...TERMS, idempotent: false, max_concurrency: 48 };
+const WIDE = { ...TERMS, idempotent: false, max_concurrency: 32 };
 const NARROW = { ...WIDE, max_concurrency: 4 };
 
 export const DIALLED = [
   { ...WIDE, name: "agent.once", description: "A handler whose effect must not repeat" },
+  { ...WIDE, name: "agent.checked", description: "A handler that can say what became of an attempt" },
   { ...WIDE, name: "agent.again", description: "A handler that is safe to repeat", idempotent: true },
   { ...NARROW, name: "agent.narrow", description: "A handler whose few slots are often full" },
 ];
 export const ENDPOINTS = [
   { ...WIDE, name: "tool.once", description: "An endpoint whose effect must not repeat" },
+  { ...WIDE, name: "tool.checked", description: "An endpoint that can say what became of an attempt" },
   { ...WIDE, name: "tool.again", description: "An endpoint that is safe to repeat", idempotent: true },
   { ...WIDE, name: "tool.later", description: "An endpoint that answers 202 and calls back" },
   { ...NARROW, name: "tool.narrow", description: "An endpoint whose few slots are often full" },
 ];
+/** The offers that declare a check. */
+export const CHECKED = ["agent.checked", "tool.checked", "tool.again", "tool.later"];
+/** Those of them that leave no call `unknown`. The check of a repeated call speaks only for its last attempt. */
+export const ALWAYS_KNOWN = CHECKED.filter((name) => name !== "tool.again");
 /** The capability under which events are published. */
 export const NEWS = { name: "agent.news", description: "Tells of the calls that are made", agent: "worker" };
 
-const MIX = ["agent.once", "tool.once", "agent.once", "tool.once", "agent.again", "tool.again"];
+const MIX = ["agent.once", "tool.once", "agent.checked", "tool.checked", "agent.again", "tool.again"];
 /** Calls to the narrow offers come in bursts, which fill their slots without a lasting queue. */
 const BURST = { every: 250, calls: 8 };
 

@@ -1,38 +1,44 @@
-// The HTTP endpoints. They ignore Idempotency-Key, so whatever Reach repeats shows as a repeated effect.
+// The HTTP endpoints, and their check.
 import { createServer, type IncomingHttpHeaders } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { COST, ENDPOINTS, type Work } from "../workload.js";
-import { createWorker } from "./work.js";
+import { ENDPOINTS, type Work } from "../workload.js";
+import { type Answer, createWorker } from "./work.js";
 
 const { port, ...settings } = JSON.parse(process.argv[2] as string);
-const perform = createWorker(settings);
-const stumbled = new Set<string>();
+const { perform, check } = createWorker(settings);
+const JSON_TYPE = { "content-type": "application/json" };
 
-async function callBack(headers: IncomingHttpHeaders, { id, cost }: Work): Promise<void> {
+async function callBack(headers: IncomingHttpHeaders, answer: Answer): Promise<void> {
   const request = {
     method: "POST",
-    headers: { authorization: `Bearer ${headers["reach-callback-token"]}`, "content-type": "application/json" },
-    body: JSON.stringify({ content: { id }, cost }),
+    headers: { authorization: `Bearer ${headers["reach-callback-token"]}`, ...JSON_TYPE },
+    body: JSON.stringify(answer),
   };
   for (;;) {
-    const answer = await fetch(headers["reach-callback-url"] as string, request).catch(() => undefined);
-    await answer?.body?.cancel();
-    if (answer && answer.status < 500 && answer.status !== 429) return;
+    const response = await fetch(headers["reach-callback-url"] as string, request).catch(() => undefined);
+    await response?.body?.cancel();
+    if (response && response.status < 500 && response.status !== 429) return;
     await sleep(300);
   }
 }
 
 createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
-  const work = (await json(request).catch(() => undefined)) as Work | undefined;
-  const offer = ENDPOINTS.find(({ name }) => request.url === `/${name}`);
-  if (!work || !offer) return;
-  const { id, cost, stumbles, holds } = work;
-  const later = offer.name === "tool.later" || holds;
+  const { url, headers } = request;
+  const body = await json(request).catch(() => undefined);
+  if (!body) return;
+  const offer = ENDPOINTS.find(({ name }) => url === `/${name}`);
+  if (!offer) {
+    const { call_id: callId, attempt } = body as { call_id: string; attempt: number };
+    return response.writeHead(200, JSON_TYPE).end(JSON.stringify(check({ callId, attempt })));
+  }
+  const work = body as Work;
+  const later = offer.name === "tool.later" || work.holds;
   if (later) response.writeHead(202).end();
-  await perform(work, { offer });
-  if (later) return callBack(request.headers, work);
-  const status = stumbles && stumbled.size < stumbled.add(id).size ? 503 : 200;
-  response.writeHead(status, { "content-type": "application/json", ...(cost !== COST && { "reach-cost": cost }) });
-  response.end(JSON.stringify({ id }));
+  const [callId, attempt] = [headers["idempotency-key"] as string, Number(headers["reach-attempt"])];
+  const answer = await perform(work, { offer, callId, attempt });
+  if (later) return answer.status === "never_ran" || callBack(headers, answer);
+  if (answer.status !== "success") return response.writeHead(answer.status === "failed" ? 503 : 409).end();
+  response.writeHead(200, { ...JSON_TYPE, ...(answer.cost && { "reach-cost": answer.cost }) });
+  response.end(JSON.stringify(answer.content));
 }).listen(port, "127.0.0.1", () => console.log("ready"));

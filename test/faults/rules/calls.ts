@@ -1,5 +1,5 @@
 import { entriesOf, groupBy, type History, isOpen, millionths, type Seen } from "../history.js";
-import { MAX_ATTEMPTS } from "../workload.js";
+import { ALWAYS_KNOWN, MAX_ATTEMPTS } from "../workload.js";
 import type { Violation } from "./rules.js";
 
 const isFinal = (seen: Seen): boolean => !isOpen(seen) && seen.status !== "unknown";
@@ -34,6 +34,8 @@ export function checkCalls(history: History): Violation[] {
     const own = JSON.stringify({ id });
     require("mayHaveRun", last.mayHaveRun || !seen.some(({ mayHaveRun }) => mayHaveRun));
     require("neverStarted", done.length === 0 || seen.every((one) => isOpen(one) || one.mayHaveRun));
+    require("neverStarted", done.length === 0 || ends.every(({ reason }) => reason !== "never_ran"));
+    require("known", last.status !== "unknown" || !ALWAYS_KNOWN.includes(last.capability));
     require("quiet", done.every(({ idempotent, at }) => idempotent || ends.every((end) => at <= end.at)));
     // A late result may settle an `unknown` after the admin's listing.
     const settled = last.status === "unknown" ? ends.filter((end) => end.at >= last.at) : [];

@@ -8,6 +8,7 @@ export const RULES = {
   quiet: "a non-idempotent call has no effect after its final receipt",
   final: "no final receipt changes",
   mayHaveRun: "may_have_run never goes back to false",
+  known: "a non-idempotent call whose offer has a check does not stay unknown",
   charged: "a call with an effect is charged, a success at its provider's cost, and one that never started is not",
   watched: "WatchReceipts gives every call's end, and each change once",
   events: "Subscribe gives every event once, under the cursor that Publish gave",

@@ -10,7 +10,7 @@ export function mostAtWork(history: History): Record<string, number> {
   const finals = new Map(entriesOf(history, "final").map((final) => [final.id, final]));
   const givenUp = new Set(entriesOf(history, "watched").flatMap((one) => (one.status === "unknown" ? one.callId : [])));
   const held = new Set(entriesOf(history, "held").map(({ id }) => id));
-  const steps = entriesOf(history, "effect").flatMap(({ id, attempt = 1, from, at }) => {
+  const steps = entriesOf(history, "effect").flatMap(({ id, attempt, from, at }) => {
     const last = finals.get(id);
     if (!last || last.attempts !== attempt || last.status === "unknown") return [];
     if (givenUp.has(last.callId) || held.has(id)) return [];
