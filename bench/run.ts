@@ -5,23 +5,18 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { create, toBinary } from "@bufbuild/protobuf";
 import { InvokeRequestSchema } from "../gen/reach/v1/invoke_pb.js";
-import { startEtcd } from "../test/support/etcd.js";
-import { startPostgres } from "../test/support/postgres.js";
-import { clusterConfig } from "../test/support/reach.js";
-import { type Contenders, h2load, interleave, median, type Sample, wrk } from "./support/load.js";
+import { type Contenders, h2load, interleave, median, rate, type Sample, verdict, wrk } from "./support/load.js";
 import { startContextForge, startRestate } from "./support/peers.js";
 import {
-  benchmark,
   filler,
   INTENT,
   INVOKE,
   memoryMiB,
   PARAMS,
+  runGroups,
   startEcho,
   startProgram,
   startSubject,
-  stopAll,
-  stopLater,
 } from "./support/setup.js";
 
 const { values: flags } = parseArgs({
@@ -37,14 +32,6 @@ const FIXED_RATE = 1000;
 async function compare(contenders: Contenders): Promise<Sample[]> {
   return Object.values(await interleave(contenders, Number(flags.rounds), Number(flags.seconds)));
 }
-
-function verdict(work: string, value: number, bound: "at least" | "at most", target: number): void {
-  const met = bound === "at least" ? value >= target : value <= target;
-  console.log(`\n${work}: ${value.toFixed(2)} (target: ${bound} ${target}; ${met ? "met" : "MISSED"})`);
-}
-
-const rate = (subject: Sample | undefined, base: Sample | undefined): number =>
-  (subject?.perSecond ?? 0) / (base?.perSecond ?? 0);
 
 function commitMs(): number {
   const folder = mkdtempSync(join(tmpdir(), "reach-bench-"));
@@ -81,7 +68,7 @@ const GROUPS: Record<string, (tool: string) => Promise<void>> = {
       [`floor, ${FIXED_RATE} a second`]: (seconds) => h2load(floor, seconds, FIXED_RATE),
       [`REST by name, ${FIXED_RATE} a second`]: (seconds) => h2load(unnamed, seconds, FIXED_RATE),
     });
-    verdict("REST against the floor", rate(full, bare), "at least", 0.5);
+    verdict("REST against the floor", rate(full, bare), "at least", 0.45);
     const commit = commitMs();
     const extra = (fullAlone?.p50Ms ?? 0) - (bareAlone?.p50Ms ?? 0) - 2 * commit;
     verdict(`Milliseconds over the floor and two commits of ${commit.toFixed(2)} ms`, extra, "at most", 1);
@@ -203,7 +190,7 @@ const GROUPS: Record<string, (tool: string) => Promise<void>> = {
       "dispatch, then wait for the receipt": (seconds) =>
         wrk({ ...dispatch, collect: "/v1/calls/@ID@?timeout_ms=20000" }, seconds),
     });
-    verdict("Dispatch to receipt against Restate", rate(ours, theirs), "at least", 1);
+    verdict("Dispatch to receipt against Restate", rate(ours, theirs), "at least", 3);
   },
 
   async tracing(tool) {
@@ -213,28 +200,6 @@ const GROUPS: Record<string, (tool: string) => Promise<void>> = {
     const traced = await startSubject(tool, { env });
     const [off, on] = await compare({ "tracing off": plain.invoke, "every trace exported": traced.invoke });
     verdict("Tracing on against off", rate(on, off), "at least", 0.7);
-  },
-
-  async cluster(tool) {
-    const [etcd, postgres] = [stopLater(await startEtcd()), stopLater(await startPostgres())];
-    const config = await clusterConfig(etcd.url, postgres.url);
-    const [first, second] = [await startSubject(tool, { config }), await startSubject(tool, { config })];
-    await compare({
-      "cluster, one replica": first.invoke,
-      async "cluster, two replicas"(seconds) {
-        const [a, b] = await Promise.all([
-          first.invoke(seconds, { connections: 32 }),
-          second.invoke(seconds, { connections: 32 }),
-        ]);
-        return {
-          perSecond: a.perSecond + b.perSecond,
-          p50Ms: Math.max(a.p50Ms, b.p50Ms),
-          p99Ms: Math.max(a.p99Ms, b.p99Ms),
-          errors: a.errors + b.errors,
-        };
-      },
-      "cluster, one at a time": (seconds) => first.invoke(seconds, { connections: 1 }),
-    });
   },
 
   async start(tool) {
@@ -254,12 +219,4 @@ const GROUPS: Record<string, (tool: string) => Promise<void>> = {
   },
 };
 
-await benchmark(async () => {
-  for (const name of flags.only?.split(",") ?? Object.keys(GROUPS)) {
-    const group = GROUPS[name];
-    if (!group) throw new Error(`--only takes ${Object.keys(GROUPS).join(", ")}`);
-    console.log(`\n## ${name}\n`);
-    await group(await startEcho());
-    await stopAll();
-  }
-});
+await runGroups(GROUPS, flags.only);

@@ -112,3 +112,11 @@ export async function interleave(
   }
   return medians;
 }
+
+export function verdict(work: string, value: number, bound: "at least" | "at most", target: number): void {
+  const met = bound === "at least" ? value >= target : value <= target;
+  console.log(`\n${work}: ${value.toFixed(2)} (target: ${bound} ${target}; ${met ? "met" : "MISSED"})`);
+}
+
+export const rate = (subject: Sample | undefined, base: Sample | undefined): number =>
+  (subject?.perSecond ?? 0) / (base?.perSecond ?? 0);

@@ -33,6 +33,19 @@ export async function benchmark(run: () => Promise<void>): Promise<void> {
   await run().finally(stopAll);
 }
 
+/** Runs the groups that `only` lists, or else all, each with an echo tool and servers of its own. */
+export function runGroups(groups: Record<string, (tool: string) => Promise<void>>, only?: string): Promise<void> {
+  return benchmark(async () => {
+    for (const name of only?.split(",") ?? Object.keys(groups)) {
+      const group = groups[name];
+      if (!group) throw new Error(`--only takes ${Object.keys(groups).join(", ")}`);
+      console.log(`\n## ${name}\n`);
+      await group(await startEcho());
+      await stopAll();
+    }
+  });
+}
+
 /** Starts a program of bench/programs on a free port, and gives its URL. */
 export async function startProgram(name: string, args: (port: string) => string[], env = {}): Promise<string> {
   const port = String(await freePort());
