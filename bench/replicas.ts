@@ -111,10 +111,12 @@ async function writesAt(replica: Subject): Promise<Record<string, (note: string)
   return {
     invoke: (note) => client.invoke(request(note)),
     "dispatch, then wait": async (note) => (await client.dispatch(request(note))).wait(),
-    "store context": (note) => client.context.put({ sessionId: "bench", fields: { note }, expiresIn: 1000 }),
+    "store context": (note) => client.context.put({ sessionId: "bench", fields: { note }, expiresIn: "1m" }),
     async "publish, then receive"(note) {
-      const { cursor } = await client.publish({ capability: "news", type: "noted", data: note });
-      for await (const _ of client.subscribe("news", { cursor: String(Number(cursor) - 1) })) break;
+      const feed = client.subscribe("news");
+      await feed.ready;
+      const { eventId } = await client.publish({ capability: "news", type: "noted", data: note });
+      for await (const event of feed) if (event.eventId === eventId) break;
     },
   };
 }
