@@ -78,7 +78,10 @@ await benchmark(async () => {
     const reach = await startSubject(tool, { config: { ...cluster, retention: { receipts_days: 11 } } });
     await reach.operator.apply(filler(CAPABILITIES, tool));
     await reach.shutDown();
-    await fillHistory(cluster ? cluster.postgres : { file: join(reach.dataDir, "ledger.db") }, calls);
+    await fillHistory(cluster ? cluster.postgres : { file: join(reach.dataDir, "ledger.db") }, {
+      calls,
+      until: Date.now(),
+    });
     return reach;
   }
   const calls = Number(flags.calls);
