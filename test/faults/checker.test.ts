@@ -57,6 +57,7 @@ const BROKEN = new Map([
         "two answers": [effect, answer, { ...answer, callId: "d" }, final],
         "two receipts": [effect, final, { ...final, callId: "d" }],
       },
+      served: { "a resend is taken for another call": [{ kind: "rejected", id: "r", reason: "request_id_reused" }] },
       once: { "two effects": [effect, effect, answer, final] },
       bounded: { "four effects": [...Array(4).fill({ ...effect, idempotent: true }), answer, final] },
       effect: { "no effect": [answer, final], "another's result": [effect, { ...answer, content: "{}" }, final] },

@@ -45,6 +45,8 @@ export type Entry =
   | { kind: "send"; id: string }
   /** The caller was told that nothing started, and never sent this id again. */
   | { kind: "refused"; id: string; reason: string }
+  /** A sound request was turned down for another reason than an outage or a limit. */
+  | { kind: "rejected"; id: string; reason: string }
   | ({ kind: "answer"; id: string } & Seen)
   | ({ kind: "effect"; id: string } & Effect)
   /** A check has taken this attempt's key, so an effect that is logged under it later in the file does not happen. */

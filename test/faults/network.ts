@@ -10,6 +10,7 @@ import { type Agent, clusterConfig, startReach, type TestReach } from "../suppor
 import { type ServerProcess, startServerProcess } from "../support/server-process.js";
 import { startTcpProxy } from "../support/tcp-proxy.js";
 import { startPostgresPair } from "./postgres-pair.js";
+import { untilNone } from "./until.js";
 import { CHECKED, ENDPOINTS, NEWS, planBudgets, TIMEOUT_MS } from "./workload.js";
 
 export interface NetworkOptions {
@@ -106,6 +107,7 @@ export class Network {
         );
       }),
     );
+    this.faults.push({ kind: "rotate the keys", targets: ["keys"], inflict: () => this.#rotateKeys() });
     this.faults.push({
       kind: "restart the replicas in turn",
       targets: this.replicas.map((_, at) => `replica-${at}`),
@@ -113,6 +115,21 @@ export class Network {
         for (const replica of this.replicas) await replica.restart();
       },
     });
+  }
+
+  /** The overlaps are the defaults. Another fault may be in the way, so it tries each replica until one has done it. */
+  async #rotateKeys(): Promise<void> {
+    let turn = 0;
+    let said = "";
+    const rotated = await untilNone(async () => {
+      const { code, stderr } = await (this.replicas[turn++ % this.replicas.length] as TestReach).operator.cli(
+        "keys",
+        "rotate",
+      );
+      said = stderr;
+      return code === 0 ? 0 : 1;
+    }, 500);
+    if (!rotated) throw new Error(`The keys could not be rotated: ${said}`);
   }
 
   /** Gives each replica's configuration. */

@@ -31,7 +31,8 @@ export const ALWAYS_KNOWN = CHECKED.filter((name) => name !== "tool.again");
 /** The capability under which events are published. */
 export const NEWS = { name: "agent.news", description: "Tells of the calls that are made", agent: "worker" };
 
-const MIX = ["agent.once", "tool.once", "agent.checked", "tool.checked", "agent.again", "tool.again"];
+/** A call to a handler costs three times as much as one to an endpoint, so endpoints get more of them. */
+const MIX = ["once", "checked", "again"].flatMap((kind) => [`agent.${kind}`, ...Array(3).fill(`tool.${kind}`)]);
 /** Calls to the narrow offers come in bursts, which fill their slots without a lasting queue. */
 const BURST = { every: 250, calls: 8 };
 
@@ -49,6 +50,7 @@ export interface Work {
 export interface PlannedCall {
   capability: string;
   verb: "invoke" | "dispatch";
+  way: "sdk" | "rest";
   /** `twin`: sent to two replicas at once. `resend`: sent again after its answer. */
   extra: "twin" | "resend" | "cancel" | undefined;
   /** What the caller also does: publish an event, or make the same call as an agent whose budget is tight. */
@@ -79,6 +81,7 @@ export function planCall(seed: number, caller: string, index: number): PlannedCa
   return {
     capability: narrow ? pick(["agent.narrow", "tool.narrow"], (index / BURST.every / 2) % 1) : usual,
     verb: verb < 0.5 ? "invoke" : "dispatch",
+    way: index % 4 === 0 ? "sdk" : "rest",
     extra: extra < 0.15 ? pick(["twin", "resend", "cancel"] as const, extra / 0.15) : undefined,
     beside: beside < SPENDING_SHARE ? "spend" : beside > 0.96 ? "publish" : undefined,
     work: {

@@ -3,10 +3,10 @@
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ReachClient, type Receipt, RefusedError, UnreachableError } from "../../../dist/src/sdk/index.js";
 import { followLog, openLog, type Seen } from "../history.js";
 import { NEWS, type PlannedCall, pick, planCall } from "../workload.js";
 import { subscribe, watchReceipts } from "./readers.js";
+import { byRest, bySdk, createClient, type Failure, type WayIn } from "./ways-in.js";
 
 export interface CallerSettings {
   name: string;
@@ -21,20 +21,23 @@ export interface CallerSettings {
 }
 
 const { name, urls, tokens, seed, calls, workers, file, gate }: CallerSettings = JSON.parse(process.argv[2] as string);
-const logger = { info() {}, warn() {} };
+/** Some resends wait this long, so that a restart or a change of keys can come between. */
+const LATE_RESEND_MS = 3000;
+/** What an outage or a limit may cause. */
+const FAIR_REASONS = /^(unreachable|overloaded|store_unavailable|acceptance_unknown|no_provider|budget_exceeded)$/;
 
-type Replicas = (turn: number) => ReachClient;
-
-function connect(token: string): Replicas {
-  const clients: ReachClient[] = [];
+function atEachReplica<Way>(connect: (url: string, token: string) => Way, token: string): (turn: number) => Way {
+  const ways: Way[] = [];
   return (turn) => {
     const at = turn % urls.length;
-    clients[at] ??= new ReachClient({ url: urls[at], token, logger, retryForMs: 300 });
-    return clients[at];
+    ways[at] ??= connect(urls[at] as string, token);
+    return ways[at];
   };
 }
 
-const [own, publisher, spenders] = [connect(tokens.own), connect(tokens.publisher), tokens.spenders.map(connect)];
+const own = { sdk: atEachReplica(bySdk, tokens.own), rest: atEachReplica(byRest, tokens.own) };
+const spenders = tokens.spenders.map((token) => atEachReplica(byRest, token));
+const publisher = atEachReplica(createClient, tokens.publisher);
 const log = openLog(file);
 const done = new Set<number>();
 /** By a call's index: the round of its latest request id, which is `name/index/round`. */
@@ -46,35 +49,37 @@ for (const entry of followLog(file)()) {
   else rounds.set(index, entry.kind === "refused" ? round + 1 : round);
 }
 
-function seen({ callId, status, mayHaveRun, error, contentJson }: Receipt): Seen {
-  return { callId, status, mayHaveRun, reason: error?.reason, content: contentJson };
+async function logAnswer(id: string, answer: Promise<Seen>): Promise<void> {
+  try {
+    log({ kind: "answer", id, ...(await answer) });
+  } catch (failure) {
+    const { reason } = failure as Failure;
+    if (!FAIR_REASONS.test(reason)) log({ kind: "rejected", id, reason });
+    throw failure;
+  }
 }
 
-const isRefusal = (error: unknown): boolean => error instanceof RefusedError || error instanceof UnreachableError;
-
-/** Sends a call under one id, and gives the errors if no send was answered. It waits only for the first answer. */
-async function send(replicas: Replicas, turn: number, id: string, plan: PlannedCall): Promise<Error[] | undefined> {
-  const { capability, verb, extra, work } = plan;
+/** Sends a call under one id, and gives the failures if no send was answered. It waits only for the first answer. */
+async function send(
+  replicas: (turn: number) => WayIn,
+  turn: number,
+  id: string,
+  { capability, verb, extra, work }: PlannedCall,
+): Promise<Failure[] | undefined> {
   const request = { capability, requestId: id, params: { id, ...work }, timeoutMs: extra === "cancel" ? 0 : 500 };
-  async function sendTo(client: ReachClient): Promise<void> {
-    const answer = await client[verb](request).catch((error) => (error.receipt ? error : Promise.reject(error)));
-    log({ kind: "answer", id, ...seen(answer.receipt ?? answer) });
-  }
+  const sendTo = (replica: WayIn): Promise<void> => logAnswer(id, replica.send(verb, request));
   const [first, second] = [replicas(turn), replicas(turn + 1)];
   try {
     await Promise.any((extra === "twin" ? [first, second] : [first]).map(sendTo));
-  } catch (failure) {
-    return (failure as AggregateError).errors;
+  } catch (failures) {
+    return (failures as AggregateError).errors;
   }
-  if (extra === "resend") sendTo(second).catch(() => {});
-  if (extra === "cancel") {
-    second.cancel(id).then(
-      ({ receipt }) => log({ kind: "answer", id, ...seen(receipt) }),
-      () => {},
-    );
-  }
+  if (extra === "resend") setTimeout(() => sendTo(second).catch(() => {}), work.workMs % 2 ? LATE_RESEND_MS : 0);
+  if (extra === "cancel") logAnswer(id, second.cancel(id)).catch(() => {});
   return undefined;
 }
+
+const isRefusal = ({ doubtful }: Failure): boolean => !doubtful;
 
 /** Sends a call until it is acknowledged. */
 async function makeCall(index: number, plan: PlannedCall, firstTurn: number): Promise<void> {
@@ -83,12 +88,12 @@ async function makeCall(index: number, plan: PlannedCall, firstTurn: number): Pr
   for (let turn = firstTurn; ; turn++) {
     const id = `${name}/${index}/${round}`;
     if (!doubtful) log({ kind: "send", id });
-    const errors = await send(own, turn, id, plan);
-    if (!errors) return;
-    doubtful ||= !errors.every(isRefusal);
+    const failures = await send(own[plan.way], turn, id, plan);
+    if (!failures) return;
+    doubtful ||= !failures.every(isRefusal);
     if (!doubtful) {
       // The id is left for good, so that any effect under it shows that the refusal was a lie.
-      log({ kind: "refused", id, reason: (errors[0] as RefusedError).reason });
+      log({ kind: "refused", id, reason: (failures[0] as Failure).reason });
       round++;
     }
     await sleep(200);
@@ -99,8 +104,8 @@ async function makeCall(index: number, plan: PlannedCall, firstTurn: number): Pr
 async function spend(index: number, plan: PlannedCall): Promise<void> {
   const id = `spend/${randomUUID()}`;
   log({ kind: "send", id });
-  const errors = await send(pick(spenders, index / calls), index, id, plan);
-  if (errors?.every(isRefusal)) log({ kind: "refused", id, reason: (errors[0] as RefusedError).reason });
+  const failures = await send(pick(spenders, index / calls), index, id, plan);
+  if (failures?.every(isRefusal)) log({ kind: "refused", id, reason: (failures[0] as Failure).reason });
 }
 
 /** Publishes one event at two replicas at once. */
@@ -116,11 +121,11 @@ async function publish(index: number): Promise<void> {
 }
 
 const streams = file.replace(/\.jsonl$/, "");
-subscribe({ by: name, replicas: own, file: `${streams}-events.jsonl` });
+subscribe({ by: name, replicas: atEachReplica(createClient, tokens.own), file: `${streams}-events.jsonl` });
 watchReceipts({
   by: name,
   caller: tokens.admin ? "" : name,
-  replicas: tokens.admin ? connect(tokens.admin) : own,
+  replicas: atEachReplica(createClient, tokens.admin ?? tokens.own),
   file: `${streams}-receipts.jsonl`,
 });
 console.log(`acknowledged ${done.size}\nready`);

@@ -2,14 +2,16 @@
 import { createServer, type IncomingHttpHeaders } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { openLog } from "../history.js";
 import { ENDPOINTS, type Work } from "../workload.js";
 import { type Answer, createWorker } from "./work.js";
 
 const { port, ...settings } = JSON.parse(process.argv[2] as string);
 const { perform, check } = createWorker(settings);
+const log = openLog(settings.file);
 const JSON_TYPE = { "content-type": "application/json" };
 
-async function callBack(headers: IncomingHttpHeaders, answer: Answer): Promise<void> {
+async function callBack(headers: IncomingHttpHeaders, id: string, answer: Answer): Promise<void> {
   const request = {
     method: "POST",
     headers: { authorization: `Bearer ${headers["reach-callback-token"]}`, ...JSON_TYPE },
@@ -18,7 +20,9 @@ async function callBack(headers: IncomingHttpHeaders, answer: Answer): Promise<v
   for (;;) {
     const response = await fetch(headers["reach-callback-url"] as string, request).catch(() => undefined);
     await response?.body?.cancel();
-    if (response && response.status < 500 && response.status !== 429) return;
+    if (response?.ok) return;
+    if (response && ![429, 503].includes(response.status))
+      return log({ kind: "rejected", id, reason: `${response.status}` });
     await sleep(300);
   }
 }
@@ -37,7 +41,7 @@ createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
   if (later) response.writeHead(202).end();
   const [callId, attempt] = [headers["idempotency-key"] as string, Number(headers["reach-attempt"])];
   const answer = await perform(work, { offer, callId, attempt });
-  if (later) return answer.status === "never_ran" || callBack(headers, answer);
+  if (later) return answer.status === "never_ran" || callBack(headers, work.id, answer);
   if (answer.status !== "success") return response.writeHead(answer.status === "failed" ? 503 : 409).end();
   response.writeHead(200, { ...JSON_TYPE, ...(answer.cost && { "reach-cost": answer.cost }) });
   response.end(JSON.stringify(answer.content));

@@ -12,7 +12,7 @@ export function checkCalls(history: History): Violation[] {
   const stored = groupBy(entriesOf(history, "final"), ({ id }) => id);
   const watches = groupBy(entriesOf(history, "watched"), ({ callId }) => callId);
 
-  const violations: Violation[] = [];
+  const violations = entriesOf(history, "rejected").map(({ id }): Violation => ({ rule: "served", id }));
   for (const id of new Set([...answers.keys(), ...effects.keys(), ...stored.keys()])) {
     const require = (rule: Violation["rule"], holds: boolean): void => void (holds || violations.push({ rule, id }));
     const answered = answers.get(id) ?? [];

@@ -1,6 +1,7 @@
 export const RULES = {
   ends: "every acknowledged call ends",
   oneCall: "a request id names one call",
+  served: "a call, a resend, a cancel or a callback is turned down only because of an outage or a limit",
   once: "no effect of a non-idempotent call happens twice",
   bounded: "an idempotent call runs at most max_attempts times",
   effect: "a success has its effect and its own result",
