@@ -186,6 +186,7 @@ export class Network {
       return (await admin.createToken({ agent, grants: CALLER_RIGHTS })).secret;
     };
     await admin.setBudget({ per: Period.DAY, ...AMPLE });
+    const crowd = await Promise.all([0, 1, 2, 3].map((at) => tokenFor(`crowd-${at}`, AMPLE)));
     const spenders: string[] = [];
     for (const [at, budget] of planBudgets(calls).entries()) spenders.push(await tokenFor(`spender-${at}`, budget));
     const urls = await Promise.all(
@@ -200,6 +201,7 @@ export class Network {
         const tokens = {
           own: await tokenFor(name, AMPLE),
           publisher,
+          crowd,
           spenders,
           admin: at === 0 ? undefined : this.operator.token,
         };

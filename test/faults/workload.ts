@@ -50,7 +50,8 @@ export interface Work {
 export interface PlannedCall {
   capability: string;
   verb: "invoke" | "dispatch";
-  way: "sdk" | "rest";
+  /** `crowd`: by REST, as one of several agents, since a single agent may not take an offer's last slot. */
+  way: "sdk" | "rest" | "crowd";
   /** `twin`: sent to two replicas at once. `resend`: sent again after its answer. */
   extra: "twin" | "resend" | "cancel" | undefined;
   /** What the caller also does: publish an event, or make the same call as an agent whose budget is tight. */
@@ -81,7 +82,7 @@ export function planCall(seed: number, caller: string, index: number): PlannedCa
   return {
     capability: narrow ? pick(["agent.narrow", "tool.narrow"], (index / BURST.every / 2) % 1) : usual,
     verb: verb < 0.5 ? "invoke" : "dispatch",
-    way: index % 4 === 0 ? "sdk" : "rest",
+    way: narrow ? "crowd" : index % 4 === 0 ? "sdk" : "rest",
     extra: extra < 0.15 ? pick(["twin", "resend", "cancel"] as const, extra / 0.15) : undefined,
     beside: beside < SPENDING_SHARE ? "spend" : beside > 0.96 ? "publish" : undefined,
     work: {

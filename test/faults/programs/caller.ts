@@ -11,7 +11,7 @@ import { byRest, bySdk, createClient, type Failure, type WayIn } from "./ways-in
 export interface CallerSettings {
   name: string;
   urls: string[];
-  tokens: { own: string; publisher: string; spenders: string[]; admin?: string };
+  tokens: { own: string; publisher: string; crowd: string[]; spenders: string[]; admin?: string };
   seed: number;
   calls: number;
   workers: number;
@@ -36,6 +36,7 @@ function atEachReplica<Way>(connect: (url: string, token: string) => Way, token:
 }
 
 const own = { sdk: atEachReplica(bySdk, tokens.own), rest: atEachReplica(byRest, tokens.own) };
+const crowd = tokens.crowd.map((token) => atEachReplica(byRest, token));
 const spenders = tokens.spenders.map((token) => atEachReplica(byRest, token));
 const publisher = atEachReplica(createClient, tokens.publisher);
 const log = openLog(file);
@@ -83,12 +84,13 @@ const isRefusal = ({ doubtful }: Failure): boolean => !doubtful;
 
 /** Sends a call until it is acknowledged. */
 async function makeCall(index: number, plan: PlannedCall, firstTurn: number): Promise<void> {
+  const replicas = plan.way === "crowd" ? pick(crowd, (index % crowd.length) / crowd.length) : own[plan.way];
   let round = rounds.get(index) ?? 0;
   let doubtful = rounds.has(index);
   for (let turn = firstTurn; ; turn++) {
     const id = `${name}/${index}/${round}`;
     if (!doubtful) log({ kind: "send", id });
-    const failures = await send(own[plan.way], turn, id, plan);
+    const failures = await send(replicas, turn, id, plan);
     if (!failures) return;
     doubtful ||= !failures.every(isRefusal);
     if (!doubtful) {
