@@ -140,7 +140,6 @@ function toChange(row: ChangeRow): Change {
 
 export async function readChanges(db: Database, { tenant, topic, after }: TopicCursor): Promise<ChangePage> {
   const settled = await db.settledSeq();
-  // Only a number that was committed may be a cursor: after a crash PostgreSQL can give the others out again.
   const readHead = sql`select coalesce((select max(seq) from changes where seq between 1 and ${settled}),
                                        (select max(through) from trimmed_topics), 0) as head`;
   if (after === undefined) {

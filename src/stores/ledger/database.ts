@@ -40,6 +40,7 @@ export class Database {
   readonly #calls: GroupCommitter;
   readonly #records: GroupCommitter;
   readonly #logged = new LRUCache<string, true>({ max: 20, ttl: 10_000 });
+  #isClosed = false;
 
   constructor(
     private readonly driver: Driver,
@@ -128,6 +129,7 @@ export class Database {
 
   async close(): Promise<void> {
     await Promise.all([this.#calls.drained(), this.#records.drained(), this.clock.idle()]);
+    this.#isClosed = true;
     await this.driver.close();
   }
 
@@ -142,7 +144,7 @@ export class Database {
     if (cause.kind === "fault") return new Error("A Ledger operation failed", { cause });
     if (cause.kind === "bad_text")
       return new Refusal("invalid_request", "A name or id holds a character that cannot be stored, such as NUL.");
-    if (!this.#logged.has(messageOf(cause))) {
+    if (!this.#isClosed && !this.#logged.has(messageOf(cause))) {
       this.#logged.set(messageOf(cause), true);
       this.log?.warn(`the Ledger cannot be used: ${messageOf(cause)}`);
     }

@@ -68,10 +68,11 @@ begin
   if timeline > 0 then lsn := pg_current_wal_insert_lsn(); end if;
 end $$;
 
-create function settled_seq_@() returns bigint language plpgsql as $$
+create function settled_seq_@() returns bigint language plpgsql set enable_seqscan = off set jit = off as $$
 declare
   head bigint := (select last_value from ledger_seq);
   older bigint;
+  committed bigint;
 begin
   for older in
     select distinct objid::bigint from pg_locks
@@ -82,7 +83,10 @@ begin
   loop
     perform pg_advisory_xact_lock(${NUMBERING}, older::int);
   end loop;
-  return head;
+  -- After a crash, a number that was never committed can be given out again.
+  committed := greatest(0, (select max(seq) from changes where seq <= head), (select max(seq) from calls where seq <= head));
+  if committed = head then return head; end if;
+  return greatest(committed, (select max(through) from trimmed_topics where through <= head));
 end $$;
 
 create function require_@(holds boolean, place int) returns void language plpgsql as $$
