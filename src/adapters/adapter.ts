@@ -68,10 +68,15 @@ export interface Failure {
   message: string;
 }
 
+export interface Answered {
+  /** The headers of an HTTP reply that the receipt keeps, under lower-case names. */
+  responseHeaders?: Record<string, string>;
+}
+
 export type Outcome =
-  | { kind: "success"; contentJson: string; cost?: string }
+  | ({ kind: "success"; contentJson: string; cost?: string } & Answered)
   /** The provider answered, with an error or with something unusable. `transient`: worth another try if idempotent. */
-  | ({ kind: "failed"; transient?: boolean; retryAfterMs?: number; contentJson?: string } & Failure)
+  | ({ kind: "failed"; transient?: boolean; retryAfterMs?: number; contentJson?: string } & Failure & Answered)
   /** The request provably never left, so it may be sent elsewhere. `permanent`: sending it again cannot help. */
   | ({ kind: "not_sent"; permanent?: boolean } & Failure)
   /** It may have run: the reason is `timeout` when the deadline passed. */

@@ -43,6 +43,7 @@ export function receiptMessage(call: Call): MessageInitShape<typeof ReceiptSchem
     cost: fields.cost,
     progress: fields.progress,
     acceptedAt: timestampFromMs(call.acceptedAt),
+    responseHeaders: fields.response_headers,
     payloadErased: fields.payload_erased,
   };
 }

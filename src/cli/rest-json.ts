@@ -12,6 +12,10 @@ export function receiptJson({ contentJson, ...receipt }: Receipt): object {
   return snakeKeys({ ...receipt, content: textJson(contentJson) });
 }
 
+export function headerLines({ responseHeaders }: Receipt): string[] {
+  return Object.entries(responseHeaders).map(([name, value]) => `${name}: ${value}`);
+}
+
 export function errorJson(error: ReachError): object {
   const details = error instanceof RefusedError && {
     ...error.metadata,

@@ -104,6 +104,8 @@ export interface HttpEndpoint extends RemoteEndpoint {
   contentType?: string;
   /** What a success may hold: `json` (when absent), or `any` for text and binary too. */
   response?: "json" | "any";
+  /** Headers of the reply to keep in the receipt, besides those for paging and rate limits. In lower case. */
+  responseHeaders?: string[];
 }
 
 export interface AgentEndpoint extends RemoteEndpoint {
@@ -137,6 +139,8 @@ export interface A2aEndpoint extends RemoteEndpoint {
   skill?: string;
   binding?: string;
   protocolVersion?: string;
+  /** The `tenant` of the card's interface, by which one URL serves several agents. */
+  tenant?: string;
 }
 
 /** A capability of a peer network. Federation writes these; no file may. */

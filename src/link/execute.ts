@@ -135,10 +135,11 @@ export function toResult(outcome: Exclude<Outcome, { kind: "accepted" }>): Attem
   if (outcome.kind === "cancelled") return { outcome: "cancelled" };
   if (outcome.kind === "success") {
     const cost = DECIMAL.test(outcome.cost ?? "") ? outcome.cost : undefined;
-    return { outcome: "success", contentJson: outcome.contentJson, cost };
+    return { outcome: "success", contentJson: outcome.contentJson, responseHeaders: outcome.responseHeaders, cost };
   }
   const error = { reason: outcome.reason, message: outcome.message };
   if (outcome.kind === "unknown") return { outcome: "unknown", error };
   if (outcome.kind === "not_sent") return { outcome: "not_started", error, retryable: !outcome.permanent };
-  return { outcome: "failed", error, contentJson: outcome.contentJson, retryable: outcome.transient };
+  const { contentJson, responseHeaders, transient: retryable } = outcome;
+  return { outcome: "failed", error, contentJson, responseHeaders, retryable };
 }

@@ -13,6 +13,8 @@ export interface Receipt<Content = unknown> {
   content: Content;
   /** The content exactly as the provider wrote it; empty when there is none. */
   contentJson: string;
+  /** Of an HTTP tool's reply: those for paging and rate limits, and those that its declaration names. In lower case. */
+  responseHeaders: Record<string, string>;
   /** Params that the schema does not list, and that were not delivered. */
   unusedParams: string[];
   /** Required params of a read that the caller left out, and that were taken from the intent. */

@@ -31,6 +31,13 @@ test.each([
   }
 });
 
+test("a kept header does not repeat the credential", async () => {
+  const tool = await serve((response, { url }) => response.setHeader("link", `<${url}&page=2>`).end("{}"));
+  expect(await caller({ type: "query", name: "key", value: SECRET }, tool.url)()).toMatchObject({
+    responseHeaders: { link: "</?key=[redacted]&page=2>" },
+  });
+});
+
 test("a long error is cut only after the secret is out", async () => {
   const tool = await serve((response) => response.writeHead(500).end(`${"x".repeat(1945)}${SECRET.repeat(9)}`));
   expect(JSON.stringify(await caller({ type: "bearer", token: SECRET }, tool.url)())).not.toContain("s3");

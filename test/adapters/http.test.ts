@@ -1,4 +1,5 @@
 import type { ServerResponse } from "node:http";
+import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { ExactNumber, type Json } from "../../src/base/json.js";
@@ -163,7 +164,7 @@ describe("a reply", () => {
     ["nothing", (it) => it.end(), "failed", /empty body/],
     ["broken JSON", (it) => it.end('{"a":'), "failed", /invalid JSON/],
     ["broken UTF-8", (it) => it.end(Buffer.from([34, 255, 34])), "failed", /UTF-8/],
-    ["gzip", (it) => it.setHeader("content-encoding", "gzip").end("x"), "failed", /gzip/],
+    ["broken gzip", (it) => it.setHeader("content-encoding", "gzip").end("x"), "failed", /gzip/],
     ["a redirect", (it) => it.writeHead(307, { location: "/" }).end(), "failed", /redirect/],
     ["a huge length", (it) => it.writeHead(200, { "content-length": 1e9 }).flushHeaders(), "failed", /65536 bytes/],
     ["a reset", (it) => it.socket?.resetAndDestroy(), "unknown", /reset/],
@@ -184,6 +185,53 @@ describe("a reply", () => {
     });
     const busy = await answered((it) => it.writeHead(429, { "retry-after": "3" }).end("x".repeat(9000)));
     expect(busy).toMatchObject({ transient: true, retryAfterMs: 3000, message: expect.stringMatching(/^.{2000}…$/) });
+  });
+
+  test.each<[string, (json: Buffer) => Buffer]>([
+    ["gzip", gzipSync],
+    ["br", brotliCompressSync],
+    ["deflate", deflateSync],
+    ["deflate", deflateRawSync],
+    ["deflate, GZIP", (json) => gzipSync(deflateSync(json))],
+  ])("in %s is expanded, and its size counts then", async (coding, compress) => {
+    const packed = (json: string, status = 200) =>
+      answered((it) => it.writeHead(status, { "content-encoding": coding }).end(compress(Buffer.from(json))));
+    expect(await packed("[9007199254740993123]")).toEqual({ kind: "success", contentJson: "[9007199254740993123]" });
+    expect(await packed(`"${"x".repeat(200_000)}"`)).toMatchObject({ reason: "too_large" });
+    expect(await packed('{"message":"closed"}', 409)).toMatchObject({ message: expect.stringContaining("closed") });
+  });
+
+  test("that is cut short inside its compression fails, and a gateway's error stays unknown", async () => {
+    const cut = (status: number) =>
+      answered((it) => it.writeHead(status, { "content-encoding": "gzip" }).end(gzipSync("12345").subarray(0, -4)));
+    expect(await cut(200)).toMatchObject({ reason: "invalid_result" });
+    expect(await cut(502)).toMatchObject({ kind: "unknown" });
+  });
+
+  test.each<[string, number[] | Buffer, unknown]>([
+    ["application/json; charset=GBK", [34, 0xd6, 0xd0, 34], "中"],
+    ['application/json;charset="Shift_JIS"', [34, 0x93, 0xfa, 34], "日"],
+    ["application/json; charset=windows-1252", [34, 0x80, 0xe9, 34], "€é"],
+    ["application/json; charset=ISO-8859-1", Buffer.from('"中"'), "中"],
+    ["application/json; charset=utf8mb4", Buffer.from('"中"'), "中"],
+    ["application/json", Buffer.from('\ufeff"中"', "utf16le"), "中"],
+    ["application/json", Buffer.from('\ufeff"中"'), "中"],
+    ["text/xml", Buffer.from('<?xml encoding="GBK"?>\xd6\xd0', "latin1"), '<?xml encoding="GBK"?>中'],
+    ["image/png; charset=UTF-8", [0, 255], { content_type: "image/png; charset=UTF-8", base64: "AP8=" }],
+  ])("of %s is read as it says", async (type, bytes, value) => {
+    const outcome = answered((it) => it.setHeader("content-type", type).end(Buffer.from(bytes)), { response: "any" });
+    expect(content(await outcome)).toEqual(value);
+  });
+
+  test("in another charset is measured as UTF-8, and its error is readable", async () => {
+    const gbk = (status: number, times: number) =>
+      answered((it) =>
+        it
+          .writeHead(status, { "content-type": "application/json; charset=gbk" })
+          .end(`"${"\xd6\xd0".repeat(times)}"`, "latin1"),
+      );
+    expect(await gbk(200, 30_000)).toMatchObject({ reason: "too_large" });
+    expect(await gbk(400, 1)).toMatchObject({ message: expect.stringContaining("中") });
   });
 
   test("may be text or binary where the endpoint says so", async () => {

@@ -1,4 +1,5 @@
 import { freePort } from "../support/ports.js";
+import { startTool } from "../support/tool.js";
 import type { Behaviours } from "./scene.js";
 
 export const calling: Behaviours = {
@@ -13,6 +14,18 @@ export const calling: Behaviours = {
     expect(await caller("capabilities")).toMatchObject([
       { name: "add", description: "Does add", online: true, effect: "read", written_examples: ["sum up"] },
     ]);
+  },
+
+  async "a receipt has the headers of an HTTP tool's reply"({ reach, tenant, caller, expect }) {
+    const tool = await startTool();
+    try {
+      const endpoint = tool.endpoint("orders", (_, response) => void response.setHeader("Link", "</2>").end("[]"));
+      const admin = await reach.agent("admin", { tenant, roles: ["admin"], hosts: [tool.host] });
+      await admin.apply({ name: "orders", description: "Lists orders", endpoint });
+      expect((await caller("invoke", { capability: "orders" })).response_headers).toEqual({ link: "</2>" });
+    } finally {
+      await tool.stop();
+    }
   },
 
   async "a refusal has its reason and details"({ caller, provider, expect }) {

@@ -224,11 +224,11 @@ export function recordsSuite(newStore: () => Promise<Store>): void {
     const ledger = await open();
     for (const id of ["old", "new"]) {
       await ledger.acceptCall(newCall(id));
-      const { at } = (await finish(ledger, id, { content: '"result"' })) ?? {};
+      const { at } = (await finish(ledger, id, { content: '"result"', responseHeaders: { a: "" } })) ?? {};
       await expect.poll(ledger.now).toBeGreaterThan((at as number) + 1);
     }
     await ledger.acceptCall(newCall("open"));
-    await ledger.trimLedger({ ...KEEP_ALL, payloadBytes: 30 });
+    await ledger.trimLedger({ ...KEEP_ALL, payloadBytes: 40 });
     const calls = await Promise.all(
       ["old", "new", "open"].map((callId) => ledger.getCall({ callId, payload: "sent" })),
     );
@@ -237,6 +237,7 @@ export function recordsSuite(newStore: () => Promise<Store>): void {
       [false, true, '"result"'],
       [false, true, undefined],
     ]);
+    expect(calls.map((call) => call?.responseHeaders)).toEqual([undefined, { a: "" }, undefined]);
     const resend = await ledger.acceptCall(newCall("again", { requestId: "old" }));
     expect(resend).toMatchObject({ kind: "existing", call: { status: "success", payloadHash: "hash" } });
   });

@@ -30,7 +30,15 @@ export function createHttpAdapter(http: HttpClient): RemoteAdapter<HttpEndpoint 
       const reply = await http.send(request);
       if (reply.kind === "broken") return reply.failure;
       const any = endpoint.type === "http" && (endpoint.response === "any" || request.method === "HEAD");
-      return outcomeOf(reply, { any, hasCallback: callback !== undefined, maxBytes, secret, isGoodResult });
+      const namedHeaders = endpoint.type === "http" ? endpoint.responseHeaders : undefined;
+      return outcomeOf(reply, {
+        any,
+        namedHeaders,
+        hasCallback: callback !== undefined,
+        maxBytes,
+        secret,
+        isGoodResult,
+      });
     },
     close: async () => {},
   };

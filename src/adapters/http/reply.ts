@@ -1,11 +1,14 @@
 import { STATUS_CODES } from "node:http";
+import { messageOf } from "../../base/errors.js";
 import { isJsonObject, isJsonSyntax, parseToRelay } from "../../base/json.js";
 import { DECIMAL } from "../../base/money.js";
-import type { Delivery, Outcome } from "../adapter.js";
+import { isSecretHeader, isUsualHeader } from "../../declarations/response-headers.js";
+import type { Answered, Delivery, Outcome } from "../adapter.js";
 import { type Failed, invalidResult, succeeded, tooLarge, type Unknown } from "../outcomes.js";
 import type { Secret } from "../secret.js";
 import { JSON_TYPE } from "./body.js";
 import type { HttpReply } from "./client.js";
+import { codingsOf, decodeLoosely, decodeText, decompress } from "./decoding.js";
 
 export interface Expectation extends Pick<Delivery, "isGoodResult"> {
   /** Whether text, binary and empty replies count as results. */
@@ -13,39 +16,64 @@ export interface Expectation extends Pick<Delivery, "isGoodResult"> {
   hasCallback: boolean;
   maxBytes: number;
   secret: Secret;
+  /** The headers to keep besides the usual ones, in lower case. */
+  namedHeaders?: string[];
 }
 
-const TEXT_TYPE = /^text\/|^[^;]*[/+](xml|yaml|x-yaml|x-ndjson|jsonl|javascript|x-www-form-urlencoded)\b|charset=/i;
-const utf8 = new TextDecoder("utf-8", { fatal: true });
+const TEXT_TYPE = /^text\/|^[^;]*[/+](xml|yaml|x-yaml|x-ndjson|jsonl|javascript|x-www-form-urlencoded)\b/i;
 
-export function outcomeOf(reply: HttpReply, expected: Expectation): Outcome {
-  if (reply.status >= 300)
-    return statusFailure(reply.status, reply.body?.toString() ?? "", reply.headers["retry-after"]);
-  if (reply.status === 202 && expected.hasCallback) return { kind: "accepted" };
-  const outcome = resultOf(reply, expected);
-  const cost = reply.headers["reach-cost"];
+export function outcomeOf(reply: HttpReply, expected: Expectation): Outcome | Promise<Outcome> {
+  const encoding = reply.headers["content-encoding"];
+  if (encoding === undefined || !reply.body?.length) return outcomeOfPlain(reply, expected);
+  return decompress(reply.body, codingsOf(encoding), expected.maxBytes).then(
+    (body) => outcomeOfPlain({ ...reply, body }, expected),
+    (error) => outcomeOfPlain({ ...reply, body: undefined }, expected, invalidResult(messageOf(error))),
+  );
+}
+
+/** `unreadable` says why there is no body, where that is not its size. */
+function outcomeOfPlain(reply: HttpReply, expected: Expectation, unreadable?: Failed): Outcome {
+  const { status, headers, body } = reply;
+  if (status === 202 && expected.hasCallback) return { kind: "accepted" };
+  const type = String(headers["content-type"] ?? "");
+  const outcome =
+    status >= 300
+      ? statusFailure(status, body ? decodeLoosely(body, type) : "", headers["retry-after"])
+      : (unreadable ?? resultOf(reply, type, expected));
+  const cost = headers["reach-cost"];
   if (outcome.kind === "success" && typeof cost === "string" && DECIMAL.test(cost)) outcome.cost = cost;
+  if (outcome.kind === "success" || outcome.kind === "failed") keepHeaders(outcome, headers, expected);
   return outcome;
 }
 
-function resultOf({ status, headers, body }: HttpReply, { any, maxBytes, secret, isGoodResult }: Expectation): Outcome {
+function keepHeaders(outcome: Answered, headers: HttpReply["headers"], { namedHeaders, secret }: Expectation): void {
+  for (const name in headers) {
+    if (!(isUsualHeader(name) || namedHeaders?.includes(name)) || isSecretHeader(name)) continue;
+    if (Object.hasOwn(secret.headers, name)) continue;
+    // A link to the next page repeats the query, with any key that was in it.
+    const value = secret.redact([headers[name]].flat().join(", "));
+    outcome.responseHeaders = { ...outcome.responseHeaders, [name]: value };
+  }
+}
+
+function resultOf({ status, body }: HttpReply, type: string, expected: Expectation): Outcome {
+  const { any, maxBytes, secret, isGoodResult } = expected;
   if (!body) return tooLarge(maxBytes);
   if (body.length === 0) {
     if (any || status !== 200) return { kind: "success", contentJson: "null" };
     return invalidResult("The provider answered 200 with an empty body, where JSON was expected.");
   }
-  const encoding = headers["content-encoding"];
-  if (encoding && encoding !== "identity") {
-    return invalidResult(`The provider compressed its answer with ${encoding}, which Reach did not ask for.`);
+  if (!any || JSON_TYPE.test(type)) {
+    const result = jsonResult(body, type, isGoodResult);
+    // A byte of another charset can take three in UTF-8.
+    return result.kind === "success" && body.length * 3 > maxBytes ? succeeded(result.contentJson, maxBytes) : result;
   }
-  const type = String(headers["content-type"] ?? "");
-  if (!any || JSON_TYPE.test(type)) return jsonResult(body, type, isGoodResult);
-  if (TEXT_TYPE.test(type)) {
-    const charset = /charset="?([\w-]+)/i.exec(type)?.[1] ?? "utf-8";
+  if (TEXT_TYPE.test(type) || /charset=(?!binary)/i.test(type)) {
     try {
-      return succeeded(JSON.stringify(new TextDecoder(charset, { fatal: true }).decode(body)), maxBytes);
-    } catch {
-      return invalidResult(`The provider's text is not valid ${charset}.`);
+      return succeeded(JSON.stringify(decodeText(body, type)), maxBytes);
+    } catch (error) {
+      // Some frameworks add a charset to every type, images too.
+      if (TEXT_TYPE.test(type)) return invalidResult(messageOf(error));
     }
   }
   const text = body.toString();
@@ -55,12 +83,12 @@ function resultOf({ status, headers, body }: HttpReply, { any, maxBytes, secret,
 }
 
 /** A JSON result passes on as its own text, so that no number is rounded. */
-export function jsonResult(bytes: Uint8Array, type = "", isGoodResult?: Delivery["isGoodResult"]): Outcome {
+export function jsonResult(bytes: Buffer, type = "", isGoodResult?: Delivery["isGoodResult"]): Outcome {
   let text: string;
   try {
-    text = utf8.decode(bytes);
-  } catch {
-    return invalidResult("The provider's answer is not valid UTF-8.");
+    text = decodeText(bytes, type);
+  } catch (error) {
+    return invalidResult(messageOf(error));
   }
   const contentJson = text.trim();
   if (isGoodResult?.(contentJson) || isJsonSyntax(text)) return { kind: "success", contentJson };

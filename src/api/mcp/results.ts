@@ -72,6 +72,7 @@ export function receiptResult(call: Call): CallToolResult {
     tool_id: call.capability,
     status,
     content: value,
+    response_headers: call.responseHeaders,
     unused_params: plan?.unused?.length ? plan.unused : undefined,
     inferred_params: call.terms.inferred?.length ? call.terms.inferred : undefined,
     progress: isOpen ? progress : undefined,
@@ -94,7 +95,10 @@ export function plainResult(call: Call): CallToolResult {
   const content = blocks ?? [textBlock(typeof value === "string" ? value : (call.content ?? "null"))];
   const unused = call.plan?.unused ?? [];
   if (unused.length > 0) content.push(textBlock(`These params are unknown and were not used: ${unused.join(", ")}`));
-  const _meta = { "reach/request_id": call.requestId };
+  const headers = call.responseHeaders;
+  // A model is not shown `_meta`, and needs the link to the next page.
+  if (headers) content.push(textBlock(`Response headers: ${JSON.stringify(headers)}`));
+  const _meta = { "reach/request_id": call.requestId, ...(headers && { "reach/response_headers": headers }) };
   const isObject = isJsonObject(value) || (value instanceof JsonText && value.text.startsWith("{"));
   return isObject ? { content, structuredContent: value, _meta } : { content, _meta };
 }

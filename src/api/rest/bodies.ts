@@ -103,7 +103,8 @@ const fieldsByName = new Map<DescMessage, Map<string, DescField>>();
 function fieldsOf(schema: DescMessage): Map<string, DescField> {
   let fields = fieldsByName.get(schema);
   if (!fields) {
-    fields = new Map(schema.fields.flatMap((field) => (field.name.endsWith("_json") ? [] : [[field.name, field]])));
+    const plain = schema.fields.filter((field) => !field.name.endsWith("_json") && field.fieldKind !== "map");
+    fields = new Map(plain.map((field) => [field.name, field]));
     fieldsByName.set(schema, fields);
   }
   return fields;

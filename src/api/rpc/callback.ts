@@ -15,6 +15,7 @@ import type { FinalOutcome } from "../../calls/delivery/results.js";
 import type { Call } from "../../calls/model/call.js";
 import { maskResult } from "../../calls/receipts/secrets.js";
 import { listWebhooks, replayWebhook, type WebhookParts } from "../../calls/receipts/webhooks.js";
+import { storableHeaders } from "../../declarations/response-headers.js";
 import { type FollowParts, followReceipts } from "../../events/follow.js";
 import type { Catalogue } from "../../registry/catalogue.js";
 import { jsonText, receiptMessage } from "../messages.js";
@@ -35,16 +36,24 @@ export type CallbackServiceParts = CallbackParts &
     receivers: Receivers;
   };
 
-export function toOutcome({ outcome, contentJson, error, retryable, cost }: CompleteRequest): FinalOutcome {
+export function toOutcome(request: CompleteRequest): FinalOutcome {
+  const { outcome, contentJson, error, retryable, cost } = request;
+  const responseHeaders = storableHeaders(request.responseHeaders);
   const failure = {
     reason: error?.reason || "provider_error",
     message: error?.message || "The provider gave no reason.",
   };
   switch (outcome) {
     case Outcome.SUCCESS:
-      return { kind: "success", contentJson: contentJson || "null", cost: cost || undefined };
+      return { kind: "success", contentJson: contentJson || "null", cost: cost || undefined, responseHeaders };
     case Outcome.FAILED:
-      return { kind: "failed", ...failure, transient: retryable, contentJson: contentJson || undefined };
+      return {
+        kind: "failed",
+        ...failure,
+        transient: retryable,
+        contentJson: contentJson || undefined,
+        responseHeaders,
+      };
     case Outcome.CANCELLED:
       return { kind: "cancelled" };
     case Outcome.NOT_STARTED:

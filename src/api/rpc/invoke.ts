@@ -42,7 +42,9 @@ export function invokeService(parts: InvokeServiceParts): RpcMethod[] {
 
   const listed = (calls: Call[]): Promise<ReturnType<typeof receiptMessage>[]> =>
     Promise.all(
-      calls.map(async (call) => receiptMessage({ ...(await markBeforeShowing(parts, call)), content: undefined })),
+      calls.map(async (call) =>
+        receiptMessage({ ...(await markBeforeShowing(parts, call)), content: undefined, responseHeaders: undefined }),
+      ),
     );
 
   async function detailOf(principal: Principal, callId: string): Promise<MessageInitShape<typeof CallDetailSchema>> {

@@ -191,6 +191,7 @@ export class EndpointRunner {
       call.cost = applied.cost ?? "0";
       call.endedAt = applied.at;
       call.content = result.content;
+      call.responseHeaders = result.responseHeaders;
       parts.ends.noteEnded(call);
       return call;
     } catch (err) {

@@ -91,16 +91,22 @@ export function toResult(
 ): AttemptResult {
   if (outcome.kind === "success") {
     const cost = outcome.cost !== undefined && DECIMAL.test(outcome.cost) ? outcome.cost : undefined;
-    return { status: "success", ran: true, content: outcome.contentJson, cost };
+    return {
+      status: "success",
+      ran: true,
+      content: outcome.contentJson,
+      responseHeaders: outcome.responseHeaders,
+      cost,
+    };
   }
   if (outcome.kind === "cancelled") return { status: "cancelled", ran: true };
   const error = { reason: outcome.reason, message: outcome.message };
   const delayMs = backoffMs(call.attempt, 100, 5000);
   if (outcome.kind === "failed") {
-    const { transient, retryAfterMs = 0, contentJson: content } = outcome;
+    const { transient, retryAfterMs = 0, contentJson: content, responseHeaders } = outcome;
     const retry =
       transient && retryAfterMs <= MAX_RETRY_AFTER_MS ? { delayMs: Math.max(delayMs, retryAfterMs) } : undefined;
-    return { status: "failed", ran: true, error, content, retry };
+    return { status: "failed", ran: true, error, content, responseHeaders, retry };
   }
   // A call that timed out may still be at work, and must not be sent again on top of itself.
   if (outcome.kind === "unknown")

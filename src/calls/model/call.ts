@@ -82,6 +82,7 @@ export interface Call {
   /** JSON text of `{intent, params}`. It and `content` are present only where the read asked for them. */
   payload?: string;
   content?: string;
+  responseHeaders?: Record<string, string>;
   /** Set in place of a large `content` by a read that asked only for a small one. */
   contentLeftOut?: 1;
 }

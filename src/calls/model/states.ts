@@ -50,6 +50,7 @@ export interface AttemptResult {
   /** False only when the request provably never reached the provider's code. */
   ran: boolean;
   content?: string;
+  responseHeaders?: Record<string, string>;
   error?: CallError;
   cost?: string;
   /** Asks for another attempt, which `nextState` grants only where that is safe. */
@@ -75,6 +76,7 @@ export interface Transition {
   runs: number;
   cancelRequested: boolean;
   content?: string;
+  responseHeaders?: Record<string, string>;
   error?: CallError;
   /** What the call costs; set when it ends. */
   cost?: string;
@@ -192,15 +194,16 @@ function endUnsent(call: CallState, conclusion: Conclusion): Transition {
   return call.runs === 0 ? end(call, conclusion, 0) : end(call, { ...conclusion, status: "unknown" }, call.runs + 1);
 }
 
-type Conclusion = Pick<AttemptResult, "status" | "content" | "error" | "cost">;
+type Conclusion = Pick<AttemptResult, "status" | "content" | "responseHeaders" | "error" | "cost">;
 
-function end(call: CallState, { status, content, error, cost }: Conclusion, runs: number): Transition {
+function end(call: CallState, { status, content, responseHeaders, error, cost }: Conclusion, runs: number): Transition {
   const declared = runs > 0 ? (call.plan?.cost ?? "0") : "0";
   return {
     status,
     runs,
     cancelRequested: call.cancelRequested,
     content,
+    responseHeaders,
     error,
     cost: cost !== undefined && toNanos(cost) < toNanos(declared) ? cost : declared,
   };

@@ -26,6 +26,7 @@ export function receiptFields(call: Call) {
     cost: ended ? call.cost : undefined,
     progress: call.progress,
     accepted_at: new Date(call.acceptedAt).toISOString(),
+    response_headers: call.responseHeaders,
     payload_erased: call.erased || undefined,
   };
 }

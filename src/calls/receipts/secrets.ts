@@ -82,19 +82,27 @@ export function resultSecretsOf(offer: Offer): ResultSecrets | undefined {
   return resultSecrets.get(offer);
 }
 
+function hasSecretParams({ spec: { inputSchema } }: Offer): boolean {
+  return inputSchema !== undefined && createRedactor(inputSchema, createGraph(inputSchema)) !== undefined;
+}
+
 /** The call as this agent may see it: only its caller gets the `writeOnly` fields of its result. */
 export function maskResult(
   { catalogue, limits }: { catalogue: Catalogue; limits: Limits },
   { agent }: Principal,
-  call: Call,
+  whole: Call,
 ): Call {
-  const { tenant, capability, plan, content } = call;
-  if (call.caller === agent || content === undefined || !plan) return call;
+  const { tenant, capability, plan, content } = whole;
+  if (whole.caller === agent || !plan) return whole;
   const offer = catalogue
     .get(tenant, capability)
     ?.offers.get(REGISTRY_KEY.offer(tenant, capability, plan.provider, plan.version));
   const secrets = offer && resultSecretsOf(offer);
-  if (!secrets && plan.secretResult === undefined) return call;
+  const isOpen = !secrets && plan.secretResult === undefined;
+  // A link to the next page repeats the params, secret ones too.
+  const hidesHeaders = whole.responseHeaders && (!isOpen || !offer || hasSecretParams(offer));
+  const call = hidesHeaders ? { ...whole, responseHeaders: undefined } : whole;
+  if (isOpen || content === undefined) return call;
   const withheld = { ...call, content: JSON.stringify(REDACTED) };
   // The schema that said where the secrets are is gone.
   if (!secrets || (plan.secretResult ?? secrets.schemaHash) !== secrets.schemaHash) return withheld;

@@ -13,7 +13,7 @@ import { EXIT } from "../failure.js";
 import { findCall } from "../find-call.js";
 import { milliseconds, notEmpty, readJson } from "../flags.js";
 import { print, printJson, printLines } from "../output.js";
-import { receiptJson } from "../rest-json.js";
+import { headerLines, receiptJson } from "../rest-json.js";
 import { formatTable, percent, printFacts, timeText } from "../table.js";
 
 interface ResolveFlags extends ClientFlags {
@@ -84,6 +84,7 @@ function printCall(receipt: Receipt, detail: CallDetail | undefined): void {
     renamed: renamed.map(([from, to]) => `${from} as ${to}`).join(", "),
     unused: receipt.unusedParams.join(", "),
     content: receipt.payloadErased ? "erased to save space" : receipt.contentJson,
+    "response headers": headerLines(receipt).join("; "),
     attempts: receipt.attempts,
     elapsed: receipt.elapsedMs > 0 ? `${receipt.elapsedMs} ms` : "",
     cost: receipt.cost,

@@ -8,7 +8,7 @@ import { EXIT } from "../failure.js";
 import { findCall } from "../find-call.js";
 import { milliseconds, notEmpty, readTarget, suggestTypedParams, type TargetFlags, withTargetFlags } from "../flags.js";
 import { note, print, printJson } from "../output.js";
-import { receiptJson } from "../rest-json.js";
+import { headerLines, receiptJson } from "../rest-json.js";
 
 interface CallFlags extends ClientFlags, TargetFlags, Pick<CallRequest, "requestId" | "prefer" | "ticket"> {
   sessionId?: string;
@@ -38,6 +38,7 @@ export function addInvokeCommands(program: Command): void {
       if (flags.json) return printJson(receiptJson(receipt));
       printJson(textJson(receipt.contentJson));
       note(`${receipt.toolId} succeeded in ${receipt.elapsedMs} ms; request id ${receipt.requestId}`);
+      for (const line of headerLines(receipt)) note(line);
       noteUnused(receipt);
     });
 

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { isJsonObject, type Json, type JsonObject } from "../../base/json.js";
 import { nearNames } from "../names.js";
 import type { Report } from "../path.js";
+import { isSecretHeader } from "../response-headers.js";
 import { CHECK_TYPES, type CheckEndpoint, type Endpoint, type HealthCheck } from "../types.js";
 import { anyText, choice, compact, count, custom, flag, form, map, read, text, word } from "./fields.js";
 import { toDoubles } from "./schema-form.js";
@@ -26,6 +27,9 @@ const httpUrl = url("http", "https");
 const token = (what: string) => z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, `is not a valid ${what}`);
 const headerValue = anyText.pipe(z.string().regex(/^[\t\x20-\x7e]*$/, "must be one line of ASCII text"));
 const remote = { headers: map(headerValue, token("header name")).optional(), credential: word.optional() };
+const responseHeader = token("header name")
+  .toLowerCase()
+  .refine((name) => !isSecretHeader(name), "may hold a cookie or a credential, which a receipt never keeps");
 const argv = z
   .array(anyText, "must be a list of the program and its arguments, such as [ls, -l]; there is no shell")
   .refine((words) => Boolean(words[0]), "must name a program");
@@ -64,6 +68,7 @@ const FORMS = {
     parameters: map(parameter).optional(),
     content_type: headerValue.optional(),
     response: choice(["json", "any"]).optional(),
+    response_headers: z.array(responseHeader, "must be a list of header names, such as [ETag]").optional(),
     ...remote,
   }),
   agent: form({ type, url: httpUrl, ...remote }),
@@ -85,6 +90,7 @@ const FORMS = {
     skill: text.optional(),
     binding: text.optional(),
     protocol_version: text.optional(),
+    tenant: text.optional(),
     ...remote,
   }),
   command: form({ type, argv, output: choice(["text", "json"]).default("text"), cwd: text.optional(), env }),

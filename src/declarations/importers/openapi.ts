@@ -3,6 +3,7 @@ import type { Json, JsonObject } from "../../base/json.js";
 import { effectOfMethod } from "../effect.js";
 import { fixName } from "../forms/capability-form.js";
 import { isNumber } from "../numbers.js";
+import { headersToDeclare } from "../response-headers.js";
 import {
   type Imported,
   type ImportOptions,
@@ -75,6 +76,9 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
         parameters: Object.keys(parameters).length > 0 ? parameters : undefined,
         content_type: contentType,
         response: "any",
+        response_headers: headersToDeclare(
+          Object.values(objectIn(operation.responses)).flatMap((each) => Object.keys(objectIn(objectIn(each).headers))),
+        ),
         credential: security.credential,
       },
     };

@@ -10,6 +10,7 @@ export interface AttemptKey {
 export interface AttemptResult {
   outcome: "success" | "failed" | "cancelled" | "unknown" | "not_started" | "never_ran";
   contentJson?: string;
+  responseHeaders?: Record<string, string>;
   error?: { reason: string; message: string };
   retryable?: boolean;
   cost?: string;

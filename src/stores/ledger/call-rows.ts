@@ -32,10 +32,14 @@ const columns = (of: (column: string) => string, more: string): Sql =>
 
 export const CALL_COLUMNS = columns(
   (column) => `coalesce(o.${column}, r.${column})`,
-  `coalesce(r.cost, c.reserved_cost) as cost, o.progress, o.doubt, r.at as "endedAt", r.error`,
+  `coalesce(r.cost, c.reserved_cost) as cost, o.progress, o.doubt, r.at as "endedAt", r.error,
+   r.response_headers as "responseHeaders"`,
 );
 export const OPEN_CALL_COLUMNS = columns((column) => `o.${column}`, "c.reserved_cost as cost, o.doubt");
-export const RECEIPT_COLUMNS = columns((column) => `r.${column}`, `r.cost, r.at as "endedAt", r.error`);
+export const RECEIPT_COLUMNS = columns(
+  (column) => `r.${column}`,
+  `r.cost, r.at as "endedAt", r.error, r.response_headers as "responseHeaders"`,
+);
 
 /** With a call's own columns, these make a StoredState. */
 export const STATE_COLUMNS = raw(`o.version, o.turn, o.offer, c.charged_to as "chargedTo", c.wording_id as "wordingId",
@@ -62,7 +66,7 @@ export interface StoredState extends CallState, Lane {
 
 export type CallRow = Record<string, string | number | null>;
 
-const JSON_COLUMNS = new Set(["terms", "plan", "history", "progress", "error", "doubt"]);
+const JSON_COLUMNS = new Set(["terms", "plan", "history", "progress", "error", "doubt", "responseHeaders"]);
 
 export function toCall<More = unknown>(row: CallRow): Call & More {
   const call: Record<string, unknown> = { history: [] };

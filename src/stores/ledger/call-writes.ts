@@ -123,6 +123,7 @@ export interface Move extends Lane {
   history?: string;
   error?: string;
   content?: string;
+  responseHeaders?: string;
   cost?: string;
   bytes: number;
   contentBytes: number;

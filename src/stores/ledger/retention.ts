@@ -108,7 +108,7 @@ async function erasePayloads(db: Database, budget: number): Promise<boolean> {
   const statements = [
     countBytes(sql`select 'receipts', tenant, agent, -sum(bytes) from changes where ${erased} group by 2, 3`),
     sql`update calls set payload = null where seq in (select call_seq from changes where ${erased} and superseded = 0)`,
-    sql`update changes set body = null, bytes = 0 where ${erased}`,
+    sql`update changes set body = null, response_headers = null, bytes = 0 where ${erased}`,
     setMark(mark, seqs.at(-1) as number),
   ];
   await db.write(() => ({ locks: [LOCK.totals], statements }));

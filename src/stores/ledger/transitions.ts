@@ -29,7 +29,7 @@ export interface CallChange {
 }
 
 /** A transition that was stored, without the content that its sender already has. */
-export interface Applied extends Omit<Transition, "content" | "retry" | "check"> {
+export interface Applied extends Omit<Transition, "content" | "responseHeaders" | "retry" | "check"> {
   from: CallStatus;
   mayHaveRun: boolean;
   at: number;
@@ -101,6 +101,7 @@ export async function storeTransition(
 function toMove(state: StoredState, event: CallEvent, next: Transition, now: number): Move {
   const { status, runs, error, content } = next;
   const ends = hasEnded(status);
+  const responseHeaders = next.responseHeaders && JSON.stringify(next.responseHeaders);
   return {
     type: "move",
     callId: state.callId,
@@ -122,9 +123,11 @@ function toMove(state: StoredState, event: CallEvent, next: Transition, now: num
     // The totals find a timeout by the start of this text.
     error: error && JSON.stringify({ reason: error.reason, message: error.message }),
     content,
+    responseHeaders,
     cost: next.cost,
     bytes: state.bytes,
-    contentBytes: content === undefined ? 0 : Buffer.byteLength(content),
+    contentBytes:
+      (content ? Buffer.byteLength(content) : 0) + (responseHeaders ? Buffer.byteLength(responseHeaders) : 0),
     check: next.check ? "ask" : state.plan?.checkable && status !== "running" ? "drop" : undefined,
     charge: ends && state.chargedTo ? chargeOf(state, state.chargedTo, next) : undefined,
     webhookId: ends && state.hasCallback ? `msg_${randomUUID()}` : undefined,

@@ -41,6 +41,7 @@ def to_receipt(receipt: invoke_pb2.Receipt, cursor: str = "") -> Receipt:
         receipt,
         status=spell(invoke_pb2.CallStatus, receipt.status),
         content=decode(receipt.content_json),
+        response_headers=dict(receipt.response_headers),
         unused_params=list(receipt.unused_params),
         inferred_params=list(receipt.inferred_params),
         error=_copy(CallError, receipt.error) if receipt.HasField("error") else None,

@@ -1,6 +1,6 @@
 """What the SDK returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, Literal
@@ -57,6 +57,8 @@ class Receipt:
     payload_erased: bool
     cursor: str = ""
     """Where to resume, for a receipt that came from a feed."""
+    response_headers: dict[str, str] = field(default_factory=dict)
+    """Of an HTTP tool's reply: those for paging and rate limits, and those that its declaration names."""
 
     @property
     def ended(self) -> bool:

@@ -52,7 +52,7 @@ export function formatTwo(dialect: Dialect): string {
       bytes bigint not null, event_id text, call_seq bigint, superseded bigint not null default 0, capability text,
       accepted_at bigint, status text, cost text, attempt bigint, runs bigint, may_have_run bigint,
       cancel_requested bigint, holder text, started_at bigint, deadline bigint, expires_at bigint, error text,
-      remote_id text, plan text, history text, body text
+      remote_id text, plan text, history text, response_headers text, body text
     );
     create table pools (
       key text ${sqlite ? "primary key" : "not null"}, version bigint not null, used bigint not null,

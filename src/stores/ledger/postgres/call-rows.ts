@@ -73,6 +73,7 @@ const MOVE: Fields<Move> = {
   history: ["text", (move) => move.history],
   error: ["text", (move) => move.error],
   content: ["text", (move) => move.content],
+  response_headers: ["text", (move) => move.responseHeaders],
   content_bytes: ["bigint", (move) => move.contentBytes],
   cost: ["text", (move) => move.cost],
   check_next: ["text", (move) => move.check],

@@ -378,10 +378,12 @@ const MOVE = procedure(
     delete from open_calls where ${UNMOVED} returning * into o;
     exit decide when not found;
     insert into changes (tenant, topic, at, agent, bytes, call_seq, capability, accepted_at, status, cost, attempt, runs,
-      may_have_run, cancel_requested, holder, started_at, deadline, expires_at, error, remote_id, plan, history, body)
+      may_have_run, cancel_requested, holder, started_at, deadline, expires_at, error, remote_id, plan, history, body,
+      response_headers)
     values (o.tenant, 'receipts/' || o.caller, greatest(now, o.accepted_at), o.caller, o.bytes + c.content_bytes, o.seq,
       o.capability, o.accepted_at, c.status, c.cost, o.attempt, c.runs, c.may_have_run, c.cancel_requested, o.holder,
-      o.started_at, o.deadline, o.expires_at, c.error, o.remote_id, o.plan, coalesce(c.history, o.history), c.content)
+      o.started_at, o.deadline, o.expires_at, c.error, o.remote_id, o.plan, coalesce(c.history, o.history), c.content,
+      c.response_headers)
     returning seq into new_seq;
   end if;
   kind := 'moved';

@@ -44,9 +44,11 @@ const STAY_OPEN = `
    where ${UNMOVED}`;
 const INSERT_RECEIPT = `
   insert into changes (tenant, topic, at, agent, bytes, call_seq, capability, accepted_at, status, cost, attempt, runs,
-    may_have_run, cancel_requested, holder, started_at, deadline, expires_at, error, remote_id, plan, history, body)
+    may_have_run, cancel_requested, holder, started_at, deadline, expires_at, error, remote_id, plan, history, body,
+    response_headers)
   select tenant, 'receipts/' || caller, max(?8, accepted_at), caller, bytes + ?15, seq, capability, accepted_at, ?9, ?14,
-         attempt, ?10, ?7, ?11, holder, started_at, deadline, expires_at, ?13, remote_id, plan, coalesce(?12, history), ?16
+         attempt, ?10, ?7, ?11, holder, started_at, deadline, expires_at, ?13, remote_id, plan, coalesce(?12, history), ?16,
+         ?17
     from open_calls where ${UNMOVED}`;
 const INSERT_WEBHOOK = `
   insert into webhooks (id, tenant, agent, identity, url, call_id, lane, change, status, created_at, next_at)
@@ -192,7 +194,7 @@ export class CallWriter {
     const ends = hasEnded(status);
     const values = [callId, move.version, was, holder, offer, +move.ifOverdue, +move.mayHaveRun, now, status];
     values.push(move.runs, +move.cancelRequested, move.history ?? null, move.error ?? null);
-    if (ends) values.push(move.cost ?? "0", move.contentBytes, move.content ?? null);
+    if (ends) values.push(move.cost ?? "0", move.contentBytes, move.content ?? null, move.responseHeaders ?? null);
     else values.push(move.delayMs ?? null);
     const stored = db.run(ends ? INSERT_RECEIPT : STAY_OPEN, values);
     if (stored.changes === 0) return answer("lost");

@@ -131,7 +131,14 @@ class ProgressResponse(_message.Message):
     def __init__(self, running: _Optional[bool] = ..., cancel_requested: _Optional[bool] = ...) -> None: ...
 
 class CompleteRequest(_message.Message):
-    __slots__ = ("call_id", "attempt", "outcome", "content_json", "error", "retryable", "cost")
+    __slots__ = ("call_id", "attempt", "outcome", "content_json", "error", "retryable", "cost", "response_headers")
+    class ResponseHeadersEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     CALL_ID_FIELD_NUMBER: _ClassVar[int]
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
@@ -139,6 +146,7 @@ class CompleteRequest(_message.Message):
     ERROR_FIELD_NUMBER: _ClassVar[int]
     RETRYABLE_FIELD_NUMBER: _ClassVar[int]
     COST_FIELD_NUMBER: _ClassVar[int]
+    RESPONSE_HEADERS_FIELD_NUMBER: _ClassVar[int]
     call_id: str
     attempt: int
     outcome: Outcome
@@ -146,7 +154,8 @@ class CompleteRequest(_message.Message):
     error: _invoke_pb2.CallError
     retryable: bool
     cost: str
-    def __init__(self, call_id: _Optional[str] = ..., attempt: _Optional[int] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., content_json: _Optional[str] = ..., error: _Optional[_Union[_invoke_pb2.CallError, _Mapping]] = ..., retryable: _Optional[bool] = ..., cost: _Optional[str] = ...) -> None: ...
+    response_headers: _containers.ScalarMap[str, str]
+    def __init__(self, call_id: _Optional[str] = ..., attempt: _Optional[int] = ..., outcome: _Optional[_Union[Outcome, str]] = ..., content_json: _Optional[str] = ..., error: _Optional[_Union[_invoke_pb2.CallError, _Mapping]] = ..., retryable: _Optional[bool] = ..., cost: _Optional[str] = ..., response_headers: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class CompleteResponse(_message.Message):
     __slots__ = ("applied", "rejection")

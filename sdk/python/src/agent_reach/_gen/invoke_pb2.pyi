@@ -51,7 +51,14 @@ CANCEL_OUTCOME_ACKNOWLEDGED: CancelOutcome
 CANCEL_OUTCOME_ALREADY_FINISHED: CancelOutcome
 
 class Receipt(_message.Message):
-    __slots__ = ("request_id", "call_id", "tool_id", "status", "elapsed_ms", "content_json", "unused_params", "may_have_run", "error", "caller", "provider", "attempts", "trace_id", "session_id", "parent_call_id", "cost", "progress", "accepted_at", "payload_erased", "inferred_params", "chosen_by", "assistant")
+    __slots__ = ("request_id", "call_id", "tool_id", "status", "elapsed_ms", "content_json", "unused_params", "may_have_run", "error", "caller", "provider", "attempts", "trace_id", "session_id", "parent_call_id", "cost", "progress", "accepted_at", "payload_erased", "inferred_params", "chosen_by", "assistant", "response_headers")
+    class ResponseHeadersEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     CALL_ID_FIELD_NUMBER: _ClassVar[int]
     TOOL_ID_FIELD_NUMBER: _ClassVar[int]
@@ -74,6 +81,7 @@ class Receipt(_message.Message):
     INFERRED_PARAMS_FIELD_NUMBER: _ClassVar[int]
     CHOSEN_BY_FIELD_NUMBER: _ClassVar[int]
     ASSISTANT_FIELD_NUMBER: _ClassVar[int]
+    RESPONSE_HEADERS_FIELD_NUMBER: _ClassVar[int]
     request_id: str
     call_id: str
     tool_id: str
@@ -96,7 +104,8 @@ class Receipt(_message.Message):
     inferred_params: _containers.RepeatedScalarFieldContainer[str]
     chosen_by: str
     assistant: str
-    def __init__(self, request_id: _Optional[str] = ..., call_id: _Optional[str] = ..., tool_id: _Optional[str] = ..., status: _Optional[_Union[CallStatus, str]] = ..., elapsed_ms: _Optional[int] = ..., content_json: _Optional[str] = ..., unused_params: _Optional[_Iterable[str]] = ..., may_have_run: _Optional[bool] = ..., error: _Optional[_Union[CallError, _Mapping]] = ..., caller: _Optional[str] = ..., provider: _Optional[str] = ..., attempts: _Optional[int] = ..., trace_id: _Optional[str] = ..., session_id: _Optional[str] = ..., parent_call_id: _Optional[str] = ..., cost: _Optional[str] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., accepted_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., payload_erased: _Optional[bool] = ..., inferred_params: _Optional[_Iterable[str]] = ..., chosen_by: _Optional[str] = ..., assistant: _Optional[str] = ...) -> None: ...
+    response_headers: _containers.ScalarMap[str, str]
+    def __init__(self, request_id: _Optional[str] = ..., call_id: _Optional[str] = ..., tool_id: _Optional[str] = ..., status: _Optional[_Union[CallStatus, str]] = ..., elapsed_ms: _Optional[int] = ..., content_json: _Optional[str] = ..., unused_params: _Optional[_Iterable[str]] = ..., may_have_run: _Optional[bool] = ..., error: _Optional[_Union[CallError, _Mapping]] = ..., caller: _Optional[str] = ..., provider: _Optional[str] = ..., attempts: _Optional[int] = ..., trace_id: _Optional[str] = ..., session_id: _Optional[str] = ..., parent_call_id: _Optional[str] = ..., cost: _Optional[str] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., accepted_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., payload_erased: _Optional[bool] = ..., inferred_params: _Optional[_Iterable[str]] = ..., chosen_by: _Optional[str] = ..., assistant: _Optional[str] = ..., response_headers: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class CallError(_message.Message):
     __slots__ = ("reason", "message")

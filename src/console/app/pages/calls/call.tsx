@@ -176,6 +176,7 @@ function Payloads({ receipt, detail }: { receipt: Receipt; detail: CallDetail })
   }
   const renamed = Object.entries(detail.renamedParams).map(([sent, delivered]) => `${sent} → ${delivered}`);
   const dropped = receipt.unusedParams;
+  const headers = Object.entries(receipt.responseHeaders);
   return (
     <>
       <Card title={t("Params", "参数")} hint={t("As the caller sent them.", "调用方发送的原始内容。")}>
@@ -195,6 +196,11 @@ function Payloads({ receipt, detail }: { receipt: Receipt; detail: CallDetail })
       {receipt.contentJson && (
         <Card title={t("Result", "结果")}>
           <Json text={receipt.contentJson} />
+        </Card>
+      )}
+      {headers.length > 0 && (
+        <Card title={t("Response headers", "响应头")}>
+          <Facts facts={headers.map(([name, value]) => [name, <code key={name}>{value}</code>])} />
         </Card>
       )}
     </>
