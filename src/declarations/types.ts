@@ -95,13 +95,18 @@ export interface HttpParameter {
   explode?: boolean;
 }
 
+/** How one field of a form is written. `type` is the media type of its part in a multipart form. */
+export type HttpEncoding = Pick<HttpParameter, "style" | "explode"> & { type?: string };
+
 /** Params not placed by `parameters` or by a `{name}` in the URL form the body, or the query if there is no body. */
 export interface HttpEndpoint extends RemoteEndpoint {
   type: "http";
   method: string;
   parameters?: Record<string, HttpParameter>;
-  /** The body's media type; JSON when absent. */
-  contentType?: string;
+  /** The body's media type, or those that it may have; JSON when absent. */
+  contentType?: string | string[];
+  /** By the name of a form's field. */
+  encoding?: Record<string, HttpEncoding>;
   /** What a success may hold: `json` (when absent), or `any` for text and binary too. */
   response?: "json" | "any";
   /** Headers of the reply to keep in the receipt, besides those for paging and rate limits. In lower case. */

@@ -1,30 +1,91 @@
 import { randomUUID } from "node:crypto";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../base/json.js";
+import { essenceOf, isFormType, JSON_PATCH, JSON_TYPE, MULTIPART, OCTET_STREAM } from "../../base/media-types.js";
+import type { HttpEncoding } from "../../declarations/types.js";
 import { headerValue } from "../call-headers.js";
 import { UnsendableError } from "../outcomes.js";
-import { joinPairs, namedValues, textOf } from "./styles.js";
+import { escapeUrl, inexpressible, isEmpty, joinPairs, namedValues, type Pair, textOf } from "./styles.js";
+
+export { JSON_TYPE };
 
 export interface Body {
   contentType: string;
   data: string | Buffer;
+  /** The `Content-Disposition` of a body that is one named file. */
+  disposition?: string;
 }
 
-export const JSON_TYPE = /^[^;]*[/+]json\s*(;|$)/i;
+export interface BodyFormat {
+  contentTypes: string[];
+  encoding: Map<string, HttpEncoding>;
+}
 
-export function encodeBody(value: Json, contentType: string): Body {
-  if (JSON_TYPE.test(contentType)) return { contentType, data: stringifyJson(value) };
-  if (/^multipart\/form-data/i.test(contentType)) return multipart(fieldsOf(value));
-  if (/^application\/x-www-form-urlencoded/i.test(contentType)) {
-    const pairs = Object.entries(fieldsOf(value)).flatMap(([name, field]) => {
-      // Flattened, an object's members could pose as other fields.
-      const nested = isJsonObject(field) || (Array.isArray(field) && field.some(isJsonObject));
-      return namedValues(name, field, { style: nested ? "deepObject" : "form" });
-    });
-    return { contentType, data: joinPairs(pairs, "&") };
+const isRaw = (type: string): boolean => !JSON_TYPE.test(type) && !isFormType(type);
+
+/** `asked` is the media type that the caller chose, if any. */
+export function encodeBody(value: Json, { contentTypes, encoding }: BodyFormat, asked?: string): Body {
+  if (contentTypes.every(isRaw)) return rawBody(value, contentTypes, asked);
+  const contentType = asked === undefined ? typeByShape(value, contentTypes) : allowedType(asked, contentTypes);
+  if (isRaw(contentType)) return rawBody(value, [contentType], asked);
+  if (JSON_TYPE.test(contentType)) {
+    if (asked !== undefined && essenceOf(contentType) === JSON_PATCH && !Array.isArray(value)) {
+      throw new UnsendableError(`A body of type ${JSON_PATCH} must be a list of operations.`);
+    }
+    return { contentType, data: stringifyJson(value) };
   }
-  if (isFile(value)) return { contentType, data: bytesOf(value) };
-  if (typeof value === "string") return { contentType, data: bytesOfText(value) };
-  throw new UnsendableError(`A body of type ${contentType} needs one param "in: body": a text, or {"base64": …}.`);
+  if (essenceOf(contentType) === MULTIPART) return multipart(fieldsOf(value), encoding);
+  const pairs = Object.entries(fieldsOf(value)).flatMap(([name, field]) => formPairs(name, field, encoding, escapeUrl));
+  return { contentType, data: joinPairs(pairs, "&") };
+}
+
+/** A JSON Patch is a list, and every other kind of patch an object. */
+function typeByShape(value: Json, types: string[]): string {
+  return types.find((type) => (essenceOf(type) === JSON_PATCH) === Array.isArray(value)) ?? (types[0] as string);
+}
+
+function allowedType(asked: string, types: string[]): string {
+  const wanted = essenceOf(asked);
+  const same = types.find((type) => essenceOf(type) === wanted);
+  if (same) return asked.includes(";") ? asked : same;
+  const ranges = ["*/*", `${wanted.split("/")[0]}/*`];
+  if (/^[\w.+-]+\/[\w.+-]+$/.test(wanted) && types.some((type) => ranges.includes(essenceOf(type)))) return asked;
+  // This type stands for bytes of any kind.
+  if (types.includes(OCTET_STREAM)) return OCTET_STREAM;
+  throw new UnsendableError(`The body's content_type must be ${types.join(" or ")}.`);
+}
+
+function rawBody(value: Json, types: string[], asked: string | undefined): Body {
+  const file = isFile(value) ? value : undefined;
+  if (!file && typeof value !== "string") {
+    throw new UnsendableError(`A body of type ${types[0]} needs one param "in: body": a text, or {"base64": …}.`);
+  }
+  const own = typeof file?.content_type === "string" ? headerValue(file.content_type) : undefined;
+  if (own && asked && essenceOf(own) !== essenceOf(asked)) {
+    throw new UnsendableError("The file and the call give two different values of content_type.");
+  }
+  const usual = types.find((type) => !type.includes("*")) ?? (file ? OCTET_STREAM : "text/plain");
+  const contentType = allowedType(own ?? asked ?? usual, types);
+  if (file) {
+    const name = file.filename ? escapeUrl(textOf(file.filename)) : undefined;
+    const disposition = name && `attachment; filename${name.includes("%") ? "*=UTF-8''" : "="}${name}`;
+    return { contentType, data: bytesOf(file), disposition };
+  }
+  const data = bytesOfText(value as string);
+  if (/;\s*charset=(?!"?utf-?8)/i.test(contentType) && data.length !== (value as string).length) {
+    throw new UnsendableError(`A text is sent as UTF-8. For ${contentType}, send its bytes as {"base64": …}.`);
+  }
+  return { contentType, data };
+}
+
+function formPairs(name: string, field: Json, encoding: BodyFormat["encoding"], encode: typeof escapeUrl): Pair[] {
+  const { style, explode } = encoding.get(name) ?? {};
+  // Flattened, an object's members could pose as other fields, so that takes an `encoding` which asks for it.
+  const isNested = [field].flat().some((item) => isJsonObject(item) || Array.isArray(item));
+  const usual = isNested && explode === undefined ? "deepObject" : "form";
+  const pairs = namedValues(name, field, { style: style ?? usual, explode }, encode);
+  const posing = [...encoding.keys()].find((other) => other !== name && pairs.some(([it]) => it === encode(other)));
+  if (posing) throw new UnsendableError(`The param ${name} would be sent under the name of the param ${posing}.`);
+  return pairs;
 }
 
 function bytesOfText(text: string): Buffer {
@@ -45,31 +106,62 @@ function isFile(value: Json): value is File {
   return isJsonObject(value) && typeof value.base64 === "string";
 }
 
-function bytesOf({ base64 }: File): Buffer {
-  // Node skips what is not base64, which would send other bytes than were meant.
-  if (!/^[\w+/\r\n-]*={0,2}\s*$/.test(base64)) throw new UnsendableError('A file\'s "base64" is not base64.');
+function bytesOf({ base64, filename: _name, content_type: _type, ...others }: File): Buffer {
+  const [other] = Object.keys(others);
+  if (other !== undefined) throw new UnsendableError(`A file has base64, filename and content_type, but no ${other}.`);
+  // Node skips what is not base64, and a last lone character, which would send other bytes than were meant.
+  if (!/^[\w+/\r\n-]*={0,2}\s*$/.test(base64) || base64.replace(/[=\s]/g, "").length % 4 === 1) {
+    throw new UnsendableError('A file\'s "base64" is not base64.');
+  }
   return Buffer.from(base64, "base64");
 }
 
+interface Part {
+  name: string;
+  data: Buffer;
+  type?: string;
+  filename?: string;
+}
+
+function partsOf(name: string, field: Json, encoding: BodyFormat["encoding"]): Part[] {
+  const { style, explode, type } = encoding.get(name) ?? {};
+  const items = Array.isArray(field) ? field : [field];
+  if (style === "json") return [{ name, data: bytesOfText(stringifyJson(field)), type: type ?? "application/json" }];
+  if ((style !== undefined || explode !== undefined) && !items.some(isFile)) {
+    return formPairs(name, field, encoding, String).map(([key, text]) => ({
+      name: key,
+      data: bytesOfText(text),
+      type,
+    }));
+  }
+  if (Array.isArray(field) && isEmpty(field)) throw inexpressible(name, field);
+  return items.map((item) => {
+    if (isFile(item)) {
+      const fileType = textOf(item.content_type ?? type ?? OCTET_STREAM);
+      return { name, data: bytesOf(item), type: fileType, filename: textOf(item.filename ?? name) };
+    }
+    const isJsonType = JSON_TYPE.test(type ?? "");
+    if (item === null && !isJsonType) throw inexpressible(name, item);
+    if (isJsonObject(item) || Array.isArray(item)) {
+      return { name, data: bytesOfText(stringifyJson(item)), type: isJsonType ? type : "application/json" };
+    }
+    return { name, data: bytesOfText(textOf(item)), type };
+  });
+}
+
 /** Written here because FormData rewrites the line breaks in a text, and payloads must arrive unchanged. */
-function multipart(fields: JsonObject): Body {
+function multipart(fields: JsonObject, encoding: BodyFormat["encoding"]): Body {
   const boundary = `reach-${randomUUID()}`;
   const quoted = (text: string): string => `"${text.replace(/["\\\r\n]/g, encodeURIComponent)}"`;
-  const chunks: Buffer[] = [];
-  for (const [name, field] of Object.entries(fields)) {
-    for (const item of Array.isArray(field) ? field : [field]) {
-      if (item === null) continue;
-      let head = `--${boundary}\r\nContent-Disposition: form-data; name=${quoted(name)}`;
-      if (isFile(item)) {
-        const type = headerValue(textOf(item.content_type ?? "application/octet-stream"));
-        head += `; filename=${quoted(textOf(item.filename ?? name))}\r\nContent-Type: ${type}`;
-      } else if (isJsonObject(item)) {
-        head += "\r\nContent-Type: application/json";
-      }
-      const data = isFile(item) ? bytesOf(item) : bytesOfText(textOf(item));
-      chunks.push(bytesOfText(`${head}\r\n\r\n`), data, Buffer.from("\r\n"));
-    }
-  }
+  const parts = Object.entries(fields).flatMap(([name, field]) => partsOf(name, field, encoding));
+  // A server that streams an upload ignores the fields that follow the file.
+  parts.sort((a, b) => Number(a.filename !== undefined) - Number(b.filename !== undefined));
+  const chunks = parts.flatMap(({ name, data, type, filename }) => {
+    let head = `--${boundary}\r\nContent-Disposition: form-data; name=${quoted(name)}`;
+    if (filename !== undefined) head += `; filename=${quoted(filename)}`;
+    if (type !== undefined) head += `\r\nContent-Type: ${headerValue(type)}`;
+    return [bytesOfText(`${head}\r\n\r\n`), data, Buffer.from("\r\n")];
+  });
   chunks.push(Buffer.from(`--${boundary}--\r\n`));
-  return { contentType: `multipart/form-data; boundary=${boundary}`, data: Buffer.concat(chunks) };
+  return { contentType: `${MULTIPART}; boundary=${boundary}`, data: Buffer.concat(chunks) };
 }

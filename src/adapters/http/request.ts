@@ -5,12 +5,12 @@ import type { Delivery } from "../adapter.js";
 import { callHeaders, fixedHeaders, headerValue, isReservedHeader } from "../call-headers.js";
 import { UnsendableError } from "../outcomes.js";
 import { NO_SECRET, type Secret } from "../secret.js";
-import { type Body, encodeBody } from "./body.js";
+import { type Body, type BodyFormat, encodeBody } from "./body.js";
 import type { HttpRequest } from "./client.js";
 import { escapeUrl, inlineValue, joinPairs, namedValues, type Pair } from "./styles.js";
 
 /** All that depends on the endpoint alone. */
-export interface Plan {
+export interface Plan extends BodyFormat {
   method: string;
   /** Path and query as the endpoint gives them, with `{name}` where a param goes. */
   target: string;
@@ -18,8 +18,9 @@ export interface Plan {
   slots: Map<string, string>;
   placed: Map<string, HttpParameter>;
   fixedQuery: Set<string>;
+  /** The headers that the endpoint sets, which no param may change. */
+  fixed: Map<string, string>;
   headers: Record<string, string>;
-  contentType: string;
   hasBody: boolean;
   /** Set when the params are simply a JSON body: the headers to send with it. */
   plainHeaders: string[] | undefined;
@@ -27,6 +28,7 @@ export interface Plan {
 
 type Written = Pick<HttpRequest, "path" | "headers" | "body">;
 
+const PLAIN_TYPE = "application/json";
 const BODILESS = new Set(["GET", "HEAD", "DELETE", "OPTIONS", "TRACE"]);
 
 export function planOf(endpoint: HttpEndpoint | AgentEndpoint): Plan {
@@ -47,18 +49,30 @@ export function planOf(endpoint: HttpEndpoint | AgentEndpoint): Plan {
   const { "content-type": fixedType, ...fixed } = fixedHeaders(endpoint.headers);
   const accept = http.response === "any" ? "application/json, */*;q=0.8" : "application/json";
   const headers = { accept, "user-agent": "agent-reach", ...fixed };
-  const contentType = http.contentType ?? fixedType ?? "application/json";
+  const contentTypes = [http.contentType ?? fixedType ?? PLAIN_TYPE].flat();
   const hasBody = !BODILESS.has(method) || http.contentType !== undefined;
-  const isPlain = hasBody && placed.size === 0 && contentType === "application/json";
-  const plainHeaders = isPlain ? [...Object.entries(headers).flat(), "content-type", contentType] : undefined;
+  const isPlain = hasBody && placed.size === 0 && contentTypes.every((type) => type === PLAIN_TYPE);
+  const plainHeaders = isPlain ? [...Object.entries(headers).flat(), "content-type", PLAIN_TYPE] : undefined;
   const fixedQuery = new Set([...url.searchParams.keys()].map(escapeUrl));
-  return { method, target, slots, placed, fixedQuery, headers, contentType, hasBody, plainHeaders };
+  return {
+    method,
+    target,
+    slots,
+    placed,
+    fixedQuery,
+    fixed: new Map(Object.entries(fixed)),
+    headers,
+    contentTypes,
+    encoding: new Map(Object.entries(http.encoding ?? {})),
+    hasBody,
+    plainHeaders,
+  };
 }
 
 /** Throws an UnsendableError for params that the request cannot carry as data. */
 export function writeRequest(plan: Plan, params: JsonObject, delivery: Delivery, secret: Secret): Written {
   const plainBody = plan.plainHeaders && {
-    contentType: plan.contentType,
+    contentType: PLAIN_TYPE,
     data: textOfJson(params, delivery.paramsSource),
   };
   if (plan.plainHeaders && secret === NO_SECRET) {
@@ -71,10 +85,10 @@ export function writeRequest(plan: Plan, params: JsonObject, delivery: Delivery,
   const clash = query.find(([name]) => plan.fixedQuery.has(name) || secretQuery.some(([it]) => it === name));
   if (clash) throw new UnsendableError(`The endpoint sets the query parameter ${clash[0]} itself; no param may.`);
 
-  const all: Record<string, string> = { ...headers, ...plan.headers, ...secret.headers };
-  if (headers.accept) all.accept = headers.accept;
+  const all: Record<string, string> = { ...plan.headers, ...headers, ...secret.headers };
   if (cookies.length > 0) all.cookie = [all.cookie, joinPairs(cookies, "; ")].filter(Boolean).join("; ");
   if (body) all["content-type"] = body.contentType;
+  if (body?.disposition) all["content-disposition"] ??= body.disposition;
   const target = fillTarget(plan, params);
   const search = joinPairs([...query, ...secretQuery], "&");
   return {
@@ -121,14 +135,23 @@ function place(plan: Plan, params: JsonObject): Placed {
     const name = parameter?.name ?? key;
     if (!parameter) fields.push([key, value]);
     else if (parameter.in === "body") whole = value;
+    // Outside the body, null is how a caller says that it gives no value.
+    else if (value === null && (parameter.style !== "json" || parameter.in === "header")) continue;
     else if (parameter.in === "query") query.push(pairsOf(key, name, parameter));
     else if (parameter.in === "cookie") cookies.push(pairsOf(key, name, parameter));
-    else if (parameter.in === "header" && value !== null && !isReservedHeader(name.toLowerCase())) {
-      headers[name.toLowerCase()] = inlineValue(name, value, parameter, headerValue);
+    else if (parameter.in === "header") {
+      const header = name.toLowerCase();
+      const text = inlineValue(name, value, parameter, headerValue);
+      if (isReservedHeader(header) || (header !== "accept" && (plan.fixed.get(header) ?? text) !== text)) {
+        throw new UnsendableError(`The header ${name} is set by Reach or by the endpoint; the param ${key} may not.`);
+      }
+      headers[header] = text;
+    } else if (![...plan.slots.values()].includes(key)) {
+      throw new UnsendableError(`The URL has no place for the param ${key}.`);
     }
   }
   const content = takesFields ? Object.fromEntries(fields) : whole;
-  const body = content === undefined ? undefined : encodeBody(content, plan.contentType);
+  const body = content === undefined ? undefined : encodeBody(content, plan, headers["content-type"]);
   return { query: query.flat(), cookies: cookies.flat(), headers, body };
 }
 

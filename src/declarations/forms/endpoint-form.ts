@@ -36,23 +36,23 @@ const argv = z
 const env = map(anyText).optional();
 const type = z.string();
 
+const styled = {
+  style: choice([
+    "simple",
+    "label",
+    "matrix",
+    "form",
+    "spaceDelimited",
+    "pipeDelimited",
+    "deepObject",
+    "json",
+  ]).optional(),
+  explode: flag.optional(),
+};
+
 const parameter = z.preprocess(
   (value) => (typeof value === "string" ? { in: value } : value),
-  form({
-    in: choice(["path", "query", "header", "cookie", "body"]),
-    name: text.optional(),
-    style: choice([
-      "simple",
-      "label",
-      "matrix",
-      "form",
-      "spaceDelimited",
-      "pipeDelimited",
-      "deepObject",
-      "json",
-    ]).optional(),
-    explode: flag.optional(),
-  }),
+  form({ in: choice(["path", "query", "header", "cookie", "body"]), name: text.optional(), ...styled }),
 );
 
 const FORMS = {
@@ -66,7 +66,10 @@ const FORMS = {
       )
       .default("POST"),
     parameters: map(parameter).optional(),
-    content_type: headerValue.optional(),
+    content_type: z
+      .union([headerValue, z.array(headerValue).min(1)], "must be a media type in ASCII, or a list of them")
+      .optional(),
+    encoding: map(form({ ...styled, type: headerValue.optional() })).optional(),
     response: choice(["json", "any"]).optional(),
     response_headers: z.array(responseHeader, "must be a list of header names, such as [ETag]").optional(),
     ...remote,

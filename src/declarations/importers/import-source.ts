@@ -31,7 +31,11 @@ export async function importSource(kind: SourceKind, source: string, options: So
     const document = url
       ? parse(decodeSource("The document", await fetchDocument(url, headers)))
       : await readDocument(source);
-    return importOpenApi(document, { ...options, documentUrl: url });
+    return importOpenApi(document, {
+      ...options,
+      documentUrl: url,
+      documentPath: url || source === "-" ? undefined : source,
+    });
   }
   const endpoint = { url: baseUrl ?? url, credential };
   if (!endpoint.url)

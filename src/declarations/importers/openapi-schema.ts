@@ -1,9 +1,12 @@
 import { isJsonObject, type Json, type JsonObject } from "../../base/json.js";
+import { JSON_TYPE } from "../../base/media-types.js";
 import { isNumber } from "../numbers.js";
 import { DEFINITIONS, mapSubschemas, SUBSCHEMAS, SUBSCHEMAS_BY_NAME } from "../schemas/graph.js";
 import { KEYWORDS } from "../schemas/problems.js";
-import { listIn, objectIn, textIn } from "./imported.js";
+import { objectIn, textIn } from "./imported.js";
+import { mendDialect } from "./openapi-dialects.js";
 import { needed } from "./openapi-document.js";
+import { type ObjectMerger, partsOf } from "./openapi-objects.js";
 
 /** How the HTTP adapter takes a file. */
 export const FILE: JsonObject = {
@@ -19,6 +22,7 @@ export const FILE: JsonObject = {
 export interface SchemaContext {
   /** The document's names for its schemas. */
   names: Map<Json, string>;
+  objects: ObjectMerger;
   /** Properties with this mark do not travel in this direction. */
   omit: "readOnly" | "writeOnly";
   /** Whether binary strings are files, as they are in a multipart form. */
@@ -38,7 +42,7 @@ export function toJsonSchema(root: JsonObject, context: SchemaContext): JsonObje
     if (!isJsonObject(schema)) return schema;
     const known = modernized.get(schema);
     if (!known) {
-      const modern = modernize(needed(schema), context);
+      const modern = modernize(context.objects.mergeIfNeeded(needed(schema)), context);
       modernized.set(schema, modern);
       mapChildren(modern, visit);
     } else if (!shared.has(schema) && hasChildren(known)) {
@@ -68,22 +72,20 @@ function hasChildren(schema: JsonObject): boolean {
   return Object.keys(schema).some((key) => SUBSCHEMAS.includes(key) || SUBSCHEMAS_BY_NAME.includes(key));
 }
 
-/** The schema itself and all that it takes in through `allOf`. */
-export function partsOf(schema: JsonObject): JsonObject[] {
-  const parts = new Set([schema]);
-  for (const part of parts) for (const other of listIn(part.allOf)) parts.add(needed(other));
-  return [...parts];
+/** Whether a schema stands for bytes, in the spelling of any version. */
+export function isBinary({ type, format, contentMediaType, contentEncoding }: JsonObject): boolean {
+  const hasOwnType = typeof contentMediaType === "string" && !contentEncoding && !JSON_TYPE.test(contentMediaType);
+  return type === "file" || format === "binary" || hasOwnType;
 }
 
 /** One schema in JSON Schema's own terms; its children are left as they are. */
 function modernize(schema: JsonObject, { omit, files }: SchemaContext): JsonObject {
   const description = textIn(schema.description);
-  const isBinary = schema.format === "binary" || schema.contentMediaType === "application/octet-stream";
-  if (schema.type === "file" || (files && isBinary)) return { ...FILE, ...(description && { description }) };
+  if (schema.type === "file" || (files && isBinary(schema))) return { ...FILE, ...(description && { description }) };
 
   const isSound = ([key, value]: [string, Json]) => key === "const" || value !== null;
   const { nullable, oneOf, ...modern } = Object.fromEntries(
-    Object.entries(schema)
+    Object.entries(mendDialect(schema))
       .filter(([key]) => isKept(key))
       .filter(isSound),
   );
@@ -93,10 +95,6 @@ function modernize(schema: JsonObject, { omit, files }: SchemaContext): JsonObje
   if (typeof schema.example === "string" || isNumber(schema.example)) modern.examples ??= [schema.example];
   for (const note of ["title", "description"]) if (typeof modern[note] !== "string") delete modern[note];
   for (const list of ["required", "examples"]) if (!Array.isArray(modern[list])) delete modern[list];
-  if (modern.type === "string" && Array.isArray(modern.enum)) {
-    // In YAML, `enum: [1, 2]` is how people list the strings "1" and "2".
-    modern.enum = modern.enum.map((each) => (isNumber(each) || typeof each === "boolean" ? String(each) : each));
-  }
   for (const [flag, bound] of [
     ["exclusiveMinimum", "minimum"],
     ["exclusiveMaximum", "maximum"],
@@ -128,7 +126,7 @@ function orNull(schema: JsonObject): JsonObject {
     const { description, writeOnly, ...rest } = schema;
     return { ...(description && { description }), ...(writeOnly && { writeOnly }), anyOf: [rest, { type: "null" }] };
   }
-  if (typeof schema.type === "string") schema.type = [schema.type, "null"];
+  if (schema.type !== undefined) schema.type = [...new Set([schema.type, "null"].flat())];
   if (Array.isArray(schema.enum) && !schema.enum.includes(null)) schema.enum = [...schema.enum, null];
   return schema;
 }

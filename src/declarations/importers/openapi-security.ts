@@ -1,6 +1,6 @@
-import type { JsonObject } from "../../base/json.js";
+import type { Json, JsonObject } from "../../base/json.js";
 import { member } from "../path.js";
-import { listIn, objectIn } from "./imported.js";
+import { listIn, objectIn, textIn } from "./imported.js";
 import type { Operation } from "./openapi-request.js";
 
 export interface CredentialNames {
@@ -17,11 +17,41 @@ export interface Security {
   isCredential(parameter: JsonObject): boolean;
 }
 
+const TOKEN_NAME = /^(x-)?((access|auth|api|private|bearer|oauth)[-_]?token|token|api[-_]?key)$/i;
+const SPEAKS_OF_ACCESS = /\b(auth(entication|orization)? token|(your|the) api (key|token)|requires scope)/i;
+
+/**
+ * Finds the parameters that repeat the credential although no security scheme names them. A name such as `token` is
+ * not enough, since it may be a page's or a device's: the document must also say so, or ask for it nearly everywhere.
+ */
+export function createTokenFinder(api: JsonObject): (parameter: JsonObject) => boolean {
+  const operations = Object.values(objectIn(api.paths)).flatMap((item) =>
+    Object.entries(objectIn(item))
+      .filter(([method]) => /^(get|put|post|delete|patch)$/.test(method))
+      .map(([, operation]) => [...listIn(objectIn(item).parameters), ...listIn(objectIn(operation).parameters)]),
+  );
+  const requiredIn = (name: Json | undefined): number =>
+    operations.filter((all) => all.map(objectIn).some((it) => it.name === name && it.in !== "path" && it.required))
+      .length;
+  const counts = new Map<Json | undefined, number>();
+  return ({ name, description }) => {
+    if (!TOKEN_NAME.test(String(name))) return false;
+    if (SPEAKS_OF_ACCESS.test(textIn(description) ?? "")) return true;
+    const count = counts.get(name) ?? requiredIn(name);
+    counts.set(name, count);
+    return count > operations.length / 2 && (count >= 3 || !textIn(description));
+  };
+}
+
 export function schemesOf(api: JsonObject): JsonObject {
   return objectIn(api.securityDefinitions ?? objectIn(api.components).securitySchemes);
 }
 
-export function securityOf({ api, operation }: Operation, names: CredentialNames): Security {
+export function securityOf(
+  { api, operation }: Operation,
+  names: CredentialNames,
+  isToken: Security["isCredential"],
+): Security {
   const scheme = (name: string) => objectIn(schemesOf(api)[name]);
   const declared = operation.security ?? api.security;
   const ways = listIn(declared).map((way) => Object.keys(objectIn(way)));
@@ -31,15 +61,15 @@ export function securityOf({ api, operation }: Operation, names: CredentialNames
   const credential = named.find(Boolean) ?? (isOpen ? undefined : names.credential);
   const isMet = ways.length === 0 || ways.some((way) => way.length <= (credential ? 1 : 0));
   const describe = (way: string[]) => way.map((name) => `${name} (${kindOf(scheme(name))})`).join(" and ");
+  const isSchemeKey = (parameter: JsonObject): boolean =>
+    ways
+      .flat()
+      .map(scheme)
+      .some((key) => key.in === parameter.in && `${key.name}`.toLowerCase() === `${parameter.name}`.toLowerCase());
   return {
     credential,
     unmet: isMet ? undefined : ways.map(describe).join(" or "),
-    isCredential: (parameter) =>
-      credential !== undefined &&
-      ways
-        .flat()
-        .map(scheme)
-        .some((key) => key.in === parameter.in && `${key.name}`.toLowerCase() === `${parameter.name}`.toLowerCase()),
+    isCredential: (parameter) => credential !== undefined && (isSchemeKey(parameter) || isToken(parameter)),
   };
 }
 

@@ -1,5 +1,6 @@
 import { UserError } from "../../base/errors.js";
 import type { Json, JsonObject } from "../../base/json.js";
+import { JSON_TYPE } from "../../base/media-types.js";
 import { effectOfMethod } from "../effect.js";
 import { fixName } from "../forms/capability-form.js";
 import { isNumber } from "../numbers.js";
@@ -16,15 +17,18 @@ import {
   UnimportableError,
 } from "./imported.js";
 import { needed, resolveDocument } from "./openapi-document.js";
-import { JSON_TYPE, type Operation, shapeRequest } from "./openapi-request.js";
+import { createObjectMerger } from "./openapi-objects.js";
+import { type Operation, shapeRequest } from "./openapi-request.js";
 import { toJsonSchema } from "./openapi-schema.js";
-import { type CredentialNames, schemesOf, securityOf } from "./openapi-security.js";
+import { type CredentialNames, createTokenFinder, schemesOf, securityOf } from "./openapi-security.js";
 
 export interface OpenApiImportOptions extends ImportOptions, CredentialNames {
   /** Stands in for the document's server URL, path included. */
   baseUrl?: string;
   /** Where the document came from, against which a relative server URL is read. */
   documentUrl?: string;
+  /** The file that it came from, whose folder holds the files that it may refer to. */
+  documentPath?: string;
   /** Off by default: many APIs stray from their documents, and a result that strays fails a call that did its work. */
   outputSchemas?: boolean;
 }
@@ -34,9 +38,17 @@ const SAFE_METHODS = ["get", "head", "options"];
 
 /** Converts Swagger 2.0 or OpenAPI 3.0 or 3.1, one capability an operation. It changes `document`. */
 export async function importOpenApi(document: Json, options: OpenApiImportOptions = {}): Promise<Imported> {
-  const api = await resolveDocument(document);
+  const api = await resolveDocument(document, options.documentPath);
   const named = objectIn(api.definitions ?? objectIn(api.components).schemas);
   const names = new Map(Object.entries(named).map(([name, schema]) => [schema, name]));
+  const objects = createObjectMerger(named);
+  const findToken = createTokenFinder(api);
+  const tokens = new Set<string>();
+  function isToken(parameter: JsonObject): boolean {
+    const found = findToken(parameter);
+    if (found) tokens.add(String(parameter.name));
+    return found;
+  }
   const unknown = Object.keys(options.credentialsByScheme ?? {}).find(
     (scheme) => !Object.hasOwn(schemesOf(api), scheme),
   );
@@ -49,10 +61,9 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
 
   function toForm(source: Operation): ToolForm {
     const { path, method, operation } = source;
-    const security = securityOf(source, options);
-    const { schema, parameters, contentType } = shapeRequest(source, security.isCredential);
+    const security = securityOf(source, options, isToken);
+    const { schema, parameters, contentType, encoding, files } = shapeRequest(source, objects, security.isCredential);
     const output = options.outputSchemas ? outputOf(operation) : undefined;
-    const files = contentType?.startsWith("multipart/") ?? false;
     const texts = new Set([textIn(operation.summary), textIn(operation.description)].filter(Boolean));
     const wording = {
       name: nameOf(source, usedNames),
@@ -66,8 +77,8 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
       tags: textsIn(operation.tags),
       ...(operation.deprecated === true && { auto_route: false }),
       idempotent: SAFE_METHODS.includes(method),
-      input_schema: toJsonSchema(schema, { names, omit: "readOnly", files }),
-      output_schema: output && toJsonSchema(output, { names, omit: "writeOnly", files: false }),
+      input_schema: toJsonSchema(schema, { names, objects, omit: "readOnly", files }),
+      output_schema: output && toJsonSchema(output, { names, objects, omit: "writeOnly", files: false }),
       endpoint: {
         type: "http",
         // Documents add a fragment to list one path twice.
@@ -75,6 +86,7 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
         method,
         parameters: Object.keys(parameters).length > 0 ? parameters : undefined,
         content_type: contentType,
+        encoding,
         response: "any",
         response_headers: headersToDeclare(
           Object.values(objectIn(operation.responses)).flatMap((each) => Object.keys(objectIn(objectIn(each).headers))),
@@ -115,6 +127,9 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
   for (const [needs, count] of unmet) {
     const who = count === 1 ? "1 operation needs" : `${count} operations need`;
     imported.notes.push(`${who} the credential ${needs}. Configure one, and import with --credential NAME.`);
+  }
+  for (const name of tokens) {
+    imported.notes.push(`Callers are not asked for the parameter ${name}, since the credential takes its place.`);
   }
   const basePath = serverOf(api, []).replace(/^[^/]*\/\/[^/]*/, "") || "/";
   if (options.baseUrl && basePath !== "/" && new URL(options.baseUrl).pathname === "/") {
