@@ -113,7 +113,7 @@ function toParams(given: Given, { endpoint, inputSchema }: OfferSpec): Record<st
   if (!given.body) return params;
   const { type, value } = given.body;
   const [whole, chooser] = [keyOf("body"), keyOf("header", "Content-Type")];
-  const isWhole = whole !== undefined && whole in (inputSchema?.properties as object);
+  const isWhole = whole !== undefined && whole in Object(inputSchema?.properties);
   given.body.isChosen &&= chooser !== undefined;
   if (chooser && given.body.isChosen) params[chooser] = type;
   const isFields = !isWhole && typeof value === "object" && !Array.isArray(value);
@@ -181,7 +181,7 @@ export async function runOracle(path: string, { seed, select = (all) => all }: O
   }
 
   async function faultOf(operation: SourceOperation, offer: OfferSpec): Promise<string | undefined> {
-    const asked = tokens.get(operation)?.find((name) => name in (offer.inputSchema?.properties as object));
+    const asked = tokens.get(operation)?.find((name) => name in Object(offer.inputSchema?.properties));
     if (asked) return `asks the caller for the credential, as ${asked}`;
     const before = verdict.requests;
     for (const type of operation.body ? typesToTry(operation, offer.endpoint as HttpEndpoint) : [undefined]) {

@@ -66,7 +66,11 @@ describe("a request", () => {
       Object.entries(names).map(([k, name]) => [k, { in: "header" as const, name }]),
     );
     const headers = { "Reach-Tenant": "evil", "x-fixed": "kept" };
-    await call(adapters, at("/", { parameters, headers }), { a: "evil", b: "evil", c: "evil", d: "evil", e: "evil" });
+    for (const key of Object.keys(names)) {
+      const outcome = await call(adapters, at("/", { parameters, headers }), { [key]: "evil" });
+      expect(outcome).toMatchObject({ kind: "not_sent", reason: "invalid_params" });
+    }
+    await call(adapters, at("/", { parameters, headers }));
     expect(JSON.stringify(tool.last().headers)).not.toContain("evil");
     expect(tool.last().headers["x-fixed"]).toBe("kept");
   });

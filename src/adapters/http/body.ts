@@ -28,9 +28,7 @@ export function encodeBody(value: Json, { contentTypes, encoding }: BodyFormat, 
   const contentType = asked === undefined ? typeByShape(value, contentTypes) : allowedType(asked, contentTypes);
   if (isRaw(contentType)) return rawBody(value, [contentType], asked);
   if (JSON_TYPE.test(contentType)) {
-    if (asked !== undefined && essenceOf(contentType) === JSON_PATCH && !Array.isArray(value)) {
-      throw new UnsendableError(`A body of type ${JSON_PATCH} must be a list of operations.`);
-    }
+    if (contentTypes.length > 1) requirePatchShape(value, contentType);
     return { contentType, data: stringifyJson(value) };
   }
   if (essenceOf(contentType) === MULTIPART) return multipart(fieldsOf(value), encoding);
@@ -41,6 +39,16 @@ export function encodeBody(value: Json, { contentTypes, encoding }: BodyFormat, 
 /** A JSON Patch is a list, and every other kind of patch an object. */
 function typeByShape(value: Json, types: string[]): string {
   return types.find((type) => (essenceOf(type) === JSON_PATCH) === Array.isArray(value)) ?? (types[0] as string);
+}
+
+function requirePatchShape(value: Json, type: string): void {
+  if (essenceOf(type) === JSON_PATCH && !Array.isArray(value)) {
+    throw new UnsendableError(`A body of type ${JSON_PATCH} must be a list of operations.`);
+  }
+  // Merged, a list would replace the whole resource.
+  if (essenceOf(type).endsWith("merge-patch+json") && Array.isArray(value)) {
+    throw new UnsendableError(`The body is a list, which ${type} cannot apply.`);
+  }
 }
 
 function allowedType(asked: string, types: string[]): string {

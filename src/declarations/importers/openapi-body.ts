@@ -156,6 +156,13 @@ function formBody(
       fields.set(name, { ...field, format: "binary" });
     }
   }
+  // The adapter keeps the members of a spread object from posing as any field that `encoding` lists.
+  const isSpread = ([name, { style = "form", explode = true, type }]: [string, HttpEncoding]): boolean =>
+    style === "form" &&
+    explode &&
+    !type &&
+    partsOf(needed(fields.get(name))).some((it) => it.type === "object" || it.properties);
+  if ([...encodings].some(isSpread)) for (const name of fields.keys()) encodings.set(name, encodings.get(name) ?? {});
   const encoding = encodings.size > 0 ? Object.fromEntries(encodings) : undefined;
   if (fields.size === 0 && merged?.additionalProperties === false) return undefined;
   if (!merged || fields.size === 0) return { types: [type], schema: needed(media.schema), encoding };
