@@ -65,7 +65,6 @@ function isInPairs(
     );
     return isDeepStrictEqual(qs.parse(String(new URLSearchParams(own)), BRACKETS).it, asText(value));
   }
-  if (!explode && Object.values(value).some(isContainer)) return isDeepStrictEqual(all(name).map(parsed), [value]);
   if (!explode) return all(name).length === 1 && isInText(all(name)[0], value, DELIMITERS[style] ?? ",");
   const members = Array.isArray(value) ? [[name, value] as const] : Object.entries(value);
   const isThere = ([key, item]: (typeof members)[number]) =>

@@ -51,6 +51,10 @@ export async function readSource(path: string): Promise<Source> {
 
 function withStyle(parameter: Node): Node {
   const style = parameter.style ?? (["query", "cookie"].includes(parameter.in) ? "form" : "simple");
+  // No style defines a list of objects, and Reach's manual says that it goes as JSON.
+  if (style === "form" && parameter.explode !== true && parameter.schema?.items?.type === "object") {
+    return { ...parameter, schema: undefined, content: { "application/json": { schema: parameter.schema } } };
+  }
   return { ...parameter, style, explode: parameter.explode ?? style === "form" };
 }
 

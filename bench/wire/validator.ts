@@ -93,10 +93,9 @@ export async function createValidator(
   const paths = operations.map((operation, at) => {
     const { method, path, body } = operation;
     const parameters = operation.parameters.map(({ name, in: place, required, style, explode, schema, content }) => {
-      // The validator would split a list of objects at each comma, so it is told that this is JSON.
-      const isJson = !explode && style === "form" && schema?.items?.type === "object";
-      const media = isJson ? { "application/json": { schema } } : content;
-      const form = media ? { content: mapContent(media) } : { style, explode, schema: inline(schema) };
+      // Without the wrapper, the validator puts {} in the place of an absent object, and then objects to it.
+      const written = style === "deepObject" && schema?.properties ? { allOf: [inline(schema)] } : inline(schema);
+      const form = content ? { content: mapContent(content) } : { style, explode, schema: written };
       return { name, in: place, required, allowEmptyValue: true, ...form };
     });
     const requestBody = body && { required: body.required === true, content: mapContent(bodiesOf(operation)) };

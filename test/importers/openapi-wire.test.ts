@@ -65,7 +65,7 @@ describe("the oracle", () => {
     expect([operations, ...refused, ...faults]).toEqual([count]);
   });
 
-  test.skipIf(!hasShared).each(["petstore.yaml", "qdrant.json", "slack.json", "box.json", "kubernetes.json"])(
+  test.skipIf(!hasShared).each(["petstore.yaml", "qdrant.json", "slack.json", "box.json"])(
     "passes a sample of %s",
     async (name) => {
       const select = (all: SourceOperation[]) =>

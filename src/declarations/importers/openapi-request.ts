@@ -120,10 +120,10 @@ function schemaOf(parameter: JsonObject): JsonObject {
 function placementOf(parameter: JsonObject): HttpParameter {
   const { in: place, style, explode } = parameter as unknown as HttpParameter;
   if (parameter.content) return { in: place, style: "json" };
-  // No style defines a list of objects with commas between them; the APIs that write this mean JSON.
-  const isJoined = place === "query" && explode === false && (style ?? "form") === "form";
+  // The form style does not define a list of objects. An API that leaves it at that, as Box does, means JSON.
+  const isUndefined = place === "query" && explode !== true && (style ?? "form") === "form";
   const items = partsOf(needed(needed(parameter.schema).items));
-  if (isJoined && items.some((part) => part.type === "object")) return { in: place, style: "json" };
+  if (isUndefined && items.some((part) => part.type === "object")) return { in: place, style: "json" };
   if (parameter.type !== "array") return { in: place, style, explode };
   const format = parameter.collectionFormat ?? "csv";
   const placement = COLLECTION_FORMATS.get(format);

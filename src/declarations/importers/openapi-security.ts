@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "../../base/json.js";
+import type { JsonObject } from "../../base/json.js";
 import { member } from "../path.js";
 import { listIn, objectIn, textIn } from "./imported.js";
 import type { Operation } from "./openapi-request.js";
@@ -18,7 +18,8 @@ export interface Security {
 }
 
 const TOKEN_NAME = /^(x-)?((access|auth|api|private|bearer|oauth)[-_]?token|token|api[-_]?key)$/i;
-const SPEAKS_OF_ACCESS = /\b(auth(entication|orization)? token|(your|the) api (key|token)|requires scope)/i;
+/** "The auth token to revoke" is data. */
+const SPEAKS_OF_ACCESS = /\b(auth(entication|orization)? token|your api (key|token)|requires scope)\b(?! to )/i;
 
 /**
  * Finds the parameters that repeat the credential although no security scheme names them. A name such as `token` is
@@ -30,16 +31,18 @@ export function createTokenFinder(api: JsonObject): (parameter: JsonObject) => b
       .filter(([method]) => /^(get|put|post|delete|patch)$/.test(method))
       .map(([, operation]) => [...listIn(objectIn(item).parameters), ...listIn(objectIn(operation).parameters)]),
   );
-  const requiredIn = (name: Json | undefined): number =>
-    operations.filter((all) => all.map(objectIn).some((it) => it.name === name && it.in !== "path" && it.required))
-      .length;
-  const counts = new Map<Json | undefined, number>();
-  return ({ name, description }) => {
-    if (!TOKEN_NAME.test(String(name))) return false;
-    if (SPEAKS_OF_ACCESS.test(textIn(description) ?? "")) return true;
-    const count = counts.get(name) ?? requiredIn(name);
-    counts.set(name, count);
-    return count > operations.length / 2 && (count >= 3 || !textIn(description));
+  const counts = new Map<string, number>();
+  const keyOf = ({ name, description }: JsonObject): string => `${name} ${textIn(description) ?? ""}`;
+  for (const parameter of operations.flat().map(objectIn)) {
+    if (parameter.in === "path" || parameter.required !== true) continue;
+    counts.set(keyOf(parameter), (counts.get(keyOf(parameter)) ?? 0) + 1);
+  }
+  return (parameter) => {
+    if (!TOKEN_NAME.test(String(parameter.name))) return false;
+    const description = textIn(parameter.description);
+    const count = counts.get(keyOf(parameter)) ?? 0;
+    const isEverywhere = count > operations.length / 2 && (count >= 3 || !description);
+    return isEverywhere || SPEAKS_OF_ACCESS.test(description ?? "");
   };
 }
 
