@@ -67,15 +67,16 @@ async function inflictFaults(network: Network, options: RunOptions, log: Log): P
     .filter(({ kind }) => wanted.test(kind))
     .toSorted((a, b) => a.targets.join().localeCompare(b.targets.join()));
   const order = (kind: string): number => draw(seed, kind)[0] as number;
-  // The kinds take turns, so that even a short run has each.
   const kinds = [...new Set(all.map(({ kind }) => kind))].toSorted((a, b) => order(a) - order(b));
+  // The kinds take turns, so that even a short run has each. Those that end no process then get two more turns.
+  const turns = [...kinds, ...[0, 1].flatMap(() => kinds.filter((kind) => /^(freeze|drop|stall)/.test(kind)))];
   const faults = options.faults ?? kinds.length;
   const dueAt = (number: number): number => (calls * (number + 0.5)) / (faults + 1);
   const busy = new Map<string, Promise<void>>();
   try {
     for (let number = 0; number < faults; number++) {
       const [which = 0, length = 0] = draw(seed, "fault", number);
-      const kind = kinds[number % kinds.length];
+      const kind = turns[number % turns.length];
       const { targets, inflict } = pick(
         all.filter((one) => one.kind === kind),
         which,

@@ -78,13 +78,13 @@ export function planCall(seed: number, caller: string, index: number): PlannedCa
     index,
   );
   const narrow = index % BURST.every >= BURST.every - BURST.calls;
-  const usual = later < 0.05 ? "tool.later" : pick(MIX, which);
+  const usual = later < 0.03 ? "tool.later" : pick(MIX, which);
   return {
     capability: narrow ? pick(["agent.narrow", "tool.narrow"], (index / BURST.every / 2) % 1) : usual,
     verb: verb < 0.5 ? "invoke" : "dispatch",
     way: narrow ? "crowd" : index % 4 === 0 ? "sdk" : "rest",
-    extra: extra < 0.15 ? pick(["twin", "resend", "cancel"] as const, extra / 0.15) : undefined,
-    beside: beside < SPENDING_SHARE ? "spend" : beside > 0.96 ? "publish" : undefined,
+    extra: extra < 0.1 ? pick(["twin", "resend", "cancel"] as const, extra / 0.1) : undefined,
+    beside: beside < SPENDING_SHARE ? "spend" : beside > 0.98 ? "publish" : undefined,
     work: {
       workMs: Math.floor(work * 30) + (narrow ? 80 : 0),
       cost: cost < 0.2 ? LOWER_COST : COST,

@@ -2,6 +2,7 @@
 import { createServer, type IncomingHttpHeaders } from "node:http";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { request } from "undici";
 import { openLog } from "../history.js";
 import { ENDPOINTS, type Work } from "../workload.js";
 import { type Answer, createWorker } from "./work.js";
@@ -12,24 +13,24 @@ const log = openLog(settings.file);
 const JSON_TYPE = { "content-type": "application/json" };
 
 async function callBack(headers: IncomingHttpHeaders, id: string, answer: Answer): Promise<void> {
-  const request = {
+  const post = {
     method: "POST",
     headers: { authorization: `Bearer ${headers["reach-callback-token"]}`, ...JSON_TYPE },
     body: JSON.stringify(answer),
   };
   for (;;) {
-    const response = await fetch(headers["reach-callback-url"] as string, request).catch(() => undefined);
-    await response?.body?.cancel();
-    if (response?.ok) return;
-    if (response && ![429, 503].includes(response.status))
-      return log({ kind: "rejected", id, reason: `${response.status}` });
+    const response = await request(headers["reach-callback-url"] as string, post).catch(() => undefined);
+    await response?.body.dump().catch(() => {});
+    if (response?.statusCode === 200) return;
+    if (response && ![429, 503].includes(response.statusCode))
+      return log({ kind: "rejected", id, reason: `${response.statusCode}` });
     await sleep(300);
   }
 }
 
-createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
-  const { url, headers } = request;
-  const body = await json(request).catch(() => undefined);
+createServer({ keepAliveTimeout: 600_000 }, async (incoming, response) => {
+  const { url, headers } = incoming;
+  const body = await json(incoming).catch(() => undefined);
   if (!body) return;
   const offer = ENDPOINTS.find(({ name }) => url === `/${name}`);
   if (!offer) {
