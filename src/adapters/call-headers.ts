@@ -9,16 +9,17 @@ export function isReservedHeader(name: string): boolean {
   return RESERVED.test(name.replaceAll("_", "-"));
 }
 
+const PLAIN = /^[\w.:/-]*$/;
 const percentEncode = (text: string): string => Buffer.from(text).toString("hex").toUpperCase().replace(/../g, "%$&");
 
 /** A value as a header can carry it: line breaks, other scripts and outer spaces are percent-encoded. */
 export function headerValue(text: string): string {
-  return text.replace(/[^ -~]+|^ | $/g, percentEncode);
+  return PLAIN.test(text) ? text : text.replace(/[^ -~]+|^ | $/g, percentEncode);
 }
 
 /** As above, but `%` and `,` too, so that a name always decodes to itself and a list splits safely. */
 function headerName(text: string): string {
-  return text.replace(/[^ -~]+|[%,]|^ | $/g, percentEncode);
+  return PLAIN.test(text) ? text : text.replace(/[^ -~]+|[%,]|^ | $/g, percentEncode);
 }
 
 /** What tells a provider which call this is and who made it, as a flat list of names and values. */

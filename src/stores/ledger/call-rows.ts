@@ -69,11 +69,14 @@ export type CallRow = Record<string, string | number | null>;
 const JSON_COLUMNS = new Set(["terms", "plan", "history", "progress", "error", "doubt", "responseHeaders"]);
 
 export function toCall<More = unknown>(row: CallRow): Call & More {
-  const call: Record<string, unknown> = { history: [] };
+  // An object that is built key by key becomes a hash table in V8, and each copy of it then takes microseconds.
+  const call: Record<string, unknown> = { ...row };
   for (const column in row) {
     const value = row[column];
-    if (value !== null) call[column] = JSON_COLUMNS.has(column) ? JSON.parse(value as string) : value;
+    if (value === null) call[column] = undefined;
+    else if (JSON_COLUMNS.has(column)) call[column] = JSON.parse(value as string);
   }
+  call.history ??= [];
   call.mayHaveRun = row.mayHaveRun === 1;
   call.cancelRequested = row.cancelRequested === 1;
   call.erased = row.bytes === 0;
