@@ -51,6 +51,13 @@ const { metafile } = await build({
   metafile: true,
 });
 
+// In a bundle, import() of a CommonJS package gives its default export alone, which would fail only when the code runs.
+for (const [file, { imports }] of Object.entries(metafile.inputs)) {
+  const lazy = imports.find(({ kind, path }) => kind === "dynamic-import" && metafile.inputs[path]?.format === "cjs");
+  if (lazy && file.startsWith("src/"))
+    throw new Error(`${file} loads ${lazy.original} with import(). Load a module that imports it, as base/undici.ts.`);
+}
+
 const inputs = Object.keys(metafile.inputs);
 const packages = [...new Set(inputs.flatMap((file) => packageOf(file) ?? []))].sort();
 const heading =

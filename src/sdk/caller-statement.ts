@@ -31,7 +31,7 @@ const publishedKeys = new Map<string, JWTVerifyGetKey>();
 
 /** Node's own fetch cannot be told to trust REACH_CA_FILE. */
 const fetchKeys: FetchImplementation = async (url, { signal }) => {
-  const { Agent, request } = await import("undici");
+  const { Agent, request } = await import("../base/undici.js");
   const { REACH_CA_FILE } = process.env;
   const dispatcher = new Agent({ connect: { ca: REACH_CA_FILE ? await readFile(REACH_CA_FILE) : undefined } });
   const { statusCode, body } = await request(url, { signal, dispatcher, reset: true });

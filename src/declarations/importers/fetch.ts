@@ -13,7 +13,7 @@ const MOST_BYTES = 64 * 1024 * 1024;
 
 /** A fetch that stays on the origin of `url`, so that the user's headers reach nobody else. */
 async function createFetch(url: string, headers: HeaderValues): Promise<typeof globalThis.fetch> {
-  const { fetch } = await import("undici");
+  const { fetch } = await import("../../base/undici.js");
   const dispatcher = (await import("../../base/outbound/dispatcher.js")).createDispatcher();
   const { origin } = new URL(url);
   const deadline = AbortSignal.timeout(TIMEOUT_MS);

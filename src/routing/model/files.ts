@@ -93,7 +93,7 @@ async function download(model: HubModel, settings: RoutingSettings, options: Dow
   // A pinned model is public, and an expired token would only get it refused. fetch drops it at a redirect elsewhere.
   const token = pinned && !settings.hub_token_env ? undefined : hub.token;
   const headers = token ? { authorization: `Bearer ${token}` } : undefined;
-  const { fetch } = await import("undici");
+  const { fetch } = await import("../../base/undici.js");
   const { createDispatcher } = await import("../../base/outbound/dispatcher.js");
   const dispatcher = createDispatcher({ headersTimeout: 120_000, bodyTimeout: 120_000 });
   let advice = "Set HF_ENDPOINT to a mirror, HTTPS_PROXY to a proxy, or REACH_MODEL to a model folder.";
