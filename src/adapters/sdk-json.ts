@@ -37,8 +37,13 @@ function withPayloads(message: unknown, convert: (payload: Json) => Json): Json 
   if (method === "tools/call" && isJsonObject(params) && params.arguments != null) {
     return { ...message, params: { ...params, arguments: convert(params.arguments) } };
   }
-  if (!isJsonObject(result) || result.structuredContent == null) return message;
-  return { ...message, result: { ...result, structuredContent: convert(result.structuredContent) } };
+  if (!isJsonObject(result)) return message;
+  // MCP's first revision called it `toolResult`, and had no content.
+  const { toolResult, ...rest } = result;
+  const hasContent = Array.isArray(result.content) && result.content.length > 0;
+  const structured = result.structuredContent ?? (hasContent ? undefined : toolResult);
+  if (structured == null) return message;
+  return { ...message, result: { content: [], ...rest, structuredContent: convert(structured) } };
 }
 
 /** An MCP message as the SDK may print it. */
@@ -48,7 +53,7 @@ export function boxPayloads<Message>(message: Message): Message {
 
 /** An MCP message from the wire, as the SDK should read it. A list of tools may be long, and is passed on unread. */
 export function towardsSdk(text: string): string {
-  return rewrite(text, ["arguments", "structuredContent", "tools"], boxPayloads);
+  return rewrite(text, ["arguments", "structuredContent", "toolResult", "tools"], boxPayloads);
 }
 
 /** An MCP message that the SDK printed, as it goes on the wire. */

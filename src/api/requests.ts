@@ -65,7 +65,10 @@ export function toMs(field: string, duration: Duration | undefined, leastMs = 1)
 }
 
 export function badPageToken(): Refusal {
-  return new Refusal("invalid_request", "page_token is not a next_page_token of this listing.");
+  return new Refusal(
+    "invalid_request",
+    "page_token is not a next_page_token of this listing. Keep the filters of the page that gave it, or start again.",
+  );
 }
 
 export function toPage({ pageSize, pageToken }: { pageSize: number; pageToken: string }): Page {

@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import { CommanderError } from "commander";
 import { messageOf, Refusal, UserError } from "../base/errors.js";
+import type { ReachClient } from "../sdk/client.js";
 import { CallFailedError, ReachError, RefusedError, WaitEndedError } from "../sdk/errors.js";
 import { note, noteLines, noteList, printJson } from "./output.js";
 import { errorJson, receiptJson } from "./rest-json.js";
@@ -8,6 +9,20 @@ import { formatTable, percent } from "./table.js";
 
 /** docs/cli.md says what each one means. */
 export const EXIT = { failed: 1, usage: 2, refused: 3, unreachable: 4, undecided: 5 } as const;
+
+const failedReads = new WeakSet<CallFailedError>();
+
+/** Rethrows the error, having found out whether it is of a read, which has no effect to warn of. */
+export async function markFailedRead({ connection }: ReachClient, error: unknown): Promise<never> {
+  if (error instanceof CallFailedError && error.receipt.mayHaveRun) {
+    const request = { name: error.receipt.toolId };
+    const found = await connection
+      .send((rpc, call) => rpc.registry.get(request, call), { retryForMs: 0 })
+      .catch(() => undefined);
+    if (found?.capability?.effect === "read") failedReads.add(error);
+  }
+  throw error;
+}
 
 /** Says what went wrong, and returns the exit code. Only a fault in Reach itself gets a stack trace. */
 export function reportFailure(error: unknown, json: boolean): number {
@@ -28,7 +43,8 @@ function explain(error: ReachError): void {
   (isList ? noteList : note)(`error: ${error.message} [${error.reason}]`);
   if (error instanceof WaitEndedError) note(`Collect it with: reach calls show ${error.receipt.callId} --wait 10m`);
   if (error instanceof CallFailedError && error.receipt.mayHaveRun) {
-    note(`It may have had an effect. See: reach calls show ${error.receipt.callId}`);
+    const warning = failedReads.has(error) ? "" : "It may have had an effect. ";
+    note(`${warning}See: reach calls show ${error.receipt.callId}`);
   }
   if (!(error instanceof RefusedError)) return;
   for (const { file, line, field, message, suggestion } of error.fields) {

@@ -2,6 +2,7 @@ import { type Duration, durationFromMs } from "@bufbuild/protobuf/wkt";
 import { closest } from "fastest-levenshtein";
 import ms from "ms";
 import { messageOf } from "../base/errors.js";
+import { meansRequestId } from "../base/request-id-names.js";
 import { RefusedError } from "./errors.js";
 import { encodeValue } from "./values.js";
 
@@ -37,7 +38,8 @@ export function readArguments<T extends object>(given: T, shape: Shape<T>): T {
     const key = camel === "preferredTool" ? "capability" : camel;
     if (!Object.hasOwn(shape, key)) {
       const keys = Object.keys(shape);
-      throw invalid(spelling, `Unknown key "${spelling}"; the keys are ${keys.join(", ")}`, closest(key, keys));
+      const meant = keys.includes("requestId") && meansRequestId(key) ? "requestId" : closest(key, keys);
+      throw invalid(spelling, `Unknown key "${spelling}"; the keys are ${keys.join(", ")}`, meant);
     }
     if (value === undefined || (value === null && shape[key as keyof T] !== "any")) continue;
     const kind = shape[key as keyof T];

@@ -48,6 +48,9 @@ export const calling: Behaviours = {
       reason: "invalid_request",
       fields: [{ field: "requets_id" }],
     });
+    await expect(caller("invoke", { capability: "add", message_id: "r" })).rejects.toMatchObject({
+      fields: [{ suggestion: expect.stringMatching(/^request_?id$/i) }],
+    });
     await expect(caller("dispatch", { capability: "add", expires_in: "30" })).rejects.toMatchObject({
       fields: [{ field: "expires_in" }],
     });

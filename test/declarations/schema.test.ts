@@ -6,6 +6,9 @@ import { createValidator } from "../../src/declarations/schema.js";
 
 const TOO_LONG = [{ field: "", message: expect.stringContaining("takes too long") }];
 
+const draft = (name: string) => `http://json-schema.org/draft${name}/schema#`;
+const BESIDE_REF = { items: { $ref: "#/definitions/a", maxLength: 1 }, definitions: { a: { type: "string" } } };
+
 test.each<[JsonObject, string, string]>([
   [{ type: "integer" }, "1234567890123456789", "1.0000000000000000001"],
   [{ type: "integer" }, "2.0", "1e-400"],
@@ -25,6 +28,15 @@ test.each<[JsonObject, string, string]>([
   [{ maxLength: 1 }, '"𠮷"', '"ab"'],
   [{ format: "date" }, '"2024-02-29"', '"2023-02-29"'],
   [{ format: "date-time" }, '"2024-02-29T10:00:00"', '"tomorrow"'],
+  [{ format: "duration" }, '"PT0.5S"', '"PT"'],
+  [{ format: "duration" }, '"-P1DT1,5H"', '"P1H"'],
+  [{ format: "email" }, '"ops@localhost"', '"a..b@example.com"'],
+  [{ format: "email" }, '"\\"a b\\"@[IPv6:::1]"', '"a@[127.0.0.300]"'],
+  [{ properties: { a: { enum: [] } } }, "{}", '{"a": 1}'],
+  [{ $schema: draft("-04"), ...BESIDE_REF }, '["ab"]', "[1]"],
+  [{ $schema: draft("-07"), ...BESIDE_REF }, '["ab"]', "[1]"],
+  [{ $schema: draft("/2019-09"), ...BESIDE_REF }, '["a"]', '["ab"]'],
+  [BESIDE_REF, '["a"]', '["ab"]'],
   [{ pattern: "^(?=.*\\d)(?!.*\\s).{8,}$" }, '"passw0rd"', '"password"'],
   [{ pattern: "^\\p{Script=Han}+$" }, '"运单"', '"a"'],
   [{ pattern: "^\\d+\\-\\_(\\w)\\1$" }, '"1-_aa"', '"1-_ab"'],

@@ -109,13 +109,13 @@ describe("A2A", () => {
     { url: "http://127.0.0.1:1/rpc/v1", protocolBinding: "JSONRPC", protocolVersion: "1.0" },
   ];
 
-  test("the card is sought at the origin unless its URL is given, and names the endpoint", async () => {
+  test("the card is sought under the URL unless its URL is given, and names the endpoint", async () => {
     const agent = await serve((response) =>
       response.end(JSON.stringify({ name: "Travel", supportedInterfaces, skills })),
     );
     const { declarations } = await reachImport("a2a", `${agent.url}/rpc/v1`, "--credential", "travel");
     await reachImport("a2a", `${agent.url}/cards/travel.json`);
-    expect(agent.seen.map(({ url }) => url)).toEqual(["/.well-known/agent-card.json", "/cards/travel.json"]);
+    expect(agent.seen.map(({ url }) => url)).toEqual(["/rpc/v1/.well-known/agent-card.json", "/cards/travel.json"]);
     expect(declarations).toMatchObject([
       {
         capability: { name: "quote", exampleQueries: ["How much to Oslo?"] },
@@ -130,6 +130,31 @@ describe("A2A", () => {
         },
       },
     ]);
+  });
+
+  test("a card is found in each of its places, and the one at the root never stands in for another agent", async () => {
+    const cards: Record<string, object> = {
+      "/.well-known/agent.json": { name: "Desk", url: "/rpc" },
+      "/agents/cook/.well-known/agent.json": { name: "Cook", url: "rpc" },
+      "/cards/7": { name: "Seven", supportedInterfaces: [{ url: "/shared", protocolBinding: "JSONRPC", tenant: "7" }] },
+    };
+    const site = await serve((response, { url }) =>
+      url.startsWith("/private")
+        ? response.writeHead(401).end()
+        : response.writeHead(cards[url] ? 200 : 404).end(JSON.stringify(cards[url])),
+    );
+    const imported = (path: string) => importSource("a2a", site.url + path, {});
+    const endpointAt = async (path: string) => (await imported(path)).declarations[0]?.offer.endpoint;
+    expect(await endpointAt("")).toMatchObject({ url: `${site.url}/rpc` });
+    expect(await endpointAt("/rpc/")).toMatchObject({ url: `${site.url}/rpc` });
+    expect(await endpointAt("/agents/cook")).toMatchObject({ url: `${site.url}/agents/cook/rpc` });
+    expect(await endpointAt("/cards/7")).toMatchObject({ url: `${site.url}/shared`, tenant: "7" });
+    expect((await imported("/rpc")).notes).toEqual([
+      `The card of Desk was read from ${site.url}/.well-known/agent.json.`,
+    ]);
+    await expect(imported("/agents/tailor")).rejects.toThrow("the card at the root is of Desk");
+    await expect(imported("/private")).rejects.toThrow("--header");
+    expect(() => importAgentCard({ name: "Desk", url: "/rpc" })).toThrow("--base-url");
   });
 
   test("an older card with no skills is one capability", () => {

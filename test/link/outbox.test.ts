@@ -89,6 +89,7 @@ describe.concurrent("Link's outbox", () => {
     expect((await link.post("/v1/calls/cancelled/cancel")).body).toMatchObject({ cancel: "stopped" });
     expect((await link.post("/v1/invoke", note("cancelled"))).status).toBe(424);
     const page = (await link.get("/v1/outbox?page_size=3")).body;
+    expect((await link.get(`/v1/outbox?state=refused&page_token=${page.next_page_token}`)).status).toBe(400);
     const rest = (await link.get(`/v1/outbox?page_token=${page.next_page_token}`)).body;
     const listed = [...page.dispatches, ...rest.dispatches].map((one) => one.request_id);
     expect(listed).toEqual(["a/1", "refused", "expired", last]);

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { SendMessageRequest, type Task } from "@a2a-js/sdk";
+import { type Message, SendMessageRequest, type Task } from "@a2a-js/sdk";
 import type { Client } from "@a2a-js/sdk/client";
 import { messageOf } from "../../base/errors.js";
 import { stringifyJson } from "../../base/json.js";
@@ -12,13 +12,16 @@ import type { RemoteAdapter } from "../remote-adapter.js";
 import { box } from "../sdk-json.js";
 import { withStop } from "../signals.js";
 import { createClient } from "./client.js";
-import { outcomeOfParts, outcomeOfTask, textOf } from "./results.js";
+import { Contexts, isContextRefused } from "./contexts.js";
+import { HISTORY_LENGTH, needsHistory, outcomeOfParts, outcomeOfTask, readTask, textOf } from "./results.js";
 
 const FIRST_POLL_MS = 20;
 const LAST_POLL_MS = 1000;
+const MOST_ECHOED_CHARACTERS = 32 * 1024;
 
 /** Sends one message, then follows its task by polling, which every agent supports and no broken connection ends. */
 export function createA2aAdapter(http: HttpClient): RemoteAdapter<A2aEndpoint> {
+  const contexts = new Contexts();
   return {
     async deliver(endpoint, delivery, control, secret) {
       const maxBytes = delivery.maxResultBytes;
@@ -32,9 +35,23 @@ export function createA2aAdapter(http: HttpClient): RemoteAdapter<A2aEndpoint> {
       try {
         client = await createClient(endpoint, delivery, { http, secret, watchOf });
         control.cancel.throwIfAborted();
-        const answer = await client.sendMessage(requestOf(endpoint, delivery), { signal: control.deadline });
+        const request = requestOf(endpoint, delivery);
+        const send = (contextId = ""): Promise<Message | Task> =>
+          client.sendMessage(
+            { ...request, message: { ...(request.message as Message), contextId } },
+            { signal: control.deadline },
+          );
+        const contextId = contexts.idOf(endpoint, delivery);
+        const answer = await send(contextId).catch((error) =>
+          contextId && isContextRefused(error) ? send() : Promise.reject(error),
+        );
+        contexts.remember(endpoint, delivery, answer.contextId);
         if ("messageId" in answer) return outcomeOfParts(answer.parts, maxBytes);
-        task = answer;
+        // With no status it is read again, history included.
+        task =
+          request.configuration?.historyLength === 0 && needsHistory(answer)
+            ? { ...answer, status: undefined }
+            : answer;
       } catch (error) {
         if (latest.failure) return latest.failure;
         if (!latest.sent) return neverLeft(error, control);
@@ -53,7 +70,9 @@ function requestOf({ skill }: A2aEndpoint, delivery: Delivery): SendMessageReque
   if (Object.keys(params).length > 0) parts.push({ data: box(params) });
   const metadata = { skill, session_id: sessionId, context: context && box(context) };
   const message = { messageId: callId, role: "ROLE_USER", parts, metadata };
-  const configuration = { returnImmediately: true, historyLength: 0 };
+  // An agent that keeps no tasks can give its history only now. But that repeats the message, which may be large.
+  const isSmall = JSON.stringify(message).length <= MOST_ECHOED_CHARACTERS;
+  const configuration = { returnImmediately: true, historyLength: isSmall ? HISTORY_LENGTH : 0 };
   return SendMessageRequest.fromJSON({ message, configuration });
 }
 
@@ -83,7 +102,7 @@ async function follow(
     try {
       task = isCancelling
         ? await client.cancelTask({ tenant: "", id, metadata: undefined }, options)
-        : await client.getTask({ tenant: "", id, historyLength: 0 }, options);
+        : await readTask(client, id, options);
       isCancelAnswered ||= isCancelling;
     } catch (error) {
       if (control.deadline.aborted) return timedOut(true);

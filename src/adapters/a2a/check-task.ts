@@ -8,7 +8,7 @@ import type { Watch } from "../http/sdk-fetch.js";
 import { NO_SECRET, redactOutcome } from "../secret.js";
 import { until } from "../signals.js";
 import { createClient } from "./client.js";
-import { outcomeOfTask, textOf } from "./results.js";
+import { outcomeOfTask, readTask, textOf } from "./results.js";
 
 /** Reads the task that an attempt started. A task that the agent does not know is no answer: it may have forgotten it. */
 export async function checkTask(
@@ -26,7 +26,7 @@ export async function checkTask(
     if (name !== undefined) secret = await until(signal, credentials.open({ name, tenant, agent, url }, http));
     const delivery = { ...question, params: {}, timeoutMs: CHECK_TIMEOUT_MS, isCheck: true } as const;
     const client = await createClient(endpoint, delivery, { http, secret, watchOf: () => watch });
-    const task = await client.getTask({ tenant: "", id, historyLength: 0 }, { signal });
+    const task = await readTask(client, id, { signal });
     const outcome = outcomeOfTask(task, question.maxResultBytes);
     const ending = outcome && redactOutcome(outcome, secret);
     if (ending && ending.kind !== "accepted") return { kind: "ended", ending };

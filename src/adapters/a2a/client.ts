@@ -1,5 +1,5 @@
 import { AgentCard } from "@a2a-js/sdk";
-import { Client, JsonRpcTransportFactory, RestTransportFactory } from "@a2a-js/sdk/client";
+import { Client, JsonRpcTransportFactory, RestTransportFactory, TenantTransportDecorator } from "@a2a-js/sdk/client";
 import type { A2aEndpoint } from "../../declarations/types.js";
 import type { Delivery } from "../adapter.js";
 import { allHeaders } from "../call-headers.js";
@@ -35,5 +35,6 @@ export async function createClient(
   // The declaration already holds what the agent's card said, so the card is not fetched again.
   const supportedInterfaces = [{ url, protocolBinding: factory.protocolName, protocolVersion }];
   const card = AgentCard.fromJSON({ supportedInterfaces });
-  return new Client(await factory.create(url, card), card);
+  const transport = await factory.create(url, card);
+  return new Client(endpoint.tenant ? new TenantTransportDecorator(transport, endpoint.tenant) : transport, card);
 }

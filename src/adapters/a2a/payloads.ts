@@ -16,7 +16,7 @@ export function fromSdk(text: string): string {
 export function towardsSdk(text: string, isDataNested: boolean): string {
   function boxData(part: JsonObject): void {
     const data = isDataNested ? memberOf(part.data, "data") : part.data;
-    if (data == null) return;
+    if (data === undefined) return;
     const isWrapped = isJsonObject(part.metadata) && part.metadata[WRAPPED_DATA_FLAG] === true;
     const wrapped = isWrapped ? memberOf(data, "value") : undefined;
     const boxed = box(wrapped === undefined ? data : wrapped);

@@ -1,11 +1,21 @@
 import type { IncomingHttpHeaders } from "node:http";
+import { PassThrough } from "node:stream";
 import { createParser } from "eventsource-parser";
 import type { Dispatcher } from "undici";
 import { messageOf } from "../../base/errors.js";
-import { connectionLost, type Failed, type NotSent, notSent, tooLarge, type Unknown } from "../outcomes.js";
+import {
+  connectionLost,
+  type Failed,
+  invalidResult,
+  type NotSent,
+  notSent,
+  tooLarge,
+  type Unknown,
+} from "../outcomes.js";
 import { type Secret, withSecretQuery } from "../secret.js";
 import { onAbort } from "../signals.js";
 import type { HttpClient } from "./client.js";
+import { codingsOf, decodeLoosely, decodeText, decompressed, UndecodableError } from "./decoding.js";
 import { statusFailure } from "./reply.js";
 
 /** What became of one request, which an SDK's errors do not tell. */
@@ -14,6 +24,8 @@ export interface Watch {
   sent?: boolean;
   /** A status of 300 or more. */
   status?: number;
+  /** Where a redirect pointed. */
+  location?: string;
   failure?: NotSent | Unknown | Failed;
 }
 
@@ -28,7 +40,7 @@ export interface SdkFetchOptions {
   /** Turns a message from the wire into what the SDK should read. It throws for one that is past a limit. */
   towardsSdk(text: string): string;
   fromSdk(text: string): string;
-  watchOf(headers: Headers): Watch;
+  watchOf(headers: Headers, method: string): Watch;
 }
 
 const ENVELOPE_BYTES = 1024 * 1024;
@@ -46,7 +58,7 @@ export function createSdkFetch(options: SdkFetchOptions): typeof fetch {
     const request = { method: init.method ?? "GET", path: url.pathname + url.search, headers, body, idempotent: false };
     const held = http.pool(options.url, hosts);
     return new Promise((resolve, reject) => {
-      const reader = new Reader(options, options.watchOf(given), resolve, reject);
+      const reader = new Reader(options, options.watchOf(given, request.method), resolve, reject);
       const unlisten = init.signal && onAbort(init.signal, () => reader.abandon(init.signal?.reason));
       void reader.ended.then(() => {
         unlisten?.();
@@ -64,7 +76,9 @@ class Reader implements Dispatcher.DispatchHandler {
   private controller: Dispatcher.DispatchController | undefined;
   private init = { status: 0, headers: new Headers() };
   private events: ReadableStreamDefaultController<Uint8Array> | undefined;
-  private text = "";
+  private readonly chunks: Buffer[] = [];
+  /** Takes the body in, if it is compressed. */
+  private compressed: PassThrough | undefined;
   /** Of the body, or of the event that is still incomplete. */
   private bytes = 0;
   private readonly decoder = new TextDecoder("utf-8", { fatal: true });
@@ -102,6 +116,12 @@ class Reader implements Dispatcher.DispatchHandler {
     // With no Location to read, an SDK cannot follow a redirect by itself.
     const kept = Object.entries(given).filter(([name]) => name !== "location" && name !== "content-length");
     this.init = { status, headers: new Headers(kept.map(([name, value]): [string, string] => [name, String(value)])) };
+    if (status >= 300 && status < 400) this.watch.location = given.location;
+    const codings = codingsOf(given["content-encoding"]);
+    if (codings.length > 0) {
+      this.compressed = new PassThrough();
+      void this.expand(this.compressed, codings);
+    }
     if (status !== 200 || !/^text\/event-stream/i.test(given["content-type"] ?? "")) return;
     const stream = new ReadableStream<Uint8Array>({
       start: (events) => {
@@ -113,23 +133,14 @@ class Reader implements Dispatcher.DispatchHandler {
   }
 
   onResponseData(_controller: Dispatcher.DispatchController, chunk: Buffer): void {
-    const { maxBytes } = this.options;
-    this.bytes += chunk.length;
-    // MCP sends a structured result twice, once as text.
-    if (this.bytes > maxBytes * 3 + ENVELOPE_BYTES) this.fail(tooLarge(maxBytes));
-    else if (this.events) this.parser.feed(this.decoder.decode(chunk, { stream: true }));
-    else this.text += this.decoder.decode(chunk, { stream: true });
+    if (!this.compressed) this.take(chunk);
+    else if (this.isPastLimit(this.compressed.writableLength)) this.fail(tooLarge(this.options.maxBytes));
+    else this.compressed.write(chunk);
   }
 
   onResponseEnd(): void {
-    if (!this.end) return;
-    const { status, headers } = this.init;
-    if (status >= 300) {
-      Object.assign(this.watch, { status, failure: statusFailure(status, this.text, headers.get("retry-after")) });
-    }
-    if (this.events) this.events.close();
-    else this.resolve(new Response(this.convert(this.text) || null, this.init));
-    this.finish();
+    if (this.compressed) this.compressed.end();
+    else this.complete();
   }
 
   onResponseError(_controller: Dispatcher.DispatchController, error: Error): void {
@@ -142,6 +153,52 @@ class Reader implements Dispatcher.DispatchHandler {
     this.events?.error(error);
     this.reject(error);
     this.controller?.abort(new Error("abandoned"));
+  }
+
+  private async expand(source: PassThrough, codings: string[]): Promise<void> {
+    try {
+      for await (const chunk of decompressed(source, codings)) {
+        if (!this.end) return;
+        this.take(chunk);
+      }
+      this.complete();
+    } catch (error) {
+      if (this.init.status >= 300) this.complete();
+      // What a broken stream has not yet said is not known.
+      else this.fail(this.events ? connectionLost(error) : invalidResult(messageOf(error)));
+    }
+  }
+
+  private isPastLimit(bytes: number): boolean {
+    // MCP sends a structured result twice, once as text.
+    return bytes > this.options.maxBytes * 3 + ENVELOPE_BYTES;
+  }
+
+  private take(chunk: Buffer): void {
+    this.bytes += chunk.length;
+    if (this.isPastLimit(this.bytes)) this.fail(tooLarge(this.options.maxBytes));
+    // An event stream is always UTF-8.
+    else if (this.events) this.parser.feed(this.decoder.decode(chunk, { stream: true }));
+    else this.chunks.push(chunk);
+  }
+
+  private complete(): void {
+    if (!this.end) return;
+    const { status, headers } = this.init;
+    try {
+      const text = (status >= 300 ? decodeLoosely : decodeText)(
+        Buffer.concat(this.chunks),
+        headers.get("content-type") ?? "",
+      );
+      if (status >= 300) {
+        Object.assign(this.watch, { status, failure: statusFailure(status, text, headers.get("retry-after")) });
+      }
+      if (this.events) this.events.close();
+      else this.resolve(new Response(this.convert(text) || null, this.init));
+      this.finish();
+    } catch (error) {
+      this.fail(error instanceof UndecodableError ? invalidResult(error.message) : connectionLost(error));
+    }
   }
 
   private convert(text: string): string {
@@ -169,5 +226,6 @@ class Reader implements Dispatcher.DispatchHandler {
   private finish(): void {
     this.end?.();
     this.end = undefined;
+    this.compressed?.destroy();
   }
 }

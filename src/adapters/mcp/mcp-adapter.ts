@@ -11,6 +11,8 @@ import { CALL_HEADER, type CallWatch, Session } from "./session.js";
 import { callTool } from "./tool-call.js";
 
 const SESSION_LOST = "session_lost";
+/** The protocol says 404, and servers also use the others. */
+const LOST_SESSION_STATUSES = [400, 404, 410, 422];
 
 /** MCP over Streamable HTTP. A server may keep state in a session, so no two callers share one. */
 export function createMcpAdapter(http: HttpClient): RemoteAdapter<McpEndpoint> {
@@ -70,10 +72,16 @@ async function callIn(
       return (!stop.aborted && watch.failure) || neverLeft(error, control);
     }
     const { status, failure } = watch;
-    const isUnknownSession = status === 404 || (status === 400 && /session/i.test(failure?.message ?? ""));
-    if (isUnknownSession && session.client.transport?.sessionId) {
-      held.retire();
-      return { kind: "not_sent", reason: SESSION_LOST, message: "The MCP server does not keep the session it opened." };
+    // The next call's handshake finds out where the server has moved.
+    if (failure?.reason === "redirect") held.retire();
+    if (status !== undefined && LOST_SESSION_STATUSES.includes(status)) {
+      // The tool itself may have answered so, after its effect. It did not if a listing gets the very same answer.
+      const probed = await session.probe(`${id}.probe`, stop);
+      if (probed.status !== undefined) held.retire();
+      if (probed.status === status && probed.failure?.message === failure?.message) {
+        const message = `The MCP server does not keep the session it opened. ${failure?.message}`;
+        return { kind: "not_sent", reason: SESSION_LOST, message };
+      }
     }
     if (failure?.kind === "failed") return failure;
     if (stop.aborted) return control.deadline.aborted ? timedOut(true) : cancelUnconfirmed();

@@ -1,10 +1,12 @@
 import { type Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { z } from "zod";
 import type { HttpClient } from "../http/client.js";
 import { createSdkFetch, type Watch } from "../http/sdk-fetch.js";
 import { type NotSent, notSent, turnedAway } from "../outcomes.js";
 import { boxPayloads, fromSdk, towardsSdk } from "../sdk-json.js";
 import type { Secret } from "../secret.js";
 import { until } from "../signals.js";
+import { MOST_REDIRECTS, redirectTarget } from "./redirects.js";
 import { CONNECT_MS, createClient } from "./tool-call.js";
 
 export interface SessionTarget {
@@ -25,6 +27,7 @@ export interface CallWatch extends Watch {
 /** The header by which a request is traced back to its call. */
 export const CALL_HEADER = "idempotency-key";
 const GOODBYE_MS = 1000;
+const PROBE_MS = 5000;
 
 /** One client of an MCP server over Streamable HTTP, in whichever revision the server speaks. */
 export class Session {
@@ -37,11 +40,27 @@ export class Session {
 
   constructor(http: HttpClient, target: SessionTarget) {
     let latest: Watch = {};
-    const watchOf = (headers: Headers): Watch => {
-      latest = this.calls.get(headers.get(CALL_HEADER) ?? "") ?? {};
+    const watchOf = (headers: Headers, method: string): Watch => {
+      // A GET that resumes a call's stream says nothing of whether the call was taken.
+      latest = (method === "POST" && this.calls.get(headers.get(CALL_HEADER) ?? "")) || {};
       return latest;
     };
-    const fetch = createSdkFetch({ http, ...target, towardsSdk, fromSdk, watchOf });
+    const fetchOnce = createSdkFetch({ http, ...target, towardsSdk, fromSdk, watchOf });
+    let url = new URL(target.url);
+    let redirectsLeft = MOST_REDIRECTS;
+    // Only the handshake, which has no effect, follows a redirect. Calls go straight to where it ended.
+    const fetch: typeof fetchOnce = async (_url, init) => {
+      for (;;) {
+        const answer = fetchOnce(url, init);
+        const watch = latest;
+        const response = await answer;
+        const isFollowed = init?.method === "POST" && redirectsLeft > 0;
+        const next = isFollowed && watch.location && redirectTarget(target.url, url, watch.location, target.secret);
+        if (!next) return response;
+        redirectsLeft--;
+        url = next;
+      }
+    };
     const transport = new StreamableHTTPClientTransport(new URL(target.url), { fetch });
     const send = transport.send.bind(transport);
     // The SDK would leave a call whose stream has died waiting for its timeout and, under the older revision, the
@@ -54,13 +73,26 @@ export class Session {
     };
     this.transport = transport;
     this.opened = this.client.connect(transport, { timeout: CONNECT_MS }).then(
-      () => undefined,
+      () => {
+        redirectsLeft = 0;
+        return undefined;
+      },
       (error) => {
         this.isBroken = true;
         if (latest.status) return turnedAway(latest.status, latest.failure?.message);
         return latest.failure?.kind === "not_sent" ? latest.failure : notSent(error);
       },
     );
+  }
+
+  /** What the server now says to a request of this session that has no effect. */
+  async probe(id: string, stop: AbortSignal): Promise<Watch> {
+    const watch: CallWatch = { signal: AbortSignal.timeout(PROBE_MS), ended: () => {} };
+    this.calls.set(id, watch);
+    const options = { signal: watch.signal, headers: { [CALL_HEADER]: id } };
+    await until(stop, this.client.request({ method: "tools/list", params: {} }, z.unknown(), options)).catch(() => {});
+    this.calls.delete(id);
+    return watch;
   }
 
   async close(): Promise<void> {

@@ -25,6 +25,13 @@ const ACCEPT_ANY: ClientOptions["jsonSchemaValidator"] = {
   getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
 };
 
+const EMPTY = /^\s*\{\s*\}\s*$/;
+const STARTED_TASK: Outcome = {
+  kind: "unknown",
+  reason: "invalid_result",
+  message: "The tool started a task in place of an answer, which Reach did not ask for and does not follow.",
+};
+
 export function createClient(options: ClientOptions): Client {
   const fixed = { inputRequired: { autoFulfill: false }, jsonSchemaValidator: ACCEPT_ANY };
   return new Client({ name: "agent-reach", version: "1" }, { ...fixed, ...options });
@@ -52,6 +59,7 @@ export async function callTool(
     if (error instanceof ProtocolError) return providerError(`The provider answered ${error.code}: ${error.message}`);
     const code = error instanceof SdkError ? error.code : undefined;
     if (code === SdkErrorCode.UnsupportedResultType) {
+      if (((error as SdkError).data as { resultType?: string } | undefined)?.resultType === "task") return STARTED_TASK;
       return {
         kind: "failed",
         reason: "input_required",
@@ -65,14 +73,23 @@ export async function callTool(
   }
 }
 
-function outcomeOf({ content, structuredContent: boxed, isError }: CallToolResult, maxBytes: number): Outcome {
+function outcomeOf(answer: CallToolResult, maxBytes: number): Outcome {
+  const { content, structuredContent: boxed, isError, _meta, resultType: _, ...others } = answer;
+  if (content.length === 0 && boxed == null && !isError) {
+    if (others.task) return STARTED_TASK;
+    const keys = Object.keys(others).filter((key) => others[key] != null);
+    if (keys.length > 0)
+      return invalidResult(`The tool's result has no content, only ${keys.join(", ")}, which MCP does not define.`);
+  }
   const structuredContent = boxed == null ? undefined : unbox(boxed);
   const texts = content.flatMap((block) => (block.type === "text" ? [block.text] : []));
   const plain = content.length === 1 && texts.length === 1 ? texts[0] : { content };
-  // Text beside structured content only spells it out, but an image or a resource is a result of its own.
+  // Text beside structured content only spells it out, unless that is empty. An image or a resource is a result of its own.
+  const isTextAlone =
+    EMPTY.test(structuredContent?.text ?? "") && !texts.every((text) => !text.trim() || EMPTY.test(text));
   const isBoth =
     structuredContent != null &&
-    texts.length < content.length &&
+    (texts.length < content.length || isTextAlone) &&
     !isDeepStrictEqual(parseToRelay(structuredContent.text), { content });
   const result = succeeded(
     stringifyJson(isBoth ? { content, structuredContent } : (structuredContent ?? plain)),

@@ -28,6 +28,7 @@ import { maskResult } from "../../calls/receipts/secrets.js";
 import { followCall, PROGRESS_POLL_MS } from "../follow-call.js";
 import { closedSignal, toRefusal } from "../http.js";
 import { callRequestOf } from "../json-rpc.js";
+import { toPageToken, toPosition } from "../page-tokens.js";
 import { nextPageToken, toPage } from "../requests.js";
 import { cardOf } from "./card.js";
 import type { A2aExchange } from "./exchange.js";
@@ -93,7 +94,15 @@ export class TaskHandler implements A2ARequestHandler {
       if (!(pageSize >= 1)) throw new RequestMalformedError("pageSize must be at least 1.");
       checkId("contextId", contextId);
       const most = includeArtifacts ? PAGE_SIZE.withArtifacts : PAGE_SIZE.most;
-      const page = toPage({ pageSize: Math.min(pageSize, most), pageToken });
+      const listing = [
+        "tasks",
+        principal.tenant,
+        principal.agent,
+        contextId || "",
+        request.status || 0,
+        request.statusTimestampAfter || "",
+      ];
+      const page = toPage({ pageSize: Math.min(pageSize, most), pageToken: toPosition(listing, pageToken ?? "") });
       const mine = { caller: principal.agent, sessionId: contextId || undefined };
       const calls = await listCalls(parts, principal, { ...mine, ...page });
       const since = Date.parse(request.statusTimestampAfter ?? "") || 0;
@@ -107,7 +116,8 @@ export class TaskHandler implements A2ARequestHandler {
         tasks.push(
           await this.#taskOf(await (includeArtifacts ? this.#find(call.callId) : markBeforeShowing(parts, call))),
         );
-      return { tasks, nextPageToken: nextPageToken(calls, page), pageSize: page.limit, totalSize: tasks.length };
+      const next = toPageToken(listing, nextPageToken(calls, page));
+      return { tasks, nextPageToken: next, pageSize: page.limit, totalSize: tasks.length };
     });
   }
 

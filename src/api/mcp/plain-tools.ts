@@ -1,8 +1,15 @@
-import { isSpecType, type ListToolsResult, type Tool } from "@modelcontextprotocol/server";
+import {
+  isSpecType,
+  type ListToolsResult,
+  ProtocolError,
+  ProtocolErrorCode,
+  type Tool,
+} from "@modelcontextprotocol/server";
 import { LRUCache } from "lru-cache";
 import { isJsonObject, type JsonObject } from "../../base/json.js";
 import type { Effect } from "../../declarations/types.js";
 import { type Capability, type Catalogue, mayCall } from "../../registry/catalogue.js";
+import { toPageToken, toPosition } from "../page-tokens.js";
 import { DEFAULT_TOOLS } from "./default-tools.js";
 import type { McpExchange } from "./exchange.js";
 import { HASH_MARK, toolName } from "./tool-names.js";
@@ -17,7 +24,8 @@ const hashedNames = new LRUCache<string, string>({ max: 10_000 });
 
 /** What the agent may call, after the default tools, which a model needs for a slow call or an approval. */
 export function listPlainTools({ parts, principal }: McpExchange, cursor: string | undefined): ListToolsResult {
-  const after = Buffer.from(cursor ?? "", "base64url").toString();
+  const listing = ["tools", principal.tenant, principal.agent];
+  const after = lastNameOf(listing, cursor ?? "");
   const rest = parts.catalogue
     .list(principal.tenant)
     .filter((one) => one.name > after && isEnabled(one) && mayCall(principal, one))
@@ -25,7 +33,15 @@ export function listPlainTools({ parts, principal }: McpExchange, cursor: string
   const page = rest.slice(0, PAGE_SIZE);
   const tools = [...(cursor ? [] : DEFAULT_TOOLS), ...page.map((capability) => toTool(parts.catalogue, capability))];
   if (page.length === rest.length) return { tools };
-  return { tools, nextCursor: Buffer.from(page.at(-1)?.name ?? "").toString("base64url") };
+  return { tools, nextCursor: toPageToken(listing, page.at(-1)?.name ?? "") };
+}
+
+function lastNameOf(listing: string[], cursor: string): string {
+  try {
+    return toPosition(listing, cursor);
+  } catch {
+    throw new ProtocolError(ProtocolErrorCode.InvalidParams, "cursor is not a nextCursor of this list of tools.");
+  }
 }
 
 /** The capability that a plain tool stands for. The right to it is checked by the call. */

@@ -17,6 +17,7 @@ import {
 } from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
 import { ENVELOPE_VALUES, readOrRefuse, tooLarge } from "../../base/payloads.js";
+import { meansRequestId } from "../../base/request-id-names.js";
 import { nearNames } from "../../declarations/names.js";
 import { type HttpRequest, payloadLimit, readBody } from "../http.js";
 import { validate } from "../validate.js";
@@ -87,15 +88,16 @@ export function toMessage<Schema extends DescMessage>(
     const field = fieldsOf(schema).get(key);
     if (field && value !== null) message[field.localName] = decodeField(field, value);
     else if (!field && !otherKeys.includes(key)) {
-      throw invalidField(
-        key,
-        "is not a known key",
-        nearNames(key, [...fieldsOf(schema).keys(), ...otherKeys], 1)[0]?.name,
-      );
+      throw invalidField(key, "is not a known key", keyMeant(key, [...fieldsOf(schema).keys(), ...otherKeys]));
     }
   }
   validate(schema, message as MessageShape<Schema>);
   return message as MessageShape<Schema>;
+}
+
+function keyMeant(key: string, known: string[]): string | undefined {
+  if (known.includes("request_id") && meansRequestId(key)) return "request_id";
+  return nearNames(key, known, 1)[0]?.name;
 }
 
 const fieldsByName = new Map<DescMessage, Map<string, DescField>>();

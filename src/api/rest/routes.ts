@@ -19,6 +19,7 @@ import type { AdmittedRequest, Route } from "../admission/admit.js";
 import type { Kind } from "../admission/kinds.js";
 import { listCapabilities } from "../capabilities.js";
 import { type HttpRequest, type HttpResponse, send, whenClosed } from "../http.js";
+import { withPageTokens } from "../page-tokens.js";
 import { toCallRequest, toWanted } from "../requests.js";
 import { type CallBody, parseCallBody, queryMessage, toInvokeMessage, toMessage } from "./bodies.js";
 import { type CallbackRouteParts, callbackRoute } from "./callback.js";
@@ -116,8 +117,11 @@ export function restRoutes(parts: RestRouteParts): Route[] {
       method: "GET",
       path: "/v1/capabilities",
       kind: "work",
-      handle(request, response, _, { principal }) {
-        const page = listCapabilities(parts, principal, queryMessage(ListRequestSchema, request));
+      async handle(request, response, _, { principal }) {
+        const query = queryMessage(ListRequestSchema, request);
+        const page = await withPageTokens(ListRequestSchema, query, principal, (opened) =>
+          listCapabilities(parts, principal, opened),
+        );
         send(response, 200, stringifyJson(messageJson(ListResponseSchema, create(ListResponseSchema, page))));
       },
     },

@@ -4,6 +4,7 @@ import type { TraceContext } from "../../base/trace-context.js";
 import type { Route } from "../admission/admit.js";
 import type { Kind } from "../admission/kinds.js";
 import type { Place } from "../admission/place.js";
+import { withPageTokens } from "../page-tokens.js";
 
 /** One request as a handler sees it, after authentication and validation. */
 export interface RpcExchange {
@@ -38,6 +39,18 @@ export interface RpcMethod extends MethodTraits {
   handler(request: never, exchange: RpcExchange): unknown;
 }
 
+/** The handler of a listing sees its own positions, where the client sees page tokens. */
+function paged({ input }: DescMethod, handler: RpcMethod["handler"]): RpcMethod["handler"] {
+  if (!input.field.pageToken) return handler;
+  return (request, exchange) =>
+    withPageTokens(
+      input,
+      request,
+      exchange.principal,
+      (opened) => handler(opened as never, exchange) as Promise<object>,
+    );
+}
+
 export function implement<Service extends DescService>(
   service: Service,
   handlers: { [Name in keyof Service["method"]]: Handler<Service["method"][Name]> },
@@ -45,7 +58,7 @@ export function implement<Service extends DescService>(
 ): RpcMethod[] {
   return service.methods.map((method) => ({
     method,
-    handler: handlers[method.localName] as RpcMethod["handler"],
+    handler: paged(method, handlers[method.localName] as RpcMethod["handler"]),
     ...traits[method.localName],
   }));
 }

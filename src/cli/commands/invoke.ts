@@ -4,7 +4,7 @@ import { textJson } from "../../base/message-json.js";
 import { RefusedError } from "../../sdk/errors.js";
 import type { CallRequest, Receipt } from "../../sdk/types.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
-import { EXIT } from "../failure.js";
+import { EXIT, markFailedRead } from "../failure.js";
 import { findCall } from "../find-call.js";
 import { milliseconds, notEmpty, readTarget, suggestTypedParams, type TargetFlags, withTargetFlags } from "../flags.js";
 import { note, print, printJson } from "../output.js";
@@ -34,7 +34,11 @@ export function addInvokeCommands(program: Command): void {
     .option("--timeout <duration>", "how long to wait, such as 10s; the call itself goes on", milliseconds)
     .action(async (words: string[], flags: CallFlags, command: Command) => {
       const request = await readRequest(words, flags, command);
-      const receipt = await awaitCall(request, flags, connect(flags).invoke({ ...request, timeoutMs: flags.timeout }));
+      const reach = connect(flags);
+      const invoked = reach
+        .invoke({ ...request, timeoutMs: flags.timeout })
+        .catch((error) => markFailedRead(reach, error));
+      const receipt = await awaitCall(request, flags, invoked);
       if (flags.json) return printJson(receiptJson(receipt));
       printJson(textJson(receipt.contentJson));
       note(`${receipt.toolId} succeeded in ${receipt.elapsedMs} ms; request id ${receipt.requestId}`);

@@ -12,6 +12,7 @@ import { spell } from "../../sdk/decode.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { notEmpty, readTarget, type TargetFlags, wholeNumber, withTargetFlags } from "../flags.js";
 import { note, print, printJson, printLines } from "../output.js";
+import { remarkOnAgent } from "../remarks.js";
 import { formatTable, percent, printTable } from "../table.js";
 
 interface Flags extends ClientFlags, TargetFlags {
@@ -37,12 +38,14 @@ export function addRouteCommand(program: Command): void {
         asAgent: flags.as,
         limit: flags.limit,
       };
-      const { route, steps } = await connect(flags).connection.send<{ route?: RouteResponse; steps?: RoutingStep[] }>(
+      const { connection } = connect(flags);
+      const { route, steps } = await connection.send<{ route?: RouteResponse; steps?: RoutingStep[] }>(
         async (rpc, call) =>
           flags.explain
             ? rpc.router.explain({ route: request }, call)
             : { route: await rpc.router.route(request, call) },
       );
+      if (flags.as) await remarkOnAgent(connection, flags.as);
       if (flags.json) {
         const explained = steps?.map((step) => messageJson(RoutingStepSchema, step));
         return printJson({ ...messageJson(RouteResponseSchema, route as RouteResponse), steps: explained });

@@ -67,8 +67,12 @@ export function addTokenCommand(program: Command): void {
       const tokens = { case: flags.id ? ("id" as const) : ("agent" as const), value };
       const { ids } = await connect(flags).connection.send((rpc, call) => rpc.admin.revokeTokens({ tokens }, call));
       if (flags.json) return printJson({ ids });
-      print(`Revoked ${plural(ids.length, "token")}${ids.length > 0 ? `: ${ids.join(", ")}` : "."}`);
-      if (flags.agent && ids.length === 0) note(`Any OIDC token issued to ${flags.agent} until now is refused.`);
+      if (ids.length > 0) print(`Revoked ${plural(ids.length, "token")}: ${ids.join(", ")}`);
+      else if (flags.id) print(`The token ${flags.id} was already revoked.`);
+      else {
+        print(`Signed out ${flags.agent}: any OIDC token issued to it until now is refused.`);
+        note(`${flags.agent} has no live token from Reach. If you meant one, see: reach token list`);
+      }
     });
 
   addClientCommand(group, "rotate", "make a token with the rights of another, which then expires", [

@@ -16,6 +16,8 @@ export interface A2aImportOptions extends ImportOptions {
   /** Called in place of the URL that the card names. */
   baseUrl?: string;
   credential?: string;
+  /** Where the card was found, against which a relative URL in it is read. */
+  cardUrl?: string;
 }
 
 const BINDINGS = ["JSONRPC", "HTTP+JSON"];
@@ -23,7 +25,7 @@ const BINDINGS = ["JSONRPC", "HTTP+JSON"];
 /** Converts an agent card of A2A 1.0 or 0.3: one capability a skill, or one for an agent that lists none. */
 export function importAgentCard(document: Json, options: A2aImportOptions = {}): Imported {
   const card = objectIn(document);
-  const interfaces = interfacesOf(card);
+  const interfaces = interfacesOf(card, options.cardUrl);
   if (interfaces.length === 0)
     throw new UserError('This is not an agent card: it has neither "supportedInterfaces" nor "url".');
   const chosen = interfaces.find(({ binding }) => BINDINGS.includes(binding));
@@ -31,6 +33,9 @@ export function importAgentCard(document: Json, options: A2aImportOptions = {}):
     throw new UserError(
       `The agent speaks ${interfaces.map(({ binding }) => binding).join(", ")}; Reach needs ${BINDINGS.join(" or ")}.`,
     );
+  }
+  if (!options.baseUrl && !URL.canParse(chosen.url)) {
+    throw new UserError(`The card gives its address as ${chosen.url}. Give the whole URL with --base-url.`);
   }
   const endpoint = { type: "a2a", ...chosen, url: options.baseUrl ?? chosen.url, credential: options.credential };
 
@@ -55,6 +60,10 @@ export function importAgentCard(document: Json, options: A2aImportOptions = {}):
     skills.map((skill, at) => [textIn(skill.id) ?? `skills[${at}]`, () => toForm(skill)]),
     options,
   );
+  if (options.cardUrl) {
+    const { origin, pathname } = new URL(options.cardUrl);
+    imported.notes.push(`The card of ${textIn(card.name) ?? "the agent"} was read from ${origin}${pathname}.`);
+  }
   if (!options.credential && listIn(card.securityRequirements ?? card.security).length > 0) {
     const schemes = Object.keys(objectIn(card.securitySchemes)).join(", ");
     imported.notes.push(
@@ -64,18 +73,29 @@ export function importAgentCard(document: Json, options: A2aImportOptions = {}):
   return imported;
 }
 
-function interfacesOf(card: JsonObject) {
+interface AgentInterface {
+  url: string;
+  binding: string;
+  protocol_version: string;
+  tenant?: string;
+}
+
+export function interfacesOf(card: JsonObject, cardUrl?: string): AgentInterface[] {
   const older = [
     { url: card.url, transport: card.preferredTransport } as JsonObject,
     ...listIn(card.additionalInterfaces),
   ];
   const isCurrent = listIn(card.supportedInterfaces).length > 0;
-  return (isCurrent ? listIn(card.supportedInterfaces) : older)
-    .map(objectIn)
-    .map((each) => ({
-      url: textIn(each.url),
+  // No agent is served under /.well-known/ itself.
+  const base = cardUrl?.replace(/\.well-known\/[^/]*$/, "");
+  return (isCurrent ? listIn(card.supportedInterfaces) : older).map(objectIn).flatMap((each) => {
+    const url = textIn(each.url);
+    if (url === undefined) return [];
+    return {
+      url: !URL.canParse(url) && URL.canParse(url, base) ? new URL(url, base).href : url,
       binding: (textIn(each.protocolBinding ?? each.transport) ?? "JSONRPC").toUpperCase(),
       protocol_version: isCurrent ? (textIn(each.protocolVersion) ?? "1.0") : "0.3",
-    }))
-    .filter(({ url }) => url !== undefined);
+      tenant: textIn(each.tenant),
+    };
+  });
 }

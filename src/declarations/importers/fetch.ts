@@ -12,7 +12,7 @@ const MOST_REDIRECTS = 5;
 const MOST_BYTES = 64 * 1024 * 1024;
 
 /** A fetch that stays on the origin of `url`, so that the user's headers reach nobody else. */
-async function createFetch(url: string, headers: HeaderValues): Promise<typeof globalThis.fetch> {
+export async function createFetch(url: string, headers: HeaderValues): Promise<typeof globalThis.fetch> {
   const { fetch } = await import("../../base/undici.js");
   const dispatcher = (await import("../../base/outbound/dispatcher.js")).createDispatcher();
   const { origin } = new URL(url);
@@ -51,7 +51,7 @@ function limited(response: Response): Response {
   return response.body ? new Response(response.body.pipeThrough(counter), response) : response;
 }
 
-async function explained<T>(url: string, work: () => Promise<T>): Promise<T> {
+export async function explained<T>(url: string, work: () => Promise<T>): Promise<T> {
   const parsed = URL.canParse(url) ? new URL(url) : undefined;
   if (!parsed) throw new UserError(`${url} is not a valid URL`);
   if (parsed.username || parsed.password) throw new UserError("Send a password with --header, not in the URL.");
@@ -89,15 +89,5 @@ export function fetchMcpTools(url: string, headers: HeaderValues): Promise<Json>
     } finally {
       await client.close();
     }
-  });
-}
-
-/** A URL that ends in `.json` is the card's own. For any other, the card is at the origin's well-known path. */
-export function fetchAgentCard(url: string, headers: HeaderValues): Promise<Json> {
-  return explained(url, async () => {
-    const { DefaultAgentCardResolver } = await import("@a2a-js/sdk/client");
-    const { origin, pathname } = new URL(url);
-    const resolver = new DefaultAgentCardResolver({ fetchImpl: await createFetch(url, headers) });
-    return (await resolver.resolve(origin, pathname.endsWith(".json") ? url : undefined)) as unknown as Json;
   });
 }

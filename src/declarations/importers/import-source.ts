@@ -6,7 +6,8 @@ import { AGENT_NAME, CAPABILITY_NAME } from "../names.js";
 import { decodeSource, readSourceFiles } from "../read.js";
 import type { SourceFile } from "../types.js";
 import { importAgentCard } from "./a2a.js";
-import { fetchAgentCard, fetchDocument, fetchMcpTools } from "./fetch.js";
+import { findAgentCard } from "./a2a-card.js";
+import { fetchDocument, fetchMcpTools } from "./fetch.js";
 import type { Imported } from "./imported.js";
 import { importMcpTools } from "./mcp.js";
 import { importOpenApi, type OpenApiImportOptions } from "./openapi.js";
@@ -25,8 +26,10 @@ export async function importSource(kind: SourceKind, source: string, options: So
   checkOptions(options);
   const { headers = {}, baseUrl, credential } = options;
   const url = /^https?:\/\//i.test(source) ? source : undefined;
-  if (kind === "a2a")
-    return importAgentCard(await (url ? fetchAgentCard(url, headers) : readDocument(source)), options);
+  if (kind === "a2a") {
+    const found = url ? await findAgentCard(url, headers) : undefined;
+    return importAgentCard(found ? found.card : await readDocument(source), { ...options, cardUrl: found?.url });
+  }
   if (kind === "openapi") {
     const document = url
       ? parse(decodeSource("The document", await fetchDocument(url, headers)))

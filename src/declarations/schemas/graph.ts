@@ -20,6 +20,8 @@ export interface SchemaGraph {
   paths: Map<JsonObject, Path>;
   /** What each referring subschema points to; a remote or dangling reference has no entry. */
   targets: Map<JsonObject, JsonObject | boolean>;
+  /** The referring subschemas of drafts up to 7, in which nothing beside `$ref` constrains a value. */
+  bareReferences: Set<JsonObject>;
 }
 
 /** Dynamic references are read as plain ones, which is what they are while no anchor is repeated. */
@@ -31,36 +33,49 @@ export function referenceOf(schema: JsonObject): string | undefined {
 export function createGraph(root: JsonObject): SchemaGraph {
   const paths = new Map<JsonObject, Path>();
   const named = new Map<string, JsonObject>([[ROOT, root]]);
-  const referring: [schema: JsonObject, reference: string, base: string][] = [];
+  const referring: [schema: JsonObject, reference: string, base: string, draft: Draft][] = [];
+  const bareReferences = new Set<JsonObject>();
 
-  function visit(schema: unknown, path: Path, outerBase: string): void {
+  function visit(schema: unknown, path: Path, outerBase: string, outerDraft: Draft): void {
     if (!isJsonObject(schema) || paths.has(schema)) return;
     paths.set(schema, path);
-    const id = schema.$id ?? schema.id;
+    const draft = draftOf(schema) ?? outerDraft;
+    const isBare = draft !== undefined && draft <= 7 && typeof schema.$ref === "string";
+    if (isBare) bareReferences.add(schema);
+    // Generators give a root both `$id` and `$ref`, and mean the id.
+    const id = isBare && schema !== root ? undefined : (schema.$id ?? ((draft ?? 4) <= 4 ? schema.id : undefined));
     const [base, idAnchor] = (typeof id === "string" && resolve(id, outerBase)) || [outerBase, ""];
     if (!named.has(base)) named.set(base, schema);
     for (const anchor of [idAnchor, schema.$anchor, schema.$dynamicAnchor]) {
       if (anchor && typeof anchor === "string") named.set(`${base}#${anchor}`, schema);
     }
     const reference = referenceOf(schema);
-    if (reference !== undefined) referring.push([schema, reference, base]);
+    if (reference !== undefined) referring.push([schema, reference, base, draft]);
     for (const [steps, child] of childrenOf(schema, SUBSCHEMAS, [...SUBSCHEMAS_BY_NAME, ...DEFINITIONS])) {
-      visit(child, [...path, ...steps], base);
+      visit(child, [...path, ...steps], base, draft);
     }
   }
 
-  visit(root, [], ROOT);
+  visit(root, [], ROOT, undefined);
   const targets: SchemaGraph["targets"] = new Map();
-  for (const [schema, reference, from] of referring) {
+  for (const [schema, reference, from, draft] of referring) {
     const [base, fragment] = resolve(reference, from) ?? ["", ""];
     const start = named.get(fragment === "" || fragment.startsWith("/") ? base : `${base}#${fragment}`);
     const steps = pointerSteps(fragment);
     const target = steps.reduce<unknown>(member, start);
     if (!start || !(isJsonObject(target) || typeof target === "boolean")) continue;
     targets.set(schema, target);
-    visit(target, [...(paths.get(start) ?? []), ...steps], base);
+    visit(target, [...(paths.get(start) ?? []), ...steps], base, draft);
   }
-  return { paths, targets };
+  return { paths, targets, bareReferences };
+}
+
+/** A draft's number or year; absent where no `$schema` names one. */
+type Draft = number | undefined;
+
+function draftOf({ $schema }: JsonObject): Draft {
+  const named = typeof $schema === "string" ? /json-schema\.org\/draft[-/](\d+)/.exec($schema)?.[1] : undefined;
+  return named === undefined ? undefined : Number(named);
 }
 
 function resolve(reference: string, base: string): [base: string, fragment: string] | undefined {

@@ -43,6 +43,7 @@ export function createJudge(root: JsonObject): Judge {
 }
 
 function prepare(schema: JsonObject, graph: SchemaGraph, judgeOf: JudgeOf): Judge {
+  if (graph.bareReferences.has(schema)) return bareReference(judgeOf(graph.targets.get(schema)));
   const checks = createValueChecks(schema);
   const judges = [
     required(schema.required),
@@ -63,6 +64,13 @@ function prepare(schema: JsonObject, graph: SchemaGraph, judgeOf: JudgeOf): Judg
     return judges.length === 0 || all(judges, visit, (each) => each(value, visit, evaluated));
   };
   return withUnevaluated(judge, schema, judgeOf);
+}
+
+function bareReference(target: Judge): Judge {
+  return (value, visit, evaluated) => {
+    spend(STEPS_A_SUBSCHEMA);
+    return target(value, visit, evaluated);
+  };
 }
 
 /** Tries a branch. What it evaluated counts only if it fits. */
@@ -93,7 +101,10 @@ function alternatives(
 ): Judge | false {
   if (!Array.isArray(schemas)) return false;
   const branches = schemas.map((schema): Branch => {
-    const typed = isJsonObject(schema) && schema.type === undefined ? graph.targets.get(schema) : schema;
+    const typed =
+      isJsonObject(schema) && (schema.type === undefined || graph.bareReferences.has(schema))
+        ? graph.targets.get(schema)
+        : schema;
     return { judge: judgeOf(schema), types: isJsonObject(typed) ? typesOf(typed) : [] };
   });
   return (value, visit, evaluated) => {

@@ -39,7 +39,7 @@ const SHAPES: Shape[] = [
     "minLength maxLength minItems maxItems minContains maxContains minProperties maxProperties",
   ],
   ["a list of property names, beside `properties`", listOf(isText), "required"],
-  ["a list of at least one value", isFilled, "enum"],
+  ["a list of values", Array.isArray, "enum"],
   ["a type or a list of types", either(isText, (value) => isFilled(value) && listOf(isText)(value)), "type"],
   [
     "a schema",

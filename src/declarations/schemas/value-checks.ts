@@ -20,11 +20,28 @@ const TYPE_TESTS: Record<string, (value: Json) => boolean> = {
   null: (value) => value === null,
 };
 
+/** ISO 8601's, with the fractions and signs that Java, .NET and Python write. */
+const DURATION = new RegExp(
+  "^[-+]?P(?!$)((#Y)?(#M)?(#D)?(T(?!$)(#H)?(#M)?(#S)?)?|#W)$".replaceAll("#", String.raw`-?\d+([.,]\d+)?`),
+);
+
+/** RFC 5321's mailbox. */
+const MAILBOX =
+  /^(?:[\w!#$%&'*+/=?^`{|}~-]+(?:\.[\w!#$%&'*+/=?^`{|}~-]+)*|"(?:[ !#-[\]-~]|\\[ -~])*")@(?:\[(IPv6:)?(.+)\]|(.+))$/i;
+
+function isEmail(text: string): boolean {
+  const [, isV6, address, domain] = MAILBOX.exec(text) ?? [];
+  const host = domain ?? address;
+  return host !== undefined && FORMATS.get(domain ? "hostname" : isV6 ? "ipv6" : "ipv4")?.(host) === true;
+}
+
 /** Other formats are only annotations. Times may lack a zone, as those of many Python tools do. */
 const FORMATS = new Map<Json | undefined, (text: string) => boolean>([
-  ...(["date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"] as const).map((name) => format(name, name)),
+  ...(["date", "hostname", "ipv4", "ipv6", "uuid"] as const).map((name) => format(name, name)),
   format("time", "iso-time"),
   format("date-time", "iso-date-time"),
+  ["duration", (text) => DURATION.test(text)],
+  ["email", isEmail],
   ["uri", (text) => URL.canParse(text)],
 ]);
 
@@ -121,6 +138,7 @@ function formatted(name: Json | undefined): ValueCheck | false {
 }
 
 function oneOf(choices: Json[]): ValueCheck {
+  if (choices.length === 0) return () => "is not allowed here: its enum is empty";
   const allowed = new Set(choices.map(keyOf));
   const shown = choices.slice(0, SHOWN_CHOICES).map((choice) => JSON.stringify(choice));
   const rest = choices.length > shown.length ? ` and ${choices.length - shown.length} more` : "";

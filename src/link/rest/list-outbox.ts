@@ -1,5 +1,5 @@
 import type { HttpRequest } from "../../api/http.js";
-import { badPageToken } from "../../api/requests.js";
+import { toPageToken, toPosition } from "../../api/page-tokens.js";
 import { invalidField } from "../../api/rest/bodies.js";
 import { type Outbox, STATES, type State } from "../outbox/outbox.js";
 import { receiptOf } from "../outbox/receipt.js";
@@ -15,11 +15,10 @@ export async function listOutbox(outbox: Outbox, request: HttpRequest): Promise<
   const states = state === undefined ? UNSETTLED : STATES.filter((one) => one === state);
   if (states.length === 0) throw invalidField("state", `must be one of ${STATES.join(", ")}`);
   if (!/^([1-9]\d{0,2}|1000)$/.test(page_size)) throw invalidField("page_size", "must be from 1 to 1000");
-  if (!/^\d{0,15}$/.test(page_token)) throw badPageToken();
-  const entries = outbox.list(states, Number(page_token), Number(page_size));
+  const entries = outbox.list(states, Number(toPosition(states, page_token)), Number(page_size));
   return JSON.stringify({
     dispatches: (await outbox.markBeforeShowing(entries)).map(receiptOf),
     waiting: outbox.waiting().dispatches,
-    next_page_token: entries.length === Number(page_size) ? String(entries.at(-1)?.seq) : "",
+    next_page_token: entries.length === Number(page_size) ? toPageToken(states, String(entries.at(-1)?.seq)) : "",
   });
 }

@@ -78,11 +78,16 @@ def invalid(field: str, message: str, suggestion: str = "") -> RefusedError:
     return RefusedError("invalid_request", message, fields=[FieldProblem(field, message, suggestion)])
 
 
+# What other systems call their deduplication key. By spelling alone, `message_id` is nearest to `session_id`.
+_REQUEST_ID_NAMES = re.compile(r"(message|msg|unique)?id|nonce|(idempoten|(message)?dedup).*")
+
+
 def read(given: Mapping[str, Any], shape: type) -> dict[str, Any]:
     """Nothing is ignored: a `request_id` that was passed over would repeat an effect."""
     known = list(shape.__annotations__)
     for key in given.keys() - known:
-        nearest = "".join(get_close_matches(key, known, 1))
+        means_id = "request_id" in known and _REQUEST_ID_NAMES.fullmatch(key.replace("_", "").lower())
+        nearest = "request_id" if means_id else "".join(get_close_matches(key, known, 1))
         raise invalid(key, f'Unknown argument "{key}"; the arguments are {", ".join(known)}', nearest)
     values = {key: value for key, value in given.items() if value is not None}
     for spelling, key in (("payload", "params"), ("preferred_tool", "capability")):
