@@ -5,6 +5,7 @@ import { isJsonObject, type Json, type JsonObject, JsonText, parseOutline, strin
 
 /** Outside its payloads, a message is built and checked by the SDK at a much higher price for each value. */
 const MOST_VALUES = 50_000;
+const RESULT_KEYS = ["content", "structuredContent", "toolResult"];
 
 export function box(payload: Json): JsonObject {
   return { json: stringifyJson(payload) };
@@ -37,13 +38,37 @@ function withPayloads(message: unknown, convert: (payload: Json) => Json): Json 
   if (method === "tools/call" && isJsonObject(params) && params.arguments != null) {
     return { ...message, params: { ...params, arguments: convert(params.arguments) } };
   }
-  if (!isJsonObject(result)) return message;
-  // MCP's first revision called it `toolResult`, and had no content.
-  const { toolResult, ...rest } = result;
-  const hasContent = Array.isArray(result.content) && result.content.length > 0;
-  const structured = result.structuredContent ?? (hasContent ? undefined : toolResult);
-  if (structured == null) return message;
-  return { ...message, result: { content: [], ...rest, structuredContent: convert(structured) } };
+  if (!isJsonObject(result) || result.structuredContent == null) return message;
+  return { ...message, result: { ...result, structuredContent: convert(result.structuredContent) } };
+}
+
+/**
+ * A tool's result in the form that the SDK accepts. Many servers write null for a member that is absent, and MCP's first
+ * revision had `toolResult` in place of content.
+ */
+function withStrictResult(message: Json): Json {
+  if (Array.isArray(message)) return message.map(withStrictResult);
+  if (!isJsonObject(message) || !isJsonObject(message.result)) return message;
+  const given = message.result;
+  if (!RESULT_KEYS.some((key) => key in given)) return message;
+  const { toolResult, content = [], ...result } = withoutNulls(given);
+  if (!Array.isArray(content)) return message;
+  if (toolResult !== undefined && content.length === 0) result.structuredContent ??= toolResult;
+  result.content = content.map((block) => (isJsonObject(block) ? strictBlock(block) : block));
+  return { ...message, result };
+}
+
+function strictBlock(given: JsonObject): JsonObject {
+  const block = withoutNulls(given);
+  for (const key of ["annotations", "resource"]) {
+    const member = block[key];
+    if (isJsonObject(member)) block[key] = withoutNulls(member);
+  }
+  return block;
+}
+
+function withoutNulls(object: JsonObject): JsonObject {
+  return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== null));
 }
 
 /** An MCP message as the SDK may print it. */
@@ -53,7 +78,9 @@ export function boxPayloads<Message>(message: Message): Message {
 
 /** An MCP message from the wire, as the SDK should read it. A list of tools may be long, and is passed on unread. */
 export function towardsSdk(text: string): string {
-  return rewrite(text, ["arguments", "structuredContent", "toolResult", "tools"], boxPayloads);
+  return rewrite(text, ["arguments", "structuredContent", "toolResult", "tools"], (message) =>
+    boxPayloads(withStrictResult(message)),
+  );
 }
 
 /** An MCP message that the SDK printed, as it goes on the wire. */

@@ -44,7 +44,7 @@ describe.each([
     if ("text" in it) return hasKinds ? { kind: "text", ...it } : it;
     if ("data" in it) return hasKinds ? { kind: "data", ...it } : { data: it };
     if (hasKinds) return { kind: "file", file: "raw" in it ? { bytes: it.raw } : { uri: it.url } };
-    return { file: "raw" in it ? { fileWithBytes: btoa(it.raw) } : { fileWithUri: it.url } };
+    return { file: "raw" in it ? { fileWithBytes: it.raw } : { fileWithUri: it.url } };
   }
   const message = (parts: Content[], role = "agent") => ({
     kind: "message",

@@ -73,9 +73,9 @@ describe("listing", () => {
     await expect(list(modern.url, [])).rejects.toThrow("reach token create --host");
   });
 
-  test("follows no redirect, and repeats no credential", async () => {
+  test("takes its credential to no other path, and does not repeat it", async () => {
     const moved = await serve((response) => response.writeHead(307, { location: "/elsewhere" }).end());
-    await expect(list(moved.url)).rejects.toThrow("redirect");
+    await expect(list(`${moved.url}/mcp`)).rejects.toThrow("redirect");
     expect(moved.seen.map((it) => it.url)).not.toContain("/elsewhere");
     const rude = await serve((response, { headers }) =>
       response.writeHead(401).end(`bad key ${headers["x-vendor-key"]}`),

@@ -82,6 +82,12 @@ describe("a tool's answer is kept from", async () => {
       '{"content":[{"type":"text","text":"a"}],"structuredContent":{}}',
     ],
     ["an empty object that is spelt out", '{"content":[{"type":"text","text":"{}"}],"structuredContent":{}}', "{}"],
+    [
+      "blocks whose absent members are null",
+      '{"content":[{"type":"resource","annotations":null,"resource":{"uri":"a:b","mimeType":null,"text":"a"}}],"isError":null,"_meta":null}',
+      '{"content":[{"type":"resource","resource":{"uri":"a:b","text":"a"}}]}',
+    ],
+    ["structured content with nulls of its own", '{"content":null,"structuredContent":{"a":null}}', '{"a":null}'],
     ["the first revision's toolResult", `{"toolResult":{"id":${LONG}}}`, `{"id":${LONG}}`],
     ["nothing", '{"content":[],"_meta":{"a":1}}', '{"content":[]}'],
   ])("%s", async (_name, result, contentJson) => {

@@ -1,11 +1,13 @@
-import { RequestMalformedError } from "@a2a-js/sdk/errors";
+import { isRestError, RequestMalformedError } from "@a2a-js/sdk/errors";
 import { LRUCache } from "lru-cache";
 import { v5 as uuidOfName } from "uuid";
+import { messageOf } from "../../base/errors.js";
 import type { A2aEndpoint } from "../../declarations/types.js";
 import type { Delivery } from "../adapter.js";
 
 const NAMESPACE = "0d0f3c52-6f0e-4b8e-9a52-0c1f6a7b2e44";
 const LONGEST_ID = 1024;
+const NAMES_CONTEXT = /context[ _]?id|(unknown|no such) context|context( \S+)? (not found|does not exist)/i;
 
 /** The A2A context of each caller's session with each agent. */
 export class Contexts {
@@ -28,7 +30,8 @@ export class Contexts {
 
 /** A2A lets an agent refuse, as invalid params and so before any work, a context that it did not issue. */
 export function isContextRefused(error: unknown): boolean {
-  return error instanceof RequestMalformedError && /context[ _]?id|(unknown|no such) context/i.test(error.message);
+  const isInvalid = error instanceof RequestMalformedError || (isRestError(error) && error.statusCode === 400);
+  return isInvalid && NAMES_CONTEXT.test(messageOf(error));
 }
 
 function derivedId({ url, tenant: agent }: A2aEndpoint, { tenant, caller, sessionId }: Delivery): string | undefined {

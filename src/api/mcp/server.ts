@@ -25,6 +25,7 @@ export function createServer(exchange: McpExchange, era: "legacy" | "modern"): S
     try {
       return listPlainTools(exchange, params?.cursor);
     } catch (error) {
+      if (error instanceof ProtocolError) throw error;
       throw new ProtocolError(ProtocolErrorCode.InternalError, toRefusal(exchange.parts, error).message);
     }
   });
