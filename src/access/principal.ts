@@ -56,6 +56,10 @@ export interface Principal extends Grants {
   identity: string;
   tokenId: string;
   expiresAt?: number;
+  /** Whom an issuer has vouched for. A token never has it, whatever its agent's name. */
+  person?: { issuer: string; subject: string };
+  /** The request comes from a console tab that itself went through the issuer, and was not handed its sign-in. */
+  signedInAtIssuer?: boolean;
   /** How the names of imported capabilities start. */
   importPrefix: string;
   /** Present for a peer, and for no other agent. */

@@ -138,6 +138,7 @@ export class Rights {
         identity,
         tokenId: signInTokenId(who),
         expiresAt: who.expiresAt,
+        person: who.subject === undefined ? undefined : { issuer: who.issuer, subject: who.subject },
       };
     }
     const token = this.#tokens.get(who.token);

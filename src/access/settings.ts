@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { secretSource } from "../adapters/credential-settings.js";
 import { AGENT_NAME } from "../declarations/names.js";
 import { agentPrefixOf, LONGEST_PREFIX } from "./sign-in-names.js";
 
@@ -7,6 +8,8 @@ const text = z.string().min(1);
 const issuer = z.strictObject({
   issuer: z.url({ protocol: /^https?$/ }).describe("The `iss` of its tokens, and where discovery starts."),
   audience: text.describe("The `aud` that a token must have."),
+  client_id: text.optional().describe("Reach's client at the issuer. With it, people sign in there in a browser."),
+  client_secret: secretSource.optional().describe("That client's secret, unless it is a public client."),
   jwks_url: z
     .url({ protocol: /^https?$/ })
     .optional()

@@ -11,6 +11,8 @@ const secret = z.union(
   { error: "must be a text in quotes, {env: NAME} or {file: PATH}" },
 );
 
+export { secret as secretSource };
+
 const binding = {
   tenant: z.string().min(1).default("default").describe("The tenant whose offers may use it"),
   agents: z.array(z.string().min(1)).min(1).describe("The agents whose offers may use it; a name may hold *"),
