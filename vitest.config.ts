@@ -12,7 +12,7 @@ export default defineConfig({
     hookTimeout: 300_000,
     expect: { poll: { timeout: 30_000, interval: 50 } },
     // More than the two cores that CI has, since many tests spend their time waiting.
-    maxWorkers: 6,
+    maxWorkers: 4,
     isolate: false,
     sequence: { sequencer: SlowFirst },
     setupFiles: ["test/support/each-file.ts"],

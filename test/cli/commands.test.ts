@@ -94,7 +94,7 @@ test("a wait that ends exits with 5, and the call can be followed and cancelled"
 });
 
 test("an unknown call is settled by hand", async () => {
-  await provide({ name: "stuck", description: "Never answer", timeout_ms: 200 }, () => new Promise(() => {}));
+  await provide({ name: "stuck", description: "Never answer", timeout_ms: 1000 }, () => new Promise(() => {}));
   const id = (await asAgent("dispatch -c stuck")).stdout.trim();
   expect((await reach(`calls show ${id} --wait 1m`)).code).toBe(5);
   expect(await json(`calls resolve ${id} --as success --content {"ok":true}`)).toMatchObject({

@@ -37,7 +37,7 @@ beforeAll(async () => {
   await reach.operator.apply([
     { name: "parcel.track", description: "Track a parcel", endpoint: tool.endpoint("track") },
     { name: "busy", description: "Busy", idempotent: true, endpoint: busyOnce },
-    { name: "mute", description: "Mute", timeout_ms: 100, endpoint: tool.endpoint("mute", () => undefined) },
+    { name: "mute", description: "Mute", timeout_ms: 2000, endpoint: tool.endpoint("mute", () => undefined) },
     { name: "away", description: "Away" },
   ]);
 });

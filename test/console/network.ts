@@ -37,7 +37,8 @@ export async function startNetwork() {
     declare("payroll.run", "Pay the salaries", {
       endpoint: tool.endpoint("payroll", (_, response) => void response.writeHead(400).end("no funds")),
     }),
-    declare("bank.transfer", "Wire money", { timeout_ms: 100, endpoint: tool.endpoint("bank", () => forever.opened) }),
+    // An attempt that times out before it is sent has failed, and this one is to be unknown.
+    declare("bank.transfer", "Wire money", { timeout_ms: 2000, endpoint: tool.endpoint("bank", () => forever.opened) }),
     { name: "print.label", description: "Print a shipping label" },
     ...Array.from({ length: 55 }, (_, index) => declare(`zone.z${100 + index}`, `q${index}x`, { domain: "zones" })),
   ]);

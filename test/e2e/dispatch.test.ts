@@ -21,12 +21,12 @@ describe.concurrent("a provider that dials in", () => {
     await provide(
       async ({ intent, params, progress }) => {
         // Its work outlasts both its lease and its timeout, so only heartbeats and progress keep it going.
-        for (const step of range(8)) await Promise.all([progress(`step ${step}`, step / 10), sleep(450)]);
+        for (const step of range(8)) await Promise.all([progress(`step ${step}`, step / 10), sleep(900)]);
         await progress("nearly done", 0.9);
         await finish.opened;
         return `${intent}: ${params.topic}`;
       },
-      { heartbeat_ttl: 3, timeout_ms: 3000 },
+      { heartbeat_ttl: 6, timeout_ms: 6000 },
     );
     const request = { capability, intent: "write", params: { topic: "tea" }, request_id: "slow", timeout_ms: 50 };
     expect(await caller.invoke(request)).toMatchObject({ status: 202, body: { status: "running" } });

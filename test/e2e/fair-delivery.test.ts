@@ -94,6 +94,8 @@ describe.concurrent("an offer's slots", () => {
     await Promise.all(alone.map((call) => call.wait()));
     const other = await another("other");
     await other.client.invoke({ capability });
+    // Callers are known from the totals, which a report brings up to date.
+    await stage.reach.operator.client.rpc.report.getUsage({});
 
     work = latch();
     await hang();
