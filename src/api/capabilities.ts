@@ -23,6 +23,7 @@ import { awaitsIndex } from "../registry/holds.js";
 import { acceptsIntent, describeEndpoint } from "../registry/records.js";
 import { listPending, positionOf, visiblePending } from "../registry/review.js";
 import { writtenExamplesOf } from "../registry/routables.js";
+import { isWithdrawn } from "../registry/weights.js";
 import { jsonText } from "./messages.js";
 
 const PENDING_PAGE = { changes: 100, characters: 1_000_000 };
@@ -69,7 +70,9 @@ export function capabilityMessage(
     owner: record.owner,
     disabled: record.disabled,
     held: record.held !== undefined,
-    online: offers.some((offer) => offer.online),
+    online: [...capability.offers.values()].some(
+      (offer, at) => offers[at]?.online && !isWithdrawn(capability.weights, offer),
+    ),
     offers,
   };
 }
@@ -95,6 +98,7 @@ function offerMessage(
     acceptsIntent: acceptsIntent(spec),
     disabled: offer.disabled,
     online: usable.length > 0,
+    weight: capability.weights?.offers.get(offer.key),
     hasCheck: spec.check !== undefined || targets.some(({ check }) => check),
   };
   if (!managesOffer(principal, capability.name, offer)) return terms;

@@ -36,6 +36,7 @@ export function receiptMessage(call: Call): MessageInitShape<typeof ReceiptSchem
     error: fields.error,
     caller: fields.caller,
     provider: fields.provider,
+    version: fields.version,
     attempts: fields.attempts,
     traceId: fields.trace_id,
     sessionId: fields.session_id,

@@ -45,6 +45,7 @@ export function toCallRequest(
     requestId: message.requestId || undefined,
     agentId: message.agentId || undefined,
     preferCost: message.prefer === Prefer.COST || undefined,
+    version: message.version || undefined,
     sessionId: message.sessionId || undefined,
     contextRef: message.contextRef || undefined,
     ticket: message.ticket || undefined,

@@ -21,6 +21,7 @@ import { addModelCommand } from "./commands/model.js";
 import { addOperationsCommands } from "./commands/operations.js";
 import { addPeersCommand } from "./commands/peers.js";
 import { addReportCommand } from "./commands/report.js";
+import { addRolloutCommand } from "./commands/rollout.js";
 import { addRouteCommand } from "./commands/route.js";
 import { addServeCommand } from "./commands/serve.js";
 import { addStorageCommand } from "./commands/storage.js";
@@ -30,7 +31,7 @@ import { packagePath } from "./package-path.js";
 
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
   Run: [addDemoCommand, addServeCommand, addLinkCommand, addConsoleCommand, addMcpCommand, addModelCommand],
-  Declare: [addApplyCommand, addImportCommand, addCapabilityCommands],
+  Declare: [addApplyCommand, addImportCommand, addCapabilityCommands, addRolloutCommand],
   Call: [addRouteCommand, addInvokeCommands, addCallsCommand, addEventCommands, addWebhooksCommand],
   "Improve routing": [addFeedbackCommands, addEvalCommand],
   Govern: [
@@ -51,6 +52,8 @@ export function createProgram(): Command {
   const program = new Command("reach")
     .description("Agent-Reach: the layer through which AI agents find and call each other and their tools")
     .version(version)
+    // So that a command can have a --version of its own.
+    .enablePositionalOptions()
     .helpCommand(false)
     .configureHelp({ subcommandTerm: (command) => command.name() })
     .exitOverride()

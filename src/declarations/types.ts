@@ -52,6 +52,8 @@ export interface OfferSpec {
   /** A decimal, such as "0.01". */
   costPerCall: string;
   reliability: number;
+  /** Its part of the capability's calls, against the other offers' weights. */
+  weight?: number;
   contextFields: string[];
   requiresTicket: boolean;
   endpoint?: Endpoint;

@@ -7,6 +7,7 @@ import type { CapabilitySpec, Effect, OfferSpec } from "../declarations/types.js
 import { type Capability, type Catalogue, mayCall } from "../registry/catalogue.js";
 import { compareVersions } from "../registry/plan.js";
 import { acceptsIntent as takesIntent } from "../registry/records.js";
+import { heaviestFirst } from "../registry/weights.js";
 import { mapInTurns } from "../registry/writer.js";
 import { importedFrom } from "./records.js";
 
@@ -81,13 +82,13 @@ export async function showExported(
   return { version, capabilities };
 }
 
-/** The owner's newest offer, on terms that hold whichever offer serves the call. */
-function asOneOffer({ record, offers }: Capability): Shared {
+/** The offer that serves most, or else the owner's newest, on terms that hold whichever offer serves the call. */
+function asOneOffer({ record, offers, weights }: Capability): Shared {
   const owned = (spec: OfferSpec): number => Number(spec.agent === record.owner);
   const specs = [...offers]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .flatMap(([, offer]) => (offer.disabled ? [] : [offer.spec]))
-    .sort((a, b) => owned(b) - owned(a) || compareVersions(b.version, a.version));
+    .sort((a, b) => heaviestFirst(weights, a, b) || owned(b) - owned(a) || compareVersions(b.version, a.version));
   const main = specs[0] as OfferSpec;
   const output = JSON.stringify(main.outputSchema);
   const offer = {

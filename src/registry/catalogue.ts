@@ -12,6 +12,7 @@ import {
 } from "./records.js";
 import { isInUse } from "./standing.js";
 import { type StoredCapability, upgradeRecord } from "./upgrade.js";
+import { heaviestFirst, type Weights, weightsOf } from "./weights.js";
 
 export interface Offer extends OfferRecord {
   key: string;
@@ -44,6 +45,7 @@ interface Entry {
   declared: Map<string, Offer>;
   /** What each holder serves of this capability. */
   served: Map<string, Served[]>;
+  weights: Weights | undefined;
   targets: Target[] | undefined;
 }
 
@@ -123,6 +125,7 @@ export class Catalogue {
     const inUse = [...declared].filter(([, offer]) => record && isInUse(record, offer));
     entry.record = record;
     entry.offers = inUse.length === declared.size ? declared : new Map(inUse);
+    entry.weights = record && weightsOf(record, entry.offers);
     const indexing = this.#indexing.get(tenant) ?? new Set<string>();
     this.#indexing.set(tenant, indexing);
     indexing[record?.held === "indexing" ? "add" : "delete"](name);
@@ -139,6 +142,7 @@ export class Catalogue {
       offers: new Map(),
       declared: new Map(),
       served: new Map(),
+      weights: undefined,
       targets: undefined,
     };
     entries.set(name, entry);
@@ -205,6 +209,8 @@ export class Catalogue {
       const offers = capability.record.disabled
         ? []
         : [...capability.offers.values()].filter((offer) => !offer.disabled);
+      // Callers are shown the first target's schema.
+      offers.sort((a, b) => heaviestFirst(capability.weights, a.spec, b.spec));
       entry.targets = offers.flatMap((offer) => this.#targetsOf(capability, offer));
       this.#withTargets.add(entry);
     }

@@ -10,6 +10,7 @@ import { loadFor } from "./loader.js";
 import { planRemoval, startPlan } from "./plan.js";
 import { agentOf } from "./plan-declarations.js";
 import { holderOf, type InstanceRecord, REGISTRY_KEY, type Served } from "./records.js";
+import { isWithdrawn } from "./weights.js";
 import { writePlans } from "./writer.js";
 
 const DEFAULT_TTL_SECONDS = 15;
@@ -128,11 +129,17 @@ export async function collectVersions(
 ): Promise<void> {
   function abandoned(capability: Capability): string[] {
     const offers = [...capability.declared.values()];
+    const { weights, record } = capability;
+    // A restart in the middle of a rollout is no replacement.
+    const isRollingOut = ({ spec }: Offer): boolean =>
+      record.rollout !== undefined && (weights?.versions.get(spec.version) ?? 0) % 100 > 0;
     const live = (offer: Offer): boolean => catalogue.servers(capability, offer).length > 0;
     const replaces = (next: Offer, old: Offer): boolean =>
-      live(next) && (capability.offers.has(next.key) || !capability.offers.has(old.key));
+      live(next) &&
+      (!isWithdrawn(weights, next) || isWithdrawn(weights, old)) &&
+      (capability.offers.has(next.key) || !capability.offers.has(old.key));
     return offers
-      .filter((offer) => offer.author.by === "register" && !offer.disabled && !live(offer))
+      .filter((offer) => offer.author.by === "register" && !offer.disabled && !live(offer) && !isRollingOut(offer))
       .filter((offer) => offers.some((other) => other.spec.agent === offer.spec.agent && replaces(other, offer)))
       .map((offer) => offer.key);
   }

@@ -16,6 +16,7 @@ import {
 } from "./records.js";
 import { declaredRule, isAccepted } from "./standing.js";
 import { CAPABILITY_FIELDS, pick, sortChanges, type UpstreamField, valuesOf, withValues } from "./upstream.js";
+import { mayDeclareWeight } from "./weights.js";
 
 /** Who declares, and in which way. */
 export interface Declarer {
@@ -218,6 +219,10 @@ function planOffer(
     proposed: current?.proposed,
   };
   putOffer(plan, key, next);
+  if (spec.weight !== undefined && !mayDeclareWeight(record, next))
+    plan.warnings.push(`The weight of ${name} is ignored: only ${record.author.agent} or an admin divides its calls.`);
+  else if (record.rollout && spec.weight !== current?.spec.weight)
+    plan.warnings.push(`A rollout outranks the weight of ${name}, until: reach rollout ${plan.name} --clear`);
   if (!current) plan.changes.push({ kind: "offer", name, action: "created" });
   // A new rule of the whole capability is listed once, as the capability's change.
   else if (fields.length > 0 || plan.changes.length === 0)

@@ -19,6 +19,18 @@ export interface Authorship {
   by: "admin" | "apply" | "register";
 }
 
+/** How `reach rollout` divided the calls. It is kept apart from the offers, so that no declaration undoes it. */
+export interface Rollout {
+  version: string;
+  percent: number;
+  /** The versions that divide the other calls, each with its weight among them. */
+  rest: [version: string, weight: number][];
+  /** The other versions that were at 0, and stay there. */
+  withdrawn: string[];
+  by: string;
+  at: number;
+}
+
 export interface CapabilityRecord {
   spec: CapabilitySpec;
   owner: string;
@@ -27,6 +39,7 @@ export interface CapabilityRecord {
   author: Authorship;
   /** How often the capability has changed hands; absent for never. */
   ownerChanges?: number;
+  rollout?: Rollout;
   acceptedExamples?: string[];
   /** Examples that an earlier owner accepted. They count for nothing until this one does. */
   waitingExamples?: string[];
@@ -98,7 +111,7 @@ export interface InstanceRecord {
 }
 
 export interface RegistryChange {
-  kind: "capability" | "offer" | "instance" | "policy";
+  kind: "capability" | "offer" | "instance" | "policy" | "rollout";
   name: string;
   action: "created" | "updated" | "deleted" | "disabled" | "enabled" | "accepted" | "rejected";
   fields?: string[];

@@ -27,6 +27,7 @@ const CALL_REQUEST: Shape<CallRequest> = {
   timeoutMs: "count",
   expiresIn: "duration",
   prefer: "prefer",
+  version: "text",
   agentId: "text",
   sessionId: "text",
   contextRef: "text",

@@ -28,6 +28,8 @@ export interface Receipt<Content = unknown> {
   progress?: { message: string; fraction?: number };
   caller: string;
   provider: string;
+  /** The version of the offer that got the last attempt. */
+  version: string;
   attempts: number;
   traceId: string;
   sessionId: string;
@@ -73,6 +75,8 @@ export interface CallRequest extends Omit<RouteRequest, "limit" | "asAgent"> {
   /** How long the whole call may take, its time in the queue included, such as "10m". */
   expiresIn?: string;
   prefer?: "latency" | "cost";
+  /** Only an offer of this version may serve the call. */
+  version?: string;
   agentId?: string;
   sessionId?: string;
   contextRef?: string;

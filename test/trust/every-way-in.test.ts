@@ -113,6 +113,8 @@ const ROWS: Record<string, Row> = {
   "FederationService/RemovePeer": [{ name: "skyways" }, DENIED, ABSENT],
   "FederationService/RemoveExport": [{ peer: "acme" }, DENIED, ABSENT],
   "RegistryService/SetEnabled": [{ selector: CALL }, DENIED, ABSENT],
+  "RegistryService/SetRollout": [{ ...CALL, version: "1", percent: 100 }, ABSENT, ABSENT],
+  "RegistryService/GetRollout": [CALL, ABSENT, ABSENT],
   "RegistryService/Delete": [{ selector: CALL }, ABSENT, ABSENT],
   "RegistryService/Register": [{ declaration: FILE }, DENIED, OK],
   "RegistryService/Apply": [{ files: [{ name: "f.yaml", text: FILE }], prune: true }, DENIED, OK],

@@ -13,7 +13,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file reach/v1/registry.proto.
  */
 export const file_reach_v1_registry: GenFile = /*@__PURE__*/
-  fileDesc("ChdyZWFjaC92MS9yZWdpc3RyeS5wcm90bxIIcmVhY2gudjEiMgoKU291cmNlRmlsZRIWCgRuYW1lGAEgASgJQgi6SAVyAxiAIBIMCgR0ZXh0GAIgASgJIl0KDEFwcGx5UmVxdWVzdBItCgVmaWxlcxgBIAMoCzIULnJlYWNoLnYxLlNvdXJjZUZpbGVCCLpIBZIBAggBEg8KB2RyeV9ydW4YAiABKAgSDQoFcHJ1bmUYAyABKAgibwoNQXBwbHlSZXNwb25zZRIrCghwcm9ncmVzcxgBIAEoCzIXLnJlYWNoLnYxLkFwcGx5UHJvZ3Jlc3NIABInCgZyZXN1bHQYAiABKAsyFS5yZWFjaC52MS5BcHBseVJlc3VsdEgAQggKBnVwZGF0ZSI7Cg1BcHBseVByb2dyZXNzEg0KBXN0YWdlGAEgASgJEgwKBGRvbmUYAiABKA0SDQoFdG90YWwYAyABKA0iiQEKC0FwcGx5UmVzdWx0EiEKB2NoYW5nZXMYASADKAsyEC5yZWFjaC52MS5DaGFuZ2USEQoJdW5jaGFuZ2VkGAIgASgNEhAKCHdhcm5pbmdzGAMgAygJEjIKEGluZmVycmVkX2VmZmVjdHMYBCADKAsyGC5yZWFjaC52MS5JbmZlcnJlZEVmZmVjdCI0Cg5JbmZlcnJlZEVmZmVjdBISCgpjYXBhYmlsaXR5GAEgASgJEg4KBmVmZmVjdBgCIAEoCSJECgZDaGFuZ2USDAoEa2luZBgBIAEoCRIMCgRuYW1lGAIgASgJEg4KBmFjdGlvbhgDIAEoCRIOCgZmaWVsZHMYBCADKAkiewoIU2VsZWN0b3ISHAoKY2FwYWJpbGl0eRgBIAEoCUIIukgFcgMYgAISFwoFYWdlbnQYAiABKAlCCLpIBXIDGIACEhkKB3ZlcnNpb24YAyABKAlCCLpIBXIDGIACEh0KC2luc3RhbmNlX2lkGAQgASgJQgi6SAVyAxiAAiI9Cg1EZWxldGVSZXF1ZXN0EiwKCHNlbGVjdG9yGAEgASgLMhIucmVhY2gudjEuU2VsZWN0b3JCBrpIA8gBASJLCg5EZWxldGVSZXNwb25zZRIhCgdjaGFuZ2VzGAEgAygLMhAucmVhY2gudjEuQ2hhbmdlEhYKDnJlY2VudF9jYWxsZXJzGAIgAygJIlIKEVNldEVuYWJsZWRSZXF1ZXN0EiwKCHNlbGVjdG9yGAEgASgLMhIucmVhY2gudjEuU2VsZWN0b3JCBrpIA8gBARIPCgdlbmFibGVkGAIgASgIIjcKElNldEVuYWJsZWRSZXNwb25zZRIhCgdjaGFuZ2VzGAEgAygLMhAucmVhY2gudjEuQ2hhbmdlIngKD1JlZ2lzdGVyUmVxdWVzdBI0CgtpbnN0YW5jZV9pZBgBIAEoCUIfukgcchoyGF5bQS1aYS16MC05Xy46LV17MCwxMjh9JBIcCgtkZWNsYXJhdGlvbhgCIAEoCUIHukgEcgIQARIRCgl1bmhlYWx0aHkYAyADKAkimAEKEFJlZ2lzdGVyUmVzcG9uc2USEwoLaW5zdGFuY2VfaWQYASABKAkSJgoDdHRsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEjUKEmhlYXJ0YmVhdF9pbnRlcnZhbBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIQCgh3YXJuaW5ncxgEIAMoCSIxChBIZWFydGJlYXRSZXF1ZXN0Eh0KC2luc3RhbmNlX2lkGAEgASgJQgi6SAVyAxiAASInChFIZWFydGJlYXRSZXNwb25zZRISCgpyZWdpc3RlcmVkGAEgASgIIjIKEURlcmVnaXN0ZXJSZXF1ZXN0Eh0KC2luc3RhbmNlX2lkGAEgASgJQgi6SAVyAxiAASIUChJEZXJlZ2lzdGVyUmVzcG9uc2UixAMKCkNhcGFiaWxpdHkSDAoEbmFtZRgBIAEoCRINCgV0aXRsZRgCIAEoCRITCgtkZXNjcmlwdGlvbhgDIAEoCRIOCgZkb21haW4YBCABKAkSDAoEdGFncxgFIAMoCRIXCg9leGFtcGxlX3F1ZXJpZXMYBiADKAkSDwoHbm90X2ZvchgHIAMoCRIZChFhY2NlcHRlZF9leGFtcGxlcxgIIAMoCRISCgphdXRvX3JvdXRlGAkgASgIEg0KBW93bmVyGAogASgJEiQKBmFjY2VzcxgLIAEoCzIULnJlYWNoLnYxLkFjY2Vzc1J1bGUSEAoIZGlzYWJsZWQYDCABKAgSDAoEaGVsZBgNIAEoCBIOCgZvbmxpbmUYDiABKAgSHwoGb2ZmZXJzGA8gAygLMg8ucmVhY2gudjEuT2ZmZXISDgoGZWZmZWN0GBAgASgJEhcKD2VmZmVjdF9pbmZlcnJlZBgRIAEoCBIYChB3cml0dGVuX2V4YW1wbGVzGBIgAygJEhkKEWF1dG9fcm91dGVfb3B0X2luGBMgASgIEhcKD3BlbmRpbmdfY2hhbmdlcxgUIAEoDRIQCghpbmRleGluZxgVIAEoCCI8CgpBY2Nlc3NSdWxlEhAKCHJlcXVpcmVkGAEgASgIEg0KBXJvbGVzGAIgAygJEg0KBXNjb3BlGAMgASgJIvwCCgVPZmZlchINCgVhZ2VudBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgJEhkKEWlucHV0X3NjaGVtYV9qc29uGAMgASgJEhoKEm91dHB1dF9zY2hlbWFfanNvbhgEIAEoCRISCgppZGVtcG90ZW50GAUgASgIEhIKCnRpbWVvdXRfbXMYBiABKA0SFQoNY29zdF9wZXJfY2FsbBgHIAEoCRIXCg9yZXF1aXJlc190aWNrZXQYCCABKAgSFgoOYWNjZXB0c19pbnRlbnQYCSABKAgSEAoIZGlzYWJsZWQYCiABKAgSDgoGb25saW5lGAsgASgIEhEKCWhhc19jaGVjaxgRIAEoCBIQCghlbmRwb2ludBgMIAEoCRIlCglpbnN0YW5jZXMYDSADKAsyEi5yZWFjaC52MS5JbnN0YW5jZRIUCgxicmVha2VyX29wZW4YDiABKAgSEgoKbGF0ZW5jeV9tcxgPIAEoARIUCgxzdWNjZXNzX3JhdGUYECABKAEibAoISW5zdGFuY2USCgoCaWQYASABKAkSMQoNcmVnaXN0ZXJlZF9hdBgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEAoIZGlzYWJsZWQYAyABKAgSDwoHaGVhbHRoeRgEIAEoCCIkCgpHZXRSZXF1ZXN0EhYKBG5hbWUYASABKAlCCLpIBXIDGIACIjcKC0dldFJlc3BvbnNlEigKCmNhcGFiaWxpdHkYASABKAsyFC5yZWFjaC52MS5DYXBhYmlsaXR5ImIKC0xpc3RSZXF1ZXN0EhgKBmRvbWFpbhgBIAEoCUIIukgFcgMYgAISGwoJcGFnZV9zaXplGAIgASgNQgi6SAUqAxiQThIcCgpwYWdlX3Rva2VuGAMgASgJQgi6SAVyAxiAECJiCgxMaXN0UmVzcG9uc2USKgoMY2FwYWJpbGl0aWVzGAEgAygLMhQucmVhY2gudjEuQ2FwYWJpbGl0eRIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkSDQoFdG90YWwYAyABKA0iDgoMV2F0Y2hSZXF1ZXN0ImoKDVdhdGNoUmVzcG9uc2USKgoKY2FwYWJpbGl0eRgBIAEoCzIULnJlYWNoLnYxLkNhcGFiaWxpdHlIABIRCgdyZW1vdmVkGAIgASgJSAASEAoGc3luY2VkGAMgASgISABCCAoGdXBkYXRlIiUKDUV4cG9ydFJlcXVlc3QSFAoMY2FwYWJpbGl0aWVzGAEgAygJIh4KDkV4cG9ydFJlc3BvbnNlEgwKBHlhbWwYASABKAkivAEKDVBlbmRpbmdDaGFuZ2USCgoCaWQYASABKAkSDAoEa2luZBgCIAEoCRISCgpjYXBhYmlsaXR5GAMgASgJEg0KBWFnZW50GAQgASgJEg8KB3ZlcnNpb24YBSABKAkSDwoHc3VtbWFyeRgGIAEoCRImCgZmaWVsZHMYByADKAsyFi5yZWFjaC52MS5QZW5kaW5nRmllbGQSEgoKbWF5X2RlY2lkZRgIIAEoCBIQCghyZWplY3RlZBgJIAEoCCJACgxQZW5kaW5nRmllbGQSDAoEbmFtZRgBIAEoCRIQCghvbGRfanNvbhgCIAEoCRIQCghuZXdfanNvbhgDIAEoCSJqChJMaXN0UGVuZGluZ1JlcXVlc3QSHAoKY2FwYWJpbGl0eRgBIAEoCUIIukgFcgMYgAISGAoQaW5jbHVkZV9yZWplY3RlZBgCIAEoCBIcCgpwYWdlX3Rva2VuGAMgASgJQgi6SAVyAxiAECJnChNMaXN0UGVuZGluZ1Jlc3BvbnNlEigKB2NoYW5nZXMYASADKAsyFy5yZWFjaC52MS5QZW5kaW5nQ2hhbmdlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRINCgV0b3RhbBgDIAEoDSJGChREZWNpZGVQZW5kaW5nUmVxdWVzdBIeCgNpZHMYASADKAlCEbpIDpIBCwgBEOgHIgRyAhhAEg4KBmFjY2VwdBgCIAEoCCJMChVEZWNpZGVQZW5kaW5nUmVzcG9uc2USIQoHY2hhbmdlcxgBIAMoCzIQLnJlYWNoLnYxLkNoYW5nZRIQCgh3YXJuaW5ncxgCIAMoCTKnBgoPUmVnaXN0cnlTZXJ2aWNlEjoKBUFwcGx5EhYucmVhY2gudjEuQXBwbHlSZXF1ZXN0GhcucmVhY2gudjEuQXBwbHlSZXNwb25zZTABEjsKBkRlbGV0ZRIXLnJlYWNoLnYxLkRlbGV0ZVJlcXVlc3QaGC5yZWFjaC52MS5EZWxldGVSZXNwb25zZRJHCgpTZXRFbmFibGVkEhsucmVhY2gudjEuU2V0RW5hYmxlZFJlcXVlc3QaHC5yZWFjaC52MS5TZXRFbmFibGVkUmVzcG9uc2USQQoIUmVnaXN0ZXISGS5yZWFjaC52MS5SZWdpc3RlclJlcXVlc3QaGi5yZWFjaC52MS5SZWdpc3RlclJlc3BvbnNlEkQKCUhlYXJ0YmVhdBIaLnJlYWNoLnYxLkhlYXJ0YmVhdFJlcXVlc3QaGy5yZWFjaC52MS5IZWFydGJlYXRSZXNwb25zZRJHCgpEZXJlZ2lzdGVyEhsucmVhY2gudjEuRGVyZWdpc3RlclJlcXVlc3QaHC5yZWFjaC52MS5EZXJlZ2lzdGVyUmVzcG9uc2USMgoDR2V0EhQucmVhY2gudjEuR2V0UmVxdWVzdBoVLnJlYWNoLnYxLkdldFJlc3BvbnNlEjUKBExpc3QSFS5yZWFjaC52MS5MaXN0UmVxdWVzdBoWLnJlYWNoLnYxLkxpc3RSZXNwb25zZRI6CgVXYXRjaBIWLnJlYWNoLnYxLldhdGNoUmVxdWVzdBoXLnJlYWNoLnYxLldhdGNoUmVzcG9uc2UwARI7CgZFeHBvcnQSFy5yZWFjaC52MS5FeHBvcnRSZXF1ZXN0GhgucmVhY2gudjEuRXhwb3J0UmVzcG9uc2USSgoLTGlzdFBlbmRpbmcSHC5yZWFjaC52MS5MaXN0UGVuZGluZ1JlcXVlc3QaHS5yZWFjaC52MS5MaXN0UGVuZGluZ1Jlc3BvbnNlElAKDURlY2lkZVBlbmRpbmcSHi5yZWFjaC52MS5EZWNpZGVQZW5kaW5nUmVxdWVzdBofLnJlYWNoLnYxLkRlY2lkZVBlbmRpbmdSZXNwb25zZWIGcHJvdG8z", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChdyZWFjaC92MS9yZWdpc3RyeS5wcm90bxIIcmVhY2gudjEiMgoKU291cmNlRmlsZRIWCgRuYW1lGAEgASgJQgi6SAVyAxiAIBIMCgR0ZXh0GAIgASgJIl0KDEFwcGx5UmVxdWVzdBItCgVmaWxlcxgBIAMoCzIULnJlYWNoLnYxLlNvdXJjZUZpbGVCCLpIBZIBAggBEg8KB2RyeV9ydW4YAiABKAgSDQoFcHJ1bmUYAyABKAgibwoNQXBwbHlSZXNwb25zZRIrCghwcm9ncmVzcxgBIAEoCzIXLnJlYWNoLnYxLkFwcGx5UHJvZ3Jlc3NIABInCgZyZXN1bHQYAiABKAsyFS5yZWFjaC52MS5BcHBseVJlc3VsdEgAQggKBnVwZGF0ZSI7Cg1BcHBseVByb2dyZXNzEg0KBXN0YWdlGAEgASgJEgwKBGRvbmUYAiABKA0SDQoFdG90YWwYAyABKA0iiQEKC0FwcGx5UmVzdWx0EiEKB2NoYW5nZXMYASADKAsyEC5yZWFjaC52MS5DaGFuZ2USEQoJdW5jaGFuZ2VkGAIgASgNEhAKCHdhcm5pbmdzGAMgAygJEjIKEGluZmVycmVkX2VmZmVjdHMYBCADKAsyGC5yZWFjaC52MS5JbmZlcnJlZEVmZmVjdCI0Cg5JbmZlcnJlZEVmZmVjdBISCgpjYXBhYmlsaXR5GAEgASgJEg4KBmVmZmVjdBgCIAEoCSJECgZDaGFuZ2USDAoEa2luZBgBIAEoCRIMCgRuYW1lGAIgASgJEg4KBmFjdGlvbhgDIAEoCRIOCgZmaWVsZHMYBCADKAkiewoIU2VsZWN0b3ISHAoKY2FwYWJpbGl0eRgBIAEoCUIIukgFcgMYgAISFwoFYWdlbnQYAiABKAlCCLpIBXIDGIACEhkKB3ZlcnNpb24YAyABKAlCCLpIBXIDGIACEh0KC2luc3RhbmNlX2lkGAQgASgJQgi6SAVyAxiAAiI9Cg1EZWxldGVSZXF1ZXN0EiwKCHNlbGVjdG9yGAEgASgLMhIucmVhY2gudjEuU2VsZWN0b3JCBrpIA8gBASJLCg5EZWxldGVSZXNwb25zZRIhCgdjaGFuZ2VzGAEgAygLMhAucmVhY2gudjEuQ2hhbmdlEhYKDnJlY2VudF9jYWxsZXJzGAIgAygJIlIKEVNldEVuYWJsZWRSZXF1ZXN0EiwKCHNlbGVjdG9yGAEgASgLMhIucmVhY2gudjEuU2VsZWN0b3JCBrpIA8gBARIPCgdlbmFibGVkGAIgASgIIjcKElNldEVuYWJsZWRSZXNwb25zZRIhCgdjaGFuZ2VzGAEgAygLMhAucmVhY2gudjEuQ2hhbmdlIpYBChFTZXRSb2xsb3V0UmVxdWVzdBIcCgpjYXBhYmlsaXR5GAEgASgJQgi6SAVyAxiAAhIZCgd2ZXJzaW9uGAIgASgJQgi6SAVyAxiAAhItCgdwZXJjZW50GAMgASgBQhe6SBQSEhkAAAAAAABZQCkAAAAAAAAAAEgAiAEBEg0KBWNsZWFyGAQgASgIQgoKCF9wZXJjZW50IhQKElNldFJvbGxvdXRSZXNwb25zZSJcChFHZXRSb2xsb3V0UmVxdWVzdBIcCgpjYXBhYmlsaXR5GAEgASgJQgi6SAVyAxiAAhIpCgZ3aW5kb3cYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iOAoSR2V0Um9sbG91dFJlc3BvbnNlEiIKB3JvbGxvdXQYASABKAsyES5yZWFjaC52MS5Sb2xsb3V0IucBCgdSb2xsb3V0EhIKCmNhcGFiaWxpdHkYASABKAkSKgoIdmVyc2lvbnMYAiADKAsyGC5yZWFjaC52MS5Sb2xsb3V0VmVyc2lvbhIQCgh3ZWlnaHRlZBgDIAEoCBIPCgd2ZXJzaW9uGAQgASgJEg4KBnNldF9ieRgFIAEoCRIqCgZzZXRfYXQYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEikKBXNpbmNlGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBISCgptYXlfY2hhbmdlGAggASgIIqUBCg5Sb2xsb3V0VmVyc2lvbhIPCgd2ZXJzaW9uGAEgASgJEg4KBmFnZW50cxgCIAMoCRIUCgdwZXJjZW50GAMgASgBSACIAQESDgoGb25saW5lGAQgASgIEg0KBWNhbGxzGAUgASgNEhEKCXN1Y2Nlc3NlcxgGIAEoDRIOCgZwNTBfbXMYByABKA0SDgoGcDk1X21zGAggASgNQgoKCF9wZXJjZW50IngKD1JlZ2lzdGVyUmVxdWVzdBI0CgtpbnN0YW5jZV9pZBgBIAEoCUIfukgcchoyGF5bQS1aYS16MC05Xy46LV17MCwxMjh9JBIcCgtkZWNsYXJhdGlvbhgCIAEoCUIHukgEcgIQARIRCgl1bmhlYWx0aHkYAyADKAkimAEKEFJlZ2lzdGVyUmVzcG9uc2USEwoLaW5zdGFuY2VfaWQYASABKAkSJgoDdHRsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEjUKEmhlYXJ0YmVhdF9pbnRlcnZhbBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIQCgh3YXJuaW5ncxgEIAMoCSIxChBIZWFydGJlYXRSZXF1ZXN0Eh0KC2luc3RhbmNlX2lkGAEgASgJQgi6SAVyAxiAASInChFIZWFydGJlYXRSZXNwb25zZRISCgpyZWdpc3RlcmVkGAEgASgIIjIKEURlcmVnaXN0ZXJSZXF1ZXN0Eh0KC2luc3RhbmNlX2lkGAEgASgJQgi6SAVyAxiAASIUChJEZXJlZ2lzdGVyUmVzcG9uc2UixAMKCkNhcGFiaWxpdHkSDAoEbmFtZRgBIAEoCRINCgV0aXRsZRgCIAEoCRITCgtkZXNjcmlwdGlvbhgDIAEoCRIOCgZkb21haW4YBCABKAkSDAoEdGFncxgFIAMoCRIXCg9leGFtcGxlX3F1ZXJpZXMYBiADKAkSDwoHbm90X2ZvchgHIAMoCRIZChFhY2NlcHRlZF9leGFtcGxlcxgIIAMoCRISCgphdXRvX3JvdXRlGAkgASgIEg0KBW93bmVyGAogASgJEiQKBmFjY2VzcxgLIAEoCzIULnJlYWNoLnYxLkFjY2Vzc1J1bGUSEAoIZGlzYWJsZWQYDCABKAgSDAoEaGVsZBgNIAEoCBIOCgZvbmxpbmUYDiABKAgSHwoGb2ZmZXJzGA8gAygLMg8ucmVhY2gudjEuT2ZmZXISDgoGZWZmZWN0GBAgASgJEhcKD2VmZmVjdF9pbmZlcnJlZBgRIAEoCBIYChB3cml0dGVuX2V4YW1wbGVzGBIgAygJEhkKEWF1dG9fcm91dGVfb3B0X2luGBMgASgIEhcKD3BlbmRpbmdfY2hhbmdlcxgUIAEoDRIQCghpbmRleGluZxgVIAEoCCI8CgpBY2Nlc3NSdWxlEhAKCHJlcXVpcmVkGAEgASgIEg0KBXJvbGVzGAIgAygJEg0KBXNjb3BlGAMgASgJIpwDCgVPZmZlchINCgVhZ2VudBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgJEhkKEWlucHV0X3NjaGVtYV9qc29uGAMgASgJEhoKEm91dHB1dF9zY2hlbWFfanNvbhgEIAEoCRISCgppZGVtcG90ZW50GAUgASgIEhIKCnRpbWVvdXRfbXMYBiABKA0SFQoNY29zdF9wZXJfY2FsbBgHIAEoCRIXCg9yZXF1aXJlc190aWNrZXQYCCABKAgSFgoOYWNjZXB0c19pbnRlbnQYCSABKAgSEAoIZGlzYWJsZWQYCiABKAgSDgoGb25saW5lGAsgASgIEhEKCWhhc19jaGVjaxgRIAEoCBITCgZ3ZWlnaHQYEiABKAFIAIgBARIQCghlbmRwb2ludBgMIAEoCRIlCglpbnN0YW5jZXMYDSADKAsyEi5yZWFjaC52MS5JbnN0YW5jZRIUCgxicmVha2VyX29wZW4YDiABKAgSEgoKbGF0ZW5jeV9tcxgPIAEoARIUCgxzdWNjZXNzX3JhdGUYECABKAFCCQoHX3dlaWdodCJsCghJbnN0YW5jZRIKCgJpZBgBIAEoCRIxCg1yZWdpc3RlcmVkX2F0GAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIQCghkaXNhYmxlZBgDIAEoCBIPCgdoZWFsdGh5GAQgASgIIiQKCkdldFJlcXVlc3QSFgoEbmFtZRgBIAEoCUIIukgFcgMYgAIiNwoLR2V0UmVzcG9uc2USKAoKY2FwYWJpbGl0eRgBIAEoCzIULnJlYWNoLnYxLkNhcGFiaWxpdHkiYgoLTGlzdFJlcXVlc3QSGAoGZG9tYWluGAEgASgJQgi6SAVyAxiAAhIbCglwYWdlX3NpemUYAiABKA1CCLpIBSoDGJBOEhwKCnBhZ2VfdG9rZW4YAyABKAlCCLpIBXIDGIAQImIKDExpc3RSZXNwb25zZRIqCgxjYXBhYmlsaXRpZXMYASADKAsyFC5yZWFjaC52MS5DYXBhYmlsaXR5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRINCgV0b3RhbBgDIAEoDSIOCgxXYXRjaFJlcXVlc3QiagoNV2F0Y2hSZXNwb25zZRIqCgpjYXBhYmlsaXR5GAEgASgLMhQucmVhY2gudjEuQ2FwYWJpbGl0eUgAEhEKB3JlbW92ZWQYAiABKAlIABIQCgZzeW5jZWQYAyABKAhIAEIICgZ1cGRhdGUiJQoNRXhwb3J0UmVxdWVzdBIUCgxjYXBhYmlsaXRpZXMYASADKAkiHgoORXhwb3J0UmVzcG9uc2USDAoEeWFtbBgBIAEoCSK8AQoNUGVuZGluZ0NoYW5nZRIKCgJpZBgBIAEoCRIMCgRraW5kGAIgASgJEhIKCmNhcGFiaWxpdHkYAyABKAkSDQoFYWdlbnQYBCABKAkSDwoHdmVyc2lvbhgFIAEoCRIPCgdzdW1tYXJ5GAYgASgJEiYKBmZpZWxkcxgHIAMoCzIWLnJlYWNoLnYxLlBlbmRpbmdGaWVsZBISCgptYXlfZGVjaWRlGAggASgIEhAKCHJlamVjdGVkGAkgASgIIkAKDFBlbmRpbmdGaWVsZBIMCgRuYW1lGAEgASgJEhAKCG9sZF9qc29uGAIgASgJEhAKCG5ld19qc29uGAMgASgJImoKEkxpc3RQZW5kaW5nUmVxdWVzdBIcCgpjYXBhYmlsaXR5GAEgASgJQgi6SAVyAxiAAhIYChBpbmNsdWRlX3JlamVjdGVkGAIgASgIEhwKCnBhZ2VfdG9rZW4YAyABKAlCCLpIBXIDGIAQImcKE0xpc3RQZW5kaW5nUmVzcG9uc2USKAoHY2hhbmdlcxgBIAMoCzIXLnJlYWNoLnYxLlBlbmRpbmdDaGFuZ2USFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEg0KBXRvdGFsGAMgASgNIkYKFERlY2lkZVBlbmRpbmdSZXF1ZXN0Eh4KA2lkcxgBIAMoCUIRukgOkgELCAEQ6AciBHICGEASDgoGYWNjZXB0GAIgASgIIkwKFURlY2lkZVBlbmRpbmdSZXNwb25zZRIhCgdjaGFuZ2VzGAEgAygLMhAucmVhY2gudjEuQ2hhbmdlEhAKCHdhcm5pbmdzGAIgAygJMrkHCg9SZWdpc3RyeVNlcnZpY2USOgoFQXBwbHkSFi5yZWFjaC52MS5BcHBseVJlcXVlc3QaFy5yZWFjaC52MS5BcHBseVJlc3BvbnNlMAESOwoGRGVsZXRlEhcucmVhY2gudjEuRGVsZXRlUmVxdWVzdBoYLnJlYWNoLnYxLkRlbGV0ZVJlc3BvbnNlEkcKClNldEVuYWJsZWQSGy5yZWFjaC52MS5TZXRFbmFibGVkUmVxdWVzdBocLnJlYWNoLnYxLlNldEVuYWJsZWRSZXNwb25zZRJHCgpTZXRSb2xsb3V0EhsucmVhY2gudjEuU2V0Um9sbG91dFJlcXVlc3QaHC5yZWFjaC52MS5TZXRSb2xsb3V0UmVzcG9uc2USRwoKR2V0Um9sbG91dBIbLnJlYWNoLnYxLkdldFJvbGxvdXRSZXF1ZXN0GhwucmVhY2gudjEuR2V0Um9sbG91dFJlc3BvbnNlEkEKCFJlZ2lzdGVyEhkucmVhY2gudjEuUmVnaXN0ZXJSZXF1ZXN0GhoucmVhY2gudjEuUmVnaXN0ZXJSZXNwb25zZRJECglIZWFydGJlYXQSGi5yZWFjaC52MS5IZWFydGJlYXRSZXF1ZXN0GhsucmVhY2gudjEuSGVhcnRiZWF0UmVzcG9uc2USRwoKRGVyZWdpc3RlchIbLnJlYWNoLnYxLkRlcmVnaXN0ZXJSZXF1ZXN0GhwucmVhY2gudjEuRGVyZWdpc3RlclJlc3BvbnNlEjIKA0dldBIULnJlYWNoLnYxLkdldFJlcXVlc3QaFS5yZWFjaC52MS5HZXRSZXNwb25zZRI1CgRMaXN0EhUucmVhY2gudjEuTGlzdFJlcXVlc3QaFi5yZWFjaC52MS5MaXN0UmVzcG9uc2USOgoFV2F0Y2gSFi5yZWFjaC52MS5XYXRjaFJlcXVlc3QaFy5yZWFjaC52MS5XYXRjaFJlc3BvbnNlMAESOwoGRXhwb3J0EhcucmVhY2gudjEuRXhwb3J0UmVxdWVzdBoYLnJlYWNoLnYxLkV4cG9ydFJlc3BvbnNlEkoKC0xpc3RQZW5kaW5nEhwucmVhY2gudjEuTGlzdFBlbmRpbmdSZXF1ZXN0Gh0ucmVhY2gudjEuTGlzdFBlbmRpbmdSZXNwb25zZRJQCg1EZWNpZGVQZW5kaW5nEh4ucmVhY2gudjEuRGVjaWRlUGVuZGluZ1JlcXVlc3QaHy5yZWFjaC52MS5EZWNpZGVQZW5kaW5nUmVzcG9uc2ViBnByb3RvMw", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * A file in the agent, tool or policy form: YAML, JSON or JSON Lines.
@@ -347,6 +347,220 @@ export const SetEnabledResponseSchema: GenMessage<SetEnabledResponse> = /*@__PUR
   messageDesc(file_reach_v1_registry, 11);
 
 /**
+ * Either `version` and `percent`, or `clear`.
+ *
+ * @generated from message reach.v1.SetRolloutRequest
+ */
+export type SetRolloutRequest = Message<"reach.v1.SetRolloutRequest"> & {
+  /**
+   * @generated from field: string capability = 1;
+   */
+  capability: string;
+
+  /**
+   * @generated from field: string version = 2;
+   */
+  version: string;
+
+  /**
+   * At 0 the version gets only the calls that pin it. At 100 the others stand by.
+   *
+   * @generated from field: optional double percent = 3;
+   */
+  percent?: number | undefined;
+
+  /**
+   * Returns to the declared weights.
+   *
+   * @generated from field: bool clear = 4;
+   */
+  clear: boolean;
+};
+
+/**
+ * Describes the message reach.v1.SetRolloutRequest.
+ * Use `create(SetRolloutRequestSchema)` to create a new message.
+ */
+export const SetRolloutRequestSchema: GenMessage<SetRolloutRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 12);
+
+/**
+ * @generated from message reach.v1.SetRolloutResponse
+ */
+export type SetRolloutResponse = Message<"reach.v1.SetRolloutResponse"> & {
+};
+
+/**
+ * Describes the message reach.v1.SetRolloutResponse.
+ * Use `create(SetRolloutResponseSchema)` to create a new message.
+ */
+export const SetRolloutResponseSchema: GenMessage<SetRolloutResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 13);
+
+/**
+ * @generated from message reach.v1.GetRolloutRequest
+ */
+export type GetRolloutRequest = Message<"reach.v1.GetRolloutRequest"> & {
+  /**
+   * @generated from field: string capability = 1;
+   */
+  capability: string;
+
+  /**
+   * How far back the figures go. Unset: an hour.
+   *
+   * @generated from field: google.protobuf.Duration window = 2;
+   */
+  window?: Duration | undefined;
+};
+
+/**
+ * Describes the message reach.v1.GetRolloutRequest.
+ * Use `create(GetRolloutRequestSchema)` to create a new message.
+ */
+export const GetRolloutRequestSchema: GenMessage<GetRolloutRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 14);
+
+/**
+ * @generated from message reach.v1.GetRolloutResponse
+ */
+export type GetRolloutResponse = Message<"reach.v1.GetRolloutResponse"> & {
+  /**
+   * @generated from field: reach.v1.Rollout rollout = 1;
+   */
+  rollout?: Rollout | undefined;
+};
+
+/**
+ * Describes the message reach.v1.GetRolloutResponse.
+ * Use `create(GetRolloutResponseSchema)` to create a new message.
+ */
+export const GetRolloutResponseSchema: GenMessage<GetRolloutResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 15);
+
+/**
+ * @generated from message reach.v1.Rollout
+ */
+export type Rollout = Message<"reach.v1.Rollout"> & {
+  /**
+   * @generated from field: string capability = 1;
+   */
+  capability: string;
+
+  /**
+   * Oldest first.
+   *
+   * @generated from field: repeated reach.v1.RolloutVersion versions = 2;
+   */
+  versions: RolloutVersion[];
+
+  /**
+   * Whether a rollout or a declared weight divides the calls.
+   *
+   * @generated from field: bool weighted = 3;
+   */
+  weighted: boolean;
+
+  /**
+   * The version that SetRollout last named, who did that and when. Unset: the declared weights hold.
+   *
+   * @generated from field: string version = 4;
+   */
+  version: string;
+
+  /**
+   * @generated from field: string set_by = 5;
+   */
+  setBy: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp set_at = 6;
+   */
+  setAt?: Timestamp | undefined;
+
+  /**
+   * Where the figures start. They cover at most the capability's latest 10,000 calls.
+   *
+   * @generated from field: google.protobuf.Timestamp since = 7;
+   */
+  since?: Timestamp | undefined;
+
+  /**
+   * Whether the asking agent may call SetRollout.
+   *
+   * @generated from field: bool may_change = 8;
+   */
+  mayChange: boolean;
+};
+
+/**
+ * Describes the message reach.v1.Rollout.
+ * Use `create(RolloutSchema)` to create a new message.
+ */
+export const RolloutSchema: GenMessage<Rollout> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 16);
+
+/**
+ * @generated from message reach.v1.RolloutVersion
+ */
+export type RolloutVersion = Message<"reach.v1.RolloutVersion"> & {
+  /**
+   * @generated from field: string version = 1;
+   */
+  version: string;
+
+  /**
+   * The agents that offer it.
+   *
+   * @generated from field: repeated string agents = 2;
+   */
+  agents: string[];
+
+  /**
+   * Its share while every version is online. Unset: it has no weight, so in a `weighted` capability it stands by.
+   *
+   * @generated from field: optional double percent = 3;
+   */
+  percent?: number | undefined;
+
+  /**
+   * @generated from field: bool online = 4;
+   */
+  online: boolean;
+
+  /**
+   * The ended calls whose last attempt it got, without the cancelled ones.
+   *
+   * @generated from field: uint32 calls = 5;
+   */
+  calls: number;
+
+  /**
+   * @generated from field: uint32 successes = 6;
+   */
+  successes: number;
+
+  /**
+   * Of those attempts, without the time in the queue.
+   *
+   * @generated from field: uint32 p50_ms = 7;
+   */
+  p50Ms: number;
+
+  /**
+   * @generated from field: uint32 p95_ms = 8;
+   */
+  p95Ms: number;
+};
+
+/**
+ * Describes the message reach.v1.RolloutVersion.
+ * Use `create(RolloutVersionSchema)` to create a new message.
+ */
+export const RolloutVersionSchema: GenMessage<RolloutVersion> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 17);
+
+/**
  * @generated from message reach.v1.RegisterRequest
  */
 export type RegisterRequest = Message<"reach.v1.RegisterRequest"> & {
@@ -378,7 +592,7 @@ export type RegisterRequest = Message<"reach.v1.RegisterRequest"> & {
  * Use `create(RegisterRequestSchema)` to create a new message.
  */
 export const RegisterRequestSchema: GenMessage<RegisterRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 12);
+  messageDesc(file_reach_v1_registry, 18);
 
 /**
  * @generated from message reach.v1.RegisterResponse
@@ -412,7 +626,7 @@ export type RegisterResponse = Message<"reach.v1.RegisterResponse"> & {
  * Use `create(RegisterResponseSchema)` to create a new message.
  */
 export const RegisterResponseSchema: GenMessage<RegisterResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 13);
+  messageDesc(file_reach_v1_registry, 19);
 
 /**
  * @generated from message reach.v1.HeartbeatRequest
@@ -429,7 +643,7 @@ export type HeartbeatRequest = Message<"reach.v1.HeartbeatRequest"> & {
  * Use `create(HeartbeatRequestSchema)` to create a new message.
  */
 export const HeartbeatRequestSchema: GenMessage<HeartbeatRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 14);
+  messageDesc(file_reach_v1_registry, 20);
 
 /**
  * @generated from message reach.v1.HeartbeatResponse
@@ -448,7 +662,7 @@ export type HeartbeatResponse = Message<"reach.v1.HeartbeatResponse"> & {
  * Use `create(HeartbeatResponseSchema)` to create a new message.
  */
 export const HeartbeatResponseSchema: GenMessage<HeartbeatResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 15);
+  messageDesc(file_reach_v1_registry, 21);
 
 /**
  * @generated from message reach.v1.DeregisterRequest
@@ -465,7 +679,7 @@ export type DeregisterRequest = Message<"reach.v1.DeregisterRequest"> & {
  * Use `create(DeregisterRequestSchema)` to create a new message.
  */
 export const DeregisterRequestSchema: GenMessage<DeregisterRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 16);
+  messageDesc(file_reach_v1_registry, 22);
 
 /**
  * @generated from message reach.v1.DeregisterResponse
@@ -478,7 +692,7 @@ export type DeregisterResponse = Message<"reach.v1.DeregisterResponse"> & {
  * Use `create(DeregisterResponseSchema)` to create a new message.
  */
 export const DeregisterResponseSchema: GenMessage<DeregisterResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 17);
+  messageDesc(file_reach_v1_registry, 23);
 
 /**
  * @generated from message reach.v1.Capability
@@ -617,7 +831,7 @@ export type Capability = Message<"reach.v1.Capability"> & {
  * Use `create(CapabilitySchema)` to create a new message.
  */
 export const CapabilitySchema: GenMessage<Capability> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 18);
+  messageDesc(file_reach_v1_registry, 24);
 
 /**
  * @generated from message reach.v1.AccessRule
@@ -648,7 +862,7 @@ export type AccessRule = Message<"reach.v1.AccessRule"> & {
  * Use `create(AccessRuleSchema)` to create a new message.
  */
 export const AccessRuleSchema: GenMessage<AccessRule> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 19);
+  messageDesc(file_reach_v1_registry, 25);
 
 /**
  * @generated from message reach.v1.Offer
@@ -719,6 +933,13 @@ export type Offer = Message<"reach.v1.Offer"> & {
   hasCheck: boolean;
 
   /**
+   * Its declared weight, where that counts. A rollout outranks it.
+   *
+   * @generated from field: optional double weight = 18;
+   */
+  weight?: number | undefined;
+
+  /**
    * This field and those below are shown only to admins and to the offer's agent.
    * The endpoint's type and address, or else the declaration's `endpoint_hint`.
    *
@@ -754,7 +975,7 @@ export type Offer = Message<"reach.v1.Offer"> & {
  * Use `create(OfferSchema)` to create a new message.
  */
 export const OfferSchema: GenMessage<Offer> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 20);
+  messageDesc(file_reach_v1_registry, 26);
 
 /**
  * @generated from message reach.v1.Instance
@@ -786,7 +1007,7 @@ export type Instance = Message<"reach.v1.Instance"> & {
  * Use `create(InstanceSchema)` to create a new message.
  */
 export const InstanceSchema: GenMessage<Instance> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 21);
+  messageDesc(file_reach_v1_registry, 27);
 
 /**
  * @generated from message reach.v1.GetRequest
@@ -803,7 +1024,7 @@ export type GetRequest = Message<"reach.v1.GetRequest"> & {
  * Use `create(GetRequestSchema)` to create a new message.
  */
 export const GetRequestSchema: GenMessage<GetRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 22);
+  messageDesc(file_reach_v1_registry, 28);
 
 /**
  * @generated from message reach.v1.GetResponse
@@ -820,7 +1041,7 @@ export type GetResponse = Message<"reach.v1.GetResponse"> & {
  * Use `create(GetResponseSchema)` to create a new message.
  */
 export const GetResponseSchema: GenMessage<GetResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 23);
+  messageDesc(file_reach_v1_registry, 29);
 
 /**
  * @generated from message reach.v1.ListRequest
@@ -851,7 +1072,7 @@ export type ListRequest = Message<"reach.v1.ListRequest"> & {
  * Use `create(ListRequestSchema)` to create a new message.
  */
 export const ListRequestSchema: GenMessage<ListRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 24);
+  messageDesc(file_reach_v1_registry, 30);
 
 /**
  * @generated from message reach.v1.ListResponse
@@ -880,7 +1101,7 @@ export type ListResponse = Message<"reach.v1.ListResponse"> & {
  * Use `create(ListResponseSchema)` to create a new message.
  */
 export const ListResponseSchema: GenMessage<ListResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 25);
+  messageDesc(file_reach_v1_registry, 31);
 
 /**
  * @generated from message reach.v1.WatchRequest
@@ -893,7 +1114,7 @@ export type WatchRequest = Message<"reach.v1.WatchRequest"> & {
  * Use `create(WatchRequestSchema)` to create a new message.
  */
 export const WatchRequestSchema: GenMessage<WatchRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 26);
+  messageDesc(file_reach_v1_registry, 32);
 
 /**
  * A message with nothing set is a keep-alive.
@@ -932,7 +1153,7 @@ export type WatchResponse = Message<"reach.v1.WatchResponse"> & {
  * Use `create(WatchResponseSchema)` to create a new message.
  */
 export const WatchResponseSchema: GenMessage<WatchResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 27);
+  messageDesc(file_reach_v1_registry, 33);
 
 /**
  * @generated from message reach.v1.ExportRequest
@@ -951,7 +1172,7 @@ export type ExportRequest = Message<"reach.v1.ExportRequest"> & {
  * Use `create(ExportRequestSchema)` to create a new message.
  */
 export const ExportRequestSchema: GenMessage<ExportRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 28);
+  messageDesc(file_reach_v1_registry, 34);
 
 /**
  * @generated from message reach.v1.ExportResponse
@@ -968,7 +1189,7 @@ export type ExportResponse = Message<"reach.v1.ExportResponse"> & {
  * Use `create(ExportResponseSchema)` to create a new message.
  */
 export const ExportResponseSchema: GenMessage<ExportResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 29);
+  messageDesc(file_reach_v1_registry, 35);
 
 /**
  * Something that has no effect until it is accepted.
@@ -1044,7 +1265,7 @@ export type PendingChange = Message<"reach.v1.PendingChange"> & {
  * Use `create(PendingChangeSchema)` to create a new message.
  */
 export const PendingChangeSchema: GenMessage<PendingChange> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 30);
+  messageDesc(file_reach_v1_registry, 36);
 
 /**
  * @generated from message reach.v1.PendingField
@@ -1077,7 +1298,7 @@ export type PendingField = Message<"reach.v1.PendingField"> & {
  * Use `create(PendingFieldSchema)` to create a new message.
  */
 export const PendingFieldSchema: GenMessage<PendingField> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 31);
+  messageDesc(file_reach_v1_registry, 37);
 
 /**
  * @generated from message reach.v1.ListPendingRequest
@@ -1108,7 +1329,7 @@ export type ListPendingRequest = Message<"reach.v1.ListPendingRequest"> & {
  * Use `create(ListPendingRequestSchema)` to create a new message.
  */
 export const ListPendingRequestSchema: GenMessage<ListPendingRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 32);
+  messageDesc(file_reach_v1_registry, 38);
 
 /**
  * @generated from message reach.v1.ListPendingResponse
@@ -1137,7 +1358,7 @@ export type ListPendingResponse = Message<"reach.v1.ListPendingResponse"> & {
  * Use `create(ListPendingResponseSchema)` to create a new message.
  */
 export const ListPendingResponseSchema: GenMessage<ListPendingResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 33);
+  messageDesc(file_reach_v1_registry, 39);
 
 /**
  * @generated from message reach.v1.DecidePendingRequest
@@ -1161,7 +1382,7 @@ export type DecidePendingRequest = Message<"reach.v1.DecidePendingRequest"> & {
  * Use `create(DecidePendingRequestSchema)` to create a new message.
  */
 export const DecidePendingRequestSchema: GenMessage<DecidePendingRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 34);
+  messageDesc(file_reach_v1_registry, 40);
 
 /**
  * @generated from message reach.v1.DecidePendingResponse
@@ -1183,7 +1404,7 @@ export type DecidePendingResponse = Message<"reach.v1.DecidePendingResponse"> & 
  * Use `create(DecidePendingResponseSchema)` to create a new message.
  */
 export const DecidePendingResponseSchema: GenMessage<DecidePendingResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 35);
+  messageDesc(file_reach_v1_registry, 41);
 
 /**
  * Holds capabilities, their offers and the instances that serve them. An agent sees what it may call or provide.
@@ -1223,6 +1444,29 @@ export const RegistryService: GenService<{
     methodKind: "unary";
     input: typeof SetEnabledRequestSchema;
     output: typeof SetEnabledResponseSchema;
+  },
+  /**
+   * Gives a version a percent of a capability's calls, queued ones included; the other versions divide the rest in
+   * their present proportions. It outranks declared weights, and no registration or apply undoes it. For an admin, and
+   * for the owner unless an admin applied the capability. `NOT_FOUND` for a version with no enabled offer;
+   * `INVALID_REQUEST` when no other version could take the rest. Repeating it moves no calls.
+   *
+   * @generated from rpc reach.v1.RegistryService.SetRollout
+   */
+  setRollout: {
+    methodKind: "unary";
+    input: typeof SetRolloutRequestSchema;
+    output: typeof SetRolloutResponseSchema;
+  },
+  /**
+   * Reads each version's share, success and latency. For an admin and the capability's owner.
+   *
+   * @generated from rpc reach.v1.RegistryService.GetRollout
+   */
+  getRollout: {
+    methodKind: "unary";
+    input: typeof GetRolloutRequestSchema;
+    output: typeof GetRolloutResponseSchema;
   },
   /**
    * Declares what an instance serves, and grants it a lease. Repeating it replaces the instance's declaration.

@@ -22,7 +22,7 @@ export const TASK_STATES: Record<Call["status"], TaskState> = {
 const REFUSED = "refused-";
 const HOW_TO_CONFIRM =
   " In A2A, send the same message again, with the same messageId, and name the candidate as `capability` in its metadata.";
-const METADATA_KEYS = ["domain", "tags", "prefer", "context_ref", "ticket", "expires_in", "callback_url"];
+const METADATA_KEYS = ["domain", "tags", "prefer", "version", "context_ref", "ticket", "expires_in", "callback_url"];
 
 /** A message as the fields of a request to /v1/invoke. */
 export function fieldsOf(message: Message | undefined, requestMetadata: object | undefined): JsonObject {

@@ -19,6 +19,7 @@ import { deleteSelected, type ManageParts, setEnabled, visibleCapability } from 
 import { holderOf } from "../../registry/records.js";
 import { decidePending, type ReviewParts } from "../../registry/review.js";
 import { capabilityMessage, listCapabilities, listPendingChanges } from "../capabilities.js";
+import { changeRollout, showRollout } from "../rollouts.js";
 import { implement, type RpcExchange, type RpcMethod } from "./service.js";
 
 export interface RegistryServiceParts extends ManageParts, InstanceParts, ReviewParts, ApplyParts {
@@ -37,6 +38,8 @@ export function registryService(parts: RegistryServiceParts): RpcMethod[] {
       setEnabled: async ({ selector, enabled }, { principal }) => ({
         changes: await setEnabled(parts, principal, selector as Selector, enabled),
       }),
+      setRollout: (request, { principal }) => changeRollout(parts, principal, request),
+      getRollout: (request, { principal }) => showRollout(parts, principal, request),
       async register(request, { principal }) {
         const { instanceId, ttlMs, heartbeatMs, warnings } = await register(parts, principal, request);
         return { instanceId, ttl: durationFromMs(ttlMs), heartbeatInterval: durationFromMs(heartbeatMs), warnings };
@@ -67,6 +70,7 @@ export function registryService(parts: RegistryServiceParts): RpcMethod[] {
       list: { kind: "work" },
       listPending: { kind: "work" },
       decidePending: { kind: "work" },
+      getRollout: { kind: "report" },
       export: { kind: "report" },
       heartbeat: { kind: "heartbeat" },
       deregister: { kind: "heartbeat" },

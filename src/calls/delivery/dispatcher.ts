@@ -18,6 +18,8 @@ import { type OfferFit, requireFit } from "../intake/fit.js";
 import type { Call } from "../model/call.js";
 import { hasRoom, type SlotPool, takeSlot } from "../model/slot-pool.js";
 import type { CallError } from "../model/states.js";
+import { drawTargets } from "../versions/draw.js";
+import { eligibleFits } from "../versions/eligible.js";
 import { GRACE_MS, mayServe, payloadOf, planFor, type StartedAttempt, unreached } from "./attempt.js";
 import type { AttemptSender } from "./attempt-sender.js";
 import { cheapest, type Health } from "./health.js";
@@ -256,10 +258,11 @@ export class Dispatcher {
       });
     }
 
-    const fitting = fits.map(({ offer }) => offer.key);
+    const fitting = eligibleFits(capability, fits, call.terms.version).map(({ offer }) => offer.key);
     let wanted = health.usable(live, call.caller).filter(({ offer }) => fitting.includes(offer.key));
     const avoided = unreached(call);
     if (wanted.some(({ key }) => !avoided.includes(key))) wanted = wanted.filter(({ key }) => !avoided.includes(key));
+    wanted = drawTargets(capability, wanted, call);
     if (call.terms.preferCost) wanted = cheapest(wanted);
     const open = wanted.filter(({ key }) => openings.some((one) => one.target.key === key && isOpen(one, call.caller)));
     if (open.length === 0) return false;

@@ -16,6 +16,9 @@ import type { AttemptSender } from "../delivery/attempt-sender.js";
 import type { Health } from "../delivery/health.js";
 import { type Call, type CallTerms, PRIORITY } from "../model/call.js";
 import { maskPayload } from "../receipts/secrets.js";
+import { chooseVersion } from "../versions/choose-version.js";
+import { needsDraw } from "../versions/draw.js";
+import { eligibleFits, refuseIneligible } from "../versions/eligible.js";
 import type { Admission } from "./admission.js";
 import { newCallId } from "./call-id.js";
 import { notePick, sentWording } from "./feedback.js";
@@ -71,7 +74,10 @@ export async function acceptCall(
   const { agent } = principal;
   const { capability, fits } = prepared;
   const waits = priority === PRIORITY.invoke;
-  const fitting = fits.map((fit) => fit.offer.key);
+  const { weights } = capability;
+  const eligible = eligibleFits(capability, fits, request.version);
+  if (eligible.length === 0) refuseIneligible(capability, parts.rights.policy(principal.tenant), request);
+  const fitting = eligible.map((fit) => fit.offer.key);
   const live = (): Target[] => parts.catalogue.targets(capability).filter(({ offer }) => fitting.includes(offer.key));
   let online = live();
   if (waits && online.length === 0) {
@@ -82,13 +88,20 @@ export async function acceptCall(
   // A dispatch may join the backlog unsent, so it must not use up a breaker's one probe: the dispatcher needs that.
   let targets = waits ? health.usable(online, agent) : online.filter((target) => !health.isFailing(target, agent));
   if (waits && targets.length === 0) throw noProvider(parts.health, agent, capability.name, online);
+  let sessionVersion: string | undefined;
+  if (needsDraw(capability, prepared.sessionId)) {
+    const drawn = { caller: agent, requestId: submission.requestId, sessionId: prepared.sessionId, terms: request };
+    const chosen = await chooseVersion(ledger, capability, health.usable(online, agent), drawn);
+    targets = chosen.targets.filter((target) => targets.includes(target));
+    sessionVersion = chosen.sessionVersion;
+  }
 
   const { contextRef: ref } = prepared;
   const readsContext = ref !== undefined && fits.some(({ offer }) => offer.spec.contextFields.length > 0);
   const contextBytes = readsContext
     ? (await ledger.findSnapshot({ tenant: principal.tenant, ref }))?.totalBytes
     : undefined;
-  const { call, row } = draft(parts, submission, prepared, { parent, trace, contextBytes });
+  const { call, row } = draft(parts, submission, prepared, { parent, trace, contextBytes, sessionVersion });
   const askConsent = (): Promise<Refusal> => {
     const scope = {
       tenant: call.tenant,
@@ -118,12 +131,13 @@ export async function acceptCall(
       targets.length > 1 && !request.preferCost ? targets.filter(({ offer }) => limiter.isOpen(offer.key, agent)) : [];
     const target =
       targets.length > 0 ? health.choose(open.length > 0 ? open : targets, agent, request.preferCost) : undefined;
-    const fit = (fits.find(({ offer }) => offer.key === target?.offer.key) ?? fits[0]) as OfferFit;
+    const fit = (fits.find(({ offer }) => offer.key === target?.offer.key) ?? eligible[0]) as OfferFit;
     const { key, spec } = fit.offer;
     const leaveLimiter = waits
       ? await limiter.enter(key, spec.maxConcurrency, agent, request.waitMs ?? spec.timeoutMs)
       : undefined;
-    const place = target && sender.receivers.slotOf(target);
+    // After a rollback during that wait, the queue chooses again.
+    const place = capability.weights === weights ? target && sender.receivers.slotOf(target) : undefined;
     // The attempt may outlive its request. With no memory for it, the call waits in the queue.
     const freePayload = place && holdPayload(parts.admission, principal, row.bytes + (contextBytes ?? 0));
     const slot = freePayload && place;
@@ -200,7 +214,13 @@ function draft(
     parent,
     trace,
     contextBytes,
-  }: { parent: Call | undefined; trace: Pick<CallTerms, "traceparent" | "tracestate">; contextBytes?: number },
+    sessionVersion,
+  }: {
+    parent: Call | undefined;
+    trace: Pick<CallTerms, "traceparent" | "tracestate">;
+    contextBytes?: number;
+    sessionVersion?: string;
+  },
 ): { call: Call; row: NewCall } {
   const { rights, limits, consent } = parts;
   const { tenant, agent: caller, identity, tokenId } = principal;
@@ -219,6 +239,8 @@ function draft(
     contextRef,
     contextBytes,
     preferCost: request.preferCost,
+    version: request.version,
+    sessionVersion,
     ticket,
     maxCost: budgets.some((budget) => budget.cost !== undefined) ? cost : undefined,
     matcher: routing?.matcher,

@@ -21,6 +21,7 @@ export interface CallRequest extends Wanted {
   requestId?: string;
   agentId?: string;
   preferCost?: boolean;
+  version?: string;
   sessionId?: string;
   contextRef?: string;
   ticket?: string;
@@ -67,7 +68,8 @@ export function checkAgentId({ agent }: Principal, agentId: string | undefined):
   }
 }
 
-export function checkIds({ requestId, sessionId, contextRef, ticket, parentCallId }: CallRequest): void {
+export function checkIds({ requestId, sessionId, contextRef, ticket, parentCallId, version }: CallRequest): void {
+  checkId("version", version);
   checkId("request_id", requestId);
   checkId("session_id", sessionId);
   checkId("context_ref", contextRef);
@@ -89,5 +91,7 @@ export function hashRequest(request: CallRequest): string {
     expiresInMs,
     callbackUrl,
   ];
+  // Only when given, so that a request without one keeps the hash that release 0.1.0 stored.
+  if (request.version !== undefined) fields.push(request.version);
   return hash("sha256", JSON.stringify(fields) + canonicalJson(request.params ?? {}), "base64url");
 }

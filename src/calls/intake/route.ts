@@ -4,6 +4,7 @@ import type { Rights } from "../../access/rights.js";
 import { type Candidate, Refusal } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
 import { type Capability, type Catalogue, mayCall } from "../../registry/catalogue.js";
+import { isWithdrawn } from "../../registry/weights.js";
 import type { ChosenBy } from "../../routing/may-run.js";
 import { unknownDomain } from "../../routing/narrow.js";
 import type { RankedCapability, RoutingStep } from "../../routing/types.js";
@@ -167,7 +168,9 @@ function describe({ catalogue, health }: RouteParts, tenant: string, ranked: Ran
   return ranked.flatMap(({ capability: name, confidence, fits }) => {
     const capability = catalogue.get(tenant, name);
     if (!capability) return [];
-    const live = health.usable(catalogue.targets(capability));
+    const live = health
+      .usable(catalogue.targets(capability))
+      .filter(({ offer }) => !isWithdrawn(capability.weights, offer));
     const offer = live[0]?.offer ?? [...capability.offers.values()].find((one) => !one.disabled);
     const { description, effect } = capability.record.spec;
     return {

@@ -10,6 +10,10 @@ export interface CallTerms {
   /** The size of that snapshot, if an offer that fits the call reads context. */
   contextBytes?: number;
   preferCost?: boolean;
+  /** The version that the request pinned. */
+  version?: string;
+  /** The version that its session was on. */
+  sessionVersion?: string;
   ticket?: string;
   /** The most that the call may cost, when a budget holds that much for it. */
   maxCost?: string;

@@ -19,6 +19,7 @@ export function receiptFields(call: Call) {
     error: call.error,
     caller: call.caller,
     provider: call.attempt > 0 ? call.plan?.provider : undefined,
+    version: call.attempt > 0 ? call.plan?.version : undefined,
     attempts: call.attempt,
     trace_id: traceIdOf(call.terms.traceparent),
     session_id: call.sessionId,

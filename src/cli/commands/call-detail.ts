@@ -71,6 +71,7 @@ function printCall(receipt: Receipt, detail: CallDetail | undefined): void {
     capability: receipt.toolId,
     caller: receipt.caller,
     provider: receipt.provider,
+    version: receipt.version,
     session: receipt.sessionId,
     parent: receipt.parentCallId,
     children: detail?.children.map(({ callId, toolId }) => `${callId} (${toolId})`).join(", "),

@@ -96,6 +96,7 @@ function printOffer(offer: Offer): void {
   print(`\nOffer by ${neutralise(`${offer.agent}@${offer.version}`)}`);
   printFacts({
     state: offer.breakerOpen ? "breaker open" : stateOf(offer),
+    weight: offer.weight?.toString(),
     endpoint: offer.endpoint,
     params: offer.inputSchemaJson,
     result: offer.outputSchemaJson,

@@ -10,7 +10,7 @@ import { milliseconds, notEmpty, readTarget, suggestTypedParams, type TargetFlag
 import { note, print, printJson } from "../output.js";
 import { headerLines, receiptJson } from "../rest-json.js";
 
-interface CallFlags extends ClientFlags, TargetFlags, Pick<CallRequest, "requestId" | "prefer" | "ticket"> {
+interface CallFlags extends ClientFlags, TargetFlags, Pick<CallRequest, "requestId" | "prefer" | "ticket" | "version"> {
   sessionId?: string;
   contextRef?: string;
   callbackUrl?: string;
@@ -75,6 +75,7 @@ function withCallFlags(command: Command): Command {
   return withTargetFlags(command)
     .option("--request-id <id>", "sending the same id again gets the first receipt and runs nothing", notEmpty)
     .option("--session-id <id>", "the session that the call belongs to")
+    .option("--version <version>", "only this version may serve the call", notEmpty)
     .option("--context-ref <ref>", "a context snapshot of yours")
     .option("--ticket <ticket>", "a consent ticket, or the id of a granted approval")
     .option("--expires-in <duration>", "how long the call may take, queue included (default: 24h)", milliseconds)
@@ -83,10 +84,10 @@ function withCallFlags(command: Command): Command {
 }
 
 async function readRequest(words: string[], flags: CallFlags, command: Command): Promise<CallRequest> {
-  const { requestId = randomUUID(), sessionId, contextRef, ticket, callbackUrl, prefer } = flags;
+  const { requestId = randomUUID(), sessionId, contextRef, ticket, callbackUrl, prefer, version } = flags;
   const expiresIn = flags.expiresIn === undefined ? undefined : `${flags.expiresIn}ms`;
   const target = await readTarget(words, flags, command);
-  return { ...target, requestId, sessionId, contextRef, ticket, callbackUrl, prefer, expiresIn };
+  return { ...target, requestId, sessionId, contextRef, ticket, callbackUrl, prefer, version, expiresIn };
 }
 
 /** Ctrl-C ends only the wait, so the id must not be lost with it. */

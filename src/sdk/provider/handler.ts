@@ -18,6 +18,8 @@ export interface ProvidedDeclaration<Input extends Schema = Schema, Output exten
   input_schema?: object;
   output_schema?: object;
   version?: string;
+  /** Its part of the capability's calls, against the other offers' weights. At 0 it gets only pinned calls. */
+  weight?: number;
   domain?: string;
   tags?: string[];
   example_queries?: string[];

@@ -26,6 +26,7 @@ import type { Layer, NewSnapshot, SnapshotHead, SnapshotKey, SnapshotRefusal } f
 import type { AgentStorage } from "./stored-bytes.js";
 import type { Subscription } from "./subscriptions.js";
 import type { Applied, CallChange } from "./transitions.js";
+import type { SessionCalls, VersionOutcomes } from "./versions.js";
 import type { Webhook, WebhookFilter, WebhookTry } from "./webhooks.js";
 
 // Modules outside the stores import the Ledger through this file and signals.ts alone.
@@ -212,6 +213,7 @@ export interface LearningStore extends Signalling {
 export interface ReportStore {
   readTraffic(scope: Scope & { hours: number }): Promise<Traffic>;
   readUsage(scope: Scope & { days: number }): Promise<UsageRows>;
+  readVersionOutcomes(of: { tenant: string; capability: string; windowMs: number }): Promise<VersionOutcomes>;
   countOpenMatters(scope: Scope): Promise<OpenMatters>;
   listUnmatched(scope: Scope): Promise<Unmatched[]>;
   /** The agents that called a capability in the last seven days. */

@@ -30,6 +30,7 @@ import { createSubscription, deleteSubscription, listSubscriptions } from "./sub
 import { cancelQueuedOf, dropQueued, isSweepDue, sweepCalls } from "./sweeps.js";
 import { sampleQueueDepths } from "./totals.js";
 import { changeCall } from "./transitions.js";
+import { findSessionVersion, readVersionOutcomes } from "./versions.js";
 import {
   claimWebhook,
   listDueWebhooks,
@@ -130,6 +131,8 @@ function bindOperations(db: Database): Ledger {
     closeProposals: (input) => closeProposals(db, input),
     readTraffic: (input) => readTraffic(db, input),
     readUsage: (input) => readUsage(db, input),
+    readVersionOutcomes: (input) => readVersionOutcomes(db, input),
+    findSessionVersion: (input) => findSessionVersion(db, input),
     countOpenMatters: (input) => countOpenMatters(db, input),
     listUnmatched: (input) => listUnmatched(db, input),
     recentCallers: (input) => recentCallers(db, input),

@@ -58,6 +58,8 @@ class CallRequest(_Need, Wait, total=False):
     """Sending the same id again gets the first call's receipt and runs nothing. One is made up by default."""
     expires_in: Duration | None
     prefer: Literal["latency", "cost"] | None
+    version: str | None
+    """Only an offer of this version may serve the call."""
     agent_id: str | None
     session_id: str | None
     context_ref: str | None

@@ -57,6 +57,8 @@ class Receipt:
     payload_erased: bool
     cursor: str = ""
     """Where to resume, for a receipt that came from a feed."""
+    version: str = ""
+    """The version of the offer that got the last attempt."""
     response_headers: dict[str, str] = field(default_factory=dict)
     """Of an HTTP tool's reply: those for paging and rate limits, and those that its declaration names."""
 
@@ -118,6 +120,7 @@ class Offer:
     accepts_intent: bool
     online: bool
     has_check: bool = False
+    weight: float | None = None
 
 
 @dataclass(frozen=True)

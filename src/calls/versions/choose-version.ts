@@ -1,0 +1,19 @@
+import type { Capability, Target } from "../../registry/catalogue.js";
+import type { CallStore } from "../../stores/ledger/ledger.js";
+import { type Drawn, drawTargets } from "./draw.js";
+
+/** The targets of a new call's version, and the version that its session is on from now. */
+export async function chooseVersion(
+  ledger: CallStore,
+  capability: Capability,
+  up: Target[],
+  call: Drawn,
+): Promise<{ targets: Target[]; sessionVersion?: string }> {
+  const { tenant, name, weights } = capability;
+  const { caller, sessionId, terms } = call;
+  if (sessionId === undefined || !weights) return { targets: drawTargets(capability, up, call) };
+  // The hash alone would move a session when the percents change.
+  const earlier = await ledger.findSessionVersion({ tenant, caller, sessionId, capability: name });
+  const targets = drawTargets(capability, up, { ...call, terms: { ...terms, sessionVersion: earlier } });
+  return { targets, sessionVersion: targets[0]?.offer.spec.version ?? earlier };
+}

@@ -1,0 +1,63 @@
+import type { CallTerms } from "../../calls/model/call.js";
+import type { AttemptPlan, CallStatus } from "../../calls/model/states.js";
+import { WITH_STATE } from "./call-rows.js";
+import type { Database } from "./database.js";
+import { sql } from "./sql.js";
+
+/** How far back in a session, and among a capability's calls, the searches go. */
+const SESSION_CALLS = 1000;
+const SESSION_CALLS_READ = 8;
+const MEASURED_CALLS = 10_000;
+
+export interface SessionCalls {
+  tenant: string;
+  caller: string;
+  sessionId: string;
+  capability: string;
+}
+
+/** The version of a session's latest call to a capability. A pinned call counts only where there is no other. */
+export async function findSessionVersion(db: Database, of: SessionCalls): Promise<string | undefined> {
+  const rows = await db.lookUp<{ terms: string; attempt: number; plan: string | null }>(sql`
+    select c.terms, coalesce(o.attempt, r.attempt) as attempt, coalesce(o.plan, r.plan) as plan
+      from (select * from (select seq, call_id, caller, capability, terms from calls
+                            where tenant = ${of.tenant} and session_id = ${of.sessionId}
+                            order by seq desc limit ${SESSION_CALLS}) as latest
+             where caller = ${of.caller} and capability = ${of.capability}
+             order by seq desc limit ${SESSION_CALLS_READ}) as c ${WITH_STATE}
+     order by c.seq desc`);
+  let pinned: string | undefined;
+  for (const { attempt, plan, ...row } of rows) {
+    const terms: CallTerms = JSON.parse(row.terms);
+    const version = attempt > 0 && plan ? (JSON.parse(plan) as AttemptPlan).version : terms.sessionVersion;
+    if (terms.version !== undefined) pinned ??= terms.version;
+    else if (version !== undefined) return version;
+  }
+  return pinned;
+}
+
+export interface VersionOutcomes {
+  /** The start of what is covered, which is later than was asked for when the capability had too many calls. */
+  since: number;
+  rows: { version: string; status: CallStatus; elapsedMs: number; calls: number }[];
+}
+
+/** How a capability's latest calls ended, by the version of their last attempt and by how long that took. */
+export async function readVersionOutcomes(
+  db: Database,
+  { tenant, capability, windowMs }: { tenant: string; capability: string; windowMs: number },
+): Promise<VersionOutcomes> {
+  const latest = sql`from calls where tenant = ${tenant} and capability = ${capability} order by seq desc`;
+  const [edge] = await db.search<{ at: number }>(sql`
+    select accepted_at as at from calls where seq = (select seq ${latest} limit 1 offset ${MEASURED_CALLS})`);
+  const start = db.now() - windowMs;
+  const groups = await db.search<{ plan: string; status: CallStatus; elapsed: number; calls: number }>(sql`
+    select r.plan, r.status, r.at - r.started_at as elapsed, count(*) as calls
+      from (select seq ${latest} limit ${MEASURED_CALLS}) as c cross join changes as r
+     where r.call_seq = c.seq and r.superseded = 0 and r.at + 0 >= ${start} and r.attempt > 0 and r.plan is not null
+     group by 1, 2, 3`);
+  const rows = groups.map(({ plan, status, elapsed, calls }) => {
+    return { version: (JSON.parse(plan) as AttemptPlan).version, status, elapsedMs: Math.max(0, elapsed), calls };
+  });
+  return { since: Math.max(start, edge?.at ?? 0), rows };
+}
