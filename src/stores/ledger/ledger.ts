@@ -80,6 +80,7 @@ export interface CallStore extends Signalling, Timed {
   listHeld(holder: string): Promise<HeldAttempt[]>;
   /** Brings forward the deadlines of a holder that is known to be gone. Calls that await a callback go on. */
   abandonAttempts(holder: string): Promise<void>;
+  findSessionVersion(of: SessionCalls): Promise<string | undefined>;
 }
 
 /** The calls that wait. A method that changes many does one batch, and gives what it changed. */

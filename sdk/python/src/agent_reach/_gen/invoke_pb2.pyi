@@ -51,7 +51,7 @@ CANCEL_OUTCOME_ACKNOWLEDGED: CancelOutcome
 CANCEL_OUTCOME_ALREADY_FINISHED: CancelOutcome
 
 class Receipt(_message.Message):
-    __slots__ = ("request_id", "call_id", "tool_id", "status", "elapsed_ms", "content_json", "unused_params", "may_have_run", "error", "caller", "provider", "attempts", "trace_id", "session_id", "parent_call_id", "cost", "progress", "accepted_at", "payload_erased", "inferred_params", "chosen_by", "assistant", "response_headers")
+    __slots__ = ("request_id", "call_id", "tool_id", "status", "elapsed_ms", "content_json", "unused_params", "may_have_run", "error", "caller", "provider", "attempts", "trace_id", "session_id", "parent_call_id", "cost", "progress", "accepted_at", "payload_erased", "inferred_params", "chosen_by", "assistant", "version", "response_headers")
     class ResponseHeadersEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -81,6 +81,7 @@ class Receipt(_message.Message):
     INFERRED_PARAMS_FIELD_NUMBER: _ClassVar[int]
     CHOSEN_BY_FIELD_NUMBER: _ClassVar[int]
     ASSISTANT_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     RESPONSE_HEADERS_FIELD_NUMBER: _ClassVar[int]
     request_id: str
     call_id: str
@@ -104,8 +105,9 @@ class Receipt(_message.Message):
     inferred_params: _containers.RepeatedScalarFieldContainer[str]
     chosen_by: str
     assistant: str
+    version: str
     response_headers: _containers.ScalarMap[str, str]
-    def __init__(self, request_id: _Optional[str] = ..., call_id: _Optional[str] = ..., tool_id: _Optional[str] = ..., status: _Optional[_Union[CallStatus, str]] = ..., elapsed_ms: _Optional[int] = ..., content_json: _Optional[str] = ..., unused_params: _Optional[_Iterable[str]] = ..., may_have_run: _Optional[bool] = ..., error: _Optional[_Union[CallError, _Mapping]] = ..., caller: _Optional[str] = ..., provider: _Optional[str] = ..., attempts: _Optional[int] = ..., trace_id: _Optional[str] = ..., session_id: _Optional[str] = ..., parent_call_id: _Optional[str] = ..., cost: _Optional[str] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., accepted_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., payload_erased: _Optional[bool] = ..., inferred_params: _Optional[_Iterable[str]] = ..., chosen_by: _Optional[str] = ..., assistant: _Optional[str] = ..., response_headers: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    def __init__(self, request_id: _Optional[str] = ..., call_id: _Optional[str] = ..., tool_id: _Optional[str] = ..., status: _Optional[_Union[CallStatus, str]] = ..., elapsed_ms: _Optional[int] = ..., content_json: _Optional[str] = ..., unused_params: _Optional[_Iterable[str]] = ..., may_have_run: _Optional[bool] = ..., error: _Optional[_Union[CallError, _Mapping]] = ..., caller: _Optional[str] = ..., provider: _Optional[str] = ..., attempts: _Optional[int] = ..., trace_id: _Optional[str] = ..., session_id: _Optional[str] = ..., parent_call_id: _Optional[str] = ..., cost: _Optional[str] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., accepted_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., payload_erased: _Optional[bool] = ..., inferred_params: _Optional[_Iterable[str]] = ..., chosen_by: _Optional[str] = ..., assistant: _Optional[str] = ..., version: _Optional[str] = ..., response_headers: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class CallError(_message.Message):
     __slots__ = ("reason", "message")
@@ -124,7 +126,7 @@ class Progress(_message.Message):
     def __init__(self, message: _Optional[str] = ..., fraction: _Optional[float] = ...) -> None: ...
 
 class InvokeRequest(_message.Message):
-    __slots__ = ("intent", "capability", "params_json", "domain", "tags", "request_id", "agent_id", "prefer", "session_id", "context_ref", "ticket", "expires_in", "callback_url", "parent_call_id", "timeout_ms")
+    __slots__ = ("intent", "capability", "params_json", "domain", "tags", "request_id", "agent_id", "prefer", "session_id", "context_ref", "ticket", "expires_in", "callback_url", "parent_call_id", "timeout_ms", "version")
     INTENT_FIELD_NUMBER: _ClassVar[int]
     CAPABILITY_FIELD_NUMBER: _ClassVar[int]
     PARAMS_JSON_FIELD_NUMBER: _ClassVar[int]
@@ -140,6 +142,7 @@ class InvokeRequest(_message.Message):
     CALLBACK_URL_FIELD_NUMBER: _ClassVar[int]
     PARENT_CALL_ID_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_MS_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     intent: str
     capability: str
     params_json: str
@@ -155,7 +158,8 @@ class InvokeRequest(_message.Message):
     callback_url: str
     parent_call_id: str
     timeout_ms: int
-    def __init__(self, intent: _Optional[str] = ..., capability: _Optional[str] = ..., params_json: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., request_id: _Optional[str] = ..., agent_id: _Optional[str] = ..., prefer: _Optional[_Union[Prefer, str]] = ..., session_id: _Optional[str] = ..., context_ref: _Optional[str] = ..., ticket: _Optional[str] = ..., expires_in: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., callback_url: _Optional[str] = ..., parent_call_id: _Optional[str] = ..., timeout_ms: _Optional[int] = ...) -> None: ...
+    version: str
+    def __init__(self, intent: _Optional[str] = ..., capability: _Optional[str] = ..., params_json: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., request_id: _Optional[str] = ..., agent_id: _Optional[str] = ..., prefer: _Optional[_Union[Prefer, str]] = ..., session_id: _Optional[str] = ..., context_ref: _Optional[str] = ..., ticket: _Optional[str] = ..., expires_in: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., callback_url: _Optional[str] = ..., parent_call_id: _Optional[str] = ..., timeout_ms: _Optional[int] = ..., version: _Optional[str] = ...) -> None: ...
 
 class InvokeResponse(_message.Message):
     __slots__ = ("receipt",)
@@ -164,7 +168,7 @@ class InvokeResponse(_message.Message):
     def __init__(self, receipt: _Optional[_Union[Receipt, _Mapping]] = ...) -> None: ...
 
 class DispatchRequest(_message.Message):
-    __slots__ = ("intent", "capability", "params_json", "domain", "tags", "request_id", "agent_id", "prefer", "session_id", "context_ref", "ticket", "expires_in", "callback_url", "parent_call_id")
+    __slots__ = ("intent", "capability", "params_json", "domain", "tags", "request_id", "agent_id", "prefer", "session_id", "context_ref", "ticket", "expires_in", "callback_url", "parent_call_id", "version")
     INTENT_FIELD_NUMBER: _ClassVar[int]
     CAPABILITY_FIELD_NUMBER: _ClassVar[int]
     PARAMS_JSON_FIELD_NUMBER: _ClassVar[int]
@@ -179,6 +183,7 @@ class DispatchRequest(_message.Message):
     EXPIRES_IN_FIELD_NUMBER: _ClassVar[int]
     CALLBACK_URL_FIELD_NUMBER: _ClassVar[int]
     PARENT_CALL_ID_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     intent: str
     capability: str
     params_json: str
@@ -193,7 +198,8 @@ class DispatchRequest(_message.Message):
     expires_in: _duration_pb2.Duration
     callback_url: str
     parent_call_id: str
-    def __init__(self, intent: _Optional[str] = ..., capability: _Optional[str] = ..., params_json: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., request_id: _Optional[str] = ..., agent_id: _Optional[str] = ..., prefer: _Optional[_Union[Prefer, str]] = ..., session_id: _Optional[str] = ..., context_ref: _Optional[str] = ..., ticket: _Optional[str] = ..., expires_in: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., callback_url: _Optional[str] = ..., parent_call_id: _Optional[str] = ...) -> None: ...
+    version: str
+    def __init__(self, intent: _Optional[str] = ..., capability: _Optional[str] = ..., params_json: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., request_id: _Optional[str] = ..., agent_id: _Optional[str] = ..., prefer: _Optional[_Union[Prefer, str]] = ..., session_id: _Optional[str] = ..., context_ref: _Optional[str] = ..., ticket: _Optional[str] = ..., expires_in: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., callback_url: _Optional[str] = ..., parent_call_id: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
 
 class DispatchResponse(_message.Message):
     __slots__ = ("receipt",)

@@ -119,6 +119,76 @@ class SetEnabledResponse(_message.Message):
     changes: _containers.RepeatedCompositeFieldContainer[Change]
     def __init__(self, changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ...) -> None: ...
 
+class SetRolloutRequest(_message.Message):
+    __slots__ = ("capability", "version", "percent", "clear")
+    CAPABILITY_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    PERCENT_FIELD_NUMBER: _ClassVar[int]
+    CLEAR_FIELD_NUMBER: _ClassVar[int]
+    capability: str
+    version: str
+    percent: float
+    clear: bool
+    def __init__(self, capability: _Optional[str] = ..., version: _Optional[str] = ..., percent: _Optional[float] = ..., clear: _Optional[bool] = ...) -> None: ...
+
+class SetRolloutResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetRolloutRequest(_message.Message):
+    __slots__ = ("capability", "window")
+    CAPABILITY_FIELD_NUMBER: _ClassVar[int]
+    WINDOW_FIELD_NUMBER: _ClassVar[int]
+    capability: str
+    window: _duration_pb2.Duration
+    def __init__(self, capability: _Optional[str] = ..., window: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class GetRolloutResponse(_message.Message):
+    __slots__ = ("rollout",)
+    ROLLOUT_FIELD_NUMBER: _ClassVar[int]
+    rollout: Rollout
+    def __init__(self, rollout: _Optional[_Union[Rollout, _Mapping]] = ...) -> None: ...
+
+class Rollout(_message.Message):
+    __slots__ = ("capability", "versions", "weighted", "version", "set_by", "set_at", "since", "may_change")
+    CAPABILITY_FIELD_NUMBER: _ClassVar[int]
+    VERSIONS_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTED_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    SET_BY_FIELD_NUMBER: _ClassVar[int]
+    SET_AT_FIELD_NUMBER: _ClassVar[int]
+    SINCE_FIELD_NUMBER: _ClassVar[int]
+    MAY_CHANGE_FIELD_NUMBER: _ClassVar[int]
+    capability: str
+    versions: _containers.RepeatedCompositeFieldContainer[RolloutVersion]
+    weighted: bool
+    version: str
+    set_by: str
+    set_at: _timestamp_pb2.Timestamp
+    since: _timestamp_pb2.Timestamp
+    may_change: bool
+    def __init__(self, capability: _Optional[str] = ..., versions: _Optional[_Iterable[_Union[RolloutVersion, _Mapping]]] = ..., weighted: _Optional[bool] = ..., version: _Optional[str] = ..., set_by: _Optional[str] = ..., set_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., may_change: _Optional[bool] = ...) -> None: ...
+
+class RolloutVersion(_message.Message):
+    __slots__ = ("version", "agents", "percent", "online", "calls", "successes", "p50_ms", "p95_ms")
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    AGENTS_FIELD_NUMBER: _ClassVar[int]
+    PERCENT_FIELD_NUMBER: _ClassVar[int]
+    ONLINE_FIELD_NUMBER: _ClassVar[int]
+    CALLS_FIELD_NUMBER: _ClassVar[int]
+    SUCCESSES_FIELD_NUMBER: _ClassVar[int]
+    P50_MS_FIELD_NUMBER: _ClassVar[int]
+    P95_MS_FIELD_NUMBER: _ClassVar[int]
+    version: str
+    agents: _containers.RepeatedScalarFieldContainer[str]
+    percent: float
+    online: bool
+    calls: int
+    successes: int
+    p50_ms: int
+    p95_ms: int
+    def __init__(self, version: _Optional[str] = ..., agents: _Optional[_Iterable[str]] = ..., percent: _Optional[float] = ..., online: _Optional[bool] = ..., calls: _Optional[int] = ..., successes: _Optional[int] = ..., p50_ms: _Optional[int] = ..., p95_ms: _Optional[int] = ...) -> None: ...
+
 class RegisterRequest(_message.Message):
     __slots__ = ("instance_id", "declaration", "unhealthy")
     INSTANCE_ID_FIELD_NUMBER: _ClassVar[int]
@@ -220,7 +290,7 @@ class AccessRule(_message.Message):
     def __init__(self, required: _Optional[bool] = ..., roles: _Optional[_Iterable[str]] = ..., scope: _Optional[str] = ...) -> None: ...
 
 class Offer(_message.Message):
-    __slots__ = ("agent", "version", "input_schema_json", "output_schema_json", "idempotent", "timeout_ms", "cost_per_call", "requires_ticket", "accepts_intent", "disabled", "online", "has_check", "endpoint", "instances", "breaker_open", "latency_ms", "success_rate")
+    __slots__ = ("agent", "version", "input_schema_json", "output_schema_json", "idempotent", "timeout_ms", "cost_per_call", "requires_ticket", "accepts_intent", "disabled", "online", "has_check", "weight", "endpoint", "instances", "breaker_open", "latency_ms", "success_rate")
     AGENT_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     INPUT_SCHEMA_JSON_FIELD_NUMBER: _ClassVar[int]
@@ -233,6 +303,7 @@ class Offer(_message.Message):
     DISABLED_FIELD_NUMBER: _ClassVar[int]
     ONLINE_FIELD_NUMBER: _ClassVar[int]
     HAS_CHECK_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
     ENDPOINT_FIELD_NUMBER: _ClassVar[int]
     INSTANCES_FIELD_NUMBER: _ClassVar[int]
     BREAKER_OPEN_FIELD_NUMBER: _ClassVar[int]
@@ -250,12 +321,13 @@ class Offer(_message.Message):
     disabled: bool
     online: bool
     has_check: bool
+    weight: float
     endpoint: str
     instances: _containers.RepeatedCompositeFieldContainer[Instance]
     breaker_open: bool
     latency_ms: float
     success_rate: float
-    def __init__(self, agent: _Optional[str] = ..., version: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., output_schema_json: _Optional[str] = ..., idempotent: _Optional[bool] = ..., timeout_ms: _Optional[int] = ..., cost_per_call: _Optional[str] = ..., requires_ticket: _Optional[bool] = ..., accepts_intent: _Optional[bool] = ..., disabled: _Optional[bool] = ..., online: _Optional[bool] = ..., has_check: _Optional[bool] = ..., endpoint: _Optional[str] = ..., instances: _Optional[_Iterable[_Union[Instance, _Mapping]]] = ..., breaker_open: _Optional[bool] = ..., latency_ms: _Optional[float] = ..., success_rate: _Optional[float] = ...) -> None: ...
+    def __init__(self, agent: _Optional[str] = ..., version: _Optional[str] = ..., input_schema_json: _Optional[str] = ..., output_schema_json: _Optional[str] = ..., idempotent: _Optional[bool] = ..., timeout_ms: _Optional[int] = ..., cost_per_call: _Optional[str] = ..., requires_ticket: _Optional[bool] = ..., accepts_intent: _Optional[bool] = ..., disabled: _Optional[bool] = ..., online: _Optional[bool] = ..., has_check: _Optional[bool] = ..., weight: _Optional[float] = ..., endpoint: _Optional[str] = ..., instances: _Optional[_Iterable[_Union[Instance, _Mapping]]] = ..., breaker_open: _Optional[bool] = ..., latency_ms: _Optional[float] = ..., success_rate: _Optional[float] = ...) -> None: ...
 
 class Instance(_message.Message):
     __slots__ = ("id", "registered_at", "disabled", "healthy")

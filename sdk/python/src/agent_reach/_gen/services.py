@@ -44,6 +44,8 @@ class RegistryService:
     Apply = Method("/reach.v1.RegistryService/Apply", registry_pb2.ApplyRequest, registry_pb2.ApplyResponse)
     Delete = Method("/reach.v1.RegistryService/Delete", registry_pb2.DeleteRequest, registry_pb2.DeleteResponse)
     SetEnabled = Method("/reach.v1.RegistryService/SetEnabled", registry_pb2.SetEnabledRequest, registry_pb2.SetEnabledResponse)
+    SetRollout = Method("/reach.v1.RegistryService/SetRollout", registry_pb2.SetRolloutRequest, registry_pb2.SetRolloutResponse)
+    GetRollout = Method("/reach.v1.RegistryService/GetRollout", registry_pb2.GetRolloutRequest, registry_pb2.GetRolloutResponse)
     Register = Method("/reach.v1.RegistryService/Register", registry_pb2.RegisterRequest, registry_pb2.RegisterResponse)
     Heartbeat = Method("/reach.v1.RegistryService/Heartbeat", registry_pb2.HeartbeatRequest, registry_pb2.HeartbeatResponse)
     Deregister = Method("/reach.v1.RegistryService/Deregister", registry_pb2.DeregisterRequest, registry_pb2.DeregisterResponse)
