@@ -23,7 +23,7 @@ import { awaitsIndex } from "../registry/holds.js";
 import { acceptsIntent, describeEndpoint } from "../registry/records.js";
 import { listPending, positionOf, visiblePending } from "../registry/review.js";
 import { writtenExamplesOf } from "../registry/routables.js";
-import { isWithdrawn } from "../registry/weights.js";
+import { heaviestFirst, isWithdrawn } from "../registry/weights.js";
 import { jsonText } from "./messages.js";
 
 const PENDING_PAGE = { changes: 100, characters: 1_000_000 };
@@ -56,8 +56,9 @@ export function capabilityMessage(
   principal: Principal,
   capability: Capability,
 ): MessageInitShape<typeof CapabilitySchema> {
-  const { record } = capability;
-  const offers = [...capability.offers.values()].map((offer) => offerMessage(parts, principal, capability, offer));
+  const { record, weights } = capability;
+  const sorted = [...capability.offers.values()].sort((a, b) => heaviestFirst(weights, a.spec, b.spec));
+  const offers = sorted.map((offer) => offerMessage(parts, principal, capability, offer));
   return {
     ...record.spec,
     autoRoute: record.spec.autoRoute !== false,
@@ -70,9 +71,7 @@ export function capabilityMessage(
     owner: record.owner,
     disabled: record.disabled,
     held: record.held !== undefined,
-    online: [...capability.offers.values()].some(
-      (offer, at) => offers[at]?.online && !isWithdrawn(capability.weights, offer),
-    ),
+    online: sorted.some((offer, at) => offers[at]?.online && !isWithdrawn(weights, offer)),
     offers,
   };
 }

@@ -52,8 +52,6 @@ export function createProgram(): Command {
   const program = new Command("reach")
     .description("Agent-Reach: the layer through which AI agents find and call each other and their tools")
     .version(version)
-    // So that a command can have a --version of its own.
-    .enablePositionalOptions()
     .helpCommand(false)
     .configureHelp({ subcommandTerm: (command) => command.name() })
     .exitOverride()
@@ -62,5 +60,6 @@ export function createProgram(): Command {
     program.commandsGroup(`${group}:`);
     for (const add of adders) add(program);
   }
-  return program;
+  // So that a command can have a --version of its own. It is set last, or the commands would inherit it.
+  return program.enablePositionalOptions();
 }

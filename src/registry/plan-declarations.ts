@@ -16,7 +16,7 @@ import {
 } from "./records.js";
 import { declaredRule, isAccepted } from "./standing.js";
 import { CAPABILITY_FIELDS, pick, sortChanges, type UpstreamField, valuesOf, withValues } from "./upstream.js";
-import { mayDeclareWeight } from "./weights.js";
+import { weightWarnings } from "./weights.js";
 
 /** Who declares, and in which way. */
 export interface Declarer {
@@ -151,6 +151,8 @@ function planHandover(plan: CapabilityPlan, declarer: Declarer, before: Capabili
     acceptedExamples: undefined,
     waitingExamples: waiting.length > 0 ? waiting : undefined,
     rejected: undefined,
+    // The earlier owner's rollout could withdraw the new owner's version.
+    rollout: before.author.by !== "admin" && before.rollout?.by === before.author.agent ? undefined : before.rollout,
   });
   for (const [key, offer] of plan.offers) {
     const { agent, by } = offer.author;
@@ -219,10 +221,7 @@ function planOffer(
     proposed: current?.proposed,
   };
   putOffer(plan, key, next);
-  if (spec.weight !== undefined && !mayDeclareWeight(record, next))
-    plan.warnings.push(`The weight of ${name} is ignored: only ${record.author.agent} or an admin divides its calls.`);
-  else if (record.rollout && spec.weight !== current?.spec.weight)
-    plan.warnings.push(`A rollout outranks the weight of ${name}, until: reach rollout ${plan.name} --clear`);
+  plan.warnings.push(...weightWarnings(record, next, current));
   if (!current) plan.changes.push({ kind: "offer", name, action: "created" });
   // A new rule of the whole capability is listed once, as the capability's change.
   else if (fields.length > 0 || plan.changes.length === 0)

@@ -4,6 +4,7 @@ import { type Capability, managesCapability } from "./catalogue.js";
 import { editCapability, type ManageParts } from "./manage.js";
 import { putRecord } from "./plan.js";
 import type { Rollout } from "./records.js";
+import { isWithdrawn, weightsOf } from "./weights.js";
 
 /** Older rollbacks of versions that are gone are forgotten. */
 const MOST_WITHDRAWN = 100;
@@ -20,6 +21,7 @@ export async function setRollout(
     if (!mayRollOut(principal, capability))
       requireAdmin(principal, `move the calls of ${name}, which ${record.author.agent} declared`);
     if (!share && !record.rollout) return;
+    if (!share) checkClearing(capability);
     const rollout = share && { ...share, ...otherVersions(capability, share), by: principal.agent, at: Date.now() };
     putRecord(plan, { ...record, rollout });
     const fields = [share ? `version ${share.version} at ${share.percent}%` : "cleared"];
@@ -29,6 +31,14 @@ export async function setRollout(
 
 export function mayRollOut(principal: Principal, { record }: Capability): boolean {
   return principal.admin || (record.author.by !== "admin" && managesCapability(principal, record));
+}
+
+function checkClearing({ name, record, offers }: Capability): void {
+  const declared = weightsOf({ ...record, rollout: undefined }, offers);
+  const enabled = [...offers.values()].filter(({ disabled }) => !disabled);
+  if (enabled.length === 0 || enabled.some((offer) => !isWithdrawn(declared, offer))) return;
+  const message = `Every offer of ${name} declares weight 0, so nothing would serve it without the rollout. Change a weight first.`;
+  throw new Refusal("invalid_request", message);
 }
 
 /** The other versions keep their proportions, and a rollback stays one. */

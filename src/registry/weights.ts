@@ -1,4 +1,4 @@
-import type { CapabilityRecord, OfferRecord, Rollout } from "./records.js";
+import { type CapabilityRecord, type OfferRecord, offerName, type Rollout } from "./records.js";
 
 /** How a capability's calls are divided. It is read off the records, so every replica has the same. */
 export interface Weights {
@@ -27,9 +27,27 @@ export function weightsOf(record: CapabilityRecord, inUse: ReadonlyMap<string, O
 }
 
 /** A weight takes calls from the other offers, so only an admin and whoever declared the capability may give one. */
-export function mayDeclareWeight(record: CapabilityRecord, { author, spec }: OfferRecord): boolean {
+function mayDeclareWeight(record: CapabilityRecord, { author, spec }: OfferRecord): boolean {
   if (author.by === "admin" || author.agent === record.author.agent) return true;
   return record.author.by !== "admin" && author.by === "register" && spec.agent === record.owner;
+}
+
+/** Says when a declared offer will not get the calls that its author expects. */
+export function weightWarnings(
+  record: CapabilityRecord,
+  offer: OfferRecord,
+  before: OfferRecord | undefined,
+): string[] {
+  const { rollout, author, spec } = record;
+  const { weight, version } = offer.spec;
+  const name = offerName(spec.name, offer.spec);
+  if (weight !== undefined && !mayDeclareWeight(record, offer))
+    return [`The weight of ${name} is ignored: only ${author.agent} or an admin divides its calls.`];
+  if (rollout && !before && !percentsOf(rollout).get(version))
+    return [`The rollout of ${spec.name} gives ${name} no share. See: reach rollout ${spec.name}`];
+  if (rollout && weight !== before?.spec.weight)
+    return [`A rollout outranks the weight of ${name}, until: reach rollout ${spec.name} --clear`];
+  return [];
 }
 
 /** Whether an offer gets only the calls that pin its version. */
@@ -55,5 +73,6 @@ function percentsOf({ version, percent, rest, withdrawn }: Rollout): Map<string,
 
 function scaled(weights: [string, number][], total: number): [string, number][] {
   const sum = weights.reduce((all, [, weight]) => all + weight, 0);
-  return weights.map(([version, weight]) => [version, sum > 0 ? (weight * total) / sum : 0]);
+  // Rounding must not leave the only version with a little less than all.
+  return weights.map(([version, weight]) => [version, weight && (weight === sum ? total : (weight * total) / sum)]);
 }

@@ -5,8 +5,7 @@ import { visibleCapability } from "../registry/manage.js";
 import { compareVersions } from "../registry/plan.js";
 import type { Rollout } from "../registry/records.js";
 import { mayRollOut } from "../registry/rollout.js";
-import type { ReportStore } from "../stores/ledger/ledger.js";
-import type { VersionOutcomes } from "../stores/ledger/versions.js";
+import type { ReportStore, VersionOutcomes } from "../stores/ledger/ledger.js";
 
 const DEFAULT_WINDOW_MS = 3_600_000;
 

@@ -65,6 +65,33 @@ test("a wording that is learned or forgotten on one replica is so on the other",
   await expect.poll(() => ranOnB("is anybody still up")).toBeUndefined();
 });
 
+test("a session keeps its version on both replicas, until a rollback on either", async () => {
+  const at = await agentOnBoth("shopper", { scopes: ["cart.*"] });
+  await offer("cart.total");
+  await offer("cart.total", undefined, { version: "2" });
+  async function rollOut(percent: number): Promise<void> {
+    await a.operator.client.rpc.registry.setRollout({ capability: "cart.total", version: "2", percent });
+    const seen = () => b.operator.client.rpc.registry.getRollout({ capability: "cart.total" });
+    await expect.poll(async () => (await seen()).rollout?.versions[1]?.percent).toBe(percent);
+  }
+  const versionsOn = (replica: number) =>
+    Promise.all(
+      range(12).map(
+        async (n) => (await at(replica).invoke({ capability: "cart.total", session_id: `s${n}` })).body.version,
+      ),
+    );
+  await rollOut(50);
+  const first = await versionsOn(0);
+  expect(new Set(first)).toEqual(new Set(["1", "2"]));
+  await rollOut(99);
+  expect(await versionsOn(1)).toEqual(first);
+  await rollOut(0);
+  expect(new Set(await versionsOn(1))).toEqual(new Set(["1"]));
+  const { rollout } = await b.operator.client.rpc.registry.getRollout({ capability: "cart.total" });
+  const onTwo = 2 * first.filter((version) => version === "2").length;
+  expect(rollout?.versions.map(({ successes }) => successes)).toEqual([36 - onTwo, onTwo]);
+});
+
 test("a server with only one of etcd and PostgreSQL refuses to start", async () => {
   const halves = [{ REACH_ETCD_URLS: etcd.url }, { REACH_POSTGRES_URL: `${process.env.REACH_TEST_POSTGRES}` }];
   for (const env of halves) {

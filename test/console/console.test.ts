@@ -204,6 +204,31 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("the console"
     await expectRefused(/400.*Invoke/);
   });
 
+  test("a version is tried, given a share and rolled back", async () => {
+    const offer = (version: string, weight?: number) => ({
+      name: "tax.rate",
+      description: "Look up a tax rate",
+      endpoint: network.tool.endpoint(`tax-${version}`),
+      version,
+      weight,
+    });
+    await operator.apply([offer("1"), offer("2", 0)]);
+    const { page, visit, shows, fill, press, seriousFindings } = await signIn(operator);
+    await visit("/catalogue/capability?name=tax.rate", /1\s+Online\s+Standby[\s\S]*2\s+Online\s+0%/);
+    await page.getByLabel("Version to call").selectOption("2");
+    await press("Invoke");
+    await shows(/2\s+Online\s+0%\s+1\s+100%[\s\S]*version 2/);
+    await press("Move calls");
+    await fill("Percent", "10");
+    await page.getByRole("dialog").getByRole("button", { name: "Move calls" }).click();
+    await shows(/1\s+Online\s+90%[\s\S]*2\s+Online\s+10%/);
+    await press("Roll back");
+    expect(await seriousFindings()).toEqual([]);
+    await page.getByRole("dialog").getByRole("button", { name: "Roll back" }).click();
+    await shows(/1\s+Online\s+100%[\s\S]*2\s+Online\s+0%/);
+    await operator.client.rpc.registry.delete({ selector: { capability: "tax.rate" } });
+  });
+
   test("trying again after a lost answer does not run the call twice", async () => {
     const { page, visit, shows, press, expectRefused } = await signIn(operator);
     await visit("/catalogue/capability?name=zone.z130", "Try it");

@@ -57,6 +57,16 @@ def test_hints_give_the_schemas_and_the_types_of_the_arguments(client, provider)
     assert result.unused_params == ["extra"]
 
 
+def test_a_version_with_weight_zero_serves_only_the_calls_that_pin_it(client, provider):
+    provider.capability("which", description="Name the version")(lambda: "old")
+    canary = client.provider(version="2", weight=0)
+    canary.capability("which", description="Name the version")(lambda: "new")
+    with provider, canary:
+        receipts = [client.invoke(capability="which", version=version) for version in (None, "2")]
+        assert [(one.version, one.content) for one in receipts] == [("1", "old"), ("2", "new")]
+        assert [offer.weight for offer in client.capabilities()[0].offers] == [None, 0]
+
+
 def test_what_only_a_validator_can_refuse_starts_nothing_and_is_not_quoted(client, provider):
     provider.capability(quote)
     provider.start()

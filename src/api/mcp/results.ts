@@ -70,6 +70,7 @@ export function receiptResult(call: Call): CallToolResult {
   const result = jsonToolResult({
     request_id: call.requestId,
     tool_id: call.capability,
+    version: call.attempt > 0 ? plan?.version : undefined,
     status,
     content: value,
     response_headers: call.responseHeaders,
@@ -98,7 +99,11 @@ export function plainResult(call: Call): CallToolResult {
   const headers = call.responseHeaders;
   // A model is not shown `_meta`, and needs the link to the next page.
   if (headers) content.push(textBlock(`Response headers: ${JSON.stringify(headers)}`));
-  const _meta = { "reach/request_id": call.requestId, ...(headers && { "reach/response_headers": headers }) };
+  const _meta = {
+    "reach/request_id": call.requestId,
+    "reach/version": call.plan?.version,
+    ...(headers && { "reach/response_headers": headers }),
+  };
   const isObject = isJsonObject(value) || (value instanceof JsonText && value.text.startsWith("{"));
   return isObject ? { content, structuredContent: value, _meta } : { content, _meta };
 }

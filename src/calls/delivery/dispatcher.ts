@@ -19,7 +19,7 @@ import type { Call } from "../model/call.js";
 import { hasRoom, type SlotPool, takeSlot } from "../model/slot-pool.js";
 import type { CallError } from "../model/states.js";
 import { drawTargets } from "../versions/draw.js";
-import { eligibleFits } from "../versions/eligible.js";
+import { eligibleFits, isRolledBack } from "../versions/eligible.js";
 import { GRACE_MS, mayServe, payloadOf, planFor, type StartedAttempt, unreached } from "./attempt.js";
 import type { AttemptSender } from "./attempt-sender.js";
 import { cheapest, type Health } from "./health.js";
@@ -251,11 +251,13 @@ export class Dispatcher {
       if (error.reason !== "no_provider") return this.#drop(call, { reason: error.reason, message: error.message });
       fits = [];
     }
-    if (fits.length === 0 && [...capability.offers.values()].every((offer) => !offer.disabled)) {
-      return this.#drop(call, {
-        reason: "offer_changed",
-        message: "No offer now has the ticket rule, cost or idempotency under which the call was accepted.",
-      });
+    const hasNoOffer = fits.length === 0 || isRolledBack(capability, fits, call.terms.version);
+    if (hasNoOffer && [...capability.offers.values()].every((offer) => !offer.disabled)) {
+      const message =
+        fits.length === 0
+          ? "No offer now has the ticket rule, cost or idempotency under which the call was accepted."
+          : "The version that could take the call was rolled back.";
+      return this.#drop(call, { reason: "offer_changed", message });
     }
 
     const fitting = eligibleFits(capability, fits, call.terms.version).map(({ offer }) => offer.key);

@@ -9,10 +9,12 @@ export async function chooseVersion(
   up: Target[],
   call: Drawn,
 ): Promise<{ targets: Target[]; sessionVersion?: string }> {
-  const { tenant, name, weights } = capability;
+  const { tenant, name, offers } = capability;
   const { caller, sessionId, terms } = call;
-  if (sessionId === undefined || !weights) return { targets: drawTargets(capability, up, call) };
-  // The hash alone would move a session when the percents change.
+  const hasChoice =
+    terms.version === undefined && new Set([...offers.values()].map(({ spec }) => spec.version)).size > 1;
+  if (sessionId === undefined || !hasChoice) return { targets: drawTargets(capability, up, call) };
+  // The hash alone would move a session when the percents change, or a version comes online.
   const earlier = await ledger.findSessionVersion({ tenant, caller, sessionId, capability: name });
   const targets = drawTargets(capability, up, { ...call, terms: { ...terms, sessionVersion: earlier } });
   return { targets, sessionVersion: targets[0]?.offer.spec.version ?? earlier };

@@ -4,7 +4,7 @@ import { cheapest } from "../delivery/health.js";
 import type { Call, CallTerms } from "../model/call.js";
 
 export interface Drawn extends Pick<Call, "caller" | "requestId" | "sessionId"> {
-  terms: Pick<CallTerms, "preferCost" | "sessionVersion">;
+  terms: Pick<CallTerms, "preferCost" | "version" | "sessionVersion">;
 }
 
 /** Whether weights or a session bear on the choice of a target. */
@@ -33,7 +33,9 @@ export function drawTargets(capability: Capability, up: Target[], call: Drawn): 
   const pool = serving.length > 0 ? serving : terms.preferCost ? cheapest(standing) : standing;
   if (serving.length === 0 && sessionId === undefined) return pool;
 
-  const kept = pool.filter(({ offer }) => offer.spec.version === terms.sessionVersion);
+  const kept = (serving.length > 0 ? serving : standing).filter(
+    ({ offer }) => offer.spec.version === terms.sessionVersion,
+  );
   const ofVersion =
     kept.length > 0 ? kept : draw(pool, seed, (one) => [one.offer.spec.version, serving.length ? percentOf(one) : 1]);
   if (ofVersion.some(weightOf)) return draw(ofVersion, seed, (one) => [one.offer.key, weightOf(one) ?? 0]);

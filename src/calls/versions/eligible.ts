@@ -18,6 +18,12 @@ export function eligibleFits(capability: Capability, fits: OfferFit[], pinned: s
   return fits.filter(({ offer }) => isEligible(capability, offer, pinned));
 }
 
+/** Whether only withdrawn offers could take a queued call, while another offer has taken over from them. */
+export function isRolledBack({ weights, offers }: Capability, fits: OfferFit[], pinned: string | undefined): boolean {
+  if (!weights || pinned !== undefined || fits.some(({ offer }) => !isWithdrawn(weights, offer))) return false;
+  return [...offers.values()].some((offer) => !isWithdrawn(weights, offer));
+}
+
 /** Says why a request has no eligible fit. */
 export function refuseIneligible(
   capability: Capability,

@@ -53,6 +53,7 @@ export { type AgentStorage, shareOf } from "./stored-bytes.js";
 export type { Subscription } from "./subscriptions.js";
 export { nanosOf } from "./totals.js";
 export type { Applied } from "./transitions.js";
+export type { VersionOutcomes } from "./versions.js";
 export type { Webhook } from "./webhooks.js";
 
 interface Signalling {

@@ -76,6 +76,7 @@ def to_capability(capability: registry_pb2.Capability) -> Capability:
             input_schema=decode(offer.input_schema_json),
             output_schema=decode(offer.output_schema_json),
             cost_per_call=Decimal(offer.cost_per_call or 0),
+            weight=optional(offer, "weight"),
         )
         for offer in capability.offers
     ]

@@ -114,6 +114,7 @@ function Summary({ receipt: one }: { receipt: Receipt }): ReactNode {
           [t("Capability", "能力"), <CapabilityLink key="capability" name={one.toolId} />],
           [t("Caller", "调用方"), <AgentLink key="caller" agent={one.caller} />],
           [t("Provider", "提供方"), one.provider],
+          [t("Version", "版本"), one.version],
           [t("Accepted", "受理时间"), <Time key="accepted" at={one.acceptedAt} />],
           [t("Took", "耗时"), one.elapsedMs > 0 && duration(one.elapsedMs)],
           [t("Progress", "进度"), done !== undefined && <Bar share={done}>{percent(done)}</Bar>],

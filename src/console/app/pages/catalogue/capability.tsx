@@ -13,6 +13,7 @@ import { Loaded } from "../../ui/states";
 import { Table } from "../../ui/table";
 import { Offers } from "./offers";
 import { PendingChanges } from "./pending";
+import { Versions } from "./rollout";
 import { TryForm } from "./try-form";
 
 export function CapabilityPage(): ReactNode {
@@ -53,6 +54,7 @@ function CapabilityNamed({ name }: { name: string }): ReactNode {
             <div className="columns wide-first">
               <div className="stack">
                 <PendingChanges capability={name} />
+                <Versions capability={capability} />
                 <Offers offers={capability.offers} />
                 <Callers capability={capability} />
               </div>

@@ -25,6 +25,7 @@ function OfferCard({ offer }: { offer: Offer }): ReactNode {
       <Facts
         facts={[
           [t("Version", "版本"), version],
+          [t("Declared weight", "声明的权重"), offer.weight?.toString()],
           [t("Endpoint", "端点"), offer.endpoint && <code key="endpoint">{offer.endpoint}</code>],
           [
             t("Lately", "近期表现"),

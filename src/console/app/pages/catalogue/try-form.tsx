@@ -17,8 +17,15 @@ import { Failure } from "../../ui/states";
 
 const WAIT_MS = 15_000;
 
-export function TryForm({ capability: { name, offers, online } }: { capability: Capability }): ReactNode {
+export function TryForm({ capability }: { capability: Capability }): ReactNode {
   const { agent } = useMe();
+  const { name } = capability;
+  const [version, setVersion] = useState("");
+  const enabled = capability.offers.flatMap((one) => (one.disabled ? [] : one.version));
+  // A chosen version stays on the list when its offer goes, so the call never loses its pin unseen.
+  const versions = [...new Set([...enabled, version])].filter(Boolean);
+  const offers = capability.offers.filter((one) => !version || one.version === version);
+  const online = version ? offers.some((one) => one.online) : capability.online;
   const offer = offers.find((one) => one.online) ?? offers[0];
   const params = paramsOf(offer?.inputSchemaJson ?? "");
   const [values, setValues] = useState(new Map<string, string>());
@@ -29,7 +36,7 @@ export function TryForm({ capability: { name, offers, online } }: { capability: 
 
   const call = useAction(async (typed: Typed) => {
     const paramsJson = asJson ? (json ?? "").trim() : composeParams(params, values);
-    const wanted = { capability: name, paramsJson, intent: typed("intent"), ticket: typed("ticket") };
+    const wanted = { capability: name, version, paramsJson, intent: typed("intent"), ticket: typed("ticket") };
     const payload = JSON.stringify(wanted);
     if (inDoubt.current?.payload !== payload) inDoubt.current = { payload, requestId: randomId() };
     const request = { ...wanted, requestId: inDoubt.current.requestId };
@@ -67,6 +74,14 @@ export function TryForm({ capability: { name, offers, online } }: { capability: 
           call.mutate(typedInto(event.currentTarget));
         }}
       >
+        {(versions.length > 1 || version || (!online && offer?.online)) && (
+          <Field
+            label={t("Version to call", "调用的版本")}
+            options={[["", t("As Reach chooses", "由 Reach 选择")], ...versions.map((one): Option => [one, one])]}
+            value={version}
+            onValueChange={setVersion}
+          />
+        )}
         {asJson ? (
           <Field
             label={t("Params, as JSON", "参数（JSON）")}
@@ -114,12 +129,14 @@ function hintFor({ type, required, pattern, description }: Param): string {
   return [type, !required && t("optional", "可选"), pattern, description].filter(Boolean).join(" · ");
 }
 
-function Outcome({ receipt: { status, elapsedMs, callId, error, contentJson } }: { receipt: Receipt }): ReactNode {
+function Outcome({ receipt }: { receipt: Receipt }): ReactNode {
+  const { status, elapsedMs, version, callId, error, contentJson } = receipt;
+  const facts = [elapsedMs > 0 && duration(elapsedMs), version && t(`version ${version}`, `版本 ${version}`)];
   return (
     <>
       <div className="row" role="status">
         <Status status={status} />
-        <span className="hint grow">{elapsedMs > 0 && duration(elapsedMs)}</span>
+        <span className="hint grow">{facts.filter(Boolean).join(" · ")}</span>
         <Link to={callAddress(callId)}>{t("Open the call", "查看调用详情")}</Link>
       </div>
       {error && <p className="notice bad">{error.message || error.reason}</p>}
