@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { join, resolve } from "node:path";
+import type { Connections } from "./access/connections/connections.js";
 import { KeyRotation } from "./access/keys/rotation.js";
 import { Rights } from "./access/rights.js";
 import { createAddressGuard } from "./adapters/address-guard.js";
@@ -20,6 +21,7 @@ import { Assistant } from "./routing/assistant/assistant.js";
 import { openRouter, type RouterOptions } from "./routing/router.js";
 import { openAccess } from "./server/access.js";
 import { type CloseLater, Closers } from "./server/closers.js";
+import { openConnections } from "./server/connections.js";
 import { startDelivery } from "./server/delivery.js";
 import { startListening } from "./server/listening.js";
 import { startLoops } from "./server/loops.js";
@@ -73,7 +75,7 @@ async function assemble(
   const folder = cluster && config.admin_token && !config.data ? undefined : dataDir;
   if (folder) closeLater(lockDataFolder(folder).release);
   const ca = config.ca_file && (await readText(config.ca_file));
-  const credentials = createCredentials(config.credentials);
+  const credentials = createCredentials(config.credentials, (...use) => connections.open(...use));
   // Listening comes first, so that a port in use is found before a model is downloaded.
   const { listener, rereadCertificate } = await startListening(config, log, closeLater);
   const tracing = await startTracing(config.sources.env, log);
@@ -99,6 +101,14 @@ async function assemble(
   const learning = new Learning(ledger, router, access.keys, catalogue);
   closeLater(() => learning.stop());
   const shutdown = new Shutdown(config.shutdown, log);
+  const guard = createAddressGuard({ forbidden: storeUrls(config) });
+  const publicUrl = (request?: HttpRequest): string =>
+    config.public_url ?? (request && originOf(request)) ?? listener.url;
+  const connections: Connections = openConnections(
+    { directory, rights, credentials, audit: access.audit, log, publicUrl, halted: shutdown.halted },
+    { guard, ca },
+    closeLater,
+  );
 
   // Each module's type names the few of these that it uses.
   const parts = {
@@ -116,7 +126,9 @@ async function assemble(
     tracing,
     log,
     keyRotation: new KeyRotation(directory, access.audit, config.retention.receipts_days),
-    guard: createAddressGuard({ forbidden: storeUrls(config) }),
+    guard,
+    ca,
+    connections,
     contexts: new Contexts(ledger, limits),
     health: new Health(),
     ends: new CallEnds(ledger.signals, shutdown.halted),
@@ -126,7 +138,7 @@ async function assemble(
     replica: cluster ? `replica:${randomUUID()}` : EMBEDDED_REPLICA,
     halted: shutdown.halted,
     draining: shutdown.draining,
-    publicUrl: (request?: HttpRequest) => config.public_url ?? (request && originOf(request)) ?? listener.url,
+    publicUrl,
     internalUrl: () => config.internal_url ?? config.public_url ?? listener.url,
     stalenessMs: () => directory.stalenessMs(),
     isSafeFromFailover: () => ledger.status().isSafeFromFailover,

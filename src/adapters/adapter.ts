@@ -11,6 +11,8 @@ export interface Delivery {
   tenant: string;
   caller: string;
   roles: string[];
+  /** The caller's credential without its secret, by which the server finds the caller's connections. */
+  identity?: string;
   /** The agent whose offer this is; upstream credentials are bound to it. */
   provider: string;
   intent?: string;

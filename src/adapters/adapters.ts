@@ -47,7 +47,8 @@ export function createAdapters({ guard, credentials, ca, extra = {} }: AdaptersO
     }
     const name = "credential" in endpoint ? endpoint.credential : undefined;
     if (name === undefined) return adapter.deliver(endpoint, delivery, control, NO_SECRET);
-    const opening = credentials.open({ name, tenant: delivery.tenant, agent: delivery.provider, url }, http);
+    const { tenant, provider: agent, identity } = delivery;
+    const opening = credentials.open({ name, tenant, agent, url, identity }, http);
     return until(control.deadline, opening).then(
       (secret) => deliverWithSecret(adapter, endpoint, delivery, control, secret),
       (error): Outcome => {
@@ -98,7 +99,10 @@ async function deliverWithSecret(
     progress: (update) => control.progress({ ...update, message: update.message && secret.redact(update.message) }),
   };
   const outcome = await adapter.deliver(endpoint, delivery, discreet, secret).catch(crashed);
-  if ("reason" in outcome && outcome.reason === "provider_unauthorized") secret.rejected?.();
+  if ("reason" in outcome && outcome.reason === "provider_unauthorized") {
+    const advice = await secret.rejected?.();
+    if (advice) outcome.message += ` ${advice}`;
+  }
   return redactOutcome(outcome, secret);
 }
 

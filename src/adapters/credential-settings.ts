@@ -22,6 +22,41 @@ const binding = {
     .describe("Where it may be sent: an origin, and optionally whole path segments"),
 };
 
+const headerName = z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "must be a header's name, such as X-Api-Key");
+const httpUrl = z.url({ protocol: /^https?$/, error: "must be an http or https URL" });
+const scopes = z.array(z.string().min(1));
+const clientAuth = z
+  .enum(["basic", "body"])
+  .optional()
+  .describe("Where a token request carries id and secret. When unset: as the server's metadata says");
+const personal = {
+  description: z.string().max(1000).optional().describe("What people are told when they connect"),
+  ...binding,
+};
+
+const personalOauth = z
+  .strictObject({
+    type: z.literal("personal_oauth").describe("Each caller authorizes Reach at the upstream, by OAuth with a code"),
+    issuer: httpUrl.optional().describe("The authorization server. When unset: the one that the first URL prefix names"),
+    client_id: z.string().min(1).optional().describe("Reach's client there. When unset, Reach registers itself"),
+    client_secret: secret.optional().describe("That client's secret"),
+    client_auth: clientAuth,
+    authorization_url: httpUrl.optional().describe("For an issuer without metadata: its authorization endpoint"),
+    token_url: httpUrl.optional().describe("For an issuer without metadata: its token endpoint"),
+    scopes: scopes.optional().describe("The scopes to ask for. When unset: those that the upstream names"),
+    resource: z.url().optional().describe("The resource to ask for. When unset: the one that the upstream names"),
+    ...personal,
+  })
+  // An upstream that could name the server for a configured client could have that client's secret sent anywhere.
+  .refine((it) => !it.client_id || it.issuer, { error: "is needed with client_id", path: ["issuer"] })
+  .refine((it) => it.client_id || !(it.client_secret || it.token_url), {
+    error: "is needed with client_secret or token_url",
+    path: ["client_id"],
+  })
+  .refine((it) => !it.authorization_url === !it.token_url, {
+    error: "authorization_url and token_url go together",
+  });
+
 const credential = z.discriminatedUnion("type", [
   z.strictObject({
     type: z.literal("bearer").describe("Sent as Authorization: Bearer"),
@@ -30,10 +65,7 @@ const credential = z.discriminatedUnion("type", [
   }),
   z.strictObject({
     type: z.literal("header").describe("Sent in a header of its own"),
-    name: z
-      .string()
-      .regex(/^[\w!#$%&'*+.^`|~-]+$/, "must be a header's name, such as X-Api-Key")
-      .describe("The header's name"),
+    name: headerName.describe("The header's name"),
     value: secret.describe("The header's value"),
     ...binding,
   }),
@@ -59,6 +91,30 @@ const credential = z.discriminatedUnion("type", [
     audience: z.string().min(1).optional().describe("The API that the token is for, where the server asks"),
     ...binding,
   }),
+  personalOauth,
+  z.strictObject({
+    type: z.literal("token_exchange").describe("Each caller's token from the company's issuer is exchanged (RFC 8693)"),
+    issuer: httpUrl.describe("The issuer whose tokens are exchanged, as in access.oidc"),
+    client_id: z.string().min(1).describe("The client that may exchange them"),
+    client_secret: secret.optional().describe("That client's secret"),
+    client_auth: clientAuth,
+    token_url: httpUrl.optional().describe("Where they are exchanged. When unset: at the issuer"),
+    audience: z.string().min(1).optional().describe("The API that the new token is for"),
+    resource: z.url().optional().describe("The same, for a server that takes a URL"),
+    scopes: scopes.optional().describe("The scopes of the new token"),
+    subject_scopes: scopes.default(["openid"]).describe("The scopes to ask the issuer for when a person connects"),
+    ...personal,
+  }),
+  z.strictObject({
+    type: z.literal("personal_key").describe("Each caller enters a key of their own"),
+    header: headerName.optional().describe("The header that carries it. When unset: Authorization"),
+    prefix: z
+      .string()
+      .regex(/^[ -~]{0,100}$/, "must be at most 100 characters of ASCII")
+      .optional()
+      .describe("What stands before the key. When unset: `Bearer` and a space in Authorization, and nothing elsewhere"),
+    ...personal,
+  }),
 ]);
 
 /** The `credentials:` section of the server's and of Link's configuration. */
@@ -69,4 +125,7 @@ export const credentialSettings = z
 export type CredentialSettings = z.output<typeof credentialSettings>;
 export type CredentialSetting = z.output<typeof credential>;
 export type OauthSetting = Extract<CredentialSetting, { type: "oauth" }>;
+export type TokenExchangeSetting = Extract<CredentialSetting, { type: "token_exchange" }>;
+export type CodeFlowSetting = z.output<typeof personalOauth> | TokenExchangeSetting;
+export type PersonalSetting = CodeFlowSetting | Extract<CredentialSetting, { type: "personal_key" }>;
 export type SecretSource = z.output<typeof secret>;

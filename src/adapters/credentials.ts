@@ -1,9 +1,10 @@
 import { accessSync, constants } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { Refusal, UserError } from "../base/errors.js";
-import type { CredentialSetting, CredentialSettings, SecretSource } from "./credential-settings.js";
+import type { CredentialSetting, CredentialSettings, PersonalSetting, SecretSource } from "./credential-settings.js";
 import type { HttpClient } from "./http/client.js";
 import { createTokenSource } from "./oauth.js";
+import { bindingOf, isPersonal, type PersonalCredential } from "./personal-credential.js";
 import { createSecret, type Secret } from "./secret.js";
 import { fitsWildcard } from "./wildcard.js";
 
@@ -15,9 +16,16 @@ export interface CredentialUse {
   /** The agent whose offer names the credential. */
   agent: string;
   url: string;
+  /** The caller's, for a personal credential. */
+  identity?: string;
 }
 
+/** Gives the caller's own key or token. */
+export type PersonalOpener = (credential: PersonalCredential, identity: string | undefined) => Promise<Secret>;
+
 export interface Credentials {
+  /** Those that are each caller's own, by name. */
+  readonly personal: ReadonlyMap<string, PersonalCredential>;
   /** Takes new settings. Throws a UserError, and keeps the old ones, if a secret's variable or file is missing. */
   replace(settings: CredentialSettings): void;
   /** Throws a Refusal unless the credential exists and is bound to this tenant, agent and URL. */
@@ -28,13 +36,14 @@ export interface Credentials {
 
 interface Credential {
   setting: CredentialSetting;
-  open(http: HttpClient): Promise<Secret>;
+  open(http: HttpClient, identity?: string): Promise<Secret>;
 }
 
 const REREAD_MS = 1000;
 
-export function createCredentials(settings: CredentialSettings): Credentials {
-  let byName = load(settings);
+/** A program that gives no `openPersonal` keeps no connections, and so takes no personal credential. */
+export function createCredentials(settings: CredentialSettings, openPersonal?: PersonalOpener): Credentials {
+  let { byName, personal } = load(settings, openPersonal);
 
   function find({ name, tenant, agent, url }: CredentialUse): Credential {
     const credential = byName.get(name);
@@ -49,19 +58,39 @@ export function createCredentials(settings: CredentialSettings): Credentials {
   }
 
   return {
+    get personal() {
+      return personal;
+    },
     replace(next) {
-      byName = load(next);
+      ({ byName, personal } = load(next, openPersonal));
     },
     check: (use) => void find(use),
-    open: async (use, http) => find(use).open(http),
+    open: async (use, http) => find(use).open(http, use.identity),
   };
 }
 
-function load(settings: CredentialSettings): Map<string, Credential> {
-  return new Map(Object.entries(settings).map(([name, setting]) => [name, { setting, open: opener(name, setting) }]));
+function load(
+  settings: CredentialSettings,
+  openPersonal: PersonalOpener | undefined,
+): { byName: Map<string, Credential>; personal: Map<string, PersonalCredential> } {
+  const byName = new Map<string, Credential>();
+  const personal = new Map<string, PersonalCredential>();
+  for (const [name, setting] of Object.entries(settings)) {
+    if (!isPersonal(setting)) {
+      byName.set(name, { setting, open: opener(name, setting) });
+      continue;
+    }
+    if (!openPersonal) throw new UserError(`credentials.${name}: only the server keeps ${setting.type} credentials`);
+    const source = setting.type === "personal_key" ? undefined : setting.client_secret;
+    const clientSecret = source === undefined ? undefined : reader(name, source, String);
+    const credential = { name, setting, binding: bindingOf(setting), clientSecret };
+    personal.set(name, credential);
+    byName.set(name, { setting, open: (_, identity) => openPersonal(credential, identity) });
+  }
+  return { byName, personal };
 }
 
-function opener(name: string, setting: CredentialSetting): Credential["open"] {
+function opener(name: string, setting: Exclude<CredentialSetting, PersonalSetting>): Credential["open"] {
   switch (setting.type) {
     case "bearer":
       return reader(name, setting.token, (token) => createSecret([token], { authorization: `Bearer ${token}` }));

@@ -20,6 +20,7 @@ export function createTokenSource(setting: OauthSetting, clientSecret: string): 
       ...createSecret([token, clientSecret], { authorization: `Bearer ${token}` }),
       rejected() {
         if (current?.secret === secret) current = undefined;
+        return undefined;
       },
     };
     current = { secret, renewAt: askedAt + Math.max(seconds - 60, seconds / 2) * 1000 };

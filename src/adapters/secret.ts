@@ -7,8 +7,8 @@ export interface Secret {
   query: Record<string, string>;
   /** Takes every spelling of the secret out of a text. */
   redact(text: string): string;
-  /** Says that the upstream turned it down, so that a token is not used again. */
-  rejected?(): void;
+  /** Says that the upstream turned it down, so that a token is not used again. It may give advice for the caller. */
+  rejected?(): Promise<string> | undefined;
 }
 
 export const NO_SECRET: Secret = { headers: {}, query: {}, redact: (text) => text };

@@ -14,6 +14,7 @@ export const HTTP_STATUS = {
   rate_limited: 429,
   budget_exceeded: 429,
   ticket_required: 403,
+  connection_required: 403,
   too_large: 413,
   overloaded: 503,
   index_unavailable: 503,

@@ -7,6 +7,7 @@ import { addAuditCommand } from "./commands/audit.js";
 import { addBudgetCommand } from "./commands/budget.js";
 import { addCallsCommand } from "./commands/calls.js";
 import { addCapabilityCommands } from "./commands/capabilities.js";
+import { addConnectionsCommand } from "./commands/connections.js";
 import { addConsoleCommand } from "./commands/console.js";
 import { addDemoCommand } from "./commands/demo.js";
 import { addEvalCommand } from "./commands/eval.js";
@@ -32,7 +33,7 @@ import { packagePath } from "./package-path.js";
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
   Run: [addDemoCommand, addServeCommand, addLinkCommand, addConsoleCommand, addMcpCommand, addModelCommand],
   Declare: [addApplyCommand, addImportCommand, addCapabilityCommands, addRolloutCommand],
-  Call: [addRouteCommand, addInvokeCommands, addCallsCommand, addEventCommands, addWebhooksCommand],
+  Call: [addRouteCommand, addInvokeCommands, addCallsCommand, addEventCommands, addWebhooksCommand, addConnectionsCommand],
   "Improve routing": [addFeedbackCommands, addEvalCommand],
   Govern: [
     addTokenCommand,

@@ -3,6 +3,7 @@ import { constants, existsSync } from "node:fs";
 import { access, stat, statfs } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { createCredentials } from "../adapters/credentials.js";
+import { NO_SECRET } from "../adapters/secret.js";
 import { messageOf } from "../base/errors.js";
 import { readProxies } from "../base/outbound/proxies.js";
 import { type Config, type ConfigSources, dataDirOf, loadConfig, readCertificate, readText } from "../config.js";
@@ -40,7 +41,7 @@ export async function* examine(
   let config: Config;
   try {
     config = await loadConfig(sources);
-    createCredentials(config.credentials);
+    createCredentials(config.credentials, async () => NO_SECRET);
     if (config.ca_file) await readText(config.ca_file);
   } catch (error) {
     return yield { check: "configuration", ...problem(messageOf(error)) };

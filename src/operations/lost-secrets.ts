@@ -9,7 +9,7 @@ import { openSqliteDirectory } from "../stores/embedded/directory.js";
 import { openEtcdDirectory } from "../stores/etcd/directory.js";
 import { keysOf, storedSecrets } from "../stores/sealing/sealed-directory.js";
 import type { SecretKey } from "../stores/sealing/secret-key.js";
-import { canOpen, NETWORK_KEYS } from "../stores/sealing/secrets.js";
+import { CONNECTION_SECRETS, canOpen, NETWORK_KEYS } from "../stores/sealing/secrets.js";
 import { createLogger } from "../telemetry/log.js";
 
 /** Describes the secrets that no configured key opens and, if `confirmed`, deletes them. */
@@ -31,8 +31,13 @@ async function discard(directory: Directory, keys: SecretKey[], confirmed: boole
   try {
     const lost = storedSecrets(directory).filter(({ key, entry }) => !canOpen(key, entry.value, keys));
     if (confirmed) for (const { key } of lost) await directory.write({ delete: [key] });
-    return lost.map(({ key }) => (key === NETWORK_KEYS ? "the network's keys" : key.replace("peer/", "the peer ")));
+    return [...new Set(lost.map(({ key }) => describe(key)))];
   } finally {
     await directory.close();
   }
+}
+
+function describe(key: string): string {
+  if (key.startsWith(CONNECTION_SECRETS)) return "callers' connections";
+  return key === NETWORK_KEYS ? "the network's keys" : key.replace("peer/", "the peer ");
 }

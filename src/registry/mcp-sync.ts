@@ -54,6 +54,8 @@ export function startMcpSync(
     for (const [key, upstream] of current) {
       const turn = turns.get(key) ?? { dueAt: 0 };
       turns.set(key, turn);
+      // A person's connection is used only for what that person asks.
+      if (parts.credentials.personal.has(upstream.endpoint.credential ?? "")) continue;
       if (turn.running || turn.dueAt > performance.now() || starts++ >= STARTS_A_TICK) continue;
       const giveUp = new AbortController();
       turn.abort = () => giveUp.abort(new Error("no answer in time"));

@@ -1,6 +1,7 @@
 import { type CallOptions, type Client, Code, ConnectError, createClient, type Transport } from "@connectrpc/connect";
 import { AdminService } from "../../gen/reach/v1/admin_pb.js";
 import { CallbackService } from "../../gen/reach/v1/callback_pb.js";
+import { ConnectionService } from "../../gen/reach/v1/connection_pb.js";
 import { ConsoleService } from "../../gen/reach/v1/console_pb.js";
 import { ContextService } from "../../gen/reach/v1/context_pb.js";
 import { EventService } from "../../gen/reach/v1/event_pb.js";
@@ -43,6 +44,7 @@ export interface ClientOptions {
 export interface Services {
   admin: Client<typeof AdminService>;
   callback: Client<typeof CallbackService>;
+  connection: Client<typeof ConnectionService>;
   console: Client<typeof ConsoleService>;
   context: Client<typeof ContextService>;
   event: Client<typeof EventService>;
@@ -95,6 +97,7 @@ export class Connection {
     this.rpc = {
       admin: createClient(AdminService, transport),
       callback: createClient(CallbackService, transport),
+      connection: createClient(ConnectionService, transport),
       console: createClient(ConsoleService, transport),
       context: createClient(ContextService, transport),
       event: createClient(EventService, transport),

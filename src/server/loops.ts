@@ -1,3 +1,4 @@
+import { type ConnectionCollectionParts, startConnectionCollection } from "../access/connections/collection.js";
 import { startTokenCollection } from "../access/token-collection.js";
 import type { AddressGuard } from "../adapters/address-guard.js";
 import { createPoster } from "../adapters/poster.js";
@@ -18,6 +19,7 @@ import type { CallDelivery } from "./delivery.js";
 type LoopParts = UpkeepParts &
   ExampleStore &
   McpSyncParts &
+  ConnectionCollectionParts &
   SweeperParts &
   CheckerParts &
   QueueReviewParts &
@@ -42,6 +44,7 @@ export function startLoops(
     startQueueReview(parts),
     startChecker(parts, adapters, sender.receivers),
     peers.start(),
+    startConnectionCollection(parts),
     startWebhookSender(parts, poster, config.webhooks),
     startRetention(ledger, config.retention, log),
     startTokenCollection(parts, config.retention.receipts_days),

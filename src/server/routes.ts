@@ -8,6 +8,8 @@ import { type OpenApiParts, openApiRoutes } from "../api/rest/openapi.js";
 import { type RestRouteParts, restRoutes } from "../api/rest/routes.js";
 import { type AdminServiceParts, adminService } from "../api/rpc/admin.js";
 import { type CallbackServiceParts, callbackService } from "../api/rpc/callback.js";
+import { connectionRoutes } from "../api/connection-routes.js";
+import { type ConnectionServiceParts, connectionService } from "../api/rpc/connection.js";
 import { type ConsoleServiceParts, consoleService } from "../api/rpc/console.js";
 import { type ContextServiceParts, contextService } from "../api/rpc/context.js";
 import { type EventServiceParts, eventService } from "../api/rpc/events.js";
@@ -28,6 +30,7 @@ type ServiceParts = RegistryServiceParts &
   EventServiceParts &
   AdminServiceParts &
   ReportServiceParts &
+  ConnectionServiceParts &
   FederationServiceParts &
   ConsoleServiceParts;
 
@@ -46,6 +49,7 @@ export function createRoutes(
     eventService,
     adminService,
     reportService,
+    connectionService,
   ];
   const methods = [
     ...services.flatMap((service) => service(parts)),
@@ -57,6 +61,7 @@ export function createRoutes(
     ...openApiRoutes(parts),
     ...mcpRoutes(parts),
     ...a2aRoutes(parts),
+    ...connectionRoutes(parts),
     ...probeRoutes(parts),
     ...consoleRoutes(),
     ...rpcRoutes(parts, methods),

@@ -17,13 +17,13 @@ export async function checkTask(
   question: Question,
   signal: AbortSignal,
 ): Promise<CheckAnswer> {
-  const { remoteId: id, tenant, provider: agent } = question;
+  const { remoteId: id, tenant, provider: agent, identity } = question;
   if (id === undefined) return { kind: "none", why: "The agent never named a task." };
   const { credential: name, url } = endpoint;
   const watch: Watch = {};
   let secret = NO_SECRET;
   try {
-    if (name !== undefined) secret = await until(signal, credentials.open({ name, tenant, agent, url }, http));
+    if (name !== undefined) secret = await until(signal, credentials.open({ name, tenant, agent, url, identity }, http));
     const delivery = { ...question, params: {}, timeoutMs: CHECK_TIMEOUT_MS, isCheck: true } as const;
     const client = await createClient(endpoint, delivery, { http, secret, watchOf: () => watch });
     const task = await readTask(client, id, { signal });
@@ -36,7 +36,7 @@ export async function checkTask(
     const message = textOf(task.status?.message);
     return { kind: "running", progress: { message: message && secret.redact(message).slice(0, 2048) } };
   } catch (error) {
-    if (watch.failure?.reason === "provider_unauthorized") secret.rejected?.();
+    if (watch.failure?.reason === "provider_unauthorized") await secret.rejected?.();
     return { kind: "none", why: secret.redact(watch.failure?.message ?? messageOf(error)) };
   }
 }

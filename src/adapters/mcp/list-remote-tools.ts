@@ -15,6 +15,8 @@ export interface RemoteServer {
   /** The agent whose offers these are. */
   agent: string;
   hosts: string[];
+  /** Whose connection to use, if the credential is personal. */
+  identity?: string;
 }
 
 const MAX_PAGE_BYTES = 4 * 1024 * 1024;
@@ -22,7 +24,7 @@ const MAX_PAGE_BYTES = 4 * 1024 * 1024;
 /** An MCP server's whole `tools/list`, for `importMcpTools`. Rejects with a message that holds no credential. */
 export async function listRemoteTools(
   options: Omit<AdaptersOptions, "extra">,
-  { endpoint, tenant, agent, hosts }: RemoteServer,
+  { endpoint, tenant, agent, hosts, identity }: RemoteServer,
   signal: AbortSignal,
 ): Promise<{ tools: Json[] }> {
   const { url, credential: name } = endpoint;
@@ -30,7 +32,7 @@ export async function listRemoteTools(
   let secret = NO_SECRET;
   let session: Session | undefined;
   try {
-    if (name !== undefined) secret = await until(signal, options.credentials.open({ name, tenant, agent, url }, http));
+    if (name !== undefined) secret = await until(signal, options.credentials.open({ name, tenant, agent, url, identity }, http));
     session = new Session(http, {
       url,
       hosts,

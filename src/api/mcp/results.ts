@@ -41,6 +41,8 @@ const AFTER_REFUSAL: Record<Reason, string> = {
   no_match: `Nothing ran. If a candidate fits, call ${TOOL.invoke} with it as capability; else say it in other words.`,
   invalid_params: "Nothing ran. Correct the fields listed, asking the user for any value you lack, and call again.",
   ticket_required: `Nothing ran. Tell the user. Once it is approved, call ${TOOL.invoke} with the same capability and params, and approval_id as ticket.`,
+  connection_required:
+    "Nothing ran. Show the user error.connect_url, which only they can open. Never ask them for a key or a password. Once they have connected, call again.",
   acceptance_unknown: `It may have started. Call ${TOOL.result} with this request_id before sending it again.`,
 };
 

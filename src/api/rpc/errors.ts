@@ -19,6 +19,7 @@ const CODES: Record<Reason, Code> = {
   rate_limited: Code.ResourceExhausted,
   budget_exceeded: Code.ResourceExhausted,
   ticket_required: Code.PermissionDenied,
+  connection_required: Code.PermissionDenied,
   too_large: Code.ResourceExhausted,
   overloaded: Code.Unavailable,
   index_unavailable: Code.Unavailable,

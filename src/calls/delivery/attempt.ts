@@ -121,6 +121,7 @@ export async function buildDelivery(
     tenant,
     caller: caller.agent,
     roles: caller.roles,
+    identity: call.identity,
     provider,
     intent: started.intent,
     params: started.params,

@@ -23,6 +23,7 @@ import { awaitEnd, type CallLookupParts, markBeforeShowing, withContent } from "
 import { storedIntent } from "../receipts/secrets.js";
 import { type Accepted, type AcceptParts, acceptCall, type Submission } from "./accept.js";
 import type { Waiter } from "./admission.js";
+import { type ConnectedOfferParts, keepConnected } from "./connected-offers.js";
 import { sentWording } from "./feedback.js";
 import type { Learning } from "./learning.js";
 import { findParent, type PrepareParts, prepareCall } from "./prepare.js";
@@ -53,6 +54,7 @@ export type ClientGone = () => StopSignal;
 export type IntakeParts = CallLookupParts &
   PrepareParts &
   AcceptParts &
+  ConnectedOfferParts &
   ResendParts & {
     ledger: CallStore & CallHistory & LearningStore;
     catalogue: Catalogue;
@@ -220,6 +222,10 @@ export class Intake {
         progress.capability = name;
       },
     });
+    if (parts.credentials.personal.size > 0) {
+      const waits = submission.priority === PRIORITY.invoke;
+      prepared.fits = await keepConnected(parts, principal, { ...prepared, waits });
+    }
     const commit = root.child("commit");
     const delivery = { sender: this.sender, limiter: this.#limiter };
     try {

@@ -13,7 +13,7 @@ export function addConsoleCommand(program: Command): void {
     .action(openConsole);
 }
 
-async function openConsole(page: string | undefined, flags: ClientFlags & { open: boolean }): Promise<void> {
+export async function openConsole(page: string | undefined, flags: ClientFlags & { open: boolean }): Promise<void> {
   const { code } = await connect(flags).connection.send((rpc, call) => rpc.console.createSignInCode({}, call));
   // Of a shared address only the page and the tenant count: the code goes to no server but the one that made it.
   const shared = page?.includes("#") && URL.canParse(page) ? new URL(page) : undefined;

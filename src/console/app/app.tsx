@@ -12,6 +12,7 @@ import { Refusals } from "./pages/calls/refusals";
 import { Webhooks } from "./pages/calls/webhooks";
 import { CapabilityPage } from "./pages/catalogue/capability";
 import { CataloguePage } from "./pages/catalogue/page";
+import { ConnectionsPage } from "./pages/connections/page";
 import { GovernancePage } from "./pages/governance/page";
 import { NotFoundPage } from "./pages/not-found";
 import { OverviewPage } from "./pages/overview/page";
@@ -57,6 +58,7 @@ function SignedIn(): ReactNode {
           <Route path="routing/:section?" element={<RoutingPage />} />
           <Route path="governance/:section?" element={<GovernancePage />} />
           <Route path="access/:section?" element={<AccessPage />} />
+          <Route path="connections" element={<ConnectionsPage />} />
           <Route path="*" element={<NotFoundPage />} />
         </Routes>
       </Shell>

@@ -1,4 +1,4 @@
-import { Activity, Boxes, KeyRound, Languages, LayoutDashboard, LogOut, Moon, Scale, Split, Sun } from "lucide-react";
+import { Activity, Boxes, KeyRound, Languages, LayoutDashboard, LogOut, Moon, Plug, Scale, Split, Sun } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
 import { NavLink, useLocation, useNavigate } from "react-router";
 import icon from "./icon.svg";
@@ -17,6 +17,7 @@ const AREAS = [
   { to: "/routing", key: "r", Icon: Split, label: () => t("Routing", "路由") },
   { to: "/governance", key: "v", Icon: Scale, label: () => t("Governance", "治理") },
   { to: "/access", key: "a", Icon: KeyRound, label: () => t("Access", "权限") },
+  { to: "/connections", key: "m", Icon: Plug, label: () => t("My connections", "我的连接") },
 ];
 
 export function Brand(): ReactNode {

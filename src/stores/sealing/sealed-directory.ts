@@ -2,7 +2,7 @@ import { messageOf, Refusal } from "../../base/errors.js";
 import type { Logger } from "../../telemetry/log.js";
 import type { Directory, DirectoryChange, DirectoryEntry, DirectoryWrite } from "../directory.js";
 import { digestOf, parseSealed, type SecretKey } from "./secret-key.js";
-import { isSecret, NETWORK_KEYS, openSecret } from "./secrets.js";
+import { CONNECTION_SECRETS, isSecret, NETWORK_KEYS, openSecret } from "./secrets.js";
 
 /** Present from a change of key until the store has erased the values from before it, so that a crash skips nothing. */
 const ERASE_DUE = "erase-due";
@@ -156,7 +156,14 @@ export class SealedDirectory implements Directory {
 
   stalenessMs(): number {
     // A secret that cannot be opened may have replaced a leaked one, so the mirror counts as having lost touch.
-    return this.#unreadable.size === 0 ? this.store.stalenessMs() : Number.POSITIVE_INFINITY;
+    // Connections change all day, also while the secret key is being replaced, and one concerns only its owner.
+    for (const key of this.#unreadable) if (!key.startsWith(CONNECTION_SECRETS)) return Number.POSITIVE_INFINITY;
+    return this.store.stalenessMs();
+  }
+
+  /** Whether the secret is there, under a key that this replica lacks. */
+  isUnreadable(key: string): boolean {
+    return this.#unreadable.has(key);
   }
 
   grantLease(ttlSeconds: number): Promise<string> {

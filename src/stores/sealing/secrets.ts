@@ -4,6 +4,9 @@ import { parseSealed, type SecretKey } from "./secret-key.js";
 /** The network's keys. Every other secret is sealed with the key that sealed this one. */
 export const NETWORK_KEYS = "secret/network";
 
+/** Starts the names of callers' connections. */
+export const CONNECTION_SECRETS = "secret/connection/";
+
 /** Whether the Directory's entry of this name is sealed: the network's keys, and each peer with its token. */
 export function isSecret(name: string): boolean {
   return name.startsWith("secret/") || name.startsWith("peer/");

@@ -138,6 +138,7 @@ async function questionOf({ keys, limits, rights }: CheckerParts, call: Call, ho
   return {
     ...{ callId, attempt, requestId, capability, tenant, caller, provider, remoteId, cancelRequested, hosts },
     roles: principal?.roles ?? [],
+    identity: call.identity,
     traceparent: call.terms.traceparent,
     callerStatement: principal && (await keys.callerStatement(principal, capability, provider)),
     maxResultBytes: limits.payload_bytes,

@@ -3,6 +3,8 @@ import { Reason } from "@gen/errors_pb";
 import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert } from "lucide-react";
 import type { ReactNode } from "react";
+import { Link } from "react-router";
+import { address } from "../lib/address";
 import { refusalOf } from "../lib/api";
 import { t } from "../lib/preferences";
 import { spell } from "./marks";
@@ -44,6 +46,11 @@ export function Failure({ error, retry }: { error: unknown; retry?: () => void }
       <div>
         {refusal && <code>{spell(Reason, refusal.reason)}</code>}
         <p>{explainError(error)}</p>
+        {refusal?.reason === Reason.CONNECTION_REQUIRED && (
+          <Link to={address("/connections", { connect: refusal.metadata.credential })}>
+            {t("Connect your account", "连接你的账号")}
+          </Link>
+        )}
       </div>
       {retry && (
         <button type="button" onClick={retry}>

@@ -1,0 +1,94 @@
+import { ConnectionService, type ListConnectionsResponse } from "@gen/connection_pb";
+import { CircleAlert } from "lucide-react";
+import { type ReactNode, useEffect } from "react";
+import { useAddress } from "../../lib/address";
+import { send, useAction, useAnswer } from "../../lib/api";
+import { t } from "../../lib/preferences";
+import { useMe } from "../../lib/session";
+import { Card, Page } from "../../ui/layout";
+import { Empty, Failure, Loaded, Loading } from "../../ui/states";
+import { CredentialCard } from "./credential-card";
+import { Everyone } from "./everyone";
+
+export function ConnectionsPage(): ReactNode {
+  const { admin } = useMe();
+  const [get, set] = useAddress();
+  const answer = useAnswer(ConnectionService.method.listConnections, {});
+  const finish = useAction(async (query: string) => {
+    const { credential } = await send(ConnectionService.method.finishConnection, { query });
+    set({ connect: credential });
+  });
+  const returned = get("answer");
+  // biome-ignore lint/correctness/useExhaustiveDependencies: each answer is handed in once
+  useEffect(() => {
+    if (!returned) return;
+    // The code works once, so neither a reload nor the history may hold it.
+    history.replaceState(history.state, "", "#/connections");
+    finish.mutate(returned);
+  }, [returned]);
+  return (
+    <Page
+      title={t("My connections", "我的连接")}
+      lead={t(
+        "Your own accounts at other services. Reach uses them for your calls, and for nobody else's.",
+        "你在其他服务上的个人账号。Reach 只在你的调用中使用它们。",
+      )}
+    >
+      {finish.isError && <Failure error={finish.error} />}
+      {finish.isPending ? (
+        <Loading />
+      ) : (
+        <Loaded answer={answer}>{(listed) => <Mine listed={listed} asked={get("connect")} owner={get("for")} />}</Loaded>
+      )}
+      {admin && !get("connect") && Boolean(answer.data?.credentials.length) && <Everyone />}
+    </Page>
+  );
+}
+
+/** `asked` and `owner` come from the link in a refusal. */
+function Mine({ listed, asked, owner }: { listed: ListConnectionsResponse; asked: string; owner: string }): ReactNode {
+  const { agent, displayName } = useMe();
+  if (owner && owner !== listed.owner) {
+    const name = displayName || agent;
+    return (
+      <div className="notice bad" role="alert">
+        <CircleAlert />
+        <p>
+          {t(
+            `This link is for someone else, and you are signed in as ${name}. If the call was yours, sign out, and sign in as you did for that call.`,
+            `此链接属于其他人，而你当前的身份是 ${name}。如果调用是你发起的，请退出登录，再以发起调用时的身份登录。`,
+          )}
+        </p>
+      </div>
+    );
+  }
+  const { credentials, connections, mayConnect } = listed;
+  const named = credentials.filter(({ name }) => name === asked);
+  const shown = named.length > 0 ? named : credentials;
+  if (shown.length === 0) {
+    return (
+      <Card>
+        <Empty
+          title={t("Nothing to connect", "没有可连接的服务")}
+          next={t(
+            "A service appears here once the operator configures a personal credential for it.",
+            "运维者为某个服务配置个人凭据后，它会显示在这里。",
+          )}
+        />
+      </Card>
+    );
+  }
+  return (
+    <div className="stack">
+      {shown.map((credential) => (
+        <CredentialCard
+          key={`${credential.name} ${credential.binding}`}
+          credential={credential}
+          connection={connections.find((one) => one.credential === credential.name)}
+          owner={listed.owner}
+          mayConnect={mayConnect}
+        />
+      ))}
+    </div>
+  );
+}
