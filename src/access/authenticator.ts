@@ -23,6 +23,7 @@ interface Credential {
   /** An Identity as JSON text. */
   identity: string;
   expiresAt?: number;
+  issuerToken?: () => string;
 }
 
 const RECHECK_MS = 500;
@@ -56,7 +57,8 @@ export class Authenticator {
 
   async #lookFurther(secret: string, secretHash: string): Promise<Credential> {
     const verified = this.oidc && secret.includes(".") ? await this.oidc.verify(secret) : undefined;
-    if (verified) return { identity: JSON.stringify(verified.identity), expiresAt: verified.expiresAt };
+    if (verified)
+      return { identity: JSON.stringify(verified.identity), expiresAt: verified.expiresAt, issuerToken: () => secret };
     // It may have been made on another replica a moment ago.
     this.requireFresh();
     await this.directory.catchUp();
@@ -65,14 +67,14 @@ export class Authenticator {
     throw unauthenticated("This server does not know the token; `reach token create` makes one.");
   }
 
-  #identify({ identity, expiresAt }: Credential, tenant: string | undefined): Principal {
+  #identify({ identity, expiresAt, issuerToken }: Credential, tenant: string | undefined): Principal {
     let principal = this.#current(identity, expiresAt);
     if (tenant && tenant !== principal.tenant) {
       if (!principal.operator) throw new Refusal("permission_denied", "Only the operator may act in another tenant.");
       if (!AGENT_NAME.test(tenant)) throw new Refusal("invalid_request", "Reach-Tenant does not hold a tenant's name.");
       principal = this.#current(JSON.stringify({ ...JSON.parse(identity), tenant }), expiresAt);
     }
-    return expiresAt === undefined ? principal : { ...principal, expiresAt };
+    return expiresAt === undefined ? principal : { ...principal, expiresAt, issuerToken };
   }
 
   #find(secretHash: string): Credential | undefined {

@@ -60,6 +60,8 @@ export interface Principal extends Grants {
   person?: { issuer: string; subject: string };
   /** The request comes from a console tab that itself went through the issuer, and was not handed its sign-in. */
   signedInAtIssuer?: boolean;
+  /** Gives the issuer's JWT, if the request came with one. It is a function so that no log or store can pick it up. */
+  issuerToken?: () => string;
   /** How the names of imported capabilities start. */
   importPrefix: string;
   /** Present for a peer, and for no other agent. */

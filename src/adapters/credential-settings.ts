@@ -37,7 +37,9 @@ const personal = {
 const personalOauth = z
   .strictObject({
     type: z.literal("personal_oauth").describe("Each caller authorizes Reach at the upstream, by OAuth with a code"),
-    issuer: httpUrl.optional().describe("The authorization server. When unset: the one that the first URL prefix names"),
+    issuer: httpUrl
+      .optional()
+      .describe("The authorization server. When unset: the one that the first URL prefix names"),
     client_id: z.string().min(1).optional().describe("Reach's client there. When unset, Reach registers itself"),
     client_secret: secret.optional().describe("That client's secret"),
     client_auth: clientAuth,

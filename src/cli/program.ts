@@ -33,7 +33,14 @@ import { packagePath } from "./package-path.js";
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
   Run: [addDemoCommand, addServeCommand, addLinkCommand, addConsoleCommand, addMcpCommand, addModelCommand],
   Declare: [addApplyCommand, addImportCommand, addCapabilityCommands, addRolloutCommand],
-  Call: [addRouteCommand, addInvokeCommands, addCallsCommand, addEventCommands, addWebhooksCommand, addConnectionsCommand],
+  Call: [
+    addRouteCommand,
+    addInvokeCommands,
+    addCallsCommand,
+    addEventCommands,
+    addWebhooksCommand,
+    addConnectionsCommand,
+  ],
   "Improve routing": [addFeedbackCommands, addEvalCommand],
   Govern: [
     addTokenCommand,

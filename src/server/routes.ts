@@ -1,6 +1,7 @@
 import type { A2aParts } from "../api/a2a/exchange.js";
 import { a2aRoutes } from "../api/a2a/routes.js";
 import type { Route } from "../api/admission/admit.js";
+import { connectionRoutes } from "../api/connection-routes.js";
 import type { McpParts } from "../api/mcp/exchange.js";
 import { mcpRoutes } from "../api/mcp/routes.js";
 import { type ProbeParts, probeRoutes } from "../api/probes.js";
@@ -8,7 +9,6 @@ import { type OpenApiParts, openApiRoutes } from "../api/rest/openapi.js";
 import { type RestRouteParts, restRoutes } from "../api/rest/routes.js";
 import { type AdminServiceParts, adminService } from "../api/rpc/admin.js";
 import { type CallbackServiceParts, callbackService } from "../api/rpc/callback.js";
-import { connectionRoutes } from "../api/connection-routes.js";
 import { type ConnectionServiceParts, connectionService } from "../api/rpc/connection.js";
 import { type ConsoleServiceParts, consoleService } from "../api/rpc/console.js";
 import { type ContextServiceParts, contextService } from "../api/rpc/context.js";

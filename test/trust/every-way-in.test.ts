@@ -15,6 +15,8 @@ import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { ServerReflection } from "../../gen/grpc/reflection/v1/reflection_pb.js";
 import { Period } from "../../gen/reach/v1/admin_pb.js";
 import { useNetwork } from "../support/network.js";
+import { authorizeAt, startPersonalUpstream } from "../support/personal-upstream.js";
+import type { Agent } from "../support/reach.js";
 import { federate, newTenant, reasonOf } from "./support.js";
 
 /** All that the owner stores holds this word, and no request does. */
@@ -81,6 +83,12 @@ const ROWS: Record<string, Row> = {
   "ReportService/ListUnmatched": [{}, OK, OK, SHOWS],
   "ConsoleService/CreateSignInCode": [{}, OK, OK],
   "ConsoleService/GetSettings": [{}, OK, OK],
+  "ConnectionService/ListConnections": [{}, OK, OK, SHOWS],
+  "ConnectionService/ListUpstreamTools": [{ credential: "notes", url: "$notes" }, DENIED, ABSENT],
+  "ConnectionService/FinishConnection": [{ query: "$answer" }, ABSENT, ABSENT],
+  "ConnectionService/StartConnection": [{ target: { credential: "notes", owner: "$owner" } }, DENIED, ABSENT],
+  "ConnectionService/DeleteConnection": [{ id: "$connection" }, ABSENT, ABSENT],
+  "ConnectionService/SetConnectionKey": [{ target: { credential: "crm", owner: "$owner" }, key: "another key" }, DENIED, ABSENT],
   "AdminService/WhoAmI": [{}, OK, OK],
   "AdminService/ListTokens": [{}, DENIED, OK, SHOWS],
   "AdminService/CreateToken": [{ agent: "new", tenant: "$tenant" }, DENIED, DENIED],
@@ -142,12 +150,18 @@ const OPEN = [
   "GET /.well-known/jwks.json",
   "GET /.well-known/agent-card.json",
   "GET /openapi.json",
+  "GET /connections/callback",
+  "GET /connections/client.json",
 ];
 /** The console's files, which are there only once it has been built. */
 const STATIC = /^GET \/(assets\/[\w.-]+)?$/;
 const STANDARD = /^grpc\.(health|reflection)\./;
 
-const net = useNetwork({ config: { log_level: "debug" } });
+const notes = await startPersonalUpstream();
+afterAll(() => notes.close());
+const personal = { tenant: "t-owners", description: SECRET, agents: ["*"], url_prefixes: [notes.url] };
+const credentials = { notes: { type: "personal_oauth", ...personal }, crm: { type: "personal_key", ...personal } };
+const net = useNetwork({ config: { log_level: "debug", credentials } });
 const methods = new Map<string, DescMethod>();
 const ids: Record<string, string> = {};
 const tokens: Record<string, string> = {};
@@ -178,12 +192,21 @@ async function reflect(): Promise<void> {
   }
 }
 
+async function authorizeNotes({ client }: Agent): Promise<string> {
+  const { authorizationUrl } = await client.rpc.connection.startConnection({ target: { credential: "notes" } });
+  return authorizeAt(authorizationUrl, { account: "boss" });
+}
+
 beforeAll(async () => {
   const { reach, tool } = net;
   session = new Http2SessionManager(reach.url);
   transport = createGrpcTransport({ baseUrl: reach.url, sessionManager: session });
   await reflect();
-  const [owners, foreigners, partners] = await Promise.all([newTenant(reach), newTenant(reach), newTenant(reach)]);
+  const [owners, foreigners, partners] = await Promise.all([
+    newTenant(reach, personal.tenant),
+    newTenant(reach),
+    newTenant(reach),
+  ]);
   const { admin: owner } = owners;
   const { rpc } = owner.client;
   const clerk = await owners.agent(`${SECRET}-clerk`, { scopes: ["*"] });
@@ -228,7 +251,14 @@ beforeAll(async () => {
   await owner.client.publish({ ...CALL, type: "opened", data: SECRET });
   await federate(partners, owners, ["*"], { prefix: SECRET });
   await rpc.federation.addExport({ peer: SECRET, patterns: ["vault"] });
+  await rpc.connection.setConnectionKey({ target: { credential: "crm" }, key: "the first key" });
+  const { connections, owner: ownerId } = await rpc.connection.listConnections({});
+  await rpc.connection.finishConnection({ query: await authorizeNotes(owner) });
   Object.assign(ids, {
+    notes: notes.url,
+    owner: ownerId,
+    connection: connections[0].id,
+    answer: await authorizeNotes(owner),
     tenant: owners.name,
     url: callbackUrl,
     reach: reach.url,
@@ -383,6 +413,8 @@ test.for(OPEN)("%s shows nothing of a tenant", async (way) => {
 });
 
 test("each request works for the owner, whose things are all still there", async () => {
+  // An authorization is spent when it turns up with anyone else.
+  ids.answer = await authorizeNotes(net.reach.as(tokens.owner));
   for (const [way, [request, , , shows]] of Object.entries(ROWS)) {
     const { reason, text } = await send(way, request, tokens.owner);
     expect.soft(reason, `${way}: ${text}`).toBe(OK);

@@ -11,8 +11,7 @@ export interface Tenant {
   agent(name: string, rights?: Rights): Promise<Agent>;
 }
 
-export async function newTenant(reach: TestReach): Promise<Tenant> {
-  const name = `t${randomUUID().slice(0, 8)}`;
+export async function newTenant(reach: TestReach, name = `t${randomUUID().slice(0, 8)}`): Promise<Tenant> {
   const agent = (agent: string, rights?: Rights) => reach.agent(agent, { ...rights, tenant: name });
   return { name, reach, agent, admin: await agent("boss", { roles: ["admin"], hosts: ["127.0.0.1:*"] }) };
 }

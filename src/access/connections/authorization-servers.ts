@@ -27,7 +27,10 @@ export class AuthorizationServers {
     const now = Date.now();
     const provenAt = (client: OauthClient): number => client.registration?.provenAt ?? 0;
     const registered = this.records()
-      .flatMap(({ value }) => (value.credential === credential.name && value.binding === credential.binding && value.client) || [])
+      .flatMap(
+        ({ value }) =>
+          (value.credential === credential.name && value.binding === credential.binding && value.client) || [],
+      )
       .filter((one) => provenAt(one) > now - DAY_MS && (one.registration?.expiresAt ?? Infinity) > now + DAY_MS)
       .sort((a, b) => provenAt(b) - provenAt(a));
     return findClient(await this.contextOf(credential), clientDocument(this.publicUrl()), registered);

@@ -93,7 +93,11 @@ export async function finishConnection(parts: ConnectParts, principal: Principal
   const stored = started.all().find(({ value }) => value.state === state);
   // It is spent even in another's browser, so that whoever passed the address on cannot use the code that came of it.
   const isSpent = stored && (await started.replace(stored, undefined));
-  if (!isSpent || stored.value.ownerId !== ownerIdOf(principal) || Date.now() - stored.value.createdAt > AUTHORIZATION_MS)
+  if (
+    !isSpent ||
+    stored.value.ownerId !== ownerIdOf(principal) ||
+    Date.now() - stored.value.createdAt > AUTHORIZATION_MS
+  )
     throw new Refusal("not_found", "This authorization was not started by you, or is used or too old. Connect again.");
 
   const { state: _, verifier, client, ...owned } = stored.value;

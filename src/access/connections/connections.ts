@@ -115,7 +115,8 @@ export class Connections {
   async open(credential: PersonalCredential, identity: string | undefined): Promise<Secret> {
     const { name, setting } = credential;
     const principal = identity === undefined ? undefined : this.parts.rights.resolve(identity);
-    if (!principal) throw new Refusal("permission_denied", `The credential "${name}" is personal, and there is no caller.`);
+    if (!principal)
+      throw new Refusal("permission_denied", `The credential "${name}" is personal, and there is no caller.`);
     let stored: Stored<Connection> | undefined;
     try {
       stored = await this.#findAnywhere(principal, name);

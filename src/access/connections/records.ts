@@ -127,7 +127,8 @@ export class OwnedRecords<Value extends Owned> {
 
   get(key: string): Stored<Value> | undefined {
     if (!this.directory.isUnreadable(key)) return this.#stored.get(key);
-    const message = "This replica has not been given the new secret key yet, so it cannot read the connection. Try again.";
+    const message =
+      "This replica has not been given the new secret key yet, so it cannot read the connection. Try again.";
     throw new Refusal("store_unavailable", message, { retryAfterMs: 1000 });
   }
 

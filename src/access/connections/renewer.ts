@@ -33,8 +33,7 @@ export class Renewer {
 
   /** Resolves once the connection is renewed, is gone, or holds a recent failure. */
   renew(credential: PersonalCredential, key: string): Promise<void> {
-    const underway =
-      this.#underway.get(key) ?? this.#renew(credential, key).finally(() => this.#underway.delete(key));
+    const underway = this.#underway.get(key) ?? this.#renew(credential, key).finally(() => this.#underway.delete(key));
     this.#underway.set(key, underway);
     return underway;
   }

@@ -23,7 +23,8 @@ export async function checkTask(
   const watch: Watch = {};
   let secret = NO_SECRET;
   try {
-    if (name !== undefined) secret = await until(signal, credentials.open({ name, tenant, agent, url, identity }, http));
+    if (name !== undefined)
+      secret = await until(signal, credentials.open({ name, tenant, agent, url, identity }, http));
     const delivery = { ...question, params: {}, timeoutMs: CHECK_TIMEOUT_MS, isCheck: true } as const;
     const client = await createClient(endpoint, delivery, { http, secret, watchOf: () => watch });
     const task = await readTask(client, id, { signal });

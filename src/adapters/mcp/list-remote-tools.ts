@@ -32,7 +32,8 @@ export async function listRemoteTools(
   let secret = NO_SECRET;
   let session: Session | undefined;
   try {
-    if (name !== undefined) secret = await until(signal, options.credentials.open({ name, tenant, agent, url, identity }, http));
+    if (name !== undefined)
+      secret = await until(signal, options.credentials.open({ name, tenant, agent, url, identity }, http));
     session = new Session(http, {
       url,
       hosts,

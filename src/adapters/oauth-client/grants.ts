@@ -80,7 +80,8 @@ export function exchange(context: OauthContext, client: OauthClient, subjectToke
 }
 
 export async function revoke(context: OauthContext, client: OauthClient, token: string): Promise<void> {
-  if (client.server.revocation_endpoint) await explained(() => openid.tokenRevocation(configure(context, client), token));
+  if (client.server.revocation_endpoint)
+    await explained(() => openid.tokenRevocation(configure(context, client), token));
 }
 
 function configure(context: OauthContext, client: OauthClient): openid.Configuration {

@@ -1,6 +1,7 @@
 import { Argument, type Command } from "commander";
 import { UserError } from "../../base/errors.js";
 import type { SourceKind } from "../../declarations/importers/import-source.js";
+import { toolListerFor } from "../import-as-me.js";
 import { note, printLines } from "../output.js";
 
 interface Flags {
@@ -11,6 +12,7 @@ interface Flags {
   header?: string[];
   outputSchemas?: boolean;
   trusted?: boolean;
+  asMe?: boolean;
 }
 
 const EXAMPLES = `
@@ -38,6 +40,7 @@ export function addImportCommand(program: Command): void {
     .option("--header <header>", '"Name: value" to send when fetching the source; never printed; repeatable', append)
     .option("--output-schemas", "for OpenAPI, also hold results to the document's response schemas")
     .option("--trusted", "for MCP, let the server's later changes go live without review")
+    .option("--as-me", "for MCP, have Reach read the tools with your own connection for --credential")
     .addHelpText("after", EXAMPLES)
     .action(runImport);
 }
@@ -58,6 +61,7 @@ async function runImport(
   const { declarations, skipped, notes, needs } = await importSource(kind, source, {
     ...flags,
     credential: plain[0],
+    listTools: flags.asMe ? toolListerFor(kind, plain[0]) : undefined,
     credentialsByScheme: Object.fromEntries(byScheme.map((each) => each.split("=", 2))),
     headers: Object.fromEntries(header.map(parseHeader)),
   });

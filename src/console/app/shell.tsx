@@ -1,4 +1,16 @@
-import { Activity, Boxes, KeyRound, Languages, LayoutDashboard, LogOut, Moon, Plug, Scale, Split, Sun } from "lucide-react";
+import {
+  Activity,
+  Boxes,
+  KeyRound,
+  Languages,
+  LayoutDashboard,
+  LogOut,
+  Moon,
+  Plug,
+  Scale,
+  Split,
+  Sun,
+} from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
 import { NavLink, useLocation, useNavigate } from "react-router";
 import icon from "./icon.svg";

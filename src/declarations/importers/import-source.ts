@@ -19,6 +19,8 @@ export interface SourceOptions extends Omit<OpenApiImportOptions, "documentUrl">
   headers?: Record<string, string>;
   /** For MCP: lets the server's later changes go live without review. */
   trusted?: boolean;
+  /** For MCP: reads the server's tools some other way than by asking it directly. */
+  listTools?(url: string): Promise<Json>;
 }
 
 /** Imports from a file, from standard input (`-`) or from a URL. No address inside the source is contacted. */
@@ -43,7 +45,8 @@ export async function importSource(kind: SourceKind, source: string, options: So
   const endpoint = { url: baseUrl ?? url, credential };
   if (!endpoint.url)
     throw new UserError("A list of tools does not say where its server is. Give the address with --base-url.");
-  return importMcpTools(await (url ? fetchMcpTools(url, headers) : readDocument(source)), { ...options, endpoint });
+  const listTools = options.listTools ?? fetchMcpTools;
+  return importMcpTools(await (url ? listTools(url, headers) : readDocument(source)), { ...options, endpoint });
 }
 
 function checkOptions({ baseUrl, prefix, agent }: SourceOptions): void {

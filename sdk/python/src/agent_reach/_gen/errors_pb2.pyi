@@ -34,6 +34,7 @@ class Reason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     REASON_NOT_FOUND: _ClassVar[Reason]
     REASON_INVALID_DECLARATION: _ClassVar[Reason]
     REASON_INTERNAL: _ClassVar[Reason]
+    REASON_CONNECTION_REQUIRED: _ClassVar[Reason]
 REASON_UNSPECIFIED: Reason
 REASON_UNAUTHENTICATED: Reason
 REASON_PERMISSION_DENIED: Reason
@@ -55,6 +56,7 @@ REASON_ACCEPTANCE_UNKNOWN: Reason
 REASON_NOT_FOUND: Reason
 REASON_INVALID_DECLARATION: Reason
 REASON_INTERNAL: Reason
+REASON_CONNECTION_REQUIRED: Reason
 
 class Refusal(_message.Message):
     __slots__ = ("reason", "request_id", "candidates", "fields", "retry_delay", "metadata")

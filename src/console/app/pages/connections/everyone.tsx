@@ -21,7 +21,11 @@ export function Everyone(): ReactNode {
             rowKey={({ id }) => id}
             columns={[
               [t("Credential", "凭据"), ({ credential }) => <strong>{credential}</strong>],
-              [t("Agent", "智能体"), ({ agent, displayName }) => <span title={agent}>{displayName || agent}</span>, "text"],
+              [
+                t("Agent", "智能体"),
+                ({ agent, displayName }) => <span title={agent}>{displayName || agent}</span>,
+                "text",
+              ],
               [t("Status", "状态"), (connection) => <ConnectionState connection={connection} />],
               [t("Since", "起始时间"), ({ connectedAt }) => <Time at={connectedAt} />, "minor"],
               [t("Action", "操作"), (connection) => <Disconnect connection={connection} />, "number"],

@@ -38,7 +38,9 @@ export function ConnectionsPage(): ReactNode {
       {finish.isPending ? (
         <Loading />
       ) : (
-        <Loaded answer={answer}>{(listed) => <Mine listed={listed} asked={get("connect")} owner={get("for")} />}</Loaded>
+        <Loaded answer={answer}>
+          {(listed) => <Mine listed={listed} asked={get("connect")} owner={get("for")} />}
+        </Loaded>
       )}
       {admin && !get("connect") && Boolean(answer.data?.credentials.length) && <Everyone />}
     </Page>
