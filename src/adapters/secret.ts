@@ -13,7 +13,7 @@ export interface Secret {
 
 export const NO_SECRET: Secret = { headers: {}, query: {}, redact: (text) => text };
 
-const MASK = "[redacted]";
+export const MASK = "[redacted]";
 
 export function createSecret(values: string[], headers: Secret["headers"], query: Secret["query"] = {}): Secret {
   const longestFirst = [...new Set(values)].sort((a, b) => b.length - a.length);

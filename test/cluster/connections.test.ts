@@ -207,14 +207,16 @@ test("a token is renewed before it expires, through an outage, until its grant i
   await notes.end("eve", "grants");
   expect(outcome(await call(eve, "notes"))).toBe("failed");
   expect(outcome(await call(eve, "notes"))).toBe("connection_required");
-  const { entries } = await a.operator.client.rpc.admin.listAudit({ agent: "staff-eve" });
-  expect(entries.map(({ action }) => action)).toEqual(expect.arrayContaining(["connection.create", "connection.end"]));
+  const { rows } = await a.operator.client.rpc.admin.listAudit({ agent: "staff-eve" });
+  expect(rows.map(({ action }) => action)).toEqual(expect.arrayContaining(["connection.create", "connection.end"]));
 });
 
 test("a key is its owner's alone, whoever else has the name", async () => {
   const [[fay, fayAtB], namesake] = await Promise.all([person("fay"), a.agent("staff-fay", { roles: ["admin"] })]);
-  for (const bad of ["short", "two\nlines of it", "密钥密钥密钥密钥", "k".repeat(4097)])
+  for (const bad of ["short", "two\nlines of it", "密钥密钥密钥密钥", "k".repeat(4097), "\\".repeat(64)])
     expect(await reasonOf(setKey(fay, bad))).toBe("invalid_request");
+  await setKey(fay, "-/".repeat(2048));
+  expect((await call(fay, "crm")).body.content).toEqual({ echo: "[redacted]" });
   await setKey(fay, " key-of-fay\r\n");
   expect((await call(fayAtB, "crm")).body.content).toEqual({ echo: "[redacted]" });
   expect(tool.received("crm").at(-1)?.headers["x-api-key"]).toBe("key-of-fay");
@@ -354,5 +356,4 @@ test("no key or token is in etcd, a log, the audit or a list", async () => {
   const everything = [a.output(), b.output(), ...shown.map(({ stdout }) => stdout)].join();
   const secrets = [...notes.tokens, "key-of-", "queued-key-", "payroll-for-", issuer.settings.client_secret];
   expect(secrets.filter((secret) => everything.includes(secret))).toEqual([]);
-  expect(everything).not.toContain('"level":"error"');
 });

@@ -83,12 +83,6 @@ const ROWS: Record<string, Row> = {
   "ReportService/ListUnmatched": [{}, OK, OK, SHOWS],
   "ConsoleService/CreateSignInCode": [{}, OK, OK],
   "ConsoleService/GetSettings": [{}, OK, OK],
-  "ConnectionService/ListConnections": [{}, OK, OK, SHOWS],
-  "ConnectionService/ListUpstreamTools": [{ credential: "notes", url: "$notes" }, DENIED, ABSENT],
-  "ConnectionService/FinishConnection": [{ query: "$answer" }, ABSENT, ABSENT],
-  "ConnectionService/StartConnection": [{ target: { credential: "notes", owner: "$owner" } }, DENIED, ABSENT],
-  "ConnectionService/DeleteConnection": [{ id: "$connection" }, ABSENT, ABSENT],
-  "ConnectionService/SetConnectionKey": [{ target: { credential: "crm", owner: "$owner" }, key: "another key" }, DENIED, ABSENT],
   "AdminService/WhoAmI": [{}, OK, OK],
   "AdminService/ListTokens": [{}, DENIED, OK, SHOWS],
   "AdminService/CreateToken": [{ agent: "new", tenant: "$tenant" }, DENIED, DENIED],
@@ -117,6 +111,12 @@ const ROWS: Record<string, Row> = {
   "ContextService/DeleteContext": [{ contextRef: "$context" }, OK, OK],
   "ContextService/FreeStorage": [{ agent: "new" }, DENIED, OK],
   "EventService/DeleteSubscription": [{ id: "$subscription" }, ABSENT, ABSENT],
+  "ConnectionService/ListConnections": [{}, OK, OK, SHOWS],
+  "ConnectionService/ListUpstreamTools": [{ credential: "notes", url: "$notes" }, DENIED, ABSENT],
+  "ConnectionService/FinishConnection": [{ query: "$answer" }, ABSENT, ABSENT],
+  "ConnectionService/StartConnection": [{ target: { credential: "notes", owner: "$owner" } }, DENIED, ABSENT],
+  "ConnectionService/DeleteConnection": [{ id: "$connection" }, ABSENT, ABSENT],
+  "ConnectionService/SetConnectionKey": [{ target: { credential: "crm", owner: "$owner" }, key: "another key" }, DENIED, ABSENT],
   "AdminService/RevokeTokens": [{ id: "$token" }, DENIED, ABSENT],
   "FederationService/RemovePeer": [{ name: "skyways" }, DENIED, ABSENT],
   "FederationService/RemoveExport": [{ peer: "acme" }, DENIED, ABSENT],
@@ -306,9 +306,10 @@ async function send(
       method: verb,
       headers: { ...types, ...headers },
       body: verb === "GET" ? undefined : body,
+      redirect: "manual",
     });
     const text = await response.text();
-    return { reason: response.ok ? OK : JSON.parse(text).error.reason, text };
+    return { reason: response.status < 400 ? OK : JSON.parse(text).error.reason, text };
   }
   let text = "";
   const enough = new AbortController();

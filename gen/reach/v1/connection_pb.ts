@@ -390,7 +390,7 @@ export const ListUpstreamToolsResponseSchema: GenMessage<ListUpstreamToolsRespon
  */
 export const ConnectionService: GenService<{
   /**
-   * The tenant's personal credentials, each with the asker's connection if there is one.
+   * The asker's connections, and the personal credentials of those and of the capabilities that the asker may call.
    *
    * @generated from rpc reach.v1.ConnectionService.ListConnections
    */

@@ -13,8 +13,8 @@ import { type Connection, expiring, newRecord } from "./records.js";
 // What people do with their connections.
 
 export const AUTHORIZATION_MS = 10 * 60_000;
-/** A shorter key would be redacted out of ordinary words in results. */
-const KEY = /^[!-~][ -~]{7,4095}$/;
+/** A shorter key would be redacted out of ordinary words, and backslashes would make the search for echoes slow. */
+const KEY = /^[ -[\]-~]{8,4096}$/;
 
 export interface ConnectParts {
   directory: Directory;
@@ -132,7 +132,10 @@ export async function setKey(parts: ConnectParts, principal: Principal, target: 
     throw new Refusal("invalid_request", `${credential.name} takes no key. Connect it in the console.`);
   const value = key.trim();
   if (!KEY.test(value))
-    throw new Refusal("invalid_request", "A key is one line of 8 to 4096 characters of printable ASCII.");
+    throw new Refusal(
+      "invalid_request",
+      "A key is one line of 8 to 4096 characters of printable ASCII, with no backslash.",
+    );
   await store(parts, principal, { ...newRecord(principal, credential), sent: { value }, usedAt: Date.now() });
 }
 

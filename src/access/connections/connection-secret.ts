@@ -1,5 +1,11 @@
 import type { PersonalSetting } from "../../adapters/credential-settings.js";
-import { createSecret, type Secret } from "../../adapters/secret.js";
+import { createSecret, MASK, type Secret } from "../../adapters/secret.js";
+
+/**
+ * A pattern for every spelling of a long token takes tens of milliseconds to compile, for each person and renewal. So an
+ * escaped echo loses only this many last characters, without which the token is of no use.
+ */
+const SPELLED_CHARS = 96;
 
 /**
  * What one connection sends. It stays the same object when its token is renewed, and is written as the connection's
@@ -21,7 +27,8 @@ export class ConnectionSecret implements Secret {
     this.#values = [value, ...this.#values.slice(0, 1)];
     const { header = "authorization", prefix = header.toLowerCase() === "authorization" ? "Bearer " : "" } =
       this.setting.type === "personal_key" ? this.setting : {};
-    this.#secret = createSecret(this.#values, { [header.toLowerCase()]: prefix + value });
+    const ends = this.#values.map((one) => one.slice(-SPELLED_CHARS));
+    this.#secret = createSecret(ends, { [header.toLowerCase()]: prefix + value });
     return this;
   }
 
@@ -33,7 +40,8 @@ export class ConnectionSecret implements Secret {
     return this.#secret.query;
   }
 
-  readonly redact = (text: string): string => this.#secret.redact(text);
+  readonly redact = (text: string): string =>
+    this.#secret.redact(this.#values.reduce((clean, value) => clean.replaceAll(value, MASK), text));
 
   rejected(): Promise<string> {
     return this.onRejected(this.#values[0] as string);

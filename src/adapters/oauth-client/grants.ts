@@ -16,7 +16,7 @@ export interface Authorization {
   verifier: string;
 }
 
-const TOKEN = /^[!-~]{1,16384}$/;
+const TOKEN = /^[!-[\]-~]{1,16384}$/;
 const ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token";
 const ERROR_CODE =
   /^(invalid_(request|client|grant|scope|target|token)|unauthorized_client|unsupported_(grant|response)_type|access_denied|server_error|temporarily_unavailable)$/;
@@ -103,7 +103,9 @@ function present(values: Record<string, string | undefined>): Record<string, str
 async function grant(request: () => Promise<openid.TokenEndpointResponse>): Promise<Tokens> {
   const { access_token: accessToken, refresh_token: refreshToken, expires_in } = await explained(request);
   if (!TOKEN.test(accessToken) || !TOKEN.test(refreshToken ?? accessToken))
-    throw new OauthFailure("the authorization server gave a token that is not 1 to 16384 characters of ASCII");
+    throw new OauthFailure(
+      "the authorization server gave a token that is too long, or holds a character that no token may",
+    );
   return { accessToken, refreshToken, lifetimeMs: expires_in ? expires_in * 1000 : undefined };
 }
 

@@ -12,10 +12,14 @@ import {
   type Target,
 } from "../../access/connections/connect.js";
 import { ownerIdOf } from "../../access/connections/owner.js";
-import { listUpstreamTools, type UpstreamToolParts } from "../../registry/upstream-tools.js";
+import {
+  listUpstreamTools,
+  type PersonalUpstreamParts,
+  visibleCredentials,
+} from "../../registry/personal-upstreams.js";
 import { implement, type RpcMethod } from "./service.js";
 
-export type ConnectionServiceParts = ConnectParts & UpstreamToolParts & { publicUrl: () => string };
+export type ConnectionServiceParts = ConnectParts & PersonalUpstreamParts & { publicUrl: () => string };
 
 export function connectionService(parts: ConnectionServiceParts): RpcMethod[] {
   return implement(
@@ -23,13 +27,14 @@ export function connectionService(parts: ConnectionServiceParts): RpcMethod[] {
     {
       async listConnections({ wholeTenant }, { principal }) {
         const connections = await listConnections(parts, principal, wholeTenant);
+        const connected = connections.map(({ credential }) => credential);
         return {
-          credentials: [...parts.credentials.personal.values()]
-            .filter(({ setting }) => setting.tenant === principal.tenant)
-            .map(({ name, binding, setting: { type, description, url_prefixes: urlPrefixes } }) => ({
+          credentials: visibleCredentials(parts, principal, connected).map(
+            ({ name, binding, setting: { type, description, url_prefixes: urlPrefixes } }) => ({
               ...{ name, binding, type, description, urlPrefixes },
               connectUrl: connectUrl(parts.publicUrl(), principal, name),
-            })),
+            }),
+          ),
           connections: connections.map((one) => ({
             id: one.id,
             credential: one.credential,

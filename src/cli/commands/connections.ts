@@ -55,7 +55,11 @@ async function list(flags: ClientFlags & { all?: boolean }): Promise<void> {
     const mine = listed.connections.find(({ credential }) => credential === name);
     return [name, type, mine ? stateOf(mine.usable) : "not connected", urlPrefixes.join(" ")];
   });
-  printTable(["CREDENTIAL", "TYPE", "STATE", "SENT ONLY TO"], rows, "No credential is personal.");
+  printTable(
+    ["CREDENTIAL", "TYPE", "STATE", "SENT ONLY TO"],
+    rows,
+    "Nothing that you may call needs an account of your own.",
+  );
 }
 
 async function add(credential: string, flags: ClientFlags & { keyStdin?: boolean; open: boolean }): Promise<void> {

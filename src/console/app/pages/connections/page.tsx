@@ -73,8 +73,8 @@ function Mine({ listed, asked, owner }: { listed: ListConnectionsResponse; asked
         <Empty
           title={t("Nothing to connect", "没有可连接的服务")}
           next={t(
-            "A service appears here once the operator configures a personal credential for it.",
-            "运维者为某个服务配置个人凭据后，它会显示在这里。",
+            "A service appears here when a capability that you may call needs your own account there.",
+            "当你可调用的能力需要你在某个服务上的个人账号时，该服务会显示在这里。",
           )}
         />
       </Card>

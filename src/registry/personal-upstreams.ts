@@ -1,22 +1,42 @@
 import { findPersonal } from "../access/connections/connect.js";
 import type { Connections } from "../access/connections/connections.js";
-import { type Principal, requireAdmin } from "../access/principal.js";
+import { judgeCall, type Principal, requireAdmin } from "../access/principal.js";
 import type { AddressGuard } from "../adapters/address-guard.js";
 import type { Credentials } from "../adapters/credentials.js";
+import type { PersonalCredential } from "../adapters/personal-credential.js";
 import { messageOf, Refusal } from "../base/errors.js";
+import type { Catalogue } from "./catalogue.js";
 
 const LIST_TIMEOUT_MS = 30_000;
 
-export interface UpstreamToolParts {
+export interface PersonalUpstreamParts {
+  catalogue: Catalogue;
   guard: AddressGuard;
   credentials: Credentials;
   connections: Connections;
   ca: string | undefined;
 }
 
+/** An admin sees all of the tenant's. Others see those in `connected`, and those of the capabilities that they may call. */
+export function visibleCredentials(
+  { catalogue, credentials }: PersonalUpstreamParts,
+  principal: Principal,
+  connected: string[],
+): PersonalCredential[] {
+  const all = [...credentials.personal.values()].filter(({ setting }) => setting.tenant === principal.tenant);
+  if (principal.admin || all.length === 0) return all;
+  const names = new Set<string | undefined>(connected);
+  for (const capability of catalogue.list(principal.tenant)) {
+    if (!judgeCall(principal, capability.name, capability.record.spec.access).allowed) continue;
+    for (const { endpoint } of catalogue.targets(capability))
+      if (endpoint && "credential" in endpoint) names.add(endpoint.credential);
+  }
+  return all.filter(({ name }) => names.has(name));
+}
+
 /** An MCP server's tools as JSON text, read with the admin's own connection, for an import. */
 export async function listUpstreamTools(
-  { guard, credentials, connections, ca }: UpstreamToolParts,
+  { guard, credentials, connections, ca }: PersonalUpstreamParts,
   principal: Principal,
   { credential: name, url }: { credential: string; url: string },
 ): Promise<string> {
