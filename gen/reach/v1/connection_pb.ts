@@ -281,7 +281,7 @@ export type SetConnectionKeyRequest = Message<"reach.v1.SetConnectionKeyRequest"
   target?: ConnectionTarget | undefined;
 
   /**
-   * From 8 to 4096 characters of printable ASCII. Space around it is dropped.
+   * From 8 to 4096 characters of printable ASCII, with no backslash. Space around it is dropped.
    *
    * @generated from field: string key = 2;
    */
