@@ -15,6 +15,11 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+export function port(text: string): number {
+  if (wholeNumber(text) > 65_535) throw new InvalidArgumentError("A port is at most 65535.");
+  return Number(text);
+}
+
 /** An empty value is usually an unset shell variable, and would widen what the command acts on. */
 export function notEmpty(text: string): string {
   if (text === "") throw new InvalidArgumentError("It must not be empty.");

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { link, mkdir, rm, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { LOCAL_AGENTS } from "../access/principal.js";
 import { messageOf, UserError } from "../base/errors.js";
 import { type ClientOptions, Connection } from "../sdk/connection.js";
 import { ReachError } from "../sdk/errors.js";
@@ -13,6 +14,8 @@ export interface LocalAgent {
   agent: string;
   grants: { scopes: string[]; provide?: string[] };
 }
+
+export const LOCAL_MCP: LocalAgent = { agent: LOCAL_AGENTS.mcp, grants: { scopes: ["*"] } };
 
 type Address = Pick<ClientOptions, "caFile" | "tenant"> & { url: string };
 
@@ -28,12 +31,11 @@ export async function agentOptions(flags: ClientFlags, own: LocalAgent): Promise
       (own.grants.provide ? " --provide PATTERN" : ""),
   );
   if (!local) throw missing;
-  const file = join(local.folder, "agents", `${own.agent}@${encodeURIComponent(flags.tenant ?? "default")}.token`);
-  if (readTokenFile(file) === undefined) {
+  const file = await ensureAgentToken(local.folder, own, address, () => {
     const adminToken = local.adminToken();
     if (!adminToken) throw missing;
-    await createTokenFile(new Connection({ ...address, token: adminToken }), own, file);
-  }
+    return adminToken;
+  });
   const options = { ...address, token: readTokenFile(file) as string };
   await new Connection(options)
     .send((rpc, call) => rpc.admin.whoAmI({}, call), ONCE)
@@ -46,6 +48,19 @@ export async function agentOptions(flags: ClientFlags, own: LocalAgent): Promise
     });
   note(`REACH_TOKEN is not set, so this acts as the agent ${own.agent}, which is no admin.`);
   return options;
+}
+
+/** Gives the file in the server's folder that holds the agent's token, which is made if there is none. */
+export async function ensureAgentToken(
+  folder: string,
+  own: LocalAgent,
+  address: Address,
+  adminToken: () => string,
+): Promise<string> {
+  const file = join(folder, "agents", `${own.agent}@${encodeURIComponent(address.tenant ?? "default")}.token`);
+  if (readTokenFile(file) === undefined)
+    await createTokenFile(new Connection({ ...address, token: adminToken() }), own, file);
+  return file;
 }
 
 async function createTokenFile(operator: Connection, own: LocalAgent, file: string): Promise<void> {

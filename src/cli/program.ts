@@ -7,6 +7,7 @@ import { addAuditCommand } from "./commands/audit.js";
 import { addBudgetCommand } from "./commands/budget.js";
 import { addCallsCommand } from "./commands/calls.js";
 import { addCapabilityCommands } from "./commands/capabilities.js";
+import { addCompletionCommand } from "./commands/completion.js";
 import { addConnectionsCommand } from "./commands/connections.js";
 import { addConsoleCommand } from "./commands/console.js";
 import { addDemoCommand } from "./commands/demo.js";
@@ -30,6 +31,7 @@ import { addTokenCommand } from "./commands/token.js";
 import { addWebhooksCommand } from "./commands/webhooks.js";
 import { packagePath } from "./package-path.js";
 
+/** Every command is added here, under the task that heads it in `--help`, in completion and in the manual. */
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
   Run: [addDemoCommand, addServeCommand, addLinkCommand, addConsoleCommand, addMcpCommand, addModelCommand],
   Declare: [addApplyCommand, addImportCommand, addCapabilityCommands, addRolloutCommand],
@@ -52,7 +54,7 @@ const GROUPS: Record<string, ((program: Command) => void)[]> = {
     addPeersCommand,
     addReportCommand,
   ],
-  Operate: [addOperationsCommands, addKeysCommand],
+  Operate: [addOperationsCommands, addKeysCommand, addCompletionCommand],
 };
 
 export function createProgram(): Command {

@@ -139,6 +139,8 @@ export interface McpEndpoint extends Partial<RemoteEndpoint> {
   tool: string;
   argv?: string[];
   env?: Record<string, string>;
+  /** The older HTTP transport, which Link finds in clients' files. No declaration has it. */
+  transport?: "sse";
 }
 
 export interface A2aEndpoint extends RemoteEndpoint {

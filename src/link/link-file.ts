@@ -7,7 +7,8 @@ import { loadFiles } from "../declarations/load.js";
 import { nearNames } from "../declarations/names.js";
 import type { Report } from "../declarations/path.js";
 import type { Declaration, Endpoint, SourceFile } from "../declarations/types.js";
-import { type McpServerEntry, readMcpServers } from "./mcp-entries.js";
+import { type McpServerEntry, readMcpServers } from "./client-files/mcp-entries.js";
+import { type Input, inputForm, scopeOf } from "./client-files/variables.js";
 
 /** Link serves one agent in one tenant, so a credential in its file is bound by its URL prefixes alone. */
 export const CREDENTIAL_OWNER = { tenant: "default", agent: "link" };
@@ -23,13 +24,22 @@ const subscription = form({
   url: z.url({ protocol: /^https?$/, error: "must be a URL such as http://127.0.0.1:9200/events" }),
 });
 
+const serverMap = map(z.custom<Json>()).nullish();
+const vsCodeSections = { servers: serverMap, inputs: z.array(inputForm, "must be a list").nullish() };
+
 const sections = z.object({
-  mcpServers: map(z.custom<Json>()).nullish(),
+  mcpServers: serverMap,
+  ...vsCodeSections,
+  // Where VS Code's settings.json has them.
+  mcp: z.object(vsCodeSections, "must be a map with servers").nullish(),
   credentials: z.preprocess(withOwner, credentialSettings).nullish(),
   subscriptions: z.array(subscription, "must be a list, each item starting with -").nullish(),
   outbox: outboxSettings.nullish(),
 });
 const SECTIONS = Object.keys(sections.shape);
+const CLIENT_SECTIONS = ["mcpServers", "servers", "inputs", "mcp"];
+/** A capability's `input` is a slip for `input_schema`, not for `inputs`. */
+const SUGGESTED_SECTIONS = SECTIONS.filter((key) => key !== "inputs");
 
 export type OutboxSettings = z.output<typeof outboxSettings>;
 export type Subscription = z.output<typeof subscription>;
@@ -48,6 +58,8 @@ export interface LinkFile {
   outbox: OutboxSettings;
   /** What was left out, and why. */
   warnings: string[];
+  /** The `${input:…}` for lack of which a server was left out. */
+  missingInputs: Input[];
 }
 
 /** Reads and checks Link's file whole. Throws a Refusal or a UserError that names the line. */
@@ -59,23 +71,31 @@ export function loadLinkFile(source: SourceFile, forward: string | undefined): L
     subscriptions: [],
     outbox: outboxSettings.parse({}),
     warnings: [],
+    missingInputs: [],
   };
   const servers: JsonObject = {};
+  const inputs: Input[] = [];
 
   function takeSections(document: JsonObject, report: Report): JsonObject | undefined {
     const found = read(sections, document, report);
-    for (const [section, all] of [["mcpServers", servers] as const, ["credentials", file.credentials] as const]) {
-      for (const key of Object.keys(found?.[section] ?? {})) {
-        if (Object.hasOwn(all, key)) within([section], report)([key], "is already in an earlier document; keep one");
+    for (const [section, all, more] of [
+      ["mcpServers", servers, found?.mcpServers],
+      ["servers", servers, found?.servers],
+      ["mcp", servers, found?.mcp?.servers],
+      ["credentials", file.credentials, found?.credentials],
+    ] as const) {
+      for (const key of Object.keys(more ?? {})) {
+        if (Object.hasOwn(all, key)) within([section], report)([key], "is already earlier in the file; keep one");
       }
-      Object.assign(all, found?.[section]);
+      Object.assign(all, more);
     }
+    inputs.push(...(found?.inputs ?? []), ...(found?.mcp?.inputs ?? []));
     file.subscriptions.push(...(found?.subscriptions ?? []));
     file.outbox = found?.outbox ?? file.outbox;
 
     const rest = Object.entries(document).filter(([key]) => {
       if (SECTIONS.includes(key)) return false;
-      const meant = key === "servers" ? "mcpServers" : nearest(key, SECTIONS);
+      const meant = nearest(key, SUGGESTED_SECTIONS);
       if (meant) report([key], "is not a known key", meant);
       return !meant;
     });
@@ -83,7 +103,7 @@ export function loadLinkFile(source: SourceFile, forward: string | undefined): L
     if (isUntouched || rest.some(([key]) => nearest(key, ["capabilities", "description", "policy"]))) {
       return Object.fromEntries(rest);
     }
-    if (!("mcpServers" in document)) return { ...Object.fromEntries(rest), capabilities: [] };
+    if (!CLIENT_SECTIONS.some((key) => key in document)) return { ...Object.fromEntries(rest), capabilities: [] };
     // A desktop client keeps its own settings in the same file.
     if (rest.length > 0) file.warnings.push(`Ignored in ${source.name}: ${rest.map(([key]) => key).join(", ")}`);
     return undefined;
@@ -91,7 +111,9 @@ export function loadLinkFile(source: SourceFile, forward: string | undefined): L
 
   const { declarations, policy } = loadFiles([source], { local: true, takeSections });
   if (policy) throw new UserError(`${source.name} holds a policy, which only \`reach apply\` loads; move it out`);
-  file.mcpServers = readMcpServers(servers, (warning) => file.warnings.push(warning));
+  const { entries, warnings, missingInputs } = readMcpServers(servers, scopeOf(source.name, inputs));
+  Object.assign(file, { mcpServers: entries, missingInputs });
+  file.warnings.push(...warnings);
 
   const credentials = createCredentials(file.credentials);
   const names = new Set<string>();

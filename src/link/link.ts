@@ -11,6 +11,7 @@ import { type LinkFile, loadLinkFile, type Subscription } from "./link-file.js";
 import { createLocalHttp } from "./local-http.js";
 import { startForwarder } from "./outbox/forwarder.js";
 import { Outbox } from "./outbox/outbox.js";
+import { recogniseOwnReach } from "./own-reach.js";
 import { settleToken } from "./own-token.js";
 import { createLinkFront } from "./rest/front.js";
 import { RunningSet } from "./running-set.js";
@@ -32,6 +33,8 @@ export interface LinkOptions {
   forward?: string;
   /** What callers of Link's port must hold. Unset: the one in the data folder. */
   token?: string;
+  /** Whether it reloads by itself when the file changes. */
+  watch: boolean;
 }
 
 export interface Link {
@@ -39,13 +42,15 @@ export interface Link {
   tokenFile?: string;
   /** Rejects if Reach refuses the first registration. */
   running: Promise<void>;
+  /** Resolves when Reach has accepted the first registration. */
+  registered: Promise<void>;
   /** Reads the file again. If it is not valid, logs why and changes nothing. */
   reload(): Promise<void>;
   close(): Promise<void>;
 }
 
 /** Resolves once Link's port is served, whether or not Reach is there. */
-export async function startLink({ config, dataDir, reach, port, forward, token }: LinkOptions): Promise<Link> {
+export async function startLink({ config, dataDir, reach, port, forward, token, watch }: LinkOptions): Promise<Link> {
   const log = createLogger("info");
   const version = await versionOf(config);
   const file = await readLinkFile(config, forward, log);
@@ -64,8 +69,10 @@ export async function startLink({ config, dataDir, reach, port, forward, token }
   const http = createLocalHttp();
   const inbox = new DiskInbox(store);
   const callbacks = new Callbacks(connection, inbox, store.callbackKey, `${listener.url}/v1/callback`);
-  const serving = startServing({ connection, inbox, callbacks, http, baseDir: dirname(resolve(config)), log }, file);
   const upstream = new Upstream({ ...reach, url: connection.url }, log);
+  const ownReach = recogniseOwnReach(connection.url, upstream, http);
+  const baseDir = dirname(resolve(config));
+  const serving = startServing({ connection, inbox, callbacks, http, ownReach, baseDir, log }, file);
   const outbox = new Outbox(store, dataDir, file.outbox);
   const forwarder = startForwarder(outbox, upstream, log);
   const subscriptions = new RunningSet<Subscription>(
@@ -87,16 +94,17 @@ export async function startLink({ config, dataDir, reach, port, forward, token }
       log.error(`Not reloaded, so Link goes on as it was: ${messageOf(error)}`);
     }
   }
-  const watcher = watchFile(config, version, log, reload);
+  const watcher = watch ? watchFile(config, version, log, reload) : undefined;
 
   return {
     url: listener.url,
     tokenFile: token === undefined ? tokenFile : undefined,
     running: serving.running,
+    registered: serving.registered,
     reload,
     async close() {
       isClosing = true;
-      await watcher.stop();
+      await watcher?.stop();
       subscriptions.replace([]);
       // The port outlasts the running calls, which may still dispatch or post a result.
       await serving.close();

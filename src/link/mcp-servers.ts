@@ -2,25 +2,43 @@ import { importMcpTools } from "../declarations/importers/mcp.js";
 import type { McpEndpoint } from "../declarations/types.js";
 import type { Logger } from "../telemetry/log.js";
 import type { StdioAdapter } from "./adapters/stdio-types.js";
+import type { McpServerEntry } from "./client-files/mcp-entries.js";
 import type { LocalOffer } from "./link-file.js";
-import type { McpServerEntry } from "./mcp-entries.js";
 import type { Offers } from "./offers.js";
+import type { OwnReach } from "./own-reach.js";
+
+/** Under this name, calls of a server with a URL are sent with its headers. */
+export function credentialNameOf(server: string): string {
+  return `the headers of the MCP server ${server}`;
+}
 
 /**
  * Keeps one server's tools among Link's offers, and out of rotation while it is down, until the signal aborts. Each is
  * marked as coming from this server. Reach then keeps what was reviewed, so that no restart of Link can lose it.
  */
 export function followMcpServer(
-  { adapter, offers, log }: { adapter: StdioAdapter; offers: Offers; log: Logger },
+  { adapter, offers, ownReach, log }: { adapter: StdioAdapter; offers: Offers; ownReach: OwnReach; log: Logger },
   { name, command, includeTools, excludeTools, trusted }: McpServerEntry,
   signal: AbortSignal,
 ): void {
   const source = `the MCP server ${name}`;
+  const isReach = `The MCP server ${name} is left out: it is the Reach that this Link serves`;
+  if (command.url && ownReach.isAt(command.url)) {
+    log.info(isReach);
+    return;
+  }
   const heard = offers.expect();
+  let place: Omit<McpEndpoint, "type" | "tool"> = command;
   let tools: LocalOffer[] = [];
   let lastError: string | undefined;
 
   const stop = adapter.watchTools(command, {
+    async onConnected({ serverName, transport }) {
+      if (command.url) place = { url: command.url, credential: credentialNameOf(name), transport };
+      if (!(await ownReach.isBehind(command, serverName)) || signal.aborted) return;
+      log.info(isReach);
+      end();
+    },
     onTools(list) {
       if (signal.aborted) return;
       const imported = importMcpTools(list, { prefix: `${name}.`, endpoint: { argv: ["server"] } });
@@ -29,7 +47,7 @@ export function followMcpServer(
         const { tool } = declaration.offer.endpoint as McpEndpoint;
         if (excludeTools.includes(tool) || includeTools?.includes(tool) === false) return [];
         const offer = { ...declaration.offer, upstream: { server: name, trusted: trusted || undefined } };
-        return [{ declaration: { ...declaration, offer }, endpoint: { type: "mcp", tool, ...command } }];
+        return [{ declaration: { ...declaration, offer }, endpoint: { type: "mcp", tool, ...place } }];
       });
       lastError = undefined;
       log.info(`The MCP server ${name} has ${tools.length} tools`);
@@ -43,9 +61,10 @@ export function followMcpServer(
       heard();
     },
   });
-  signal.addEventListener("abort", () => {
+  function end(): void {
     stop();
     offers.set(source, []);
     heard();
-  });
+  }
+  signal.addEventListener("abort", end);
 }

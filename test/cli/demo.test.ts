@@ -17,10 +17,12 @@ test.concurrent("when the model cannot be downloaded it still tours; --keep stay
   const temporary = join(user.home, "tmp");
   mkdirSync(temporary);
   const offline = { HF_ENDPOINT: `http://127.0.0.1:${await freePort()}`, XDG_CACHE_HOME: join(user.home, "cache") };
-  const demo = user.start(["demo", "--keep"], { ...offline, TMPDIR: temporary });
+  const port = await freePort();
+  const demo = user.start(["demo", "--keep", "--port", `${port}`], { ...offline, TMPDIR: temporary });
   try {
     await expect.poll(() => demo.stdout + demo.stderr, { timeout: 100_000 }).toMatch(/stays up|error:/);
     expect(demo.stdout, demo.stderr).toMatch(/by words alone[\s\S]*stays up/);
+    expect(demo.stdout).toContain(`REACH_URL=http://127.0.0.1:${port} `);
     const data = /cat '(.*)\/admin\.token'/.exec(demo.stdout)?.[1] as string;
     const { stdout, stderr } = await user.reach("invoke -c stock.level -p sku=POT-02 --data", data);
     expect(stdout, stderr).toContain('"units": 8');

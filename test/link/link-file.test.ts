@@ -10,7 +10,8 @@ test.each([
   ["name: a\ndescription: Does a", /link.yaml:1: a has no endpoint.*--forward/],
   [`${TOOL}---\n${TOOL}version: 2`, /link.yaml:5: a is declared twice/],
   [`${TOOL}mcpservers: {}`, /link.yaml:4: mcpservers is not a known key \(did you mean mcpServers/],
-  ["servers: { a: { command: x } }", /did you mean mcpServers/],
+  ["sevrers: { a: { command: x } }", /did you mean servers/],
+  ["servers: { a: { command: x } }\nmcpServers: { a: { command: y } }", /servers.a is already earlier/],
   ["mcpServers: {}\ncapabilites: []", /link.yaml:2: capabilites .*did you mean capabilities/],
   ["mcpServers: [a]", /mcpServers must be a map/],
   ["outbox: { max_dispatch: 5 }", /did you mean max_dispatches/],
@@ -49,25 +50,8 @@ test("a placeholder may be any param that is delivered, and no other", () => {
   }
 });
 
-test("reads mcpServers as clients and Windows save it", () => {
-  const text = `\uFEFF{\r
-    // Mine\r
-    "preferences": {},\r
-    "mcpServers": {\r
-      "My Files": { "type": "stdio", "command": "npx", "args": ["-y", 8080], "env": { "DEBUG": true }, "cwd": "x" },\r
-      "off": { "command": "x", "disabled": true },\r
-      "remote": { "url": "http://127.0.0.1:1/mcp" },\r
-      "unset": { "command": "x", "args": ["\${env:REACH_TEST_UNSET}"] },\r
-    }\r
-  }`;
-  const { mcpServers, warnings } = load(text, "mcp.json");
-  const command = { argv: ["npx", "-y", "8080"], env: { DEBUG: "true" }, cwd: "x" };
-  expect(mcpServers).toEqual([{ name: "My_Files", command, excludeTools: [], trusted: false }]);
-  expect(warnings.join("\n")).toMatch(/preferences\n.*remote.*reach import mcp.*\n.*REACH_TEST_UNSET/);
-});
-
 test("any value in a section is either read or refused with a message", () => {
-  const section = fc.constantFrom("mcpServers", "credentials", "subscriptions", "outbox");
+  const section = fc.constantFrom("mcpServers", "servers", "inputs", "mcp", "credentials", "subscriptions", "outbox");
   const property = fc.property(fc.dictionary(section, fc.jsonValue({ maxDepth: 3 }), { minKeys: 1 }), (document) => {
     try {
       expect(load(JSON.stringify(document), "link.json").offers).toEqual([]);

@@ -27,6 +27,7 @@ export function createMcpAdapter(http: HttpClient): RemoteAdapter<McpEndpoint> {
           headers: fixedHeaders(endpoint.headers),
           secret,
           maxBytes,
+          transport: endpoint.transport,
         };
         const key = JSON.stringify([target, tenant, caller]);
         const attempt = async (): Promise<Outcome> => {

@@ -1,4 +1,4 @@
-import { type Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { type Client, StreamableHTTPClientTransport, type Transport } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import type { HttpClient } from "../http/client.js";
 import { createSdkFetch, type Watch } from "../http/sdk-fetch.js";
@@ -7,6 +7,7 @@ import { boxPayloads, fromSdk, towardsSdk } from "../sdk-json.js";
 import type { Secret } from "../secret.js";
 import { until } from "../signals.js";
 import { MOST_REDIRECTS, redirectTarget } from "./redirects.js";
+import { SseTransport } from "./sse-transport.js";
 import { CONNECT_MS, createClient } from "./tool-call.js";
 
 export interface SessionTarget {
@@ -15,6 +16,7 @@ export interface SessionTarget {
   headers: Record<string, string>;
   secret: Secret;
   maxBytes: number;
+  transport?: "sse";
 }
 
 export interface CallWatch extends Watch {
@@ -31,12 +33,14 @@ const PROBE_MS = 5000;
 
 /** One client of an MCP server over Streamable HTTP, in whichever revision the server speaks. */
 export class Session {
-  readonly client: Client = createClient({ versionNegotiation: { mode: "auto" } });
+  readonly client: Client;
   /** Gives an outcome only if the handshake failed. */
   readonly opened: Promise<NotSent | undefined>;
   readonly calls = new Map<string, CallWatch>();
   isBroken = false;
-  private readonly transport: StreamableHTTPClientTransport;
+  /** The HTTP status with which the handshake failed. */
+  refusedWith: number | undefined;
+  private readonly transport: Transport & { terminateSession(): Promise<void> };
 
   constructor(http: HttpClient, target: SessionTarget) {
     let latest: Watch = {};
@@ -61,7 +65,13 @@ export class Session {
         url = next;
       }
     };
-    const transport = new StreamableHTTPClientTransport(new URL(target.url), { fetch });
+    const transport: Session["transport"] = target.transport
+      ? new SseTransport(new URL(target.url), fetchOnce, CONNECT_MS)
+      : new StreamableHTTPClientTransport(new URL(target.url), { fetch });
+    this.client = createClient({ versionNegotiation: { mode: target.transport ? "legacy" : "auto" } });
+    this.client.onclose = () => {
+      this.isBroken = true;
+    };
     const send = transport.send.bind(transport);
     // The SDK would leave a call whose stream has died waiting for its timeout and, under the older revision, the
     // stream of a call that was given up open for ever.
@@ -79,6 +89,7 @@ export class Session {
       },
       (error) => {
         this.isBroken = true;
+        this.refusedWith = latest.status;
         if (latest.status) return turnedAway(latest.status, latest.failure?.message);
         return latest.failure?.kind === "not_sent" ? latest.failure : notSent(error);
       },

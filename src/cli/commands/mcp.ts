@@ -1,10 +1,7 @@
 import type { Command } from "commander";
-import { LOCAL_AGENTS } from "../../access/principal.js";
 import { addCommand, type ClientFlags } from "../connect.js";
 import { notEmpty } from "../flags.js";
-import { agentOptions, type LocalAgent } from "../local-agent.js";
-
-const LOCAL_MCP: LocalAgent = { agent: LOCAL_AGENTS.mcp, grants: { scopes: ["*"] } };
+import { agentOptions, LOCAL_MCP } from "../local-agent.js";
 
 export function addMcpCommand(program: Command): void {
   addCommand(program, "mcp", "serve Reach's MCP tools on standard input and output, for desktop clients", [

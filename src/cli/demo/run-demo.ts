@@ -11,7 +11,7 @@ import { type Program, SHOP_FOLDER, shopFiles, startProgram } from "./shop.js";
 import { runShopDay } from "./shop-day.js";
 import { tour } from "./tour.js";
 
-export async function runDemo(keep: boolean): Promise<void> {
+export async function runDemo(keep: boolean, port: number): Promise<void> {
   const data = mkdtempSync(join(tmpdir(), "reach-demo-"));
   process.on("exit", () => rmSync(data, { recursive: true, force: true }));
   let touring = true;
@@ -23,7 +23,7 @@ export async function runDemo(keep: boolean): Promise<void> {
     if (/^(REACH_(?!MODEL)|OTEL_)/.test(name)) delete process.env[name];
   }
   print("Starting Reach and the tools of a small shop. The first start downloads a model.");
-  const config = await loadConfig({ env: { ...process.env, REACH_LOG_LEVEL: "error" }, flags: { data, port: 0 } });
+  const config = await loadConfig({ env: { ...process.env, REACH_LOG_LEVEL: "error" }, flags: { data, port } });
   const bar = createDownloadBar();
   const server = await startServer(config, { onDownload: bar.onDownload }).finally(bar.clear);
   const programs: Program[] = [];

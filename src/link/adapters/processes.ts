@@ -74,7 +74,7 @@ export function expandEnv(env: Record<string, string> = {}): Record<string, stri
 }
 
 /** Also takes the spellings of MCP clients' files: `${env:NAME}` and `${NAME:-default}`. */
-export function expandVariables(text: string): string {
+function expandVariables(text: string): string {
   return text.replace(/\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g, (_all, name: string, fallback?: string) => {
     const value = process.env[name] || (fallback ?? process.env[name]);
     if (value === undefined) throw new EndpointError(`The endpoint needs the variable ${name}, which is not set.`);

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -11,7 +12,7 @@ import { canonicalJson } from "../../base/json.js";
 import { listMcpTools } from "../../declarations/importers/mcp.js";
 import { expandEnv } from "./processes.js";
 import { StdioServer } from "./stdio-server.js";
-import type { StdioAdapter, StdioCommand, ToolWatcher } from "./stdio-types.js";
+import type { StdioAdapter, StdioCommand, ToolWatcher, WatchedServer } from "./stdio-types.js";
 
 const FIRST_RESTART_MS = 250;
 const LAST_RESTART_MS = 30_000;
@@ -20,16 +21,24 @@ const PROBE_MS = 30_000;
 
 /** One process serves all the tools of a command, and its watchers. It starts again when it is next needed. */
 export function createStdioAdapter(baseDir: string): StdioAdapter {
-  const servers = new IdleCache<StdioServer>((server) => server.close());
+  const servers = new IdleCache<WatchedServer>((server) => server.close());
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
 
-  function hold({ argv = [], env = {}, cwd = "." }: StdioCommand): Held<StdioServer> {
+  function hold({ argv = [], env, filledEnv, cwd = "." }: StdioCommand): Held<WatchedServer> {
+    const spec = { argv, cwd: resolve(baseDir, cwd), env: filledEnv ?? expandEnv(env) };
     return servers.hold(
-      canonicalJson([argv, env, cwd]),
-      () => new StdioServer({ argv, cwd: resolve(baseDir, cwd), env: expandEnv(env) }),
+      canonicalJson(spec),
+      () => new StdioServer(spec),
       (server) => !server.hasEnded,
     );
+  }
+
+  async function holdRemote(command: StdioCommand, signal: AbortSignal): Promise<Held<WatchedServer>> {
+    // Its HTTP client costs 6 MB.
+    const { RemoteServer } = await import("./remote-server.js");
+    signal.throwIfAborted();
+    return servers.hold(randomUUID(), () => new RemoteServer(command));
   }
 
   async function watch(command: StdioCommand, watcher: ToolWatcher, signal: AbortSignal): Promise<void> {
@@ -38,12 +47,12 @@ export function createStdioAdapter(baseDir: string): StdioAdapter {
     await sleep(0);
     while (!signal.aborted) {
       const startedAt = performance.now();
-      let held: Held<StdioServer> | undefined;
+      let held: Held<WatchedServer> | undefined;
       try {
-        held = hold(command);
+        held = command.url ? await holdRemote(command, signal) : hold(command);
         await followTools(held.value, watcher, signal);
       } catch (error) {
-        if (!signal.aborted) watcher.onError(new Error(messageOf(error)));
+        if (!signal.aborted) watcher.onError(new Error(held?.value.describe?.(error) ?? messageOf(error)));
       }
       // Also a server that runs but gives no list: nothing else would end it.
       held?.retire();
@@ -57,7 +66,7 @@ export function createStdioAdapter(baseDir: string): StdioAdapter {
   return {
     deliver: (endpoint, delivery, control) =>
       withStop(control, async (signal) => {
-        let held: Held<StdioServer> | undefined;
+        let held: Held<WatchedServer> | undefined;
         let client: Client | undefined;
         try {
           held = hold(endpoint);
@@ -87,8 +96,9 @@ export function createStdioAdapter(baseDir: string): StdioAdapter {
 }
 
 /** Lists the tools now and after each change, until the signal aborts or the server ends. */
-async function followTools(server: StdioServer, watcher: ToolWatcher, signal: AbortSignal): Promise<never> {
+async function followTools(server: WatchedServer, watcher: ToolWatcher, signal: AbortSignal): Promise<never> {
   const client = await until(signal, server.client);
+  await watcher.onConnected?.({ serverName: client.getServerVersion()?.name, transport: server.httpTransport });
   while (!server.hasEnded) {
     let listener = (): void => {};
     const news = new Promise<void>((resolve) => {
@@ -105,7 +115,7 @@ async function followTools(server: StdioServer, watcher: ToolWatcher, signal: Ab
   throw new Error(`the MCP server ended: ${server.why("it was stopped")}`);
 }
 
-async function endIfHung(server: StdioServer, client: Client): Promise<void> {
+async function endIfHung(server: WatchedServer, client: Client): Promise<void> {
   const signal = AbortSignal.timeout(PROBE_MS);
   // Every revision has this request, and any answer will do.
   await client.request({ method: "tools/list", params: {} }, { signal }).catch(() => {});
