@@ -68,6 +68,8 @@ export interface Principal extends Grants {
   exports?: Exports;
   /** Federation itself, which alone declares imports. */
   importer?: boolean;
+  /** The tool set of an MCP request: patterns outside which it calls nothing, whatever its rights. */
+  only?: string[];
 }
 
 export const NO_GRANTS: Grants = { roles: [], scopes: [], provide: [], hosts: [], approve: [] };
@@ -80,6 +82,7 @@ export function matchesAny(patterns: string[], name: string): boolean {
 export type Verdict = { allowed: true; basis: string } | { allowed: false; missing: string[] };
 
 export function judgeCall(principal: Principal, name: string, rule: AccessRule): Verdict {
+  if (principal.only && !matchesAny(principal.only, name)) return { allowed: false, missing: [] };
   if (principal.exports) {
     const imported = name.startsWith(principal.importPrefix);
     const pattern = principal.exports[imported ? "reexportPatterns" : "patterns"].find((one) =>
@@ -115,6 +118,10 @@ export function requireProvide(principal: Principal, name: string): void {
 
 /** A denial that names the command which would grant the right. `missing` alternates flags and their values. */
 export function denial(principal: Principal, action: string, missing: string[]): Refusal {
+  if (principal.only && missing.length === 0) {
+    const message = `${principal.agent} may not ${action} here: it is outside the \`only\` of this MCP server's URL.`;
+    return new Refusal("permission_denied", message);
+  }
   const lacking = missing.map((word) => word.replace(/^--/, "")).join(" ");
   if (!holdsOwnToken(principal)) {
     const message = `${principal.agent} may not ${action}. An admin can allow it in the policy, by giving this agent: ${lacking}`;

@@ -19,12 +19,20 @@ export interface AdaptersOptions {
   ca?: string;
   /** Adapters for the types that only some programs serve. One for `mcp` gets the endpoints with no URL. */
   extra?: Partial<Record<Endpoint["type"], Adapter>>;
+  /** Told when an MCP server says, in one caller's session, that its resources or its prompts have changed. */
+  onListChanged?(tenant: string, caller: string, feature: string): void;
 }
 
 const MAX_MESSAGE_LENGTH = 2000;
 
 /** One adapter for every type of endpoint. It never rejects, and closes the `extra` adapters with its own. */
-export function createAdapters({ guard, credentials, ca, extra = {} }: AdaptersOptions): Required<Adapter> {
+export function createAdapters({
+  guard,
+  credentials,
+  ca,
+  extra = {},
+  onListChanged,
+}: AdaptersOptions): Required<Adapter> {
   const network = createNetwork({ guard, ca });
   const http = createHttpClient(network);
   const httpAdapter = createHttpAdapter(http);
@@ -33,7 +41,7 @@ export function createAdapters({ guard, credentials, ca, extra = {} }: AdaptersO
     agent: httpAdapter,
     grpc: lazyAdapter(async () => (await import("./grpc/grpc-adapter.js")).createGrpcAdapter(network)),
     websocket: lazyAdapter(async () => (await import("./websocket-adapter.js")).createWebSocketAdapter(network)),
-    mcp: lazyAdapter(async () => (await import("./mcp/mcp-adapter.js")).createMcpAdapter(http)),
+    mcp: lazyAdapter(async () => (await import("./mcp/mcp-adapter.js")).createMcpAdapter(http, onListChanged)),
     a2a: lazyAdapter(async () => (await import("./a2a/a2a-adapter.js")).createA2aAdapter(http)),
   };
 

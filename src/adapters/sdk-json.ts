@@ -5,6 +5,7 @@ import { isJsonObject, type Json, type JsonObject, JsonText, parseOutline, strin
 
 /** Outside its payloads, a message is built and checked by the SDK at a much higher price for each value. */
 const MOST_VALUES = 50_000;
+const LISTS = ["tools", "resources", "resourceTemplates", "prompts"];
 const RESULT_KEYS = ["content", "structuredContent", "toolResult"];
 
 export function box(payload: Json): JsonObject {
@@ -76,9 +77,9 @@ export function boxPayloads<Message>(message: Message): Message {
   return withPayloads(message, box) as Message;
 }
 
-/** An MCP message from the wire, as the SDK should read it. A list of tools may be long, and is passed on unread. */
+/** An MCP message from the wire, as the SDK should read it. A list may be long, and is passed on unread. */
 export function towardsSdk(text: string): string {
-  return rewrite(text, ["arguments", "structuredContent", "toolResult", "tools"], (message) =>
+  return rewrite(text, ["arguments", "structuredContent", "toolResult", ...LISTS], (message) =>
     boxPayloads(withStrictResult(message)),
   );
 }

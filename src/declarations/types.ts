@@ -136,6 +136,7 @@ export interface WebSocketEndpoint extends RemoteEndpoint {
 /** Streamable HTTP at `url`, or (Link only) the stdio server that `argv` starts. */
 export interface McpEndpoint extends Partial<RemoteEndpoint> {
   type: "mcp";
+  /** A tool's name, or `resources/*` or `prompts/*`. */
   tool: string;
   argv?: string[];
   env?: Record<string, string>;

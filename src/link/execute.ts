@@ -5,6 +5,7 @@ import { messageOf } from "../base/errors.js";
 import { type JsonObject, parseJson } from "../base/json.js";
 import { DECIMAL } from "../base/money.js";
 import { MAX_TIMER_MS } from "../base/time.js";
+import { featureOf, WATCH_METHOD } from "../declarations/mcp-features.js";
 import type { AttemptControl } from "../sdk/provider/attempt.js";
 import type { AttemptResult } from "../sdk/provider/inbox.js";
 import type { Callbacks, OpenAttempt, Progress } from "./callbacks.js";
@@ -24,9 +25,17 @@ const NOT_POSTED: AttemptResult = {
   error: { reason: "no_result", message: "The endpoint accepted the call and has not posted its result yet." },
 };
 
+interface ExecuteParts {
+  adapter: Adapter;
+  callbacks: Callbacks;
+  offer: LocalOffer | undefined;
+  /** Aborts when Link starts to shut down. */
+  closing: AbortSignal;
+}
+
 /** Delivers an attempt to its local endpoint and, after a 202, waits for what the endpoint posts. */
 export async function execute(
-  { adapter, callbacks, offer }: { adapter: Adapter; callbacks: Callbacks; offer: LocalOffer | undefined },
+  { adapter, callbacks, offer, closing }: ExecuteParts,
   attempt: Attempt,
   control: AttemptControl,
 ): Promise<AttemptResult> {
@@ -40,6 +49,9 @@ export async function execute(
   }
   const local = new LocalAttempt(control, Math.min(attempt.timeoutMs, MAX_TIMER_MS));
   const close = callbacks.open(key, local);
+  // A subscription does not finish, so a shutdown must not wait for it.
+  const isWatch = delivery.params.method === WATCH_METHOD && featureOf(offer.declaration.capability);
+  const unlisten = isWatch ? onAbort(closing, () => local.stop()) : undefined;
   try {
     const outcome = await adapter.deliver(endpoint, delivery, local);
     if (outcome.kind !== "accepted") return local.posted ?? toResult(outcome);
@@ -51,6 +63,7 @@ export async function execute(
       error: { reason: "adapter_error", message: `The adapter failed: ${messageOf(error)}` },
     };
   } finally {
+    unlisten?.();
     close();
     local.dispose();
   }
@@ -91,6 +104,10 @@ class LocalAttempt implements OpenAttempt {
       this.#report();
     }, PROGRESS_EVERY_MS);
   };
+
+  stop(): void {
+    this.#deadline.abort();
+  }
 
   settle(result: AttemptResult): void {
     this.posted = result;

@@ -1,4 +1,5 @@
 import { importMcpTools } from "../declarations/importers/mcp.js";
+import { featureOf } from "../declarations/mcp-features.js";
 import type { McpEndpoint } from "../declarations/types.js";
 import type { Logger } from "../telemetry/log.js";
 import type { StdioAdapter } from "./adapters/stdio-types.js";
@@ -53,6 +54,10 @@ export function followMcpServer(
       log.info(`The MCP server ${name} has ${tools.length} tools`);
       offers.set(source, tools);
       heard();
+    },
+    onListChanged(feature) {
+      const source = tools.find(({ declaration }) => featureOf(declaration.capability) === feature);
+      if (source) offers.announceListChange(source.declaration.capability.name);
     },
     onError({ message }) {
       if (message !== lastError) log.warn(`The MCP server ${name} is out of rotation: ${message}`);

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { messageOf } from "../base/errors.js";
 import { Wakeup } from "../base/signals.js";
 import { printDeclarations } from "../declarations/print.js";
@@ -35,7 +36,13 @@ export class Offers {
   constructor(
     private readonly options: Pick<InstanceOptions, "connection" | "inbox" | "execute" | "check">,
     private readonly log: Logger,
-  ) {}
+  ) {
+    setMaxListeners(0, this.closing);
+  }
+
+  get closing(): AbortSignal {
+    return this.#closing.signal;
+  }
 
   set(source: string, offers: LocalOffer[], { down = false } = {}): void {
     this.#wanted.set(source, offers);
@@ -46,6 +53,13 @@ export class Offers {
   setHealth(check: HealthCheck, passing: boolean): void {
     this.#passing[passing ? "add" : "delete"](JSON.stringify(check));
     this.#changed.trigger();
+  }
+
+  /** An event under an MCP server's resources or prompts makes Reach tell its clients to read that list again. */
+  announceListChange(capability: string): void {
+    this.options.connection
+      .send((rpc, call) => rpc.event.publish({ capability, type: "list_changed" }, call))
+      .catch((error) => this.log.debug(`The change to ${capability} was not announced: ${messageOf(error)}`));
   }
 
   /** Holds the first registration back, briefly, until the returned function is called. */

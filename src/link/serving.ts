@@ -74,7 +74,11 @@ export function startServing(
       connection,
       inbox,
       execute: (attempt, control) =>
-        execute({ adapter, callbacks, offer: offers.find(attempt.capability) }, attempt, control),
+        execute(
+          { adapter, callbacks, offer: offers.find(attempt.capability), closing: offers.closing },
+          attempt,
+          control,
+        ),
       check: (check, signal) => checkLocally({ adapter, offer: offers.find(check.capability) }, check, signal),
     },
     log,

@@ -1,6 +1,7 @@
 import type { Principal } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import type { Limits } from "../base/limits.js";
+import { featureOf } from "../declarations/mcp-features.js";
 import type { Directory } from "../stores/directory.js";
 import type { Capability, Catalogue } from "./catalogue.js";
 import { type CapabilityPlan, putRecord, startPlan } from "./plan.js";
@@ -108,7 +109,7 @@ function changedTexts(
   catalogue: Catalogue,
   { tenant, name, record, offers, dirty }: CapabilityPlan,
 ): RoutableCapability[] {
-  if (!record || dirty.size === 0) return [];
+  if (!record || dirty.size === 0 || featureOf(record.spec)) return [];
   const current = catalogue.get(tenant, name);
   const routable = toRoutable(record, offers.values());
   const same =
@@ -204,7 +205,7 @@ export function awaitsIndex(record: CapabilityRecord | undefined): boolean {
 
 /** What the router should have of a capability. A disabled one competes unseen, or its requests would go to the runner-up. */
 export function routableOf({ record, offers }: Capability): RoutableCapability | undefined {
-  if (record.unreviewed || record.held === "captures") return undefined;
+  if (record.unreviewed || record.held === "captures" || featureOf(record.spec)) return undefined;
   const present = toRoutable(record, offers.values());
   if (!record.held) return present;
   return record.earlierTexts && { ...present, title: undefined, ...record.earlierTexts };

@@ -3,12 +3,17 @@ import { mayProvide, NO_GRANTS, type Principal } from "../access/principal.js";
 import { DEFAULT_IMPORT_PREFIX } from "../access/rights.js";
 import type { AddressGuard } from "../adapters/address-guard.js";
 import type { Credentials } from "../adapters/credentials.js";
+import { changedLists, type ListDigests } from "../adapters/mcp/list-digests.js";
 import { listRemoteTools, type RemoteServer } from "../adapters/mcp/list-remote-tools.js";
+import { isJsonObject } from "../base/json.js";
 import type { Limits } from "../base/limits.js";
+import type { Signals } from "../base/signals.js";
 import { importMcpTools } from "../declarations/importers/mcp.js";
+import { featureOfTool } from "../declarations/mcp-features.js";
 import { CAPABILITY_NAME } from "../declarations/names.js";
 import type { McpEndpoint } from "../declarations/types.js";
 import { type Directory, WRITE_LIMITS } from "../stores/directory.js";
+import { SIGNAL } from "../stores/ledger/signals.js";
 import { auditChanges } from "./audit-changes.js";
 import type { Catalogue, Offer } from "./catalogue.js";
 import { type CommitParts, commitPlans } from "./commit.js";
@@ -42,6 +47,7 @@ export interface McpSyncServerParts extends CommitParts {
   credentials: Credentials;
   audit: Audit;
   limits: Limits;
+  ledger: { signals: Signals };
 }
 
 /** An offer whose name shows the prefix of the import. New tools are declared after its example. */
@@ -57,6 +63,7 @@ function modelOf(offers: Offer[]): { model?: Offer; prefix: string } {
 export async function syncServer(
   parts: McpSyncServerParts,
   upstream: McpUpstream,
+  memory: { digests?: ListDigests },
   ca: string | undefined,
   signal: AbortSignal,
 ): Promise<void> {
@@ -65,9 +72,17 @@ export async function syncServer(
   const first = offers[0] as Offer;
   const stored = directory.get(key);
   const server = { endpoint, tenant, agent: first.spec.agent, hosts: first.hosts ?? [] };
-  const { tools } = await listRemoteTools({ guard, credentials, ca }, server, signal);
+  const features = offers.flatMap(({ spec }) => featureOfTool(toolOf(spec)) ?? []);
+  const { tools, digests } = await listRemoteTools({ guard, credentials, ca }, { ...server, features }, signal);
+  announceLists(parts, upstream, changedLists(memory.digests, digests));
+  memory.digests = digests;
   if (tools.length > MOST_TOOLS) throw new Error(`It lists ${tools.length} tools; at most ${MOST_TOOLS} are followed.`);
-  const imports = await mapInTurns(tools, (tool) => importMcpTools({ tools: [tool] }, { endpoint }).declarations);
+  const { prefix } = modelOf(offers);
+  const imports = await mapInTurns(tools, (tool) => {
+    // The server's name stands in only for a prefix that is missing.
+    const entry = prefix && isJsonObject(tool) ? { ...tool, server: null } : tool;
+    return importMcpTools({ tools: [entry] }, { endpoint }).declarations;
+  });
   const listed = new Map(imports.flat().map((tool) => [toolOf(tool.offer), tool]));
 
   await directory.catchUp();
@@ -132,6 +147,12 @@ export async function syncServer(
   );
   const expect = [{ key, revision: stored?.revision ?? 0 }];
   if ((await directory.write({ expect, put: [{ key, value }] })) && stored) await parts.audit(principal, ...news);
+}
+
+/** Every replica looks for itself, so each tells only its own clients. */
+function announceLists({ ledger }: McpSyncServerParts, { tenant, offers }: McpUpstream, changed: string[]): void {
+  const sources = offers.filter(({ spec }) => changed.includes(featureOfTool(toolOf(spec)) ?? ""));
+  ledger.signals.emitAll(sources.map(({ capability }) => SIGNAL.listChanged(tenant, capability)));
 }
 
 function compare(

@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import { z } from "zod";
+import type { ListDigests } from "../adapters/mcp/list-digests.js";
 import { messageOf } from "../base/errors.js";
 import { type Loop, startLoop } from "../base/loop.js";
 import type { McpEndpoint } from "../declarations/types.js";
@@ -29,6 +30,14 @@ export interface McpSyncParts extends McpSyncServerParts {
   log: Logger;
 }
 
+interface Turn {
+  dueAt: number;
+  failing?: boolean;
+  running?: Promise<void>;
+  abort?(): void;
+  digests?: ListDigests;
+}
+
 /** Reads each applied MCP server's tools on a schedule of its own, so that none waits for another. */
 export function startMcpSync(
   parts: McpSyncParts,
@@ -37,7 +46,7 @@ export function startMcpSync(
   if (sync_seconds === 0) return { stop: async () => {} };
   const { catalogue, directory, log } = parts;
   const everyMs = sync_seconds * 1000;
-  const turns = new Map<string, { dueAt: number; failing?: boolean; running?: Promise<void>; abort?(): void }>();
+  const turns = new Map<string, Turn>();
   const stored = new Set<string>();
   let upstreams: Map<string, McpUpstream> | undefined;
   const unlisten = catalogue.onChange((_tenant, _name, declared) => {
@@ -61,7 +70,7 @@ export function startMcpSync(
       turn.abort = () => giveUp.abort(new Error("no answer in time"));
       const timer = setTimeout(turn.abort, LIST_TIMEOUT_MS);
       turn.running = import("./mcp-sync-server.js")
-        .then(({ syncServer }) => syncServer(parts, upstream, ca, giveUp.signal))
+        .then(({ syncServer }) => syncServer(parts, upstream, turn, ca, giveUp.signal))
         .then(
           () => false,
           (error) => {

@@ -5,6 +5,7 @@ import { Dispatcher, type DispatcherParts } from "../calls/delivery/dispatcher.j
 import { Intake, type IntakeParts } from "../calls/intake/intake.js";
 import type { Config } from "../config.js";
 import { Peers, type PeersParts } from "../federation/peers.js";
+import { SIGNAL } from "../stores/ledger/signals.js";
 import type { CloseLater } from "./closers.js";
 
 /** What takes a call from its acceptance to its provider. */
@@ -24,7 +25,13 @@ export function startDelivery(
 ): CallDelivery {
   const { guard, credentials } = parts;
   const peers = new Peers(parts, federation, ca);
-  const adapters = createAdapters({ guard, credentials, ca, extra: { peer: peers.adapter } });
+  const adapters = createAdapters({
+    guard,
+    credentials,
+    ca,
+    extra: { peer: peers.adapter },
+    onListChanged: (...whose) => parts.ledger.signal(SIGNAL.ownListChanged(...whose)),
+  });
   closeLater(() => adapters.close());
   const sender = new AttemptSender(parts, adapters);
   return { intake: new Intake(parts, sender), dispatcher: new Dispatcher(parts, sender), sender, peers, adapters };

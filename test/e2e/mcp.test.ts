@@ -1,9 +1,18 @@
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { fromJsonSchema, McpServer, Server } from "@modelcontextprotocol/server";
+import { createMcpHandler, fromJsonSchema, McpServer, Server } from "@modelcontextprotocol/server";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { importMcpTools } from "../../src/declarations/importers/mcp.js";
 import { printDeclarations } from "../../src/declarations/print.js";
-import { callTool, closeAll, connectMcp, type Loose, newClient, serve, serveMcp } from "../ecosystem/support.js";
+import {
+  callTool,
+  closeAll,
+  connectMcp,
+  type Loose,
+  newClient,
+  serve,
+  serveHandler,
+  serveMcp,
+} from "../ecosystem/support.js";
 import { clusterConfig, onCluster, startReach, type TestReach } from "../support/reach.js";
 import { latch } from "../support/tool.js";
 
@@ -237,4 +246,36 @@ test.concurrent("a cancellation of the older revision stops a call that another 
   await expect(callTool(client, "job", {}, { signal: stop.signal })).rejects.toThrow("abort");
   expect(await stopped.opened).toBe("stopped");
   await serving.close();
+});
+
+test.concurrent("a subscription of the older revision reaches a stream on another replica, and outlives it", async ({
+  expect,
+}) => {
+  const capabilities = { resources: { subscribe: true } };
+  const handler = createMcpHandler(() => new Server({ name: "upstream", version: "1" }, { capabilities }));
+  const admin = await reach.agent("admin", { tenant: "subscriptions", roles: ["admin"], hosts: ["127.0.0.1"] });
+  await admin.apply(yamlOf([{ name: "resources/*" }], await serveHandler(handler)));
+  const streams: AbortController[] = [];
+  const transport = new StreamableHTTPClientTransport(new URL(reach.url), {
+    requestInit: { headers: { authorization: `Bearer ${admin.token}` } },
+    fetch(_, init) {
+      if (init?.method !== "GET") return fetch(`${reach.url}/mcp`, init);
+      streams.push(new AbortController());
+      return fetch(`${replicas.at(-streams.length % 2)?.url}/mcp`, { ...init, signal: streams.at(-1)?.signal });
+    },
+  });
+  const client = newClient("2025-11-25");
+  const heard: string[] = [];
+  client.setNotificationHandler("notifications/resources/updated", ({ params }) => void heard.push(params.uri));
+  await client.connect(transport);
+  for (const uri of ["note://a", "note://b"]) await client.subscribeResource({ uri });
+  await client.unsubscribeResource({ uri: "note://a" });
+  for (const uri of ["note://a", "note://b"]) handler.notify.resourceUpdated(uri);
+  await expect.poll(() => heard).toEqual(["note://b"]);
+  streams[0]?.abort();
+  await expect.poll(() => heard).toEqual(["note://b", "note://b"]);
+  handler.notify.resourceUpdated("note://b");
+  await expect.poll(() => heard).toHaveLength(3);
+  await client.close();
+  streams[1]?.abort();
 });

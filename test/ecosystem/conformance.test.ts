@@ -4,9 +4,12 @@ import { request } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { importSource } from "../../src/declarations/importers/import-source.js";
+import { printDeclarations } from "../../src/declarations/print.js";
 import { startReach, type TestReach } from "../support/reach.js";
+import { createFeatureServer } from "./conformance-server.js";
 import { conformanceCommand } from "./conformance-suite.js";
-import { closeAll, type Loose, REVISIONS, serve } from "./support.js";
+import { closeAll, type Loose, REVISIONS, serve, serveMcp } from "./support.js";
 
 const command = conformanceCommand();
 
@@ -47,6 +50,15 @@ describe.skipIf(!command)("the MCP conformance suite", () => {
       return "done";
     });
     await provide("json_schema_2020_12_tool", () => "done", { input_schema: SCHEMA });
+    const admin = await reach.agent("admin", { roles: ["admin"], hosts: ["127.0.0.1"] });
+    const { declarations } = await importSource("mcp", await serveMcp(createFeatureServer), { prefix: "suite" });
+    await admin.apply(printDeclarations(declarations));
+    let changes = 0;
+    const trigger = async () => void (await provide(`added_${changes++}`, () => "done"));
+    await provide("test_trigger_tool_change", trigger);
+    await provide("test_trigger_prompt_change", () =>
+      admin.client.publish({ capability: "suite.prompts", type: "list_changed" }),
+    );
     // The suite has no way to send a token.
     let relayed = 0;
     url = await serve((incoming, response) => {

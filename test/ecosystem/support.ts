@@ -19,6 +19,8 @@ export const REVISIONS = ["2026-07-28", "2025-11-25"] as const;
 
 const closers: (() => unknown)[] = [];
 
+export const closeLater = (close: () => unknown): void => void closers.push(close);
+
 export async function closeAll(): Promise<void> {
   for (const close of closers.splice(0).reverse()) await close();
 }
@@ -32,7 +34,10 @@ export async function serve(listener: RequestListener): Promise<string> {
 
 /** An MCP server on the official SDK. */
 export function serveMcp(factory: () => Server | McpServer): Promise<string> {
-  const handler = createMcpHandler(factory);
+  return serveHandler(createMcpHandler(factory));
+}
+
+export function serveHandler(handler: ReturnType<typeof createMcpHandler>): Promise<string> {
   return serve(async (request, response) => {
     const { method, headers } = request;
     const init = { method, headers, body: method === "POST" ? await buffer(request) : undefined };

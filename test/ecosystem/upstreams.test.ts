@@ -7,8 +7,6 @@ import { promisify } from "node:util";
 import { AgentCard, Message } from "@a2a-js/sdk";
 import { AgentEvent, type AgentExecutor, DefaultRequestHandler, InMemoryTaskStore } from "@a2a-js/sdk/server";
 import { agentCardHandler, jsonRpcHandler, UserBuilder } from "@a2a-js/sdk/server/express";
-import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
-import { createServer as createEverything } from "@modelcontextprotocol/server-everything/dist/server/index.js";
 import { MockLanguageModelV3 } from "ai/test";
 import express from "express";
 import { middleware } from "express-openapi-validator";
@@ -18,6 +16,7 @@ import { importSource } from "../../src/declarations/importers/import-source.js"
 import { printDeclarations } from "../../src/declarations/print.js";
 import { type Agent, CLI, startReach, type TestReach } from "../support/reach.js";
 import { startTool, type TestTool } from "../support/tool.js";
+import { serveEverything } from "./everything.js";
 import { callTool, closeAll, connectMcp, hasShared, type Loose, REVISIONS, SHARED, serve } from "./support.js";
 
 let reach: TestReach;
@@ -25,23 +24,6 @@ let tool: TestTool;
 let everything: string;
 let museum: string;
 const museumApp = express();
-const cleanups: (() => void)[] = [];
-
-function serveEverything(): Promise<string> {
-  const sessions = new Map<string, StreamableHTTPServerTransport>();
-  return serve(async (request, response) => {
-    const known = sessions.get(`${request.headers["mcp-session-id"]}`);
-    if (known) return known.handleRequest(request, response);
-    const transport = new StreamableHTTPServerTransport({
-      sessionIdGenerator: randomUUID,
-      onsessioninitialized: (id) => void sessions.set(id, transport),
-    });
-    const { server, cleanup } = createEverything();
-    cleanups.push(() => cleanup(transport.sessionId));
-    await server.connect(transport);
-    await transport.handleRequest(request, response);
-  });
-}
 
 beforeAll(async () => {
   [tool, everything, museum] = await Promise.all([startTool(), serveEverything(), serve(museumApp)]);
@@ -50,7 +32,6 @@ beforeAll(async () => {
 });
 afterAll(async () => {
   await Promise.all([reach.stop(), tool.stop()]);
-  for (const cleanup of cleanups) cleanup();
   await closeAll();
   expect(reach.output()).not.toContain('"level":"error"');
 });

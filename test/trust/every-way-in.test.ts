@@ -45,6 +45,10 @@ const ROWS: Record<string, Row> = {
   "GET /v1/capabilities": [{}, OK, OK, SHOWS],
   "POST /mcp list": [jsonRpc("tools/list", {}), OK, OK],
   "POST /mcp call": [jsonRpc("tools/call", { name: "reach_invoke", arguments: CALL }), OK, OK, SHOWS],
+  "POST /mcp resources": [jsonRpc("resources/list", {}), OK, OK],
+  "POST /mcp/": [jsonRpc("tools/call", { name: "reach_invoke", arguments: CALL }), OK, OK, SHOWS],
+  "GET /mcp": [{}, OK, OK],
+  "GET /mcp/": [{}, OK, OK],
   "POST /a2a list": [jsonRpc("ListTasks", {}), OK, OK, SHOWS],
   "POST /a2a send": [jsonRpc("SendMessage", { message: { messageId: "m1", role: "ROLE_USER", parts: [{ text: "open the vault" }] } }), OK, OK, SHOWS],
   "InvokeService/Invoke": [CALL, DENIED, NO_MATCH, SHOWS],
@@ -308,7 +312,9 @@ async function send(
       body: verb === "GET" ? undefined : body,
       redirect: "manual",
     });
-    const text = await response.text();
+    // A GET's stream of notices does not end.
+    const isEndless = verb === "GET" && response.headers.get("content-type") === "text/event-stream";
+    const text = isEndless ? ((await response.body?.cancel()) ?? "") : await response.text();
     return { reason: response.status < 400 ? OK : JSON.parse(text).error.reason, text };
   }
   let text = "";

@@ -1,12 +1,14 @@
 import { messageOf } from "../../base/errors.js";
 import type { Json } from "../../base/json.js";
-import { listMcpTools } from "../../declarations/importers/mcp.js";
+import { listMcpServer } from "../../declarations/importers/mcp.js";
+import type { McpFeature } from "../../declarations/mcp-features.js";
 import type { AdaptersOptions } from "../adapters.js";
 import { fixedHeaders } from "../call-headers.js";
 import { createHttpClient } from "../http/client.js";
 import { createNetwork } from "../network.js";
 import { NO_SECRET, redactJson } from "../secret.js";
 import { until } from "../signals.js";
+import { digestLists, type ListDigests } from "./list-digests.js";
 import { Session } from "./session.js";
 
 export interface RemoteServer {
@@ -17,6 +19,8 @@ export interface RemoteServer {
   hosts: string[];
   /** Whose connection to use, if the credential is personal. */
   identity?: string;
+  /** Those whose lists are to be digested. */
+  features?: McpFeature[];
 }
 
 const MAX_PAGE_BYTES = 4 * 1024 * 1024;
@@ -24,9 +28,9 @@ const MAX_PAGE_BYTES = 4 * 1024 * 1024;
 /** An MCP server's whole `tools/list`, for `importMcpTools`. Rejects with a message that holds no credential. */
 export async function listRemoteTools(
   options: Omit<AdaptersOptions, "extra">,
-  { endpoint, tenant, agent, hosts, identity }: RemoteServer,
+  { endpoint, tenant, agent, hosts, identity, features = [] }: RemoteServer,
   signal: AbortSignal,
-): Promise<{ tools: Json[] }> {
+): Promise<{ tools: Json[]; digests: ListDigests }> {
   const { url, credential: name } = endpoint;
   const http = createHttpClient(createNetwork(options));
   let secret = NO_SECRET;
@@ -43,7 +47,8 @@ export async function listRemoteTools(
     });
     const refused = await until(signal, session.opened);
     if (refused) throw new Error(refused.message);
-    return JSON.parse(redactJson(JSON.stringify(await listMcpTools(session.client, signal)), secret));
+    const { tools } = JSON.parse(redactJson(JSON.stringify(await listMcpServer(session.client, signal)), secret));
+    return { tools, digests: await digestLists(session.client, signal, features) };
   } catch (error) {
     throw new Error(`Could not list the tools of ${new URL(url).origin}: ${secret.redact(messageOf(error))}`);
   } finally {

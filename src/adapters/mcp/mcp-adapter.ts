@@ -1,3 +1,4 @@
+import { MCP_FEATURES } from "../../declarations/mcp-features.js";
 import type { McpEndpoint } from "../../declarations/types.js";
 import type { Delivery, DeliveryControl, Outcome } from "../adapter.js";
 import { allHeaders, fixedHeaders } from "../call-headers.js";
@@ -15,7 +16,10 @@ const SESSION_LOST = "session_lost";
 const LOST_SESSION_STATUSES = [400, 404, 410, 422];
 
 /** MCP over Streamable HTTP. A server may keep state in a session, so no two callers share one. */
-export function createMcpAdapter(http: HttpClient): RemoteAdapter<McpEndpoint> {
+export function createMcpAdapter(
+  http: HttpClient,
+  onListChanged?: (tenant: string, caller: string, feature: string) => void,
+): RemoteAdapter<McpEndpoint> {
   const sessions = new IdleCache<Session>((session) => session.close());
   return {
     deliver: (endpoint, delivery, control, secret) =>
@@ -30,12 +34,16 @@ export function createMcpAdapter(http: HttpClient): RemoteAdapter<McpEndpoint> {
           transport: endpoint.transport,
         };
         const key = JSON.stringify([target, tenant, caller]);
+        const open = (): Session => {
+          const session = new Session(http, target);
+          for (const feature of MCP_FEATURES) {
+            const tell = (): void => onListChanged?.(tenant, caller, feature);
+            session.client.setNotificationHandler(`notifications/${feature}/list_changed`, tell);
+          }
+          return session;
+        };
         const attempt = async (): Promise<Outcome> => {
-          const held = sessions.hold(
-            key,
-            () => new Session(http, target),
-            (session) => !session.isBroken,
-          );
+          const held = sessions.hold(key, open, (session) => !session.isBroken);
           return callIn(held, endpoint.tool, delivery, control, stop).finally(held.release);
         };
         const outcome = await attempt();

@@ -9,9 +9,11 @@ import {
 } from "@modelcontextprotocol/client";
 import { parseToRelay, stringifyJson } from "../../base/json.js";
 import { traceHeaders } from "../../base/trace-context.js";
+import { featureOfTool } from "../../declarations/mcp-features.js";
 import type { Delivery, DeliveryControl, Outcome } from "../adapter.js";
 import { invalidResult, providerError, succeeded } from "../outcomes.js";
 import { unbox } from "../sdk-json.js";
+import { requestFeature } from "./feature-request.js";
 
 // What MCP is like on any transport.
 
@@ -48,6 +50,9 @@ export async function callTool(
   const { params, traceparent, maxResultBytes } = delivery;
   const request = { name: tool, arguments: params, ...(traceparent && { _meta: traceHeaders(delivery) }) };
   try {
+    const feature = featureOfTool(tool);
+    if (feature)
+      return await requestFeature(client, feature, delivery, control, { ...options, timeout: NO_TIMEOUT_MS });
     const result = await client.callTool(request, {
       ...options,
       timeout: NO_TIMEOUT_MS,

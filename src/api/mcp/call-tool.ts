@@ -15,7 +15,7 @@ import { candidateJson } from "../rest/errors.js";
 import { newRequestId } from "./cancellation.js";
 import { DEFAULT_WAIT_MS, TOOL } from "./default-tools.js";
 import type { McpExchange } from "./exchange.js";
-import { capabilityOfTool } from "./plain-tools.js";
+import { capabilityOfTool, paramsOfTool } from "./plain-tools.js";
 import { jsonToolResult, plainResult, receiptResult, refusalResult } from "./results.js";
 
 export interface ToolCall {
@@ -34,7 +34,7 @@ const META_PREFIX = "reach/";
 
 const HANDLERS = new Map<string, Handler>([
   [TOOL.search, search],
-  [TOOL.invoke, async (...args) => receiptResult(await invoke(...args))],
+  [TOOL.invoke, async (exchange, ...rest) => receiptResult(exchange, await invoke(exchange, ...rest))],
   [TOOL.result, getResult],
   [TOOL.cancel, cancel],
 ]);
@@ -43,7 +43,10 @@ export function findTool(exchange: McpExchange, name: string): Handler | undefin
   const handler = HANDLERS.get(name);
   const capability = handler ? undefined : capabilityOfTool(exchange, name);
   if (capability === undefined) return handler;
-  return async (_, params, toolCall) => plainResult(await invoke(exchange, { capability, params }, toolCall));
+  return async (_, args, toolCall) => {
+    const params = paramsOfTool(exchange, capability, args);
+    return plainResult(exchange, await invoke(exchange, { capability, params }, toolCall));
+  };
 }
 
 /** Never rejects: a refusal is a tool's error, since only that reaches the model. */
@@ -102,7 +105,7 @@ async function getResult(exchange: McpExchange, args: JsonObject, toolCall: Tool
   const { parts, principal, response } = exchange;
   const { requestId, waitMs } = earlierCall(args);
   const call = await markBeforeShowing(parts, await findCall(parts, principal, { requestId }));
-  return receiptResult(await wait(exchange, call, waitMs, closedSignal(response), toolCall));
+  return receiptResult(exchange, await wait(exchange, call, waitMs, closedSignal(response), toolCall));
 }
 
 async function cancel({ parts, principal, place }: McpExchange, args: JsonObject): Promise<CallToolResult> {

@@ -11,7 +11,9 @@ import { cancelNamed, SESSION_HEADER } from "./cancellation.js";
 import { TOOL } from "./default-tools.js";
 import { answerDirectly } from "./direct-call.js";
 import type { McpExchange, McpParts } from "./exchange.js";
+import { serveListen, serveNotices } from "./listen.js";
 import { createServer } from "./server.js";
+import { withinToolSet } from "./tool-set.js";
 
 const CANCELLED = "notifications/cancelled";
 
@@ -34,6 +36,8 @@ export function createEndpoint(parts: McpParts): Route["handle"] {
       headers: headers as [string, string][],
       signal: closedSignal(response),
     });
+    if (method === "subscriptions/listen")
+      return serveListen(exchange, forSdk, body as JsonObject, (events) => relay(events, response));
     exchanges.set(forSdk, exchange);
     // Nothing is kept of a session: its id only tells one client's request numbers from another's.
     if (method === "initialize") response.setHeader(SESSION_HEADER, randomUUID());
@@ -42,11 +46,14 @@ export function createEndpoint(parts: McpParts): Route["handle"] {
 
   return (request, response, _, entry) => {
     checkOrigin(parts, header(request, "origin"));
-    return serveJsonRpc({ parts, request, response }, entry, kindOf, answer);
+    const principal = withinToolSet(entry.principal, request);
+    if (request.method !== "POST") return serveNotices({ parts, principal, place: entry.place, request, response });
+    return serveJsonRpc({ parts, request, response }, { ...entry, principal }, kindOf, answer);
   };
 }
 
 function kindOf({ method, params }: JsonObject): Kind {
+  if (typeof method === "string" && /^(resources|prompts|completion)\//.test(method)) return "call";
   if (method !== "tools/call") return method === CANCELLED ? "cancel" : "other";
   const tool = isJsonObject(params) ? params.name : undefined;
   return tool === TOOL.cancel ? "cancel" : tool === TOOL.result ? "other" : "call";

@@ -1,3 +1,4 @@
+import type { Authenticator } from "../../access/authenticator.js";
 import type { RateLimit } from "../../access/rate-limit.js";
 import type { Limits } from "../../base/limits.js";
 import type { Intake } from "../../calls/intake/intake.js";
@@ -20,6 +21,9 @@ export type McpParts = RouteParts &
     /** Where others reach this server. */
     publicUrl: () => string;
     rateLimit: RateLimit;
+    authenticator: Authenticator;
+    /** Aborts when shutdown starts, so that streams end and their clients move to another replica. */
+    draining: AbortSignal;
   };
 
 /** One authenticated MCP request. */

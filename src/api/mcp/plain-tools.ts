@@ -6,12 +6,16 @@ import {
   type Tool,
 } from "@modelcontextprotocol/server";
 import { LRUCache } from "lru-cache";
-import { isJsonObject, type JsonObject } from "../../base/json.js";
+import type { JsonObject } from "../../base/json.js";
+import { featureOf } from "../../declarations/mcp-features.js";
 import type { Effect } from "../../declarations/types.js";
 import { type Capability, type Catalogue, mayCall } from "../../registry/catalogue.js";
 import { toPageToken, toPosition } from "../page-tokens.js";
 import { DEFAULT_TOOLS } from "./default-tools.js";
 import type { McpExchange } from "./exchange.js";
+import { toDeclaredParams } from "./plain-arguments.js";
+import { toPlainSchema } from "./plain-schema.js";
+import { isEnabled } from "./sources.js";
 import { HASH_MARK, toolName } from "./tool-names.js";
 
 const PAGE_SIZE = 500;
@@ -20,6 +24,7 @@ const HINTS: Record<Effect, Tool["annotations"]> = {
   write: { readOnlyHint: false, destructiveHint: false },
   destructive: { readOnlyHint: false, destructiveHint: true },
 };
+const ANY_PARAMS = { additionalProperties: true };
 const hashedNames = new LRUCache<string, string>({ max: 10_000 });
 
 /** What the agent may call, after the default tools, which a model needs for a slow call or an approval. */
@@ -28,7 +33,7 @@ export function listPlainTools({ parts, principal }: McpExchange, cursor: string
   const after = lastNameOf(listing, cursor ?? "");
   const rest = parts.catalogue
     .list(principal.tenant)
-    .filter((one) => one.name > after && isEnabled(one) && mayCall(principal, one))
+    .filter((one) => one.name > after && isEnabled(one) && mayCall(principal, one) && !featureOf(one.record.spec))
     .sort((a, b) => (a.name < b.name ? -1 : 1));
   const page = rest.slice(0, PAGE_SIZE);
   const tools = [...(cursor ? [] : DEFAULT_TOOLS), ...page.map((capability) => toTool(parts.catalogue, capability))];
@@ -55,27 +60,20 @@ export function capabilityOfTool({ parts, principal }: McpExchange, tool: string
   return found;
 }
 
+export function paramsOfTool({ parts, principal }: McpExchange, name: string, args: JsonObject): JsonObject {
+  const capability = parts.catalogue.get(principal.tenant, name);
+  return toDeclaredParams(capability && inputSchemaOf(parts.catalogue, capability), args);
+}
+
 export function inputSchemaOf(catalogue: Catalogue, capability: Capability): JsonObject | undefined {
   const offer = catalogue.targets(capability)[0]?.offer ?? [...capability.offers.values()].find((one) => !one.disabled);
   return offer?.spec.inputSchema;
 }
 
-function isEnabled({ record, offers }: Capability): boolean {
-  return !record.disabled && [...offers.values()].some((offer) => !offer.disabled);
-}
-
 /** With no output schema: a call that outlasts its wait answers with an id to poll, which would not fit one. */
 function toTool(catalogue: Catalogue, capability: Capability): Tool {
   const { name, title, description, effect } = capability.record.spec;
-  const declared = JSON.stringify(inputSchemaOf(catalogue, capability) ?? { additionalProperties: true });
-  // An upstream's wish to see a param in a header is for Reach to meet, not for Reach's clients.
-  const schema = JSON.parse(declared, (key, it) => (key === "x-mcp-header" && typeof it === "string" ? undefined : it));
-  // Clients refuse a whole list over one schema that is `true` or `false`.
-  const properties = Object.entries(isJsonObject(schema.properties) ? schema.properties : {}).map(([key, value]) => [
-    key,
-    typeof value === "boolean" ? (value ? {} : { not: {} }) : value,
-  ]);
   const texts = { name: toolName(name), title: title ?? name, description, annotations: HINTS[effect] };
-  const tool = { ...texts, inputSchema: { ...schema, type: "object", properties: Object.fromEntries(properties) } };
+  const tool = { ...texts, inputSchema: toPlainSchema(inputSchemaOf(catalogue, capability) ?? ANY_PARAMS) };
   return isSpecType.Tool(tool) ? (tool as Tool) : { ...texts, inputSchema: { type: "object" } };
 }

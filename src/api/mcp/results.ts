@@ -6,6 +6,7 @@ import { refusalJson } from "../rest/errors.js";
 import { TOOL } from "./default-tools.js";
 import type { McpExchange } from "./exchange.js";
 import { inputSchemaOf } from "./plain-tools.js";
+import { withReadableLinks } from "./sources.js";
 
 const POLL = `The call goes on. Do not send it again: call ${TOOL.result} with this request_id.`;
 const AFTER_STATUS: Partial<Record<Call["status"], string>> = {
@@ -65,9 +66,9 @@ export function refusalResult({ parts, principal }: McpExchange, refusal: Refusa
 }
 
 /** The part of a receipt that a model can use, followed by any content blocks of an upstream MCP tool. */
-export function receiptResult(call: Call): CallToolResult {
+export function receiptResult(exchange: McpExchange, call: Call): CallToolResult {
   const { status, error, progress, plan } = call;
-  const { blocks, value } = contentOf(call);
+  const { blocks, value } = contentOf(exchange, call);
   const isOpen = status === "queued" || status === "running";
   const result = jsonToolResult({
     request_id: call.requestId,
@@ -92,9 +93,9 @@ export function receiptResult(call: Call): CallToolResult {
 }
 
 /** A success as the tool itself would have answered. */
-export function plainResult(call: Call): CallToolResult {
-  if (call.status !== "success" || call.erased) return receiptResult(call);
-  const { blocks, value } = contentOf(call);
+export function plainResult(exchange: McpExchange, call: Call): CallToolResult {
+  if (call.status !== "success" || call.erased) return receiptResult(exchange, call);
+  const { blocks, value } = contentOf(exchange, call);
   const content = blocks ?? [textBlock(typeof value === "string" ? value : (call.content ?? "null"))];
   const unused = call.plan?.unused ?? [];
   if (unused.length > 0) content.push(textBlock(`These params are unknown and were not used: ${unused.join(", ")}`));
@@ -111,10 +112,13 @@ export function plainResult(call: Call): CallToolResult {
 }
 
 /** Takes apart what the MCP adapter stores for a result with several blocks or a binary one. */
-function contentOf({ content: json }: Call): { blocks?: ContentBlock[]; value?: Json } {
+function contentOf(
+  exchange: McpExchange,
+  { content: json, capability }: Call,
+): { blocks?: ContentBlock[]; value?: Json } {
   const value = json === undefined ? undefined : parseToRelay(json);
   if (!isJsonObject(value) || !Array.isArray(value.content) || value.content.length === 0) return { value };
   const { content, structuredContent, ...others } = value;
   if (Object.keys(others).length > 0 || !content.every((block) => isSpecType.ContentBlock(block))) return { value };
-  return { blocks: content as ContentBlock[], value: structuredContent };
+  return { blocks: withReadableLinks(exchange, capability, content as ContentBlock[]), value: structuredContent };
 }

@@ -7,7 +7,9 @@ import { toRefusal } from "../http.js";
 import { answerToolCall, findTool } from "./call-tool.js";
 import { DEFAULT_TOOLS, INSTRUCTIONS } from "./default-tools.js";
 import type { McpExchange } from "./exchange.js";
+import { passThrough } from "./pass-through.js";
 import { listPlainTools } from "./plain-tools.js";
+import { queryOf, showsPlainTools } from "./tool-set.js";
 
 export const SERVER_INFO = { name: "agent-reach", version: VERSION };
 
@@ -15,12 +17,19 @@ const jsonSchemaValidator = new AjvJsonSchemaValidator();
 
 /** The SDK's server for one request. */
 export function createServer(exchange: McpExchange, era: "legacy" | "modern"): Server {
-  const options = { capabilities: { tools: {} }, instructions: INSTRUCTIONS, jsonSchemaValidator };
-  const server = new Server(SERVER_INFO, options);
+  // A client reads these once, and a server with resources or prompts may be added at any time.
+  const capabilities = {
+    tools: { listChanged: true },
+    resources: { listChanged: true, subscribe: true },
+    prompts: { listChanged: true },
+    completions: {},
+  };
+  const server = new Server(SERVER_INFO, { capabilities, instructions: INSTRUCTIONS, jsonSchemaValidator });
+  passThrough(server, exchange);
 
   server.setRequestHandler("tools/list", ({ params }) => {
-    const shown = new URL(exchange.request.url ?? "", "http://reach").searchParams.get("tools");
-    if (shown === null) return { tools: DEFAULT_TOOLS };
+    if (!showsPlainTools(exchange.request)) return { tools: DEFAULT_TOOLS };
+    const shown = queryOf(exchange.request).get("tools") ?? "plain";
     if (shown !== "plain") throw invalid("In the server's URL, write ?tools=plain or leave `tools` out.");
     try {
       return listPlainTools(exchange, params?.cursor);

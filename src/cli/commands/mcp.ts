@@ -9,10 +9,12 @@ export function addMcpCommand(program: Command): void {
     "reach mcp --plain",
   ])
     .option("--plain", "also show each capability that the token may call as a tool of its own")
+    .option("--only <patterns>", "show and call only these capabilities, such as 'orders.*,mail.send'", notEmpty)
     .option("--tenant <tenant>", "for the operator: act in this tenant", notEmpty)
     .option("--data <dir>", "talk to the server that runs on this data folder", notEmpty)
-    .action(async ({ plain, ...flags }: ClientFlags & { plain?: boolean }) => {
+    .action(async ({ plain, only, ...flags }: ClientFlags & { plain?: boolean; only?: string }) => {
       const { bridgeStdio } = await import("../mcp-bridge.js");
-      await bridgeStdio(await agentOptions(flags, LOCAL_MCP), plain ? "/mcp?tools=plain" : "/mcp");
+      const query = only ? `?${new URLSearchParams({ only })}` : plain ? "?tools=plain" : "";
+      await bridgeStdio(await agentOptions(flags, LOCAL_MCP), `/mcp${query}`);
     });
 }

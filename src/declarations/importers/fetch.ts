@@ -1,7 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import { messageOf, UserError } from "../../base/errors.js";
 import type { Json } from "../../base/json.js";
-import { listMcpTools } from "./mcp.js";
+import { listMcpServer } from "./mcp.js";
 
 // For URLs that a person typed on the command line. The server reaches endpoints through its adapters instead.
 
@@ -82,7 +82,7 @@ export function fetchMcpTools(url: string, headers: HeaderValues): Promise<Json>
     const transport = new StreamableHTTPClientTransport(new URL(url), { fetch: await createFetch(url, headers) });
     try {
       await client.connect(transport, { timeout: TIMEOUT_MS });
-      const tools = await listMcpTools(client, AbortSignal.timeout(TIMEOUT_MS));
+      const tools = await listMcpServer(client, AbortSignal.timeout(TIMEOUT_MS));
       // Only a courtesy: a server that keeps the session has still answered.
       await Promise.race([transport.terminateSession().catch(() => {}), setTimeout(1000, undefined, { ref: false })]);
       return tools;

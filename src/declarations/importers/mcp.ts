@@ -2,6 +2,7 @@ import type { Client } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { UserError } from "../../base/errors.js";
 import { isJsonObject, type Json, type JsonObject } from "../../base/json.js";
+import { featureForm, featureOfTool, MCP_FEATURES, toolOfFeature } from "../mcp-features.js";
 import type { Effect, McpEndpoint } from "../types.js";
 import {
   type Imported,
@@ -55,6 +56,15 @@ export async function listMcpTools(client: Pick<Client, "request">, signal?: Abo
   }
 }
 
+/** The server's tools, and after them an entry for its resources and one for its prompts, if it has those. */
+export async function listMcpServer(client: Client, signal?: AbortSignal): Promise<{ tools: Json[] }> {
+  const has = client.getServerCapabilities() ?? {};
+  const server = client.getServerVersion()?.name ?? "mcp";
+  const features = MCP_FEATURES.filter((one) => has[one]).map((one) => ({ name: toolOfFeature(one), server }));
+  const { tools } = has.tools || features.length === 0 ? await listMcpTools(client, signal) : { tools: [] };
+  return { tools: [...tools, ...features] };
+}
+
 /** Converts a `tools/list` result, bare or in its JSON-RPC reply. */
 export function importMcpTools(result: Json, options: McpImportOptions): Imported {
   const tools = objectIn(result).tools ?? objectIn(objectIn(result).result).tools;
@@ -65,9 +75,14 @@ export function importMcpTools(result: Json, options: McpImportOptions): Importe
   );
 }
 
-function toForm(tool: JsonObject, { endpoint, trusted }: McpImportOptions): ToolForm {
+function toForm(tool: JsonObject, { endpoint, trusted, prefix }: McpImportOptions): ToolForm {
   const name = textIn(tool.name);
   if (name === undefined) throw new UnimportableError("it has no name");
+  const served = { endpoint: { ...endpoint, type: "mcp", tool: name }, upstream: trusted ? { trusted } : undefined };
+  const feature = featureOfTool(name);
+  // With no prefix, every server's would have the same name.
+  const owner = prefix ? undefined : textIn(tool.server);
+  if (feature) return { ...featureForm(feature), name: owner ? `${owner}.${feature}` : feature, ...served };
   const annotations = objectIn(tool.annotations);
   const title = textIn(tool.title) ?? textIn(annotations.title);
   return {
@@ -78,8 +93,7 @@ function toForm(tool: JsonObject, { endpoint, trusted }: McpImportOptions): Tool
     input_schema: asJsonSchema(tool.inputSchema),
     output_schema: asJsonSchema(tool.outputSchema),
     idempotent: annotations.readOnlyHint === true,
-    endpoint: { ...endpoint, type: "mcp", tool: name },
-    upstream: trusted ? { trusted } : undefined,
+    ...served,
   };
 }
 

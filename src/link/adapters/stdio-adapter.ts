@@ -1,15 +1,16 @@
-import { randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Client } from "@modelcontextprotocol/client";
 import { type Held, IdleCache } from "../../adapters/idle-cache.js";
+import { changedLists, digestLists, type ListDigests } from "../../adapters/mcp/list-digests.js";
 import { callTool } from "../../adapters/mcp/tool-call.js";
 import { cancelUnconfirmed, connectionLost, neverLeft, timedOut } from "../../adapters/outcomes.js";
 import { onAbort, until, withStop } from "../../adapters/signals.js";
 import { messageOf } from "../../base/errors.js";
 import { canonicalJson } from "../../base/json.js";
-import { listMcpTools } from "../../declarations/importers/mcp.js";
+import { listMcpServer } from "../../declarations/importers/mcp.js";
 import { expandEnv } from "./processes.js";
 import { StdioServer } from "./stdio-server.js";
 import type { StdioAdapter, StdioCommand, ToolWatcher, WatchedServer } from "./stdio-types.js";
@@ -99,6 +100,7 @@ export function createStdioAdapter(baseDir: string): StdioAdapter {
 async function followTools(server: WatchedServer, watcher: ToolWatcher, signal: AbortSignal): Promise<never> {
   const client = await until(signal, server.client);
   await watcher.onConnected?.({ serverName: client.getServerVersion()?.name, transport: server.httpTransport });
+  let known: { tools: string; digests: ListDigests } | undefined;
   while (!server.hasEnded) {
     let listener = (): void => {};
     const news = new Promise<void>((resolve) => {
@@ -106,7 +108,12 @@ async function followTools(server: WatchedServer, watcher: ToolWatcher, signal: 
     });
     server.listeners.add(listener);
     try {
-      watcher.onTools(await listMcpTools(client, signal));
+      const list = await listMcpServer(client, signal);
+      const tools = hash("sha256", JSON.stringify(list));
+      if (tools !== known?.tools) watcher.onTools(list);
+      const digests = await digestLists(client, signal);
+      for (const feature of changedLists(known?.digests, digests)) watcher.onListChanged?.(feature);
+      known = { tools, digests };
       await until(signal, news);
     } finally {
       server.listeners.delete(listener);

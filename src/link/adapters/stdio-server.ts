@@ -11,7 +11,7 @@ const START_MS = 4 * CONNECT_MS;
 /** One run of an MCP server that speaks over its standard input and output. */
 export class StdioServer {
   readonly client: Promise<Client>;
-  /** Told when the tools change, and when the server ends. */
+  /** Told when its lists change, and when the server ends. */
   readonly listeners = new Set<() => void>();
   hasEnded = false;
   private transport: StdioTransport | undefined;
@@ -45,9 +45,10 @@ export class StdioServer {
     const tell = (): void => {
       for (const listener of this.listeners) listener();
     };
+    const onChange = { autoRefresh: false, onChanged: tell };
     const client = createClient({
       versionNegotiation,
-      listChanged: { tools: { autoRefresh: false, onChanged: tell } },
+      listChanged: { tools: onChange, resources: onChange, prompts: onChange },
     });
     const transport = new StdioTransport(this.spec);
     this.transport = transport;

@@ -1,6 +1,7 @@
 import type { Client } from "@modelcontextprotocol/client";
 import type { Adapter } from "../../adapters/adapter.js";
 import type { Json } from "../../base/json.js";
+import type { McpFeature } from "../../declarations/mcp-features.js";
 import type { McpEndpoint } from "../../declarations/types.js";
 
 /** A program to start or, for watching only, a server with a URL. */
@@ -29,6 +30,8 @@ export interface ToolWatcher {
   onConnected?(server: { serverName?: string; transport?: McpEndpoint["transport"] }): Promise<void>;
   /** The whole `tools/list`, for `importMcpTools`: at the start, after each change and after each restart. */
   onTools(list: { tools: Json[] }): void;
+  /** Its list of resources or of prompts is no longer what it was. */
+  onListChanged?(feature: McpFeature): void;
   /** The server did not start, ended or gave no usable list. It is tried again, after a growing wait. */
   onError(error: Error): void;
 }

@@ -59,6 +59,8 @@ export type { Webhook } from "./webhooks.js";
 interface Signalling {
   /** Carries the keys of SIGNAL, from every replica. */
   readonly signals: Signals;
+  /** Sends a key that no write stands behind to every replica. */
+  signal(key: string): void;
 }
 
 interface Timed {

@@ -62,6 +62,7 @@ function bindOperations(db: Database): Ledger {
   const started = createStartedAttempts();
   return {
     signals: db.signals,
+    signal: (key) => db.signal(key),
     now: () => db.now(),
     status: () => db.status(),
     close: () => db.close(),

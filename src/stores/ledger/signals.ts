@@ -5,6 +5,14 @@ export const SIGNAL = {
   /** An attempt of this holder was cancelled or taken from it. */
   holder: (holder: string): string => `holder/${holder}`,
   learned: (tenant: string, caller: string): string => `learned/${tenant}/${caller}`,
+  /** The lists behind an MCP server's capability for resources or prompts have changed. */
+  listChanged: (tenant: string, capability: string): string => `list/${tenant}/${capability}`,
+  /** An MCP server has said so in this caller's own session. */
+  ownListChanged: (tenant: string, caller: string, feature: string): string =>
+    `own-list/${tenant}/${caller}/${feature}`,
+  /** The start of the keys by which an MCP request asks its session's stream to change a subscription. */
+  mcpSubscribe: "subscribe/",
+  mcpSubscribed: (id: string, isDone: boolean): string => `subscribed/${id}/${isDone}`,
   /** A call was queued, or an attempt ended while others wait for the same capability. */
   queued: (tenant: string, capability: string): string => `queued/${tenant}/${capability}`,
   /** An attempt of this holder has ended. Other replicas hear of it only if the holder is an instance. */
