@@ -17,6 +17,7 @@ const serve = (name: string, version: string, terms = {}, handler?: ToolHandler)
 const registry = (agent = net.reach.operator) => agent.client.rpc.registry;
 const rollOut = (capability: string, version: string, percent: number, agent?: Agent) =>
   registry(agent).setRollout({ capability, version, percent });
+const end = (requestId: string) => caller.client.wait(requestId).catch((error) => error.receipt);
 const count = (versions: string[], version: string) => versions.filter((one) => one === version).length;
 
 let sent = 0;
@@ -62,7 +63,7 @@ test("every way in can pin a version, and says which one served", async () => {
   expect((await caller.invoke({ ...request, request_id: "pin", version: "1" })).status).toBe(409);
   expect((await caller.client.invoke(request)).version).toBe("2");
   const { requestId } = await caller.client.dispatch(request);
-  expect((await caller.client.wait({ requestId })).version).toBe("2");
+  expect((await caller.client.wait(requestId)).version).toBe("2");
   expect(JSON.parse((await caller.cli("invoke", "-c", "pinned", "--version", "2", "--json")).stdout).version).toBe("2");
   const client = await connectMcp(`${net.reach.url}/mcp?tools=plain`, caller.token);
   expect((await callTool(client, "reach_invoke", request)).structuredContent.version).toBe("2");
@@ -146,7 +147,6 @@ test("a version that hangs holds up only its own calls, and a rollback moves tho
   await rollOut("queue", "2", 50);
   const dispatch = (requestId: string, more = {}) =>
     caller.client.dispatch({ capability: "queue", requestId, ...more });
-  const end = (requestId: string) => caller.client.wait({ requestId });
   await dispatch("running", { version: "2" });
   await expect.poll(() => net.tool.received("queue-2").length).toBe(1);
   await dispatch("waiting", { version: "2" });
@@ -180,7 +180,7 @@ test.for([
   });
   await rollOut(capability, "2", 100);
   const { requestId } = await caller.client.dispatch({ capability });
-  expect(await caller.client.wait({ requestId })).toMatchObject(receipt);
+  expect(await end(requestId)).toMatchObject(receipt);
 });
 
 test("an owner's rollback holds when its instances stop and register again, and ends with its ownership", async () => {
