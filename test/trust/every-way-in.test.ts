@@ -236,6 +236,8 @@ beforeAll(async () => {
     { policy: { roles: { [SECRET]: { scopes: ["x"] } } } },
   ]);
   const callbackUrl = tool.endpoint(SECRET, (_, response) => void response.writeHead(410).end()).url;
+  // A 410 would end the subscription.
+  const subscriberUrl = tool.endpoint(`${SECRET}-events`).url;
   const call = {
     ...CALL,
     intent: SECRET,
@@ -273,7 +275,7 @@ beforeAll(async () => {
     context: (await owner.client.context.put({ sessionId: "s", fields: { word: SECRET }, share: ["*"] })).contextRef,
     proposal: (await clerk.client.feedback({ intent: SECRET, ...CALL })).proposalId,
     pending: (await rpc.registry.listPending({})).changes[0].id,
-    subscription: (await rpc.event.createSubscription({ ...CALL, callbackUrl })).subscription?.id,
+    subscription: (await rpc.event.createSubscription({ ...CALL, callbackUrl: subscriberUrl })).subscription?.id,
     token: (await rpc.admin.listTokens({ agent: `${SECRET}-clerk` })).tokens[0].id,
     peerToken: (await partners.admin.client.rpc.federation.addExport({ peer: "new", patterns: ["*"] })).secret,
   });
