@@ -1,5 +1,6 @@
 import type { JsonObject, JsonSource } from "../base/json.js";
 import type { StopSignal } from "../base/light-abort.js";
+import type { Answer, NewQuestion } from "../base/question.js";
 import type { Endpoint } from "../declarations/types.js";
 
 /** One attempt at a call, as an adapter sees it. */
@@ -37,6 +38,8 @@ export interface Delivery {
   maxResultBytes: number;
   /** This asks about the attempt, and is not the call. */
   isCheck?: true;
+  /** This goes on with an attempt that was `accepted` with its question of this number. It must not start the work again. */
+  resumed?: { state: string; answer: Answer; number: number };
 }
 
 /** Asks what became of an attempt. */
@@ -62,6 +65,11 @@ export interface DeliveryControl {
   readonly cancel: AbortSignal;
   /** Reports progress, which also extends the deadline. `remoteId` is kept for a later Question. */
   progress(update: { message?: string; fraction?: number; remoteId?: string }): void;
+  /**
+   * Asks the caller, for a protocol whose connection must stay open meanwhile. The deadline waits too. Aborting
+   * `withdrawn` takes the question back. Absent where there is no caller to ask.
+   */
+  ask?(question: NewQuestion, withdrawn?: AbortSignal): Promise<Answer>;
 }
 
 /** A snake_case cause for programs, and a sentence for people that holds no credential. */
@@ -85,8 +93,11 @@ export type Outcome =
   | ({ kind: "unknown" } & Failure)
   /** The provider confirmed that it stopped. */
   | { kind: "cancelled" }
-  /** The provider will post its result to the callback. */
-  | { kind: "accepted" };
+  /**
+   * The provider will post its result to the callback or, with `asks`, go on once it has an answer. Any replica then
+   * delivers the attempt again, with that answer and this state as `resumed`.
+   */
+  | { kind: "accepted"; asks?: { question: NewQuestion; state: string } };
 
 /** One protocol. An adapter sends a delivery at most once, and reports every failure as an outcome. */
 export interface Adapter<E extends Endpoint = Endpoint> {

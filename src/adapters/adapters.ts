@@ -9,7 +9,7 @@ import { lazyAdapter } from "./lazy-adapter.js";
 import { createNetwork } from "./network.js";
 import { misconfigured, notSent, timedOut } from "./outcomes.js";
 import type { RemoteAdapter } from "./remote-adapter.js";
-import { NO_SECRET, redactOutcome, type Secret } from "./secret.js";
+import { NO_SECRET, redactOutcome, redactQuestion, type Secret } from "./secret.js";
 import { until } from "./signals.js";
 
 export interface AdaptersOptions {
@@ -99,12 +99,14 @@ async function deliverWithSecret(
   control: DeliveryControl,
   secret: Secret,
 ): Promise<Outcome> {
+  const { ask } = control;
   const discreet: DeliveryControl = {
     deadline: control.deadline,
     get cancel() {
       return control.cancel;
     },
     progress: (update) => control.progress({ ...update, message: update.message && secret.redact(update.message) }),
+    ask: ask && ((question, withdrawn) => ask(redactQuestion(question, secret), withdrawn)),
   };
   const outcome = await adapter.deliver(endpoint, delivery, discreet, secret).catch(crashed);
   if ("reason" in outcome && outcome.reason === "provider_unauthorized") {

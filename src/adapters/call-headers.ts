@@ -22,6 +22,11 @@ function headerName(text: string): string {
   return PLAIN.test(text) ? text : text.replace(/[^ -~]+|[%,]|^ | $/g, percentEncode);
 }
 
+/** The call's id. An answer to a question has one of its own, or the provider would take it for a repeat. */
+export function messageIdOf({ callId, attempt, resumed }: Delivery): string {
+  return resumed ? `${callId}.${attempt}.${resumed.number}` : callId;
+}
+
 /** What tells a provider which call this is and who made it, as a flat list of names and values. */
 export function callHeaders(delivery: Delivery): string[] {
   const headers = [
@@ -37,7 +42,7 @@ export function callHeaders(delivery: Delivery): string[] {
   const { traceparent, tracestate, callerStatement, callback } = delivery;
   // Middleware that replays answers by this key would give a check the answer about an earlier attempt.
   if (!delivery.isCheck)
-    headers.push("Idempotency-Key", headerName(delivery.callId), "Reach-Attempt", String(delivery.attempt));
+    headers.push("Idempotency-Key", headerName(messageIdOf(delivery)), "Reach-Attempt", String(delivery.attempt));
   if (traceparent) headers.push("traceparent", headerValue(traceparent));
   if (tracestate) headers.push("tracestate", headerValue(tracestate));
   if (callerStatement) headers.push("Reach-Caller-Statement", callerStatement);

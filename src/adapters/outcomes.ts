@@ -56,6 +56,20 @@ export function cancelUnconfirmed(): Unknown {
   return { kind: "unknown", reason: "cancel_unconfirmed", message };
 }
 
+/** The outcome of an attempt whose earlier part has run. It is never `not_sent`, which would let the call start anew. */
+export function afterStart(outcome: Outcome): Outcome {
+  if (outcome.kind !== "not_sent") return outcome;
+  return {
+    kind: "failed",
+    reason: outcome.reason,
+    message: `The call had started, and could not go on. ${outcome.message}`,
+  };
+}
+
+export function cannotAsk(why: string): Failed {
+  return { kind: "failed", reason: "input_required", message: `The provider's question cannot be passed on. ${why}` };
+}
+
 export function tooLarge(maxBytes: number): Failed {
   return { kind: "failed", reason: "too_large", message: `The result is larger than the limit of ${maxBytes} bytes.` };
 }

@@ -1,4 +1,12 @@
-import { isJsonObject, type Json, type JsonObject, JsonText, parseOutline, stringifyJson } from "../base/json.js";
+import {
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  JsonText,
+  mapMembers,
+  parseOutline,
+  stringifyJson,
+} from "../base/json.js";
 
 // The protocols' SDKs use JSON.parse and JSON.stringify, which round long numbers. So a payload crosses an SDK as its
 // text, in a box. Every payload is boxed and only a payload's place is ever unboxed, so what it holds means nothing here.
@@ -31,16 +39,24 @@ export function rewrite(text: string, textKeys: string[], convert: (message: Jso
   }
 }
 
-/** An MCP message, or a batch of them, with a tool's arguments and its structured result converted. */
+/** An MCP message, or a batch of them, with a tool's arguments, its structured result and a caller's answers converted. */
 function withPayloads(message: unknown, convert: (payload: Json) => Json): Json {
   if (Array.isArray(message)) return message.map((one) => withPayloads(one, convert));
   if (!isJsonObject(message)) return message as Json;
   const { method, params, result } = message;
-  if (method === "tools/call" && isJsonObject(params) && params.arguments != null) {
-    return { ...message, params: { ...params, arguments: convert(params.arguments) } };
+  const withMember = (object: Json, key: string): Json =>
+    isJsonObject(object) && object[key] != null ? { ...object, [key]: convert(object[key]) } : object;
+  if ((method === "tools/call" || method === "tasks/update") && isJsonObject(params)) {
+    const { inputResponses: answers } = params;
+    const inputResponses = isJsonObject(answers) && mapMembers(answers, (answer) => withMember(answer, "content"));
+    return { ...message, params: withMember(inputResponses ? { ...params, inputResponses } : params, "arguments") };
   }
-  if (!isJsonObject(result) || result.structuredContent == null) return message;
-  return { ...message, result: { ...result, structuredContent: convert(result.structuredContent) } };
+  if (!isJsonObject(result)) return message;
+  if (typeof result.action === "string" && !Array.isArray(result.content))
+    return { ...message, result: withMember(result, "content") };
+  if (typeof result.taskId === "string" && isJsonObject(result.result))
+    return { ...message, result: { ...result, result: withMember(result.result, "structuredContent") } };
+  return result.structuredContent == null ? message : { ...message, result: withMember(result, "structuredContent") };
 }
 
 /**

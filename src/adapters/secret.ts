@@ -1,3 +1,4 @@
+import type { NewQuestion } from "../base/question.js";
 import type { Outcome } from "./adapter.js";
 
 /** An upstream credential, ready to send. */
@@ -49,7 +50,13 @@ export function redactOutcome(outcome: Outcome, secret: Secret): Outcome {
   const clean = { ...outcome };
   if ("message" in clean) clean.message = secret.redact(clean.message);
   if ("contentJson" in clean && clean.contentJson) clean.contentJson = redactJson(clean.contentJson, secret);
+  if (clean.kind === "accepted" && clean.asks)
+    clean.asks = { ...clean.asks, question: redactQuestion(clean.asks.question, secret) };
   return clean;
+}
+
+export function redactQuestion(question: NewQuestion, secret: Secret): NewQuestion {
+  return JSON.parse(redactJson(JSON.stringify(question), secret));
 }
 
 /** Works value by value, so that no escape hides the secret and the rest stays JSON exactly as it was written. */

@@ -15,10 +15,16 @@ export function until<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
   });
 }
 
-/** Runs `work` with one signal for both the deadline and a cancel. AbortSignal.any leaks on Node 20. */
-export async function withStop<T>(control: DeliveryControl, work: (stop: AbortSignal) => Promise<T>): Promise<T> {
+/** Runs `work` with one signal for the deadline, a cancel and `other`. AbortSignal.any leaks on Node 20. */
+export async function withStop<T>(
+  control: DeliveryControl,
+  work: (stop: AbortSignal) => Promise<T>,
+  other?: AbortSignal,
+): Promise<T> {
   const stop = new AbortController();
-  const listeners = [control.deadline, control.cancel].map((signal) => onAbort(signal, () => stop.abort()));
+  const listeners = [control.deadline, control.cancel, ...(other ? [other] : [])].map((signal) =>
+    onAbort(signal, () => stop.abort()),
+  );
   try {
     return await work(stop.signal);
   } finally {

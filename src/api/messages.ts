@@ -1,9 +1,10 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { durationFromMs, timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { type CandidateSchema, Reason, type RefusalSchema } from "../../gen/reach/v1/errors_pb.js";
-import { CallStatus, type ReceiptSchema } from "../../gen/reach/v1/invoke_pb.js";
+import { CallStatus, type QuestionSchema, type ReceiptSchema } from "../../gen/reach/v1/invoke_pb.js";
 import type { Candidate, Refusal } from "../base/errors.js";
 import { stringifyJson } from "../base/json.js";
+import type { OpenQuestion } from "../base/question.js";
 import type { Call } from "../calls/model/call.js";
 import { receiptFields } from "../calls/receipts/receipt-json.js";
 
@@ -43,10 +44,15 @@ export function receiptMessage(call: Call): MessageInitShape<typeof ReceiptSchem
     parentCallId: fields.parent_call_id,
     cost: fields.cost,
     progress: fields.progress,
+    question: call.question && questionMessage(call.question),
     acceptedAt: timestampFromMs(call.acceptedAt),
     responseHeaders: fields.response_headers,
     payloadErased: fields.payload_erased,
   };
+}
+
+function questionMessage({ schema, expiresAt, ...question }: OpenQuestion): MessageInitShape<typeof QuestionSchema> {
+  return { ...question, schemaJson: jsonText(schema), expiresAt: timestampFromMs(expiresAt) };
 }
 
 export function candidateMessage({ inputSchema, ...candidate }: Candidate): MessageInitShape<typeof CandidateSchema> {

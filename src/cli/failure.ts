@@ -2,8 +2,9 @@ import { inspect } from "node:util";
 import { CommanderError } from "commander";
 import { messageOf, Refusal, UserError } from "../base/errors.js";
 import type { ReachClient } from "../sdk/client.js";
-import { CallFailedError, ReachError, RefusedError, WaitEndedError } from "../sdk/errors.js";
+import { CallFailedError, InputRequiredError, ReachError, RefusedError, WaitEndedError } from "../sdk/errors.js";
 import { note, noteLines, noteList, printJson } from "./output.js";
+import { questionFacts } from "./question-facts.js";
 import { errorJson, receiptJson } from "./rest-json.js";
 import { formatTable, percent } from "./table.js";
 
@@ -41,7 +42,11 @@ export function reportFailure(error: unknown, json: boolean): number {
 function explain(error: ReachError): void {
   const isList = error instanceof RefusedError && error.reason === "invalid_declaration";
   (isList ? noteList : note)(`error: ${error.message} [${error.reason}]`);
-  if (error instanceof WaitEndedError) note(`Collect it with: reach calls show ${error.receipt.callId} --wait 10m`);
+  if (error instanceof InputRequiredError) {
+    const { question: _, ...facts } = questionFacts(error.receipt);
+    for (const [name, value] of Object.entries(facts)) if (value) note(`  ${name}: ${value}`);
+  } else if (error instanceof WaitEndedError)
+    note(`Collect it with: reach calls show ${error.receipt.callId} --wait 10m`);
   if (error instanceof CallFailedError && error.receipt.mayHaveRun) {
     const warning = failedReads.has(error) ? "" : "It may have had an effect. ";
     note(`${warning}See: reach calls show ${error.receipt.callId}`);
@@ -66,7 +71,7 @@ function explain(error: ReachError): void {
 
 function exitCodeOf(error: ReachError): number {
   if (error instanceof CallFailedError) return error.receipt.status === "unknown" ? EXIT.undecided : EXIT.failed;
-  if (error.reason === "wait_ended" || error.reason === "acceptance_unknown") return EXIT.undecided;
+  if (error instanceof WaitEndedError || error.reason === "acceptance_unknown") return EXIT.undecided;
   if (error instanceof RefusedError) return EXIT.refused;
   return error.reason === "unreachable" ? EXIT.unreachable : EXIT.failed;
 }

@@ -63,10 +63,13 @@ export function withParamFlags(command: Command): Command {
     .option("-p, --param <pair>", "one param: NAME=TEXT, or NAME:=JSON for other types; repeatable", repeated);
 }
 
-export async function readParams({ params, param = [] }: ParamFlags): Promise<JsonObject | undefined> {
+export async function readParams(
+  { params, param = [] }: ParamFlags,
+  flag = "--params",
+): Promise<JsonObject | undefined> {
   if (params === undefined && param.length === 0) return undefined;
-  const base = params === undefined ? {} : await readJson("--params", params);
-  if (!isJsonObject(base)) throw new UserError('--params must be a JSON object, such as {"sku": "TEA-01"}');
+  const base = params === undefined ? {} : await readJson(flag, params);
+  if (!isJsonObject(base)) throw new UserError(`${flag} must be a JSON object, such as {"sku": "TEA-01"}`);
   const pairs = param.map((pair): [string, Json] => {
     const [, name, operator, value = ""] = /^([^=]+?)(:?=)(.*)$/s.exec(pair) ?? [];
     if (name === undefined) throw new UserError(`Write --param as NAME=TEXT or NAME:=JSON, not ${pair}`);

@@ -8,8 +8,8 @@ export function snakeKeys(object: object): Record<string, unknown> {
   return Object.fromEntries(Object.entries(object).map(([key, value]) => [snake(key), value]));
 }
 
-export function receiptJson({ contentJson, ...receipt }: Receipt): object {
-  return snakeKeys({ ...receipt, content: textJson(contentJson) });
+export function receiptJson({ contentJson, question, ...receipt }: Receipt): object {
+  return snakeKeys({ ...receipt, ...(question && { question: snakeKeys(question) }), content: textJson(contentJson) });
 }
 
 export function headerLines({ responseHeaders }: Receipt): string[] {

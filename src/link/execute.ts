@@ -1,9 +1,11 @@
 import type { Attempt } from "../../gen/reach/v1/callback_pb.js";
 import type { Adapter, Delivery, Outcome } from "../adapters/adapter.js";
+import { afterStart, cannotAsk } from "../adapters/outcomes.js";
 import { onAbort } from "../adapters/signals.js";
 import { messageOf } from "../base/errors.js";
 import { type JsonObject, parseJson } from "../base/json.js";
 import { DECIMAL } from "../base/money.js";
+import { type Answer, type NewQuestion, NO_ANSWER } from "../base/question.js";
 import { MAX_TIMER_MS } from "../base/time.js";
 import { featureOf, WATCH_METHOD } from "../declarations/mcp-features.js";
 import type { AttemptControl } from "../sdk/provider/attempt.js";
@@ -53,7 +55,15 @@ export async function execute(
   const isWatch = delivery.params.method === WATCH_METHOD && featureOf(offer.declaration.capability);
   const unlisten = isWatch ? onAbort(closing, () => local.stop()) : undefined;
   try {
-    const outcome = await adapter.deliver(endpoint, delivery, local);
+    let outcome = await adapter.deliver(endpoint, delivery, local);
+    for (let number = 1; outcome.kind === "accepted" && outcome.asks; number++) {
+      const { question, state } = outcome.asks;
+      outcome = await local.ask(question).then(
+        async (answer) =>
+          afterStart(await adapter.deliver(endpoint, { ...delivery, resumed: { state, answer, number } }, local)),
+        (error) => cannotAsk(messageOf(error)),
+      );
+    }
     if (outcome.kind !== "accepted") return local.posted ?? toResult(outcome);
     await local.awaitPost();
     return local.posted ?? NOT_POSTED;
@@ -108,6 +118,16 @@ class LocalAttempt implements OpenAttempt {
   stop(): void {
     this.#deadline.abort();
   }
+
+  readonly ask = (question: NewQuestion, withdrawn?: AbortSignal): Promise<Answer> =>
+    this.control.ask({ ...question, signal: withdrawn }).then(
+      ({ action, contentJson }) => ({
+        action,
+        content: contentJson ? (parseJson(contentJson) as JsonObject) : undefined,
+      }),
+      // The adapter hears of a stop by its own signals.
+      (error) => (this.control.signal.aborted || withdrawn?.aborted ? NO_ANSWER : Promise.reject(error)),
+    );
 
   settle(result: AttemptResult): void {
     this.posted = result;

@@ -7,10 +7,27 @@ import { encodeArgument, encodeDuration, readArguments, type Shape } from "./arg
 import { chosenCapability } from "./choose.js";
 import { ANSWER_TIMEOUT_MS, type Connection } from "./connection.js";
 import { spell, toReceipt } from "./decode.js";
-import { AbortError, CallFailedError, type ReachError, RefusedError, WaitEndedError } from "./errors.js";
+import {
+  AbortError,
+  CallFailedError,
+  InputRequiredError,
+  type ReachError,
+  RefusedError,
+  WaitEndedError,
+} from "./errors.js";
 import { parentCallId } from "./parent-call.js";
+import { answering, selector } from "./questions.js";
 import { inClientSpan } from "./tracing.js";
-import type { CallHandle, CallRef, CallRequest, CancelResult, Choose, Receipt, WaitOptions } from "./types.js";
+import type {
+  CallHandle,
+  CallRef,
+  CallRequest,
+  CancelResult,
+  Choose,
+  Receipt,
+  ResultOptions,
+  WaitOptions,
+} from "./types.js";
 
 /** Long waits are made in parts, each shorter than the idle limit of a usual proxy. */
 const WAIT_PART_MS = 25_000;
@@ -35,11 +52,13 @@ const CALL_REQUEST: Shape<CallRequest> = {
   callbackUrl: "text",
   parentCallId: "text",
   choose: "function",
+  onQuestion: "function",
   signal: "signal",
 };
 const WAIT_OPTIONS: Shape<WaitOptions> = { timeoutMs: "count", signal: "signal" };
+const RESULT_OPTIONS: Shape<ResultOptions> = { ...WAIT_OPTIONS, onQuestion: "function" };
 
-interface PreparedCall extends WaitOptions {
+interface PreparedCall extends ResultOptions {
   requestId: string;
   choose?: Choose;
   message: Omit<MessageInitShape<typeof DispatchRequestSchema>, "$typeName">;
@@ -47,7 +66,10 @@ interface PreparedCall extends WaitOptions {
 
 /** Fixes the id and the payload once, so that every resend is the same call. */
 function prepare(connection: Connection, request: CallRequest): PreparedCall {
-  const { params, expiresIn, prefer, timeoutMs, signal, choose, ...plain } = readArguments(request, CALL_REQUEST);
+  const { params, expiresIn, prefer, timeoutMs, signal, choose, onQuestion, ...plain } = readArguments(
+    request,
+    CALL_REQUEST,
+  );
   const requestId = plain.requestId ?? randomUUID();
   const message = {
     parentCallId: parentCallId(connection),
@@ -57,7 +79,7 @@ function prepare(connection: Connection, request: CallRequest): PreparedCall {
     expiresIn: encodeDuration(expiresIn),
     prefer: prefer && { latency: Prefer.LATENCY, cost: Prefer.COST }[prefer],
   };
-  return { requestId, message, timeoutMs, signal, choose };
+  return { requestId, message, timeoutMs, signal, choose, onQuestion };
 }
 
 /** Sends the call, and once more with the capability that `choose` picks if Reach would not choose by itself. */
@@ -72,7 +94,9 @@ async function sendChoosing<T>(call: PreparedCall, send: (call: PreparedCall) =>
 }
 
 export async function invoke<T>(connection: Connection, request: CallRequest): Promise<Receipt<T>> {
-  return sendChoosing(prepare(connection, request), (call) => sendInvoke<T>(connection, call));
+  const prepared = prepare(connection, request);
+  const first = sendChoosing(prepared, (call) => sendInvoke<T>(connection, call));
+  return answering(connection, prepared, first, (receipt) => resultOf<T>(connection, receipt, prepared));
 }
 
 async function sendInvoke<T>(connection: Connection, call: PreparedCall): Promise<Receipt<T>> {
@@ -94,7 +118,7 @@ async function sendInvoke<T>(connection: Connection, call: PreparedCall): Promis
       { requestId, signal },
     );
     const first = toReceipt(receipt);
-    if (hasEnded(first)) return successOf<T>(connection, first);
+    if (needsCaller(first)) return successOf<T>(connection, first);
     // A replica that is shutting down answers before the wait is over.
     const latest = await restOfWait(connection, first, { timeoutMs, signal }, begun).catch((error: unknown) => {
       if (error instanceof AbortError) throw Object.assign(error, { requestId });
@@ -151,11 +175,11 @@ export async function dispatch<T>(connection: Connection, request: CallRequest):
 }
 
 async function sendDispatch<T>(connection: Connection, call: PreparedCall): Promise<CallHandle<T>> {
-  const { requestId, message, timeoutMs, signal } = call;
+  const { requestId, message, timeoutMs, signal, onQuestion } = call;
   const { receipt } = await inClientSpan("reach.dispatch", { request_id: requestId }, (headers) =>
     connection.send((rpc, call) => rpc.invoke.dispatch(message, { ...call, headers }), { requestId, signal }),
   );
-  return handleOf<T>(connection, toReceipt(receipt), timeoutMs);
+  return handleOf<T>(connection, toReceipt(receipt), { timeoutMs, onQuestion });
 }
 
 export async function getCall(connection: Connection, ref: CallRef, options: WaitOptions): Promise<Receipt> {
@@ -167,9 +191,9 @@ export async function getCall(connection: Connection, ref: CallRef, options: Wai
   return follow(connection, toReceipt(receipt), { timeoutMs: leftMs(), signal });
 }
 
-export async function waitFor<T>(connection: Connection, ref: CallRef, options: WaitOptions): Promise<Receipt<T>> {
-  const { timeoutMs, signal } = readArguments(options, WAIT_OPTIONS);
-  return handleOf<T>(connection, await getCall(connection, ref, { signal })).wait({ timeoutMs, signal });
+export async function waitFor<T>(connection: Connection, ref: CallRef, options: ResultOptions): Promise<Receipt<T>> {
+  const wait = readArguments(options, RESULT_OPTIONS);
+  return handleOf<T>(connection, await getCall(connection, ref, { signal: wait.signal })).wait(wait);
 }
 
 export async function cancel(connection: Connection, ref: CallRef): Promise<CancelResult> {
@@ -177,11 +201,11 @@ export async function cancel(connection: Connection, ref: CallRef): Promise<Canc
   return { outcome: spell(CancelOutcome, outcome), receipt: toReceipt(receipt) };
 }
 
-/** The latest receipt once the call has ended or the time is up. An outage only delays it. */
+/** The latest receipt once the call has ended or asks a question, or the time is up. An outage only delays it. */
 async function follow(connection: Connection, from: Receipt, { timeoutMs, signal }: WaitOptions): Promise<Receipt> {
   const leftMs = countdown(timeoutMs);
   let receipt = from;
-  while (!hasEnded(receipt) && leftMs() !== 0) {
+  while (!needsCaller(receipt) && leftMs() !== 0) {
     try {
       const answer = await connection.send(
         (rpc, call) => {
@@ -197,27 +221,35 @@ async function follow(connection: Connection, from: Receipt, { timeoutMs, signal
       if (!OUTAGES.includes(error.reason)) throw Object.assign(error, { requestId: from.requestId });
     }
     // Keeps a server that answers at once, as one that is shutting down does, from being asked in a tight loop.
-    if (!hasEnded(receipt)) await pause(Math.min(250, leftMs() ?? 250), signal);
+    if (!needsCaller(receipt)) await pause(Math.min(250, leftMs() ?? 250), signal);
   }
   return receipt;
 }
 
-function handleOf<T>(connection: Connection, receipt: Receipt, defaultWaitMs?: number): CallHandle<T> {
+function handleOf<T>(connection: Connection, receipt: Receipt, defaults?: ResultOptions): CallHandle<T> {
   const { requestId, callId } = receipt;
   return {
     requestId,
     callId,
     receipt,
     async wait(options = {}) {
-      const { timeoutMs = defaultWaitMs, signal } = readArguments(options, WAIT_OPTIONS);
-      return successOf<T>(connection, await follow(connection, receipt, { timeoutMs, signal }));
+      const wait = { ...defaults, ...readArguments(options, RESULT_OPTIONS) };
+      // The question that the handle was made with may have been answered since.
+      const from = receipt.question ? await getCall(connection, { callId }, { signal: wait.signal }) : receipt;
+      const waitFrom = (latest: Receipt): Promise<Receipt<T>> => resultOf<T>(connection, latest, wait);
+      return answering(connection, wait, waitFrom(from), waitFrom);
     },
     cancel: () => cancel(connection, { callId }),
   };
 }
 
+async function resultOf<T>(connection: Connection, from: Receipt, wait: WaitOptions): Promise<Receipt<T>> {
+  return successOf<T>(connection, await follow(connection, from, wait));
+}
+
 function successOf<T>(connection: Connection, receipt: Receipt): Receipt<T> {
   if (receipt.status === "success") return receipt as Receipt<T>;
+  if (receipt.question) throw new InputRequiredError(handleOf(connection, receipt), receipt.question);
   throw hasEnded(receipt) ? new CallFailedError(receipt) : new WaitEndedError(handleOf(connection, receipt));
 }
 
@@ -225,8 +257,8 @@ function hasEnded({ status }: Receipt): boolean {
   return status !== "queued" && status !== "running";
 }
 
-function selector(ref: CallRef): { case: "requestId" | "callId"; value: string } {
-  return typeof ref === "string" ? { case: "requestId", value: ref } : { case: "callId", value: ref.callId };
+function needsCaller(receipt: Receipt): boolean {
+  return hasEnded(receipt) || receipt.question !== undefined;
 }
 
 function countdown(timeoutMs: number | undefined): () => number | undefined {

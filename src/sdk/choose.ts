@@ -1,21 +1,14 @@
 import { invalid } from "./arguments.js";
-import { AbortError, type RefusedError } from "./errors.js";
+import type { RefusedError } from "./errors.js";
 import type { Choose } from "./types.js";
+import { unlessAborted } from "./unless-aborted.js";
 
 /** The capability that `choose` picks among the candidates of an `ambiguous` refusal, which is thrown if it picks none. */
 export async function chosenCapability(choose: Choose, refusal: RefusedError, signal?: AbortSignal): Promise<string> {
   const { candidates, requestId } = refusal;
   const names = candidates.map(({ capability }) => capability);
   if (names.length === 0) throw refusal;
-  // It may be waiting for a person, and the caller's signal ends that wait too.
-  let abort = (): void => {};
-  const aborted = new Promise<never>((_, reject) => {
-    abort = () => reject(Object.assign(new AbortError(signal?.reason), { requestId }));
-  });
-  if (signal?.aborted) abort();
-  signal?.addEventListener("abort", abort);
-  const choosing = (async () => choose([...candidates]))();
-  const choice = await Promise.race([aborted, choosing]).finally(() => signal?.removeEventListener("abort", abort));
+  const choice = await unlessAborted(() => choose([...candidates]), signal, requestId);
   if (choice === undefined || choice === null) throw refusal;
   const name = typeof choice === "string" ? choice : choice.capability;
   // A model may answer with a name that it was not offered.

@@ -12,15 +12,19 @@ import { type ContextClient, createContextClient } from "./context.js";
 import { spell, toCandidate, toEvent, toReceipt } from "./decode.js";
 import type { Handler, ProvidedDeclaration } from "./provider/handler.js";
 import { type ProvideOptions, type Provider, provide } from "./provider/provide.js";
+import { answer } from "./questions.js";
 import { type Feed, type FeedOptions, openFeed } from "./streams.js";
 import { inClientSpan } from "./tracing.js";
 import type {
+  AnswerResult,
   CallHandle,
   CallRef,
   CallRequest,
   CancelResult,
+  NewAnswer,
   ReachEvent,
   Receipt,
+  ResultOptions,
   RouteRequest,
   RouteResult,
   WaitOptions,
@@ -72,13 +76,22 @@ export class ReachClient {
   }
 
   /** Collects the result of an earlier call, as `invoke` would have returned it. */
-  wait<Content = unknown>(call: CallRef, options: WaitOptions = {}): Promise<Receipt<Content>> {
+  wait<Content = unknown>(call: CallRef, options: ResultOptions = {}): Promise<Receipt<Content>> {
     return calls.waitFor(this.connection, call, options);
   }
 
-  /** A call's receipt, whatever its status. With `timeoutMs`, waits that long for the call to end. */
+  /** A call's receipt, whatever its status. With `timeoutMs`, waits that long for the call to end or to ask. */
   getCall(call: CallRef, options: WaitOptions = {}): Promise<Receipt> {
     return calls.getCall(this.connection, call, options);
+  }
+
+  /**
+   * Answers the question in a call's receipt, and the call goes on. The first answer counts.
+   *
+   * @example await reach.answer(requestId, { questionId: question.id, content: { seat: "12A" } });
+   */
+  answer(call: CallRef, given: NewAnswer & { questionId: string }): Promise<AnswerResult> {
+    return answer(this.connection, call, given);
   }
 
   cancel(call: CallRef): Promise<CancelResult> {

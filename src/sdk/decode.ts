@@ -6,7 +6,7 @@ import type { Candidate, Reason } from "../base/errors.js";
 import type { JsonObject } from "../base/json.js";
 import { EFFECTS, type Effect } from "../declarations/types.js";
 import { ReachError, RefusedError } from "./errors.js";
-import type { CallStatus, ReachEvent, Receipt } from "./types.js";
+import type { CallStatus, Question, ReachEvent, Receipt } from "./types.js";
 import { decodeValue } from "./values.js";
 
 /** An enum's value as REST and the SDKs spell it. */
@@ -16,14 +16,25 @@ export function spell<Name extends string>(values: Record<number, string>, value
 
 export function toReceipt(receipt: invoke.Receipt | undefined): Receipt {
   if (!receipt) throw new ReachError("internal", "The server answered without a receipt");
-  const { $typeName, $unknown, status, error, progress, acceptedAt, ...plain } = receipt;
+  const { $typeName, $unknown, status, error, progress, question, acceptedAt, ...plain } = receipt;
   return {
     ...plain,
     status: spell<CallStatus>(invoke.CallStatus, status),
     content: decodeValue(receipt.contentJson),
     ...(error && { error: { reason: error.reason, message: error.message } }),
     ...(progress && { progress: { message: progress.message, fraction: progress.fraction } }),
+    ...(question && { question: toQuestion(question) }),
     ...(acceptedAt && { acceptedAt: timestampDate(acceptedAt) }),
+  };
+}
+
+function toQuestion({ id, message, schemaJson, url, name, expiresAt }: invoke.Question): Question {
+  return {
+    ...{ id, message },
+    ...(schemaJson && { schema: decodeValue(schemaJson) as JsonObject }),
+    ...(url && { url }),
+    ...(name && { name }),
+    expiresAt: expiresAt && timestampDate(expiresAt),
   };
 }
 

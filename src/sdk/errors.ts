@@ -1,5 +1,5 @@
 import type { Candidate, FieldProblem, Reason, RefusalDetails } from "../base/errors.js";
-import type { CallHandle, Receipt } from "./types.js";
+import type { CallHandle, Question, Receipt } from "./types.js";
 
 /** The base of the SDK's errors. Branch on the class or on `reason`, never on the message. */
 export class ReachError extends Error {
@@ -84,6 +84,20 @@ export class WaitEndedError extends ReachError {
     super("wait_ended", `The call to ${toolId} is still ${status}; collect it later by its request id ${requestId}`);
     this.receipt = call.receipt;
     this.requestId = requestId;
+  }
+}
+
+/** The call waits for an answer to its question. Give it with `reach.answer`, and then use `call.wait()`. */
+export class InputRequiredError extends WaitEndedError {
+  override name = "InputRequiredError";
+  override readonly reason = "input_required";
+
+  constructor(
+    call: CallHandle,
+    readonly question: Question,
+  ) {
+    super(call);
+    this.message = `The call to ${call.receipt.toolId} asks: ${question.message}`;
   }
 }
 

@@ -12,11 +12,13 @@ export {
   AcceptanceUnknownError,
   CallFailedError,
   GapError,
+  InputRequiredError,
   ReachError,
   RefusedError,
   UnreachableError,
   WaitEndedError,
 } from "./errors.js";
+export type { NewQuestion } from "./provider/ask.js";
 export { type AttemptControl, type Execute, HandlerError } from "./provider/attempt.js";
 export type { AnswerCheck } from "./provider/check.js";
 export type {
@@ -33,6 +35,8 @@ export type { ProvideOptions, Provider } from "./provider/provide.js";
 export type { Feed, FeedOptions } from "./streams.js";
 export type { TokenSource } from "./transport.js";
 export type {
+  Answer,
+  AnswerResult,
   CallHandle,
   CallRef,
   CallRequest,
@@ -40,8 +44,12 @@ export type {
   CancelResult,
   Choose,
   Logger,
+  NewAnswer,
+  OnQuestion,
+  Question,
   ReachEvent,
   Receipt,
+  ResultOptions,
   RouteRequest,
   RouteResult,
   WaitOptions,

@@ -26,6 +26,8 @@ export interface Receipt<Content = unknown> {
   mayHaveRun: boolean;
   error?: { reason: string; message: string };
   progress?: { message: string; fraction?: number };
+  /** Set while the call waits for its caller's answer. */
+  question?: Question;
   caller: string;
   provider: string;
   /** The version of the offer that got the last attempt. */
@@ -39,6 +41,44 @@ export interface Receipt<Content = unknown> {
   acceptedAt?: Date;
   /** True once retention has erased the content to save space. */
   payloadErased: boolean;
+}
+
+/** What a provider asks its caller. With neither `schema` nor `url`, the answer is a yes or a no. */
+export interface Question {
+  id: string;
+  message: string;
+  /** JSON Schema of the answer's content. */
+  schema?: Record<string, unknown>;
+  /** A page for a person to visit. Show them the address, and never open it unasked. */
+  url?: string;
+  /** What the provider calls it. */
+  name?: string;
+  /** If there is no answer by then, the provider gets `cancel`. */
+  expiresAt?: Date;
+}
+
+export interface Answer<Content = Record<string, unknown>> {
+  /** `cancel` means that no choice was made, which is also what a provider gets when nobody answers in time. */
+  action: "accept" | "decline" | "cancel";
+  /** Set when a question with a schema is accepted. */
+  content?: Content;
+  /** The content exactly as the caller wrote it; empty when there is none. */
+  contentJson: string;
+}
+
+/** Content alone accepts the question. */
+export interface NewAnswer {
+  action?: Answer["action"];
+  content?: object;
+}
+
+/** Returns the answer, or nothing to leave the question open. */
+export type OnQuestion = (question: Question) => NewAnswer | undefined | Promise<NewAnswer | undefined>;
+
+export interface AnswerResult {
+  /** False when that question was not open, as after an earlier answer. */
+  applied: boolean;
+  receipt: Receipt;
 }
 
 export interface RouteRequest {
@@ -68,6 +108,12 @@ export interface CallRequest extends Omit<RouteRequest, "limit" | "asAgent"> {
    * @example choose: (candidates) => askTheUser(candidates)
    */
   choose?: Choose;
+  /**
+   * Asked when the call has a question, after which the wait starts anew. Without it, an InputRequiredError is thrown.
+   *
+   * @example onQuestion: async ({ message }) => ({ action: (await confirm(message)) ? "accept" : "decline" })
+   */
+  onQuestion?: OnQuestion;
   /** Sending the same id again gets the first call's receipt and runs nothing. One is made up by default. */
   requestId?: string;
   /** How long to wait. The end of the wait, like `signal`, never ends the call. */
@@ -105,6 +151,11 @@ export interface WaitOptions {
   signal?: AbortSignal;
 }
 
+export interface ResultOptions extends WaitOptions {
+  /** As in a request. */
+  onQuestion?: OnQuestion;
+}
+
 export interface CancelResult {
   /** `acknowledged`: it will not be tried again, but could not be interrupted. */
   outcome: "stopped" | "acknowledged" | "already_finished";
@@ -118,7 +169,7 @@ export interface CallHandle<Content = unknown> {
   /** The receipt as it was when the handle was made. */
   receipt: Receipt;
   /** Waits for the call's end, through any outage, and returns only a success. */
-  wait(options?: WaitOptions): Promise<Receipt<Content>>;
+  wait(options?: ResultOptions): Promise<Receipt<Content>>;
   cancel(): Promise<CancelResult>;
 }
 

@@ -3,6 +3,7 @@ import { startTokenCollection } from "../access/token-collection.js";
 import type { AddressGuard } from "../adapters/address-guard.js";
 import { createPoster } from "../adapters/poster.js";
 import { type CheckerParts, startChecker } from "../calls/delivery/checks/checker.js";
+import { type ResumerParts, startResumer } from "../calls/delivery/resumer.js";
 import { type QueueReviewParts, type SweeperParts, startQueueReview, startSweeper } from "../calls/delivery/sweeper.js";
 import { startWebhookSender, type WebhookSenderParts } from "../calls/receipts/webhook-sender.js";
 import type { Config } from "../config.js";
@@ -22,6 +23,7 @@ type LoopParts = UpkeepParts &
   ConnectionCollectionParts &
   SweeperParts &
   CheckerParts &
+  ResumerParts &
   QueueReviewParts &
   WebhookSenderParts & { ledger: Ledger; assistant: Assistant; guard: AddressGuard };
 
@@ -43,6 +45,7 @@ export function startLoops(
     startSweeper(parts, dispatcher, sender),
     startQueueReview(parts),
     startChecker(parts, adapters, sender.receivers),
+    startResumer(parts, sender.endpoints),
     peers.start(),
     startConnectionCollection(parts),
     startWebhookSender(parts, poster, config.webhooks),

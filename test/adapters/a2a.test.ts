@@ -4,6 +4,7 @@ import { AgentEvent, type AgentExecutor, DefaultRequestHandler, InMemoryTaskStor
 import { jsonRpcHandler, restHandler, UserBuilder } from "@a2a-js/sdk/server/express";
 import express from "express";
 import { describe, expect, test } from "vitest";
+import type { Answer } from "../../src/base/question.js";
 import type { A2aEndpoint } from "../../src/declarations/types.js";
 import { adapterContract } from "./contract.js";
 import { inward, outward } from "./programs/mcp-tools.mjs";
@@ -12,7 +13,7 @@ import { call, closedPort, content, listen, openAdapters, serve, start } from ".
 let arrivals = 0;
 const running = new Map<string, (state: string, text?: string) => void>();
 const executor: AgentExecutor = {
-  async execute({ taskId, contextId, userMessage }, bus) {
+  async execute({ taskId, contextId, userMessage, task }, bus) {
     const [text, data] = userMessage.parts.map((part) => part.content?.value);
     const say = (it: string) => ({ messageId: "m", role: "ROLE_AGENT", parts: [{ text: it }] });
     const status = (state: string, it?: string) => {
@@ -24,6 +25,10 @@ const executor: AgentExecutor = {
       bus.publish(AgentEvent.artifactUpdate(TaskArtifactUpdateEvent.fromJSON(update)));
       status("COMPLETED");
     };
+    if (task) {
+      bus.publish(AgentEvent.task(task));
+      return artifact({ text: `converted to ${text}` });
+    }
     if (!data) return bus.publish(AgentEvent.message(Message.fromJSON(say(`heard ${text}`))));
     bus.publish(AgentEvent.task(Task.fromJSON({ id: taskId, contextId, status: { state: "TASK_STATE_SUBMITTED" } })));
     if (data.do === "echo") return artifact({ data });
@@ -37,7 +42,11 @@ const executor: AgentExecutor = {
       arrivals++;
     });
   },
-  cancelTask: async (taskId) => running.get(taskId)?.("CANCELED"),
+  async cancelTask(taskId, bus) {
+    const update = TaskStatusUpdateEvent.fromJSON({ taskId, status: { state: "TASK_STATE_CANCELED" } });
+    if (running.has(taskId)) running.get(taskId)?.("CANCELED");
+    else bus.publish(AgentEvent.statusUpdate(update));
+  },
 };
 
 const bindings = [
@@ -102,12 +111,15 @@ test("artifacts become the content", async () => {
   expect(await given(...mixed)).toEqual({ parts: mixed });
 });
 
-test("an agent's question comes back as one", async () => {
-  expect(await call(adapter, agent, { do: "ask" })).toEqual({
-    kind: "failed",
-    reason: "input_required",
-    message: "which currency?",
-  });
+test("an agent's question is asked, and the answer goes to the same task", async () => {
+  async function answered(answer: Answer) {
+    const outcome = await call(adapter, agent, { do: "ask" });
+    const asks = outcome.kind === "accepted" ? outcome.asks : undefined;
+    expect(asks?.question.message).toBe("which currency?");
+    return call(adapter, agent, { do: "ask" }, { resumed: { state: `${asks?.state}`, answer, number: 1 } });
+  }
+  expect(content(await answered({ action: "accept", content: { text: "yen" } }))).toBe("converted to yen");
+  expect(await answered({ action: "decline" })).toMatchObject({ kind: "failed", reason: "input_required" });
 });
 
 test("a task outlasts broken connections", async () => {

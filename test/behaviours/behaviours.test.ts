@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startCollector, type TestCollector } from "../support/otlp.js";
 import { startReach, type TestReach } from "../support/reach.js";
+import { asking } from "./asking.js";
 import { calling } from "./calling.js";
 import { confirming } from "./confirming.js";
 import { type Driver, SDKS, type Sdk, startDriver, unavailable } from "./drivers.js";
@@ -23,7 +24,7 @@ afterAll(async () => {
 
 for (const sdk of SDKS) {
   describe.skipIf(unavailable(sdk)).concurrent(sdk, () => {
-    for (const [name, behaviour] of Object.entries({ ...calling, ...confirming, ...providing })) {
+    for (const [name, behaviour] of Object.entries({ ...calling, ...confirming, ...asking, ...providing })) {
       test(name, async (context) => behaviour(await createScene(reach, drivers[sdk], context)));
     }
   });

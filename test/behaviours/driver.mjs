@@ -64,6 +64,13 @@ function createAgent({ url, token, retry_for_ms }) {
         return params;
       },
     ],
+    ask: [
+      {},
+      async ({ ask }) => {
+        const { action, content = null } = await ask({ message: "Which seat?", schema: z.object({ seat: z.int() }) });
+        return [action, content];
+      },
+    ],
     nan: [{}, () => Number.NaN],
     hold: [{}, hold],
     hurry: [{ timeout_ms: 2000 }, hold],
@@ -87,7 +94,9 @@ function createAgent({ url, token, retry_for_ms }) {
   }
 
   return {
-    invoke: (request) => client.invoke(choosing(request)),
+    invoke: ({ reply, ...request }) =>
+      client.invoke({ ...choosing(request), onQuestion: reply && (({ message }) => log.push(message) && reply) }),
+    answer: ({ call, ...answer }) => client.answer(call, answer),
     async dispatch(request) {
       handle = await client.dispatch(choosing(request));
       return handle.receipt;

@@ -11,9 +11,10 @@ from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
-from agent_reach import AsyncReachClient, HandlerError, IncomingCall, ReachClient, verify_caller_statement
+from agent_reach import Answer, AsyncReachClient, HandlerError, IncomingCall, ReachClient, verify_caller_statement
 
 ASYNC = sys.argv[1] == "async"
 
@@ -44,6 +45,20 @@ def fail(call: IncomingCall):
     if call.attempt > 1:
         return call.attempt
     raise HandlerError("out of stock", **call.params) if call.params else ValueError("broken")
+
+
+class Seat(BaseModel):
+    seat: int
+
+
+def ask(call: IncomingCall):
+    answer = call.ask("Which seat?", schema=Seat)
+    return [answer.action, answer.content]
+
+
+async def ask_async(call: IncomingCall):
+    answer = await call.ask_async("Which seat?", schema=Seat)
+    return [answer.action, answer.content]
 
 
 class Agent:
@@ -125,6 +140,7 @@ class Agent:
             "find": ({"description": "Find an order"}, find),
             "pay": ({"effect": "write"}, self.pay),
             "fail": ({"idempotent": True}, fail),
+            "ask": ({}, ask_async if ASYNC else ask),
             "nan": ({}, lambda: float("nan")),
             "hold": ({}, hold),
             "hurry": ({"timeout_ms": 2000}, hold),
@@ -143,6 +159,8 @@ class Agent:
     async def perform(self, operation, args):
         if "pick" in args:
             args["choose"] = self.chooser(args.pop("pick"))
+        if reply := args.pop("reply", None):
+            args["on_question"] = lambda question: self.log.append(question.message) or Answer(**reply)
         match operation:
             case "dispatch":
                 self.handle = await do(self.client.dispatch, **args)

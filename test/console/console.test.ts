@@ -229,6 +229,23 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("the console"
     await operator.client.rpc.registry.delete({ selector: { capability: "tax.rate" } });
   });
 
+  test("a tried call's question is shown as text, and answered", async () => {
+    const { client } = await network.reach.agent("desk", { provide: ["desk.*"] });
+    const provider = await client.provide(
+      { name: "desk.book", description: "Book a seat" },
+      async ({ ask }) => (await ask({ message: MARKUP, schema: { seat: "integer" } })).content,
+    );
+    const { visit, shows, fill, press, seriousFindings } = await signIn(operator);
+    await visit("/catalogue/capability?name=desk.book", "Try it");
+    await press("Invoke");
+    await shows(MARKUP);
+    expect(await seriousFindings()).toEqual([]);
+    await fill("seat", BIG);
+    await press("Answer");
+    await shows(`"seat": ${BIG}`);
+    await provider.close();
+  });
+
   test("trying again after a lost answer does not run the call twice", async () => {
     const { page, visit, shows, press, expectRefused } = await signIn(operator);
     await visit("/catalogue/capability?name=zone.z130", "Try it");

@@ -7,6 +7,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { importSource } from "../../src/declarations/importers/import-source.js";
 import { printDeclarations } from "../../src/declarations/print.js";
 import { startReach, type TestReach } from "../support/reach.js";
+import { ASKING_TOOLS } from "./conformance-questions.js";
 import { createFeatureServer } from "./conformance-server.js";
 import { conformanceCommand } from "./conformance-suite.js";
 import { closeAll, type Loose, REVISIONS, serve, serveMcp } from "./support.js";
@@ -32,7 +33,7 @@ const RESULTS = {
 describe.skipIf(!command)("the MCP conformance suite", () => {
   let reach: TestReach;
   let url: string;
-  const providers: { close(): Promise<void> }[] = [];
+  const providers: { close(options: { graceMs: number }): Promise<void> }[] = [];
 
   beforeAll(async () => {
     reach = await startReach();
@@ -40,6 +41,7 @@ describe.skipIf(!command)("the MCP conformance suite", () => {
     const provide = async (name: string, handler: (call: Loose) => unknown, more = {}) =>
       providers.push(await client.provide({ name, description: `The suite's ${name}`, ...more }, handler));
     for (const [name, result] of Object.entries(RESULTS)) await provide(name, () => result);
+    for (const [name, handler] of Object.entries(ASKING_TOOLS)) await provide(name, handler);
     await provide("test_error_handling", () => Promise.reject(new Error("This tool always fails")));
     await provide("test_tool_with_progress", async ({ progress }) => {
       for (const fraction of [0, 0.5, 1]) {
@@ -72,7 +74,7 @@ describe.skipIf(!command)("the MCP conformance suite", () => {
   });
   afterAll(async () => {
     await closeAll();
-    await Promise.all(providers.map((provider) => provider.close()));
+    await Promise.all(providers.map((provider) => provider.close({ graceMs: 0 })));
     await reach.stop();
   });
 

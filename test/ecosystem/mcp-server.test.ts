@@ -141,7 +141,7 @@ describe.concurrent.each(ways)("revision %s over %s", (revision, way) => {
     expect(progress).toEqual([{ progress: 0.5, total: 1, message: "halfway" }]);
   });
 
-  test("cancelling the request stops the call", async ({ expect }) => {
+  test("cancelling the request stops a read", async ({ expect }) => {
     const [job, stop] = [own("cancelled"), new AbortController()];
     const calling = callTool(client, "shop__job", { job }, { signal: stop.signal }).catch(String);
     expect(await Promise.race([calling, started(job)])).toBe(true);

@@ -4,7 +4,7 @@ import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
-import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { Client, type ClientOptions, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { createMcpHandler, type McpServer, type Server } from "@modelcontextprotocol/server";
 import type { TestReach } from "../support/reach.js";
 import { latch } from "../support/tool.js";
@@ -48,9 +48,9 @@ export function serveHandler(handler: ReturnType<typeof createMcpHandler>): Prom
   });
 }
 
-export function newClient(revision: string): Client {
+export function newClient(revision: string, options: ClientOptions = {}): Client {
   const versionNegotiation = { mode: revision === REVISIONS[0] ? { pin: revision } : "legacy" } as const;
-  const client = new Client({ name: "test", version: "1" }, { versionNegotiation });
+  const client = new Client({ name: "test", version: "1" }, { versionNegotiation, ...options });
   closers.push(() => client.close());
   return client;
 }
@@ -71,7 +71,7 @@ export type Jobs = Map<string, { finish(): void; signal: AbortSignal }>;
 /** Serves shop.job, which reports progress and then waits to be finished or cancelled. */
 export async function provideJobs(reach: TestReach, jobs: Jobs) {
   const { client } = await reach.agent("worker", { provide: ["shop.*"] });
-  return client.provide({ name: "shop.job", description: "Work slowly" }, async (call: Loose) => {
+  return client.provide({ name: "shop.job", description: "Work slowly", effect: "read" }, async (call: Loose) => {
     const done = latch();
     call.signal.addEventListener("abort", () => done.open());
     jobs.set(call.params.job, { finish: done.open, signal: call.signal });

@@ -17,6 +17,7 @@ import { printDeclarations } from "../../src/declarations/print.js";
 import { type Agent, CLI, startReach, type TestReach } from "../support/reach.js";
 import { startTool, type TestTool } from "../support/tool.js";
 import { serveEverything } from "./everything.js";
+import { expectEverythingToAsk } from "./everything-asks.js";
 import { callTool, closeAll, connectMcp, hasShared, type Loose, REVISIONS, SHARED, serve } from "./support.js";
 
 let reach: TestReach;
@@ -87,6 +88,12 @@ test("server-everything answers through /mcp as it does directly", async () => {
   }
   const invoked = await callTool(client, "reach_invoke", { capability: "get-tiny-image" });
   expect(invoked.content.slice(1)).toEqual((await callTool(direct, "get-tiny-image")).content);
+});
+
+test("server-everything's questions reach their own calls, and its task is followed", async () => {
+  const admin = await adminOf("everything-asks");
+  await importAndApply(admin, "mcp", `${everything}/mcp`);
+  await expectEverythingToAsk(expect, admin, "", true);
 });
 
 test("an agent on the A2A SDK is imported from its card, and takes an intent", async () => {

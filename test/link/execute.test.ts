@@ -18,7 +18,11 @@ function start(deliver: Adapter["deliver"]) {
     callbacks: { url: "", tokenOf: () => "", open: () => () => {} } as unknown as Callbacks,
     offer: { endpoint: { type: "agent", url: "" } } as LocalOffer,
   };
-  const control = { signal: stop.signal, progress: async () => void reportedAt.push(Date.now()) };
+  const control = {
+    signal: stop.signal,
+    progress: async () => void reportedAt.push(Date.now()),
+    ask: () => Promise.reject(new Error("Nothing here asks")),
+  };
   const result = execute(parts, create(AttemptSchema, { timeoutMs: 9000 }), control);
   return { result, reportedAt, stop: (reason: string) => stop.abort({ reason }) };
 }

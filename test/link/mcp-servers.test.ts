@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { afterAll, beforeAll, describe, test } from "vitest";
+import { expectEverythingToAsk } from "../ecosystem/everything-asks.js";
 import { startReach, type TestReach } from "../support/reach.js";
 import { isRunning, REGISTERED, startLink, stopLinks } from "./support.js";
 
@@ -36,6 +37,8 @@ describe.concurrent("MCP servers through Link", () => {
     await expect.poll(() => said("everything.echo", { message: "你好" })).toContain("Echo: 你好");
     await expect.poll(() => said("files.read_text_file", { path: link.config })).toContain("globalShortcut");
     expect((await invoke("files.read_text_file", { path: "missing" })).error.message).toContain("ENOENT");
+    await expect.poll(() => outcome("everything.simulate-research-query")).toBe("invalid_params");
+    await expectEverythingToAsk(expect, reach.operator, "everything.", false);
 
     const residentMb = () =>
       (Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${link.pid()}/status`, "utf8"))?.[1]) * 1024) / 1e6;

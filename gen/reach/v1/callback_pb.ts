@@ -7,7 +7,7 @@ import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf
 import { file_buf_validate_validate } from "../../buf/validate/validate_pb.js";
 import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
-import type { CallError, Progress, Receipt } from "./invoke_pb.js";
+import type { AnswerAction, CallError, Progress, Receipt } from "./invoke_pb.js";
 import { file_reach_v1_invoke } from "./invoke_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -15,7 +15,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file reach/v1/callback.proto.
  */
 export const file_reach_v1_callback: GenFile = /*@__PURE__*/
-  fileDesc("ChdyZWFjaC92MS9jYWxsYmFjay5wcm90bxIIcmVhY2gudjEiTgoOUmVjZWl2ZVJlcXVlc3QSHQoLaW5zdGFuY2VfaWQYASABKAlCCLpIBXIDGIABEh0KC2NvbmN1cnJlbmN5GAIgASgNQgi6SAUqAxiQTiJ2Cg9SZWNlaXZlUmVzcG9uc2USJAoHYXR0ZW1wdBgBIAEoCzIRLnJlYWNoLnYxLkF0dGVtcHRIABIQCgZjYW5jZWwYAiABKAlIABIgCgVjaGVjaxgDIAEoCzIPLnJlYWNoLnYxLkNoZWNrSABCCQoHbWVzc2FnZSLaAQoFQ2hlY2sSDwoHY2FsbF9pZBgBIAEoCRIPCgdhdHRlbXB0GAIgASgNEhIKCnJlcXVlc3RfaWQYAyABKAkSEgoKY2FwYWJpbGl0eRgEIAEoCRIOCgZjYWxsZXIYBSABKAkSDgoGdGVuYW50GAYgASgJEhMKC293bl9hdHRlbXB0GAcgASgIEhAKCGRlY2xhcmVkGAggASgIEiYKA2FnZRgJIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIYChBtYXhfcmVzdWx0X2J5dGVzGAogASgNIuoCCgdBdHRlbXB0Eg8KB2NhbGxfaWQYASABKAkSDgoGbnVtYmVyGAIgASgNEhIKCnJlcXVlc3RfaWQYAyABKAkSEgoKY2FwYWJpbGl0eRgEIAEoCRIOCgZjYWxsZXIYBSABKAkSDgoGdGVuYW50GAYgASgJEg0KBXJvbGVzGAcgAygJEg4KBmludGVudBgIIAEoCRITCgtwYXJhbXNfanNvbhgJIAEoCRIUCgxjb250ZXh0X2pzb24YCiABKAkSEgoKc2Vzc2lvbl9pZBgLIAEoCRITCgt0cmFjZXBhcmVudBgMIAEoCRIUCgxyZW1haW5pbmdfbXMYDSABKA0SEgoKdGltZW91dF9tcxgOIAEoDRIYChBjYWxsZXJfc3RhdGVtZW50GA8gASgJEhEKCWNhbmNlbGxlZBgQIAEoCBIYChBtYXhfcmVzdWx0X2J5dGVzGBEgASgNEhIKCnRyYWNlc3RhdGUYEiABKAkicAoPUHJvZ3Jlc3NSZXF1ZXN0EhkKB2NhbGxfaWQYASABKAlCCLpIBXIDGIACEhwKB2F0dGVtcHQYAiABKA1CC7pICCoGGP////8HEiQKCHByb2dyZXNzGAMgASgLMhIucmVhY2gudjEuUHJvZ3Jlc3MiPQoQUHJvZ3Jlc3NSZXNwb25zZRIPCgdydW5uaW5nGAEgASgIEhgKEGNhbmNlbF9yZXF1ZXN0ZWQYAiABKAgi/wIKD0NvbXBsZXRlUmVxdWVzdBIZCgdjYWxsX2lkGAEgASgJQgi6SAVyAxiAAhIcCgdhdHRlbXB0GAIgASgNQgu6SAgqBhj/////BxIuCgdvdXRjb21lGAMgASgOMhEucmVhY2gudjEuT3V0Y29tZUIKukgHggEEEAEgABIUCgxjb250ZW50X2pzb24YBCABKAkSIgoFZXJyb3IYBSABKAsyEy5yZWFjaC52MS5DYWxsRXJyb3ISEQoJcmV0cnlhYmxlGAYgASgIEjQKBGNvc3QYByABKAlCJrpII3IhMh9eKFswLTldezEsOX0oWy5dWzAtOV17MSw5fSk/KT8kEkgKEHJlc3BvbnNlX2hlYWRlcnMYCCADKAsyLi5yZWFjaC52MS5Db21wbGV0ZVJlcXVlc3QuUmVzcG9uc2VIZWFkZXJzRW50cnkaNgoUUmVzcG9uc2VIZWFkZXJzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJLChBDb21wbGV0ZVJlc3BvbnNlEg8KB2FwcGxpZWQYASABKAgSJgoJcmVqZWN0aW9uGAIgASgLMhMucmVhY2gudjEuQ2FsbEVycm9yIksKE0NvbXBsZXRlTWFueVJlcXVlc3QSNAoHcmVzdWx0cxgBIAMoCzIZLnJlYWNoLnYxLkNvbXBsZXRlUmVxdWVzdEIIukgFkgECEEAiRQoUQ29tcGxldGVNYW55UmVzcG9uc2USLQoJcmVzcG9uc2VzGAEgAygLMhoucmVhY2gudjEuQ29tcGxldGVSZXNwb25zZSJSChRXYXRjaFJlY2VpcHRzUmVxdWVzdBIkCgZjdXJzb3IYASABKAlCFLpIEXIPMg1eWzAtOV17MCwxNX0kEhQKDHdob2xlX3RlbmFudBgCIAEoCCJYChVXYXRjaFJlY2VpcHRzUmVzcG9uc2USDgoGY3Vyc29yGAEgASgJEiIKB3JlY2VpcHQYAiABKAsyES5yZWFjaC52MS5SZWNlaXB0EgsKA2dhcBgDIAEoCCIZChdHZXRXZWJob29rU2VjcmV0UmVxdWVzdCIqChhHZXRXZWJob29rU2VjcmV0UmVzcG9uc2USDgoGc2VjcmV0GAEgASgJIkgKGlJvdGF0ZVdlYmhvb2tTZWNyZXRSZXF1ZXN0EioKB292ZXJsYXAYASABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iYwobUm90YXRlV2ViaG9va1NlY3JldFJlc3BvbnNlEg4KBnNlY3JldBgBIAEoCRI0ChBwcmV2aW91c19lbmRzX2F0GAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCLBAQoHV2ViaG9vaxIKCgJpZBgBIAEoCRINCgVhZ2VudBgCIAEoCRILCgN1cmwYAyABKAkSDwoHY2FsbF9pZBgEIAEoCRIXCg9zdWJzY3JpcHRpb25faWQYBSABKAkSDgoGc3RhdHVzGAYgASgJEhAKCGF0dGVtcHRzGAcgASgNEhIKCmxhc3RfZXJyb3IYCCABKAkSLgoKY3JlYXRlZF9hdBgJIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAihgEKE0xpc3RXZWJob29rc1JlcXVlc3QSNAoGc3RhdHVzGAEgASgJQiS6SCFyHzIdXihwZW5kaW5nfGRlbGl2ZXJlZHxmYWlsZWQpPyQSGwoJcGFnZV9zaXplGAIgASgNQgi6SAUqAxjoBxIcCgpwYWdlX3Rva2VuGAMgASgJQgi6SAVyAxiABCJUChRMaXN0V2ViaG9va3NSZXNwb25zZRIjCgh3ZWJob29rcxgBIAMoCzIRLnJlYWNoLnYxLldlYmhvb2sSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIiwKFFJlcGxheVdlYmhvb2tSZXF1ZXN0EhQKAmlkGAEgASgJQgi6SAVyAxiAAiIXChVSZXBsYXlXZWJob29rUmVzcG9uc2UqpwEKB091dGNvbWUSFwoTT1VUQ09NRV9VTlNQRUNJRklFRBAAEhMKD09VVENPTUVfU1VDQ0VTUxABEhIKDk9VVENPTUVfRkFJTEVEEAISFQoRT1VUQ09NRV9DQU5DRUxMRUQQAxITCg9PVVRDT01FX1VOS05PV04QBBIXChNPVVRDT01FX05PVF9TVEFSVEVEEAUSFQoRT1VUQ09NRV9ORVZFUl9SQU4QBjLcBQoPQ2FsbGJhY2tTZXJ2aWNlEkAKB1JlY2VpdmUSGC5yZWFjaC52MS5SZWNlaXZlUmVxdWVzdBoZLnJlYWNoLnYxLlJlY2VpdmVSZXNwb25zZTABEkEKCFByb2dyZXNzEhkucmVhY2gudjEuUHJvZ3Jlc3NSZXF1ZXN0GhoucmVhY2gudjEuUHJvZ3Jlc3NSZXNwb25zZRJBCghDb21wbGV0ZRIZLnJlYWNoLnYxLkNvbXBsZXRlUmVxdWVzdBoaLnJlYWNoLnYxLkNvbXBsZXRlUmVzcG9uc2USTQoMQ29tcGxldGVNYW55Eh0ucmVhY2gudjEuQ29tcGxldGVNYW55UmVxdWVzdBoeLnJlYWNoLnYxLkNvbXBsZXRlTWFueVJlc3BvbnNlElIKDVdhdGNoUmVjZWlwdHMSHi5yZWFjaC52MS5XYXRjaFJlY2VpcHRzUmVxdWVzdBofLnJlYWNoLnYxLldhdGNoUmVjZWlwdHNSZXNwb25zZTABElkKEEdldFdlYmhvb2tTZWNyZXQSIS5yZWFjaC52MS5HZXRXZWJob29rU2VjcmV0UmVxdWVzdBoiLnJlYWNoLnYxLkdldFdlYmhvb2tTZWNyZXRSZXNwb25zZRJiChNSb3RhdGVXZWJob29rU2VjcmV0EiQucmVhY2gudjEuUm90YXRlV2ViaG9va1NlY3JldFJlcXVlc3QaJS5yZWFjaC52MS5Sb3RhdGVXZWJob29rU2VjcmV0UmVzcG9uc2USTQoMTGlzdFdlYmhvb2tzEh0ucmVhY2gudjEuTGlzdFdlYmhvb2tzUmVxdWVzdBoeLnJlYWNoLnYxLkxpc3RXZWJob29rc1Jlc3BvbnNlElAKDVJlcGxheVdlYmhvb2sSHi5yZWFjaC52MS5SZXBsYXlXZWJob29rUmVxdWVzdBofLnJlYWNoLnYxLlJlcGxheVdlYmhvb2tSZXNwb25zZWIGcHJvdG8z", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_invoke]);
+  fileDesc("ChdyZWFjaC92MS9jYWxsYmFjay5wcm90bxIIcmVhY2gudjEiTgoOUmVjZWl2ZVJlcXVlc3QSHQoLaW5zdGFuY2VfaWQYASABKAlCCLpIBXIDGIABEh0KC2NvbmN1cnJlbmN5GAIgASgNQgi6SAUqAxiQTiJ2Cg9SZWNlaXZlUmVzcG9uc2USJAoHYXR0ZW1wdBgBIAEoCzIRLnJlYWNoLnYxLkF0dGVtcHRIABIQCgZjYW5jZWwYAiABKAlIABIgCgVjaGVjaxgDIAEoCzIPLnJlYWNoLnYxLkNoZWNrSABCCQoHbWVzc2FnZSLaAQoFQ2hlY2sSDwoHY2FsbF9pZBgBIAEoCRIPCgdhdHRlbXB0GAIgASgNEhIKCnJlcXVlc3RfaWQYAyABKAkSEgoKY2FwYWJpbGl0eRgEIAEoCRIOCgZjYWxsZXIYBSABKAkSDgoGdGVuYW50GAYgASgJEhMKC293bl9hdHRlbXB0GAcgASgIEhAKCGRlY2xhcmVkGAggASgIEiYKA2FnZRgJIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIYChBtYXhfcmVzdWx0X2J5dGVzGAogASgNIuoCCgdBdHRlbXB0Eg8KB2NhbGxfaWQYASABKAkSDgoGbnVtYmVyGAIgASgNEhIKCnJlcXVlc3RfaWQYAyABKAkSEgoKY2FwYWJpbGl0eRgEIAEoCRIOCgZjYWxsZXIYBSABKAkSDgoGdGVuYW50GAYgASgJEg0KBXJvbGVzGAcgAygJEg4KBmludGVudBgIIAEoCRITCgtwYXJhbXNfanNvbhgJIAEoCRIUCgxjb250ZXh0X2pzb24YCiABKAkSEgoKc2Vzc2lvbl9pZBgLIAEoCRITCgt0cmFjZXBhcmVudBgMIAEoCRIUCgxyZW1haW5pbmdfbXMYDSABKA0SEgoKdGltZW91dF9tcxgOIAEoDRIYChBjYWxsZXJfc3RhdGVtZW50GA8gASgJEhEKCWNhbmNlbGxlZBgQIAEoCBIYChBtYXhfcmVzdWx0X2J5dGVzGBEgASgNEhIKCnRyYWNlc3RhdGUYEiABKAkicAoPUHJvZ3Jlc3NSZXF1ZXN0EhkKB2NhbGxfaWQYASABKAlCCLpIBXIDGIACEhwKB2F0dGVtcHQYAiABKA1CC7pICCoGGP////8HEiQKCHByb2dyZXNzGAMgASgLMhIucmVhY2gudjEuUHJvZ3Jlc3MiPQoQUHJvZ3Jlc3NSZXNwb25zZRIPCgdydW5uaW5nGAEgASgIEhgKEGNhbmNlbF9yZXF1ZXN0ZWQYAiABKAgi2gEKCkFza1JlcXVlc3QSGQoHY2FsbF9pZBgBIAEoCUIIukgFcgMYgAISHAoHYXR0ZW1wdBgCIAEoDUILukgIKgYY/////wcSFwoGbnVtYmVyGAMgASgNQge6SAQqAigBEg8KB21lc3NhZ2UYBCABKAkSHgoLc2NoZW1hX2pzb24YBSABKAlCCbpIBnIEGICAAhILCgN1cmwYBiABKAkSFgoEbmFtZRgHIAEoCUIIukgFcgMYgAISEgoKdGltZW91dF9tcxgIIAEoDRIQCgh3aXRoZHJhdxgJIAEoCCJ2CgtBc2tSZXNwb25zZRIPCgdydW5uaW5nGAEgASgIEhgKEGNhbmNlbF9yZXF1ZXN0ZWQYAiABKAgSJgoGYWN0aW9uGAMgASgOMhYucmVhY2gudjEuQW5zd2VyQWN0aW9uEhQKDGNvbnRlbnRfanNvbhgEIAEoCSL/AgoPQ29tcGxldGVSZXF1ZXN0EhkKB2NhbGxfaWQYASABKAlCCLpIBXIDGIACEhwKB2F0dGVtcHQYAiABKA1CC7pICCoGGP////8HEi4KB291dGNvbWUYAyABKA4yES5yZWFjaC52MS5PdXRjb21lQgq6SAeCAQQQASAAEhQKDGNvbnRlbnRfanNvbhgEIAEoCRIiCgVlcnJvchgFIAEoCzITLnJlYWNoLnYxLkNhbGxFcnJvchIRCglyZXRyeWFibGUYBiABKAgSNAoEY29zdBgHIAEoCUImukgjciEyH14oWzAtOV17MSw5fShbLl1bMC05XXsxLDl9KT8pPyQSSAoQcmVzcG9uc2VfaGVhZGVycxgIIAMoCzIuLnJlYWNoLnYxLkNvbXBsZXRlUmVxdWVzdC5SZXNwb25zZUhlYWRlcnNFbnRyeRo2ChRSZXNwb25zZUhlYWRlcnNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIksKEENvbXBsZXRlUmVzcG9uc2USDwoHYXBwbGllZBgBIAEoCBImCglyZWplY3Rpb24YAiABKAsyEy5yZWFjaC52MS5DYWxsRXJyb3IiSwoTQ29tcGxldGVNYW55UmVxdWVzdBI0CgdyZXN1bHRzGAEgAygLMhkucmVhY2gudjEuQ29tcGxldGVSZXF1ZXN0Qgi6SAWSAQIQQCJFChRDb21wbGV0ZU1hbnlSZXNwb25zZRItCglyZXNwb25zZXMYASADKAsyGi5yZWFjaC52MS5Db21wbGV0ZVJlc3BvbnNlIlIKFFdhdGNoUmVjZWlwdHNSZXF1ZXN0EiQKBmN1cnNvchgBIAEoCUIUukgRcg8yDV5bMC05XXswLDE1fSQSFAoMd2hvbGVfdGVuYW50GAIgASgIIlgKFVdhdGNoUmVjZWlwdHNSZXNwb25zZRIOCgZjdXJzb3IYASABKAkSIgoHcmVjZWlwdBgCIAEoCzIRLnJlYWNoLnYxLlJlY2VpcHQSCwoDZ2FwGAMgASgIIhkKF0dldFdlYmhvb2tTZWNyZXRSZXF1ZXN0IioKGEdldFdlYmhvb2tTZWNyZXRSZXNwb25zZRIOCgZzZWNyZXQYASABKAkiSAoaUm90YXRlV2ViaG9va1NlY3JldFJlcXVlc3QSKgoHb3ZlcmxhcBgBIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJjChtSb3RhdGVXZWJob29rU2VjcmV0UmVzcG9uc2USDgoGc2VjcmV0GAEgASgJEjQKEHByZXZpb3VzX2VuZHNfYXQYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIsEBCgdXZWJob29rEgoKAmlkGAEgASgJEg0KBWFnZW50GAIgASgJEgsKA3VybBgDIAEoCRIPCgdjYWxsX2lkGAQgASgJEhcKD3N1YnNjcmlwdGlvbl9pZBgFIAEoCRIOCgZzdGF0dXMYBiABKAkSEAoIYXR0ZW1wdHMYByABKA0SEgoKbGFzdF9lcnJvchgIIAEoCRIuCgpjcmVhdGVkX2F0GAkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCKGAQoTTGlzdFdlYmhvb2tzUmVxdWVzdBI0CgZzdGF0dXMYASABKAlCJLpIIXIfMh1eKHBlbmRpbmd8ZGVsaXZlcmVkfGZhaWxlZCk/JBIbCglwYWdlX3NpemUYAiABKA1CCLpIBSoDGOgHEhwKCnBhZ2VfdG9rZW4YAyABKAlCCLpIBXIDGIAEIlQKFExpc3RXZWJob29rc1Jlc3BvbnNlEiMKCHdlYmhvb2tzGAEgAygLMhEucmVhY2gudjEuV2ViaG9vaxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkiLAoUUmVwbGF5V2ViaG9va1JlcXVlc3QSFAoCaWQYASABKAlCCLpIBXIDGIACIhcKFVJlcGxheVdlYmhvb2tSZXNwb25zZSqnAQoHT3V0Y29tZRIXChNPVVRDT01FX1VOU1BFQ0lGSUVEEAASEwoPT1VUQ09NRV9TVUNDRVNTEAESEgoOT1VUQ09NRV9GQUlMRUQQAhIVChFPVVRDT01FX0NBTkNFTExFRBADEhMKD09VVENPTUVfVU5LTk9XThAEEhcKE09VVENPTUVfTk9UX1NUQVJURUQQBRIVChFPVVRDT01FX05FVkVSX1JBThAGMpAGCg9DYWxsYmFja1NlcnZpY2USQAoHUmVjZWl2ZRIYLnJlYWNoLnYxLlJlY2VpdmVSZXF1ZXN0GhkucmVhY2gudjEuUmVjZWl2ZVJlc3BvbnNlMAESQQoIUHJvZ3Jlc3MSGS5yZWFjaC52MS5Qcm9ncmVzc1JlcXVlc3QaGi5yZWFjaC52MS5Qcm9ncmVzc1Jlc3BvbnNlEjIKA0FzaxIULnJlYWNoLnYxLkFza1JlcXVlc3QaFS5yZWFjaC52MS5Bc2tSZXNwb25zZRJBCghDb21wbGV0ZRIZLnJlYWNoLnYxLkNvbXBsZXRlUmVxdWVzdBoaLnJlYWNoLnYxLkNvbXBsZXRlUmVzcG9uc2USTQoMQ29tcGxldGVNYW55Eh0ucmVhY2gudjEuQ29tcGxldGVNYW55UmVxdWVzdBoeLnJlYWNoLnYxLkNvbXBsZXRlTWFueVJlc3BvbnNlElIKDVdhdGNoUmVjZWlwdHMSHi5yZWFjaC52MS5XYXRjaFJlY2VpcHRzUmVxdWVzdBofLnJlYWNoLnYxLldhdGNoUmVjZWlwdHNSZXNwb25zZTABElkKEEdldFdlYmhvb2tTZWNyZXQSIS5yZWFjaC52MS5HZXRXZWJob29rU2VjcmV0UmVxdWVzdBoiLnJlYWNoLnYxLkdldFdlYmhvb2tTZWNyZXRSZXNwb25zZRJiChNSb3RhdGVXZWJob29rU2VjcmV0EiQucmVhY2gudjEuUm90YXRlV2ViaG9va1NlY3JldFJlcXVlc3QaJS5yZWFjaC52MS5Sb3RhdGVXZWJob29rU2VjcmV0UmVzcG9uc2USTQoMTGlzdFdlYmhvb2tzEh0ucmVhY2gudjEuTGlzdFdlYmhvb2tzUmVxdWVzdBoeLnJlYWNoLnYxLkxpc3RXZWJob29rc1Jlc3BvbnNlElAKDVJlcGxheVdlYmhvb2sSHi5yZWFjaC52MS5SZXBsYXlXZWJob29rUmVxdWVzdBofLnJlYWNoLnYxLlJlcGxheVdlYmhvb2tSZXNwb25zZWIGcHJvdG8z", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_invoke]);
 
 /**
  * @generated from message reach.v1.ReceiveRequest
@@ -323,6 +323,107 @@ export const ProgressResponseSchema: GenMessage<ProgressResponse> = /*@__PURE__*
   messageDesc(file_reach_v1_callback, 5);
 
 /**
+ * @generated from message reach.v1.AskRequest
+ */
+export type AskRequest = Message<"reach.v1.AskRequest"> & {
+  /**
+   * @generated from field: string call_id = 1;
+   */
+  callId: string;
+
+  /**
+   * @generated from field: uint32 attempt = 2;
+   */
+  attempt: number;
+
+  /**
+   * Counts the attempt's questions from 1, up to 50. A higher number replaces the question that is open.
+   *
+   * @generated from field: uint32 number = 3;
+   */
+  number: number;
+
+  /**
+   * These four are as in a `Question`, and may take 32 KiB together. The schema may be in a declaration's shorthand.
+   *
+   * @generated from field: string message = 4;
+   */
+  message: string;
+
+  /**
+   * @generated from field: string schema_json = 5;
+   */
+  schemaJson: string;
+
+  /**
+   * @generated from field: string url = 6;
+   */
+  url: string;
+
+  /**
+   * @generated from field: string name = 7;
+   */
+  name: string;
+
+  /**
+   * How long the caller has to answer, up to the call's expiry. Unset: 10 minutes.
+   *
+   * @generated from field: uint32 timeout_ms = 8;
+   */
+  timeoutMs: number;
+
+  /**
+   * Takes the question back, unless it has been answered.
+   *
+   * @generated from field: bool withdraw = 9;
+   */
+  withdraw: boolean;
+};
+
+/**
+ * Describes the message reach.v1.AskRequest.
+ * Use `create(AskRequestSchema)` to create a new message.
+ */
+export const AskRequestSchema: GenMessage<AskRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_callback, 6);
+
+/**
+ * @generated from message reach.v1.AskResponse
+ */
+export type AskResponse = Message<"reach.v1.AskResponse"> & {
+  /**
+   * False when the attempt is no longer running.
+   *
+   * @generated from field: bool running = 1;
+   */
+  running: boolean;
+
+  /**
+   * @generated from field: bool cancel_requested = 2;
+   */
+  cancelRequested: boolean;
+
+  /**
+   * Unset while there is no answer.
+   *
+   * @generated from field: reach.v1.AnswerAction action = 3;
+   */
+  action: AnswerAction;
+
+  /**
+   * @generated from field: string content_json = 4;
+   */
+  contentJson: string;
+};
+
+/**
+ * Describes the message reach.v1.AskResponse.
+ * Use `create(AskResponseSchema)` to create a new message.
+ */
+export const AskResponseSchema: GenMessage<AskResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_callback, 7);
+
+/**
  * @generated from message reach.v1.CompleteRequest
  */
 export type CompleteRequest = Message<"reach.v1.CompleteRequest"> & {
@@ -380,7 +481,7 @@ export type CompleteRequest = Message<"reach.v1.CompleteRequest"> & {
  * Use `create(CompleteRequestSchema)` to create a new message.
  */
 export const CompleteRequestSchema: GenMessage<CompleteRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 6);
+  messageDesc(file_reach_v1_callback, 8);
 
 /**
  * @generated from message reach.v1.CompleteResponse
@@ -406,7 +507,7 @@ export type CompleteResponse = Message<"reach.v1.CompleteResponse"> & {
  * Use `create(CompleteResponseSchema)` to create a new message.
  */
 export const CompleteResponseSchema: GenMessage<CompleteResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 7);
+  messageDesc(file_reach_v1_callback, 9);
 
 /**
  * @generated from message reach.v1.CompleteManyRequest
@@ -423,7 +524,7 @@ export type CompleteManyRequest = Message<"reach.v1.CompleteManyRequest"> & {
  * Use `create(CompleteManyRequestSchema)` to create a new message.
  */
 export const CompleteManyRequestSchema: GenMessage<CompleteManyRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 8);
+  messageDesc(file_reach_v1_callback, 10);
 
 /**
  * @generated from message reach.v1.CompleteManyResponse
@@ -442,7 +543,7 @@ export type CompleteManyResponse = Message<"reach.v1.CompleteManyResponse"> & {
  * Use `create(CompleteManyResponseSchema)` to create a new message.
  */
 export const CompleteManyResponseSchema: GenMessage<CompleteManyResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 9);
+  messageDesc(file_reach_v1_callback, 11);
 
 /**
  * @generated from message reach.v1.WatchReceiptsRequest
@@ -468,7 +569,7 @@ export type WatchReceiptsRequest = Message<"reach.v1.WatchReceiptsRequest"> & {
  * Use `create(WatchReceiptsRequestSchema)` to create a new message.
  */
 export const WatchReceiptsRequestSchema: GenMessage<WatchReceiptsRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 10);
+  messageDesc(file_reach_v1_callback, 12);
 
 /**
  * @generated from message reach.v1.WatchReceiptsResponse
@@ -499,7 +600,7 @@ export type WatchReceiptsResponse = Message<"reach.v1.WatchReceiptsResponse"> & 
  * Use `create(WatchReceiptsResponseSchema)` to create a new message.
  */
 export const WatchReceiptsResponseSchema: GenMessage<WatchReceiptsResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 11);
+  messageDesc(file_reach_v1_callback, 13);
 
 /**
  * @generated from message reach.v1.GetWebhookSecretRequest
@@ -512,7 +613,7 @@ export type GetWebhookSecretRequest = Message<"reach.v1.GetWebhookSecretRequest"
  * Use `create(GetWebhookSecretRequestSchema)` to create a new message.
  */
 export const GetWebhookSecretRequestSchema: GenMessage<GetWebhookSecretRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 12);
+  messageDesc(file_reach_v1_callback, 14);
 
 /**
  * @generated from message reach.v1.GetWebhookSecretResponse
@@ -529,7 +630,7 @@ export type GetWebhookSecretResponse = Message<"reach.v1.GetWebhookSecretRespons
  * Use `create(GetWebhookSecretResponseSchema)` to create a new message.
  */
 export const GetWebhookSecretResponseSchema: GenMessage<GetWebhookSecretResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 13);
+  messageDesc(file_reach_v1_callback, 15);
 
 /**
  * @generated from message reach.v1.RotateWebhookSecretRequest
@@ -548,7 +649,7 @@ export type RotateWebhookSecretRequest = Message<"reach.v1.RotateWebhookSecretRe
  * Use `create(RotateWebhookSecretRequestSchema)` to create a new message.
  */
 export const RotateWebhookSecretRequestSchema: GenMessage<RotateWebhookSecretRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 14);
+  messageDesc(file_reach_v1_callback, 16);
 
 /**
  * @generated from message reach.v1.RotateWebhookSecretResponse
@@ -572,7 +673,7 @@ export type RotateWebhookSecretResponse = Message<"reach.v1.RotateWebhookSecretR
  * Use `create(RotateWebhookSecretResponseSchema)` to create a new message.
  */
 export const RotateWebhookSecretResponseSchema: GenMessage<RotateWebhookSecretResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 15);
+  messageDesc(file_reach_v1_callback, 17);
 
 /**
  * @generated from message reach.v1.Webhook
@@ -633,7 +734,7 @@ export type Webhook = Message<"reach.v1.Webhook"> & {
  * Use `create(WebhookSchema)` to create a new message.
  */
 export const WebhookSchema: GenMessage<Webhook> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 16);
+  messageDesc(file_reach_v1_callback, 18);
 
 /**
  * @generated from message reach.v1.ListWebhooksRequest
@@ -664,7 +765,7 @@ export type ListWebhooksRequest = Message<"reach.v1.ListWebhooksRequest"> & {
  * Use `create(ListWebhooksRequestSchema)` to create a new message.
  */
 export const ListWebhooksRequestSchema: GenMessage<ListWebhooksRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 17);
+  messageDesc(file_reach_v1_callback, 19);
 
 /**
  * @generated from message reach.v1.ListWebhooksResponse
@@ -686,7 +787,7 @@ export type ListWebhooksResponse = Message<"reach.v1.ListWebhooksResponse"> & {
  * Use `create(ListWebhooksResponseSchema)` to create a new message.
  */
 export const ListWebhooksResponseSchema: GenMessage<ListWebhooksResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 18);
+  messageDesc(file_reach_v1_callback, 20);
 
 /**
  * @generated from message reach.v1.ReplayWebhookRequest
@@ -703,7 +804,7 @@ export type ReplayWebhookRequest = Message<"reach.v1.ReplayWebhookRequest"> & {
  * Use `create(ReplayWebhookRequestSchema)` to create a new message.
  */
 export const ReplayWebhookRequestSchema: GenMessage<ReplayWebhookRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 19);
+  messageDesc(file_reach_v1_callback, 21);
 
 /**
  * @generated from message reach.v1.ReplayWebhookResponse
@@ -716,7 +817,7 @@ export type ReplayWebhookResponse = Message<"reach.v1.ReplayWebhookResponse"> & 
  * Use `create(ReplayWebhookResponseSchema)` to create a new message.
  */
 export const ReplayWebhookResponseSchema: GenMessage<ReplayWebhookResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_callback, 20);
+  messageDesc(file_reach_v1_callback, 22);
 
 /**
  * @generated from enum reach.v1.Outcome
@@ -802,6 +903,18 @@ export const CallbackService: GenService<{
     methodKind: "unary";
     input: typeof ProgressRequestSchema;
     output: typeof ProgressResponseSchema;
+  },
+  /**
+   * Puts a question in the call's receipt, and waits up to 20 seconds for the answer. Send the same request again until
+   * it has one: that keeps the attempt alive, and the attempt's `timeout_ms` starts anew with the answer.
+   * `NOT_FOUND` for a call that the agent does not hold.
+   *
+   * @generated from rpc reach.v1.CallbackService.Ask
+   */
+  ask: {
+    methodKind: "unary";
+    input: typeof AskRequestSchema;
+    output: typeof AskResponseSchema;
   },
   /**
    * Stores an attempt's result; a late one settles an `UNKNOWN` call. A repeated or stale result changes nothing.

@@ -15,7 +15,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file reach/v1/invoke.proto.
  */
 export const file_reach_v1_invoke: GenFile = /*@__PURE__*/
-  fileDesc("ChVyZWFjaC92MS9pbnZva2UucHJvdG8SCHJlYWNoLnYxIpkFCgdSZWNlaXB0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHY2FsbF9pZBgCIAEoCRIPCgd0b29sX2lkGAMgASgJEiQKBnN0YXR1cxgEIAEoDjIULnJlYWNoLnYxLkNhbGxTdGF0dXMSEgoKZWxhcHNlZF9tcxgFIAEoDRIUCgxjb250ZW50X2pzb24YBiABKAkSFQoNdW51c2VkX3BhcmFtcxgHIAMoCRIUCgxtYXlfaGF2ZV9ydW4YCCABKAgSIgoFZXJyb3IYCSABKAsyEy5yZWFjaC52MS5DYWxsRXJyb3ISDgoGY2FsbGVyGAogASgJEhAKCHByb3ZpZGVyGAsgASgJEhAKCGF0dGVtcHRzGAwgASgNEhAKCHRyYWNlX2lkGA0gASgJEhIKCnNlc3Npb25faWQYDiABKAkSFgoOcGFyZW50X2NhbGxfaWQYDyABKAkSDAoEY29zdBgQIAEoCRIkCghwcm9ncmVzcxgRIAEoCzISLnJlYWNoLnYxLlByb2dyZXNzEi8KC2FjY2VwdGVkX2F0GBIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIWCg5wYXlsb2FkX2VyYXNlZBgTIAEoCBIXCg9pbmZlcnJlZF9wYXJhbXMYFCADKAkSEQoJY2hvc2VuX2J5GBUgASgJEhEKCWFzc2lzdGFudBgWIAEoCRIPCgd2ZXJzaW9uGBcgASgJEkAKEHJlc3BvbnNlX2hlYWRlcnMYGCADKAsyJi5yZWFjaC52MS5SZWNlaXB0LlJlc3BvbnNlSGVhZGVyc0VudHJ5GjYKFFJlc3BvbnNlSGVhZGVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiQQoJQ2FsbEVycm9yEhgKBnJlYXNvbhgBIAEoCUIIukgFcgMYgAESGgoHbWVzc2FnZRgCIAEoCUIJukgGcgQYgIABImIKCFByb2dyZXNzEhkKB21lc3NhZ2UYASABKAlCCLpIBXIDGIAQEi4KCGZyYWN0aW9uGAIgASgBQhe6SBQSEhkAAAAAAADwPykAAAAAAAAAAEgAiAEBQgsKCV9mcmFjdGlvbiL1AwoNSW52b2tlUmVxdWVzdBIOCgZpbnRlbnQYASABKAkSHAoKY2FwYWJpbGl0eRgCIAEoCUIIukgFcgMYgAISEwoLcGFyYW1zX2pzb24YAyABKAkSGAoGZG9tYWluGAQgASgJQgi6SAVyAxiAAhIWCgR0YWdzGAUgAygJQgi6SAWSAQIQQBIcCgpyZXF1ZXN0X2lkGAYgASgJQgi6SAVyAxiAAhIaCghhZ2VudF9pZBgHIAEoCUIIukgFcgMYgAISKgoGcHJlZmVyGAggASgOMhAucmVhY2gudjEuUHJlZmVyQgi6SAWCAQIQARIcCgpzZXNzaW9uX2lkGAkgASgJQgi6SAVyAxiAAhIdCgtjb250ZXh0X3JlZhgKIAEoCUIIukgFcgMYgAISGAoGdGlja2V0GAsgASgJQgi6SAVyAxiAAhItCgpleHBpcmVzX2luGAwgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEh4KDGNhbGxiYWNrX3VybBgNIAEoCUIIukgFcgMYgBASIAoOcGFyZW50X2NhbGxfaWQYDiABKAlCCLpIBXIDGIACEhcKCnRpbWVvdXRfbXMYDyABKA1IAIgBARIZCgd2ZXJzaW9uGBAgASgJQgi6SAVyAxiAAkINCgtfdGltZW91dF9tcyI0Cg5JbnZva2VSZXNwb25zZRIiCgdyZWNlaXB0GAEgASgLMhEucmVhY2gudjEuUmVjZWlwdCLPAwoPRGlzcGF0Y2hSZXF1ZXN0Eg4KBmludGVudBgBIAEoCRIcCgpjYXBhYmlsaXR5GAIgASgJQgi6SAVyAxiAAhITCgtwYXJhbXNfanNvbhgDIAEoCRIYCgZkb21haW4YBCABKAlCCLpIBXIDGIACEhYKBHRhZ3MYBSADKAlCCLpIBZIBAhBAEhwKCnJlcXVlc3RfaWQYBiABKAlCCLpIBXIDGIACEhoKCGFnZW50X2lkGAcgASgJQgi6SAVyAxiAAhIqCgZwcmVmZXIYCCABKA4yEC5yZWFjaC52MS5QcmVmZXJCCLpIBYIBAhABEhwKCnNlc3Npb25faWQYCSABKAlCCLpIBXIDGIACEh0KC2NvbnRleHRfcmVmGAogASgJQgi6SAVyAxiAAhIYCgZ0aWNrZXQYCyABKAlCCLpIBXIDGIACEi0KCmV4cGlyZXNfaW4YDCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SHgoMY2FsbGJhY2tfdXJsGA0gASgJQgi6SAVyAxiAEBIgCg5wYXJlbnRfY2FsbF9pZBgOIAEoCUIIukgFcgMYgAISGQoHdmVyc2lvbhgQIAEoCUIIukgFcgMYgAIiNgoQRGlzcGF0Y2hSZXNwb25zZRIiCgdyZWNlaXB0GAEgASgLMhEucmVhY2gudjEuUmVjZWlwdCKFAQoOR2V0Q2FsbFJlcXVlc3QSHgoKcmVxdWVzdF9pZBgBIAEoCUIIukgFcgMYgAJIABIbCgdjYWxsX2lkGAIgASgJQgi6SAVyAxiAAkgAEhIKCnRpbWVvdXRfbXMYAyABKA0SEwoLd2l0aF9kZXRhaWwYBCABKAhCDQoEY2FsbBIFukgCCAEiWwoPR2V0Q2FsbFJlc3BvbnNlEiIKB3JlY2VpcHQYASABKAsyES5yZWFjaC52MS5SZWNlaXB0EiQKBmRldGFpbBgCIAEoCzIULnJlYWNoLnYxLkNhbGxEZXRhaWwi0AIKCkNhbGxEZXRhaWwSDgoGaW50ZW50GAEgASgJEhMKC3BhcmFtc19qc29uGAIgASgJEicKCmNhbmRpZGF0ZXMYAyADKAsyEy5yZWFjaC52MS5DYW5kaWRhdGUSDwoHbWF0Y2hlchgEIAEoCRI/Cg5yZW5hbWVkX3BhcmFtcxgFIAMoCzInLnJlYWNoLnYxLkNhbGxEZXRhaWwuUmVuYW1lZFBhcmFtc0VudHJ5EikKCHRpbWVsaW5lGAYgAygLMhcucmVhY2gudjEuVGltZWxpbmVFbnRyeRIjCghjaGlsZHJlbhgHIAMoCzIRLnJlYWNoLnYxLlJlY2VpcHQSHAoUaW5mZXJyZWRfcGFyYW1zX2pzb24YCCABKAkaNAoSUmVuYW1lZFBhcmFtc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiVgoNVGltZWxpbmVFbnRyeRImCgJhdBgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFZXZlbnQYAiABKAkSDgoGZGV0YWlsGAMgASgJIvEBChBMaXN0Q2FsbHNSZXF1ZXN0EhgKBmNhbGxlchgBIAEoCUIIukgFcgMYgAISHAoKY2FwYWJpbGl0eRgCIAEoCUIIukgFcgMYgAISLgoGc3RhdHVzGAMgASgOMhQucmVhY2gudjEuQ2FsbFN0YXR1c0IIukgFggECEAESHAoKc2Vzc2lvbl9pZBgEIAEoCUIIukgFcgMYgAISHAoKcmVxdWVzdF9pZBgFIAEoCUIIukgFcgMYgAISGwoJcGFnZV9zaXplGAYgASgNQgi6SAUqAxjoBxIcCgpwYWdlX3Rva2VuGAcgASgJQgi6SAVyAxiABCJRChFMaXN0Q2FsbHNSZXNwb25zZRIjCghyZWNlaXB0cxgBIAMoCzIRLnJlYWNoLnYxLlJlY2VpcHQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIqYBChNMaXN0UmVmdXNhbHNSZXF1ZXN0EhgKBmNhbGxlchgBIAEoCUIIukgFcgMYgAISHAoKY2FwYWJpbGl0eRgCIAEoCUIIukgFcgMYgAISHAoKcmVxdWVzdF9pZBgDIAEoCUIIukgFcgMYgAISGwoJcGFnZV9zaXplGAQgASgNQgi6SAUqAxjoBxIcCgpwYWdlX3Rva2VuGAUgASgJQgi6SAVyAxiABCJYChRMaXN0UmVmdXNhbHNSZXNwb25zZRInCghyZWZ1c2FscxgBIAMoCzIVLnJlYWNoLnYxLlJlZnVzZWRDYWxsEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSKwAQoLUmVmdXNlZENhbGwSJgoCYXQYASABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg4KBmNhbGxlchgCIAEoCRISCgpjYXBhYmlsaXR5GAMgASgJEg4KBmludGVudBgEIAEoCRIPCgdtZXNzYWdlGAUgASgJEiIKB3JlZnVzYWwYBiABKAsyES5yZWFjaC52MS5SZWZ1c2FsEhAKCHRyYWNlX2lkGAcgASgJIlsKDUNhbmNlbFJlcXVlc3QSHgoKcmVxdWVzdF9pZBgBIAEoCUIIukgFcgMYgAJIABIbCgdjYWxsX2lkGAIgASgJQgi6SAVyAxiAAkgAQg0KBGNhbGwSBbpIAggBIl4KDkNhbmNlbFJlc3BvbnNlEigKB291dGNvbWUYASABKA4yFy5yZWFjaC52MS5DYW5jZWxPdXRjb21lEiIKB3JlY2VpcHQYAiABKAsyES5yZWFjaC52MS5SZWNlaXB0KkUKBlByZWZlchIWChJQUkVGRVJfVU5TUEVDSUZJRUQQABISCg5QUkVGRVJfTEFURU5DWRABEg8KC1BSRUZFUl9DT1NUEAIqvwEKCkNhbGxTdGF0dXMSGwoXQ0FMTF9TVEFUVVNfVU5TUEVDSUZJRUQQABIWChJDQUxMX1NUQVRVU19RVUVVRUQQARIXChNDQUxMX1NUQVRVU19SVU5OSU5HEAISFwoTQ0FMTF9TVEFUVVNfU1VDQ0VTUxADEhYKEkNBTExfU1RBVFVTX0ZBSUxFRBAEEhkKFUNBTExfU1RBVFVTX0NBTkNFTExFRBAFEhcKE0NBTExfU1RBVFVTX1VOS05PV04QBiqRAQoNQ2FuY2VsT3V0Y29tZRIeChpDQU5DRUxfT1VUQ09NRV9VTlNQRUNJRklFRBAAEhoKFkNBTkNFTF9PVVRDT01FX1NUT1BQRUQQARIfChtDQU5DRUxfT1VUQ09NRV9BQ0tOT1dMRURHRUQQAhIjCh9DQU5DRUxfT1VUQ09NRV9BTFJFQURZX0ZJTklTSEVEEAMyoQMKDUludm9rZVNlcnZpY2USOwoGSW52b2tlEhcucmVhY2gudjEuSW52b2tlUmVxdWVzdBoYLnJlYWNoLnYxLkludm9rZVJlc3BvbnNlEkEKCERpc3BhdGNoEhkucmVhY2gudjEuRGlzcGF0Y2hSZXF1ZXN0GhoucmVhY2gudjEuRGlzcGF0Y2hSZXNwb25zZRI+CgdHZXRDYWxsEhgucmVhY2gudjEuR2V0Q2FsbFJlcXVlc3QaGS5yZWFjaC52MS5HZXRDYWxsUmVzcG9uc2USRAoJTGlzdENhbGxzEhoucmVhY2gudjEuTGlzdENhbGxzUmVxdWVzdBobLnJlYWNoLnYxLkxpc3RDYWxsc1Jlc3BvbnNlEk0KDExpc3RSZWZ1c2FscxIdLnJlYWNoLnYxLkxpc3RSZWZ1c2Fsc1JlcXVlc3QaHi5yZWFjaC52MS5MaXN0UmVmdXNhbHNSZXNwb25zZRI7CgZDYW5jZWwSFy5yZWFjaC52MS5DYW5jZWxSZXF1ZXN0GhgucmVhY2gudjEuQ2FuY2VsUmVzcG9uc2ViBnByb3RvMw", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_errors]);
+  fileDesc("ChVyZWFjaC92MS9pbnZva2UucHJvdG8SCHJlYWNoLnYxIr8FCgdSZWNlaXB0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHY2FsbF9pZBgCIAEoCRIPCgd0b29sX2lkGAMgASgJEiQKBnN0YXR1cxgEIAEoDjIULnJlYWNoLnYxLkNhbGxTdGF0dXMSEgoKZWxhcHNlZF9tcxgFIAEoDRIUCgxjb250ZW50X2pzb24YBiABKAkSFQoNdW51c2VkX3BhcmFtcxgHIAMoCRIUCgxtYXlfaGF2ZV9ydW4YCCABKAgSIgoFZXJyb3IYCSABKAsyEy5yZWFjaC52MS5DYWxsRXJyb3ISDgoGY2FsbGVyGAogASgJEhAKCHByb3ZpZGVyGAsgASgJEhAKCGF0dGVtcHRzGAwgASgNEhAKCHRyYWNlX2lkGA0gASgJEhIKCnNlc3Npb25faWQYDiABKAkSFgoOcGFyZW50X2NhbGxfaWQYDyABKAkSDAoEY29zdBgQIAEoCRIkCghwcm9ncmVzcxgRIAEoCzISLnJlYWNoLnYxLlByb2dyZXNzEi8KC2FjY2VwdGVkX2F0GBIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIWCg5wYXlsb2FkX2VyYXNlZBgTIAEoCBIXCg9pbmZlcnJlZF9wYXJhbXMYFCADKAkSEQoJY2hvc2VuX2J5GBUgASgJEhEKCWFzc2lzdGFudBgWIAEoCRIPCgd2ZXJzaW9uGBcgASgJEkAKEHJlc3BvbnNlX2hlYWRlcnMYGCADKAsyJi5yZWFjaC52MS5SZWNlaXB0LlJlc3BvbnNlSGVhZGVyc0VudHJ5EiQKCHF1ZXN0aW9uGB4gASgLMhIucmVhY2gudjEuUXVlc3Rpb24aNgoUUmVzcG9uc2VIZWFkZXJzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASKHAQoIUXVlc3Rpb24SCgoCaWQYASABKAkSDwoHbWVzc2FnZRgCIAEoCRITCgtzY2hlbWFfanNvbhgDIAEoCRILCgN1cmwYBCABKAkSDAoEbmFtZRgFIAEoCRIuCgpleHBpcmVzX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJBCglDYWxsRXJyb3ISGAoGcmVhc29uGAEgASgJQgi6SAVyAxiAARIaCgdtZXNzYWdlGAIgASgJQgm6SAZyBBiAgAEiYgoIUHJvZ3Jlc3MSGQoHbWVzc2FnZRgBIAEoCUIIukgFcgMYgBASLgoIZnJhY3Rpb24YAiABKAFCF7pIFBISGQAAAAAAAPA/KQAAAAAAAAAASACIAQFCCwoJX2ZyYWN0aW9uIvUDCg1JbnZva2VSZXF1ZXN0Eg4KBmludGVudBgBIAEoCRIcCgpjYXBhYmlsaXR5GAIgASgJQgi6SAVyAxiAAhITCgtwYXJhbXNfanNvbhgDIAEoCRIYCgZkb21haW4YBCABKAlCCLpIBXIDGIACEhYKBHRhZ3MYBSADKAlCCLpIBZIBAhBAEhwKCnJlcXVlc3RfaWQYBiABKAlCCLpIBXIDGIACEhoKCGFnZW50X2lkGAcgASgJQgi6SAVyAxiAAhIqCgZwcmVmZXIYCCABKA4yEC5yZWFjaC52MS5QcmVmZXJCCLpIBYIBAhABEhwKCnNlc3Npb25faWQYCSABKAlCCLpIBXIDGIACEh0KC2NvbnRleHRfcmVmGAogASgJQgi6SAVyAxiAAhIYCgZ0aWNrZXQYCyABKAlCCLpIBXIDGIACEi0KCmV4cGlyZXNfaW4YDCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SHgoMY2FsbGJhY2tfdXJsGA0gASgJQgi6SAVyAxiAEBIgCg5wYXJlbnRfY2FsbF9pZBgOIAEoCUIIukgFcgMYgAISFwoKdGltZW91dF9tcxgPIAEoDUgAiAEBEhkKB3ZlcnNpb24YECABKAlCCLpIBXIDGIACQg0KC190aW1lb3V0X21zIjQKDkludm9rZVJlc3BvbnNlEiIKB3JlY2VpcHQYASABKAsyES5yZWFjaC52MS5SZWNlaXB0Is8DCg9EaXNwYXRjaFJlcXVlc3QSDgoGaW50ZW50GAEgASgJEhwKCmNhcGFiaWxpdHkYAiABKAlCCLpIBXIDGIACEhMKC3BhcmFtc19qc29uGAMgASgJEhgKBmRvbWFpbhgEIAEoCUIIukgFcgMYgAISFgoEdGFncxgFIAMoCUIIukgFkgECEEASHAoKcmVxdWVzdF9pZBgGIAEoCUIIukgFcgMYgAISGgoIYWdlbnRfaWQYByABKAlCCLpIBXIDGIACEioKBnByZWZlchgIIAEoDjIQLnJlYWNoLnYxLlByZWZlckIIukgFggECEAESHAoKc2Vzc2lvbl9pZBgJIAEoCUIIukgFcgMYgAISHQoLY29udGV4dF9yZWYYCiABKAlCCLpIBXIDGIACEhgKBnRpY2tldBgLIAEoCUIIukgFcgMYgAISLQoKZXhwaXJlc19pbhgMIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIeCgxjYWxsYmFja191cmwYDSABKAlCCLpIBXIDGIAQEiAKDnBhcmVudF9jYWxsX2lkGA4gASgJQgi6SAVyAxiAAhIZCgd2ZXJzaW9uGBAgASgJQgi6SAVyAxiAAiI2ChBEaXNwYXRjaFJlc3BvbnNlEiIKB3JlY2VpcHQYASABKAsyES5yZWFjaC52MS5SZWNlaXB0IoUBCg5HZXRDYWxsUmVxdWVzdBIeCgpyZXF1ZXN0X2lkGAEgASgJQgi6SAVyAxiAAkgAEhsKB2NhbGxfaWQYAiABKAlCCLpIBXIDGIACSAASEgoKdGltZW91dF9tcxgDIAEoDRITCgt3aXRoX2RldGFpbBgEIAEoCEINCgRjYWxsEgW6SAIIASJbCg9HZXRDYWxsUmVzcG9uc2USIgoHcmVjZWlwdBgBIAEoCzIRLnJlYWNoLnYxLlJlY2VpcHQSJAoGZGV0YWlsGAIgASgLMhQucmVhY2gudjEuQ2FsbERldGFpbCLQAgoKQ2FsbERldGFpbBIOCgZpbnRlbnQYASABKAkSEwoLcGFyYW1zX2pzb24YAiABKAkSJwoKY2FuZGlkYXRlcxgDIAMoCzITLnJlYWNoLnYxLkNhbmRpZGF0ZRIPCgdtYXRjaGVyGAQgASgJEj8KDnJlbmFtZWRfcGFyYW1zGAUgAygLMicucmVhY2gudjEuQ2FsbERldGFpbC5SZW5hbWVkUGFyYW1zRW50cnkSKQoIdGltZWxpbmUYBiADKAsyFy5yZWFjaC52MS5UaW1lbGluZUVudHJ5EiMKCGNoaWxkcmVuGAcgAygLMhEucmVhY2gudjEuUmVjZWlwdBIcChRpbmZlcnJlZF9wYXJhbXNfanNvbhgIIAEoCRo0ChJSZW5hbWVkUGFyYW1zRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJWCg1UaW1lbGluZUVudHJ5EiYKAmF0GAEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgVldmVudBgCIAEoCRIOCgZkZXRhaWwYAyABKAki8QEKEExpc3RDYWxsc1JlcXVlc3QSGAoGY2FsbGVyGAEgASgJQgi6SAVyAxiAAhIcCgpjYXBhYmlsaXR5GAIgASgJQgi6SAVyAxiAAhIuCgZzdGF0dXMYAyABKA4yFC5yZWFjaC52MS5DYWxsU3RhdHVzQgi6SAWCAQIQARIcCgpzZXNzaW9uX2lkGAQgASgJQgi6SAVyAxiAAhIcCgpyZXF1ZXN0X2lkGAUgASgJQgi6SAVyAxiAAhIbCglwYWdlX3NpemUYBiABKA1CCLpIBSoDGOgHEhwKCnBhZ2VfdG9rZW4YByABKAlCCLpIBXIDGIAEIlEKEUxpc3RDYWxsc1Jlc3BvbnNlEiMKCHJlY2VpcHRzGAEgAygLMhEucmVhY2gudjEuUmVjZWlwdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkipgEKE0xpc3RSZWZ1c2Fsc1JlcXVlc3QSGAoGY2FsbGVyGAEgASgJQgi6SAVyAxiAAhIcCgpjYXBhYmlsaXR5GAIgASgJQgi6SAVyAxiAAhIcCgpyZXF1ZXN0X2lkGAMgASgJQgi6SAVyAxiAAhIbCglwYWdlX3NpemUYBCABKA1CCLpIBSoDGOgHEhwKCnBhZ2VfdG9rZW4YBSABKAlCCLpIBXIDGIAEIlgKFExpc3RSZWZ1c2Fsc1Jlc3BvbnNlEicKCHJlZnVzYWxzGAEgAygLMhUucmVhY2gudjEuUmVmdXNlZENhbGwSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIrABCgtSZWZ1c2VkQ2FsbBImCgJhdBgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDgoGY2FsbGVyGAIgASgJEhIKCmNhcGFiaWxpdHkYAyABKAkSDgoGaW50ZW50GAQgASgJEg8KB21lc3NhZ2UYBSABKAkSIgoHcmVmdXNhbBgGIAEoCzIRLnJlYWNoLnYxLlJlZnVzYWwSEAoIdHJhY2VfaWQYByABKAkiWwoNQ2FuY2VsUmVxdWVzdBIeCgpyZXF1ZXN0X2lkGAEgASgJQgi6SAVyAxiAAkgAEhsKB2NhbGxfaWQYAiABKAlCCLpIBXIDGIACSABCDQoEY2FsbBIFukgCCAEiXgoOQ2FuY2VsUmVzcG9uc2USKAoHb3V0Y29tZRgBIAEoDjIXLnJlYWNoLnYxLkNhbmNlbE91dGNvbWUSIgoHcmVjZWlwdBgCIAEoCzIRLnJlYWNoLnYxLlJlY2VpcHQiwwEKDUFuc3dlclJlcXVlc3QSHgoKcmVxdWVzdF9pZBgBIAEoCUIIukgFcgMYgAJIABIbCgdjYWxsX2lkGAIgASgJQgi6SAVyAxiAAkgAEh4KC3F1ZXN0aW9uX2lkGAMgASgJQgm6SAZyBBABGEASMAoGYWN0aW9uGAQgASgOMhYucmVhY2gudjEuQW5zd2VyQWN0aW9uQgi6SAWCAQIQARIUCgxjb250ZW50X2pzb24YBSABKAlCDQoEY2FsbBIFukgCCAEiRQoOQW5zd2VyUmVzcG9uc2USDwoHYXBwbGllZBgBIAEoCBIiCgdyZWNlaXB0GAIgASgLMhEucmVhY2gudjEuUmVjZWlwdCpFCgZQcmVmZXISFgoSUFJFRkVSX1VOU1BFQ0lGSUVEEAASEgoOUFJFRkVSX0xBVEVOQ1kQARIPCgtQUkVGRVJfQ09TVBACKr8BCgpDYWxsU3RhdHVzEhsKF0NBTExfU1RBVFVTX1VOU1BFQ0lGSUVEEAASFgoSQ0FMTF9TVEFUVVNfUVVFVUVEEAESFwoTQ0FMTF9TVEFUVVNfUlVOTklORxACEhcKE0NBTExfU1RBVFVTX1NVQ0NFU1MQAxIWChJDQUxMX1NUQVRVU19GQUlMRUQQBBIZChVDQUxMX1NUQVRVU19DQU5DRUxMRUQQBRIXChNDQUxMX1NUQVRVU19VTktOT1dOEAYqfAoMQW5zd2VyQWN0aW9uEh0KGUFOU1dFUl9BQ1RJT05fVU5TUEVDSUZJRUQQABIYChRBTlNXRVJfQUNUSU9OX0FDQ0VQVBABEhkKFUFOU1dFUl9BQ1RJT05fREVDTElORRACEhgKFEFOU1dFUl9BQ1RJT05fQ0FOQ0VMEAMqkQEKDUNhbmNlbE91dGNvbWUSHgoaQ0FOQ0VMX09VVENPTUVfVU5TUEVDSUZJRUQQABIaChZDQU5DRUxfT1VUQ09NRV9TVE9QUEVEEAESHwobQ0FOQ0VMX09VVENPTUVfQUNLTk9XTEVER0VEEAISIwofQ0FOQ0VMX09VVENPTUVfQUxSRUFEWV9GSU5JU0hFRBADMt4DCg1JbnZva2VTZXJ2aWNlEjsKBkludm9rZRIXLnJlYWNoLnYxLkludm9rZVJlcXVlc3QaGC5yZWFjaC52MS5JbnZva2VSZXNwb25zZRJBCghEaXNwYXRjaBIZLnJlYWNoLnYxLkRpc3BhdGNoUmVxdWVzdBoaLnJlYWNoLnYxLkRpc3BhdGNoUmVzcG9uc2USPgoHR2V0Q2FsbBIYLnJlYWNoLnYxLkdldENhbGxSZXF1ZXN0GhkucmVhY2gudjEuR2V0Q2FsbFJlc3BvbnNlEkQKCUxpc3RDYWxscxIaLnJlYWNoLnYxLkxpc3RDYWxsc1JlcXVlc3QaGy5yZWFjaC52MS5MaXN0Q2FsbHNSZXNwb25zZRJNCgxMaXN0UmVmdXNhbHMSHS5yZWFjaC52MS5MaXN0UmVmdXNhbHNSZXF1ZXN0Gh4ucmVhY2gudjEuTGlzdFJlZnVzYWxzUmVzcG9uc2USOwoGQ2FuY2VsEhcucmVhY2gudjEuQ2FuY2VsUmVxdWVzdBoYLnJlYWNoLnYxLkNhbmNlbFJlc3BvbnNlEjsKBkFuc3dlchIXLnJlYWNoLnYxLkFuc3dlclJlcXVlc3QaGC5yZWFjaC52MS5BbnN3ZXJSZXNwb25zZWIGcHJvdG8z", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_errors]);
 
 /**
  * A call's stored status and result.
@@ -172,6 +172,13 @@ export type Receipt = Message<"reach.v1.Receipt"> & {
    * @generated from field: map<string, string> response_headers = 24;
    */
   responseHeaders: { [key: string]: string };
+
+  /**
+   * Set while the call is `RUNNING` and waits for its caller's answer.
+   *
+   * @generated from field: reach.v1.Question question = 30;
+   */
+  question?: Question | undefined;
 };
 
 /**
@@ -180,6 +187,60 @@ export type Receipt = Message<"reach.v1.Receipt"> & {
  */
 export const ReceiptSchema: GenMessage<Receipt> = /*@__PURE__*/
   messageDesc(file_reach_v1_invoke, 0);
+
+/**
+ * What a provider asks its caller. With neither a schema nor a url, the answer is a yes or a no.
+ *
+ * @generated from message reach.v1.Question
+ */
+export type Question = Message<"reach.v1.Question"> & {
+  /**
+   * Names it among the call's questions.
+   *
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * @generated from field: string message = 2;
+   */
+  message: string;
+
+  /**
+   * JSON Schema of the answer's content.
+   *
+   * @generated from field: string schema_json = 3;
+   */
+  schemaJson: string;
+
+  /**
+   * A page at which a person does what must not pass through the caller, such as signing in.
+   *
+   * @generated from field: string url = 4;
+   */
+  url: string;
+
+  /**
+   * What the provider calls it; may be empty.
+   *
+   * @generated from field: string name = 5;
+   */
+  name: string;
+
+  /**
+   * If there is no answer by then, the provider gets `CANCEL`.
+   *
+   * @generated from field: google.protobuf.Timestamp expires_at = 6;
+   */
+  expiresAt?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message reach.v1.Question.
+ * Use `create(QuestionSchema)` to create a new message.
+ */
+export const QuestionSchema: GenMessage<Question> = /*@__PURE__*/
+  messageDesc(file_reach_v1_invoke, 1);
 
 /**
  * Why an accepted call did not succeed.
@@ -205,7 +266,7 @@ export type CallError = Message<"reach.v1.CallError"> & {
  * Use `create(CallErrorSchema)` to create a new message.
  */
 export const CallErrorSchema: GenMessage<CallError> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 1);
+  messageDesc(file_reach_v1_invoke, 2);
 
 /**
  * @generated from message reach.v1.Progress
@@ -227,7 +288,7 @@ export type Progress = Message<"reach.v1.Progress"> & {
  * Use `create(ProgressSchema)` to create a new message.
  */
 export const ProgressSchema: GenMessage<Progress> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 2);
+  messageDesc(file_reach_v1_invoke, 3);
 
 /**
  * @generated from message reach.v1.InvokeRequest
@@ -350,7 +411,7 @@ export type InvokeRequest = Message<"reach.v1.InvokeRequest"> & {
  * Use `create(InvokeRequestSchema)` to create a new message.
  */
 export const InvokeRequestSchema: GenMessage<InvokeRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 3);
+  messageDesc(file_reach_v1_invoke, 4);
 
 /**
  * @generated from message reach.v1.InvokeResponse
@@ -367,7 +428,7 @@ export type InvokeResponse = Message<"reach.v1.InvokeResponse"> & {
  * Use `create(InvokeResponseSchema)` to create a new message.
  */
 export const InvokeResponseSchema: GenMessage<InvokeResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 4);
+  messageDesc(file_reach_v1_invoke, 5);
 
 /**
  * @generated from message reach.v1.DispatchRequest
@@ -483,7 +544,7 @@ export type DispatchRequest = Message<"reach.v1.DispatchRequest"> & {
  * Use `create(DispatchRequestSchema)` to create a new message.
  */
 export const DispatchRequestSchema: GenMessage<DispatchRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 5);
+  messageDesc(file_reach_v1_invoke, 6);
 
 /**
  * @generated from message reach.v1.DispatchResponse
@@ -500,7 +561,7 @@ export type DispatchResponse = Message<"reach.v1.DispatchResponse"> & {
  * Use `create(DispatchResponseSchema)` to create a new message.
  */
 export const DispatchResponseSchema: GenMessage<DispatchResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 6);
+  messageDesc(file_reach_v1_invoke, 7);
 
 /**
  * @generated from message reach.v1.GetCallRequest
@@ -543,7 +604,7 @@ export type GetCallRequest = Message<"reach.v1.GetCallRequest"> & {
  * Use `create(GetCallRequestSchema)` to create a new message.
  */
 export const GetCallRequestSchema: GenMessage<GetCallRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 7);
+  messageDesc(file_reach_v1_invoke, 8);
 
 /**
  * @generated from message reach.v1.GetCallResponse
@@ -565,7 +626,7 @@ export type GetCallResponse = Message<"reach.v1.GetCallResponse"> & {
  * Use `create(GetCallResponseSchema)` to create a new message.
  */
 export const GetCallResponseSchema: GenMessage<GetCallResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 8);
+  messageDesc(file_reach_v1_invoke, 9);
 
 /**
  * How a call was routed and what happened to it.
@@ -627,7 +688,7 @@ export type CallDetail = Message<"reach.v1.CallDetail"> & {
  * Use `create(CallDetailSchema)` to create a new message.
  */
 export const CallDetailSchema: GenMessage<CallDetail> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 9);
+  messageDesc(file_reach_v1_invoke, 10);
 
 /**
  * @generated from message reach.v1.TimelineEntry
@@ -639,7 +700,8 @@ export type TimelineEntry = Message<"reach.v1.TimelineEntry"> & {
   at?: Timestamp | undefined;
 
   /**
-   * `accepted`, `started`, `checking`, `requeued`, `cancel_requested`, `resolved`, `webhook`, or the status of an end.
+   * `accepted`, `started`, `asked`, `answered`, `checking`, `requeued`, `cancel_requested`, `resolved`, `webhook`, or
+   * the status of an end.
    *
    * @generated from field: string event = 2;
    */
@@ -656,7 +718,7 @@ export type TimelineEntry = Message<"reach.v1.TimelineEntry"> & {
  * Use `create(TimelineEntrySchema)` to create a new message.
  */
 export const TimelineEntrySchema: GenMessage<TimelineEntry> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 10);
+  messageDesc(file_reach_v1_invoke, 11);
 
 /**
  * @generated from message reach.v1.ListCallsRequest
@@ -709,7 +771,7 @@ export type ListCallsRequest = Message<"reach.v1.ListCallsRequest"> & {
  * Use `create(ListCallsRequestSchema)` to create a new message.
  */
 export const ListCallsRequestSchema: GenMessage<ListCallsRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 11);
+  messageDesc(file_reach_v1_invoke, 12);
 
 /**
  * @generated from message reach.v1.ListCallsResponse
@@ -731,7 +793,7 @@ export type ListCallsResponse = Message<"reach.v1.ListCallsResponse"> & {
  * Use `create(ListCallsResponseSchema)` to create a new message.
  */
 export const ListCallsResponseSchema: GenMessage<ListCallsResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 12);
+  messageDesc(file_reach_v1_invoke, 13);
 
 /**
  * @generated from message reach.v1.ListRefusalsRequest
@@ -772,7 +834,7 @@ export type ListRefusalsRequest = Message<"reach.v1.ListRefusalsRequest"> & {
  * Use `create(ListRefusalsRequestSchema)` to create a new message.
  */
 export const ListRefusalsRequestSchema: GenMessage<ListRefusalsRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 13);
+  messageDesc(file_reach_v1_invoke, 14);
 
 /**
  * @generated from message reach.v1.ListRefusalsResponse
@@ -794,7 +856,7 @@ export type ListRefusalsResponse = Message<"reach.v1.ListRefusalsResponse"> & {
  * Use `create(ListRefusalsResponseSchema)` to create a new message.
  */
 export const ListRefusalsResponseSchema: GenMessage<ListRefusalsResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 14);
+  messageDesc(file_reach_v1_invoke, 15);
 
 /**
  * @generated from message reach.v1.RefusedCall
@@ -841,7 +903,7 @@ export type RefusedCall = Message<"reach.v1.RefusedCall"> & {
  * Use `create(RefusedCallSchema)` to create a new message.
  */
 export const RefusedCallSchema: GenMessage<RefusedCall> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 15);
+  messageDesc(file_reach_v1_invoke, 16);
 
 /**
  * @generated from message reach.v1.CancelRequest
@@ -870,7 +932,7 @@ export type CancelRequest = Message<"reach.v1.CancelRequest"> & {
  * Use `create(CancelRequestSchema)` to create a new message.
  */
 export const CancelRequestSchema: GenMessage<CancelRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 16);
+  messageDesc(file_reach_v1_invoke, 17);
 
 /**
  * @generated from message reach.v1.CancelResponse
@@ -892,7 +954,79 @@ export type CancelResponse = Message<"reach.v1.CancelResponse"> & {
  * Use `create(CancelResponseSchema)` to create a new message.
  */
 export const CancelResponseSchema: GenMessage<CancelResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 17);
+  messageDesc(file_reach_v1_invoke, 18);
+
+/**
+ * @generated from message reach.v1.AnswerRequest
+ */
+export type AnswerRequest = Message<"reach.v1.AnswerRequest"> & {
+  /**
+   * @generated from oneof reach.v1.AnswerRequest.call
+   */
+  call: {
+    /**
+     * @generated from field: string request_id = 1;
+     */
+    value: string;
+    case: "requestId";
+  } | {
+    /**
+     * @generated from field: string call_id = 2;
+     */
+    value: string;
+    case: "callId";
+  } | { case: undefined; value?: undefined };
+
+  /**
+   * The `id` of the receipt's question.
+   *
+   * @generated from field: string question_id = 3;
+   */
+  questionId: string;
+
+  /**
+   * @generated from field: reach.v1.AnswerAction action = 4;
+   */
+  action: AnswerAction;
+
+  /**
+   * With `ACCEPT`, a JSON object of at most 64 KiB that fits the question's schema.
+   *
+   * @generated from field: string content_json = 5;
+   */
+  contentJson: string;
+};
+
+/**
+ * Describes the message reach.v1.AnswerRequest.
+ * Use `create(AnswerRequestSchema)` to create a new message.
+ */
+export const AnswerRequestSchema: GenMessage<AnswerRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_invoke, 19);
+
+/**
+ * @generated from message reach.v1.AnswerResponse
+ */
+export type AnswerResponse = Message<"reach.v1.AnswerResponse"> & {
+  /**
+   * False when that question was not open.
+   *
+   * @generated from field: bool applied = 1;
+   */
+  applied: boolean;
+
+  /**
+   * @generated from field: reach.v1.Receipt receipt = 2;
+   */
+  receipt?: Receipt | undefined;
+};
+
+/**
+ * Describes the message reach.v1.AnswerResponse.
+ * Use `create(AnswerResponseSchema)` to create a new message.
+ */
+export const AnswerResponseSchema: GenMessage<AnswerResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_invoke, 20);
 
 /**
  * How to choose among the offers of a capability.
@@ -979,6 +1113,41 @@ export const CallStatusSchema: GenEnum<CallStatus> = /*@__PURE__*/
   enumDesc(file_reach_v1_invoke, 1);
 
 /**
+ * @generated from enum reach.v1.AnswerAction
+ */
+export enum AnswerAction {
+  /**
+   * As `ACCEPT` if there is content.
+   *
+   * @generated from enum value: ANSWER_ACTION_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * @generated from enum value: ANSWER_ACTION_ACCEPT = 1;
+   */
+  ACCEPT = 1,
+
+  /**
+   * @generated from enum value: ANSWER_ACTION_DECLINE = 2;
+   */
+  DECLINE = 2,
+
+  /**
+   * No choice was made. The call goes on, and its provider decides what to do.
+   *
+   * @generated from enum value: ANSWER_ACTION_CANCEL = 3;
+   */
+  CANCEL = 3,
+}
+
+/**
+ * Describes the enum reach.v1.AnswerAction.
+ */
+export const AnswerActionSchema: GenEnum<AnswerAction> = /*@__PURE__*/
+  enumDesc(file_reach_v1_invoke, 2);
+
+/**
  * @generated from enum reach.v1.CancelOutcome
  */
 export enum CancelOutcome {
@@ -1011,7 +1180,7 @@ export enum CancelOutcome {
  * Describes the enum reach.v1.CancelOutcome.
  */
 export const CancelOutcomeSchema: GenEnum<CancelOutcome> = /*@__PURE__*/
-  enumDesc(file_reach_v1_invoke, 2);
+  enumDesc(file_reach_v1_invoke, 3);
 
 /**
  * Calls capabilities and keeps their receipts. A refused call is an error with a `Refusal` detail. An accepted call
@@ -1021,8 +1190,8 @@ export const CancelOutcomeSchema: GenEnum<CancelOutcome> = /*@__PURE__*/
  */
 export const InvokeService: GenService<{
   /**
-   * Commits a call, delivers it and waits for its end. When the wait ends first, the call goes on and the receipt
-   * says `QUEUED` or `RUNNING`. Refused with `NO_PROVIDER` when no offer is online.
+   * Commits a call, delivers it and waits for its end. When the wait ends first, or the call asks a question, the
+   * call goes on and the receipt says `QUEUED` or `RUNNING`. Refused with `NO_PROVIDER` when no offer is online.
    *
    * @generated from rpc reach.v1.InvokeService.Invoke
    */
@@ -1042,7 +1211,8 @@ export const InvokeService: GenService<{
     output: typeof DispatchResponseSchema;
   },
   /**
-   * Reads a receipt, and can wait for the call to end. `NOT_FOUND` for another agent's call, except to an admin.
+   * Reads a receipt, and can wait for the call to end or to ask a question. `NOT_FOUND` for another agent's call,
+   * except to an admin.
    *
    * @generated from rpc reach.v1.InvokeService.GetCall
    */
@@ -1080,6 +1250,17 @@ export const InvokeService: GenService<{
     methodKind: "unary";
     input: typeof CancelRequestSchema;
     output: typeof CancelResponseSchema;
+  },
+  /**
+   * Answers the question in a call's receipt, and the call goes on. Only the caller may. The first answer counts, and
+   * a repeated or late one changes nothing. `INVALID_REQUEST`, with the question still open, if the content does not fit.
+   *
+   * @generated from rpc reach.v1.InvokeService.Answer
+   */
+  answer: {
+    methodKind: "unary";
+    input: typeof AnswerRequestSchema;
+    output: typeof AnswerResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_reach_v1_invoke, 0);

@@ -5,6 +5,7 @@ import { messageOf } from "../../base/errors.js";
 import { stringifyJson } from "../../base/json.js";
 import type { A2aEndpoint } from "../../declarations/types.js";
 import type { Delivery, DeliveryControl, Outcome } from "../adapter.js";
+import { messageIdOf } from "../call-headers.js";
 import type { HttpClient } from "../http/client.js";
 import type { Watch } from "../http/sdk-fetch.js";
 import { neverLeft, providerError, timedOut } from "../outcomes.js";
@@ -13,6 +14,7 @@ import { box } from "../sdk-json.js";
 import { withStop } from "../signals.js";
 import { createClient } from "./client.js";
 import { Contexts, isContextRefused } from "./contexts.js";
+import { askCaller, needsInput, type Paused, partsOf, pausedAt } from "./questions.js";
 import { HISTORY_LENGTH, needsHistory, outcomeOfParts, outcomeOfTask, readTask, textOf } from "./results.js";
 
 const FIRST_POLL_MS = 20;
@@ -32,18 +34,21 @@ export function createA2aAdapter(http: HttpClient): RemoteAdapter<A2aEndpoint> {
       };
       let client: Client;
       let task: Task;
+      const paused: Paused | undefined = delivery.resumed && JSON.parse(delivery.resumed.state);
       try {
         client = await createClient(endpoint, delivery, { http, secret, watchOf });
+        if (paused && (delivery.resumed?.answer.action !== "accept" || control.cancel.aborted))
+          return await giveUp(client, paused, control);
         control.cancel.throwIfAborted();
-        const request = requestOf(endpoint, delivery);
+        const request = paused ? replyOf(paused, delivery) : requestOf(endpoint, delivery);
         const send = (contextId = ""): Promise<Message | Task> =>
           client.sendMessage(
             { ...request, message: { ...(request.message as Message), contextId } },
             { signal: control.deadline },
           );
-        const contextId = contexts.idOf(endpoint, delivery);
+        const contextId = paused?.contextId ?? contexts.idOf(endpoint, delivery);
         const answer = await send(contextId).catch((error) =>
-          contextId && isContextRefused(error) ? send() : Promise.reject(error),
+          contextId && !paused && isContextRefused(error) ? send() : Promise.reject(error),
         );
         contexts.remember(endpoint, delivery, answer.contextId);
         if ("messageId" in answer) return outcomeOfParts(answer.parts, maxBytes);
@@ -57,7 +62,7 @@ export function createA2aAdapter(http: HttpClient): RemoteAdapter<A2aEndpoint> {
         if (!latest.sent) return neverLeft(error, control);
         return control.deadline.aborted ? timedOut(true) : providerError(`The agent answered: ${messageOf(error)}`);
       }
-      return follow(client, task, control, maxBytes, () => latest);
+      return follow(client, task, control, maxBytes, () => latest, paused);
     },
     close: async () => {},
   };
@@ -76,20 +81,42 @@ function requestOf({ skill }: A2aEndpoint, delivery: Delivery): SendMessageReque
   return SendMessageRequest.fromJSON({ message, configuration });
 }
 
+function replyOf({ taskId }: Paused, delivery: Delivery): SendMessageRequest {
+  const parts = partsOf(delivery.resumed?.answer.content);
+  const message = { messageId: messageIdOf(delivery), taskId, role: "ROLE_USER", parts };
+  return SendMessageRequest.fromJSON({ message, configuration: { returnImmediately: true, historyLength: 0 } });
+}
+
+/** A2A has no way to decline a question, so the task is ended. It does nothing more even if that fails. */
+async function giveUp(client: Client, { taskId: id }: Paused, control: DeliveryControl): Promise<Outcome> {
+  await client.cancelTask({ tenant: "", id, metadata: undefined }, { signal: control.deadline }).catch(() => {});
+  if (control.cancel.aborted) return { kind: "cancelled" };
+  return { kind: "failed", reason: "input_required", message: "The agent's question was declined or not answered." };
+}
+
 async function follow(
   client: Client,
   first: Task,
   control: DeliveryControl,
   maxBytes: number,
   latest: () => Watch,
+  paused: Paused | undefined,
 ): Promise<Outcome> {
   const { id } = first;
   const options = { signal: control.deadline };
   let task = first;
   let reported = "";
   let isCancelAnswered = false;
+  let answered = paused?.status;
   for (let waitMs = FIRST_POLL_MS; ; waitMs = Math.min(waitMs * 1.5, LAST_POLL_MS)) {
-    const outcome = outcomeOfTask(task, maxBytes);
+    // For a moment after an answer, the task may still show the question.
+    const isAnswered = needsInput(task) && pausedAt(task).status === answered;
+    if (task.status && !isAnswered) answered = undefined;
+    const outcome = isAnswered ? undefined : outcomeOfTask(task, maxBytes);
+    if (outcome?.kind === "failed" && needsInput(task)) {
+      control.progress({ remoteId: id });
+      return askCaller(task, outcome);
+    }
     if (outcome) return outcome;
     // Only news counts as progress, so that a task that is stuck still meets its deadline.
     const news = JSON.stringify([task.status, task.artifacts?.map((it) => it.parts.length)]);

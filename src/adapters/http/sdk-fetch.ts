@@ -38,7 +38,7 @@ export interface SdkFetchOptions {
   /** The limit on a result; a message may be larger by its envelope and escapes. */
   maxBytes: number;
   /** Turns a message from the wire into what the SDK should read. It throws for one that is past a limit. */
-  towardsSdk(text: string): string;
+  towardsSdk(text: string, watch: Watch): string;
   fromSdk(text: string): string;
   watchOf(headers: Headers, method: string): Watch;
 }
@@ -203,7 +203,7 @@ class Reader implements Dispatcher.DispatchHandler {
 
   private convert(text: string): string {
     try {
-      return this.options.towardsSdk(text);
+      return this.options.towardsSdk(text, this.watch);
     } catch (error) {
       this.fail({
         ...tooLarge(this.options.maxBytes),

@@ -70,10 +70,15 @@ async function callIn(
   const giveUp = new AbortController();
   const unlisten = onAbort(stop, () => giveUp.abort("the caller gave up"));
   // A stream also ends just after its answer, which the SDK is still reading then.
-  const watch: CallWatch = { signal: giveUp.signal, ended: () => setImmediate(() => giveUp.abort("the stream ended")) };
+  const requestIds = new Set();
+  const watch: CallWatch = {
+    requestIds,
+    signal: giveUp.signal,
+    ended: () => setImmediate(() => giveUp.abort("the stream ended")),
+  };
   session.calls.set(id, watch);
   try {
-    return await callTool(session.client, tool, delivery, control, { signal: giveUp.signal, headers });
+    return await callTool(session.client, tool, delivery, control, { signal: giveUp.signal, headers, requestIds });
   } catch (error) {
     if (!watch.sent) {
       // A request that is still connecting must not be written later.

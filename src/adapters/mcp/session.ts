@@ -6,6 +6,7 @@ import { type NotSent, notSent, turnedAway } from "../outcomes.js";
 import { boxPayloads, fromSdk, towardsSdk } from "../sdk-json.js";
 import type { Secret } from "../secret.js";
 import { until } from "../signals.js";
+import { ELICIT } from "./elicitation.js";
 import { MOST_REDIRECTS, redirectTarget } from "./redirects.js";
 import { SseTransport } from "./sse-transport.js";
 import { CONNECT_MS, createClient } from "./tool-call.js";
@@ -24,6 +25,8 @@ export interface CallWatch extends Watch {
   ended(): void;
   /** Aborts when the call is given up. */
   signal: AbortSignal;
+  /** The ids of the questions that the server has asked on the call's stream. */
+  requestIds?: Set<unknown>;
 }
 
 /** The header by which a request is traced back to its call. */
@@ -49,7 +52,12 @@ export class Session {
       latest = (method === "POST" && this.calls.get(headers.get(CALL_HEADER) ?? "")) || {};
       return latest;
     };
-    const fetchOnce = createSdkFetch({ http, ...target, towardsSdk, fromSdk, watchOf });
+    const read = (text: string, { requestIds }: Partial<CallWatch>): string => {
+      const converted = towardsSdk(text);
+      if (requestIds && converted.includes(`"method":"${ELICIT}"`)) requestIds.add(JSON.parse(converted).id);
+      return converted;
+    };
+    const fetchOnce = createSdkFetch({ http, ...target, towardsSdk: read, fromSdk, watchOf });
     let url = new URL(target.url);
     let redirectsLeft = MOST_REDIRECTS;
     // Only the handshake, which has no effect, follows a redirect. Calls go straight to where it ended.

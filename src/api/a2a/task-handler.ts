@@ -1,9 +1,11 @@
+import { hash } from "node:crypto";
 import type {
   AgentCard,
   CancelTaskRequest,
   GetTaskRequest,
   ListTasksRequest,
   ListTasksResponse,
+  Message,
   SendMessageRequest,
   StreamResponse,
   SubscribeToTaskRequest,
@@ -20,8 +22,10 @@ import {
 import type { A2ARequestHandler } from "@a2a-js/sdk/server";
 import { HTTP_STATUS, Refusal } from "../../base/errors.js";
 import { checkId } from "../../base/payloads.js";
+import { GRACE_MS } from "../../calls/delivery/attempt.js";
 import type { Call } from "../../calls/model/call.js";
 import { hasEnded } from "../../calls/model/states.js";
+import { answerCall } from "../../calls/receipts/answers.js";
 import { listCalls } from "../../calls/receipts/listings.js";
 import { cancelCall, findCall, markBeforeShowing } from "../../calls/receipts/receipts.js";
 import { maskResult } from "../../calls/receipts/secrets.js";
@@ -30,9 +34,10 @@ import { closedSignal, toRefusal } from "../http.js";
 import { callRequestOf } from "../json-rpc.js";
 import { toPageToken, toPosition } from "../page-tokens.js";
 import { nextPageToken, toPage } from "../requests.js";
+import { answerIn } from "./answers.js";
 import { cardOf } from "./card.js";
 import type { A2aExchange } from "./exchange.js";
-import { fieldsOf, rejectedTask, TASK_STATES, taskOf } from "./tasks.js";
+import { fieldsOf, rejectedTask, stateOf, taskOf } from "./tasks.js";
 
 const PAGE_SIZE = { usual: 50, most: 100, withArtifacts: 10 };
 
@@ -108,7 +113,7 @@ export class TaskHandler implements A2ARequestHandler {
       const since = Date.parse(request.statusTimestampAfter ?? "") || 0;
       const kept = calls.filter(
         (call) =>
-          (!request.status || TASK_STATES[call.status] === request.status) &&
+          (!request.status || stateOf(call) === request.status) &&
           (call.endedAt ?? call.startedAt ?? call.acceptedAt) >= since,
       );
       const tasks: Task[] = [];
@@ -128,6 +133,10 @@ export class TaskHandler implements A2ARequestHandler {
     const { parts, principal, place, response } = this.exchange;
     return this.#guard(async () => {
       if (configuration?.taskPushNotificationConfig) await noPush();
+      if (message?.taskId) {
+        const call = await this.#answer(message, how === "invoke");
+        return { call, task: await this.#taskOf(call) };
+      }
       try {
         const request = callRequestOf(this.exchange, fieldsOf(message, metadata));
         if (how === "stream") request.waitMs = 0;
@@ -144,6 +153,28 @@ export class TaskHandler implements A2ARequestHandler {
         return { task: rejectedTask(toRefusal(parts, error), message) };
       }
     });
+  }
+
+  /** A second message to a task answers its question. */
+  async #answer(message: Message, waits: boolean): Promise<Call> {
+    const { parts, principal, response } = this.exchange;
+    const { taskId: callId, messageId, metadata } = message;
+    if (!messageId) throw new RequestMalformedError("Send a message with a messageId.");
+    let call = await this.#find(callId);
+    // Nothing else in a message says which question it is for, so a resend would be taken for an answer to the next.
+    const answerId = hash("sha256", messageId, "base64url").slice(0, 16);
+    if (!call.history.some((entry) => entry.answerId === answerId)) {
+      if (!call.question) {
+        const why = "The task needs no input. Send the next message with no taskId, in the same context.";
+        throw new UnsupportedOperationError(why);
+      }
+      const questionId = String(metadata?.question_id ?? call.question.id);
+      const answer = { ...answerIn(message, call.question), questionId, answerId };
+      call = (await answerCall(parts, principal, { callId }, answer)).call;
+    }
+    const waitMs = waits ? (call.plan?.timeoutMs ?? 0) + 2 * GRACE_MS : 0;
+    for await (call of followCall(this.exchange, call, { waitMs, pollMs: waitMs, signal: closedSignal(response) }));
+    return call;
   }
 
   async *#events(first: Call): AsyncGenerator<StreamResponse, void, undefined> {

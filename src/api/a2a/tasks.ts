@@ -1,15 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { type Message, Task, TaskState } from "@a2a-js/sdk";
-import { ContentTypeNotSupportedError, RequestMalformedError, UnsupportedOperationError } from "@a2a-js/sdk/errors";
+import { ContentTypeNotSupportedError, RequestMalformedError } from "@a2a-js/sdk/errors";
 import type { Refusal } from "../../base/errors.js";
 import { isJsonObject, type Json, type JsonObject, parseToRelay, stringifyJson } from "../../base/json.js";
+import type { OpenQuestion } from "../../base/question.js";
 import type { Call } from "../../calls/model/call.js";
-import { receiptFields } from "../../calls/receipts/receipt-json.js";
+import { questionFields, receiptFields } from "../../calls/receipts/receipt-json.js";
 import { refusalJson } from "../rest/errors.js";
 import { ROUTING_SKILL } from "./card.js";
 import { roundOutsideData } from "./payloads.js";
 
-export const TASK_STATES: Record<Call["status"], TaskState> = {
+const TASK_STATES: Record<Call["status"], TaskState> = {
   queued: TaskState.TASK_STATE_SUBMITTED,
   running: TaskState.TASK_STATE_WORKING,
   success: TaskState.TASK_STATE_COMPLETED,
@@ -17,6 +18,10 @@ export const TASK_STATES: Record<Call["status"], TaskState> = {
   cancelled: TaskState.TASK_STATE_CANCELED,
   unknown: TaskState.TASK_STATE_FAILED,
 };
+
+export function stateOf({ status, question }: Call): TaskState {
+  return question ? TaskState.TASK_STATE_INPUT_REQUIRED : TASK_STATES[status];
+}
 
 /** Starts the ids of a rejected task. Its context is no session, or an approval would not fit the resend. */
 const REFUSED = "refused-";
@@ -27,9 +32,6 @@ const METADATA_KEYS = ["domain", "tags", "prefer", "version", "context_ref", "ti
 /** A message as the fields of a request to /v1/invoke. */
 export function fieldsOf(message: Message | undefined, requestMetadata: object | undefined): JsonObject {
   if (!message?.messageId) throw new RequestMalformedError("Send a message with a messageId.");
-  if (message.taskId) {
-    throw new UnsupportedOperationError("A task takes one message. Send the next with no taskId, in the same context.");
-  }
   const contents = message.parts.map((part) => part.content);
   const texts = contents.flatMap((content) => (content?.$case === "text" ? [content.value] : []));
   const data = contents.flatMap((content) => (content?.$case === "data" ? [content.value] : []));
@@ -53,17 +55,29 @@ export function taskOf(call: Call): Task {
   const doubt = call.status === "unknown" ? "The outcome is unknown, and the call may have had its effect. " : "";
   const text = call.error ? doubt + call.error.message : call.status === "running" && call.progress?.message;
   const content = call.content === undefined ? null : parseToRelay(call.content);
+  const said = call.question
+    ? askingMessage(call.callId, call.question)
+    : text
+      ? { messageId: randomUUID(), parts: [{ text }] }
+      : undefined;
   return Task.fromJSON({
     id: ids.taskId,
     contextId: ids.contextId,
     status: {
-      state: TASK_STATES[call.status],
+      state: stateOf(call),
       timestamp: new Date(call.endedAt ?? call.startedAt ?? call.acceptedAt).toISOString(),
-      message: text ? { ...ids, messageId: randomUUID(), role: "ROLE_AGENT", parts: [{ text }] } : undefined,
+      message: said && { ...ids, role: "ROLE_AGENT", ...said },
     },
     artifacts: content === null ? [] : [{ artifactId: "result", parts: partsOf(content) }],
     metadata: receiptFields(call),
   });
+}
+
+/** Its id is the same at each reading, by which a client tells one question from the next. */
+function askingMessage(callId: string, question: OpenQuestion): object {
+  const { id, message, url, schema } = question;
+  const text = [message, url, !schema && 'Answer "yes" or "no".'].filter(Boolean).join("\n");
+  return { messageId: `${callId}/${id}`, parts: [{ text }, { data: questionFields(question) }] };
 }
 
 /** A refusal started nothing, so this task is stored nowhere. */

@@ -1,40 +1,56 @@
-import type { CallToolRequestParams, CallToolResult } from "@modelcontextprotocol/server";
+import {
+  type CallToolRequestParams,
+  type CallToolResult,
+  type InputRequiredResult,
+  ProtocolError,
+} from "@modelcontextprotocol/server";
 import { InvokeRequestSchema } from "../../../gen/reach/v1/invoke_pb.js";
 import { RouteRequestSchema } from "../../../gen/reach/v1/router_pb.js";
-import type { JsonObject } from "../../base/json.js";
+import { isJsonObject, type JsonObject } from "../../base/json.js";
 import { readTraceContext } from "../../base/trace-context.js";
+import { isRead, noteLostReply, takeLostReply } from "../../calls/intake/lost-replies.js";
 import { route } from "../../calls/intake/route.js";
-import type { Call, Progress } from "../../calls/model/call.js";
+import type { Call } from "../../calls/model/call.js";
 import { hasEnded } from "../../calls/model/states.js";
-import { cancelCall, findCall, markBeforeShowing } from "../../calls/receipts/receipts.js";
+import { answerCall } from "../../calls/receipts/answers.js";
+import { cancelCall, findCall, markBeforeShowing, needsCaller } from "../../calls/receipts/receipts.js";
+import { readAnswer } from "../answers.js";
 import { followCall, PROGRESS_POLL_MS } from "../follow-call.js";
-import { closedSignal, toRefusal } from "../http.js";
+import { closedSignal, isClosed, toRefusal } from "../http.js";
 import { callRequestOf } from "../json-rpc.js";
 import { invalidField, toMessage } from "../rest/bodies.js";
 import { candidateJson } from "../rest/errors.js";
 import { newRequestId } from "./cancellation.js";
+import type { ClientAbilities } from "./client-abilities.js";
 import { DEFAULT_WAIT_MS, TOOL } from "./default-tools.js";
 import type { McpExchange } from "./exchange.js";
+import { noteIfUnanswered, sayResent } from "./lost-replies.js";
 import { capabilityOfTool, paramsOfTool } from "./plain-tools.js";
+import { elicitationOf, inputRequired, referenceTo, takeRetry } from "./questions.js";
 import { jsonToolResult, plainResult, receiptResult, refusalResult } from "./results.js";
+import { newTask } from "./tasks.js";
 
 export interface ToolCall {
   id: string | number;
-  params: CallToolRequestParams;
+  params: CallToolRequestParams & { requestState?: unknown; inputResponses?: unknown };
   era: "legacy" | "modern";
-  onProgress?(progress: Progress): void;
+  client: ClientAbilities;
+  /** Sends the client a message ahead of the result. Absent if it takes no stream. */
+  tell?(message: object): void;
 }
 
-type Handler = (exchange: McpExchange, args: JsonObject, toolCall: ToolCall) => Promise<CallToolResult>;
+export type ToolResult = CallToolResult | InputRequiredResult | ReturnType<typeof newTask>;
 
-/** Most calls end within this first wait, which reads nothing from the Ledger. */
+type Handler = (exchange: McpExchange, args: JsonObject, toolCall: ToolCall) => Promise<ToolResult>;
+
+/** Most calls end within this first wait, which reads nothing from the Ledger. A client that has tasks then gets one. */
 const FIRST_WAIT_MS = 1000;
 /** Keys of `_meta` that start so are a request's fields, such as `reach/request_id`. */
 const META_PREFIX = "reach/";
 
 const HANDLERS = new Map<string, Handler>([
   [TOOL.search, search],
-  [TOOL.invoke, async (exchange, ...rest) => receiptResult(exchange, await invoke(exchange, ...rest))],
+  [TOOL.invoke, (exchange, args, toolCall) => (args.answer == null ? invoke : answer)(exchange, args, toolCall)],
   [TOOL.result, getResult],
   [TOOL.cancel, cancel],
 ]);
@@ -43,21 +59,19 @@ export function findTool(exchange: McpExchange, name: string): Handler | undefin
   const handler = HANDLERS.get(name);
   const capability = handler ? undefined : capabilityOfTool(exchange, name);
   if (capability === undefined) return handler;
-  return async (_, args, toolCall) => {
-    const params = paramsOfTool(exchange, capability, args);
-    return plainResult(exchange, await invoke(exchange, { capability, params }, toolCall));
-  };
+  return (_, args, toolCall) =>
+    invoke(exchange, { capability, params: paramsOfTool(exchange, capability, args) }, toolCall);
 }
 
-/** Never rejects: a refusal is a tool's error, since only that reaches the model. */
-export async function answerToolCall(
-  exchange: McpExchange,
-  handler: Handler,
-  toolCall: ToolCall,
-): Promise<CallToolResult> {
+/** Rejects only with a ProtocolError. A refusal is a tool's error, since only that reaches the model. */
+export async function answerToolCall(exchange: McpExchange, handler: Handler, toolCall: ToolCall): Promise<ToolResult> {
+  const { arguments: args = {}, requestState, inputResponses } = toolCall.params;
   try {
-    return await handler(exchange, (toolCall.params.arguments ?? {}) as JsonObject, toolCall);
+    if (requestState === undefined) return await handler(exchange, (args ?? {}) as JsonObject, toolCall);
+    const call = await takeRetry(exchange, requestState, inputResponses);
+    return resultOf(exchange, await wait(exchange, call, usualWaitMs(toolCall), toolCall), toolCall);
   } catch (error) {
+    if (error instanceof ProtocolError) throw error;
     return refusalResult(exchange, toRefusal(exchange.parts, error));
   }
 }
@@ -75,7 +89,7 @@ async function search(exchange: McpExchange, { limit = null, ...wanted }: JsonOb
   return jsonToolResult({ decision, candidates: candidates.map(candidateJson) });
 }
 
-async function invoke(exchange: McpExchange, args: JsonObject, toolCall: ToolCall): Promise<Call> {
+async function invoke(exchange: McpExchange, args: JsonObject, toolCall: ToolCall): Promise<ToolResult> {
   const { parts, principal, response } = exchange;
   const meta = (toolCall.params._meta ?? {}) as JsonObject;
   const fields = Object.entries(meta).filter(([key]) => key.startsWith(META_PREFIX));
@@ -85,27 +99,43 @@ async function invoke(exchange: McpExchange, args: JsonObject, toolCall: ToolCal
   request.trace = readTraceContext(meta) ?? request.trace;
   request.mcpMethod = "tools/call";
   const isCollectable = request.requestId !== undefined;
-  request.requestId ??= newRequestId(exchange, toolCall.id);
-  const { waitMs = DEFAULT_WAIT_MS } = request;
+  const mayBeResend = !isCollectable && !isRead(parts, principal, request.capability);
+  const lost = mayBeResend ? await takeLostReply(parts, principal, request) : undefined;
+  request.requestId ??= lost?.requestId ?? newRequestId(exchange, toolCall.id);
+  if (mayBeResend) noteIfUnanswered(exchange, request);
+  const { waitMs = usualWaitMs(toolCall) } = request;
   const until = performance.now() + waitMs;
-  request.waitMs = Math.min(waitMs, toolCall.onProgress ? PROGRESS_POLL_MS : FIRST_WAIT_MS);
+  request.waitMs = Math.min(waitMs, wantsProgress(toolCall) ? PROGRESS_POLL_MS : FIRST_WAIT_MS);
 
-  const accepted = await parts.intake.invoke(principal, request, () => closedSignal(response), exchange.place);
-  if (hasEnded(accepted.status)) return exchange.place.beforeParse(accepted);
-  const gone = closedSignal(response);
-  const call = await wait(exchange, accepted, until - performance.now(), gone, toolCall);
-  // In the newer revision a client cancels by closing its request. One that chose the id has only stopped waiting.
-  if (gone.aborted && toolCall.era === "modern" && !isCollectable && !hasEnded(call.status)) {
-    await cancelCall(parts, principal, { callId: call.callId });
+  let call: Call;
+  try {
+    call = await parts.intake.invoke(principal, request, () => closedSignal(response), exchange.place);
+  } catch (error) {
+    // The first call's receipt has still not been given.
+    if (lost?.call) noteLostReply(parts, principal, request);
+    throw error;
   }
-  return call;
+  call = await wait(exchange, call, until - performance.now(), toolCall);
+  // In the newer revision a client cancels by closing its request, which is also what a broken connection looks like.
+  const isGivenUp = !hasEnded(call.status) && toolCall.era === "modern" && !isCollectable && isClosed(response);
+  if (isGivenUp && isRead(parts, principal, call.capability))
+    await cancelCall(parts, principal, { callId: call.callId });
+  return resultOf(exchange, call, toolCall, lost?.call !== undefined);
 }
 
-async function getResult(exchange: McpExchange, args: JsonObject, toolCall: ToolCall): Promise<CallToolResult> {
-  const { parts, principal, response } = exchange;
-  const { requestId, waitMs } = earlierCall(args);
+async function answer(exchange: McpExchange, args: JsonObject, toolCall: ToolCall): Promise<ToolResult> {
+  const { answer: given, request_id = null, timeout_ms = null } = args;
+  if (!isJsonObject(given)) throw invalidField("answer", "must be an object");
+  const { requestId, waitMs = usualWaitMs(toolCall) } = earlierCall({ request_id, timeout_ms });
+  const { call } = await answerCall(exchange.parts, exchange.principal, { requestId }, readAnswer(given));
+  return resultOf(exchange, await wait(exchange, call, waitMs, toolCall), toolCall);
+}
+
+async function getResult(exchange: McpExchange, args: JsonObject, toolCall: ToolCall): Promise<ToolResult> {
+  const { parts, principal } = exchange;
+  const { requestId, waitMs = usualWaitMs(toolCall) } = earlierCall(args);
   const call = await markBeforeShowing(parts, await findCall(parts, principal, { requestId }));
-  return receiptResult(exchange, await wait(exchange, call, waitMs, closedSignal(response), toolCall));
+  return resultOf(exchange, await wait(exchange, call, waitMs, toolCall), toolCall);
 }
 
 async function cancel({ parts, principal, place }: McpExchange, args: JsonObject): Promise<CallToolResult> {
@@ -113,26 +143,63 @@ async function cancel({ parts, principal, place }: McpExchange, args: JsonObject
   return jsonToolResult({ request_id: call.requestId, status: call.status, cancel: outcome });
 }
 
-function earlierCall(args: JsonObject): { requestId: string; waitMs: number } {
-  const { requestId, timeoutMs = DEFAULT_WAIT_MS } = toMessage(InvokeRequestSchema, args);
+function earlierCall(args: JsonObject): { requestId: string; waitMs?: number } {
+  const { requestId, timeoutMs } = toMessage(InvokeRequestSchema, args);
   if (!requestId) throw invalidField("request_id", "is required");
   return { requestId, waitMs: timeoutMs };
 }
 
-async function wait(
-  exchange: McpExchange,
-  first: Call,
-  waitMs: number,
-  signal: AbortSignal,
-  { onProgress }: ToolCall,
-): Promise<Call> {
-  const report = ({ status, progress }: Call): void => {
-    if (progress && !hasEnded(status)) onProgress?.(progress);
-  };
-  let call = first;
-  report(call);
-  for await (call of followCall(exchange, first, { waitMs, pollMs: onProgress ? PROGRESS_POLL_MS : waitMs, signal })) {
-    report(call);
+function usualWaitMs({ client }: ToolCall): number {
+  return client.tasks ? FIRST_WAIT_MS : DEFAULT_WAIT_MS;
+}
+
+function wantsProgress({ params, tell }: ToolCall): boolean {
+  return tell !== undefined && params._meta?.progressToken !== undefined;
+}
+
+/** A question that the client cannot show comes as a receipt, for its model to answer. */
+function resultOf(exchange: McpExchange, call: Call, { params, era, client }: ToolCall, isResent = false): ToolResult {
+  const isPlain = !HANDLERS.has(params.name);
+  const elicitation = era === "modern" && elicitationOf(call, client);
+  if (elicitation) return inputRequired(exchange, call, elicitation);
+  if (client.tasks && !needsCaller(call)) return newTask(call, { isPlain, isResent });
+  const result = isPlain ? plainResult(exchange, call) : receiptResult(exchange, call);
+  return isResent ? sayResent(result) : result;
+}
+
+/** Waits for the call's end or its question. In the older revision, questions go to the client during the wait. */
+async function wait(exchange: McpExchange, first: Call, waitMs: number, toolCall: ToolCall): Promise<Call> {
+  if (hasEnded(first.status)) return exchange.place.beforeParse(first);
+  const { era, client, tell } = toolCall;
+  const signal = closedSignal(exchange.response);
+  const report = wantsProgress(toolCall) ? createProgressReporter(toolCall) : undefined;
+  let [call, leftMs] = [first, waitMs];
+  let seenQuestion: string | undefined;
+  report?.(call);
+  for (;;) {
+    const isAsking = seenQuestion !== undefined && call.question?.id === seenQuestion;
+    const until = performance.now() + leftMs;
+    const pollMs = report ? PROGRESS_POLL_MS : leftMs;
+    for await (call of followCall(exchange, call, { waitMs: leftMs, pollMs, signal, seenQuestion })) report?.(call);
+    const elicitation = era === "legacy" && tell && elicitationOf(call, client);
+    if (elicitation && call.question && call.question.id !== seenQuestion) {
+      seenQuestion = call.question.id;
+      tell({ id: referenceTo(exchange, call.callId, seenQuestion), ...elicitation });
+    } else if (!isAsking || performance.now() < until) return exchange.place.beforeParse(call);
+    // The time that a person takes to answer is not part of the wait.
+    leftMs = DEFAULT_WAIT_MS;
   }
-  return exchange.place.beforeParse(call);
+}
+
+function createProgressReporter({ params, tell }: ToolCall): (call: Call) => void {
+  const progressToken = params._meta?.progressToken;
+  let reached = -1;
+  return ({ status, progress }) => {
+    if (!progress || hasEnded(status)) return;
+    const { fraction, message } = progress;
+    // Progress must rise with each notification, even when only its message is new.
+    reached = Math.max(fraction ?? 0, reached + 1e-6);
+    const report = { progressToken, progress: reached, total: fraction === undefined ? undefined : 1, message };
+    tell?.({ method: "notifications/progress", params: report });
+  };
 }

@@ -1,4 +1,5 @@
 import type { Tool } from "@modelcontextprotocol/server";
+import { ACTIONS } from "../../base/question.js";
 
 export const TOOL = {
   search: "reach_search",
@@ -57,6 +58,17 @@ export const DEFAULT_TOOLS: Tool[] = [
         request_id: text("A new, unique id for this call. Sending the same call with it again never runs it twice."),
         ticket: text("The approval_id of a call that needed approval, once it is granted."),
         timeout_ms: timeout,
+        answer: {
+          type: "object",
+          description:
+            "Only for the question of an earlier call: send it with that call's request_id, and nothing else.",
+          properties: {
+            question_id: { type: "string" },
+            action: { type: "string", enum: [...ACTIONS] },
+            content: { type: "object", additionalProperties: true },
+          },
+          required: ["question_id", "action"],
+        },
       },
     },
   },

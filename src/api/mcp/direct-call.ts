@@ -2,20 +2,24 @@ import {
   classifyInboundRequest,
   isJsonContentType,
   isSpecType,
+  ProtocolError,
   SERVER_INFO_META_KEY,
   SUPPORTED_PROTOCOL_VERSIONS,
 } from "@modelcontextprotocol/server";
-import { isJsonObject, type Json, stringifyJson } from "../../base/json.js";
-import { header, send } from "../http.js";
+import { isJsonObject, type Json } from "../../base/json.js";
+import { header } from "../http.js";
 import { answerToolCall, findTool } from "./call-tool.js";
+import { clientOf } from "./client-abilities.js";
 import type { McpExchange } from "./exchange.js";
+import { Reply } from "./reply.js";
 import { SERVER_INFO } from "./server.js";
 
 const MODERN_REVISION = "2026-07-28";
 
 /**
- * Answers a tool call that the SDK finds valid and that asks for no progress. The SDK's own HTTP handler builds a
- * server and web streams for each request, which costs several times the call. False leaves the request to it.
+ * Answers a tool call that the SDK finds valid. The SDK's own HTTP handler builds a server and web streams for each
+ * request, which costs several times the call, and it cannot take a question's answer on another replica. False
+ * leaves the request to it.
  */
 export async function answerDirectly(exchange: McpExchange, body: Json): Promise<boolean> {
   const { request, response } = exchange;
@@ -27,7 +31,7 @@ export async function answerDirectly(exchange: McpExchange, body: Json): Promise
   const { id } = body;
   const params: unknown = body.params;
   if (route.kind === "reject" || (typeof id !== "string" && typeof id !== "number")) return false;
-  if (!isSpecType.CallToolRequestParams(params) || params._meta?.progressToken !== undefined) return false;
+  if (!isSpecType.CallToolRequestParams(params)) return false;
   const era = route.kind;
   const headersFit =
     era === "modern"
@@ -36,11 +40,16 @@ export async function answerDirectly(exchange: McpExchange, body: Json): Promise
   const tool = headersFit && findTool(exchange, params.name);
   if (!tool) return false;
 
-  const answer = await answerToolCall(exchange, tool, { id, params, era });
-  const result =
-    era === "modern"
-      ? { ...answer, resultType: "complete", _meta: { ...answer._meta, [SERVER_INFO_META_KEY]: SERVER_INFO } }
-      : answer;
-  send(response, 200, stringifyJson({ jsonrpc: "2.0", id, result }));
+  const reply = new Reply(response);
+  const tell = header(request, "accept")?.includes("text/event-stream") ? (it: object) => reply.tell(it) : undefined;
+  try {
+    const client = clientOf(exchange, params, era);
+    const answer = await answerToolCall(exchange, tool, { id, params, era, client, tell });
+    const _meta = era === "modern" && { ...(answer._meta as object), [SERVER_INFO_META_KEY]: SERVER_INFO };
+    reply.end({ id, result: _meta ? { resultType: "complete", ...answer, _meta } : answer });
+  } catch (error) {
+    if (!(error instanceof ProtocolError)) throw error;
+    reply.end({ id, error: { code: error.code, message: error.message } });
+  }
   return true;
 }

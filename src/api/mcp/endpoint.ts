@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { createMcpHandler, localhostAllowedOrigins, validateOriginHeader } from "@modelcontextprotocol/server";
 import { fromSdk } from "../../adapters/sdk-json.js";
 import { Refusal } from "../../base/errors.js";
@@ -8,10 +7,12 @@ import type { Kind } from "../admission/kinds.js";
 import { closedSignal, type HttpResponse, header, send } from "../http.js";
 import { openEventStream, serveJsonRpc } from "../json-rpc.js";
 import { cancelNamed, SESSION_HEADER } from "./cancellation.js";
+import { newSessionId } from "./client-abilities.js";
 import { TOOL } from "./default-tools.js";
 import { answerDirectly } from "./direct-call.js";
 import type { McpExchange, McpParts } from "./exchange.js";
 import { serveListen, serveNotices } from "./listen.js";
+import { takeResponse } from "./questions.js";
 import { createServer } from "./server.js";
 import { withinToolSet } from "./tool-set.js";
 
@@ -28,6 +29,7 @@ export function createEndpoint(parts: McpParts): Route["handle"] {
   async function answer(exchange: McpExchange, body: Json): Promise<void> {
     const { request, response } = exchange;
     if (await answerDirectly(exchange, body)) return;
+    if (isJsonObject(body) && (await takeResponse(exchange, body))) return;
     const { method, params } = isJsonObject(body) ? body : ({} as JsonObject);
     if (method === CANCELLED && isJsonObject(params)) await cancelNamed(exchange, params.requestId);
     const headers = Object.entries(request.headers).filter(([name]) => /^(accept$|content-type$|mcp-)/.test(name));
@@ -39,8 +41,8 @@ export function createEndpoint(parts: McpParts): Route["handle"] {
     if (method === "subscriptions/listen")
       return serveListen(exchange, forSdk, body as JsonObject, (events) => relay(events, response));
     exchanges.set(forSdk, exchange);
-    // Nothing is kept of a session: its id only tells one client's request numbers from another's.
-    if (method === "initialize") response.setHeader(SESSION_HEADER, randomUUID());
+    // Nothing is kept of a session: its id tells one client's request numbers from another's, and what it can do.
+    if (method === "initialize") response.setHeader(SESSION_HEADER, newSessionId(params));
     await relay(await handler.fetch(forSdk, { parsedBody: body }), response);
   }
 
@@ -54,7 +56,7 @@ export function createEndpoint(parts: McpParts): Route["handle"] {
 
 function kindOf({ method, params }: JsonObject): Kind {
   if (typeof method === "string" && /^(resources|prompts|completion)\//.test(method)) return "call";
-  if (method !== "tools/call") return method === CANCELLED ? "cancel" : "other";
+  if (method !== "tools/call") return method === CANCELLED || method === "tasks/cancel" ? "cancel" : "other";
   const tool = isJsonObject(params) ? params.name : undefined;
   return tool === TOOL.cancel ? "cancel" : tool === TOOL.result ? "other" : "call";
 }

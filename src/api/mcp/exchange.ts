@@ -1,7 +1,9 @@
 import type { Authenticator } from "../../access/authenticator.js";
+import type { Keys } from "../../access/keys.js";
 import type { RateLimit } from "../../access/rate-limit.js";
 import type { Limits } from "../../base/limits.js";
 import type { Intake } from "../../calls/intake/intake.js";
+import type { LostReplyParts } from "../../calls/intake/lost-replies.js";
 import type { RouteParts } from "../../calls/intake/route.js";
 import type { ListingParts } from "../../calls/receipts/listings.js";
 import type { ReceiptParts } from "../../calls/receipts/receipts.js";
@@ -12,7 +14,9 @@ import type { JsonRpcExchange } from "../json-rpc.js";
 
 export type McpParts = RouteParts &
   ReceiptParts &
+  LostReplyParts &
   ListingParts & {
+    keys: Keys;
     intake: Intake;
     catalogue: Catalogue;
     limits: Limits;

@@ -2,6 +2,7 @@ import { type CallToolResult, type ContentBlock, isSpecType } from "@modelcontex
 import type { Reason, Refusal } from "../../base/errors.js";
 import { isJsonObject, type Json, JsonText, parseToRelay, stringifyJson } from "../../base/json.js";
 import type { Call } from "../../calls/model/call.js";
+import { questionFields } from "../../calls/receipts/receipt-json.js";
 import { refusalJson } from "../rest/errors.js";
 import { TOOL } from "./default-tools.js";
 import type { McpExchange } from "./exchange.js";
@@ -14,6 +15,10 @@ const AFTER_STATUS: Partial<Record<Call["status"], string>> = {
   running: POLL,
   unknown: `It may have had its effect. Do not send it again unless that is harmless; ${TOOL.result} shows a late result.`,
 };
+
+const ANSWER =
+  `The call waits for an answer. Put its question to the user, and do not answer for them. Then call ${TOOL.invoke} with ` +
+  'this request_id and answer: {question_id, action: "accept" or "decline", content: what its schema asks for, if any}.';
 
 const LATER = "Nothing ran. Wait a little, for error.retry_after_ms if it is given, and call again.";
 const GIVE_UP = "Nothing ran. Tell the user; sending it again will not help.";
@@ -67,7 +72,7 @@ export function refusalResult({ parts, principal }: McpExchange, refusal: Refusa
 
 /** The part of a receipt that a model can use, followed by any content blocks of an upstream MCP tool. */
 export function receiptResult(exchange: McpExchange, call: Call): CallToolResult {
-  const { status, error, progress, plan } = call;
+  const { status, error, progress, plan, question } = call;
   const { blocks, value } = contentOf(exchange, call);
   const isOpen = status === "queued" || status === "running";
   const result = jsonToolResult({
@@ -80,10 +85,11 @@ export function receiptResult(exchange: McpExchange, call: Call): CallToolResult
     unused_params: plan?.unused?.length ? plan.unused : undefined,
     inferred_params: call.terms.inferred?.length ? call.terms.inferred : undefined,
     progress: isOpen ? progress : undefined,
+    question: question && questionFields(question),
     error,
     may_have_run: error && call.mayHaveRun,
     payload_erased: call.erased || undefined,
-    next: AFTER_STATUS[status],
+    next: question ? ANSWER : AFTER_STATUS[status],
   });
   if (blocks) result.content.push(...blocks);
   // Some clients show structured content in place of the blocks.

@@ -1,14 +1,15 @@
-import { ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/server";
+import { type CallToolResult, ProtocolError, ProtocolErrorCode, Server } from "@modelcontextprotocol/server";
 import { AjvJsonSchemaValidator } from "@modelcontextprotocol/server/validators/ajv";
 import { boxPayloads } from "../../adapters/sdk-json.js";
 import { VERSION } from "../../base/version.js";
-import type { Progress } from "../../calls/model/call.js";
 import { toRefusal } from "../http.js";
 import { answerToolCall, findTool } from "./call-tool.js";
+import { abilitiesOf } from "./client-abilities.js";
 import { DEFAULT_TOOLS, INSTRUCTIONS } from "./default-tools.js";
 import type { McpExchange } from "./exchange.js";
 import { passThrough } from "./pass-through.js";
 import { listPlainTools } from "./plain-tools.js";
+import { serveTasks } from "./tasks.js";
 import { queryOf, showsPlainTools } from "./tool-set.js";
 
 export const SERVER_INFO = { name: "agent-reach", version: VERSION };
@@ -26,6 +27,7 @@ export function createServer(exchange: McpExchange, era: "legacy" | "modern"): S
   };
   const server = new Server(SERVER_INFO, { capabilities, instructions: INSTRUCTIONS, jsonSchemaValidator });
   passThrough(server, exchange);
+  if (era === "modern") serveTasks(server, exchange);
 
   server.setRequestHandler("tools/list", ({ params }) => {
     if (!showsPlainTools(exchange.request)) return { tools: DEFAULT_TOOLS };
@@ -42,23 +44,9 @@ export function createServer(exchange: McpExchange, era: "legacy" | "modern"): S
   server.setRequestHandler("tools/call", async ({ params }, { mcpReq }) => {
     const tool = findTool(exchange, params.name);
     if (!tool) throw invalid(`There is no tool named ${params.name.slice(0, 256)}.`);
-    const progressToken = params._meta?.progressToken;
-    let reached = -1;
-    function onProgress({ fraction, message }: Progress): void {
-      // Progress must rise with each notification, even when only its message is new.
-      reached = Math.max(fraction ?? 0, reached + 1e-6);
-      const report = { progressToken, progress: reached, total: fraction === undefined ? undefined : 1, message };
-      mcpReq.notify({ method: "notifications/progress", params: report }).catch(() => {});
-    }
-    const { result } = boxPayloads({
-      result: await answerToolCall(exchange, tool, {
-        id: mcpReq.id,
-        params,
-        era,
-        onProgress: progressToken === undefined ? undefined : onProgress,
-      }),
-    });
-    return result;
+    // Only what `answerDirectly` leaves comes here, such as a batch. It gets no progress, elicitation or task.
+    const toolCall = { id: mcpReq.id, params, era, client: abilitiesOf({}) };
+    return boxPayloads({ result: (await answerToolCall(exchange, tool, toolCall)) as CallToolResult }).result;
   });
   return server;
 }

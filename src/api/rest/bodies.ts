@@ -81,8 +81,9 @@ export function toMessage<Schema extends DescMessage>(
   schema: Schema,
   body: JsonObject,
   otherKeys: string[] = [],
+  into: MessageShape<Schema> = create(schema),
 ): MessageShape<Schema> {
-  const message = create(schema) as Record<string, unknown>;
+  const message = into as Record<string, unknown>;
   for (const key in body) {
     const value = body[key] as Json;
     const field = fieldsOf(schema).get(key);

@@ -1,5 +1,6 @@
 import { RefusalSchema } from "../../../gen/reach/v1/errors_pb.js";
 import {
+  AnswerRequestSchema,
   CallErrorSchema,
   CancelResponseSchema,
   InvokeRequestSchema,
@@ -85,6 +86,10 @@ function describeRest(): object {
   const requestId = { name: "request_id", in: "path", required: true, schema: text };
   const call = { requestBody: body(ref("Request")) };
   const cancelled = { allOf: [receipt, object({ cancel: components.properties(CancelResponseSchema).outcome ?? {} })] };
+  const answered = {
+    ...components.properties(AnswerRequestSchema, ["question_id", "action"]),
+    content: { type: "object", additionalProperties: true },
+  };
 
   const paths = {
     "/v1/route": {
@@ -98,7 +103,7 @@ function describeRest(): object {
     "/v1/invoke": {
       post: operation("invoke", "Call a capability, by intent or by name, and wait for its result", call, {
         200: answer("The call succeeded.", receipt),
-        202: answer("The wait ended, and the call goes on.", receipt),
+        202: answer("The wait ended or the call asks a question, and the call goes on.", receipt),
         424: answer("The call failed or was cancelled, or its outcome is unknown.", receipt),
       }),
     },
@@ -121,6 +126,16 @@ function describeRest(): object {
         "End a queued call, or ask a running one to stop",
         { parameters: [requestId] },
         { 200: answer("The receipt, and what came of the cancel.", cancelled) },
+      ),
+    },
+    "/v1/calls/{request_id}/answer": {
+      post: operation(
+        "answerCall",
+        "Answer the question in a call's receipt",
+        { parameters: [requestId], requestBody: body(object(answered, ["question_id"])) },
+        {
+          200: answer("The receipt, and whether the answer counted.", { allOf: [receipt, object({ applied: flag })] }),
+        },
       ),
     },
     "/v1/capabilities": {

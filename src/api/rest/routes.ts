@@ -12,16 +12,18 @@ import type { Intake } from "../../calls/intake/intake.js";
 import { checkAgentId } from "../../calls/intake/request.js";
 import { type RouteParts, route } from "../../calls/intake/route.js";
 import type { Call } from "../../calls/model/call.js";
+import { answerCall } from "../../calls/receipts/answers.js";
 import { receiptJson } from "../../calls/receipts/receipt-json.js";
 import { cancelCall, getCall, type ReceiptParts } from "../../calls/receipts/receipts.js";
 import type { Catalogue } from "../../registry/catalogue.js";
 import type { AdmittedRequest, Route } from "../admission/admit.js";
 import type { Kind } from "../admission/kinds.js";
+import { readAnswer } from "../answers.js";
 import { listCapabilities } from "../capabilities.js";
 import { type HttpRequest, type HttpResponse, send, whenClosed } from "../http.js";
 import { withPageTokens } from "../page-tokens.js";
 import { toCallRequest, toWanted } from "../requests.js";
-import { type CallBody, parseCallBody, queryMessage, toInvokeMessage, toMessage } from "./bodies.js";
+import { type CallBody, parseCallBody, parseJsonBody, queryMessage, toInvokeMessage, toMessage } from "./bodies.js";
 import { type CallbackRouteParts, callbackRoute } from "./callback.js";
 import { type CallbackPayerParts, createCallbackPayer } from "./callback-payer.js";
 import { candidateJson } from "./errors.js";
@@ -111,6 +113,15 @@ export function restRoutes(parts: RestRouteParts): Route[] {
       async handle(_, response, [requestId = ""], { principal, place }) {
         const { outcome, call } = await cancelCall(parts, principal, { requestId }, place);
         send(response, 200, receiptJson(call, { cancel: outcome }));
+      },
+    },
+    {
+      method: "POST",
+      path: /^\/v1\/calls\/([^/]+)\/answer$/,
+      async handle(_, response, [requestId = ""], { principal, takeBody }) {
+        const answer = readAnswer(parseJsonBody(takeBody(), limits, "params"));
+        const { applied, call } = await answerCall(parts, principal, { requestId }, answer);
+        send(response, 200, receiptJson(call, { applied }));
       },
     },
     {

@@ -1,8 +1,12 @@
 import { durationFromMs, timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { CallbackService, type CompleteRequest, Outcome } from "../../../gen/reach/v1/callback_pb.js";
+import { AnswerAction } from "../../../gen/reach/v1/invoke_pb.js";
+import type { Authenticator } from "../../access/authenticator.js";
 import type { KeyRotation } from "../../access/keys/rotation.js";
 import type { Keys } from "../../access/keys.js";
 import type { Limits } from "../../base/limits.js";
+import { parseObject } from "../../base/payloads.js";
+import { type AskingParts, awaitAnswer, closeQuestion, putQuestion } from "../../calls/delivery/asking.js";
 import {
   type CallbackParts,
   heldCall,
@@ -18,7 +22,7 @@ import { listWebhooks, replayWebhook, type WebhookParts } from "../../calls/rece
 import { storableHeaders } from "../../declarations/response-headers.js";
 import { type FollowParts, followReceipts } from "../../events/follow.js";
 import type { Catalogue } from "../../registry/catalogue.js";
-import { jsonText, receiptMessage } from "../messages.js";
+import { enumValue, jsonText, receiptMessage } from "../messages.js";
 import { nextPageToken, toMs, toPage } from "../requests.js";
 import { implement, type RpcMethod } from "./service.js";
 
@@ -27,12 +31,14 @@ const DEFAULT_CONCURRENCY = 32;
 const MAX_CHECKING_MS = 20;
 
 export type CallbackServiceParts = CallbackParts &
+  AskingParts &
   FollowParts &
   WebhookParts & {
     catalogue: Catalogue;
     limits: Limits;
     keys: Keys;
     keyRotation: KeyRotation;
+    authenticator: Authenticator;
     receivers: Receivers;
   };
 
@@ -92,6 +98,28 @@ export function callbackService(parts: CallbackServiceParts): RpcMethod[] {
       },
       async progress({ callId, attempt, progress }, { principal }) {
         return reportProgress(parts, await heldCall(parts, principal, callId), attempt, progress);
+      },
+      async ask({ callId, attempt, number, schemaJson, withdraw, message, url, name, timeoutMs }, exchange) {
+        const call = await heldCall(parts, exchange.principal, callId);
+        const schema = schemaJson ? parseObject("the schema", schemaJson, parts.limits) : undefined;
+        const question = { message, schema, url, name, timeoutMs };
+        let state = await putQuestion(parts, call, { attempt, number, question });
+        if (state && withdraw) await closeQuestion(parts, call, state.id, "the provider took the question back");
+        const close = exchange.place.openStream();
+        const watch = parts.authenticator.watchRights(exchange.principal);
+        try {
+          state &&= await awaitAnswer(parts, call, state, exchange.signal);
+          watch.signal.throwIfAborted();
+        } finally {
+          watch.release();
+          close();
+        }
+        return {
+          running: state !== undefined,
+          cancelRequested: state?.cancelRequested,
+          action: state?.answer && enumValue(AnswerAction, state.answer.action),
+          contentJson: jsonText(state?.answer?.content),
+        };
       },
       complete: async (request, { principal }) => complete(await heldCall(parts, principal, request.callId), request),
       async completeMany({ results }, { principal }) {

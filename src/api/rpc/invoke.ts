@@ -9,9 +9,11 @@ import {
 } from "../../../gen/reach/v1/invoke_pb.js";
 import type { Principal } from "../../access/principal.js";
 import type { Limits } from "../../base/limits.js";
+import { parseObject } from "../../base/payloads.js";
 import { payloadOf } from "../../calls/delivery/attempt.js";
 import type { Intake } from "../../calls/intake/intake.js";
 import type { Call } from "../../calls/model/call.js";
+import { answerCall } from "../../calls/receipts/answers.js";
 import { type ListingParts, listCalls, listRefusals } from "../../calls/receipts/listings.js";
 import {
   type CallSelector,
@@ -22,6 +24,7 @@ import {
   type ReceiptParts,
 } from "../../calls/receipts/receipts.js";
 import { readTimeline, type TimelineParts } from "../../calls/receipts/timeline.js";
+import { toAnswer } from "../answers.js";
 import { enumValue, jsonText, receiptMessage, refusalMessage } from "../messages.js";
 import { nextPageToken, toCallRequest, toPage } from "../requests.js";
 import { implement, type RpcMethod } from "./service.js";
@@ -109,6 +112,11 @@ export function invokeService(parts: InvokeServiceParts): RpcMethod[] {
           })),
           nextPageToken: nextPageToken(rows, page),
         };
+      },
+      async answer(request, { principal }) {
+        const content = request.contentJson ? parseObject("the content", request.contentJson, limits) : undefined;
+        const { applied, call } = await answerCall(parts, principal, selectorOf(request), toAnswer(request, content));
+        return { applied, receipt: receiptMessage(call) };
       },
       async cancel(request, { principal, place }) {
         const { outcome, call } = await cancelCall(parts, principal, selectorOf(request), place);

@@ -1,14 +1,16 @@
 import type { Keys } from "../../access/keys.js";
 import type { Principal } from "../../access/principal.js";
+import type { Rights } from "../../access/rights.js";
 import type { Delivery } from "../../adapters/adapter.js";
 import { findObjectText, type JsonObject, type JsonSource, parseJson, sourceOf } from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
 import { toNanos } from "../../base/money.js";
 import type { TraceContext } from "../../base/trace-context.js";
 import type { Contexts } from "../../context/context.js";
-import type { Offer, Target } from "../../registry/catalogue.js";
+import { type Capability, type Catalogue, mayCall, type Offer, type Target } from "../../registry/catalogue.js";
+import { REGISTRY_KEY } from "../../registry/records.js";
 import type { Admission } from "../intake/admission.js";
-import type { OfferFit } from "../intake/fit.js";
+import { fitOffer, type OfferFit } from "../intake/fit.js";
 import type { Payload } from "../intake/request.js";
 import { type Call, SMALL_PAYLOAD_BYTES } from "../model/call.js";
 import type { AttemptPlan } from "../model/states.js";
@@ -30,6 +32,7 @@ export interface StartedAttempt {
   fitting: string[];
   /** Ends the payload's charge to admission. Whoever delivers the attempt calls it once the payload is let go. */
   freePayload?: () => void;
+  resumed?: Delivery["resumed"];
 }
 
 /**
@@ -86,6 +89,25 @@ export function payloadOf({ payload }: { payload?: string | null }): Payload & {
   };
 }
 
+/** A running attempt, from a call that was read with its payload. `undefined`: its right, offer or target has gone. */
+export function rebuildAttempt(
+  { catalogue, rights }: { catalogue: Catalogue; rights: Rights },
+  call: Call,
+  targetOf: (offer: Offer, capability: Capability) => Target | undefined,
+): StartedAttempt | undefined {
+  const { tenant, plan } = call;
+  const caller = rights.resolve(call.identity);
+  const capability = catalogue.get(tenant, call.capability);
+  const offer =
+    plan && capability?.offers.get(REGISTRY_KEY.offer(tenant, call.capability, plan.provider, plan.version));
+  if (!caller || !capability || !offer || !mayCall(caller, capability)) return undefined;
+  const payload = payloadOf(call);
+  const { params, problems, forbidden } = fitOffer(offer, rights.policy(tenant), payload);
+  const target = targetOf(offer, capability);
+  if (!target || problems.length + forbidden.length > 0) return undefined;
+  return { call, caller, target, intent: payload.intent, params, paramsSource: payload.paramsSource, fitting: [] };
+}
+
 /** Whether an accepted call's terms let it go to an offer. */
 export function mayServe({ spec }: Offer, { terms, runs, plan }: Call): boolean {
   if (spec.requiresTicket && !terms.ticket) return false;
@@ -134,5 +156,6 @@ export async function buildDelivery(
     hosts: target.hosts,
     timeoutMs,
     maxResultBytes: parts.limits.payload_bytes,
+    resumed: started.resumed,
   };
 }

@@ -1,9 +1,12 @@
 import type { Keys } from "../../access/keys.js";
 import type { Adapter, DeliveryControl, Outcome } from "../../adapters/adapter.js";
-import { timedOut } from "../../adapters/outcomes.js";
+import { afterStart, cannotAsk, timedOut } from "../../adapters/outcomes.js";
+import { withStop } from "../../adapters/signals.js";
+import { Refusal } from "../../base/errors.js";
 import { textOfJson } from "../../base/json.js";
 import { LightAbort } from "../../base/light-abort.js";
 import type { Limits } from "../../base/limits.js";
+import { type Answer, type NewQuestion, NO_ANSWER } from "../../base/question.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
 import { toolAttributes } from "../../base/trace-context.js";
 import { TransientMap } from "../../base/transient-map.js";
@@ -16,6 +19,7 @@ import type { Span, Tracing } from "../../telemetry/tracing.js";
 import type { Call, Progress } from "../model/call.js";
 import { hasEnded } from "../model/states.js";
 import type { CallEnds } from "../receipts/call-ends.js";
+import { awaitAnswer, closeQuestion, putQuestion } from "./asking.js";
 import {
   buildDelivery,
   type DeliveryParts,
@@ -25,6 +29,7 @@ import {
   timeLeftMs,
   unreached,
 } from "./attempt.js";
+import { addressOf } from "./checks/terms.js";
 import type { Health, HealthVerdict } from "./health.js";
 import {
   CONTEXT_EXPIRED,
@@ -39,6 +44,15 @@ import {
 
 const PROGRESS_EVERY_MS = 200;
 const STORABLE_ID = /^[^\p{Cc}\p{Cs}]{1,1024}$/u;
+
+const MOST_STATE_BYTES = 256 * 1024;
+
+/** What is stored of an attempt that waits for an answer with no process holding it. */
+export interface Continuation {
+  /** Stands for the endpoint that asked, so that no other gets the answer. */
+  address: string;
+  state: string;
+}
 
 export type EndpointRunnerParts = ResultParts &
   DeliveryParts & {
@@ -66,6 +80,13 @@ class Control implements DeliveryControl {
   #reporting: NodeJS.Timeout | undefined;
   #unreported: Progress = {};
   #remoteId: string | undefined;
+  /** How many of the adapter's questions are open or wait for their turn. */
+  #asking = 0;
+  #lastAnswer: Promise<unknown> | undefined;
+  #isFinished = false;
+  /** The number of the attempt's latest question. */
+  questions = 0;
+  onQuestion: (() => void) | undefined;
 
   constructor(
     private readonly parts: EndpointRunnerParts,
@@ -99,7 +120,7 @@ class Control implements DeliveryControl {
   }
 
   readonly progress = (update: Progress & { remoteId?: string }): void => {
-    if (this.parts.ledger.now() + this.timeoutMs < this.call.expiresAt) {
+    if (this.#asking === 0 && this.parts.ledger.now() + this.timeoutMs < this.call.expiresAt) {
       clearTimeout(this.#timer);
       this.#timer = this.#expireIn(this.timeoutMs);
     }
@@ -110,6 +131,37 @@ class Control implements DeliveryControl {
       this.#report().catch(() => {});
     }, PROGRESS_EVERY_MS);
   };
+
+  readonly ask = (question: NewQuestion, withdrawn?: AbortSignal): Promise<Answer> => {
+    clearTimeout(this.#timer);
+    this.#asking++;
+    const answer = Promise.resolve(this.#lastAnswer).then(() =>
+      withStop(this, (stop) => this.#ask(question, stop), withdrawn),
+    );
+    this.#lastAnswer = answer
+      .catch(() => {})
+      .then(() => {
+        if (--this.#asking > 0 || this.#isFinished) return;
+        this.#timer = this.#expireIn(Math.min(this.timeoutMs, this.call.expiresAt - this.parts.ledger.now()));
+      });
+    return answer;
+  };
+
+  async #ask(question: NewQuestion, stop: AbortSignal): Promise<Answer> {
+    const { parts, call } = this;
+    const ask = { attempt: call.attempt, number: ++this.questions, question };
+    while (!stop.aborted) {
+      const state = await retryUntilStored(stop, async () => {
+        const asked = await putQuestion(parts, call, ask);
+        this.onQuestion?.();
+        return asked && awaitAnswer(parts, call, asked, stop);
+      });
+      if (!state || state.cancelRequested) break;
+      if (state.answer) return state.answer;
+      if (stop.aborted) await closeQuestion(parts, call, state.id, "the provider took the question back");
+    }
+    return NO_ANSWER;
+  }
 
   /** A check needs the protocol's id, and the report that carried it may have been lost or not sent yet. */
   async storeRemoteId(): Promise<void> {
@@ -131,6 +183,7 @@ class Control implements DeliveryControl {
   }
 
   finish(): void {
+    this.#isFinished = true;
     clearTimeout(this.#timer);
     clearTimeout(this.#reporting);
   }
@@ -158,7 +211,13 @@ export class EndpointRunner {
   }
 
   /** Never rejects. Gives the ended call, or `undefined` if it goes on or another transition came first. */
-  async run(started: StartedAttempt, onAnswer?: () => void): Promise<Call | undefined> {
+  run(started: StartedAttempt, onAnswer?: () => void): Promise<Call | undefined> {
+    // Only an MCP server asks while its request is open, and whoever waits for the call must then see the question.
+    if (started.target.endpoint?.type !== "mcp") return this.#run(started, onAnswer);
+    return new Promise((resolve) => void this.#run(started, onAnswer, () => resolve(undefined)).then(resolve));
+  }
+
+  async #run(started: StartedAttempt, onAnswer?: () => void, onQuestion?: () => void): Promise<Call | undefined> {
     const { parts } = this;
     const { call, target } = started;
     const { callId, tenant, capability, attempt } = call;
@@ -166,8 +225,9 @@ export class EndpointRunner {
     this.#running++;
     try {
       const checkResult = createResultCheck(parts.limits, target.offer);
-      const outcome = await this.#send(started, span, (json) => !checkResult(json));
+      const outcome = await this.#send(started, span, (json) => !checkResult(json), onQuestion);
       if (outcome.kind === "accepted") {
+        if (outcome.asks) return undefined;
         // A peer never calls back, and an endpoint's callback may be lost.
         const isPeer = target.endpoint?.type === "peer";
         const checkInMs = isPeer ? 0 : target.check && target.offer.spec.timeoutMs;
@@ -203,11 +263,21 @@ export class EndpointRunner {
     }
   }
 
-  async #send(started: StartedAttempt, span: Span, isGoodResult: (json: string) => boolean): Promise<Outcome> {
+  async #send(
+    started: StartedAttempt,
+    span: Span,
+    isGoodResult: (json: string) => boolean,
+    onQuestion?: () => void,
+  ): Promise<Outcome> {
     const { parts } = this;
     const { call, target } = started;
     const endpoint = target.endpoint as Endpoint;
     const control = new Control(parts, call, target.offer.spec.timeoutMs, timeLeftMs(started, parts.ledger.now()));
+    control.onQuestion = onQuestion;
+    if (started.resumed) {
+      control.questions = started.resumed.number;
+      if (call.cancelRequested) control.askToStop();
+    }
     this.#controls.set(call.callId, control);
     let outcome: Outcome;
     try {
@@ -239,6 +309,9 @@ export class EndpointRunner {
       control.finish();
       if (this.#controls.get(call.callId) === control) this.#controls.delete(call.callId);
     }
+    if (started.resumed) outcome = afterStart(outcome);
+    if (outcome.kind === "accepted" && outcome.asks)
+      outcome = (await this.#park(started, control, outcome.asks)) ?? outcome;
     if (outcome.kind === "unknown") await control.storeRemoteId();
     if (parts.halted.aborted && outcome.kind === "unknown") {
       outcome = { kind: "unknown", reason: "interrupted", message: "The server shut down before the result came." };
@@ -259,6 +332,29 @@ export class EndpointRunner {
     }
     span.end("reason" in outcome ? outcome.reason : undefined);
     return outcome;
+  }
+
+  /** Leaves the attempt in the Ledger with its question. Gives an outcome only if that cannot be done. */
+  async #park(
+    { call, target }: StartedAttempt,
+    control: Control,
+    { question, state }: { question: NewQuestion; state: string },
+  ): Promise<Outcome | undefined> {
+    const { parts } = this;
+    if (Buffer.byteLength(state) > MOST_STATE_BYTES) return cannotAsk(`Its state is over ${MOST_STATE_BYTES} bytes.`);
+    const continuation = JSON.stringify({
+      address: addressOf(target.endpoint as Endpoint),
+      state,
+    } satisfies Continuation);
+    const ask = { attempt: call.attempt, number: control.questions + 1, question };
+    await control.storeRemoteId();
+    try {
+      await retryUntilStored(parts.halted, () => putQuestion(parts, call, ask, continuation));
+      return undefined;
+    } catch (error) {
+      if (error instanceof Refusal) return cannotAsk(error.message);
+      throw error;
+    }
   }
 
   #canFailOver({ call, target, fitting }: StartedAttempt): boolean {

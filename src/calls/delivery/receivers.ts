@@ -7,16 +7,22 @@ import { Wakeup } from "../../base/signals.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
 import { toolAttributes } from "../../base/trace-context.js";
 import { KEEP_ALIVE_MS } from "../../events/follow.js";
-import { type Catalogue, mayCall, type Target } from "../../registry/catalogue.js";
+import type { Catalogue, Target } from "../../registry/catalogue.js";
 import { findInstance } from "../../registry/instances.js";
-import { REGISTRY_KEY, targetKey } from "../../registry/records.js";
+import { targetKey } from "../../registry/records.js";
 import type { Directory } from "../../stores/directory.js";
 import type { CallStore, Slot } from "../../stores/ledger/ledger.js";
 import { SIGNAL } from "../../stores/ledger/signals.js";
 import type { Tracing } from "../../telemetry/tracing.js";
-import { fitOffer } from "../intake/fit.js";
 import type { Call } from "../model/call.js";
-import { buildDelivery, type DeliveryParts, GRACE_MS, payloadOf, type StartedAttempt, timeLeftMs } from "./attempt.js";
+import {
+  buildDelivery,
+  type DeliveryParts,
+  GRACE_MS,
+  rebuildAttempt,
+  type StartedAttempt,
+  timeLeftMs,
+} from "./attempt.js";
 import { CONTEXT_EXPIRED, type ResultParts, retryUntilStored, storeResult, toResult } from "./results.js";
 
 /** With no field, it is a keep-alive. */
@@ -267,29 +273,19 @@ export class Receivers {
 
   /** Rebuilds a running attempt. One whose right or offer has gone is not sent again, and its deadline ends it. */
   async #recall(holder: string, callId: string): Promise<StartedAttempt | undefined> {
-    const { catalogue, ledger, rights } = this.parts;
+    const { catalogue, ledger } = this.parts;
     const call = await ledger.getCall({ callId, payload: "sent" });
     // The mark stops another stream from taking it back as never sent.
     const marked = call && (await ledger.markMayHaveRun(call));
     if (marked?.status !== "running" || call?.status !== "running" || call.attempt !== marked.attempt) return undefined;
     // An attempt in doubt can stay open for longer than the instance remembers having run it.
     if (call.holder !== holder || !call.plan || call.doubt) return undefined;
-    const caller = rights.resolve(call.identity);
-    const capability = catalogue.get(call.tenant, call.capability);
-    const offer = capability?.offers.get(
-      REGISTRY_KEY.offer(call.tenant, call.capability, call.plan.provider, call.plan.version),
-    );
-    if (!caller || !capability || !offer || !mayCall(caller, capability)) return undefined;
-    const payload = payloadOf(call);
-    const { params, problems, forbidden } = fitOffer(offer, rights.policy(call.tenant), payload);
-    if (problems.length + forbidden.length > 0) return undefined;
-    const target = {
+    return rebuildAttempt(this.parts, call, (offer) => ({
       key: targetKey(offer.key, holder),
       offer,
       endpoint: undefined,
       instance: catalogue.instance(holder),
       hosts: [],
-    };
-    return { call, caller, target, intent: payload.intent, params, paramsSource: payload.paramsSource, fitting: [] };
+    }));
   }
 }

@@ -1,3 +1,4 @@
+import type { OpenQuestion } from "../../base/question.js";
 import type { AttemptPlan, CallError, CallStatus } from "./states.js";
 
 /** What is fixed when a call is accepted, beyond its columns. */
@@ -33,6 +34,8 @@ export interface HistoryEntry {
   detail: string;
   /** The target that the next attempt should avoid. */
   avoid?: string;
+  /** Recognises the resend of an answer that does not name its question. */
+  answerId?: string;
 }
 
 export interface Progress {
@@ -81,6 +84,7 @@ export interface Call {
   cost: string;
   history: HistoryEntry[];
   progress?: Progress;
+  question?: OpenQuestion;
   error?: CallError;
   erased: boolean;
   /** JSON text of `{intent, params}`. It and `content` are present only where the read asked for them. */

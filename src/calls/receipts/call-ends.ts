@@ -5,7 +5,7 @@ import { type Call, SMALL_PAYLOAD_BYTES } from "../model/call.js";
 
 /** How many of the latest ends are remembered. */
 const REMEMBERED = 256;
-const ANY_CALL = SIGNAL.callEnded("");
+const ANY_CALL = SIGNAL.call("");
 
 /** One request's wait for a call to end. */
 export class EndWatch extends Wakeup {
@@ -13,7 +13,7 @@ export class EndWatch extends Wakeup {
   succeeded: Call | undefined;
 }
 
-/** Wakes the requests that wait for a call when it ends or the server halts, and spares them reads of the Ledger. */
+/** Wakes the requests that wait for a call when it ends or asks, or the server halts, and spares them reads of the Ledger. */
 export class CallEnds {
   readonly #watches = new TransientMap<string, Set<EndWatch>>();
   readonly #latest: string[] = [];

@@ -1,3 +1,4 @@
+import type { OpenQuestion } from "../../base/question.js";
 import type { StoredEvent } from "../../stores/ledger/ledger.js";
 import { traceIdOf } from "../../telemetry/tracing.js";
 import type { Call } from "../model/call.js";
@@ -26,10 +27,15 @@ export function receiptFields(call: Call) {
     parent_call_id: call.parentCallId,
     cost: ended ? call.cost : undefined,
     progress: call.progress,
+    question: call.question && questionFields(call.question),
     accepted_at: new Date(call.acceptedAt).toISOString(),
     response_headers: call.responseHeaders,
     payload_erased: call.erased || undefined,
   };
+}
+
+export function questionFields({ expiresAt, ...question }: OpenQuestion) {
+  return { ...question, expires_at: new Date(expiresAt).toISOString() };
 }
 
 /** The stored content goes in as the text that it is, so that no number is rounded and nothing is parsed again. */

@@ -75,13 +75,23 @@ export interface Wait {
   waiter?: Waiter;
   /** The mark of CallEnds from before the call was read or accepted. Without it, the call is read again at once. */
   knownAt?: number;
+  /** The id of a question that does not end the wait, since the caller has it already. */
+  seenQuestion?: string;
 }
 
-/** The call once it has ended, or as it is when the wait ends. While the Ledger is away, that is as it was last known. */
+/** Whether a wait for the call is over. */
+export function needsCaller({ status, question }: Call, seenQuestion?: string): boolean {
+  return hasEnded(status) || (question !== undefined && question.id !== seenQuestion);
+}
+
+/**
+ * The call once it has ended or asks a question, or as it is when the wait ends. While the Ledger is away, that is as
+ * it was last known.
+ */
 export async function awaitEnd(
   parts: { ledger: CallStore; ends: CallEnds; halted: AbortSignal },
   known: Call,
-  { waitMs, stops = [], waiter, knownAt }: Wait,
+  { waitMs, stops = [], waiter, knownAt, seenQuestion }: Wait,
 ): Promise<Call> {
   const { ledger, ends, halted } = parts;
   const { callId } = known;
@@ -90,14 +100,15 @@ export async function awaitEnd(
   const watch = ends.watch(callId);
   for (const stop of stops) stop.addEventListener("abort", watch.trigger);
   try {
-    let mustRead = knownAt === undefined || ends.mayHaveEnded(callId, knownAt) || isOver();
+    let mustRead =
+      knownAt === undefined || needsCaller(known, seenQuestion) || ends.mayHaveEnded(callId, knownAt) || isOver();
     for (let call = known; ; mustRead = true) {
       if (mustRead) {
         await waiter?.beforeLoad();
         // Nobody would read the result, which may be large.
         if (waiter?.isGone) return call;
         call = watch.succeeded ?? (await ledger.getCall({ callId }).catch(() => undefined)) ?? call;
-        if (hasEnded(call.status)) return call;
+        if (needsCaller(call, seenQuestion)) return call;
         if (isOver()) return await markBeforeShowing(parts, call);
       }
       waiter?.beforeWait();
@@ -109,21 +120,32 @@ export async function awaitEnd(
   }
 }
 
-/** Reads a call and, if asked, waits for its end. */
+/** Reads a call and, if asked, waits for its end or its next question. */
 export async function getCall(
   parts: ReceiptParts,
   principal: Principal,
   selector: CallSelector,
-  { waitMs, admission, signal }: { waitMs: number; admission: Waiter; signal: StopSignal },
+  {
+    waitMs,
+    admission,
+    signal,
+    seenQuestion,
+  }: { waitMs: number; admission: Waiter; signal: StopSignal; seenQuestion?: string },
 ): Promise<Call> {
   const knownAt = parts.ends.mark();
   const call = await findCall(parts, principal, selector);
-  if (hasEnded(call.status)) return maskResult(parts, principal, call);
+  if (needsCaller(call, seenQuestion)) return maskResult(parts, principal, call);
   if (waitMs === 0) return maskResult(parts, principal, await markBeforeShowing(parts, call));
   const close = admission.openStream();
   const watch = parts.authenticator.watchRights(principal);
   try {
-    const waited = await awaitEnd(parts, call, { waitMs, stops: [signal, watch.signal], waiter: admission, knownAt });
+    const waited = await awaitEnd(parts, call, {
+      waitMs,
+      stops: [signal, watch.signal],
+      waiter: admission,
+      knownAt,
+      seenQuestion,
+    });
     watch.signal.throwIfAborted();
     return maskResult(parts, principal, waited);
   } finally {

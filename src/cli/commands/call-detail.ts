@@ -13,6 +13,7 @@ import { EXIT } from "../failure.js";
 import { findCall } from "../find-call.js";
 import { milliseconds, notEmpty, readJson } from "../flags.js";
 import { print, printJson, printLines } from "../output.js";
+import { questionFacts } from "../question-facts.js";
 import { headerLines, receiptJson } from "../rest-json.js";
 import { formatTable, percent, printFacts, timeText } from "../table.js";
 
@@ -68,6 +69,7 @@ function printCall(receipt: Receipt, detail: CallDetail | undefined): void {
     error: receipt.error && `${receipt.error.reason}: ${receipt.error.message}`,
     "may have run": receipt.status === "success" ? "" : receipt.mayHaveRun ? "yes" : "no",
     progress: receipt.progress?.message,
+    ...questionFacts(receipt),
     capability: receipt.toolId,
     caller: receipt.caller,
     provider: receipt.provider,

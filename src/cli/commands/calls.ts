@@ -97,12 +97,24 @@ async function follow(reach: ReachClient, flags: Flags): Promise<void> {
   }
 }
 
-function receiptRow({ acceptedAt, requestId, caller, toolId, status, error, progress, elapsedMs }: Receipt): Cell[] {
+function receiptRow({
+  acceptedAt,
+  requestId,
+  caller,
+  toolId,
+  status,
+  error,
+  progress,
+  question,
+  elapsedMs,
+}: Receipt): Cell[] {
   const detail = error
     ? `${error.reason}: ${error.message}`
     : status === "success"
       ? `${elapsedMs} ms`
-      : progress?.message;
+      : question
+        ? `asks: ${question.message}`
+        : progress?.message;
   return [timeText(acceptedAt), requestId, caller, toolId, status, detail];
 }
 

@@ -9,6 +9,7 @@ import { findCall } from "../find-call.js";
 import { milliseconds, notEmpty, readTarget, suggestTypedParams, type TargetFlags, withTargetFlags } from "../flags.js";
 import { note, print, printJson } from "../output.js";
 import { headerLines, receiptJson } from "../rest-json.js";
+import { addAnswerCommand } from "./answer.js";
 
 interface CallFlags extends ClientFlags, TargetFlags, Pick<CallRequest, "requestId" | "prefer" | "ticket" | "version"> {
   sessionId?: string;
@@ -34,9 +35,11 @@ export function addInvokeCommands(program: Command): void {
     .option("--timeout <duration>", "how long to wait, such as 10s; the call itself goes on", milliseconds)
     .action(async (words: string[], flags: CallFlags, command: Command) => {
       const request = await readRequest(words, flags, command);
+      const hasPerson = process.stdin.isTTY && process.stderr.isTTY && !flags.json;
+      const onQuestion = hasPerson ? (await import("../ask-at-terminal.js")).askAtTerminal : undefined;
       const reach = connect(flags);
       const invoked = reach
-        .invoke({ ...request, timeoutMs: flags.timeout })
+        .invoke({ ...request, timeoutMs: flags.timeout, onQuestion })
         .catch((error) => markFailedRead(reach, error));
       const receipt = await awaitCall(request, flags, invoked);
       if (flags.json) return printJson(receiptJson(receipt));
@@ -58,6 +61,8 @@ export function addInvokeCommands(program: Command): void {
     note(`${receipt.toolId}: ${receipt.status}. Collect it with: reach calls show ${receipt.callId} --wait 10m`);
     noteUnused(receipt);
   });
+
+  addAnswerCommand(program);
 
   addClientCommand(program, "cancel", "end a queued call, or ask a running one to stop", ["reach cancel ID"])
     .argument("<id>", "a request id or a call id", notEmpty)

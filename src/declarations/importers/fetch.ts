@@ -1,7 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import { messageOf, UserError } from "../../base/errors.js";
 import type { Json } from "../../base/json.js";
-import { listMcpServer } from "./mcp.js";
+import { listMcpServer, MCP_CLIENT_CAPABILITIES } from "./mcp.js";
 
 // For URLs that a person typed on the command line. The server reaches endpoints through its adapters instead.
 
@@ -78,7 +78,10 @@ export function fetchDocument(url: string, headers: HeaderValues): Promise<Uint8
 export function fetchMcpTools(url: string, headers: HeaderValues): Promise<Json> {
   return explained(url, async () => {
     const { Client, StreamableHTTPClientTransport } = await import("@modelcontextprotocol/client");
-    const client = new Client({ name: "agent-reach", version: "1" }, { versionNegotiation: { mode: "auto" } });
+    const client = new Client(
+      { name: "agent-reach", version: "1" },
+      { versionNegotiation: { mode: "auto" }, capabilities: MCP_CLIENT_CAPABILITIES },
+    );
     const transport = new StreamableHTTPClientTransport(new URL(url), { fetch: await createFetch(url, headers) });
     try {
       await client.connect(transport, { timeout: TIMEOUT_MS });

@@ -21,6 +21,9 @@ export interface McpImportOptions extends ImportOptions {
   trusted?: boolean;
 }
 
+/** Reach passes a server's questions on to the caller. Some servers list a tool only to a client that says so. */
+export const MCP_CLIENT_CAPABILITIES = { elicitation: { form: {}, url: {} } };
+
 const MOST_PAGES = 2000;
 const MOST_IDLE_PAGES = 20;
 const MOST_LISTED_CHARACTERS = 64 * 1024 * 1024;

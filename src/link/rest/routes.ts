@@ -157,6 +157,10 @@ export function linkRoutes(parts: RestParts): HttpRoute[] {
     route("POST", "/v1/invoke", invoke),
     route("GET", /^\/v1\/calls\/([^/]+)$/, getCall),
     route("POST", /^\/v1\/calls\/([^/]+)\/cancel$/, cancel),
+    route("POST", /^\/v1\/calls\/([^/]+)\/answer$/, async (request, response, requestId) => {
+      const body = stringifyJson(await readJsonBody(request, LIMITS, "params"));
+      await passOn(response, { method: "POST", path: `${callPath(requestId)}/answer`, body });
+    }),
     route("GET", "/v1/outbox", async (request, response) => send(response, 200, await listOutbox(outbox, request))),
     route("POST", "/v1/route", async (request, response) => {
       const body = stringifyJson(await readJsonBody(request, LIMITS, "params"));

@@ -1,11 +1,16 @@
 import type { Attempt } from "../../../gen/reach/v1/callback_pb.js";
+import { AnswerAction } from "../../../gen/reach/v1/invoke_pb.js";
 import { messageOf } from "../../base/errors.js";
 import { MAX_TIMER_MS } from "../../base/time.js";
 import { toolAttributes } from "../../base/trace-context.js";
 import type { Connection } from "../connection.js";
+import { spell } from "../decode.js";
 import { ReachError } from "../errors.js";
 import { asParent } from "../parent-call.js";
 import { inHandlerSpan } from "../tracing.js";
+import type { Answer } from "../types.js";
+import { decodeValue } from "../values.js";
+import { askCaller, type NewQuestion } from "./ask.js";
 import type { AttemptKey, AttemptResult } from "./inbox.js";
 import { report } from "./reporter.js";
 import type { Slots } from "./slots.js";
@@ -22,6 +27,12 @@ export interface AttemptControl {
   signal: AbortSignal;
   /** Tells the caller how far the work is, and moves the deadline on. Never rejects. */
   progress(message: string, fraction?: number): Promise<void>;
+  /**
+   * Asks the caller and waits for the answer, and the deadline waits too. Rejects when the call is stopped.
+   *
+   * @example if ((await ask(`Refund ${amount}?`)).action !== "accept") return { refunded: false };
+   */
+  ask<Content = Record<string, unknown>>(question: NewQuestion | string): Promise<Answer<Content>>;
 }
 
 /** Does the work. A throw is `failed`; after a cancel it is `cancelled`, and after any other abort `unknown`. */
@@ -35,6 +46,10 @@ export class RunningAttempt {
   #stop: Stop | undefined;
   #deadline: NodeJS.Timeout | undefined;
   #started = false;
+  #questions = 0;
+  /** How many questions are open or wait for their turn. */
+  #asking = 0;
+  #lastAnswer: Promise<unknown> | undefined;
 
   constructor(
     private readonly connection: Connection,
@@ -75,7 +90,11 @@ export class RunningAttempt {
       if (this.#stop === "cancelled") return stopped("cancelled", this.#stop);
       if (this.#stop) return { ...stopped("not_started", this.#stop), retryable: true };
       this.#started = true;
-      const control = { signal, progress: (message: string, fraction?: number) => this.#progress(message, fraction) };
+      const control: AttemptControl = {
+        signal,
+        progress: (message, fraction) => this.#progress(message, fraction),
+        ask: (question) => this.#ask(question),
+      };
       const attributes = {
         request_id: attempt.requestId,
         "reach.call_id": attempt.callId,
@@ -100,8 +119,38 @@ export class RunningAttempt {
 
   #setDeadline(inMs: number): void {
     clearTimeout(this.#deadline);
-    if (this.#ended.signal.aborted) return;
+    if (this.#ended.signal.aborted || this.#asking > 0) return;
     this.#deadline = setTimeout(() => this.abandon("timeout"), Math.min(inMs, MAX_TIMER_MS));
+  }
+
+  /** A call has one question at a time, so those that are asked together take turns. */
+  #ask<Content>(question: NewQuestion | string): Promise<Answer<Content>> {
+    const { signal } = this.#work;
+    this.#asking++;
+    clearTimeout(this.#deadline);
+    const answer = Promise.resolve(this.#lastAnswer).then(async () => {
+      const key = { ...this.key, number: ++this.#questions };
+      const { running, cancelRequested, action, contentJson } = await askCaller(
+        this.connection,
+        key,
+        question,
+        signal,
+      ).catch((error) => Promise.reject(signal.aborted ? signal.reason : error));
+      if (cancelRequested || !running) this.stop(cancelRequested ? "cancelled" : "timeout");
+      signal.throwIfAborted();
+      return {
+        action: spell<Answer["action"]>(AnswerAction, action),
+        content: decodeValue(contentJson) as Content,
+        contentJson,
+      };
+    });
+    this.#lastAnswer = answer
+      .catch(() => {})
+      .then(() => {
+        this.#asking--;
+        this.#setDeadline(this.attempt.timeoutMs);
+      });
+    return answer;
   }
 
   async #progress(text: string, part: number | undefined): Promise<void> {

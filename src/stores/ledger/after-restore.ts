@@ -9,12 +9,13 @@ const RESTORED = JSON.stringify({
 
 /**
  * Takes nothing on trust that may have changed in the commits that were lost: a queued call may have run, an attempt in
- * doubt may have been followed by another, and a ticket may have been used. The queued calls expire, so that none is
- * claimed and the next sweeps end them.
+ * doubt may have been followed by another, a question may have been answered, and a ticket may have been used. The
+ * queued calls expire, so that none is claimed and the next sweeps end them.
  */
 export function doubtStatements(dialect: Dialect): Sql[] {
   return [
     sql`update open_calls set runs = runs + 1, may_have_run = 1, version = version + 1,
+               asked_in = null, deadline = case when continuation is null then deadline else 0 end,
                doubt = case when status = 'queued' then ${RESTORED} else doubt end,
                expires_at = case when status = 'queued' then 0 else expires_at end`,
     sql`update changes set runs = runs + 1

@@ -33,7 +33,9 @@ const columns = (of: (column: string) => string, more: string): Sql =>
 export const CALL_COLUMNS = columns(
   (column) => `coalesce(o.${column}, r.${column})`,
   `coalesce(r.cost, c.reserved_cost) as cost, o.progress, o.doubt, r.at as "endedAt", r.error,
-   r.response_headers as "responseHeaders"`,
+   r.response_headers as "responseHeaders",
+   case when o.asked_in = o.attempt and o.answer is null and o.status = 'running' and o.doubt is null
+         and o.cancel_requested = 0 then o.question end as question`,
 );
 export const OPEN_CALL_COLUMNS = columns((column) => `o.${column}`, "c.reserved_cost as cost, o.doubt");
 export const RECEIPT_COLUMNS = columns(
@@ -66,7 +68,7 @@ export interface StoredState extends CallState, Lane {
 
 export type CallRow = Record<string, string | number | null>;
 
-const JSON_COLUMNS = new Set(["terms", "plan", "history", "progress", "error", "doubt", "responseHeaders"]);
+const JSON_COLUMNS = new Set(["terms", "plan", "history", "progress", "question", "error", "doubt", "responseHeaders"]);
 
 export function toCall<More = unknown>(row: CallRow): Call & More {
   // An object that is built key by key becomes a hash table in V8, and each copy of it then takes microseconds.

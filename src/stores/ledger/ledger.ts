@@ -17,7 +17,9 @@ import type { NewCall, OwnedBudget, SentWording } from "./call-writes.js";
 import type { Change, ChangePage, NewEvent, TopicCursor } from "./change-log.js";
 import type { DueCheck } from "./checks.js";
 import type { LearnedFilter, LearnedWording } from "./learned.js";
+import type { LostRequest } from "./lost-replies.js";
 import type { NewProposal, Proposal } from "./proposals.js";
+import type { Answering, Asking, QuestionState, Resumed } from "./questions.js";
 import type { HeadRequest, QueuedGroup, QueueHead, QueueSummary, WantedStart } from "./queue.js";
 import type { RefusalFilter, RefusalRow, RefusedCall } from "./refusals.js";
 import type { OpenMatters, Scope, Traffic, Unmatched, UsageRows } from "./reports.js";
@@ -39,6 +41,7 @@ export type { Change, StoredEvent } from "./change-log.js";
 export type { DueCheck } from "./checks.js";
 export type { LearnedWording } from "./learned.js";
 export type { NewProposal, Proposal } from "./proposals.js";
+export type { QuestionState } from "./questions.js";
 export type { QueuedCall, QueuedGroup, QueuePosition, WantedStart } from "./queue.js";
 export {
   DETAILED_CAPABILITIES,
@@ -84,6 +87,25 @@ export interface CallStore extends Signalling, Timed {
   /** Brings forward the deadlines of a holder that is known to be gone. Calls that await a callback go on. */
   abandonAttempts(holder: string): Promise<void>;
   findSessionVersion(of: SessionCalls): Promise<string | undefined>;
+  /** `undefined`: the attempt is no longer running, or has asked a later question. */
+  storeQuestion(asking: Asking): Promise<QuestionState | undefined>;
+  /** The latest question of the call's running attempt. */
+  readQuestion(callId: string): Promise<QuestionState | undefined>;
+  /** False: that question is not open. */
+  storeAnswer(answering: Answering): Promise<boolean>;
+  /** Some of the attempts that no process holds, and whose questions are answered, expired or cancelled. */
+  listResumable(): Promise<(CallAddress & { caller: string; bytes: number })[]>;
+  /** Makes a replica the holder of such an attempt. `undefined`: another has taken it, or it is not due. */
+  takeContinuation(taking: CallAddress & { holder: string; holdMs: number }): Promise<Resumed | undefined>;
+}
+
+/** The requests whose connections closed unanswered in the last minute. */
+export interface LostReplyStore {
+  noteLostReply(lost: LostRequest & { requestId: string }): Promise<void>;
+  /** Whether an agent may have any. It is cheap enough for the path of a call. */
+  hasLostReplies(owner: string): Promise<boolean>;
+  /** Gives the request_id of the oldest such request, to one taker only. */
+  takeLostReply(request: LostRequest): Promise<string | undefined>;
 }
 
 /** The calls that wait. A method that changes many does one batch, and gives what it changed. */
@@ -243,6 +265,7 @@ export interface Ledger
   extends CallStore,
     QueueStore,
     CheckStore,
+    LostReplyStore,
     CallHistory,
     ChangeLog,
     WebhookStore,

@@ -11,6 +11,7 @@ export const LOCK = {
   /** Keeps out every other write. Only a change of the Ledger's time, or a failover, needs that. */
   everything: "everything",
   instance: (holder: string): string => `instance/${holder}`,
+  lostReplies: (owner: string): string => `lost/${owner}`,
   proposals: (tenant: string): string => `proposals/${tenant}`,
   /** What is built from the log in batches, and what retention takes from the log. */
   totals: "totals",

@@ -17,8 +17,10 @@ import { type Driver, DriverError } from "./driver.js";
 import { listIdentitiesInUse } from "./identities-in-use.js";
 import { forgetLearned, listLearned, noteWording, readLearned, readWordingUse } from "./learned.js";
 import type { Ledger } from "./ledger.js";
+import { LostReplies } from "./lost-replies.js";
 import { migrate } from "./migrations.js";
 import { answerQuestion, closeProposals, listProposals, noteQuestion, proposeExample } from "./proposals.js";
+import { listResumable, readQuestion, storeAnswer, storeQuestion, takeContinuation } from "./questions.js";
 import { claimCall, listQueuedGroups, readQueuedPayloads, readQueueHead, summarizeQueues } from "./queue.js";
 import { listRefusals, recordRefusal } from "./refusals.js";
 import { countOpenMatters, listUnmatched, readTraffic, readUsage, recentCallers } from "./reports.js";
@@ -60,6 +62,7 @@ export async function openLedger(driver: Driver, startTimeoutMs = 0, log?: Logge
 
 function bindOperations(db: Database): Ledger {
   const started = createStartedAttempts();
+  const lostReplies = new LostReplies(db);
   return {
     signals: db.signals,
     signal: (key) => db.signal(key),
@@ -75,6 +78,14 @@ function bindOperations(db: Database): Ledger {
     extendAttempt: (input) => extendAttempt(db, started, input),
     markMayHaveRun: (input) => markMayHaveRun(db, input),
     abandonAttempts: (input) => abandonAttempts(db, input),
+    storeQuestion: (input) => storeQuestion(db, input),
+    readQuestion: (input) => readQuestion(db, input),
+    storeAnswer: (input) => storeAnswer(db, input),
+    listResumable: () => listResumable(db),
+    takeContinuation: (input) => takeContinuation(db, input),
+    noteLostReply: (input) => lostReplies.note(input),
+    hasLostReplies: (input) => lostReplies.has(input),
+    takeLostReply: (input) => lostReplies.take(input),
     getCall: (input) => getCall(db, input),
     listHeld: (input) => listHeld(db, input),
     listCalls: (input) => listCalls(db, input),

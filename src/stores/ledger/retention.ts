@@ -4,6 +4,7 @@ import { COUNTED, countLog } from "./count-log.js";
 import type { Database } from "./database.js";
 import { trimWordings } from "./learned.js";
 import { LOCK } from "./locks.js";
+import { LOST_REPLY_MS } from "./lost-replies.js";
 import { TOPIC } from "./signals.js";
 import { deleteExpiredSnapshots } from "./snapshots.js";
 import { listOf, markOf, raw, type Sql, setMark, sql } from "./sql.js";
@@ -71,6 +72,7 @@ async function deleteOldRecords(
     remove("approvals", "seq", sql`expires_at < ${receipts}`),
     remove("pools", "key", sql`used = 0 and version < ${receipts}`),
     remove("open_questions", "id", sql`at < ${now - HOUR_MS}`),
+    remove("lost_replies", "owner, payload_hash, request_id", sql`at < ${now - LOST_REPLY_MS}`),
     remove("proposals", "id", sql`proposed_at < ${audit} and status <> 'accepted'`),
     remove("wordings", "id", sql`used_at < ${totals}`),
     remove("budget_use", "account", sql`resets_at < ${audit}`),

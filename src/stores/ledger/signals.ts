@@ -1,6 +1,8 @@
 /** The keys that the Ledger signals. A signal is a hint to read again; one may be lost, so waiters also poll. */
 export const SIGNAL = {
-  callEnded: (callId: string): string => `call/${callId}`,
+  answered: (callId: string): string => `answered/${callId}`,
+  /** A call has ended, or has asked its caller a question. */
+  call: (callId: string): string => `call/${callId}`,
   checkDue: "checks",
   /** An attempt of this holder was cancelled or taken from it. */
   holder: (holder: string): string => `holder/${holder}`,

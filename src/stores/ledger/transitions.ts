@@ -36,7 +36,7 @@ export interface Applied extends Omit<Transition, "content" | "responseHeaders" 
   elapsedMs: number;
 }
 
-const MAX_HISTORY = 30;
+export const MAX_HISTORY = 30;
 const URGENT = { urgent: true };
 
 export function changeCall(db: Database, started: StartedAttempts, change: CallChange): Promise<Applied | undefined> {
@@ -87,7 +87,7 @@ export async function storeTransition(
   else if (freed) db.signals.emitAll([SIGNAL.slotFreed(freed)]);
   if (status === "queued" || (freed && value & MOVED.othersWait)) db.signal(SIGNAL.queued(tenant, capability));
   if (hasEnded(status)) {
-    db.signal(SIGNAL.callEnded(callId));
+    db.signal(SIGNAL.call(callId));
     db.signal(SIGNAL.topic(tenant, TOPIC.receipts(caller)));
     db.signal(SIGNAL.topic(tenant, TOPIC.allReceipts));
   }

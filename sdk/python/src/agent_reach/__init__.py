@@ -8,6 +8,7 @@ from ._errors import (
     CallFailedError,
     GapError,
     HandlerError,
+    InputRequiredError,
     ReachError,
     RefusedError,
     UnreachableError,
@@ -18,6 +19,8 @@ from ._provider.check import CheckAnswer, IncomingCheck
 from ._provider.incoming import IncomingCall
 from ._provider.provider import AsyncProvider, Provider
 from ._types import (
+    Answer,
+    AnswerResult,
     CallError,
     CallStatus,
     CancelResult,
@@ -29,6 +32,7 @@ from ._types import (
     Offer,
     Progress,
     Published,
+    Question,
     Receipt,
     RouteResult,
     Snapshot,
@@ -36,6 +40,8 @@ from ._types import (
 
 __all__ = [
     "AcceptanceUnknownError",
+    "Answer",
+    "AnswerResult",
     "AsyncCallHandle",
     "AsyncFeed",
     "AsyncProvider",
@@ -56,10 +62,12 @@ __all__ = [
     "HandlerError",
     "IncomingCall",
     "IncomingCheck",
+    "InputRequiredError",
     "Offer",
     "Progress",
     "Provider",
     "Published",
+    "Question",
     "ReachClient",
     "ReachError",
     "Receipt",

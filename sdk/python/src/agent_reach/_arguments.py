@@ -9,7 +9,7 @@ from typing import Any, Literal, TypedDict
 
 from ._contracts import Request
 from ._errors import RefusedError
-from ._types import Candidate, FieldProblem
+from ._types import Answer, Candidate, FieldProblem, Question
 from ._values import encode
 
 Duration = str | timedelta
@@ -18,6 +18,9 @@ Duration = str | timedelta
 Choice = Candidate | str | None
 Choose = Callable[[list[Candidate]], Choice | Awaitable[Choice]]
 """Gets the candidates, best first, and returns one of them or its name, or None to run none."""
+
+OnQuestion = Callable[[Question], Answer | Awaitable[Answer | None] | None]
+"""Returns the answer, or None to leave the question open."""
 
 _DURATION = re.compile(
     r"(\d{1,9}(?:\.\d+)?) ?(ms|milliseconds?|s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)"
@@ -33,6 +36,11 @@ class Wait(TypedDict, total=False):
     timeout_ms: float | None
 
 
+class ResultWait(Wait, total=False):
+    on_question: OnQuestion | None
+    """Asked when the call has a question; the wait then starts anew. Without it, InputRequiredError is raised."""
+
+
 class _Need(TypedDict, total=False):
     intent: str | None
     capability: str | None
@@ -46,7 +54,7 @@ class RouteRequest(_Need, total=False):
     as_agent: str | None
 
 
-class CallRequest(_Need, Wait, total=False):
+class CallRequest(_Need, ResultWait, total=False):
     choose: Choose | None
     """Asked when Reach is unsure, or when the best candidate changes things. What it returns runs, and Reach learns
     the wording for this agent. If it returns None, the `ambiguous` refusal is raised."""
@@ -123,7 +131,7 @@ def build(kind: type[Request], **values: Any) -> Request:
 
 
 def _field(name: str, value: Any) -> dict[str, Any]:
-    if name in ("params", "fields", "data"):
+    if name in ("params", "fields", "data", "content", "schema"):
         return {f"{name}_json": encode(value)}
     if value is None:
         return {}
@@ -134,6 +142,10 @@ def _field(name: str, value: Any) -> dict[str, Any]:
         if value not in ("latency", "cost"):
             raise ValueError('it must be "latency" or "cost"')
         return {name: f"PREFER_{value.upper()}"}
+    if name == "action":
+        if value not in ("accept", "decline", "cancel"):
+            raise ValueError('it must be "accept", "decline" or "cancel"')
+        return {name: f"ANSWER_ACTION_{value.upper()}"}
     if name in ("tags", "share") and isinstance(value, str):
         raise TypeError("it must be a list of strings")
     if name in ("request_id", "event_id") and value == "":

@@ -2,7 +2,7 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 from . import _calls, _feeds, _requests
-from ._arguments import CallRequest, NewSnapshot, RouteRequest, Wait
+from ._arguments import CallRequest, NewSnapshot, ResultWait, RouteRequest, Wait
 from ._calls import CallRef
 from ._choose import send_choosing_async
 from ._client_base import ClientBase, HandleBase
@@ -10,14 +10,18 @@ from ._connection import Connection
 from ._engine import relay
 from ._feeds import AsyncFeed, OnGap
 from ._provider.provider import AsyncProvider
-from ._types import CancelResult, Capability, Event, Published, Receipt, RouteResult, Snapshot
+from ._questions import answering_async
+from ._types import Action, AnswerResult, CancelResult, Capability, Event, Published, Receipt, RouteResult, Snapshot
 
 
 class AsyncCallHandle(HandleBase):
     """As `CallHandle`."""
 
-    async def wait(self, **limit: Unpack[Wait]) -> Receipt:
-        return await relay(_calls.wait_for(self._connection, self.receipt, limit, self._wait_ms))
+    async def wait(self, **limit: Unpack[ResultWait]) -> Receipt:
+        connection, wait = self._connection, {"on_question": self._on_question, **limit}
+        return await answering_async(
+            connection, wait, lambda: relay(_calls.wait_for(connection, self.receipt, limit, self._wait_ms))
+        )
 
     async def cancel(self) -> CancelResult:
         return await relay(_calls.cancel(self._connection, self.receipt))
@@ -50,16 +54,26 @@ class AsyncReachClient(ClientBase):
         return AsyncContext(self._connection)
 
     async def invoke(self, **request: Unpack[CallRequest]) -> Receipt:
-        return await send_choosing_async(_calls.invoke, self._connection, request)
+        return await answering_async(
+            self._connection, request, lambda: send_choosing_async(_calls.invoke, self._connection, request)
+        )
 
     async def dispatch(self, **request: Unpack[CallRequest]) -> AsyncCallHandle:
-        return AsyncCallHandle(self._connection, *await send_choosing_async(_calls.dispatch, self._connection, request))
+        receipt, wait_ms = await send_choosing_async(_calls.dispatch, self._connection, request)
+        return AsyncCallHandle(self._connection, receipt, wait_ms, request.get("on_question"))
 
-    async def wait(self, call: CallRef, **limit: Unpack[Wait]) -> Receipt:
-        return await relay(_calls.wait_for(self._connection, call, limit))
+    async def wait(self, call: CallRef, **limit: Unpack[ResultWait]) -> Receipt:
+        return await answering_async(
+            self._connection, limit, lambda: relay(_calls.wait_for(self._connection, call, limit))
+        )
 
     async def get_call(self, call: CallRef, **limit: Unpack[Wait]) -> Receipt:
         return await relay(_calls.get_call(self._connection, call, limit))
+
+    async def answer(
+        self, call: CallRef, *, question_id: str, action: Action | None = None, content: Mapping[str, Any] | None = None
+    ) -> AnswerResult:
+        return await relay(_calls.answer(self._connection, call, question_id, action, content))
 
     async def cancel(self, call: CallRef) -> CancelResult:
         return await relay(_calls.cancel(self._connection, call))

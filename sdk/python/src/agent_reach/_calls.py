@@ -2,16 +2,16 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Mapping
 from contextlib import suppress
 from time import monotonic
 from typing import Any
 from uuid import uuid4
 
-from ._arguments import CallRequest, Wait, build, invalid, read, take_wait_ms
+from ._arguments import CallRequest, ResultWait, Wait, build, invalid, read, take_wait_ms
 from ._connection import Connection
 from ._decode import spell, to_receipt
-from ._errors import CallFailedError, ReachError, WaitEndedError
+from ._errors import CallFailedError, InputRequiredError, ReachError, WaitEndedError
 from ._failure import Failure, unanswered
 from ._gen import invoke_pb2 as pb
 from ._gen import registry_pb2
@@ -19,7 +19,7 @@ from ._gen.services import InvokeService, RegistryService
 from ._parent_call import parent_call_id
 from ._tracing import client_span
 from ._transport import ANSWER_TIMEOUT, Transport
-from ._types import CancelResult, Receipt
+from ._types import Action, AnswerResult, CancelResult, Receipt
 
 CallRef = str | Receipt
 """One of the agent's own calls by its request id, or any call that it may see by its receipt."""
@@ -37,6 +37,7 @@ def _prepare(connection: Connection, request: CallRequest) -> tuple[dict[str, An
         "parent_call_id": parent_call_id(connection),
     }
     values = defaults | read(request, CallRequest)
+    values.pop("on_question", None)
     choose = values.pop("choose", None)
     if choose is not None and not callable(choose):
         raise invalid("choose", "choose must be a function")
@@ -61,7 +62,7 @@ async def invoke(connection: Connection, request: CallRequest) -> Receipt:
         # A replica that is shutting down answers before the wait is over. The call is accepted, so no refusal of a
         # later request may stand for it.
         with suppress(ReachError):
-            if not receipt.ended and wait_ms is None:
+            if not _needs_caller(receipt) and wait_ms is None:
                 found = await connection.call(RegistryService.Get, registry_pb2.GetRequest(name=receipt.tool_id))
                 until = begun + max((offer.timeout_ms for offer in found.capability.offers), default=0) / 1000
             receipt = await _follow(connection, receipt, until)
@@ -106,12 +107,21 @@ async def get_call(connection: Connection, call: CallRef, wait: Wait) -> Receipt
 
 
 async def wait_for(connection: Connection, call: CallRef, wait: Wait, default_ms: float | None = None) -> Receipt:
-    wait_ms = take_wait_ms(read(wait, Wait))
+    wait_ms = take_wait_ms(read(wait, ResultWait))
     until = _deadline(default_ms if wait_ms is None else wait_ms)
-    # An `unknown` call may have been settled since, and a wait of no time still deserves the present state.
-    known = isinstance(call, Receipt) and call.status != "unknown" and _left(until) > 0
+    # An `unknown` call may have been settled since, and a question answered. A wait of no time also needs the present.
+    known = isinstance(call, Receipt) and call.status != "unknown" and not call.question and _left(until) > 0
     receipt = call if isinstance(call, Receipt) and known else await get_call(connection, call, {})
     return _success(await _follow(connection, receipt, until))
+
+
+async def answer(
+    connection: Connection, call: CallRef, question_id: str, action: Action | None, content: Mapping[str, Any] | None
+) -> AnswerResult:
+    given = {} if content is None else {"content": content}
+    message = build(pb.AnswerRequest, **_selector(call), question_id=question_id, action=action, **given)
+    answered = await connection.call(InvokeService.Answer, message)
+    return AnswerResult(answered.applied, to_receipt(answered.receipt))
 
 
 async def cancel(connection: Connection, call: CallRef) -> CancelResult:
@@ -120,29 +130,35 @@ async def cancel(connection: Connection, call: CallRef) -> CancelResult:
 
 
 async def _follow(connection: Connection, receipt: Receipt, until: float) -> Receipt:
-    """The latest receipt once the call has ended or the time is up. An outage only delays it."""
+    """The latest receipt once the call has ended or asks a question, or the time is up. An outage only delays it."""
 
     def attempt() -> Awaitable[pb.GetCallResponse]:
         part = min(WAIT_PART, _left(until))
         request = pb.GetCallRequest(call_id=receipt.call_id, timeout_ms=math.ceil(part * 1000))
         return connection.transport.unary(InvokeService.GetCall, request, part + ANSWER_TIMEOUT)
 
-    while not receipt.ended and _left(until) > 0:
+    while not _needs_caller(receipt) and _left(until) > 0:
         try:
             receipt = to_receipt((await connection.send(attempt, retry_for=_left(until))).receipt)
         except ReachError as error:
             if error.reason not in _OUTAGES:
                 error.request_id = receipt.request_id
                 raise
-        if not receipt.ended:
+        if not _needs_caller(receipt):
             # Keeps a server that answers at once, as one that is shutting down does, from being asked in a tight loop.
             await asyncio.sleep(min(0.25, _left(until)))
     return receipt
 
 
+def _needs_caller(receipt: Receipt) -> bool:
+    return receipt.ended or receipt.question is not None
+
+
 def _success(receipt: Receipt) -> Receipt:
     if receipt.status == "success":
         return receipt
+    if receipt.question:
+        raise InputRequiredError(receipt, receipt.question)
     raise CallFailedError(receipt) if receipt.ended else WaitEndedError(receipt)
 
 

@@ -2,7 +2,7 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 from . import _calls, _feeds, _requests
-from ._arguments import CallRequest, NewSnapshot, RouteRequest, Wait
+from ._arguments import CallRequest, NewSnapshot, ResultWait, RouteRequest, Wait
 from ._calls import CallRef
 from ._choose import send_choosing
 from ._client_base import ClientBase, HandleBase
@@ -10,15 +10,19 @@ from ._connection import Connection
 from ._engine import block
 from ._feeds import Feed, OnGap
 from ._provider.provider import Provider
-from ._types import CancelResult, Capability, Event, Published, Receipt, RouteResult, Snapshot
+from ._questions import answering
+from ._types import Action, AnswerResult, CancelResult, Capability, Event, Published, Receipt, RouteResult, Snapshot
 
 
 class CallHandle(HandleBase):
     """An accepted call."""
 
-    def wait(self, **limit: Unpack[Wait]) -> Receipt:
+    def wait(self, **limit: Unpack[ResultWait]) -> Receipt:
         """Waits through any outage, by default for the `timeout` of the dispatch, and returns only a success."""
-        return block(_calls.wait_for(self._connection, self.receipt, limit, self._wait_ms))
+        connection, wait = self._connection, {"on_question": self._on_question, **limit}
+        return answering(
+            connection, wait, lambda: block(_calls.wait_for(connection, self.receipt, limit, self._wait_ms))
+        )
 
     def cancel(self) -> CancelResult:
         return block(_calls.cancel(self._connection, self.receipt))
@@ -58,19 +62,26 @@ class ReachClient(ClientBase):
 
     def invoke(self, **request: Unpack[CallRequest]) -> Receipt:
         """Calls a capability and waits. Returns only a success; anything else is a typed error."""
-        return send_choosing(_calls.invoke, self._connection, request)
+        return answering(self._connection, request, lambda: send_choosing(_calls.invoke, self._connection, request))
 
     def dispatch(self, **request: Unpack[CallRequest]) -> CallHandle:
         """Returns as soon as the call is committed; it waits in the queue while its provider is away."""
-        return CallHandle(self._connection, *send_choosing(_calls.dispatch, self._connection, request))
+        receipt, wait_ms = send_choosing(_calls.dispatch, self._connection, request)
+        return CallHandle(self._connection, receipt, wait_ms, request.get("on_question"))
 
-    def wait(self, call: CallRef, **limit: Unpack[Wait]) -> Receipt:
+    def wait(self, call: CallRef, **limit: Unpack[ResultWait]) -> Receipt:
         """Collects the result of an earlier call, as `invoke` would have returned it."""
-        return block(_calls.wait_for(self._connection, call, limit))
+        return answering(self._connection, limit, lambda: block(_calls.wait_for(self._connection, call, limit)))
 
     def get_call(self, call: CallRef, **limit: Unpack[Wait]) -> Receipt:
         """A call's receipt, whatever its status. With a timeout, waits that long for the call to end."""
         return block(_calls.get_call(self._connection, call, limit))
+
+    def answer(
+        self, call: CallRef, *, question_id: str, action: Action | None = None, content: Mapping[str, Any] | None = None
+    ) -> AnswerResult:
+        """Answers the question in a call's receipt. Content alone accepts it. The first answer counts."""
+        return block(_calls.answer(self._connection, call, question_id, action, content))
 
     def cancel(self, call: CallRef) -> CancelResult:
         return block(_calls.cancel(self._connection, call))

@@ -1,5 +1,6 @@
 import os
 
+from ._arguments import OnQuestion
 from ._connection import Connection
 from ._transport import Address, TokenSource
 from ._types import Receipt
@@ -30,10 +31,13 @@ class ClientBase:
 
 
 class HandleBase:
-    def __init__(self, connection: Connection, receipt: Receipt, wait_ms: float | None) -> None:
+    def __init__(
+        self, connection: Connection, receipt: Receipt, wait_ms: float | None, on_question: OnQuestion | None = None
+    ) -> None:
         self.request_id = receipt.request_id
         self.call_id = receipt.call_id
         self.receipt = receipt
         """The receipt as it was when the call was accepted."""
         self._connection = connection
         self._wait_ms = wait_ms
+        self._on_question = on_question

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, get_args
 
 from ._errors import RefusedError
 from ._gen import errors_pb2, event_pb2, invoke_pb2, registry_pb2
-from ._types import CallError, Candidate, Capability, Effect, Event, FieldProblem, Offer, Progress, Receipt
+from ._types import CallError, Candidate, Capability, Effect, Event, FieldProblem, Offer, Progress, Question, Receipt
 from ._values import decode
 
 T = TypeVar("T")
@@ -46,10 +46,15 @@ def to_receipt(receipt: invoke_pb2.Receipt, cursor: str = "") -> Receipt:
         inferred_params=list(receipt.inferred_params),
         error=_copy(CallError, receipt.error) if receipt.HasField("error") else None,
         progress=progress and Progress(progress.message, optional(progress, "fraction")),
+        question=_question(receipt.question) if receipt.HasField("question") else None,
         cost=Decimal(receipt.cost or 0),
         accepted_at=moment(receipt, "accepted_at"),
         cursor=cursor,
     )
+
+
+def _question(question: invoke_pb2.Question) -> Question:
+    return _copy(Question, question, schema=decode(question.schema_json), expires_at=moment(question, "expires_at"))
 
 
 def _effect(effect: str) -> str:

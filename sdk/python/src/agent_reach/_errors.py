@@ -1,7 +1,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-from ._types import Candidate, FieldProblem, Receipt
+from ._types import Candidate, FieldProblem, Question, Receipt
 
 
 class ReachError(Exception):
@@ -75,6 +75,16 @@ class WaitEndedError(ReachError):
         advice = f"collect it later by its request id {receipt.request_id}"
         super().__init__("wait_ended", f"{state}; {advice}", receipt.request_id)
         self.receipt = receipt
+
+
+class InputRequiredError(WaitEndedError):
+    """The call waits for an answer to its question. Give it with `client.answer`, and then use `client.wait`."""
+
+    def __init__(self, receipt: Receipt, question: Question) -> None:
+        message = f"The call to {receipt.tool_id} asks: {question.message}"
+        ReachError.__init__(self, "input_required", message, receipt.request_id)
+        self.receipt = receipt
+        self.question = question
 
 
 class GapError(ReachError):

@@ -24,6 +24,37 @@ class Progress:
 
 
 @dataclass(frozen=True)
+class Question:
+    """What a provider asks its caller. With neither `schema` nor `url`, the answer is a yes or a no."""
+
+    id: str
+    message: str
+    schema: dict[str, Any] | None
+    """JSON Schema of the answer's content."""
+    url: str
+    """A page for a person to visit. Show them the address, and never open it unasked."""
+    name: str
+    """What the provider calls it; may be empty."""
+    expires_at: datetime | None
+    """If there is no answer by then, the provider gets `cancel`."""
+
+
+Action = Literal["accept", "decline", "cancel"]
+"""`cancel` means that no choice was made, which is also what a provider gets when nobody answers in time."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    action: Action
+    content: dict[str, Any] | None = None
+    """Set when a question with a schema is accepted."""
+
+    def __bool__(self) -> bool:
+        """True only for `accept`, so that `if call.ask(...)` never takes a no for a yes."""
+        return self.action == "accept"
+
+
+@dataclass(frozen=True)
 class Receipt:
     """A call's stored status and result."""
 
@@ -61,10 +92,19 @@ class Receipt:
     """The version of the offer that got the last attempt."""
     response_headers: dict[str, str] = field(default_factory=dict)
     """Of an HTTP tool's reply: those for paging and rate limits, and those that its declaration names."""
+    question: Question | None = None
+    """Set while the call waits for its caller's answer."""
 
     @property
     def ended(self) -> bool:
         return self.status not in ("queued", "running")
+
+
+@dataclass(frozen=True)
+class AnswerResult:
+    applied: bool
+    """False when that question was not open, as after an earlier answer."""
+    receipt: Receipt
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,11 @@ export function paramsOf(schemaJson: string): Param[] {
   const required = at(root, "required")?.children?.map(({ value }) => value) ?? [];
   return (at(root, "properties")?.children ?? []).map(({ children: [key, schema] = [] }) => {
     const type = textAt(schema, "type");
-    const listed = at(schema, "enum")?.children?.map(({ offset, length }) => schemaJson.slice(offset, offset + length));
+    // MCP's forms give each choice a title by listing constants under `oneOf`.
+    const constants = at(schema, "oneOf")?.children?.map((one) => at(one, "const"));
+    const values =
+      at(schema, "enum")?.children ?? (constants?.every((one) => one !== undefined) ? constants : undefined);
+    const listed = values?.map(({ offset, length }) => schemaJson.slice(offset, offset + length));
     return {
       name: key?.value,
       type: type || "JSON",

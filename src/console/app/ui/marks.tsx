@@ -1,5 +1,5 @@
 import { type Timestamp, timestampDate } from "@bufbuild/protobuf/wkt";
-import { CallStatus } from "@gen/invoke_pb";
+import { CallStatus, type Receipt } from "@gen/invoke_pb";
 import type { Capability } from "@gen/registry_pb";
 import type { ReactNode } from "react";
 import { Link } from "react-router";
@@ -23,6 +23,8 @@ const STATES: Record<string, [Tone, string, string]> = {
   unknown: ["warn", "Unknown", "结果未知"],
   accepted: ["plain", "Accepted", "已受理"],
   started: ["info", "Started", "已开始"],
+  asked: ["warn", "Asked its caller", "已向调用方提问"],
+  answered: ["info", "Answered", "已回答"],
   checking: ["warn", "Asking the provider", "正在向提供方核查"],
   requeued: ["warn", "Queued again", "重新排队"],
   cancel_requested: ["warn", "Cancel requested", "已请求取消"],
@@ -62,6 +64,10 @@ const STATES: Record<string, [Tone, string, string]> = {
 export function describeState(state: string): { tone: Tone; label: string } {
   const [tone, english, chinese] = STATES[state] ?? ["bad", state, state];
   return { tone, label: t(english, chinese) };
+}
+
+export function isOpen(receipt?: Receipt): boolean {
+  return receipt?.status === CallStatus.QUEUED || receipt?.status === CallStatus.RUNNING;
 }
 
 export function State({ state }: { state: string }): ReactNode {

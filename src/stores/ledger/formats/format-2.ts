@@ -40,7 +40,8 @@ export function formatTwo(dialect: Dialect): string {
       runs bigint not null default 0, may_have_run bigint not null default 0,
       cancel_requested bigint not null default 0, detached bigint not null default 0, holder text, offer text,
       started_at bigint, deadline bigint, not_before bigint not null default 0, expires_at bigint not null,
-      bytes bigint not null, remote_id text, plan text, history text, progress text, doubt text, unmasked_payload text
+      bytes bigint not null, remote_id text, plan text, history text, progress text, doubt text, unmasked_payload text,
+      asked_in bigint, question text, answer text, answer_by bigint, continuation text
     ) ${oftenChanged};
     create index open_calls_in_queue on open_calls (tenant, capability, priority, turn, seq) where status = 'queued';
     create index open_calls_in_lane on open_calls (tenant, caller, capability, priority, turn, seq)
@@ -75,6 +76,11 @@ export function formatTwo(dialect: Dialect): string {
       tries bigint not null, due_at bigint not null
     ) ${clustered};
     create index checks_by_time on checks (due_at);
+    create table lost_replies (
+      owner text not null, payload_hash text not null, request_id text not null, at bigint not null,
+      primary key (owner, payload_hash, request_id)
+    ) ${clustered};
+    create index lost_replies_by_time on lost_replies (at, owner);
 
     create table agent_bytes (
       kind text not null, tenant text not null, agent text not null, bytes bigint not null,

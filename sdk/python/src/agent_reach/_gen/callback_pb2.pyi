@@ -130,6 +130,40 @@ class ProgressResponse(_message.Message):
     cancel_requested: bool
     def __init__(self, running: _Optional[bool] = ..., cancel_requested: _Optional[bool] = ...) -> None: ...
 
+class AskRequest(_message.Message):
+    __slots__ = ("call_id", "attempt", "number", "message", "schema_json", "url", "name", "timeout_ms", "withdraw")
+    CALL_ID_FIELD_NUMBER: _ClassVar[int]
+    ATTEMPT_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    SCHEMA_JSON_FIELD_NUMBER: _ClassVar[int]
+    URL_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    TIMEOUT_MS_FIELD_NUMBER: _ClassVar[int]
+    WITHDRAW_FIELD_NUMBER: _ClassVar[int]
+    call_id: str
+    attempt: int
+    number: int
+    message: str
+    schema_json: str
+    url: str
+    name: str
+    timeout_ms: int
+    withdraw: bool
+    def __init__(self, call_id: _Optional[str] = ..., attempt: _Optional[int] = ..., number: _Optional[int] = ..., message: _Optional[str] = ..., schema_json: _Optional[str] = ..., url: _Optional[str] = ..., name: _Optional[str] = ..., timeout_ms: _Optional[int] = ..., withdraw: _Optional[bool] = ...) -> None: ...
+
+class AskResponse(_message.Message):
+    __slots__ = ("running", "cancel_requested", "action", "content_json")
+    RUNNING_FIELD_NUMBER: _ClassVar[int]
+    CANCEL_REQUESTED_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    CONTENT_JSON_FIELD_NUMBER: _ClassVar[int]
+    running: bool
+    cancel_requested: bool
+    action: _invoke_pb2.AnswerAction
+    content_json: str
+    def __init__(self, running: _Optional[bool] = ..., cancel_requested: _Optional[bool] = ..., action: _Optional[_Union[_invoke_pb2.AnswerAction, str]] = ..., content_json: _Optional[str] = ...) -> None: ...
+
 class CompleteRequest(_message.Message):
     __slots__ = ("call_id", "attempt", "outcome", "content_json", "error", "retryable", "cost", "response_headers")
     class ResponseHeadersEntry(_message.Message):

@@ -29,6 +29,13 @@ class CallStatus(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     CALL_STATUS_CANCELLED: _ClassVar[CallStatus]
     CALL_STATUS_UNKNOWN: _ClassVar[CallStatus]
 
+class AnswerAction(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ANSWER_ACTION_UNSPECIFIED: _ClassVar[AnswerAction]
+    ANSWER_ACTION_ACCEPT: _ClassVar[AnswerAction]
+    ANSWER_ACTION_DECLINE: _ClassVar[AnswerAction]
+    ANSWER_ACTION_CANCEL: _ClassVar[AnswerAction]
+
 class CancelOutcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     CANCEL_OUTCOME_UNSPECIFIED: _ClassVar[CancelOutcome]
@@ -45,13 +52,17 @@ CALL_STATUS_SUCCESS: CallStatus
 CALL_STATUS_FAILED: CallStatus
 CALL_STATUS_CANCELLED: CallStatus
 CALL_STATUS_UNKNOWN: CallStatus
+ANSWER_ACTION_UNSPECIFIED: AnswerAction
+ANSWER_ACTION_ACCEPT: AnswerAction
+ANSWER_ACTION_DECLINE: AnswerAction
+ANSWER_ACTION_CANCEL: AnswerAction
 CANCEL_OUTCOME_UNSPECIFIED: CancelOutcome
 CANCEL_OUTCOME_STOPPED: CancelOutcome
 CANCEL_OUTCOME_ACKNOWLEDGED: CancelOutcome
 CANCEL_OUTCOME_ALREADY_FINISHED: CancelOutcome
 
 class Receipt(_message.Message):
-    __slots__ = ("request_id", "call_id", "tool_id", "status", "elapsed_ms", "content_json", "unused_params", "may_have_run", "error", "caller", "provider", "attempts", "trace_id", "session_id", "parent_call_id", "cost", "progress", "accepted_at", "payload_erased", "inferred_params", "chosen_by", "assistant", "version", "response_headers")
+    __slots__ = ("request_id", "call_id", "tool_id", "status", "elapsed_ms", "content_json", "unused_params", "may_have_run", "error", "caller", "provider", "attempts", "trace_id", "session_id", "parent_call_id", "cost", "progress", "accepted_at", "payload_erased", "inferred_params", "chosen_by", "assistant", "version", "response_headers", "question")
     class ResponseHeadersEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -83,6 +94,7 @@ class Receipt(_message.Message):
     ASSISTANT_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     RESPONSE_HEADERS_FIELD_NUMBER: _ClassVar[int]
+    QUESTION_FIELD_NUMBER: _ClassVar[int]
     request_id: str
     call_id: str
     tool_id: str
@@ -107,7 +119,24 @@ class Receipt(_message.Message):
     assistant: str
     version: str
     response_headers: _containers.ScalarMap[str, str]
-    def __init__(self, request_id: _Optional[str] = ..., call_id: _Optional[str] = ..., tool_id: _Optional[str] = ..., status: _Optional[_Union[CallStatus, str]] = ..., elapsed_ms: _Optional[int] = ..., content_json: _Optional[str] = ..., unused_params: _Optional[_Iterable[str]] = ..., may_have_run: _Optional[bool] = ..., error: _Optional[_Union[CallError, _Mapping]] = ..., caller: _Optional[str] = ..., provider: _Optional[str] = ..., attempts: _Optional[int] = ..., trace_id: _Optional[str] = ..., session_id: _Optional[str] = ..., parent_call_id: _Optional[str] = ..., cost: _Optional[str] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., accepted_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., payload_erased: _Optional[bool] = ..., inferred_params: _Optional[_Iterable[str]] = ..., chosen_by: _Optional[str] = ..., assistant: _Optional[str] = ..., version: _Optional[str] = ..., response_headers: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    question: Question
+    def __init__(self, request_id: _Optional[str] = ..., call_id: _Optional[str] = ..., tool_id: _Optional[str] = ..., status: _Optional[_Union[CallStatus, str]] = ..., elapsed_ms: _Optional[int] = ..., content_json: _Optional[str] = ..., unused_params: _Optional[_Iterable[str]] = ..., may_have_run: _Optional[bool] = ..., error: _Optional[_Union[CallError, _Mapping]] = ..., caller: _Optional[str] = ..., provider: _Optional[str] = ..., attempts: _Optional[int] = ..., trace_id: _Optional[str] = ..., session_id: _Optional[str] = ..., parent_call_id: _Optional[str] = ..., cost: _Optional[str] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., accepted_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., payload_erased: _Optional[bool] = ..., inferred_params: _Optional[_Iterable[str]] = ..., chosen_by: _Optional[str] = ..., assistant: _Optional[str] = ..., version: _Optional[str] = ..., response_headers: _Optional[_Mapping[str, str]] = ..., question: _Optional[_Union[Question, _Mapping]] = ...) -> None: ...
+
+class Question(_message.Message):
+    __slots__ = ("id", "message", "schema_json", "url", "name", "expires_at")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    SCHEMA_JSON_FIELD_NUMBER: _ClassVar[int]
+    URL_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    EXPIRES_AT_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    message: str
+    schema_json: str
+    url: str
+    name: str
+    expires_at: _timestamp_pb2.Timestamp
+    def __init__(self, id: _Optional[str] = ..., message: _Optional[str] = ..., schema_json: _Optional[str] = ..., url: _Optional[str] = ..., name: _Optional[str] = ..., expires_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class CallError(_message.Message):
     __slots__ = ("reason", "message")
@@ -345,3 +374,25 @@ class CancelResponse(_message.Message):
     outcome: CancelOutcome
     receipt: Receipt
     def __init__(self, outcome: _Optional[_Union[CancelOutcome, str]] = ..., receipt: _Optional[_Union[Receipt, _Mapping]] = ...) -> None: ...
+
+class AnswerRequest(_message.Message):
+    __slots__ = ("request_id", "call_id", "question_id", "action", "content_json")
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    CALL_ID_FIELD_NUMBER: _ClassVar[int]
+    QUESTION_ID_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    CONTENT_JSON_FIELD_NUMBER: _ClassVar[int]
+    request_id: str
+    call_id: str
+    question_id: str
+    action: AnswerAction
+    content_json: str
+    def __init__(self, request_id: _Optional[str] = ..., call_id: _Optional[str] = ..., question_id: _Optional[str] = ..., action: _Optional[_Union[AnswerAction, str]] = ..., content_json: _Optional[str] = ...) -> None: ...
+
+class AnswerResponse(_message.Message):
+    __slots__ = ("applied", "receipt")
+    APPLIED_FIELD_NUMBER: _ClassVar[int]
+    RECEIPT_FIELD_NUMBER: _ClassVar[int]
+    applied: bool
+    receipt: Receipt
+    def __init__(self, applied: _Optional[bool] = ..., receipt: _Optional[_Union[Receipt, _Mapping]] = ...) -> None: ...

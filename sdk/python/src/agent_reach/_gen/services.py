@@ -10,11 +10,13 @@ class InvokeService:
     ListCalls = Method("/reach.v1.InvokeService/ListCalls", invoke_pb2.ListCallsRequest, invoke_pb2.ListCallsResponse)
     ListRefusals = Method("/reach.v1.InvokeService/ListRefusals", invoke_pb2.ListRefusalsRequest, invoke_pb2.ListRefusalsResponse)
     Cancel = Method("/reach.v1.InvokeService/Cancel", invoke_pb2.CancelRequest, invoke_pb2.CancelResponse)
+    Answer = Method("/reach.v1.InvokeService/Answer", invoke_pb2.AnswerRequest, invoke_pb2.AnswerResponse)
 
 
 class CallbackService:
     Receive = Method("/reach.v1.CallbackService/Receive", callback_pb2.ReceiveRequest, callback_pb2.ReceiveResponse)
     Progress = Method("/reach.v1.CallbackService/Progress", callback_pb2.ProgressRequest, callback_pb2.ProgressResponse)
+    Ask = Method("/reach.v1.CallbackService/Ask", callback_pb2.AskRequest, callback_pb2.AskResponse)
     Complete = Method("/reach.v1.CallbackService/Complete", callback_pb2.CompleteRequest, callback_pb2.CompleteResponse)
     CompleteMany = Method("/reach.v1.CallbackService/CompleteMany", callback_pb2.CompleteManyRequest, callback_pb2.CompleteManyResponse)
     WatchReceipts = Method("/reach.v1.CallbackService/WatchReceipts", callback_pb2.WatchReceiptsRequest, callback_pb2.WatchReceiptsResponse)

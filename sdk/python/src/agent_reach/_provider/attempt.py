@@ -1,17 +1,26 @@
 import asyncio
+import math
 from collections.abc import Coroutine
 from typing import Any
 
 from .._connection import Connection, log
+from .._decode import spell
 from .._errors import ReachError
 from .._gen import callback_pb2 as pb
+from .._gen.invoke_pb2 import AnswerAction
 from .._gen.services import CallbackService
 from .._parent_call import as_parent
 from .._tracing import handler_span
+from .._transport import ANSWER_TIMEOUT
+from .._types import Answer
+from .._values import decode
 from .handler import Handler
 from .incoming import STOPS, IncomingCall, Stop
 from .results import Result, ended, fit, report, within_limit
 from .work import Work
+
+# The longest that Reach holds one request for an answer.
+_ASK_WAIT = 20.0
 
 
 class RunningAttempt:
@@ -21,7 +30,12 @@ class RunningAttempt:
         self.attempt = attempt
         self._connection = connection
         self._engine = asyncio.get_running_loop()
-        self._call = IncomingCall(attempt, lambda *step: self._engine.call_soon_threadsafe(self._on_progress, *step))
+        self._call = IncomingCall(
+            attempt, lambda *step: self._engine.call_soon_threadsafe(self._on_progress, *step), self._ask
+        )
+        self._questions = 0
+        self._turn = asyncio.Lock()
+        self._asking: asyncio.Task[pb.AskResponse] | None = None
         self._work: Work | None = None
         self._slot: asyncio.Task[Any] | None = None
         self._over = False
@@ -43,6 +57,8 @@ class RunningAttempt:
             return
         self._call.stop_reason = stop
         self._call.stopped.set()
+        if self._asking:
+            self._asking.cancel()
         if self._work:
             self._work.interrupt()
         elif self._slot:
@@ -99,6 +115,52 @@ class RunningAttempt:
         self._reports.add(task)
         task.add_done_callback(self._reports.discard)
 
+    def _renew_deadline(self) -> None:
+        self._deadline.cancel()
+        if not self._asking and not self._over:
+            self._deadline = self._engine.call_later(self.attempt.timeout_ms / 1000, self.abandon, "timeout")
+
+    async def _ask(self, request: pb.AskRequest) -> Answer:
+        """A call has one question at a time, so those that are asked together take turns."""
+        async with self._turn:
+            self._call.raise_if_stopped()
+            self._questions += 1
+            request.call_id, request.attempt, request.number = (
+                self.attempt.call_id,
+                self.attempt.number,
+                self._questions,
+            )
+            asking = self._asking = asyncio.create_task(self._await_answer(request))
+            self._deadline.cancel()
+            try:
+                await asyncio.wait([asking])
+            finally:
+                asking.cancel()
+                self._asking = None
+                self._renew_deadline()
+            self._call.raise_if_stopped()
+            state = asking.result()
+            if state.cancel_requested or not state.running:
+                self.stop("cancelled" if state.cancel_requested else "timeout")
+            self._call.raise_if_stopped()
+            return Answer(spell(AnswerAction, state.action), decode(state.content_json))
+
+    async def _await_answer(self, request: pb.AskRequest) -> pb.AskResponse:
+        """Asks until there is an answer or the attempt has stopped. An outage of Reach only delays it."""
+        connection, limit = self._connection, _ASK_WAIT + ANSWER_TIMEOUT
+        while True:
+            try:
+                state = await connection.send(
+                    lambda: connection.transport.unary(CallbackService.Ask, request, limit), retry_for=math.inf
+                )
+                if state.action or state.cancel_requested or not state.running:
+                    return state
+            except ReachError as error:
+                if error.reason != "rate_limited":
+                    raise
+            # A server that is shutting down answers at once.
+            await asyncio.sleep(0.25)
+
     def _on_progress(self, message: str, fraction: float | None) -> None:
         """One report is on its way at a time, and the latest replaces any that waits."""
         progress = {"message": fit(message, 2048), "fraction": fraction}
@@ -118,8 +180,7 @@ class RunningAttempt:
             if answer.cancel_requested:
                 self.stop("cancelled")
             if answer.running:
-                self._deadline.cancel()
-                self._deadline = self._engine.call_later(self.attempt.timeout_ms / 1000, self.abandon, "timeout")
+                self._renew_deadline()
             else:
                 self.stop("timeout")
             # A handler that reports on every row must not turn that into a write for each.

@@ -10,15 +10,13 @@ import { t } from "../../lib/preferences";
 import { useMe } from "../../lib/session";
 import { Json } from "../../ui/code";
 import { Card, Facts, Page } from "../../ui/layout";
-import { AgentLink, Bar, CapabilityLink, Chips, callAddress, Status, Time } from "../../ui/marks";
+import { AgentLink, Bar, CapabilityLink, Chips, callAddress, isOpen, Status, Time } from "../../ui/marks";
 import { Loaded } from "../../ui/states";
 import { Table } from "../../ui/table";
 import { describeChoice } from "../routing/chosen-by";
+import { OpenQuestion } from "./question";
 import { CancelCall, ResolveCall } from "./settle";
 import { Timeline } from "./timeline";
-
-const isOpen = (receipt?: Receipt): boolean =>
-  receipt?.status === CallStatus.QUEUED || receipt?.status === CallStatus.RUNNING;
 
 export function CallPage(): ReactNode {
   const { callId = "" } = useParams();
@@ -54,6 +52,13 @@ function Call({ callId }: { callId: string }): ReactNode {
           detail && (
             <>
               <Trouble receipt={receipt} />
+              {receipt.question && (
+                <Card title={t("The call asks", "调用提出了问题")}>
+                  <div className="padded">
+                    <OpenQuestion receipt={receipt} />
+                  </div>
+                </Card>
+              )}
               <div className="columns wide-first">
                 <div className="stack">
                   <Timeline detail={detail} />

@@ -4,16 +4,18 @@ import type { Capability } from "@gen/registry_pb";
 import { type ReactNode, useRef, useState } from "react";
 import { Link } from "react-router";
 import { v4 as randomId } from "uuid";
-import { refusalOf, send, useAction } from "../../lib/api";
+import { refusalOf, send, useAction, useAnswer } from "../../lib/api";
 import { duration } from "../../lib/format";
-import { composeParams, type Param, paramsOf } from "../../lib/json-text";
+import { composeParams, paramsOf } from "../../lib/json-text";
 import { t } from "../../lib/preferences";
 import { useMe } from "../../lib/session";
 import { Json } from "../../ui/code";
 import { Field, type Option, Segments, type Typed, typedInto } from "../../ui/forms";
 import { Card } from "../../ui/layout";
-import { callAddress, Status } from "../../ui/marks";
+import { callAddress, isOpen, Status } from "../../ui/marks";
+import { ParamFields } from "../../ui/param-fields";
 import { Failure } from "../../ui/states";
+import { OpenQuestion } from "../calls/question";
 
 const WAIT_MS = 15_000;
 
@@ -91,17 +93,7 @@ export function TryForm({ capability }: { capability: Capability }): ReactNode {
             onValueChange={setJson}
           />
         ) : (
-          params.map((param) => (
-            <Field
-              key={param.name}
-              label={param.name}
-              hint={hintFor(param)}
-              options={param.choices && [["", ""], ...param.choices.map((choice): Option => [choice, choice])]}
-              required={param.required}
-              value={values.get(param.name) ?? ""}
-              onValueChange={(value) => setValues(new Map(values).set(param.name, value))}
-            />
-          ))
+          <ParamFields params={params} values={values} onChange={setValues} />
         )}
         {offer?.acceptsIntent && <Field name="intent" label={t("Intent", "意图")} />}
         {(offer?.requiresTicket || approval) && (
@@ -119,28 +111,32 @@ export function TryForm({ capability }: { capability: Capability }): ReactNode {
               : t("Queue until it is online", "排队等待上线")}
         </button>
         {call.isError && <Failure error={call.error} />}
-        {call.data && <Outcome receipt={call.data} />}
       </form>
+      {call.data && <Outcome key={call.data.callId} first={call.data} />}
     </Card>
   );
 }
 
-function hintFor({ type, required, pattern, description }: Param): string {
-  return [type, !required && t("optional", "可选"), pattern, description].filter(Boolean).join(" · ");
-}
-
-function Outcome({ receipt }: { receipt: Receipt }): ReactNode {
+/** Follows the call to its end, through any questions. */
+function Outcome({ first }: { first: Receipt }): ReactNode {
+  const { data } = useAnswer(
+    InvokeService.method.getCall,
+    { call: { case: "callId", value: first.callId } },
+    { enabled: isOpen(first), everyMs: (latest) => isOpen(latest?.receipt ?? first) && 1_000 },
+  );
+  const receipt = data?.receipt ?? first;
   const { status, elapsedMs, version, callId, error, contentJson } = receipt;
   const facts = [elapsedMs > 0 && duration(elapsedMs), version && t(`version ${version}`, `版本 ${version}`)];
   return (
-    <>
+    <div className="stack padded">
       <div className="row" role="status">
         <Status status={status} />
         <span className="hint grow">{facts.filter(Boolean).join(" · ")}</span>
         <Link to={callAddress(callId)}>{t("Open the call", "查看调用详情")}</Link>
       </div>
       {error && <p className="notice bad">{error.message || error.reason}</p>}
+      <OpenQuestion receipt={receipt} />
       {contentJson && <Json text={contentJson} />}
-    </>
+    </div>
   );
 }
