@@ -7,8 +7,8 @@ import { build } from "esbuild";
 const CHUNKS = "dist/chunks";
 const PROGRAMS = ["src/cli/main.ts", "src/**/*-worker.ts"];
 
-/** These hold native code, read files that lie beside them, or share objects with a package that does. */
-const EXTERNAL = ["libsql", "onnxruntime-*", "etcd3", "@grpc/*", "@opentelemetry/sdk-node", "open"];
+/** These hold native code, read files beside them, go by their classes' names, or share objects with one that does. */
+const EXTERNAL = ["libsql", "onnxruntime-*", "etcd3", "@grpc/*", "@opentelemetry/sdk-node", "oidc-provider", "open"];
 
 /** CommonJS packages need `require` for Node's own modules. */
 const REQUIRE = 'const require = process.getBuiltinModule("node:module").createRequire(import.meta.url);';

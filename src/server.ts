@@ -5,6 +5,8 @@ import { KeyRotation } from "./access/keys/rotation.js";
 import { Rights } from "./access/rights.js";
 import { createAddressGuard } from "./adapters/address-guard.js";
 import { createCredentials } from "./adapters/credentials.js";
+import { createHttpClient } from "./adapters/http/client.js";
+import { createNetwork } from "./adapters/network.js";
 import { createFront } from "./api/front.js";
 import type { HttpRequest } from "./api/http.js";
 import { originOf } from "./api/origin.js";
@@ -139,6 +141,7 @@ async function assemble(
     halted: shutdown.halted,
     draining: shutdown.draining,
     publicUrl,
+    configuredUrl: config.public_url,
     internalUrl: () => config.internal_url ?? config.public_url ?? listener.url,
     stalenessMs: () => directory.stalenessMs(),
     isSafeFromFailover: () => ledger.status().isSafeFromFailover,
@@ -166,7 +169,9 @@ async function assemble(
 
   await Promise.all(catalogue.tenants().map((tenant) => router.settled(tenant)));
   const served = { ...parts, intake: delivery.intake, receivers: delivery.sender.receivers };
-  const routes = createRoutes(served, delivery.peers, config.trace_url);
+  const documentHttp = createHttpClient(createNetwork({ guard: parts.guard, ca }));
+  closeLater(() => documentHttp.close());
+  const routes = createRoutes({ ...served, documentHttp }, delivery.peers, config.trace_url);
   if (folder) {
     const trusted = config.tls && resolve(config.tls.ca_file ?? config.tls.cert_file);
     closeLater(await announce(folder, { url: listener.url, ca_file: trusted }));

@@ -3,10 +3,10 @@ import { Refusal } from "../base/errors.js";
 import { LightAbort } from "../base/light-abort.js";
 import { AGENT_NAME } from "../declarations/names.js";
 import type { Directory } from "../stores/directory.js";
-import { findSignIn } from "./console-sign-in.js";
 import type { Oidc } from "./oidc.js";
 import type { Identity, Principal } from "./principal.js";
 import type { Rights } from "./rights.js";
+import { identityTextOf, type SignInRecord } from "./sign-ins/records.js";
 
 export function hashSecret(secret: string): string {
   return hash("sha256", secret);
@@ -30,6 +30,7 @@ const RECHECK_MS = 500;
 
 export class Authenticator {
   readonly #ofTokens = new WeakMap<object, Credential>();
+  readonly #ofSignIns = new WeakMap<SignInRecord, string>();
 
   constructor(
     private readonly rights: Rights,
@@ -64,6 +65,7 @@ export class Authenticator {
     await this.directory.catchUp();
     const found = this.#find(secretHash);
     if (found) return found;
+    if (/^reach_(access|console)_/.test(secret)) throw unauthenticated("The sign-in has ended. Sign in again.");
     throw unauthenticated("This server does not know the token; `reach token create` makes one.");
   }
 
@@ -79,13 +81,21 @@ export class Authenticator {
 
   #find(secretHash: string): Credential | undefined {
     const token = this.rights.tokenByHash(secretHash);
-    if (!token) return findSignIn(this.directory, secretHash);
+    if (!token) return this.#findSignIn(secretHash);
     let credential = this.#ofTokens.get(token);
     if (!credential) {
       credential = { identity: JSON.stringify({ token: token.id, tenant: token.tenant } satisfies Identity) };
       this.#ofTokens.set(token, credential);
     }
     return credential;
+  }
+
+  #findSignIn(secretHash: string): Credential | undefined {
+    const record = this.rights.signIns.byAccessToken(secretHash);
+    if (!record) return undefined;
+    const identity = this.#ofSignIns.get(record) ?? identityTextOf(record);
+    this.#ofSignIns.set(record, identity);
+    return { identity, expiresAt: record.accessTokens.find((token) => token.hash === secretHash)?.expiresAt };
   }
 
   #current(identity: string, expiresAt?: number): Principal {

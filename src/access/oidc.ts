@@ -78,9 +78,9 @@ export function createOidc(issuers: IssuerSettings[], ca: string | undefined): O
 
   async function signIn(jwt: string): Promise<SignIn> {
     const { iss, aud } = decodeJwt(jwt);
-    const ofIssuer = issuers.filter(({ issuer }) => issuer === iss);
+    const ofIssuer = issuers.filter(({ issuer, audience }) => issuer === iss && audience !== undefined);
     const settings = ofIssuer.find(({ audience }) => [aud].flat().includes(audience)) ?? ofIssuer[0];
-    if (!settings) throw refuse("its issuer is not in access.oidc");
+    if (!settings) throw refuse("its issuer is not in access.oidc with an audience");
     const { issuer, audience } = settings;
     const { payload } = await jwtVerify(jwt, await keysOf(settings), {
       issuer,
@@ -118,7 +118,7 @@ export function createOidc(issuers: IssuerSettings[], ca: string | undefined): O
   };
 }
 
-function identityOf(payload: JWTPayload, settings: IssuerSettings, prefixes: string[]): SignInIdentity {
+export function identityOf(payload: JWTPayload, settings: IssuerSettings, prefixes: string[]): SignInIdentity {
   function trusted(claim: string): unknown {
     const value = claimAt(payload, claim);
     if (value === undefined || !isUnverifiedEmail(payload, claim)) return value;

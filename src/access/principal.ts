@@ -19,9 +19,16 @@ export interface Exports {
 }
 
 /** A credential without its secret. It is stored with queued work, whose rights are worked out from it again. */
-export type Identity =
-  /** `tenant` differs from the token's own only for the operator. */
-  { token: string; tenant: string } | SignInIdentity;
+export type Identity = (TokenIdentity | SignInIdentity) & {
+  /** The sign-in through which it came, and with which it is revoked. */
+  signIn?: string;
+};
+
+interface TokenIdentity {
+  token: string;
+  /** It differs from the token's own only for the operator. */
+  tenant: string;
+}
 
 /** Vouched for by an OIDC issuer. */
 export interface SignInIdentity {
@@ -58,6 +65,10 @@ export interface Principal extends Grants {
   expiresAt?: number;
   /** Whom an issuer has vouched for. A token never has it, whatever its agent's name. */
   person?: { issuer: string; subject: string };
+  /** The id of the sign-in that the request came with. */
+  signIn?: string;
+  /** An MCP client's sign-in, which is good on /mcp alone. */
+  mcpOnly?: boolean;
   /** The request comes from a console tab that itself went through the issuer, and was not handed its sign-in. */
   signedInAtIssuer?: boolean;
   /** Gives the issuer's JWT, if the request came with one. It is a function so that no log or store can pick it up. */

@@ -14,6 +14,7 @@ import {
   signInTokenId,
 } from "./principal.js";
 import { escapeName } from "./sign-in-names.js";
+import { SignInRecords } from "./sign-ins/records.js";
 
 export interface TokenRecord {
   id: string;
@@ -51,6 +52,7 @@ export function own<Value>(record: Record<string, Value>, key: string): Value | 
 
 /** Tokens and policy as the mirror has them, and the rights that follow from them. */
 export class Rights {
+  readonly signIns = new SignInRecords();
   readonly #tokens = new Map<string, TokenRecord>();
   readonly #tokensByHash = new Map<string, TokenRecord>();
   readonly #tokenBytes = new Map<string, number>();
@@ -74,6 +76,7 @@ export class Rights {
 
   #take({ key, entry }: DirectoryChange): boolean {
     const [kind, name = ""] = key.split("/");
+    if (kind === "sign-in") return this.signIns.take(name, entry?.value);
     if (kind === "token") {
       const before = this.#tokens.get(name);
       if (before) this.#tokensByHash.delete(before.hash);
@@ -131,6 +134,24 @@ export class Rights {
 
   #build(identity: string): Principal | undefined {
     const who: Identity = JSON.parse(identity);
+    if (who.signIn === undefined) return this.#buildFrom(who, identity);
+    // The record has the roles that the issuer gave last, which queued work must follow too.
+    const record = this.signIns.get(who.signIn);
+    const principal = record && this.#buildFrom({ ...record.identity, tenant: who.tenant }, identity);
+    if (!record || !principal) return undefined;
+    const mcpOnly = record.grant?.mcpOnly;
+    const tokenEnd = ("token" in who && principal.expiresAt) || Number.POSITIVE_INFINITY;
+    return {
+      ...principal,
+      operator: principal.operator && !mcpOnly,
+      expiresAt: Math.min(record.expiresAt, tokenEnd),
+      signIn: record.id,
+      signedInAtIssuer: record.atIssuer,
+      mcpOnly,
+    };
+  }
+
+  #buildFrom(who: Identity, identity: string): Principal | undefined {
     if ("issuer" in who) {
       if (this.#isSignedOut(who)) return undefined;
       return {

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { secretSource } from "../adapters/credential-settings.js";
+import { isHostPattern } from "../adapters/host-patterns.js";
 import { AGENT_NAME } from "../declarations/names.js";
 import { agentPrefixOf, LONGEST_PREFIX } from "./sign-in-names.js";
 
@@ -7,9 +8,15 @@ const text = z.string().min(1);
 
 const issuer = z.strictObject({
   issuer: z.url({ protocol: /^https?$/ }).describe("The `iss` of its tokens, and where discovery starts."),
-  audience: text.describe("The `aud` that a token must have."),
+  audience: text.optional().describe("With it, a JWT of this issuer that has this `aud` is taken as a token."),
   client_id: text.optional().describe("Reach's client at the issuer. With it, people sign in there in a browser."),
   client_secret: secretSource.optional().describe("That client's secret, unless it is a public client."),
+  scopes: z
+    .array(text)
+    .optional()
+    .describe(
+      "What to ask it for. When unset: those that it offers of `profile`, `email`, `offline_access` and `groups`.",
+    ),
   jwks_url: z
     .url({ protocol: /^https?$/ })
     .optional()
@@ -38,6 +45,10 @@ const issuer = z.strictObject({
 
 const issuers = z.array(issuer).superRefine((all, context) => {
   for (const [index, one] of all.entries()) {
+    if (one.audience === undefined && one.client_id === undefined)
+      context.addIssue({ code: "custom", path: [index, "audience"], message: "is needed unless client_id is set" });
+    if (one.client_id && all.slice(0, index).some((other) => other.client_id && other.issuer === one.issuer))
+      context.addIssue({ code: "custom", path: [index, "client_id"], message: "is set twice for this issuer" });
     const clashes = all.slice(0, index).some((other) => {
       const apart = !one.tenant_claim && !other.tenant_claim && one.tenant !== other.tenant;
       const derived = one.agent_prefix === undefined || other.agent_prefix === undefined;
@@ -47,6 +58,32 @@ const issuers = z.array(issuer).superRefine((all, context) => {
     if (clashes)
       context.addIssue({ code: "custom", path: [index, "agent_claim"], message: `${message}; set agent_prefix` });
   }
+});
+
+const signIn = z.strictObject({
+  days: z
+    .number()
+    .positive()
+    .max(366)
+    .default(30)
+    .describe("The longest that an MCP client or `reach login` stays signed in."),
+  access_token_seconds: z
+    .int()
+    .min(1)
+    .max(86_400)
+    .default(3600)
+    .describe("How long its access token lasts. The issuer is asked about the person before each new one."),
+  refresh_repeat_seconds: z
+    .int()
+    .min(0)
+    .max(300)
+    .default(10)
+    .describe("For how long a refresh that is sent again gets the same tokens. After that it ends the sign-in."),
+  registration: z.boolean().default(true).describe("Whether any client may register itself."),
+  client_hosts: z
+    .array(text.refine(isHostPattern, "must be a host pattern, such as claude.ai"))
+    .default([])
+    .describe("The hosts from which client ID metadata documents are read."),
 });
 
 /** The `access:` section of the server's configuration. */
@@ -67,8 +104,10 @@ export const accessSettings = z.strictObject({
     .min(4096)
     .default(16 * 1024 ** 2)
     .describe("What one tenant's tokens may take of the Directory; a token with a few rights takes about 300."),
-  oidc: issuers.default([]).describe("Issuers whose JWTs are taken as tokens."),
+  oidc: issuers.default([]).describe("Issuers at which people sign in, or whose JWTs are taken as tokens."),
+  sign_in: signIn.prefault({}),
 });
 
 export type AccessSettings = z.infer<typeof accessSettings>;
+export type SignInSettings = z.infer<typeof signIn>;
 export type IssuerSettings = z.infer<typeof issuer>;

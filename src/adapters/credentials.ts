@@ -115,17 +115,22 @@ function opener(name: string, setting: Exclude<CredentialSetting, PersonalSettin
 
 /** Follows a secret, and builds what depends on it again only when it changes. */
 function reader<T>(name: string, source: SecretSource, build: (secret: string) => T): () => Promise<T> {
+  return secretReader(`credentials.${name}`, source, build);
+}
+
+/** Throws a UserError that names the `setting` if the secret's variable or file is missing. */
+export function secretReader<T>(setting: string, source: SecretSource, build: (secret: string) => T): () => Promise<T> {
   if (typeof source === "string" || "env" in source) {
     const secret = (typeof source === "string" ? source : process.env[source.env])?.trim();
     const cause = typeof source === "string" ? "its secret is empty" : `the variable ${source.env} is not set`;
-    if (!secret) throw new UserError(`credentials.${name}: ${cause}`);
+    if (!secret) throw new UserError(`${setting}: ${cause}`);
     const built = build(secret);
     return async () => built;
   }
   try {
     accessSync(source.file, constants.R_OK);
   } catch (cause) {
-    throw new UserError(`credentials.${name}: cannot read the file ${source.file}`, { cause });
+    throw new UserError(`${setting}: cannot read the file ${source.file}`, { cause });
   }
   let last: { secret: string; built: T } | undefined;
   let readAt = 0;

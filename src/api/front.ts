@@ -5,11 +5,13 @@ import { type AdmitParts, createAdmitter, type Route } from "./admission/admit.j
 import { discardBody } from "./discard.js";
 import { createRouteFinder } from "./find-route.js";
 import { type HttpRequest, type HttpResponse, toRefusal } from "./http.js";
+import { isMcpPath, mcpChallenge } from "./oauth/metadata.js";
 import { sendRefusal } from "./rest/errors.js";
 
 export interface FrontParts extends AdmitParts {
   metrics: Metrics;
   log: Logger;
+  publicUrl: (request?: HttpRequest) => string;
 }
 
 /** The handler of the one port: finds a request's route, runs it through admission, and answers for what is thrown. */
@@ -21,16 +23,23 @@ export function createFront(
   const find = createRouteFinder(routes);
   const admit = createAdmitter(parts);
 
-  function fail(response: HttpResponse, error: unknown): void {
+  function fail(request: HttpRequest, response: HttpResponse, error: unknown): void {
     const refusal = toRefusal(parts, error);
     if (response.headersSent) response.destroy();
-    else sendRefusal(response, refusal);
+    else if (refusal.reason === "unauthenticated" && isMcpPath(request.url)) {
+      const challenge = mcpChallenge(
+        parts.publicUrl(request),
+        request.url as string,
+        "authorization" in request.headers,
+      );
+      sendRefusal(response, refusal, 401, { "www-authenticate": challenge });
+    } else sendRefusal(response, refusal);
   }
 
   function serve(request: HttpRequest, response: HttpResponse): void {
     const found = find(request);
     if (found.route) {
-      admit(found.route, request, response, found.groups).catch((error) => fail(response, error));
+      admit(found.route, request, response, found.groups).catch((error) => fail(request, response, error));
       return;
     }
     discardBody(request);
@@ -44,7 +53,7 @@ export function createFront(
     try {
       serve(request, response);
     } catch (error) {
-      fail(response, error);
+      fail(request, response, error);
     }
   };
 }

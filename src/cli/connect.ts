@@ -7,6 +7,7 @@ import { readVariable } from "../sdk/variables.js";
 import { notEmpty } from "./flags.js";
 import { findLocalServer, type LocalServer } from "./local-server.js";
 import { note } from "./output.js";
+import { latestSignIn, plainUrl, savedSignIn } from "./saved-sign-ins.js";
 
 export interface ClientFlags {
   data?: string;
@@ -46,10 +47,28 @@ export function connect(flags: ClientFlags): ReachClient {
   return new ReachClient({ ...clientOptions(flags), retryForMs: 2_000, logger: { info: note, warn: note } });
 }
 
-/** The variables, or else a server on this machine. That server's admin token never goes to another address. */
+/**
+ * The variables, or else a server on this machine, or else that of the last `reach login`. Neither a server's admin
+ * token nor a sign-in ever goes to another address.
+ */
 export function clientOptions(flags: ClientFlags, env = process.env): ClientOptions & { url: string } {
   const { local, token, ...address } = findTarget(flags, env);
-  return { ...address, token: token ?? local?.adminToken() };
+  return { ...address, token: token ?? signedInToken(address, env) ?? local?.adminToken() };
+}
+
+function signedInToken({ url, caFile }: Target, env: NodeJS.ProcessEnv): (() => Promise<string>) | undefined {
+  if (!savedSignIn(url, env)) return undefined;
+  let renewing: Promise<string> | undefined;
+  return async () => {
+    const saved = savedSignIn(url, env);
+    if (saved && saved.renewAt > Date.now()) return saved.accessToken;
+    renewing ??= import("./oauth-client.js")
+      .then(({ renewSignIn }) => renewSignIn({ url: plainUrl(url), caFile }, env))
+      .finally(() => {
+        renewing = undefined;
+      });
+    return renewing;
+  };
 }
 
 interface Target {
@@ -68,12 +87,12 @@ export function findTarget({ data, tenant }: ClientFlags, env = process.env): Ta
   const local = REACH_URL && REACH_TOKEN && data === undefined ? undefined : findLocalServer(data, env);
   if (data !== undefined && !local)
     throw new UserError(`No server runs on ${data}; start one with: reach serve --data ${data}`);
-  if (!local && !REACH_URL && !REACH_TOKEN) {
+  const url = REACH_URL || local?.url || (REACH_TOKEN ? DEFAULT_URL : latestSignIn(env)?.url);
+  if (!url) {
     throw new UnreachableError(
-      "No server of yours runs here. Start one with `reach serve`, or set REACH_URL and REACH_TOKEN.",
+      "No server of yours runs here. Start one with `reach serve`, run `reach login URL`, or set REACH_URL and REACH_TOKEN.",
     );
   }
-  const url = REACH_URL || local?.url || DEFAULT_URL;
   if (local?.url !== url.replace(/\/$/, "")) {
     if (data !== undefined) throw new UserError(`The server on ${data} is at ${local?.url}, but REACH_URL is ${url}`);
     return { url, token: REACH_TOKEN, caFile: REACH_CA_FILE, tenant };

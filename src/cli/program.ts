@@ -26,6 +26,7 @@ import { addReportCommand } from "./commands/report.js";
 import { addRolloutCommand } from "./commands/rollout.js";
 import { addRouteCommand } from "./commands/route.js";
 import { addServeCommand } from "./commands/serve.js";
+import { addSignInCommands } from "./commands/sign-ins.js";
 import { addStorageCommand } from "./commands/storage.js";
 import { addTokenCommand } from "./commands/token.js";
 import { addWebhooksCommand } from "./commands/webhooks.js";
@@ -46,6 +47,7 @@ const GROUPS: Record<string, ((program: Command) => void)[]> = {
   "Improve routing": [addFeedbackCommands, addEvalCommand],
   Govern: [
     addTokenCommand,
+    addSignInCommands,
     addAccessCommands,
     addBudgetCommand,
     addStorageCommand,

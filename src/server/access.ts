@@ -6,6 +6,10 @@ import { type Keys, openKeys } from "../access/keys.js";
 import { createOidc } from "../access/oidc.js";
 import { createRateLimit, type RateLimit } from "../access/rate-limit.js";
 import type { Rights } from "../access/rights.js";
+import type { SignInSettings } from "../access/settings.js";
+import { ClientTokens } from "../access/sign-ins/client-tokens.js";
+import { createIssuers, type Issuers } from "../access/sign-ins/issuers.js";
+import { SignIns } from "../access/sign-ins/sign-ins.js";
 import { Tokens } from "../access/tokens.js";
 import type { Config } from "../config.js";
 import { settleOperatorToken } from "../server-folder.js";
@@ -17,6 +21,10 @@ import type { CloseLater } from "./closers.js";
 interface Access {
   audit: Audit;
   tokens: Tokens;
+  signIns: SignIns;
+  issuers: Issuers;
+  clientTokens: ClientTokens;
+  signInSettings: SignInSettings;
   keys: Keys;
   authenticator: Authenticator;
   rateLimit: RateLimit;
@@ -38,7 +46,14 @@ export async function openAccess(
   const oidc = settings.oidc.length > 0 ? createOidc(settings.oidc, ca) : undefined;
   closeLater(() => oidc?.close());
   const keys = await openKeys(directory);
+  const issuers = createIssuers(settings.oidc, ca, log);
+  closeLater(() => issuers.close());
+  const signIns = new SignIns(directory, rights, audit, settings.tenant_token_bytes);
   const access = {
+    signIns,
+    issuers,
+    clientTokens: new ClientTokens({ directory, rights, signIns, issuers, signInSettings: settings.sign_in }),
+    signInSettings: settings.sign_in,
     audit,
     keys,
     tokens,

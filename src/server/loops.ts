@@ -1,4 +1,5 @@
 import { type ConnectionCollectionParts, startConnectionCollection } from "../access/connections/collection.js";
+import { type SignInCollectionParts, startSignInCollection } from "../access/sign-ins/collection.js";
 import { startTokenCollection } from "../access/token-collection.js";
 import type { AddressGuard } from "../adapters/address-guard.js";
 import { createPoster } from "../adapters/poster.js";
@@ -19,6 +20,7 @@ import type { CallDelivery } from "./delivery.js";
 
 type LoopParts = UpkeepParts &
   ExampleStore &
+  SignInCollectionParts &
   McpSyncParts &
   ConnectionCollectionParts &
   SweeperParts &
@@ -51,6 +53,7 @@ export function startLoops(
     startWebhookSender(parts, poster, config.webhooks),
     startRetention(ledger, config.retention, log),
     startTokenCollection(parts, config.retention.receipts_days),
+    startSignInCollection(parts),
   ];
   closeLater(() => Promise.all(loops.map((loop) => loop.stop())));
 }

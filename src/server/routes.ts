@@ -4,6 +4,7 @@ import type { Route } from "../api/admission/admit.js";
 import { connectionRoutes } from "../api/connection-routes.js";
 import type { McpParts } from "../api/mcp/exchange.js";
 import { mcpRoutes } from "../api/mcp/routes.js";
+import { type OauthRouteParts, oauthRoutes } from "../api/oauth/routes.js";
 import { type ProbeParts, probeRoutes } from "../api/probes.js";
 import { type OpenApiParts, openApiRoutes } from "../api/rest/openapi.js";
 import { type RestRouteParts, restRoutes } from "../api/rest/routes.js";
@@ -36,7 +37,14 @@ type ServiceParts = RegistryServiceParts &
 
 /** Everything that the one port serves. */
 export function createRoutes(
-  parts: ServiceParts & RpcRouteParts & RestRouteParts & OpenApiParts & McpParts & A2aParts & ProbeParts,
+  parts: ServiceParts &
+    RpcRouteParts &
+    RestRouteParts &
+    OpenApiParts &
+    McpParts &
+    A2aParts &
+    OauthRouteParts &
+    ProbeParts,
   peers: Peers,
   traceUrl: string | undefined,
 ): Route[] {
@@ -62,6 +70,7 @@ export function createRoutes(
     ...mcpRoutes(parts),
     ...a2aRoutes(parts),
     ...connectionRoutes(parts),
+    ...oauthRoutes(parts),
     ...probeRoutes(parts),
     ...consoleRoutes(),
     ...rpcRoutes(parts, methods),

@@ -1,6 +1,7 @@
 import type { Browser, BrowserContextOptions } from "playwright-core";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { chromiumPath, HOW_TO_GET_CHROMIUM, launchChromium } from "../../scripts/chromium.mjs";
+import { listenForRedirect } from "../support/mcp-sign-in.js";
 import { skipBecause } from "../support/programs.js";
 import type { Agent } from "../support/reach.js";
 import { BIG, MARKUP, type Network, startNetwork } from "./network.js";
@@ -51,6 +52,7 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("the console"
     ["/access", /alice[\s\S]*planner/],
     ["/access/roles", /support\s+parcel\.\*/],
     ["/access/budgets", "2 / 100"],
+    ["/access/sign-ins", /This console|当前控制台/],
     ["/access/storage", /alice\s+519 B/],
     ["/access/approvals", '"amount": 38'],
     ["/access/peers", /acme[\s\S]*export\.\*/],
@@ -87,6 +89,36 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("the console"
     await again.shows("That link has been used");
     await again.expectRefused(/401.*SignIn/);
     expect(await again.seriousFindings()).toEqual([]);
+  });
+
+  test("with no issuer, a client's consent page takes an open console's sign-in, or a token", async () => {
+    const { url } = network.reach;
+    const context = await browser.newContext({ locale: "en-US" });
+    onTestFinished(() => context.close());
+    const [consoleTab, page] = [await context.newPage(), await context.newPage()];
+    async function ask(): Promise<{ answer: Promise<URLSearchParams> }> {
+      const { url: redirect_uri, answer } = await listenForRedirect();
+      const body = JSON.stringify({ client_name: MARKUP, redirect_uris: [redirect_uri] });
+      const { client_id } = await (await fetch(`${url}/oauth/register`, { method: "POST", body })).json();
+      const pkce = { code_challenge: "c".repeat(43), code_challenge_method: "S256" };
+      await page.goto(`${url}/oauth/authorize?${new URLSearchParams({ client_id, response_type: "code", ...pkce })}`);
+      return { answer };
+    }
+
+    const denied = await ask();
+    await page.getByLabel("Or paste a token").fill(network.alice.token);
+    await page.keyboard.press("Enter");
+    await page.getByText(MARKUP.slice(0, 100)).waitFor();
+    await page.getByRole("button", { name: "Deny" }).click();
+    expect((await denied.answer).get("error")).toBe("access_denied");
+
+    await consoleTab.goto(`${url}/#code=${(await operator.client.rpc.console.createSignInCode({})).code}`);
+    await consoleTab.getByRole("navigation").first().waitFor();
+    const allowed = await ask();
+    await page.getByText("You are an admin").waitFor();
+    await page.screenshot({ path: "/tmp/signin-consent.png" });
+    await page.getByRole("button", { name: "Allow" }).dblclick();
+    expect((await allowed.answer).has("code")).toBe(true);
   });
 
   test("a pasted token signs in, and is signed out when it is revoked", async () => {

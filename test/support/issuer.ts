@@ -25,7 +25,7 @@ export interface TestIssuer {
 
 /** A company's issuer, with one client for Reach. Anyone signs in by typing a name, and refresh tokens rotate. */
 export async function startIssuer({ redirectUris }: { redirectUris: string[] }): Promise<TestIssuer> {
-  const server = createServer();
+  const server = createServer({ keepAliveTimeout: 600_000 });
   await once(server.listen(0, "127.0.0.1"), "listening");
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
   const { privateKey } = await generateKeyPair("ES256", { extractable: true });

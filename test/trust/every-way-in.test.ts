@@ -90,6 +90,9 @@ const ROWS: Record<string, Row> = {
   "ReportService/ListUnmatched": [{}, OK, OK, SHOWS],
   "ConsoleService/CreateSignInCode": [{}, OK, OK],
   "ConsoleService/GetSettings": [{}, OK, OK],
+  "ConsoleService/GetClientRequest": [{ request: "$clientRequest" }, OK, OK],
+  "ConsoleService/DecideClientRequest": [{ request: "$clientRequest", allow: true }, OK, OK],
+  "AdminService/ListSignIns": [{}, OK, OK, SHOWS],
   "AdminService/WhoAmI": [{}, OK, OK],
   "AdminService/ListTokens": [{}, DENIED, OK, SHOWS],
   "AdminService/CreateToken": [{ agent: "new", tenant: "$tenant" }, DENIED, DENIED],
@@ -124,6 +127,7 @@ const ROWS: Record<string, Row> = {
   "ConnectionService/StartConnection": [{ target: { credential: "notes", owner: "$owner" } }, DENIED, ABSENT],
   "ConnectionService/DeleteConnection": [{ id: "$connection" }, ABSENT, ABSENT],
   "ConnectionService/SetConnectionKey": [{ target: { credential: "crm", owner: "$owner" }, key: "another key" }, DENIED, ABSENT],
+  "AdminService/EndSignIns": [{ id: "$signIn" }, ABSENT, ABSENT],
   "AdminService/RevokeTokens": [{ id: "$token" }, DENIED, ABSENT],
   "FederationService/RemovePeer": [{ name: "skyways" }, DENIED, ABSENT],
   "FederationService/RemoveExport": [{ peer: "acme" }, DENIED, ABSENT],
@@ -146,6 +150,18 @@ const FOR_CODES: Record<string, JsonObject> = {
   "ConsoleService/SignIn": { code: "guess" },
 };
 
+/** These are steps of signing in. An agent's token gains nothing there, and each answers with the status given. */
+const FOR_SIGNING_IN: Record<string, [request: JsonObject, status: number]> = {
+  "GET /oauth/authorize": [{}, 400],
+  "GET /oauth/authorize/guess": [{}, 400],
+  "GET /oauth/callback": [{}, 303],
+  "POST /oauth/token": [{}, 400],
+  "POST /oauth/revoke": [{}, 400],
+  "POST /oauth/register": [{ redirect_uris: ["https://app.example/"] }, 201],
+  "ConsoleService/BeginIssuerSignIn": [{ issuer: "https://other.example", consoleUrl: "https://other.example" }, 404],
+  "ConsoleService/FinishIssuerSignIn": [{ issuer: "https://other.example", consoleUrl: "https://other.example" }, 404],
+};
+
 /** These concern every tenant. */
 const FOR_OPERATOR = ["AdminService/ListKeys", "AdminService/RotateKeys"];
 
@@ -156,7 +172,12 @@ const OPEN = [
   "GET /metrics",
   "GET /.well-known/jwks.json",
   "GET /.well-known/agent-card.json",
+  "GET /.well-known/oauth-authorization-server",
+  "GET /.well-known/oauth-protected-resource",
+  "GET /.well-known/oauth-protected-resource/mcp",
+  "GET /.well-known/oauth-protected-resource/mcp/",
   "GET /openapi.json",
+  "ConsoleService/ListIssuers",
   "GET /connections/callback",
   "GET /connections/client.json",
 ];
@@ -263,7 +284,12 @@ beforeAll(async () => {
   await rpc.connection.setConnectionKey({ target: { credential: "crm" }, key: "the first key" });
   const { connections, owner: ownerId } = await rpc.connection.listConnections({});
   await rpc.connection.finishConnection({ query: await authorizeNotes(owner) });
+  await rpc.console.signIn({ code: (await clerk.client.rpc.console.createSignInCode({})).code });
+  const asking = `client_id=reach-cli&response_type=code&code_challenge_method=S256&code_challenge=${"c".repeat(43)}`;
+  const consentPage = await fetch(`${reach.url}/oauth/authorize?${asking}`, { redirect: "manual" });
   Object.assign(ids, {
+    signIn: (await rpc.admin.listSignIns({})).signIns[0].id,
+    clientRequest: consentPage.headers.get("location")?.split("request=")[1],
     notes: notes.url,
     owner: ownerId,
     connection: connections[0].id,
@@ -353,7 +379,7 @@ test("every method and route that the server has is in the table", () => {
     .split("\n")
     .find((one) => one.includes("serving routes"));
   const routes: string[] = JSON.parse(line as string).routes;
-  const listed = [...Object.keys({ ...ROWS, ...FOR_PEERS, ...FOR_CODES }), ...FOR_OPERATOR, ...OPEN];
+  const listed = [...Object.keys({ ...ROWS, ...FOR_PEERS, ...FOR_CODES, ...FOR_SIGNING_IN }), ...FOR_OPERATOR, ...OPEN];
   const isRpc = (path: string) => methods.has(path.replace("/reach.v1.", "")) || STANDARD.test(path.slice(1));
   const unlisted = routes.filter((route) => {
     const [verb, path] = route.split(" ");
@@ -416,6 +442,17 @@ test.for(FOR_OPERATOR)("%s is for the operator alone", async (way) => {
 test.for(Object.entries(FOR_CODES))("%s takes no agent's token", async ([way, request]) => {
   for (const token of [undefined, ...Object.values(tokens)])
     expect((await send(way, request, token)).reason).toBe("unauthenticated");
+});
+
+test.for(Object.entries(FOR_SIGNING_IN))("%s gives nothing for an agent's token", async ([way, [request, status]]) => {
+  const [method, path] = methods.has(way) ? ["POST", `/reach.v1.${way}`] : way.split(" ");
+  for (const token of [undefined, tokens.owner]) {
+    const headers = { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) };
+    const body = method === "GET" ? undefined : JSON.stringify(request);
+    const answer = await fetch(net.reach.url + path, { method, headers, body, redirect: "manual" });
+    expect(answer.status).toBe(status);
+    expect(await answer.text()).not.toMatch(new RegExp(`${SECRET}|${ids.tenant}|reach_`));
+  }
 });
 
 test.for(OPEN)("%s shows nothing of a tenant", async (way) => {

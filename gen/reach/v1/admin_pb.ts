@@ -15,7 +15,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file reach/v1/admin.proto.
  */
 export const file_reach_v1_admin: GenFile = /*@__PURE__*/
-  fileDesc("ChRyZWFjaC92MS9hZG1pbi5wcm90bxIIcmVhY2gudjEiWAoGR3JhbnRzEg0KBXJvbGVzGAEgAygJEg4KBnNjb3BlcxgCIAMoCRIPCgdwcm92aWRlGAMgAygJEg0KBWhvc3RzGAQgAygJEg8KB2FwcHJvdmUYBSADKAkiDwoNV2hvQW1JUmVxdWVzdCKgAQoOV2hvQW1JUmVzcG9uc2USDgoGdGVuYW50GAEgASgJEg0KBWFnZW50GAIgASgJEg0KBWFkbWluGAMgASgIEhAKCG9wZXJhdG9yGAQgASgIEiAKBmdyYW50cxgFIAEoCzIQLnJlYWNoLnYxLkdyYW50cxIWCg5zZXJ2ZXJfdmVyc2lvbhgGIAEoCRIUCgxkaXNwbGF5X25hbWUYByABKAkixQEKBVRva2VuEgoKAmlkGAEgASgJEg4KBnRlbmFudBgCIAEoCRINCgVhZ2VudBgDIAEoCRIgCgZncmFudHMYBCABKAsyEC5yZWFjaC52MS5HcmFudHMSLgoKY3JlYXRlZF9hdBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKZXhwaXJlc19hdBgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHcmV2b2tlZBgHIAEoCCKYAQoSQ3JlYXRlVG9rZW5SZXF1ZXN0EhcKBWFnZW50GAEgASgJQgi6SAVyAxiAAhIYCgZ0ZW5hbnQYAiABKAlCCLpIBXIDGIACEiAKBmdyYW50cxgDIAEoCzIQLnJlYWNoLnYxLkdyYW50cxItCgpleHBpcmVzX2luGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIkUKE0NyZWF0ZVRva2VuUmVzcG9uc2USDgoGc2VjcmV0GAEgASgJEh4KBXRva2VuGAIgASgLMg8ucmVhY2gudjEuVG9rZW4iVgoSUm90YXRlVG9rZW5SZXF1ZXN0EhQKAmlkGAEgASgJQgi6SAVyAxiAAhIqCgdvdmVybGFwGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIkUKE1JvdGF0ZVRva2VuUmVzcG9uc2USDgoGc2VjcmV0GAEgASgJEh4KBXRva2VuGAIgASgLMg8ucmVhY2gudjEuVG9rZW4iWQoTUmV2b2tlVG9rZW5zUmVxdWVzdBIZCgVhZ2VudBgBIAEoCUIIukgFcgMYgAJIABIWCgJpZBgCIAEoCUIIukgFcgMYgAJIAEIPCgZ0b2tlbnMSBbpIAggBIiMKFFJldm9rZVRva2Vuc1Jlc3BvbnNlEgsKA2lkcxgBIAMoCSIsChFMaXN0VG9rZW5zUmVxdWVzdBIXCgVhZ2VudBgBIAEoCUIIukgFcgMYgAIiNQoSTGlzdFRva2Vuc1Jlc3BvbnNlEh8KBnRva2VucxgBIAMoCzIPLnJlYWNoLnYxLlRva2VuIp8BCgNLZXkSDwoHcHVycG9zZRgBIAEoCRIPCgd2ZXJzaW9uGAIgASgNEg0KBXN0YXRlGAMgASgJEgsKA2tpZBgEIAEoCRItCglzdGFydHNfYXQYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEisKB2VuZHNfYXQYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIhEKD0xpc3RLZXlzUmVxdWVzdCJGChBMaXN0S2V5c1Jlc3BvbnNlEhsKBGtleXMYASADKAsyDS5yZWFjaC52MS5LZXkSFQoNc2VjcmV0X2tleV9pZBgCIAEoCSKFAQoRUm90YXRlS2V5c1JlcXVlc3QSRAoIcHVycG9zZXMYASADKAlCMrpIL5IBLBAQIihyJjIkXihzaWduaW5nfGNhbGxiYWNrfGhhc2hpbmd8d2ViaG9vaykkEioKB292ZXJsYXAYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iMQoSUm90YXRlS2V5c1Jlc3BvbnNlEhsKBGtleXMYASADKAsyDS5yZWFjaC52MS5LZXkiEgoQR2V0UG9saWN5UmVxdWVzdCIhChFHZXRQb2xpY3lSZXNwb25zZRIMCgR5YW1sGAEgASgJIksKEkNoZWNrQWNjZXNzUmVxdWVzdBIcCgpjYXBhYmlsaXR5GAEgASgJQgi6SAVyAxiAAhIXCgVhZ2VudBgCIAEoCUIIukgFcgMYgAIiQAoTQ2hlY2tBY2Nlc3NSZXNwb25zZRIpCgh2ZXJkaWN0cxgBIAMoCzIXLnJlYWNoLnYxLkFjY2Vzc1ZlcmRpY3QiWAoNQWNjZXNzVmVyZGljdBINCgVhZ2VudBgBIAEoCRIPCgdhbGxvd2VkGAIgASgIEhMKC2V4cGxhbmF0aW9uGAMgASgJEhIKCmNvbmRpdGlvbnMYBCADKAkiqgEKEFNldEJ1ZGdldFJlcXVlc3QSFwoFYWdlbnQYASABKAlCCLpIBXIDGIACEikKA3BlchgCIAEoDjIQLnJlYWNoLnYxLlBlcmlvZEIKukgHggEEEAEgABISCgVjYWxscxgDIAEoDUgAiAEBEjQKBGNvc3QYBCABKAlCJrpII3IhMh9eKFswLTldezEsOX0oWy5dWzAtOV17MSw5fSk/KT8kQggKBl9jYWxscyITChFTZXRCdWRnZXRSZXNwb25zZSK4AQoGQnVkZ2V0Eg0KBWFnZW50GAEgASgJEh0KA3BlchgCIAEoDjIQLnJlYWNoLnYxLlBlcmlvZBISCgVjYWxscxgDIAEoDUgAiAEBEgwKBGNvc3QYBCABKAkSEgoKdXNlZF9jYWxscxgFIAEoDRIRCgl1c2VkX2Nvc3QYBiABKAkSLQoJcmVzZXRzX2F0GAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEIICgZfY2FsbHMiFAoSTGlzdEJ1ZGdldHNSZXF1ZXN0IjgKE0xpc3RCdWRnZXRzUmVzcG9uc2USIQoHYnVkZ2V0cxgBIAMoCzIQLnJlYWNoLnYxLkJ1ZGdldCKvAQoTQ3JlYXRlVGlja2V0UmVxdWVzdBIYCgZjYWxsZXIYASABKAlCCLpIBXIDGIACEhwKCmNhcGFiaWxpdHkYAiABKAlCCLpIBXIDGIACEhwKCnNlc3Npb25faWQYAyABKAlCCLpIBXIDGIACEhMKC3BhcmFtc19qc29uGAQgASgJEi0KCmV4cGlyZXNfaW4YBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iVgoUQ3JlYXRlVGlja2V0UmVzcG9uc2USDgoGdGlja2V0GAEgASgJEi4KCmV4cGlyZXNfYXQYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIvcBCghBcHByb3ZhbBIKCgJpZBgBIAEoCRIOCgZjYWxsZXIYAiABKAkSEgoKY2FwYWJpbGl0eRgDIAEoCRISCgpzZXNzaW9uX2lkGAQgASgJEg4KBmludGVudBgFIAEoCRITCgtwYXJhbXNfanNvbhgGIAEoCRIOCgZzdGF0dXMYByABKAkSEgoKZGVjaWRlZF9ieRgIIAEoCRIuCgpjcmVhdGVkX2F0GAkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpleHBpcmVzX2F0GAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCKKAQoUTGlzdEFwcHJvdmFsc1JlcXVlc3QSNwoGc3RhdHVzGAEgASgJQie6SCRyIjIgXihwZW5kaW5nfGdyYW50ZWR8ZGVuaWVkfHVzZWQpPyQSGwoJcGFnZV9zaXplGAIgASgNQgi6SAUqAxjoBxIcCgpwYWdlX3Rva2VuGAMgASgJQgi6SAVyAxiABCJXChVMaXN0QXBwcm92YWxzUmVzcG9uc2USJQoJYXBwcm92YWxzGAEgAygLMhIucmVhY2gudjEuQXBwcm92YWwSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJImsKFURlY2lkZUFwcHJvdmFsUmVxdWVzdBIUCgJpZBgBIAEoCUIIukgFcgMYgAISDQoFZ3JhbnQYAiABKAgSLQoKZXhwaXJlc19pbhgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiI+ChZEZWNpZGVBcHByb3ZhbFJlc3BvbnNlEiQKCGFwcHJvdmFsGAEgASgLMhIucmVhY2gudjEuQXBwcm92YWwijwEKElJlc29sdmVDYWxsUmVxdWVzdBIZCgdjYWxsX2lkGAEgASgJQgi6SAVyAxiAAhIwCgZzdGF0dXMYAiABKA4yFC5yZWFjaC52MS5DYWxsU3RhdHVzQgq6SAeCAQQYAxgEEhQKDGNvbnRlbnRfanNvbhgDIAEoCRIWCgRub3RlGAQgASgJQgi6SAVyAxiAECI5ChNSZXNvbHZlQ2FsbFJlc3BvbnNlEiIKB3JlY2VpcHQYASABKAsyES5yZWFjaC52MS5SZWNlaXB0Ir4BCghBdWRpdFJvdxImCgJhdBgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFYWdlbnQYAiABKAkSDgoGYWN0aW9uGAMgASgJEg8KB3N1YmplY3QYBCABKAkSDwoHb3V0Y29tZRgFIAEoCRINCgViYXNpcxgGIAEoCRISCgpyZXF1ZXN0X2lkGAcgASgJEhAKCHRva2VuX2lkGAggASgJEhQKDGRpc3BsYXlfbmFtZRgJIAEoCSLyAQoQTGlzdEF1ZGl0UmVxdWVzdBIXCgVhZ2VudBgBIAEoCUIIukgFcgMYgAISGQoHc3ViamVjdBgCIAEoCUIIukgFcgMYgAISGQoHb3V0Y29tZRgDIAEoCUIIukgFcgMYgAISKQoFc2luY2UYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEikKBXVudGlsGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIbCglwYWdlX3NpemUYBiABKA1CCLpIBSoDGOgHEhwKCnBhZ2VfdG9rZW4YByABKAlCCLpIBXIDGIAEIk4KEUxpc3RBdWRpdFJlc3BvbnNlEiAKBHJvd3MYASADKAsyEi5yZWFjaC52MS5BdWRpdFJvdxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkqQgoGUGVyaW9kEhYKElBFUklPRF9VTlNQRUNJRklFRBAAEg4KClBFUklPRF9EQVkQARIQCgxQRVJJT0RfTU9OVEgQAjKzCQoMQWRtaW5TZXJ2aWNlEjsKBldob0FtSRIXLnJlYWNoLnYxLldob0FtSVJlcXVlc3QaGC5yZWFjaC52MS5XaG9BbUlSZXNwb25zZRJKCgtDcmVhdGVUb2tlbhIcLnJlYWNoLnYxLkNyZWF0ZVRva2VuUmVxdWVzdBodLnJlYWNoLnYxLkNyZWF0ZVRva2VuUmVzcG9uc2USSgoLUm90YXRlVG9rZW4SHC5yZWFjaC52MS5Sb3RhdGVUb2tlblJlcXVlc3QaHS5yZWFjaC52MS5Sb3RhdGVUb2tlblJlc3BvbnNlEk0KDFJldm9rZVRva2VucxIdLnJlYWNoLnYxLlJldm9rZVRva2Vuc1JlcXVlc3QaHi5yZWFjaC52MS5SZXZva2VUb2tlbnNSZXNwb25zZRJHCgpMaXN0VG9rZW5zEhsucmVhY2gudjEuTGlzdFRva2Vuc1JlcXVlc3QaHC5yZWFjaC52MS5MaXN0VG9rZW5zUmVzcG9uc2USQQoITGlzdEtleXMSGS5yZWFjaC52MS5MaXN0S2V5c1JlcXVlc3QaGi5yZWFjaC52MS5MaXN0S2V5c1Jlc3BvbnNlEkcKClJvdGF0ZUtleXMSGy5yZWFjaC52MS5Sb3RhdGVLZXlzUmVxdWVzdBocLnJlYWNoLnYxLlJvdGF0ZUtleXNSZXNwb25zZRJECglHZXRQb2xpY3kSGi5yZWFjaC52MS5HZXRQb2xpY3lSZXF1ZXN0GhsucmVhY2gudjEuR2V0UG9saWN5UmVzcG9uc2USSgoLQ2hlY2tBY2Nlc3MSHC5yZWFjaC52MS5DaGVja0FjY2Vzc1JlcXVlc3QaHS5yZWFjaC52MS5DaGVja0FjY2Vzc1Jlc3BvbnNlEkQKCVNldEJ1ZGdldBIaLnJlYWNoLnYxLlNldEJ1ZGdldFJlcXVlc3QaGy5yZWFjaC52MS5TZXRCdWRnZXRSZXNwb25zZRJKCgtMaXN0QnVkZ2V0cxIcLnJlYWNoLnYxLkxpc3RCdWRnZXRzUmVxdWVzdBodLnJlYWNoLnYxLkxpc3RCdWRnZXRzUmVzcG9uc2USTQoMQ3JlYXRlVGlja2V0Eh0ucmVhY2gudjEuQ3JlYXRlVGlja2V0UmVxdWVzdBoeLnJlYWNoLnYxLkNyZWF0ZVRpY2tldFJlc3BvbnNlElAKDUxpc3RBcHByb3ZhbHMSHi5yZWFjaC52MS5MaXN0QXBwcm92YWxzUmVxdWVzdBofLnJlYWNoLnYxLkxpc3RBcHByb3ZhbHNSZXNwb25zZRJTCg5EZWNpZGVBcHByb3ZhbBIfLnJlYWNoLnYxLkRlY2lkZUFwcHJvdmFsUmVxdWVzdBogLnJlYWNoLnYxLkRlY2lkZUFwcHJvdmFsUmVzcG9uc2USSgoLUmVzb2x2ZUNhbGwSHC5yZWFjaC52MS5SZXNvbHZlQ2FsbFJlcXVlc3QaHS5yZWFjaC52MS5SZXNvbHZlQ2FsbFJlc3BvbnNlEkQKCUxpc3RBdWRpdBIaLnJlYWNoLnYxLkxpc3RBdWRpdFJlcXVlc3QaGy5yZWFjaC52MS5MaXN0QXVkaXRSZXNwb25zZWIGcHJvdG8z", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_invoke]);
+  fileDesc("ChRyZWFjaC92MS9hZG1pbi5wcm90bxIIcmVhY2gudjEiWAoGR3JhbnRzEg0KBXJvbGVzGAEgAygJEg4KBnNjb3BlcxgCIAMoCRIPCgdwcm92aWRlGAMgAygJEg0KBWhvc3RzGAQgAygJEg8KB2FwcHJvdmUYBSADKAkiDwoNV2hvQW1JUmVxdWVzdCK9AQoOV2hvQW1JUmVzcG9uc2USDgoGdGVuYW50GAEgASgJEg0KBWFnZW50GAIgASgJEg0KBWFkbWluGAMgASgIEhAKCG9wZXJhdG9yGAQgASgIEiAKBmdyYW50cxgFIAEoCzIQLnJlYWNoLnYxLkdyYW50cxIWCg5zZXJ2ZXJfdmVyc2lvbhgGIAEoCRIUCgxkaXNwbGF5X25hbWUYByABKAkSGwoTc2lnbmVkX2luX2F0X2lzc3VlchgIIAEoCCL4AQoGU2lnbkluEgoKAmlkGAEgASgJEg0KBWFnZW50GAIgASgJEhQKDGRpc3BsYXlfbmFtZRgDIAEoCRIMCgRraW5kGAQgASgJEg4KBmNsaWVudBgFIAEoCRIuCgpjcmVhdGVkX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpyZW5ld2VkX2F0GAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpleHBpcmVzX2F0GAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIPCgdjdXJyZW50GAkgASgIIj0KEkxpc3RTaWduSW5zUmVxdWVzdBINCgVhZ2VudBgBIAEoCRIYCgZzZWFyY2gYAiABKAlCCLpIBXIDGIACIkgKE0xpc3RTaWduSW5zUmVzcG9uc2USIgoIc2lnbl9pbnMYASADKAsyEC5yZWFjaC52MS5TaWduSW4SDQoFdG90YWwYAiABKA0idAoRRW5kU2lnbkluc1JlcXVlc3QSFgoCaWQYASABKAlCCLpIBXIDGIACSAASGAoFYWdlbnQYAiABKAlCB7pIBHICEAFIABIaCgdjdXJyZW50GAMgASgIQge6SARqAggBSABCEQoIc2lnbl9pbnMSBbpIAggBIiEKEkVuZFNpZ25JbnNSZXNwb25zZRILCgNpZHMYASADKAkixQEKBVRva2VuEgoKAmlkGAEgASgJEg4KBnRlbmFudBgCIAEoCRINCgVhZ2VudBgDIAEoCRIgCgZncmFudHMYBCABKAsyEC5yZWFjaC52MS5HcmFudHMSLgoKY3JlYXRlZF9hdBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKZXhwaXJlc19hdBgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHcmV2b2tlZBgHIAEoCCKYAQoSQ3JlYXRlVG9rZW5SZXF1ZXN0EhcKBWFnZW50GAEgASgJQgi6SAVyAxiAAhIYCgZ0ZW5hbnQYAiABKAlCCLpIBXIDGIACEiAKBmdyYW50cxgDIAEoCzIQLnJlYWNoLnYxLkdyYW50cxItCgpleHBpcmVzX2luGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIkUKE0NyZWF0ZVRva2VuUmVzcG9uc2USDgoGc2VjcmV0GAEgASgJEh4KBXRva2VuGAIgASgLMg8ucmVhY2gudjEuVG9rZW4iVgoSUm90YXRlVG9rZW5SZXF1ZXN0EhQKAmlkGAEgASgJQgi6SAVyAxiAAhIqCgdvdmVybGFwGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIkUKE1JvdGF0ZVRva2VuUmVzcG9uc2USDgoGc2VjcmV0GAEgASgJEh4KBXRva2VuGAIgASgLMg8ucmVhY2gudjEuVG9rZW4iWQoTUmV2b2tlVG9rZW5zUmVxdWVzdBIZCgVhZ2VudBgBIAEoCUIIukgFcgMYgAJIABIWCgJpZBgCIAEoCUIIukgFcgMYgAJIAEIPCgZ0b2tlbnMSBbpIAggBIiMKFFJldm9rZVRva2Vuc1Jlc3BvbnNlEgsKA2lkcxgBIAMoCSIsChFMaXN0VG9rZW5zUmVxdWVzdBIXCgVhZ2VudBgBIAEoCUIIukgFcgMYgAIiNQoSTGlzdFRva2Vuc1Jlc3BvbnNlEh8KBnRva2VucxgBIAMoCzIPLnJlYWNoLnYxLlRva2VuIp8BCgNLZXkSDwoHcHVycG9zZRgBIAEoCRIPCgd2ZXJzaW9uGAIgASgNEg0KBXN0YXRlGAMgASgJEgsKA2tpZBgEIAEoCRItCglzdGFydHNfYXQYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEisKB2VuZHNfYXQYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIhEKD0xpc3RLZXlzUmVxdWVzdCJGChBMaXN0S2V5c1Jlc3BvbnNlEhsKBGtleXMYASADKAsyDS5yZWFjaC52MS5LZXkSFQoNc2VjcmV0X2tleV9pZBgCIAEoCSKFAQoRUm90YXRlS2V5c1JlcXVlc3QSRAoIcHVycG9zZXMYASADKAlCMrpIL5IBLBAQIihyJjIkXihzaWduaW5nfGNhbGxiYWNrfGhhc2hpbmd8d2ViaG9vaykkEioKB292ZXJsYXAYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iMQoSUm90YXRlS2V5c1Jlc3BvbnNlEhsKBGtleXMYASADKAsyDS5yZWFjaC52MS5LZXkiEgoQR2V0UG9saWN5UmVxdWVzdCIhChFHZXRQb2xpY3lSZXNwb25zZRIMCgR5YW1sGAEgASgJIksKEkNoZWNrQWNjZXNzUmVxdWVzdBIcCgpjYXBhYmlsaXR5GAEgASgJQgi6SAVyAxiAAhIXCgVhZ2VudBgCIAEoCUIIukgFcgMYgAIiQAoTQ2hlY2tBY2Nlc3NSZXNwb25zZRIpCgh2ZXJkaWN0cxgBIAMoCzIXLnJlYWNoLnYxLkFjY2Vzc1ZlcmRpY3QiWAoNQWNjZXNzVmVyZGljdBINCgVhZ2VudBgBIAEoCRIPCgdhbGxvd2VkGAIgASgIEhMKC2V4cGxhbmF0aW9uGAMgASgJEhIKCmNvbmRpdGlvbnMYBCADKAkiqgEKEFNldEJ1ZGdldFJlcXVlc3QSFwoFYWdlbnQYASABKAlCCLpIBXIDGIACEikKA3BlchgCIAEoDjIQLnJlYWNoLnYxLlBlcmlvZEIKukgHggEEEAEgABISCgVjYWxscxgDIAEoDUgAiAEBEjQKBGNvc3QYBCABKAlCJrpII3IhMh9eKFswLTldezEsOX0oWy5dWzAtOV17MSw5fSk/KT8kQggKBl9jYWxscyITChFTZXRCdWRnZXRSZXNwb25zZSK4AQoGQnVkZ2V0Eg0KBWFnZW50GAEgASgJEh0KA3BlchgCIAEoDjIQLnJlYWNoLnYxLlBlcmlvZBISCgVjYWxscxgDIAEoDUgAiAEBEgwKBGNvc3QYBCABKAkSEgoKdXNlZF9jYWxscxgFIAEoDRIRCgl1c2VkX2Nvc3QYBiABKAkSLQoJcmVzZXRzX2F0GAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEIICgZfY2FsbHMiFAoSTGlzdEJ1ZGdldHNSZXF1ZXN0IjgKE0xpc3RCdWRnZXRzUmVzcG9uc2USIQoHYnVkZ2V0cxgBIAMoCzIQLnJlYWNoLnYxLkJ1ZGdldCKvAQoTQ3JlYXRlVGlja2V0UmVxdWVzdBIYCgZjYWxsZXIYASABKAlCCLpIBXIDGIACEhwKCmNhcGFiaWxpdHkYAiABKAlCCLpIBXIDGIACEhwKCnNlc3Npb25faWQYAyABKAlCCLpIBXIDGIACEhMKC3BhcmFtc19qc29uGAQgASgJEi0KCmV4cGlyZXNfaW4YBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iVgoUQ3JlYXRlVGlja2V0UmVzcG9uc2USDgoGdGlja2V0GAEgASgJEi4KCmV4cGlyZXNfYXQYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIvcBCghBcHByb3ZhbBIKCgJpZBgBIAEoCRIOCgZjYWxsZXIYAiABKAkSEgoKY2FwYWJpbGl0eRgDIAEoCRISCgpzZXNzaW9uX2lkGAQgASgJEg4KBmludGVudBgFIAEoCRITCgtwYXJhbXNfanNvbhgGIAEoCRIOCgZzdGF0dXMYByABKAkSEgoKZGVjaWRlZF9ieRgIIAEoCRIuCgpjcmVhdGVkX2F0GAkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpleHBpcmVzX2F0GAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCKKAQoUTGlzdEFwcHJvdmFsc1JlcXVlc3QSNwoGc3RhdHVzGAEgASgJQie6SCRyIjIgXihwZW5kaW5nfGdyYW50ZWR8ZGVuaWVkfHVzZWQpPyQSGwoJcGFnZV9zaXplGAIgASgNQgi6SAUqAxjoBxIcCgpwYWdlX3Rva2VuGAMgASgJQgi6SAVyAxiABCJXChVMaXN0QXBwcm92YWxzUmVzcG9uc2USJQoJYXBwcm92YWxzGAEgAygLMhIucmVhY2gudjEuQXBwcm92YWwSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJImsKFURlY2lkZUFwcHJvdmFsUmVxdWVzdBIUCgJpZBgBIAEoCUIIukgFcgMYgAISDQoFZ3JhbnQYAiABKAgSLQoKZXhwaXJlc19pbhgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiI+ChZEZWNpZGVBcHByb3ZhbFJlc3BvbnNlEiQKCGFwcHJvdmFsGAEgASgLMhIucmVhY2gudjEuQXBwcm92YWwijwEKElJlc29sdmVDYWxsUmVxdWVzdBIZCgdjYWxsX2lkGAEgASgJQgi6SAVyAxiAAhIwCgZzdGF0dXMYAiABKA4yFC5yZWFjaC52MS5DYWxsU3RhdHVzQgq6SAeCAQQYAxgEEhQKDGNvbnRlbnRfanNvbhgDIAEoCRIWCgRub3RlGAQgASgJQgi6SAVyAxiAECI5ChNSZXNvbHZlQ2FsbFJlc3BvbnNlEiIKB3JlY2VpcHQYASABKAsyES5yZWFjaC52MS5SZWNlaXB0Ir4BCghBdWRpdFJvdxImCgJhdBgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFYWdlbnQYAiABKAkSDgoGYWN0aW9uGAMgASgJEg8KB3N1YmplY3QYBCABKAkSDwoHb3V0Y29tZRgFIAEoCRINCgViYXNpcxgGIAEoCRISCgpyZXF1ZXN0X2lkGAcgASgJEhAKCHRva2VuX2lkGAggASgJEhQKDGRpc3BsYXlfbmFtZRgJIAEoCSLyAQoQTGlzdEF1ZGl0UmVxdWVzdBIXCgVhZ2VudBgBIAEoCUIIukgFcgMYgAISGQoHc3ViamVjdBgCIAEoCUIIukgFcgMYgAISGQoHb3V0Y29tZRgDIAEoCUIIukgFcgMYgAISKQoFc2luY2UYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEikKBXVudGlsGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIbCglwYWdlX3NpemUYBiABKA1CCLpIBSoDGOgHEhwKCnBhZ2VfdG9rZW4YByABKAlCCLpIBXIDGIAEIk4KEUxpc3RBdWRpdFJlc3BvbnNlEiAKBHJvd3MYASADKAsyEi5yZWFjaC52MS5BdWRpdFJvdxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkqQgoGUGVyaW9kEhYKElBFUklPRF9VTlNQRUNJRklFRBAAEg4KClBFUklPRF9EQVkQARIQCgxQRVJJT0RfTU9OVEgQAjLICgoMQWRtaW5TZXJ2aWNlEjsKBldob0FtSRIXLnJlYWNoLnYxLldob0FtSVJlcXVlc3QaGC5yZWFjaC52MS5XaG9BbUlSZXNwb25zZRJKCgtDcmVhdGVUb2tlbhIcLnJlYWNoLnYxLkNyZWF0ZVRva2VuUmVxdWVzdBodLnJlYWNoLnYxLkNyZWF0ZVRva2VuUmVzcG9uc2USSgoLUm90YXRlVG9rZW4SHC5yZWFjaC52MS5Sb3RhdGVUb2tlblJlcXVlc3QaHS5yZWFjaC52MS5Sb3RhdGVUb2tlblJlc3BvbnNlEk0KDFJldm9rZVRva2VucxIdLnJlYWNoLnYxLlJldm9rZVRva2Vuc1JlcXVlc3QaHi5yZWFjaC52MS5SZXZva2VUb2tlbnNSZXNwb25zZRJHCgpMaXN0VG9rZW5zEhsucmVhY2gudjEuTGlzdFRva2Vuc1JlcXVlc3QaHC5yZWFjaC52MS5MaXN0VG9rZW5zUmVzcG9uc2USSgoLTGlzdFNpZ25JbnMSHC5yZWFjaC52MS5MaXN0U2lnbkluc1JlcXVlc3QaHS5yZWFjaC52MS5MaXN0U2lnbkluc1Jlc3BvbnNlEkcKCkVuZFNpZ25JbnMSGy5yZWFjaC52MS5FbmRTaWduSW5zUmVxdWVzdBocLnJlYWNoLnYxLkVuZFNpZ25JbnNSZXNwb25zZRJBCghMaXN0S2V5cxIZLnJlYWNoLnYxLkxpc3RLZXlzUmVxdWVzdBoaLnJlYWNoLnYxLkxpc3RLZXlzUmVzcG9uc2USRwoKUm90YXRlS2V5cxIbLnJlYWNoLnYxLlJvdGF0ZUtleXNSZXF1ZXN0GhwucmVhY2gudjEuUm90YXRlS2V5c1Jlc3BvbnNlEkQKCUdldFBvbGljeRIaLnJlYWNoLnYxLkdldFBvbGljeVJlcXVlc3QaGy5yZWFjaC52MS5HZXRQb2xpY3lSZXNwb25zZRJKCgtDaGVja0FjY2VzcxIcLnJlYWNoLnYxLkNoZWNrQWNjZXNzUmVxdWVzdBodLnJlYWNoLnYxLkNoZWNrQWNjZXNzUmVzcG9uc2USRAoJU2V0QnVkZ2V0EhoucmVhY2gudjEuU2V0QnVkZ2V0UmVxdWVzdBobLnJlYWNoLnYxLlNldEJ1ZGdldFJlc3BvbnNlEkoKC0xpc3RCdWRnZXRzEhwucmVhY2gudjEuTGlzdEJ1ZGdldHNSZXF1ZXN0Gh0ucmVhY2gudjEuTGlzdEJ1ZGdldHNSZXNwb25zZRJNCgxDcmVhdGVUaWNrZXQSHS5yZWFjaC52MS5DcmVhdGVUaWNrZXRSZXF1ZXN0Gh4ucmVhY2gudjEuQ3JlYXRlVGlja2V0UmVzcG9uc2USUAoNTGlzdEFwcHJvdmFscxIeLnJlYWNoLnYxLkxpc3RBcHByb3ZhbHNSZXF1ZXN0Gh8ucmVhY2gudjEuTGlzdEFwcHJvdmFsc1Jlc3BvbnNlElMKDkRlY2lkZUFwcHJvdmFsEh8ucmVhY2gudjEuRGVjaWRlQXBwcm92YWxSZXF1ZXN0GiAucmVhY2gudjEuRGVjaWRlQXBwcm92YWxSZXNwb25zZRJKCgtSZXNvbHZlQ2FsbBIcLnJlYWNoLnYxLlJlc29sdmVDYWxsUmVxdWVzdBodLnJlYWNoLnYxLlJlc29sdmVDYWxsUmVzcG9uc2USRAoJTGlzdEF1ZGl0EhoucmVhY2gudjEuTGlzdEF1ZGl0UmVxdWVzdBobLnJlYWNoLnYxLkxpc3RBdWRpdFJlc3BvbnNlYgZwcm90bzM", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_invoke]);
 
 /**
  * Patterns take `*`.
@@ -119,6 +119,13 @@ export type WhoAmIResponse = Message<"reach.v1.WhoAmIResponse"> & {
    * @generated from field: string display_name = 7;
    */
   displayName: string;
+
+  /**
+   * The request comes from a console tab that itself went through the issuer.
+   *
+   * @generated from field: bool signed_in_at_issuer = 8;
+   */
+  signedInAtIssuer: boolean;
 };
 
 /**
@@ -127,6 +134,179 @@ export type WhoAmIResponse = Message<"reach.v1.WhoAmIResponse"> & {
  */
 export const WhoAmIResponseSchema: GenMessage<WhoAmIResponse> = /*@__PURE__*/
   messageDesc(file_reach_v1_admin, 2);
+
+/**
+ * @generated from message reach.v1.SignIn
+ */
+export type SignIn = Message<"reach.v1.SignIn"> & {
+  /**
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * @generated from field: string agent = 2;
+   */
+  agent: string;
+
+  /**
+   * @generated from field: string display_name = 3;
+   */
+  displayName: string;
+
+  /**
+   * `console`, `cli` or `mcp`.
+   *
+   * @generated from field: string kind = 4;
+   */
+  kind: string;
+
+  /**
+   * The name that the client gave itself.
+   *
+   * @generated from field: string client = 5;
+   */
+  client: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp created_at = 6;
+   */
+  createdAt?: Timestamp | undefined;
+
+  /**
+   * When it last got an access token.
+   *
+   * @generated from field: google.protobuf.Timestamp renewed_at = 7;
+   */
+  renewedAt?: Timestamp | undefined;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp expires_at = 8;
+   */
+  expiresAt?: Timestamp | undefined;
+
+  /**
+   * The request came with this sign-in.
+   *
+   * @generated from field: bool current = 9;
+   */
+  current: boolean;
+};
+
+/**
+ * Describes the message reach.v1.SignIn.
+ * Use `create(SignInSchema)` to create a new message.
+ */
+export const SignInSchema: GenMessage<SignIn> = /*@__PURE__*/
+  messageDesc(file_reach_v1_admin, 3);
+
+/**
+ * @generated from message reach.v1.ListSignInsRequest
+ */
+export type ListSignInsRequest = Message<"reach.v1.ListSignInsRequest"> & {
+  /**
+   * When unset, an admin gets every agent's.
+   *
+   * @generated from field: string agent = 1;
+   */
+  agent: string;
+
+  /**
+   * Only those whose agent, display name or client holds this text, in any case.
+   *
+   * @generated from field: string search = 2;
+   */
+  search: string;
+};
+
+/**
+ * Describes the message reach.v1.ListSignInsRequest.
+ * Use `create(ListSignInsRequestSchema)` to create a new message.
+ */
+export const ListSignInsRequestSchema: GenMessage<ListSignInsRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_admin, 4);
+
+/**
+ * @generated from message reach.v1.ListSignInsResponse
+ */
+export type ListSignInsResponse = Message<"reach.v1.ListSignInsResponse"> & {
+  /**
+   * The newest 1000.
+   *
+   * @generated from field: repeated reach.v1.SignIn sign_ins = 1;
+   */
+  signIns: SignIn[];
+
+  /**
+   * How many match.
+   *
+   * @generated from field: uint32 total = 2;
+   */
+  total: number;
+};
+
+/**
+ * Describes the message reach.v1.ListSignInsResponse.
+ * Use `create(ListSignInsResponseSchema)` to create a new message.
+ */
+export const ListSignInsResponseSchema: GenMessage<ListSignInsResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_admin, 5);
+
+/**
+ * @generated from message reach.v1.EndSignInsRequest
+ */
+export type EndSignInsRequest = Message<"reach.v1.EndSignInsRequest"> & {
+  /**
+   * @generated from oneof reach.v1.EndSignInsRequest.sign_ins
+   */
+  signIns: {
+    /**
+     * @generated from field: string id = 1;
+     */
+    value: string;
+    case: "id";
+  } | {
+    /**
+     * All of this agent's. It can sign in again.
+     *
+     * @generated from field: string agent = 2;
+     */
+    value: string;
+    case: "agent";
+  } | {
+    /**
+     * The one that the request comes with. A token is not a sign-in, and stays as it is.
+     *
+     * @generated from field: bool current = 3;
+     */
+    value: boolean;
+    case: "current";
+  } | { case: undefined; value?: undefined };
+};
+
+/**
+ * Describes the message reach.v1.EndSignInsRequest.
+ * Use `create(EndSignInsRequestSchema)` to create a new message.
+ */
+export const EndSignInsRequestSchema: GenMessage<EndSignInsRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_admin, 6);
+
+/**
+ * @generated from message reach.v1.EndSignInsResponse
+ */
+export type EndSignInsResponse = Message<"reach.v1.EndSignInsResponse"> & {
+  /**
+   * @generated from field: repeated string ids = 1;
+   */
+  ids: string[];
+};
+
+/**
+ * Describes the message reach.v1.EndSignInsResponse.
+ * Use `create(EndSignInsResponseSchema)` to create a new message.
+ */
+export const EndSignInsResponseSchema: GenMessage<EndSignInsResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_admin, 7);
 
 /**
  * @generated from message reach.v1.Token
@@ -173,7 +353,7 @@ export type Token = Message<"reach.v1.Token"> & {
  * Use `create(TokenSchema)` to create a new message.
  */
 export const TokenSchema: GenMessage<Token> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 3);
+  messageDesc(file_reach_v1_admin, 8);
 
 /**
  * @generated from message reach.v1.CreateTokenRequest
@@ -209,7 +389,7 @@ export type CreateTokenRequest = Message<"reach.v1.CreateTokenRequest"> & {
  * Use `create(CreateTokenRequestSchema)` to create a new message.
  */
 export const CreateTokenRequestSchema: GenMessage<CreateTokenRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 4);
+  messageDesc(file_reach_v1_admin, 9);
 
 /**
  * @generated from message reach.v1.CreateTokenResponse
@@ -231,7 +411,7 @@ export type CreateTokenResponse = Message<"reach.v1.CreateTokenResponse"> & {
  * Use `create(CreateTokenResponseSchema)` to create a new message.
  */
 export const CreateTokenResponseSchema: GenMessage<CreateTokenResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 5);
+  messageDesc(file_reach_v1_admin, 10);
 
 /**
  * @generated from message reach.v1.RotateTokenRequest
@@ -255,7 +435,7 @@ export type RotateTokenRequest = Message<"reach.v1.RotateTokenRequest"> & {
  * Use `create(RotateTokenRequestSchema)` to create a new message.
  */
 export const RotateTokenRequestSchema: GenMessage<RotateTokenRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 6);
+  messageDesc(file_reach_v1_admin, 11);
 
 /**
  * @generated from message reach.v1.RotateTokenResponse
@@ -277,7 +457,7 @@ export type RotateTokenResponse = Message<"reach.v1.RotateTokenResponse"> & {
  * Use `create(RotateTokenResponseSchema)` to create a new message.
  */
 export const RotateTokenResponseSchema: GenMessage<RotateTokenResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 7);
+  messageDesc(file_reach_v1_admin, 12);
 
 /**
  * @generated from message reach.v1.RevokeTokensRequest
@@ -308,7 +488,7 @@ export type RevokeTokensRequest = Message<"reach.v1.RevokeTokensRequest"> & {
  * Use `create(RevokeTokensRequestSchema)` to create a new message.
  */
 export const RevokeTokensRequestSchema: GenMessage<RevokeTokensRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 8);
+  messageDesc(file_reach_v1_admin, 13);
 
 /**
  * @generated from message reach.v1.RevokeTokensResponse
@@ -325,7 +505,7 @@ export type RevokeTokensResponse = Message<"reach.v1.RevokeTokensResponse"> & {
  * Use `create(RevokeTokensResponseSchema)` to create a new message.
  */
 export const RevokeTokensResponseSchema: GenMessage<RevokeTokensResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 9);
+  messageDesc(file_reach_v1_admin, 14);
 
 /**
  * @generated from message reach.v1.ListTokensRequest
@@ -342,7 +522,7 @@ export type ListTokensRequest = Message<"reach.v1.ListTokensRequest"> & {
  * Use `create(ListTokensRequestSchema)` to create a new message.
  */
 export const ListTokensRequestSchema: GenMessage<ListTokensRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 10);
+  messageDesc(file_reach_v1_admin, 15);
 
 /**
  * @generated from message reach.v1.ListTokensResponse
@@ -359,7 +539,7 @@ export type ListTokensResponse = Message<"reach.v1.ListTokensResponse"> & {
  * Use `create(ListTokensResponseSchema)` to create a new message.
  */
 export const ListTokensResponseSchema: GenMessage<ListTokensResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 11);
+  messageDesc(file_reach_v1_admin, 16);
 
 /**
  * @generated from message reach.v1.Key
@@ -413,7 +593,7 @@ export type Key = Message<"reach.v1.Key"> & {
  * Use `create(KeySchema)` to create a new message.
  */
 export const KeySchema: GenMessage<Key> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 12);
+  messageDesc(file_reach_v1_admin, 17);
 
 /**
  * @generated from message reach.v1.ListKeysRequest
@@ -426,7 +606,7 @@ export type ListKeysRequest = Message<"reach.v1.ListKeysRequest"> & {
  * Use `create(ListKeysRequestSchema)` to create a new message.
  */
 export const ListKeysRequestSchema: GenMessage<ListKeysRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 13);
+  messageDesc(file_reach_v1_admin, 18);
 
 /**
  * @generated from message reach.v1.ListKeysResponse
@@ -450,7 +630,7 @@ export type ListKeysResponse = Message<"reach.v1.ListKeysResponse"> & {
  * Use `create(ListKeysResponseSchema)` to create a new message.
  */
 export const ListKeysResponseSchema: GenMessage<ListKeysResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 14);
+  messageDesc(file_reach_v1_admin, 19);
 
 /**
  * @generated from message reach.v1.RotateKeysRequest
@@ -477,7 +657,7 @@ export type RotateKeysRequest = Message<"reach.v1.RotateKeysRequest"> & {
  * Use `create(RotateKeysRequestSchema)` to create a new message.
  */
 export const RotateKeysRequestSchema: GenMessage<RotateKeysRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 15);
+  messageDesc(file_reach_v1_admin, 20);
 
 /**
  * @generated from message reach.v1.RotateKeysResponse
@@ -496,7 +676,7 @@ export type RotateKeysResponse = Message<"reach.v1.RotateKeysResponse"> & {
  * Use `create(RotateKeysResponseSchema)` to create a new message.
  */
 export const RotateKeysResponseSchema: GenMessage<RotateKeysResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 16);
+  messageDesc(file_reach_v1_admin, 21);
 
 /**
  * @generated from message reach.v1.GetPolicyRequest
@@ -509,7 +689,7 @@ export type GetPolicyRequest = Message<"reach.v1.GetPolicyRequest"> & {
  * Use `create(GetPolicyRequestSchema)` to create a new message.
  */
 export const GetPolicyRequestSchema: GenMessage<GetPolicyRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 17);
+  messageDesc(file_reach_v1_admin, 22);
 
 /**
  * @generated from message reach.v1.GetPolicyResponse
@@ -526,7 +706,7 @@ export type GetPolicyResponse = Message<"reach.v1.GetPolicyResponse"> & {
  * Use `create(GetPolicyResponseSchema)` to create a new message.
  */
 export const GetPolicyResponseSchema: GenMessage<GetPolicyResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 18);
+  messageDesc(file_reach_v1_admin, 23);
 
 /**
  * @generated from message reach.v1.CheckAccessRequest
@@ -550,7 +730,7 @@ export type CheckAccessRequest = Message<"reach.v1.CheckAccessRequest"> & {
  * Use `create(CheckAccessRequestSchema)` to create a new message.
  */
 export const CheckAccessRequestSchema: GenMessage<CheckAccessRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 19);
+  messageDesc(file_reach_v1_admin, 24);
 
 /**
  * @generated from message reach.v1.CheckAccessResponse
@@ -567,7 +747,7 @@ export type CheckAccessResponse = Message<"reach.v1.CheckAccessResponse"> & {
  * Use `create(CheckAccessResponseSchema)` to create a new message.
  */
 export const CheckAccessResponseSchema: GenMessage<CheckAccessResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 20);
+  messageDesc(file_reach_v1_admin, 25);
 
 /**
  * @generated from message reach.v1.AccessVerdict
@@ -603,7 +783,7 @@ export type AccessVerdict = Message<"reach.v1.AccessVerdict"> & {
  * Use `create(AccessVerdictSchema)` to create a new message.
  */
 export const AccessVerdictSchema: GenMessage<AccessVerdict> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 21);
+  messageDesc(file_reach_v1_admin, 26);
 
 /**
  * @generated from message reach.v1.SetBudgetRequest
@@ -639,7 +819,7 @@ export type SetBudgetRequest = Message<"reach.v1.SetBudgetRequest"> & {
  * Use `create(SetBudgetRequestSchema)` to create a new message.
  */
 export const SetBudgetRequestSchema: GenMessage<SetBudgetRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 22);
+  messageDesc(file_reach_v1_admin, 27);
 
 /**
  * @generated from message reach.v1.SetBudgetResponse
@@ -652,7 +832,7 @@ export type SetBudgetResponse = Message<"reach.v1.SetBudgetResponse"> & {
  * Use `create(SetBudgetResponseSchema)` to create a new message.
  */
 export const SetBudgetResponseSchema: GenMessage<SetBudgetResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 23);
+  messageDesc(file_reach_v1_admin, 28);
 
 /**
  * @generated from message reach.v1.Budget
@@ -703,7 +883,7 @@ export type Budget = Message<"reach.v1.Budget"> & {
  * Use `create(BudgetSchema)` to create a new message.
  */
 export const BudgetSchema: GenMessage<Budget> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 24);
+  messageDesc(file_reach_v1_admin, 29);
 
 /**
  * @generated from message reach.v1.ListBudgetsRequest
@@ -716,7 +896,7 @@ export type ListBudgetsRequest = Message<"reach.v1.ListBudgetsRequest"> & {
  * Use `create(ListBudgetsRequestSchema)` to create a new message.
  */
 export const ListBudgetsRequestSchema: GenMessage<ListBudgetsRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 25);
+  messageDesc(file_reach_v1_admin, 30);
 
 /**
  * @generated from message reach.v1.ListBudgetsResponse
@@ -733,7 +913,7 @@ export type ListBudgetsResponse = Message<"reach.v1.ListBudgetsResponse"> & {
  * Use `create(ListBudgetsResponseSchema)` to create a new message.
  */
 export const ListBudgetsResponseSchema: GenMessage<ListBudgetsResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 26);
+  messageDesc(file_reach_v1_admin, 31);
 
 /**
  * @generated from message reach.v1.CreateTicketRequest
@@ -776,7 +956,7 @@ export type CreateTicketRequest = Message<"reach.v1.CreateTicketRequest"> & {
  * Use `create(CreateTicketRequestSchema)` to create a new message.
  */
 export const CreateTicketRequestSchema: GenMessage<CreateTicketRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 27);
+  messageDesc(file_reach_v1_admin, 32);
 
 /**
  * @generated from message reach.v1.CreateTicketResponse
@@ -798,7 +978,7 @@ export type CreateTicketResponse = Message<"reach.v1.CreateTicketResponse"> & {
  * Use `create(CreateTicketResponseSchema)` to create a new message.
  */
 export const CreateTicketResponseSchema: GenMessage<CreateTicketResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 28);
+  messageDesc(file_reach_v1_admin, 33);
 
 /**
  * @generated from message reach.v1.Approval
@@ -864,7 +1044,7 @@ export type Approval = Message<"reach.v1.Approval"> & {
  * Use `create(ApprovalSchema)` to create a new message.
  */
 export const ApprovalSchema: GenMessage<Approval> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 29);
+  messageDesc(file_reach_v1_admin, 34);
 
 /**
  * @generated from message reach.v1.ListApprovalsRequest
@@ -895,7 +1075,7 @@ export type ListApprovalsRequest = Message<"reach.v1.ListApprovalsRequest"> & {
  * Use `create(ListApprovalsRequestSchema)` to create a new message.
  */
 export const ListApprovalsRequestSchema: GenMessage<ListApprovalsRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 30);
+  messageDesc(file_reach_v1_admin, 35);
 
 /**
  * @generated from message reach.v1.ListApprovalsResponse
@@ -917,7 +1097,7 @@ export type ListApprovalsResponse = Message<"reach.v1.ListApprovalsResponse"> & 
  * Use `create(ListApprovalsResponseSchema)` to create a new message.
  */
 export const ListApprovalsResponseSchema: GenMessage<ListApprovalsResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 31);
+  messageDesc(file_reach_v1_admin, 36);
 
 /**
  * @generated from message reach.v1.DecideApprovalRequest
@@ -946,7 +1126,7 @@ export type DecideApprovalRequest = Message<"reach.v1.DecideApprovalRequest"> & 
  * Use `create(DecideApprovalRequestSchema)` to create a new message.
  */
 export const DecideApprovalRequestSchema: GenMessage<DecideApprovalRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 32);
+  messageDesc(file_reach_v1_admin, 37);
 
 /**
  * @generated from message reach.v1.DecideApprovalResponse
@@ -963,7 +1143,7 @@ export type DecideApprovalResponse = Message<"reach.v1.DecideApprovalResponse"> 
  * Use `create(DecideApprovalResponseSchema)` to create a new message.
  */
 export const DecideApprovalResponseSchema: GenMessage<DecideApprovalResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 33);
+  messageDesc(file_reach_v1_admin, 38);
 
 /**
  * @generated from message reach.v1.ResolveCallRequest
@@ -999,7 +1179,7 @@ export type ResolveCallRequest = Message<"reach.v1.ResolveCallRequest"> & {
  * Use `create(ResolveCallRequestSchema)` to create a new message.
  */
 export const ResolveCallRequestSchema: GenMessage<ResolveCallRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 34);
+  messageDesc(file_reach_v1_admin, 39);
 
 /**
  * @generated from message reach.v1.ResolveCallResponse
@@ -1016,7 +1196,7 @@ export type ResolveCallResponse = Message<"reach.v1.ResolveCallResponse"> & {
  * Use `create(ResolveCallResponseSchema)` to create a new message.
  */
 export const ResolveCallResponseSchema: GenMessage<ResolveCallResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 35);
+  messageDesc(file_reach_v1_admin, 40);
 
 /**
  * @generated from message reach.v1.AuditRow
@@ -1087,7 +1267,7 @@ export type AuditRow = Message<"reach.v1.AuditRow"> & {
  * Use `create(AuditRowSchema)` to create a new message.
  */
 export const AuditRowSchema: GenMessage<AuditRow> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 36);
+  messageDesc(file_reach_v1_admin, 41);
 
 /**
  * @generated from message reach.v1.ListAuditRequest
@@ -1140,7 +1320,7 @@ export type ListAuditRequest = Message<"reach.v1.ListAuditRequest"> & {
  * Use `create(ListAuditRequestSchema)` to create a new message.
  */
 export const ListAuditRequestSchema: GenMessage<ListAuditRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 37);
+  messageDesc(file_reach_v1_admin, 42);
 
 /**
  * @generated from message reach.v1.ListAuditResponse
@@ -1162,7 +1342,7 @@ export type ListAuditResponse = Message<"reach.v1.ListAuditResponse"> & {
  * Use `create(ListAuditResponseSchema)` to create a new message.
  */
 export const ListAuditResponseSchema: GenMessage<ListAuditResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 38);
+  messageDesc(file_reach_v1_admin, 43);
 
 /**
  * Periods follow UTC.
@@ -1249,6 +1429,27 @@ export const AdminService: GenService<{
     methodKind: "unary";
     input: typeof ListTokensRequestSchema;
     output: typeof ListTokensResponseSchema;
+  },
+  /**
+   * Lists the consoles, command lines and MCP clients that are signed in, newest first. Any agent may list its own.
+   *
+   * @generated from rpc reach.v1.AdminService.ListSignIns
+   */
+  listSignIns: {
+    methodKind: "unary";
+    input: typeof ListSignInsRequestSchema;
+    output: typeof ListSignInsResponseSchema;
+  },
+  /**
+   * Ends sign-ins on every replica within a second. Their streams end and their queued calls fail. Any agent may end
+   * its own. `NOT_FOUND` for an id that has ended or is another agent's.
+   *
+   * @generated from rpc reach.v1.AdminService.EndSignIns
+   */
+  endSignIns: {
+    methodKind: "unary";
+    input: typeof EndSignInsRequestSchema;
+    output: typeof EndSignInsResponseSchema;
   },
   /**
    * For the operator: lists the network's keys, without their secrets.

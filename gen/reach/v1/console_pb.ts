@@ -13,7 +13,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file reach/v1/console.proto.
  */
 export const file_reach_v1_console: GenFile = /*@__PURE__*/
-  fileDesc("ChZyZWFjaC92MS9jb25zb2xlLnByb3RvEghyZWFjaC52MSIZChdDcmVhdGVTaWduSW5Db2RlUmVxdWVzdCIoChhDcmVhdGVTaWduSW5Db2RlUmVzcG9uc2USDAoEY29kZRgBIAEoCSInCg1TaWduSW5SZXF1ZXN0EhYKBGNvZGUYASABKAlCCLpIBXIDGIACIk8KDlNpZ25JblJlc3BvbnNlEg0KBXRva2VuGAEgASgJEi4KCmV4cGlyZXNfYXQYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIhQKEkdldFNldHRpbmdzUmVxdWVzdCIoChNHZXRTZXR0aW5nc1Jlc3BvbnNlEhEKCXRyYWNlX3VybBgBIAEoCTL0AQoOQ29uc29sZVNlcnZpY2USWQoQQ3JlYXRlU2lnbkluQ29kZRIhLnJlYWNoLnYxLkNyZWF0ZVNpZ25JbkNvZGVSZXF1ZXN0GiIucmVhY2gudjEuQ3JlYXRlU2lnbkluQ29kZVJlc3BvbnNlEjsKBlNpZ25JbhIXLnJlYWNoLnYxLlNpZ25JblJlcXVlc3QaGC5yZWFjaC52MS5TaWduSW5SZXNwb25zZRJKCgtHZXRTZXR0aW5ncxIcLnJlYWNoLnYxLkdldFNldHRpbmdzUmVxdWVzdBodLnJlYWNoLnYxLkdldFNldHRpbmdzUmVzcG9uc2ViBnByb3RvMw", [file_buf_validate_validate, file_google_protobuf_timestamp]);
+  fileDesc("ChZyZWFjaC92MS9jb25zb2xlLnByb3RvEghyZWFjaC52MSIZChdDcmVhdGVTaWduSW5Db2RlUmVxdWVzdCIoChhDcmVhdGVTaWduSW5Db2RlUmVzcG9uc2USDAoEY29kZRgBIAEoCSInCg1TaWduSW5SZXF1ZXN0EhYKBGNvZGUYASABKAlCCLpIBXIDGIACIk8KDlNpZ25JblJlc3BvbnNlEg0KBXRva2VuGAEgASgJEi4KCmV4cGlyZXNfYXQYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIhQKEkxpc3RJc3N1ZXJzUmVxdWVzdCI6ChNMaXN0SXNzdWVyc1Jlc3BvbnNlEg8KB2lzc3VlcnMYASADKAkSEgoKcHVibGljX3VybBgCIAEoCSJWChhCZWdpbklzc3VlclNpZ25JblJlcXVlc3QSDgoGaXNzdWVyGAEgASgJEioKC2NvbnNvbGVfdXJsGAIgASgJQhW6SBJyEDIOXmh0dHBzPzovL1teL10iOgoZQmVnaW5Jc3N1ZXJTaWduSW5SZXNwb25zZRILCgN1cmwYASABKAkSEAoIdmVyaWZpZXIYAiABKAkijgEKGUZpbmlzaElzc3VlclNpZ25JblJlcXVlc3QSDgoGaXNzdWVyGAEgASgJEioKC2NvbnNvbGVfdXJsGAIgASgJQhW6SBJyEDIOXmh0dHBzPzovL1teL10SGgoIdmVyaWZpZXIYAyABKAlCCLpIBXIDGIACEhkKBmFuc3dlchgEIAEoCUIJukgGcgQYgIABIlsKGkZpbmlzaElzc3VlclNpZ25JblJlc3BvbnNlEg0KBXRva2VuGAEgASgJEi4KCmV4cGlyZXNfYXQYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIjUKF0dldENsaWVudFJlcXVlc3RSZXF1ZXN0EhoKB3JlcXVlc3QYASABKAlCCbpIBnIEGICAAiKZAQoYR2V0Q2xpZW50UmVxdWVzdFJlc3BvbnNlEhMKC2NsaWVudF9uYW1lGAEgASgJEhUKDWRvY3VtZW50X2hvc3QYAiABKAkSFAoMcmVkaXJlY3RfdXJpGAMgASgJEhAKCG1jcF9vbmx5GAQgASgIEikKBXVudGlsGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJHChpEZWNpZGVDbGllbnRSZXF1ZXN0UmVxdWVzdBIaCgdyZXF1ZXN0GAEgASgJQgm6SAZyBBiAgAISDQoFYWxsb3cYAiABKAgiKwobRGVjaWRlQ2xpZW50UmVxdWVzdFJlc3BvbnNlEgwKBHBhdGgYASABKAkiFAoSR2V0U2V0dGluZ3NSZXF1ZXN0IigKE0dldFNldHRpbmdzUmVzcG9uc2USEQoJdHJhY2VfdXJsGAEgASgJMr4FCg5Db25zb2xlU2VydmljZRJZChBDcmVhdGVTaWduSW5Db2RlEiEucmVhY2gudjEuQ3JlYXRlU2lnbkluQ29kZVJlcXVlc3QaIi5yZWFjaC52MS5DcmVhdGVTaWduSW5Db2RlUmVzcG9uc2USOwoGU2lnbkluEhcucmVhY2gudjEuU2lnbkluUmVxdWVzdBoYLnJlYWNoLnYxLlNpZ25JblJlc3BvbnNlEkoKC0xpc3RJc3N1ZXJzEhwucmVhY2gudjEuTGlzdElzc3VlcnNSZXF1ZXN0Gh0ucmVhY2gudjEuTGlzdElzc3VlcnNSZXNwb25zZRJcChFCZWdpbklzc3VlclNpZ25JbhIiLnJlYWNoLnYxLkJlZ2luSXNzdWVyU2lnbkluUmVxdWVzdBojLnJlYWNoLnYxLkJlZ2luSXNzdWVyU2lnbkluUmVzcG9uc2USXwoSRmluaXNoSXNzdWVyU2lnbkluEiMucmVhY2gudjEuRmluaXNoSXNzdWVyU2lnbkluUmVxdWVzdBokLnJlYWNoLnYxLkZpbmlzaElzc3VlclNpZ25JblJlc3BvbnNlElkKEEdldENsaWVudFJlcXVlc3QSIS5yZWFjaC52MS5HZXRDbGllbnRSZXF1ZXN0UmVxdWVzdBoiLnJlYWNoLnYxLkdldENsaWVudFJlcXVlc3RSZXNwb25zZRJiChNEZWNpZGVDbGllbnRSZXF1ZXN0EiQucmVhY2gudjEuRGVjaWRlQ2xpZW50UmVxdWVzdFJlcXVlc3QaJS5yZWFjaC52MS5EZWNpZGVDbGllbnRSZXF1ZXN0UmVzcG9uc2USSgoLR2V0U2V0dGluZ3MSHC5yZWFjaC52MS5HZXRTZXR0aW5nc1JlcXVlc3QaHS5yZWFjaC52MS5HZXRTZXR0aW5nc1Jlc3BvbnNlYgZwcm90bzM", [file_buf_validate_validate, file_google_protobuf_timestamp]);
 
 /**
  * @generated from message reach.v1.CreateSignInCodeRequest
@@ -85,6 +85,254 @@ export const SignInResponseSchema: GenMessage<SignInResponse> = /*@__PURE__*/
   messageDesc(file_reach_v1_console, 3);
 
 /**
+ * @generated from message reach.v1.ListIssuersRequest
+ */
+export type ListIssuersRequest = Message<"reach.v1.ListIssuersRequest"> & {
+};
+
+/**
+ * Describes the message reach.v1.ListIssuersRequest.
+ * Use `create(ListIssuersRequestSchema)` to create a new message.
+ */
+export const ListIssuersRequestSchema: GenMessage<ListIssuersRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_console, 4);
+
+/**
+ * @generated from message reach.v1.ListIssuersResponse
+ */
+export type ListIssuersResponse = Message<"reach.v1.ListIssuersResponse"> & {
+  /**
+   * @generated from field: repeated string issuers = 1;
+   */
+  issuers: string[];
+
+  /**
+   * Where an issuer sends the browser back to; empty when that is the address by which the browser came.
+   *
+   * @generated from field: string public_url = 2;
+   */
+  publicUrl: string;
+};
+
+/**
+ * Describes the message reach.v1.ListIssuersResponse.
+ * Use `create(ListIssuersResponseSchema)` to create a new message.
+ */
+export const ListIssuersResponseSchema: GenMessage<ListIssuersResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_console, 5);
+
+/**
+ * @generated from message reach.v1.BeginIssuerSignInRequest
+ */
+export type BeginIssuerSignInRequest = Message<"reach.v1.BeginIssuerSignInRequest"> & {
+  /**
+   * @generated from field: string issuer = 1;
+   */
+  issuer: string;
+
+  /**
+   * The console's address as the browser has it. `public_url` takes its place.
+   *
+   * @generated from field: string console_url = 2;
+   */
+  consoleUrl: string;
+};
+
+/**
+ * Describes the message reach.v1.BeginIssuerSignInRequest.
+ * Use `create(BeginIssuerSignInRequestSchema)` to create a new message.
+ */
+export const BeginIssuerSignInRequestSchema: GenMessage<BeginIssuerSignInRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_console, 6);
+
+/**
+ * @generated from message reach.v1.BeginIssuerSignInResponse
+ */
+export type BeginIssuerSignInResponse = Message<"reach.v1.BeginIssuerSignInResponse"> & {
+  /**
+   * @generated from field: string url = 1;
+   */
+  url: string;
+
+  /**
+   * A secret that the browser keeps until it is back.
+   *
+   * @generated from field: string verifier = 2;
+   */
+  verifier: string;
+};
+
+/**
+ * Describes the message reach.v1.BeginIssuerSignInResponse.
+ * Use `create(BeginIssuerSignInResponseSchema)` to create a new message.
+ */
+export const BeginIssuerSignInResponseSchema: GenMessage<BeginIssuerSignInResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_console, 7);
+
+/**
+ * @generated from message reach.v1.FinishIssuerSignInRequest
+ */
+export type FinishIssuerSignInRequest = Message<"reach.v1.FinishIssuerSignInRequest"> & {
+  /**
+   * @generated from field: string issuer = 1;
+   */
+  issuer: string;
+
+  /**
+   * @generated from field: string console_url = 2;
+   */
+  consoleUrl: string;
+
+  /**
+   * @generated from field: string verifier = 3;
+   */
+  verifier: string;
+
+  /**
+   * The query with which the issuer sent the browser back.
+   *
+   * @generated from field: string answer = 4;
+   */
+  answer: string;
+};
+
+/**
+ * Describes the message reach.v1.FinishIssuerSignInRequest.
+ * Use `create(FinishIssuerSignInRequestSchema)` to create a new message.
+ */
+export const FinishIssuerSignInRequestSchema: GenMessage<FinishIssuerSignInRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_console, 8);
+
+/**
+ * @generated from message reach.v1.FinishIssuerSignInResponse
+ */
+export type FinishIssuerSignInResponse = Message<"reach.v1.FinishIssuerSignInResponse"> & {
+  /**
+   * @generated from field: string token = 1;
+   */
+  token: string;
+
+  /**
+   * @generated from field: google.protobuf.Timestamp expires_at = 2;
+   */
+  expiresAt?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message reach.v1.FinishIssuerSignInResponse.
+ * Use `create(FinishIssuerSignInResponseSchema)` to create a new message.
+ */
+export const FinishIssuerSignInResponseSchema: GenMessage<FinishIssuerSignInResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_console, 9);
+
+/**
+ * @generated from message reach.v1.GetClientRequestRequest
+ */
+export type GetClientRequestRequest = Message<"reach.v1.GetClientRequestRequest"> & {
+  /**
+   * From the address of the consent page.
+   *
+   * @generated from field: string request = 1;
+   */
+  request: string;
+};
+
+/**
+ * Describes the message reach.v1.GetClientRequestRequest.
+ * Use `create(GetClientRequestRequestSchema)` to create a new message.
+ */
+export const GetClientRequestRequestSchema: GenMessage<GetClientRequestRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_console, 10);
+
+/**
+ * @generated from message reach.v1.GetClientRequestResponse
+ */
+export type GetClientRequestResponse = Message<"reach.v1.GetClientRequestResponse"> & {
+  /**
+   * The client chose it, and nobody has checked it.
+   *
+   * @generated from field: string client_name = 1;
+   */
+  clientName: string;
+
+  /**
+   * The host that published the client's metadata document; empty for a client that registered itself.
+   *
+   * @generated from field: string document_host = 2;
+   */
+  documentHost: string;
+
+  /**
+   * Where the browser will take the client's code.
+   *
+   * @generated from field: string redirect_uri = 3;
+   */
+  redirectUri: string;
+
+  /**
+   * False only for `reach login`, whose tokens work for every method.
+   *
+   * @generated from field: bool mcp_only = 4;
+   */
+  mcpOnly: boolean;
+
+  /**
+   * When the sign-in would expire.
+   *
+   * @generated from field: google.protobuf.Timestamp until = 5;
+   */
+  until?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message reach.v1.GetClientRequestResponse.
+ * Use `create(GetClientRequestResponseSchema)` to create a new message.
+ */
+export const GetClientRequestResponseSchema: GenMessage<GetClientRequestResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_console, 11);
+
+/**
+ * @generated from message reach.v1.DecideClientRequestRequest
+ */
+export type DecideClientRequestRequest = Message<"reach.v1.DecideClientRequestRequest"> & {
+  /**
+   * @generated from field: string request = 1;
+   */
+  request: string;
+
+  /**
+   * @generated from field: bool allow = 2;
+   */
+  allow: boolean;
+};
+
+/**
+ * Describes the message reach.v1.DecideClientRequestRequest.
+ * Use `create(DecideClientRequestRequestSchema)` to create a new message.
+ */
+export const DecideClientRequestRequestSchema: GenMessage<DecideClientRequestRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_console, 12);
+
+/**
+ * @generated from message reach.v1.DecideClientRequestResponse
+ */
+export type DecideClientRequestResponse = Message<"reach.v1.DecideClientRequestResponse"> & {
+  /**
+   * A path of this server, with a query.
+   *
+   * @generated from field: string path = 1;
+   */
+  path: string;
+};
+
+/**
+ * Describes the message reach.v1.DecideClientRequestResponse.
+ * Use `create(DecideClientRequestResponseSchema)` to create a new message.
+ */
+export const DecideClientRequestResponseSchema: GenMessage<DecideClientRequestResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_console, 13);
+
+/**
  * @generated from message reach.v1.GetSettingsRequest
  */
 export type GetSettingsRequest = Message<"reach.v1.GetSettingsRequest"> & {
@@ -95,7 +343,7 @@ export type GetSettingsRequest = Message<"reach.v1.GetSettingsRequest"> & {
  * Use `create(GetSettingsRequestSchema)` to create a new message.
  */
 export const GetSettingsRequestSchema: GenMessage<GetSettingsRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_console, 4);
+  messageDesc(file_reach_v1_console, 14);
 
 /**
  * @generated from message reach.v1.GetSettingsResponse
@@ -114,10 +362,10 @@ export type GetSettingsResponse = Message<"reach.v1.GetSettingsResponse"> & {
  * Use `create(GetSettingsResponseSchema)` to create a new message.
  */
 export const GetSettingsResponseSchema: GenMessage<GetSettingsResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_console, 5);
+  messageDesc(file_reach_v1_console, 15);
 
 /**
- * Signs a browser in to the console, without a lasting token ever being in a URL.
+ * Signs a browser in to the console, without a lasting token ever being in a URL, and lets its person sign clients in.
  *
  * @generated from service reach.v1.ConsoleService
  */
@@ -142,6 +390,59 @@ export const ConsoleService: GenService<{
     methodKind: "unary";
     input: typeof SignInRequestSchema;
     output: typeof SignInResponseSchema;
+  },
+  /**
+   * Needs no token. Lists the issuers at which a person can sign in.
+   *
+   * @generated from rpc reach.v1.ConsoleService.ListIssuers
+   */
+  listIssuers: {
+    methodKind: "unary";
+    input: typeof ListIssuersRequestSchema;
+    output: typeof ListIssuersResponseSchema;
+  },
+  /**
+   * Needs no token, and stores nothing. Gives the address at which a browser signs in. `STORE_UNAVAILABLE` when the
+   * issuer does not answer.
+   *
+   * @generated from rpc reach.v1.ConsoleService.BeginIssuerSignIn
+   */
+  beginIssuerSignIn: {
+    methodKind: "unary";
+    input: typeof BeginIssuerSignInRequestSchema;
+    output: typeof BeginIssuerSignInResponseSchema;
+  },
+  /**
+   * Needs no token. Trades the issuer's answer for a token that lasts 12 hours. `UNAUTHENTICATED` for an answer that
+   * is a refusal, has been used, or belongs to another verifier.
+   *
+   * @generated from rpc reach.v1.ConsoleService.FinishIssuerSignIn
+   */
+  finishIssuerSignIn: {
+    methodKind: "unary";
+    input: typeof FinishIssuerSignInRequestSchema;
+    output: typeof FinishIssuerSignInResponseSchema;
+  },
+  /**
+   * Describes what an OAuth client asks for. `NOT_FOUND` for a request that is older than 15 minutes.
+   *
+   * @generated from rpc reach.v1.ConsoleService.GetClientRequest
+   */
+  getClientRequest: {
+    methodKind: "unary";
+    input: typeof GetClientRequestRequestSchema;
+    output: typeof GetClientRequestResponseSchema;
+  },
+  /**
+   * Allows the client to act as the agent that asks, or denies it. The client learns of that only once the browser
+   * that brought the request has opened `path`.
+   *
+   * @generated from rpc reach.v1.ConsoleService.DecideClientRequest
+   */
+  decideClientRequest: {
+    methodKind: "unary";
+    input: typeof DecideClientRequestRequestSchema;
+    output: typeof DecideClientRequestResponseSchema;
   },
   /**
    * What the server's configuration says about the console.

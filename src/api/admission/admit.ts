@@ -2,6 +2,7 @@ import { type Audit, createDenialAudit } from "../../access/audit.js";
 import type { Authenticator } from "../../access/authenticator.js";
 import type { Principal } from "../../access/principal.js";
 import type { RateLimit } from "../../access/rate-limit.js";
+import { Refusal } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
 import { type Admission, type Payer, SMALL_BODY_BYTES } from "../../calls/intake/admission.js";
 import { type LargeBodyParts, type Needed, requireSomeRight } from "../../calls/intake/large-bodies.js";
@@ -19,6 +20,7 @@ import {
   payloadLimit,
   readBody,
 } from "../http.js";
+import { isMcpPath } from "../oauth/metadata.js";
 import { createBodyPace } from "./body-pace.js";
 import { KINDS, type Kind } from "./kinds.js";
 import { Place } from "./place.js";
@@ -149,6 +151,8 @@ export function createAdmitter(
     let body: Buffer = NO_BODY;
     try {
       if (kind !== "anonymous" && !route.payer) principal = await identify(route, kind, request);
+      if (principal?.mcpOnly && !isMcpPath(request.url))
+        throw new Refusal("unauthenticated", "This token was given to an MCP client, and is good only on /mcp.");
       const payer = principal ?? (await route.payer?.(request)) ?? addressOf(route, request);
       place = new Place(placeParts, payer, principal, kind, response);
       if (principal && KINDS[kind].pastRate === "refuse") rateLimit(principal);

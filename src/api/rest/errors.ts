@@ -30,6 +30,6 @@ export function sendRefusal(
 ): void {
   const { retryAfterMs } = refusal.details;
   if (retryAfterMs !== undefined) headers["retry-after"] = String(Math.ceil(retryAfterMs / 1000));
-  if (refusal.reason === "unauthenticated") headers["www-authenticate"] = "Bearer";
+  if (refusal.reason === "unauthenticated") headers["www-authenticate"] ??= "Bearer";
   send(response, status, stringifyJson(refusalJson(refusal)), headers);
 }

@@ -14,6 +14,7 @@ import type { Approval, Consent } from "../../access/consent.js";
 import type { KeyFacts, KeyRotation } from "../../access/keys/rotation.js";
 import { NO_GRANTS, requireAdmin, splitTokenId } from "../../access/principal.js";
 import type { Rights, TokenRecord } from "../../access/rights.js";
+import type { SignIns } from "../../access/sign-ins/sign-ins.js";
 import type { Tokens } from "../../access/tokens.js";
 import type { Limits } from "../../base/limits.js";
 import { checkId, parseObject } from "../../base/payloads.js";
@@ -28,6 +29,7 @@ import type { Catalogue } from "../../registry/catalogue.js";
 import { enumValue, jsonText, receiptMessage } from "../messages.js";
 import { badPageToken, nextPageToken, toMs, toPage } from "../requests.js";
 import { implement, type RpcMethod } from "./service.js";
+import { listSignIns, whichSignIns } from "./sign-ins.js";
 
 const DEFAULT_OVERLAP_MS = 3_600_000;
 
@@ -48,6 +50,7 @@ export type AdminServiceParts = StorageParts &
     limits: Limits;
     consent: Consent;
     tokens: Tokens;
+    signIns: SignIns;
     budgets: Budgets;
   };
 
@@ -89,8 +92,13 @@ export function adminService(parts: AdminServiceParts): RpcMethod[] {
       whoAmI(_, { principal }) {
         const { tenant, agent, admin, operator } = principal;
         const { displayName } = splitTokenId(principal.tokenId);
-        return { tenant, agent, displayName, admin, operator, grants: grantsOf(principal), serverVersion: VERSION };
+        const who = { tenant, agent, displayName, admin, operator, signedInAtIssuer: principal.signedInAtIssuer };
+        return { ...who, grants: grantsOf(principal), serverVersion: VERSION };
       },
+      listSignIns: (request, { principal }) => listSignIns(parts.signIns, principal, request),
+      endSignIns: async (request, { principal }) => ({
+        ids: await parts.signIns.end(principal, whichSignIns(request)),
+      }),
       async createToken({ agent, tenant, grants, expiresIn }, { principal }) {
         const wanted = {
           agent,
@@ -204,6 +212,6 @@ export function adminService(parts: AdminServiceParts): RpcMethod[] {
         };
       },
     },
-    { revokeTokens: { kind: "cancel" }, listApprovals: { kind: "report" } },
+    { revokeTokens: { kind: "cancel" }, endSignIns: { kind: "cancel" }, listApprovals: { kind: "report" } },
   );
 }

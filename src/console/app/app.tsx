@@ -1,10 +1,12 @@
 import { AdminService } from "@gen/admin_pb";
 import type { ReactNode } from "react";
-import { Route, Routes } from "react-router";
-import { signOut, useAnswer } from "./lib/api";
+import { Route, Routes, useMatch } from "react-router";
+import { useAnswer } from "./lib/api";
 import { language, t } from "./lib/preferences";
 import { Me, session } from "./lib/session";
+import { signOut } from "./lib/sign-in";
 import { AccessPage } from "./pages/access/page";
+import { AuthorizePage } from "./pages/authorize";
 import { CallPage } from "./pages/calls/call";
 import { CallList } from "./pages/calls/list";
 import { CallsPage } from "./pages/calls/page";
@@ -25,7 +27,9 @@ import { Failure, Loading } from "./ui/states";
 export function App(): ReactNode {
   // Nothing below is memoised, so a change of language redraws every text.
   language.use();
-  return session.use().token ? <SignedIn /> : <SignInPage />;
+  const forConsent = useMatch("/authorize") !== null;
+  if (!session.use().token) return <SignInPage forConsent={forConsent} />;
+  return forConsent ? <AuthorizePage /> : <SignedIn />;
 }
 
 function SignedIn(): ReactNode {

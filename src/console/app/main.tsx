@@ -1,12 +1,12 @@
 import { CSPProvider } from "@base-ui/react/csp-provider";
 import { Toast } from "@base-ui/react/toast";
-import { ConsoleService } from "@gen/console_pb";
 import { QueryClientProvider } from "@tanstack/react-query";
 import { createRoot } from "react-dom/client";
 import { HashRouter } from "react-router";
 import { App } from "./app";
-import { queries, send, takeSignInCode } from "./lib/api";
+import { queries } from "./lib/api";
 import { session } from "./lib/session";
+import { finishSignIn } from "./lib/sign-in";
 import { toasts } from "./ui/actions";
 import "./styles/base.css";
 import "./styles/shell.css";
@@ -15,15 +15,8 @@ import "./styles/cards.css";
 import "./styles/tables.css";
 import "./styles/diagrams.css";
 
-const code = takeSignInCode();
-if (code !== undefined) {
-  session.set(
-    await send(ConsoleService.method.signIn, { code }, "").then(
-      ({ token }) => ({ token }),
-      () => ({ ended: "code" }),
-    ),
-  );
-}
+const finished = await finishSignIn();
+if (finished) session.set(finished);
 // A sign-in link that is pasted into an open tab changes only the fragment.
 addEventListener("hashchange", () => location.hash.startsWith("#code=") && location.reload());
 

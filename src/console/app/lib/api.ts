@@ -10,7 +10,7 @@ import {
   useMutation,
   useQuery,
 } from "@tanstack/react-query";
-import { chosenTenant, session } from "./session";
+import { chosenTenant, type Session, session } from "./session";
 
 const transport = createConnectTransport({ baseUrl: new URL(".", location.href).href, useBinaryFormat: true });
 
@@ -34,12 +34,12 @@ export async function send<In extends DescMessage, Out extends DescMessage>(
     return (await transport.unary(method, undefined, undefined, headers, input)).message;
   } catch (error) {
     const refused = ConnectError.from(error).code === Code.Unauthenticated;
-    if (refused && token && token === session.get().token) signOut("token");
+    if (refused && token && token === session.get().token) forgetToken("token");
     throw error;
   }
 }
 
-export function signOut(ended?: "token"): void {
+export function forgetToken(ended?: Session["ended"]): void {
   session.set({ ended });
   queries.clear();
 }
@@ -75,13 +75,4 @@ export function useAction<Result, Input = void>(
 
 export function refusalOf(error: unknown): Refusal | undefined {
   return ConnectError.from(error).findDetails(RefusalSchema)[0];
-}
-
-/** Trades the code that `reach console` put in the fragment, which is first taken out of the address. */
-export function takeSignInCode(): string | undefined {
-  const fragment = new URLSearchParams(location.hash.slice(1));
-  const code = location.hash.startsWith("#code=") ? fragment.get("code") : null;
-  if (code === null) return undefined;
-  history.replaceState(null, "", `#${fragment.get("page") ?? "/"}`);
-  return code;
 }

@@ -5,13 +5,18 @@ import { createStore } from "./store";
 export interface Session {
   token?: string;
   /** Why the sign-in page is shown, when the user did not ask for it. */
-  ended?: "code" | "token";
+  ended?: "code" | "token" | "elsewhere" | "unreached";
+  /** Why a sign-in at the issuer failed. */
+  failure?: unknown;
+  /** The token serves only to decide on one client, and is not kept. A lent one is not this tab's to end. */
+  forConsent?: "own" | "lent";
 }
 
 /** Kept for this tab alone, and never in a cookie, so no other site can make a request with it. */
 export const session = createStore<Session>(
   { token: sessionStorage.getItem("reach.token") ?? undefined },
-  ({ token }) => (token ? sessionStorage.setItem("reach.token", token) : sessionStorage.removeItem("reach.token")),
+  ({ token, forConsent }) =>
+    token && !forConsent ? sessionStorage.setItem("reach.token", token) : sessionStorage.removeItem("reach.token"),
 );
 
 /** The tenant in which the operator acts. It is part of the address, so a shared link leads to the same place. */

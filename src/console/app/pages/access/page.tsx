@@ -10,6 +10,7 @@ import { Budgets } from "./budgets";
 import { Keys } from "./keys";
 import { Peers } from "./peers";
 import { MyRights, Roles } from "./roles";
+import { SignIns } from "./sign-ins";
 import { Storage } from "./storage";
 import { Tokens } from "./tokens";
 
@@ -19,6 +20,7 @@ export function AccessPage(): ReactNode {
   const { section = "" } = useParams();
   const { admin, operator } = useMe();
   const forAll: Section[] = [
+    ["sign-ins", t("Sign-ins", "登录"), SignIns],
     ["budgets", t("Budgets", "预算"), Budgets],
     ["storage", t("Storage", "存储"), Storage],
     ["approvals", t("Approvals", "审批"), Approvals],

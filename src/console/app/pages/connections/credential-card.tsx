@@ -1,8 +1,9 @@
 import { type Connection, ConnectionService, type PersonalCredential } from "@gen/connection_pb";
 import type { ReactNode } from "react";
-import { send, signOut } from "../../lib/api";
+import { send } from "../../lib/api";
 import { t } from "../../lib/preferences";
 import { useMe } from "../../lib/session";
+import { signOut } from "../../lib/sign-in";
 import { ActionButton, ActionDialog } from "../../ui/actions";
 import { Field } from "../../ui/forms";
 import { Card, Facts } from "../../ui/layout";
