@@ -1,4 +1,4 @@
-import { McpServer, ResourceTemplate } from "@modelcontextprotocol/server";
+import { inputRequired, McpServer, ResourceTemplate } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import type { Loose } from "./support.js";
 
@@ -40,5 +40,15 @@ export function createFeatureServer(): McpServer {
     { type: "resource", resource: { uri: resourceUri, mimeType: "text/plain", text: "Embedded." } },
   ]);
   prompt("test_prompt_with_image", [], () => [{ type: "image", ...PNG }, text("What is this?")]);
+  server.registerPrompt(
+    "test_input_required_result_prompt",
+    { description: "Asks first" },
+    ({ mcpReq }: Loose): Loose => {
+      const given = mcpReq.inputResponses?.user_context?.content.context;
+      if (given) return { messages: [{ role: "user", content: text(given) }] };
+      const form = { message: "Which context?", requestedSchema: z.object({ context: z.string() }) };
+      return inputRequired({ inputRequests: { user_context: inputRequired.elicit(form) } });
+    },
+  );
   return server;
 }

@@ -1,7 +1,7 @@
 import { gunzipSync } from "node:zlib";
-import type { Client } from "@modelcontextprotocol/client";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { createMcpHandler, ResourceNotFoundError, Server } from "@modelcontextprotocol/server";
+import { createMcpHandler, inputRequired, ResourceNotFoundError, Server } from "@modelcontextprotocol/server";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { CallStatus } from "../../gen/reach/v1/invoke_pb.js";
 import { importSource } from "../../src/declarations/importers/import-source.js";
@@ -29,8 +29,14 @@ const notesHandler = createMcpHandler(() => {
     const resources = notes.names.slice(from, from + 2).map((name) => ({ name, uri: `note://${name}` }));
     return { resources, nextCursor: from + 2 < notes.names.length ? `${from + 2}` : undefined };
   });
-  server.setRequestHandler("resources/read", ({ params: { uri } }) => {
+  server.setRequestHandler("resources/read", ({ params: { uri } }, { mcpReq }: Loose) => {
     notes.asked.push(uri);
+    if (uri === "note://locked") {
+      const word = mcpReq.inputResponses?.unlock?.content.word;
+      const form = { message: "Word?", requestedSchema: { type: "object", properties: { word: { type: "string" } } } };
+      const inputRequests = { unlock: inputRequired.elicit(form as Loose) };
+      return word ? { contents: [{ uri, text: word }] } : inputRequired({ inputRequests });
+    }
     if (!notes.names.includes(uri.slice("note://".length))) throw new ResourceNotFoundError(uri);
     return { contents: [{ uri, text: `about ${uri}` }] };
   });
@@ -160,6 +166,18 @@ test("a server of the newer revision is paged and subscribed to, and a change to
   await expect.poll(() => heard).toEqual(["resources/updated note://a", "resources/list_changed"]);
 });
 
+test("a resource's question reaches a client that can show it, and fails the read of any other", async () => {
+  const { agent, client: unable } = await connect(["notes.*"], OLDER);
+  await expect(unable.readResource({ uri: "note://locked" })).rejects.toThrow("asked a question");
+  const versionNegotiation = { mode: { pin: MODERN } };
+  const client = new Client({ name: "test", version: "1" }, { capabilities: { elicitation: {} }, versionNegotiation });
+  client.setRequestHandler("elicitation/create", () => ({ action: "accept", content: { word: "sesame" } }));
+  const requestInit = { headers: { authorization: `Bearer ${agent.token}` } };
+  await client.connect(new StreamableHTTPClientTransport(new URL(`${reach.url}/mcp`), { requestInit }));
+  const { contents } = await client.readResource({ uri: "note://locked" }).finally(() => client.close());
+  expect(contents).toEqual([{ uri: "note://locked", text: "sesame" }]);
+});
+
 test("a subscriber that loses the right hears of no further update", async () => {
   const grant = (scopes: string[]) => reach.operator.apply([{ policy: { agents: { [agent.name]: { scopes } } } }]);
   const { agent, client, heard } = await connect([]);
@@ -172,6 +190,16 @@ test("a subscriber that loses the right hears of no further update", async () =>
   await expect.poll(async () => (await invoke.listCalls({ status: CallStatus.RUNNING })).receipts).toEqual([]);
   expect(heard).toEqual(["resources/list_changed"]);
 });
+
+test.each(["web", "local"])(
+  "every tool of server-everything that needs nothing deprecated is at %s",
+  async (prefix) => {
+    const { client } = await connect([`${prefix}.*`]);
+    const tools = (await client.listTools()).tools.slice(4).map(({ name }: Loose) => name.slice(prefix.length + 2));
+    const asking = ["trigger-elicitation-request", "trigger-url-elicitation"];
+    expect(tools.sort()).toEqual([...(await direct.listTools()).tools.map(({ name }) => name), ...asking].sort());
+  },
+);
 
 test("with several servers, each URI leads back to its own and no other is asked for it", async () => {
   const { client } = await connect(["web.*", "local.*", "notes.*"]);

@@ -1,4 +1,11 @@
-import { type Client, ProtocolError, ProtocolErrorCode, SdkHttpError } from "@modelcontextprotocol/client";
+import {
+  type Client,
+  type InputRequiredResult,
+  isInputRequiredResult,
+  ProtocolError,
+  ProtocolErrorCode,
+  SdkHttpError,
+} from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { isJsonObject, stringifyJson } from "../../base/json.js";
 import { traceHeaders } from "../../base/trace-context.js";
@@ -18,7 +25,8 @@ export async function requestFeature(
   delivery: Delivery,
   control: DeliveryControl,
   options: { signal: AbortSignal; timeout: number; headers?: Record<string, string> },
-): Promise<Outcome> {
+  answers: object | undefined,
+): Promise<Outcome | InputRequiredResult> {
   // Checked here too, since a schema can be edited and the right to a feature must never run a tool.
   const { method, ...given } = delivery.params;
   const isOthers = isJsonObject(given.ref) && given.ref.type !== REFERENCES[feature];
@@ -27,8 +35,10 @@ export async function requestFeature(
   }
   try {
     if (method === WATCH_METHOD) return await watchResources(client, delivery, control, options.headers);
-    const params = { ...given, _meta: delivery.traceparent ? traceHeaders(delivery) : undefined };
-    const { _meta, resultType: _, ...result } = await client.request({ method, params }, ANY_RESULT, options);
+    const params = { ...given, ...answers, _meta: delivery.traceparent ? traceHeaders(delivery) : undefined };
+    const answer = await client.request({ method, params }, ANY_RESULT, { ...options, allowInputRequired: true });
+    if (isInputRequiredResult(answer)) return answer;
+    const { _meta, resultType: _, ...result } = answer;
     return succeeded(stringifyJson(result), delivery.maxResultBytes);
   } catch (error) {
     // The newer revision answers an unknown method with a 404, which the SDK does not read.

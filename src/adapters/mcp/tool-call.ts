@@ -3,6 +3,7 @@ import {
   type CallToolResult,
   Client,
   type ClientOptions,
+  type InputRequiredResult,
   isInputRequiredResult,
   ProtocolError,
   SdkError,
@@ -101,12 +102,16 @@ export async function callTool(
 
   async function send(round: Round | undefined, options: Omit<CallOptions, "requestIds">): Promise<Outcome> {
     const hasResponses = round && !round.isRefusal && Object.keys(round.responses).length > 0;
-    const retry = round && {
-      ...request,
+    const answers = round && {
       requestState: round.requestState,
       ...(hasResponses && { inputResponses: round.responses }),
     };
-    const sent = await tasks.callTool(retry ?? request, {
+    if (feature) {
+      const patient = { ...options, timeout: NO_TIMEOUT_MS };
+      const result = await requestFeature(client, feature, delivery, control, patient, answers);
+      return isInputRequiredResult(result) ? giveInput(result) : result;
+    }
+    const sent = await tasks.callTool(answers ? { ...request, ...answers } : request, {
       ...options,
       allowInputRequired: true,
       timeout: NO_TIMEOUT_MS,
@@ -115,16 +120,19 @@ export async function callTool(
     });
     if (sent.kind === "task") return follow(sent.task.taskId);
     const result: unknown = sent.result;
-    if (!isInputRequiredResult(result)) return outcomeOf(sent.result, maxResultBytes);
+    return isInputRequiredResult(result) ? giveInput(result) : outcomeOf(sent.result, maxResultBytes);
+  }
+
+  function giveInput(result: InputRequiredResult): Outcome | Promise<Outcome> {
     const next = newRound(result.inputRequests, { requestState: result.requestState });
     return askNext(next) ?? later((options) => pause(ROUND_PAUSE_MS, options.signal).then(() => send(next, options)));
   }
 
   async function start(): Promise<Outcome> {
-    if (feature) return requestFeature(client, feature, delivery, control, { ...options, timeout: NO_TIMEOUT_MS });
     const hasTasks =
       client.getProtocolEra() !== "modern" && client.getServerCapabilities()?.tasks?.requests?.tools?.call;
-    if (!hasTasks || !(await until(options.signal, needsTask(client, tool)))) return send(undefined, options);
+    if (feature || !hasTasks || !(await until(options.signal, needsTask(client, tool))))
+      return send(undefined, options);
     const message = { method: "tools/call", params: { ...request, task: {} } };
     return follow((await client.request(message, LEGACY_TASK, { ...options, timeout: NO_TIMEOUT_MS })).task.taskId);
   }

@@ -9,7 +9,7 @@ import type { McpExchange } from "./exchange.js";
 import { locatePrompt, resourceLocator } from "./locate.js";
 import { listMerged } from "./merged-lists.js";
 import { changeSubscription } from "./session-subscriptions.js";
-import { askSource, lacksMethod } from "./source-calls.js";
+import { askInRounds, askSource, lacksMethod } from "./source-calls.js";
 import { promptLocator, promptPrefix, uriShower, withReadableLinks } from "./sources.js";
 
 /** Answers for resources, prompts and completion, each by calls to the servers that have them. */
@@ -44,13 +44,14 @@ export function passThrough(server: Server, exchange: McpExchange): void {
     return { prompts, ...page };
   });
 
-  server.setRequestHandler("resources/read", async ({ method, params: { uri, _meta: meta } }) => {
+  server.setRequestHandler("resources/read", async ({ method, params: { uri } }, context) => {
     const { source, own } = await resourceLocator(exchange)(uri);
-    const { contents } = await askSource(exchange, source, { method, uri: own }, { meta }).catch((error) => {
+    const answer = await askInRounds(exchange, source, { method, uri: own }, context).catch((error) => {
       if (error.code !== ProtocolErrorCode.InvalidParams) throw error;
       throw new ProtocolError(error.code, error.message, { uri });
     });
-    const result: unknown = { contents };
+    if ("question" in answer) return answer.question;
+    const result: unknown = { contents: answer.result.contents };
     if (!isSpecType.ReadResourceResult(result)) throw malformed(source);
     const show = uriShower(exchange);
     return { contents: result.contents.map((one) => ({ ...one, uri: one.uri === own ? uri : show(source, one.uri) })) };
@@ -63,10 +64,12 @@ export function passThrough(server: Server, exchange: McpExchange): void {
     server.setRequestHandler(method, ({ params }) => changeSubscription(exchange, change, params.uri).then(() => ({})));
   }
 
-  server.setRequestHandler("prompts/get", async ({ method, params }) => {
+  server.setRequestHandler("prompts/get", async ({ method, params }, context) => {
     const { source, own } = await locatePrompt(exchange, params.name);
     const request = { method, name: own, arguments: params.arguments };
-    const { description, messages } = await askSource(exchange, source, request, { meta: params._meta });
+    const answer = await askInRounds(exchange, source, request, context);
+    if ("question" in answer) return answer.question;
+    const { description, messages } = answer.result;
     const result: unknown = { description, messages };
     if (!isSpecType.GetPromptResult(result)) throw malformed(source);
     const given = result.messages.map(({ content }) => content);
