@@ -78,7 +78,9 @@ describe.skipIf(!command)("the MCP conformance suite", () => {
     await reach.stop();
   });
 
-  test.each(REVISIONS)("passes for all that Reach advertises in %s", async (revision) => {
+  // One check waits only 600 ms for its answer, which a busy machine can miss.
+  const retry = { count: 2, condition: /Failed to receive progressive stream/ };
+  test.each(REVISIONS)("passes for all that Reach advertises in %s", { retry }, async (revision) => {
     const [node, script] = command as [string, string];
     const out = mkdtempSync(join(tmpdir(), "reach-conformance-"));
     const args = [script, "server", "--url", `${url}/mcp`, "--suite", "all", "--spec-version", revision, "-o", out];
@@ -90,8 +92,9 @@ describe.skipIf(!command)("the MCP conformance suite", () => {
       })),
     );
     const failed = checks.filter(({ status, name }) => status === "FAILURE" && !excused.some((one) => one.test(name)));
-    expect(failed.map(({ name, errorMessage }) => `${name}: ${errorMessage}`)).toEqual([]);
-    expect(checks.filter(({ status }) => status === "SUCCESS").length).toBeGreaterThan(20);
+    const failures = failed.map(({ name, errorMessage }) => `${name}: ${errorMessage}`);
+    expect(failures, failures.join("\n")).toEqual([]);
+    expect(checks.filter(({ status }) => status === "SUCCESS").length).toBeGreaterThan(70);
   });
 });
 
