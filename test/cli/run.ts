@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { mkdtempSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { inheritEnvironment } from "../support/environment.js";
 
 export interface Running {
   child: ChildProcessWithoutNullStreams;
@@ -14,12 +15,13 @@ export interface Running {
 /** A user with an empty home folder and none of Reach's variables. Models still come from the real cache. */
 export function newUser() {
   const home = mkdtempSync(join(tmpdir(), "reach-cli-"));
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(REACH|XDG)_/.test(name));
   const cache = process.env.XDG_CACHE_HOME ?? join(homedir(), ".cache");
-  const base = { ...Object.fromEntries(inherited), HOME: home, XDG_CACHE_HOME: cache };
 
   function start(args: string[], env: NodeJS.ProcessEnv = {}): Running {
-    const child = spawn(process.execPath, [resolve("dist/src/cli/main.js"), ...args], { env: { ...base, ...env } });
+    const inherited = inheritEnvironment(/^(REACH|XDG)_/, { downloads: args[0] === "demo" });
+    const child = spawn(process.execPath, [resolve("dist/src/cli/main.js"), ...args], {
+      env: { ...inherited, HOME: home, XDG_CACHE_HOME: cache, ...env },
+    });
     const ended = once(child, "close").then(([code]) => ({ code, stdout: running.stdout, stderr: running.stderr }));
     const running: Running = { child, stdout: "", stderr: "", ended };
     child.stdout.setEncoding("utf8").on("data", (text) => (running.stdout += text));

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { Period } from "../../dist/gen/reach/v1/admin_pb.js";
+import { inheritEnvironment } from "../support/environment.js";
 import { startEtcd } from "../support/etcd.js";
 import { freePort } from "../support/ports.js";
 import { type Agent, clusterConfig, startReach, type TestReach } from "../support/reach.js";
@@ -230,7 +231,7 @@ export class Network {
   async #run(program: string, name: string, settings: object): Promise<ServerProcess> {
     const file = join(this.folder, `${name}.jsonl`);
     const args = [join(this.folder, `${program}.mjs`), JSON.stringify({ ...settings, file })];
-    const env = { ...process.env, REACH_URL: this.replicas[0]?.url };
+    const env = { ...inheritEnvironment(/^REACH_/), REACH_URL: this.replicas[0]?.url };
     const started = this.#own(await startServerProcess({ args, env, ready: /ready\n/ }));
     this.#programs.set(name, started);
     return started;

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import pg from "pg";
 import { ReachClient } from "../../dist/src/sdk/index.js";
+import { inheritEnvironment } from "./environment.js";
 import { freePort } from "./ports.js";
 import { type ServerProcess, startServerProcess } from "./server-process.js";
 
@@ -102,8 +103,8 @@ export async function startReach(options: ReachOptions = {}): Promise<TestReach>
   writeFileSync(configFile, JSON.stringify({ ...stores, ...options.config }));
   const port = await freePort();
   const url = `${options.config?.tls ? "https" : "http"}://127.0.0.1:${port}`;
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(REACH_(?!MODEL)|OTEL_)/.test(name));
-  const env = { ...Object.fromEntries(inherited), XDG_DATA_HOME: home, XDG_STATE_HOME: home, XDG_CONFIG_HOME: home };
+  const inherited = inheritEnvironment(/^(REACH_(?!MODEL)|OTEL_)/, { downloads: options.model });
+  const env = { ...inherited, XDG_DATA_HOME: home, XDG_STATE_HOME: home, XDG_CONFIG_HOME: home };
   const server = await startServerProcess({
     args: [
       CLI,
