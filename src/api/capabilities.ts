@@ -56,7 +56,8 @@ export function capabilityMessage(
   principal: Principal,
   capability: Capability,
 ): MessageInitShape<typeof CapabilitySchema> {
-  const { record, weights } = capability;
+  const { record, weights, tenant, name } = capability;
+  const overlays = parts.catalogue.overlays(tenant).of(name);
   const sorted = [...capability.offers.values()].sort((a, b) => heaviestFirst(weights, a.spec, b.spec));
   const offers = sorted.map((offer) => offerMessage(parts, principal, capability, offer));
   return {
@@ -68,6 +69,7 @@ export function capabilityMessage(
     indexing: awaitsIndex(record),
     // They are other callers' own words.
     acceptedExamples: managesCapability(principal, record) ? record.acceptedExamples : [],
+    overlays: managesCapability(principal, record) ? overlays.map(({ match }) => match) : [],
     owner: record.owner,
     disabled: record.disabled,
     held: record.held !== undefined,

@@ -7,10 +7,12 @@ import { addAuditCommand } from "./commands/audit.js";
 import { addBudgetCommand } from "./commands/budget.js";
 import { addCallsCommand } from "./commands/calls.js";
 import { addCapabilityCommands } from "./commands/capabilities.js";
+import { addCheckCommands } from "./commands/check.js";
 import { addCompletionCommand } from "./commands/completion.js";
 import { addConnectionsCommand } from "./commands/connections.js";
 import { addConsoleCommand } from "./commands/console.js";
 import { addDemoCommand } from "./commands/demo.js";
+import { addDiffCommand } from "./commands/diff.js";
 import { addEvalCommand } from "./commands/eval.js";
 import { addEventCommands } from "./commands/events.js";
 import { addFeedbackCommands } from "./commands/feedback.js";
@@ -35,7 +37,14 @@ import { packagePath } from "./package-path.js";
 /** Every command is added here, under the task that heads it in `--help`, in completion and in the manual. */
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
   Run: [addDemoCommand, addServeCommand, addLinkCommand, addConsoleCommand, addMcpCommand, addModelCommand],
-  Declare: [addApplyCommand, addImportCommand, addCapabilityCommands, addRolloutCommand],
+  Declare: [
+    addApplyCommand,
+    addImportCommand,
+    addCheckCommands,
+    addDiffCommand,
+    addCapabilityCommands,
+    addRolloutCommand,
+  ],
   Call: [
     addRouteCommand,
     addInvokeCommands,

@@ -110,7 +110,8 @@ function findOversized(text: string, maxBytes: number): number | undefined {
     const path = depth <= 3 ? pathOf() : [];
     const startsItem = typeof path.at(-1) === "number" && (path.length === 1 || path.at(-2) === "capabilities");
     if (startsItem) item = { start: offset, values: 0, most: entriesWithin(maxBytes) };
-    if (item.values++ <= 1 && path.at(-1) === "policy") item.most = Math.max(item.most, MOST_POLICY_ENTRIES);
+    if (item.values++ <= 1 && (path.at(-1) === "policy" || path.at(-1) === "overlay"))
+      item.most = Math.max(item.most, MOST_POLICY_ENTRIES);
   }
   function open(offset: number, _length: number, _line: number, _column: number, pathOf: () => JSONPath): void {
     count(offset, pathOf);

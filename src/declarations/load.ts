@@ -6,6 +6,7 @@ import { readDocuments } from "./documents.js";
 import { agentForm, type Provider, readCapability, reportProviderContradictions } from "./forms/capability-form.js";
 import { isLocal } from "./forms/endpoint-form.js";
 import { read, within } from "./forms/fields.js";
+import { readOverlays } from "./forms/overlay-form.js";
 import { readPolicy } from "./forms/policy-form.js";
 import { nearNames } from "./names.js";
 import { formatPath, type Path, type Report } from "./path.js";
@@ -29,6 +30,8 @@ const ALIAS_ALLOWANCE = 4 * 1024 * 1024;
 const ALIAS_GROWTH = 20;
 const MOST_LISTED = 100;
 const MOST_IN_MESSAGE = 10;
+/** The forms that are one key, alone in their document. */
+const SECTIONS = ["policy", "overlay"] as const;
 
 /** Reads and validates the files whole. Throws an `invalid_declaration` refusal that lists what is wrong. */
 export function loadFiles(files: SourceFile[], options: LoadOptions = {}): LoadedFiles {
@@ -83,15 +86,18 @@ export function loadFiles(files: SourceFile[], options: LoadOptions = {}): Loade
 
     function loadForm(item: Json, path: Path): void {
       const here = within(path, report);
+      const section = SECTIONS.find((key) => isJsonObject(item) && (item[key] !== undefined || resembles(item, key)));
       if (!isJsonObject(item)) {
         here([], 'is not a declaration; write "key: value" lines with name and description, capabilities, or policy');
-      } else if (item.policy !== undefined || resembles(item, "policy")) {
-        const { policy, ...rest } = item;
+      } else if (section) {
+        const { [section]: content, ...rest } = item;
         for (const key of Object.keys(rest)) {
-          if (policy === undefined && resembles({ [key]: null }, "policy")) here([key], "is not a known key", "policy");
-          else here([key], "cannot stand beside `policy`; indent it, or start a new document with ---");
+          if (content === undefined && resembles({ [key]: null }, section)) here([key], "is not a known key", section);
+          else here([key], `cannot stand beside \`${section}\`; indent it, or start a new document with ---`);
         }
-        if (policy !== undefined) loaded.policy = readPolicy(policy, loaded.policy, within(["policy"], here));
+        if (content === undefined) return;
+        if (section === "policy") loaded.policy = readPolicy(content, loaded.policy, within([section], here));
+        else loaded.overlays = readOverlays(content, loaded.overlays, within([section], here));
       } else if (item.capabilities !== undefined || resembles(item, "capabilities") || Array.isArray(item.tools)) {
         const provider = read(agentForm, item, here) ?? {};
         reportProviderContradictions(provider, here);
@@ -104,6 +110,8 @@ export function loadFiles(files: SourceFile[], options: LoadOptions = {}): Loade
     }
 
     if (!isSound(value, ALIAS_ALLOWANCE + file.text.length * ALIAS_GROWTH, report)) return;
+    // Editors read it, to find the JSON Schema of the forms.
+    if (isJsonObject(value) && typeof value.$schema === "string") delete value.$schema;
     const forms = options.takeSections && isJsonObject(value) ? options.takeSections(value, report) : value;
     if (Array.isArray(forms)) for (const [at, item] of forms.entries()) loadForm(item, [at]);
     else if (forms !== undefined) loadForm(forms, []);

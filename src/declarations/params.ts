@@ -69,13 +69,20 @@ export function createParamsChecker(offer: ParamRules, tenantAliases: Aliases): 
   };
 }
 
+/** The top-level params that a schema names. */
+export function listedParams(schema: JsonObject = {}): Set<string> {
+  return listedIn(describing([schema], createGraph(schema)));
+}
+
+function listedIn(tops: JsonObject[]): Set<string> {
+  return new Set(tops.flatMap((top) => [...Object.keys(top.properties ?? {}), ...((top.required ?? []) as string[])]));
+}
+
 function build(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
   const schema = offer.inputSchema ?? {};
   const graph = createGraph(schema);
   const tops = describing([schema], graph);
-  const listed = new Set(
-    tops.flatMap((top) => [...Object.keys(top.properties ?? {}), ...((top.required ?? []) as string[])]),
-  );
+  const listed = listedIn(tops);
   const groups = [...Object.entries(offer.aliases), ...Object.entries(tenantAliases)];
   const fields = fieldsByAlias(offer.aliases, tenantAliases, listed);
   const findUnused = createUnusedFinder(tops, listed);

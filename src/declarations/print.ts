@@ -3,15 +3,17 @@ import type { JsonObject } from "../base/json.js";
 import { inferEffect } from "./effect.js";
 import { OFFER_DEFAULTS } from "./forms/capability-form.js";
 import { isJsonSchema } from "./forms/schema-form.js";
-import type { CapabilitySpec, Declaration, Policy } from "./types.js";
+import type { CapabilitySpec, Declaration, Overlay, Policy } from "./types.js";
 
 interface Printable extends Omit<Declaration, "origin" | "capability"> {
   capability: Omit<CapabilitySpec, "effect"> & Partial<Pick<CapabilitySpec, "effect">>;
 }
 
-/** YAML that loads back to the same values: a document for each declaration, then the policy. Defaults are left out. */
-export function printDeclarations(declarations: Printable[], policy?: Policy): string {
-  const forms = [...declarations.map(toToolForm), ...(policy ? [{ policy: toPolicyForm(policy) }] : [])];
+/** YAML that loads back to the same values: a document for each declaration, then the rest. Defaults are left out. */
+export function printDeclarations(declarations: Printable[], policy?: Policy, overlays?: readonly Overlay[]): string {
+  const forms = declarations.map(toToolForm);
+  if (policy) forms.push({ policy: toPolicyForm(policy) });
+  if (overlays) forms.push({ overlay: new Map(overlays.map(({ match, fields }) => [match, snakeKeys(fields)])) });
   if (forms.length === 0) return "[]\n";
   return forms.map(toYaml).join("---\n");
 }
@@ -52,7 +54,7 @@ function unmistakable(schema: JsonObject): JsonObject {
   return isJsonSchema(schema) ? schema : { $schema: "https://json-schema.org/draft/2020-12/schema", ...schema };
 }
 
-function toPolicyForm(policy: Policy): object {
+export function toPolicyForm(policy: Policy): object {
   const eachToKeys = (named: Record<string, object>) =>
     Object.fromEntries(Object.entries(named).map(([name, value]) => [name, toKeys(value)]));
   return toKeys({
@@ -70,7 +72,7 @@ function toKeys(fields: object): object {
   return snakeKeys(Object.fromEntries(Object.entries(fields).filter(([, value]) => isFilled(value))));
 }
 
-function snakeKeys(fields: object): object {
+export function snakeKeys(fields: object): object {
   const snake = (key: string) => key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
   return Object.fromEntries(Object.entries(fields).map(([key, value]) => [snake(key), value]));
 }

@@ -244,6 +244,17 @@ export interface Policy {
   rules: ArgumentRule[];
 }
 
+/** Fields that an admin sets on capabilities, whoever declares them. Lists and aliases add to the declared ones. */
+export interface Overlay {
+  /** A name, or a pattern with `*`. */
+  match: string;
+  fields: Partial<
+    Omit<CapabilitySpec, "name" | "effectInferred" | "access"> &
+      Pick<OfferSpec, "aliases" | "forbiddenParams" | "idempotent" | "requiresTicket" | "costPerCall"> &
+      Pick<OfferSpec, "timeoutMs" | "maxAttempts" | "qps" | "maxConcurrency"> & { auth: Partial<AccessRule> }
+  >;
+}
+
 export interface SourceFile {
   name: string;
   text: string;
@@ -253,4 +264,6 @@ export interface LoadedFiles {
   declarations: Declaration[];
   /** All policy documents of the files, merged; absent if there were none. */
   policy?: Policy;
+  /** Of all overlay documents; absent if there were none. */
+  overlays?: Overlay[];
 }

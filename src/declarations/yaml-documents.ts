@@ -27,6 +27,7 @@ import { type Outline, outlineYaml, type Part } from "./yaml-outline.js";
 const MOST_ALIASES = 10_000;
 
 const YAML_ADVICE: Record<string, string> = {
+  NON_STRING_KEY: "put quotes around a key that starts with *",
   BLOCK_AS_IMPLICIT_KEY: 'check the indentation, and put quotes around a text that holds ": "',
   BAD_DQ_ESCAPE: "use single quotes around a text that holds a backslash",
   TAB_AS_INDENT: "indent with spaces",

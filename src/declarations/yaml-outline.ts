@@ -24,7 +24,7 @@ export interface Outline {
   oversized?: number;
 }
 
-/** A policy may take 1 MiB, and an entry takes at least two bytes. */
+/** A policy or an overlay may take 1 MiB, and an entry takes at least two bytes. */
 export const MOST_POLICY_ENTRIES = 512 * 1024;
 
 interface Token {
@@ -90,7 +90,8 @@ export function outlineYaml(text: string, { mostEntries, partCharacters }: Outli
     else if (ENTRY_MARKS.has(type) && ++item.entries > item.most) return { parts: [], oversized: item.start };
     if (type === "map-value-ind") {
       key = previous;
-      if (item.entries <= 1 && isKey(key, "policy")) item.most = Math.max(mostEntries, MOST_POLICY_ENTRIES);
+      if (item.entries <= 1 && (isKey(key, "policy") || isKey(key, "overlay")))
+        item.most = Math.max(mostEntries, MOST_POLICY_ENTRIES);
     }
     previous = token;
   }

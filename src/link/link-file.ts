@@ -100,7 +100,7 @@ export function loadLinkFile(source: SourceFile, forward: string | undefined): L
       return !meant;
     });
     const isUntouched = rest.length === Object.keys(document).length;
-    if (isUntouched || rest.some(([key]) => nearest(key, ["capabilities", "description", "policy"]))) {
+    if (isUntouched || rest.some(([key]) => nearest(key, ["capabilities", "description", "policy", "overlay"]))) {
       return Object.fromEntries(rest);
     }
     if (!CLIENT_SECTIONS.some((key) => key in document)) return { ...Object.fromEntries(rest), capabilities: [] };
@@ -109,8 +109,10 @@ export function loadLinkFile(source: SourceFile, forward: string | undefined): L
     return undefined;
   }
 
-  const { declarations, policy } = loadFiles([source], { local: true, takeSections });
-  if (policy) throw new UserError(`${source.name} holds a policy, which only \`reach apply\` loads; move it out`);
+  const { declarations, policy, overlays } = loadFiles([source], { local: true, takeSections });
+  const misplaced = policy ? "a policy" : overlays && "an overlay";
+  if (misplaced)
+    throw new UserError(`${source.name} holds ${misplaced}, which only \`reach apply\` loads; move it out`);
   const { entries, warnings, missingInputs } = readMcpServers(servers, scopeOf(source.name, inputs));
   Object.assign(file, { mcpServers: entries, missingInputs });
   file.warnings.push(...warnings);

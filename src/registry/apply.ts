@@ -5,19 +5,30 @@ import { checkHostGrants } from "../access/tokens.js";
 import { Refusal } from "../base/errors.js";
 import type { Limits } from "../base/limits.js";
 import { printDeclarations } from "../declarations/print.js";
-import type { Policy, SourceFile } from "../declarations/types.js";
+import type { Declaration, Overlay, Policy, SourceFile } from "../declarations/types.js";
 import { type Directory, WRITE_LIMITS } from "../stores/directory.js";
 import { auditChanges } from "./audit-changes.js";
 import { type Catalogue, managesOffer } from "./catalogue.js";
 import { type Declared, type DeclareOptions, type DeclareParts, declare } from "./declare.js";
 import { loadFor } from "./loader.js";
-import { checkRemoval, differing } from "./plan.js";
+import { Overlays } from "./overlays.js";
+import { type CapabilityPlan, checkRemoval, differing } from "./plan.js";
+import { overlayWarnings, planOverlays, writeOverlays } from "./plan-overlays.js";
 import { policyWarnings } from "./policy-warnings.js";
-import type { OfferRecord, RegistryChange } from "./records.js";
+import { type OfferRecord, REGISTRY_KEY, type RegistryChange, withoutOverlays } from "./records.js";
 import { mapInTurns } from "./writer.js";
 
 export interface ApplyOptions extends Pick<DeclareOptions, "dryRun" | "signal" | "onProgress"> {
   prune?: boolean;
+  /** In a dry run, is given what the apply would leave. */
+  onProposal?(proposal: Proposal): void;
+}
+
+/** The catalogue after an apply: the present one, with these in place of its own. */
+export interface Proposal {
+  plans: CapabilityPlan[];
+  overlays: Overlays;
+  policy: Policy;
 }
 
 export interface ApplyParts extends DeclareParts {
@@ -32,39 +43,91 @@ export async function applyFiles(
   parts: ApplyParts,
   principal: Principal,
   files: SourceFile[],
-  { prune, ...options }: ApplyOptions,
+  { prune, onProposal, ...options }: ApplyOptions,
 ): Promise<Declared> {
+  const { catalogue, directory, rights } = parts;
+  const { tenant } = principal;
   const { signal, onProgress } = options;
-  const { declarations, policy } = await loadFor(principal, files, parts.limits, {
+  const { declarations, policy, overlays } = await loadFor(principal, files, parts.limits, {
     signal,
     onProgress: (done, total) => onProgress?.("reading", done, total),
   });
-  await parts.directory.catchUp();
-  const policyChanges = policy ? planPolicy(parts.rights, principal, policy) : [];
+  await directory.catchUp();
+  const policyChanges = policy ? planPolicy(rights, principal, policy) : [];
+  const overlaysRevision = directory.get(REGISTRY_KEY.overlays(tenant))?.revision ?? 0;
+  // Files with no overlay prune none, so that `import | apply --prune` cannot take a protection away.
+  const overlayPlan = overlays && planOverlays(catalogue.overlays(tenant), principal, overlays, prune);
+  const overlayChanges = overlayPlan?.changes ?? [];
+  const overlaysAfter = overlayPlan?.after ?? catalogue.overlays(tenant);
   const appliedBefore = ({ author }: OfferRecord): boolean =>
     author.by !== "register" && author.agent === principal.agent;
   const declared = await declare(parts, principal, declarations, {
     ...options,
     by: principal.admin ? "admin" : "apply",
+    overlays: overlayPlan?.after,
     prune: prune ? appliedBefore : undefined,
     checkPruning: (plan, goes) => checkRemoval(plan, principal, goes),
-    // The policy goes first, so that no new capability is callable without its rules.
+    onForeseen: (plans) => onProposal?.({ plans, overlays: overlaysAfter, policy: policy ?? rights.policy(tenant) }),
+    // Overlays and the policy go first, so that no new capability is callable without its protections.
     async beforeWriting() {
+      const kept = overlayChanges.filter(({ action }) => action !== "deleted");
+      if (overlays && kept.length > 0) {
+        const { after } = planOverlays(catalogue.overlays(tenant), principal, overlays);
+        await writeOverlays(directory, tenant, after, overlaysRevision);
+        await auditChanges(parts.audit, principal, kept);
+      }
       if (policyChanges.length === 0) return;
-      await parts.directory.write({
-        put: [{ key: ACCESS_KEY.policy(principal.tenant), value: JSON.stringify(policy) }],
-      });
+      await directory.write({ put: [{ key: ACCESS_KEY.policy(tenant), value: JSON.stringify(policy) }] });
       await auditChanges(parts.audit, principal, policyChanges);
     },
   });
-  const unchanged = declared.unchanged + (policy && policyChanges.length === 0 ? 1 : 0);
-  const doubts = policy ? policyWarnings(policy, parts.catalogue.list(principal.tenant), declarations) : [];
-  return {
-    ...declared,
-    unchanged,
-    warnings: [...doubts, ...declared.warnings],
-    changes: [...policyChanges, ...declared.changes],
-  };
+  if (!options.dryRun) await deleteOverlays(parts, principal, overlayChanges);
+  const unchanged = declared.unchanged + (policy && policyChanges.length === 0 ? 1 : 0) + (overlayPlan?.unchanged ?? 0);
+  const doubts = policy ? policyWarnings(policy, catalogue.list(tenant), declarations) : [];
+  const changes = [...policyChanges, ...overlayChanges, ...declared.changes];
+  const unmatched = principal.admin
+    ? warnOfOverlays(catalogue, tenant, overlaysAfter, declarations, changes, overlays)
+    : [];
+  return { ...declared, unchanged, warnings: [...doubts, ...unmatched, ...declared.warnings], changes };
+}
+
+/** They go last, so that a capability which is deleted with its overlay is never callable without it. */
+async function deleteOverlays(parts: ApplyParts, principal: Principal, changes: RegistryChange[]): Promise<void> {
+  const { catalogue, directory } = parts;
+  const { tenant } = principal;
+  const deleted = changes.filter(({ action }) => action === "deleted");
+  if (deleted.length === 0) return;
+  const names = new Set(deleted.map(({ name }) => name));
+  const rest = new Overlays(catalogue.overlays(tenant).all.filter(({ match }) => !names.has(match)));
+  await writeOverlays(directory, tenant, rest, directory.get(REGISTRY_KEY.overlays(tenant))?.revision ?? 0);
+  await auditChanges(parts.audit, principal, deleted);
+  await parts.index.settled(tenant);
+}
+
+/** Checks the files' overlays, and those whose capability goes, since a renamed one loses its protection. */
+function warnOfOverlays(
+  catalogue: Catalogue,
+  tenant: string,
+  after: Overlays,
+  declarations: Declaration[],
+  changes: RegistryChange[],
+  written: Overlay[] = [],
+): string[] {
+  const gone = new Set(
+    changes.flatMap(({ kind, action, name }) => (kind === "capability" && action === "deleted" ? name : [])),
+  );
+  const matches = new Set([...written, ...[...gone].flatMap((name) => after.of(name))].map(({ match }) => match));
+  if (matches.size === 0) return [];
+  const staying = catalogue
+    .list(tenant)
+    .filter(({ name }) => !gone.has(name))
+    .flatMap(({ record, declared }) =>
+      [...declared.values()].map(({ spec }) => ({ capability: record.spec, offer: spec })),
+    );
+  return overlayWarnings(
+    after.all.filter(({ match }) => matches.has(match)),
+    [...staying, ...declarations],
+  );
 }
 
 function planPolicy(rights: Rights, principal: Principal, policy: Policy): RegistryChange[] {
@@ -92,7 +155,7 @@ function planPolicy(rights: Rights, principal: Principal, policy: Policy): Regis
   ];
 }
 
-/** The declarations that the agent manages and, for an admin who names none, the policy. */
+/** The declarations that the agent manages and, for an admin who names none, the policy and the overlays. */
 export async function exportYaml(
   { catalogue, rights }: { catalogue: Catalogue; rights: Rights },
   principal: Principal,
@@ -102,17 +165,20 @@ export async function exportYaml(
   const capabilities = catalogue.list(tenant).filter(({ name }) => names.length === 0 || names.includes(name));
   const declarations = capabilities
     .sort((a, b) => (a.name < b.name ? -1 : 1))
-    .flatMap(({ record, offers }) =>
-      [...offers.values()]
+    .flatMap(({ record, offers, declared }) =>
+      [...declared.values()]
+        .filter(({ key }) => offers.has(key))
         .filter((offer) => managesOffer(principal, offer.capability, offer) && offer.spec.endpoint?.type !== "peer")
         // The owner's comes first, so that applying the file elsewhere keeps the owner.
         .sort((a, b) => Number(b.spec.agent === record.owner) - Number(a.spec.agent === record.owner))
-        .map(({ spec }) => ({ capability: record.spec, offer: spec })),
+        .map(({ spec }) => ({ capability: withoutOverlays(record).spec, offer: spec })),
     );
   const missing = names.find((name) => !declarations.some(({ capability }) => capability.name === name));
   if (missing !== undefined) throw new Refusal("not_found", `${principal.agent} manages no offer of ${missing}.`);
   const documents = await mapInTurns(declarations, (declaration) => printDeclarations([declaration]));
   const policy = rights.policy(tenant);
   if (principal.admin && names.length === 0 && policy !== EMPTY_POLICY) documents.push(printDeclarations([], policy));
+  const { all } = catalogue.overlays(tenant);
+  if (principal.admin && names.length === 0 && all.length > 0) documents.push(printDeclarations([], undefined, all));
   return documents.length > 0 ? documents.join("---\n") : printDeclarations([]);
 }

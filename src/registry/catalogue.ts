@@ -1,7 +1,8 @@
 import { judgeCall, mayProvide, type Principal } from "../access/principal.js";
 import type { Rights } from "../access/rights.js";
 import type { Endpoint, OfferSpec } from "../declarations/types.js";
-import type { Directory, DirectoryChange, DirectoryEntry } from "../stores/directory.js";
+import type { Directory, DirectoryChange } from "../stores/directory.js";
+import { NO_OVERLAYS, Overlays } from "./overlays.js";
 import {
   type CapabilityRecord,
   type InstanceRecord,
@@ -10,7 +11,6 @@ import {
   type Served,
   targetKey,
 } from "./records.js";
-import { isInUse } from "./standing.js";
 import { type StoredCapability, upgradeRecord } from "./upgrade.js";
 import { heaviestFirst, type Weights, weightsOf } from "./weights.js";
 
@@ -39,9 +39,9 @@ interface Entry {
   name: string;
   stored: StoredCapability | undefined;
   record: CapabilityRecord | undefined;
-  /** The offers that count. One that waits for acceptance is not among them, so it bears on no call. */
+  /** The offers that count, with their overlays. One that waits for acceptance is not among them, so it bears on no call. */
   offers: Map<string, Offer>;
-  /** Every offer, the waiting ones too. */
+  /** Every offer as it is stored, the waiting ones too. */
   declared: Map<string, Offer>;
   /** What each holder serves of this capability. */
   served: Map<string, Served[]>;
@@ -60,6 +60,7 @@ export type CatalogueListener = (tenant: string, name: string, declared: boolean
 export class Catalogue {
   readonly #tenants = new Map<string, Map<string, Entry>>();
   readonly #instances = new Map<string, Instance>();
+  readonly #overlays = new Map<string, Overlays>();
   readonly #sizes = new Map<string, number>();
   readonly #tenantBytes = new Map<string, number>();
   readonly #indexing = new Map<string, Set<string>>();
@@ -98,7 +99,13 @@ export class Catalogue {
       else if (stored) entry.declared.set(key, { ...JSON.parse(stored.value), key, capability: name });
       else entry.declared.delete(key);
       touched.set(entry, true);
-      this.#weigh(tenant, key, stored);
+      this.#weigh(tenant, key, Buffer.byteLength(stored?.value ?? ""));
+    } else if (kind === "overlays") {
+      const [before, after] = [this.overlays(tenant), new Overlays(stored && JSON.parse(stored.value))];
+      this.#overlays.set(tenant, after);
+      const changed = after.changedSince(before);
+      for (const entry of this.#tenants.get(tenant)?.values() ?? [])
+        if (changed.of(entry.name).length > 0) touched.set(entry, true);
     } else if (kind === "instance" || kind === "disabled-instance") {
       const holder = key.slice(kind.length + 1);
       const before = this.#instances.get(holder);
@@ -115,17 +122,17 @@ export class Catalogue {
         const entry = this.#entry(tenant, served.capability);
         entry.served.set(holder, [...(entry.served.get(holder) ?? []), served]);
       }
-      this.#weigh(tenant, key, stored);
+      this.#weigh(tenant, key, Buffer.byteLength(stored?.value ?? ""));
     }
   }
 
   #derive(entry: Entry): void {
     const { tenant, name, stored, declared } = entry;
     const record = stored && upgradeRecord(stored, declared.values());
-    const inUse = [...declared].filter(([, offer]) => record && isInUse(record, offer));
-    entry.record = record;
-    entry.offers = inUse.length === declared.size ? declared : new Map(inUse);
+    const overlays = this.overlays(tenant);
+    Object.assign(entry, record ? overlays.view(record, declared) : { record, offers: new Map() });
     entry.weights = record && weightsOf(record, entry.offers);
+    this.#weigh(tenant, `${REGISTRY_KEY.overlays(tenant)}/${name}`, record ? overlays.bytesOf(name) : 0);
     const indexing = this.#indexing.get(tenant) ?? new Set<string>();
     this.#indexing.set(tenant, indexing);
     indexing[record?.held === "indexing" ? "add" : "delete"](name);
@@ -149,10 +156,9 @@ export class Catalogue {
     return entry;
   }
 
-  #weigh(tenant: string, key: string, stored: DirectoryEntry | undefined): void {
-    const size = stored ? Buffer.byteLength(stored.value) : 0;
+  #weigh(tenant: string, key: string, size: number): void {
     this.#tenantBytes.set(tenant, this.bytes(tenant) + size - (this.#sizes.get(key) ?? 0));
-    if (stored) this.#sizes.set(key, size);
+    if (size > 0) this.#sizes.set(key, size);
     else this.#sizes.delete(key);
   }
 
@@ -168,6 +174,10 @@ export class Catalogue {
 
   list(tenant: string): Capability[] {
     return [...(this.#tenants.get(tenant)?.values() ?? [])].filter((entry) => entry.record) as Capability[];
+  }
+
+  overlays(tenant: string): Overlays {
+    return this.#overlays.get(tenant) ?? NO_OVERLAYS;
   }
 
   tenants(): string[] {

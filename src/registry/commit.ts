@@ -6,9 +6,11 @@ import type { Directory } from "../stores/directory.js";
 import { auditChanges } from "./audit-changes.js";
 import type { Catalogue } from "./catalogue.js";
 import { checkIncoming, type Hold, type HoldParts, withHold } from "./holds.js";
+import type { Overlays } from "./overlays.js";
 import type { CapabilityPlan } from "./plan.js";
 import { REGISTRY_KEY, type RegistryChange } from "./records.js";
 import type { CapabilityIndex } from "./routables.js";
+import { sumUpWarnings } from "./warnings.js";
 import { mapInTurns, storedValue, writePlans } from "./writer.js";
 
 export interface CommitOptions {
@@ -17,6 +19,10 @@ export interface CommitOptions {
   onProgress?(stage: "reading" | "checking" | "embedding" | "comparing" | "writing", done: number, total: number): void;
   /** Sees the plans before anything costly is done, and may refuse them. */
   onPlanned?(plans: CapabilityPlan[]): Promise<void>;
+  /** The overlays that will hold, where the same apply changes them. */
+  overlays?: Overlays;
+  /** In a dry run, is given the plans as they would be written. */
+  onForeseen?(plans: CapabilityPlan[]): void;
   /** Runs once everything has been checked, before the first capability is written. */
   beforeWriting?(): Promise<void>;
 }
@@ -48,8 +54,13 @@ export async function commitPlans(
   options: CommitOptions,
 ): Promise<CommitResult> {
   const { dryRun, signal, onProgress, beforeWriting } = options;
-  const { holds, warnings, changes: foreseen } = await checkPlans(parts, principal, names, plan, options);
-  if (dryRun) return { changes: foreseen, warnings };
+  const { holds, warnings, plans } = await checkPlans(parts, principal, names, plan, options);
+  if (dryRun) {
+    options.onForeseen?.(plans.map((planned) => holdPlan(parts.catalogue, planned, holds)));
+    return { changes: plans.flatMap((planned) => planned.changes), warnings };
+  }
+  // A large apply would otherwise keep a second copy of every record while it writes.
+  plans.length = 0;
 
   signal?.throwIfAborted();
   await beforeWriting?.();
@@ -84,22 +95,22 @@ async function checkPlans(
   principal: Principal,
   names: string[],
   plan: (name: string) => CapabilityPlan,
-  { signal, onProgress, onPlanned }: CommitOptions,
-): Promise<CommitResult & { holds: Map<string, Hold> }> {
+  { signal, onProgress, onPlanned, overlays = parts.catalogue.overlays(principal.tenant) }: CommitOptions,
+): Promise<{ plans: CapabilityPlan[]; warnings: string[]; holds: Map<string, Hold> }> {
   let checked = 0;
   const plans = await mapInTurns(names, (name) => {
     onProgress?.("checking", checked++, names.length);
     return plan(name);
   });
   await onPlanned?.(plans);
-  await checkQuota(parts, principal.tenant, plans);
-  const { holds, notices, lookAlikes } = await checkIncoming(parts, principal, plans, { signal, onProgress });
-  const all = [...notices, ...plans.flatMap((planned) => planned.warnings), ...lookAlikes];
+  await checkQuota(parts, principal.tenant, plans, overlays);
+  const { holds, notices, lookAlikes } = await checkIncoming(parts, principal, plans, overlays, { signal, onProgress });
+  const all = [...notices, ...sumUpWarnings(plans), ...lookAlikes];
   const more = all.length - MAX_WARNINGS;
   const warnings = all.slice(0, MAX_WARNINGS);
   if (more > 0)
     warnings.push(`There are ${more} more warnings; see \`reach pending\`, and \`reach report\` for overlaps.`);
-  return { holds, warnings, changes: plans.flatMap((planned) => planned.changes) };
+  return { holds, warnings, plans };
 }
 
 function holdPlan(catalogue: Catalogue, plan: CapabilityPlan, holds: Map<string, Hold>): CapabilityPlan {
@@ -113,12 +124,22 @@ async function checkQuota(
   { catalogue, directory, limits }: CommitParts,
   tenant: string,
   plans: CapabilityPlan[],
+  overlays: Overlays,
 ): Promise<void> {
   const size = (value: string | undefined): number => Buffer.byteLength(value ?? "");
   const growth = await mapInTurns(plans, (plan) =>
     [...plan.dirty].reduce((sum, key) => sum + size(storedValue(plan, key)) - size(directory.get(key)?.value), 0),
   );
-  const added = growth.reduce((sum, bytes) => sum + bytes, 0);
+  const before = catalogue.overlays(tenant);
+  const overlaid = [
+    ...plans.flatMap(({ name, record }) => (record && !catalogue.get(tenant, name) ? name : [])),
+    ...(overlays === before ? [] : catalogue.list(tenant).map(({ name }) => name)),
+  ];
+  const overlayGrowth = await mapInTurns(
+    overlaid,
+    (name) => overlays.bytesOf(name) - (catalogue.get(tenant, name) ? before.bytesOf(name) : 0),
+  );
+  const added = [...growth, ...overlayGrowth].reduce((sum, bytes) => sum + bytes, 0);
   const total = catalogue.bytes(tenant) + added;
   if (added > 0 && total > limits.tenant_declaration_bytes) {
     throw tooLarge("the tenant's declarations", total, limits, "tenant_declaration_bytes");

@@ -75,13 +75,15 @@ export async function declare(
     return planned;
   }
 
+  const { overlays = catalogue.overlays(tenant) } = options;
   let unchanged = 0;
   const inferredEffects: Declared["inferredEffects"] = [];
   async function onPlanned(plans: CapabilityPlan[]): Promise<void> {
     await checkEndpoints(parts, principal, declarations, by);
     for (const { name, record, changes } of plans) {
       if (changes.length === 0) unchanged += byName.get(name)?.length ?? 0;
-      if (record?.spec.effectInferred && changes.some(({ kind }) => kind === "capability"))
+      const isInferred = record?.spec.effectInferred && !overlays.of(name).some(({ fields }) => fields.effect);
+      if (isInferred && changes.some(({ kind }) => kind === "capability"))
         inferredEffects.push({ capability: name, effect: record.spec.effect });
     }
   }

@@ -4,9 +4,11 @@ import type { Limits } from "../base/limits.js";
 import { featureOf } from "../declarations/mcp-features.js";
 import type { Directory } from "../stores/directory.js";
 import type { Capability, Catalogue } from "./catalogue.js";
+import type { Overlaid, Overlays } from "./overlays.js";
 import { type CapabilityPlan, putRecord, startPlan } from "./plan.js";
-import type { CapabilityRecord } from "./records.js";
+import type { CapabilityRecord, OfferRecord } from "./records.js";
 import { type CapabilityIndex, type RoutableCapability, toRoutable } from "./routables.js";
+import { someOf } from "./warnings.js";
 import { mapInTurns, writePlans } from "./writer.js";
 
 // New texts reach the router only once they are embedded and checked against other owners' examples.
@@ -28,6 +30,8 @@ const FORECAST_AFTER_MS = 2000;
 /** Comparing more than this many of an admin's capabilities would only delay warnings that nobody reads. */
 const MOST_COMPARED = 5000;
 const COMPARED_AT_ONCE = 500;
+/** More are summed up in one warning. */
+const MOST_LOOK_ALIKES = 5;
 const KEPT_SCHEMA_CHARACTERS = 64 * 1024;
 
 export interface HoldParts {
@@ -41,6 +45,7 @@ export async function checkIncoming(
   { catalogue, index, limits }: HoldParts,
   principal: Principal,
   plans: CapabilityPlan[],
+  overlays: Overlays,
   {
     signal,
     onProgress,
@@ -48,7 +53,7 @@ export async function checkIncoming(
 ): Promise<Incoming> {
   const progress: Progress = { signal, onProgress: (done, total) => onProgress?.("embedding", done, total) };
   const { tenant, admin } = principal;
-  const incoming = (await mapInTurns(plans, (plan) => changedTexts(catalogue, plan))).flat();
+  const incoming = (await mapInTurns(plans, (plan) => changedTexts(catalogue, plan, overlays))).flat();
   const result: Incoming = {
     holds: new Map(incoming.map(({ name }) => [name, undefined])),
     notices: [],
@@ -74,7 +79,10 @@ export async function checkIncoming(
       signal,
       onProgress: (done, total) => onProgress?.("comparing", done, total),
     });
+    const alike = new Set<string>();
     for (const { capability, other, capturedExamples } of overlaps) {
+      alike.add(capability);
+      if (owners.has(other)) alike.add(other);
       const theirs =
         !admin && isAnothers(catalogue.get(tenant, other)?.record, owners.get(capability), principal.agent);
       if (theirs && capturedExamples.length > 0) {
@@ -88,6 +96,11 @@ export async function checkIncoming(
           `${capability} is hard to tell from another owner's capability. Give it example_queries or not_for.`,
         );
       else lookAlikes.push(`${capability} is hard to tell from ${other}. Give both example_queries or not_for.`);
+    }
+    if (lookAlikes.length > MOST_LOOK_ALIKES) {
+      result.lookAlikes = [
+        `${alike.size} capabilities are hard to tell from others: ${someOf([...alike])}. Give those that intents should reach example_queries or not_for; \`reach report\` lists the pairs.`,
+      ];
     }
   } catch (error) {
     if (!isIndexUnavailable(error)) throw error;
@@ -108,10 +121,12 @@ export function isIndexUnavailable(error: unknown): boolean {
 function changedTexts(
   catalogue: Catalogue,
   { tenant, name, record, offers, dirty }: CapabilityPlan,
+  overlays: Overlays,
 ): RoutableCapability[] {
   if (!record || dirty.size === 0 || featureOf(record.spec)) return [];
   const current = catalogue.get(tenant, name);
-  const routable = toRoutable(record, offers.values());
+  const after = overlays.view(record, offers);
+  const routable = toRoutable(after.record, after.offers.values());
   const same =
     current && JSON.stringify(toRoutable(current.record, current.offers.values())) === JSON.stringify(routable);
   return same ? [] : [routable];
@@ -170,9 +185,10 @@ export async function releaseHolds(
   }
   function plan(name: string): CapabilityPlan {
     signal.throwIfAborted();
-    const planned = startPlan(name, catalogue.get(tenant, name));
-    const { record, offers } = planned;
-    if (!record || !awaitsIndex(record)) return planned;
+    const current = catalogue.get(tenant, name);
+    const planned = startPlan(name, current);
+    if (!current || !awaitsIndex(current.record)) return planned;
+    const { record, offers } = current;
     // What has changed meanwhile gets another turn.
     const now = { routable: toRoutable(record, offers.values()), held: record.held };
     if (JSON.stringify(now) !== JSON.stringify(seen.get(name))) return planned;
@@ -204,7 +220,7 @@ export function awaitsIndex(record: CapabilityRecord | undefined): boolean {
 }
 
 /** What the router should have of a capability. A disabled one competes unseen, or its requests would go to the runner-up. */
-export function routableOf({ record, offers }: Capability): RoutableCapability | undefined {
+export function routableOf({ record, offers }: Overlaid<OfferRecord>): RoutableCapability | undefined {
   if (record.unreviewed || record.held === "captures" || featureOf(record.spec)) return undefined;
   const present = toRoutable(record, offers.values());
   if (!record.held) return present;

@@ -36,12 +36,14 @@ export async function register(
   principal: Principal,
   request: { instanceId?: string; declaration: string; unhealthy: string[] },
 ): Promise<Registration> {
-  const { declarations, policy } = await loadFor(
+  const { declarations, policy, overlays } = await loadFor(
     principal,
     [{ name: "declaration", text: request.declaration }],
     parts.limits,
   );
   if (policy) throw new Refusal("invalid_declaration", "A registration cannot hold a policy; `reach apply` loads one.");
+  if (overlays)
+    throw new Refusal("invalid_declaration", "A registration cannot hold an overlay; `reach apply` loads one.");
   const instanceId = request.instanceId || randomUUID();
   const holder = holderOf(principal, instanceId);
   const ttlSeconds = declarations.find((one) => one.heartbeatTtlSeconds)?.heartbeatTtlSeconds ?? DEFAULT_TTL_SECONDS;

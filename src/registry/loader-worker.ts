@@ -18,7 +18,7 @@ function onProgress(read: number): void {
 
 parentPort?.on("message", ({ files, options }: { files: SourceFile[]; options: LoadOptions }) => {
   try {
-    const { declarations, policy } = loadFiles(files, { ...options, onProgress });
+    const { declarations, ...rest } = loadFiles(files, { ...options, onProgress });
     let piece = "";
     for (const [at, declaration] of declarations.entries()) {
       piece += `${piece && ","}${JSON.stringify(declaration)}`;
@@ -26,7 +26,7 @@ parentPort?.on("message", ({ files, options }: { files: SourceFile[]; options: L
       post({ declarationsJson: `[${piece}]` });
       piece = "";
     }
-    post({ done: true, policy });
+    post({ done: true, ...rest });
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     post({ reason: error.reason, message: error.message, details: error.details });

@@ -7,14 +7,14 @@ import type { Limits } from "../base/limits.js";
 import { tooLarge } from "../base/payloads.js";
 import { startWorker } from "../base/worker.js";
 import { loadFiles } from "../declarations/load.js";
-import type { Declaration, LoadedFiles, Policy, SourceFile } from "../declarations/types.js";
+import type { Declaration, LoadedFiles, SourceFile } from "../declarations/types.js";
 import { type Asker, FairTurns } from "./fair-turns.js";
 
 /** What the worker posts. Declarations come in pieces, so that the main thread can take them in turns. */
 export type LoaderMessage =
   | { read: number }
   | { declarationsJson: string }
-  | { done: true; policy?: Policy }
+  | ({ done: true } & Omit<LoadedFiles, "declarations">)
   | { reason: Reason; message: string; details: RefusalDetails };
 
 export interface LoadSourcesOptions {
@@ -83,7 +83,8 @@ export async function loadSources(
       >) {
         answered = "reason" in message || "done" in message;
         if ("reason" in message) throw new Refusal(message.reason, message.message, message.details);
-        if ("done" in message) return { declarations: pieces.flat(), policy: message.policy };
+        if ("done" in message)
+          return { declarations: pieces.flat(), policy: message.policy, overlays: message.overlays };
         if ("read" in message) onProgress?.(message.read, characters);
         else await setImmediate(pieces.push(JSON.parse(message.declarationsJson)));
       }

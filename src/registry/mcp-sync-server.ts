@@ -21,7 +21,7 @@ import { changedFields, followedValues, type Seen, see } from "./mcp-sync-change
 import { type CapabilityPlan, putOffer, startPlan } from "./plan.js";
 import { planDeclarations } from "./plan-declarations.js";
 import { planUpstreamValues } from "./plan-upstream.js";
-import { type CapabilityRecord, offerName } from "./records.js";
+import { type CapabilityRecord, offerName, withoutOverlays } from "./records.js";
 import { isAccepted } from "./standing.js";
 import { sortChanges, type Tool, valuesOf } from "./upstream.js";
 import { mapInTurns, writePlans } from "./writer.js";
@@ -169,7 +169,7 @@ function compare(
   const { prefix } = modelOf(offers);
   function asApplied({ capability, spec }: Offer): Tool[] {
     const record = catalogue.get(tenant, capability)?.record;
-    return record ? [{ capability: record.spec, offer: spec }] : [];
+    return record ? [{ capability: withoutOverlays(record).spec, offer: spec }] : [];
   }
   for (const name of [...new Set([...before.keys(), ...listed.keys()])].sort()) {
     const [tool, seen, served = []] = [listed.get(name), before.get(name), byTool.get(name)];
@@ -242,7 +242,7 @@ async function addDisabled(
     const plan = startPlan(name, catalogue.get(tenant, name), tenant);
     if (plan.record) return plan;
     const { capability, offer } = byName.get(name) as Tool;
-    const { access, domain } = record.spec;
+    const { access, domain } = withoutOverlays(record).spec;
     const declaration = {
       capability: { ...capability, name, access, domain },
       offer: { ...offer, agent, upstream: model.spec.upstream },

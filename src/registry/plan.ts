@@ -9,6 +9,7 @@ import {
   offerName,
   REGISTRY_KEY,
   type RegistryChange,
+  withoutOverlays,
 } from "./records.js";
 import { declaredRule, isAccepted } from "./standing.js";
 
@@ -34,11 +35,12 @@ export function startPlan(
   const offers = new Map(
     [...(current?.declared ?? [])].map(([key, { key: _, capability: __, ...record }]) => [key, record]),
   );
-  return { tenant, name, record: current?.record, offers, dirty: new Set(), changes: [], warnings: [] };
+  const record = current && withoutOverlays(current.record);
+  return { tenant, name, record, offers, dirty: new Set(), changes: [], warnings: [] };
 }
 
 export function putRecord(plan: CapabilityPlan, record: CapabilityRecord): void {
-  plan.record = record;
+  plan.record = withoutOverlays(record);
   plan.dirty.add(REGISTRY_KEY.capability(plan.tenant, plan.name));
 }
 

@@ -6,6 +6,7 @@ export const REGISTRY_KEY = {
   capability: (tenant: string, name: string): string => `capability/${tenant}/${name}`,
   offer: (tenant: string, name: string, agent: string, version: string): string =>
     `offer/${tenant}/${name}/${agent}/${version}`,
+  overlays: (tenant: string): string => `overlays/${tenant}`,
   /** A holder is `tenant/agent/instance id`. */
   instance: (holder: string): string => `instance/${holder}`,
   /** Apart from the instance's own key, so that it outlives the lease. */
@@ -33,6 +34,8 @@ export interface Rollout {
 
 export interface CapabilityRecord {
   spec: CapabilitySpec;
+  /** Only in memory, where an overlay has changed `spec`: what is stored in its place. */
+  declaredSpec?: CapabilitySpec;
   owner: string;
   /** The version of the owner's declaration that `spec` came from. */
   version: string;
@@ -111,10 +114,17 @@ export interface InstanceRecord {
 }
 
 export interface RegistryChange {
-  kind: "capability" | "offer" | "instance" | "policy" | "rollout";
+  kind: "capability" | "offer" | "instance" | "overlay" | "policy" | "rollout";
   name: string;
   action: "created" | "updated" | "deleted" | "disabled" | "enabled" | "accepted" | "rejected";
   fields?: string[];
+}
+
+/** The record as it is stored. */
+export function withoutOverlays(record: CapabilityRecord): CapabilityRecord {
+  if (!record.declaredSpec) return record;
+  const { declaredSpec, ...rest } = record;
+  return { ...rest, spec: declaredSpec };
 }
 
 export function offerName(capability: string, { agent, version }: { agent: string; version: string }): string {

@@ -8,7 +8,7 @@ import { visibleCapability } from "./manage.js";
 import { mayDecide, mayView, type Pending, pendingOf } from "./pending.js";
 import { type CapabilityPlan, putOffer, putRecord, startPlan } from "./plan.js";
 import { planUpstreamValues } from "./plan-upstream.js";
-import { type CapabilityRecord, type OfferRecord, offerName } from "./records.js";
+import { type CapabilityRecord, type OfferRecord, offerName, withoutOverlays } from "./records.js";
 import { pick, SAFETY_FIELDS, WORDING_FIELDS } from "./upstream.js";
 import { mapInTurns } from "./writer.js";
 
@@ -20,7 +20,7 @@ export interface ReviewParts extends CommitParts {
 }
 
 export function visiblePending(principal: Principal, { record, declared }: Capability): Pending[] {
-  return pendingOf(record, declared).filter((pending) => mayView(principal, record, pending));
+  return pendingOf(withoutOverlays(record), declared).filter((pending) => mayView(principal, record, pending));
 }
 
 /** What waits and the agent may see, by capability and then by id. */

@@ -13,8 +13,9 @@ export function isAccepted(record: CapabilityRecord, offer: OfferRecord): boolea
   return offer.author.by === "admin" || (offer.acceptedAt ?? 0) === (record.ownerChanges ?? 0);
 }
 
-/** Whether the capability's rule admits only callers that the offer's own rule would. */
-export function isGuarded({ spec, author }: CapabilityRecord, offer: OfferRecord): boolean {
+/** Whether the declared rule admits only callers that the offer's own would. An overlay's is an admin's decision. */
+export function isGuarded(record: CapabilityRecord, offer: OfferRecord): boolean {
+  const { author, declaredSpec: spec = record.spec } = record;
   if (!offer.access) return true;
   if (offer.accessUnstated && (author.by === "admin" || author.agent === offer.author.agent)) return true;
   return [offer.access, offer.acceptedAccess].some((floor) => floor && isAsStrict(spec.access, floor, spec.name));

@@ -83,15 +83,15 @@ export class Matcher {
     return index;
   }
 
-  async route(query: RouteQuery): Promise<Routing> {
-    return (await this.search(query))(this.settings);
+  async route(query: RouteQuery, index?: TenantIndex): Promise<Routing> {
+    return (await this.search(query, index))(this.settings);
   }
 
   /** Ranks once, and returns the decision as a function of the thresholds. */
-  async search(query: RouteQuery): Promise<(thresholds: Thresholds) => Routing> {
+  async search(query: RouteQuery, index = this.tenant(query.tenant)): Promise<(thresholds: Thresholds) => Routing> {
     const caller = query.learned && this.caller(query.tenant, query.learned);
-    const shared = await this.standingsFor(query);
-    const own = caller?.lessons.size ? await this.standingsFor(query, caller) : undefined;
+    const shared = await this.standingsFor(query, index);
+    const own = caller?.lessons.size ? await this.standingsFor(query, index, caller) : undefined;
     return (thresholds) => {
       const routing = { matcher: this.name, ...decide(own ?? shared, query, thresholds) };
       if (!own) return routing;
@@ -100,8 +100,7 @@ export class Matcher {
     };
   }
 
-  private async standingsFor(query: RouteQuery, caller?: CallerIndex): Promise<Standings> {
-    const index = this.tenant(query.tenant);
+  private async standingsFor(query: RouteQuery, index: TenantIndex, caller?: CallerIndex): Promise<Standings> {
     if (!index.searchable) await index.whenSearchable();
     const text = essence(query.intent);
     const exclusions = excludedBy(query);

@@ -109,6 +109,11 @@ export async function openRouter(options: RouterOptions): Promise<Router> {
     learn: (tenant, learned) =>
       onServing(async (matcher) => void (await matcher.caller(tenant, learned).settled()), undefined),
     route: (query) => serving?.route(query) ?? withoutModel(),
+    async preview(tenant, updates, signal) {
+      const matcher = serving ?? (await withoutModel());
+      const index = await matcher.tenant(tenant).copyWith(updates, signal);
+      return { route: (query) => matcher.route(query, index) };
+    },
     overlaps: (tenant, incoming) =>
       serving ? onServing((matcher) => matcher.tenant(tenant).overlaps(incoming), []) : withoutModel(),
     group: (texts) =>

@@ -13,6 +13,9 @@ const BATCH = 32;
 const FIRST_BUILD_WAIT_MS = 5000;
 const RETRY_MS = 2000;
 
+/** Copies count down, so that none shares a version, and so cached answers, with an index in use. */
+let lastCopyVersion = 0;
+
 /** Keeps one tenant's table in step with the registry. */
 export class TenantIndex {
   readonly table = new SearchTable();
@@ -83,6 +86,26 @@ export class TenantIndex {
     const entries: Entry[] = [];
     for (const batch of slices(incoming, BATCH)) entries.push(...(await this.entriesOf(batch)));
     return findOverlaps(this.table, entries);
+  }
+
+  /** An index of its own with these updates made. It follows no later change. */
+  async copyWith(updates: ReadonlyMap<string, Routable | undefined>, signal?: AbortSignal): Promise<TenantIndex> {
+    await this.indexing;
+    if (!this.searchable) await this.whenSearchable();
+    const copy = new TenantIndex(this.vectors, this.log);
+    copy.version = --lastCopyVersion;
+    const pace = new Pace();
+    for (const entry of this.table.entries()) {
+      if (!updates.has(entry.capability.name)) copy.table.put(entry);
+      if (pace.due()) await pace.rest();
+    }
+    const incoming = [...updates.values()].filter((one) => one !== undefined);
+    for (const batch of slices(incoming, BATCH)) {
+      signal?.throwIfAborted();
+      for (const entry of await this.entriesOf(batch)) copy.table.put(entry);
+      await setImmediate();
+    }
+    return copy;
   }
 
   async reconcile(graceMs: number): Promise<void> {

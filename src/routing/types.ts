@@ -103,6 +103,12 @@ export interface Router {
   learn(tenant: string, learned: Learned): Promise<void>;
   /** Throws the refusal `index_unavailable` when it cannot search. */
   route(query: RouteQuery): Promise<Routing>;
+  /** Routes as it would after these updates, on a copy of the tenant's index. Throws `index_unavailable`. */
+  preview(
+    tenant: string,
+    updates: ReadonlyMap<string, Routable | undefined>,
+    signal?: AbortSignal,
+  ): Promise<Pick<Router, "route">>;
   /** For each of `incoming` (by default, all): its nearest look-alike, and each capability whose examples it captures. */
   overlaps(tenant: string, incoming?: Routable[]): Promise<Overlap[]>;
   /** Groups texts by meaning, as lists of their indexes. */

@@ -10,6 +10,7 @@ import { type ApplyOptions, type ApplyResult, apply, type Capability, listCapabi
 import { type ClientOptions, Connection, type Services } from "./connection.js";
 import { type ContextClient, createContextClient } from "./context.js";
 import { spell, toCandidate, toEvent, toReceipt } from "./decode.js";
+import { type DiffOptions, type DiffResult, diff } from "./diff.js";
 import type { Handler, ProvidedDeclaration } from "./provider/handler.js";
 import { type ProvideOptions, type Provider, provide } from "./provider/provide.js";
 import { answer } from "./questions.js";
@@ -132,6 +133,11 @@ export class ReachClient {
   /** Applies declarations and policy, as `reach apply` does. */
   apply(files: SourceFile[], options: ApplyOptions = {}): Promise<ApplyResult> {
     return apply(this.connection, files, options);
+  }
+
+  /** Says what `apply` would change and break, as `reach diff` does. */
+  diff(files: SourceFile[], options: DiffOptions = {}): Promise<DiffResult> {
+    return diff(this.connection, files, options);
   }
 
   /**

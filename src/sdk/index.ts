@@ -7,6 +7,7 @@ export type { ApplyOptions, ApplyResult, Capability } from "./catalogue.js";
 export { type NewEvent, ReachClient } from "./client.js";
 export { type ClientOptions, Connection, type SendOptions, type Services } from "./connection.js";
 export type { ContextClient, Snapshot } from "./context.js";
+export type { Difference, DiffOptions, DiffResult, IntentOutcome } from "./diff.js";
 export {
   AbortError,
   AcceptanceUnknownError,

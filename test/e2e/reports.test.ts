@@ -116,3 +116,15 @@ test("overlapping capabilities are listed once, and only to those who may see bo
   const agent = await net.reach.agent("narrow", { tenant: "twins", scopes: ["sms.send"] });
   expect((await agent.client.rpc.report.listOverlaps({})).overlaps).toEqual([]);
 });
+
+test("a diff replays the intents of calls and of refusals", async () => {
+  const caller = await net.reach.agent("replayer", { scopes: ["fx", "tides"], provide: ["fx"] });
+  await net.serve("tides", { effect: "read", example_queries: ["when is high tide"] });
+  for (const intent of ["when is high tide", "convert euros into yen"]) await caller.invoke({ intent });
+  await caller.invoke({ intent: "sent with a name", capability: "tides" });
+  const fx = { name: "fx", description: "Convert money", effect: "read", example_queries: ["convert euros into yen"] };
+  expect(await caller.client.diff([{ name: "fx.json", text: JSON.stringify(fx) }])).toMatchObject({
+    replayedIntents: 2,
+    movedIntents: [{ intent: "convert euros into yen", after: { capability: "fx" } }],
+  });
+});

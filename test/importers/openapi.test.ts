@@ -163,10 +163,7 @@ test("a credential goes to the operations that take one, and a missing one is po
 test("names are prefixed, valid and distinct", async () => {
   const paths = { "/a": { get: { operationId: "repos/get one" } }, "/b": { get: { operationId: "repos/get one" } } };
   const { declarations } = await convert(paths, {}, { baseUrl, prefix: "hub" });
-  expect(declarations.map(({ capability }) => capability.name)).toEqual([
-    "hub.repos_get_one",
-    "hub.repos_get_one_get_b",
-  ]);
+  expect(declarations.map(({ capability }) => capability.name)).toEqual(["hub.repos_get_one_a", "hub.repos_get_one_b"]);
 });
 
 test("a document with no server, or of another kind, says what to do", async () => {

@@ -136,6 +136,7 @@ const ROWS: Record<string, Row> = {
   "RegistryService/GetRollout": [CALL, ABSENT, ABSENT],
   "RegistryService/Delete": [{ selector: CALL }, ABSENT, ABSENT],
   "RegistryService/Register": [{ declaration: FILE }, DENIED, OK],
+  "RegistryService/Diff": [{ files: [{ name: "f.yaml", text: FILE }], prune: true }, DENIED, OK],
   "RegistryService/Apply": [{ files: [{ name: "f.yaml", text: FILE }], prune: true }, DENIED, OK],
 };
 
@@ -360,7 +361,10 @@ async function send(
       for await (const message of method.methodKind === "unary" ? [await answer] : answer) {
         text += toJsonString(method.output, message);
         // A stream that stays open is read for a moment more. The owner's shows that this is time enough to leak.
-        if (method.name !== "Apply" && (token !== tokens.owner || !ROWS[way]?.[3] || text.includes(SECRET)))
+        if (
+          !["Apply", "Diff"].includes(method.name) &&
+          (token !== tokens.owner || !ROWS[way]?.[3] || text.includes(SECRET))
+        )
           setTimeout(() => enough.abort(), 200);
       }
     } catch (error) {

@@ -13,10 +13,10 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file reach/v1/registry.proto.
  */
 export const file_reach_v1_registry: GenFile = /*@__PURE__*/
-  fileDesc("ChdyZWFjaC92MS9yZWdpc3RyeS5wcm90bxIIcmVhY2gudjEiMgoKU291cmNlRmlsZRIWCgRuYW1lGAEgASgJQgi6SAVyAxiAIBIMCgR0ZXh0GAIgASgJIl0KDEFwcGx5UmVxdWVzdBItCgVmaWxlcxgBIAMoCzIULnJlYWNoLnYxLlNvdXJjZUZpbGVCCLpIBZIBAggBEg8KB2RyeV9ydW4YAiABKAgSDQoFcHJ1bmUYAyABKAgibwoNQXBwbHlSZXNwb25zZRIrCghwcm9ncmVzcxgBIAEoCzIXLnJlYWNoLnYxLkFwcGx5UHJvZ3Jlc3NIABInCgZyZXN1bHQYAiABKAsyFS5yZWFjaC52MS5BcHBseVJlc3VsdEgAQggKBnVwZGF0ZSI7Cg1BcHBseVByb2dyZXNzEg0KBXN0YWdlGAEgASgJEgwKBGRvbmUYAiABKA0SDQoFdG90YWwYAyABKA0iiQEKC0FwcGx5UmVzdWx0EiEKB2NoYW5nZXMYASADKAsyEC5yZWFjaC52MS5DaGFuZ2USEQoJdW5jaGFuZ2VkGAIgASgNEhAKCHdhcm5pbmdzGAMgAygJEjIKEGluZmVycmVkX2VmZmVjdHMYBCADKAsyGC5yZWFjaC52MS5JbmZlcnJlZEVmZmVjdCI0Cg5JbmZlcnJlZEVmZmVjdBISCgpjYXBhYmlsaXR5GAEgASgJEg4KBmVmZmVjdBgCIAEoCSJECgZDaGFuZ2USDAoEa2luZBgBIAEoCRIMCgRuYW1lGAIgASgJEg4KBmFjdGlvbhgDIAEoCRIOCgZmaWVsZHMYBCADKAkiewoIU2VsZWN0b3ISHAoKY2FwYWJpbGl0eRgBIAEoCUIIukgFcgMYgAISFwoFYWdlbnQYAiABKAlCCLpIBXIDGIACEhkKB3ZlcnNpb24YAyABKAlCCLpIBXIDGIACEh0KC2luc3RhbmNlX2lkGAQgASgJQgi6SAVyAxiAAiI9Cg1EZWxldGVSZXF1ZXN0EiwKCHNlbGVjdG9yGAEgASgLMhIucmVhY2gudjEuU2VsZWN0b3JCBrpIA8gBASJLCg5EZWxldGVSZXNwb25zZRIhCgdjaGFuZ2VzGAEgAygLMhAucmVhY2gudjEuQ2hhbmdlEhYKDnJlY2VudF9jYWxsZXJzGAIgAygJIlIKEVNldEVuYWJsZWRSZXF1ZXN0EiwKCHNlbGVjdG9yGAEgASgLMhIucmVhY2gudjEuU2VsZWN0b3JCBrpIA8gBARIPCgdlbmFibGVkGAIgASgIIjcKElNldEVuYWJsZWRSZXNwb25zZRIhCgdjaGFuZ2VzGAEgAygLMhAucmVhY2gudjEuQ2hhbmdlIpYBChFTZXRSb2xsb3V0UmVxdWVzdBIcCgpjYXBhYmlsaXR5GAEgASgJQgi6SAVyAxiAAhIZCgd2ZXJzaW9uGAIgASgJQgi6SAVyAxiAAhItCgdwZXJjZW50GAMgASgBQhe6SBQSEhkAAAAAAABZQCkAAAAAAAAAAEgAiAEBEg0KBWNsZWFyGAQgASgIQgoKCF9wZXJjZW50IhQKElNldFJvbGxvdXRSZXNwb25zZSJcChFHZXRSb2xsb3V0UmVxdWVzdBIcCgpjYXBhYmlsaXR5GAEgASgJQgi6SAVyAxiAAhIpCgZ3aW5kb3cYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iOAoSR2V0Um9sbG91dFJlc3BvbnNlEiIKB3JvbGxvdXQYASABKAsyES5yZWFjaC52MS5Sb2xsb3V0IucBCgdSb2xsb3V0EhIKCmNhcGFiaWxpdHkYASABKAkSKgoIdmVyc2lvbnMYAiADKAsyGC5yZWFjaC52MS5Sb2xsb3V0VmVyc2lvbhIQCgh3ZWlnaHRlZBgDIAEoCBIPCgd2ZXJzaW9uGAQgASgJEg4KBnNldF9ieRgFIAEoCRIqCgZzZXRfYXQYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEikKBXNpbmNlGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBISCgptYXlfY2hhbmdlGAggASgIIqUBCg5Sb2xsb3V0VmVyc2lvbhIPCgd2ZXJzaW9uGAEgASgJEg4KBmFnZW50cxgCIAMoCRIUCgdwZXJjZW50GAMgASgBSACIAQESDgoGb25saW5lGAQgASgIEg0KBWNhbGxzGAUgASgNEhEKCXN1Y2Nlc3NlcxgGIAEoDRIOCgZwNTBfbXMYByABKA0SDgoGcDk1X21zGAggASgNQgoKCF9wZXJjZW50IngKD1JlZ2lzdGVyUmVxdWVzdBI0CgtpbnN0YW5jZV9pZBgBIAEoCUIfukgcchoyGF5bQS1aYS16MC05Xy46LV17MCwxMjh9JBIcCgtkZWNsYXJhdGlvbhgCIAEoCUIHukgEcgIQARIRCgl1bmhlYWx0aHkYAyADKAkimAEKEFJlZ2lzdGVyUmVzcG9uc2USEwoLaW5zdGFuY2VfaWQYASABKAkSJgoDdHRsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEjUKEmhlYXJ0YmVhdF9pbnRlcnZhbBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIQCgh3YXJuaW5ncxgEIAMoCSIxChBIZWFydGJlYXRSZXF1ZXN0Eh0KC2luc3RhbmNlX2lkGAEgASgJQgi6SAVyAxiAASInChFIZWFydGJlYXRSZXNwb25zZRISCgpyZWdpc3RlcmVkGAEgASgIIjIKEURlcmVnaXN0ZXJSZXF1ZXN0Eh0KC2luc3RhbmNlX2lkGAEgASgJQgi6SAVyAxiAASIUChJEZXJlZ2lzdGVyUmVzcG9uc2UixAMKCkNhcGFiaWxpdHkSDAoEbmFtZRgBIAEoCRINCgV0aXRsZRgCIAEoCRITCgtkZXNjcmlwdGlvbhgDIAEoCRIOCgZkb21haW4YBCABKAkSDAoEdGFncxgFIAMoCRIXCg9leGFtcGxlX3F1ZXJpZXMYBiADKAkSDwoHbm90X2ZvchgHIAMoCRIZChFhY2NlcHRlZF9leGFtcGxlcxgIIAMoCRISCgphdXRvX3JvdXRlGAkgASgIEg0KBW93bmVyGAogASgJEiQKBmFjY2VzcxgLIAEoCzIULnJlYWNoLnYxLkFjY2Vzc1J1bGUSEAoIZGlzYWJsZWQYDCABKAgSDAoEaGVsZBgNIAEoCBIOCgZvbmxpbmUYDiABKAgSHwoGb2ZmZXJzGA8gAygLMg8ucmVhY2gudjEuT2ZmZXISDgoGZWZmZWN0GBAgASgJEhcKD2VmZmVjdF9pbmZlcnJlZBgRIAEoCBIYChB3cml0dGVuX2V4YW1wbGVzGBIgAygJEhkKEWF1dG9fcm91dGVfb3B0X2luGBMgASgIEhcKD3BlbmRpbmdfY2hhbmdlcxgUIAEoDRIQCghpbmRleGluZxgVIAEoCCI8CgpBY2Nlc3NSdWxlEhAKCHJlcXVpcmVkGAEgASgIEg0KBXJvbGVzGAIgAygJEg0KBXNjb3BlGAMgASgJIpwDCgVPZmZlchINCgVhZ2VudBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgJEhkKEWlucHV0X3NjaGVtYV9qc29uGAMgASgJEhoKEm91dHB1dF9zY2hlbWFfanNvbhgEIAEoCRISCgppZGVtcG90ZW50GAUgASgIEhIKCnRpbWVvdXRfbXMYBiABKA0SFQoNY29zdF9wZXJfY2FsbBgHIAEoCRIXCg9yZXF1aXJlc190aWNrZXQYCCABKAgSFgoOYWNjZXB0c19pbnRlbnQYCSABKAgSEAoIZGlzYWJsZWQYCiABKAgSDgoGb25saW5lGAsgASgIEhEKCWhhc19jaGVjaxgRIAEoCBITCgZ3ZWlnaHQYEiABKAFIAIgBARIQCghlbmRwb2ludBgMIAEoCRIlCglpbnN0YW5jZXMYDSADKAsyEi5yZWFjaC52MS5JbnN0YW5jZRIUCgxicmVha2VyX29wZW4YDiABKAgSEgoKbGF0ZW5jeV9tcxgPIAEoARIUCgxzdWNjZXNzX3JhdGUYECABKAFCCQoHX3dlaWdodCJsCghJbnN0YW5jZRIKCgJpZBgBIAEoCRIxCg1yZWdpc3RlcmVkX2F0GAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIQCghkaXNhYmxlZBgDIAEoCBIPCgdoZWFsdGh5GAQgASgIIiQKCkdldFJlcXVlc3QSFgoEbmFtZRgBIAEoCUIIukgFcgMYgAIiNwoLR2V0UmVzcG9uc2USKAoKY2FwYWJpbGl0eRgBIAEoCzIULnJlYWNoLnYxLkNhcGFiaWxpdHkiYgoLTGlzdFJlcXVlc3QSGAoGZG9tYWluGAEgASgJQgi6SAVyAxiAAhIbCglwYWdlX3NpemUYAiABKA1CCLpIBSoDGJBOEhwKCnBhZ2VfdG9rZW4YAyABKAlCCLpIBXIDGIAQImIKDExpc3RSZXNwb25zZRIqCgxjYXBhYmlsaXRpZXMYASADKAsyFC5yZWFjaC52MS5DYXBhYmlsaXR5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRINCgV0b3RhbBgDIAEoDSIOCgxXYXRjaFJlcXVlc3QiagoNV2F0Y2hSZXNwb25zZRIqCgpjYXBhYmlsaXR5GAEgASgLMhQucmVhY2gudjEuQ2FwYWJpbGl0eUgAEhEKB3JlbW92ZWQYAiABKAlIABIQCgZzeW5jZWQYAyABKAhIAEIICgZ1cGRhdGUiJQoNRXhwb3J0UmVxdWVzdBIUCgxjYXBhYmlsaXRpZXMYASADKAkiHgoORXhwb3J0UmVzcG9uc2USDAoEeWFtbBgBIAEoCSK8AQoNUGVuZGluZ0NoYW5nZRIKCgJpZBgBIAEoCRIMCgRraW5kGAIgASgJEhIKCmNhcGFiaWxpdHkYAyABKAkSDQoFYWdlbnQYBCABKAkSDwoHdmVyc2lvbhgFIAEoCRIPCgdzdW1tYXJ5GAYgASgJEiYKBmZpZWxkcxgHIAMoCzIWLnJlYWNoLnYxLlBlbmRpbmdGaWVsZBISCgptYXlfZGVjaWRlGAggASgIEhAKCHJlamVjdGVkGAkgASgIIkAKDFBlbmRpbmdGaWVsZBIMCgRuYW1lGAEgASgJEhAKCG9sZF9qc29uGAIgASgJEhAKCG5ld19qc29uGAMgASgJImoKEkxpc3RQZW5kaW5nUmVxdWVzdBIcCgpjYXBhYmlsaXR5GAEgASgJQgi6SAVyAxiAAhIYChBpbmNsdWRlX3JlamVjdGVkGAIgASgIEhwKCnBhZ2VfdG9rZW4YAyABKAlCCLpIBXIDGIAQImcKE0xpc3RQZW5kaW5nUmVzcG9uc2USKAoHY2hhbmdlcxgBIAMoCzIXLnJlYWNoLnYxLlBlbmRpbmdDaGFuZ2USFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEg0KBXRvdGFsGAMgASgNIkYKFERlY2lkZVBlbmRpbmdSZXF1ZXN0Eh4KA2lkcxgBIAMoCUIRukgOkgELCAEQ6AciBHICGEASDgoGYWNjZXB0GAIgASgIIkwKFURlY2lkZVBlbmRpbmdSZXNwb25zZRIhCgdjaGFuZ2VzGAEgAygLMhAucmVhY2gudjEuQ2hhbmdlEhAKCHdhcm5pbmdzGAIgAygJMrkHCg9SZWdpc3RyeVNlcnZpY2USOgoFQXBwbHkSFi5yZWFjaC52MS5BcHBseVJlcXVlc3QaFy5yZWFjaC52MS5BcHBseVJlc3BvbnNlMAESOwoGRGVsZXRlEhcucmVhY2gudjEuRGVsZXRlUmVxdWVzdBoYLnJlYWNoLnYxLkRlbGV0ZVJlc3BvbnNlEkcKClNldEVuYWJsZWQSGy5yZWFjaC52MS5TZXRFbmFibGVkUmVxdWVzdBocLnJlYWNoLnYxLlNldEVuYWJsZWRSZXNwb25zZRJHCgpTZXRSb2xsb3V0EhsucmVhY2gudjEuU2V0Um9sbG91dFJlcXVlc3QaHC5yZWFjaC52MS5TZXRSb2xsb3V0UmVzcG9uc2USRwoKR2V0Um9sbG91dBIbLnJlYWNoLnYxLkdldFJvbGxvdXRSZXF1ZXN0GhwucmVhY2gudjEuR2V0Um9sbG91dFJlc3BvbnNlEkEKCFJlZ2lzdGVyEhkucmVhY2gudjEuUmVnaXN0ZXJSZXF1ZXN0GhoucmVhY2gudjEuUmVnaXN0ZXJSZXNwb25zZRJECglIZWFydGJlYXQSGi5yZWFjaC52MS5IZWFydGJlYXRSZXF1ZXN0GhsucmVhY2gudjEuSGVhcnRiZWF0UmVzcG9uc2USRwoKRGVyZWdpc3RlchIbLnJlYWNoLnYxLkRlcmVnaXN0ZXJSZXF1ZXN0GhwucmVhY2gudjEuRGVyZWdpc3RlclJlc3BvbnNlEjIKA0dldBIULnJlYWNoLnYxLkdldFJlcXVlc3QaFS5yZWFjaC52MS5HZXRSZXNwb25zZRI1CgRMaXN0EhUucmVhY2gudjEuTGlzdFJlcXVlc3QaFi5yZWFjaC52MS5MaXN0UmVzcG9uc2USOgoFV2F0Y2gSFi5yZWFjaC52MS5XYXRjaFJlcXVlc3QaFy5yZWFjaC52MS5XYXRjaFJlc3BvbnNlMAESOwoGRXhwb3J0EhcucmVhY2gudjEuRXhwb3J0UmVxdWVzdBoYLnJlYWNoLnYxLkV4cG9ydFJlc3BvbnNlEkoKC0xpc3RQZW5kaW5nEhwucmVhY2gudjEuTGlzdFBlbmRpbmdSZXF1ZXN0Gh0ucmVhY2gudjEuTGlzdFBlbmRpbmdSZXNwb25zZRJQCg1EZWNpZGVQZW5kaW5nEh4ucmVhY2gudjEuRGVjaWRlUGVuZGluZ1JlcXVlc3QaHy5yZWFjaC52MS5EZWNpZGVQZW5kaW5nUmVzcG9uc2ViBnByb3RvMw", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChdyZWFjaC92MS9yZWdpc3RyeS5wcm90bxIIcmVhY2gudjEiMgoKU291cmNlRmlsZRIWCgRuYW1lGAEgASgJQgi6SAVyAxiAIBIMCgR0ZXh0GAIgASgJIl0KDEFwcGx5UmVxdWVzdBItCgVmaWxlcxgBIAMoCzIULnJlYWNoLnYxLlNvdXJjZUZpbGVCCLpIBZIBAggBEg8KB2RyeV9ydW4YAiABKAgSDQoFcHJ1bmUYAyABKAgibwoNQXBwbHlSZXNwb25zZRIrCghwcm9ncmVzcxgBIAEoCzIXLnJlYWNoLnYxLkFwcGx5UHJvZ3Jlc3NIABInCgZyZXN1bHQYAiABKAsyFS5yZWFjaC52MS5BcHBseVJlc3VsdEgAQggKBnVwZGF0ZSI7Cg1BcHBseVByb2dyZXNzEg0KBXN0YWdlGAEgASgJEgwKBGRvbmUYAiABKA0SDQoFdG90YWwYAyABKA0iiQEKC0FwcGx5UmVzdWx0EiEKB2NoYW5nZXMYASADKAsyEC5yZWFjaC52MS5DaGFuZ2USEQoJdW5jaGFuZ2VkGAIgASgNEhAKCHdhcm5pbmdzGAMgAygJEjIKEGluZmVycmVkX2VmZmVjdHMYBCADKAsyGC5yZWFjaC52MS5JbmZlcnJlZEVmZmVjdCI0Cg5JbmZlcnJlZEVmZmVjdBISCgpjYXBhYmlsaXR5GAEgASgJEg4KBmVmZmVjdBgCIAEoCSJECgZDaGFuZ2USDAoEa2luZBgBIAEoCRIMCgRuYW1lGAIgASgJEg4KBmFjdGlvbhgDIAEoCRIOCgZmaWVsZHMYBCADKAkidwoLRGlmZlJlcXVlc3QSLQoFZmlsZXMYASADKAsyFC5yZWFjaC52MS5Tb3VyY2VGaWxlQgi6SAWSAQIIARINCgVwcnVuZRgCIAEoCBIeCgdpbnRlbnRzGAMgASgNQgi6SAUqAxjQD0gAiAEBQgoKCF9pbnRlbnRzIsoBCgxEaWZmUmVzcG9uc2USKwoIcHJvZ3Jlc3MYASABKAsyFy5yZWFjaC52MS5BcHBseVByb2dyZXNzSAASKgoKZGlmZmVyZW5jZRgCIAEoCzIULnJlYWNoLnYxLkRpZmZlcmVuY2VIABItCgxtb3ZlZF9pbnRlbnQYAyABKAsyFS5yZWFjaC52MS5Nb3ZlZEludGVudEgAEigKB3N1bW1hcnkYBCABKAsyFS5yZWFjaC52MS5EaWZmU3VtbWFyeUgAQggKBnVwZGF0ZSKMAQoKRGlmZmVyZW5jZRIMCgRraW5kGAEgASgJEgwKBG5hbWUYAiABKAkSDgoGYWN0aW9uGAMgASgJEikKBmZpZWxkcxgEIAMoCzIZLnJlYWNoLnYxLkZpZWxkRGlmZmVyZW5jZRIQCghicmVha2luZxgFIAMoCRIVCg1jb21wYXJlZF93aXRoGAYgASgJIlcKD0ZpZWxkRGlmZmVyZW5jZRIMCgRuYW1lGAEgASgJEhAKCG9sZF9qc29uGAIgASgJEhAKCG5ld19qc29uGAMgASgJEhIKCm92ZXJyaWRkZW4YBCABKAgijQEKC01vdmVkSW50ZW50Eg4KBmludGVudBgBIAEoCRIOCgZjYWxsZXIYAiABKAkSDQoFY291bnQYAyABKA0SJwoGYmVmb3JlGAQgASgLMhcucmVhY2gudjEuSW50ZW50T3V0Y29tZRImCgVhZnRlchgFIAEoCzIXLnJlYWNoLnYxLkludGVudE91dGNvbWUiNQoNSW50ZW50T3V0Y29tZRIQCghkZWNpc2lvbhgBIAEoCRISCgpjYXBhYmlsaXR5GAIgASgJIjkKC0RpZmZTdW1tYXJ5EhAKCHdhcm5pbmdzGAEgAygJEhgKEHJlcGxheWVkX2ludGVudHMYAiABKA0iewoIU2VsZWN0b3ISHAoKY2FwYWJpbGl0eRgBIAEoCUIIukgFcgMYgAISFwoFYWdlbnQYAiABKAlCCLpIBXIDGIACEhkKB3ZlcnNpb24YAyABKAlCCLpIBXIDGIACEh0KC2luc3RhbmNlX2lkGAQgASgJQgi6SAVyAxiAAiI9Cg1EZWxldGVSZXF1ZXN0EiwKCHNlbGVjdG9yGAEgASgLMhIucmVhY2gudjEuU2VsZWN0b3JCBrpIA8gBASJLCg5EZWxldGVSZXNwb25zZRIhCgdjaGFuZ2VzGAEgAygLMhAucmVhY2gudjEuQ2hhbmdlEhYKDnJlY2VudF9jYWxsZXJzGAIgAygJIlIKEVNldEVuYWJsZWRSZXF1ZXN0EiwKCHNlbGVjdG9yGAEgASgLMhIucmVhY2gudjEuU2VsZWN0b3JCBrpIA8gBARIPCgdlbmFibGVkGAIgASgIIjcKElNldEVuYWJsZWRSZXNwb25zZRIhCgdjaGFuZ2VzGAEgAygLMhAucmVhY2gudjEuQ2hhbmdlIpYBChFTZXRSb2xsb3V0UmVxdWVzdBIcCgpjYXBhYmlsaXR5GAEgASgJQgi6SAVyAxiAAhIZCgd2ZXJzaW9uGAIgASgJQgi6SAVyAxiAAhItCgdwZXJjZW50GAMgASgBQhe6SBQSEhkAAAAAAABZQCkAAAAAAAAAAEgAiAEBEg0KBWNsZWFyGAQgASgIQgoKCF9wZXJjZW50IhQKElNldFJvbGxvdXRSZXNwb25zZSJcChFHZXRSb2xsb3V0UmVxdWVzdBIcCgpjYXBhYmlsaXR5GAEgASgJQgi6SAVyAxiAAhIpCgZ3aW5kb3cYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iOAoSR2V0Um9sbG91dFJlc3BvbnNlEiIKB3JvbGxvdXQYASABKAsyES5yZWFjaC52MS5Sb2xsb3V0IucBCgdSb2xsb3V0EhIKCmNhcGFiaWxpdHkYASABKAkSKgoIdmVyc2lvbnMYAiADKAsyGC5yZWFjaC52MS5Sb2xsb3V0VmVyc2lvbhIQCgh3ZWlnaHRlZBgDIAEoCBIPCgd2ZXJzaW9uGAQgASgJEg4KBnNldF9ieRgFIAEoCRIqCgZzZXRfYXQYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEikKBXNpbmNlGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBISCgptYXlfY2hhbmdlGAggASgIIqUBCg5Sb2xsb3V0VmVyc2lvbhIPCgd2ZXJzaW9uGAEgASgJEg4KBmFnZW50cxgCIAMoCRIUCgdwZXJjZW50GAMgASgBSACIAQESDgoGb25saW5lGAQgASgIEg0KBWNhbGxzGAUgASgNEhEKCXN1Y2Nlc3NlcxgGIAEoDRIOCgZwNTBfbXMYByABKA0SDgoGcDk1X21zGAggASgNQgoKCF9wZXJjZW50IngKD1JlZ2lzdGVyUmVxdWVzdBI0CgtpbnN0YW5jZV9pZBgBIAEoCUIfukgcchoyGF5bQS1aYS16MC05Xy46LV17MCwxMjh9JBIcCgtkZWNsYXJhdGlvbhgCIAEoCUIHukgEcgIQARIRCgl1bmhlYWx0aHkYAyADKAkimAEKEFJlZ2lzdGVyUmVzcG9uc2USEwoLaW5zdGFuY2VfaWQYASABKAkSJgoDdHRsGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEjUKEmhlYXJ0YmVhdF9pbnRlcnZhbBgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIQCgh3YXJuaW5ncxgEIAMoCSIxChBIZWFydGJlYXRSZXF1ZXN0Eh0KC2luc3RhbmNlX2lkGAEgASgJQgi6SAVyAxiAASInChFIZWFydGJlYXRSZXNwb25zZRISCgpyZWdpc3RlcmVkGAEgASgIIjIKEURlcmVnaXN0ZXJSZXF1ZXN0Eh0KC2luc3RhbmNlX2lkGAEgASgJQgi6SAVyAxiAASIUChJEZXJlZ2lzdGVyUmVzcG9uc2Ui1gMKCkNhcGFiaWxpdHkSDAoEbmFtZRgBIAEoCRINCgV0aXRsZRgCIAEoCRITCgtkZXNjcmlwdGlvbhgDIAEoCRIOCgZkb21haW4YBCABKAkSDAoEdGFncxgFIAMoCRIXCg9leGFtcGxlX3F1ZXJpZXMYBiADKAkSDwoHbm90X2ZvchgHIAMoCRIZChFhY2NlcHRlZF9leGFtcGxlcxgIIAMoCRISCgphdXRvX3JvdXRlGAkgASgIEg0KBW93bmVyGAogASgJEiQKBmFjY2VzcxgLIAEoCzIULnJlYWNoLnYxLkFjY2Vzc1J1bGUSEAoIZGlzYWJsZWQYDCABKAgSDAoEaGVsZBgNIAEoCBIOCgZvbmxpbmUYDiABKAgSHwoGb2ZmZXJzGA8gAygLMg8ucmVhY2gudjEuT2ZmZXISDgoGZWZmZWN0GBAgASgJEhcKD2VmZmVjdF9pbmZlcnJlZBgRIAEoCBIYChB3cml0dGVuX2V4YW1wbGVzGBIgAygJEhkKEWF1dG9fcm91dGVfb3B0X2luGBMgASgIEhcKD3BlbmRpbmdfY2hhbmdlcxgUIAEoDRIQCghpbmRleGluZxgVIAEoCBIQCghvdmVybGF5cxgeIAMoCSI8CgpBY2Nlc3NSdWxlEhAKCHJlcXVpcmVkGAEgASgIEg0KBXJvbGVzGAIgAygJEg0KBXNjb3BlGAMgASgJIpwDCgVPZmZlchINCgVhZ2VudBgBIAEoCRIPCgd2ZXJzaW9uGAIgASgJEhkKEWlucHV0X3NjaGVtYV9qc29uGAMgASgJEhoKEm91dHB1dF9zY2hlbWFfanNvbhgEIAEoCRISCgppZGVtcG90ZW50GAUgASgIEhIKCnRpbWVvdXRfbXMYBiABKA0SFQoNY29zdF9wZXJfY2FsbBgHIAEoCRIXCg9yZXF1aXJlc190aWNrZXQYCCABKAgSFgoOYWNjZXB0c19pbnRlbnQYCSABKAgSEAoIZGlzYWJsZWQYCiABKAgSDgoGb25saW5lGAsgASgIEhEKCWhhc19jaGVjaxgRIAEoCBITCgZ3ZWlnaHQYEiABKAFIAIgBARIQCghlbmRwb2ludBgMIAEoCRIlCglpbnN0YW5jZXMYDSADKAsyEi5yZWFjaC52MS5JbnN0YW5jZRIUCgxicmVha2VyX29wZW4YDiABKAgSEgoKbGF0ZW5jeV9tcxgPIAEoARIUCgxzdWNjZXNzX3JhdGUYECABKAFCCQoHX3dlaWdodCJsCghJbnN0YW5jZRIKCgJpZBgBIAEoCRIxCg1yZWdpc3RlcmVkX2F0GAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIQCghkaXNhYmxlZBgDIAEoCBIPCgdoZWFsdGh5GAQgASgIIiQKCkdldFJlcXVlc3QSFgoEbmFtZRgBIAEoCUIIukgFcgMYgAIiNwoLR2V0UmVzcG9uc2USKAoKY2FwYWJpbGl0eRgBIAEoCzIULnJlYWNoLnYxLkNhcGFiaWxpdHkiYgoLTGlzdFJlcXVlc3QSGAoGZG9tYWluGAEgASgJQgi6SAVyAxiAAhIbCglwYWdlX3NpemUYAiABKA1CCLpIBSoDGJBOEhwKCnBhZ2VfdG9rZW4YAyABKAlCCLpIBXIDGIAQImIKDExpc3RSZXNwb25zZRIqCgxjYXBhYmlsaXRpZXMYASADKAsyFC5yZWFjaC52MS5DYXBhYmlsaXR5EhcKD25leHRfcGFnZV90b2tlbhgCIAEoCRINCgV0b3RhbBgDIAEoDSIOCgxXYXRjaFJlcXVlc3QiagoNV2F0Y2hSZXNwb25zZRIqCgpjYXBhYmlsaXR5GAEgASgLMhQucmVhY2gudjEuQ2FwYWJpbGl0eUgAEhEKB3JlbW92ZWQYAiABKAlIABIQCgZzeW5jZWQYAyABKAhIAEIICgZ1cGRhdGUiJQoNRXhwb3J0UmVxdWVzdBIUCgxjYXBhYmlsaXRpZXMYASADKAkiHgoORXhwb3J0UmVzcG9uc2USDAoEeWFtbBgBIAEoCSK8AQoNUGVuZGluZ0NoYW5nZRIKCgJpZBgBIAEoCRIMCgRraW5kGAIgASgJEhIKCmNhcGFiaWxpdHkYAyABKAkSDQoFYWdlbnQYBCABKAkSDwoHdmVyc2lvbhgFIAEoCRIPCgdzdW1tYXJ5GAYgASgJEiYKBmZpZWxkcxgHIAMoCzIWLnJlYWNoLnYxLlBlbmRpbmdGaWVsZBISCgptYXlfZGVjaWRlGAggASgIEhAKCHJlamVjdGVkGAkgASgIIkAKDFBlbmRpbmdGaWVsZBIMCgRuYW1lGAEgASgJEhAKCG9sZF9qc29uGAIgASgJEhAKCG5ld19qc29uGAMgASgJImoKEkxpc3RQZW5kaW5nUmVxdWVzdBIcCgpjYXBhYmlsaXR5GAEgASgJQgi6SAVyAxiAAhIYChBpbmNsdWRlX3JlamVjdGVkGAIgASgIEhwKCnBhZ2VfdG9rZW4YAyABKAlCCLpIBXIDGIAQImcKE0xpc3RQZW5kaW5nUmVzcG9uc2USKAoHY2hhbmdlcxgBIAMoCzIXLnJlYWNoLnYxLlBlbmRpbmdDaGFuZ2USFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJEg0KBXRvdGFsGAMgASgNIkYKFERlY2lkZVBlbmRpbmdSZXF1ZXN0Eh4KA2lkcxgBIAMoCUIRukgOkgELCAEQ6AciBHICGEASDgoGYWNjZXB0GAIgASgIIkwKFURlY2lkZVBlbmRpbmdSZXNwb25zZRIhCgdjaGFuZ2VzGAEgAygLMhAucmVhY2gudjEuQ2hhbmdlEhAKCHdhcm5pbmdzGAIgAygJMvIHCg9SZWdpc3RyeVNlcnZpY2USOgoFQXBwbHkSFi5yZWFjaC52MS5BcHBseVJlcXVlc3QaFy5yZWFjaC52MS5BcHBseVJlc3BvbnNlMAESNwoERGlmZhIVLnJlYWNoLnYxLkRpZmZSZXF1ZXN0GhYucmVhY2gudjEuRGlmZlJlc3BvbnNlMAESOwoGRGVsZXRlEhcucmVhY2gudjEuRGVsZXRlUmVxdWVzdBoYLnJlYWNoLnYxLkRlbGV0ZVJlc3BvbnNlEkcKClNldEVuYWJsZWQSGy5yZWFjaC52MS5TZXRFbmFibGVkUmVxdWVzdBocLnJlYWNoLnYxLlNldEVuYWJsZWRSZXNwb25zZRJHCgpTZXRSb2xsb3V0EhsucmVhY2gudjEuU2V0Um9sbG91dFJlcXVlc3QaHC5yZWFjaC52MS5TZXRSb2xsb3V0UmVzcG9uc2USRwoKR2V0Um9sbG91dBIbLnJlYWNoLnYxLkdldFJvbGxvdXRSZXF1ZXN0GhwucmVhY2gudjEuR2V0Um9sbG91dFJlc3BvbnNlEkEKCFJlZ2lzdGVyEhkucmVhY2gudjEuUmVnaXN0ZXJSZXF1ZXN0GhoucmVhY2gudjEuUmVnaXN0ZXJSZXNwb25zZRJECglIZWFydGJlYXQSGi5yZWFjaC52MS5IZWFydGJlYXRSZXF1ZXN0GhsucmVhY2gudjEuSGVhcnRiZWF0UmVzcG9uc2USRwoKRGVyZWdpc3RlchIbLnJlYWNoLnYxLkRlcmVnaXN0ZXJSZXF1ZXN0GhwucmVhY2gudjEuRGVyZWdpc3RlclJlc3BvbnNlEjIKA0dldBIULnJlYWNoLnYxLkdldFJlcXVlc3QaFS5yZWFjaC52MS5HZXRSZXNwb25zZRI1CgRMaXN0EhUucmVhY2gudjEuTGlzdFJlcXVlc3QaFi5yZWFjaC52MS5MaXN0UmVzcG9uc2USOgoFV2F0Y2gSFi5yZWFjaC52MS5XYXRjaFJlcXVlc3QaFy5yZWFjaC52MS5XYXRjaFJlc3BvbnNlMAESOwoGRXhwb3J0EhcucmVhY2gudjEuRXhwb3J0UmVxdWVzdBoYLnJlYWNoLnYxLkV4cG9ydFJlc3BvbnNlEkoKC0xpc3RQZW5kaW5nEhwucmVhY2gudjEuTGlzdFBlbmRpbmdSZXF1ZXN0Gh0ucmVhY2gudjEuTGlzdFBlbmRpbmdSZXNwb25zZRJQCg1EZWNpZGVQZW5kaW5nEh4ucmVhY2gudjEuRGVjaWRlUGVuZGluZ1JlcXVlc3QaHy5yZWFjaC52MS5EZWNpZGVQZW5kaW5nUmVzcG9uc2ViBnByb3RvMw", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
- * A file in the agent, tool or policy form: YAML, JSON or JSON Lines.
+ * A file in the agent, tool, overlay or policy form: YAML, JSON or JSON Lines.
  *
  * @generated from message reach.v1.SourceFile
  */
@@ -58,7 +58,8 @@ export type ApplyRequest = Message<"reach.v1.ApplyRequest"> & {
   dryRun: boolean;
 
   /**
-   * Also deletes the offers that this agent applied before, and that the files leave out.
+   * Also deletes the offers that this agent applied before, and that the files leave out. If the files have an
+   * overlay, the same goes for overlays.
    *
    * @generated from field: bool prune = 3;
    */
@@ -107,6 +108,7 @@ export const ApplyResponseSchema: GenMessage<ApplyResponse> = /*@__PURE__*/
 export type ApplyProgress = Message<"reach.v1.ApplyProgress"> & {
   /**
    * `reading`, which counts characters, or `checking`, `embedding`, `comparing` or `writing`, which count capabilities.
+   * In a Diff also `replaying`, which counts intents.
    *
    * @generated from field: string stage = 1;
    */
@@ -195,7 +197,7 @@ export const InferredEffectSchema: GenMessage<InferredEffect> = /*@__PURE__*/
  */
 export type Change = Message<"reach.v1.Change"> & {
   /**
-   * `capability`, `offer`, `instance` or `policy`.
+   * `capability`, `offer`, `instance`, `overlay` or `policy`.
    *
    * @generated from field: string kind = 1;
    */
@@ -231,6 +233,261 @@ export const ChangeSchema: GenMessage<Change> = /*@__PURE__*/
   messageDesc(file_reach_v1_registry, 6);
 
 /**
+ * @generated from message reach.v1.DiffRequest
+ */
+export type DiffRequest = Message<"reach.v1.DiffRequest"> & {
+  /**
+   * @generated from field: repeated reach.v1.SourceFile files = 1;
+   */
+  files: SourceFile[];
+
+  /**
+   * As in ApplyRequest.
+   *
+   * @generated from field: bool prune = 2;
+   */
+  prune: boolean;
+
+  /**
+   * How many different recent intents to replay: an admin's tenant's, or else the agent's own. Unset: 200.
+   *
+   * @generated from field: optional uint32 intents = 3;
+   */
+  intents?: number | undefined;
+};
+
+/**
+ * Describes the message reach.v1.DiffRequest.
+ * Use `create(DiffRequestSchema)` to create a new message.
+ */
+export const DiffRequestSchema: GenMessage<DiffRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 7);
+
+/**
+ * @generated from message reach.v1.DiffResponse
+ */
+export type DiffResponse = Message<"reach.v1.DiffResponse"> & {
+  /**
+   * @generated from oneof reach.v1.DiffResponse.update
+   */
+  update: {
+    /**
+     * @generated from field: reach.v1.ApplyProgress progress = 1;
+     */
+    value: ApplyProgress;
+    case: "progress";
+  } | {
+    /**
+     * @generated from field: reach.v1.Difference difference = 2;
+     */
+    value: Difference;
+    case: "difference";
+  } | {
+    /**
+     * @generated from field: reach.v1.MovedIntent moved_intent = 3;
+     */
+    value: MovedIntent;
+    case: "movedIntent";
+  } | {
+    /**
+     * @generated from field: reach.v1.DiffSummary summary = 4;
+     */
+    value: DiffSummary;
+    case: "summary";
+  } | { case: undefined; value?: undefined };
+};
+
+/**
+ * Describes the message reach.v1.DiffResponse.
+ * Use `create(DiffResponseSchema)` to create a new message.
+ */
+export const DiffResponseSchema: GenMessage<DiffResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 8);
+
+/**
+ * @generated from message reach.v1.Difference
+ */
+export type Difference = Message<"reach.v1.Difference"> & {
+  /**
+   * `capability`, `offer`, `overlay` or `policy`.
+   *
+   * @generated from field: string kind = 1;
+   */
+  kind: string;
+
+  /**
+   * As in Change.
+   *
+   * @generated from field: string name = 2;
+   */
+  name: string;
+
+  /**
+   * `created`, `updated` or `deleted`.
+   *
+   * @generated from field: string action = 3;
+   */
+  action: string;
+
+  /**
+   * With overlays applied. Values that look like secrets are hidden.
+   *
+   * @generated from field: repeated reach.v1.FieldDifference fields = 4;
+   */
+  fields: FieldDifference[];
+
+  /**
+   * Each way in which a request that works today could fail or no longer run.
+   *
+   * @generated from field: repeated string breaking = 5;
+   */
+  breaking: string[];
+
+  /**
+   * For a new version of an offer: the version that the old values are from.
+   *
+   * @generated from field: string compared_with = 6;
+   */
+  comparedWith: string;
+};
+
+/**
+ * Describes the message reach.v1.Difference.
+ * Use `create(DifferenceSchema)` to create a new message.
+ */
+export const DifferenceSchema: GenMessage<Difference> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 9);
+
+/**
+ * @generated from message reach.v1.FieldDifference
+ */
+export type FieldDifference = Message<"reach.v1.FieldDifference"> & {
+  /**
+   * As files spell it, such as `input_schema.properties.limit.maximum`.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * Unset: there is no value.
+   *
+   * @generated from field: string old_json = 2;
+   */
+  oldJson: string;
+
+  /**
+   * Unset: there will be none.
+   *
+   * @generated from field: string new_json = 3;
+   */
+  newJson: string;
+
+  /**
+   * The declaration changes so, but an overlay decides the value in use.
+   *
+   * @generated from field: bool overridden = 4;
+   */
+  overridden: boolean;
+};
+
+/**
+ * Describes the message reach.v1.FieldDifference.
+ * Use `create(FieldDifferenceSchema)` to create a new message.
+ */
+export const FieldDifferenceSchema: GenMessage<FieldDifference> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 10);
+
+/**
+ * @generated from message reach.v1.MovedIntent
+ */
+export type MovedIntent = Message<"reach.v1.MovedIntent"> & {
+  /**
+   * @generated from field: string intent = 1;
+   */
+  intent: string;
+
+  /**
+   * The agent that sent it.
+   *
+   * @generated from field: string caller = 2;
+   */
+  caller: string;
+
+  /**
+   * How often it did, among the requests that were read.
+   *
+   * @generated from field: uint32 count = 3;
+   */
+  count: number;
+
+  /**
+   * @generated from field: reach.v1.IntentOutcome before = 4;
+   */
+  before?: IntentOutcome | undefined;
+
+  /**
+   * @generated from field: reach.v1.IntentOutcome after = 5;
+   */
+  after?: IntentOutcome | undefined;
+};
+
+/**
+ * Describes the message reach.v1.MovedIntent.
+ * Use `create(MovedIntentSchema)` to create a new message.
+ */
+export const MovedIntentSchema: GenMessage<MovedIntent> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 11);
+
+/**
+ * @generated from message reach.v1.IntentOutcome
+ */
+export type IntentOutcome = Message<"reach.v1.IntentOutcome"> & {
+  /**
+   * `matched`, `ambiguous` or `no_match`.
+   *
+   * @generated from field: string decision = 1;
+   */
+  decision: string;
+
+  /**
+   * What would run or, if `ambiguous`, the clear winner that the caller would have to confirm.
+   *
+   * @generated from field: string capability = 2;
+   */
+  capability: string;
+};
+
+/**
+ * Describes the message reach.v1.IntentOutcome.
+ * Use `create(IntentOutcomeSchema)` to create a new message.
+ */
+export const IntentOutcomeSchema: GenMessage<IntentOutcome> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 12);
+
+/**
+ * @generated from message reach.v1.DiffSummary
+ */
+export type DiffSummary = Message<"reach.v1.DiffSummary"> & {
+  /**
+   * @generated from field: repeated string warnings = 1;
+   */
+  warnings: string[];
+
+  /**
+   * @generated from field: uint32 replayed_intents = 2;
+   */
+  replayedIntents: number;
+};
+
+/**
+ * Describes the message reach.v1.DiffSummary.
+ * Use `create(DiffSummarySchema)` to create a new message.
+ */
+export const DiffSummarySchema: GenMessage<DiffSummary> = /*@__PURE__*/
+  messageDesc(file_reach_v1_registry, 13);
+
+/**
  * Selects a capability; with `agent`, that agent's offers of it; or, by `instance_id` alone, an instance.
  *
  * @generated from message reach.v1.Selector
@@ -264,7 +521,7 @@ export type Selector = Message<"reach.v1.Selector"> & {
  * Use `create(SelectorSchema)` to create a new message.
  */
 export const SelectorSchema: GenMessage<Selector> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 7);
+  messageDesc(file_reach_v1_registry, 14);
 
 /**
  * @generated from message reach.v1.DeleteRequest
@@ -281,7 +538,7 @@ export type DeleteRequest = Message<"reach.v1.DeleteRequest"> & {
  * Use `create(DeleteRequestSchema)` to create a new message.
  */
 export const DeleteRequestSchema: GenMessage<DeleteRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 8);
+  messageDesc(file_reach_v1_registry, 15);
 
 /**
  * @generated from message reach.v1.DeleteResponse
@@ -305,7 +562,7 @@ export type DeleteResponse = Message<"reach.v1.DeleteResponse"> & {
  * Use `create(DeleteResponseSchema)` to create a new message.
  */
 export const DeleteResponseSchema: GenMessage<DeleteResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 9);
+  messageDesc(file_reach_v1_registry, 16);
 
 /**
  * @generated from message reach.v1.SetEnabledRequest
@@ -327,7 +584,7 @@ export type SetEnabledRequest = Message<"reach.v1.SetEnabledRequest"> & {
  * Use `create(SetEnabledRequestSchema)` to create a new message.
  */
 export const SetEnabledRequestSchema: GenMessage<SetEnabledRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 10);
+  messageDesc(file_reach_v1_registry, 17);
 
 /**
  * @generated from message reach.v1.SetEnabledResponse
@@ -344,7 +601,7 @@ export type SetEnabledResponse = Message<"reach.v1.SetEnabledResponse"> & {
  * Use `create(SetEnabledResponseSchema)` to create a new message.
  */
 export const SetEnabledResponseSchema: GenMessage<SetEnabledResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 11);
+  messageDesc(file_reach_v1_registry, 18);
 
 /**
  * Either `version` and `percent`, or `clear`.
@@ -382,7 +639,7 @@ export type SetRolloutRequest = Message<"reach.v1.SetRolloutRequest"> & {
  * Use `create(SetRolloutRequestSchema)` to create a new message.
  */
 export const SetRolloutRequestSchema: GenMessage<SetRolloutRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 12);
+  messageDesc(file_reach_v1_registry, 19);
 
 /**
  * @generated from message reach.v1.SetRolloutResponse
@@ -395,7 +652,7 @@ export type SetRolloutResponse = Message<"reach.v1.SetRolloutResponse"> & {
  * Use `create(SetRolloutResponseSchema)` to create a new message.
  */
 export const SetRolloutResponseSchema: GenMessage<SetRolloutResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 13);
+  messageDesc(file_reach_v1_registry, 20);
 
 /**
  * @generated from message reach.v1.GetRolloutRequest
@@ -419,7 +676,7 @@ export type GetRolloutRequest = Message<"reach.v1.GetRolloutRequest"> & {
  * Use `create(GetRolloutRequestSchema)` to create a new message.
  */
 export const GetRolloutRequestSchema: GenMessage<GetRolloutRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 14);
+  messageDesc(file_reach_v1_registry, 21);
 
 /**
  * @generated from message reach.v1.GetRolloutResponse
@@ -436,7 +693,7 @@ export type GetRolloutResponse = Message<"reach.v1.GetRolloutResponse"> & {
  * Use `create(GetRolloutResponseSchema)` to create a new message.
  */
 export const GetRolloutResponseSchema: GenMessage<GetRolloutResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 15);
+  messageDesc(file_reach_v1_registry, 22);
 
 /**
  * @generated from message reach.v1.Rollout
@@ -498,7 +755,7 @@ export type Rollout = Message<"reach.v1.Rollout"> & {
  * Use `create(RolloutSchema)` to create a new message.
  */
 export const RolloutSchema: GenMessage<Rollout> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 16);
+  messageDesc(file_reach_v1_registry, 23);
 
 /**
  * @generated from message reach.v1.RolloutVersion
@@ -558,7 +815,7 @@ export type RolloutVersion = Message<"reach.v1.RolloutVersion"> & {
  * Use `create(RolloutVersionSchema)` to create a new message.
  */
 export const RolloutVersionSchema: GenMessage<RolloutVersion> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 17);
+  messageDesc(file_reach_v1_registry, 24);
 
 /**
  * @generated from message reach.v1.RegisterRequest
@@ -592,7 +849,7 @@ export type RegisterRequest = Message<"reach.v1.RegisterRequest"> & {
  * Use `create(RegisterRequestSchema)` to create a new message.
  */
 export const RegisterRequestSchema: GenMessage<RegisterRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 18);
+  messageDesc(file_reach_v1_registry, 25);
 
 /**
  * @generated from message reach.v1.RegisterResponse
@@ -626,7 +883,7 @@ export type RegisterResponse = Message<"reach.v1.RegisterResponse"> & {
  * Use `create(RegisterResponseSchema)` to create a new message.
  */
 export const RegisterResponseSchema: GenMessage<RegisterResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 19);
+  messageDesc(file_reach_v1_registry, 26);
 
 /**
  * @generated from message reach.v1.HeartbeatRequest
@@ -643,7 +900,7 @@ export type HeartbeatRequest = Message<"reach.v1.HeartbeatRequest"> & {
  * Use `create(HeartbeatRequestSchema)` to create a new message.
  */
 export const HeartbeatRequestSchema: GenMessage<HeartbeatRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 20);
+  messageDesc(file_reach_v1_registry, 27);
 
 /**
  * @generated from message reach.v1.HeartbeatResponse
@@ -662,7 +919,7 @@ export type HeartbeatResponse = Message<"reach.v1.HeartbeatResponse"> & {
  * Use `create(HeartbeatResponseSchema)` to create a new message.
  */
 export const HeartbeatResponseSchema: GenMessage<HeartbeatResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 21);
+  messageDesc(file_reach_v1_registry, 28);
 
 /**
  * @generated from message reach.v1.DeregisterRequest
@@ -679,7 +936,7 @@ export type DeregisterRequest = Message<"reach.v1.DeregisterRequest"> & {
  * Use `create(DeregisterRequestSchema)` to create a new message.
  */
 export const DeregisterRequestSchema: GenMessage<DeregisterRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 22);
+  messageDesc(file_reach_v1_registry, 29);
 
 /**
  * @generated from message reach.v1.DeregisterResponse
@@ -692,7 +949,7 @@ export type DeregisterResponse = Message<"reach.v1.DeregisterResponse"> & {
  * Use `create(DeregisterResponseSchema)` to create a new message.
  */
 export const DeregisterResponseSchema: GenMessage<DeregisterResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 23);
+  messageDesc(file_reach_v1_registry, 30);
 
 /**
  * @generated from message reach.v1.Capability
@@ -824,6 +1081,13 @@ export type Capability = Message<"reach.v1.Capability"> & {
    * @generated from field: bool indexing = 21;
    */
   indexing: boolean;
+
+  /**
+   * The names and patterns of the overlays that hold for it, the strongest last. Shown to admins and to its owner.
+   *
+   * @generated from field: repeated string overlays = 30;
+   */
+  overlays: string[];
 };
 
 /**
@@ -831,7 +1095,7 @@ export type Capability = Message<"reach.v1.Capability"> & {
  * Use `create(CapabilitySchema)` to create a new message.
  */
 export const CapabilitySchema: GenMessage<Capability> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 24);
+  messageDesc(file_reach_v1_registry, 31);
 
 /**
  * @generated from message reach.v1.AccessRule
@@ -862,7 +1126,7 @@ export type AccessRule = Message<"reach.v1.AccessRule"> & {
  * Use `create(AccessRuleSchema)` to create a new message.
  */
 export const AccessRuleSchema: GenMessage<AccessRule> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 25);
+  messageDesc(file_reach_v1_registry, 32);
 
 /**
  * @generated from message reach.v1.Offer
@@ -975,7 +1239,7 @@ export type Offer = Message<"reach.v1.Offer"> & {
  * Use `create(OfferSchema)` to create a new message.
  */
 export const OfferSchema: GenMessage<Offer> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 26);
+  messageDesc(file_reach_v1_registry, 33);
 
 /**
  * @generated from message reach.v1.Instance
@@ -1007,7 +1271,7 @@ export type Instance = Message<"reach.v1.Instance"> & {
  * Use `create(InstanceSchema)` to create a new message.
  */
 export const InstanceSchema: GenMessage<Instance> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 27);
+  messageDesc(file_reach_v1_registry, 34);
 
 /**
  * @generated from message reach.v1.GetRequest
@@ -1024,7 +1288,7 @@ export type GetRequest = Message<"reach.v1.GetRequest"> & {
  * Use `create(GetRequestSchema)` to create a new message.
  */
 export const GetRequestSchema: GenMessage<GetRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 28);
+  messageDesc(file_reach_v1_registry, 35);
 
 /**
  * @generated from message reach.v1.GetResponse
@@ -1041,7 +1305,7 @@ export type GetResponse = Message<"reach.v1.GetResponse"> & {
  * Use `create(GetResponseSchema)` to create a new message.
  */
 export const GetResponseSchema: GenMessage<GetResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 29);
+  messageDesc(file_reach_v1_registry, 36);
 
 /**
  * @generated from message reach.v1.ListRequest
@@ -1072,7 +1336,7 @@ export type ListRequest = Message<"reach.v1.ListRequest"> & {
  * Use `create(ListRequestSchema)` to create a new message.
  */
 export const ListRequestSchema: GenMessage<ListRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 30);
+  messageDesc(file_reach_v1_registry, 37);
 
 /**
  * @generated from message reach.v1.ListResponse
@@ -1101,7 +1365,7 @@ export type ListResponse = Message<"reach.v1.ListResponse"> & {
  * Use `create(ListResponseSchema)` to create a new message.
  */
 export const ListResponseSchema: GenMessage<ListResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 31);
+  messageDesc(file_reach_v1_registry, 38);
 
 /**
  * @generated from message reach.v1.WatchRequest
@@ -1114,7 +1378,7 @@ export type WatchRequest = Message<"reach.v1.WatchRequest"> & {
  * Use `create(WatchRequestSchema)` to create a new message.
  */
 export const WatchRequestSchema: GenMessage<WatchRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 32);
+  messageDesc(file_reach_v1_registry, 39);
 
 /**
  * A message with nothing set is a keep-alive.
@@ -1153,7 +1417,7 @@ export type WatchResponse = Message<"reach.v1.WatchResponse"> & {
  * Use `create(WatchResponseSchema)` to create a new message.
  */
 export const WatchResponseSchema: GenMessage<WatchResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 33);
+  messageDesc(file_reach_v1_registry, 40);
 
 /**
  * @generated from message reach.v1.ExportRequest
@@ -1172,7 +1436,7 @@ export type ExportRequest = Message<"reach.v1.ExportRequest"> & {
  * Use `create(ExportRequestSchema)` to create a new message.
  */
 export const ExportRequestSchema: GenMessage<ExportRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 34);
+  messageDesc(file_reach_v1_registry, 41);
 
 /**
  * @generated from message reach.v1.ExportResponse
@@ -1189,7 +1453,7 @@ export type ExportResponse = Message<"reach.v1.ExportResponse"> & {
  * Use `create(ExportResponseSchema)` to create a new message.
  */
 export const ExportResponseSchema: GenMessage<ExportResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 35);
+  messageDesc(file_reach_v1_registry, 42);
 
 /**
  * Something that has no effect until it is accepted.
@@ -1265,7 +1529,7 @@ export type PendingChange = Message<"reach.v1.PendingChange"> & {
  * Use `create(PendingChangeSchema)` to create a new message.
  */
 export const PendingChangeSchema: GenMessage<PendingChange> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 36);
+  messageDesc(file_reach_v1_registry, 43);
 
 /**
  * @generated from message reach.v1.PendingField
@@ -1298,7 +1562,7 @@ export type PendingField = Message<"reach.v1.PendingField"> & {
  * Use `create(PendingFieldSchema)` to create a new message.
  */
 export const PendingFieldSchema: GenMessage<PendingField> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 37);
+  messageDesc(file_reach_v1_registry, 44);
 
 /**
  * @generated from message reach.v1.ListPendingRequest
@@ -1329,7 +1593,7 @@ export type ListPendingRequest = Message<"reach.v1.ListPendingRequest"> & {
  * Use `create(ListPendingRequestSchema)` to create a new message.
  */
 export const ListPendingRequestSchema: GenMessage<ListPendingRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 38);
+  messageDesc(file_reach_v1_registry, 45);
 
 /**
  * @generated from message reach.v1.ListPendingResponse
@@ -1358,7 +1622,7 @@ export type ListPendingResponse = Message<"reach.v1.ListPendingResponse"> & {
  * Use `create(ListPendingResponseSchema)` to create a new message.
  */
 export const ListPendingResponseSchema: GenMessage<ListPendingResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 39);
+  messageDesc(file_reach_v1_registry, 46);
 
 /**
  * @generated from message reach.v1.DecidePendingRequest
@@ -1382,7 +1646,7 @@ export type DecidePendingRequest = Message<"reach.v1.DecidePendingRequest"> & {
  * Use `create(DecidePendingRequestSchema)` to create a new message.
  */
 export const DecidePendingRequestSchema: GenMessage<DecidePendingRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 40);
+  messageDesc(file_reach_v1_registry, 47);
 
 /**
  * @generated from message reach.v1.DecidePendingResponse
@@ -1404,7 +1668,7 @@ export type DecidePendingResponse = Message<"reach.v1.DecidePendingResponse"> & 
  * Use `create(DecidePendingResponseSchema)` to create a new message.
  */
 export const DecidePendingResponseSchema: GenMessage<DecidePendingResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_registry, 41);
+  messageDesc(file_reach_v1_registry, 48);
 
 /**
  * Holds capabilities, their offers and the instances that serve them. An agent sees what it may call or provide.
@@ -1423,6 +1687,18 @@ export const RegistryService: GenService<{
     methodKind: "server_streaming";
     input: typeof ApplyRequestSchema;
     output: typeof ApplyResponseSchema;
+  },
+  /**
+   * Says what Apply would change, with old and new values, and which recent intents would then go elsewhere. It needs
+   * the rights of that Apply, fails as it would, and changes nothing. Sends progress, each difference, each moved
+   * intent and, last, the summary.
+   *
+   * @generated from rpc reach.v1.RegistryService.Diff
+   */
+  diff: {
+    methodKind: "server_streaming";
+    input: typeof DiffRequestSchema;
+    output: typeof DiffResponseSchema;
   },
   /**
    * Deletes a capability, offers or an instance. Running calls finish; queued calls that no offer can serve fail.
@@ -1530,7 +1806,8 @@ export const RegistryService: GenService<{
     output: typeof WatchResponseSchema;
   },
   /**
-   * Prints, as YAML that Apply takes, the declarations that the agent manages; for an admin, the policy too.
+   * Prints, as YAML that Apply takes, the declarations that the agent manages; for an admin, the policy and
+   * the overlays too.
    *
    * @generated from rpc reach.v1.RegistryService.Export
    */

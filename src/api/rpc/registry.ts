@@ -3,6 +3,8 @@ import { durationFromMs } from "@bufbuild/protobuf/wkt";
 import {
   type ApplyRequest,
   type ApplyResponseSchema,
+  type DiffRequest,
+  type DiffResponseSchema,
   RegistryService,
   type Selector,
   type WatchResponseSchema,
@@ -11,6 +13,7 @@ import type { Rights } from "../../access/rights.js";
 import { Wakeup } from "../../base/signals.js";
 import type { Health } from "../../calls/delivery/health.js";
 import type { Receivers } from "../../calls/delivery/receivers.js";
+import type { ReplayParts } from "../../calls/intake/replay.js";
 import { KEEP_ALIVE_MS } from "../../events/follow.js";
 import { type ApplyParts, applyFiles, exportYaml } from "../../registry/apply.js";
 import { type Catalogue, maySee } from "../../registry/catalogue.js";
@@ -18,11 +21,17 @@ import { deregister, heartbeat, type InstanceParts, register } from "../../regis
 import { deleteSelected, type ManageParts, setEnabled, visibleCapability } from "../../registry/manage.js";
 import { holderOf } from "../../registry/records.js";
 import { decidePending, type ReviewParts } from "../../registry/review.js";
+import { diffFiles } from "../../reports/diff.js";
 import { capabilityMessage, listCapabilities, listPendingChanges } from "../capabilities.js";
 import { changeRollout, showRollout } from "../rollouts.js";
 import { implement, type RpcExchange, type RpcMethod } from "./service.js";
 
-export interface RegistryServiceParts extends ManageParts, InstanceParts, ReviewParts, ApplyParts {
+export interface RegistryServiceParts
+  extends ManageParts,
+    InstanceParts,
+    ReviewParts,
+    ApplyParts,
+    Omit<ReplayParts, "ledger"> {
   catalogue: Catalogue;
   rights: Rights;
   health: Health;
@@ -34,6 +43,7 @@ export function registryService(parts: RegistryServiceParts): RpcMethod[] {
     RegistryService,
     {
       apply: (request, exchange) => apply(parts, request, exchange),
+      diff: (request, exchange) => diff(parts, request, exchange),
       delete: ({ selector }, { principal }) => deleteSelected(parts, principal, selector as Selector),
       setEnabled: async ({ selector, enabled }, { principal }) => ({
         changes: await setEnabled(parts, principal, selector as Selector, enabled),
@@ -65,6 +75,7 @@ export function registryService(parts: RegistryServiceParts): RpcMethod[] {
     },
     {
       apply: { kind: "files" },
+      diff: { kind: "files" },
       register: { kind: "files" },
       get: { kind: "work" },
       list: { kind: "work" },
@@ -78,32 +89,24 @@ export function registryService(parts: RegistryServiceParts): RpcMethod[] {
   );
 }
 
-async function* apply(
-  parts: RegistryServiceParts,
-  { files, dryRun, prune }: ApplyRequest,
-  { principal, signal }: RpcExchange,
-): AsyncGenerator<MessageInitShape<typeof ApplyResponseSchema>> {
+type OnProgress = (stage: string, done: number, total: number) => void;
+type Progress = { update: { case: "progress"; value: { stage: string; done: number; total: number } } };
+
+/** Sends the latest progress of some work until it ends, and then gives its result. */
+async function* withProgress<Result>(
+  work: (onProgress: OnProgress) => Promise<Result>,
+): AsyncGenerator<Progress, Result> {
   const wakeup = new Wakeup();
-  let progress: { stage: string; done: number; total: number } | undefined;
+  let progress: Progress["update"]["value"] | undefined;
   let ended = false;
-  const applying = applyFiles(
-    parts,
-    principal,
-    files.map(({ name, text }) => ({ name, text })),
-    {
-      dryRun,
-      prune,
-      signal,
-      onProgress(stage, done, total) {
-        progress = { stage, done, total };
-        wakeup.trigger();
-      },
-    },
-  ).finally(() => {
+  const working = work((stage, done, total) => {
+    progress = { stage, done, total };
+    wakeup.trigger();
+  }).finally(() => {
     ended = true;
     wakeup.trigger();
   });
-  const settled = applying.catch(() => {});
+  const settled = working.catch(() => {});
   try {
     while (!ended) {
       await wakeup.wait(KEEP_ALIVE_MS);
@@ -112,7 +115,38 @@ async function* apply(
   } finally {
     await settled;
   }
-  yield { update: { case: "result", value: await applying } };
+  return working;
+}
+
+async function* apply(
+  parts: RegistryServiceParts,
+  { files, dryRun, prune }: ApplyRequest,
+  { principal, signal }: RpcExchange,
+): AsyncGenerator<MessageInitShape<typeof ApplyResponseSchema>> {
+  const sources = files.map(({ name, text }) => ({ name, text }));
+  const value = yield* withProgress((onProgress) =>
+    applyFiles(parts, principal, sources, { dryRun, prune, signal, onProgress }),
+  );
+  yield { update: { case: "result", value } };
+}
+
+async function* diff(
+  parts: RegistryServiceParts,
+  { files, prune, intents }: DiffRequest,
+  { principal, signal }: RpcExchange,
+): AsyncGenerator<MessageInitShape<typeof DiffResponseSchema>> {
+  const sources = files.map(({ name, text }) => ({ name, text }));
+  const { differences, moved, replayed, warnings } = yield* withProgress((onProgress) =>
+    diffFiles(parts, principal, sources, { prune, intents, signal, onProgress }),
+  );
+  for (const difference of differences) {
+    const fields = difference.fields.map(({ name, before, after, overridden }) => {
+      return { name, oldJson: JSON.stringify(before), newJson: JSON.stringify(after), overridden };
+    });
+    yield { update: { case: "difference", value: { ...difference, fields } } };
+  }
+  for (const value of moved) yield { update: { case: "movedIntent", value } };
+  yield { update: { case: "summary", value: { warnings, replayedIntents: replayed } } };
 }
 
 async function* watch(

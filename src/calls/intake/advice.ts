@@ -13,7 +13,7 @@ import type { Payload } from "./request.js";
 
 /** Asks the assistant about capabilities that the caller may call, showing it no secret. */
 export async function askAssistant(
-  { assistant, rights }: { rights: Rights; assistant: Assistant },
+  { assistant, rights }: { rights: Pick<Rights, "policy">; assistant: Assistant },
   { tenant, agent }: Pick<Principal, "tenant" | "agent">,
   { intent = "", params = {} }: Payload,
   capabilities: Capability[],

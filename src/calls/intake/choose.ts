@@ -44,20 +44,30 @@ export interface Chosen extends Routing {
   advice?: Judgement;
 }
 
-export interface ChooseParts {
+/** What a decision reads. A replay gives a proposed catalogue, and neither the assistant nor the metrics. */
+export interface DecidingParts {
+  catalogue: Pick<Catalogue, "get" | "list" | "indexing">;
+  rights: Pick<Rights, "policy">;
+  router: Pick<Router, "route">;
+  learning: Pick<Learning, "learnedBy" | "examplesOf" | "useOf">;
+  assistant?: Assistant;
+  metrics?: Metrics;
+  /** Whether a misspelt name may run the read that it is nearest to. */
+  nameFallback: boolean;
+}
+
+export interface ChooseParts extends DecidingParts {
   catalogue: Catalogue;
   rights: Rights;
   router: Router;
   assistant: Assistant;
   learning: Learning;
   metrics: Metrics;
-  /** Whether a misspelt name may run the read that it is nearest to. */
-  nameFallback: boolean;
 }
 
 /** Decides which capability a request may run, if any. */
 export async function choose(
-  parts: ChooseParts,
+  parts: DecidingParts,
   chooser: Chooser,
   wanted: Wanted,
   { limit = CANDIDATES, explain, span }: { limit?: number; explain?: boolean; span?: Span },
@@ -103,7 +113,7 @@ export async function choose(
           span,
         )
       : chooseByName(parts, tenant, wanted.capability, callable, limit);
-  if (chosen.decision !== "matched") metrics.routeFailures[chosen.decision].inc();
+  if (chosen.decision !== "matched") metrics?.routeFailures[chosen.decision].inc();
   if (names.length === 0) return chosen;
   const candidates = chosen.candidates.map((candidate) => {
     const drops = catalogue.get(tenant, candidate.capability)?.record.spec.effect === "read";
@@ -115,7 +125,7 @@ export async function choose(
 }
 
 async function chooseByIntent(
-  parts: ChooseParts,
+  parts: DecidingParts,
   chooser: Chooser,
   wanted: Wanted,
   query: RouteQuery,
@@ -126,10 +136,11 @@ async function chooseByIntent(
   query.learned = await learning.learnedBy(chooser);
   const started = performance.now();
   const routing = await parts.router.route(query).catch((error) => {
-    if (error instanceof Refusal && error.reason === "index_unavailable") metrics.routeFailures.index_unavailable.inc();
+    if (error instanceof Refusal && error.reason === "index_unavailable")
+      metrics?.routeFailures.index_unavailable.inc();
     throw error;
   });
-  metrics.routing.observe((performance.now() - started) / 1000);
+  metrics?.routing.observe((performance.now() - started) / 1000);
 
   const narrowing = { domain: query.domain, tags: query.tags, exclusions: excludedBy(query) };
   function ruleOf(name: string): RunRule | undefined {
@@ -147,9 +158,9 @@ async function chooseByIntent(
 
   let advice: Judgement | undefined;
   // The assistant sees only what the caller may call, so it would hand a hidden capability's request to the runner-up.
-  if (!choice && assistant.enabled && routing.leader !== undefined && query.mayCall(routing.leader)) {
+  if (!choice && assistant?.enabled && routing.leader !== undefined && query.mayCall(routing.leader)) {
     const capabilities = routing.candidates.flatMap(({ capability }) => catalogue.get(tenant, capability) ?? []);
-    advice = await askAssistant(parts, chooser, wanted, capabilities, span);
+    advice = await askAssistant({ assistant, rights: parts.rights }, chooser, wanted, capabilities, span);
     const { capability } = advice;
     const rule = capability === undefined ? undefined : ruleOf(capability);
     if (capability && rule && mayRunOnAdvice(rule, assistant.confirmWrites)) choice = { capability, by: "assistant" };
@@ -158,7 +169,7 @@ async function chooseByIntent(
   const decision = chosen.decision === "no_match" && advice?.capability ? "ambiguous" : chosen.decision;
   const unindexed = catalogue.indexing(tenant);
   if (decision === "no_match" && unindexed > 0) {
-    metrics.routeFailures.index_unavailable.inc();
+    metrics?.routeFailures.index_unavailable.inc();
     const message = `Nothing matches yet, but ${unindexed} capabilities are still being indexed. Name the capability, or try again later.`;
     throw new Refusal("index_unavailable", message, { retryAfterMs: 5000 });
   }
@@ -166,7 +177,7 @@ async function chooseByIntent(
 }
 
 function chooseByName(
-  parts: ChooseParts,
+  parts: DecidingParts,
   tenant: string,
   name: string,
   callable: (name: string) => boolean,

@@ -5,7 +5,7 @@ import type { Rights } from "../../access/rights.js";
 import { Refusal } from "../../base/errors.js";
 import { type Capability, type Catalogue, managesCapability } from "../../registry/catalogue.js";
 import { editCapability, type ManageParts, visibleCapability } from "../../registry/manage.js";
-import { REGISTRY_KEY } from "../../registry/records.js";
+import { putRecord } from "../../registry/plan.js";
 import { type CapabilityIndex, toRoutable } from "../../registry/routables.js";
 import type { Routing } from "../../routing/types.js";
 import { valuesToSetAside } from "../../routing/wording.js";
@@ -139,8 +139,7 @@ export async function decideProposals(
     await editCapability(parts, principal, name, (plan, { record }) => {
       const acceptedExamples = examplesAfter(name, record.acceptedExamples);
       if (acceptedExamples.length === (record.acceptedExamples?.length ?? 0)) return;
-      plan.record = { ...record, acceptedExamples };
-      plan.dirty.add(REGISTRY_KEY.capability(tenant, name));
+      putRecord(plan, { ...record, acceptedExamples });
       plan.changes.push({ kind: "capability", name, action: "updated", fields: ["accepted_examples"] });
     });
   }

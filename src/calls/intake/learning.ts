@@ -3,6 +3,7 @@ import type { Keys } from "../../access/keys.js";
 import type { Principal } from "../../access/principal.js";
 import { pause } from "../../base/time.js";
 import type { Catalogue } from "../../registry/catalogue.js";
+import type { CapabilityRecord } from "../../registry/records.js";
 import type { WordingUse } from "../../routing/may-run.js";
 import type { Learned, LearnedExample, Router } from "../../routing/types.js";
 import { ExampleWordings, setAside, type Values, wordingOf } from "../../routing/wording.js";
@@ -28,6 +29,11 @@ interface Copy {
   reading?: Promise<void>;
 }
 
+/** The wordings that let a write run unconfirmed. */
+export function examplesInUse(record: CapabilityRecord | undefined): string[] {
+  return record && !record.held ? [...record.spec.exampleQueries, ...(record.acceptedExamples ?? [])] : [];
+}
+
 /** What the router knows of wordings: the owners' examples, and what each caller has taught it for itself. */
 export class Learning {
   readonly #examples = new Map<string, ExampleWordings>();
@@ -48,8 +54,7 @@ export class Learning {
       const record = catalogue.get(tenant, name)?.record;
       const wordings = this.#examples.get(tenant) ?? new ExampleWordings();
       this.#examples.set(tenant, wordings);
-      const routed = record && !record.held;
-      wordings.update(name, routed ? [...record.spec.exampleQueries, ...(record.acceptedExamples ?? [])] : []);
+      wordings.update(name, examplesInUse(record));
     };
     for (const tenant of catalogue.tenants()) for (const { name } of catalogue.list(tenant)) follow(tenant, name, true);
     catalogue.onChange(follow);

@@ -11,13 +11,13 @@ const MOST_CREATED_SHOWN = 60;
 const MOST_INFERRED_SHOWN = 60;
 
 export function addApplyCommand(program: Command): void {
-  addClientCommand(program, "apply", "declare capabilities and policy from files, and show what changes", [
+  addClientCommand(program, "apply", "declare capabilities, overlays and policy from files, and show what changes", [
     "reach apply examples/shop",
     "reach apply tools.yaml policy.yaml --prune --dry-run",
   ])
     .argument("<path...>", "YAML, JSON or JSON Lines files, folders of them, or - for standard input")
     .option("--dry-run", "show what would change, and write nothing")
-    .option("--prune", "also delete the applied offers that the files leave out")
+    .option("--prune", "also delete the applied offers and overlays that the files leave out")
     .action(async (paths: string[], flags: ClientFlags & { dryRun?: boolean; prune?: boolean }) => {
       const { dryRun, prune } = flags;
       const files = await readSourceFiles(paths);

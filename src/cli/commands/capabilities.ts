@@ -80,6 +80,7 @@ async function show(name: string, flags: ClientFlags): Promise<void> {
     auto_route: capability.autoRoute ? (capability.autoRouteOptIn ? "true" : "") : "false",
     pending: waiting > 0 ? `${plural(waiting, "change")}; see: reach pending ${capability.name}` : "",
     owner: capability.owner,
+    overlays: capability.overlays.join(", "),
     domain: capability.domain,
     tags: capability.tags.join(", "),
     examples: [...capability.exampleQueries, ...capability.acceptedExamples].join(" | "),

@@ -5,7 +5,22 @@ import { CAPABILITY_NAME } from "../names.js";
 import type { Report } from "../path.js";
 import { type CapabilitySpec, type Declaration, EFFECTS, type OfferSpec } from "../types.js";
 import { check, endpoint, healthCheck } from "./endpoint-form.js";
-import { aliases, choice, compact, count, flag, form, list, money, name, number, read, text, word } from "./fields.js";
+import {
+  aliases,
+  choice,
+  compact,
+  count,
+  flag,
+  form,
+  list,
+  money,
+  name,
+  number,
+  read,
+  spelt,
+  text,
+  word,
+} from "./fields.js";
 import { inputSchema, outputSchema } from "./schema-form.js";
 
 export const OFFER_DEFAULTS = {
@@ -27,7 +42,9 @@ const providerKeys = {
   agent: z
     .preprocess(
       (value) => (isJsonObject(value) ? value : { name: value }),
-      form({ name, version: version.optional(), description: text.optional() }),
+      spelt(form({ name, version: version.optional(), description: text.optional() }), (whole) => ({
+        anyOf: [{ type: ["string", "number"] }, whole],
+      })),
     )
     .optional(),
   agent_id: name.optional(),
@@ -43,7 +60,7 @@ export const agentForm = form({
   ...providerKeys,
 });
 
-const toolForm = form({
+export const toolKeys = {
   name: text.optional(),
   description: text,
   tool_id: name.optional(),
@@ -75,7 +92,9 @@ const toolForm = form({
   check: check.optional(),
   upstream: form({ server: text.optional(), trusted: flag.optional() }).optional(),
   ...providerKeys,
-});
+};
+
+export const toolForm = form(toolKeys);
 
 type Tool = z.infer<typeof toolForm>;
 export type Provider = Pick<Tool, keyof typeof providerKeys>;

@@ -4,10 +4,12 @@ import { nearNames } from "../names.js";
 import type { Report } from "../path.js";
 import { isSecretHeader } from "../response-headers.js";
 import { CHECK_TYPES, type CheckEndpoint, type Endpoint, type HealthCheck } from "../types.js";
-import { anyText, choice, compact, count, custom, flag, form, map, read, text, word } from "./fields.js";
+import { anyText, choice, compact, count, custom, flag, form, map, read, spelt, text, word } from "./fields.js";
 import { toDoubles } from "./schema-form.js";
 
 const DEFAULT_MAX_ROWS = 1000;
+const PLACES = ["path", "query", "header", "cookie", "body"] as const;
+const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"] as const;
 
 function url(...schemes: string[]) {
   return text.superRefine((written, context) => {
@@ -52,17 +54,19 @@ const styled = {
 
 const parameter = z.preprocess(
   (value) => (typeof value === "string" ? { in: value } : value),
-  form({ in: choice(["path", "query", "header", "cookie", "body"]), name: text.optional(), ...styled }),
+  spelt(form({ in: choice(PLACES), name: text.optional(), ...styled }), (whole) => ({
+    anyOf: [{ enum: [...PLACES] }, whole],
+  })),
 );
 
-const FORMS = {
+export const ENDPOINT_FORMS = {
   http: form({
     type,
     url: httpUrl,
     method: z
       .preprocess(
         (value) => (typeof value === "string" ? value.toUpperCase() : value),
-        choice(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]),
+        spelt(choice(METHODS), () => ({ enum: METHODS.flatMap((method) => [method, method.toLowerCase()]) })),
       )
       .default("POST"),
     parameters: map(parameter).optional(),
@@ -111,7 +115,7 @@ const FORMS = {
   }),
 };
 
-export const endpoint = custom((value, report) => readEndpoint(value, Object.keys(FORMS), report));
+export const endpoint = custom((value, report) => readEndpoint(value, Object.keys(ENDPOINT_FORMS), report));
 
 export const check = custom((value, report) =>
   value === true ? value : (readEndpoint(value, [...CHECK_TYPES], report) as CheckEndpoint | undefined),
@@ -126,7 +130,7 @@ function readEndpoint(value: Json, types: string[], report: Report): Endpoint | 
     report(["type"], `must be one of ${types.join(", ")}`, near);
   } else {
     const fields = read<object>(
-      FORMS[written as keyof typeof FORMS],
+      ENDPOINT_FORMS[written as keyof typeof ENDPOINT_FORMS],
       { ...(value as JsonObject), type: written },
       report,
     );

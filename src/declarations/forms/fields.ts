@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ExactNumber, isJsonObject, type Json } from "../../base/json.js";
+import { ExactNumber, isJsonObject, type Json, type JsonObject } from "../../base/json.js";
 import { DECIMAL, fromNanos, toNanos } from "../../base/money.js";
 import { CAPABILITY_NAME, nearNames } from "../names.js";
 import { isNumber } from "../numbers.js";
@@ -18,6 +18,8 @@ const USUAL_KEYS = new Map(
     retries: "max_attempts",
     cost: "cost_per_call",
     desc: "description",
+    approval: "requires_ticket",
+    access: "auth",
     examples: "example_queries",
     url: "endpoint.url",
     command: "argv",
@@ -28,9 +30,17 @@ const USUAL_KEYS = new Map(
 /** Control characters other than white space, which would upset a terminal or a database. */
 export const CONTROLS = /[^\P{Cc}\s]/gu;
 
+/** For the pieces that take more than their parsed type: the JSON Schema of what may be written, given that type's. */
+export const SPELLINGS = new WeakMap<object, (parsed: JsonObject) => JsonObject>();
+
+export function spelt<T extends z.ZodType>(piece: T, spelling: (parsed: JsonObject) => JsonObject): T {
+  SPELLINGS.set(piece, spelling);
+  return piece;
+}
+
 export const anyText = z.preprocess(
   (value) => (isNumber(value) || typeof value === "boolean" ? String(value) : value),
-  z.string("must be text; put quotes around it"),
+  spelt(z.string("must be text; put quotes around it"), () => ({ type: ["string", "number", "boolean"] })),
 );
 export const text = anyText.pipe(
   z
@@ -49,7 +59,10 @@ export const word = text.pipe(
 
 const MONEY = "must be an amount such as 0.01, with at most nine digits on either side of the point";
 export const money = z
-  .preprocess((value) => (isNumber(value) ? plainDecimal(String(value)) : value), z.string(MONEY).regex(DECIMAL, MONEY))
+  .preprocess(
+    (value) => (isNumber(value) ? plainDecimal(String(value)) : value),
+    spelt(z.string(MONEY).regex(DECIMAL, MONEY), () => ({ type: ["number", "string"], minimum: 0 })),
+  )
   .transform((decimal) => fromNanos(toNanos(decimal)));
 
 /** Programs write small amounts as 1e-7. */
@@ -64,7 +77,11 @@ export function number(least: number, most: number, { whole = false } = {}) {
   return z.preprocess(
     (value) =>
       value instanceof ExactNumber || (typeof value === "string" && value.trim()) ? Number(`${value}`) : value,
-    z.number(message).refine(inRange, message),
+    spelt(z.number(message).refine(inRange, message), () => ({
+      type: whole ? "integer" : "number",
+      minimum: least,
+      maximum: most,
+    })),
   );
 }
 
@@ -74,7 +91,10 @@ export const choice = <const T extends readonly string[]>(choices: T) => z.enum(
 
 /** A list, for which a single item may stand. */
 export function list<T extends z.ZodType>(item: T) {
-  return z.preprocess((value) => (Array.isArray(value) || value === undefined ? value : [value]), z.array(item));
+  return z.preprocess(
+    (value) => (Array.isArray(value) || value === undefined ? value : [value]),
+    spelt(z.array(item), (many) => ({ anyOf: [many, many.items as Json] })),
+  );
 }
 
 export function map<T extends z.ZodType>(value: T, key: z.ZodType<string> = z.string()) {

@@ -70,7 +70,7 @@ const expression = text
     }
   });
 
-const policyForm = form({
+export const policyForm = form({
   roles: map(form(grants), word).default(() => ({})),
   agents: map(agent, name).default(() => ({})),
   budget: budgets,

@@ -57,7 +57,11 @@ export function importAgentCard(document: Json, options: A2aImportOptions = {}):
   const skills =
     listed.length > 0 ? listed : [{ name: card.name ?? null, description: card.description ?? null } as JsonObject];
   const imported = importEach(
-    skills.map((skill, at) => [textIn(skill.id) ?? `skills[${at}]`, () => toForm(skill)]),
+    skills.map((skill, at) => {
+      const label = textIn(skill.id) ?? `skills[${at}]`;
+      const names = [textIn(skill.id) ?? textIn(skill.name) ?? label];
+      return { label, names, tags: textsIn(skill.tags), toForm: () => toForm(skill) };
+    }),
     options,
   );
   if (options.cardUrl) {

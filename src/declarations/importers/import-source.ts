@@ -1,6 +1,9 @@
+import { z } from "zod";
 import { type FieldProblem, UserError } from "../../base/errors.js";
 import type { Json } from "../../base/json.js";
 import { parseDocuments } from "../documents.js";
+import { toolKeys } from "../forms/capability-form.js";
+import { read } from "../forms/fields.js";
 import { describeProblem } from "../load.js";
 import { AGENT_NAME, CAPABILITY_NAME } from "../names.js";
 import { decodeSource, readSourceFiles } from "../read.js";
@@ -49,7 +52,10 @@ export async function importSource(kind: SourceKind, source: string, options: So
   return importMcpTools(await (url ? listTools(url, headers) : readDocument(source)), { ...options, endpoint });
 }
 
-function checkOptions({ baseUrl, prefix, agent }: SourceOptions): void {
+function checkOptions({ baseUrl, prefix, agent, version, weight }: SourceOptions): void {
+  read(z.object(toolKeys).pick({ version: true, weight: true }), { version, weight }, ([key], message) => {
+    throw new UserError(`${key === "version" ? "--offer-version" : "--weight"} ${message}`);
+  });
   if (baseUrl !== undefined && !(/^https?:\/\//i.test(baseUrl) && URL.canParse(baseUrl))) {
     throw new UserError("--base-url must be a URL that starts with http:// or https://");
   }

@@ -9,6 +9,23 @@ export interface ImportOptions {
   /** Put before each name, with a dot unless it ends in punctuation of its own. */
   prefix?: string;
   agent?: string;
+  version?: string;
+  weight?: string;
+  /** Chooses what to import; all when absent. */
+  select?(items: SourceItem[]): SourceItem[];
+}
+
+/** An operation, tool or skill, as far as it is known before it is converted. */
+export interface SourceItem {
+  label: string;
+  /** The capability's name, where it is not the form's after the prefix. */
+  name?: string;
+  /** Whatever it may be asked for by. */
+  names: string[];
+  tags?: string[];
+  method?: string;
+  path?: string;
+  toForm(): ToolForm;
 }
 
 export interface Imported {
@@ -28,16 +45,21 @@ export class UnimportableError extends Error {}
 export type ToolForm = { name: string; needs?: string } & Record<string, unknown>;
 
 /** Passes each item through the loader, so that all that is imported can be applied. */
-export function importEach(items: [label: string, toForm: () => ToolForm][], options: ImportOptions): Imported {
+export function importEach(items: SourceItem[], options: ImportOptions): Imported {
   const imported: Imported = { declarations: [], skipped: [], notes: [], needs: new Map() };
   const labels = new Map<string, string>();
-  const prefix = (options.prefix ?? "").replace(/[\p{L}\p{N}]$/u, "$&.");
-  for (const [label, toForm] of items) {
+  const { agent, version, weight } = options;
+  const prefix = prefixOf(options);
+  const named = items.map((item) => {
+    const given = item.name ? [item.name] : item.names.map((name) => prefix + (fixName(name) ?? name));
+    return { ...item, names: [...given, ...item.names] };
+  });
+  for (const { label, name: given, toForm } of options.select?.(named) ?? named) {
     try {
       const { needs, ...form } = toForm();
-      const name = prefix + (fixName(form.name) ?? form.name);
+      const name = given ?? prefix + (fixName(form.name) ?? form.name);
       if (labels.has(name)) throw new UnimportableError(`its name ${name} is taken by ${labels.get(name)}`);
-      const text = stringifyJson({ ...form, name, agent: options.agent });
+      const text = stringifyJson({ ...form, name, agent, version, weight });
       const { origin: _, ...declaration } = loadFiles([{ name: "imported.json", text }], { local: true })
         .declarations[0] as Declaration;
       imported.declarations.push(declaration);
@@ -48,6 +70,10 @@ export function importEach(items: [label: string, toForm: () => ToolForm][], opt
     }
   }
   return imported;
+}
+
+export function prefixOf({ prefix = "" }: ImportOptions): string {
+  return prefix.replace(/[\p{L}\p{N}]$/u, "$&.");
 }
 
 function reasonOf(error: unknown): string {

@@ -73,7 +73,10 @@ export function importMcpTools(result: Json, options: McpImportOptions): Importe
   const tools = objectIn(result).tools ?? objectIn(objectIn(result).result).tools;
   if (!Array.isArray(tools)) throw new UserError('This is not the result of tools/list: it has no list of "tools".');
   return importEach(
-    tools.map(objectIn).map((tool, at) => [textIn(tool.name) ?? `tools[${at}]`, () => toForm(tool, options)]),
+    tools.map(objectIn).map((tool, at) => {
+      const label = textIn(tool.name) ?? `tools[${at}]`;
+      return { label, names: [label], toForm: () => toForm(tool, options) };
+    }),
     options,
   );
 }

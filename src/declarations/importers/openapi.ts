@@ -2,7 +2,6 @@ import { UserError } from "../../base/errors.js";
 import type { Json, JsonObject } from "../../base/json.js";
 import { JSON_TYPE } from "../../base/media-types.js";
 import { effectOfMethod } from "../effect.js";
-import { fixName } from "../forms/capability-form.js";
 import { isNumber } from "../numbers.js";
 import { headersToDeclare } from "../response-headers.js";
 import {
@@ -11,12 +10,15 @@ import {
   importEach,
   listIn,
   objectIn,
+  prefixOf,
+  type SourceItem,
   type ToolForm,
   textIn,
   textsIn,
   UnimportableError,
 } from "./imported.js";
 import { needed, resolveDocument } from "./openapi-document.js";
+import { earlierNames, nameOperations, sourceName } from "./openapi-names.js";
 import { createObjectMerger } from "./openapi-objects.js";
 import { type Operation, shapeRequest } from "./openapi-request.js";
 import { toJsonSchema } from "./openapi-schema.js";
@@ -31,6 +33,8 @@ export interface OpenApiImportOptions extends ImportOptions, CredentialNames {
   documentPath?: string;
   /** Off by default: many APIs stray from their documents, and a result that strays fails a call that did its work. */
   outputSchemas?: boolean;
+  /** The HTTP capabilities of an earlier import, whose names stay. */
+  earlier?: Parameters<typeof earlierNames>[1];
 }
 
 const METHODS = ["get", "put", "post", "delete", "options", "head", "patch", "trace"];
@@ -57,7 +61,6 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
       `The document has no security scheme "${unknown}"; it has ${Object.keys(schemesOf(api)).join(", ") || "none"}.`,
     );
   }
-  const usedNames = new Set<string>();
 
   function toForm(source: Operation): ToolForm {
     const { path, method, operation } = source;
@@ -66,7 +69,7 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
     const output = options.outputSchemas ? outputOf(operation) : undefined;
     const texts = new Set([textIn(operation.summary), textIn(operation.description)].filter(Boolean));
     const wording = {
-      name: nameOf(source, usedNames),
+      name: sourceName({ method, path, operationId: textIn(operation.operationId) }),
       title: textIn(operation.summary),
       description: [...texts].join("\n\n") || `${method.toUpperCase()} ${path}`,
     };
@@ -97,30 +100,53 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
   }
 
   const paths = Object.entries(objectIn(api.paths)).filter(([path]) => !path.startsWith("x-"));
-  const items = paths.flatMap(([path, item]): [string, () => ToolForm][] => {
+  const unreadable: SourceItem[] = [];
+  const operations = paths.flatMap(([path, item]) => {
     try {
       const pathItem = needed(item);
       if (!path.startsWith("/")) throw new UnimportableError("its path does not start with /");
       return Object.keys(pathItem)
         .filter((method) => METHODS.includes(method))
-        .map((method) => [
-          `${method.toUpperCase()} ${path}`,
-          () => toForm({ api, path, method, pathItem, operation: needed(pathItem[method]) }),
-        ]);
+        .map((method) => ({ path, method, pathItem, operationId: textIn(objectIn(pathItem[method]).operationId) }));
     } catch (error) {
-      return [
-        [
-          path,
-          () => {
-            throw error;
-          },
-        ],
-      ];
+      const toForm = (): never => {
+        throw error;
+      };
+      unreadable.push({ label: path, names: [], path, toForm });
+      return [];
     }
   });
-  const imported = importEach(items, options);
+  const prefix = prefixOf(options);
+  const kept = options.earlier && earlierNames(operations, options.earlier);
+  if (kept && !kept.some(Boolean)) throw new UserError("The file for --keep-names has no operation of this document.");
+  const given = nameOperations(operations, prefix, kept);
+  const items = operations.map((operation, at): SourceItem => {
+    const { path, method, pathItem, operationId } = operation;
+    const name = given[at] as string;
+    return {
+      label: `${method.toUpperCase()} ${path}`,
+      name,
+      names: [name.startsWith(prefix) ? name.slice(prefix.length) : name, operationId ?? sourceName(operation)],
+      tags: textsIn(objectIn(pathItem[method]).tags),
+      method,
+      path,
+      toForm: () => toForm({ api, path, method, pathItem, operation: needed(pathItem[method]) }),
+    };
+  });
+  const places = new Map<string | undefined, number>(paths.map(([path], at) => [path, at]));
+  const inOrder = [...items, ...unreadable].sort((a, b) => Number(places.get(a.path)) - Number(places.get(b.path)));
+  const imported = importEach(inOrder, options);
   for (const name of Object.keys(objectIn(api.webhooks))) {
     imported.skipped.push({ name: `webhook ${name}`, reason: "the API sends it, so there is nothing to call" });
+  }
+  const printed = new Set(imported.declarations.map(({ capability }) => capability.name));
+  const renamed = operations.flatMap((operation, at) => {
+    const [name, source] = [given[at] as string, prefix + sourceName(operation)];
+    return printed.has(name) && name !== source && !kept?.[at] ? `${name} for ${sourceName(operation)}` : [];
+  });
+  if (renamed.length > 0) {
+    const which = renamed.length === 1 ? "1 name differs" : `${renamed.length} names differ`;
+    imported.notes.push(`${which} from the document's, such as ${renamed[0]}. --keep-names FILE keeps earlier names.`);
   }
   const unmet = new Map<string, number>();
   for (const needs of imported.needs.values()) unmet.set(needs, (unmet.get(needs) ?? 0) + 1);
@@ -136,14 +162,6 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
     imported.notes.push(`The document's server has the path ${basePath}. If yours has too, add it to --base-url.`);
   }
   return imported;
-}
-
-function nameOf({ path, method, operation }: Operation, used: Set<string>): string {
-  const byPath = [method, ...(path.match(/[\p{L}\p{N}]+/gu) ?? [])].join("_");
-  const byId = fixName(textIn(operation.operationId) ?? "");
-  const name = byId === undefined ? byPath : used.has(byId) ? `${byId}_${byPath}` : byId;
-  used.add(name);
-  return name;
 }
 
 /** The server's URL as the nearest of `holders` or else the document gives it; it may be relative. */

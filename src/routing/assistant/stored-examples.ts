@@ -23,8 +23,9 @@ export function hasExamplesBy({ assistantExamples, spec }: CapabilityRecord, mod
 /** Stores nothing if the texts have changed, or another replica has been quicker. */
 export function storeExamples(store: ExampleStore, tenant: string, name: string, written: Written): Promise<void> {
   function plan(): CapabilityPlan {
-    const planned = startPlan(name, store.catalogue.get(tenant, name));
-    const { record } = planned;
+    const current = store.catalogue.get(tenant, name);
+    const planned = startPlan(name, current);
+    const record = current?.record;
     if (record && textsHash(record.spec) === written.textsHash && !hasExamplesBy(record, written.model))
       putRecord(planned, { ...record, assistantExamples: written });
     return planned;

@@ -25,7 +25,7 @@ export async function writeForFiles(
   settings: AssistantSettings,
   onProgress: (done: number, total: number) => void,
 ): Promise<WrittenFiles> {
-  const { declarations, policy } = loadFiles(files, { local: true });
+  const { declarations, policy, overlays } = loadFiles(files, { local: true });
   // Several offers may declare the same texts, and must go on doing so.
   const wanting = new Map(
     declarations.filter(({ capability }) => hasFewExamples(capability)).map((one) => [textsHash(one.capability), one]),
@@ -58,7 +58,7 @@ export async function writeForFiles(
   });
   const [only] = files.length === 1 ? files : [];
   const edited = only && { name: only.name, text: addToSource(only.text, byLine) };
-  const text = edited && declares(edited, completed) ? edited.text : printDeclarations(completed, policy);
+  const text = edited && declares(edited, completed) ? edited.text : printDeclarations(completed, policy, overlays);
   return { text, written: written.size, failures };
 }
 

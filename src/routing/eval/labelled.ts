@@ -5,6 +5,7 @@ import { loadFiles } from "../../declarations/load.js";
 import { nearNames } from "../../declarations/names.js";
 import { createParamsChecker, type ParamsChecker } from "../../declarations/params.js";
 import { readSourceFiles } from "../../declarations/read.js";
+import { Overlays } from "../../registry/overlays.js";
 import type { Fit, Routable, RouteQuery } from "../types.js";
 
 const queryForm = z.strictObject({
@@ -31,9 +32,10 @@ export interface LabelledSet {
 export const EVAL_TENANT = "eval";
 
 export async function readLabelledSet(capabilitiesPath: string, queriesPath: string): Promise<LabelledSet> {
-  const { declarations, policy } = loadFiles(await readSourceFiles([capabilitiesPath]));
+  const { declarations, policy, overlays } = loadFiles(await readSourceFiles([capabilitiesPath]));
+  const overlaid = new Overlays(overlays);
   const known = new Map<string, { routable: Routable; checkers: ParamsChecker[] }>();
-  for (const { capability, offer } of declarations) {
+  for (const { capability, offer } of declarations.map((one) => overlaid.over(one))) {
     const one = known.get(capability.name) ?? { routable: { ...capability, inputSchemas: [] }, checkers: [] };
     known.set(capability.name, one);
     if (offer.inputSchema) one.routable.inputSchemas.push(offer.inputSchema);

@@ -21,6 +21,7 @@ import type { LostRequest } from "./lost-replies.js";
 import type { NewProposal, Proposal } from "./proposals.js";
 import type { Answering, Asking, QuestionState, Resumed } from "./questions.js";
 import type { HeadRequest, QueuedGroup, QueueHead, QueueSummary, WantedStart } from "./queue.js";
+import type { RecentIntent } from "./recent-intents.js";
 import type { RefusalFilter, RefusalRow, RefusedCall } from "./refusals.js";
 import type { OpenMatters, Scope, Traffic, Unmatched, UsageRows } from "./reports.js";
 import type { Retention } from "./retention.js";
@@ -242,6 +243,8 @@ export interface ReportStore {
   readVersionOutcomes(of: { tenant: string; capability: string; windowMs: number }): Promise<VersionOutcomes>;
   countOpenMatters(scope: Scope): Promise<OpenMatters>;
   listUnmatched(scope: Scope): Promise<Unmatched[]>;
+  /** The latest requests that the router decided, whether they ran or not. */
+  listRecentIntents(scope: Scope): Promise<RecentIntent[]>;
   /** The agents that called a capability in the last seven days. */
   recentCallers(of: { tenant: string; capability: string }): Promise<string[]>;
   /** The agents that store the most, or the one that is named, and the tenant's total. */

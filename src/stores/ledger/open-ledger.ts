@@ -22,6 +22,7 @@ import { migrate } from "./migrations.js";
 import { answerQuestion, closeProposals, listProposals, noteQuestion, proposeExample } from "./proposals.js";
 import { listResumable, readQuestion, storeAnswer, storeQuestion, takeContinuation } from "./questions.js";
 import { claimCall, listQueuedGroups, readQueuedPayloads, readQueueHead, summarizeQueues } from "./queue.js";
+import { listRecentIntents } from "./recent-intents.js";
 import { listRefusals, recordRefusal } from "./refusals.js";
 import { countOpenMatters, listUnmatched, readTraffic, readUsage, recentCallers } from "./reports.js";
 import { trimLedger } from "./retention.js";
@@ -146,6 +147,7 @@ function bindOperations(db: Database): Ledger {
     readVersionOutcomes: (input) => readVersionOutcomes(db, input),
     findSessionVersion: (input) => findSessionVersion(db, input),
     countOpenMatters: (input) => countOpenMatters(db, input),
+    listRecentIntents: (input) => listRecentIntents(db, input),
     listUnmatched: (input) => listUnmatched(db, input),
     recentCallers: (input) => recentCallers(db, input),
     listStorage: (input) => listStorage(db, input),

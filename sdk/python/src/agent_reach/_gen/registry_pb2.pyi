@@ -79,6 +79,86 @@ class Change(_message.Message):
     fields: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, kind: _Optional[str] = ..., name: _Optional[str] = ..., action: _Optional[str] = ..., fields: _Optional[_Iterable[str]] = ...) -> None: ...
 
+class DiffRequest(_message.Message):
+    __slots__ = ("files", "prune", "intents")
+    FILES_FIELD_NUMBER: _ClassVar[int]
+    PRUNE_FIELD_NUMBER: _ClassVar[int]
+    INTENTS_FIELD_NUMBER: _ClassVar[int]
+    files: _containers.RepeatedCompositeFieldContainer[SourceFile]
+    prune: bool
+    intents: int
+    def __init__(self, files: _Optional[_Iterable[_Union[SourceFile, _Mapping]]] = ..., prune: _Optional[bool] = ..., intents: _Optional[int] = ...) -> None: ...
+
+class DiffResponse(_message.Message):
+    __slots__ = ("progress", "difference", "moved_intent", "summary")
+    PROGRESS_FIELD_NUMBER: _ClassVar[int]
+    DIFFERENCE_FIELD_NUMBER: _ClassVar[int]
+    MOVED_INTENT_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    progress: ApplyProgress
+    difference: Difference
+    moved_intent: MovedIntent
+    summary: DiffSummary
+    def __init__(self, progress: _Optional[_Union[ApplyProgress, _Mapping]] = ..., difference: _Optional[_Union[Difference, _Mapping]] = ..., moved_intent: _Optional[_Union[MovedIntent, _Mapping]] = ..., summary: _Optional[_Union[DiffSummary, _Mapping]] = ...) -> None: ...
+
+class Difference(_message.Message):
+    __slots__ = ("kind", "name", "action", "fields", "breaking", "compared_with")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    FIELDS_FIELD_NUMBER: _ClassVar[int]
+    BREAKING_FIELD_NUMBER: _ClassVar[int]
+    COMPARED_WITH_FIELD_NUMBER: _ClassVar[int]
+    kind: str
+    name: str
+    action: str
+    fields: _containers.RepeatedCompositeFieldContainer[FieldDifference]
+    breaking: _containers.RepeatedScalarFieldContainer[str]
+    compared_with: str
+    def __init__(self, kind: _Optional[str] = ..., name: _Optional[str] = ..., action: _Optional[str] = ..., fields: _Optional[_Iterable[_Union[FieldDifference, _Mapping]]] = ..., breaking: _Optional[_Iterable[str]] = ..., compared_with: _Optional[str] = ...) -> None: ...
+
+class FieldDifference(_message.Message):
+    __slots__ = ("name", "old_json", "new_json", "overridden")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    OLD_JSON_FIELD_NUMBER: _ClassVar[int]
+    NEW_JSON_FIELD_NUMBER: _ClassVar[int]
+    OVERRIDDEN_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    old_json: str
+    new_json: str
+    overridden: bool
+    def __init__(self, name: _Optional[str] = ..., old_json: _Optional[str] = ..., new_json: _Optional[str] = ..., overridden: _Optional[bool] = ...) -> None: ...
+
+class MovedIntent(_message.Message):
+    __slots__ = ("intent", "caller", "count", "before", "after")
+    INTENT_FIELD_NUMBER: _ClassVar[int]
+    CALLER_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    BEFORE_FIELD_NUMBER: _ClassVar[int]
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    intent: str
+    caller: str
+    count: int
+    before: IntentOutcome
+    after: IntentOutcome
+    def __init__(self, intent: _Optional[str] = ..., caller: _Optional[str] = ..., count: _Optional[int] = ..., before: _Optional[_Union[IntentOutcome, _Mapping]] = ..., after: _Optional[_Union[IntentOutcome, _Mapping]] = ...) -> None: ...
+
+class IntentOutcome(_message.Message):
+    __slots__ = ("decision", "capability")
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    CAPABILITY_FIELD_NUMBER: _ClassVar[int]
+    decision: str
+    capability: str
+    def __init__(self, decision: _Optional[str] = ..., capability: _Optional[str] = ...) -> None: ...
+
+class DiffSummary(_message.Message):
+    __slots__ = ("warnings", "replayed_intents")
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    REPLAYED_INTENTS_FIELD_NUMBER: _ClassVar[int]
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    replayed_intents: int
+    def __init__(self, warnings: _Optional[_Iterable[str]] = ..., replayed_intents: _Optional[int] = ...) -> None: ...
+
 class Selector(_message.Message):
     __slots__ = ("capability", "agent", "version", "instance_id")
     CAPABILITY_FIELD_NUMBER: _ClassVar[int]
@@ -234,7 +314,7 @@ class DeregisterResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class Capability(_message.Message):
-    __slots__ = ("name", "title", "description", "domain", "tags", "example_queries", "not_for", "accepted_examples", "auto_route", "owner", "access", "disabled", "held", "online", "offers", "effect", "effect_inferred", "written_examples", "auto_route_opt_in", "pending_changes", "indexing")
+    __slots__ = ("name", "title", "description", "domain", "tags", "example_queries", "not_for", "accepted_examples", "auto_route", "owner", "access", "disabled", "held", "online", "offers", "effect", "effect_inferred", "written_examples", "auto_route_opt_in", "pending_changes", "indexing", "overlays")
     NAME_FIELD_NUMBER: _ClassVar[int]
     TITLE_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
@@ -256,6 +336,7 @@ class Capability(_message.Message):
     AUTO_ROUTE_OPT_IN_FIELD_NUMBER: _ClassVar[int]
     PENDING_CHANGES_FIELD_NUMBER: _ClassVar[int]
     INDEXING_FIELD_NUMBER: _ClassVar[int]
+    OVERLAYS_FIELD_NUMBER: _ClassVar[int]
     name: str
     title: str
     description: str
@@ -277,7 +358,8 @@ class Capability(_message.Message):
     auto_route_opt_in: bool
     pending_changes: int
     indexing: bool
-    def __init__(self, name: _Optional[str] = ..., title: _Optional[str] = ..., description: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., example_queries: _Optional[_Iterable[str]] = ..., not_for: _Optional[_Iterable[str]] = ..., accepted_examples: _Optional[_Iterable[str]] = ..., auto_route: _Optional[bool] = ..., owner: _Optional[str] = ..., access: _Optional[_Union[AccessRule, _Mapping]] = ..., disabled: _Optional[bool] = ..., held: _Optional[bool] = ..., online: _Optional[bool] = ..., offers: _Optional[_Iterable[_Union[Offer, _Mapping]]] = ..., effect: _Optional[str] = ..., effect_inferred: _Optional[bool] = ..., written_examples: _Optional[_Iterable[str]] = ..., auto_route_opt_in: _Optional[bool] = ..., pending_changes: _Optional[int] = ..., indexing: _Optional[bool] = ...) -> None: ...
+    overlays: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., title: _Optional[str] = ..., description: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., example_queries: _Optional[_Iterable[str]] = ..., not_for: _Optional[_Iterable[str]] = ..., accepted_examples: _Optional[_Iterable[str]] = ..., auto_route: _Optional[bool] = ..., owner: _Optional[str] = ..., access: _Optional[_Union[AccessRule, _Mapping]] = ..., disabled: _Optional[bool] = ..., held: _Optional[bool] = ..., online: _Optional[bool] = ..., offers: _Optional[_Iterable[_Union[Offer, _Mapping]]] = ..., effect: _Optional[str] = ..., effect_inferred: _Optional[bool] = ..., written_examples: _Optional[_Iterable[str]] = ..., auto_route_opt_in: _Optional[bool] = ..., pending_changes: _Optional[int] = ..., indexing: _Optional[bool] = ..., overlays: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class AccessRule(_message.Message):
     __slots__ = ("required", "roles", "scope")

@@ -44,6 +44,7 @@ class EventService:
 
 class RegistryService:
     Apply = Method("/reach.v1.RegistryService/Apply", registry_pb2.ApplyRequest, registry_pb2.ApplyResponse)
+    Diff = Method("/reach.v1.RegistryService/Diff", registry_pb2.DiffRequest, registry_pb2.DiffResponse)
     Delete = Method("/reach.v1.RegistryService/Delete", registry_pb2.DeleteRequest, registry_pb2.DeleteResponse)
     SetEnabled = Method("/reach.v1.RegistryService/SetEnabled", registry_pb2.SetEnabledRequest, registry_pb2.SetEnabledResponse)
     SetRollout = Method("/reach.v1.RegistryService/SetRollout", registry_pb2.SetRolloutRequest, registry_pb2.SetRolloutResponse)

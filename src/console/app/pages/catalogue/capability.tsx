@@ -120,6 +120,7 @@ function About({ capability: one }: { capability: Capability }): ReactNode {
           ],
           [t("Runs", "何时运行"), howItRuns(one)],
           [t("Owner", "所有者"), one.owner],
+          [t("Overlays", "覆盖配置"), one.overlays.length > 0 && <Chips values={one.overlays} />],
         ]}
       />
     </Card>

@@ -1,0 +1,47 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { copyFileSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { basename, delimiter, join } from "node:path";
+import { text } from "node:stream/consumers";
+import { expect, onTestFinished } from "vitest";
+import { freePort } from "../support/ports.js";
+import { CLI } from "../support/reach.js";
+
+/** Runs a page's `sh` blocks in an empty folder, expects its `text` blocks among the output, and gives the output. */
+export async function runPage(name: string, { files = [], variables = {} }: PageOptions = {}): Promise<string> {
+  const folder = mkdtempSync(join(tmpdir(), "reach-page-"));
+  mkdirSync(join(folder, "bin"));
+  writeFileSync(join(folder, "bin/reach"), `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n`, { mode: 0o755 });
+  for (const file of files) copyFileSync(file, join(folder, basename(file)));
+  const ports: Record<string, number> = { 7400: await freePort(), 9100: await freePort() };
+  const page = readFileSync(new URL(`../../docs/${name}`, import.meta.url), "utf8").replace(
+    /7400|9100/g,
+    (port) => `${ports[port]}`,
+  );
+  const blocks = (language: string) =>
+    [...page.matchAll(new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, "gs"))].map(([, body]) => body);
+
+  const inherited = Object.entries(process.env).filter(([name]) => !/^(GIT_|REACH_(?!MODEL_CACHE))/.test(name));
+  const homes = { XDG_DATA_HOME: folder, XDG_STATE_HOME: folder, XDG_CONFIG_HOME: folder };
+  const PATH = join(folder, "bin") + delimiter + process.env.PATH;
+  const env = { ...Object.fromEntries(inherited), ...homes, ...variables, PATH };
+  const shell = spawn("bash", ["-ec", blocks("sh").join("")], { cwd: folder, env, detached: true });
+  const printed = Promise.all([text(shell.stdout), text(shell.stderr)]);
+  const [code] = await once(shell, "exit");
+  if (code !== 0) process.kill(-shell.pid, "SIGKILL");
+  const output = (await printed).join("\n");
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+
+  expect(code, output).toBe(0);
+  const shown = blocks("text").flatMap((block) => block.trim().split("\n"));
+  expect(shown.length).toBeGreaterThan(3);
+  for (const line of shown) expect(output).toContain(line);
+  return output;
+}
+
+interface PageOptions {
+  /** Copied into the folder first. */
+  files?: string[];
+  variables?: Record<string, string>;
+}
