@@ -14,6 +14,7 @@ import { checkSqliteFile } from "../stores/embedded/inspect.js";
 import { openEtcdDirectory } from "../stores/etcd/directory.js";
 import { handoverObjection } from "../stores/handover.js";
 import { inspectPostgres, inspectSqlite, type LedgerFacts } from "../stores/ledger/inspect.js";
+import { FORMAT as LEDGER_FORMAT } from "../stores/ledger/migrations.js";
 import { checkQdrant } from "../stores/qdrant/vectors.js";
 import { createLogger } from "../telemetry/log.js";
 import { checkSecretKey } from "./check-secret-key.js";
@@ -182,11 +183,18 @@ function judgeLedger(facts: LedgerFacts | undefined): Verdict {
     return problem("The database is read-only. Point REACH_POSTGRES_URL at the primary.");
   if (fsync === "off")
     return problem("PostgreSQL runs with fsync off, so a crash can lose acknowledged calls. Turn it on.");
+  if (facts?.format && facts.format < LEDGER_FORMAT)
+    return warning(
+      `It has format ${facts.format}. The next start migrates it to format ${LEDGER_FORMAT}, which earlier releases cannot open. Take a backup and stop every older replica first.`,
+    );
   return ok(facts?.format ? `It has format ${facts.format}.` : "It is empty; the first start sets it up.");
 }
 
 function judgeFailover(facts: LedgerFacts | undefined): Verdict {
   if (!facts?.postgres) return warning("It cannot be judged until PostgreSQL answers.");
+  const [replaced] = facts.postgres.replaced;
+  if (replaced)
+    return problem(`${replaced} is an old primary that still takes writes. Stop it, and rebuild it as a standby.`);
   if (facts.postgres.settings.synchronous_standby_names) return ok("Every commit waits for a standby.");
   return warning(
     "Commits wait for no standby, so a failover to one can lose acknowledged calls. Set synchronous_standby_names, unless your service replicates the disk itself.",

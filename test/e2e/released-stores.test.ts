@@ -8,6 +8,7 @@ import { Etcd3 } from "etcd3";
 import Database from "libsql";
 import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
+import { examine } from "../../src/operations/doctor.js";
 import { clusterConfig, onCluster, type ReachOptions, startReach } from "../support/reach.js";
 import { KEEP_EVERYTHING, readEverything } from "../support/stored-release.js";
 
@@ -86,6 +87,13 @@ test.each(readdirSync(FIXTURES).filter((name) => /^\d/.test(name)))(
     expect(await storage()).toEqual([]);
   },
 );
+
+test("doctor says that the next start migrates an older Ledger", async () => {
+  const sources = { env: { REACH_MODEL: "none" }, flags: { data: unpackFolder("0.1.0").dataDir } };
+  const said: Record<string, string> = {};
+  for await (const { check, verdict, message } of examine(sources, () => {})) said[check] = `${verdict}: ${message}`;
+  expect(said.ledger).toMatch(/^warning: It has format 1. The next start migrates it/);
+});
 
 test("a peer is still asked about a call that release 0.1.0 left unknown", async () => {
   const { stored } = JSON.parse(

@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test } from "vitest";
+import { inspectPostgres } from "../../src/stores/ledger/inspect.js";
 import type { Ledger } from "../../src/stores/ledger/ledger.js";
 import { createPostgresDriver } from "../../src/stores/ledger/postgres/driver.js";
 import { SIGNAL, TOPIC } from "../../src/stores/ledger/signals.js";
@@ -89,6 +90,22 @@ describe.skipIf(missing("postgres"))("a failover of PostgreSQL", () => {
     await writeAgain(one);
     expect(ids(await readQueue(fresh))).toEqual(["waiting"]);
     expect(fresh.status().isSafeFromFailover).toBe(false);
+  });
+
+  test("is not undone by the old primary starting again", async () => {
+    const { primary, standby, one, failOver } = await startPair(true);
+    await failOver();
+    await writeAgain(one);
+    await one.acceptCall(newCall("fresh", { capability: "other" }));
+    await primary.restart();
+    const url = `postgres://reach@127.0.0.1:${primary.port},127.0.0.1:${standby.port}/postgres`;
+    expect((await inspectPostgres(url)).postgres?.replaced).toEqual([`127.0.0.1:${primary.port}`]);
+    expect(await (await open(url)).getCall({ callId: "fresh" })).toMatchObject({ status: "running" });
+
+    // A replica that has seen the new primary waits for it.
+    await standby.kill();
+    const read = () => one.getCall({ callId: "fresh" }).catch(({ cause }) => cause.message);
+    await expect.poll(read).toMatch(/it is an old primary/);
   });
 
   test("is not what a crash, or an address that points at a standby for a while, amounts to", async () => {

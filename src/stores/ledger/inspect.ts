@@ -8,6 +8,8 @@ export interface LedgerFacts {
   lastWriteAt: number;
   postgres?: {
     clockSkewMs: number;
+    /** Old primaries among the URL's hosts that still take writes. */
+    replaced: string[];
     settings: Record<"server_encoding" | "fsync" | "transaction_read_only" | "synchronous_standby_names", string>;
   };
 }
@@ -35,7 +37,7 @@ export async function inspectSqlite(file: string): Promise<LedgerFacts> {
 }
 
 export async function inspectPostgres(url: string): Promise<LedgerFacts> {
-  const { client } = await (await import("./postgres/primary.js")).connectToPrimary(url);
+  const { client, replaced } = await (await import("./postgres/primary.js")).connectToPrimary(url);
   const ask: Ask = async (text) => (await client.query(text)).rows[0];
   try {
     const before = Date.now();
@@ -46,7 +48,10 @@ export async function inspectPostgres(url: string): Promise<LedgerFacts> {
              current_setting('synchronous_standby_names') as synchronous_standby_names`)) as Record<string, string>;
     // Only what lies outside the round trip is certainly skew.
     const clockSkewMs = Math.round(Math.max(0, before - Number(now), Number(now) - Date.now()));
-    return { ...(await readFacts(ask, Boolean(used))), postgres: { clockSkewMs, settings: settings as never } };
+    return {
+      ...(await readFacts(ask, Boolean(used))),
+      postgres: { clockSkewMs, replaced, settings: settings as never },
+    };
   } finally {
     await client.end();
   }

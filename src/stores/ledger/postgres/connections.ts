@@ -2,7 +2,7 @@ import pg from "pg";
 import { messageOf, UserError } from "../../../base/errors.js";
 import { IN_FLIGHT } from "../database.js";
 import { DriverError, type FailureKind } from "../driver.js";
-import { BindingClient, connectToPrimary } from "./primary.js";
+import { BindingClient, connectToPrimary, type Lineage } from "./primary.js";
 import { RAISED } from "./procedures.js";
 
 export const SEARCH_TIMEOUT_MS = 30_000;
@@ -22,6 +22,7 @@ export class Connections {
   /** What new clients are made with, and the same while it is not known to be out of date. */
   #latest: pg.ClientConfig = {};
   #config: pg.ClientConfig | undefined;
+  #lineage: Lineage | undefined;
   #finding: Promise<void> | undefined;
 
   constructor(private readonly url: string) {
@@ -76,8 +77,9 @@ export class Connections {
   }
 
   #findPrimary(): Promise<void> {
-    this.#finding ??= connectToPrimary(this.url)
-      .then(({ client, config }) => {
+    this.#finding ??= connectToPrimary(this.url, this.#lineage)
+      .then(({ client, config, lineage }) => {
+        this.#lineage = lineage;
         this.#config = config;
         this.#latest = config;
         client.end().catch(() => {});

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ConnectionOptions } from "node:tls";
 import pg from "pg";
 import { messageOf, UserError } from "../../../base/errors.js";
@@ -10,31 +11,79 @@ const NUMBER_TYPES = new Set<number>([pg.types.builtins.INT8, pg.types.builtins.
 
 type Settings = PostgresUrl["settings"];
 
-/** A client that is connected to the primary, and the settings that make more of them. */
-export interface Primary {
+/** How long the other hosts may take to answer once a primary has, so that a silent standby holds up little. */
+const WAIT_FOR_OTHERS_MS = 1000;
+
+/** Servers that were copied from one another have the same `system`, and each promotion raises the `timeline`. */
+export interface Lineage {
+  system: string;
+  timeline: number;
+}
+
+interface Connected {
   client: pg.Client;
   config: pg.ClientConfig;
+  /** Absent where the service does not tell it. */
+  lineage: Lineage | undefined;
 }
 
-/** Tries the URL's hosts in turn. If none is the primary, the error says what each answered, and has the last as its cause. */
-export async function connectToPrimary(url: string): Promise<Primary> {
+/** A client that is connected to the primary, and the settings that make more of them. */
+export interface Primary extends Connected {
+  /** The hosts that take writes too, though a promoted standby has replaced them. */
+  replaced: string[];
+}
+
+/**
+ * Gives the first of the URL's hosts that is a primary, unless another of them, or the one `known` from before, was
+ * promoted in its place: an old primary that starts again takes writes, but lacks the newer calls and would repeat them.
+ * If there is none, the error says what each host answered, and has the last answer as its cause.
+ */
+export async function connectToPrimary(url: string, known?: Lineage): Promise<Primary> {
   const { servers, settings } = parsePostgresUrl(url);
-  const answers: string[] = [];
-  let cause: unknown;
-  for (const server of servers) {
-    try {
-      return await connectToServer(server, settings);
-    } catch (error) {
-      if (error instanceof UserError) throw error;
-      cause = error;
-      // A refused connection to a name with two addresses has only a code.
-      answers.push(`${describeServer(server)}: ${messageOf(error) || (error as { code?: string }).code}`);
-    }
+  const tries = servers.map((server) => connectToServer(server, settings));
+  const results = await settleSoon(tries);
+  const lineages = [known, ...results.map((result) => ("client" in result ? result.lineage : undefined))];
+  const isReplaced = ({ lineage }: Connected): boolean =>
+    lineages.some((other) => other && other.system === lineage?.system && other.timeline > lineage.timeline);
+  const primary = results.find((result): result is Connected => "client" in result && !isReplaced(result));
+  for (const one of tries) one.then(({ client }) => (client === primary?.client ? null : client.end())).catch(() => {});
+  const hosts = servers.map(describeServer);
+  if (primary) {
+    const replaced = results.flatMap((result, n) => ("client" in result && isReplaced(result) ? (hosts[n] ?? []) : []));
+    return { ...primary, replaced };
   }
-  throw new Error(answers.join("; "), { cause });
+  const errors = results.map((result) =>
+    "client" in result ? new Error("it is an old primary, which a promoted standby has replaced") : result.error,
+  );
+  // A refused connection to a name with two addresses has only a code.
+  const answers = errors.map((error, n) => `${hosts[n]}: ${messageOf(error) || (error as { code?: string }).code}`);
+  throw errors.find((error) => error instanceof UserError) ?? new Error(answers.join("; "), { cause: errors.at(-1) });
 }
 
-async function connectToServer(server: PostgresUrl["servers"][number], settings: Settings): Promise<Primary> {
+/** What each try gave, when all have ended or shortly after the first that succeeded. */
+async function settleSoon(tries: Promise<Connected>[]): Promise<(Connected | { error: unknown })[]> {
+  const late = Promise.any(tries).then(
+    () => sleep(WAIT_FOR_OTHERS_MS, { error: new Error("it did not answer in time") }, { ref: false }),
+    (error: unknown) => sleep(0, { error }),
+  );
+  return Promise.all(tries.map((one) => Promise.race([one.catch((error: unknown) => ({ error })), late])));
+}
+
+async function readLineage(client: pg.Client): Promise<Lineage | undefined> {
+  try {
+    const { rows } = await client.query(`
+      select system_identifier::text as system,
+             ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::bigint as timeline
+        from pg_control_system()`);
+    return rows[0];
+  } catch (error) {
+    // A managed service may withhold these functions.
+    if (error instanceof pg.DatabaseError && error.severity !== "FATAL") return undefined;
+    throw error;
+  }
+}
+
+async function connectToServer(server: PostgresUrl["servers"][number], settings: Settings): Promise<Connected> {
   const ways = server.host.startsWith("/") ? [false as const] : tlsWays(settings, server.host);
   let failure: unknown;
   for (const ssl of ways) {
@@ -47,7 +96,8 @@ async function connectToServer(server: PostgresUrl["servers"][number], settings:
           `select pg_is_in_recovery() as standby, current_setting('transaction_read_only') as "readOnly"`,
         )
       ).rows;
-      if (!standby && (readOnly === "off" || settings.target_session_attrs !== "read-write")) return { client, config };
+      if (!standby && (readOnly === "off" || settings.target_session_attrs !== "read-write"))
+        return { client, config, lineage: await readLineage(client) };
       failure = new Error(standby ? "it is a standby, and the Ledger needs the primary" : "it is read-only");
     } catch (error) {
       // What the server said of the user or the database tells more than that the other way was refused too.
