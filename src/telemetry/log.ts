@@ -17,8 +17,10 @@ export function createLogger(level: string): Logger {
   );
 }
 
-function describeError(error: unknown): unknown {
+/** Gives each message of a chain of causes once, and only the stack of the error that began it. */
+export function describeError(error: unknown): unknown {
   if (!(error instanceof Error)) return String(error);
   const { name, message, stack, cause } = error;
-  return { name, message, stack, cause: cause === undefined ? undefined : describeError(cause) };
+  if (!(cause instanceof Error)) return { name, message, stack, cause: cause === undefined ? cause : String(cause) };
+  return cause.message === message ? describeError(cause) : { name, message, cause: describeError(cause) };
 }

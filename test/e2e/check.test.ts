@@ -47,6 +47,10 @@ describe.concurrent("a check endpoint", () => {
     const { body } = await caller.invoke({ capability });
     expect(body).toMatchObject({ status: "success", content: "done", attempts: 2, cost: "1" });
     expect(calls()).toHaveLength(2);
+    const call = { case: "callId", value: body.call_id } as const;
+    const { detail } = await caller.client.rpc.invoke.getCall({ call, withDetail: true });
+    const starts = detail?.timeline.filter(({ event }) => event === "started");
+    expect(starts?.map(({ detail }) => detail.split(",")[0])).toEqual(["attempt 1", "attempt 2"]);
   });
 
   test("fails an invoke that never ran max_attempts times", async ({ expect }) => {

@@ -34,8 +34,20 @@ export interface HistoryEntry {
   detail: string;
   /** The target that the next attempt should avoid. */
   avoid?: string;
+  /** The start of the attempt that was requeued, which the next one overwrites in the call. */
+  started?: HistoryEntry;
   /** Recognises the resend of an answer that does not name its question. */
   answerId?: string;
+}
+
+/** The start of a call's latest attempt, if it has had one. */
+export function startOf({
+  startedAt,
+  attempt,
+  plan,
+}: Pick<Call, "startedAt" | "attempt" | "plan">): HistoryEntry | undefined {
+  if (startedAt === undefined) return undefined;
+  return { at: startedAt, event: "started", detail: `attempt ${attempt}, by ${plan?.provider}@${plan?.version}` };
 }
 
 export interface Progress {

@@ -1,6 +1,6 @@
 import type { Principal } from "../../access/principal.js";
 import type { CallHistory, WebhookStore } from "../../stores/ledger/ledger.js";
-import type { Call, HistoryEntry } from "../model/call.js";
+import { type Call, type HistoryEntry, startOf } from "../model/call.js";
 
 export interface CallTimeline {
   timeline: HistoryEntry[];
@@ -13,18 +13,16 @@ export interface TimelineParts {
 
 /** What happened to a call, and the calls made from inside it that the asker may see. */
 export async function readTimeline({ ledger }: TimelineParts, principal: Principal, call: Call): Promise<CallTimeline> {
-  const { plan, startedAt, endedAt, error } = call;
+  const { startedAt, endedAt, error } = call;
   const timeline: HistoryEntry[] = [
     { at: call.acceptedAt, event: "accepted", detail: `${call.caller} to ${call.capability}` },
   ];
-  timeline.push(...call.history.filter(({ event, at }) => event === "requeued" && at <= (startedAt ?? at)));
-  if (startedAt !== undefined) {
-    timeline.push({
-      at: startedAt,
-      event: "started",
-      detail: `attempt ${call.attempt}, by ${plan?.provider}@${plan?.version}`,
-    });
+  for (const entry of call.history.filter(({ event, at }) => event === "requeued" && at <= (startedAt ?? at))) {
+    if (entry.started) timeline.push(entry.started);
+    timeline.push(entry);
   }
+  const start = startOf(call);
+  if (start && !timeline.some(({ detail }) => detail === start.detail)) timeline.push(start);
   timeline.push(...call.history.filter((entry) => !timeline.includes(entry)));
   if (endedAt !== undefined)
     timeline.push({ at: endedAt, event: call.status, detail: error ? `${error.reason}: ${error.message}` : "" });

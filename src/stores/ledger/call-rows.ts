@@ -54,6 +54,7 @@ export interface StoredState extends CallState, Lane {
   version: number;
   offer?: string;
   acceptedAt: number;
+  startedAt?: number;
   bytes: number;
   cost: string;
   chargedTo?: string;

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { fromNanos, toNanos } from "../../base/money.js";
-import type { HistoryEntry } from "../../calls/model/call.js";
+import { type HistoryEntry, startOf } from "../../calls/model/call.js";
 import {
   type CallEvent,
   type CallStatus,
@@ -154,7 +154,7 @@ function historyAfter(state: StoredState, event: CallEvent, next: Transition, at
       ? { at, event: "checking", detail: aboutAttempt() }
       : { at, event: "cancel_requested", detail: "" };
   } else if (next.status === "queued") {
-    entry = { at, event: "requeued", detail: aboutAttempt(), avoid: next.retry?.avoid };
+    entry = { at, event: "requeued", detail: aboutAttempt(), avoid: next.retry?.avoid, started: startOf(state) };
   } else {
     return undefined;
   }
