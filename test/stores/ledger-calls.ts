@@ -38,7 +38,7 @@ export function callsSuite(newStore: () => Promise<Store>): void {
     expect(await ledger.getCall({ callId: "c", payload: "sent" })).toMatchObject({ status: "running", payload });
     expect((await ledger.getCall({ callId: "c", payload: "masked" }))?.payload).toBe("{}");
     const heard: string[] = [];
-    ledger.signals.on(SIGNAL.callEnded("c"), (key) => heard.push(key));
+    ledger.signals.on(SIGNAL.call("c"), (key) => heard.push(key));
     await finish(ledger, "c", { content });
     expect(heard).toHaveLength(1);
     expect(await ledger.getCall({ callId: "c", payload: "sent" })).toMatchObject({ content, payload: "{}" });

@@ -141,7 +141,7 @@ describe.skipIf(missing("postgres") || missingPooler())("behind PgBouncer", () =
     const heard: string[] = [];
     other.signals.on("call/", (key) => heard.push(key));
     for (const id of ["a", "b"]) await one.acceptCall(newCall(id)).then(() => finish(one, id));
-    await expect.poll(() => heard).toEqual(["a", "b"].map(SIGNAL.callEnded));
+    await expect.poll(() => heard).toEqual(["a", "b"].map(SIGNAL.call));
     expect(ids(await other.listCalls({ tenant, limit: 9 }))).toEqual(["b", "a"]);
     expect((await other.readUsage({ tenant, caller: "", days: 2 })).agents).toMatchObject([{ calls: 2 }]);
   });
