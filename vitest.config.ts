@@ -5,6 +5,17 @@ import { SkipReporter } from "./test/support/skips.js";
 
 keepTemporaryFilesInMemory();
 
+/** Files that work at scale or start many processes. `npm run test:long` runs them, with the cluster's tests. */
+const LONG = [
+  "faults/faults",
+  "ecosystem/real-documents",
+  "link/outbox",
+  "server/shared-data",
+  "routing/assistant-replay",
+  "cli/resume-queue",
+  "deploy/chart",
+].map((name) => `test/${name}.test.ts`);
+
 export default defineConfig({
   test: {
     // Tests start real processes and wait on conditions; these limits only end a test that is stuck.
@@ -20,7 +31,11 @@ export default defineConfig({
     // Node loads built code faster than Vite does.
     server: { deps: { external: [/\/dist\/(src|gen)\//] } },
     projects: [
-      { extends: true, test: { name: "embedded", include: ["test/**/*.test.ts"], exclude: ["test/cluster/**"] } },
+      {
+        extends: true,
+        test: { name: "embedded", include: ["test/**/*.test.ts"], exclude: ["test/cluster/**", ...LONG] },
+      },
+      { extends: true, test: { name: "long", include: LONG } },
       {
         // The end-to-end tests again, on etcd and PostgreSQL, and the tests that need several replicas.
         extends: true,

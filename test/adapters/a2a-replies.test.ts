@@ -129,7 +129,7 @@ describe.each([
   });
 
   test("a task that does not complete keeps its form, its work and its words", async () => {
-    expect(await ended({ state: "input-required", said: [a, data] })).toMatchObject({
+    expect(await ended({ state: "auth-required", said: [a, data] })).toMatchObject({
       message: "a",
       contentJson: JSON.stringify({ parts: [a, data] }),
     });

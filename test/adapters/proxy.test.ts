@@ -12,7 +12,8 @@ import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { afterEach, beforeAll, describe, expect, test, vi } from "vitest";
 import { WebSocketServer } from "ws";
 import { createAddressGuard } from "../../src/adapters/address-guard.js";
-import { fetchAgentCard, fetchDocument, fetchMcpTools } from "../../src/declarations/importers/fetch.js";
+import { findAgentCard } from "../../src/declarations/importers/a2a-card.js";
+import { fetchDocument, fetchMcpTools } from "../../src/declarations/importers/fetch.js";
 import type { Endpoint } from "../../src/declarations/types.js";
 import { openModel } from "../../src/routing/model/open-model.js";
 import { connectMethod } from "../../src/routing/model/openai-api.js";
@@ -127,7 +128,7 @@ describe.skipIf(missingTinyproxy())("behind a forward proxy", () => {
   test.each<[string, (url: string) => Promise<unknown>]>([
     ["an OpenAPI import", (url) => fetchDocument(url, {})],
     ["an MCP import", (url) => fetchMcpTools(url, {})],
-    ["an A2A import", (url) => fetchAgentCard(url, {})],
+    ["an A2A import", (url) => findAgentCard(url, {})],
     ["a model endpoint", (url) => connectMethod(url, "/embeddings", undefined, 1000).post("{}", AbortSignal.any([]))],
     [
       "the model's download",

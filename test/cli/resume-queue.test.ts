@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { copyFileSync, cpSync, existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import Database from "libsql";
@@ -6,22 +7,25 @@ import { startReach } from "../support/reach.js";
 import { newUser } from "./run.js";
 
 const user = newUser();
+// A backup that is far from its folder opens only with the key.
+const env = { REACH_SECRET_KEY: randomUUID() };
+const reach = user.as(env);
 const at = (name: string) => join(user.home, name);
 const backUp = (folder: string, ...flags: string[]) =>
-  user.reach("backup", at(`${folder}.backup`), "--data", at(folder), ...flags);
+  reach("backup", at(`${folder}.backup`), "--data", at(folder), ...flags);
 const resume = (backup: string, into: string) =>
-  user.reach("restore", at(`${backup}.backup`), "--data", at(into), "--resume-queue");
+  reach("restore", at(`${backup}.backup`), "--data", at(into), "--resume-queue");
 const copyOfStopped = (folder: string) => cpSync(at("live"), at(folder), { recursive: true });
 let finalOfRunning: Awaited<ReturnType<typeof backUp>>;
 
 /** Starts a server on the folder, and says what has become of the queued call. */
 async function statusIn(folder: string): Promise<string> {
-  const server = await startReach({ dataDir: at(folder) });
+  const server = await startReach({ dataDir: at(folder), env });
   return (await server.operator.get("/v1/calls/waiting").finally(server.stop)).body.status;
 }
 
 beforeAll(async () => {
-  const server = await startReach({ dataDir: at("live") });
+  const server = await startReach({ dataDir: at("live"), env });
   await server.operator.apply({ name: "later", description: "Nobody serves it yet" });
   await server.operator.client.dispatch({ capability: "later", requestId: "waiting" });
   finalOfRunning = await backUp("live", "--final");
@@ -39,7 +43,7 @@ describe.concurrent("--resume-queue", () => {
     new Database(at("old.backup")).exec("drop table backup_origin");
     expect((await resume("old", "never")).stderr).toContain("does not record");
     expect(existsSync(at("never/ledger.db"))).toBe(false);
-    expect(await user.reach("restore", at("old.backup"), "--data", at("never"))).toMatchObject({ code: 0 });
+    expect(await reach("restore", at("old.backup"), "--data", at("never"))).toMatchObject({ code: 0 });
     expect(await statusIn("never")).toBe("unknown");
   });
 
@@ -56,9 +60,9 @@ describe.concurrent("--resume-queue", () => {
     rmSync(at("first"), { recursive: true });
     expect((await resume("stopped", "first")).stderr).toContain("has been resumed");
     await expect(statusIn("stopped")).rejects.toThrow("has been handed over");
-    const doctor = await user.as({ REACH_MODEL: "none" })("doctor --data", at("stopped"));
+    const doctor = await user.as({ ...env, REACH_MODEL: "none" })("doctor --data", at("stopped"));
     expect(doctor.stdout).toMatch(/problem +ledger .*has been handed over/);
-    expect(await user.reach("restore --settle --data", at("stopped"))).toMatchObject({ code: 0 });
+    expect(await reach("restore --settle --data", at("stopped"))).toMatchObject({ code: 0 });
     expect(await statusIn("stopped")).toBe("unknown");
   });
 

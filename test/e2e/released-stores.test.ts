@@ -26,6 +26,8 @@ async function loadCluster(release: string, operatorToken: string): Promise<Reac
   const database = new pg.Client(config.postgres.url);
   await database.connect();
   await database.query(gunzipSync(readFileSync(join(FIXTURES, release, "postgres.sql.gz"))).toString());
+  // The dump empties the search path, and a pooler would hand this session on.
+  await database.query("reset all");
   await database.end();
   const etcd = new Etcd3({ hosts: config.etcd.urls });
   const keys: Record<string, string> = JSON.parse(readFileSync(join(FIXTURES, release, "etcd.json"), "utf8"));

@@ -1,6 +1,6 @@
 import { exec } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { mkdtempSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -12,8 +12,6 @@ import express from "express";
 import { middleware } from "express-openapi-validator";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { answer } from "../../examples/vercel-ai/agent.mjs";
-import { importSource } from "../../src/declarations/importers/import-source.js";
-import { printDeclarations } from "../../src/declarations/print.js";
 import { type Agent, CLI, startReach, type TestReach } from "../support/reach.js";
 import { startTool, type TestTool } from "../support/tool.js";
 import { serveEverything } from "./everything.js";
@@ -149,21 +147,6 @@ test("a model of the Vercel AI SDK learns what is missing, and gets its result",
 });
 
 describe.skipIf(!hasShared)("real documents", () => {
-  const sources = (["openapi", "mcp", "a2a"] as const).flatMap((kind) =>
-    (hasShared ? readdirSync(join(SHARED, "imports", kind)) : []).map((file) => [kind, file] as const),
-  );
-
-  test.each(sources)("%s %s imports and applies, and leads only to loopback", async (kind, file) => {
-    const admin = await adminOf(`${kind}-${file.split(".")[0]}`);
-    const { declarations } = await importSource(kind, join(SHARED, "imports", kind, file), { baseUrl: tool.url });
-    await admin.apply(printDeclarations(declarations));
-    const { capabilities } = (await admin.get("/v1/capabilities?page_size=1000")).body;
-    expect(capabilities).toHaveLength(declarations.length);
-    for (const { offers } of capabilities) expect(offers[0].endpoint).toContain(` ${tool.url}`);
-    const { tools } = await (await connectMcp(`${reach.url}/mcp?tools=plain`, admin.token, REVISIONS[1])).listTools();
-    expect(tools).toHaveLength(capabilities.length + 4);
-  });
-
   test("an operation says which credential it needs, and calls carry the one that is named", async () => {
     const apiSpec = join(SHARED, "imports/openapi/museum.yaml");
     museumApp.use(middleware({ apiSpec, validateApiSpec: false }), ({ headers }, response) => {
@@ -173,7 +156,7 @@ describe.skipIf(!hasShared)("real documents", () => {
     const source = ["openapi", apiSpec, "--base-url", `${museum}/_mock/docs/openapi/museum-api`];
     const hours = async () => (await admin.invoke({ capability: "getMuseumHours" })).body;
     expect(await importAndApply(admin, ...source)).toMatch(
-      /^# Needs the credential MuseumPlaceholderAuth \(type: basic/,
+      /^# Needs the credential MuseumPlaceholderAuth \(type: basic/m,
     );
     expect((await hours()).status).toBe("failed");
     expect(await importAndApply(admin, ...source, "--credential", "museum")).not.toContain("# Needs");

@@ -303,10 +303,10 @@ describe.concurrent("Link's outbox", () => {
     await link.restart();
     await dispatchAll(COUNT / 2 - 100, COUNT);
     const acknowledged: string[] = [];
-    for (let token = "0"; token; ) {
+    for (let token: string | undefined = ""; token !== undefined; ) {
       const { body } = await link.get(`/v1/outbox?page_size=1000&page_token=${token}`);
       acknowledged.push(...body.dispatches.map((one: { request_id: string }) => one.request_id));
-      token = body.next_page_token;
+      token = body.next_page_token || undefined;
     }
     expect(acknowledged).toHaveLength(COUNT);
 

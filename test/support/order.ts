@@ -1,7 +1,7 @@
 import { BaseSequencer, type TestSpecification } from "vitest/node";
 
 /** The files that take longest, which would keep one worker busy at the end while the others idle. */
-const SLOW = ["link/outbox", "cluster/outages", "console/console", "ecosystem/upstreams", "faults/faults"];
+const SLOW = ["faults/faults", "cluster/outages", "ecosystem/real-documents", "console/console", "python/sdk"];
 
 export class SlowFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {

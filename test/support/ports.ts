@@ -1,8 +1,9 @@
 import { randomInt } from "node:crypto";
 import { createServer, type Server } from "node:net";
 
-// Below the range from which the system gives out ports, so that no connection takes one while its server restarts.
-const FIRST = 10_000;
+// Below the range from which the system gives out ports, so that no connection takes one while its server restarts, and
+// above 10,080, the last port that `fetch` refuses.
+const FIRST = 10_100;
 const COUNT = 11_000;
 
 /** A loopback port that no other test process is given while this one lives: it holds a twin port as its claim. */

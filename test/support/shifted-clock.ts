@@ -25,16 +25,19 @@ export async function createShiftedClock(postgresUrl?: string) {
   const shift = { wallMs: 0, uptimeMs: 0, boot: 0 };
   const database = postgresUrl ? new pg.Client(postgresUrl) : undefined;
   await database?.connect();
-  await database?.query(`${POSTGRES_CLOCK}; alter database ${database.database} set search_path = public, pg_catalog`);
+  // A pooler hands this session on to the server, so it needs the search path too.
+  const path = "set search_path = public, pg_catalog";
+  await database?.query(`${POSTGRES_CLOCK}; alter database ${database.database} ${path}; ${path}`);
   async function change(wallMs: number, uptimeMs = 0, boots = 0): Promise<void> {
     Object.assign(shift, {
       wallMs: shift.wallMs + wallMs,
       uptimeMs: shift.uptimeMs + uptimeMs,
       boot: shift.boot + boots,
     });
+    // A server looks at the database's clock when its own has jumped, so that one moves first.
+    await database?.query("update clock_shift set ms = $1", [shift.wallMs]);
     writeFileSync(join(folder, "shift~"), JSON.stringify(shift));
     renameSync(join(folder, "shift~"), join(folder, "shift.json"));
-    await database?.query("update clock_shift set ms = $1", [shift.wallMs]);
   }
   writeFileSync(join(folder, "preload.cjs"), PRELOAD);
   await change(0);

@@ -66,7 +66,10 @@ describe("with room for one request of each agent", () => {
       .split("\n")
       .find((one) => one.includes("serving routes"));
     const ways: string[] = JSON.parse(line as string).routes.map((route: string) =>
-      route.replace(/ \/\^(.*)\$\/$/, (_, pattern) => ` ${pattern.replace("([^/]+)", "id").replaceAll("\\", "")}`),
+      route.replace(
+        / \/\^(.*)\$\/$/,
+        (_, pattern) => ` ${pattern.replace(/\(?\[.*?\]\+\)?/g, "id").replaceAll("\\", "")}`,
+      ),
     );
     expect(ways.length).toBeGreaterThan(80);
     await net.serve("later", {}, (_, response) => void response.writeHead(202).end());
