@@ -116,7 +116,6 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("the console"
     await consoleTab.getByRole("navigation").first().waitFor();
     const allowed = await ask();
     await page.getByText("You are an admin").waitFor();
-    await page.screenshot({ path: "/tmp/signin-consent.png" });
     await page.getByRole("button", { name: "Allow" }).dblclick();
     expect((await allowed.answer).has("code")).toBe(true);
   });
