@@ -53,5 +53,5 @@ export async function listUpstreamTools(
   const listed = await listRemoteTools({ guard, credentials, ca }, server, AbortSignal.timeout(LIST_TIMEOUT_MS)).catch(
     (error) => Promise.reject(new Refusal("no_provider", messageOf(error))),
   );
-  return JSON.stringify(listed);
+  return JSON.stringify({ tools: listed.tools });
 }

@@ -1,12 +1,23 @@
 import { randomUUID } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
+import {
+  Client,
+  type ClientOptions,
+  StreamableHTTPClientTransport,
+  UrlElicitationRequiredError,
+} from "@modelcontextprotocol/client";
 import { Etcd3 } from "etcd3";
 import { createRemoteJWKSet, jwtVerify } from "jose";
-import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import type { Browser, Page } from "playwright-core";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { chromiumPath, HOW_TO_GET_CHROMIUM, launchChromium } from "../../scripts/chromium.mjs";
+import { startBalancer } from "../support/balancer.js";
 import { startIssuer, type TestIssuer } from "../support/issuer.js";
+import { newPerson, signInMcpClient } from "../support/mcp-sign-in.js";
 import { authorizeAt, type PersonalUpstream, startPersonalUpstream } from "../support/personal-upstream.js";
+import { skipBecause } from "../support/programs.js";
+import { pythonWithMcp, signInPythonClient } from "../support/python-mcp.js";
 import { type Agent, clusterConfig, onCluster, startReach, type TestReach } from "../support/reach.js";
-import { startTcpProxy, type TcpProxy } from "../support/tcp-proxy.js";
 import { latch, startTool, type TestTool } from "../support/tool.js";
 import { reasonOf } from "../trust/support.js";
 import { outcome, range, readiness, showsWithinASecond } from "./support.js";
@@ -15,16 +26,16 @@ let stores: Awaited<ReturnType<typeof clusterConfig>>;
 let issuer: TestIssuer;
 let notes: PersonalUpstream;
 let tool: TestTool;
-let front: TcpProxy;
+let front: Awaited<ReturnType<typeof startBalancer>>;
 let publicUrl: string;
 let a: TestReach;
 let b: TestReach;
 
 beforeAll(async () => {
   if (!onCluster) return;
-  let turn = 0;
-  front = await startTcpProxy(() => [a, b][turn++ % 2].port);
-  publicUrl = `http://127.0.0.1:${front.port}`;
+  const targets: string[] = [];
+  front = await startBalancer(targets);
+  publicUrl = front.url;
   const redirectUris = ["connections", "oauth"].map((path) => `${publicUrl}/${path}/callback`);
   [stores, issuer, notes, tool] = await Promise.all([
     clusterConfig(),
@@ -54,6 +65,7 @@ beforeAll(async () => {
     },
   };
   [a, b] = await Promise.all([startReach({ config }), startReach({ config })]);
+  targets.push(a.url, b.url);
   const served = (name: string, credential: string, handler: Parameters<TestTool["endpoint"]>[1]) => ({
     name,
     description: name,
@@ -80,7 +92,7 @@ beforeAll(async () => {
 });
 afterAll(async () => {
   await Promise.all([a, b].map((replica) => replica?.stop()));
-  await Promise.all([front?.stop(), tool?.stop(), issuer?.close(), notes?.close()]);
+  await Promise.all([front?.close(), tool?.stop(), issuer?.close(), notes?.close()]);
 });
 
 let held: Promise<object> | object = {};
@@ -195,6 +207,103 @@ test("two people each see their own data in their own session, and two replicas 
   expect(await seen()).toEqual(before);
 });
 
+const NOTES = { name: "reach_invoke", arguments: { capability: "notes" } };
+const OPENS_LINKS = { capabilities: { elicitation: { url: {} } } };
+const MODERN = { ...OPENS_LINKS, versionNegotiation: { mode: "auto" } } as const;
+
+async function mcpClient(token: string, options: ClientOptions, url = publicUrl): Promise<Client> {
+  const client = new Client({ name: "test", version: "1" }, options);
+  const requestInit = { headers: { authorization: `Bearer ${token}` } };
+  await client.connect(new StreamableHTTPClientTransport(new URL(`${url}/mcp`), { requestInit }));
+  onTestFinished(() => client.close());
+  return client;
+}
+
+test("on /mcp the link is a URL elicitation for a client that has it, in both revisions", async () => {
+  const jwt = await issuer.jwt("pam");
+  const [plain, older, newer] = await Promise.all([{}, OPENS_LINKS, MODERN].map((options) => mcpClient(jwt, options)));
+  const asked: object[] = [];
+  newer.setRequestHandler("elicitation/create", ({ params }) => {
+    asked.push(params);
+    return { action: "decline" };
+  });
+  const { error } = (await plain.callTool(NOTES)).structuredContent as { error: Record<string, string> };
+  expect(error.reason).toBe("connection_required");
+  const link = { mode: "url", url: error.connect_url };
+  const thrown = await older.callTool(NOTES).catch((failure) => failure);
+  expect(thrown).toBeInstanceOf(UrlElicitationRequiredError);
+  expect(thrown.elicitations).toMatchObject([link]);
+  expect(await newer.callTool(NOTES)).toMatchObject({ isError: true, structuredContent: { error } });
+  expect(asked).toMatchObject([link]);
+});
+
+describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("in a browser", () => {
+  let browser: Browser;
+  beforeAll(async () => {
+    if (onCluster) browser = await launchChromium();
+  });
+  afterAll(() => browser?.close());
+
+  const press = (page: Page, name: string | RegExp) => page.getByRole("button", { name, exact: true }).last().click();
+
+  async function followLink(page: Page, link: string, account: string): Promise<void> {
+    await page.goto(link);
+    await press(page, /^Sign in with/);
+    await press(page, "Connect");
+    await page.getByLabel("Account").fill(account);
+    await press(page, "Allow");
+    await page.getByText("Connected", { exact: true }).waitFor();
+    await expect.poll(() => page.url()).toBe(`${publicUrl}/#/connections?connect=notes`);
+  }
+
+  test.skipIf(!pythonWithMcp())("the official clients, signed in, each see their own person's data", async () => {
+    const [quinn, rita] = await Promise.all([newPerson(browser, "quinn"), newPerson(browser, "rita")]);
+    const typescript = await signInMcpClient(`${publicUrl}/mcp`, quinn, MODERN);
+    onTestFinished(() => typescript.client.close());
+    const python = await signInPythonClient(`${publicUrl}/mcp`, rita);
+
+    // The client retries at once, and that one call goes through when the person has connected.
+    let following: Promise<void> | undefined;
+    typescript.client.setRequestHandler("elicitation/create", ({ params }) => {
+      following = followLink(quinn.page, (params as { url: string }).url, "quinn");
+      return { action: "accept" };
+    });
+    const first = await typescript.client.callTool(NOTES);
+    await following;
+    expect(first.structuredContent).toMatchObject({ content: { account: "quinn" } });
+
+    const { connect_url: link } = (await python.callTool(NOTES)).structuredContent.error;
+    await quinn.page.goto(link);
+    await quinn.page.getByText("This link is for someone else").waitFor();
+    await followLink(rita.page, link, "rita");
+
+    const accountsSeen = async () => {
+      const results = [];
+      for (const _ of [a, b]) results.push(await typescript.client.callTool(NOTES), await python.callTool(NOTES));
+      return results.map(({ structuredContent }) => structuredContent.content?.account);
+    };
+    expect(await accountsSeen()).toEqual(["quinn", "rita", "quinn", "rita"]);
+
+    // Their sign-ins at Reach and their tokens at the upstream are all refreshed.
+    for (const client of [typescript, python]) client.spoilAccessToken();
+    for (const account of ["quinn", "rita"]) await notes.end(account, "tokens");
+    await expect.poll(accountsSeen).toEqual(["quinn", "rita", "quinn", "rita"]);
+    expect(notes.state.refreshes.filter((account) => /quinn|rita/.test(account)).sort()).toEqual(["quinn", "rita"]);
+
+    await rita.page.goto(`${publicUrl}/#/connections?connect=crm`);
+    await press(rita.page, "Enter a key");
+    await rita.page.getByLabel("Key", { exact: true }).fill("key-of-rita");
+    await press(rita.page, "Save");
+    await rita.page.getByText("Connected", { exact: true }).waitFor();
+    const crm = async () => (await python.callTool({ ...NOTES, arguments: { capability: "crm" } })).structuredContent;
+    expect(await crm()).toMatchObject({ status: "success" });
+    expect(tool.received("crm").at(-1)?.headers["x-api-key"]).toBe("key-of-rita");
+    await press(rita.page, "Disconnect");
+    await rita.page.getByRole("dialog").getByRole("button", { name: "Disconnect" }).click();
+    await expect.poll(crm).toMatchObject({ error: { reason: "connection_required" } });
+  });
+});
+
 test("a token is renewed before it expires, through an outage, until its grant is ended", async () => {
   notes.state.tokenSeconds = 2;
   const [eve] = await connected("eve");
@@ -250,7 +359,7 @@ test("each queued call uses its own caller's key, and fails if that has gone", a
     .toMatchObject([
       { status: "success" },
       { status: "success" },
-      { status: "failed", may_have_run: false, error: { reason: "connection_required" } },
+      { status: "failed", error: { reason: "connection_required" } },
     ]);
   const sent = tool.received("crm/slow").map(({ headers }) => `${headers["reach-agent"]} ${headers["x-api-key"]}`);
   expect(sent.sort()).toEqual(["staff-gil queued-key-0", "staff-gil queued-key-0", "staff-hal queued-key-1"]);
@@ -294,15 +403,28 @@ test("an upstream cannot pose as another, or send Reach to a private host", asyn
   );
 });
 
-test("an admin imports with their own connection", async () => {
-  const importNotes = () => a.operator.cli("import", "mcp", notes.url, "--credential", "notes", "--as-me");
-  expect(await importNotes()).toMatchObject({
-    code: 3,
-    stderr: expect.stringContaining("/#/connections?connect=notes"),
-  });
+test("an admin imports with their own connection, and resources are each caller's too", async () => {
+  const importNotes = () =>
+    a.operator.cli("import", "mcp", notes.url, "--prefix", "n", "--credential", "notes", "--as-me");
+  const unconnected = rpcOf(a.operator).listUpstreamTools({ credential: "notes", url: notes.url });
+  expect(await reasonOf(unconnected)).toBe("connection_required");
   await rpcOf(a.operator).finishConnection({ query: await authorize(a.operator, "notes", { account: "boss" }) });
   await a.operator.apply((await importNotes()).stdout);
-  expect((await call(a.operator, "mine")).body.content.account).toBe("boss");
+  expect((await call(a.operator, "n.mine")).body.content.account).toBe("boss");
+
+  const reader = await a.agent("reader", { scopes: ["n.*"] });
+  const client = await mcpClient(reader.token, {}, a.url);
+  expect(await client.listResources()).toMatchObject({
+    resources: [],
+    _meta: { "reach/left_out": { "n.resources": expect.stringContaining("connect=notes") } },
+  });
+  await rpcOf(reader).finishConnection({ query: await authorize(reader, "notes", { account: "reader" }) });
+  const [{ uri }] = (await client.listResources()).resources;
+  const readers = [client, await mcpClient(a.operator.token, {}, a.url)];
+  expect(await Promise.all(readers.map(async (one) => (await one.readResource({ uri })).contents))).toMatchObject([
+    [{ text: "A note of reader" }],
+    [{ text: "A note of boss" }],
+  ]);
   const elsewhere = rpcOf(a.operator).listUpstreamTools({ credential: "notes", url: `${tool.url}/crm` });
   expect(await reasonOf(elsewhere)).toBe("permission_denied");
 });
@@ -349,11 +471,11 @@ test("no key or token is in etcd, a log, the audit or a list", async () => {
   expect(stored.length).toBeGreaterThan(5);
   expect(stored.filter((value) => !value.startsWith("sealed "))).toEqual([]);
   const shown = await Promise.all([
-    a.operator.cli("connections", "--all", "--json"),
-    a.operator.cli("audit", "--json"),
+    a.operator.post("/reach.v1.ConnectionService/ListConnections", { wholeTenant: true }),
+    a.operator.post("/reach.v1.AdminService/ListAudit", { pageSize: 1000 }),
   ]);
-  expect(shown.map(({ code }) => code)).toEqual([0, 0]);
-  const everything = [a.output(), b.output(), ...shown.map(({ stdout }) => stdout)].join();
+  for (const { text } of shown) expect(text).toContain("staff-cat");
+  const everything = [a.output(), b.output(), ...shown.map(({ text }) => text)].join();
   const secrets = [...notes.tokens, "key-of-", "queued-key-", "payroll-for-", issuer.settings.client_secret];
   expect(secrets.filter((secret) => everything.includes(secret))).toEqual([]);
 });

@@ -56,6 +56,7 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("the console"
     ["/access/storage", /alice\s+519 B/],
     ["/access/approvals", '"amount": 38'],
     ["/access/peers", /acme[\s\S]*export\.\*/],
+    ["/connections", /crm\.example[\s\S]*crm\s+alice/],
     ["/access/audit", "token.create"],
     ["/access/keys", /[\da-f]{8}[\s\S]*Webhook\s+1/],
   ];

@@ -6,8 +6,9 @@ export const BIG = "1234567890123456789";
 
 /** A server with a little of everything on it, all made by real calls. */
 export async function startNetwork() {
+  const crm = { type: "personal_key", agents: ["*"], url_prefixes: ["https://crm.example/v1"] };
   const [reach, tool] = await Promise.all([
-    startReach({ config: { trace_url: "https://traces.example/trace/{trace_id}" } }),
+    startReach({ config: { trace_url: "https://traces.example/trace/{trace_id}", credentials: { crm } } }),
     startTool(),
   ]);
   const forever = latch();
@@ -54,6 +55,7 @@ export async function startNetwork() {
   });
   await reach.operator.client.rpc.admin.setBudget({ agent: "alice", per: 1, calls: 100 });
 
+  await alice.client.rpc.connection.setConnectionKey({ target: { credential: "crm" }, key: "a key of her own" });
   await alice.client.context.put({ sessionId: "s", fields: {} });
 
   const hook = { works: false };

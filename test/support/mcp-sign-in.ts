@@ -3,6 +3,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import {
   Client,
+  type ClientOptions,
   type OAuthClientProvider,
   StreamableHTTPClientTransport,
   UnauthorizedError,
@@ -55,7 +56,11 @@ export interface SignedInClient {
 }
 
 /** The official TypeScript client, given nothing but the address. The caller closes `client`. */
-export async function signInMcpClient(mcpUrl: string, person: Person): Promise<SignedInClient> {
+export async function signInMcpClient(
+  mcpUrl: string,
+  person: Person,
+  options?: ClientOptions,
+): Promise<SignedInClient> {
   const redirect = await listenForRedirect();
   // biome-ignore lint/suspicious/noExplicitAny: it only gives back what the SDK saved
   const saved: Record<string, any> = {};
@@ -74,7 +79,7 @@ export async function signInMcpClient(mcpUrl: string, person: Person): Promise<S
     redirectToAuthorization: save("page"),
   };
   const newTransport = () => new StreamableHTTPClientTransport(new URL(mcpUrl), { authProvider });
-  const newClient = () => new Client({ name: "test", version: "1" });
+  const newClient = () => new Client({ name: "test", version: "1" }, options);
 
   const first = newTransport();
   await expect(newClient().connect(first)).rejects.toThrow(UnauthorizedError);

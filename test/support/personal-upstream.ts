@@ -93,6 +93,9 @@ export async function startPersonalUpstream(): Promise<PersonalUpstream> {
       content: [],
       structuredContent: { account: authInfo?.extra?.account, session: sessionId, sent: authInfo?.token },
     }));
+    server.registerResource("latest", "notes://latest", {}, ({ href }, { authInfo }) => ({
+      contents: [{ uri: href, text: `A note of ${authInfo?.extra?.account}` }],
+    }));
     await server.connect(transport);
     return transport;
   }

@@ -367,7 +367,7 @@ export const ListUpstreamToolsRequestSchema: GenMessage<ListUpstreamToolsRequest
  */
 export type ListUpstreamToolsResponse = Message<"reach.v1.ListUpstreamToolsResponse"> & {
   /**
-   * `{"tools": […]}`, with every page of the server's list.
+   * What `reach import mcp` reads: every page of the server's `tools`, and whether it has resources and prompts.
    *
    * @generated from field: string tools_json = 1;
    */

@@ -22,6 +22,7 @@ import { invalidField, toMessage } from "../rest/bodies.js";
 import { candidateJson } from "../rest/errors.js";
 import { newRequestId } from "./cancellation.js";
 import type { ClientAbilities } from "./client-abilities.js";
+import { awaitAcceptedConnection, elicitConnection } from "./connection-elicitation.js";
 import { DEFAULT_WAIT_MS, TOOL } from "./default-tools.js";
 import type { McpExchange } from "./exchange.js";
 import { noteIfUnanswered, sayResent } from "./lost-replies.js";
@@ -67,12 +68,14 @@ export function findTool(exchange: McpExchange, name: string): Handler | undefin
 export async function answerToolCall(exchange: McpExchange, handler: Handler, toolCall: ToolCall): Promise<ToolResult> {
   const { arguments: args = {}, requestState, inputResponses } = toolCall.params;
   try {
+    if (inputResponses !== undefined) await awaitAcceptedConnection(exchange, inputResponses);
     if (requestState === undefined) return await handler(exchange, (args ?? {}) as JsonObject, toolCall);
     const call = await takeRetry(exchange, requestState, inputResponses);
     return resultOf(exchange, await wait(exchange, call, usualWaitMs(toolCall), toolCall), toolCall);
   } catch (error) {
     if (error instanceof ProtocolError) throw error;
-    return refusalResult(exchange, toRefusal(exchange.parts, error));
+    const refusal = toRefusal(exchange.parts, error);
+    return elicitConnection(refusal, toolCall) ?? refusalResult(exchange, refusal);
   }
 }
 

@@ -49,7 +49,7 @@ export async function answerDirectly(exchange: McpExchange, body: Json): Promise
     reply.end({ id, result: _meta ? { resultType: "complete", ...answer, _meta } : answer });
   } catch (error) {
     if (!(error instanceof ProtocolError)) throw error;
-    reply.end({ id, error: { code: error.code, message: error.message } });
+    reply.end({ id, error: { code: error.code, message: error.message, data: error.data } });
   }
   return true;
 }

@@ -1,4 +1,5 @@
 import type { Authenticator } from "../../access/authenticator.js";
+import type { Connections } from "../../access/connections/connections.js";
 import type { Keys } from "../../access/keys.js";
 import type { RateLimit } from "../../access/rate-limit.js";
 import type { Limits } from "../../base/limits.js";
@@ -18,6 +19,7 @@ export type McpParts = RouteParts &
   ListingParts & {
     keys: Keys;
     intake: Intake;
+    connections: Connections;
     catalogue: Catalogue;
     limits: Limits;
     metrics: Metrics;

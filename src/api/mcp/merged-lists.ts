@@ -51,12 +51,19 @@ export async function listMerged(
     for (const item of answer.value.items) page.items.push([source, item]);
     if (answer.value.nextCursor !== undefined) next.push([source, answer.value.nextCursor]);
   }
-  if (failures[0] && failures.length === sources.length) throw failures[0][1];
+  const broken = failures.filter(([, error]) => !lacksConnection(error));
+  if (broken[0] && broken.length === sources.length) throw broken[0][1];
   if (failures.length > 0)
     page._meta = { "reach/left_out": Object.fromEntries(failures.map(([source, why]) => [source, messageOf(why)])) };
   if (next.length + waiting.length > 0)
     page.nextCursor = toPageToken(listing, JSON.stringify([starting.at(-1) ?? after, next]));
   return page;
+}
+
+/** Clients read the lists as they start, and an error then would look like a broken server. */
+function lacksConnection(error: unknown): boolean {
+  const data = error instanceof ProtocolError ? (error.data as { error?: { reason?: string } } | undefined) : undefined;
+  return data?.error?.reason === "connection_required";
 }
 
 function readCursor(listing: string[], cursor: string | undefined): z.infer<typeof POSITION> {

@@ -1,7 +1,8 @@
 import { ConnectionService, type ListConnectionsResponse } from "@gen/connection_pb";
 import { CircleAlert } from "lucide-react";
 import { type ReactNode, useEffect } from "react";
-import { useAddress } from "../../lib/address";
+import { useNavigate } from "react-router";
+import { address, useAddress } from "../../lib/address";
 import { send, useAction, useAnswer } from "../../lib/api";
 import { t } from "../../lib/preferences";
 import { useMe } from "../../lib/session";
@@ -12,18 +13,19 @@ import { Everyone } from "./everyone";
 
 export function ConnectionsPage(): ReactNode {
   const { admin } = useMe();
-  const [get, set] = useAddress();
+  const [get] = useAddress();
+  const navigate = useNavigate();
   const answer = useAnswer(ConnectionService.method.listConnections, {});
   const finish = useAction(async (query: string) => {
     const { credential } = await send(ConnectionService.method.finishConnection, { query });
-    set({ connect: credential });
+    await navigate(address("/connections", { connect: credential }), { replace: true });
   });
   const returned = get("answer");
   // biome-ignore lint/correctness/useExhaustiveDependencies: each answer is handed in once
   useEffect(() => {
     if (!returned) return;
     // The code works once, so neither a reload nor the history may hold it.
-    history.replaceState(history.state, "", "#/connections");
+    void navigate("/connections", { replace: true });
     finish.mutate(returned);
   }, [returned]);
   return (
