@@ -256,6 +256,17 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("in a browser
     await expect.poll(() => page.url()).toBe(`${publicUrl}/#/connections?connect=notes`);
   }
 
+  test("a tab that was handed a token's sign-in connects nothing that it did not begin", async () => {
+    const [{ page }, holder] = await Promise.all([newPerson(browser, "sam"), a.agent("holder")]);
+    const answer = await authorize(holder, "notes", { account: "sam" });
+    await page.goto(`${publicUrl}/#code=${(await holder.client.rpc.console.createSignInCode({})).code}`);
+    await page.getByRole("navigation").first().waitFor();
+    await page.goto(`${publicUrl}/connections/callback?${answer}`);
+    await page.getByText("This tab did not begin that authorization").waitFor();
+    expect(await reasonOf(rpcOf(holder).finishConnection({ query: answer }))).toBe("not_found");
+    expect(outcome(await call(holder, "notes"))).toBe("connection_required");
+  });
+
   test.skipIf(!pythonWithMcp())("the official clients, signed in, each see their own person's data", async () => {
     const [quinn, rita] = await Promise.all([newPerson(browser, "quinn"), newPerson(browser, "rita")]);
     const typescript = await signInMcpClient(`${publicUrl}/mcp`, quinn, MODERN);

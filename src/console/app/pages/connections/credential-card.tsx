@@ -8,6 +8,7 @@ import { ActionButton, ActionDialog } from "../../ui/actions";
 import { Field } from "../../ui/forms";
 import { Card, Facts } from "../../ui/layout";
 import { Badge, Chips, State, Time } from "../../ui/marks";
+import { leaveForAuthorization } from "./authorization";
 
 interface Props {
   credential: PersonalCredential;
@@ -76,9 +77,7 @@ function Connect({ credential: { name, type, binding }, connection, owner, mayCo
       label={connection ? t("Connect again", "重新连接") : t("Connect", "连接")}
       kind={kind}
       run={async () => {
-        const { authorizationUrl } = await send(ConnectionService.method.startConnection, { target });
-        location.assign(authorizationUrl);
-        const { host } = new URL(authorizationUrl);
+        const host = await leaveForAuthorization(target);
         return t(`Going to ${host}…`, `正在前往 ${host}…`);
       }}
     />

@@ -3,11 +3,12 @@ import { CircleAlert } from "lucide-react";
 import { type ReactNode, useEffect } from "react";
 import { useNavigate } from "react-router";
 import { address, useAddress } from "../../lib/address";
-import { send, useAction, useAnswer } from "../../lib/api";
+import { useAction, useAnswer } from "../../lib/api";
 import { t } from "../../lib/preferences";
 import { useMe } from "../../lib/session";
 import { Card, Page } from "../../ui/layout";
 import { Empty, Failure, Loaded, Loading } from "../../ui/states";
+import { finishAuthorization } from "./authorization";
 import { CredentialCard } from "./credential-card";
 import { Everyone } from "./everyone";
 
@@ -17,8 +18,9 @@ export function ConnectionsPage(): ReactNode {
   const navigate = useNavigate();
   const answer = useAnswer(ConnectionService.method.listConnections, {});
   const finish = useAction(async (query: string) => {
-    const { credential } = await send(ConnectionService.method.finishConnection, { query });
+    const credential = await finishAuthorization(query);
     await navigate(address("/connections", { connect: credential }), { replace: true });
+    return { isForeign: credential === undefined };
   });
   const returned = get("answer");
   // biome-ignore lint/correctness/useExhaustiveDependencies: each answer is handed in once
@@ -37,6 +39,14 @@ export function ConnectionsPage(): ReactNode {
       )}
     >
       {finish.isError && <Failure error={finish.error} />}
+      {finish.data?.isForeign && (
+        <p className="notice warn" role="alert">
+          {t(
+            "This tab did not begin that authorization, so nothing was connected.",
+            "该授权不是在此标签页发起的，因此没有建立任何连接。",
+          )}
+        </p>
+      )}
       {finish.isPending ? (
         <Loading />
       ) : (
