@@ -265,6 +265,8 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("in a browser
     await page.getByText("This tab did not begin that authorization").waitFor();
     expect(await reasonOf(rpcOf(holder).finishConnection({ query: answer }))).toBe("not_found");
     expect(outcome(await call(holder, "notes"))).toBe("connection_required");
+    const { token } = await holder.client.rpc.console.signIn(await holder.client.rpc.console.createSignInCode({}));
+    expect(await reasonOf(setKey(a.as(token), "key-of-sam"))).toBe("permission_denied");
   });
 
   test.skipIf(!pythonWithMcp())("the official clients, signed in, each see their own person's data", async () => {

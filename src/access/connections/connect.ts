@@ -21,6 +21,7 @@ export interface ConnectParts {
   rights: Rights;
   credentials: Credentials;
   connections: Connections;
+  issuers: { all: string[] };
   audit: Audit;
 }
 
@@ -31,14 +32,22 @@ export interface Target {
   binding: string;
 }
 
-/** An address from `reach console` can sign somebody else's browser in, who would then hand over their own account. */
-export function mayConnect({ person, signedInAtIssuer, issuerToken }: Principal): boolean {
-  return !person || signedInAtIssuer === true || issuerToken !== undefined;
+/**
+ * An address from `reach console` can sign somebody else's browser in, who would then hand over their own account. So a
+ * tab that was signed in that way may connect only where no issuer offers a better one.
+ */
+export function mayConnect({ rights, issuers }: ConnectParts, principal: Principal): boolean {
+  const { person, signedInAtIssuer, issuerToken, signIn } = principal;
+  if (person) return signedInAtIssuer === true || issuerToken !== undefined;
+  return signIn === undefined || issuers.all.length === 0 || rights.signIns.get(signIn)?.grant !== undefined;
 }
 
-function requireMayConnect(principal: Principal): void {
-  if (mayConnect(principal)) return;
-  throw new Refusal("permission_denied", "To connect an account, open the console and sign in there at your issuer.");
+function requireMayConnect(parts: ConnectParts, principal: Principal): void {
+  if (mayConnect(parts, principal)) return;
+  throw new Refusal(
+    "permission_denied",
+    "To connect an account, sign in to the console at your issuer, or by pasting your token.",
+  );
 }
 
 export function findPersonal(credentials: Credentials, tenant: string, name: string): PersonalCredential {
@@ -47,11 +56,11 @@ export function findPersonal(credentials: Credentials, tenant: string, name: str
   throw new Refusal("not_found", `No personal credential is named "${name}"; \`reach connections\` lists them.`);
 }
 
-function checkTarget({ credentials }: ConnectParts, principal: Principal, target: Target): PersonalCredential {
-  const credential = findPersonal(credentials, principal.tenant, target.credential);
+function checkTarget(parts: ConnectParts, principal: Principal, target: Target): PersonalCredential {
+  const credential = findPersonal(parts.credentials, principal.tenant, target.credential);
   if (target.owner && target.owner !== ownerIdOf(principal))
     throw new Refusal("permission_denied", "This link is for someone else. Only they can complete it.");
-  requireMayConnect(principal);
+  requireMayConnect(parts, principal);
   if (target.binding && target.binding !== credential.binding) throw changed(credential.name);
   return credential;
 }
@@ -87,7 +96,6 @@ export async function startConnection(parts: ConnectParts, principal: Principal,
 /** Gives the credential's name. */
 export async function finishConnection(parts: ConnectParts, principal: Principal, query: string): Promise<string> {
   const { servers, started, records, renewer } = parts.connections;
-  requireMayConnect(principal);
   await parts.directory.catchUp();
   const state = new URLSearchParams(query).get("state");
   const stored = started.all().find(({ value }) => value.state === state);
@@ -99,6 +107,7 @@ export async function finishConnection(parts: ConnectParts, principal: Principal
     Date.now() - stored.value.createdAt > AUTHORIZATION_MS
   )
     throw new Refusal("not_found", "This authorization was not started by you, or is used or too old. Connect again.");
+  requireMayConnect(parts, principal);
 
   const { state: _, verifier, client, ...owned } = stored.value;
   const credential = findPersonal(parts.credentials, owned.tenant, owned.credential);

@@ -44,7 +44,7 @@ export function connectionService(parts: ConnectionServiceParts): RpcMethod[] {
             connectedAt: timestampFromMs(one.createdAt),
           })),
           owner: ownerIdOf(principal),
-          mayConnect: mayConnect(principal),
+          mayConnect: mayConnect(parts, principal),
         };
       },
       async startConnection({ target }, { principal }) {

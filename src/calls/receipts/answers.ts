@@ -1,10 +1,11 @@
 import { auditEntry } from "../../access/audit.js";
+import { ownerIdOf } from "../../access/connections/owner.js";
 import type { Principal } from "../../access/principal.js";
 import { Refusal } from "../../base/errors.js";
 import { stringifyJson } from "../../base/json.js";
 import type { Answer, OpenQuestion } from "../../base/question.js";
 import { createValidator } from "../../declarations/schema.js";
-import { mayCall } from "../../registry/catalogue.js";
+import { type Capability, mayCall } from "../../registry/catalogue.js";
 import type { Call } from "../model/call.js";
 import { type CallSelector, findCall, markBeforeShowing, type ReceiptParts } from "./receipts.js";
 
@@ -28,6 +29,11 @@ export async function answerCall(
   const called = parts.catalogue.get(tenant, capability);
   if (called && !mayCall(principal, called))
     throw new Refusal("permission_denied", `${caller} may not call ${capability}, and so may not answer for it.`);
+  if (called && usesConnections(parts, called)) {
+    const asker = parts.rights.resolve(found.identity);
+    if (!asker || ownerIdOf(asker) !== ownerIdOf(principal))
+      throw new Refusal("permission_denied", "The call runs with its caller's own account, so only they may answer.");
+  }
   const answer = checked(question, given);
   const basis = `${callId}, question ${questionId}: ${answer.action}`;
   const applied = await parts.ledger.storeAnswer({
@@ -36,6 +42,14 @@ export async function answerCall(
     audit: { ...auditEntry(principal, { action: "call.answer", subject: capability, basis }), requestId },
   });
   return { applied, call: await findCall(parts, principal, { callId }) };
+}
+
+function usesConnections({ catalogue, credentials }: ReceiptParts, capability: Capability): boolean {
+  return catalogue
+    .targets(capability)
+    .some(
+      ({ endpoint }) => endpoint && "credential" in endpoint && credentials.personal.has(endpoint.credential ?? ""),
+    );
 }
 
 function checked({ schema }: OpenQuestion, { action, content = {} }: Answer): Answer {

@@ -1,6 +1,8 @@
 import { type Audit, auditEntry } from "../../access/audit.js";
 import type { Authenticator } from "../../access/authenticator.js";
 import { type Principal, requireAdmin } from "../../access/principal.js";
+import type { Rights } from "../../access/rights.js";
+import type { Credentials } from "../../adapters/credentials.js";
 import { Refusal } from "../../base/errors.js";
 import type { StopSignal } from "../../base/light-abort.js";
 import type { Limits } from "../../base/limits.js";
@@ -28,6 +30,8 @@ export type ReceiptParts = CallLookupParts & {
   audit: Audit;
   limits: Limits;
   authenticator: Authenticator;
+  rights: Rights;
+  credentials: Credentials;
   metrics: Metrics;
   /** Aborts when shutdown has waited long enough for running calls. */
   halted: AbortSignal;
