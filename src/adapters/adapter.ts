@@ -43,7 +43,7 @@ export interface Delivery {
 }
 
 /** Asks what became of an attempt. */
-export interface Question extends Omit<Delivery, "params" | "intent" | "context" | "callback" | "timeoutMs"> {
+export interface CheckRequest extends Omit<Delivery, "params" | "intent" | "context" | "callback" | "timeoutMs"> {
   /** The protocol's own id of the work, if the attempt reported one. */
   remoteId?: string;
   cancelRequested: boolean;
@@ -63,7 +63,7 @@ export interface DeliveryControl {
   readonly lightDeadline?: StopSignal;
   /** Aborts when the caller cancels. An adapter that has no way to ask for a stop ignores it. */
   readonly cancel: AbortSignal;
-  /** Reports progress, which also extends the deadline. `remoteId` is kept for a later Question. */
+  /** Reports progress, which also extends the deadline. `remoteId` is kept for a later CheckRequest. */
   progress(update: { message?: string; fraction?: number; remoteId?: string }): void;
   /**
    * Asks the caller, for a protocol whose connection must stay open meanwhile. The deadline waits too. Aborting
@@ -103,6 +103,6 @@ export type Outcome =
 export interface Adapter<E extends Endpoint = Endpoint> {
   deliver(endpoint: E, delivery: Delivery, control: DeliveryControl): Promise<Outcome>;
   /** For a protocol that keeps a record of its work: reads what became of an attempt, and sends no call. */
-  check?(endpoint: E, question: Question, deadline: AbortSignal): Promise<CheckAnswer>;
+  check?(endpoint: E, question: CheckRequest, deadline: AbortSignal): Promise<CheckAnswer>;
   close(): Promise<void>;
 }

@@ -1,7 +1,7 @@
 import { isJsonObject, type Json, parseOutline, stringifyJson } from "../base/json.js";
 import { DECIMAL } from "../base/money.js";
 import type { CheckEndpoint } from "../declarations/types.js";
-import type { Adapter, CheckAnswer, Question } from "./adapter.js";
+import type { Adapter, CheckAnswer, CheckRequest } from "./adapter.js";
 
 /** How long a provider has to answer a check. */
 export const CHECK_TIMEOUT_MS = 10_000;
@@ -12,7 +12,7 @@ const ENVELOPE_BYTES = 32 * 1024;
 export async function askCheckEndpoint(
   adapter: Pick<Adapter, "deliver">,
   endpoint: CheckEndpoint,
-  question: Question,
+  question: CheckRequest,
   deadline: AbortSignal,
 ): Promise<CheckAnswer> {
   const outcome = await adapter.deliver(

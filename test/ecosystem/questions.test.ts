@@ -2,6 +2,7 @@ import { StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { type Agent, startReach, type TestReach } from "../support/reach.js";
+import { federate, newTenant } from "../trust/support.js";
 import { callTool, closeAll, connectMcp, type Jobs, type Loose, newClient, provideJobs, REVISIONS } from "./support.js";
 
 let reach: TestReach;
@@ -110,6 +111,15 @@ describe.concurrent("questions and tasks", () => {
       said: [{ seat: "yes" }, "decline"],
     });
     expect((await send("m5", { text: "yes" }, task)).message).toContain("needs no input");
+  });
+
+  test("a provider that asks a peer's call gets `cancel` at once", async ({ expect }) => {
+    const [from, to] = [await newTenant(reach), await newTenant(reach)];
+    const declaration = { name: "visa.apply", description: "Apply for a visa" };
+    providers.push(await from.admin.client.provide(declaration, async ({ ask }) => (await ask("Sure?")).action));
+    await federate(from, to, ["visa.*"]);
+    const applied = async () => (await to.admin.invoke({ capability: "external:visa.apply" })).body.content;
+    await expect.poll(applied).toBe("cancel");
   });
 
   test("the command prints a question and how to answer it", async ({ expect }) => {

@@ -1,6 +1,6 @@
 import { messageOf } from "../../base/errors.js";
 import type { A2aEndpoint } from "../../declarations/types.js";
-import type { CheckAnswer, Question } from "../adapter.js";
+import type { CheckAnswer, CheckRequest } from "../adapter.js";
 import { CHECK_TIMEOUT_MS } from "../check-endpoint.js";
 import type { Credentials } from "../credentials.js";
 import type { HttpClient } from "../http/client.js";
@@ -14,7 +14,7 @@ import { outcomeOfTask, readTask, textOf } from "./results.js";
 export async function checkTask(
   { http, credentials }: { http: HttpClient; credentials: Credentials },
   endpoint: A2aEndpoint,
-  question: Question,
+  question: CheckRequest,
   signal: AbortSignal,
 ): Promise<CheckAnswer> {
   const { remoteId: id, tenant, provider: agent, identity } = question;

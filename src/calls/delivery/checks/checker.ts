@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import type { Rights } from "../../../access/rights.js";
-import type { Adapter, CheckAnswer, Question } from "../../../adapters/adapter.js";
+import type { Adapter, CheckAnswer, CheckRequest } from "../../../adapters/adapter.js";
 import { askCheckEndpoint, CHECK_TIMEOUT_MS } from "../../../adapters/check-endpoint.js";
 import { Refusal } from "../../../base/errors.js";
 import { type Loop, startLoop } from "../../../base/loop.js";
@@ -130,7 +130,7 @@ export function startChecker(
 
 type AskedSource = Exclude<Source, { kind: "instance" }>;
 
-async function questionOf({ keys, limits, rights }: CheckerParts, call: Call, hosts: string[]): Promise<Question> {
+async function questionOf({ keys, limits, rights }: CheckerParts, call: Call, hosts: string[]): Promise<CheckRequest> {
   const { callId, attempt, requestId, capability, tenant, caller, remoteId, cancelRequested } = call;
   const provider = call.plan?.provider ?? "";
   // The call is still asked about after its caller's token has gone, though nothing is then signed in its name.
