@@ -205,6 +205,12 @@ test("a credential takes the place of a token parameter, but not of one that is 
   expect(required(imported)).toEqual([undefined, ["text"], ["token"]]);
   expect(required(services)).toEqual([["token"], ["token", "text"], ["token"]]);
   expect(imported.notes).toContainEqual(expect.stringContaining("not asked for the parameter token"));
+  expect(imported.notes).toContainEqual(expect.stringContaining("add --credential-param token"));
+
+  const options = { baseUrl, credential: "chat", credentialParam: ["token", "tokne"] };
+  const named = await importSource("openapi", pathOf("services.yaml"), options);
+  expect(required(named)).toEqual([undefined, ["text"], undefined]);
+  expect(named.notes).toContainEqual(expect.stringContaining("tokne changed nothing"));
 });
 
 test.each<[object, Json, Json]>([

@@ -15,6 +15,7 @@ interface Flags extends FilterFlags {
   prefix?: string;
   agent?: string;
   credential?: string[];
+  credentialParam?: string[];
   header?: string[];
   outputSchemas?: boolean;
   trusted?: boolean;
@@ -55,6 +56,7 @@ export function addImportCommand(program: Command): void {
       "the upstream credential to call with; for OpenAPI also SCHEME=NAME, repeatable",
       append,
     )
+    .option("--credential-param <name>", "for OpenAPI, a parameter that the credential replaces; repeatable", append)
     .option("--header <header>", '"Name: value" to send when fetching the source; never printed; repeatable', append)
     .option("--output-schemas", "for OpenAPI, also hold results to the document's response schemas")
     .option("--trusted", "for MCP, let the server's later changes go live without review")
@@ -76,8 +78,8 @@ async function runImport(
     throw new UserError("Give --credential one NAME. Only an OpenAPI document takes several, each as SCHEME=NAME.");
   }
   if (flags.trusted && kind !== "mcp") throw new UserError("--trusted is for MCP servers, which Reach follows.");
-  if ((flags.path || flags.method || flags.keepNames) && kind !== "openapi")
-    throw new UserError("--path, --method and --keep-names are for OpenAPI documents.");
+  if ((flags.path || flags.method || flags.keepNames || flags.credentialParam) && kind !== "openapi")
+    throw new UserError("--path, --method, --keep-names and --credential-param are for OpenAPI documents.");
   const { declarations, skipped, notes, needs } = await importSource(kind, source, {
     ...flags,
     version: flags.offerVersion,

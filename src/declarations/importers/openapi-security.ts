@@ -8,6 +8,8 @@ export interface CredentialNames {
   credential?: string;
   /** Credentials by the document's security scheme, which win over `credential`. */
   credentialsByScheme?: Record<string, string>;
+  /** The parameters that the credential stands in for, although the document does not say so. */
+  credentialParam?: string[];
 }
 
 export interface Security {
@@ -17,7 +19,7 @@ export interface Security {
   isCredential(parameter: JsonObject): boolean;
 }
 
-const TOKEN_NAME = /^(x-)?((access|auth|api|private|bearer|oauth)[-_]?token|token|api[-_]?key)$/i;
+export const TOKEN_NAME = /^(x-)?((access|auth|api|private|bearer|oauth)[-_]?token|token|api[-_]?key)$/i;
 /** "The auth token to revoke" is data. */
 const SPEAKS_OF_ACCESS = /\b(auth(entication|orization)? token|your api (key|token)|requires scope)\b(?! to )/i;
 

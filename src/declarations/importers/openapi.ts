@@ -22,7 +22,7 @@ import { earlierNames, nameOperations, sourceName } from "./openapi-names.js";
 import { createObjectMerger } from "./openapi-objects.js";
 import { type Operation, shapeRequest } from "./openapi-request.js";
 import { toJsonSchema } from "./openapi-schema.js";
-import { type CredentialNames, createTokenFinder, schemesOf, securityOf } from "./openapi-security.js";
+import { type CredentialNames, createTokenFinder, schemesOf, securityOf, TOKEN_NAME } from "./openapi-security.js";
 
 export interface OpenApiImportOptions extends ImportOptions, CredentialNames {
   /** Stands in for the document's server URL, path included. */
@@ -48,9 +48,12 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
   const objects = createObjectMerger(named);
   const findToken = createTokenFinder(api);
   const tokens = new Set<string>();
+  const possibleTokens = new Set<string>();
   function isToken(parameter: JsonObject): boolean {
-    const found = findToken(parameter);
-    if (found) tokens.add(String(parameter.name));
+    const name = String(parameter.name);
+    const found = options.credentialParam?.includes(name) || findToken(parameter);
+    if (found) tokens.add(name);
+    else if (TOKEN_NAME.test(name)) possibleTokens.add(name);
     return found;
   }
   const unknown = Object.keys(options.credentialsByScheme ?? {}).find(
@@ -156,6 +159,14 @@ export async function importOpenApi(document: Json, options: OpenApiImportOption
   }
   for (const name of tokens) {
     imported.notes.push(`Callers are not asked for the parameter ${name}, since the credential takes its place.`);
+  }
+  for (const name of possibleTokens) {
+    imported.notes.push(
+      `Some operations keep the parameter ${name}. If it is the credential there, add --credential-param ${name}.`,
+    );
+  }
+  for (const name of options.credentialParam?.filter((each) => !tokens.has(each)) ?? []) {
+    imported.notes.push(`--credential-param ${name} changed nothing: no operation with a credential asks for it.`);
   }
   const basePath = serverOf(api, []).replace(/^[^/]*\/\/[^/]*/, "") || "/";
   if (options.baseUrl && basePath !== "/" && new URL(options.baseUrl).pathname === "/") {
