@@ -79,7 +79,9 @@ export function overlayWarnings(overlays: readonly Overlay[], tools: Tool[]): st
       ? [...offersByName].flatMap(([name, all]) => (fitsWildcard(match, name) ? all : []))
       : (offersByName.get(match) ?? []);
     if (offers.length === 0) {
-      warnings.push(`The overlay ${match} matches no capability.${hint(match, offersByName.keys())}`);
+      const names = [...offersByName.keys()];
+      const known = match.endsWith(".*") ? new Set(names.map((name) => name.replace(/\.[^.]*$/, ".*"))) : names;
+      warnings.push(`The overlay ${match} matches no capability.${hint(match, known)}`);
       continue;
     }
     for (const field of Object.keys(fields.aliases ?? {})) {

@@ -121,6 +121,9 @@ describe("overlays", () => {
       "The overlay pay.refnud matches no capability. Did you mean pay.refund?",
       "The overlay pay.refund has aliases for amuont, which no schema lists. Did you mean amount?",
     ]);
+    expect((await admin.apply({ overlay: { "pya.*": { qps: 1 } } }, { dryRun: true })).warnings).toContain(
+      "The overlay pya.* matches no capability. Did you mean pay.*?",
+    );
     expect((await admin.apply({ ...refund, name: "pay.refund2" }, { prune: true, dryRun: true })).warnings).toContain(
       "The overlay pay.refund matches no capability. Did you mean pay.refund2?",
     );
