@@ -117,9 +117,12 @@ function warnOfPending({ name, record, offers, changes, warnings }: CapabilityPl
 }
 
 function warnOfOtherVersions(plan: CapabilityPlan, declaredKeys: string[]): void {
-  const agents = declaredKeys.map((key) => plan.offers.get(key)?.spec.agent);
+  const declared = declaredKeys.map((key) => plan.offers.get(key)?.spec);
+  // Whoever gives a weight or rolls out means the versions to stand side by side.
+  if (plan.record?.rollout || declared.some((spec) => spec?.weight !== undefined)) return;
+  const agents = declared.map((spec) => spec?.agent);
   for (const [key, { spec }] of plan.offers) {
-    if (spec.endpoint && agents.includes(spec.agent) && !declaredKeys.includes(key)) {
+    if (spec.endpoint && spec.weight !== 0 && agents.includes(spec.agent) && !declaredKeys.includes(key)) {
       plan.warnings.push(
         `The offer ${offerName(plan.name, spec)} still gets calls; --prune or \`reach delete\` removes it.`,
       );

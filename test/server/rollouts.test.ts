@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { callTool, closeAll, connectMcp } from "../ecosystem/support.js";
 import { useNetwork } from "../support/network.js";
+import { freePort } from "../support/ports.js";
 import type { Agent } from "../support/reach.js";
 import { latch, type ToolHandler } from "../support/tool.js";
 
@@ -106,7 +107,8 @@ test("a session stays on its version while that has a share", async () => {
 
 test("reach rollout moves calls, compares the versions and rolls back, and no apply undoes that", async () => {
   await serve("release", "1");
-  await serve("release", "2", { weight: 0 }, (_, response) => void response.writeHead(400).end("{}"));
+  const added = await serve("release", "2", { weight: 0 }, (_, response) => void response.writeHead(400).end("{}"));
+  expect(added.warnings).toEqual([]);
   const rollout = (...args: string[]) => net.reach.operator.cli("rollout", "release", "--version", "2", ...args);
   expect((await rollout("--percent", "25")).stdout).toMatch(/1 +75% +online +0[\s\S]*2 +25% +online +0/);
   const onTwo = count(await versionsOf("release", 40), "2");
@@ -181,6 +183,23 @@ test.for([
   await rollOut(capability, "2", 100);
   const { requestId } = await caller.client.dispatch({ capability });
   expect(await end(requestId)).toMatchObject(receipt);
+  const { rollout } = await registry().getRollout({ capability });
+  const saved = Number(receipt.version === "1");
+  expect(rollout?.versions).toMatchObject([
+    { calls: saved, successes: saved },
+    { calls: 1, successes: 0 },
+  ]);
+});
+
+test("a version that cannot be reached shows as failing, although another serves its calls", async () => {
+  await serve("dropped", "1");
+  await serve("dropped", "2", { endpoint: { url: `http://127.0.0.1:${await freePort()}/` } });
+  await rollOut("dropped", "2", 99.999);
+  expect(await versionsOf("dropped", 2)).toEqual(["1", "1"]);
+  expect((await registry().getRollout({ capability: "dropped" })).rollout?.versions).toMatchObject([
+    { calls: 2, successes: 2 },
+    { calls: 2, successes: 0 },
+  ]);
 });
 
 test("an owner's rollback holds when its instances stop and register again, and ends with its ownership", async () => {

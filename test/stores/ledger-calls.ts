@@ -216,6 +216,30 @@ export function callsSuite(newStore: () => Promise<Store>): void {
     });
   });
 
+  test("each attempt counts once for its version, unless Reach took it back", async () => {
+    const ledger = await open();
+    const retried = (reason: string) =>
+      ({ status: "failed", ran: false, error: { reason, message: "" }, retry: { delayMs: 0 } }) as const;
+    const reasons = { saved: "unreachable", dropped: "unreachable", unsent: "store_unavailable" };
+    for (const [id, reason] of Object.entries(reasons)) {
+      await ledger.acceptCall(newCall(id, { plan: plan({ version: "new" }) }));
+      await finish(ledger, id, retried(reason));
+      if (id === "dropped") {
+        await ledger.changeCall({ callId: id, event: { type: "drop", error: { reason: "expired", message: "" } } });
+      } else {
+        await claim(ledger, id, start(), plan({ version: "old" }));
+        await finish(ledger, id, {}, 2);
+      }
+    }
+    const { rows } = await ledger.readVersionOutcomes({ tenant, capability, windowMs: HOUR_MS });
+    expect(rows.map(({ version, status, calls }) => `${version} ${status} ${calls}`).sort()).toEqual([
+      "new failed 1",
+      "new failed 1",
+      "old success 1",
+      "old success 1",
+    ]);
+  });
+
   test("undoing a start that was in doubt leaves alone an attempt that a claim has started since", async () => {
     const ledger = await open();
     await accept(ledger, newCall("started"), queuedCall("claimed"));

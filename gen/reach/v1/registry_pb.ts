@@ -786,7 +786,7 @@ export type RolloutVersion = Message<"reach.v1.RolloutVersion"> & {
   online: boolean;
 
   /**
-   * The ended calls whose last attempt it got, without the cancelled ones.
+   * Its attempts at calls that have ended, without the cancelled ones. One that was retried counts as a failure.
    *
    * @generated from field: uint32 calls = 5;
    */

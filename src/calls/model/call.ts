@@ -34,6 +34,8 @@ export interface HistoryEntry {
   detail: string;
   /** The target that the next attempt should avoid. */
   avoid?: string;
+  /** The attempt that was given up, so that it counts against its version. */
+  failed?: { attempt: number; version: string; elapsedMs: number };
   /** The start of the attempt that was requeued, which the next one overwrites in the call. */
   started?: HistoryEntry;
   /** Recognises the resend of an answer that does not name its question. */

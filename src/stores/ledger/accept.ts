@@ -31,9 +31,11 @@ export function acceptCall(db: Database, started: StartedAttempts, call: NewCall
     const chargedTo = accounts && JSON.stringify([...new Set(accounts.map(({ account }) => account))]);
     const write: Accept = { type: "accept", call, accounts, chargedTo };
     // It is noted before the answer, so that after a commit in doubt the undoing waits its turn behind that commit.
-    if (start) started.set(callId, firstAttempt(write, start, tx.now));
+    const first = start && firstAttempt(write, start, tx.now);
+    if (first) started.set(callId, first);
     const { at, call: answer } = await tx.commit({ locks, call: write, tenant, agent: caller });
     const { kind, value } = answer as CallAnswer;
+    if (first && kind === "running") first.startedAt = at;
     if (kind === "running") return { kind, at };
     started.delete(callId);
     switch (kind) {
@@ -77,6 +79,7 @@ function firstAttempt({ call, chargedTo }: Accept, { slot }: Start, now: number)
     offer: slot.offer,
     plan: JSON.parse(call.plan),
     acceptedAt: now,
+    startedAt: undefined,
     expiresAt: now + call.expiresInMs,
     bytes: call.bytes,
     cost: call.cost,

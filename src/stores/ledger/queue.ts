@@ -181,7 +181,10 @@ export async function claimCall(
   // It is noted before the answer, so that after a commit in doubt the undoing waits its turn behind that commit.
   started.set(callId, running);
   const written = await db.write(() => ({ locks, call: claim, tenant, agent: caller }));
-  if (written.call?.kind === "running") return written.at;
+  if (written.call?.kind === "running") {
+    running.startedAt = written.at;
+    return written.at;
+  }
   started.delete(callId);
   return undefined;
 }

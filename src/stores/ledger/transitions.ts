@@ -37,6 +37,8 @@ export interface Applied extends Omit<Transition, "content" | "responseHeaders" 
 }
 
 export const MAX_HISTORY = 30;
+/** Why Reach itself takes back an attempt that it has not sent, which says nothing of the version. */
+const TAKEN_BACK = ["store_unavailable", "provider_gone"];
 const URGENT = { urgent: true };
 
 export function changeCall(db: Database, started: StartedAttempts, change: CallChange): Promise<Applied | undefined> {
@@ -154,12 +156,19 @@ function historyAfter(state: StoredState, event: CallEvent, next: Transition, at
       ? { at, event: "checking", detail: aboutAttempt() }
       : { at, event: "cancel_requested", detail: "" };
   } else if (next.status === "queued") {
-    entry = { at, event: "requeued", detail: aboutAttempt(), avoid: next.retry?.avoid, started: startOf(state) };
+    const [started, failed] = [startOf(state), failureOf(state, next, at)];
+    entry = { at, event: "requeued", detail: aboutAttempt(), avoid: next.retry?.avoid, started, failed };
   } else {
     return undefined;
   }
   const resolved = event.type === "resolve" ? [{ at, event: "resolved", detail: event.note ?? "" }] : [];
   return JSON.stringify([...state.history, entry, ...resolved].slice(-MAX_HISTORY));
+}
+
+function failureOf(state: StoredState, { error }: Transition, at: number): HistoryEntry["failed"] {
+  const { attempt, plan, startedAt = at } = state;
+  if (!plan || !error || TAKEN_BACK.includes(error.reason)) return undefined;
+  return { attempt, version: plan.version, elapsedMs: Math.max(0, at - startedAt) };
 }
 
 /**

@@ -1,13 +1,15 @@
-import type { CallTerms } from "../../calls/model/call.js";
+import type { CallTerms, HistoryEntry } from "../../calls/model/call.js";
 import type { AttemptPlan, CallStatus } from "../../calls/model/states.js";
 import { WITH_STATE } from "./call-rows.js";
 import type { Database } from "./database.js";
-import { sql } from "./sql.js";
+import { type Sql, sql } from "./sql.js";
 
 /** How far back in a session, and among a capability's calls, the searches go. */
 const SESSION_CALLS = 1000;
 const SESSION_CALLS_READ = 8;
 const MEASURED_CALLS = 10_000;
+/** Calls with a history cannot be grouped by the database, so fewer of them are read. */
+const MEASURED_HISTORIES = 1000;
 
 export interface SessionCalls {
   tenant: string;
@@ -42,7 +44,14 @@ export interface VersionOutcomes {
   rows: { version: string; status: CallStatus; elapsedMs: number; calls: number }[];
 }
 
-/** How a capability's latest calls ended, by the version of their last attempt and by how long that took. */
+interface LastAttempts {
+  plan: string;
+  status: CallStatus;
+  elapsed: number;
+  calls: number;
+}
+
+/** How the attempts of a capability's latest ended calls went, by their version and by how long they took. */
 export async function readVersionOutcomes(
   db: Database,
   { tenant, capability, windowMs }: { tenant: string; capability: string; windowMs: number },
@@ -50,14 +59,28 @@ export async function readVersionOutcomes(
   const latest = sql`from calls where tenant = ${tenant} and capability = ${capability} order by seq desc`;
   const [edge] = await db.search<{ at: number }>(sql`
     select accepted_at as at from calls where seq = (select seq ${latest} limit 1 offset ${MEASURED_CALLS})`);
-  const start = db.now() - windowMs;
-  const groups = await db.search<{ plan: string; status: CallStatus; elapsed: number; calls: number }>(sql`
-    select r.plan, r.status, r.at - r.started_at as elapsed, count(*) as calls
+  const endedSince = (at: number): Sql => sql`
       from (select seq ${latest} limit ${MEASURED_CALLS}) as c cross join changes as r
-     where r.call_seq = c.seq and r.superseded = 0 and r.at + 0 >= ${start} and r.attempt > 0 and r.plan is not null
-     group by 1, 2, 3`);
-  const rows = groups.map(({ plan, status, elapsed, calls }) => {
-    return { version: (JSON.parse(plan) as AttemptPlan).version, status, elapsedMs: Math.max(0, elapsed), calls };
-  });
+     where r.call_seq = c.seq and r.superseded = 0 and r.at + 0 >= ${at} and r.attempt > 0 and r.plan is not null`;
+  const asked = db.now() - windowMs;
+  const withHistory = await db.search<LastAttempts & { at: number; attempt: number; history: string }>(sql`
+    select r.plan, r.status, r.at - r.started_at as elapsed, 1 as calls, r.at, r.attempt, r.history
+    ${endedSince(asked)} and r.history is not null order by r.at + 0 desc limit ${MEASURED_HISTORIES}`);
+  const start = withHistory[MEASURED_HISTORIES - 1]?.at ?? asked;
+  const groups = await db.search<LastAttempts>(sql`
+    select r.plan, r.status, r.at - r.started_at as elapsed, count(*) as calls
+    ${endedSince(start)} and r.history is null group by 1, 2, 3`);
+
+  const rows = groups.map(toOutcome);
+  for (const call of withHistory) {
+    const failures = (JSON.parse(call.history) as HistoryEntry[]).flatMap(({ failed }) => failed ?? []);
+    for (const { version, elapsedMs } of failures) rows.push({ version, status: "failed", elapsedMs, calls: 1 });
+    // A call that ended while it waited for a retry has its last attempt among those.
+    if (failures.at(-1)?.attempt !== call.attempt) rows.push(toOutcome(call));
+  }
   return { since: Math.max(start, edge?.at ?? 0), rows };
+}
+
+function toOutcome({ plan, status, elapsed, calls }: LastAttempts): VersionOutcomes["rows"][number] {
+  return { version: (JSON.parse(plan) as AttemptPlan).version, status, elapsedMs: Math.max(0, elapsed), calls };
 }
