@@ -174,7 +174,8 @@ function openEntries(entries: Entries, keys: SecretKey[], discardSecrets: boolea
     throw new UserError(
       `This backup's secrets are sealed with the secret key ${parseSealed(value)?.keyId}: its server's REACH_SECRET_KEY, ` +
         "or secret.key in that server's data folder. Give it as REACH_SECRET_KEY, or as REACH_PREVIOUS_SECRET_KEY if the " +
-        "new stores have another. If it is lost, --discard-secrets restores all but the network's keys and its peers.",
+        "new stores have another. If it is lost, --discard-secrets restores all but the network's keys, its peers, " +
+        "and people's connections and sign-ins.",
     );
   });
 }

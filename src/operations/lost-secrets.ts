@@ -9,7 +9,7 @@ import { openSqliteDirectory } from "../stores/embedded/directory.js";
 import { openEtcdDirectory } from "../stores/etcd/directory.js";
 import { keysOf, storedSecrets } from "../stores/sealing/sealed-directory.js";
 import type { SecretKey } from "../stores/sealing/secret-key.js";
-import { CONNECTION_SECRETS, canOpen, NETWORK_KEYS } from "../stores/sealing/secrets.js";
+import { CONNECTION_SECRETS, canOpen, NETWORK_KEYS, SIGN_IN_SECRETS } from "../stores/sealing/secrets.js";
 import { createLogger } from "../telemetry/log.js";
 
 /** Describes the secrets that no configured key opens and, if `confirmed`, deletes them. */
@@ -39,5 +39,6 @@ async function discard(directory: Directory, keys: SecretKey[], confirmed: boole
 
 function describe(key: string): string {
   if (key.startsWith(CONNECTION_SECRETS)) return "callers' connections";
+  if (key.startsWith(SIGN_IN_SECRETS)) return "people's sign-ins at the issuer";
   return key === NETWORK_KEYS ? "the network's keys" : key.replace("peer/", "the peer ");
 }

@@ -13,8 +13,8 @@ import { SignIns } from "../access/sign-ins/sign-ins.js";
 import { Tokens } from "../access/tokens.js";
 import type { Config } from "../config.js";
 import { settleOperatorToken } from "../server-folder.js";
-import type { Directory } from "../stores/directory.js";
 import type { AccessStore } from "../stores/ledger/ledger.js";
+import type { SealedDirectory } from "../stores/sealing/sealed-directory.js";
 import type { Logger } from "../telemetry/log.js";
 import type { CloseLater } from "./closers.js";
 
@@ -34,7 +34,7 @@ interface Access {
 
 /** Builds what decides who is asking, and what they may do and spend. */
 export async function openAccess(
-  { directory, ledger, rights, log }: { directory: Directory; ledger: AccessStore; rights: Rights; log: Logger },
+  { directory, ledger, rights, log }: { directory: SealedDirectory; ledger: AccessStore; rights: Rights; log: Logger },
   settings: Config["access"],
   operator: Parameters<typeof settleOperatorToken>[1],
   ca: string | undefined,

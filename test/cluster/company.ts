@@ -22,6 +22,7 @@ export async function startCompany(more: (url: string) => object | Promise<objec
     tool,
     browser,
     replicas,
+    etcd: config.etcd,
     operator: replicas[0].operator,
     async stop() {
       await Promise.all([browser.close(), tool.stop(), ...replicas.map((replica) => replica.stop())]);

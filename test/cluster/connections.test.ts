@@ -1,5 +1,4 @@
 import { randomUUID } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
 import {
   Client,
   type ClientOptions,
@@ -20,7 +19,7 @@ import { pythonWithMcp, signInPythonClient } from "../support/python-mcp.js";
 import { type Agent, clusterConfig, onCluster, startReach, type TestReach } from "../support/reach.js";
 import { latch, startTool, type TestTool } from "../support/tool.js";
 import { reasonOf } from "../trust/support.js";
-import { outcome, range, readiness, showsWithinASecond } from "./support.js";
+import { outcome, range, readiness, reconfigure, showsWithinASecond } from "./support.js";
 
 let stores: Awaited<ReturnType<typeof clusterConfig>>;
 let issuer: TestIssuer;
@@ -133,16 +132,6 @@ async function storedConnections(): Promise<string[]> {
   const all = await etcd.getAll().prefix(stores.etcd.prefix).strings();
   etcd.close();
   return Object.entries(all).flatMap(([key, value]) => (key.includes("/connection/made/") ? value : []));
-}
-
-function reconfigure(replica: TestReach, change: (config: ReturnType<typeof JSON.parse>) => void): Promise<void> {
-  const config = JSON.parse(readFileSync(replica.configFile, "utf8"));
-  change(config);
-  writeFileSync(replica.configFile, JSON.stringify(config));
-  const reloads = () => replica.output().split("reloaded the configuration").length;
-  const before = reloads();
-  replica.signal("SIGHUP");
-  return expect.poll(reloads).toBeGreaterThan(before);
 }
 
 test("a call is refused with a link that only its own caller can complete", async () => {

@@ -1,8 +1,10 @@
 import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { Etcd3 } from "etcd3";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { chromiumPath, HOW_TO_GET_CHROMIUM } from "../../scripts/chromium.mjs";
 import { conformanceCommand } from "../ecosystem/conformance-suite.js";
@@ -13,7 +15,7 @@ import { skipBecause } from "../support/programs.js";
 import { pythonWithMcp, signInPythonClient } from "../support/python-mcp.js";
 import { CLI } from "../support/reach.js";
 import { type Company, startCompany } from "./company.js";
-import { range, showsWithinASecond } from "./support.js";
+import { range, readiness, reconfigure, showsWithinASecond } from "./support.js";
 
 const LIST_TOOLS = { jsonrpc: "2.0", id: 1, method: "tools/list" };
 const invoke = (capability: string) => ({ name: "reach_invoke", arguments: { capability } });
@@ -50,7 +52,9 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("signing in t
     await company?.stop();
     rmSync(folder, { recursive: true });
     const logs = company.replicas.map((replica) => replica.output()).join("");
-    expect(logs.match(/.*("level":"error"|reach_(access|refresh|console)_).*/g)).toBeNull();
+    expect(
+      logs.match(/.*("level":"error"(?!.*sealed with the secret key)|reach_(access|refresh|console)_).*/g),
+    ).toBeNull();
   });
 
   const signInsOf = async (agent: string) => (await company.operator.client.rpc.admin.listSignIns({ agent })).signIns;
@@ -65,6 +69,11 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("signing in t
     const signedIn = await signInMcpClient(`${company.url}/mcp`, person);
     onTestFinished(() => signedIn.client.close());
     return signedIn;
+  }
+  async function refreshAt(replica: number, client_id: string, refresh_token: string | undefined) {
+    const body = new URLSearchParams({ grant_type: "refresh_token", client_id, refresh_token });
+    const answer = await fetch(`${company.replicas[replica].url}/oauth/token`, { method: "POST", body });
+    return { status: answer.status, ...(await answer.json()) };
   }
 
   test("the TypeScript client signs in, follows the person's groups across refreshes, and can be ended", async () => {
@@ -104,14 +113,10 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("signing in t
   });
 
   test("a refresh waits out the issuer's outage, is made once in a race, and ends with the person", async () => {
-    const { issuer, replicas, browser } = company;
+    const { issuer, browser } = company;
     const bob = await newPerson(browser, "bob");
     const { tokens, clientId } = await signedInClient(bob);
-    async function refresh(refresh_token: string | undefined, replica = 0) {
-      const body = new URLSearchParams({ grant_type: "refresh_token", client_id: clientId, refresh_token });
-      const answer = await fetch(`${replicas[replica].url}/oauth/token`, { method: "POST", body });
-      return { status: answer.status, ...(await answer.json()) };
-    }
+    const refresh = (token: string | undefined, replica = 0) => refreshAt(replica, clientId, token);
     issuer.state.down = true;
     const duringOutage = await refresh(tokens().refresh_token).finally(() => (issuer.state.down = false));
     expect(duringOutage).toMatchObject({ status: 503, error: "temporarily_unavailable" });
@@ -189,6 +194,14 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("signing in t
     expect(list.output).toMatch(/sin_\w+ +staff:alice +alice@example.com +cli/);
     expect(company.issuer.state.refreshes).toBe(refreshes + 1);
 
+    // The issuer cannot be asked about a client that this sign-in allows, so that gets none of its 30 days.
+    const query = `client_id=reach-cli&response_type=code&code_challenge_method=S256&code_challenge=${"c".repeat(43)}`;
+    const asked = await fetch(`${company.url}/oauth/authorize?${query}`, { redirect: "manual" });
+    const request = asked.headers.get("location")?.split("request=")[1];
+    const { rpc } = company.replicas[0].as(JSON.parse(readFileSync(file, "utf8")).accessToken).client;
+    const { until } = await rpc.console.getClientRequest({ request });
+    expect(Math.round((Number(until?.seconds) - Date.now() / 1000) / 3600)).toBe(12);
+
     expect((await reach("logout").ended).code).toBe(0);
     expect((await signInsOf("staff:alice")).map(({ kind }) => kind)).not.toContain("cli");
     expect(readdirSync(saved)).toEqual(["lock"]);
@@ -211,5 +224,27 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("signing in t
       "authorization-server-metadata SUCCESS",
       "authorization-server-metadata-cimd SUCCESS",
     ]);
+  });
+
+  test("a sign-in goes on while the secret key is replaced, and never refreshes without the issuer", async () => {
+    const { issuer, replicas, etcd } = company;
+    const { tokens, clientId } = await signedInClient(alice);
+    const [secret_key, { refreshes }] = [randomUUID(), issuer.state];
+    await reconfigure(replicas[0], (config) => Object.assign(config, { secret_key }));
+    // The other replica could not store the issuer's next token, and after a refresh it cannot read the present one.
+    expect((await refreshAt(1, clientId, tokens().refresh_token)).status).toBe(503);
+    const renewed = await refreshAt(0, clientId, tokens().refresh_token);
+    expect((await refreshAt(1, clientId, renewed.refresh_token)).status).toBe(503);
+    expect([await readiness(replicas[1]), ...(await statusesOnMcp(renewed.access_token))]).toEqual([200, 200, 200]);
+    await reconfigure(replicas[1], (config) => Object.assign(config, { secret_key }));
+    const last = await refreshAt(1, clientId, renewed.refresh_token);
+    expect([last.status, issuer.state.refreshes]).toEqual([200, refreshes + 2]);
+
+    // This is what `reach keys discard` does to them.
+    const store = new Etcd3({ hosts: etcd.urls });
+    onTestFinished(() => store.close());
+    await store.delete().prefix(`${etcd.prefix}entries/secret/sign-in/`);
+    await store.put(`${etcd.prefix}head`).value(randomUUID());
+    expect((await refreshAt(0, clientId, last.refresh_token)).error).toBe("invalid_grant");
   });
 });

@@ -59,7 +59,7 @@ export interface Stored<Value> {
   seenAt: number;
 }
 
-export type SealedStore = Directory & { isUnreadable(key: string): boolean };
+export type SealedStore = Directory & { getSecret: Directory["get"] };
 
 /** Every replica holds them all in memory. */
 const MOST_IN_TENANT = 50_000;
@@ -126,10 +126,7 @@ export class OwnedRecords<Value extends Owned> {
   }
 
   get(key: string): Stored<Value> | undefined {
-    if (!this.directory.isUnreadable(key)) return this.#stored.get(key);
-    const message =
-      "This replica has not been given the new secret key yet, so it cannot read the connection. Try again.";
-    throw new Refusal("store_unavailable", message, { retryAfterMs: 1000 });
+    return this.directory.getSecret(key) && this.#stored.get(key);
   }
 
   all(): Stored<Value>[] {

@@ -6,7 +6,7 @@ import type { Principal } from "../principal.js";
 import type { Rights } from "../rights.js";
 import type { SignInSettings } from "../settings.js";
 import { SIGN_IN_KEY } from "./records.js";
-import { baseIdentityOf, type IssuerToken, issuerTokenOf, type SignIns } from "./sign-ins.js";
+import { baseIdentityOf, type IssuerToken, type SignIns } from "./sign-ins.js";
 
 export const AUTHORIZE_PATH = "/oauth/authorize";
 const DAY_MS = 86_400_000;
@@ -61,14 +61,13 @@ export function describeRequest(
   const request = readRequest(parts.keys, signed);
   if (!request || request.allowed !== undefined)
     throw new Refusal("not_found", "This request has expired. Start signing in again from your application.");
-  const identity = baseIdentityOf(principal);
   const longest = Date.now() + parts.signInSettings.days * DAY_MS;
   // Only an issuer that can be asked again may vouch for a person for longer than it first did.
-  if (issuerTokenOfTab(parts.directory, principal)) return { request, until: longest };
-  const vouchedUntil = parts.rights.resolve(
-    "token" in identity ? JSON.stringify(identity) : principal.identity,
-  )?.expiresAt;
-  return { request, until: Math.min(longest, vouchedUntil ?? longest) };
+  if (issuerTokenOfTab(parts.signIns, principal)) return { request, until: longest };
+  const vouchedUntil = parts.rights.resolve(JSON.stringify(baseIdentityOf(principal)))?.expiresAt ?? longest;
+  if (vouchedUntil <= Date.now())
+    throw new Refusal("permission_denied", "To allow a client, sign in to the console at your issuer.");
+  return { request, until: Math.min(longest, vouchedUntil) };
 }
 
 /** Gives the path at which the browser that brought the request, and no other, passes the decision to the client. */
@@ -89,7 +88,7 @@ async function startSignIn(
   { clientName, mcpOnly, params }: ClientRequest,
   expiresAt: number,
 ): Promise<string> {
-  const issuerToken = issuerTokenOfTab(directory, principal);
+  const issuerToken = issuerTokenOfTab(signIns, principal);
   if (issuerToken) {
     // The issuer may rotate it, so only one sign-in can hold it.
     const key = SIGN_IN_KEY.issuerToken(principal.signIn as string);
@@ -102,6 +101,6 @@ async function startSignIn(
   return (await signIns.start(fields, issuerToken?.token)).id;
 }
 
-function issuerTokenOfTab(directory: Directory, { signedInAtIssuer, signIn }: Principal): IssuerToken | undefined {
-  return signedInAtIssuer ? issuerTokenOf(directory, signIn as string) : undefined;
+function issuerTokenOfTab(signIns: SignIns, { signedInAtIssuer, signIn }: Principal): IssuerToken | undefined {
+  return signedInAtIssuer ? signIns.issuerTokenOf(signIn as string) : undefined;
 }

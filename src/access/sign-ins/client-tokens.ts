@@ -5,7 +5,7 @@ import type { Rights } from "../rights.js";
 import type { SignInSettings } from "../settings.js";
 import { ISSUER_TIMEOUT_SECONDS, type Issuers } from "./issuers.js";
 import type { ClientGrant, SignInRecord } from "./records.js";
-import { issuerTokenOf, type SignIns } from "./sign-ins.js";
+import type { SignIns } from "./sign-ins.js";
 
 /** A request that was sent just before a refresh still holds the access token before. */
 const ACCESS_TOKENS_KEPT = 2;
@@ -109,8 +109,10 @@ export class ClientTokens {
       if (signIn?.grant.refresh?.hash !== digest(token)) return this.successorsOf(token) !== undefined;
       const isFree = ({ refresh, renewingUntil = 0 }: ClientGrant): boolean =>
         refresh?.hash === digest(token) && renewingUntil < Date.now();
-      if (await this.#change(signIn.id, (grant) => isFree(grant) && { renewingUntil: Date.now() + RENEWING_MS }))
-        await this.#rotateHeld(signIn, token);
+      const claim = (grant: ClientGrant) => isFree(grant) && { renewingUntil: Date.now() + RENEWING_MS };
+      // The claim stores the issuer's token again, so a replica that could not seal the next one does not spend it.
+      const issuerToken = this.parts.signIns.issuerTokenOf(signIn.id)?.token;
+      if (await this.#change(signIn.id, claim, issuerToken)) await this.#rotateHeld(signIn, token, issuerToken);
       else await pause(WAIT_MS);
     }
   }
@@ -121,9 +123,11 @@ export class ClientTokens {
     return rotation?.spentHash === digest(token) ? successorsOf(token, rotation.salt) : undefined;
   }
 
-  async #rotateHeld({ id, identity }: ClientSignIn, token: string): Promise<void> {
-    const { directory, issuers, signIns, signInSettings } = this.parts;
-    const issuerToken = issuerTokenOf(directory, id)?.token;
+  async #rotateHeld({ id, identity, expiresAt }: ClientSignIn, token: string, issuerToken?: string): Promise<void> {
+    const { issuers, signIns, signInSettings } = this.parts;
+    // It was given longer than the issuer first vouched for only because the issuer could be asked again.
+    if (!issuerToken && "issuer" in identity && expiresAt > identity.expiresAt)
+      return this.end(id, "the issuer's refresh token was discarded");
     const vouched =
       issuerToken && "issuer" in identity
         ? await issuers.renew(identity, issuerToken).catch(async (error) => {
@@ -137,9 +141,9 @@ export class ClientTokens {
     const refresh = { familyHash: digest(familyOf(token)), hash: digest(next.refresh) };
     const rotated = (record: SignInRecord): SignInRecord | undefined => {
       if (record.grant?.refresh?.hash !== rotation.spentHash) return undefined;
-      const expiresAt = Math.min(record.expiresAt, rotation.at + signInSettings.access_token_seconds * 1000);
+      const accessEnd = Math.min(record.expiresAt, rotation.at + signInSettings.access_token_seconds * 1000);
       const grant = { ...record.grant, refresh, rotation, renewingUntil: undefined };
-      return { ...withAccessToken(record, next.access, expiresAt), identity: vouched.identity, grant };
+      return { ...withAccessToken(record, next.access, accessEnd), identity: vouched.identity, grant };
     };
     await signIns.update(id, rotated, vouched.refreshToken);
   }
@@ -152,11 +156,15 @@ export class ClientTokens {
     return record?.grant && this.parts.signIns.works(record) ? (record as ClientSignIn) : undefined;
   }
 
-  async #change(id: string, change: (grant: ClientGrant) => Partial<ClientGrant> | false): Promise<boolean> {
-    const written = await this.parts.signIns.update(id, (record) => {
+  async #change(
+    id: string,
+    change: (grant: ClientGrant) => Partial<ClientGrant> | false,
+    issuerToken?: string,
+  ): Promise<boolean> {
+    const changed = (record: SignInRecord): SignInRecord | undefined => {
       const changes = record.grant && change(record.grant);
       return changes ? { ...record, grant: { ...(record.grant as ClientGrant), ...changes } } : undefined;
-    });
-    return written !== undefined;
+    };
+    return (await this.parts.signIns.update(id, changed, issuerToken)) !== undefined;
   }
 }

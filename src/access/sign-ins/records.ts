@@ -1,3 +1,4 @@
+import { SIGN_IN_SECRETS } from "../../stores/sealing/secrets.js";
 import type { Identity } from "../principal.js";
 
 /** One browser tab, command line or MCP client that is signed in. Secrets are kept as their SHA-256. */
@@ -41,7 +42,7 @@ export interface ClientGrant {
 export const SIGN_IN_KEY = {
   record: (id: string): string => `sign-in/${id}`,
   /** The issuer's refresh token, which is sealed. */
-  issuerToken: (id: string): string => `secret/sign-in/${id}`,
+  issuerToken: (id: string): string => SIGN_IN_SECRETS + id,
 } as const;
 
 /** How long a client has, after consent, to collect its first tokens. */

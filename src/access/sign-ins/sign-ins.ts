@@ -1,6 +1,7 @@
 import { hash, randomBytes } from "node:crypto";
 import { Refusal } from "../../base/errors.js";
-import { type Directory, type DirectoryWrite, WRITE_LIMITS } from "../../stores/directory.js";
+import { type DirectoryWrite, WRITE_LIMITS } from "../../stores/directory.js";
+import type { SealedDirectory } from "../../stores/sealing/sealed-directory.js";
 import type { Audit } from "../audit.js";
 import { type Identity, type Principal, visibleAgent } from "../principal.js";
 import type { Rights } from "../rights.js";
@@ -31,15 +32,10 @@ export interface IssuerToken {
   revision: number;
 }
 
-export function issuerTokenOf(directory: Directory, id: string): IssuerToken | undefined {
-  const entry = directory.get(SIGN_IN_KEY.issuerToken(id));
-  return entry && { token: JSON.parse(entry.value), revision: entry.revision };
-}
-
 /** Starts, lists and ends sign-ins. */
 export class SignIns {
   constructor(
-    private readonly directory: Directory,
+    private readonly directory: SealedDirectory,
     private readonly rights: Rights,
     private readonly audit: Audit,
     private readonly tenantBytes: number,
@@ -89,6 +85,11 @@ export class SignIns {
       if (!changed || (await this.directory.write({ expect, put: putsOf(changed, issuerToken) }))) return changed;
     }
     return undefined;
+  }
+
+  issuerTokenOf(id: string): IssuerToken | undefined {
+    const entry = this.directory.getSecret(SIGN_IN_KEY.issuerToken(id));
+    return entry && { token: JSON.parse(entry.value), revision: entry.revision };
   }
 
   principalOf(record: SignInRecord): Principal | undefined {

@@ -97,7 +97,7 @@ export function addOperationsCommands(program: Command): void {
       "--settle",
       "with no file: end the queued calls of stores that were restored by other means, or handed over",
     )
-    .option("--discard-secrets", "when the secret key is lost: leave out the keys and peers that it sealed")
+    .option("--discard-secrets", "when the secret key is lost: leave out all that it sealed")
     .action(async (file: string | undefined, flags: Flags, command: Command) => {
       if (!file === !flags.settle) command.error("error: give a backup file, or --settle");
       if (flags.settle && flags.resumeQueue) command.error("error: --settle ends the queue; give only one of the two");

@@ -2,7 +2,7 @@ import { messageOf, Refusal } from "../../base/errors.js";
 import type { Logger } from "../../telemetry/log.js";
 import type { Directory, DirectoryChange, DirectoryEntry, DirectoryWrite } from "../directory.js";
 import { digestOf, parseSealed, type SecretKey } from "./secret-key.js";
-import { CONNECTION_SECRETS, isSecret, NETWORK_KEYS, openSecret } from "./secrets.js";
+import { isCallersSecret, isSecret, NETWORK_KEYS, openSecret } from "./secrets.js";
 
 /** Present from a change of key until the store has erased the values from before it, so that a crash skips nothing. */
 const ERASE_DUE = "erase-due";
@@ -117,6 +117,12 @@ export class SealedDirectory implements Directory {
     return isSecret(key) ? this.#opened.get(key) : this.store.get(key);
   }
 
+  /** As `get`, but a secret under a key that this replica lacks is refused, and not taken for absent. */
+  getSecret(key: string): DirectoryEntry | undefined {
+    if (!this.#unreadable.has(key)) return this.#opened.get(key);
+    throw lacksKey("read");
+  }
+
   watch(listener: Listener): () => void {
     this.store.watch((present) => listener(this.#shown(present)))();
     this.#listeners.add(listener);
@@ -146,8 +152,7 @@ export class SealedDirectory implements Directory {
     if (id === undefined) return this.#current;
     const key = this.#keys.find((one) => one.id === id);
     if (key) return key;
-    const message = "This replica has not been given the new secret key yet, so it cannot store a secret. Try again.";
-    throw new Refusal("store_unavailable", message, { retryAfterMs: 1000 });
+    throw lacksKey("store");
   }
 
   catchUp(): Promise<void> {
@@ -156,14 +161,9 @@ export class SealedDirectory implements Directory {
 
   stalenessMs(): number {
     // A secret that cannot be opened may have replaced a leaked one, so the mirror counts as having lost touch.
-    // Connections change all day, also while the secret key is being replaced, and one concerns only its owner.
-    for (const key of this.#unreadable) if (!key.startsWith(CONNECTION_SECRETS)) return Number.POSITIVE_INFINITY;
+    // Callers' own secrets are left out: they change all day, also while the secret key is being replaced.
+    for (const key of this.#unreadable) if (!isCallersSecret(key)) return Number.POSITIVE_INFINITY;
     return this.store.stalenessMs();
-  }
-
-  /** Whether the secret is there, under a key that this replica lacks. */
-  isUnreadable(key: string): boolean {
-    return this.#unreadable.has(key);
   }
 
   grantLease(ttlSeconds: number): Promise<string> {
@@ -181,6 +181,11 @@ export class SealedDirectory implements Directory {
   close(): Promise<void> {
     return this.store.close();
   }
+}
+
+function lacksKey(action: "read" | "store"): Refusal {
+  const message = `This replica has not been given the new secret key yet, so it cannot ${action} a secret. Try again.`;
+  return new Refusal("store_unavailable", message, { retryAfterMs: 1000 });
 }
 
 /** The secrets as the store holds them. */

@@ -7,7 +7,15 @@ export const NETWORK_KEYS = "secret/network";
 /** Starts the names of callers' connections. */
 export const CONNECTION_SECRETS = "secret/connection/";
 
-/** Whether the Directory's entry of this name is sealed: the network's keys, and each peer with its token. */
+/** Starts the names of the refresh tokens that issuers gave for sign-ins. */
+export const SIGN_IN_SECRETS = "secret/sign-in/";
+
+/** Whether a secret concerns one caller alone. */
+export function isCallersSecret(name: string): boolean {
+  return name.startsWith(CONNECTION_SECRETS) || name.startsWith(SIGN_IN_SECRETS);
+}
+
+/** Whether the Directory's entry of this name is sealed. A peer's is, for its token. */
 export function isSecret(name: string): boolean {
   return name.startsWith("secret/") || name.startsWith("peer/");
 }
