@@ -168,7 +168,7 @@ const GROUPS: Record<string, (tool: string) => Promise<void>> = {
         params: PARAMS,
       }),
     });
-    verdict("/mcp against ContextForge", rate(ours, theirs), "at least", 10);
+    verdict("/mcp against ContextForge", rate(ours, theirs), "at least", 25);
   },
 
   async durable(tool) {
