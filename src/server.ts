@@ -27,6 +27,7 @@ import { openConnections } from "./server/connections.js";
 import { startDelivery } from "./server/delivery.js";
 import { startListening } from "./server/listening.js";
 import { startLoops } from "./server/loops.js";
+import { needingRestart } from "./server/restart-settings.js";
 import { createRoutes } from "./server/routes.js";
 import { applySecretKeys, keyFolderOf, openSealedDirectory } from "./server/secret-keys.js";
 import { Shutdown } from "./server/shutdown.js";
@@ -192,6 +193,8 @@ async function assemble(
       log.level = next.log_level;
       assistant.reconfigure(next.routing.assistant);
       await router.reconfigure(next.routing);
+      const settings = needingRestart(config, next);
+      if (settings.length > 0) log.warn({ settings }, "these settings have changed, and need a restart");
       log.info("reloaded the configuration");
     },
   };

@@ -17,6 +17,10 @@ const issuer = z.strictObject({
     .describe(
       "What to ask it for. When unset: those that it offers of `profile`, `email`, `offline_access` and `groups`.",
     ),
+  authorization_params: z
+    .record(text, text)
+    .default({})
+    .describe("Further params of the request that signs a person in, such as `prompt: consent`."),
   jwks_url: z
     .url({ protocol: /^https?$/ })
     .optional()

@@ -136,7 +136,7 @@ function closedToAll(where: string, what: string): Refusal {
 function notGranted(what: string, host: string): Refusal {
   return new Refusal(
     "permission_denied",
-    `This agent may not have Reach contact ${what}. To grant it: reach token create --host ${host} --agent AGENT`,
+    `This agent may not have Reach contact ${what}. To grant it, add it to \`hosts\` in the policy, or run: reach token create --host ${host} --agent AGENT`,
     { metadata: { host } },
   );
 }

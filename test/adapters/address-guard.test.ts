@@ -68,7 +68,7 @@ describe("saving a URL", () => {
   test("a denial names the grant that lifts it", async () => {
     await expect(guard.check("https://api.example.com", [])).rejects.toMatchObject({
       reason: "permission_denied",
-      message: expect.stringContaining("reach token create --host api.example.com:443"),
+      message: expect.stringContaining("in the policy, or run: reach token create --host api.example.com:443"),
     });
     await expect(guard.check("http://lan.example.com", ["*.example.com"])).rejects.toThrow("--host 10.0.0.5:80");
     expect(await allows("http://lan.example.com", "*.example.com", "10.0.0.5:80")).toBe(true);

@@ -38,7 +38,8 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("signing in t
   const folder = mkdtempSync(join(tmpdir(), "reach-sign-in-"));
 
   beforeAll(async () => {
-    company = await startCompany();
+    const crm = { type: "personal_key", agents: ["crm.*"], url_prefixes: ["https://crm.example"] };
+    company = await startCompany(() => ({ credentials: { crm } }));
     const { tool, operator, browser, issuer } = company;
     const endpoint = tool.endpoint("hello", () => "hello");
     await operator.apply([
@@ -148,6 +149,9 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("signing in t
     await signedInClient(alice).finally(() => (company.issuer.state.givesRefreshTokens = true));
     const [{ expiresAt }] = await signInsOf("staff:alice");
     expect(Math.round((Number(expiresAt?.seconds) - Date.now() / 1000) / 3600)).toBe(12);
+    await expect
+      .poll(() => company.replicas.map((replica) => replica.output()).join(""))
+      .toContain("gave no refresh token");
   });
 
   test("the console comes back from the issuer to its page, and signing out ends the sign-in", async () => {
@@ -202,6 +206,15 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("signing in t
     const { until } = await rpc.console.getClientRequest({ request });
     expect(Math.round((Number(until?.seconds) - Date.now() / 1000) / 3600)).toBe(12);
 
+    // It may give the person's key, but a tab that it opens with `reach console` may not.
+    await rpc.connection.setConnectionKey({ target: { credential: "crm" }, key: "the key of alice" });
+    const { code } = await rpc.console.createSignInCode({});
+    const tab = company.replicas[0].as((await rpc.console.signIn({ code })).token).client.rpc;
+    expect(await tab.connection.listConnections({})).toMatchObject({
+      mayConnect: false,
+      connections: [{ credential: "crm" }],
+    });
+
     expect((await reach("logout").ended).code).toBe(0);
     expect((await signInsOf("staff:alice")).map(({ kind }) => kind)).not.toContain("cli");
     expect(readdirSync(saved)).toEqual(["lock"]);
@@ -224,6 +237,14 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("signing in t
       "authorization-server-metadata SUCCESS",
       "authorization-server-metadata-cimd SUCCESS",
     ]);
+  });
+
+  test("a reload says that a change to access needs a restart", async () => {
+    const [replica] = company.replicas;
+    await reconfigure(replica, (config) => Object.assign(config, { log_level: "info" }));
+    expect(replica.output()).not.toContain("need a restart");
+    await reconfigure(replica, (config) => Object.assign(config.access.sign_in, { registration: false }));
+    expect(replica.output()).toMatch(/"settings":\["access"\].*need a restart/);
   });
 
   test("a sign-in goes on while the secret key is replaced, and never refreshes without the issuer", async () => {

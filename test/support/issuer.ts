@@ -13,7 +13,14 @@ const FORM = `<!doctype html><title>Issuer</title><link rel="icon" href="data:,"
 export interface TestIssuer {
   url: string;
   /** An entry for `access.oidc`. */
-  settings: { issuer: string; audience: string; client_id: string; client_secret: string; roles_claim: string };
+  settings: {
+    issuer: string;
+    audience: string;
+    client_id: string;
+    client_secret: string;
+    roles_claim: string;
+    authorization_params: object;
+  };
   /** The claims of those who have signed in, by name. Deleting an entry removes that person. */
   people: Map<string, { groups?: string[] }>;
   /** While `down`, it answers 503. */
@@ -42,15 +49,16 @@ export async function startIssuer({ redirectUris }: { redirectUris: string[] }):
     ttl: { AccessToken: 600, Grant: 3600, IdToken: 600, Interaction: 600, RefreshToken: 3600, Session: 3600 },
     findAccount: (_, accountId) =>
       people.has(accountId) ? { accountId, claims: () => claimsOf(accountId) } : undefined,
-    issueRefreshToken: () => state.givesRefreshTokens,
+    issueRefreshToken: (_, __, code) => state.givesRefreshTokens && code.scopes.has("offline_access"),
     rotateRefreshToken: true,
     renderError: (context, error) => void Object.assign(context, { body: error }),
   });
   provider.on("refresh_token.consumed", () => state.refreshes++);
 
   async function askName(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    if (request.method === "GET") return void response.setHeader("content-type", "text/html").end(FORM);
-    const accountId = new URLSearchParams(await text(request)).get("name");
+    const known = (await provider.interactionDetails(request, response)).session?.accountId;
+    if (!known && request.method === "GET") return void response.setHeader("content-type", "text/html").end(FORM);
+    const accountId = known ?? new URLSearchParams(await text(request)).get("name");
     if (!accountId) return provider.interactionFinished(request, response, { error: "access_denied" });
     if (!people.has(accountId)) people.set(accountId, {});
     const grant = new provider.Grant({ accountId, clientId: CLIENT.client_id });
@@ -66,7 +74,13 @@ export async function startIssuer({ redirectUris }: { redirectUris: string[] }):
 
   return {
     url,
-    settings: { issuer: url, audience: "reach", ...CLIENT, roles_claim: "groups" },
+    settings: {
+      issuer: url,
+      audience: "reach",
+      ...CLIENT,
+      roles_claim: "groups",
+      authorization_params: { prompt: "consent" },
+    },
     people,
     state,
     jwt: (name) =>

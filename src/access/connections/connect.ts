@@ -38,8 +38,9 @@ export interface Target {
  */
 export function mayConnect({ rights, issuers }: ConnectParts, principal: Principal): boolean {
   const { person, signedInAtIssuer, issuerToken, signIn } = principal;
-  if (person) return signedInAtIssuer === true || issuerToken !== undefined;
-  return signIn === undefined || issuers.all.length === 0 || rights.signIns.get(signIn)?.grant !== undefined;
+  const grant = signIn === undefined ? undefined : rights.signIns.get(signIn)?.grant;
+  if (person) return signedInAtIssuer === true || grant?.allowedAtIssuer === true || issuerToken !== undefined;
+  return signIn === undefined || issuers.all.length === 0 || grant !== undefined;
 }
 
 function requireMayConnect(parts: ConnectParts, principal: Principal): void {

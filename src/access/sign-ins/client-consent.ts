@@ -96,7 +96,8 @@ async function startSignIn(
     if (!taken) throw new Refusal("not_found", "This request has been decided already.");
   }
   const { client_id: clientId, redirect_uri: redirectUri, code_challenge: codeChallenge, resource } = params;
-  const grant = { clientId, clientName, mcpOnly, resource, redirectUri, codeChallenge };
+  const allowedAtIssuer = principal.signedInAtIssuer;
+  const grant = { clientId, clientName, mcpOnly, allowedAtIssuer, resource, redirectUri, codeChallenge };
   const fields = { agent: principal.agent, identity: baseIdentityOf(principal), expiresAt, grant };
   return (await signIns.start(fields, issuerToken?.token)).id;
 }

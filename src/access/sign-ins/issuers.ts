@@ -14,6 +14,8 @@ import { agentPrefixOf } from "../sign-in-names.js";
 export const CALLBACK_PATH = "/oauth/callback";
 export const ISSUER_TIMEOUT_SECONDS = 5;
 const DISCOVERY_MS = 10 * 60_000;
+const NO_REFRESH_TOKEN =
+  "The issuer gave no refresh token, so clients must sign in again after 12 hours. Some issuers give one only with authorization_params: {prompt: consent} in access.oidc.";
 
 /** What an issuer has said of a person. */
 interface Vouched {
@@ -46,6 +48,7 @@ export function createIssuers(configured: IssuerSettings[], ca: string | undefin
   const secretOf = ({ client_secret: source }: IssuerSettings): (() => Promise<string>) | undefined =>
     source === undefined ? undefined : secretReader("access.oidc.client_secret", source, String);
   const secrets = new Map(usable.map((one) => [one, secretOf(one)]));
+  const warnedOf = new Set<string>();
   const discovered = new LRUCache<IssuerSettings, Configuration>({
     max: usable.length + 1,
     ttl: DISCOVERY_MS,
@@ -100,6 +103,8 @@ export function createIssuers(configured: IssuerSettings[], ca: string | undefin
       const scopes = new Set(["openid", ...(settings.scopes ?? wanted.filter((scope) => offered.includes(scope)))]);
       const verifier = randomBytes(32).toString("base64url");
       const url = library.buildAuthorizationUrl(configuration, {
+        // `prompt=consent` is no default: in Entra ID it stops everyone who may not give consent.
+        ...settings.authorization_params,
         redirect_uri: publicUrl + CALLBACK_PATH,
         scope: [...scopes].join(" "),
         state: derive("state", verifier),
@@ -126,6 +131,10 @@ export function createIssuers(configured: IssuerSettings[], ca: string | undefin
       });
       // A revocation is compared with this server's clock, and not the issuer's.
       const identity = { ...identify(tokens.claims() as IDToken, settings), issuedAt: Date.now() };
+      if (!tokens.refresh_token && !warnedOf.has(issuer)) {
+        warnedOf.add(issuer);
+        log.warn({ issuer }, NO_REFRESH_TOKEN);
+      }
       return { identity, refreshToken: tokens.refresh_token };
     },
 

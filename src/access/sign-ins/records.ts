@@ -27,6 +27,8 @@ export interface ClientGrant {
   clientName: string;
   /** Its tokens work on /mcp and nowhere else. */
   mcpOnly: boolean;
+  /** It was allowed in a tab that went through the issuer itself. */
+  allowedAtIssuer?: boolean;
   resource: string;
   redirectUri: string;
   codeChallenge: string;
