@@ -1,5 +1,5 @@
 import { execFile, execFileSync, spawnSync } from "node:child_process";
-import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createClient } from "@connectrpc/connect";
@@ -91,11 +91,28 @@ test("after kill -9, 50 sends of a request_id get its receipt, and a call that w
   await lost;
   await net.reach.restart();
 
-  expect(new Set([...before, ...(await fifty("ended"))].map(({ text }) => text)).size).toBe(1);
+  expect(new Set([...before, ...(await fifty("ended"))].map(({ text }) => text))).toEqual(new Set([before[0].text]));
   const after = await fifty("cut");
   expect(new Set(after.map(({ text }) => text)).size).toBe(1);
   expect(after[0].body).toMatchObject({ status: "unknown", may_have_run: true });
   expect([net.tool.received("ended").length, net.tool.received("cut").length]).toEqual([1, 1]);
+});
+
+test("a backup of a running server that has served a report loses none of its later calls", async () => {
+  const reach = await startReach();
+  onTestFinished(reach.stop);
+  const { operator } = reach;
+  await operator.apply({ name: "pay", description: "Pay", endpoint: net.tool.endpoint("pay") });
+  await operator.client.rpc.report.getUsage({});
+  await operator.client.rpc.invoke.listCalls({});
+  expect(await operator.cli("backup", join(folder, "live"), "--data", reach.dataDir)).toMatchObject({ code: 0 });
+  // The last program to close a database deletes its log, and goes by the file's locks to know that it is the last.
+  expect(readdirSync(reach.dataDir)).toEqual(expect.arrayContaining(["ledger.db-wal", "directory.db-wal"]));
+  const first = await operator.invoke({ capability: "pay", request_id: "paid" });
+  await reach.kill();
+  await reach.restart();
+  expect((await operator.invoke({ capability: "pay", request_id: "paid" })).body).toEqual(first.body);
+  expect(net.tool.received("pay")).toHaveLength(1);
 });
 
 test("with TLS the one port serves HTTP/1.1 and gRPC", async () => {

@@ -1,6 +1,6 @@
-import { closeSync, openSync } from "node:fs";
 import Database from "libsql";
 import { LRUCache } from "lru-cache";
+import { createPrivateFile } from "../../embedded/private-file.js";
 
 export interface Statement {
   text: string;
@@ -19,7 +19,7 @@ export class Connection {
   readonly #prepared = new LRUCache<string, Prepared>({ max: 300 });
 
   constructor(file: string, role: "writer" | "searcher") {
-    closeSync(openSync(file, "a", 0o600));
+    createPrivateFile(file);
     this.database = new Database(file);
     this.database.exec("pragma busy_timeout = 5000; pragma cache_size = -32000; pragma temp_store = memory");
     this.database.exec(
