@@ -77,6 +77,8 @@ async function distant(tool: string): Promise<void> {
   const far = through(config, new URL(relay).port);
   const roundTripMs = await measureRoundTrip(far.postgres.url);
   const replicas = await startReplicas(tool, [far, far, far]);
+  // Four callers so far away would take minutes to warm a replica up.
+  await onEach(replicas, { connections: 32 })(15);
   const [lone, one, three] = await compare({
     "a lone call": onEach(replicas.slice(0, 1), { connections: 1 }),
     "one replica, four callers": onEach(replicas.slice(0, 1), { connections: 4 }),

@@ -84,6 +84,9 @@ export function median(values: number[]): number {
 
 export type Contenders = Record<string, (seconds: number) => Promise<Sample>>;
 
+/** Node goes on compiling for some thousands of calls, on the cores that are being measured. */
+const WARM_UP_SECONDS = 8;
+
 /** Warms each contender up, runs them in turn for several rounds, prints a table, and gives the medians. */
 export async function interleave(
   contenders: Contenders,
@@ -91,7 +94,7 @@ export async function interleave(
   seconds: number,
 ): Promise<Record<string, Sample>> {
   const samples = new Map(Object.keys(contenders).map((name): [string, Sample[]] => [name, []]));
-  for (const measure of Object.values(contenders)) await measure(Math.min(3, seconds));
+  for (const measure of Object.values(contenders)) await measure(WARM_UP_SECONDS);
   for (let round = 0; round < rounds; round++) {
     for (const [name, measure] of Object.entries(contenders)) samples.get(name)?.push(await measure(seconds));
   }

@@ -26,6 +26,8 @@ const FIELDS = Object.keys(BLANK_CLOCK) as (keyof ClockState)[];
  * it forward in between by its own monotonic clock, so that no write needs a round trip to learn the time.
  */
 export class LedgerClock {
+  /** The shortest time that a comparison's read has taken, which says how far away the database is. */
+  fastestReadMs = Number.POSITIVE_INFINITY;
   #state: ClockState | undefined;
   /** The Ledger's time, and this machine's wall clock, less `performance.now()`. */
   #ledgerBase = 0;
@@ -92,6 +94,7 @@ export class LedgerClock {
       { wall: number }[]?,
     ];
     const [localWall, answeredAt] = [Date.now(), performance.now()];
+    this.fastestReadMs = Math.min(this.fastestReadMs, answeredAt - askedAt);
     const sample = database ? takeSample(database.wall, askedUptime) : takeSample(localWall);
     const stored = marks.length > 0 ? toState(marks) : undefined;
     const advanced = advanceClock(stored ?? own ?? (await this.#stateFromAudit(sample.wall)), own, sample);

@@ -9,6 +9,11 @@ import { type Dialect, type Sql, sql } from "./sql.js";
 
 /** How many groups of each kind a replica may have on their way to PostgreSQL. */
 export const IN_FLIGHT = { calls: 4, records: 3 } as const;
+/**
+ * More groups of calls pay only while they travel. At a near database they would wait for each other's locks, and two
+ * large groups cost it less than four small ones.
+ */
+const NEAR = { roundTripMs: 3, calls: 2 } as const;
 /** How long an operation is worked out again while others keep changing what it read. */
 const RETRY_MS = 10_000;
 const MIN_TRIES = 3;
@@ -49,9 +54,10 @@ export class Database {
   ) {
     this.dialect = driver.dialect;
     const shared = driver.dialect === "postgres";
-    this.#calls = new GroupCommitter(driver, clock, shared ? IN_FLIGHT.calls : 1);
+    const callGroups = (): number => (clock.fastestReadMs < NEAR.roundTripMs ? NEAR.calls : IN_FLIGHT.calls);
+    this.#calls = new GroupCommitter(driver, clock, shared ? callGroups : () => 1);
     // In groups of their own, large snapshots and deletions do not lengthen the time for which calls hold their locks.
-    this.#records = shared ? new GroupCommitter(driver, clock, IN_FLIGHT.records) : this.#calls;
+    this.#records = shared ? new GroupCommitter(driver, clock, () => IN_FLIGHT.records) : this.#calls;
     driver.listen((keys) => this.signals.emitAll(keys));
   }
 

@@ -23,7 +23,7 @@ export class GroupCommitter {
   constructor(
     private readonly driver: Driver,
     private readonly clock: LedgerClock,
-    private readonly maxInFlight: number,
+    private readonly maxInFlight: () => number,
   ) {}
 
   add(pending: PendingWrite): void {
@@ -38,7 +38,7 @@ export class GroupCommitter {
   }
 
   #schedule(): void {
-    if (this.#scheduled || this.#queue.isEmpty || this.#inFlight.size >= this.maxInFlight) return;
+    if (this.#scheduled || this.#queue.isEmpty || this.#inFlight.size >= this.maxInFlight()) return;
     this.#scheduled = true;
     setImmediate(() => {
       this.#scheduled = false;
