@@ -8,6 +8,7 @@ import { Etcd3 } from "etcd3";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { chromiumPath, HOW_TO_GET_CHROMIUM } from "../../scripts/chromium.mjs";
 import { conformanceCommand } from "../ecosystem/conformance-suite.js";
+import { inheritEnvironment } from "../support/environment.js";
 import { signInAtIssuer } from "../support/issuer.js";
 import { newPerson, type Person, signInMcpClient } from "../support/mcp-sign-in.js";
 import { freePort } from "../support/ports.js";
@@ -176,9 +177,9 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("signing in t
   });
 
   test("reach login signs commands in, which refresh one at a time, until reach logout", async () => {
-    const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("REACH_"));
+    const inherited = inheritEnvironment(/^REACH_/);
     const env = {
-      ...Object.fromEntries(inherited),
+      ...inherited,
       XDG_STATE_HOME: folder,
       XDG_DATA_HOME: folder,
       REACH_URL: company.url,

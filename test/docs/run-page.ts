@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { basename, delimiter, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished } from "vitest";
+import { inheritEnvironment } from "../support/environment.js";
 import { freePort } from "../support/ports.js";
 import { CLI } from "../support/reach.js";
 
@@ -22,10 +23,10 @@ export async function runPage(name: string, { files = [], variables = {} }: Page
   const blocks = (language: string) =>
     [...page.matchAll(new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, "gs"))].map(([, body]) => body);
 
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(GIT_|REACH_(?!MODEL_CACHE))/.test(name));
+  const inherited = inheritEnvironment(/^(GIT_|REACH_(?!MODEL_CACHE))/, { downloads: true });
   const homes = { XDG_DATA_HOME: folder, XDG_STATE_HOME: folder, XDG_CONFIG_HOME: folder };
   const PATH = join(folder, "bin") + delimiter + process.env.PATH;
-  const env = { ...Object.fromEntries(inherited), ...homes, ...variables, PATH };
+  const env = { ...inherited, ...homes, ...variables, PATH };
   const shell = spawn("bash", ["-ec", blocks("sh").join("")], { cwd: folder, env, detached: true });
   const printed = Promise.all([text(shell.stdout), text(shell.stderr)]);
   const [code] = await once(shell, "exit");

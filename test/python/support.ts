@@ -3,6 +3,7 @@ import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { inheritEnvironment } from "../support/environment.js";
 import { installOnce, onPath, skipBecause } from "../support/programs.js";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
@@ -28,8 +29,8 @@ export function missingPython(): boolean {
 
 /** An environment with the SDK's source on the path, and none of the developer's own servers. */
 export function clientEnv(more: Record<string, string> = {}): NodeJS.ProcessEnv {
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(REACH|OTEL|LANGCHAIN|LANGSMITH)_/.test(name));
-  return { ...Object.fromEntries(inherited), PYTHONPATH: join(ROOT, "sdk/python/src"), ...more };
+  const inherited = inheritEnvironment(/^(REACH|OTEL|LANGCHAIN|LANGSMITH)_/, { downloads: true });
+  return { ...inherited, PYTHONPATH: join(ROOT, "sdk/python/src"), ...more };
 }
 
 /** What a program printed. If it fails, the error holds all of that. */
