@@ -15,7 +15,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file reach/v1/invoke.proto.
  */
 export const file_reach_v1_invoke: GenFile = /*@__PURE__*/
-  fileDesc("ChVyZWFjaC92MS9pbnZva2UucHJvdG8SCHJlYWNoLnYxIr8FCgdSZWNlaXB0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHY2FsbF9pZBgCIAEoCRIPCgd0b29sX2lkGAMgASgJEiQKBnN0YXR1cxgEIAEoDjIULnJlYWNoLnYxLkNhbGxTdGF0dXMSEgoKZWxhcHNlZF9tcxgFIAEoDRIUCgxjb250ZW50X2pzb24YBiABKAkSFQoNdW51c2VkX3BhcmFtcxgHIAMoCRIUCgxtYXlfaGF2ZV9ydW4YCCABKAgSIgoFZXJyb3IYCSABKAsyEy5yZWFjaC52MS5DYWxsRXJyb3ISDgoGY2FsbGVyGAogASgJEhAKCHByb3ZpZGVyGAsgASgJEhAKCGF0dGVtcHRzGAwgASgNEhAKCHRyYWNlX2lkGA0gASgJEhIKCnNlc3Npb25faWQYDiABKAkSFgoOcGFyZW50X2NhbGxfaWQYDyABKAkSDAoEY29zdBgQIAEoCRIkCghwcm9ncmVzcxgRIAEoCzISLnJlYWNoLnYxLlByb2dyZXNzEi8KC2FjY2VwdGVkX2F0GBIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIWCg5wYXlsb2FkX2VyYXNlZBgTIAEoCBIXCg9pbmZlcnJlZF9wYXJhbXMYFCADKAkSEQoJY2hvc2VuX2J5GBUgASgJEhEKCWFzc2lzdGFudBgWIAEoCRIPCgd2ZXJzaW9uGBcgASgJEkAKEHJlc3BvbnNlX2hlYWRlcnMYGCADKAsyJi5yZWFjaC52MS5SZWNlaXB0LlJlc3BvbnNlSGVhZGVyc0VudHJ5EiQKCHF1ZXN0aW9uGB4gASgLMhIucmVhY2gudjEuUXVlc3Rpb24aNgoUUmVzcG9uc2VIZWFkZXJzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASKHAQoIUXVlc3Rpb24SCgoCaWQYASABKAkSDwoHbWVzc2FnZRgCIAEoCRITCgtzY2hlbWFfanNvbhgDIAEoCRILCgN1cmwYBCABKAkSDAoEbmFtZRgFIAEoCRIuCgpleHBpcmVzX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJBCglDYWxsRXJyb3ISGAoGcmVhc29uGAEgASgJQgi6SAVyAxiAARIaCgdtZXNzYWdlGAIgASgJQgm6SAZyBBiAgAEiYgoIUHJvZ3Jlc3MSGQoHbWVzc2FnZRgBIAEoCUIIukgFcgMYgBASLgoIZnJhY3Rpb24YAiABKAFCF7pIFBISGQAAAAAAAPA/KQAAAAAAAAAASACIAQFCCwoJX2ZyYWN0aW9uIvUDCg1JbnZva2VSZXF1ZXN0Eg4KBmludGVudBgBIAEoCRIcCgpjYXBhYmlsaXR5GAIgASgJQgi6SAVyAxiAAhITCgtwYXJhbXNfanNvbhgDIAEoCRIYCgZkb21haW4YBCABKAlCCLpIBXIDGIACEhYKBHRhZ3MYBSADKAlCCLpIBZIBAhBAEhwKCnJlcXVlc3RfaWQYBiABKAlCCLpIBXIDGIACEhoKCGFnZW50X2lkGAcgASgJQgi6SAVyAxiAAhIqCgZwcmVmZXIYCCABKA4yEC5yZWFjaC52MS5QcmVmZXJCCLpIBYIBAhABEhwKCnNlc3Npb25faWQYCSABKAlCCLpIBXIDGIACEh0KC2NvbnRleHRfcmVmGAogASgJQgi6SAVyAxiAAhIYCgZ0aWNrZXQYCyABKAlCCLpIBXIDGIACEi0KCmV4cGlyZXNfaW4YDCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SHgoMY2FsbGJhY2tfdXJsGA0gASgJQgi6SAVyAxiAEBIgCg5wYXJlbnRfY2FsbF9pZBgOIAEoCUIIukgFcgMYgAISFwoKdGltZW91dF9tcxgPIAEoDUgAiAEBEhkKB3ZlcnNpb24YECABKAlCCLpIBXIDGIACQg0KC190aW1lb3V0X21zIjQKDkludm9rZVJlc3BvbnNlEiIKB3JlY2VpcHQYASABKAsyES5yZWFjaC52MS5SZWNlaXB0Is8DCg9EaXNwYXRjaFJlcXVlc3QSDgoGaW50ZW50GAEgASgJEhwKCmNhcGFiaWxpdHkYAiABKAlCCLpIBXIDGIACEhMKC3BhcmFtc19qc29uGAMgASgJEhgKBmRvbWFpbhgEIAEoCUIIukgFcgMYgAISFgoEdGFncxgFIAMoCUIIukgFkgECEEASHAoKcmVxdWVzdF9pZBgGIAEoCUIIukgFcgMYgAISGgoIYWdlbnRfaWQYByABKAlCCLpIBXIDGIACEioKBnByZWZlchgIIAEoDjIQLnJlYWNoLnYxLlByZWZlckIIukgFggECEAESHAoKc2Vzc2lvbl9pZBgJIAEoCUIIukgFcgMYgAISHQoLY29udGV4dF9yZWYYCiABKAlCCLpIBXIDGIACEhgKBnRpY2tldBgLIAEoCUIIukgFcgMYgAISLQoKZXhwaXJlc19pbhgMIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIeCgxjYWxsYmFja191cmwYDSABKAlCCLpIBXIDGIAQEiAKDnBhcmVudF9jYWxsX2lkGA4gASgJQgi6SAVyAxiAAhIZCgd2ZXJzaW9uGBAgASgJQgi6SAVyAxiAAiI2ChBEaXNwYXRjaFJlc3BvbnNlEiIKB3JlY2VpcHQYASABKAsyES5yZWFjaC52MS5SZWNlaXB0IoUBCg5HZXRDYWxsUmVxdWVzdBIeCgpyZXF1ZXN0X2lkGAEgASgJQgi6SAVyAxiAAkgAEhsKB2NhbGxfaWQYAiABKAlCCLpIBXIDGIACSAASEgoKdGltZW91dF9tcxgDIAEoDRITCgt3aXRoX2RldGFpbBgEIAEoCEINCgRjYWxsEgW6SAIIASJbCg9HZXRDYWxsUmVzcG9uc2USIgoHcmVjZWlwdBgBIAEoCzIRLnJlYWNoLnYxLlJlY2VpcHQSJAoGZGV0YWlsGAIgASgLMhQucmVhY2gudjEuQ2FsbERldGFpbCLQAgoKQ2FsbERldGFpbBIOCgZpbnRlbnQYASABKAkSEwoLcGFyYW1zX2pzb24YAiABKAkSJwoKY2FuZGlkYXRlcxgDIAMoCzITLnJlYWNoLnYxLkNhbmRpZGF0ZRIPCgdtYXRjaGVyGAQgASgJEj8KDnJlbmFtZWRfcGFyYW1zGAUgAygLMicucmVhY2gudjEuQ2FsbERldGFpbC5SZW5hbWVkUGFyYW1zRW50cnkSKQoIdGltZWxpbmUYBiADKAsyFy5yZWFjaC52MS5UaW1lbGluZUVudHJ5EiMKCGNoaWxkcmVuGAcgAygLMhEucmVhY2gudjEuUmVjZWlwdBIcChRpbmZlcnJlZF9wYXJhbXNfanNvbhgIIAEoCRo0ChJSZW5hbWVkUGFyYW1zRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJWCg1UaW1lbGluZUVudHJ5EiYKAmF0GAEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBINCgVldmVudBgCIAEoCRIOCgZkZXRhaWwYAyABKAki8QEKEExpc3RDYWxsc1JlcXVlc3QSGAoGY2FsbGVyGAEgASgJQgi6SAVyAxiAAhIcCgpjYXBhYmlsaXR5GAIgASgJQgi6SAVyAxiAAhIuCgZzdGF0dXMYAyABKA4yFC5yZWFjaC52MS5DYWxsU3RhdHVzQgi6SAWCAQIQARIcCgpzZXNzaW9uX2lkGAQgASgJQgi6SAVyAxiAAhIcCgpyZXF1ZXN0X2lkGAUgASgJQgi6SAVyAxiAAhIbCglwYWdlX3NpemUYBiABKA1CCLpIBSoDGOgHEhwKCnBhZ2VfdG9rZW4YByABKAlCCLpIBXIDGIAEIlEKEUxpc3RDYWxsc1Jlc3BvbnNlEiMKCHJlY2VpcHRzGAEgAygLMhEucmVhY2gudjEuUmVjZWlwdBIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkipgEKE0xpc3RSZWZ1c2Fsc1JlcXVlc3QSGAoGY2FsbGVyGAEgASgJQgi6SAVyAxiAAhIcCgpjYXBhYmlsaXR5GAIgASgJQgi6SAVyAxiAAhIcCgpyZXF1ZXN0X2lkGAMgASgJQgi6SAVyAxiAAhIbCglwYWdlX3NpemUYBCABKA1CCLpIBSoDGOgHEhwKCnBhZ2VfdG9rZW4YBSABKAlCCLpIBXIDGIAEIlgKFExpc3RSZWZ1c2Fsc1Jlc3BvbnNlEicKCHJlZnVzYWxzGAEgAygLMhUucmVhY2gudjEuUmVmdXNlZENhbGwSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIrABCgtSZWZ1c2VkQ2FsbBImCgJhdBgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDgoGY2FsbGVyGAIgASgJEhIKCmNhcGFiaWxpdHkYAyABKAkSDgoGaW50ZW50GAQgASgJEg8KB21lc3NhZ2UYBSABKAkSIgoHcmVmdXNhbBgGIAEoCzIRLnJlYWNoLnYxLlJlZnVzYWwSEAoIdHJhY2VfaWQYByABKAkiWwoNQ2FuY2VsUmVxdWVzdBIeCgpyZXF1ZXN0X2lkGAEgASgJQgi6SAVyAxiAAkgAEhsKB2NhbGxfaWQYAiABKAlCCLpIBXIDGIACSABCDQoEY2FsbBIFukgCCAEiXgoOQ2FuY2VsUmVzcG9uc2USKAoHb3V0Y29tZRgBIAEoDjIXLnJlYWNoLnYxLkNhbmNlbE91dGNvbWUSIgoHcmVjZWlwdBgCIAEoCzIRLnJlYWNoLnYxLlJlY2VpcHQiwwEKDUFuc3dlclJlcXVlc3QSHgoKcmVxdWVzdF9pZBgBIAEoCUIIukgFcgMYgAJIABIbCgdjYWxsX2lkGAIgASgJQgi6SAVyAxiAAkgAEh4KC3F1ZXN0aW9uX2lkGAMgASgJQgm6SAZyBBABGEASMAoGYWN0aW9uGAQgASgOMhYucmVhY2gudjEuQW5zd2VyQWN0aW9uQgi6SAWCAQIQARIUCgxjb250ZW50X2pzb24YBSABKAlCDQoEY2FsbBIFukgCCAEiRQoOQW5zd2VyUmVzcG9uc2USDwoHYXBwbGllZBgBIAEoCBIiCgdyZWNlaXB0GAIgASgLMhEucmVhY2gudjEuUmVjZWlwdCpFCgZQcmVmZXISFgoSUFJFRkVSX1VOU1BFQ0lGSUVEEAASEgoOUFJFRkVSX0xBVEVOQ1kQARIPCgtQUkVGRVJfQ09TVBACKr8BCgpDYWxsU3RhdHVzEhsKF0NBTExfU1RBVFVTX1VOU1BFQ0lGSUVEEAASFgoSQ0FMTF9TVEFUVVNfUVVFVUVEEAESFwoTQ0FMTF9TVEFUVVNfUlVOTklORxACEhcKE0NBTExfU1RBVFVTX1NVQ0NFU1MQAxIWChJDQUxMX1NUQVRVU19GQUlMRUQQBBIZChVDQUxMX1NUQVRVU19DQU5DRUxMRUQQBRIXChNDQUxMX1NUQVRVU19VTktOT1dOEAYqfAoMQW5zd2VyQWN0aW9uEh0KGUFOU1dFUl9BQ1RJT05fVU5TUEVDSUZJRUQQABIYChRBTlNXRVJfQUNUSU9OX0FDQ0VQVBABEhkKFUFOU1dFUl9BQ1RJT05fREVDTElORRACEhgKFEFOU1dFUl9BQ1RJT05fQ0FOQ0VMEAMqkQEKDUNhbmNlbE91dGNvbWUSHgoaQ0FOQ0VMX09VVENPTUVfVU5TUEVDSUZJRUQQABIaChZDQU5DRUxfT1VUQ09NRV9TVE9QUEVEEAESHwobQ0FOQ0VMX09VVENPTUVfQUNLTk9XTEVER0VEEAISIwofQ0FOQ0VMX09VVENPTUVfQUxSRUFEWV9GSU5JU0hFRBADMt4DCg1JbnZva2VTZXJ2aWNlEjsKBkludm9rZRIXLnJlYWNoLnYxLkludm9rZVJlcXVlc3QaGC5yZWFjaC52MS5JbnZva2VSZXNwb25zZRJBCghEaXNwYXRjaBIZLnJlYWNoLnYxLkRpc3BhdGNoUmVxdWVzdBoaLnJlYWNoLnYxLkRpc3BhdGNoUmVzcG9uc2USPgoHR2V0Q2FsbBIYLnJlYWNoLnYxLkdldENhbGxSZXF1ZXN0GhkucmVhY2gudjEuR2V0Q2FsbFJlc3BvbnNlEkQKCUxpc3RDYWxscxIaLnJlYWNoLnYxLkxpc3RDYWxsc1JlcXVlc3QaGy5yZWFjaC52MS5MaXN0Q2FsbHNSZXNwb25zZRJNCgxMaXN0UmVmdXNhbHMSHS5yZWFjaC52MS5MaXN0UmVmdXNhbHNSZXF1ZXN0Gh4ucmVhY2gudjEuTGlzdFJlZnVzYWxzUmVzcG9uc2USOwoGQ2FuY2VsEhcucmVhY2gudjEuQ2FuY2VsUmVxdWVzdBoYLnJlYWNoLnYxLkNhbmNlbFJlc3BvbnNlEjsKBkFuc3dlchIXLnJlYWNoLnYxLkFuc3dlclJlcXVlc3QaGC5yZWFjaC52MS5BbnN3ZXJSZXNwb25zZWIGcHJvdG8z", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_errors]);
+  fileDesc("ChVyZWFjaC92MS9pbnZva2UucHJvdG8SCHJlYWNoLnYxIvwFCgdSZWNlaXB0EhIKCnJlcXVlc3RfaWQYASABKAkSDwoHY2FsbF9pZBgCIAEoCRIPCgd0b29sX2lkGAMgASgJEiQKBnN0YXR1cxgEIAEoDjIULnJlYWNoLnYxLkNhbGxTdGF0dXMSEgoKZWxhcHNlZF9tcxgFIAEoDRIUCgxjb250ZW50X2pzb24YBiABKAkSFQoNdW51c2VkX3BhcmFtcxgHIAMoCRIUCgxtYXlfaGF2ZV9ydW4YCCABKAgSIgoFZXJyb3IYCSABKAsyEy5yZWFjaC52MS5DYWxsRXJyb3ISDgoGY2FsbGVyGAogASgJEhAKCHByb3ZpZGVyGAsgASgJEhAKCGF0dGVtcHRzGAwgASgNEhAKCHRyYWNlX2lkGA0gASgJEhIKCnNlc3Npb25faWQYDiABKAkSFgoOcGFyZW50X2NhbGxfaWQYDyABKAkSDAoEY29zdBgQIAEoCRIkCghwcm9ncmVzcxgRIAEoCzISLnJlYWNoLnYxLlByb2dyZXNzEi8KC2FjY2VwdGVkX2F0GBIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIWCg5wYXlsb2FkX2VyYXNlZBgTIAEoCBIXCg9pbmZlcnJlZF9wYXJhbXMYFCADKAkSEQoJY2hvc2VuX2J5GBUgASgJEhEKCWFzc2lzdGFudBgWIAEoCRIPCgd2ZXJzaW9uGBcgASgJEkAKEHJlc3BvbnNlX2hlYWRlcnMYGCADKAsyJi5yZWFjaC52MS5SZWNlaXB0LlJlc3BvbnNlSGVhZGVyc0VudHJ5EiQKCHF1ZXN0aW9uGB4gASgLMhIucmVhY2gudjEuUXVlc3Rpb24SEwoLYXBwcm92YWxfaWQYHyABKAkSJgoGbWFza2VkGCAgAygLMhYucmVhY2gudjEuTWFza2VkVmFsdWVzGjYKFFJlc3BvbnNlSGVhZGVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiKwoMTWFza2VkVmFsdWVzEgwKBGtpbmQYASABKAkSDQoFY291bnQYAiABKA0ihwEKCFF1ZXN0aW9uEgoKAmlkGAEgASgJEg8KB21lc3NhZ2UYAiABKAkSEwoLc2NoZW1hX2pzb24YAyABKAkSCwoDdXJsGAQgASgJEgwKBG5hbWUYBSABKAkSLgoKZXhwaXJlc19hdBgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiQQoJQ2FsbEVycm9yEhgKBnJlYXNvbhgBIAEoCUIIukgFcgMYgAESGgoHbWVzc2FnZRgCIAEoCUIJukgGcgQYgIABImIKCFByb2dyZXNzEhkKB21lc3NhZ2UYASABKAlCCLpIBXIDGIAQEi4KCGZyYWN0aW9uGAIgASgBQhe6SBQSEhkAAAAAAADwPykAAAAAAAAAAEgAiAEBQgsKCV9mcmFjdGlvbiKrBAoNSW52b2tlUmVxdWVzdBIOCgZpbnRlbnQYASABKAkSHAoKY2FwYWJpbGl0eRgCIAEoCUIIukgFcgMYgAISEwoLcGFyYW1zX2pzb24YAyABKAkSGAoGZG9tYWluGAQgASgJQgi6SAVyAxiAAhIWCgR0YWdzGAUgAygJQgi6SAWSAQIQQBIcCgpyZXF1ZXN0X2lkGAYgASgJQgi6SAVyAxiAAhIaCghhZ2VudF9pZBgHIAEoCUIIukgFcgMYgAISKgoGcHJlZmVyGAggASgOMhAucmVhY2gudjEuUHJlZmVyQgi6SAWCAQIQARIcCgpzZXNzaW9uX2lkGAkgASgJQgi6SAVyAxiAAhIdCgtjb250ZXh0X3JlZhgKIAEoCUIIukgFcgMYgAISGAoGdGlja2V0GAsgASgJQgi6SAVyAxiAAhItCgpleHBpcmVzX2luGAwgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEh4KDGNhbGxiYWNrX3VybBgNIAEoCUIIukgFcgMYgBASIAoOcGFyZW50X2NhbGxfaWQYDiABKAlCCLpIBXIDGIACEhcKCnRpbWVvdXRfbXMYDyABKA1IAIgBARIZCgd2ZXJzaW9uGBAgASgJQgi6SAVyAxiAAhIZChF3YWl0X2Zvcl9hcHByb3ZhbBgRIAEoCBIZCgdzdWJqZWN0GBIgASgJQgi6SAVyAxiAAkINCgtfdGltZW91dF9tcyI0Cg5JbnZva2VSZXNwb25zZRIiCgdyZWNlaXB0GAEgASgLMhEucmVhY2gudjEuUmVjZWlwdCKFBAoPRGlzcGF0Y2hSZXF1ZXN0Eg4KBmludGVudBgBIAEoCRIcCgpjYXBhYmlsaXR5GAIgASgJQgi6SAVyAxiAAhITCgtwYXJhbXNfanNvbhgDIAEoCRIYCgZkb21haW4YBCABKAlCCLpIBXIDGIACEhYKBHRhZ3MYBSADKAlCCLpIBZIBAhBAEhwKCnJlcXVlc3RfaWQYBiABKAlCCLpIBXIDGIACEhoKCGFnZW50X2lkGAcgASgJQgi6SAVyAxiAAhIqCgZwcmVmZXIYCCABKA4yEC5yZWFjaC52MS5QcmVmZXJCCLpIBYIBAhABEhwKCnNlc3Npb25faWQYCSABKAlCCLpIBXIDGIACEh0KC2NvbnRleHRfcmVmGAogASgJQgi6SAVyAxiAAhIYCgZ0aWNrZXQYCyABKAlCCLpIBXIDGIACEi0KCmV4cGlyZXNfaW4YDCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SHgoMY2FsbGJhY2tfdXJsGA0gASgJQgi6SAVyAxiAEBIgCg5wYXJlbnRfY2FsbF9pZBgOIAEoCUIIukgFcgMYgAISGQoHdmVyc2lvbhgQIAEoCUIIukgFcgMYgAISGQoRd2FpdF9mb3JfYXBwcm92YWwYESABKAgSGQoHc3ViamVjdBgSIAEoCUIIukgFcgMYgAIiNgoQRGlzcGF0Y2hSZXNwb25zZRIiCgdyZWNlaXB0GAEgASgLMhEucmVhY2gudjEuUmVjZWlwdCKFAQoOR2V0Q2FsbFJlcXVlc3QSHgoKcmVxdWVzdF9pZBgBIAEoCUIIukgFcgMYgAJIABIbCgdjYWxsX2lkGAIgASgJQgi6SAVyAxiAAkgAEhIKCnRpbWVvdXRfbXMYAyABKA0SEwoLd2l0aF9kZXRhaWwYBCABKAhCDQoEY2FsbBIFukgCCAEiWwoPR2V0Q2FsbFJlc3BvbnNlEiIKB3JlY2VpcHQYASABKAsyES5yZWFjaC52MS5SZWNlaXB0EiQKBmRldGFpbBgCIAEoCzIULnJlYWNoLnYxLkNhbGxEZXRhaWwi0AIKCkNhbGxEZXRhaWwSDgoGaW50ZW50GAEgASgJEhMKC3BhcmFtc19qc29uGAIgASgJEicKCmNhbmRpZGF0ZXMYAyADKAsyEy5yZWFjaC52MS5DYW5kaWRhdGUSDwoHbWF0Y2hlchgEIAEoCRI/Cg5yZW5hbWVkX3BhcmFtcxgFIAMoCzInLnJlYWNoLnYxLkNhbGxEZXRhaWwuUmVuYW1lZFBhcmFtc0VudHJ5EikKCHRpbWVsaW5lGAYgAygLMhcucmVhY2gudjEuVGltZWxpbmVFbnRyeRIjCghjaGlsZHJlbhgHIAMoCzIRLnJlYWNoLnYxLlJlY2VpcHQSHAoUaW5mZXJyZWRfcGFyYW1zX2pzb24YCCABKAkaNAoSUmVuYW1lZFBhcmFtc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiVgoNVGltZWxpbmVFbnRyeRImCgJhdBgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFZXZlbnQYAiABKAkSDgoGZGV0YWlsGAMgASgJIvEBChBMaXN0Q2FsbHNSZXF1ZXN0EhgKBmNhbGxlchgBIAEoCUIIukgFcgMYgAISHAoKY2FwYWJpbGl0eRgCIAEoCUIIukgFcgMYgAISLgoGc3RhdHVzGAMgASgOMhQucmVhY2gudjEuQ2FsbFN0YXR1c0IIukgFggECEAESHAoKc2Vzc2lvbl9pZBgEIAEoCUIIukgFcgMYgAISHAoKcmVxdWVzdF9pZBgFIAEoCUIIukgFcgMYgAISGwoJcGFnZV9zaXplGAYgASgNQgi6SAUqAxjoBxIcCgpwYWdlX3Rva2VuGAcgASgJQgi6SAVyAxiABCJRChFMaXN0Q2FsbHNSZXNwb25zZRIjCghyZWNlaXB0cxgBIAMoCzIRLnJlYWNoLnYxLlJlY2VpcHQSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIqYBChNMaXN0UmVmdXNhbHNSZXF1ZXN0EhgKBmNhbGxlchgBIAEoCUIIukgFcgMYgAISHAoKY2FwYWJpbGl0eRgCIAEoCUIIukgFcgMYgAISHAoKcmVxdWVzdF9pZBgDIAEoCUIIukgFcgMYgAISGwoJcGFnZV9zaXplGAQgASgNQgi6SAUqAxjoBxIcCgpwYWdlX3Rva2VuGAUgASgJQgi6SAVyAxiABCJYChRMaXN0UmVmdXNhbHNSZXNwb25zZRInCghyZWZ1c2FscxgBIAMoCzIVLnJlYWNoLnYxLlJlZnVzZWRDYWxsEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSKwAQoLUmVmdXNlZENhbGwSJgoCYXQYASABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg4KBmNhbGxlchgCIAEoCRISCgpjYXBhYmlsaXR5GAMgASgJEg4KBmludGVudBgEIAEoCRIPCgdtZXNzYWdlGAUgASgJEiIKB3JlZnVzYWwYBiABKAsyES5yZWFjaC52MS5SZWZ1c2FsEhAKCHRyYWNlX2lkGAcgASgJIlsKDUNhbmNlbFJlcXVlc3QSHgoKcmVxdWVzdF9pZBgBIAEoCUIIukgFcgMYgAJIABIbCgdjYWxsX2lkGAIgASgJQgi6SAVyAxiAAkgAQg0KBGNhbGwSBbpIAggBIl4KDkNhbmNlbFJlc3BvbnNlEigKB291dGNvbWUYASABKA4yFy5yZWFjaC52MS5DYW5jZWxPdXRjb21lEiIKB3JlY2VpcHQYAiABKAsyES5yZWFjaC52MS5SZWNlaXB0IsMBCg1BbnN3ZXJSZXF1ZXN0Eh4KCnJlcXVlc3RfaWQYASABKAlCCLpIBXIDGIACSAASGwoHY2FsbF9pZBgCIAEoCUIIukgFcgMYgAJIABIeCgtxdWVzdGlvbl9pZBgDIAEoCUIJukgGcgQQARhAEjAKBmFjdGlvbhgEIAEoDjIWLnJlYWNoLnYxLkFuc3dlckFjdGlvbkIIukgFggECEAESFAoMY29udGVudF9qc29uGAUgASgJQg0KBGNhbGwSBbpIAggBIkUKDkFuc3dlclJlc3BvbnNlEg8KB2FwcGxpZWQYASABKAgSIgoHcmVjZWlwdBgCIAEoCzIRLnJlYWNoLnYxLlJlY2VpcHQqRQoGUHJlZmVyEhYKElBSRUZFUl9VTlNQRUNJRklFRBAAEhIKDlBSRUZFUl9MQVRFTkNZEAESDwoLUFJFRkVSX0NPU1QQAiq/AQoKQ2FsbFN0YXR1cxIbChdDQUxMX1NUQVRVU19VTlNQRUNJRklFRBAAEhYKEkNBTExfU1RBVFVTX1FVRVVFRBABEhcKE0NBTExfU1RBVFVTX1JVTk5JTkcQAhIXChNDQUxMX1NUQVRVU19TVUNDRVNTEAMSFgoSQ0FMTF9TVEFUVVNfRkFJTEVEEAQSGQoVQ0FMTF9TVEFUVVNfQ0FOQ0VMTEVEEAUSFwoTQ0FMTF9TVEFUVVNfVU5LTk9XThAGKnwKDEFuc3dlckFjdGlvbhIdChlBTlNXRVJfQUNUSU9OX1VOU1BFQ0lGSUVEEAASGAoUQU5TV0VSX0FDVElPTl9BQ0NFUFQQARIZChVBTlNXRVJfQUNUSU9OX0RFQ0xJTkUQAhIYChRBTlNXRVJfQUNUSU9OX0NBTkNFTBADKpEBCg1DYW5jZWxPdXRjb21lEh4KGkNBTkNFTF9PVVRDT01FX1VOU1BFQ0lGSUVEEAASGgoWQ0FOQ0VMX09VVENPTUVfU1RPUFBFRBABEh8KG0NBTkNFTF9PVVRDT01FX0FDS05PV0xFREdFRBACEiMKH0NBTkNFTF9PVVRDT01FX0FMUkVBRFlfRklOSVNIRUQQAzLeAwoNSW52b2tlU2VydmljZRI7CgZJbnZva2USFy5yZWFjaC52MS5JbnZva2VSZXF1ZXN0GhgucmVhY2gudjEuSW52b2tlUmVzcG9uc2USQQoIRGlzcGF0Y2gSGS5yZWFjaC52MS5EaXNwYXRjaFJlcXVlc3QaGi5yZWFjaC52MS5EaXNwYXRjaFJlc3BvbnNlEj4KB0dldENhbGwSGC5yZWFjaC52MS5HZXRDYWxsUmVxdWVzdBoZLnJlYWNoLnYxLkdldENhbGxSZXNwb25zZRJECglMaXN0Q2FsbHMSGi5yZWFjaC52MS5MaXN0Q2FsbHNSZXF1ZXN0GhsucmVhY2gudjEuTGlzdENhbGxzUmVzcG9uc2USTQoMTGlzdFJlZnVzYWxzEh0ucmVhY2gudjEuTGlzdFJlZnVzYWxzUmVxdWVzdBoeLnJlYWNoLnYxLkxpc3RSZWZ1c2Fsc1Jlc3BvbnNlEjsKBkNhbmNlbBIXLnJlYWNoLnYxLkNhbmNlbFJlcXVlc3QaGC5yZWFjaC52MS5DYW5jZWxSZXNwb25zZRI7CgZBbnN3ZXISFy5yZWFjaC52MS5BbnN3ZXJSZXF1ZXN0GhgucmVhY2gudjEuQW5zd2VyUmVzcG9uc2ViBnByb3RvMw", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_errors]);
 
 /**
  * A call's stored status and result.
@@ -179,6 +179,20 @@ export type Receipt = Message<"reach.v1.Receipt"> & {
    * @generated from field: reach.v1.Question question = 30;
    */
   question?: Question | undefined;
+
+  /**
+   * The request for approval that the call waits for, or that decided it.
+   *
+   * @generated from field: string approval_id = 31;
+   */
+  approvalId: string;
+
+  /**
+   * What the policy's masks hid from this reader.
+   *
+   * @generated from field: repeated reach.v1.MaskedValues masked = 32;
+   */
+  masked: MaskedValues[];
 };
 
 /**
@@ -187,6 +201,32 @@ export type Receipt = Message<"reach.v1.Receipt"> & {
  */
 export const ReceiptSchema: GenMessage<Receipt> = /*@__PURE__*/
   messageDesc(file_reach_v1_invoke, 0);
+
+/**
+ * The values of one kind that were replaced by a placeholder.
+ *
+ * @generated from message reach.v1.MaskedValues
+ */
+export type MaskedValues = Message<"reach.v1.MaskedValues"> & {
+  /**
+   * The name of a detector or of a pattern, or `field`.
+   *
+   * @generated from field: string kind = 1;
+   */
+  kind: string;
+
+  /**
+   * @generated from field: uint32 count = 2;
+   */
+  count: number;
+};
+
+/**
+ * Describes the message reach.v1.MaskedValues.
+ * Use `create(MaskedValuesSchema)` to create a new message.
+ */
+export const MaskedValuesSchema: GenMessage<MaskedValues> = /*@__PURE__*/
+  messageDesc(file_reach_v1_invoke, 1);
 
 /**
  * What a provider asks its caller. With neither a schema nor a url, the answer is a yes or a no.
@@ -240,7 +280,7 @@ export type Question = Message<"reach.v1.Question"> & {
  * Use `create(QuestionSchema)` to create a new message.
  */
 export const QuestionSchema: GenMessage<Question> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 1);
+  messageDesc(file_reach_v1_invoke, 2);
 
 /**
  * Why an accepted call did not succeed.
@@ -266,7 +306,7 @@ export type CallError = Message<"reach.v1.CallError"> & {
  * Use `create(CallErrorSchema)` to create a new message.
  */
 export const CallErrorSchema: GenMessage<CallError> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 2);
+  messageDesc(file_reach_v1_invoke, 3);
 
 /**
  * @generated from message reach.v1.Progress
@@ -288,7 +328,7 @@ export type Progress = Message<"reach.v1.Progress"> & {
  * Use `create(ProgressSchema)` to create a new message.
  */
 export const ProgressSchema: GenMessage<Progress> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 3);
+  messageDesc(file_reach_v1_invoke, 4);
 
 /**
  * @generated from message reach.v1.InvokeRequest
@@ -404,6 +444,21 @@ export type InvokeRequest = Message<"reach.v1.InvokeRequest"> & {
    * @generated from field: string version = 16;
    */
   version: string;
+
+  /**
+   * If the call needs an approval and has no ticket, accept it and keep it `QUEUED` until a person decides. Unset: such
+   * a call is refused, and the refusal names the request for approval.
+   *
+   * @generated from field: bool wait_for_approval = 17;
+   */
+  waitForApproval: boolean;
+
+  /**
+   * The person or customer whom the call is about, by an id of your own. An admin can erase everything about a subject.
+   *
+   * @generated from field: string subject = 18;
+   */
+  subject: string;
 };
 
 /**
@@ -411,7 +466,7 @@ export type InvokeRequest = Message<"reach.v1.InvokeRequest"> & {
  * Use `create(InvokeRequestSchema)` to create a new message.
  */
 export const InvokeRequestSchema: GenMessage<InvokeRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 4);
+  messageDesc(file_reach_v1_invoke, 5);
 
 /**
  * @generated from message reach.v1.InvokeResponse
@@ -428,7 +483,7 @@ export type InvokeResponse = Message<"reach.v1.InvokeResponse"> & {
  * Use `create(InvokeResponseSchema)` to create a new message.
  */
 export const InvokeResponseSchema: GenMessage<InvokeResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 5);
+  messageDesc(file_reach_v1_invoke, 6);
 
 /**
  * @generated from message reach.v1.DispatchRequest
@@ -537,6 +592,21 @@ export type DispatchRequest = Message<"reach.v1.DispatchRequest"> & {
    * @generated from field: string version = 16;
    */
   version: string;
+
+  /**
+   * If the call needs an approval and has no ticket, accept it and keep it `QUEUED` until a person decides. Unset: such
+   * a call is refused, and the refusal names the request for approval.
+   *
+   * @generated from field: bool wait_for_approval = 17;
+   */
+  waitForApproval: boolean;
+
+  /**
+   * The person or customer whom the call is about, by an id of your own. An admin can erase everything about a subject.
+   *
+   * @generated from field: string subject = 18;
+   */
+  subject: string;
 };
 
 /**
@@ -544,7 +614,7 @@ export type DispatchRequest = Message<"reach.v1.DispatchRequest"> & {
  * Use `create(DispatchRequestSchema)` to create a new message.
  */
 export const DispatchRequestSchema: GenMessage<DispatchRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 6);
+  messageDesc(file_reach_v1_invoke, 7);
 
 /**
  * @generated from message reach.v1.DispatchResponse
@@ -561,7 +631,7 @@ export type DispatchResponse = Message<"reach.v1.DispatchResponse"> & {
  * Use `create(DispatchResponseSchema)` to create a new message.
  */
 export const DispatchResponseSchema: GenMessage<DispatchResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 7);
+  messageDesc(file_reach_v1_invoke, 8);
 
 /**
  * @generated from message reach.v1.GetCallRequest
@@ -604,7 +674,7 @@ export type GetCallRequest = Message<"reach.v1.GetCallRequest"> & {
  * Use `create(GetCallRequestSchema)` to create a new message.
  */
 export const GetCallRequestSchema: GenMessage<GetCallRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 8);
+  messageDesc(file_reach_v1_invoke, 9);
 
 /**
  * @generated from message reach.v1.GetCallResponse
@@ -626,7 +696,7 @@ export type GetCallResponse = Message<"reach.v1.GetCallResponse"> & {
  * Use `create(GetCallResponseSchema)` to create a new message.
  */
 export const GetCallResponseSchema: GenMessage<GetCallResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 9);
+  messageDesc(file_reach_v1_invoke, 10);
 
 /**
  * How a call was routed and what happened to it.
@@ -688,7 +758,7 @@ export type CallDetail = Message<"reach.v1.CallDetail"> & {
  * Use `create(CallDetailSchema)` to create a new message.
  */
 export const CallDetailSchema: GenMessage<CallDetail> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 10);
+  messageDesc(file_reach_v1_invoke, 11);
 
 /**
  * @generated from message reach.v1.TimelineEntry
@@ -718,7 +788,7 @@ export type TimelineEntry = Message<"reach.v1.TimelineEntry"> & {
  * Use `create(TimelineEntrySchema)` to create a new message.
  */
 export const TimelineEntrySchema: GenMessage<TimelineEntry> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 11);
+  messageDesc(file_reach_v1_invoke, 12);
 
 /**
  * @generated from message reach.v1.ListCallsRequest
@@ -771,7 +841,7 @@ export type ListCallsRequest = Message<"reach.v1.ListCallsRequest"> & {
  * Use `create(ListCallsRequestSchema)` to create a new message.
  */
 export const ListCallsRequestSchema: GenMessage<ListCallsRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 12);
+  messageDesc(file_reach_v1_invoke, 13);
 
 /**
  * @generated from message reach.v1.ListCallsResponse
@@ -793,7 +863,7 @@ export type ListCallsResponse = Message<"reach.v1.ListCallsResponse"> & {
  * Use `create(ListCallsResponseSchema)` to create a new message.
  */
 export const ListCallsResponseSchema: GenMessage<ListCallsResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 13);
+  messageDesc(file_reach_v1_invoke, 14);
 
 /**
  * @generated from message reach.v1.ListRefusalsRequest
@@ -834,7 +904,7 @@ export type ListRefusalsRequest = Message<"reach.v1.ListRefusalsRequest"> & {
  * Use `create(ListRefusalsRequestSchema)` to create a new message.
  */
 export const ListRefusalsRequestSchema: GenMessage<ListRefusalsRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 14);
+  messageDesc(file_reach_v1_invoke, 15);
 
 /**
  * @generated from message reach.v1.ListRefusalsResponse
@@ -856,7 +926,7 @@ export type ListRefusalsResponse = Message<"reach.v1.ListRefusalsResponse"> & {
  * Use `create(ListRefusalsResponseSchema)` to create a new message.
  */
 export const ListRefusalsResponseSchema: GenMessage<ListRefusalsResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 15);
+  messageDesc(file_reach_v1_invoke, 16);
 
 /**
  * @generated from message reach.v1.RefusedCall
@@ -903,7 +973,7 @@ export type RefusedCall = Message<"reach.v1.RefusedCall"> & {
  * Use `create(RefusedCallSchema)` to create a new message.
  */
 export const RefusedCallSchema: GenMessage<RefusedCall> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 16);
+  messageDesc(file_reach_v1_invoke, 17);
 
 /**
  * @generated from message reach.v1.CancelRequest
@@ -932,7 +1002,7 @@ export type CancelRequest = Message<"reach.v1.CancelRequest"> & {
  * Use `create(CancelRequestSchema)` to create a new message.
  */
 export const CancelRequestSchema: GenMessage<CancelRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 17);
+  messageDesc(file_reach_v1_invoke, 18);
 
 /**
  * @generated from message reach.v1.CancelResponse
@@ -954,7 +1024,7 @@ export type CancelResponse = Message<"reach.v1.CancelResponse"> & {
  * Use `create(CancelResponseSchema)` to create a new message.
  */
 export const CancelResponseSchema: GenMessage<CancelResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 18);
+  messageDesc(file_reach_v1_invoke, 19);
 
 /**
  * @generated from message reach.v1.AnswerRequest
@@ -1002,7 +1072,7 @@ export type AnswerRequest = Message<"reach.v1.AnswerRequest"> & {
  * Use `create(AnswerRequestSchema)` to create a new message.
  */
 export const AnswerRequestSchema: GenMessage<AnswerRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 19);
+  messageDesc(file_reach_v1_invoke, 20);
 
 /**
  * @generated from message reach.v1.AnswerResponse
@@ -1026,7 +1096,7 @@ export type AnswerResponse = Message<"reach.v1.AnswerResponse"> & {
  * Use `create(AnswerResponseSchema)` to create a new message.
  */
 export const AnswerResponseSchema: GenMessage<AnswerResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_invoke, 20);
+  messageDesc(file_reach_v1_invoke, 21);
 
 /**
  * How to choose among the offers of a capability.

@@ -62,7 +62,7 @@ CANCEL_OUTCOME_ACKNOWLEDGED: CancelOutcome
 CANCEL_OUTCOME_ALREADY_FINISHED: CancelOutcome
 
 class Receipt(_message.Message):
-    __slots__ = ("request_id", "call_id", "tool_id", "status", "elapsed_ms", "content_json", "unused_params", "may_have_run", "error", "caller", "provider", "attempts", "trace_id", "session_id", "parent_call_id", "cost", "progress", "accepted_at", "payload_erased", "inferred_params", "chosen_by", "assistant", "version", "response_headers", "question")
+    __slots__ = ("request_id", "call_id", "tool_id", "status", "elapsed_ms", "content_json", "unused_params", "may_have_run", "error", "caller", "provider", "attempts", "trace_id", "session_id", "parent_call_id", "cost", "progress", "accepted_at", "payload_erased", "inferred_params", "chosen_by", "assistant", "version", "response_headers", "question", "approval_id", "masked")
     class ResponseHeadersEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -95,6 +95,8 @@ class Receipt(_message.Message):
     VERSION_FIELD_NUMBER: _ClassVar[int]
     RESPONSE_HEADERS_FIELD_NUMBER: _ClassVar[int]
     QUESTION_FIELD_NUMBER: _ClassVar[int]
+    APPROVAL_ID_FIELD_NUMBER: _ClassVar[int]
+    MASKED_FIELD_NUMBER: _ClassVar[int]
     request_id: str
     call_id: str
     tool_id: str
@@ -120,7 +122,17 @@ class Receipt(_message.Message):
     version: str
     response_headers: _containers.ScalarMap[str, str]
     question: Question
-    def __init__(self, request_id: _Optional[str] = ..., call_id: _Optional[str] = ..., tool_id: _Optional[str] = ..., status: _Optional[_Union[CallStatus, str]] = ..., elapsed_ms: _Optional[int] = ..., content_json: _Optional[str] = ..., unused_params: _Optional[_Iterable[str]] = ..., may_have_run: _Optional[bool] = ..., error: _Optional[_Union[CallError, _Mapping]] = ..., caller: _Optional[str] = ..., provider: _Optional[str] = ..., attempts: _Optional[int] = ..., trace_id: _Optional[str] = ..., session_id: _Optional[str] = ..., parent_call_id: _Optional[str] = ..., cost: _Optional[str] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., accepted_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., payload_erased: _Optional[bool] = ..., inferred_params: _Optional[_Iterable[str]] = ..., chosen_by: _Optional[str] = ..., assistant: _Optional[str] = ..., version: _Optional[str] = ..., response_headers: _Optional[_Mapping[str, str]] = ..., question: _Optional[_Union[Question, _Mapping]] = ...) -> None: ...
+    approval_id: str
+    masked: _containers.RepeatedCompositeFieldContainer[MaskedValues]
+    def __init__(self, request_id: _Optional[str] = ..., call_id: _Optional[str] = ..., tool_id: _Optional[str] = ..., status: _Optional[_Union[CallStatus, str]] = ..., elapsed_ms: _Optional[int] = ..., content_json: _Optional[str] = ..., unused_params: _Optional[_Iterable[str]] = ..., may_have_run: _Optional[bool] = ..., error: _Optional[_Union[CallError, _Mapping]] = ..., caller: _Optional[str] = ..., provider: _Optional[str] = ..., attempts: _Optional[int] = ..., trace_id: _Optional[str] = ..., session_id: _Optional[str] = ..., parent_call_id: _Optional[str] = ..., cost: _Optional[str] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., accepted_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., payload_erased: _Optional[bool] = ..., inferred_params: _Optional[_Iterable[str]] = ..., chosen_by: _Optional[str] = ..., assistant: _Optional[str] = ..., version: _Optional[str] = ..., response_headers: _Optional[_Mapping[str, str]] = ..., question: _Optional[_Union[Question, _Mapping]] = ..., approval_id: _Optional[str] = ..., masked: _Optional[_Iterable[_Union[MaskedValues, _Mapping]]] = ...) -> None: ...
+
+class MaskedValues(_message.Message):
+    __slots__ = ("kind", "count")
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    kind: str
+    count: int
+    def __init__(self, kind: _Optional[str] = ..., count: _Optional[int] = ...) -> None: ...
 
 class Question(_message.Message):
     __slots__ = ("id", "message", "schema_json", "url", "name", "expires_at")
@@ -155,7 +167,7 @@ class Progress(_message.Message):
     def __init__(self, message: _Optional[str] = ..., fraction: _Optional[float] = ...) -> None: ...
 
 class InvokeRequest(_message.Message):
-    __slots__ = ("intent", "capability", "params_json", "domain", "tags", "request_id", "agent_id", "prefer", "session_id", "context_ref", "ticket", "expires_in", "callback_url", "parent_call_id", "timeout_ms", "version")
+    __slots__ = ("intent", "capability", "params_json", "domain", "tags", "request_id", "agent_id", "prefer", "session_id", "context_ref", "ticket", "expires_in", "callback_url", "parent_call_id", "timeout_ms", "version", "wait_for_approval", "subject")
     INTENT_FIELD_NUMBER: _ClassVar[int]
     CAPABILITY_FIELD_NUMBER: _ClassVar[int]
     PARAMS_JSON_FIELD_NUMBER: _ClassVar[int]
@@ -172,6 +184,8 @@ class InvokeRequest(_message.Message):
     PARENT_CALL_ID_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_MS_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
+    WAIT_FOR_APPROVAL_FIELD_NUMBER: _ClassVar[int]
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
     intent: str
     capability: str
     params_json: str
@@ -188,7 +202,9 @@ class InvokeRequest(_message.Message):
     parent_call_id: str
     timeout_ms: int
     version: str
-    def __init__(self, intent: _Optional[str] = ..., capability: _Optional[str] = ..., params_json: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., request_id: _Optional[str] = ..., agent_id: _Optional[str] = ..., prefer: _Optional[_Union[Prefer, str]] = ..., session_id: _Optional[str] = ..., context_ref: _Optional[str] = ..., ticket: _Optional[str] = ..., expires_in: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., callback_url: _Optional[str] = ..., parent_call_id: _Optional[str] = ..., timeout_ms: _Optional[int] = ..., version: _Optional[str] = ...) -> None: ...
+    wait_for_approval: bool
+    subject: str
+    def __init__(self, intent: _Optional[str] = ..., capability: _Optional[str] = ..., params_json: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., request_id: _Optional[str] = ..., agent_id: _Optional[str] = ..., prefer: _Optional[_Union[Prefer, str]] = ..., session_id: _Optional[str] = ..., context_ref: _Optional[str] = ..., ticket: _Optional[str] = ..., expires_in: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., callback_url: _Optional[str] = ..., parent_call_id: _Optional[str] = ..., timeout_ms: _Optional[int] = ..., version: _Optional[str] = ..., wait_for_approval: _Optional[bool] = ..., subject: _Optional[str] = ...) -> None: ...
 
 class InvokeResponse(_message.Message):
     __slots__ = ("receipt",)
@@ -197,7 +213,7 @@ class InvokeResponse(_message.Message):
     def __init__(self, receipt: _Optional[_Union[Receipt, _Mapping]] = ...) -> None: ...
 
 class DispatchRequest(_message.Message):
-    __slots__ = ("intent", "capability", "params_json", "domain", "tags", "request_id", "agent_id", "prefer", "session_id", "context_ref", "ticket", "expires_in", "callback_url", "parent_call_id", "version")
+    __slots__ = ("intent", "capability", "params_json", "domain", "tags", "request_id", "agent_id", "prefer", "session_id", "context_ref", "ticket", "expires_in", "callback_url", "parent_call_id", "version", "wait_for_approval", "subject")
     INTENT_FIELD_NUMBER: _ClassVar[int]
     CAPABILITY_FIELD_NUMBER: _ClassVar[int]
     PARAMS_JSON_FIELD_NUMBER: _ClassVar[int]
@@ -213,6 +229,8 @@ class DispatchRequest(_message.Message):
     CALLBACK_URL_FIELD_NUMBER: _ClassVar[int]
     PARENT_CALL_ID_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
+    WAIT_FOR_APPROVAL_FIELD_NUMBER: _ClassVar[int]
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
     intent: str
     capability: str
     params_json: str
@@ -228,7 +246,9 @@ class DispatchRequest(_message.Message):
     callback_url: str
     parent_call_id: str
     version: str
-    def __init__(self, intent: _Optional[str] = ..., capability: _Optional[str] = ..., params_json: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., request_id: _Optional[str] = ..., agent_id: _Optional[str] = ..., prefer: _Optional[_Union[Prefer, str]] = ..., session_id: _Optional[str] = ..., context_ref: _Optional[str] = ..., ticket: _Optional[str] = ..., expires_in: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., callback_url: _Optional[str] = ..., parent_call_id: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
+    wait_for_approval: bool
+    subject: str
+    def __init__(self, intent: _Optional[str] = ..., capability: _Optional[str] = ..., params_json: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., request_id: _Optional[str] = ..., agent_id: _Optional[str] = ..., prefer: _Optional[_Union[Prefer, str]] = ..., session_id: _Optional[str] = ..., context_ref: _Optional[str] = ..., ticket: _Optional[str] = ..., expires_in: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., callback_url: _Optional[str] = ..., parent_call_id: _Optional[str] = ..., version: _Optional[str] = ..., wait_for_approval: _Optional[bool] = ..., subject: _Optional[str] = ...) -> None: ...
 
 class DispatchResponse(_message.Message):
     __slots__ = ("receipt",)
