@@ -16,13 +16,14 @@ import {
   type Catalogue,
   managesCapability,
   managesOffer,
+  mayCall,
   maySee,
   type Offer,
 } from "../registry/catalogue.js";
 import { awaitsIndex } from "../registry/holds.js";
 import { acceptsIntent, describeEndpoint } from "../registry/records.js";
-import { listPending, positionOf, visiblePending } from "../registry/review.js";
-import { writtenExamplesOf } from "../registry/routables.js";
+import { capturedExamples, listPending, positionOf, visiblePending } from "../registry/review.js";
+import { type CapabilityIndex, writtenExamplesOf } from "../registry/routables.js";
 import { heaviestFirst, isWithdrawn } from "../registry/weights.js";
 import { jsonText } from "./messages.js";
 
@@ -39,14 +40,21 @@ export function listCapabilities(
   request: ListRequest,
 ): MessageInitShape<typeof ListResponseSchema> {
   const after = Buffer.from(request.pageToken, "base64url").toString();
+  const wanted = request.nameContains.toLowerCase();
   const visible = parts.catalogue
     .list(principal.tenant)
+    .filter((one) => !wanted || one.name.toLowerCase().includes(wanted))
     .filter((one) => (!request.domain || one.record.spec.domain === request.domain) && maySee(principal, one));
-  const rest = visible.filter(({ name }) => name > after).sort((a, b) => (a.name < b.name ? -1 : 1));
+  // No name starts with a space, so the name that was asked for sorts first.
+  const placeOf = (name: string): string => (wanted && name.toLowerCase() === wanted ? ` ${name}` : name);
+  const rest = visible
+    .filter(({ name }) => placeOf(name) > after)
+    .sort((a, b) => (placeOf(a.name) < placeOf(b.name) ? -1 : 1));
   const page = rest.slice(0, request.pageSize || 100);
+  const last = placeOf(page.at(-1)?.name ?? "");
   return {
     capabilities: page.map((capability) => capabilityMessage(parts, principal, capability)),
-    nextPageToken: page.length < rest.length ? Buffer.from(page.at(-1)?.name ?? "").toString("base64url") : "",
+    nextPageToken: page.length < rest.length ? Buffer.from(last).toString("base64url") : "",
     total: visible.length,
   };
 }
@@ -71,6 +79,7 @@ export function capabilityMessage(
     acceptedExamples: managesCapability(principal, record) ? record.acceptedExamples : [],
     overlays: managesCapability(principal, record) ? overlays.map(({ match }) => match) : [],
     owner: record.owner,
+    mayCall: mayCall(principal, capability),
     disabled: record.disabled,
     held: record.held !== undefined,
     online: sorted.some((offer, at) => offers[at]?.online && !isWithdrawn(weights, offer)),
@@ -121,11 +130,11 @@ function offerMessage(
 }
 
 export async function listPendingChanges(
-  catalogue: Catalogue,
+  parts: { catalogue: Catalogue; index: CapabilityIndex },
   principal: Principal,
   { capability, includeRejected, pageToken }: ListPendingRequest,
 ): Promise<MessageInitShape<typeof ListPendingResponseSchema>> {
-  const all = (await listPending(catalogue, principal, capability)).filter(
+  const all = (await listPending(parts.catalogue, principal, capability)).filter(
     ({ rejected }) => includeRejected || !rejected,
   );
   const after = Buffer.from(pageToken, "base64url").toString();
@@ -140,7 +149,15 @@ export async function listPendingChanges(
       newJson: JSON.stringify(after) ?? "",
     }));
     for (const { oldJson, newJson } of fields) characters += oldJson.length + newJson.length;
-    changes.push({ ...pending, agent: offer?.record.spec.agent, version: offer?.record.spec.version, fields });
+    const captured =
+      capability && pending.kind === "capture" ? await capturedExamples(parts, principal, capability) : [];
+    changes.push({
+      ...pending,
+      captured,
+      agent: offer?.record.spec.agent,
+      version: offer?.record.spec.version,
+      fields,
+    });
   }
   const last = changes.length < rest.length && rest[changes.length - 1];
   return { changes, total: all.length, nextPageToken: last ? Buffer.from(positionOf(last)).toString("base64url") : "" };

@@ -21,11 +21,11 @@ export async function showRollout(
 export async function changeRollout(
   parts: ManageParts,
   principal: Principal,
-  { capability, version, percent, clear }: SetRolloutRequest,
+  { capability, version, percent, clear, ifRevision }: SetRolloutRequest,
 ): Promise<object> {
   const share = version && percent !== undefined ? { version, percent } : undefined;
   if (clear ? version || percent !== undefined : !share)
     throw new Refusal("invalid_request", "Give both version and percent, or else only clear.");
-  await setRollout(parts, principal, capability, share);
+  await setRollout(parts, principal, capability, share, ifRevision);
   return {};
 }

@@ -2,6 +2,7 @@ import type { Capability } from "../../gen/reach/v1/registry_pb.js";
 import { ADMIN_ROLE } from "../access/principal.js";
 import { nearNames } from "../declarations/names.js";
 import type { Policy } from "../declarations/types.js";
+import type { CapabilityFilter } from "../sdk/catalogue.js";
 import type { Connection } from "../sdk/connection.js";
 import { ReachError } from "../sdk/errors.js";
 import { collect, pages } from "./connect.js";
@@ -11,10 +12,10 @@ import { note } from "./output.js";
 
 const MOST_NAMED = 5;
 
-export function listCapabilities(connection: Connection, domain?: string): Promise<Capability[]> {
+export function listCapabilities(connection: Connection, filter: CapabilityFilter = {}): Promise<Capability[]> {
   return collect(
     pages(Number.POSITIVE_INFINITY, async (page) => {
-      const answer = await connection.send((rpc, call) => rpc.registry.list({ domain, ...page }, call));
+      const answer = await connection.send((rpc, call) => rpc.registry.list({ ...filter, ...page }, call));
       return [answer.capabilities, answer.nextPageToken];
     }),
   );

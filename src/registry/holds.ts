@@ -192,7 +192,10 @@ export async function releaseHolds(
     // What has changed meanwhile gets another turn.
     const now = { routable: toRoutable(record, offers.values()), held: record.held };
     if (JSON.stringify(now) !== JSON.stringify(seen.get(name))) return planned;
-    putRecord(planned, { ...record, held: capturing.has(name) ? "captures" : undefined, earlierTexts: undefined });
+    putRecord(
+      planned,
+      capturing.has(name) ? { ...record, held: "captures" } : { ...record, held: undefined, earlierTexts: undefined },
+    );
     return planned;
   }
   await writePlans(directory, tenant, [...seen.keys()], plan, () => {});
@@ -227,9 +230,11 @@ export function routableOf({ record, offers }: Overlaid<OfferRecord>): RoutableC
   return record.earlierTexts && { ...present, title: undefined, ...record.earlierTexts };
 }
 
-/** The record under a hold, with the texts that the router has now if it is to keep them. */
+/** The record under a hold, with the texts that the router has had until now. */
 export function withHold(record: CapabilityRecord, held: Hold, current: Capability | undefined): CapabilityRecord {
-  const routed = current && awaitsIndex({ ...record, held }) ? routableOf(current) : undefined;
+  if (held === "captures" && current?.record.held === "captures")
+    return { ...record, held, earlierTexts: current.record.earlierTexts };
+  const routed = current && held ? routableOf(current) : undefined;
   if (!routed) return { ...record, held, earlierTexts: undefined };
   const { title, description, exampleQueries, notFor, writtenExamples } = routed;
   // The schemas of many versions would not fit into one write.

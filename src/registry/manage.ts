@@ -96,7 +96,7 @@ export async function setEnabled(
   parts: ManageParts,
   principal: Principal,
   selector: Selector,
-  enabled: boolean,
+  { enabled, keepPending }: { enabled: boolean; keepPending: boolean },
 ): Promise<RegistryChange[]> {
   requireAdmin(principal, "disable or enable anything");
   const action = enabled ? "enabled" : "disabled";
@@ -114,12 +114,15 @@ export async function setEnabled(
   const { capability: name } = selector;
   return editCapability(parts, principal, name, (plan, { record }) => {
     if (!selector.agent && !selector.version) {
-      if (record.disabled === disabled && !(enabled && record.held === "captures") && !record.unreviewed) return;
+      if (keepPending && record.unreviewed)
+        throw new Refusal("invalid_request", `${name} is a new tool that waits for a decision. Accept or reject it.`);
+      const releases = enabled && !keepPending && record.held === "captures";
+      if (record.disabled === disabled && !releases && !record.unreviewed) return;
       putRecord(plan, {
         ...record,
         disabled,
         unreviewed: undefined,
-        held: enabled && record.held === "captures" ? undefined : record.held,
+        ...(releases && { held: undefined, earlierTexts: undefined }),
       });
       plan.changes.push({ kind: "capability", name, action });
       return;

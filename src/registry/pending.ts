@@ -49,7 +49,8 @@ export function pendingOf(record: CapabilityRecord, offers: ReadonlyMap<string, 
   }
   if (record.held === "captures") {
     const { access: _, effectInferred: __, ...texts } = spec;
-    const fields = newFields({ ...texts, inputSchemas: owned().flatMap(({ inputSchema }) => inputSchema ?? []) });
+    const inputSchemas = owned().flatMap(({ inputSchema }) => inputSchema ?? []);
+    const fields = withEarlierTexts(newFields({ ...texts, inputSchemas }), record);
     const summary = `${name} would capture another owner's examples, so it is callable only by name until an admin accepts it.`;
     add("capture", summary, fields);
   }
@@ -94,6 +95,22 @@ function newFields(values: object): PendingField[] {
   const saysSomething = (value: unknown): boolean =>
     typeof value === "object" ? Object.keys(value ?? {}).length > 0 : value !== undefined;
   return Object.entries(values).flatMap(([key, after]) => (saysSomething(after) ? { name: fileKey(key), after } : []));
+}
+
+/** Adds what each text was before the hold. The texts that have changed come first. */
+function withEarlierTexts(
+  fields: PendingField[],
+  { earlierTexts, acceptedExamples }: CapabilityRecord,
+): PendingField[] {
+  if (!earlierTexts) return fields;
+  const exampleQueries = earlierTexts.exampleQueries.filter((example) => !acceptedExamples?.includes(example));
+  // The earlier written examples include the assistant's, which no declaration has.
+  const { writtenExamples: _, ...declared } = earlierTexts;
+  const changed = newFields({ ...declared, exampleQueries }).flatMap(({ name, after: before }) => {
+    const after = fields.find((field) => field.name === name)?.after;
+    return isDeepStrictEqual(before, after) ? [] : { name, before, after };
+  });
+  return [...changed, ...fields.filter(({ name }) => !changed.some((field) => field.name === name))];
 }
 
 export function mayView(principal: Principal, record: CapabilityRecord, { capability, offer }: Pending): boolean {

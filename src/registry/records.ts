@@ -56,7 +56,10 @@ export interface CapabilityRecord {
    * checked. `indexing`: an admin applied it, and its texts are still being embedded.
    */
   held?: "captures" | "unchecked" | "indexing";
-  /** While it is `unchecked` or `indexing`: the texts that the router had before, on which it goes on competing. */
+  /**
+   * While it is held: the texts that the router had before. It goes on competing on them, except under `captures`,
+   * where they are only shown to whoever decides.
+   */
   earlierTexts?: Pick<CapabilitySpec, "title" | "description" | "exampleQueries" | "notFor" | "writtenExamples"> & {
     inputSchemas: JsonObject[];
   };

@@ -4,11 +4,13 @@ import type { AccessRule } from "../declarations/types.js";
 import type { Directory } from "../stores/directory.js";
 import type { Capability, Catalogue } from "./catalogue.js";
 import { type CommitParts, type CommitResult, commitPlans } from "./commit.js";
+import { isIndexUnavailable } from "./holds.js";
 import { visibleCapability } from "./manage.js";
 import { mayDecide, mayView, type Pending, pendingOf } from "./pending.js";
 import { type CapabilityPlan, putOffer, putRecord, startPlan } from "./plan.js";
 import { planUpstreamValues } from "./plan-upstream.js";
 import { type CapabilityRecord, type OfferRecord, offerName, withoutOverlays } from "./records.js";
+import { type CapabilityIndex, toRoutable } from "./routables.js";
 import { pick, SAFETY_FIELDS, WORDING_FIELDS } from "./upstream.js";
 import { mapInTurns } from "./writer.js";
 
@@ -38,6 +40,25 @@ export async function listPending(
     })),
   );
   return found.flat().sort((a, b) => (positionOf(a) < positionOf(b) ? -1 : 1));
+}
+
+/** The other owners' examples that a held capability would capture. Those are for an admin's eyes only. */
+export async function capturedExamples(
+  { catalogue, index }: { catalogue: Catalogue; index: CapabilityIndex },
+  { tenant, admin }: Principal,
+  name: string,
+): Promise<{ capability: string; example: string }[]> {
+  const held = catalogue.get(tenant, name);
+  if (!admin || held?.record.held !== "captures") return [];
+  const { record, offers } = held;
+  try {
+    return (await index.overlaps(tenant, [toRoutable(record, offers.values())]))
+      .filter(({ other }) => catalogue.get(tenant, other)?.record.owner !== record.owner)
+      .flatMap(({ other, capturedExamples: examples }) => examples.map((example) => ({ capability: other, example })));
+  } catch (error) {
+    if (isIndexUnavailable(error)) return [];
+    throw error;
+  }
 }
 
 export function positionOf({ capability, id }: Pending): string {
@@ -91,7 +112,7 @@ function planAcceptance(plan: CapabilityPlan, { id, kind, offer: subject, fields
   const key = subject?.key ?? "";
   const offer = plan.offers.get(key) as OfferRecord;
   if (kind === "tool") putRecord(plan, { ...record, disabled: undefined, unreviewed: undefined });
-  else if (kind === "capture") putRecord(plan, { ...record, held: undefined });
+  else if (kind === "capture") putRecord(plan, { ...record, held: undefined, earlierTexts: undefined });
   else if (kind === "offer") putOffer(plan, key, { ...offer, acceptedAt: record.ownerChanges });
   else if (kind === "rule") putOffer(plan, key, { ...offer, acceptedAccess: fields[0]?.after as AccessRule });
   else if (kind === "example") {

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { type Principal, requireAdmin } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import { type Capability, managesCapability } from "./catalogue.js";
@@ -15,11 +16,16 @@ export async function setRollout(
   principal: Principal,
   name: string,
   share: Pick<Rollout, "version" | "percent"> | undefined,
+  ifRevision?: string,
 ): Promise<void> {
   await editCapability(parts, principal, name, (plan, capability) => {
     const { record } = capability;
     if (!mayRollOut(principal, capability))
       requireAdmin(principal, `move the calls of ${name}, which ${record.author.agent} declared`);
+    if (ifRevision && ifRevision !== revisionOf(capability)) {
+      const message = `The shares or versions of ${name} have changed since they were shown, so no calls were moved. Look at them again.`;
+      throw new Refusal("invalid_request", message);
+    }
     if (!share && !record.rollout) return;
     if (!share) checkClearing(capability);
     const rollout = share && { ...share, ...otherVersions(capability, share), by: principal.agent, at: Date.now() };
@@ -27,6 +33,13 @@ export async function setRollout(
     const fields = [share ? `version ${share.version} at ${share.percent}%` : "cleared"];
     plan.changes.push({ kind: "rollout", name, action: "updated", fields });
   });
+}
+
+/** Changes whenever the same request would divide the calls in another way. */
+export function revisionOf({ record, offers, weights }: Capability): string {
+  const enabled = new Set([...offers.values()].flatMap(({ spec, disabled }) => (disabled ? [] : spec.version)));
+  const shares = [...(weights?.versions ?? [])].map(([version, percent]) => `${version}=${percent}`);
+  return hash("sha256", JSON.stringify([record.rollout, [...enabled].sort(), shares.sort()])).slice(0, 16);
 }
 
 export function mayRollOut(principal: Principal, { record }: Capability): boolean {

@@ -4,7 +4,7 @@ import { type Catalogue, managesCapability } from "../registry/catalogue.js";
 import { visibleCapability } from "../registry/manage.js";
 import { compareVersions } from "../registry/plan.js";
 import type { Rollout } from "../registry/records.js";
-import { mayRollOut } from "../registry/rollout.js";
+import { mayRollOut, revisionOf } from "../registry/rollout.js";
 import type { ReportStore, VersionOutcomes } from "../stores/ledger/ledger.js";
 
 const DEFAULT_WINDOW_MS = 3_600_000;
@@ -25,6 +25,7 @@ export interface RolloutReport {
   versions: VersionReport[];
   weighted: boolean;
   mayChange: boolean;
+  revision: string;
   since: number;
   rollout?: Rollout;
 }
@@ -57,7 +58,14 @@ export async function reportRollout(
     ...figuresOf(rows.filter((row) => row.version === version && row.status !== "cancelled")),
   }));
   const mayChange = mayRollOut(principal, capability);
-  return { versions, weighted: weights !== undefined, mayChange, since, rollout: record.rollout };
+  return {
+    versions,
+    weighted: weights !== undefined,
+    mayChange,
+    revision: revisionOf(capability),
+    since,
+    rollout: record.rollout,
+  };
 }
 
 function figuresOf(rows: VersionOutcomes["rows"]): Pick<VersionReport, "calls" | "successes" | "p50Ms" | "p95Ms"> {

@@ -12,6 +12,17 @@ export interface Capability extends Omit<CapabilityMessage, "$typeName" | "$unkn
   inputSchema?: Record<string, unknown>;
 }
 
+export interface CapabilityFilter {
+  domain?: string;
+  /** Only the names that contain this text, in any case. */
+  nameContains?: string;
+}
+
+export interface FeedbackResult {
+  proposalId: string;
+  status: "open" | "accepted" | "rejected";
+}
+
 export interface ApplyOptions {
   dryRun?: boolean;
   /** Also deletes the applied offers that the files leave out. */
@@ -28,12 +39,12 @@ export interface ApplyResult {
   inferredEffects: { capability: string; effect: string }[];
 }
 
-export async function listCapabilities(connection: Connection, filter: { domain?: string }): Promise<Capability[]> {
-  const { domain } = readArguments(filter, { domain: "text" });
+export async function listCapabilities(connection: Connection, filter: CapabilityFilter): Promise<Capability[]> {
+  const wanted = readArguments(filter, { domain: "text", nameContains: "text" });
   const all: Capability[] = [];
   let pageToken = "";
   do {
-    const page = await connection.send((rpc, call) => rpc.registry.list({ domain, pageToken, pageSize: 500 }, call));
+    const page = await connection.send((rpc, call) => rpc.registry.list({ ...wanted, pageToken, pageSize: 500 }, call));
     for (const { $typeName, $unknown, ...capability } of page.capabilities) {
       const inputSchema = decodeValue(capability.offers[0]?.inputSchemaJson ?? "") as Capability["inputSchema"];
       all.push({ ...capability, effect: toEffect(capability.effect), inputSchema });

@@ -6,7 +6,15 @@ import { Decision } from "../../gen/reach/v1/router_pb.js";
 import type { SourceFile } from "../declarations/types.js";
 import { encodeArgument, readArguments, type Shape } from "./arguments.js";
 import * as calls from "./calls.js";
-import { type ApplyOptions, type ApplyResult, apply, type Capability, listCapabilities } from "./catalogue.js";
+import {
+  type ApplyOptions,
+  type ApplyResult,
+  apply,
+  type Capability,
+  type CapabilityFilter,
+  type FeedbackResult,
+  listCapabilities,
+} from "./catalogue.js";
 import { type ClientOptions, Connection, type Services } from "./connection.js";
 import { type ContextClient, createContextClient } from "./context.js";
 import { spell, toCandidate, toEvent, toReceipt } from "./decode.js";
@@ -118,15 +126,18 @@ export class ReachClient {
     return { decision: spell(Decision, decision), matcher, candidates: candidates.map(toCandidate), chosenBy, reason };
   }
 
-  /** Proposes an intent as an example of a capability. It affects routing once the owner or an admin accepts it. */
-  async feedback(example: { intent: string; capability: string }): Promise<{ proposalId: string }> {
+  /**
+   * Proposes an intent as an example of a capability. It affects routing once the owner or an admin accepts it.
+   * The status is `open`, unless the same proposal was decided before.
+   */
+  async feedback(example: { intent: string; capability: string }): Promise<FeedbackResult> {
     const message = readArguments(example, { intent: "id", capability: "id" });
-    const { proposalId } = await this.connection.send((rpc, call) => rpc.router.feedback(message, call));
-    return { proposalId };
+    const { proposalId, status } = await this.connection.send((rpc, call) => rpc.router.feedback(message, call));
+    return { proposalId, status: status as FeedbackResult["status"] };
   }
 
   /** Every capability that the agent may call or provide. */
-  capabilities(filter: { domain?: string } = {}): Promise<Capability[]> {
+  capabilities(filter: CapabilityFilter = {}): Promise<Capability[]> {
     return listCapabilities(this.connection, filter);
   }
 

@@ -3,7 +3,7 @@ export type { Candidate, FieldProblem, Reason } from "../base/errors.js";
 export { ExactNumber } from "../base/json.js";
 export type { Effect, SourceFile } from "../declarations/types.js";
 export { type StatementCheck, type VerifiedCaller, verifyCallerStatement } from "./caller-statement.js";
-export type { ApplyOptions, ApplyResult, Capability } from "./catalogue.js";
+export type { ApplyOptions, ApplyResult, Capability, CapabilityFilter, FeedbackResult } from "./catalogue.js";
 export { type NewEvent, ReachClient } from "./client.js";
 export { type ClientOptions, Connection, type SendOptions, type Services } from "./connection.js";
 export type { ContextClient, Snapshot } from "./context.js";

@@ -134,6 +134,10 @@ test("feedback waits for acceptance, and a capability can be disabled and delete
     /disabled state of export.customers;.*reach backup.*\n.*accepted examples of export.customers;/,
   );
   expect((await reach("export parcel.track")).stderr).toBe("");
+  expect((await json("capabilities --name-contains CUSTOMERS")).capabilities).toMatchObject([{ disabled: true }]);
+  await reach("enable export.customers");
+  await reach("examples remove -c export.customers", "pull the mailing list");
+  expect((await asAgent("feedback -c export.customers", "pull the mailing list")).stdout).toContain("rejected before");
   expect((await reach("delete export.customers")).stdout).toMatch(/deleted +capability +export\.customers/);
 });
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { composeParams, layOut, paramsOf } from "../../src/console/app/lib/json-text.js";
+import { layOut } from "../../src/console/app/lib/json-text.js";
 
 const shown = (json: string, maxChars = Infinity) =>
   layOut(json, maxChars)
@@ -30,17 +30,4 @@ test("a large text is shown in part, and says so", () => {
     expect(layOut(json, 1000).whole).toBe(false);
     expect(shown(json, 1000).length).toBeLessThan(1010);
   }
-});
-
-test("typed params are sent with their schema's type, and unrounded", () => {
-  const params = paramsOf(
-    '{"properties": {"id": {"enum": [9007199254740993]}, "zip": {"type": "string"}, "n": {"type": "number"}, "any": true}}',
-  );
-  const typed = new Map(
-    Object.entries({ id: params[0]?.choices?.[0] ?? "", zip: "10001", n: " 0.10 ", any: '1, "x": 2' }),
-  );
-  expect(composeParams(params, typed)).toBe(
-    '{"id": 9007199254740993, "zip": "10001", "n": 0.10, "any": "1, \\"x\\": 2"}',
-  );
-  expect(composeParams(params, new Map())).toBe("");
 });

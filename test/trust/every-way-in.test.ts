@@ -65,6 +65,7 @@ const ROWS: Record<string, Row> = {
   "RouterService/ListProposals": [{}, OK, OK, SHOWS],
   "RouterService/DecideProposal": [{ id: "$proposal" }, ABSENT, ABSENT],
   "RouterService/DecideProposals": [{ ids: ["$proposal"] }, ABSENT, ABSENT],
+  "RouterService/RemoveExample": [{ intent: "unlock it", ...CALL }, ABSENT, ABSENT],
   "RouterService/ListLearned": [{}, OK, OK, SHOWS],
   "RouterService/ForgetLearned": [{ agent: "boss" }, DENIED, OK],
   "ContextService/PutContext": [{ sessionId: "s", fieldsJson: "{}", baseRef: "$context" }, ABSENT, ABSENT],
@@ -280,6 +281,8 @@ beforeAll(async () => {
   await guest.apply({ name: "vault", description: SECRET, agent: "guest", endpoint_hint: SECRET });
   await clerk.invoke({ intent: `zebra xylophone ${SECRET}`, domain: "none" });
   await owner.client.publish({ ...CALL, type: "opened", data: SECRET });
+  const example = await owner.client.feedback({ intent: "unlock it", ...CALL });
+  await rpc.router.decideProposal({ id: example.proposalId, accept: true });
   await federate(partners, owners, ["*"], { prefix: SECRET });
   await rpc.federation.addExport({ peer: SECRET, patterns: ["vault"] });
   await rpc.connection.setConnectionKey({ target: { credential: "crm" }, key: "the first key" });

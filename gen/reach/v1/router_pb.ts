@@ -15,7 +15,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file reach/v1/router.proto.
  */
 export const file_reach_v1_router: GenFile = /*@__PURE__*/
-  fileDesc("ChVyZWFjaC92MS9yb3V0ZXIucHJvdG8SCHJlYWNoLnYxIrcBCgxSb3V0ZVJlcXVlc3QSDgoGaW50ZW50GAEgASgJEhwKCmNhcGFiaWxpdHkYAiABKAlCCLpIBXIDGIACEhMKC3BhcmFtc19qc29uGAMgASgJEhgKBmRvbWFpbhgEIAEoCUIIukgFcgMYgAISFgoEdGFncxgFIAMoCUIIukgFkgECEEASGgoIYXNfYWdlbnQYBiABKAlCCLpIBXIDGIACEhYKBWxpbWl0GAcgASgNQge6SAQqAhgyIpIBCg1Sb3V0ZVJlc3BvbnNlEiQKCGRlY2lzaW9uGAEgASgOMhIucmVhY2gudjEuRGVjaXNpb24SDwoHbWF0Y2hlchgCIAEoCRInCgpjYW5kaWRhdGVzGAMgAygLMhMucmVhY2gudjEuQ2FuZGlkYXRlEhEKCWNob3Nlbl9ieRgEIAEoCRIOCgZyZWFzb24YBSABKAkiPwoORXhwbGFpblJlcXVlc3QSLQoFcm91dGUYASABKAsyFi5yZWFjaC52MS5Sb3V0ZVJlcXVlc3RCBrpIA8gBASJfCg9FeHBsYWluUmVzcG9uc2USJgoFcm91dGUYASABKAsyFy5yZWFjaC52MS5Sb3V0ZVJlc3BvbnNlEiQKBXN0ZXBzGAIgAygLMhUucmVhY2gudjEuUm91dGluZ1N0ZXAiZgoLUm91dGluZ1N0ZXASDAoEbmFtZRgBIAEoCRIPCgdzdW1tYXJ5GAIgASgJEhEKCXJlbWFpbmluZxgDIAEoDRIlCglzdXJ2aXZvcnMYBCADKAsyEi5yZWFjaC52MS5TdXJ2aXZvciKLAQoIU3Vydml2b3ISEgoKY2FwYWJpbGl0eRgBIAEoCRIuCgZzY29yZXMYAiADKAsyHi5yZWFjaC52MS5TdXJ2aXZvci5TY29yZXNFbnRyeRIMCgRub3RlGAMgASgJGi0KC1Njb3Jlc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAEiTQoPRmVlZGJhY2tSZXF1ZXN0EhoKBmludGVudBgBIAEoCUIKukgHcgUQARjoBxIeCgpjYXBhYmlsaXR5GAIgASgJQgq6SAdyBRABGIACIicKEEZlZWRiYWNrUmVzcG9uc2USEwoLcHJvcG9zYWxfaWQYASABKAkijwEKCFByb3Bvc2FsEgoKAmlkGAEgASgJEhIKCmNhcGFiaWxpdHkYAiABKAkSDgoGaW50ZW50GAMgASgJEhMKC3Byb3Bvc2VkX2J5GAQgASgJEg0KBWNvdW50GAUgASgNEi8KC3Byb3Bvc2VkX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCI0ChRMaXN0UHJvcG9zYWxzUmVxdWVzdBIcCgpjYXBhYmlsaXR5GAEgASgJQgi6SAVyAxiAAiI+ChVMaXN0UHJvcG9zYWxzUmVzcG9uc2USJQoJcHJvcG9zYWxzGAEgAygLMhIucmVhY2gudjEuUHJvcG9zYWwiPQoVRGVjaWRlUHJvcG9zYWxSZXF1ZXN0EhQKAmlkGAEgASgJQgi6SAVyAxiAAhIOCgZhY2NlcHQYAiABKAgiGAoWRGVjaWRlUHJvcG9zYWxSZXNwb25zZSJJChZEZWNpZGVQcm9wb3NhbHNSZXF1ZXN0Eh8KA2lkcxgBIAMoCUISukgPkgEMCAEQ6AciBXIDGIACEg4KBmFjY2VwdBgCIAEoCCIZChdEZWNpZGVQcm9wb3NhbHNSZXNwb25zZSKSAQoOTGVhcm5lZFdvcmRpbmcSCgoCaWQYASABKAkSDQoFYWdlbnQYAiABKAkSEgoKY2FwYWJpbGl0eRgDIAEoCRIOCgZpbnRlbnQYBCABKAkSEQoJY29udGVzdGVkGAUgASgIEi4KCmxlYXJuZWRfYXQYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIoYBChJMaXN0TGVhcm5lZFJlcXVlc3QSFwoFYWdlbnQYASABKAlCCLpIBXIDGIACEhwKCmNhcGFiaWxpdHkYAiABKAlCCLpIBXIDGIACEhsKCXBhZ2Vfc2l6ZRgDIAEoDUIIukgFKgMY6AcSHAoKcGFnZV90b2tlbhgEIAEoCUIIukgFcgMYgAQiWgoTTGlzdExlYXJuZWRSZXNwb25zZRIqCgh3b3JkaW5ncxgBIAMoCzIYLnJlYWNoLnYxLkxlYXJuZWRXb3JkaW5nEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJsChRGb3JnZXRMZWFybmVkUmVxdWVzdBIdCgNpZHMYASADKAlCELpIDZIBChDoByIFcgMYgAISFwoFYWdlbnQYAiABKAlCCLpIBXIDGIACEhwKCmNhcGFiaWxpdHkYAyABKAlCCLpIBXIDGIACIioKFUZvcmdldExlYXJuZWRSZXNwb25zZRIRCglmb3Jnb3R0ZW4YASABKA0qaQoIRGVjaXNpb24SGAoUREVDSVNJT05fVU5TUEVDSUZJRUQQABIUChBERUNJU0lPTl9NQVRDSEVEEAESFgoSREVDSVNJT05fQU1CSUdVT1VTEAISFQoRREVDSVNJT05fTk9fTUFUQ0gQAzLpBAoNUm91dGVyU2VydmljZRI4CgVSb3V0ZRIWLnJlYWNoLnYxLlJvdXRlUmVxdWVzdBoXLnJlYWNoLnYxLlJvdXRlUmVzcG9uc2USPgoHRXhwbGFpbhIYLnJlYWNoLnYxLkV4cGxhaW5SZXF1ZXN0GhkucmVhY2gudjEuRXhwbGFpblJlc3BvbnNlEkEKCEZlZWRiYWNrEhkucmVhY2gudjEuRmVlZGJhY2tSZXF1ZXN0GhoucmVhY2gudjEuRmVlZGJhY2tSZXNwb25zZRJQCg1MaXN0UHJvcG9zYWxzEh4ucmVhY2gudjEuTGlzdFByb3Bvc2Fsc1JlcXVlc3QaHy5yZWFjaC52MS5MaXN0UHJvcG9zYWxzUmVzcG9uc2USUwoORGVjaWRlUHJvcG9zYWwSHy5yZWFjaC52MS5EZWNpZGVQcm9wb3NhbFJlcXVlc3QaIC5yZWFjaC52MS5EZWNpZGVQcm9wb3NhbFJlc3BvbnNlElYKD0RlY2lkZVByb3Bvc2FscxIgLnJlYWNoLnYxLkRlY2lkZVByb3Bvc2Fsc1JlcXVlc3QaIS5yZWFjaC52MS5EZWNpZGVQcm9wb3NhbHNSZXNwb25zZRJKCgtMaXN0TGVhcm5lZBIcLnJlYWNoLnYxLkxpc3RMZWFybmVkUmVxdWVzdBodLnJlYWNoLnYxLkxpc3RMZWFybmVkUmVzcG9uc2USUAoNRm9yZ2V0TGVhcm5lZBIeLnJlYWNoLnYxLkZvcmdldExlYXJuZWRSZXF1ZXN0Gh8ucmVhY2gudjEuRm9yZ2V0TGVhcm5lZFJlc3BvbnNlYgZwcm90bzM", [file_buf_validate_validate, file_google_protobuf_timestamp, file_reach_v1_errors]);
+  fileDesc("ChVyZWFjaC92MS9yb3V0ZXIucHJvdG8SCHJlYWNoLnYxIrcBCgxSb3V0ZVJlcXVlc3QSDgoGaW50ZW50GAEgASgJEhwKCmNhcGFiaWxpdHkYAiABKAlCCLpIBXIDGIACEhMKC3BhcmFtc19qc29uGAMgASgJEhgKBmRvbWFpbhgEIAEoCUIIukgFcgMYgAISFgoEdGFncxgFIAMoCUIIukgFkgECEEASGgoIYXNfYWdlbnQYBiABKAlCCLpIBXIDGIACEhYKBWxpbWl0GAcgASgNQge6SAQqAhgyIpIBCg1Sb3V0ZVJlc3BvbnNlEiQKCGRlY2lzaW9uGAEgASgOMhIucmVhY2gudjEuRGVjaXNpb24SDwoHbWF0Y2hlchgCIAEoCRInCgpjYW5kaWRhdGVzGAMgAygLMhMucmVhY2gudjEuQ2FuZGlkYXRlEhEKCWNob3Nlbl9ieRgEIAEoCRIOCgZyZWFzb24YBSABKAkiPwoORXhwbGFpblJlcXVlc3QSLQoFcm91dGUYASABKAsyFi5yZWFjaC52MS5Sb3V0ZVJlcXVlc3RCBrpIA8gBASJfCg9FeHBsYWluUmVzcG9uc2USJgoFcm91dGUYASABKAsyFy5yZWFjaC52MS5Sb3V0ZVJlc3BvbnNlEiQKBXN0ZXBzGAIgAygLMhUucmVhY2gudjEuUm91dGluZ1N0ZXAiZgoLUm91dGluZ1N0ZXASDAoEbmFtZRgBIAEoCRIPCgdzdW1tYXJ5GAIgASgJEhEKCXJlbWFpbmluZxgDIAEoDRIlCglzdXJ2aXZvcnMYBCADKAsyEi5yZWFjaC52MS5TdXJ2aXZvciKLAQoIU3Vydml2b3ISEgoKY2FwYWJpbGl0eRgBIAEoCRIuCgZzY29yZXMYAiADKAsyHi5yZWFjaC52MS5TdXJ2aXZvci5TY29yZXNFbnRyeRIMCgRub3RlGAMgASgJGi0KC1Njb3Jlc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoAToCOAEiTQoPRmVlZGJhY2tSZXF1ZXN0EhoKBmludGVudBgBIAEoCUIKukgHcgUQARjoBxIeCgpjYXBhYmlsaXR5GAIgASgJQgq6SAdyBRABGIACIjcKEEZlZWRiYWNrUmVzcG9uc2USEwoLcHJvcG9zYWxfaWQYASABKAkSDgoGc3RhdHVzGAIgASgJIo8BCghQcm9wb3NhbBIKCgJpZBgBIAEoCRISCgpjYXBhYmlsaXR5GAIgASgJEg4KBmludGVudBgDIAEoCRITCgtwcm9wb3NlZF9ieRgEIAEoCRINCgVjb3VudBgFIAEoDRIvCgtwcm9wb3NlZF9hdBgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiNAoUTGlzdFByb3Bvc2Fsc1JlcXVlc3QSHAoKY2FwYWJpbGl0eRgBIAEoCUIIukgFcgMYgAIiTQoVTGlzdFByb3Bvc2Fsc1Jlc3BvbnNlEiUKCXByb3Bvc2FscxgBIAMoCzISLnJlYWNoLnYxLlByb3Bvc2FsEg0KBXRvdGFsGAIgASgNIj0KFURlY2lkZVByb3Bvc2FsUmVxdWVzdBIUCgJpZBgBIAEoCUIIukgFcgMYgAISDgoGYWNjZXB0GAIgASgIIioKFkRlY2lkZVByb3Bvc2FsUmVzcG9uc2USEAoId2FybmluZ3MYASADKAkiXAoWRGVjaWRlUHJvcG9zYWxzUmVxdWVzdBIfCgNpZHMYASADKAlCErpID5IBDAgBEOgHIgVyAxiAAhIOCgZhY2NlcHQYAiABKAgSEQoJb25seV9vcGVuGAMgASgIIisKF0RlY2lkZVByb3Bvc2Fsc1Jlc3BvbnNlEhAKCHdhcm5pbmdzGAEgAygJIk4KFFJlbW92ZUV4YW1wbGVSZXF1ZXN0EhwKCmNhcGFiaWxpdHkYASABKAlCCLpIBXIDGIACEhgKBmludGVudBgCIAEoCUIIukgFcgMY6AciFwoVUmVtb3ZlRXhhbXBsZVJlc3BvbnNlIpIBCg5MZWFybmVkV29yZGluZxIKCgJpZBgBIAEoCRINCgVhZ2VudBgCIAEoCRISCgpjYXBhYmlsaXR5GAMgASgJEg4KBmludGVudBgEIAEoCRIRCgljb250ZXN0ZWQYBSABKAgSLgoKbGVhcm5lZF9hdBgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAihgEKEkxpc3RMZWFybmVkUmVxdWVzdBIXCgVhZ2VudBgBIAEoCUIIukgFcgMYgAISHAoKY2FwYWJpbGl0eRgCIAEoCUIIukgFcgMYgAISGwoJcGFnZV9zaXplGAMgASgNQgi6SAUqAxjoBxIcCgpwYWdlX3Rva2VuGAQgASgJQgi6SAVyAxiABCJaChNMaXN0TGVhcm5lZFJlc3BvbnNlEioKCHdvcmRpbmdzGAEgAygLMhgucmVhY2gudjEuTGVhcm5lZFdvcmRpbmcSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJImwKFEZvcmdldExlYXJuZWRSZXF1ZXN0Eh0KA2lkcxgBIAMoCUIQukgNkgEKEOgHIgVyAxiAAhIXCgVhZ2VudBgCIAEoCUIIukgFcgMYgAISHAoKY2FwYWJpbGl0eRgDIAEoCUIIukgFcgMYgAIiKgoVRm9yZ2V0TGVhcm5lZFJlc3BvbnNlEhEKCWZvcmdvdHRlbhgBIAEoDSppCghEZWNpc2lvbhIYChRERUNJU0lPTl9VTlNQRUNJRklFRBAAEhQKEERFQ0lTSU9OX01BVENIRUQQARIWChJERUNJU0lPTl9BTUJJR1VPVVMQAhIVChFERUNJU0lPTl9OT19NQVRDSBADMrsFCg1Sb3V0ZXJTZXJ2aWNlEjgKBVJvdXRlEhYucmVhY2gudjEuUm91dGVSZXF1ZXN0GhcucmVhY2gudjEuUm91dGVSZXNwb25zZRI+CgdFeHBsYWluEhgucmVhY2gudjEuRXhwbGFpblJlcXVlc3QaGS5yZWFjaC52MS5FeHBsYWluUmVzcG9uc2USQQoIRmVlZGJhY2sSGS5yZWFjaC52MS5GZWVkYmFja1JlcXVlc3QaGi5yZWFjaC52MS5GZWVkYmFja1Jlc3BvbnNlElAKDUxpc3RQcm9wb3NhbHMSHi5yZWFjaC52MS5MaXN0UHJvcG9zYWxzUmVxdWVzdBofLnJlYWNoLnYxLkxpc3RQcm9wb3NhbHNSZXNwb25zZRJTCg5EZWNpZGVQcm9wb3NhbBIfLnJlYWNoLnYxLkRlY2lkZVByb3Bvc2FsUmVxdWVzdBogLnJlYWNoLnYxLkRlY2lkZVByb3Bvc2FsUmVzcG9uc2USVgoPRGVjaWRlUHJvcG9zYWxzEiAucmVhY2gudjEuRGVjaWRlUHJvcG9zYWxzUmVxdWVzdBohLnJlYWNoLnYxLkRlY2lkZVByb3Bvc2Fsc1Jlc3BvbnNlElAKDVJlbW92ZUV4YW1wbGUSHi5yZWFjaC52MS5SZW1vdmVFeGFtcGxlUmVxdWVzdBofLnJlYWNoLnYxLlJlbW92ZUV4YW1wbGVSZXNwb25zZRJKCgtMaXN0TGVhcm5lZBIcLnJlYWNoLnYxLkxpc3RMZWFybmVkUmVxdWVzdBodLnJlYWNoLnYxLkxpc3RMZWFybmVkUmVzcG9uc2USUAoNRm9yZ2V0TGVhcm5lZBIeLnJlYWNoLnYxLkZvcmdldExlYXJuZWRSZXF1ZXN0Gh8ucmVhY2gudjEuRm9yZ2V0TGVhcm5lZFJlc3BvbnNlYgZwcm90bzM", [file_buf_validate_validate, file_google_protobuf_timestamp, file_reach_v1_errors]);
 
 /**
  * @generated from message reach.v1.RouteRequest
@@ -259,6 +259,13 @@ export type FeedbackResponse = Message<"reach.v1.FeedbackResponse"> & {
    * @generated from field: string proposal_id = 1;
    */
   proposalId: string;
+
+  /**
+   * `open` when it waits for a decision; `accepted` or `rejected` when that was made before.
+   *
+   * @generated from field: string status = 2;
+   */
+  status: string;
 };
 
 /**
@@ -339,6 +346,13 @@ export type ListProposalsResponse = Message<"reach.v1.ListProposalsResponse"> & 
    * @generated from field: repeated reach.v1.Proposal proposals = 1;
    */
   proposals: Proposal[];
+
+  /**
+   * How many are open, listed or not.
+   *
+   * @generated from field: uint32 total = 2;
+   */
+  total: number;
 };
 
 /**
@@ -376,6 +390,12 @@ export const DecideProposalRequestSchema: GenMessage<DecideProposalRequest> = /*
  * @generated from message reach.v1.DecideProposalResponse
  */
 export type DecideProposalResponse = Message<"reach.v1.DecideProposalResponse"> & {
+  /**
+   * As in DecideProposalsResponse.
+   *
+   * @generated from field: repeated string warnings = 1;
+   */
+  warnings: string[];
 };
 
 /**
@@ -400,6 +420,13 @@ export type DecideProposalsRequest = Message<"reach.v1.DecideProposalsRequest"> 
    * @generated from field: bool accept = 2;
    */
   accept: boolean;
+
+  /**
+   * Answers `NOT_FOUND` if one of them has been decided, so that another person's decision is not undone unseen.
+   *
+   * @generated from field: bool only_open = 3;
+   */
+  onlyOpen: boolean;
 };
 
 /**
@@ -413,6 +440,12 @@ export const DecideProposalsRequestSchema: GenMessage<DecideProposalsRequest> = 
  * @generated from message reach.v1.DecideProposalsResponse
  */
 export type DecideProposalsResponse = Message<"reach.v1.DecideProposalsResponse"> & {
+  /**
+   * One for each accepted example whose intent does not run its capability, with the cause.
+   *
+   * @generated from field: repeated string warnings = 1;
+   */
+  warnings: string[];
 };
 
 /**
@@ -421,6 +454,43 @@ export type DecideProposalsResponse = Message<"reach.v1.DecideProposalsResponse"
  */
 export const DecideProposalsResponseSchema: GenMessage<DecideProposalsResponse> = /*@__PURE__*/
   messageDesc(file_reach_v1_router, 14);
+
+/**
+ * @generated from message reach.v1.RemoveExampleRequest
+ */
+export type RemoveExampleRequest = Message<"reach.v1.RemoveExampleRequest"> & {
+  /**
+   * @generated from field: string capability = 1;
+   */
+  capability: string;
+
+  /**
+   * One of the capability's `accepted_examples`.
+   *
+   * @generated from field: string intent = 2;
+   */
+  intent: string;
+};
+
+/**
+ * Describes the message reach.v1.RemoveExampleRequest.
+ * Use `create(RemoveExampleRequestSchema)` to create a new message.
+ */
+export const RemoveExampleRequestSchema: GenMessage<RemoveExampleRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_router, 15);
+
+/**
+ * @generated from message reach.v1.RemoveExampleResponse
+ */
+export type RemoveExampleResponse = Message<"reach.v1.RemoveExampleResponse"> & {
+};
+
+/**
+ * Describes the message reach.v1.RemoveExampleResponse.
+ * Use `create(RemoveExampleResponseSchema)` to create a new message.
+ */
+export const RemoveExampleResponseSchema: GenMessage<RemoveExampleResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_router, 16);
 
 /**
  * An intent that an agent sent together with a capability, in a call that succeeded.
@@ -470,7 +540,7 @@ export type LearnedWording = Message<"reach.v1.LearnedWording"> & {
  * Use `create(LearnedWordingSchema)` to create a new message.
  */
 export const LearnedWordingSchema: GenMessage<LearnedWording> = /*@__PURE__*/
-  messageDesc(file_reach_v1_router, 15);
+  messageDesc(file_reach_v1_router, 17);
 
 /**
  * @generated from message reach.v1.ListLearnedRequest
@@ -508,7 +578,7 @@ export type ListLearnedRequest = Message<"reach.v1.ListLearnedRequest"> & {
  * Use `create(ListLearnedRequestSchema)` to create a new message.
  */
 export const ListLearnedRequestSchema: GenMessage<ListLearnedRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_router, 16);
+  messageDesc(file_reach_v1_router, 18);
 
 /**
  * @generated from message reach.v1.ListLearnedResponse
@@ -530,7 +600,7 @@ export type ListLearnedResponse = Message<"reach.v1.ListLearnedResponse"> & {
  * Use `create(ListLearnedResponseSchema)` to create a new message.
  */
 export const ListLearnedResponseSchema: GenMessage<ListLearnedResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_router, 17);
+  messageDesc(file_reach_v1_router, 19);
 
 /**
  * Forgets what matches every filter that is set. At least one must be.
@@ -559,7 +629,7 @@ export type ForgetLearnedRequest = Message<"reach.v1.ForgetLearnedRequest"> & {
  * Use `create(ForgetLearnedRequestSchema)` to create a new message.
  */
 export const ForgetLearnedRequestSchema: GenMessage<ForgetLearnedRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_router, 18);
+  messageDesc(file_reach_v1_router, 20);
 
 /**
  * @generated from message reach.v1.ForgetLearnedResponse
@@ -576,7 +646,7 @@ export type ForgetLearnedResponse = Message<"reach.v1.ForgetLearnedResponse"> & 
  * Use `create(ForgetLearnedResponseSchema)` to create a new message.
  */
 export const ForgetLearnedResponseSchema: GenMessage<ForgetLearnedResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_router, 19);
+  messageDesc(file_reach_v1_router, 21);
 
 /**
  * @generated from enum reach.v1.Decision
@@ -642,7 +712,8 @@ export const RouterService: GenService<{
   },
   /**
    * Proposes an intent as an example of a capability that the agent may call. Routing does not change until the
-   * proposal is accepted. Repeating it only raises the proposal's count.
+   * proposal is accepted. Repeating it raises the proposal's count. One that was rejected stays rejected, unless the
+   * capability's owner or an admin proposes it.
    *
    * @generated from rpc reach.v1.RouterService.Feedback
    */
@@ -662,7 +733,8 @@ export const RouterService: GenService<{
     output: typeof ListProposalsResponseSchema;
   },
   /**
-   * Accepts or rejects a proposal. An accepted example is in use when this returns.
+   * Accepts or rejects a proposal. An accepted example counts when this returns, and a warning says so if its intent
+   * still does not run the capability.
    *
    * @generated from rpc reach.v1.RouterService.DecideProposal
    */
@@ -680,6 +752,17 @@ export const RouterService: GenService<{
     methodKind: "unary";
     input: typeof DecideProposalsRequestSchema;
     output: typeof DecideProposalsResponseSchema;
+  },
+  /**
+   * Takes an accepted example out of use, and counts its proposal as rejected. For the capability's owner and admins.
+   * `NOT_FOUND` if the capability has no such accepted example.
+   *
+   * @generated from rpc reach.v1.RouterService.RemoveExample
+   */
+  removeExample: {
+    methodKind: "unary";
+    input: typeof RemoveExampleRequestSchema;
+    output: typeof RemoveExampleResponseSchema;
   },
   /**
    * Lists the wordings that the router has learned, newest first: an admin's tenant's, or else the agent's own.

@@ -45,8 +45,8 @@ export function registryService(parts: RegistryServiceParts): RpcMethod[] {
       apply: (request, exchange) => apply(parts, request, exchange),
       diff: (request, exchange) => diff(parts, request, exchange),
       delete: ({ selector }, { principal }) => deleteSelected(parts, principal, selector as Selector),
-      setEnabled: async ({ selector, enabled }, { principal }) => ({
-        changes: await setEnabled(parts, principal, selector as Selector, enabled),
+      setEnabled: async ({ selector, ...change }, { principal }) => ({
+        changes: await setEnabled(parts, principal, selector as Selector, change),
       }),
       setRollout: (request, { principal }) => changeRollout(parts, principal, request),
       getRollout: (request, { principal }) => showRollout(parts, principal, request),
@@ -70,7 +70,7 @@ export function registryService(parts: RegistryServiceParts): RpcMethod[] {
       list: (request, { principal }) => listCapabilities(parts, principal, request),
       watch: (_, exchange) => watch(parts, exchange),
       export: async ({ capabilities }, { principal }) => ({ yaml: await exportYaml(parts, principal, capabilities) }),
-      listPending: (request, { principal }) => listPendingChanges(parts.catalogue, principal, request),
+      listPending: (request, { principal }) => listPendingChanges(parts, principal, request),
       decidePending: ({ ids, accept }, { principal }) => decidePending(parts, principal, ids, accept),
     },
     {

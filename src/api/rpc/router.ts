@@ -8,12 +8,21 @@ import {
 } from "../../../gen/reach/v1/router_pb.js";
 import type { Principal } from "../../access/principal.js";
 import type { Limits } from "../../base/limits.js";
-import { decideProposals, type FeedbackParts, listProposals, propose } from "../../calls/intake/feedback.js";
+import { exampleWarnings } from "../../calls/intake/example-warnings.js";
+import {
+  decideProposals,
+  type FeedbackParts,
+  listProposals,
+  propose,
+  removeExample,
+} from "../../calls/intake/feedback.js";
 import { forgetLearned, type LearnedWordingParts, listLearned } from "../../calls/intake/learned-wordings.js";
 import { type RouteParts, route } from "../../calls/intake/route.js";
 import { candidateMessage, enumValue } from "../messages.js";
 import { badPageToken, toWanted } from "../requests.js";
 import { implement, type RpcMethod } from "./service.js";
+
+const MOST_PROPOSALS = 1000;
 
 export type RouterServiceParts = RouteParts &
   FeedbackParts &
@@ -40,30 +49,38 @@ export function routerService(parts: RouterServiceParts): RpcMethod[] {
     };
   }
 
+  async function decideExamples(
+    principal: Principal,
+    { ids, ...decision }: { ids: string[]; accept: boolean; onlyOpen?: boolean },
+  ): Promise<{ warnings: string[] }> {
+    const decided = await decideProposals(parts, principal, ids, decision);
+    return { warnings: decision.accept ? await exampleWarnings(parts, principal, decided) : [] };
+  }
+
   return implement(
     RouterService,
     {
       route: async (request, { principal }) => (await decide(principal, request, false)).route ?? {},
       explain: (request, { principal }) => decide(principal, request.route as RouteRequest, true),
-      feedback: async ({ intent, capability }, { principal }) => ({
-        proposalId: await propose(parts, principal, intent, capability),
-      }),
+      async feedback({ intent, capability }, { principal }) {
+        const { id, status } = await propose(parts, principal, intent, capability);
+        return { proposalId: id, status };
+      },
       async listProposals({ capability }, { principal }) {
         const proposals = await listProposals(parts, principal, { capability });
         return {
-          proposals: proposals.map((one) => ({
+          total: proposals.length,
+          proposals: proposals.slice(0, MOST_PROPOSALS).map((one) => ({
             ...one,
             count: one.times,
             proposedAt: timestampFromMs(one.proposedAt),
           })),
         };
       },
-      async decideProposal({ id, accept }, { principal }) {
-        await decideProposals(parts, principal, [id], accept);
-        return {};
-      },
-      async decideProposals({ ids, accept }, { principal }) {
-        await decideProposals(parts, principal, ids, accept);
+      decideProposal: ({ id, accept }, { principal }) => decideExamples(principal, { ids: [id], accept }),
+      decideProposals: (request, { principal }) => decideExamples(principal, request),
+      async removeExample({ capability, intent }, { principal }) {
+        await removeExample(parts, principal, capability, intent);
         return {};
       },
       async listLearned(request, { principal }) {

@@ -9,7 +9,7 @@ import { putRecord } from "../../registry/plan.js";
 import { type CapabilityIndex, toRoutable } from "../../registry/routables.js";
 import type { Routing } from "../../routing/types.js";
 import { valuesToSetAside } from "../../routing/wording.js";
-import type { LearningStore, NewProposal, Proposal, SentWording } from "../../stores/ledger/ledger.js";
+import type { LearningStore, NewProposal, Proposal, ProposalStatus, SentWording } from "../../stores/ledger/ledger.js";
 import { maskPayload } from "../receipts/secrets.js";
 import { type Learning, MAX_EXAMPLE_CHARS } from "./learning.js";
 import type { Wanted } from "./request.js";
@@ -75,13 +75,24 @@ export async function propose(
   principal: Principal,
   intent: string,
   name: string,
-): Promise<string> {
-  const verdict = judgeCall(principal, name, visibleCapability(parts.catalogue, principal, name).record.spec.access);
+): Promise<Pick<Proposal, "id" | "status">> {
+  const { ledger, catalogue, directory } = parts;
+  // The example may have been accepted or removed on another replica a moment ago.
+  await directory.catchUp();
+  const { record } = visibleCapability(catalogue, principal, name);
+  const verdict = judgeCall(principal, name, record.spec.access);
   if (!verdict.allowed) throw denial(principal, `call ${name}`, verdict.missing);
   const proposal = proposalOf(principal, name, intent);
+  const { id, tenant } = proposal;
   if (!proposal.intent) throw new Refusal("invalid_request", "The intent is empty.");
-  if (await parts.ledger.proposeExample(proposal)) return proposal.id;
-  throw new Refusal("overloaded", "Too many of this agent's proposals are waiting for a decision.");
+  const isAccepted = record.acceptedExamples?.includes(proposal.intent);
+  // An accepted example goes when its capability is deleted or changes hands, and may then be proposed anew.
+  const reopen: ProposalStatus[] = managesCapability(principal, record) ? ["accepted", "rejected"] : ["accepted"];
+  if (!(await ledger.proposeExample(proposal, isAccepted ? [] : reopen)))
+    throw new Refusal("overloaded", "Too many of this agent's proposals are waiting for a decision.");
+  if (isAccepted) return { id, status: "accepted" };
+  const [stored] = await ledger.listProposals({ tenant, ids: [id] });
+  return { id, status: stored?.status ?? "open" };
 }
 
 export async function listProposals(
@@ -94,7 +105,7 @@ export async function listProposals(
     const record = parts.catalogue.get(principal.tenant, capability)?.record;
     return record !== undefined && managesCapability(principal, record);
   };
-  return proposals.filter(mayDecide).slice(0, 1000);
+  return proposals.filter(mayDecide);
 }
 
 /** Decides all or, if one of them cannot be decided, none. */
@@ -102,14 +113,17 @@ export async function decideProposals(
   parts: FeedbackParts,
   principal: Principal,
   ids: string[],
-  accept: boolean,
-): Promise<void> {
+  { accept, onlyOpen }: { accept: boolean; onlyOpen?: boolean },
+): Promise<Proposal[]> {
   const { catalogue, index } = parts;
   const { tenant } = principal;
   const proposals = await listProposals(parts, principal, { ids });
   const unknown = ids.find((id) => !proposals.some((proposal) => proposal.id === id));
   if (unknown !== undefined)
     throw new Refusal("not_found", `No proposal that ${principal.agent} may decide has the id ${unknown}.`);
+  const decided = onlyOpen && proposals.find(({ status }) => status !== "open");
+  if (decided)
+    throw new Refusal("not_found", `"${decided.intent}" has been ${decided.status} meanwhile, so nothing was decided.`);
   const names = [...new Set(proposals.map(({ capability }) => capability))];
   function examplesAfter(name: string, before: string[] = []): string[] {
     const intents = proposals.flatMap(({ capability, intent }) => (capability === name ? intent : []));
@@ -144,4 +158,26 @@ export async function decideProposals(
     });
   }
   await parts.ledger.closeProposals({ ids, accepted: accept });
+  return proposals;
+}
+
+/** It goes by the capability's record, because an example can outlast its proposal. */
+export async function removeExample(
+  parts: FeedbackParts,
+  principal: Principal,
+  name: string,
+  text: string,
+): Promise<void> {
+  const { id, intent } = proposalOf(principal, name, text);
+  const changes = await editCapability(parts, principal, name, (plan, { record }) => {
+    if (!managesCapability(principal, record)) requireAdmin(principal, `remove an example of ${name}`);
+    if (!record.acceptedExamples?.includes(intent)) return;
+    putRecord(plan, { ...record, acceptedExamples: record.acceptedExamples.filter((one) => one !== intent) });
+    plan.changes.push({ kind: "capability", name, action: "updated", fields: ["accepted_examples"] });
+  });
+  if (changes.length === 0) {
+    const message = `${name} has no accepted example "${intent}". A declared example is removed from its declaration.`;
+    throw new Refusal("not_found", message);
+  }
+  await parts.ledger.closeProposals({ ids: [id], accepted: false });
 }

@@ -7,6 +7,7 @@ import {
   SetEnabledResponseSchema,
 } from "../../../gen/reach/v1/registry_pb.js";
 import { messageJson } from "../../base/message-json.js";
+import type { CapabilityFilter } from "../../sdk/catalogue.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { notEmpty } from "../flags.js";
 import { neutralise, note, plural, print, printJson, printLines } from "../output.js";
@@ -28,6 +29,7 @@ export function addCapabilityCommands(program: Command): void {
   ])
     .argument("[name]", "show this one, with its offers and instances")
     .option("--domain <domain>", "list only this domain")
+    .option("--name-contains <text>", "list only the names that contain this text")
     .action((name: string | undefined, flags: ClientFlags) => (name === undefined ? list(flags) : show(name, flags)));
 
   addSelecting(program, "delete", "delete a capability, an agent's offers of it, or an instance").action(remove);
@@ -54,13 +56,14 @@ export function addCapabilityCommands(program: Command): void {
     });
 }
 
-async function list(flags: ClientFlags & { domain?: string }): Promise<void> {
-  const capabilities = await listCapabilities(connect(flags).connection, flags.domain);
+async function list(flags: ClientFlags & CapabilityFilter): Promise<void> {
+  const { domain, nameContains } = flags;
+  const capabilities = await listCapabilities(connect(flags).connection, { domain, nameContains });
   if (flags.json) return printJson({ capabilities: capabilities.map((each) => messageJson(CapabilitySchema, each)) });
   printTable(
     ["NAME", "STATE", "EFFECT", "DOMAIN", "DESCRIPTION"],
     capabilities.map((each) => [each.name, stateOf(each), each.effect, each.domain, each.description]),
-    "No capabilities. Add some with: reach apply FILE",
+    domain || nameContains ? "No capability matches." : "No capabilities. Add some with: reach apply FILE",
   );
   const waiting = capabilities.reduce((sum, each) => sum + each.pendingChanges, 0);
   if (waiting > 0) note(`Waiting for a decision: ${plural(waiting, "change")}. See: reach pending`);
@@ -83,7 +86,8 @@ async function show(name: string, flags: ClientFlags): Promise<void> {
     overlays: capability.overlays.join(", "),
     domain: capability.domain,
     tags: capability.tags.join(", "),
-    examples: [...capability.exampleQueries, ...capability.acceptedExamples].join(" | "),
+    examples: capability.exampleQueries.join(" | "),
+    "accepted examples": capability.acceptedExamples.join(" | "),
     "model-written examples": capability.writtenExamples.join(" | "),
     "not for": capability.notFor.join(" | "),
     "open to": access?.required === false ? "every agent of the tenant" : "",

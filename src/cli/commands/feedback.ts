@@ -3,7 +3,7 @@ import { ListProposalsResponseSchema } from "../../../gen/reach/v1/router_pb.js"
 import { messageJson } from "../../base/message-json.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { notEmpty } from "../flags.js";
-import { print, printJson, printLines } from "../output.js";
+import { neutralise, note, print, printJson, printLines } from "../output.js";
 import { printTable } from "../table.js";
 import { addWriteExamplesCommand } from "./examples.js";
 import { addLearnedCommands } from "./learned.js";
@@ -15,9 +15,16 @@ export function addFeedbackCommands(program: Command): void {
     .argument("<intent...>", "the request, as it was put")
     .requiredOption("-c, --capability <name>", "the capability that it should have reached")
     .action(async (words: string[], flags: ClientFlags & { capability: string }) => {
-      const { proposalId } = await connect(flags).feedback({ intent: words.join(" "), capability: flags.capability });
-      if (flags.json) printJson({ proposal_id: proposalId });
-      else print(`Proposed. The owner or an admin puts it to use with: reach examples accept ${proposalId}`);
+      const { capability } = flags;
+      const { proposalId, status } = await connect(flags).feedback({ intent: words.join(" "), capability });
+      if (flags.json) return printJson({ proposal_id: proposalId, status });
+      const how = `with: reach examples accept ${proposalId}`;
+      const answers = {
+        open: `Proposed. The owner or an admin puts it to use ${how}`,
+        accepted: `It is already an example of ${capability}.`,
+        rejected: `Not proposed: this example was rejected before. The owner or an admin can still accept it ${how}`,
+      };
+      print(answers[status]);
     });
 
   const examples = program
@@ -36,6 +43,8 @@ export function addFeedbackCommands(program: Command): void {
         answer.proposals.map((each) => [each.id, each.capability, each.count, each.proposedBy, each.intent]),
         "No open proposals.",
       );
+      if (answer.total > answer.proposals.length)
+        note(`These are the ${answer.proposals.length} most often proposed of ${answer.total}.`);
     });
 
   const verbs = { accept: "put proposals to use in routing", reject: "reject proposals, even accepted ones" };
@@ -55,14 +64,28 @@ export function addFeedbackCommands(program: Command): void {
           const { connection } = connect(flags);
           const open = all && (await connection.send((rpc, call) => rpc.router.listProposals({ capability }, call)));
           const ids = open ? open.proposals.map(({ id }) => id) : given;
-          if (ids.length > 0) {
-            await connection.send((rpc, call) => rpc.router.decideProposals({ ids, accept: verb === "accept" }, call));
-          }
-          if (flags.json) printJson({ [`${verb}ed`]: ids });
-          else printLines(ids.map((id) => `${verb}ed ${id}`).join("\n") || "No open proposals.");
+          const request = { ids, accept: verb === "accept", onlyOpen: all };
+          const { warnings } =
+            ids.length > 0
+              ? await connection.send((rpc, call) => rpc.router.decideProposals(request, call), { timeoutMs: 0 })
+              : { warnings: [] };
+          if (flags.json) return printJson({ [`${verb}ed`]: ids, warnings });
+          printLines(ids.map((id) => `${verb}ed ${id}`).join("\n") || "No open proposals.");
+          for (const warning of warnings) note(neutralise(`warning: ${warning}`));
         },
       );
   }
+  addClientCommand(examples, "remove", "take an accepted example out of use", [
+    'reach examples remove "pull the mailing list" --capability export.customers',
+  ])
+    .argument("<intent...>", "the example, as `reach capabilities NAME` shows it")
+    .requiredOption("-c, --capability <name>", "the capability that has it")
+    .action(async (words: string[], flags: ClientFlags & { capability: string }) => {
+      const request = { intent: words.join(" "), capability: flags.capability };
+      await connect(flags).connection.send((rpc, call) => rpc.router.removeExample(request, call));
+      if (flags.json) printJson({ removed: request.intent });
+      else print(`Removed the example from ${flags.capability}.`);
+    });
   addLearnedCommands(examples);
   addWriteExamplesCommand(examples);
 }

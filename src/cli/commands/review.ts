@@ -64,13 +64,16 @@ function show(changes: PendingChange[], flags: ClientFlags): void {
   }
 }
 
-function describe({ id, kind, summary, fields, mayDecide, rejected }: PendingChange): string[] {
+function describe({ id, kind, summary, fields, mayDecide, rejected, captured }: PendingChange): string[] {
   const remarks = [kind, rejected && "rejected", !mayDecide && "not yours to decide"].filter(Boolean).join(", ");
   const values = fields.flatMap(({ name, oldJson, newJson }) => [
     ...(oldJson ? [`  - ${name}: ${oldJson}`] : []),
     ...(newJson ? [`  + ${name}: ${newJson}`] : []),
   ]);
-  const lines = [`${id} (${remarks})`, summary, ...values, ""];
+  const causes = captured.map(
+    ({ capability, example }) => `It would capture ${JSON.stringify(example)} from ${capability}.`,
+  );
+  const lines = [`${id} (${remarks})`, summary, ...causes, ...values, ""];
   const spellOut = (char: string): string => `\\u{${char.codePointAt(0)?.toString(16)}}`;
   return lines.map((line) => neutralise(line).replace(INVISIBLE, spellOut));
 }

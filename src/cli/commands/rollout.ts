@@ -11,6 +11,7 @@ interface RolloutFlags extends ClientFlags {
   version?: string;
   percent?: number;
   clear?: boolean;
+  ifRevision?: string;
   window?: number;
 }
 
@@ -24,6 +25,11 @@ export function addRolloutCommand(program: Command): void {
     .option("--version <version>", "the version to move calls to or from", notEmpty)
     .option("--percent <percent>", "its share of the calls; 0 rolls it back", percentage)
     .addOption(new Option("--clear", "return to the declared weights").conflicts(["version", "percent"]))
+    .option(
+      "--if-revision <revision>",
+      "change nothing if the rollout no longer has this `revision` of --json",
+      notEmpty,
+    )
     .option("--window <duration>", "how far back the figures go (default: 1h)", milliseconds)
     .action(rollOut);
 }
@@ -35,11 +41,12 @@ function percentage(text: string): number {
 }
 
 async function rollOut(capability: string, flags: RolloutFlags, command: Command): Promise<void> {
-  const { version, percent, clear } = flags;
+  const { version, percent, clear, ifRevision } = flags;
   if ((version === undefined) !== (percent === undefined)) command.error("error: --version and --percent go together");
   const { connection } = connect(flags);
   if (clear || version !== undefined) {
-    await connection.send((rpc, call) => rpc.registry.setRollout({ capability, version, percent, clear }, call));
+    const request = { capability, version, percent, clear, ifRevision };
+    await connection.send((rpc, call) => rpc.registry.setRollout(request, call));
     if (clear) note(`${capability} follows its declared weights.`);
     else if (percent === 0) note(`Rolled back: version ${version} gets only the calls that pin it.`);
     else note(`Version ${version} now gets ${percent}% of the calls of ${capability}.`);

@@ -18,7 +18,7 @@ import type { Change, ChangePage, NewEvent, TopicCursor } from "./change-log.js"
 import type { DueCheck } from "./checks.js";
 import type { LearnedFilter, LearnedWording } from "./learned.js";
 import type { LostRequest } from "./lost-replies.js";
-import type { NewProposal, Proposal } from "./proposals.js";
+import type { NewProposal, Proposal, ProposalStatus } from "./proposals.js";
 import type { Answering, Asking, QuestionState, Resumed } from "./questions.js";
 import type { HeadRequest, QueuedGroup, QueueHead, QueueSummary, WantedStart } from "./queue.js";
 import type { RecentIntent } from "./recent-intents.js";
@@ -41,7 +41,7 @@ export type { NewCall, OwnedBudget, SentWording, Slot } from "./call-writes.js";
 export type { Change, StoredEvent } from "./change-log.js";
 export type { DueCheck } from "./checks.js";
 export type { LearnedWording } from "./learned.js";
-export type { NewProposal, Proposal } from "./proposals.js";
+export type { NewProposal, Proposal, ProposalStatus } from "./proposals.js";
 export type { QuestionState } from "./questions.js";
 export type { QueuedCall, QueuedGroup, QueuePosition, WantedStart } from "./queue.js";
 export {
@@ -230,8 +230,8 @@ export interface LearningStore extends Signalling {
   noteQuestion(question: { id: string; candidates: string[] }): Promise<void>;
   /** Makes a proposal of a pick, if it answers an open question. */
   answerQuestion(answer: { questionId: string; proposal: NewProposal }): Promise<void>;
-  /** False when the agent has too many open proposals. One that was decided stays decided. */
-  proposeExample(proposal: NewProposal): Promise<boolean>;
+  /** False when the agent has too many open proposals. One that was decided stays so, unless `reopen` has its status. */
+  proposeExample(proposal: NewProposal, reopen?: ProposalStatus[]): Promise<boolean>;
   listProposals(filter: { tenant: string; ids?: string[]; capability?: string }): Promise<Proposal[]>;
   closeProposals(decision: { ids: string[]; accepted: boolean }): Promise<void>;
 }

@@ -139,7 +139,7 @@ function bindOperations(db: Database): Ledger {
     forgetLearned: (input) => forgetLearned(db, input),
     noteQuestion: (input) => noteQuestion(db, input),
     answerQuestion: (input) => answerQuestion(db, input),
-    proposeExample: (input) => proposeExample(db, input),
+    proposeExample: (input, reopen) => proposeExample(db, input, reopen),
     listProposals: (input) => listProposals(db, input),
     closeProposals: (input) => closeProposals(db, input),
     readTraffic: (input) => readTraffic(db, input),

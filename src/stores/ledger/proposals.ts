@@ -11,12 +11,17 @@ export interface NewProposal {
   proposedBy: string;
 }
 
+export type ProposalStatus = "open" | "accepted" | "rejected";
+
 export interface Proposal extends NewProposal {
+  status: ProposalStatus;
   times: number;
   proposedAt: number;
 }
 
-const COLUMNS = raw(`id, tenant, capability, intent, proposed_by as "proposedBy", times, proposed_at as "proposedAt"`);
+const COLUMNS = raw(
+  `id, tenant, capability, intent, proposed_by as "proposedBy", status, times, proposed_at as "proposedAt"`,
+);
 const MAX_OPEN_OF_AGENT = 1000;
 
 function propose({ id, tenant, capability, intent, proposedBy }: NewProposal, now: number, condition = sql`true`): Sql {
@@ -28,13 +33,19 @@ function propose({ id, tenant, capability, intent, proposedBy }: NewProposal, no
     on conflict (id) do update set times = proposals.times + 1`;
 }
 
-export async function proposeExample(db: Database, proposal: NewProposal): Promise<boolean> {
-  const { tenant, proposedBy: agent } = proposal;
+export async function proposeExample(
+  db: Database,
+  proposal: NewProposal,
+  reopen: ProposalStatus[] = [],
+): Promise<boolean> {
+  const { id, tenant, proposedBy: agent } = proposal;
+  const openAgain = (now: number, status: ProposalStatus): Sql =>
+    sql`update proposals set status = 'open', proposed_at = ${now} where id = ${id} and status = ${status}`;
   const { results } = await db.write((now) => ({
     tenant,
     agent,
     locks: [LOCK.proposals(tenant)],
-    statements: [propose(proposal, now)],
+    statements: [propose(proposal, now), ...reopen.map((status) => openAgain(now, status))],
   }));
   return results[0]?.count === 1;
 }

@@ -11,7 +11,18 @@ from ._engine import relay
 from ._feeds import AsyncFeed, OnGap
 from ._provider.provider import AsyncProvider
 from ._questions import answering_async
-from ._types import Action, AnswerResult, CancelResult, Capability, Event, Published, Receipt, RouteResult, Snapshot
+from ._types import (
+    Action,
+    AnswerResult,
+    CancelResult,
+    Capability,
+    Event,
+    ProposalId,
+    Published,
+    Receipt,
+    RouteResult,
+    Snapshot,
+)
 
 
 class AsyncCallHandle(HandleBase):
@@ -81,11 +92,11 @@ class AsyncReachClient(ClientBase):
     async def route(self, **request: Unpack[RouteRequest]) -> RouteResult:
         return await relay(_requests.route(self._connection, request))
 
-    async def feedback(self, *, intent: str, capability: str) -> str:
+    async def feedback(self, *, intent: str, capability: str) -> ProposalId:
         return await relay(_requests.feedback(self._connection, intent, capability))
 
-    async def capabilities(self, *, domain: str | None = None) -> list[Capability]:
-        return await relay(_requests.capabilities(self._connection, domain))
+    async def capabilities(self, *, domain: str | None = None, name_contains: str | None = None) -> list[Capability]:
+        return await relay(_requests.capabilities(self._connection, domain, name_contains))
 
     async def publish(
         self, *, capability: str, type: str, data: object = None, event_id: str | None = None

@@ -11,7 +11,18 @@ from ._engine import block
 from ._feeds import Feed, OnGap
 from ._provider.provider import Provider
 from ._questions import answering
-from ._types import Action, AnswerResult, CancelResult, Capability, Event, Published, Receipt, RouteResult, Snapshot
+from ._types import (
+    Action,
+    AnswerResult,
+    CancelResult,
+    Capability,
+    Event,
+    ProposalId,
+    Published,
+    Receipt,
+    RouteResult,
+    Snapshot,
+)
 
 
 class CallHandle(HandleBase):
@@ -90,13 +101,13 @@ class ReachClient(ClientBase):
         """Says which capability a request would reach, and runs nothing."""
         return block(_requests.route(self._connection, request))
 
-    def feedback(self, *, intent: str, capability: str) -> str:
-        """Proposes an intent as an example of a capability, and gives the proposal's id."""
+    def feedback(self, *, intent: str, capability: str) -> ProposalId:
+        """Proposes an intent as an example of a capability, and gives the proposal's id, which has a `status`."""
         return block(_requests.feedback(self._connection, intent, capability))
 
-    def capabilities(self, *, domain: str | None = None) -> list[Capability]:
+    def capabilities(self, *, domain: str | None = None, name_contains: str | None = None) -> list[Capability]:
         """Every capability that the agent may call or provide."""
-        return block(_requests.capabilities(self._connection, domain))
+        return block(_requests.capabilities(self._connection, domain, name_contains))
 
     def publish(self, *, capability: str, type: str, data: object = None, event_id: str | None = None) -> Published:
         """Publishes an event under a capability that the agent provides. The same id again stores nothing."""

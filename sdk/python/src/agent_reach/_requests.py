@@ -10,7 +10,7 @@ from ._decode import moment, spell, to_candidate, to_capability
 from ._gen import context_pb2, event_pb2, registry_pb2, router_pb2
 from ._gen.services import ContextService, EventService, RegistryService, RouterService
 from ._tracing import client_span
-from ._types import Capability, Published, RouteResult, Snapshot
+from ._types import Capability, ProposalId, Published, RouteResult, Snapshot
 from ._values import decode
 
 
@@ -25,13 +25,16 @@ async def route(connection: Connection, request: RouteRequest) -> RouteResult:
     return RouteResult(decision, answer.matcher, candidates, answer.chosen_by, answer.reason)
 
 
-async def feedback(connection: Connection, intent: str, capability: str) -> str:
+async def feedback(connection: Connection, intent: str, capability: str) -> ProposalId:
     message = build(router_pb2.FeedbackRequest, intent=intent, capability=capability)
-    return (await connection.call(RouterService.Feedback, message)).proposal_id
+    answer = await connection.call(RouterService.Feedback, message)
+    proposal = ProposalId(answer.proposal_id)
+    proposal.status = answer.status
+    return proposal
 
 
-async def capabilities(connection: Connection, domain: str | None) -> list[Capability]:
-    message = build(registry_pb2.ListRequest, domain=domain, page_size=500)
+async def capabilities(connection: Connection, domain: str | None, name_contains: str | None) -> list[Capability]:
+    message = build(registry_pb2.ListRequest, domain=domain, name_contains=name_contains, page_size=500)
     found: list[Capability] = []
     while True:
         page = await connection.call(RegistryService.List, message)

@@ -179,6 +179,12 @@ class Capability:
     offers: list[Offer]
 
 
+class ProposalId(str):
+    """A proposal's id. Its `status` is `open`, or `accepted` or `rejected` if the same proposal was decided before."""
+
+    status: str
+
+
 @dataclass(frozen=True)
 class Event:
     event_id: str

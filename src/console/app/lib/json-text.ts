@@ -1,4 +1,4 @@
-import { createScanner, findNodeAtLocation, type Node, parseTree } from "jsonc-parser";
+import { createScanner } from "jsonc-parser";
 
 // Params and results stay text from end to end: JSON.parse would round a 19-digit id.
 
@@ -41,57 +41,4 @@ function readable(literal: string): string {
     const char = hex ? String.fromCharCode(Number.parseInt(hex, 16)) : "";
     return /[\p{L}\u3001-\u3011\uff01-\uff5e]/u.test(char) ? char : escaped;
   });
-}
-
-export interface Param {
-  name: string;
-  type: string;
-  required: boolean;
-  description: string;
-  pattern: string;
-  /** The JSON texts among which to choose. */
-  choices?: string[];
-}
-
-/** The top-level params that a schema lists. */
-export function paramsOf(schemaJson: string): Param[] {
-  const root = parseTree(schemaJson);
-  const at = (node: Node | undefined, key: string): Node | undefined => node && findNodeAtLocation(node, [key]);
-  const textAt = (node: Node | undefined, key: string): string => String(at(node, key)?.value ?? "");
-  const required = at(root, "required")?.children?.map(({ value }) => value) ?? [];
-  return (at(root, "properties")?.children ?? []).map(({ children: [key, schema] = [] }) => {
-    const type = textAt(schema, "type");
-    // MCP's forms give each choice a title by listing constants under `oneOf`.
-    const constants = at(schema, "oneOf")?.children?.map((one) => at(one, "const"));
-    const values =
-      at(schema, "enum")?.children ?? (constants?.every((one) => one !== undefined) ? constants : undefined);
-    const listed = values?.map(({ offset, length }) => schemaJson.slice(offset, offset + length));
-    return {
-      name: key?.value,
-      type: type || "JSON",
-      required: required.includes(key?.value),
-      description: textAt(schema, "description"),
-      pattern: textAt(schema, "pattern"),
-      choices: listed ?? (type === "boolean" ? ["true", "false"] : undefined),
-    };
-  });
-}
-
-export function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
-/** What was typed for each param, as a JSON object. A value that is not JSON goes as a string, for the server to judge. */
-export function composeParams(params: Param[], typed: Map<string, string>): string {
-  const members = params.flatMap(({ name, type, choices }) => {
-    const text = typed.get(name) ?? "";
-    const asTyped = (choices !== undefined || type !== "string") && isJson(text);
-    return text === "" ? [] : `${JSON.stringify(name)}: ${asTyped ? text.trim() : JSON.stringify(text)}`;
-  });
-  return members.length > 0 ? `{${members.join(", ")}}` : "";
 }

@@ -12,13 +12,15 @@ export type Option = [value: string, label: string];
 interface FieldProps extends Omit<ComponentProps<typeof BaseField.Control>, "className"> {
   label: string;
   hint?: string;
+  /** What is wrong with the value. */
+  error?: string;
   options?: Option[];
   /** Makes it a box for JSON or other long text. */
   rows?: number;
   className?: string;
 }
 
-export function Field({ label, hint, options, rows, className = "", ...control }: FieldProps): ReactNode {
+export function Field({ label, hint, error, options, rows, className = "", ...control }: FieldProps): ReactNode {
   const choices = options?.map(([value, text]) => (
     <option key={value} value={value}>
       {text}
@@ -26,9 +28,14 @@ export function Field({ label, hint, options, rows, className = "", ...control }
   ));
   const element = options ? <select>{choices}</select> : rows ? <textarea rows={rows} /> : undefined;
   return (
-    <BaseField.Root className={`field ${className}`}>
+    <BaseField.Root className={`field ${className}`} invalid={Boolean(error)}>
       <BaseField.Label>{label}</BaseField.Label>
       <BaseField.Control autoComplete="off" autoCapitalize="off" spellCheck={false} render={element} {...control} />
+      {error && (
+        <BaseField.Error match className="field-error">
+          {error}
+        </BaseField.Error>
+      )}
       {hint && <BaseField.Description className="hint">{hint}</BaseField.Description>}
     </BaseField.Root>
   );

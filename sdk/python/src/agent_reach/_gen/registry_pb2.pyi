@@ -186,12 +186,14 @@ class DeleteResponse(_message.Message):
     def __init__(self, changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., recent_callers: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class SetEnabledRequest(_message.Message):
-    __slots__ = ("selector", "enabled")
+    __slots__ = ("selector", "enabled", "keep_pending")
     SELECTOR_FIELD_NUMBER: _ClassVar[int]
     ENABLED_FIELD_NUMBER: _ClassVar[int]
+    KEEP_PENDING_FIELD_NUMBER: _ClassVar[int]
     selector: Selector
     enabled: bool
-    def __init__(self, selector: _Optional[_Union[Selector, _Mapping]] = ..., enabled: _Optional[bool] = ...) -> None: ...
+    keep_pending: bool
+    def __init__(self, selector: _Optional[_Union[Selector, _Mapping]] = ..., enabled: _Optional[bool] = ..., keep_pending: _Optional[bool] = ...) -> None: ...
 
 class SetEnabledResponse(_message.Message):
     __slots__ = ("changes",)
@@ -200,16 +202,18 @@ class SetEnabledResponse(_message.Message):
     def __init__(self, changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ...) -> None: ...
 
 class SetRolloutRequest(_message.Message):
-    __slots__ = ("capability", "version", "percent", "clear")
+    __slots__ = ("capability", "version", "percent", "clear", "if_revision")
     CAPABILITY_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     PERCENT_FIELD_NUMBER: _ClassVar[int]
     CLEAR_FIELD_NUMBER: _ClassVar[int]
+    IF_REVISION_FIELD_NUMBER: _ClassVar[int]
     capability: str
     version: str
     percent: float
     clear: bool
-    def __init__(self, capability: _Optional[str] = ..., version: _Optional[str] = ..., percent: _Optional[float] = ..., clear: _Optional[bool] = ...) -> None: ...
+    if_revision: str
+    def __init__(self, capability: _Optional[str] = ..., version: _Optional[str] = ..., percent: _Optional[float] = ..., clear: _Optional[bool] = ..., if_revision: _Optional[str] = ...) -> None: ...
 
 class SetRolloutResponse(_message.Message):
     __slots__ = ()
@@ -230,7 +234,7 @@ class GetRolloutResponse(_message.Message):
     def __init__(self, rollout: _Optional[_Union[Rollout, _Mapping]] = ...) -> None: ...
 
 class Rollout(_message.Message):
-    __slots__ = ("capability", "versions", "weighted", "version", "set_by", "set_at", "since", "may_change")
+    __slots__ = ("capability", "versions", "weighted", "version", "set_by", "set_at", "since", "may_change", "revision")
     CAPABILITY_FIELD_NUMBER: _ClassVar[int]
     VERSIONS_FIELD_NUMBER: _ClassVar[int]
     WEIGHTED_FIELD_NUMBER: _ClassVar[int]
@@ -239,6 +243,7 @@ class Rollout(_message.Message):
     SET_AT_FIELD_NUMBER: _ClassVar[int]
     SINCE_FIELD_NUMBER: _ClassVar[int]
     MAY_CHANGE_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
     capability: str
     versions: _containers.RepeatedCompositeFieldContainer[RolloutVersion]
     weighted: bool
@@ -247,7 +252,8 @@ class Rollout(_message.Message):
     set_at: _timestamp_pb2.Timestamp
     since: _timestamp_pb2.Timestamp
     may_change: bool
-    def __init__(self, capability: _Optional[str] = ..., versions: _Optional[_Iterable[_Union[RolloutVersion, _Mapping]]] = ..., weighted: _Optional[bool] = ..., version: _Optional[str] = ..., set_by: _Optional[str] = ..., set_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., may_change: _Optional[bool] = ...) -> None: ...
+    revision: str
+    def __init__(self, capability: _Optional[str] = ..., versions: _Optional[_Iterable[_Union[RolloutVersion, _Mapping]]] = ..., weighted: _Optional[bool] = ..., version: _Optional[str] = ..., set_by: _Optional[str] = ..., set_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., since: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., may_change: _Optional[bool] = ..., revision: _Optional[str] = ...) -> None: ...
 
 class RolloutVersion(_message.Message):
     __slots__ = ("version", "agents", "percent", "online", "calls", "successes", "p50_ms", "p95_ms")
@@ -314,7 +320,7 @@ class DeregisterResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class Capability(_message.Message):
-    __slots__ = ("name", "title", "description", "domain", "tags", "example_queries", "not_for", "accepted_examples", "auto_route", "owner", "access", "disabled", "held", "online", "offers", "effect", "effect_inferred", "written_examples", "auto_route_opt_in", "pending_changes", "indexing", "overlays")
+    __slots__ = ("name", "title", "description", "domain", "tags", "example_queries", "not_for", "accepted_examples", "auto_route", "owner", "access", "disabled", "held", "online", "offers", "effect", "effect_inferred", "written_examples", "auto_route_opt_in", "pending_changes", "indexing", "overlays", "may_call")
     NAME_FIELD_NUMBER: _ClassVar[int]
     TITLE_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
@@ -337,6 +343,7 @@ class Capability(_message.Message):
     PENDING_CHANGES_FIELD_NUMBER: _ClassVar[int]
     INDEXING_FIELD_NUMBER: _ClassVar[int]
     OVERLAYS_FIELD_NUMBER: _ClassVar[int]
+    MAY_CALL_FIELD_NUMBER: _ClassVar[int]
     name: str
     title: str
     description: str
@@ -359,7 +366,8 @@ class Capability(_message.Message):
     pending_changes: int
     indexing: bool
     overlays: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., title: _Optional[str] = ..., description: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., example_queries: _Optional[_Iterable[str]] = ..., not_for: _Optional[_Iterable[str]] = ..., accepted_examples: _Optional[_Iterable[str]] = ..., auto_route: _Optional[bool] = ..., owner: _Optional[str] = ..., access: _Optional[_Union[AccessRule, _Mapping]] = ..., disabled: _Optional[bool] = ..., held: _Optional[bool] = ..., online: _Optional[bool] = ..., offers: _Optional[_Iterable[_Union[Offer, _Mapping]]] = ..., effect: _Optional[str] = ..., effect_inferred: _Optional[bool] = ..., written_examples: _Optional[_Iterable[str]] = ..., auto_route_opt_in: _Optional[bool] = ..., pending_changes: _Optional[int] = ..., indexing: _Optional[bool] = ..., overlays: _Optional[_Iterable[str]] = ...) -> None: ...
+    may_call: bool
+    def __init__(self, name: _Optional[str] = ..., title: _Optional[str] = ..., description: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., example_queries: _Optional[_Iterable[str]] = ..., not_for: _Optional[_Iterable[str]] = ..., accepted_examples: _Optional[_Iterable[str]] = ..., auto_route: _Optional[bool] = ..., owner: _Optional[str] = ..., access: _Optional[_Union[AccessRule, _Mapping]] = ..., disabled: _Optional[bool] = ..., held: _Optional[bool] = ..., online: _Optional[bool] = ..., offers: _Optional[_Iterable[_Union[Offer, _Mapping]]] = ..., effect: _Optional[str] = ..., effect_inferred: _Optional[bool] = ..., written_examples: _Optional[_Iterable[str]] = ..., auto_route_opt_in: _Optional[bool] = ..., pending_changes: _Optional[int] = ..., indexing: _Optional[bool] = ..., overlays: _Optional[_Iterable[str]] = ..., may_call: _Optional[bool] = ...) -> None: ...
 
 class AccessRule(_message.Message):
     __slots__ = ("required", "roles", "scope")
@@ -436,14 +444,16 @@ class GetResponse(_message.Message):
     def __init__(self, capability: _Optional[_Union[Capability, _Mapping]] = ...) -> None: ...
 
 class ListRequest(_message.Message):
-    __slots__ = ("domain", "page_size", "page_token")
+    __slots__ = ("domain", "page_size", "page_token", "name_contains")
     DOMAIN_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    NAME_CONTAINS_FIELD_NUMBER: _ClassVar[int]
     domain: str
     page_size: int
     page_token: str
-    def __init__(self, domain: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    name_contains: str
+    def __init__(self, domain: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., name_contains: _Optional[str] = ...) -> None: ...
 
 class ListResponse(_message.Message):
     __slots__ = ("capabilities", "next_page_token", "total")
@@ -482,7 +492,7 @@ class ExportResponse(_message.Message):
     def __init__(self, yaml: _Optional[str] = ...) -> None: ...
 
 class PendingChange(_message.Message):
-    __slots__ = ("id", "kind", "capability", "agent", "version", "summary", "fields", "may_decide", "rejected")
+    __slots__ = ("id", "kind", "capability", "agent", "version", "summary", "fields", "may_decide", "rejected", "captured")
     ID_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     CAPABILITY_FIELD_NUMBER: _ClassVar[int]
@@ -492,6 +502,7 @@ class PendingChange(_message.Message):
     FIELDS_FIELD_NUMBER: _ClassVar[int]
     MAY_DECIDE_FIELD_NUMBER: _ClassVar[int]
     REJECTED_FIELD_NUMBER: _ClassVar[int]
+    CAPTURED_FIELD_NUMBER: _ClassVar[int]
     id: str
     kind: str
     capability: str
@@ -501,7 +512,16 @@ class PendingChange(_message.Message):
     fields: _containers.RepeatedCompositeFieldContainer[PendingField]
     may_decide: bool
     rejected: bool
-    def __init__(self, id: _Optional[str] = ..., kind: _Optional[str] = ..., capability: _Optional[str] = ..., agent: _Optional[str] = ..., version: _Optional[str] = ..., summary: _Optional[str] = ..., fields: _Optional[_Iterable[_Union[PendingField, _Mapping]]] = ..., may_decide: _Optional[bool] = ..., rejected: _Optional[bool] = ...) -> None: ...
+    captured: _containers.RepeatedCompositeFieldContainer[CapturedExample]
+    def __init__(self, id: _Optional[str] = ..., kind: _Optional[str] = ..., capability: _Optional[str] = ..., agent: _Optional[str] = ..., version: _Optional[str] = ..., summary: _Optional[str] = ..., fields: _Optional[_Iterable[_Union[PendingField, _Mapping]]] = ..., may_decide: _Optional[bool] = ..., rejected: _Optional[bool] = ..., captured: _Optional[_Iterable[_Union[CapturedExample, _Mapping]]] = ...) -> None: ...
+
+class CapturedExample(_message.Message):
+    __slots__ = ("capability", "example")
+    CAPABILITY_FIELD_NUMBER: _ClassVar[int]
+    EXAMPLE_FIELD_NUMBER: _ClassVar[int]
+    capability: str
+    example: str
+    def __init__(self, capability: _Optional[str] = ..., example: _Optional[str] = ...) -> None: ...
 
 class PendingField(_message.Message):
     __slots__ = ("name", "old_json", "new_json")

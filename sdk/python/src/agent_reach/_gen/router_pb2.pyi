@@ -107,10 +107,12 @@ class FeedbackRequest(_message.Message):
     def __init__(self, intent: _Optional[str] = ..., capability: _Optional[str] = ...) -> None: ...
 
 class FeedbackResponse(_message.Message):
-    __slots__ = ("proposal_id",)
+    __slots__ = ("proposal_id", "status")
     PROPOSAL_ID_FIELD_NUMBER: _ClassVar[int]
+    STATUS_FIELD_NUMBER: _ClassVar[int]
     proposal_id: str
-    def __init__(self, proposal_id: _Optional[str] = ...) -> None: ...
+    status: str
+    def __init__(self, proposal_id: _Optional[str] = ..., status: _Optional[str] = ...) -> None: ...
 
 class Proposal(_message.Message):
     __slots__ = ("id", "capability", "intent", "proposed_by", "count", "proposed_at")
@@ -135,10 +137,12 @@ class ListProposalsRequest(_message.Message):
     def __init__(self, capability: _Optional[str] = ...) -> None: ...
 
 class ListProposalsResponse(_message.Message):
-    __slots__ = ("proposals",)
+    __slots__ = ("proposals", "total")
     PROPOSALS_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
     proposals: _containers.RepeatedCompositeFieldContainer[Proposal]
-    def __init__(self, proposals: _Optional[_Iterable[_Union[Proposal, _Mapping]]] = ...) -> None: ...
+    total: int
+    def __init__(self, proposals: _Optional[_Iterable[_Union[Proposal, _Mapping]]] = ..., total: _Optional[int] = ...) -> None: ...
 
 class DecideProposalRequest(_message.Message):
     __slots__ = ("id", "accept")
@@ -149,18 +153,36 @@ class DecideProposalRequest(_message.Message):
     def __init__(self, id: _Optional[str] = ..., accept: _Optional[bool] = ...) -> None: ...
 
 class DecideProposalResponse(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("warnings",)
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class DecideProposalsRequest(_message.Message):
-    __slots__ = ("ids", "accept")
+    __slots__ = ("ids", "accept", "only_open")
     IDS_FIELD_NUMBER: _ClassVar[int]
     ACCEPT_FIELD_NUMBER: _ClassVar[int]
+    ONLY_OPEN_FIELD_NUMBER: _ClassVar[int]
     ids: _containers.RepeatedScalarFieldContainer[str]
     accept: bool
-    def __init__(self, ids: _Optional[_Iterable[str]] = ..., accept: _Optional[bool] = ...) -> None: ...
+    only_open: bool
+    def __init__(self, ids: _Optional[_Iterable[str]] = ..., accept: _Optional[bool] = ..., only_open: _Optional[bool] = ...) -> None: ...
 
 class DecideProposalsResponse(_message.Message):
+    __slots__ = ("warnings",)
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class RemoveExampleRequest(_message.Message):
+    __slots__ = ("capability", "intent")
+    CAPABILITY_FIELD_NUMBER: _ClassVar[int]
+    INTENT_FIELD_NUMBER: _ClassVar[int]
+    capability: str
+    intent: str
+    def __init__(self, capability: _Optional[str] = ..., intent: _Optional[str] = ...) -> None: ...
+
+class RemoveExampleResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 

@@ -67,5 +67,6 @@ class RouterService:
     ListProposals = Method("/reach.v1.RouterService/ListProposals", router_pb2.ListProposalsRequest, router_pb2.ListProposalsResponse)
     DecideProposal = Method("/reach.v1.RouterService/DecideProposal", router_pb2.DecideProposalRequest, router_pb2.DecideProposalResponse)
     DecideProposals = Method("/reach.v1.RouterService/DecideProposals", router_pb2.DecideProposalsRequest, router_pb2.DecideProposalsResponse)
+    RemoveExample = Method("/reach.v1.RouterService/RemoveExample", router_pb2.RemoveExampleRequest, router_pb2.RemoveExampleResponse)
     ListLearned = Method("/reach.v1.RouterService/ListLearned", router_pb2.ListLearnedRequest, router_pb2.ListLearnedResponse)
     ForgetLearned = Method("/reach.v1.RouterService/ForgetLearned", router_pb2.ForgetLearnedRequest, router_pb2.ForgetLearnedResponse)

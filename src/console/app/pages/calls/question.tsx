@@ -1,7 +1,7 @@
 import { AnswerAction, InvokeService, type Question, type Receipt } from "@gen/invoke_pb";
 import { type ReactNode, useState } from "react";
 import { send, useAction } from "../../lib/api";
-import { composeParams, paramsOf } from "../../lib/json-text";
+import { composeParams, paramsOf } from "../../lib/params";
 import { t } from "../../lib/preferences";
 import { useMe } from "../../lib/session";
 import { toasts } from "../../ui/actions";

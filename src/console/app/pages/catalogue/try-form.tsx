@@ -6,7 +6,7 @@ import { Link } from "react-router";
 import { v4 as randomId } from "uuid";
 import { refusalOf, send, useAction, useAnswer } from "../../lib/api";
 import { duration } from "../../lib/format";
-import { composeParams, paramsOf } from "../../lib/json-text";
+import { composeParams, paramsOf } from "../../lib/params";
 import { t } from "../../lib/preferences";
 import { useMe } from "../../lib/session";
 import { Json } from "../../ui/code";
