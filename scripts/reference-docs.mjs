@@ -1,4 +1,4 @@
-// Rewrites docs/api.md from the contracts and docs/configuration.md from the settings, below each page's marker.
+// Rewrites the reference pages for the contracts, the settings, the declaration keys and the metrics, below their markers.
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { createFileRegistry, fromBinary, ScalarType } from "@bufbuild/protobuf";
@@ -6,6 +6,8 @@ import { FileDescriptorSetSchema } from "@bufbuild/protobuf/wkt";
 import { getComments } from "@bufbuild/protoplugin";
 import { z } from "zod";
 import { configSchema, VARIABLES } from "../dist/src/config.js";
+import { formsSchema } from "../dist/src/declarations/forms/json-schema.js";
+import { createMetrics } from "../dist/src/telemetry/metrics.js";
 
 const MARKER = "<!-- The rest is written by scripts/reference-docs.mjs. -->";
 
@@ -110,3 +112,29 @@ rewrite(
   "configuration.md",
   [...sections].flatMap(([name, rows]) => [`## ${name}`, table(["setting", "default", "meaning"], rows)]),
 );
+
+const { form, tool } = formsSchema().definitions;
+const overlayKeys = form.else.then.properties.overlay.additionalProperties.properties;
+rewrite("declaration-keys.md", [
+  "## Keys of a capability",
+  "An [overlay](declarations.md#overlays) can set those that are marked.",
+  table(
+    ["key", "overlay", "meaning"],
+    Object.entries(tool.properties).flatMap(([key, { description }]) =>
+      description ? [[`\`${key}\``, key in overlayKeys ? "yes" : "", description]] : [],
+    ),
+  ),
+]);
+
+const metrics = await createMetrics().registry.getMetricsAsJSON();
+rewrite("metrics.md", [
+  table(
+    ["metric", "type", "meaning"],
+    metrics
+      .filter(({ name }) => name.startsWith("reach_"))
+      .map(({ name, type, help, values }) => {
+        const labels = type === "histogram" ? "" : Object.keys(values[0]?.labels ?? {}).join();
+        return [`\`${name}${labels && `{${labels}}`}\``, type, help];
+      }),
+  ),
+]);

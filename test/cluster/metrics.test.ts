@@ -47,7 +47,7 @@ test("every metric is there from the start, at rest, and is in the manual", () =
   expect(Object.entries(atStart).filter(([name, value]) => /_total|_count/.test(name) && value !== 0)).toEqual([]);
   expect(atStart).toMatchObject({ reach_ready: 1, reach_index_available: 1, reach_callback_timeout_total: 0 });
   const names = new Set(Object.keys(atStart).map((name) => name.replace(/(_bucket|_sum|_count)?(\{.*)?$/, "")));
-  const manual = readFileSync(new URL("../../docs/observability.md", import.meta.url), "utf8");
+  const manual = readFileSync(new URL("../../docs/metrics.md", import.meta.url), "utf8");
   expect(new Set([...manual.matchAll(/^\| `(reach_\w+)/gm)].map(([, name]) => name))).toEqual(names);
 });
 

@@ -16,7 +16,8 @@ test("reach.schema.json is up to date; `npm run generate` writes it", () => {
 
 test("the schema takes the examples, and every form in the manual", async () => {
   const files = await readSourceFiles(["examples/shop", "examples/link", "examples/adapters", "examples/check"]);
-  const blocks = [...readFileSync("docs/declarations.md", "utf8").matchAll(/```yaml\n(.*?)```/gs)];
+  const pages = ["declarations", "access", "routing", "rollouts", "checks", "link"];
+  const blocks = pages.flatMap((page) => [...readFileSync(`docs/${page}.md`, "utf8").matchAll(/```yaml\n(.*?)```/gs)]);
   for (const text of [...files.map((file) => file.text), ...blocks.map(([, body]) => body)])
     expect(problemsOf(text), text).toEqual([]);
 });

@@ -184,8 +184,8 @@ describe("the forms", () => {
 test("the examples in the manual load", () => {
   const page = readFileSync(new URL("../../docs/declarations.md", import.meta.url), "utf8");
   const examples = [...page.matchAll(/```yaml\n(.*?)```/gs)].map(([, text = ""], at) => ({ name: `${at}.yaml`, text }));
-  const { declarations, policy } = loadFiles(examples, { local: true });
-  expect([declarations.length, policy?.rules.length]).toEqual([5, 1]);
+  const { declarations } = loadFiles(examples, { local: true });
+  expect(declarations).toHaveLength(4);
 });
 
 describe("files as people save them", () => {

@@ -9,25 +9,36 @@ import { inheritEnvironment } from "../support/environment.js";
 import { freePort } from "../support/ports.js";
 import { CLI } from "../support/reach.js";
 
-/** Runs a page's `sh` blocks in an empty folder, expects its `text` blocks among the output, and gives the output. */
-export async function runPage(name: string, { files = [], variables = {} }: PageOptions = {}): Promise<string> {
-  const folder = mkdtempSync(join(tmpdir(), "reach-page-"));
+export const readPage = (path: string) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
+
+export const codeBlocks = (page: string, language: string) =>
+  [...page.matchAll(new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, "gs"))].map(([, body]) => body);
+
+/** An empty folder, the environment of a user who has `reach` on the PATH, and free ports in place of the manual's. */
+export async function newReader(parent = tmpdir()) {
+  const folder = mkdtempSync(join(parent, "reach-page-"));
   mkdirSync(join(folder, "bin"));
   writeFileSync(join(folder, "bin/reach"), `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n`, { mode: 0o755 });
-  for (const file of files) copyFileSync(file, join(folder, basename(file)));
   const ports: Record<string, number> = { 7400: await freePort(), 9100: await freePort() };
-  const page = readFileSync(new URL(`../../docs/${name}`, import.meta.url), "utf8").replace(
-    /7400|9100/g,
-    (port) => `${ports[port]}`,
-  );
-  const blocks = (language: string) =>
-    [...page.matchAll(new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, "gs"))].map(([, body]) => body);
+  const withPorts = (page: string) => page.replace(/7400|9100/g, (port) => `${ports[port]}`);
+  const env = {
+    ...inheritEnvironment(/^(GIT_|REACH_(?!MODEL_CACHE))/, { downloads: true }),
+    XDG_DATA_HOME: folder,
+    XDG_STATE_HOME: folder,
+    XDG_CONFIG_HOME: folder,
+    PATH: join(folder, "bin") + delimiter + process.env.PATH,
+    REACH_URL: withPorts("http://127.0.0.1:7400"),
+  };
+  return { folder, env, withPorts };
+}
 
-  const inherited = inheritEnvironment(/^(GIT_|REACH_(?!MODEL_CACHE))/, { downloads: true });
-  const homes = { XDG_DATA_HOME: folder, XDG_STATE_HOME: folder, XDG_CONFIG_HOME: folder };
-  const PATH = join(folder, "bin") + delimiter + process.env.PATH;
-  const env = { ...inherited, ...homes, ...variables, PATH };
-  const shell = spawn("bash", ["-ec", blocks("sh").join("")], { cwd: folder, env, detached: true });
+/** Runs a page's `sh` blocks in an empty folder, expects its `text` blocks among the output, and gives the output. */
+export async function runPage(name: string, { files = [], variables = {} }: PageOptions = {}): Promise<string> {
+  const { folder, env, withPorts } = await newReader();
+  for (const file of files) copyFileSync(file, join(folder, basename(file)));
+  const page = withPorts(readPage(`docs/${name}`));
+  const script = codeBlocks(page, "sh").join("");
+  const shell = spawn("bash", ["-ec", script], { cwd: folder, env: { ...env, ...variables }, detached: true });
   const printed = Promise.all([text(shell.stdout), text(shell.stderr)]);
   const [code] = await once(shell, "exit");
   if (code !== 0) process.kill(-shell.pid, "SIGKILL");
@@ -35,7 +46,7 @@ export async function runPage(name: string, { files = [], variables = {} }: Page
   onTestFinished(() => rmSync(folder, { recursive: true }));
 
   expect(code, output).toBe(0);
-  const shown = blocks("text").flatMap((block) => block.trim().split("\n"));
+  const shown = codeBlocks(page, "text").flatMap((block) => block.trim().split("\n"));
   expect(shown.length).toBeGreaterThan(3);
   for (const line of shown) expect(output).toContain(line);
   return output;

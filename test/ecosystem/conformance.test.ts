@@ -14,11 +14,26 @@ import { closeAll, type Loose, REVISIONS, serve, serveMcp } from "./support.js";
 
 const command = conformanceCommand();
 
-/** The scenarios and checks that docs/mcp.md gives a reason for, as patterns. */
-const page = readFileSync(new URL("../../docs/mcp.md", import.meta.url), "utf8");
-const excused = [...page.slice(page.indexOf("## Conformance")).matchAll(/^\| (`.+?) \|/gm)]
-  .flatMap((row) => (row[1] as string).replaceAll("`", "").split(", "))
-  .map((name) => new RegExp(`^${name.replaceAll("*", ".*")}(/|$)`));
+/** The scenarios and checks that Reach does not pass, each with its reason. */
+const excused = [
+  // The revision 2026-07-28 deprecates logging, sampling and roots.
+  "logging-set-level",
+  "tools-call-with-logging",
+  "tools-call-sampling",
+  "input-required-result-basic-sampling",
+  "input-required-result-basic-list-roots",
+  "input-required-result-multiple-input-requests",
+  "input-required-result-capability-check",
+  "server-stateless/*-undeclared-capability",
+  "server-stateless/*-missing-capability-*",
+  "server-stateless/*-no-log-*",
+  // Model APIs refuse `allOf` at the top of a schema, so Reach merges it.
+  "json-schema-2020-12/sep-2106-composition-keywords-preserved",
+  // It allows 600 ms for a call, which a busy test machine can miss.
+  "server-stateless/*-no-independent-requests-*",
+  // No tool of Reach's asks for a param in a header.
+  "http-custom-header-server-validation",
+].map((name) => new RegExp(`^${name.replaceAll("*", ".*")}(/|$)`));
 
 const image = { type: "image", data: "iVBORw0KGgo=", mimeType: "image/png" };
 const resource = { type: "resource", resource: { uri: "test://embedded", mimeType: "text/plain", text: "Embedded." } };

@@ -1,13 +1,13 @@
 import { z } from "zod";
 import type { JsonObject } from "../../base/json.js";
 import { CHECK_TYPES } from "../types.js";
-import { agentForm, toolForm } from "./capability-form.js";
+import { agentForm, OFFER_DEFAULTS, toolForm } from "./capability-form.js";
 import { ENDPOINT_FORMS } from "./endpoint-form.js";
 import { SPELLINGS } from "./fields.js";
 import { overlayForm } from "./overlay-form.js";
 import { policyForm } from "./policy-form.js";
 
-/** What an editor shows for a key of the tool, agent and overlay forms. */
+/** What an editor and the reference show for a key of the tool, agent and overlay forms. */
 const MEANINGS: Record<string, string> = {
   name: "The name that callers use.",
   tool_id: "The name, where `name` is the title.",
@@ -18,34 +18,34 @@ const MEANINGS: Record<string, string> = {
   example_queries: "Intents that should reach it. A write runs unconfirmed for exactly these wordings.",
   not_for: "Intents that should not reach it.",
   written_examples: "Model-written intents, which count for ranking only.",
-  effect: "What a wrong call would cost.",
+  effect: "What a wrong call would cost: read, write or destructive. By default it is inferred.",
   auto_route: "true lets a confident match run this write; false lets it run only by name.",
-  auth: "The role and scope that a caller needs.",
+  auth: "A caller needs one of its `roles`, and its `scope`. With neither, a scope must match the name.",
   auth_required: "false opens it to every agent of the tenant.",
   input_schema: "Its params, as JSON Schema or as shorthand such as {order_id: string}.",
   output_schema: "What a success must hold.",
   aliases: "Other names for each param.",
-  forbidden_params: "Fields that refuse a call.",
-  accepts_intent: "Whether it takes an intent that comes with no params.",
-  idempotent: "Whether Reach may repeat a call that may have run.",
-  timeout_ms: "The deadline of one attempt.",
-  max_attempts: "Sends in all, for an idempotent offer.",
-  qps: "The most calls a second.",
-  max_concurrency: "The most calls at once.",
-  cost_per_call: "An exact decimal, which budgets count.",
+  forbidden_params: "Fields that refuse a call, at any depth and in any spelling, so `is_admin` covers `isAdmin`.",
+  accepts_intent: "Whether it takes an intent that comes with no params. By default agents do, and tools do not.",
+  idempotent: "Whether Reach may repeat a call that may have run. The default is false.",
+  timeout_ms: `The deadline of one attempt. The default is ${OFFER_DEFAULTS.timeoutMs}.`,
+  max_attempts: `How often an idempotent offer may be sent one call. The default is ${OFFER_DEFAULTS.maxAttempts}.`,
+  qps: "The most calls a second. By default there is no limit.",
+  max_concurrency: `The most calls at once. The default is ${OFFER_DEFAULTS.maxConcurrency}.`,
+  cost_per_call: "What budgets count for a call: a decimal with up to nine digits on each side of the point.",
   reliability: "The expected share of successes, until some are observed.",
   context_fields: "The fields of a context that the provider may read.",
   requires_ticket: "Whether a call needs someone's approval.",
-  endpoint: "Where calls go. Without one, instances dial in.",
+  endpoint: "Where calls go. Without one, the provider connects to Reach, as the SDKs do.",
   check: "Where Reach asks what became of a call whose answer was lost.",
-  upstream: "For an MCP server's tool: whether its changes go live without review.",
-  agent: "The provider.",
+  upstream: "With `trusted: true`, an MCP server's changes to this tool go live without review.",
+  agent: "The provider, as a name or as {name, version}. By default it is named after the capability.",
   agent_id: "The provider's name.",
-  version: "The offer's version.",
-  weight: "This offer's part of the calls, against the other offers' weights.",
-  endpoint_hint: "Shown to operators, and never dialled.",
-  heartbeat_ttl: "Seconds that an instance stays alive without a heartbeat.",
-  health_check: "How Link tells whether it can serve.",
+  version: "The offer's version. The default is 1.",
+  weight: "This offer's part of the calls, against the other offers' weights. With 0, it gets only calls that pin its version. With none, it stands in when no weighted offer can serve.",
+  endpoint_hint: "An address that is shown to operators, and never called.",
+  heartbeat_ttl: "Seconds that an instance stays alive without a heartbeat. The default is 15.",
+  health_check: "For Link: a `url` that must answer 2xx, or an `argv` that must exit with 0, every `interval_ms` (5000).",
 };
 
 const LINK_SECTIONS = ["mcpServers", "servers", "inputs", "mcp", "credentials", "subscriptions", "outbox"];
