@@ -29,7 +29,8 @@ function start(line: string) {
   const command = withPorts(line.replace("reach serve", "reach serve --port 7400"));
   const child = spawn("bash", ["-o", "pipefail", "-c", command], { cwd: folder, env, detached: true });
   const terminal = { child, output: "", closed: once(child, "close") };
-  for (const stream of [child.stdout, child.stderr]) stream.setEncoding("utf8").on("data", (s) => (terminal.output += s));
+  for (const stream of [child.stdout, child.stderr])
+    stream.setEncoding("utf8").on("data", (s) => (terminal.output += s));
   return terminal;
 }
 
@@ -55,7 +56,7 @@ function way(number: number): string[][] {
   return codeBlocks(section, "sh").map((block) => block.trim().split("\n"));
 }
 
-const containing = expect.stringContaining;
+const containing = (part: string) => expect.stringContaining(part);
 
 test("an mcp.json leads to a client that calls its tools", { timeout: 600_000 }, async () => {
   save("examples/link/mcp.json", readPage("examples/link/mcp.json"));
