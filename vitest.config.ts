@@ -16,6 +16,13 @@ const LONG = [
   "deploy/chart",
 ].map((name) => `test/${name}.test.ts`);
 
+/** The console's tests run in three ways, which test/console/deployment.ts describes. */
+function consoleProject(name: string, way: string, ...setups: string[]) {
+  const globalSetup = ["test/console/shared-browser.ts", ...setups];
+  const test = { name, include: ["test/console/*.test.ts"], env: { REACH_TEST_CONSOLE: way }, globalSetup };
+  return { extends: true as const, test };
+}
+
 export default defineConfig({
   test: {
     // Tests start real processes and wait on conditions; these limits only end a test that is stuck.
@@ -33,8 +40,15 @@ export default defineConfig({
     projects: [
       {
         extends: true,
-        test: { name: "embedded", include: ["test/**/*.test.ts"], exclude: ["test/cluster/**", ...LONG] },
+        test: {
+          name: "embedded",
+          include: ["test/**/*.test.ts"],
+          exclude: ["test/cluster/**", "test/console/**", ...LONG],
+        },
       },
+      consoleProject("console", "embedded"),
+      consoleProject("console-replicas", "replicas", "test/support/shared-stores.ts"),
+      consoleProject("console-tls", "tls"),
       { extends: true, test: { name: "long", include: LONG } },
       {
         // The end-to-end tests again, on etcd and PostgreSQL, and the tests that need several replicas.

@@ -14,7 +14,11 @@ export const chromiumPath =
   NAMES.flatMap((name) => folders.map((folder) => join(folder, name))).find((file) => existsSync(file));
 
 /** Playwright itself turns off the browser's background networking, updates and sync. */
-export function launchChromium() {
+export function chromiumOptions() {
   if (!chromiumPath) throw new Error(HOW_TO_GET_CHROMIUM);
-  return chromium.launch({ executablePath: chromiumPath, args: ["--disable-gpu", "--disable-quic"] });
+  return { executablePath: chromiumPath, args: ["--disable-gpu", "--disable-quic"] };
+}
+
+export function launchChromium() {
+  return chromium.launch(chromiumOptions());
 }

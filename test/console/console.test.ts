@@ -1,36 +1,27 @@
-import type { Browser, BrowserContextOptions } from "playwright-core";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { chromiumPath, HOW_TO_GET_CHROMIUM, launchChromium } from "../../scripts/chromium.mjs";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { listenForRedirect } from "../support/mcp-sign-in.js";
-import { skipBecause } from "../support/programs.js";
 import type { Agent } from "../support/reach.js";
-import { BIG, MARKUP, type Network, startNetwork } from "./network.js";
-import { openTab } from "./tab.js";
+import { BIG, CONFIG, MARKUP, type Network, startNetwork } from "./network.js";
+import { describeConsole, type Stage } from "./stage.js";
 
-describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("the console", () => {
-  let browser: Browser;
+describeConsole("the console", definePages, { config: CONFIG });
+
+function definePages(stage: Stage): void {
+  const { signIn } = stage;
   let network: Network;
   let operator: Agent;
 
   beforeAll(async () => {
-    browser = await launchChromium();
-    network = await startNetwork();
-    operator = network.reach.operator;
+    network = await startNetwork(stage);
+    operator = stage.operator;
   });
-  afterAll(() => Promise.all([browser?.close(), network?.stop()]));
-
-  async function signIn(agent: Agent, options?: BrowserContextOptions) {
-    const { code } = await agent.client.rpc.console.createSignInCode({});
-    const tab = await openTab(browser, `${network.reach.url}/#code=${code}`, options);
-    await tab.page.getByRole("navigation").first().waitFor();
-    return tab;
-  }
+  afterAll(() => network?.stop());
 
   /** Each page, with something that only its real data can put there, in either language. */
   const pages = (): [string, string | RegExp][] => [
     ["/", /66\.7%[\s\S]*0\.25[\s\S]*bank\.transfer/],
     ["/catalogue", /Track a parcel[\s\S]*\b64 /],
-    ["/catalogue?q=parcel", /(Match|匹配度)[\s\S]*parcel\.track\s+Track a parcel/],
+    ["/catalogue?q=parcel", /parcel\.track\s+Track a parcel[\s\S]*\d%/],
     ["/catalogue/capability?name=parcel.track", /0\.25[\s\S]*alice[\s\S]*我的快递到哪儿了/],
     ["/catalogue/capability?name=trip.plan", /planner[\s\S]*(Instance|实例)/],
     ["/calls", /print\.label[\s\S]*payroll\.run/],
@@ -78,7 +69,7 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("the console"
   test("reach console signs in once, on the page asked for, and leaves no secret in a URL", async () => {
     const { stdout, stderr } = await operator.cli("console", "--no-open", "http://other.example/#/calls?agent=bob");
     expect(stdout, stderr).toContain(`${network.reach.url}/#code=`);
-    const { page, shows, requested } = await openTab(browser, stdout.trim());
+    const { page, shows, requested } = await stage.open(stdout.trim());
     await shows("payroll.run");
     expect(page.url()).toBe(`${network.reach.url}/#/calls?agent=bob`);
     expect(await page.evaluate("JSON.stringify([sessionStorage, localStorage])")).not.toContain(operator.token);
@@ -86,7 +77,7 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("the console"
     await page.reload();
     await shows("payroll.run");
 
-    const again = await openTab(browser, stdout.trim());
+    const again = await stage.open(stdout.trim());
     await again.shows("That link has been used");
     await again.expectRefused(/401.*SignIn/);
     expect(await again.seriousFindings()).toEqual([]);
@@ -94,7 +85,7 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("the console"
 
   test("with no issuer, a client's consent page takes an open console's sign-in, or a token", async () => {
     const { url } = network.reach;
-    const context = await browser.newContext({ locale: "en-US" });
+    const context = await stage.browser.newContext({ locale: "en-US", ignoreHTTPSErrors: true });
     onTestFinished(() => context.close());
     const [consoleTab, page] = [await context.newPage(), await context.newPage()];
     async function ask(): Promise<{ answer: Promise<URLSearchParams> }> {
@@ -123,7 +114,7 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("the console"
 
   test("a pasted token signs in, and is signed out when it is revoked", async () => {
     const carol = await network.reach.agent("carol");
-    const { shows, fill, press, expectRefused } = await openTab(browser, `${network.reach.url}/#/calls`);
+    const { shows, fill, press, expectRefused } = await stage.open("/#/calls");
     await fill("Or paste a token", ` ${carol.token} `);
     await press("Sign in");
     await shows("No calls yet");
@@ -419,4 +410,4 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("the console"
     await shows("No capabilities");
     await expectRefused(/ERR_INTERNET_DISCONNECTED/);
   });
-});
+}

@@ -1,16 +1,14 @@
-import { startReach } from "../support/reach.js";
-import { latch, startTool } from "../support/tool.js";
+import { latch } from "../support/tool.js";
+import type { Stage } from "./stage.js";
 
 export const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>';
 export const BIG = "1234567890123456789";
 
-/** A server with a little of everything on it, all made by real calls. */
-export async function startNetwork() {
-  const crm = { type: "personal_key", agents: ["*"], url_prefixes: ["https://crm.example/v1"] };
-  const [reach, tool] = await Promise.all([
-    startReach({ config: { trace_url: "https://traces.example/trace/{trace_id}", credentials: { crm } } }),
-    startTool(),
-  ]);
+const crm = { type: "personal_key", agents: ["*"], url_prefixes: ["https://crm.example/v1"] };
+export const CONFIG = { trace_url: "https://traces.example/trace/{trace_id}", credentials: { crm } };
+
+/** Puts a little of everything on a server that has `CONFIG`, all made by real calls. */
+export async function startNetwork({ reach, tool }: Stage) {
   const forever = latch();
   const declare = (name: string, description: string, more = {}) => ({
     name,
@@ -87,7 +85,6 @@ export async function startNetwork() {
   async function stop() {
     forever.open();
     await provider.close();
-    await Promise.all([reach.stop(), tool.stop()]);
   }
   return { reach, tool, alice, bob, calls, hook, stop };
 }

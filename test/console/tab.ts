@@ -1,10 +1,19 @@
+import { setTimeout as delay } from "node:timers/promises";
 import axe from "axe-core";
-import type { Browser, BrowserContextOptions } from "playwright-core";
+import type { Browser, BrowserContextOptions, Locator, Page } from "playwright-core";
 import { expect, onTestFinished } from "vitest";
 
-/** A tab of its own. The test fails if it logs an error, breaks its policy or contacts another origin. */
-export async function openTab(browser: Browser, url: string, options: BrowserContextOptions = {}) {
-  const page = await browser.newPage({ viewport: { width: 1360, height: 860 }, locale: "en-US", ...options });
+export type Tab = Awaited<ReturnType<typeof openTab>>;
+
+/** A tab of its own. The test fails if it logs an error, breaks its policy or contacts an origin that is not named. */
+export async function openTab(
+  browser: Browser,
+  url: string,
+  options: BrowserContextOptions = {},
+  origins: string[] = [],
+) {
+  const usual = { viewport: { width: 1360, height: 860 }, locale: "en-US", ignoreHTTPSErrors: true };
+  const page = await browser.newPage({ ...usual, ...options });
   const faults: string[] = [];
   const requested: string[] = [];
   // Chromium logs a refused request and a breach of the content security policy as errors.
@@ -16,12 +25,13 @@ export async function openTab(browser: Browser, url: string, options: BrowserCon
   onTestFinished(async () => {
     await page.close();
     expect(faults).toEqual([]);
-    expect(requested.filter((one) => new URL(one).origin !== new URL(url).origin)).toEqual([]);
+    expect(requested.filter((one) => ![new URL(url).origin, ...origins].includes(new URL(one).origin))).toEqual([]);
   });
   await page.goto(url);
 
-  const main = page.getByRole("main");
+  const main = page.locator("main");
   const shows = (text: string | RegExp) => expect.poll(() => main.innerText()).toMatch(text);
+  const button = (name: string) => page.getByRole("button", { name, exact: true }).last();
   return {
     page,
     main,
@@ -40,7 +50,18 @@ export async function openTab(browser: Browser, url: string, options: BrowserCon
         () => !document.querySelector("[aria-busy=true]") && document.getAnimations().length === 0,
       );
     },
-    press: (name: string) => page.getByRole("button", { name, exact: true }).last().click(),
+    /** How many requests the tab has made to an RPC, such as `CreateToken`. */
+    sent: (method: string) => requested.filter((one) => one.endsWith(`/${method}`)).length,
+    /** Waits for a text anywhere on the page, in dialogs and notifications too. */
+    says: (text: string | RegExp) => expect.poll(() => page.locator("body").innerText()).toMatch(text),
+    press: (name: string) => button(name).click(),
+    doubleClick: (target: string | Locator, gapMs = 300) =>
+      clickTwice(page, typeof target === "string" ? button(target) : target, gapMs),
+    /** Holds Enter down on whatever has the focus, for as long as a slow finger does. */
+    async holdEnter() {
+      for (let repeats = 0; repeats < 8; repeats++) await page.keyboard.down("Enter").then(() => delay(60));
+      await page.keyboard.up("Enter");
+    },
     fill: (label: string, text: string) => page.getByLabel(label, { exact: true }).last().fill(text),
     async seriousFindings(): Promise<string[]> {
       if (!(await page.evaluate("'axe' in window"))) await page.evaluate(axe.source);
@@ -52,4 +73,23 @@ export async function openTab(browser: Browser, url: string, options: BrowserCon
         .flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
     },
   };
+}
+
+/**
+ * Two clicks on one spot, whatever lies there by the second. Each carries its own time, as a real mouse's do, so a busy
+ * machine cannot stretch the gap. Both count as first clicks, as they do on a touch screen.
+ */
+async function clickTwice(page: Page, target: Locator, gapMs: number): Promise<void> {
+  await target.hover();
+  const box = await target.boundingBox();
+  if (!box) throw new Error("There is nothing to click.");
+  const spot = { x: box.x + box.width / 2, y: box.y + box.height / 2, button: "left", clickCount: 1 } as const;
+  const input = await page.context().newCDPSession(page);
+  const start = Date.now();
+  for (const at of [start, start + gapMs]) {
+    await delay(Math.max(0, at - Date.now()));
+    for (const type of ["mousePressed", "mouseReleased"] as const)
+      await input.send("Input.dispatchMouseEvent", { ...spot, type, timestamp: at / 1000 });
+  }
+  await input.detach();
 }

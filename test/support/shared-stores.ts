@@ -5,7 +5,8 @@ import { missing } from "./programs.js";
 
 /** One etcd and one PostgreSQL for the whole run. Each test takes a key prefix and a database of its own. */
 export default async function setup() {
-  if (missing("etcd", "postgres")) return undefined;
+  // Several projects of one run ask for them.
+  if (process.env.REACH_TEST_ETCD || missing("etcd", "postgres")) return undefined;
   const [etcd, postgres] = await Promise.all([startEtcd(), startPostgres()]);
   process.env.REACH_TEST_ETCD = etcd.url;
   // REACH_TEST_POOLER=transaction puts PgBouncer between the servers and their databases.

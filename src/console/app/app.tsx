@@ -21,7 +21,7 @@ import { OverviewPage } from "./pages/overview/page";
 import { RoutingPage } from "./pages/routing/page";
 import { SignInPage } from "./pages/sign-in";
 import { Shell } from "./shell";
-import { Toasts } from "./ui/actions";
+import { Dialogs, Toasts } from "./ui/actions";
 import { Failure, Loading } from "./ui/states";
 
 export function App(): ReactNode {
@@ -48,24 +48,26 @@ function SignedIn(): ReactNode {
   }
   return (
     <Me value={me.data}>
-      <Shell>
-        <Routes>
-          <Route index element={<OverviewPage />} />
-          <Route path="catalogue" element={<CataloguePage />} />
-          <Route path="catalogue/capability" element={<CapabilityPage />} />
-          <Route path="calls" element={<CallsPage />}>
-            <Route index element={<CallList />} />
-            <Route path="refused" element={<Refusals />} />
-            <Route path="webhooks" element={<Webhooks />} />
-          </Route>
-          <Route path="calls/:callId" element={<CallPage />} />
-          <Route path="routing/:section?" element={<RoutingPage />} />
-          <Route path="governance/:section?" element={<GovernancePage />} />
-          <Route path="access/:section?" element={<AccessPage />} />
-          <Route path="connections" element={<ConnectionsPage />} />
-          <Route path="*" element={<NotFoundPage />} />
-        </Routes>
-      </Shell>
+      <Dialogs>
+        <Shell>
+          <Routes>
+            <Route index element={<OverviewPage />} />
+            <Route path="catalogue" element={<CataloguePage />} />
+            <Route path="catalogue/capability" element={<CapabilityPage />} />
+            <Route path="calls" element={<CallsPage />}>
+              <Route index element={<CallList />} />
+              <Route path="refused" element={<Refusals />} />
+              <Route path="webhooks" element={<Webhooks />} />
+            </Route>
+            <Route path="calls/:callId" element={<CallPage />} />
+            <Route path="routing/:section?" element={<RoutingPage />} />
+            <Route path="governance/:section?" element={<GovernancePage />} />
+            <Route path="access/:section?" element={<AccessPage />} />
+            <Route path="connections" element={<ConnectionsPage />} />
+            <Route path="*" element={<NotFoundPage />} />
+          </Routes>
+        </Shell>
+      </Dialogs>
       <Toasts />
     </Me>
   );

@@ -15,6 +15,7 @@ import { type ReactNode, useEffect, useRef } from "react";
 import { NavLink, useLocation, useNavigate } from "react-router";
 import icon from "./icon.svg";
 import { address } from "./lib/address";
+import { useIsOverdue } from "./lib/api";
 import { switchLanguage, switchTheme, t, theme } from "./lib/preferences";
 import { useMe } from "./lib/session";
 import { signOut } from "./lib/sign-in";
@@ -104,7 +105,17 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
       <main ref={main} tabIndex={-1}>
         <Boundary key={pathname.split("/")[1]}>{children}</Boundary>
       </main>
+      <Overdue />
     </div>
+  );
+}
+
+function Overdue(): ReactNode {
+  if (!useIsOverdue()) return null;
+  return (
+    <p className="notice warn overdue" role="status">
+      {t("Reach is slow to answer. This page may be out of date.", "Reach 响应缓慢，此页面的内容可能已过时。")}
+    </p>
   );
 }
 

@@ -10,7 +10,9 @@ import {
   useMutation,
   useQuery,
 } from "@tanstack/react-query";
+import { useRef } from "react";
 import { chosenTenant, type Session, session } from "./session";
+import { createStore } from "./store";
 
 const transport = createConnectTransport({ baseUrl: new URL(".", location.href).href, useBinaryFormat: true });
 
@@ -22,21 +24,59 @@ export const queries = new QueryClient({
   },
 });
 
+const DEADLINE_MS = 20_000;
+const OVERDUE_MS = 4_000;
+
+/** How many requests have waited much longer than a working server needs. */
+const overdue = createStore(0, () => {});
+
+interface Sending {
+  token?: string;
+  /** How long to wait, beyond the `timeoutMs` for which the request itself asks the server to wait. */
+  deadlineMs?: number;
+}
+
 export async function send<In extends DescMessage, Out extends DescMessage>(
   method: DescMethodUnary<In, Out>,
   input: MessageInitShape<In>,
-  token = session.get().token,
+  { token = session.get().token, deadlineMs = DEADLINE_MS }: Sending = {},
 ): Promise<MessageShape<Out>> {
   const headers = new Headers();
   if (token) headers.set("authorization", `Bearer ${token}`);
   if (token && chosenTenant) headers.set("reach-tenant", encodeURIComponent(chosenTenant));
+  const waitMs = "timeoutMs" in input ? Number(input.timeoutMs ?? 0) : 0;
+  const stopCounting = countWhenOverdue(waitMs + OVERDUE_MS);
   try {
-    return (await transport.unary(method, undefined, undefined, headers, input)).message;
+    // The server is not told of the deadline, so that it finishes what it has begun.
+    return (await transport.unary(method, AbortSignal.timeout(waitMs + deadlineMs), undefined, headers, input)).message;
   } catch (error) {
     const refused = ConnectError.from(error).code === Code.Unauthenticated;
     if (refused && token && token === session.get().token) forgetToken("token");
     throw error;
+  } finally {
+    stopCounting();
   }
+}
+
+function countWhenOverdue(afterMs: number): () => void {
+  let counted = false;
+  const timer = setTimeout(() => {
+    counted = true;
+    overdue.set(overdue.get() + 1);
+  }, afterMs);
+  return () => {
+    clearTimeout(timer);
+    if (counted) overdue.set(overdue.get() - 1);
+  };
+}
+
+export function useIsOverdue(): boolean {
+  return overdue.use() > 0;
+}
+
+/** False while the page shows an old answer, because the server fails or does not answer. */
+export function useIsCurrent({ isSuccess }: UseQueryResult<unknown>): boolean {
+  return !useIsOverdue() && isSuccess;
 }
 
 export function forgetToken(ended?: Session["ended"]): void {
@@ -66,12 +106,22 @@ export function useAnswer<In extends DescMessage, Out extends DescMessage>(
   });
 }
 
-/** Changes something, and then reads again whatever the page shows. */
+/** Changes something, and then reads again whatever the page shows. Asked again while it runs, it does not run twice. */
 export function useAction<Result, Input = void>(
   run: (input: Input) => Promise<Result>,
 ): UseMutationResult<Result, Error, Input> {
-  return useMutation({ mutationFn: run, onSettled: () => void queries.invalidateQueries() });
+  const running = useRef<Promise<Result>>(undefined);
+  function runOnce(input: Input): Promise<Result> {
+    running.current ??= run(input).finally(() => {
+      running.current = undefined;
+    });
+    return running.current;
+  }
+  return useMutation({ mutationFn: runOnce, onSettled: () => void queries.invalidateQueries() });
 }
+
+/** The server answered, but what the person asked for did not happen. The message is shown to them. */
+export class NotDone extends Error {}
 
 export function refusalOf(error: unknown): Refusal | undefined {
   return ConnectError.from(error).findDetails(RefusalSchema)[0];

@@ -10,12 +10,12 @@ export const isConsentPage = (): boolean => location.hash.startsWith("#/authoriz
 
 /** Sends this tab through the issuer, and back to the page that it shows now. */
 export async function signInAtIssuer(issuer: string): Promise<void> {
-  const { publicUrl } = await send(ConsoleService.method.listIssuers, {}, "");
+  const { publicUrl } = await send(ConsoleService.method.listIssuers, {}, { token: "" });
   // What the tab keeps cannot be read at another origin.
   if (publicUrl && new URL(publicUrl).origin !== location.origin)
     return location.replace(`${publicUrl}/${location.search}${location.hash}`);
   const request = { issuer, consoleUrl: location.origin };
-  const { url, verifier } = await send(ConsoleService.method.beginIssuerSignIn, request, "");
+  const { url, verifier } = await send(ConsoleService.method.beginIssuerSignIn, request, { token: "" });
   sessionStorage.setItem(BEGUN, JSON.stringify({ ...request, verifier, page: location.hash }));
   // The consent page leaves for the issuer by itself, so Back must not lead to it.
   location[isConsentPage() ? "replace" : "assign"](url);
@@ -26,7 +26,7 @@ export async function finishSignIn(): Promise<Session | undefined> {
   const fragment = new URLSearchParams(location.hash.slice(1));
   if (location.hash.startsWith("#code=")) {
     history.replaceState(null, "", `#${fragment.get("page") ?? "/"}`);
-    return send(ConsoleService.method.signIn, { code: fragment.get("code") ?? "" }, "").then(
+    return send(ConsoleService.method.signIn, { code: fragment.get("code") ?? "" }, { token: "" }).then(
       ({ token }) => ({ token }),
       () => ({ ended: "code" }),
     );
@@ -36,7 +36,11 @@ export async function finishSignIn(): Promise<Session | undefined> {
   sessionStorage.removeItem(BEGUN);
   history.replaceState(null, "", page || "#/");
   if (!begun.verifier) return session.get().token ? undefined : { ended: "elsewhere" };
-  return send(ConsoleService.method.finishIssuerSignIn, { ...begun, answer: fragment.get("issuer") }, "").then(
+  return send(
+    ConsoleService.method.finishIssuerSignIn,
+    { ...begun, answer: fragment.get("issuer") },
+    { token: "" },
+  ).then(
     ({ token }) => ({ token, forConsent: isConsentPage() ? "own" : undefined }),
     (failure) => ({ failure }),
   );

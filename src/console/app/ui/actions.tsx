@@ -1,11 +1,12 @@
 import { Dialog } from "@base-ui/react/dialog";
 import { Toast } from "@base-ui/react/toast";
 import { Check, Copy } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { createContext, type ReactNode, use, useEffect, useRef, useState } from "react";
+import { useLocation } from "react-router";
 import { useAction } from "../lib/api";
 import { t } from "../lib/preferences";
 import { type Typed, typedInto } from "./forms";
-import { explainError, Failure } from "./states";
+import { explainActionError, Failure } from "./states";
 
 export const toasts = Toast.createToastManager();
 
@@ -21,102 +22,170 @@ export function Toasts(): ReactNode {
   );
 }
 
+/** A sentence that says what happened. A warning says so too, and is for what the person may not have expected. */
+type Outcome = string | { warning: string };
+
+/** It stays on show until it is dismissed. */
+interface Secret {
+  secret: string;
+  warning?: string;
+}
+
+export function announce(outcome: Outcome): void {
+  toasts.add(
+    typeof outcome === "string" ? { title: outcome } : { title: outcome.warning, type: "warn", timeout: 15_000 },
+  );
+}
+
+function announceFailure(title: string): void {
+  toasts.add({ title, type: "bad", timeout: 15_000 });
+}
+
 interface ActionProps {
   label: string;
   kind?: "primary" | "danger";
-  /** Resolves to a sentence that says what happened. */
-  run(): Promise<string>;
+  /** False hides the action from one who may not use it. */
+  allowed?: boolean;
+  run(): Promise<Outcome>;
 }
 
-export function ActionButton({ label, kind, run }: ActionProps): ReactNode {
-  const action = useAction(run);
-  const act = (): Promise<string> =>
-    action.mutateAsync().then(
-      (title) => toasts.add({ title }),
-      (error) => toasts.add({ title: explainError(error), type: "bad", timeout: 15_000 }),
-    );
-  // The second half of a double click could land on the next request, which has moved up by then.
+export function ActionButton({ label, kind, allowed = true, run }: ActionProps): ReactNode {
+  const action = useAction((shown: ActionProps["run"]) =>
+    shown().then(announce, (error) => announceFailure(explainActionError(error))),
+  );
+  if (!allowed) return null;
   return (
-    <button type="button" className={kind} disabled={action.isPending} onClick={({ detail }) => detail < 2 && act()}>
+    <button type="button" className={kind} data-action disabled={action.isPending} onClick={() => action.mutate(run)}>
       {label}
     </button>
   );
 }
 
 interface DialogProps extends Omit<ActionProps, "run"> {
+  /** Names the verb and its subject. */
   title: string;
   /** What the action will do. */
   description: string;
   confirm?: string;
   /** What to do with the secret that `run` gives, if it is not a token. */
   secretAdvice?: string;
+  /** A field that depends on another keeps its state in a component of its own. */
   children?: ReactNode;
   onOpen?(): void;
-  /** Resolves to a sentence that says what happened, or to a secret, which stays on show until it is dismissed. */
-  run(typed: Typed): Promise<string | { secret: string }>;
+  run(typed: Typed): Promise<Outcome | Secret>;
 }
 
-export function ActionDialog({
-  label,
-  kind,
-  title,
-  description,
-  confirm,
-  secretAdvice = t("Copy the token now: it is shown only once.", "请立即复制令牌：它只显示这一次。"),
-  children,
-  onOpen,
-  run,
-}: DialogProps): ReactNode {
-  const [open, setOpen] = useState(false);
-  const action = useAction(run);
-  const secret = typeof action.data === "object" ? action.data.secret : undefined;
-  function show(next: boolean): void {
-    if (action.isPending) return;
-    action.reset();
-    if (next) onOpen?.();
-    setOpen(next);
-  }
-  async function submit(form: HTMLFormElement): Promise<void> {
-    // The dialog shows a failure from the action's own state.
-    const result = await action.mutateAsync(typedInto(form)).catch(() => undefined);
-    if (typeof result !== "string") return;
-    toasts.add({ title: result });
-    setOpen(false);
+interface Opened extends DialogProps {
+  id: number;
+  opener: HTMLElement | null;
+}
+
+const OpenDialog = createContext<(dialog: Omit<Opened, "id">) => void>(() => {});
+
+/** A button that opens a dialog. The dialog keeps the props of that moment, whatever happens to the page behind it. */
+export function ActionDialog(props: DialogProps): ReactNode {
+  const { label, kind, allowed = true, onOpen } = props;
+  const open = use(OpenDialog);
+  const button = useRef<HTMLButtonElement>(null);
+  const [opening, setOpening] = useState(false);
+  useEffect(() => {
+    if (opening) open({ ...props, opener: button.current });
+    setOpening(false);
+  });
+  if (!allowed) return null;
+  function onClick(): void {
+    onOpen?.();
+    setOpening(true);
   }
   return (
-    <Dialog.Root open={open} onOpenChange={show} disablePointerDismissal>
-      <Dialog.Trigger className={kind}>{label}</Dialog.Trigger>
+    <button ref={button} type="button" className={kind} data-action aria-haspopup="dialog" onClick={onClick}>
+      {label}
+    </button>
+  );
+}
+
+/** Holds the dialogs above the pages, so that one outlives its row, and a late answer still finds its dialog. */
+export function Dialogs({ children }: { children: ReactNode }): ReactNode {
+  const [dialogs, setDialogs] = useState<Opened[]>([]);
+  const lastId = useRef(0);
+  function open(dialog: Omit<Opened, "id">): void {
+    const id = ++lastId.current;
+    setDialogs((others) => [...others, { ...dialog, id }]);
+  }
+  return (
+    <OpenDialog value={open}>
+      {children}
+      {dialogs.map((dialog) => (
+        <OpenedDialog
+          key={dialog.id}
+          dialog={dialog}
+          remove={() => setDialogs((all) => all.filter((one) => one !== dialog))}
+        />
+      ))}
+    </OpenDialog>
+  );
+}
+
+function OpenedDialog({ dialog, remove }: { dialog: Opened; remove(): void }): ReactNode {
+  const { label, kind, title, description, confirm = label, secretAdvice, children, opener, run } = dialog;
+  const [secret, setSecret] = useState<Secret>();
+  const [closedEarly, setClosedEarly] = useState(false);
+  const action = useAction(async (typed: Typed) => {
+    const outcome = await run(typed);
+    if (typeof outcome === "object" && "secret" in outcome) return setSecret(outcome);
+    announce(outcome);
+    remove();
+  });
+
+  function close(): void {
+    if (secret || !action.isPending) {
+      remove();
+      return;
+    }
+    setClosedEarly(true);
+    const unknown = t(
+      "Reach has not answered yet, so it is not known whether this was done.",
+      "Reach 尚未响应，因此无法确定操作是否已执行。",
+    );
+    announce({ warning: `${title} – ${unknown}` });
+  }
+  useEffect(() => {
+    if (!closedEarly || !action.isError) return;
+    announceFailure(`${title} – ${explainActionError(action.error)}`);
+    remove();
+  }, [closedEarly, action.isError, action.error, title, remove]);
+
+  // Back leaves the page that the dialog was about. What has been sent still gets its answer.
+  const { pathname } = useLocation();
+  const [openedAt] = useState(pathname);
+  useEffect(() => {
+    if (pathname !== openedAt && action.isIdle) remove();
+  }, [pathname, openedAt, action.isIdle, remove]);
+
+  const advice = secretAdvice ?? t("Copy the token now: it is shown only once.", "请立即复制令牌：它只显示这一次。");
+  return (
+    <Dialog.Root open={!closedEarly || secret !== undefined} onOpenChange={close} disablePointerDismissal>
       <Dialog.Portal>
         <Dialog.Backdrop className="backdrop" />
-        <Dialog.Popup className="dialog">
+        <Dialog.Popup className="dialog" finalFocus={() => opener}>
           <Dialog.Title>{title}</Dialog.Title>
-          <Dialog.Description className="lead">{secret ? secretAdvice : description}</Dialog.Description>
+          <Dialog.Description className="lead">{secret ? advice : description}</Dialog.Description>
           {secret ? (
-            <div className="stack">
-              <div className="secret">
-                <code>{secret}</code>
-                <CopyButton text={secret} />
-              </div>
-              <div className="row end">
-                <Dialog.Close className="primary" autoFocus>
-                  {t("Done", "完成")}
-                </Dialog.Close>
-              </div>
-            </div>
+            <ShownOnce {...secret} />
           ) : (
             <form
               className="stack"
               onSubmit={(event) => {
                 event.preventDefault();
-                void submit(event.currentTarget);
+                action.mutate(typedInto(event.currentTarget));
               }}
             >
               {children}
-              {action.isError && <Failure error={action.error} />}
+              {action.isError && <Failure error={action.error} ofAction />}
               <div className="row end">
                 <Dialog.Close>{t("Close", "关闭")}</Dialog.Close>
-                <button type="submit" className={`primary ${kind ?? ""}`} disabled={action.isPending}>
-                  {confirm ?? label}
+                <button type="submit" className={`primary ${kind ?? ""}`} data-action disabled={action.isPending}>
+                  {confirm}
                 </button>
               </div>
             </form>
@@ -124,6 +193,25 @@ export function ActionDialog({
         </Dialog.Popup>
       </Dialog.Portal>
     </Dialog.Root>
+  );
+}
+
+/** The focus goes to the secret and not to Done, which one more Enter would press. */
+function ShownOnce({ secret, warning }: Secret): ReactNode {
+  const box = useRef<HTMLDivElement>(null);
+  useEffect(() => box.current?.focus(), []);
+  return (
+    <div className="stack">
+      <div className="secret" ref={box} tabIndex={-1}>
+        <code>{secret}</code>
+        <CopyButton text={secret} />
+      </div>
+      {warning && <p className="notice warn">{warning}</p>}
+      {/* At the other end from the button that was pressed, which an impatient person presses again. */}
+      <div className="row">
+        <Dialog.Close className="primary">{t("Done", "完成")}</Dialog.Close>
+      </div>
+    </div>
   );
 }
 

@@ -4,8 +4,8 @@ import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "react-router";
-import { address } from "../lib/address";
-import { refusalOf } from "../lib/api";
+import { address, useAddress } from "../lib/address";
+import { NotDone, refusalOf } from "../lib/api";
 import { t } from "../lib/preferences";
 import { spell } from "./marks";
 
@@ -19,8 +19,31 @@ export function Loading(): ReactNode {
   );
 }
 
-/** Says what is missing, and what to do next. */
-export function Empty({ title, next, command }: { title: string; next: string; command?: string }): ReactNode {
+interface EmptyProps {
+  title: string;
+  next: string;
+  command?: string;
+  /** The names, in the address, of the filters that narrow this list. */
+  filters?: string[];
+  /** Advice for when those filters match nothing. */
+  noMatch?: string;
+}
+
+/** Says what is missing, and what to do next. Under a filter it claims only that nothing matches. */
+export function Empty({ title, next, command, filters, noMatch }: EmptyProps): ReactNode {
+  const [get, set] = useAddress();
+  const used = filters ? [...filters, "page"].filter(get) : [];
+  if (used.length > 0) {
+    return (
+      <div className="empty">
+        <strong>{t("Nothing matches", "没有符合条件的结果")}</strong>
+        <p>{noMatch ?? t("There may be more without the filters.", "清除筛选条件后可能有更多结果。")}</p>
+        <button type="button" onClick={() => set(Object.fromEntries(used.map((name) => [name, undefined])))}>
+          {t("Clear the filters", "清除筛选条件")}
+        </button>
+      </div>
+    );
+  }
   return (
     <div className="empty">
       <strong>{title}</strong>
@@ -31,6 +54,7 @@ export function Empty({ title, next, command }: { title: string; next: string; c
 }
 
 export function explainError(error: unknown): string {
+  if (error instanceof NotDone) return error.message;
   if (refusalOf(error)) return ConnectError.from(error).rawMessage;
   return t(
     "Reach did not answer. Check that the server is running, and try again.",
@@ -38,14 +62,33 @@ export function explainError(error: unknown): string {
   );
 }
 
-export function Failure({ error, retry }: { error: unknown; retry?: () => void }): ReactNode {
+/** A change whose answer was lost, or whose store failed half way, may have been made all the same. */
+export function explainActionError(error: unknown): string {
+  const reason = refusalOf(error)?.reason;
+  const isUnknown = reason === undefined || reason === Reason.INTERNAL || reason === Reason.STORE_UNAVAILABLE;
+  if (error instanceof NotDone || !isUnknown) return explainError(error);
+  const cause = reason === undefined ? t("Reach did not answer.", "Reach 没有响应。") : explainError(error);
+  return t(
+    `${cause} It is not known whether this was done, so check before you try again.`,
+    `${cause} 无法确定操作是否已执行，请先核实再重试。`,
+  );
+}
+
+interface FailureProps {
+  error: unknown;
+  /** The request was to change something. */
+  ofAction?: boolean;
+  retry?(): void;
+}
+
+export function Failure({ error, ofAction, retry }: FailureProps): ReactNode {
   const refusal = refusalOf(error);
   return (
     <div className="notice bad" role="alert">
       <CircleAlert />
       <div>
         {refusal && <code>{spell(Reason, refusal.reason)}</code>}
-        <p>{explainError(error)}</p>
+        <p>{ofAction ? explainActionError(error) : explainError(error)}</p>
         {refusal?.reason === Reason.CONNECTION_REQUIRED && (
           <Link to={address("/connections", { connect: refusal.metadata.credential })}>
             {t("Connect your account", "连接你的账号")}

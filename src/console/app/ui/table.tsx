@@ -3,20 +3,37 @@ import { useAddress } from "../lib/address";
 import { count } from "../lib/format";
 import { t } from "../lib/preferences";
 
-/** `number` aligns right, `text` takes the spare width and wraps, and `minor` gives way on a phone. */
+/** `number` aligns right, and `text` takes the spare width. On a phone, each row is a list of labelled values. */
 export type Column<Row> = [heading: string, cell: (row: Row) => ReactNode, classes?: string];
 
-interface TableProps<Row> {
+interface Extent {
+  /** How many there are, if the server sent only some. */
+  total?: number;
+  /** The server sent only some, and does not count the rest. */
+  more?: boolean;
+}
+
+interface TableProps<Row> extends Extent {
   label: string;
   rows: Row[];
   columns: (Column<Row> | false)[];
+  /** Needed where rows have actions, so that a button stays with its row when the list changes. */
   rowKey?(row: Row): string;
   empty?: ReactNode;
   /** How many rows to draw at first. */
   first?: number;
 }
 
-export function Table<Row>({ label, rows, columns, rowKey, empty, first = 50 }: TableProps<Row>): ReactNode {
+export function Table<Row>({
+  label,
+  rows,
+  columns,
+  rowKey,
+  empty,
+  first = 50,
+  total = 0,
+  more,
+}: TableProps<Row>): ReactNode {
   const [asked, setAsked] = useState(0);
   const shown = Math.max(first, asked);
   if (rows.length === 0) return empty;
@@ -39,8 +56,8 @@ export function Table<Row>({ label, rows, columns, rowKey, empty, first = 50 }: 
             {rows.slice(0, shown).map((row, index) => (
               <tr key={rowKey?.(row) ?? index}>
                 {present.map(([heading, cell, classes]) => (
-                  <td key={heading} className={classes}>
-                    {cell(row)}
+                  <td key={heading} className={classes} data-heading={heading}>
+                    <span className="cell">{cell(row)}</span>
                   </td>
                 ))}
               </tr>
@@ -48,17 +65,35 @@ export function Table<Row>({ label, rows, columns, rowKey, empty, first = 50 }: 
           </tbody>
         </table>
       </div>
-      {rows.length > shown && (
-        <footer>
-          <span className="hint">
-            {t(`${count(shown)} of ${count(rows.length)}`, `已显示 ${count(shown)} 条，共 ${count(rows.length)} 条`)}
-          </span>
+      <Cut shown={Math.min(shown, rows.length)} total={Math.max(total, rows.length)} more={more}>
+        {rows.length > shown && (
           <button type="button" onClick={() => setAsked(shown * 3)}>
             {t("Show more", "显示更多")}
           </button>
-        </footer>
-      )}
+        )}
+      </Cut>
     </>
+  );
+}
+
+/** Says that a list shows only a part of what there is. For a whole list it draws nothing. */
+export function Cut({
+  shown,
+  total = shown,
+  more,
+  children,
+}: Extent & { shown: number; children?: ReactNode }): ReactNode {
+  if (total <= shown && !more) return null;
+  const [part, all] = [count(shown), count(total)];
+  return (
+    <footer>
+      <span className="hint">
+        {more
+          ? t(`${part} of more than ${all}`, `已显示 ${part} 条，总数超过 ${all} 条`)
+          : t(`${part} of ${all}`, `已显示 ${part} 条，共 ${all} 条`)}
+      </span>
+      {children}
+    </footer>
   );
 }
 

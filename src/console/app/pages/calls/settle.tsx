@@ -31,7 +31,6 @@ export function CancelCall({ callId }: { callId: string }): ReactNode {
 }
 
 export function ResolveCall({ callId }: { callId: string }): ReactNode {
-  const [finding, setFinding] = useState("");
   return (
     <ActionDialog
       label={t("Resolve", "确认结果")}
@@ -42,7 +41,7 @@ export function ResolveCall({ callId }: { callId: string }): ReactNode {
         "请填写实际发生的情况。调用方会收到相应的回执，之后无法更改。",
       )}
       run={async (typed) => {
-        const status = finding === "success" ? CallStatus.SUCCESS : CallStatus.FAILED;
+        const status = typed("finding") === "success" ? CallStatus.SUCCESS : CallStatus.FAILED;
         await send(AdminService.method.resolveCall, {
           callId,
           status,
@@ -52,7 +51,17 @@ export function ResolveCall({ callId }: { callId: string }): ReactNode {
         return t("The call is resolved.", "已确认调用结果。");
       }}
     >
+      <Finding />
+    </ActionDialog>
+  );
+}
+
+function Finding(): ReactNode {
+  const [finding, setFinding] = useState("");
+  return (
+    <>
       <Field
+        name="finding"
         label={t("What happened", "实际情况")}
         required
         value={finding}
@@ -65,6 +74,6 @@ export function ResolveCall({ callId }: { callId: string }): ReactNode {
       />
       <Field name="note" label={t("How you found out", "核实方式")} maxLength={2048} />
       {finding === "success" && <Field name="content" label={t("Result, as JSON", "结果（JSON）")} rows={3} />}
-    </ActionDialog>
+    </>
   );
 }

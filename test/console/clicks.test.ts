@@ -1,0 +1,111 @@
+import { expect, test } from "vitest";
+import { latch } from "../support/tool.js";
+import { describeConsole, PHONE } from "./stage.js";
+import type { Tab } from "./tab.js";
+
+const dialogButton = ({ page }: Tab, name: string) =>
+  page.getByRole("dialog").getByRole("button", { name, exact: true });
+const rowButton = ({ page }: Tab, row: string, name: string) =>
+  page.getByRole("row", { name: row }).getByRole("button", { name, exact: true });
+
+/** Makes the page read again now, as it does every few seconds and when its tab is shown. */
+const refresh = ({ page }: Tab) => page.evaluate("dispatchEvent(new Event('visibilitychange'))");
+
+describeConsole("a click in the console", (stage) => {
+  const tokensOf = async (agent: string) => (await stage.operator.client.rpc.admin.listTokens({ agent })).tokens;
+  const revoke = (value: string) => stage.operator.client.rpc.admin.revokeTokens({ tokens: { case: "agent", value } });
+
+  test("makes one token and leaves its secret on show, when it is double or Enter is held", async () => {
+    const tab = await stage.signIn();
+    await tab.visit("/access", "Tokens");
+    const presses = [() => tab.doubleClick("Create", 150), () => tab.doubleClick("Create", 450), tab.holdEnter];
+    for (const [index, press] of presses.entries()) {
+      await tab.doubleClick("Create a token");
+      await tab.fill("Agent", `twice-${index}`);
+      await press();
+      await tab.says(/shown only once[\s\S]*reach_/);
+      expect(await tokensOf(`twice-${index}`)).toHaveLength(1);
+      await tab.doubleClick("Done");
+      expect(await tab.page.getByRole("dialog").count()).toBe(0);
+    }
+    expect(tab.sent("CreateToken")).toBe(3);
+  });
+
+  test("does not reach a row that has moved under the pointer", async () => {
+    await Promise.all(["moved-a", "moved-b"].map((name) => stage.reach.agent(name)));
+    const tab = await stage.signIn();
+    await tab.visit("/access?agent=moved-", "moved-b");
+    await rowButton(tab, "moved-a", "Revoke").hover();
+    await revoke("moved-a");
+    await refresh(tab);
+    await tab.shows(/moved-b[\s\S]*moved-a\s+Revoked/);
+    // However long the pointer has rested there, the first click was aimed at the row before.
+    await tab.page.locator("[data-moved]").first().waitFor({ state: "detached" });
+    await tab.page.mouse.down();
+    await tab.page.mouse.up();
+    await tab.says("The page changed under the pointer");
+    expect(await tab.page.getByRole("dialog", { name: "Revoke" }).count()).toBe(0);
+    await rowButton(tab, "moved-b", "Revoke").click();
+    await tab.says("Revoke the token of moved-b");
+  });
+
+  test("keeps a dialog's verb and subject when another admin acts first", async () => {
+    const { registry } = stage.operator.client.rpc;
+    await stage.operator.apply({ name: "lamp.on", description: "Light", endpoint: stage.tool.endpoint("lamp") });
+    const tab = await stage.signIn();
+    await tab.visit("/catalogue/capability?name=lamp.on", "Try it");
+    await tab.press("Disable");
+    await registry.setEnabled({ selector: { capability: "lamp.on" }, enabled: false });
+    await refresh(tab);
+    await tab.shows("Disabled");
+    expect(await tab.page.getByRole("dialog").innerText()).toContain("Disable lamp.on");
+    await dialogButton(tab, "Disable").click();
+    await dialogButton(tab, "Disable").waitFor({ state: "detached" });
+    expect((await registry.get({ name: "lamp.on" })).capability?.disabled).toBe(true);
+  });
+
+  test("closes a dialog that has no answer, and shows the secret when it comes", async () => {
+    const tab = await stage.signIn();
+    const answer = latch();
+    await tab.page.route("**/CreateToken", (route) => answer.opened.then(() => route.continue()));
+    await tab.visit("/access", "Tokens");
+    await tab.press("Create a token");
+    await tab.fill("Agent", "late");
+    await tab.press("Create");
+    await tab.press("Close");
+    await tab.says("it is not known whether this was done");
+    await tab.visit("/access/roles", "The whole policy");
+    answer.open();
+    await tab.says(/shown only once[\s\S]*reach_/);
+  });
+
+  test("gives up on a server that hangs, and says that the outcome is not known", async () => {
+    const tab = await stage.signIn();
+    await tab.page.clock.install();
+    await tab.visit("/access", "Tokens");
+    await tab.page.route("**/CreateToken", () => {});
+    await tab.press("Create a token");
+    await tab.fill("Agent", "never");
+    await tab.press("Create");
+    await expect.poll(() => tab.sent("CreateToken")).toBe(1);
+    await tab.page.clock.fastForward(5_000);
+    await tab.says("Reach is slow to answer");
+    await tab.page.clock.fastForward(16_000);
+    await tab.says("Reach did not answer. It is not known whether this was done");
+  });
+
+  test.each([
+    ["a laptop", { viewport: { width: 1024, height: 800 } }],
+    ["a phone", PHONE],
+  ])("finds every action and every column on %s, beside a long name", async (_, options) => {
+    await stage.reach.agent(`long-${"w".repeat(120)}`, { scopes: ["x".repeat(200)] });
+    const tab = await stage.signIn(undefined, options);
+    await tab.visit("/access?agent=long-", "long-www");
+    const row = tab.page.getByRole("row", { name: "long-www" }).first();
+    for (const part of [row.getByRole("button", { name: "Revoke" }), row.locator("time").first()]) {
+      const box = await part.boundingBox();
+      expect(box && box.x + box.width).toBeLessThanOrEqual(options.viewport.width);
+      expect(box?.width).toBeGreaterThan(30);
+    }
+  });
+});
