@@ -7,6 +7,7 @@ import { createAddressGuard } from "./adapters/address-guard.js";
 import { createCredentials } from "./adapters/credentials.js";
 import { createHttpClient } from "./adapters/http/client.js";
 import { createNetwork } from "./adapters/network.js";
+import { createPoster } from "./adapters/poster.js";
 import { createFront } from "./api/front.js";
 import type { HttpRequest } from "./api/http.js";
 import { originOf } from "./api/origin.js";
@@ -105,6 +106,8 @@ async function assemble(
   closeLater(() => learning.stop());
   const shutdown = new Shutdown(config.shutdown, log);
   const guard = createAddressGuard({ forbidden: storeUrls(config) });
+  const poster = createPoster({ guard, ca });
+  closeLater(() => poster.close());
   const publicUrl = (request?: HttpRequest): string =>
     config.public_url ?? (request && originOf(request)) ?? listener.url;
   const connections: Connections = openConnections(
@@ -130,6 +133,8 @@ async function assemble(
     log,
     keyRotation: new KeyRotation(directory, access.audit, config.retention.receipts_days),
     guard,
+    poster,
+    webhookSettings: config.webhooks,
     ca,
     connections,
     contexts: new Contexts(ledger, limits),

@@ -17,7 +17,7 @@ export interface Post {
 /** Sends webhooks through the address guard. A redirect is a status like any other, and is not followed. */
 export interface Poster {
   /** Rejects, with a message for the webhook's owner, when no status came back. */
-  post(post: Post): Promise<{ status: number; retryAfterMs?: number }>;
+  post(post: Post): Promise<{ status: number; retryAfterMs?: number; body?: string }>;
   close(): Promise<void>;
 }
 
@@ -46,8 +46,10 @@ export function createPoster(options: { guard: AddressGuard; ca?: string }): Pos
       });
       clearTimeout(timer);
       unlisten?.();
-      if (reply.kind === "reply")
-        return { status: reply.status, retryAfterMs: retryAfterMs(reply.headers["retry-after"]) };
+      if (reply.kind === "reply") {
+        const { status, body } = reply;
+        return { status, retryAfterMs: retryAfterMs(reply.headers["retry-after"]), body: body?.toString() };
+      }
       if (reply.status !== undefined) return { status: reply.status };
       if (signal?.aborted) throw new Error("The delivery was stopped before an answer came.");
       if (stop.signal.aborted) throw new Error(`${origin} did not answer within ${timeoutMs} ms.`);

@@ -7,6 +7,7 @@ import { addAuditCommand } from "./commands/audit.js";
 import { addBudgetCommand } from "./commands/budget.js";
 import { addCallsCommand } from "./commands/calls.js";
 import { addCapabilityCommands } from "./commands/capabilities.js";
+import { addChannelsCommand } from "./commands/channels.js";
 import { addCheckCommands } from "./commands/check.js";
 import { addCompletionCommand } from "./commands/completion.js";
 import { addConnectionsCommand } from "./commands/connections.js";
@@ -61,6 +62,7 @@ const GROUPS: Record<string, ((program: Command) => void)[]> = {
     addBudgetCommand,
     addStorageCommand,
     addApprovalCommands,
+    addChannelsCommand,
     addAuditCommand,
     addPeersCommand,
     addReportCommand,

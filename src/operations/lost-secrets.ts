@@ -9,7 +9,13 @@ import { openSqliteDirectory } from "../stores/embedded/directory.js";
 import { openEtcdDirectory } from "../stores/etcd/directory.js";
 import { keysOf, storedSecrets } from "../stores/sealing/sealed-directory.js";
 import type { SecretKey } from "../stores/sealing/secret-key.js";
-import { CONNECTION_SECRETS, canOpen, NETWORK_KEYS, SIGN_IN_SECRETS } from "../stores/sealing/secrets.js";
+import {
+  CHANNEL_SECRETS,
+  CONNECTION_SECRETS,
+  canOpen,
+  NETWORK_KEYS,
+  SIGN_IN_SECRETS,
+} from "../stores/sealing/secrets.js";
 import { createLogger } from "../telemetry/log.js";
 
 /** Describes the secrets that no configured key opens and, if `confirmed`, deletes them. */
@@ -38,6 +44,7 @@ async function discard(directory: Directory, keys: SecretKey[], confirmed: boole
 }
 
 function describe(key: string): string {
+  if (key.startsWith(CHANNEL_SECRETS)) return `the approval channels of ${key.slice(CHANNEL_SECRETS.length)}`;
   if (key.startsWith(CONNECTION_SECRETS)) return "callers' connections";
   if (key.startsWith(SIGN_IN_SECRETS)) return "people's sign-ins at the issuer";
   return key === NETWORK_KEYS ? "the network's keys" : key.replace("peer/", "the peer ");

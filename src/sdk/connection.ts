@@ -1,6 +1,7 @@
 import { type CallOptions, type Client, Code, ConnectError, createClient, type Transport } from "@connectrpc/connect";
 import { AdminService } from "../../gen/reach/v1/admin_pb.js";
 import { CallbackService } from "../../gen/reach/v1/callback_pb.js";
+import { ChannelService } from "../../gen/reach/v1/channel_pb.js";
 import { ConnectionService } from "../../gen/reach/v1/connection_pb.js";
 import { ConsoleService } from "../../gen/reach/v1/console_pb.js";
 import { ContextService } from "../../gen/reach/v1/context_pb.js";
@@ -44,6 +45,7 @@ export interface ClientOptions {
 export interface Services {
   admin: Client<typeof AdminService>;
   callback: Client<typeof CallbackService>;
+  channel: Client<typeof ChannelService>;
   connection: Client<typeof ConnectionService>;
   console: Client<typeof ConsoleService>;
   context: Client<typeof ContextService>;
@@ -97,6 +99,7 @@ export class Connection {
     this.rpc = {
       admin: createClient(AdminService, transport),
       callback: createClient(CallbackService, transport),
+      channel: createClient(ChannelService, transport),
       connection: createClient(ConnectionService, transport),
       console: createClient(ConsoleService, transport),
       context: createClient(ContextService, transport),

@@ -1,8 +1,8 @@
+import { type NoticeSenderParts, startNoticeSender } from "../access/approval-notices/sender.js";
 import { type ConnectionCollectionParts, startConnectionCollection } from "../access/connections/collection.js";
 import { type SignInCollectionParts, startSignInCollection } from "../access/sign-ins/collection.js";
 import { startTokenCollection } from "../access/token-collection.js";
 import type { AddressGuard } from "../adapters/address-guard.js";
-import { createPoster } from "../adapters/poster.js";
 import { type CheckerParts, startChecker } from "../calls/delivery/checks/checker.js";
 import { type ResumerParts, startResumer } from "../calls/delivery/resumer.js";
 import { type QueueReviewParts, type SweeperParts, startQueueReview, startSweeper } from "../calls/delivery/sweeper.js";
@@ -27,6 +27,7 @@ type LoopParts = UpkeepParts &
   CheckerParts &
   ResumerParts &
   QueueReviewParts &
+  NoticeSenderParts &
   WebhookSenderParts & { ledger: Ledger; assistant: Assistant; guard: AddressGuard };
 
 /** Starts the work that no request waits for. */
@@ -37,9 +38,7 @@ export function startLoops(
   ca: string | undefined,
   closeLater: CloseLater,
 ): void {
-  const { ledger, assistant, guard, log } = parts;
-  const poster = createPoster({ guard, ca });
-  closeLater(() => poster.close());
+  const { ledger, assistant, poster, log } = parts;
   const loops = [
     startUpkeep(parts, log),
     startExampleWriter(parts, assistant, log),
@@ -51,6 +50,7 @@ export function startLoops(
     peers.start(),
     startConnectionCollection(parts),
     startWebhookSender(parts, poster, config.webhooks),
+    startNoticeSender(parts),
     startRetention(ledger, config.retention, log),
     startTokenCollection(parts, config.retention.receipts_days),
     startSignInCollection(parts),

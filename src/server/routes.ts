@@ -10,6 +10,7 @@ import { type OpenApiParts, openApiRoutes } from "../api/rest/openapi.js";
 import { type RestRouteParts, restRoutes } from "../api/rest/routes.js";
 import { type AdminServiceParts, adminService } from "../api/rpc/admin.js";
 import { type CallbackServiceParts, callbackService } from "../api/rpc/callback.js";
+import { type ChannelServiceParts, channelService } from "../api/rpc/channel.js";
 import { type ConnectionServiceParts, connectionService } from "../api/rpc/connection.js";
 import { type ConsoleServiceParts, consoleService } from "../api/rpc/console.js";
 import { type ContextServiceParts, contextService } from "../api/rpc/context.js";
@@ -27,6 +28,7 @@ type ServiceParts = RegistryServiceParts &
   RouterServiceParts &
   InvokeServiceParts &
   CallbackServiceParts &
+  ChannelServiceParts &
   ContextServiceParts &
   EventServiceParts &
   AdminServiceParts &
@@ -53,6 +55,7 @@ export function createRoutes(
     routerService,
     invokeService,
     callbackService,
+    channelService,
     contextService,
     eventService,
     adminService,

@@ -49,6 +49,12 @@ export function createMetrics() {
       "index_unavailable",
     ]),
     webhooks: counters("reach_webhook_tries_total", "Tries to send a webhook.", "outcome", ["delivered", "failed"]),
+    notices: counters(
+      "reach_approval_notice_tries_total",
+      "Tries to send a message to an approval channel.",
+      "outcome",
+      ["delivered", "failed"],
+    ),
     checks: counters("reach_checks_total", "Checks of attempts in doubt at endpoints and peers, by answer.", "answer", [
       "ended",
       "running",
@@ -62,6 +68,12 @@ export function createMetrics() {
     routing: histogram("reach_route_seconds", "Time to route an intent."),
     queued: gauge("reach_queued_calls", "Calls in the queue, across all replicas."),
     queueAge: gauge("reach_queue_oldest_seconds", "The longest wait of a call at the head of a queue."),
+    pendingApprovals: gauge(
+      "reach_pending_approvals",
+      "Approval requests that wait for a decision, across all replicas.",
+    ),
+    approvalAge: gauge("reach_approval_oldest_seconds", "How long the oldest of those requests has waited."),
+    failingChannels: gauge("reach_failing_approval_channels", "Approval channels whose last message failed."),
     admitted: gauge("reach_admitted_requests", "Requests for new work that this replica is handling."),
     unreadBytes: gauge("reach_unread_bytes", "Answers that this replica holds until their clients read them."),
     receivers: gauge("reach_connected_instances", "Instances that have dialled in to this replica."),

@@ -17,6 +17,8 @@ const CASES: Record<string, [series: string, well: string, due: string]> = {
   ReachStoreUnavailable: ['reach_refusals_total{reason="store_unavailable"}', "0+0x27 9 9 9", "0+9x30"],
   ReachOverloaded: ['reach_refusals_total{reason="overloaded"}', "0+0x27 9 9 9", "0+9x30"],
   ReachQueueOld: ["reach_queue_oldest_seconds", "30+0x30", "0+60x30"],
+  ReachApprovalWaiting: ["reach_approval_oldest_seconds", "0+60x30", "3000+60x30"],
+  ReachApprovalChannelFailing: ["reach_failing_approval_channels", "0+0x27 1 1 1", "1+0x30"],
   ReachUnknownCalls: ['reach_calls_ended_total{status="unknown"}', "3+0x30", "0+0x27 1 1 1"],
   ReachBreakerOpen: ["reach_open_breakers", "0+0x28 1 1", "1+0x30"],
   ReachIndexUnavailable: ["reach_index_available", "1+0x30", "0+0x30"],

@@ -107,6 +107,10 @@ const ROWS: Record<string, Row> = {
   "AdminService/DecideApproval": [{ id: "$approval", grant: true }, ABSENT, ABSENT, SHOWS],
   "AdminService/ResolveCall": [{ callId: "$unknown", status: "CALL_STATUS_FAILED" }, DENIED, ABSENT, SHOWS],
   "AdminService/ListAudit": [{}, DENIED, OK, SHOWS],
+  "ChannelService/ListChannels": [{}, DENIED, OK, SHOWS],
+  "ChannelService/SetChannel": [{ name: "new", kind: "webhook", url: "$url" }, DENIED, OK],
+  "ChannelService/TestChannel": [{ name: "desk" }, DENIED, ABSENT],
+  "ChannelService/RemoveChannel": [{ name: "desk" }, DENIED, ABSENT],
   "FederationService/ListPeers": [{}, DENIED, OK, SHOWS],
   "FederationService/AddPeer": [{ name: "new", url: "$reach", token: "$peerToken" }, DENIED, OK],
   "FederationService/ListExports": [{}, DENIED, OK, SHOWS],
@@ -273,6 +277,7 @@ beforeAll(async () => {
     callback_url: callbackUrl,
   };
   await rpc.admin.setBudget({ agent: `${SECRET}-clerk`, per: Period.DAY, calls: 100 });
+  await rpc.channel.setChannel({ name: "desk", kind: "webhook", url: subscriberUrl, capabilities: [SECRET] });
   await rpc.registry.register({
     instanceId: "i1",
     declaration: `{name: desk, description: ${SECRET}, heartbeat_ttl: 3600}`,

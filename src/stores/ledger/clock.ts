@@ -167,6 +167,8 @@ function moveDeadlines(now: number, ms: number): Sql[] {
   return [
     sql`update open_calls
            set deadline = deadline + ${ms}, expires_at = expires_at + ${ms}, not_before = not_before + ${ms}`,
+    sql`update approval_channels
+           set next_at = next_at + ${ms}, held_until = held_until + ${ms}, rested_at = rested_at + ${ms}`,
     sql`update checks set due_at = due_at + ${ms}`,
     sql`update webhooks set next_at = next_at + ${ms}, first_try_at = first_try_at + ${ms} where next_at is not null`,
     sql`update snapshots set expires_at = expires_at + ${ms}, kept_until = kept_until + ${ms} where kept_until >= ${from}`,

@@ -8,6 +8,7 @@ import type { Signals } from "../../base/signals.js";
 import type { Call } from "../../calls/model/call.js";
 import type { CallError } from "../../calls/model/states.js";
 import type { Acceptance } from "./accept.js";
+import type { ChannelClaim, ChannelKey, ChannelState, NoticeTry, UntoldRequest } from "./approval-notices.js";
 import type { Approval, ApprovalFilter, Decision, NewApproval } from "./approvals.js";
 import type { CallAddress, Extended, Extension } from "./attempts.js";
 import type { AuditEntry, AuditFilter, AuditRow } from "./audit.js";
@@ -34,6 +35,7 @@ import type { Webhook, WebhookFilter, WebhookTry } from "./webhooks.js";
 
 // Modules outside the stores import the Ledger through this file and signals.ts alone.
 export type { Acceptance } from "./accept.js";
+export type { ChannelClaim, ChannelState, NoticeTry, UntoldRequest } from "./approval-notices.js";
 export type { Approval, TicketScope } from "./approvals.js";
 export type { AuditEntry } from "./audit.js";
 export type { BudgetUse } from "./budgets.js";
@@ -178,6 +180,27 @@ export interface WebhookStore extends Signalling {
   listWebhooks(filter: WebhookFilter): Promise<Webhook[]>;
 }
 
+/** Which channels have been told of which approval requests. */
+export interface NoticeStore extends Signalling, Timed {
+  summarizePendingApprovals(): Promise<{ count: number; oldestMs: number }>;
+  /** Does nothing if the channel has a state already. */
+  addChannelState(key: ChannelKey): Promise<void>;
+  deleteChannelState(key: ChannelKey): Promise<void>;
+  listChannelStates(filter: { tenant?: string }): Promise<ChannelState[]>;
+  /** For each channel that has a state, the capabilities of the pending requests that it has not been told of. */
+  listUntoldCapabilities(): Promise<{ id: string; capability: string }[]>;
+  /** Oldest first. */
+  listUntoldRequests(filter: ChannelKey & { capabilities: string[]; limit: number }): Promise<UntoldRequest[]>;
+  /** Leaves out the payloads that are larger than `maxBytes`, or erased. */
+  readApprovalPayloads(filter: { ids: string[]; maxBytes: number }): Promise<{ id: string; payload: string }[]>;
+  /** Takes a channel for `holdMs`, after which another replica may. `undefined`: it is taken, or must still wait. */
+  claimChannel(claim: ChannelKey & { holdMs: number }): Promise<ChannelClaim | undefined>;
+  /** Ends the claim, and forgets the channel's notices of requests that are no longer pending. */
+  recordNoticeTry(tried: NoticeTry): Promise<void>;
+  /** A test that arrived also ends the wait for a retry. */
+  recordChannelTest(test: ChannelKey & { error?: string }): Promise<void>;
+}
+
 /** Snapshots of context. One that has expired is not found. */
 export interface ContextStore {
   /** Gives the time of expiry. */
@@ -272,6 +295,7 @@ export interface Ledger
     CallHistory,
     ChangeLog,
     WebhookStore,
+    NoticeStore,
     ContextStore,
     AccessStore,
     LearningStore,

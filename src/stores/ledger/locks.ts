@@ -7,6 +7,7 @@ export const LOCK = {
   budgets: (tenant: string): string => `budgets/${tenant}`,
   /** A capability's open calls, its queue, and the slots of its offers. */
   calls: (tenant: string, capability: string): string => `calls/${tenant}/${capability}`,
+  channels: (tenant: string): string => `channels/${tenant}`,
   clock: "clock",
   /** Keeps out every other write. Only a change of the Ledger's time, or a failover, needs that. */
   everything: "everything",

@@ -3,6 +3,18 @@ import { pause } from "../../base/time.js";
 import type { Logger } from "../../telemetry/log.js";
 import { acceptCall } from "./accept.js";
 import { doubtOpenWork } from "./after-restore.js";
+import {
+  addChannelState,
+  claimChannel,
+  deleteChannelState,
+  listChannelStates,
+  listUntoldCapabilities,
+  listUntoldRequests,
+  readApprovalPayloads,
+  recordChannelTest,
+  recordNoticeTry,
+  summarizePendingApprovals,
+} from "./approval-notices.js";
 import { createTicket, decideApproval, listApprovals, requestApproval } from "./approvals.js";
 import { abandonAttempts, extendAttempt, markMayHaveRun } from "./attempts.js";
 import { appendAudit, listAudit } from "./audit.js";
@@ -119,6 +131,16 @@ function bindOperations(db: Database): Ledger {
     recordWebhookTry: (input) => recordWebhookTry(db, input),
     replayWebhook: (input) => replayWebhook(db, input),
     listWebhooks: (input) => listWebhooks(db, input),
+    addChannelState: (input) => addChannelState(db, input),
+    claimChannel: (input) => claimChannel(db, input),
+    deleteChannelState: (input) => deleteChannelState(db, input),
+    listChannelStates: (input) => listChannelStates(db, input),
+    listUntoldCapabilities: () => listUntoldCapabilities(db),
+    listUntoldRequests: (input) => listUntoldRequests(db, input),
+    readApprovalPayloads: (input) => readApprovalPayloads(db, input),
+    recordChannelTest: (input) => recordChannelTest(db, input),
+    recordNoticeTry: (input) => recordNoticeTry(db, input),
+    summarizePendingApprovals: () => summarizePendingApprovals(db),
     putSnapshot: (input) => putSnapshot(db, input),
     findSnapshot: (input) => findSnapshot(db, input),
     readSnapshot: (input) => readSnapshot(db, input),

@@ -1,6 +1,7 @@
 /** The keys that the Ledger signals. A signal is a hint to read again; one may be lost, so waiters also poll. */
 export const SIGNAL = {
   answered: (callId: string): string => `answered/${callId}`,
+  approvalRequested: "approvals",
   /** A call has ended, or has asked its caller a question. */
   call: (callId: string): string => `call/${callId}`,
   checkDue: "checks",

@@ -10,6 +10,9 @@ export const CONNECTION_SECRETS = "secret/connection/";
 /** Starts the names of the refresh tokens that issuers gave for sign-ins. */
 export const SIGN_IN_SECRETS = "secret/sign-in/";
 
+/** Starts the name of a tenant's approval channels, whose URLs are secrets. */
+export const CHANNEL_SECRETS = "secret/channels/";
+
 /** Whether a secret concerns one caller alone. */
 export function isCallersSecret(name: string): boolean {
   return name.startsWith(CONNECTION_SECRETS) || name.startsWith(SIGN_IN_SECRETS);

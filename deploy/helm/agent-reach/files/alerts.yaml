@@ -37,6 +37,20 @@ groups:
         annotations:
           summary: "A dispatch has been queued for {{ $value | humanizeDuration }}."
           runbook_url: docs/runbook.md#reachqueueold
+      - alert: ReachApprovalWaiting
+        expr: max by (namespace) (reach_approval_oldest_seconds) > 3600
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "An approval request has waited for {{ $value | humanizeDuration }}."
+          runbook_url: docs/runbook.md#reachapprovalwaiting
+      - alert: ReachApprovalChannelFailing
+        expr: max by (namespace) (reach_failing_approval_channels) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Messages to an approval channel keep failing, so approvers may not know of requests."
+          runbook_url: docs/runbook.md#reachapprovalchannelfailing
       - alert: ReachUnknownCalls
         expr: sum by (namespace) (increase(reach_calls_ended_total{status="unknown"}[15m])) > 0
         labels: { severity: warning }

@@ -95,6 +95,15 @@ export function formatTwo(dialect: Dialect): string {
     create index snapshots_by_owner on snapshots (tenant, owner, session_id);
     create index webhooks_due_by_owner on webhooks ((tenant || '/' || agent), next_at) where next_at is not null;
     drop index webhooks_due;
+    create index approvals_pending on approvals (tenant, expires_at, capability, created_at, id) where status = 'pending';
+    create table approval_channels (
+      id text primary key, tenant text not null, claims bigint not null default 0, held_until bigint not null default 0,
+      next_at bigint not null default 0, rested_at bigint not null default 0, failures bigint not null default 0,
+      last_error text, last_sent_at bigint
+    ) ${clustered};
+    create table approval_notices (
+      channel_id text not null, approval_id text not null, primary key (channel_id, approval_id)
+    ) ${clustered};
     create table wordings (
       id text primary key, tenant text not null, caller text not null, first_capability text not null,
       contested bigint not null default 0, used_at bigint not null, capability text, learned_at bigint,

@@ -7,6 +7,7 @@ import { NotFoundPage } from "../not-found";
 import { Approvals } from "./approvals";
 import { Audit } from "./audit";
 import { Budgets } from "./budgets";
+import { Channels } from "./channels";
 import { Keys } from "./keys";
 import { Peers } from "./peers";
 import { MyRights, Roles } from "./roles";
@@ -30,6 +31,7 @@ export function AccessPage(): ReactNode {
         ["", t("Tokens", "令牌"), Tokens],
         ["roles", t("Roles", "角色"), Roles],
         ...forAll,
+        ["channels", t("Channels", "通知渠道"), Channels],
         ["peers", t("Peers", "对等网络"), Peers],
         ["audit", t("Audit", "审计"), Audit],
       ]
