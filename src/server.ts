@@ -20,6 +20,7 @@ import { CallEnds } from "./calls/receipts/call-ends.js";
 import { type Config, dataDirOf, loadConfig, readText } from "./config.js";
 import { Contexts } from "./context/context.js";
 import { Catalogue } from "./registry/catalogue.js";
+import { FailingCapabilities } from "./reports/failing.js";
 import { Assistant } from "./routing/assistant/assistant.js";
 import { openRouter, type RouterOptions } from "./routing/router.js";
 import { openAccess } from "./server/access.js";
@@ -115,6 +116,7 @@ async function assemble(
     { guard, ca },
     closeLater,
   );
+  const health = new Health();
 
   // Each module's type names the few of these that it uses.
   const parts = {
@@ -138,7 +140,8 @@ async function assemble(
     ca,
     connections,
     contexts: new Contexts(ledger, limits),
-    health: new Health(),
+    health,
+    failing: new FailingCapabilities({ ledger, catalogue, health }),
     ends: new CallEnds(ledger.signals, shutdown.halted),
     admission: new Admission(limits),
     metrics: createMetrics(),

@@ -120,7 +120,10 @@ export class Consent {
   }
 }
 
-function isVisible(principal: Principal, { caller, capability }: Approval): boolean {
+export function isVisible(
+  principal: Principal,
+  { caller, capability }: Pick<Approval, "caller" | "capability">,
+): boolean {
   return caller === principal.agent || mayApprove(principal, capability);
 }
 

@@ -25,6 +25,7 @@ import { acceptsIntent, describeEndpoint } from "../registry/records.js";
 import { capturedExamples, listPending, positionOf, visiblePending } from "../registry/review.js";
 import { type CapabilityIndex, writtenExamplesOf } from "../registry/routables.js";
 import { heaviestFirst, isWithdrawn } from "../registry/weights.js";
+import type { FailingCapabilities } from "../reports/failing.js";
 import { jsonText } from "./messages.js";
 
 const PENDING_PAGE = { changes: 100, characters: 1_000_000 };
@@ -34,11 +35,11 @@ interface CapabilityViewParts {
   health: Health;
 }
 
-export function listCapabilities(
-  parts: { catalogue: Catalogue; health: Health },
+export async function listCapabilities(
+  parts: CapabilityViewParts & { failing: FailingCapabilities },
   principal: Principal,
   request: ListRequest,
-): MessageInitShape<typeof ListResponseSchema> {
+): Promise<MessageInitShape<typeof ListResponseSchema>> {
   const after = Buffer.from(request.pageToken, "base64url").toString();
   const wanted = request.nameContains.toLowerCase();
   const visible = parts.catalogue
@@ -53,10 +54,20 @@ export function listCapabilities(
   const page = rest.slice(0, request.pageSize || 100);
   const last = placeOf(page.at(-1)?.name ?? "");
   return {
-    capabilities: page.map((capability) => capabilityMessage(parts, principal, capability)),
+    capabilities: await withHealth(parts, principal, page),
     nextPageToken: page.length < rest.length ? Buffer.from(last).toString("base64url") : "",
     total: visible.length,
   };
+}
+
+/** The messages of some capabilities, with what their latest calls say of them. */
+export async function withHealth(
+  parts: CapabilityViewParts & { failing: FailingCapabilities },
+  principal: Principal,
+  capabilities: Capability[],
+): Promise<MessageInitShape<typeof CapabilitySchema>[]> {
+  const isFailing = await parts.failing.testFor(principal.tenant);
+  return capabilities.map((one) => ({ ...capabilityMessage(parts, principal, one), failing: isFailing(one) }));
 }
 
 export function capabilityMessage(

@@ -99,6 +99,14 @@ export function percent(fraction: number): string {
   return `${Math.floor(fraction * 100)}%`;
 }
 
+/** A success rate to a tenth, as the console shows it. Some calls are never rounded to none, nor nearly all to all. */
+export function rateText(rate: number | undefined): string {
+  if (rate === undefined) return "";
+  const rounded = Number((rate * 100).toFixed(1));
+  if (rounded === 0 && rate > 0) return "<0.1%";
+  return rounded === 100 && rate < 1 ? ">99.9%" : `${rounded}%`;
+}
+
 /** In UTC, to the second. */
 export function timeText(time: Timestamp | Date | undefined): string {
   if (!time) return "";

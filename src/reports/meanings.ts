@@ -1,20 +1,26 @@
 import { LRUCache } from "lru-cache";
 import type { Principal } from "../access/principal.js";
 import { pause } from "../base/time.js";
+import { examplesInUse } from "../calls/intake/learning.js";
 import { type Catalogue, maySee } from "../registry/catalogue.js";
 import type { Overlap, Router } from "../routing/types.js";
+import { wordingOf } from "../routing/wording.js";
 import type { ReportStore, Unmatched } from "../stores/ledger/ledger.js";
 import { scopeOf } from "./overview.js";
 
 /** How many of the most frequent unmatched intents are routed again, to leave out those that are served by now. */
 const MAX_CHECKED = 200;
+const MAX_OVERLAPS = 500;
+const NAMED_INTENTS = 10;
 const PATIENCE_MS = 250;
 /** An answer stands this long whatever has changed, or steady changes would keep a client asking for ever. */
 const FRESH_MS = 1000;
 
 export interface UnmatchedGroup {
   intents: string[];
+  moreIntents: number;
   count: number;
+  unconfirmed: number;
   callers: string[];
   lastSeen: number;
 }
@@ -29,10 +35,10 @@ export interface MeaningsParts {
 class SlowAnswers<Item> {
   readonly #answers = new LRUCache<
     string,
-    { version?: number; at: number; items: Item[]; working?: Promise<void>; error?: unknown }
+    { version?: string; at: number; items: Item[]; working?: Promise<void>; error?: unknown }
   >({ max: 200 });
 
-  async get(key: string, version: number, work: () => Promise<Item[]>): Promise<{ items: Item[]; pending: boolean }> {
+  async get(key: string, version: string, work: () => Promise<Item[]>): Promise<{ items: Item[]; pending: boolean }> {
     const answer = this.#answers.get(key) ?? { items: [], at: Number.NEGATIVE_INFINITY };
     this.#answers.set(key, answer);
     const isFresh = (): boolean => answer.version === version || performance.now() - answer.at < FRESH_MS;
@@ -50,6 +56,11 @@ class SlowAnswers<Item> {
   }
 }
 
+/** One text for the intents of a caller that differ only in their values. */
+function outlineOf({ caller, intent }: { caller: string; intent: string }): string {
+  return `${caller}/${wordingOf(intent, () => true)}`;
+}
+
 /** The reports that need the model. */
 export class Meanings {
   readonly #overlaps = new SlowAnswers<Overlap>();
@@ -62,10 +73,10 @@ export class Meanings {
     });
   }
 
-  async overlaps(principal: Principal): Promise<{ overlaps: Overlap[]; pending: boolean }> {
+  async overlaps(principal: Principal): Promise<{ overlaps: Overlap[]; total: number; pending: boolean }> {
     const { catalogue, router } = this.parts;
     const { tenant } = principal;
-    const { items, pending } = await this.#overlaps.get(tenant, this.#versions.get(tenant) ?? 0, async () => {
+    const { items, pending } = await this.#overlaps.get(tenant, String(this.#versions.get(tenant)), async () => {
       await router.settled(tenant);
       const pairs = (await router.overlaps(tenant)).map(
         (one) => [[one.capability, one.other].sort().join("/"), one] as const,
@@ -76,36 +87,42 @@ export class Meanings {
       const capability = catalogue.get(tenant, name);
       return capability !== undefined && maySee(principal, capability);
     };
-    return {
-      overlaps: items.filter(({ capability, other }) => isVisible(capability) && isVisible(other)).slice(0, 500),
-      pending,
-    };
+    const visible = items.filter(({ capability, other }) => isVisible(capability) && isVisible(other));
+    return { overlaps: visible.slice(0, MAX_OVERLAPS), total: visible.length, pending };
   }
 
-  async unmatched(principal: Principal): Promise<{ groups: UnmatchedGroup[]; pending: boolean }> {
+  async unmatched(principal: Principal): Promise<{ groups: UnmatchedGroup[]; since?: number; pending: boolean }> {
     const scope = scopeOf(principal);
-    const refusals = await this.parts.ledger.listUnmatched(scope);
+    const { refusals: all, wordings, since } = await this.parts.ledger.listUnmatched(scope);
+    // A caller may also confirm under a new request id, by sending the same words with a capability's name.
+    const confirmed = new Set(wordings.map(outlineOf));
+    const refusals = all.filter((refusal) => refusal.offered === undefined || !confirmed.has(outlineOf(refusal)));
     const key = `${scope.tenant}/${scope.caller}`;
     const { items, pending } = await this.#unmatched.get(
       key,
-      (refusals[0]?.seq ?? 0) + refusals.length + (this.#versions.get(scope.tenant) ?? 0),
+      [refusals[0]?.seq, refusals.length, this.#versions.get(scope.tenant)].join(),
       () => this.#group(principal, refusals),
     );
-    return { groups: items, pending };
+    return { groups: items, since, pending };
   }
 
   /** Whether a capability has come for the intent since, or is there but was disabled or out of the caller's rights. */
-  async #isServed(principal: Principal, intent: string): Promise<boolean> {
+  async #isServed(principal: Principal, intent: string, refusals: Unmatched[]): Promise<boolean> {
     const { catalogue, router } = this.parts;
     const { tenant } = principal;
     const mayCall = (name: string): boolean => {
       const capability = catalogue.get(tenant, name);
       return capability !== undefined && maySee(principal, capability);
     };
-    return (
-      mayCall(intent) ||
-      (await router.route({ tenant, intent, exclusions: [], mayCall, limit: 1 })).decision === "matched"
-    );
+    if (mayCall(intent)) return true;
+    const { decision, candidates } = await router.route({ tenant, intent, exclusions: [], mayCall, limit: 1 });
+    const best = decision === "matched" && catalogue.get(tenant, candidates[0]?.capability ?? "");
+    if (!best) return false;
+    // The callers were offered this very capability and did not take it, so it counts only if it now runs unasked.
+    if (!refusals.some(({ offered }) => offered === best.name)) return true;
+    const { effect, autoRoute } = best.record.spec;
+    if (effect === "destructive" || autoRoute === false) return false;
+    return effect === "read" || autoRoute === true || examplesInUse(best.record).includes(intent);
   }
 
   async #group(principal: Principal, refusals: Unmatched[]): Promise<UnmatchedGroup[]> {
@@ -114,7 +131,7 @@ export class Meanings {
     const frequent = [...byIntent].sort(([, a], [, b]) => b.length - a.length);
     const distinct = frequent.slice(MAX_CHECKED);
     for (const entry of frequent.slice(0, MAX_CHECKED).reverse()) {
-      if (!(await this.#isServed(principal, entry[0]))) distinct.unshift(entry);
+      if (!(await this.#isServed(principal, ...entry))) distinct.unshift(entry);
     }
     const groups = distinct.length > 0 ? await this.parts.router.group(distinct.map(([intent]) => intent)) : [];
     return groups
@@ -122,8 +139,10 @@ export class Meanings {
         const members = indexes.toSorted((a, b) => a - b).flatMap((index) => distinct.slice(index, index + 1));
         const all = members.flatMap(([, same]) => same);
         return {
-          intents: members.slice(0, 10).map(([intent]) => intent),
+          intents: members.slice(0, NAMED_INTENTS).map(([intent]) => intent),
+          moreIntents: Math.max(0, members.length - NAMED_INTENTS),
           count: all.length,
+          unconfirmed: all.filter(({ offered }) => offered !== undefined).length,
           callers: [...new Set(all.map(({ caller }) => caller))].sort(),
           lastSeen: Math.max(...all.map(({ at }) => at)),
         };

@@ -1,11 +1,24 @@
 import type { Budgets } from "../access/budgets.js";
+import { isVisible } from "../access/consent.js";
 import type { Principal } from "../access/principal.js";
 import { fromNanos, toNanos } from "../base/money.js";
 import type { Health } from "../calls/delivery/health.js";
 import { type Catalogue, maySee } from "../registry/catalogue.js";
 import { visiblePending } from "../registry/review.js";
 import type { Router } from "../routing/types.js";
-import { type BudgetUse, nanosOf, type ReportStore, type Scope, type TrafficRow } from "../stores/ledger/ledger.js";
+import {
+  type BudgetUse,
+  NO_LATENCY,
+  nanosOf,
+  type ReportStore,
+  type Scope,
+  type TrafficRow,
+} from "../stores/ledger/ledger.js";
+import type { FailingCapabilities } from "./failing.js";
+import { successRate } from "./success-rate.js";
+
+const MAX_COUNT = 1000;
+const NAMED_SUBJECTS = 5;
 
 export interface TrafficPoint {
   start: number;
@@ -14,6 +27,7 @@ export interface TrafficPoint {
   failures: number;
   cancelled: number;
   unknown: number;
+  successRate?: number;
   p50Ms: number;
   p95Ms: number;
   p99Ms: number;
@@ -28,7 +42,7 @@ export interface Overview {
   queuedNow: number;
   capabilities: number;
   capabilitiesOnline: number;
-  attention: { kind: string; count: number; subjects: string[] }[];
+  attention: { kind: string; count: number; subjects: string[]; moreSubjects: number }[];
   matcher: string;
 }
 
@@ -37,6 +51,7 @@ export interface OverviewParts {
   catalogue: Catalogue;
   router: Router;
   health: Health;
+  failing: FailingCapabilities;
   budgets: Budgets;
 }
 
@@ -47,10 +62,11 @@ export function scopeOf({ tenant, agent, admin }: Principal): Scope {
 export async function getOverview(parts: OverviewParts, principal: Principal, hours: number): Promise<Overview> {
   const { catalogue, health, ledger } = parts;
   const scope = scopeOf(principal);
-  const [{ stepMs, first, last, rows, depths }, open, budgets] = await Promise.all([
+  const [{ stepMs, first, last, rows, depths }, open, budgets, isFailing] = await Promise.all([
     ledger.readTraffic({ ...scope, hours }),
     ledger.countOpenMatters(scope),
     parts.budgets.list(principal),
+    parts.failing.testFor(principal.tenant),
   ]);
   const byStep = Array.from({ length: last - first + 1 }, (): TrafficRow[] => []);
   for (const row of rows) byStep[row.step - first]?.push(row);
@@ -58,15 +74,19 @@ export async function getOverview(parts: OverviewParts, principal: Principal, ho
 
   const visible = catalogue.list(principal.tenant).filter((capability) => maySee(principal, capability));
   const online = new Set(visible.flatMap((one) => (health.usable(catalogue.targets(one)).length > 0 ? one.name : [])));
+  const failing = visible.filter(isFailing).map(({ name }) => name);
   const { matcher, available } = parts.router.status();
   const matters = {
     unknown_calls: open.unknownCalls,
     stuck_queue: open.queues.flatMap(({ capability }) => (online.has(capability) ? [] : capability)),
+    failing_capabilities: failing,
     open_breakers: visible.flatMap((one) =>
       catalogue.targets(one).some((target) => health.isFailing(target)) ? one.name : [],
     ),
     failed_webhooks: open.failedWebhooks,
-    pending_approvals: open.pendingApprovals,
+    pending_approvals: open.pendingApprovals.flatMap((waiting) =>
+      isVisible(principal, waiting) ? Array<string>(waiting.requests).fill(waiting.capability) : [],
+    ),
     held_capabilities: visible.flatMap((one) =>
       visiblePending(principal, one).some(({ rejected }) => !rejected) ? one.name : [],
     ),
@@ -79,12 +99,13 @@ export async function getOverview(parts: OverviewParts, principal: Principal, ho
     total: summarize(first * stepMs, byStep.flat(), Math.max(0, ...depthOf.values())),
     queuedNow: open.queues.reduce((sum, { queued }) => sum + queued, 0),
     capabilities: visible.length,
-    capabilitiesOnline: online.size,
-    attention: Object.entries(matters).flatMap(([kind, subjects]) =>
-      subjects.length > 0
-        ? { kind, count: Math.min(1000, subjects.length), subjects: [...new Set(subjects)].slice(0, 5) }
-        : [],
-    ),
+    capabilitiesOnline: online.size - failing.filter((name) => online.has(name)).length,
+    attention: Object.entries(matters).flatMap(([kind, all]) => {
+      if (all.length === 0) return [];
+      const subjects = [...new Set(all)];
+      const moreSubjects = subjects.splice(NAMED_SUBJECTS).length;
+      return { kind, count: Math.min(MAX_COUNT, all.length), subjects, moreSubjects };
+    }),
     matcher,
   };
 }
@@ -99,22 +120,25 @@ function isLow({ budget: { calls, cost }, usedCalls, usedCost }: BudgetUse): boo
 function summarize(start: number, rows: TrafficRow[], queued: number): TrafficPoint {
   const byStatus = { success: 0, failed: 0, cancelled: 0, unknown: 0, queued: 0, running: 0 };
   const byBucket: number[] = [];
-  let [calls, nanos] = [0, 0n];
+  let [calls, timed, nanos] = [0, 0, 0n];
   for (const row of rows) {
     calls += row.calls;
     byStatus[row.status] += row.calls;
-    byBucket[row.bucket] = (byBucket[row.bucket] ?? 0) + row.calls;
     if (row.cost !== "0 0") nanos += nanosOf(row.cost);
+    if (row.bucket === NO_LATENCY) continue;
+    timed += row.calls;
+    byBucket[row.bucket] = (byBucket[row.bucket] ?? 0) + row.calls;
   }
   function percentile(percent: number): number {
-    let left = Math.ceil((calls * percent) / 100);
+    let left = Math.ceil((timed * percent) / 100);
     const bucket = byBucket.findIndex((count = 0) => {
       left -= count;
       return left <= 0;
     });
-    return calls === 0 ? 0 : Math.round(100 * 2 ** (bucket / 4)) / 100;
+    return timed === 0 ? 0 : Math.round(100 * 2 ** (bucket / 4)) / 100;
   }
   const { success: successes, failed: failures, cancelled, unknown } = byStatus;
   const latency = { p50Ms: percentile(50), p95Ms: percentile(95), p99Ms: percentile(99) };
-  return { start, calls, successes, failures, cancelled, unknown, ...latency, cost: fromNanos(nanos), queued };
+  const counts = { calls, successes, failures, cancelled, unknown };
+  return { start, ...counts, successRate: successRate(counts), ...latency, cost: fromNanos(nanos), queued };
 }

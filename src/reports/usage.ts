@@ -2,16 +2,21 @@ import type { Principal } from "../access/principal.js";
 import { fromNanos } from "../base/money.js";
 import { type Catalogue, maySee } from "../registry/catalogue.js";
 import {
-  DETAILED_CAPABILITIES,
+  DETAILED,
   mostFailing,
   nanosOf,
+  type RankBy,
   type ReportStore,
   type UsageRow,
 } from "../stores/ledger/ledger.js";
 import { scopeOf } from "./overview.js";
+import { successRate } from "./success-rate.js";
+
+const MAX_CAPABILITIES = 500;
+const MAX_UNUSED = 5000;
 
 /** Its cost is a decimal. */
-export type Usage = UsageRow;
+export type Usage = UsageRow & { successRate?: number };
 
 export interface UsageReport {
   since: number;
@@ -21,9 +26,15 @@ export interface UsageReport {
   pairs: Usage[];
   failing: { usage: Usage; callers: Usage[] }[];
   unused: string[];
+  totalCapabilities: number;
+  totalFailing: number;
+  totalUnused: number;
 }
 
-const toUsage = (row: UsageRow): Usage => ({ ...row, cost: fromNanos(nanosOf(row.cost)) });
+function toUsage(row: UsageRow): Usage {
+  const successes = row.calls - row.failures - row.cancelled;
+  return { ...row, cost: fromNanos(nanosOf(row.cost)), successRate: successRate({ ...row, successes }) };
+}
 
 export interface UsageParts {
   ledger: ReportStore;
@@ -33,37 +44,38 @@ export interface UsageParts {
 export async function getUsage(
   { catalogue, ledger }: UsageParts,
   principal: Principal,
-  days: number,
+  asked: { days: number; rankBy: RankBy },
 ): Promise<UsageReport> {
-  const { since, agents, capabilities, pairs } = await ledger.readUsage({ ...scopeOf(principal), days });
-  const sum = (field: "calls" | "failures" | "timeouts"): number =>
+  const { since, agents, capabilities, pairs } = await ledger.readUsage({ ...scopeOf(principal), ...asked });
+  const sum = (field: "calls" | "failures" | "timeouts" | "cancelled"): number =>
     agents.reduce((total, row) => total + row[field], 0);
-  const cost = fromNanos(agents.reduce((total, row) => total + nanosOf(row.cost), 0n));
   const used = new Set(capabilities.map(({ capability }) => capability));
-  const busiest = new Set([...used].slice(0, DETAILED_CAPABILITIES));
+  const first = new Set([...used].slice(0, DETAILED.first));
+  const failing = mostFailing(capabilities);
+  const unused = catalogue
+    .list(principal.tenant)
+    .flatMap((capability) => (!used.has(capability.name) && maySee(principal, capability) ? capability.name : []));
   return {
     since,
-    total: {
+    total: toUsage({
       agent: "",
       capability: "",
       calls: sum("calls"),
       failures: sum("failures"),
       timeouts: sum("timeouts"),
-      cost,
-    },
+      cancelled: sum("cancelled"),
+      cost: `0 ${agents.reduce((total, row) => total + nanosOf(row.cost), 0n)}`,
+    }),
     agents: agents.map(toUsage),
-    capabilities: capabilities.slice(0, 500).map(toUsage),
-    pairs: pairs.filter(({ capability }) => busiest.has(capability)).map(toUsage),
-    failing: mostFailing(capabilities)
-      .slice(0, DETAILED_CAPABILITIES)
-      .map((row) => ({
-        usage: toUsage(row),
-        callers: mostFailing(pairs.filter(({ capability }) => capability === row.capability)).map(toUsage),
-      })),
-    unused: catalogue
-      .list(principal.tenant)
-      .flatMap((capability) => (!used.has(capability.name) && maySee(principal, capability) ? capability.name : []))
-      .sort()
-      .slice(0, 5000),
+    capabilities: capabilities.slice(0, MAX_CAPABILITIES).map(toUsage),
+    pairs: pairs.filter(({ capability }) => first.has(capability)).map(toUsage),
+    failing: failing.slice(0, DETAILED.failing).map((row) => ({
+      usage: toUsage(row),
+      callers: mostFailing(pairs.filter(({ capability }) => capability === row.capability)).map(toUsage),
+    })),
+    unused: unused.sort().slice(0, MAX_UNUSED),
+    totalCapabilities: capabilities.length,
+    totalFailing: failing.length,
+    totalUnused: unused.length,
   };
 }

@@ -1,6 +1,8 @@
+import { timestampMs } from "@bufbuild/protobuf/wkt";
 import { expect, test } from "vitest";
+import { RankBy } from "../../gen/reach/v1/report_pb.js";
 import { useNetwork } from "../support/network.js";
-import { latch } from "../support/tool.js";
+import { latch, type ToolHandler } from "../support/tool.js";
 
 const net = useNetwork();
 
@@ -127,4 +129,172 @@ test("a diff replays the intents of calls and of refusals", async () => {
     replayedIntents: 2,
     movedIntents: [{ intent: "convert euros into yen", after: { capability: "fx" } }],
   });
+});
+
+/** An admin of a tenant of its own, so that a test's figures are its own calls'. */
+async function adminOf(tenant: string) {
+  const admin = await net.reach.agent("boss", { tenant, roles: ["admin"], hosts: ["127.0.0.1"] });
+  const serve = (name: string, declaration: object = {}, handler?: ToolHandler) =>
+    admin.apply({ name, description: name, endpoint: net.tool.endpoint(name, handler), ...declaration });
+  return { admin, serve, rpc: admin.client.rpc };
+}
+
+const refuse: ToolHandler = (_, response) => void response.writeHead(422).end();
+
+test("a tool whose calls all fail is failing in the catalogue and the overview, until one succeeds", async () => {
+  const { admin, serve, rpc } = await adminOf("health");
+  await serve("broken", {}, (request, response) => (request.body.mended ? {} : refuse(request, response)));
+  await serve("sound");
+  for (const capability of ["sound", ...Array(5).fill("broken")]) await admin.invoke({ capability });
+  const failing = async () => (await admin.client.capabilities()).flatMap((one) => (one.failing ? one.name : []));
+  expect(await failing()).toEqual(["broken"]);
+  expect(await rpc.report.getOverview({})).toMatchObject({
+    capabilitiesOnline: 1,
+    attention: [{ kind: "failing_capabilities", subjects: ["broken"] }],
+  });
+  expect((await admin.cli("capabilities")).stdout).toMatch(/broken +failing/);
+  await admin.invoke({ capability: "broken", params: { mended: true } });
+  await expect.poll(failing).toEqual([]);
+});
+
+test("every report has one success rate, and a period starts no earlier than it says", async () => {
+  const { admin, serve, rpc } = await adminOf("rates");
+  await serve("works");
+  await serve("fails", {}, refuse);
+  await admin.apply({ name: "later", description: "Later" });
+  for (const capability of ["works", "works", "fails"]) await admin.invoke({ capability });
+  await admin.post("/v1/dispatch", { capability: "later", request_id: "withdrawn" });
+  await admin.post("/v1/calls/withdrawn/cancel", {});
+
+  expect((await admin.cli("report")).stdout.match(/66\.7%/g)).toHaveLength(3);
+  for (const hours of [1, 24, 168, 720]) {
+    const asked = Date.now();
+    const { total } = await rpc.report.getOverview({ hours });
+    expect(total).toMatchObject({ calls: 4, successRate: 2 / 3 });
+    expect(asked - timestampMs(total.start)).toBeLessThanOrEqual(hours * 3_600_000);
+    if (hours <= 24) continue;
+    expect(await rpc.report.getUsage({ days: hours / 24 })).toMatchObject({
+      since: total.start,
+      total: { calls: 4, cancelled: 1, successRate: 2 / 3 },
+    });
+  }
+});
+
+test("the time that an admin takes to resolve a call is not its latency", async () => {
+  const { admin, serve, rpc } = await adminOf("latency");
+  await serve("silent", { timeout_ms: 50 }, () => latch().opened);
+  const { body: first } = await admin.invoke({ capability: "silent" });
+  expect(first.status).toBe("unknown");
+  const latencies = () =>
+    Promise.all([1, 24].map(async (hours) => (await rpc.report.getOverview({ hours })).total.p99Ms));
+  const before = await latencies();
+  const { versions } = (await rpc.registry.getRollout({ capability: "silent" })).rollout;
+  await expect.poll(() => Date.now() - Date.parse(first.accepted_at)).toBeGreaterThan(2 * first.elapsed_ms);
+  const { receipt } = await rpc.admin.resolveCall({ callId: first.call_id, status: 3 });
+  expect(receipt.elapsedMs).toBe(first.elapsed_ms);
+  expect(await latencies()).toEqual(before);
+  expect((await rpc.registry.getRollout({ capability: "silent" })).rollout.versions).toMatchObject([
+    { successes: 1, p95Ms: versions[0].p95Ms },
+  ]);
+});
+
+test("an ambiguous request is a tool to build until its caller confirms it", async () => {
+  const { admin, serve, rpc } = await adminOf("gaps");
+  await serve("table.book", { effect: "write", description: "Reserve a table at a restaurant" });
+  const intents = ["reserve a table for the train", "reserve a restaurant table", "reserve a table, party B12"];
+  for (const [n, intent] of intents.entries())
+    expect((await admin.invoke({ intent, request_id: `ask-${n}` })).body.error.reason).toBe("ambiguous");
+  const listed = async () => (await rpc.report.listUnmatched({})).groups.flatMap((group) => group.intents).sort();
+  await expect.poll(listed).toEqual(intents.toSorted());
+
+  await admin.invoke({ capability: "table.book", request_id: "ask-1" });
+  await admin.invoke({ capability: "table.book", intent: intents[2], params: { party: "B12" } });
+  await expect
+    .poll(async () => (await rpc.report.listUnmatched({})).groups)
+    .toMatchObject([{ intents: [intents[0]], count: 1, unconfirmed: 1 }]);
+});
+
+test("rankings go by calls, spend or failures, and a list that is cut says how long it is", async () => {
+  const { admin, serve, rpc } = await adminOf("ranks");
+  const names = Array.from({ length: 101 }, (_, n) => `bad.${n}`);
+  const endpoint = net.tool.endpoint("bad", refuse);
+  await admin.apply(names.map((name) => ({ name, description: name, endpoint })));
+  await serve("small", { auth_required: false, cost_per_call: 0.1 });
+  await serve("dear", { auth_required: false, cost_per_call: 900 });
+  await Promise.all(names.map((capability) => admin.invoke({ capability })));
+  for (const capability of ["small", "small"]) await admin.invoke({ capability });
+  await (await net.reach.agent("whale", { tenant: "ranks" })).invoke({ capability: "dear" });
+
+  const firsts = async (rankBy: RankBy) => {
+    const { agents, capabilities } = await rpc.report.getUsage({ rankBy });
+    return [agents[0].agent, capabilities[0].capability];
+  };
+  expect(await firsts(RankBy.CALLS)).toEqual(["boss", "small"]);
+  expect(await firsts(RankBy.SPEND)).toEqual(["whale", "dear"]);
+  expect(await firsts(RankBy.FAILURES)).toEqual(["boss", "bad.0"]);
+  const { stdout } = await admin.cli("report", "--by", "spend", "--limit", "200");
+  expect(stdout).toMatch(/Agents, by spend\n.*\nwhale /);
+  expect(stdout).toMatch(/boss \(1\)\n… and 1 more/);
+});
+
+test("a call with too many children to list keeps the one that failed, and a filter finds them all", async () => {
+  const { admin, serve, rpc } = await adminOf("family");
+  await serve("child", {}, (request, response) => (request.body.last ? refuse(request, response) : {}));
+  await admin.client.provide({ name: "parent", description: "Parent" }, async ({ callId }) => {
+    const child = (params: object) => admin.invoke({ capability: "child", params, parent_call_id: callId });
+    for (let batch = 0; batch < 4; batch++) await Promise.all(Array.from({ length: 50 }, () => child({})));
+    return (await child({ last: true })).body.call_id;
+  });
+  const { body } = await admin.invoke({ capability: "parent", request_id: "head" });
+  const { detail } = await rpc.invoke.getCall({ call: { case: "callId", value: body.call_id }, withDetail: true });
+  expect([detail.children.length, detail.totalChildren, detail.children.at(-1).callId]).toEqual([
+    200,
+    201,
+    body.content,
+  ]);
+  const found = async (filter: object) =>
+    (await rpc.invoke.listCalls({ ...filter, pageSize: 1000 })).receipts.map(({ callId }) => callId);
+  expect(await found({ parentCallId: body.call_id })).toHaveLength(201);
+  expect(await found({ parentCallId: body.call_id, status: 4 })).toEqual([body.content]);
+  for (const id of ["head", body.call_id]) expect(await found({ id })).toEqual([body.call_id]);
+  expect((await net.reach.operator.client.rpc.invoke.listCalls({ id: body.call_id })).receipts).toEqual([]);
+});
+
+test("an approver's overview counts the requests that it may decide", async () => {
+  const { admin, serve } = await adminOf("consent");
+  for (const capability of ["pay.wire", "mail.send"]) {
+    await serve(capability, { requires_ticket: true });
+    await admin.invoke({ capability });
+  }
+  const attentionOf = async (approve: string[]) => {
+    const agent = await net.reach.agent(`approver-${approve.length}`, { tenant: "consent", approve });
+    return (await agent.client.rpc.report.getOverview({})).attention;
+  };
+  expect(await attentionOf(["pay.*"])).toMatchObject([{ kind: "pending_approvals", count: 1, subjects: ["pay.wire"] }]);
+  expect(await attentionOf([])).toEqual([]);
+});
+
+test("a malformed request is listed once among the refusals, whichever way it came", async () => {
+  const { admin, rpc } = await adminOf("malformed");
+  const secret = { intent: "my pin is 4711", capability: "pin.set" };
+  await admin.invoke({ ...secret, request_id: "rest", parms: {} });
+  await admin.invoke({ ...secret, request_id: "line\nbreak" });
+  await admin.invoke({ request_id: "empty" });
+  await admin.post("/v1/invoke", []);
+  await admin.post("/reach.v1.InvokeService/Invoke", { requestID: "misspelt" });
+  await expect(rpc.invoke.invoke({ ...secret, requestId: "rpc", paramsJson: "{" })).rejects.toThrow(/as JSON/);
+  const params = { name: "reach_invoke", arguments: { ...secret, request_id: "mcp", parms: {} } };
+  await admin.post(
+    "/mcp",
+    { jsonrpc: "2.0", id: 1, method: "tools/call", params },
+    { accept: "application/json, text/event-stream" },
+  );
+  await admin.post("/v1/route", { parms: {} });
+
+  const listed = async () => (await rpc.invoke.listRefusals({})).refusals;
+  await expect
+    .poll(async () => (await listed()).map(({ refusal }) => refusal.requestId).sort())
+    .toEqual(["", "", "empty", "line\uFFFDbreak", "mcp", "rest", "rpc"]);
+  expect(JSON.stringify((await listed()).map(({ intent, message }) => [intent, message]))).not.toContain("4711");
+  expect((await admin.cli("calls", "show", "rest")).stdout).toMatch(/invalid_request: parms is not a known key/);
 });

@@ -393,7 +393,7 @@ export function callsSuite(newStore: () => Promise<Store>): void {
       "b",
       "c",
     ]);
-    expect(ids(await ledger.listChildren("a"))).toEqual(["b"]);
+    expect(ids((await ledger.listChildren({ parentCallId: "a" })).calls)).toEqual(["b"]);
   });
 
   test("a job that fails leaves nothing behind, and the rest of its group is committed once", async () => {

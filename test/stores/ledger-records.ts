@@ -192,7 +192,7 @@ export function recordsSuite(newStore: () => Promise<Store>): void {
       { calls: 3, failures: 1, timeouts: 1 },
     ]);
     expect((await ledger.countOpenMatters(all)).unknownCalls).toEqual([capability]);
-    expect(await ledger.listUnmatched(all)).toMatchObject([{ intent: "tune my cello" }]);
+    expect((await ledger.listUnmatched(all)).refusals).toMatchObject([{ intent: "tune my cello" }]);
   });
 
   test("retention works in batches, spares open calls, frees the quota, and tells a late reader of the gap", async () => {

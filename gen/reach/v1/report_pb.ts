@@ -2,8 +2,8 @@
 // @generated from file reach/v1/report.proto (package reach.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import { file_buf_validate_validate } from "../../buf/validate/validate_pb.js";
 import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
@@ -13,14 +13,15 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file reach/v1/report.proto.
  */
 export const file_reach_v1_report: GenFile = /*@__PURE__*/
-  fileDesc("ChVyZWFjaC92MS9yZXBvcnQucHJvdG8SCHJlYWNoLnYxIi0KEkdldE92ZXJ2aWV3UmVxdWVzdBIXCgVob3VycxgBIAEoDUIIukgFKgMYgEsi2gEKB1RyYWZmaWMSKQoFc3RhcnQYASABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg0KBWNhbGxzGAIgASgBEhEKCXN1Y2Nlc3NlcxgDIAEoARIQCghmYWlsdXJlcxgEIAEoARIRCgljYW5jZWxsZWQYBSABKAESDwoHdW5rbm93bhgGIAEoARIOCgZwNTBfbXMYByABKAESDgoGcDk1X21zGAggASgBEg4KBnA5OV9tcxgJIAEoARIMCgRjb3N0GAogASgJEg4KBnF1ZXVlZBgLIAEoDSKDAgoTR2V0T3ZlcnZpZXdSZXNwb25zZRInCgRzdGVwGAEgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEiEKBnBvaW50cxgCIAMoCzIRLnJlYWNoLnYxLlRyYWZmaWMSIAoFdG90YWwYAyABKAsyES5yZWFjaC52MS5UcmFmZmljEhIKCnF1ZXVlZF9ub3cYBCABKA0SFAoMY2FwYWJpbGl0aWVzGAUgASgNEhsKE2NhcGFiaWxpdGllc19vbmxpbmUYBiABKA0SJgoJYXR0ZW50aW9uGAcgAygLMhMucmVhY2gudjEuQXR0ZW50aW9uEg8KB21hdGNoZXIYCCABKAkiOgoJQXR0ZW50aW9uEgwKBGtpbmQYASABKAkSDQoFY291bnQYAiABKA0SEAoIc3ViamVjdHMYAyADKAkiKQoPR2V0VXNhZ2VSZXF1ZXN0EhYKBGRheXMYASABKA1CCLpIBSoDGJADImsKBVVzYWdlEg0KBWFnZW50GAEgASgJEhIKCmNhcGFiaWxpdHkYAiABKAkSDQoFY2FsbHMYAyABKAESEAoIZmFpbHVyZXMYBCABKAESEAoIdGltZW91dHMYBSABKAESDAoEY29zdBgGIAEoCSJVChFGYWlsaW5nQ2FwYWJpbGl0eRIeCgV1c2FnZRgBIAEoCzIPLnJlYWNoLnYxLlVzYWdlEiAKB2NhbGxlcnMYAiADKAsyDy5yZWFjaC52MS5Vc2FnZSKDAgoQR2V0VXNhZ2VSZXNwb25zZRIpCgVzaW5jZRgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASHgoFdG90YWwYAiABKAsyDy5yZWFjaC52MS5Vc2FnZRIfCgZhZ2VudHMYAyADKAsyDy5yZWFjaC52MS5Vc2FnZRIlCgxjYXBhYmlsaXRpZXMYBCADKAsyDy5yZWFjaC52MS5Vc2FnZRIeCgVwYWlycxgFIAMoCzIPLnJlYWNoLnYxLlVzYWdlEiwKB2ZhaWxpbmcYBiADKAsyGy5yZWFjaC52MS5GYWlsaW5nQ2FwYWJpbGl0eRIOCgZ1bnVzZWQYByADKAkiFQoTTGlzdE92ZXJsYXBzUmVxdWVzdCJACgdPdmVybGFwEhIKCmNhcGFiaWxpdHkYASABKAkSDQoFb3RoZXIYAiABKAkSEgoKc2ltaWxhcml0eRgDIAEoASJMChRMaXN0T3ZlcmxhcHNSZXNwb25zZRIjCghvdmVybGFwcxgBIAMoCzIRLnJlYWNoLnYxLk92ZXJsYXASDwoHcGVuZGluZxgCIAEoCCIWChRMaXN0VW5tYXRjaGVkUmVxdWVzdCJwCg5Vbm1hdGNoZWRHcm91cBIPCgdpbnRlbnRzGAEgAygJEg0KBWNvdW50GAIgASgNEg8KB2NhbGxlcnMYAyADKAkSLQoJbGFzdF9zZWVuGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJSChVMaXN0VW5tYXRjaGVkUmVzcG9uc2USKAoGZ3JvdXBzGAEgAygLMhgucmVhY2gudjEuVW5tYXRjaGVkR3JvdXASDwoHcGVuZGluZxgCIAEoCDK/AgoNUmVwb3J0U2VydmljZRJKCgtHZXRPdmVydmlldxIcLnJlYWNoLnYxLkdldE92ZXJ2aWV3UmVxdWVzdBodLnJlYWNoLnYxLkdldE92ZXJ2aWV3UmVzcG9uc2USQQoIR2V0VXNhZ2USGS5yZWFjaC52MS5HZXRVc2FnZVJlcXVlc3QaGi5yZWFjaC52MS5HZXRVc2FnZVJlc3BvbnNlEk0KDExpc3RPdmVybGFwcxIdLnJlYWNoLnYxLkxpc3RPdmVybGFwc1JlcXVlc3QaHi5yZWFjaC52MS5MaXN0T3ZlcmxhcHNSZXNwb25zZRJQCg1MaXN0VW5tYXRjaGVkEh4ucmVhY2gudjEuTGlzdFVubWF0Y2hlZFJlcXVlc3QaHy5yZWFjaC52MS5MaXN0VW5tYXRjaGVkUmVzcG9uc2ViBnByb3RvMw", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChVyZWFjaC92MS9yZXBvcnQucHJvdG8SCHJlYWNoLnYxIi0KEkdldE92ZXJ2aWV3UmVxdWVzdBIXCgVob3VycxgBIAEoDUIIukgFKgMYgEsihgIKB1RyYWZmaWMSKQoFc3RhcnQYASABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg0KBWNhbGxzGAIgASgBEhEKCXN1Y2Nlc3NlcxgDIAEoARIQCghmYWlsdXJlcxgEIAEoARIRCgljYW5jZWxsZWQYBSABKAESDwoHdW5rbm93bhgGIAEoARIOCgZwNTBfbXMYByABKAESDgoGcDk1X21zGAggASgBEg4KBnA5OV9tcxgJIAEoARIMCgRjb3N0GAogASgJEg4KBnF1ZXVlZBgLIAEoDRIZCgxzdWNjZXNzX3JhdGUYDCABKAFIAIgBAUIPCg1fc3VjY2Vzc19yYXRlIoMCChNHZXRPdmVydmlld1Jlc3BvbnNlEicKBHN0ZXAYASABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SIQoGcG9pbnRzGAIgAygLMhEucmVhY2gudjEuVHJhZmZpYxIgCgV0b3RhbBgDIAEoCzIRLnJlYWNoLnYxLlRyYWZmaWMSEgoKcXVldWVkX25vdxgEIAEoDRIUCgxjYXBhYmlsaXRpZXMYBSABKA0SGwoTY2FwYWJpbGl0aWVzX29ubGluZRgGIAEoDRImCglhdHRlbnRpb24YByADKAsyEy5yZWFjaC52MS5BdHRlbnRpb24SDwoHbWF0Y2hlchgIIAEoCSJRCglBdHRlbnRpb24SDAoEa2luZBgBIAEoCRINCgVjb3VudBgCIAEoDRIQCghzdWJqZWN0cxgDIAMoCRIVCg1tb3JlX3N1YmplY3RzGAQgASgNIlYKD0dldFVzYWdlUmVxdWVzdBIWCgRkYXlzGAEgASgNQgi6SAUqAxiQAxIrCgdyYW5rX2J5GAIgASgOMhAucmVhY2gudjEuUmFua0J5Qgi6SAWCAQIQASKqAQoFVXNhZ2USDQoFYWdlbnQYASABKAkSEgoKY2FwYWJpbGl0eRgCIAEoCRINCgVjYWxscxgDIAEoARIQCghmYWlsdXJlcxgEIAEoARIQCgh0aW1lb3V0cxgFIAEoARIMCgRjb3N0GAYgASgJEhEKCWNhbmNlbGxlZBgHIAEoARIZCgxzdWNjZXNzX3JhdGUYCCABKAFIAIgBAUIPCg1fc3VjY2Vzc19yYXRlIlUKEUZhaWxpbmdDYXBhYmlsaXR5Eh4KBXVzYWdlGAEgASgLMg8ucmVhY2gudjEuVXNhZ2USIAoHY2FsbGVycxgCIAMoCzIPLnJlYWNoLnYxLlVzYWdlIswCChBHZXRVc2FnZVJlc3BvbnNlEikKBXNpbmNlGAEgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIeCgV0b3RhbBgCIAEoCzIPLnJlYWNoLnYxLlVzYWdlEh8KBmFnZW50cxgDIAMoCzIPLnJlYWNoLnYxLlVzYWdlEiUKDGNhcGFiaWxpdGllcxgEIAMoCzIPLnJlYWNoLnYxLlVzYWdlEh4KBXBhaXJzGAUgAygLMg8ucmVhY2gudjEuVXNhZ2USLAoHZmFpbGluZxgGIAMoCzIbLnJlYWNoLnYxLkZhaWxpbmdDYXBhYmlsaXR5Eg4KBnVudXNlZBgHIAMoCRIaChJ0b3RhbF9jYXBhYmlsaXRpZXMYCCABKA0SFQoNdG90YWxfZmFpbGluZxgJIAEoDRIUCgx0b3RhbF91bnVzZWQYCiABKA0iFQoTTGlzdE92ZXJsYXBzUmVxdWVzdCJACgdPdmVybGFwEhIKCmNhcGFiaWxpdHkYASABKAkSDQoFb3RoZXIYAiABKAkSEgoKc2ltaWxhcml0eRgDIAEoASJbChRMaXN0T3ZlcmxhcHNSZXNwb25zZRIjCghvdmVybGFwcxgBIAMoCzIRLnJlYWNoLnYxLk92ZXJsYXASDwoHcGVuZGluZxgCIAEoCBINCgV0b3RhbBgDIAEoDSIWChRMaXN0VW5tYXRjaGVkUmVxdWVzdCKbAQoOVW5tYXRjaGVkR3JvdXASDwoHaW50ZW50cxgBIAMoCRINCgVjb3VudBgCIAEoDRIPCgdjYWxsZXJzGAMgAygJEi0KCWxhc3Rfc2VlbhgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFAoMbW9yZV9pbnRlbnRzGAUgASgNEhMKC3VuY29uZmlybWVkGAYgASgNIn0KFUxpc3RVbm1hdGNoZWRSZXNwb25zZRIoCgZncm91cHMYASADKAsyGC5yZWFjaC52MS5Vbm1hdGNoZWRHcm91cBIPCgdwZW5kaW5nGAIgASgIEikKBXNpbmNlGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCpdCgZSYW5rQnkSFwoTUkFOS19CWV9VTlNQRUNJRklFRBAAEhEKDVJBTktfQllfQ0FMTFMQARIRCg1SQU5LX0JZX1NQRU5EEAISFAoQUkFOS19CWV9GQUlMVVJFUxADMr8CCg1SZXBvcnRTZXJ2aWNlEkoKC0dldE92ZXJ2aWV3EhwucmVhY2gudjEuR2V0T3ZlcnZpZXdSZXF1ZXN0Gh0ucmVhY2gudjEuR2V0T3ZlcnZpZXdSZXNwb25zZRJBCghHZXRVc2FnZRIZLnJlYWNoLnYxLkdldFVzYWdlUmVxdWVzdBoaLnJlYWNoLnYxLkdldFVzYWdlUmVzcG9uc2USTQoMTGlzdE92ZXJsYXBzEh0ucmVhY2gudjEuTGlzdE92ZXJsYXBzUmVxdWVzdBoeLnJlYWNoLnYxLkxpc3RPdmVybGFwc1Jlc3BvbnNlElAKDUxpc3RVbm1hdGNoZWQSHi5yZWFjaC52MS5MaXN0VW5tYXRjaGVkUmVxdWVzdBofLnJlYWNoLnYxLkxpc3RVbm1hdGNoZWRSZXNwb25zZWIGcHJvdG8z", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * @generated from message reach.v1.GetOverviewRequest
  */
 export type GetOverviewRequest = Message<"reach.v1.GetOverviewRequest"> & {
   /**
-   * How far back to look; the start is rounded down to a whole step. Unset: 24.
+   * How far back to look, counting the step that is under way; `total.start` says where that is. A period of two or
+   * more whole days is in UTC days, today included, as in GetUsage. Unset: 24.
    *
    * @generated from field: uint32 hours = 1;
    */
@@ -69,7 +70,8 @@ export type Traffic = Message<"reach.v1.Traffic"> & {
   unknown: number;
 
   /**
-   * Percentiles of the time from acceptance to end, each rounded up to the next power of 2^(1/4): at most 19% high.
+   * Percentiles of the receipts' `elapsed_ms`, each rounded up to the next power of 2^(1/4): at most 19% high. Calls
+   * that ended without getting their approval are left out.
    *
    * @generated from field: double p50_ms = 7;
    */
@@ -98,6 +100,13 @@ export type Traffic = Message<"reach.v1.Traffic"> & {
    * @generated from field: uint32 queued = 11;
    */
   queued: number;
+
+  /**
+   * The share of the calls that succeeded, leaving out the cancelled ones. Unset when no call is left.
+   *
+   * @generated from field: optional double success_rate = 12;
+   */
+  successRate?: number | undefined;
 };
 
 /**
@@ -141,6 +150,8 @@ export type GetOverviewResponse = Message<"reach.v1.GetOverviewResponse"> & {
   capabilities: number;
 
   /**
+   * Those that can take a call and are not failing.
+   *
    * @generated from field: uint32 capabilities_online = 6;
    */
   capabilitiesOnline: number;
@@ -170,9 +181,9 @@ export const GetOverviewResponseSchema: GenMessage<GetOverviewResponse> = /*@__P
  */
 export type Attention = Message<"reach.v1.Attention"> & {
   /**
-   * `unknown_calls`, `stuck_queue` (calls wait and no provider is online), `open_breakers`, `failed_webhooks`,
-   * `pending_approvals`, `held_capabilities` (a change waits for a decision), `budgets_low` (90% used)
-   * or `index_unavailable`.
+   * `unknown_calls`, `stuck_queue` (calls wait and no provider is online), `failing_capabilities` (as
+   * `Capability.failing`), `open_breakers`, `failed_webhooks`, `pending_approvals` (the agent's own, and those that it
+   * may decide), `held_capabilities` (a change waits for a decision), `budgets_low` (90% used) or `index_unavailable`.
    *
    * @generated from field: string kind = 1;
    */
@@ -186,11 +197,18 @@ export type Attention = Message<"reach.v1.Attention"> & {
   count: number;
 
   /**
-   * The first few capabilities or agents concerned.
+   * The first five capabilities or agents concerned.
    *
    * @generated from field: repeated string subjects = 3;
    */
   subjects: string[];
+
+  /**
+   * How many more there are.
+   *
+   * @generated from field: uint32 more_subjects = 4;
+   */
+  moreSubjects: number;
 };
 
 /**
@@ -210,6 +228,13 @@ export type GetUsageRequest = Message<"reach.v1.GetUsageRequest"> & {
    * @generated from field: uint32 days = 1;
    */
   days: number;
+
+  /**
+   * Orders the agents, capabilities and pairs, and so chooses which are left out of a list that is cut.
+   *
+   * @generated from field: reach.v1.RankBy rank_by = 2;
+   */
+  rankBy: RankBy;
 };
 
 /**
@@ -256,6 +281,18 @@ export type Usage = Message<"reach.v1.Usage"> & {
    * @generated from field: string cost = 6;
    */
   cost: string;
+
+  /**
+   * @generated from field: double cancelled = 7;
+   */
+  cancelled: number;
+
+  /**
+   * As in Traffic.
+   *
+   * @generated from field: optional double success_rate = 8;
+   */
+  successRate?: number | undefined;
 };
 
 /**
@@ -304,28 +341,28 @@ export type GetUsageResponse = Message<"reach.v1.GetUsageResponse"> & {
   total?: Usage | undefined;
 
   /**
-   * Each list has the most calls first.
+   * Every agent that made a call, in the order of `rank_by`.
    *
    * @generated from field: repeated reach.v1.Usage agents = 3;
    */
   agents: Usage[];
 
   /**
-   * At most 500.
+   * The first 500 in that order.
    *
    * @generated from field: repeated reach.v1.Usage capabilities = 4;
    */
   capabilities: Usage[];
 
   /**
-   * Which agents call each of the 30 most called capabilities.
+   * Which agents call each of the first 30 capabilities.
    *
    * @generated from field: repeated reach.v1.Usage pairs = 5;
    */
   pairs: Usage[];
 
   /**
-   * The 30 with the most failures.
+   * The 100 with the most failures.
    *
    * @generated from field: repeated reach.v1.FailingCapability failing = 6;
    */
@@ -337,6 +374,23 @@ export type GetUsageResponse = Message<"reach.v1.GetUsageResponse"> & {
    * @generated from field: repeated string unused = 7;
    */
   unused: string[];
+
+  /**
+   * How many `capabilities`, `failing` and `unused` would hold if they were not cut.
+   *
+   * @generated from field: uint32 total_capabilities = 8;
+   */
+  totalCapabilities: number;
+
+  /**
+   * @generated from field: uint32 total_failing = 9;
+   */
+  totalFailing: number;
+
+  /**
+   * @generated from field: uint32 total_unused = 10;
+   */
+  totalUnused: number;
 };
 
 /**
@@ -405,6 +459,13 @@ export type ListOverlapsResponse = Message<"reach.v1.ListOverlapsResponse"> & {
    * @generated from field: bool pending = 2;
    */
   pending: boolean;
+
+  /**
+   * How many pairs there are in all.
+   *
+   * @generated from field: uint32 total = 3;
+   */
+  total: number;
 };
 
 /**
@@ -454,6 +515,20 @@ export type UnmatchedGroup = Message<"reach.v1.UnmatchedGroup"> & {
    * @generated from field: google.protobuf.Timestamp last_seen = 4;
    */
   lastSeen?: Timestamp | undefined;
+
+  /**
+   * How many more intents it holds.
+   *
+   * @generated from field: uint32 more_intents = 5;
+   */
+  moreIntents: number;
+
+  /**
+   * How many of `count` were refused as `AMBIGUOUS`.
+   *
+   * @generated from field: uint32 unconfirmed = 6;
+   */
+  unconfirmed: number;
 };
 
 /**
@@ -480,6 +555,13 @@ export type ListUnmatchedResponse = Message<"reach.v1.ListUnmatchedResponse"> & 
    * @generated from field: bool pending = 2;
    */
   pending: boolean;
+
+  /**
+   * Set when there are more than 1,000 such refusals: those before this time are not counted.
+   *
+   * @generated from field: google.protobuf.Timestamp since = 3;
+   */
+  since?: Timestamp | undefined;
 };
 
 /**
@@ -488,6 +570,39 @@ export type ListUnmatchedResponse = Message<"reach.v1.ListUnmatchedResponse"> & 
  */
 export const ListUnmatchedResponseSchema: GenMessage<ListUnmatchedResponse> = /*@__PURE__*/
   messageDesc(file_reach_v1_report, 13);
+
+/**
+ * @generated from enum reach.v1.RankBy
+ */
+export enum RankBy {
+  /**
+   * As `CALLS`.
+   *
+   * @generated from enum value: RANK_BY_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * @generated from enum value: RANK_BY_CALLS = 1;
+   */
+  CALLS = 1,
+
+  /**
+   * @generated from enum value: RANK_BY_SPEND = 2;
+   */
+  SPEND = 2,
+
+  /**
+   * @generated from enum value: RANK_BY_FAILURES = 3;
+   */
+  FAILURES = 3,
+}
+
+/**
+ * Describes the enum reach.v1.RankBy.
+ */
+export const RankBySchema: GenEnum<RankBy> = /*@__PURE__*/
+  enumDesc(file_reach_v1_report, 0);
 
 /**
  * Answers the questions of governance. An admin gets the whole tenant's figures, and any other agent its own calls'.
@@ -527,7 +642,8 @@ export const ReportService: GenService<{
     output: typeof ListOverlapsResponseSchema;
   },
   /**
-   * The intents of the latest calls refused as `NO_MATCH`, grouped by meaning: the tools to build next.
+   * The tools to build next: the latest intents that were refused as `NO_MATCH`, or as `AMBIGUOUS` and never confirmed,
+   * grouped by meaning. An intent that would be served by now is left out.
    *
    * @generated from rpc reach.v1.ReportService.ListUnmatched
    */

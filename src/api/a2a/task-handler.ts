@@ -150,6 +150,7 @@ export class TaskHandler implements A2ARequestHandler {
         if (error.reason === "rate_limited" || (HTTP_STATUS[error.reason] >= 500 && error.reason !== "no_provider")) {
           throw error;
         }
+        await parts.intake.recordMalformed(principal, error, { requestId: message?.messageId });
         return { task: rejectedTask(toRefusal(parts, error), message) };
       }
     });

@@ -98,7 +98,13 @@ async function invoke(exchange: McpExchange, args: JsonObject, toolCall: ToolCal
   const fields = Object.entries(meta).filter(([key]) => key.startsWith(META_PREFIX));
   // What the host sets wins over what its model wrote.
   const given = { ...args, ...Object.fromEntries(fields.map(([key, it]) => [key.slice(META_PREFIX.length), it])) };
-  const request = callRequestOf(exchange, given);
+  let request: ReturnType<typeof callRequestOf>;
+  try {
+    request = callRequestOf(exchange, given);
+  } catch (error) {
+    await parts.intake.recordMalformed(principal, error, { requestId: given.request_id, capability: given.capability });
+    throw error;
+  }
   request.trace = readTraceContext(meta) ?? request.trace;
   request.mcpMethod = "tools/call";
   const isCollectable = request.requestId !== undefined;

@@ -16,6 +16,7 @@ import { answerCall } from "../../calls/receipts/answers.js";
 import { receiptJson } from "../../calls/receipts/receipt-json.js";
 import { cancelCall, getCall, type ReceiptParts } from "../../calls/receipts/receipts.js";
 import type { Catalogue } from "../../registry/catalogue.js";
+import type { FailingCapabilities } from "../../reports/failing.js";
 import type { AdmittedRequest, Route } from "../admission/admit.js";
 import type { Kind } from "../admission/kinds.js";
 import { readAnswer } from "../answers.js";
@@ -35,6 +36,7 @@ export type RestRouteParts = RouteParts &
     catalogue: Catalogue;
     limits: Limits;
     health: Health;
+    failing: FailingCapabilities;
     intake: Intake;
   };
 
@@ -58,12 +60,14 @@ export function restRoutes(parts: RestRouteParts): Route[] {
       kind,
       needs: "call",
       async handle(request, response, _, entry) {
-        const body = parseCallBody(entry.takeBody(), limits);
+        let body: CallBody | undefined;
         try {
+          body = parseCallBody(entry.takeBody(), limits);
           await handle(entry, body, request, response);
         } catch (error) {
-          const requestId = body.fields.request_id;
+          const { request_id: requestId, capability } = body?.fields ?? {};
           if (error instanceof Refusal && typeof requestId === "string") error.requestId ??= requestId;
+          if (kind === "call") await intake.recordMalformed(entry.principal, error, { requestId, capability });
           throw error;
         }
       },

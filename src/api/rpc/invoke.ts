@@ -14,7 +14,7 @@ import { payloadOf } from "../../calls/delivery/attempt.js";
 import type { Intake } from "../../calls/intake/intake.js";
 import type { Call } from "../../calls/model/call.js";
 import { answerCall } from "../../calls/receipts/answers.js";
-import { type ListingParts, listCalls, listRefusals } from "../../calls/receipts/listings.js";
+import { type ListingParts, listCalls, listChildren, listRefusals } from "../../calls/receipts/listings.js";
 import {
   type CallSelector,
   cancelCall,
@@ -53,7 +53,7 @@ export function invokeService(parts: InvokeServiceParts): RpcMethod[] {
   async function detailOf(principal: Principal, callId: string): Promise<MessageInitShape<typeof CallDetailSchema>> {
     const call = await findCall(parts, principal, { callId }, "masked");
     const { intent, params, inferred } = payloadOf(call);
-    const { timeline, children } = await readTimeline(parts, principal, call);
+    const [timeline, children] = await Promise.all([readTimeline(parts, call), listChildren(parts, principal, callId)]);
     return {
       intent,
       paramsJson: jsonText(params),
@@ -62,7 +62,8 @@ export function invokeService(parts: InvokeServiceParts): RpcMethod[] {
       matcher: call.terms.matcher,
       renamedParams: call.plan?.renamed,
       timeline: timeline.map(({ at, event, detail }) => ({ at: timestampFromMs(at), event, detail })),
-      children: await listed(children),
+      children: await listed(children.calls),
+      totalChildren: children.total,
     };
   }
 
@@ -93,9 +94,10 @@ export function invokeService(parts: InvokeServiceParts): RpcMethod[] {
       },
       async listCalls(request, { principal }) {
         const page = toPage(request);
-        const { caller, capability, sessionId, requestId } = request;
+        const { caller, capability, sessionId, requestId, id, parentCallId } = request;
         const status = request.status ? (CallStatus[request.status].toLowerCase() as Call["status"]) : undefined;
-        const calls = await listCalls(parts, principal, { caller, capability, status, sessionId, requestId, ...page });
+        const filter = { caller, capability, status, sessionId, requestId, id, parentCallId };
+        const calls = await listCalls(parts, principal, { ...filter, ...page });
         return { receipts: await listed(calls), nextPageToken: nextPageToken(calls, page) };
       },
       async listRefusals(request, { principal }) {

@@ -22,7 +22,8 @@ import { deleteSelected, type ManageParts, setEnabled, visibleCapability } from 
 import { holderOf } from "../../registry/records.js";
 import { decidePending, type ReviewParts } from "../../registry/review.js";
 import { diffFiles } from "../../reports/diff.js";
-import { capabilityMessage, listCapabilities, listPendingChanges } from "../capabilities.js";
+import type { FailingCapabilities } from "../../reports/failing.js";
+import { capabilityMessage, listCapabilities, listPendingChanges, withHealth } from "../capabilities.js";
 import { changeRollout, showRollout } from "../rollouts.js";
 import { implement, type RpcExchange, type RpcMethod } from "./service.js";
 
@@ -35,6 +36,7 @@ export interface RegistryServiceParts
   catalogue: Catalogue;
   rights: Rights;
   health: Health;
+  failing: FailingCapabilities;
   receivers: Receivers;
 }
 
@@ -62,10 +64,9 @@ export function registryService(parts: RegistryServiceParts): RpcMethod[] {
         parts.receivers.recheck(holderOf(principal, instanceId));
         return {};
       },
-      get({ name }, { principal }) {
-        return {
-          capability: capabilityMessage(parts, principal, visibleCapability(parts.catalogue, principal, name)),
-        };
+      async get({ name }, { principal }) {
+        const [capability] = await withHealth(parts, principal, [visibleCapability(parts.catalogue, principal, name)]);
+        return { capability };
       },
       list: (request, { principal }) => listCapabilities(parts, principal, request),
       watch: (_, exchange) => watch(parts, exchange),

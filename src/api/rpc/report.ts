@@ -1,6 +1,6 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { durationFromMs, timestampFromMs } from "@bufbuild/protobuf/wkt";
-import { ReportService, type TrafficSchema } from "../../../gen/reach/v1/report_pb.js";
+import { RankBy, ReportService, type TrafficSchema } from "../../../gen/reach/v1/report_pb.js";
 import { Meanings, type MeaningsParts } from "../../reports/meanings.js";
 import { getOverview, type OverviewParts, type TrafficPoint } from "../../reports/overview.js";
 import { getUsage, type UsageParts } from "../../reports/usage.js";
@@ -27,14 +27,19 @@ export function reportService(parts: ReportServiceParts): RpcMethod[] {
           total: trafficMessage(total),
         };
       },
-      async getUsage({ days }, { principal }) {
-        const report = await getUsage(parts, principal, days || 7);
+      async getUsage({ days, rankBy: by }, { principal }) {
+        const rankBy = by === RankBy.SPEND ? "spend" : by === RankBy.FAILURES ? "failures" : "calls";
+        const report = await getUsage(parts, principal, { days: days || 7, rankBy });
         return { ...report, since: timestampFromMs(report.since) };
       },
       listOverlaps: (_, { principal }) => meanings.overlaps(principal),
       async listUnmatched(_, { principal }) {
-        const { groups, pending } = await meanings.unmatched(principal);
-        return { pending, groups: groups.map((group) => ({ ...group, lastSeen: timestampFromMs(group.lastSeen) })) };
+        const { groups, since, pending } = await meanings.unmatched(principal);
+        return {
+          pending,
+          since: since === undefined ? undefined : timestampFromMs(since),
+          groups: groups.map((group) => ({ ...group, lastSeen: timestampFromMs(group.lastSeen) })),
+        };
       },
     },
     {

@@ -13,8 +13,10 @@ import {
   universalResponseToNodeResponse,
 } from "@connectrpc/connect-node";
 import { type Audit, createDenialAudit } from "../../access/audit.js";
+import { Refusal } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
 import { readTraceContext, type TraceContext } from "../../base/trace-context.js";
+import type { Intake, NamedRequest } from "../../calls/intake/intake.js";
 import type { Logger } from "../../telemetry/log.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import type { AdmittedRequest, Route } from "../admission/admit.js";
@@ -32,6 +34,7 @@ const ENTRY = createContextKey<AdmittedRequest | undefined>(undefined);
 
 export interface RpcRouteParts extends StreamParts {
   audit: Audit;
+  intake: Intake;
   limits: Limits;
   metrics: Metrics;
   log: Logger;
@@ -45,6 +48,8 @@ export interface RpcRouteParts extends StreamParts {
 export function rpcRoutes(parts: RpcRouteParts, methods: RpcMethod[]): Route[] {
   const { limits } = parts;
   const auditDenial = createDenialAudit(parts.audit);
+  /** Connect answers a request that it cannot decode by itself, so these are the ones that got further. */
+  const decoded = new WeakSet<AdmittedRequest>();
   const router = createConnectRouter({
     acceptCompression: [compressionGzip],
     compressMinBytes: COMPRESS_MIN_BYTES,
@@ -65,8 +70,10 @@ export function rpcRoutes(parts: RpcRouteParts, methods: RpcMethod[]): Route[] {
     entry: AdmittedRequest | undefined,
     error: unknown,
     context: Pick<HandlerContext, "signal" | "protocolName">,
+    request: Message,
   ): Promise<ConnectError> {
     if (kind !== "call") await auditDenial(entry?.principal, method.name, error);
+    else if (entry) await parts.intake.recordMalformed(entry.principal, error, request as NamedRequest);
     return toConnectError(parts, error, context);
   }
 
@@ -86,14 +93,25 @@ export function rpcRoutes(parts: RpcRouteParts, methods: RpcMethod[]): Route[] {
         );
         await exchange.answer(output, answer as object);
       } catch (error) {
-        const refusal = await failure(rpc, entry, error, exchange);
+        const refusal = await failure(rpc, entry, error, exchange, message);
         if (!isClosed(response)) await refuse(handler, request, response, refusal);
       }
+    }
+    async function leaveToConnect(
+      request: HttpRequest,
+      response: HttpResponse,
+      body: AsyncIterable<Uint8Array>,
+      entry: AdmittedRequest,
+    ): Promise<void> {
+      await serve(handler, request, response, body, entry);
+      if (rpc.kind !== "call" || decoded.has(entry)) return;
+      const unread = `The request could not be read as ${input.typeName}. Check its encoding and the names of its fields.`;
+      await parts.intake.recordMalformed(entry.principal, new Refusal("invalid_request", unread));
     }
     return (request, response, _, entry) => {
       const body = entry.takeBody();
       const direct = readDirectly(input, request, response, body);
-      return direct ? run(direct, request, response, entry) : serve(handler, request, response, bodyOf([body]), entry);
+      return direct ? run(direct, request, response, entry) : leaveToConnect(request, response, bodyOf([body]), entry);
     };
   }
 
@@ -109,10 +127,11 @@ export function rpcRoutes(parts: RpcRouteParts, methods: RpcMethod[]): Route[] {
     const handler = rpc.handler as (request: Message, exchange: RpcExchange) => never;
     if (rpc.method.methodKind === "unary") {
       const unary = async (request: Message, context: HandlerContext): Promise<never> => {
+        decoded.add(context.values.get(ENTRY) as AdmittedRequest);
         try {
           return await handler(request, exchangeOf(rpc, request, context));
         } catch (error) {
-          throw await failure(rpc, context.values.get(ENTRY), error, context);
+          throw await failure(rpc, context.values.get(ENTRY), error, context, request);
         }
       };
       router.rpc(rpc.method as DescMethodUnary, unary, options);
@@ -131,7 +150,7 @@ export function rpcRoutes(parts: RpcRouteParts, methods: RpcMethod[]): Route[] {
             }
           }
         } catch (error) {
-          throw await failure(rpc, context.values.get(ENTRY), error, context);
+          throw await failure(rpc, context.values.get(ENTRY), error, context, request);
         }
       };
       router.rpc(rpc.method as DescMethodStreaming, stream as never, options);

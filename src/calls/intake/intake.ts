@@ -38,6 +38,15 @@ const STORED_FLOOD_REFUSALS = { rate: 1, burst: 5 };
 const STORED_REFUSAL_BYTES = { rate: 2 ** 25 / 86_400, burst: 2 ** 25 };
 /** A refusal's row and its audit row, without the body. */
 const REFUSAL_ROW_BYTES = 512;
+const MALFORMED: Refusal["reason"][] = ["invalid_request", "too_large"];
+const MAX_MALFORMED_MESSAGE = 2000;
+const MAX_NAME = 256;
+
+/** What a malformed request is found by. Nothing in it has been checked. */
+export interface NamedRequest {
+  requestId?: unknown;
+  capability?: unknown;
+}
 
 type RefusalBody = Parameters<CallHistory["recordRefusal"]>[0]["body"];
 
@@ -79,6 +88,8 @@ export class Intake {
   /** The sends that are on their way to a commit, by `tenant/caller/request id`. */
   readonly #underway = new TransientMap<string, Promise<unknown>>();
   readonly #refusals = new Buckets();
+  /** The refusals that have been considered for storing, so that none is stored twice. */
+  readonly #considered = new WeakSet<Refusal>();
   #submitting = 0;
 
   constructor(
@@ -119,6 +130,18 @@ export class Intake {
     return resend ? markBeforeShowing(this.parts, await withContent(this.parts, call, waiter)) : call;
   }
 
+  /**
+   * Stores the refusal of a request that could not be read as a call, and ignores any other error. Its intent is not
+   * kept, since without its params nothing says what in it is secret.
+   */
+  async recordMalformed(principal: Principal, error: unknown, sent: NamedRequest = {}): Promise<void> {
+    if (!(error instanceof Refusal) || !MALFORMED.includes(error.reason) || this.#considered.has(error)) return;
+    this.#considered.add(error);
+    const refusal = new Refusal(error.reason, error.message.slice(0, MAX_MALFORMED_MESSAGE));
+    const requestId = storableName(sent.requestId);
+    await this.#record({ principal, request: {}, requestId }, storableName(sent.capability), refusal, "");
+  }
+
   /** Resolves once no send is between its checks and its commit. */
   async settled(): Promise<void> {
     while (this.#submitting > 0 && (await pause(5, this.parts.halted)));
@@ -153,6 +176,7 @@ export class Intake {
       }
     } catch (error) {
       if (error instanceof Refusal) error.requestId = requestId;
+      await this.recordMalformed(principal, error, request);
       throw error;
     } finally {
       this.#submitting--;
@@ -200,7 +224,7 @@ export class Intake {
     } catch (error) {
       const span = this.#spanOf(submission, progress);
       span.end(reasonOf(error));
-      const capability = progress.capability ?? request.capability?.replace(/[\p{Cc}\p{Cs}]/gu, "\uFFFD") ?? "";
+      const capability = progress.capability ?? storableName(request.capability);
       if (error instanceof Refusal) await this.#record(submission, capability, error, traceIdOf(span.traceparent));
       throw error;
     }
@@ -253,13 +277,14 @@ export class Intake {
   }
 
   async #record(
-    { principal, request, requestId }: Submission,
+    { principal, request, requestId }: Pick<Submission, "principal" | "request" | "requestId">,
     capability: string,
     refusal: Refusal,
     traceId: string,
   ): Promise<void> {
     const { tenant, agent: caller, tokenId } = principal;
     const { reason, cause } = refusal;
+    this.#considered.add(refusal);
     const flood = reason === "rate_limited" || reason === "overloaded" || cause !== undefined;
     const { rate, burst } = flood ? STORED_FLOOD_REFUSALS : STORED_REFUSALS;
     if (this.#refusals.take(`${tenant}/${caller}/${flood}`, rate, burst) > 0) return;
@@ -305,6 +330,12 @@ export class Intake {
       details: { ...details, candidates },
     };
   }
+}
+
+function storableName(sent: unknown): string {
+  if (typeof sent !== "string") return "";
+  const characters = [...sent.slice(0, 2 * MAX_NAME)].slice(0, MAX_NAME);
+  return characters.join("").replace(/[\p{Cc}\p{Cs}]/gu, "\uFFFD");
 }
 
 function reasonOf(error: unknown): Refusal["reason"] {

@@ -15,6 +15,8 @@ interface RefusalFilter extends Page {
 interface CallFilter extends RefusalFilter {
   status?: Call["status"];
   sessionId?: string;
+  id?: string;
+  parentCallId?: string;
 }
 
 export interface ListingParts {
@@ -28,6 +30,15 @@ export function listCalls(
   filter: CallFilter,
 ): ReturnType<CallHistory["listCalls"]> {
   return ledger.listCalls({ ...filter, tenant: principal.tenant, caller: visibleAgent(principal, filter.caller) });
+}
+
+/** The calls made from inside a call, of those that the asker may see. */
+export function listChildren(
+  { ledger }: ListingParts,
+  principal: Principal,
+  parentCallId: string,
+): ReturnType<CallHistory["listChildren"]> {
+  return ledger.listChildren({ parentCallId, caller: visibleAgent(principal) });
 }
 
 export function listRefusals(

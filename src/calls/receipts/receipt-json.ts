@@ -2,6 +2,7 @@ import type { OpenQuestion } from "../../base/question.js";
 import type { StoredEvent } from "../../stores/ledger/ledger.js";
 import { traceIdOf } from "../../telemetry/tracing.js";
 import type { Call } from "../model/call.js";
+import { latencyMs } from "../model/latency.js";
 
 /** A receipt's fields but its content, as REST and webhooks spell them. */
 export function receiptFields(call: Call) {
@@ -11,7 +12,7 @@ export function receiptFields(call: Call) {
     call_id: call.callId,
     tool_id: call.capability,
     status: call.status,
-    elapsed_ms: Math.max(0, (call.endedAt ?? call.acceptedAt) - call.acceptedAt),
+    elapsed_ms: latencyMs(call) ?? 0,
     unused_params: call.plan?.unused ?? [],
     inferred_params: call.terms.inferred ?? [],
     chosen_by: call.terms.chosenBy,

@@ -1,18 +1,12 @@
-import type { Principal } from "../../access/principal.js";
-import type { CallHistory, WebhookStore } from "../../stores/ledger/ledger.js";
+import type { WebhookStore } from "../../stores/ledger/ledger.js";
 import { type Call, type HistoryEntry, startOf } from "../model/call.js";
 
-export interface CallTimeline {
-  timeline: HistoryEntry[];
-  children: Call[];
-}
-
 export interface TimelineParts {
-  ledger: CallHistory & WebhookStore;
+  ledger: WebhookStore;
 }
 
-/** What happened to a call, and the calls made from inside it that the asker may see. */
-export async function readTimeline({ ledger }: TimelineParts, principal: Principal, call: Call): Promise<CallTimeline> {
+/** What happened to a call, in order. */
+export async function readTimeline({ ledger }: TimelineParts, call: Call): Promise<HistoryEntry[]> {
   const { startedAt, endedAt, error } = call;
   const timeline: HistoryEntry[] = [
     { at: call.acceptedAt, event: "accepted", detail: `${call.caller} to ${call.capability}` },
@@ -32,9 +26,5 @@ export async function readTimeline({ ledger }: TimelineParts, principal: Princip
     const detail = `${id} ${status}, tries: ${attempts}${lastError ? `; ${lastError}` : ""}`;
     timeline.push({ at: lastTryAt ?? createdAt, event: "webhook", detail });
   }
-  const children = await ledger.listChildren(call.callId);
-  return {
-    timeline: timeline.sort((a, b) => a.at - b.at),
-    children: children.filter((child) => principal.admin || child.caller === principal.agent),
-  };
+  return timeline.sort((a, b) => a.at - b.at);
 }

@@ -77,6 +77,7 @@ function printCall(receipt: Receipt, detail: CallDetail | undefined): void {
     session: receipt.sessionId,
     parent: receipt.parentCallId,
     children: detail?.children.map(({ callId, toolId }) => `${callId} (${toolId})`).join(", "),
+    "more children": (detail && detail.totalChildren - detail.children.length) || "",
     intent: detail?.intent,
     candidates: candidatesText(detail?.candidates),
     matcher: detail?.matcher,

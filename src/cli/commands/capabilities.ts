@@ -123,10 +123,12 @@ function stateOf({
   disabled,
   held,
   indexing,
+  failing,
   online,
-}: Partial<Pick<Capability, "disabled" | "held" | "indexing" | "online">>): string {
+}: Partial<Pick<Capability, "disabled" | "held" | "indexing" | "failing" | "online">>): string {
   if (disabled) return "disabled";
   if (indexing) return "indexing";
+  if (failing) return "failing";
   if (held) return "held";
   return online ? "online" : "offline";
 }

@@ -5,7 +5,7 @@ import { messageJson } from "../../base/message-json.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { milliseconds, notEmpty } from "../flags.js";
 import { note, printJson } from "../output.js";
-import { printTable, timeText } from "../table.js";
+import { printTable, rateText, timeText } from "../table.js";
 
 interface RolloutFlags extends ClientFlags {
   version?: string;
@@ -67,7 +67,7 @@ async function rollOut(capability: string, flags: RolloutFlags, command: Command
 
 function rowOf(one: RolloutVersion, weighted: boolean): (string | number)[] {
   const { version, percent, online, agents, calls, successes, p50Ms, p95Ms } = one;
-  const figures = calls > 0 ? [`${Math.floor((1000 * successes) / calls) / 10}%`, `${p50Ms} ms`, `${p95Ms} ms`] : [];
+  const figures = calls > 0 ? [rateText(successes / calls), `${p50Ms} ms`, `${p95Ms} ms`] : [];
   const unweighted = agents.length === 0 ? "-" : weighted ? "standby" : "shared";
   return [
     version,

@@ -36,10 +36,13 @@ export interface CallFilter extends Page {
   status?: CallStatus;
   sessionId?: string;
   requestId?: string;
+  /** A call id or a request id. */
+  id?: string;
+  parentCallId?: string;
 }
 
 export async function listCalls(db: Database, filter: CallFilter): Promise<(Call & { seq: number })[]> {
-  const { tenant, caller, capability, status, sessionId, requestId } = filter;
+  const { tenant, caller, capability, status, sessionId, requestId, parentCallId } = filter;
   const picked = pickCalls(filter);
   const filters = { "c.session_id": sessionId, "c.capability": capability, "c.caller": caller };
   const rows = await db.search<CallRow>(sql`
@@ -47,14 +50,17 @@ export async function listCalls(db: Database, filter: CallFilter): Promise<(Call
      where ${picked ? sql`c.seq in (${picked}) and c.tenant || ''` : sql`c.tenant`} = ${tenant}
        ${matchingBest(db.dialect, filters, picked !== undefined)}
        ${matching({ "coalesce(o.status, r.status)": status, "c.request_id || ''": requestId })}
+       ${matching({ "c.parent_call_id || ''": parentCallId })}
        ${newestFirst(filter, "c.seq")}`);
   return rows.map(toCall<{ seq: number }>);
 }
 
 /** The numbers of the calls, where another table or index than the tenant's calls leads to them sooner. */
 function pickCalls(filter: CallFilter): Sql | undefined {
-  const { tenant, caller, capability, status, sessionId, requestId } = filter;
+  const { tenant, caller, capability, status, sessionId, requestId, id, parentCallId } = filter;
+  if (id) return sql`select seq from calls where request_id = ${id} union select seq from calls where call_id = ${id}`;
   if (requestId) return sql`select seq from calls where request_id = ${requestId}`;
+  if (parentCallId) return sql`select seq from calls where parent_call_id = ${parentCallId}`;
   if (!status || status === "success" || sessionId) return undefined;
   if (!hasEnded(status)) {
     return sql`select seq from open_calls where status = ${raw(status === "queued" ? "'queued'" : "'running'")}
@@ -66,10 +72,25 @@ function pickCalls(filter: CallFilter): Sql | undefined {
                 ${matching({ agent: caller, capability })} ${newestFirst(filter, "call_seq")}`;
 }
 
-export async function listChildren(db: Database, parentCallId: string): Promise<Call[]> {
+export interface Children {
+  calls: Call[];
+  total: number;
+}
+
+export async function listChildren(
+  db: Database,
+  { parentCallId, caller }: { parentCallId: string; caller?: string },
+): Promise<Children> {
   const rows = await db.search<CallRow>(sql`
-    select ${CALL_COLUMNS} from calls as c ${WITH_STATE} where c.parent_call_id = ${parentCallId} order by c.seq limit 200`);
-  return rows.map(toCall);
+    select kept.total, ${CALL_COLUMNS}
+      from (select c.seq, count(*) over () as total from calls as c
+              left join changes as r on r.call_seq = c.seq and r.superseded = 0
+             where c.parent_call_id = ${parentCallId} ${matching({ "c.caller || ''": caller })}
+             order by case when r.status = 'success' then 2 when r.status is null then 1 else 0 end, c.seq
+             limit 200) as kept
+      join calls as c on c.seq = kept.seq ${WITH_STATE}
+     order by c.seq`);
+  return { calls: rows.map(toCall), total: Number(rows[0]?.total ?? 0) };
 }
 
 export interface HeldAttempt {

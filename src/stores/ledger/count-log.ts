@@ -2,7 +2,7 @@ import type { Database } from "./database.js";
 import { LOCK } from "./locks.js";
 import { markOf, raw, type Sql, setMark, sql } from "./sql.js";
 import { countBytes } from "./stored-bytes.js";
-import { addToTotals, type CountedCalls, HOUR_MS } from "./totals.js";
+import { addToTotals, type CountedCalls, HOUR_MS, latencyOf, TIMING, type TimedReceipts } from "./totals.js";
 
 const BATCH_ROWS = 1000;
 
@@ -39,11 +39,12 @@ async function countBatch(db: Database, settled: number): Promise<boolean> {
     if (!span) return false;
     const { changes, calls, lastChange, lastCall } = span;
     const receipts = sql`from changes where seq > ${changes} and seq <= ${lastChange} and call_seq + 0 is not null`;
-    const counted = await db.lookUp<CountedCalls>(sql`
-      select tenant, agent as caller, capability, status, cost, at - accepted_at as "elapsedMs",
+    const groups = await db.lookUp<Omit<CountedCalls, "latencyMs"> & TimedReceipts>(sql`
+      select tenant, agent as caller, capability, status, cost,
              case when error like '{"reason":"timeout"%' then 1 else 0 end as "timedOut", at / ${raw(`${HOUR_MS}`)} as hour,
-             min(at) as "endedAt", count(*) as calls
-        ${receipts} group by 1, 2, 3, 4, 5, 6, 7, 8`);
+             ${TIMING}, count(*) as calls
+        ${receipts} group by 1, 2, 3, 4, 5, 6, 7, 8, 9`);
+    const counted = groups.map((group) => ({ ...group, latencyMs: latencyOf(group) }));
     const { results } = await commit({
       locks: [LOCK.totals],
       condition: sql`${COUNTED.changes} = ${changes} and ${COUNTED.calls} = ${calls}`,

@@ -13,7 +13,7 @@ import type { Approval, ApprovalFilter, Decision, NewApproval } from "./approval
 import type { CallAddress, Extended, Extension } from "./attempts.js";
 import type { AuditEntry, AuditFilter, AuditRow } from "./audit.js";
 import type { BudgetUse } from "./budgets.js";
-import type { CallFilter, CallQuery, HeldAttempt } from "./call-reads.js";
+import type { CallFilter, CallQuery, Children, HeldAttempt } from "./call-reads.js";
 import type { NewCall, OwnedBudget, SentWording } from "./call-writes.js";
 import type { Change, ChangePage, NewEvent, TopicCursor } from "./change-log.js";
 import type { DueCheck } from "./checks.js";
@@ -24,7 +24,7 @@ import type { Answering, Asking, QuestionState, Resumed } from "./questions.js";
 import type { HeadRequest, QueuedGroup, QueueHead, QueueSummary, WantedStart } from "./queue.js";
 import type { RecentIntent } from "./recent-intents.js";
 import type { RefusalFilter, RefusalRow, RefusedCall } from "./refusals.js";
-import type { OpenMatters, Scope, Traffic, Unmatched, UsageRows } from "./reports.js";
+import type { OpenMatters, RankBy, Scope, Traffic, UnmatchedRows, UsageRows } from "./reports.js";
 import type { Retention } from "./retention.js";
 import type { Layer, NewSnapshot, SnapshotHead, SnapshotKey, SnapshotRefusal } from "./snapshots.js";
 import type { AgentStorage } from "./stored-bytes.js";
@@ -47,8 +47,9 @@ export type { NewProposal, Proposal, ProposalStatus } from "./proposals.js";
 export type { QuestionState } from "./questions.js";
 export type { QueuedCall, QueuedGroup, QueuePosition, WantedStart } from "./queue.js";
 export {
-  DETAILED_CAPABILITIES,
+  DETAILED,
   mostFailing,
+  type RankBy,
   type Scope,
   type TrafficRow,
   type Unmatched,
@@ -57,7 +58,7 @@ export {
 export { type Layer, MAX_LAYERS } from "./snapshots.js";
 export { type AgentStorage, shareOf } from "./stored-bytes.js";
 export type { Subscription } from "./subscriptions.js";
-export { nanosOf } from "./totals.js";
+export { NO_LATENCY, nanosOf } from "./totals.js";
 export type { Applied } from "./transitions.js";
 export type { VersionOutcomes } from "./versions.js";
 export type { Webhook } from "./webhooks.js";
@@ -143,8 +144,8 @@ export interface CheckStore extends Signalling {
 /** Lists of calls and refusals, newest first. */
 export interface CallHistory {
   listCalls(filter: CallFilter): Promise<(Call & { seq: number })[]>;
-  /** The first 200, oldest first. */
-  listChildren(parentCallId: string): Promise<Call[]>;
+  /** At most 200, oldest first. Of more, those that have not succeeded are kept. */
+  listChildren(of: { parentCallId: string; caller?: string }): Promise<Children>;
   recordRefusal(refusal: RefusedCall): Promise<void>;
   listRefusals(filter: RefusalFilter): Promise<RefusalRow[]>;
 }
@@ -262,10 +263,12 @@ export interface LearningStore extends Signalling {
 /** Each report covers every call that had ended when it was asked for. */
 export interface ReportStore {
   readTraffic(scope: Scope & { hours: number }): Promise<Traffic>;
-  readUsage(scope: Scope & { days: number }): Promise<UsageRows>;
+  readUsage(scope: Scope & { days: number; rankBy?: RankBy }): Promise<UsageRows>;
+  /** The capabilities that failed today or yesterday, and whose last five calls to reach an attempt all did. */
+  listFailing(tenant: string): Promise<string[]>;
   readVersionOutcomes(of: { tenant: string; capability: string; windowMs: number }): Promise<VersionOutcomes>;
   countOpenMatters(scope: Scope): Promise<OpenMatters>;
-  listUnmatched(scope: Scope): Promise<Unmatched[]>;
+  listUnmatched(scope: Scope): Promise<UnmatchedRows>;
   /** The latest requests that the router decided, whether they ran or not. */
   listRecentIntents(scope: Scope): Promise<RecentIntent[]>;
   /** The agents that called a capability in the last seven days. */

@@ -36,7 +36,7 @@ import { listResumable, readQuestion, storeAnswer, storeQuestion, takeContinuati
 import { claimCall, listQueuedGroups, readQueuedPayloads, readQueueHead, summarizeQueues } from "./queue.js";
 import { listRecentIntents } from "./recent-intents.js";
 import { listRefusals, recordRefusal } from "./refusals.js";
-import { countOpenMatters, listUnmatched, readTraffic, readUsage, recentCallers } from "./reports.js";
+import { countOpenMatters, listFailing, listUnmatched, readTraffic, readUsage, recentCallers } from "./reports.js";
 import { trimLedger } from "./retention.js";
 import { deleteSnapshotsOf, endSnapshot, findSnapshot, putSnapshot, readSnapshot } from "./snapshots.js";
 import { createStartedAttempts } from "./started-attempts.js";
@@ -170,6 +170,7 @@ function bindOperations(db: Database): Ledger {
     findSessionVersion: (input) => findSessionVersion(db, input),
     countOpenMatters: (input) => countOpenMatters(db, input),
     listRecentIntents: (input) => listRecentIntents(db, input),
+    listFailing: (input) => listFailing(db, input),
     listUnmatched: (input) => listUnmatched(db, input),
     recentCallers: (input) => recentCallers(db, input),
     listStorage: (input) => listStorage(db, input),

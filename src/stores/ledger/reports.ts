@@ -2,8 +2,19 @@ import { toNanos } from "../../base/money.js";
 import type { CallStatus } from "../../calls/model/states.js";
 import { countLog } from "./count-log.js";
 import type { Database } from "./database.js";
-import { empty, join, matching, raw, type Sql, sql } from "./sql.js";
-import { DAY_MS, HOUR_MS, latencyBucket, MINUTE_MS, SUM_COST } from "./totals.js";
+import type { RefusedCall } from "./refusals.js";
+import { empty, join, listOf, matching, raw, type Sql, sql } from "./sql.js";
+import {
+  DAY_MS,
+  HOUR_MS,
+  latencyBucket,
+  latencyOf,
+  MINUTE_MS,
+  nanosOf,
+  SUM_COST,
+  TIMING,
+  type TimedReceipts,
+} from "./totals.js";
 
 /** Whose calls a report covers: one caller's or, for the empty name, the tenant's. */
 export interface Scope {
@@ -39,10 +50,11 @@ export async function readTraffic(
   { tenant, caller, hours }: Scope & { hours: number },
 ): Promise<Traffic> {
   await countLog(db);
-  const since = db.now() - hours * HOUR_MS;
-  const minutes = hours <= MAX_MINUTE_HOURS ? await readMinutes(db, { tenant, caller }, since + MINUTE_MS) : undefined;
+  const now = db.now();
+  const start = startOfPeriod(now, hours);
+  const minutes = hours <= MAX_MINUTE_HOURS ? await readMinutes(db, { tenant, caller }, start) : undefined;
   const stepMs = minutes ? MINUTE_MS : hours <= MAX_HOURLY_HOURS ? HOUR_MS : DAY_MS;
-  const first = Math.floor(since / stepMs) + (minutes ? 1 : 0);
+  const first = Math.ceil(start / stepMs);
   const rows =
     minutes ??
     (await db.search<TrafficRow>(sql`
@@ -56,27 +68,27 @@ export async function readTraffic(
   return { stepMs, first, last: Math.floor(db.now() / stepMs), rows, depths };
 }
 
-async function readMinutes(db: Database, { tenant, caller }: Scope, since: number): Promise<TrafficRow[] | undefined> {
-  const start = Math.floor(since / MINUTE_MS) * MINUTE_MS;
+/** A period never reaches further back than it says. One of several days starts where the daily usage does. */
+function startOfPeriod(now: number, hours: number): number {
+  const unitMs = hours > 24 && hours % 24 === 0 ? DAY_MS : MINUTE_MS;
+  return (Math.floor(now / unitMs) + 1) * unitMs - hours * HOUR_MS;
+}
+
+async function readMinutes(db: Database, { tenant, caller }: Scope, start: number): Promise<TrafficRow[] | undefined> {
   // The log is in order of time, so its last rows hold these minutes or else the server is too busy.
   const [edge] = await db.search<{ seq: number; at: number }>(
     sql`select seq, at from changes order by seq desc limit 1 offset ${MAX_CALLS_BY_MINUTE}`,
   );
   if (edge && edge.at >= start) return undefined;
   // The concatenations keep the search on the primary key.
-  const groups = await db.search<{
-    step: number;
-    status: CallStatus;
-    elapsed: number;
-    cost: string;
-    calls: number;
-  }>(sql`
-    select at / ${raw(`${MINUTE_MS}`)} as step, status, at - accepted_at as elapsed, cost, count(*) as calls
+  const groups = await db.search<Omit<TrafficRow, "bucket"> & TimedReceipts>(sql`
+    select at / ${raw(`${MINUTE_MS}`)} as step, status, cost, ${TIMING}, count(*) as calls
       from changes where seq > ${edge?.seq ?? 0} and at >= ${start} and call_seq + 0 is not null and superseded = 0
        and tenant || '' = ${tenant} ${caller ? sql`and agent || '' = ${caller}` : empty}
-     group by 1, 2, 3, 4`);
-  return groups.map(({ step, status, elapsed, cost, calls }) => {
-    return { step, status, calls, bucket: latencyBucket(elapsed), cost: `0 ${toNanos(cost) * BigInt(calls)}` };
+     group by 1, 2, 3, 4, 5`);
+  return groups.map((group) => {
+    const { step, status, cost, calls } = group;
+    return { step, status, calls, bucket: latencyBucket(latencyOf(group)), cost: `0 ${toNanos(cost) * BigInt(calls)}` };
   });
 }
 
@@ -86,49 +98,85 @@ export interface UsageRow {
   calls: number;
   failures: number;
   timeouts: number;
+  cancelled: number;
   /** For `nanosOf`. */
   cost: string;
 }
+
+export type RankBy = "calls" | "spend" | "failures";
 
 export interface UsageRows {
   since: number;
   agents: UsageRow[];
   capabilities: UsageRow[];
-  /** The callers of the most called and the most failing capabilities. */
+  /** The callers of the first and of the most failing capabilities. */
   pairs: UsageRow[];
 }
 
-export const DETAILED_CAPABILITIES = 30;
+/** How many capabilities of each ranking have their callers listed. */
+export const DETAILED = { first: 30, failing: 100 };
 
 export function mostFailing(rows: UsageRow[]): UsageRow[] {
   return rows.filter(({ failures }) => failures > 0).sort((a, b) => b.failures - a.failures);
 }
 
-export async function readUsage(db: Database, { tenant, caller, days }: Scope & { days: number }): Promise<UsageRows> {
+/** Ties keep their order, which is by calls. */
+function rank(rows: UsageRow[], by: RankBy): UsageRow[] {
+  if (by === "spend") return rows.sort((a, b) => Number(nanosOf(b.cost) - nanosOf(a.cost)));
+  return rows.sort((a, b) => b[by] - a[by]);
+}
+
+export async function readUsage(
+  db: Database,
+  { tenant, caller, days, rankBy = "calls" }: Scope & { days: number; rankBy?: RankBy },
+): Promise<UsageRows> {
   await countLog(db);
   const firstDay = Math.floor(db.now() / DAY_MS) - days + 1;
-  const sum = (where: Sql): Promise<UsageRow[]> =>
-    db.search(sql`
+  async function sum(where: Sql): Promise<UsageRow[]> {
+    const rows = await db.search<UsageRow>(sql`
       select caller as agent, capability, sum(calls) as calls, sum(failures) as failures, sum(timeouts) as timeouts,
-             ${SUM_COST} as cost
+             sum(cancelled) as cancelled, ${SUM_COST} as cost
         from daily_usage where tenant = ${tenant} and day >= ${firstDay} and ${where}
        group by caller || '', capability || '', caller, capability having sum(calls) > 0 order by 3 desc, 1, 2`);
+    return rank(rows, rankBy);
+  }
   const agents = await sum(sql`capability = '' ${matching({ caller })}`);
   const capabilities = await sum(sql`caller = ${caller} and capability <> ''`);
-  const detailed = [capabilities, mostFailing(capabilities)].flatMap((rows) => rows.slice(0, DETAILED_CAPABILITIES));
-  const names = detailed.map(({ capability }) => capability);
+  const detailed = new Set([
+    ...capabilities.slice(0, DETAILED.first),
+    ...mostFailing(capabilities).slice(0, DETAILED.failing),
+  ]);
+  const names = [...detailed].map(({ capability }) => capability);
   const pairs =
-    caller || names.length === 0
-      ? [...new Set(detailed)]
-      : await sum(sql`capability in (${join(names)}) and caller <> ''`);
+    caller || names.length === 0 ? [...detailed] : await sum(sql`capability in (${join(names)}) and caller <> ''`);
   return { since: firstDay * DAY_MS, agents, capabilities, pairs };
+}
+
+const FAILURES_IN_A_ROW = 5;
+
+export async function listFailing(db: Database, tenant: string): Promise<string[]> {
+  await countLog(db);
+  const rows = await db.search<{ capability: string }>(sql`
+    select capability
+      from (select capability from daily_usage
+             where tenant = ${tenant} and caller = '' and day >= ${Math.floor(db.now() / DAY_MS) - 1}
+             group by capability || '', capability having sum(failures) >= ${FAILURES_IN_A_ROW}) as troubled
+     where ${FAILURES_IN_A_ROW} = (
+       select count(*)
+         from (select r.status from calls as c cross join changes as r
+                where c.tenant = ${tenant} and c.capability = troubled.capability and r.call_seq = c.seq
+                  and r.superseded = 0 and r.attempt > 0 and r.status <> 'cancelled'
+                order by c.seq desc limit ${FAILURES_IN_A_ROW}) as latest
+        where status <> 'success')`);
+  return rows.map(({ capability }) => capability);
 }
 
 export interface OpenMatters {
   /** The capability or agent of each, for at most 1,000. */
   unknownCalls: string[];
   failedWebhooks: string[];
-  pendingApprovals: string[];
+  /** The whole tenant's, since an approver decides on other agents' calls. */
+  pendingApprovals: { caller: string; capability: string; requests: number }[];
   queues: { capability: string; queued: number }[];
 }
 
@@ -147,9 +195,10 @@ export async function countOpenMatters(db: Database, { tenant, caller }: Scope):
     failedWebhooks: await subjects(
       sql`agent as subject from webhooks where tenant = ${tenant} and status = 'failed' ${matching({ agent: caller })}`,
     ),
-    pendingApprovals: await subjects(
-      sql`capability as subject from approvals where tenant = ${tenant} and status = 'pending' and expires_at > ${db.now()} ${own}`,
-    ),
+    pendingApprovals: await db.search(sql`
+      select caller, capability, count(*) as requests from approvals
+       where tenant = ${tenant} and status = 'pending' and expires_at > ${db.now()}
+       group by caller, capability order by max(seq) desc`),
     queues: await db.search(
       sql`select capability, sum(queued) as queued from lanes where tenant = ${tenant} ${own} group by capability`,
     ),
@@ -161,14 +210,43 @@ export interface Unmatched {
   at: number;
   caller: string;
   intent: string;
+  /** Of a request that was refused as `ambiguous`, the best candidate. */
+  offered?: string;
 }
 
-/** The latest refusals for want of a capability, newest first. A name that does not exist stands in for an intent. */
-export async function listUnmatched(db: Database, { tenant, caller }: Scope): Promise<Unmatched[]> {
-  const rows = await db.search<Omit<Unmatched, "intent"> & { capability: string; body: string }>(sql`
-    select seq, at, caller, capability, body from refusals
-     where tenant = ${tenant} and reason = 'no_match' ${matching({ caller })} order by seq desc limit 1000`);
-  return rows.map(({ body, capability, ...row }) => ({ ...row, intent: JSON.parse(body).intent ?? capability }));
+export interface UnmatchedRows {
+  /** Newest first. */
+  refusals: Unmatched[];
+  /** Set when older ones are left out. */
+  since?: number;
+  /** What the callers of the ambiguous ones have lately sent together with a capability's name. */
+  wordings: { caller: string; intent: string }[];
+}
+
+const MAX_UNMATCHED = 1000;
+const MAX_WORDINGS = 5000;
+
+/** A name that does not exist stands in for an intent. An ambiguous request is left out once its id names a call. */
+export async function listUnmatched(db: Database, { tenant, caller }: Scope): Promise<UnmatchedRows> {
+  const rows = await db.search<Omit<Unmatched, "intent"> & Record<"capability" | "reason" | "body", string>>(sql`
+    select seq, at, caller, capability, reason, body from refusals as f
+     where tenant = ${tenant} and reason in ('no_match', 'ambiguous') ${matching({ caller })}
+       and (reason = 'no_match' or not exists (
+         select 1 from calls as c where c.request_id = f.request_id and c.caller = f.caller and c.tenant || '' = f.tenant))
+     order by seq desc limit ${MAX_UNMATCHED + 1}`);
+  const refusals = rows.slice(0, MAX_UNMATCHED).map(({ body, capability, reason, ...row }): Unmatched => {
+    const { intent = capability, details }: RefusedCall["body"] = JSON.parse(body);
+    return {
+      ...row,
+      intent,
+      offered: reason === "ambiguous" ? (details.candidates?.[0]?.capability ?? "") : undefined,
+    };
+  });
+  const asked = new Set(refusals.flatMap(({ caller, offered }) => (offered === undefined ? [] : caller)));
+  const wordings = await db.search<UnmatchedRows["wordings"][number]>(sql`
+    select caller, intent from wordings where tenant = ${tenant} and caller in ${listOf(db.dialect, [...asked])}
+     order by used_at desc limit ${MAX_WORDINGS}`);
+  return { refusals, wordings, since: rows.length > MAX_UNMATCHED ? refusals.at(-1)?.at : undefined };
 }
 
 export async function recentCallers(db: Database, input: { tenant: string; capability: string }): Promise<string[]> {

@@ -1,4 +1,5 @@
 import { toNanos } from "../../base/money.js";
+import { latencyMs } from "../../calls/model/latency.js";
 import type { CallStatus } from "../../calls/model/states.js";
 import type { Database } from "./database.js";
 import { LOCK } from "./locks.js";
@@ -18,15 +19,35 @@ export interface CountedCalls {
   status: CallStatus;
   timedOut: number;
   endedAt: number;
-  elapsedMs: number;
+  latencyMs: number | undefined;
   /** Of each. */
   cost: string;
   calls: number;
 }
 
+/** The bucket of the calls that have no latency. */
+export const NO_LATENCY = -1;
+
 /** Bucket n holds latencies up to 2^(n/4) ms. */
-export function latencyBucket(elapsedMs: number): number {
-  return elapsedMs <= 1 ? 0 : Math.ceil(4 * Math.log2(elapsedMs));
+export function latencyBucket(ms: number | undefined): number {
+  if (ms === undefined) return NO_LATENCY;
+  return ms <= 1 ? 0 : Math.ceil(4 * Math.log2(ms));
+}
+
+/** Receipts that agree in `elapsed` and `waits`. Few have a history that bears on their latency, so most are grouped. */
+export interface TimedReceipts {
+  elapsed: number;
+  waits: string | null;
+  endedAt: number;
+}
+
+export const TIMING = raw(`at - accepted_at as elapsed,
+  case when history like '%"event":"unknown"%' or history like '%"event":"awaiting_approval"%'
+       then history end as waits,
+  min(at) as "endedAt"`);
+
+export function latencyOf({ elapsed, waits, endedAt }: TimedReceipts): number | undefined {
+  return latencyMs({ acceptedAt: endedAt - elapsed, endedAt, history: waits ? JSON.parse(waits) : [] });
 }
 
 const BILLION = 1_000_000_000n;
@@ -49,26 +70,28 @@ interface Total {
   calls: number;
   failures: number;
   timeouts: number;
+  cancelled: number;
   cost: bigint;
 }
 
 /** The statements that add calls to the hourly and the daily totals, under `LOCK.totals`. */
 export function addToTotals(counted: CountedCalls[]): Sql[] {
   const [hourly, daily] = [new Map<string, Total>(), new Map<string, Total>()];
-  for (const { tenant, caller, capability, status, timedOut, endedAt, elapsedMs, cost, calls } of counted) {
+  for (const { tenant, caller, capability, status, timedOut, endedAt, latencyMs, cost, calls } of counted) {
     const nanos = toNanos(cost) * BigInt(calls);
     const add = (totals: Map<string, Total>, ...key: (string | number)[]): void => {
       const name = key.join("/");
-      const total = totals.get(name) ?? { key: join(key), calls: 0, failures: 0, timeouts: 0, cost: 0n };
+      const total = totals.get(name) ?? { key: join(key), calls: 0, failures: 0, timeouts: 0, cancelled: 0, cost: 0n };
       totals.set(name, total);
       total.calls += calls;
       total.cost += nanos;
       total.timeouts += timedOut * calls;
       if (status === "failed" || status === "unknown") total.failures += calls;
+      if (status === "cancelled") total.cancelled += calls;
     };
     const [hour, day] = [Math.floor(endedAt / HOUR_MS), Math.floor(endedAt / DAY_MS)];
-    add(hourly, tenant, hour, caller, status, latencyBucket(elapsedMs));
-    add(hourly, tenant, hour, "", status, latencyBucket(elapsedMs));
+    add(hourly, tenant, hour, caller, status, latencyBucket(latencyMs));
+    add(hourly, tenant, hour, "", status, latencyBucket(latencyMs));
     add(daily, tenant, day, capability, caller);
     add(daily, tenant, day, "", caller);
     add(daily, tenant, day, capability, "");
@@ -76,18 +99,20 @@ export function addToTotals(counted: CountedCalls[]): Sql[] {
   if (counted.length === 0) return [];
   const hours = [...hourly.values()].map(({ key, calls, cost }) => sql`(${key}, ${calls}, ${splitCost(cost)})`);
   const days = [...daily.values()].map(
-    ({ key, calls, failures, timeouts, cost }) => sql`(${key}, ${calls}, ${failures}, ${timeouts}, ${splitCost(cost)})`,
+    ({ key, calls, failures, timeouts, cancelled, cost }) =>
+      sql`(${key}, ${calls}, ${failures}, ${timeouts}, ${cancelled}, ${splitCost(cost)})`,
   );
   return [
     sql`insert into hourly_totals as t (tenant, hour, caller, status, latency_bucket, calls, cost_units, cost_nanos)
         values ${join(hours)} on conflict (tenant, caller, hour, status, latency_bucket) do update
         set calls = t.calls + excluded.calls, cost_units = t.cost_units + excluded.cost_units,
             cost_nanos = t.cost_nanos + excluded.cost_nanos`,
-    sql`insert into daily_usage as t (tenant, day, capability, caller, calls, failures, timeouts, cost_units, cost_nanos)
+    sql`insert into daily_usage as t (tenant, day, capability, caller, calls, failures, timeouts, cancelled,
+                                      cost_units, cost_nanos)
         values ${join(days)} on conflict (tenant, caller, day, capability) do update
         set calls = t.calls + excluded.calls, failures = t.failures + excluded.failures,
-            timeouts = t.timeouts + excluded.timeouts, cost_units = t.cost_units + excluded.cost_units,
-            cost_nanos = t.cost_nanos + excluded.cost_nanos`,
+            timeouts = t.timeouts + excluded.timeouts, cancelled = t.cancelled + excluded.cancelled,
+            cost_units = t.cost_units + excluded.cost_units, cost_nanos = t.cost_nanos + excluded.cost_nanos`,
   ];
 }
 

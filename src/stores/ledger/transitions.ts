@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { fromNanos, toNanos } from "../../base/money.js";
 import { type HistoryEntry, startOf } from "../../calls/model/call.js";
+import { latencyMs } from "../../calls/model/latency.js";
 import {
   type CallEvent,
   type CallStatus,
@@ -96,7 +97,7 @@ export async function storeTransition(
   if (move.webhookId) db.signal(SIGNAL.webhookDue);
   if (next.check) db.signal(SIGNAL.checkDue);
   if (value & MOVED.learned) db.signal(SIGNAL.learned(tenant, caller));
-  const elapsedMs = Math.max(0, at - state.acceptedAt);
+  const elapsedMs = latencyMs({ acceptedAt: state.acceptedAt, endedAt: at, history: state.history }) ?? 0;
   return { from, status, runs, cancelRequested, error, cost, mayHaveRun: move.mayHaveRun, at, elapsedMs };
 }
 
@@ -176,7 +177,7 @@ function failureOf(state: StoredState, { error }: Transition, at: number): Histo
  * the log for those who read it in order, and is taken back out of the totals.
  */
 function reopening(write: Write, state: StoredState, now: number, audit: AuditEntry | undefined): Write {
-  const { callId, tenant, caller, capability, priority, receiptSeq, acceptedAt, endedAt = 0, cost } = state;
+  const { callId, tenant, caller, capability, priority, receiptSeq, endedAt = 0, cost } = state;
   const timedOut = Number(state.error?.reason === "timeout");
   const counted = { tenant, caller, capability, status: state.status, timedOut, endedAt, cost, calls: -1 };
   return {
@@ -190,7 +191,7 @@ function reopening(write: Write, state: StoredState, now: number, audit: AuditEn
           select ${callId}, call_seq, tenant, agent, capability, ${priority}, 0, accepted_at, status, attempt,
                  holder, started_at, deadline, expires_at, bytes, remote_id, plan
             from changes where seq = ${receiptSeq}`,
-      ...addToTotals([{ ...counted, elapsedMs: endedAt - acceptedAt }]),
+      ...addToTotals([{ ...counted, latencyMs: latencyMs(state) }]),
       ...(audit ? [insertAudit(audit, now)] : []),
     ],
   };

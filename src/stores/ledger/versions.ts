@@ -73,10 +73,13 @@ export async function readVersionOutcomes(
 
   const rows = groups.map(toOutcome);
   for (const call of withHistory) {
-    const failures = (JSON.parse(call.history) as HistoryEntry[]).flatMap(({ failed }) => failed ?? []);
+    const history: HistoryEntry[] = JSON.parse(call.history);
+    const failures = history.flatMap(({ failed }) => failed ?? []);
     for (const { version, elapsedMs } of failures) rows.push({ version, status: "failed", elapsedMs, calls: 1 });
     // A call that ended while it waited for a retry has its last attempt among those.
-    if (failures.at(-1)?.attempt !== call.attempt) rows.push(toOutcome(call));
+    if (failures.at(-1)?.attempt === call.attempt) continue;
+    const settledAfterMs = call.at - (history.find(({ event }) => event === "unknown")?.at ?? call.at);
+    rows.push(toOutcome({ ...call, elapsed: call.elapsed - settledAfterMs }));
   }
   return { since: Math.max(start, edge?.at ?? 0), rows };
 }

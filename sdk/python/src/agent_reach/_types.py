@@ -176,6 +176,7 @@ class Capability:
     written_examples: list[str]
     owner: str
     online: bool
+    failing: bool
     offers: list[Offer]
 
 

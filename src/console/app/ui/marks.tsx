@@ -23,6 +23,9 @@ const STATES: Record<string, [Tone, string, string]> = {
   unknown: ["warn", "Unknown", "结果未知"],
   accepted: ["plain", "Accepted", "已受理"],
   started: ["info", "Started", "已开始"],
+  awaiting_approval: ["warn", "Waiting for approval", "等待审批"],
+  approved: ["good", "Approved", "已批准"],
+  resolved: ["info", "Resolved", "已确认结果"],
   asked: ["warn", "Asked its caller", "已向调用方提问"],
   answered: ["info", "Answered", "已回答"],
   checking: ["warn", "Asking the provider", "正在向提供方核查"],
@@ -42,6 +45,7 @@ const STATES: Record<string, [Tone, string, string]> = {
   current: ["good", "Current", "使用中"],
   previous: ["plain", "Previous", "已替换"],
   online: ["good", "Online", "在线"],
+  failing: ["bad", "Failing", "持续失败"],
   offline: ["bad", "Offline", "离线"],
   disabled: ["plain", "Disabled", "已停用"],
   held: ["warn", "Held", "待审核"],
@@ -84,10 +88,16 @@ export function Status({ status }: { status: CallStatus }): ReactNode {
   return <State state={spell(CallStatus, status)} />;
 }
 
-export function Health({ capability: { disabled, held, indexing, online } }: { capability: Capability }): ReactNode {
-  return (
-    <State state={disabled ? "disabled" : indexing ? "indexing" : held ? "held" : online ? "online" : "offline"} />
-  );
+export function healthOf({ disabled, indexing, failing, held, online }: Capability): string {
+  if (disabled) return "disabled";
+  if (indexing) return "indexing";
+  if (failing) return "failing";
+  if (held) return "held";
+  return online ? "online" : "offline";
+}
+
+export function Health({ capability }: { capability: Capability }): ReactNode {
+  return <State state={healthOf(capability)} />;
 }
 
 export function Chips({ values }: { values: string[] }): ReactNode {

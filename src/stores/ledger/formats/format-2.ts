@@ -88,6 +88,7 @@ export function formatTwo(dialect: Dialect): string {
     ) ${clustered};
     insert into agent_bytes select 'context', tenant, owner, sum(bytes) from snapshots group by tenant, owner;
     drop table stored_bytes;
+    alter table daily_usage add column cancelled bigint not null default 0;
     delete from marks where name like 'erased/%';
     alter table snapshots add column base_ref text;
     update snapshots set base_ref = substr(bases, length(bases) - 37, 36) where bases <> '[]';
@@ -269,6 +270,8 @@ function stepsFor(dialect: Dialect): Step[] {
     build("index calls_by_capability on calls (tenant, capability, seq, caller)"),
     build("index calls_by_session on calls (tenant, session_id, seq) where session_id is not null"),
     build("index calls_by_parent on calls (parent_call_id) where parent_call_id is not null"),
+    drop("refusals_unmatched"),
+    build("index refusals_unserved on refusals (tenant, seq) where reason in ('no_match', 'ambiguous')"),
     build("index changes_by_topic on changes (tenant, topic, seq)"),
     build("index changes_of_calls on changes (tenant, seq) where call_seq is not null"),
     build(`index changes_by_status on changes (tenant, status, call_seq, agent, capability)

@@ -277,7 +277,7 @@ class GetCallResponse(_message.Message):
     def __init__(self, receipt: _Optional[_Union[Receipt, _Mapping]] = ..., detail: _Optional[_Union[CallDetail, _Mapping]] = ...) -> None: ...
 
 class CallDetail(_message.Message):
-    __slots__ = ("intent", "params_json", "candidates", "matcher", "renamed_params", "timeline", "children", "inferred_params_json")
+    __slots__ = ("intent", "params_json", "candidates", "matcher", "renamed_params", "timeline", "children", "total_children", "inferred_params_json")
     class RenamedParamsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -292,6 +292,7 @@ class CallDetail(_message.Message):
     RENAMED_PARAMS_FIELD_NUMBER: _ClassVar[int]
     TIMELINE_FIELD_NUMBER: _ClassVar[int]
     CHILDREN_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_CHILDREN_FIELD_NUMBER: _ClassVar[int]
     INFERRED_PARAMS_JSON_FIELD_NUMBER: _ClassVar[int]
     intent: str
     params_json: str
@@ -300,8 +301,9 @@ class CallDetail(_message.Message):
     renamed_params: _containers.ScalarMap[str, str]
     timeline: _containers.RepeatedCompositeFieldContainer[TimelineEntry]
     children: _containers.RepeatedCompositeFieldContainer[Receipt]
+    total_children: int
     inferred_params_json: str
-    def __init__(self, intent: _Optional[str] = ..., params_json: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[_errors_pb2.Candidate, _Mapping]]] = ..., matcher: _Optional[str] = ..., renamed_params: _Optional[_Mapping[str, str]] = ..., timeline: _Optional[_Iterable[_Union[TimelineEntry, _Mapping]]] = ..., children: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., inferred_params_json: _Optional[str] = ...) -> None: ...
+    def __init__(self, intent: _Optional[str] = ..., params_json: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[_errors_pb2.Candidate, _Mapping]]] = ..., matcher: _Optional[str] = ..., renamed_params: _Optional[_Mapping[str, str]] = ..., timeline: _Optional[_Iterable[_Union[TimelineEntry, _Mapping]]] = ..., children: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., total_children: _Optional[int] = ..., inferred_params_json: _Optional[str] = ...) -> None: ...
 
 class TimelineEntry(_message.Message):
     __slots__ = ("at", "event", "detail")
@@ -314,7 +316,7 @@ class TimelineEntry(_message.Message):
     def __init__(self, at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., event: _Optional[str] = ..., detail: _Optional[str] = ...) -> None: ...
 
 class ListCallsRequest(_message.Message):
-    __slots__ = ("caller", "capability", "status", "session_id", "request_id", "page_size", "page_token")
+    __slots__ = ("caller", "capability", "status", "session_id", "request_id", "page_size", "page_token", "id", "parent_call_id")
     CALLER_FIELD_NUMBER: _ClassVar[int]
     CAPABILITY_FIELD_NUMBER: _ClassVar[int]
     STATUS_FIELD_NUMBER: _ClassVar[int]
@@ -322,6 +324,8 @@ class ListCallsRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    PARENT_CALL_ID_FIELD_NUMBER: _ClassVar[int]
     caller: str
     capability: str
     status: CallStatus
@@ -329,7 +333,9 @@ class ListCallsRequest(_message.Message):
     request_id: str
     page_size: int
     page_token: str
-    def __init__(self, caller: _Optional[str] = ..., capability: _Optional[str] = ..., status: _Optional[_Union[CallStatus, str]] = ..., session_id: _Optional[str] = ..., request_id: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    id: str
+    parent_call_id: str
+    def __init__(self, caller: _Optional[str] = ..., capability: _Optional[str] = ..., status: _Optional[_Union[CallStatus, str]] = ..., session_id: _Optional[str] = ..., request_id: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., id: _Optional[str] = ..., parent_call_id: _Optional[str] = ...) -> None: ...
 
 class ListCallsResponse(_message.Message):
     __slots__ = ("receipts", "next_page_token")
