@@ -139,7 +139,7 @@ async function assemble(
     webhookSettings: config.webhooks,
     ca,
     connections,
-    contexts: new Contexts(ledger, limits),
+    contexts: new Contexts(ledger, limits, rights),
     health,
     failing: new FailingCapabilities({ ledger, catalogue, health }),
     ends: new CallEnds(ledger.signals, shutdown.halted),

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
-import { createFinder, type DetectorName, type Finding } from "../../src/access/masks/detectors/detectors.js";
+import { createFinder, type Finding } from "../../src/access/masks/detectors/detectors.js";
+import type { DetectorName } from "../../src/declarations/masks.js";
 
 export interface LabelledText {
   text: string;

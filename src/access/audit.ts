@@ -1,6 +1,7 @@
 import { HTTP_STATUS, Refusal } from "../base/errors.js";
 import type { AccessStore, AuditEntry } from "../stores/ledger/ledger.js";
 import type { Logger } from "../telemetry/log.js";
+import { type MaskRights, showText } from "./masks/masks.js";
 import type { Principal } from "./principal.js";
 import { Buckets } from "./rate-limit.js";
 
@@ -13,6 +14,7 @@ export interface Audited {
 }
 
 export interface AuditListParts {
+  rights: MaskRights;
   ledger: AccessStore;
 }
 
@@ -37,14 +39,20 @@ export function createAudit(ledger: AccessStore, log: Logger): Audit {
 
 const OUTCOMES = ["allowed", "done", "refused", ...Object.keys(HTTP_STATUS)];
 
-export function listAudit(
-  { ledger }: AuditListParts,
-  tenant: string,
+/** The rows whose subject is a capability, and whose basis may hold a person's note about one of its calls. */
+const WITH_NOTES = /^(call|approval)\./;
+
+export async function listAudit(
+  { ledger, rights }: AuditListParts,
+  reader: Principal,
   filter: Omit<Parameters<AccessStore["listAudit"]>[0], "tenant">,
 ): ReturnType<AccessStore["listAudit"]> {
   if (filter.outcome && !OUTCOMES.includes(filter.outcome))
     throw new Refusal("invalid_request", `outcome must be one of ${OUTCOMES.join(", ")}.`);
-  return ledger.listAudit({ ...filter, tenant });
+  const rows = await ledger.listAudit({ ...filter, tenant: reader.tenant });
+  return rows.map((row) =>
+    WITH_NOTES.test(row.action) ? { ...row, basis: showText(rights, reader, row.subject, row.basis) } : row,
+  );
 }
 
 /** How many denials of one agent are stored; the rest of a flood is only counted. */

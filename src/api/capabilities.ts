@@ -9,6 +9,7 @@ import type {
   OfferSchema,
   PendingChangeSchema,
 } from "../../gen/reach/v1/registry_pb.js";
+import { type MaskRights, showExample } from "../access/masks/masks.js";
 import type { Principal } from "../access/principal.js";
 import type { Health } from "../calls/delivery/health.js";
 import {
@@ -33,6 +34,7 @@ const PENDING_PAGE = { changes: 100, characters: 1_000_000 };
 interface CapabilityViewParts {
   catalogue: Catalogue;
   health: Health;
+  rights: MaskRights;
 }
 
 export async function listCapabilities(
@@ -71,7 +73,7 @@ export async function withHealth(
 }
 
 export function capabilityMessage(
-  parts: { catalogue: Catalogue; health: Health },
+  parts: CapabilityViewParts,
   principal: Principal,
   capability: Capability,
 ): MessageInitShape<typeof CapabilitySchema> {
@@ -87,7 +89,9 @@ export function capabilityMessage(
     pendingChanges: visiblePending(principal, capability).filter(({ rejected }) => !rejected).length,
     indexing: awaitsIndex(record),
     // They are other callers' own words.
-    acceptedExamples: managesCapability(principal, record) ? record.acceptedExamples : [],
+    acceptedExamples: managesCapability(principal, record)
+      ? record.acceptedExamples?.map((one) => showExample(parts.rights, tenant, name, one))
+      : [],
     overlays: managesCapability(principal, record) ? overlays.map(({ match }) => match) : [],
     owner: record.owner,
     mayCall: mayCall(principal, capability),

@@ -1,6 +1,6 @@
 import { Refusal } from "../base/errors.js";
-import type { Call } from "../calls/model/call.js";
 import { getCall, needsCaller, type ReceiptParts } from "../calls/receipts/receipts.js";
+import type { ShownCall } from "../calls/receipts/shown.js";
 import type { JsonRpcExchange } from "./json-rpc.js";
 
 /** The Ledger sends no signal for progress, so it is read this often. */
@@ -12,17 +12,18 @@ export const PROGRESS_POLL_MS = 250;
  */
 export async function* followCall(
   { parts, principal, place }: JsonRpcExchange<ReceiptParts>,
-  first: Call,
+  first: ShownCall,
   {
     waitMs,
     pollMs,
     signal,
     seenQuestion,
   }: { waitMs: number; pollMs: number; signal: AbortSignal; seenQuestion?: string },
-): AsyncGenerator<Call> {
+): AsyncGenerator<ShownCall> {
   place.beforeWait();
   const until = performance.now() + waitMs;
-  const newsOf = ({ status, progress, question }: Call): string => JSON.stringify([status, progress, question?.id]);
+  const newsOf = ({ status, progress, question }: ShownCall): string =>
+    JSON.stringify([status, progress, question?.id]);
   for (let call = first; !needsCaller(call, seenQuestion) && !signal.aborted && !parts.halted.aborted; ) {
     const left = Math.ceil(until - performance.now());
     if (left <= 0) return;

@@ -5,8 +5,8 @@ import { CallStatus, type QuestionSchema, type ReceiptSchema } from "../../gen/r
 import type { Candidate, Refusal } from "../base/errors.js";
 import { stringifyJson } from "../base/json.js";
 import type { OpenQuestion } from "../base/question.js";
-import type { Call } from "../calls/model/call.js";
 import { receiptFields } from "../calls/receipts/receipt-json.js";
+import type { ShownCall } from "../calls/receipts/shown.js";
 
 /** The domain spells an enum's values in lower case. */
 export function enumValue<Enum extends Record<string, number | string>>(
@@ -20,7 +20,7 @@ export function jsonText(value: unknown): string {
   return value === undefined ? "" : stringifyJson(value);
 }
 
-export function receiptMessage(call: Call): MessageInitShape<typeof ReceiptSchema> {
+export function receiptMessage(call: ShownCall): MessageInitShape<typeof ReceiptSchema> {
   const fields = receiptFields(call);
   return {
     requestId: fields.request_id,
@@ -46,6 +46,7 @@ export function receiptMessage(call: Call): MessageInitShape<typeof ReceiptSchem
     progress: fields.progress,
     question: call.question && questionMessage(call.question),
     acceptedAt: timestampFromMs(call.acceptedAt),
+    masked: fields.masked,
     responseHeaders: fields.response_headers,
     payloadErased: fields.payload_erased,
   };

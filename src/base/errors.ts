@@ -9,6 +9,7 @@ export const HTTP_STATUS = {
   ambiguous: 409,
   invalid_params: 400,
   forbidden_param: 400,
+  masked_param: 400,
   request_id_reused: 409,
   no_provider: 503,
   rate_limited: 429,

@@ -28,6 +28,7 @@ export function remarkOnRoles(connection: Connection, roles: string[] = []): Pro
     const known = new Set([
       ADMIN_ROLE,
       ...Object.keys(policy?.roles ?? {}),
+      ...(policy?.masks ?? []).flatMap((mask) => mask.exceptRoles),
       ...Object.values(policy?.agents ?? {}).flatMap((agent) => agent.roles),
       ...capabilities.flatMap(({ access }) => access?.roles ?? []),
     ]);

@@ -1,7 +1,18 @@
 import { randomBytes } from "node:crypto";
+import type { Masker } from "../access/masks/masker.js";
+import { maskerFor, maskerOf } from "../access/masks/masks.js";
 import { matchesAny, type Principal } from "../access/principal.js";
+import type { Rights } from "../access/rights.js";
 import { Refusal } from "../base/errors.js";
-import { isJsonObject, type Json, type JsonObject, mostKeys, parseOutline, setMember } from "../base/json.js";
+import {
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  mostKeys,
+  parseOutline,
+  setMember,
+  stringifyJson,
+} from "../base/json.js";
 import type { Limits } from "../base/limits.js";
 import { checkId, checkSize, readOrRefuse } from "../base/payloads.js";
 import { type ContextStore, type Layer, MAX_LAYERS } from "../stores/ledger/ledger.js";
@@ -21,6 +32,8 @@ export interface SnapshotRequest {
 export interface Snapshot {
   sessionId: string;
   fields: JsonObject;
+  /** A mask hid some of its values from the reader. */
+  isMasked?: boolean;
 }
 
 export function overQuota(limits: Limits, agent: string): Refusal {
@@ -40,6 +53,7 @@ export class Contexts {
   constructor(
     private readonly ledger: ContextStore,
     private readonly limits: Limits,
+    private readonly rights: Rights,
   ) {}
 
   async put({ tenant, agent }: Principal, request: SnapshotRequest): Promise<{ ref: string; expiresAt: number }> {
@@ -92,22 +106,53 @@ export class Contexts {
     return total;
   }
 
-  async readOwn({ tenant, agent }: Principal, ref: string): Promise<Snapshot> {
+  /** A snapshot belongs to no capability, so every mask applies to it. */
+  async readOwn(owner: Principal, ref: string): Promise<Snapshot> {
+    const { tenant, agent } = owner;
     const snapshot = await this.ledger.readSnapshot({ tenant, ref });
     if (snapshot?.owner !== agent) throw noSnapshot("not_found", "context_ref");
-    return { sessionId: snapshot.sessionId, fields: merge(snapshot.layers, () => true) };
+    return masked(
+      maskerOf(this.rights, owner),
+      snapshot.sessionId,
+      merge(snapshot.layers, () => true),
+    );
   }
 
   /** The fields that the owner shares and an offer lists; `undefined` once the snapshot has expired. */
-  async readShared(tenant: string, ref: string, listed: string[]): Promise<Snapshot | undefined> {
+  async readShared(
+    tenant: string,
+    ref: string,
+    listed: string[],
+    { capability, provider }: { capability: string; provider: string },
+  ): Promise<Snapshot | undefined> {
     if (listed.length === 0) {
       const head = await this.ledger.findSnapshot({ tenant, ref });
       return head && { sessionId: head.sessionId, fields: {} };
     }
     const snapshot = await this.ledger.readSnapshot({ tenant, ref });
     const readable = (field: string, share: string[]): boolean => listed.includes(field) && matchesAny(share, field);
-    return snapshot && { sessionId: snapshot.sessionId, fields: merge(snapshot.layers, readable) };
+    const masker = this.#maskerOfProvider(tenant, capability, provider);
+    return snapshot && masked(masker, snapshot.sessionId, merge(snapshot.layers, readable));
   }
+
+  /** Any of a provider's tokens may receive the call, so only the roles that all of them have count. */
+  #maskerOfProvider(tenant: string, capability: string, provider: string): Masker | undefined {
+    const policy = this.rights.policy(tenant);
+    if (!maskerFor(policy, [], capability)) return undefined;
+    const held = this.rights.principalsOf(tenant, provider).map(({ roles }) => roles);
+    return maskerFor(
+      policy,
+      held.reduce((common, roles) => common.filter((role) => roles.includes(role))),
+      capability,
+    );
+  }
+}
+
+function masked(masker: Masker | undefined, sessionId: string, fields: JsonObject): Snapshot {
+  if (!masker) return { sessionId, fields };
+  const whole = stringifyJson(fields);
+  const shown = masker.json(whole);
+  return { sessionId, fields: parseOutline(shown, { keepsText }) as JsonObject, isMasked: shown !== whole };
 }
 
 /** Reach never looks inside a field, so its lists and objects stay text. */

@@ -61,6 +61,7 @@ export function toPolicyForm(policy: Policy): object {
     ...policy,
     roles: eachToKeys(policy.roles),
     agents: eachToKeys(policy.agents),
+    masks: policy.masks?.map(toKeys),
     exclusions: policy.exclusions.map(toKeys),
   });
 }

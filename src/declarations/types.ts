@@ -1,4 +1,5 @@
 import type { JsonObject } from "../base/json.js";
+import type { Mask } from "./masks.js";
 
 // Declarations after loading: defaults filled in, shorthand expanded, and plain enough for JSON.stringify.
 
@@ -242,6 +243,8 @@ export interface Policy {
   aliases: Record<string, string[]>;
   exclusions: Exclusion[];
   rules: ArgumentRule[];
+  /** Absent when there are none. */
+  masks?: Mask[];
 }
 
 /** Fields that an admin sets on capabilities, whoever declares them. Lists and aliases add to the declared ones. */

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Audit } from "../access/audit.js";
+import { type MaskRights, maskerOf } from "../access/masks/masks.js";
 import { denial, judgeCall, mayProvide, type Principal, visibleAgent } from "../access/principal.js";
 import type { AddressGuard } from "../adapters/address-guard.js";
 import { Refusal } from "../base/errors.js";
@@ -9,7 +10,7 @@ import { overQuota } from "../context/context.js";
 import { type Catalogue, managesOffer } from "../registry/catalogue.js";
 import { visibleCapability } from "../registry/manage.js";
 import type { Directory } from "../stores/directory.js";
-import type { ChangeLog, Subscription, WebhookStore } from "../stores/ledger/ledger.js";
+import type { ChangeLog, StoredEvent, Subscription, WebhookStore } from "../stores/ledger/ledger.js";
 
 export interface EventParts {
   ledger: ChangeLog & WebhookStore;
@@ -41,6 +42,16 @@ export async function publish(
   const cursor = await ledger.publishEvent({ tenant, event, maxTenantBytes: limits.tenant_stored_bytes });
   if (cursor === "over_quota") throw overQuota(limits, agent);
   return { eventId, cursor };
+}
+
+declare const SHOWN: unique symbol;
+export type ShownEvent = StoredEvent & { readonly [SHOWN]: true };
+
+/** An event without what the policy masks from this reader. */
+export function showEvent(rights: MaskRights, reader: Principal, event: StoredEvent): ShownEvent {
+  const masker = maskerOf(rights, reader, event.capability);
+  const masked = masker && { ...event, type: masker.text(event.type), dataJson: masker.json(event.dataJson) };
+  return (masked ?? event) as ShownEvent;
 }
 
 /** Whoever may call a capability may hear its events. */

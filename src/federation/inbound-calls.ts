@@ -6,7 +6,7 @@ import type { Limits } from "../base/limits.js";
 import type { Waiter } from "../calls/intake/admission.js";
 import type { ClientGone, Intake } from "../calls/intake/intake.js";
 import { type CallRequest, checkIds } from "../calls/intake/request.js";
-import type { Call } from "../calls/model/call.js";
+import type { ShownCall } from "../calls/receipts/shown.js";
 import type { Contexts } from "../context/context.js";
 import type { Catalogue } from "../registry/catalogue.js";
 import type { Directory } from "../stores/directory.js";
@@ -25,6 +25,7 @@ const DAY_MS = 24 * 3_600_000;
 const TOLD_AS_THEY_ARE: Reason[] = [
   "invalid_params",
   "forbidden_param",
+  "masked_param",
   "invalid_request",
   "too_large",
   "request_id_reused",
@@ -57,8 +58,8 @@ export async function acceptInbound(
   call: InboundCall,
   gone: ClientGone,
   waiter: Waiter,
-): Promise<Call> {
-  const submit = (request: CallRequest): Promise<Call> =>
+): Promise<ShownCall> {
+  const submit = (request: CallRequest): Promise<ShownCall> =>
     call.queue ? parts.intake.dispatch(peer, request, waiter) : parts.intake.invoke(peer, request, gone, waiter);
   try {
     const request = await toRequest(parts, peer, call);

@@ -33,7 +33,13 @@ export function policyWarnings(policy: Policy, registered: Capability[], incomin
         warnings.push(`The rule for ${pattern} reads params.${param}, which no schema lists.${hint(param, params)}`);
     }
   }
+  const names = new Set(offers.map(({ capability }) => capability.name));
+  for (const { capability: pattern } of policy.masks ?? []) {
+    if (![...names].some((name) => fitsWildcard(pattern, name)))
+      warnings.push(`The mask for ${pattern} matches no capability, so it hides no result.${hint(pattern, names)}`);
+  }
   const roles = new Set([
+    ...(policy.masks ?? []).flatMap((mask) => mask.exceptRoles),
     ADMIN_ROLE,
     ...Object.keys(policy.roles),
     ...offers.flatMap(({ capability }) => capability.access.roles),

@@ -22,6 +22,7 @@ import { type DiffOptions, type DiffResult, diff } from "./diff.js";
 import type { Handler, ProvidedDeclaration } from "./provider/handler.js";
 import { type ProvideOptions, type Provider, provide } from "./provider/provide.js";
 import { answer } from "./questions.js";
+import { revealCall } from "./reveal.js";
 import { type Feed, type FeedOptions, openFeed } from "./streams.js";
 import { inClientSpan } from "./tracing.js";
 import type {
@@ -34,6 +35,7 @@ import type {
   ReachEvent,
   Receipt,
   ResultOptions,
+  RevealedCall,
   RouteRequest,
   RouteResult,
   WaitOptions,
@@ -92,6 +94,15 @@ export class ReachClient {
   /** A call's receipt, whatever its status. With `timeoutMs`, waits that long for the call to end or to ask. */
   getCall(call: CallRef, options: WaitOptions = {}): Promise<Receipt> {
     return calls.getCall(this.connection, call, options);
+  }
+
+  /**
+   * For admins: a call with the values that the policy masks. Each use is written to the audit.
+   *
+   * @example const { params, receipt } = await reach.revealCall({ callId });
+   */
+  revealCall(call: CallRef): Promise<RevealedCall> {
+    return revealCall(this.connection, call);
   }
 
   /**

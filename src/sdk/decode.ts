@@ -16,11 +16,12 @@ export function spell<Name extends string>(values: Record<number, string>, value
 
 export function toReceipt(receipt: invoke.Receipt | undefined): Receipt {
   if (!receipt) throw new ReachError("internal", "The server answered without a receipt");
-  const { $typeName, $unknown, status, error, progress, question, acceptedAt, ...plain } = receipt;
+  const { $typeName, $unknown, status, error, progress, question, acceptedAt, masked, ...plain } = receipt;
   return {
     ...plain,
     status: spell<CallStatus>(invoke.CallStatus, status),
     content: decodeValue(receipt.contentJson),
+    masked: masked.map(({ kind, count }) => ({ kind, count })),
     ...(error && { error: { reason: error.reason, message: error.message } }),
     ...(progress && { progress: { message: progress.message, fraction: progress.fraction } }),
     ...(question && { question: toQuestion(question) }),

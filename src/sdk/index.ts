@@ -51,6 +51,7 @@ export type {
   ReachEvent,
   Receipt,
   ResultOptions,
+  RevealedCall,
   RouteRequest,
   RouteResult,
   WaitOptions,

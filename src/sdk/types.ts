@@ -15,6 +15,8 @@ export interface Receipt<Content = unknown> {
   contentJson: string;
   /** Of an HTTP tool's reply: those for paging and rate limits, and those that its declaration names. In lower case. */
   responseHeaders: Record<string, string>;
+  /** What the policy's masks replaced with placeholders for this reader: a detector, a pattern or `field`, and how often. */
+  masked: { kind: string; count: number }[];
   /** Params that the schema does not list, and that were not delivered. */
   unusedParams: string[];
   /** Required params of a read that the caller left out, and that were taken from the intent. */
@@ -41,6 +43,13 @@ export interface Receipt<Content = unknown> {
   acceptedAt?: Date;
   /** True once retention has erased the content to save space. */
   payloadErased: boolean;
+}
+
+/** A call with the values that the policy masks. `writeOnly` fields stay hidden. */
+export interface RevealedCall {
+  receipt: Receipt;
+  intent: string;
+  params: Record<string, unknown>;
 }
 
 /** What a provider asks its caller. With neither `schema` nor `url`, the answer is a yes or a no. */

@@ -3,7 +3,8 @@ import examples from "libphonenumber-js/examples.mobile.json";
 import { type CountryCode, getExampleNumber, parsePhoneNumber } from "libphonenumber-js/max";
 import { expect, test } from "vitest";
 import { readLabelled, score } from "../../bench/detectors/score.js";
-import { createFinder, DETECTOR_NAMES } from "../../src/access/masks/detectors/detectors.js";
+import { createFinder } from "../../src/access/masks/detectors/detectors.js";
+import { DETECTOR_NAMES } from "../../src/declarations/masks.js";
 
 const find = createFinder(DETECTOR_NAMES);
 const texts = readLabelled("tuning");

@@ -54,6 +54,7 @@ const ROWS: Record<string, Row> = {
   "POST /a2a send": [jsonRpc("SendMessage", { message: { messageId: "m1", role: "ROLE_USER", parts: [{ text: "open the vault" }] } }), OK, OK, SHOWS],
   "InvokeService/Invoke": [CALL, DENIED, NO_MATCH, SHOWS],
   "InvokeService/Dispatch": [CALL, DENIED, NO_MATCH],
+  "InvokeService/RevealCall": [{ callId: "$call" }, DENIED, ABSENT, SHOWS],
   "InvokeService/GetCall": [{ callId: "$call", withDetail: true }, ABSENT, ABSENT, SHOWS],
   "InvokeService/ListCalls": [{}, OK, OK, SHOWS],
   "InvokeService/ListRefusals": [{}, OK, OK, SHOWS],

@@ -23,12 +23,11 @@ import type { A2ARequestHandler } from "@a2a-js/sdk/server";
 import { HTTP_STATUS, Refusal } from "../../base/errors.js";
 import { checkId } from "../../base/payloads.js";
 import { GRACE_MS } from "../../calls/delivery/attempt.js";
-import type { Call } from "../../calls/model/call.js";
 import { hasEnded } from "../../calls/model/states.js";
 import { answerCall } from "../../calls/receipts/answers.js";
-import { listCalls } from "../../calls/receipts/listings.js";
-import { cancelCall, findCall, markBeforeShowing } from "../../calls/receipts/receipts.js";
-import { maskResult } from "../../calls/receipts/secrets.js";
+import { listCalls, showListed } from "../../calls/receipts/listings.js";
+import { cancelCall, readCall } from "../../calls/receipts/receipts.js";
+import type { ShownCall } from "../../calls/receipts/shown.js";
 import { followCall, PROGRESS_POLL_MS } from "../follow-call.js";
 import { closedSignal, toRefusal } from "../http.js";
 import { callRequestOf } from "../json-rpc.js";
@@ -119,7 +118,7 @@ export class TaskHandler implements A2ARequestHandler {
       const tasks: Task[] = [];
       for (const call of kept)
         tasks.push(
-          await this.#taskOf(await (includeArtifacts ? this.#find(call.callId) : markBeforeShowing(parts, call))),
+          await this.#taskOf(await (includeArtifacts ? this.#find(call.callId) : showListed(parts, principal, call))),
         );
       const next = toPageToken(listing, nextPageToken(calls, page));
       return { tasks, nextPageToken: next, pageSize: page.limit, totalSize: tasks.length };
@@ -129,7 +128,7 @@ export class TaskHandler implements A2ARequestHandler {
   #start(
     { message, metadata, configuration }: SendMessageRequest,
     how: "invoke" | "dispatch" | "stream",
-  ): Promise<{ task: Task; call?: Call }> {
+  ): Promise<{ task: Task; call?: ShownCall }> {
     const { parts, principal, place, response } = this.exchange;
     return this.#guard(async () => {
       if (configuration?.taskPushNotificationConfig) await noPush();
@@ -157,7 +156,7 @@ export class TaskHandler implements A2ARequestHandler {
   }
 
   /** A second message to a task answers its question. */
-  async #answer(message: Message, waits: boolean): Promise<Call> {
+  async #answer(message: Message, waits: boolean): Promise<ShownCall> {
     const { parts, principal, response } = this.exchange;
     const { taskId: callId, messageId, metadata } = message;
     if (!messageId) throw new RequestMalformedError("Send a message with a messageId.");
@@ -178,7 +177,7 @@ export class TaskHandler implements A2ARequestHandler {
     return call;
   }
 
-  async *#events(first: Call): AsyncGenerator<StreamResponse, void, undefined> {
+  async *#events(first: ShownCall): AsyncGenerator<StreamResponse, void, undefined> {
     const { parts, response } = this.exchange;
     yield { payload: { $case: "task", value: await this.#taskOf(first) } };
     const signal = closedSignal(response);
@@ -194,15 +193,15 @@ export class TaskHandler implements A2ARequestHandler {
     }
   }
 
-  async #taskOf(call: Call): Promise<Task> {
+  async #taskOf(call: ShownCall): Promise<Task> {
     return taskOf(await this.exchange.place.beforeParse(call));
   }
 
-  #find(callId: string): Promise<Call> {
+  #find(callId: string): Promise<ShownCall> {
     const { parts, principal } = this.exchange;
     return this.#guard(async () => {
       checkId("id", callId);
-      return maskResult(parts, principal, await markBeforeShowing(parts, await findCall(parts, principal, { callId })));
+      return readCall(parts, principal, { callId });
     });
   }
 
@@ -212,7 +211,7 @@ export class TaskHandler implements A2ARequestHandler {
       return await work();
     } catch (error) {
       if (error instanceof Refusal && error.reason === "not_found") throw new TaskNotFoundError(error.message);
-      if (error instanceof Refusal && error.reason === "invalid_request")
+      if (error instanceof Refusal && (error.reason === "invalid_request" || error.reason === "masked_param"))
         throw new RequestMalformedError(error.message);
       if (!(error instanceof A2AError)) this.failure = error;
       throw error;

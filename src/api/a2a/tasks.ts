@@ -4,13 +4,13 @@ import { ContentTypeNotSupportedError, RequestMalformedError } from "@a2a-js/sdk
 import type { Refusal } from "../../base/errors.js";
 import { isJsonObject, type Json, type JsonObject, parseToRelay, stringifyJson } from "../../base/json.js";
 import type { OpenQuestion } from "../../base/question.js";
-import type { Call } from "../../calls/model/call.js";
 import { questionFields, receiptFields } from "../../calls/receipts/receipt-json.js";
+import type { ShownCall } from "../../calls/receipts/shown.js";
 import { refusalJson } from "../rest/errors.js";
 import { ROUTING_SKILL } from "./card.js";
 import { roundOutsideData } from "./payloads.js";
 
-const TASK_STATES: Record<Call["status"], TaskState> = {
+const TASK_STATES: Record<ShownCall["status"], TaskState> = {
   queued: TaskState.TASK_STATE_SUBMITTED,
   running: TaskState.TASK_STATE_WORKING,
   success: TaskState.TASK_STATE_COMPLETED,
@@ -19,7 +19,7 @@ const TASK_STATES: Record<Call["status"], TaskState> = {
   unknown: TaskState.TASK_STATE_FAILED,
 };
 
-export function stateOf({ status, question }: Call): TaskState {
+export function stateOf({ status, question }: Pick<ShownCall, "status" | "question">): TaskState {
   return question ? TaskState.TASK_STATE_INPUT_REQUIRED : TASK_STATES[status];
 }
 
@@ -50,7 +50,7 @@ export function fieldsOf(message: Message | undefined, requestMetadata: object |
   };
 }
 
-export function taskOf(call: Call): Task {
+export function taskOf(call: ShownCall): Task {
   const ids = { taskId: call.callId, contextId: call.sessionId ?? call.callId };
   const doubt = call.status === "unknown" ? "The outcome is unknown, and the call may have had its effect. " : "";
   const text = call.error ? doubt + call.error.message : call.status === "running" && call.progress?.message;

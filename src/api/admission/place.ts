@@ -109,7 +109,7 @@ export class Place implements Waiter {
   }
 
   /** Gives the call back when its result may be parsed for an answer, which a large one needs a turn for. */
-  async beforeParse(call: Call): Promise<Call> {
+  async beforeParse<Read extends Call>(call: Read): Promise<Read> {
     if ((call.content?.length ?? 0) <= LARGE_ANSWER_BYTES) return call;
     await this.#wait({ isCostly: false, loads: false, finishes: true }, "resume");
     return this.#closed ? { ...call, content: undefined } : call;

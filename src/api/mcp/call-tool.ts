@@ -10,10 +10,10 @@ import { isJsonObject, type JsonObject } from "../../base/json.js";
 import { readTraceContext } from "../../base/trace-context.js";
 import { isRead, noteLostReply, takeLostReply } from "../../calls/intake/lost-replies.js";
 import { route } from "../../calls/intake/route.js";
-import type { Call } from "../../calls/model/call.js";
 import { hasEnded } from "../../calls/model/states.js";
 import { answerCall } from "../../calls/receipts/answers.js";
-import { cancelCall, findCall, markBeforeShowing, needsCaller } from "../../calls/receipts/receipts.js";
+import { cancelCall, needsCaller, readCall } from "../../calls/receipts/receipts.js";
+import type { ShownCall } from "../../calls/receipts/shown.js";
 import { readAnswer } from "../answers.js";
 import { followCall, PROGRESS_POLL_MS } from "../follow-call.js";
 import { closedSignal, isClosed, toRefusal } from "../http.js";
@@ -116,7 +116,7 @@ async function invoke(exchange: McpExchange, args: JsonObject, toolCall: ToolCal
   const until = performance.now() + waitMs;
   request.waitMs = Math.min(waitMs, wantsProgress(toolCall) ? PROGRESS_POLL_MS : FIRST_WAIT_MS);
 
-  let call: Call;
+  let call: ShownCall;
   try {
     call = await parts.intake.invoke(principal, request, () => closedSignal(response), exchange.place);
   } catch (error) {
@@ -143,7 +143,7 @@ async function answer(exchange: McpExchange, args: JsonObject, toolCall: ToolCal
 async function getResult(exchange: McpExchange, args: JsonObject, toolCall: ToolCall): Promise<ToolResult> {
   const { parts, principal } = exchange;
   const { requestId, waitMs = usualWaitMs(toolCall) } = earlierCall(args);
-  const call = await markBeforeShowing(parts, await findCall(parts, principal, { requestId }));
+  const call = await readCall(parts, principal, { requestId });
   return resultOf(exchange, await wait(exchange, call, waitMs, toolCall), toolCall);
 }
 
@@ -167,7 +167,12 @@ function wantsProgress({ params, tell }: ToolCall): boolean {
 }
 
 /** A question that the client cannot show comes as a receipt, for its model to answer. */
-function resultOf(exchange: McpExchange, call: Call, { params, era, client }: ToolCall, isResent = false): ToolResult {
+function resultOf(
+  exchange: McpExchange,
+  call: ShownCall,
+  { params, era, client }: ToolCall,
+  isResent = false,
+): ToolResult {
   const isPlain = !HANDLERS.has(params.name);
   const elicitation = era === "modern" && elicitationOf(call, client);
   if (elicitation) return inputRequired(exchange, call, elicitation);
@@ -177,7 +182,7 @@ function resultOf(exchange: McpExchange, call: Call, { params, era, client }: To
 }
 
 /** Waits for the call's end or its question. In the older revision, questions go to the client during the wait. */
-async function wait(exchange: McpExchange, first: Call, waitMs: number, toolCall: ToolCall): Promise<Call> {
+async function wait(exchange: McpExchange, first: ShownCall, waitMs: number, toolCall: ToolCall): Promise<ShownCall> {
   if (hasEnded(first.status)) return exchange.place.beforeParse(first);
   const { era, client, tell } = toolCall;
   const signal = closedSignal(exchange.response);
@@ -200,7 +205,7 @@ async function wait(exchange: McpExchange, first: Call, waitMs: number, toolCall
   }
 }
 
-function createProgressReporter({ params, tell }: ToolCall): (call: Call) => void {
+function createProgressReporter({ params, tell }: ToolCall): (call: ShownCall) => void {
   const progressToken = params._meta?.progressToken;
   let reached = -1;
   return ({ status, progress }) => {

@@ -2,9 +2,9 @@ import { type InputRequiredResult, isSpecType, ProtocolError, ProtocolErrorCode 
 import { Refusal } from "../../base/errors.js";
 import { isJsonObject, type JsonObject } from "../../base/json.js";
 import { ACTIONS, type Answer, NO_ANSWER, type OpenQuestion } from "../../base/question.js";
-import type { Call } from "../../calls/model/call.js";
 import { answerCall } from "../../calls/receipts/answers.js";
-import { findCall } from "../../calls/receipts/receipts.js";
+import { readCall } from "../../calls/receipts/receipts.js";
+import type { ShownCall } from "../../calls/receipts/shown.js";
 import { send } from "../http.js";
 import type { ClientAbilities } from "./client-abilities.js";
 import type { McpExchange } from "./exchange.js";
@@ -21,7 +21,7 @@ export interface Elicitation {
 }
 
 /** `undefined` if the client cannot show the question, as when its schema is more than MCP's flat form. */
-export function elicitationOf({ callId, question }: Call, client: ClientAbilities): Elicitation | undefined {
+export function elicitationOf({ callId, question }: ShownCall, client: ClientAbilities): Elicitation | undefined {
   if (!question) return undefined;
   const { id, message, schema = NO_FIELDS, url } = question;
   const method = "elicitation/create";
@@ -45,7 +45,7 @@ function readReference(exchange: McpExchange, given: unknown): { callId: string;
 
 const keyOf = ({ name, id }: OpenQuestion): string => name ?? id;
 
-export function inputRequired(exchange: McpExchange, call: Call, elicitation: Elicitation): InputRequiredResult {
+export function inputRequired(exchange: McpExchange, call: ShownCall, elicitation: Elicitation): InputRequiredResult {
   const question = call.question as OpenQuestion;
   return {
     resultType: "input_required",
@@ -55,18 +55,22 @@ export function inputRequired(exchange: McpExchange, call: Call, elicitation: El
 }
 
 /** The call that a client's retry goes on with. A retry that lacks the answer leaves the question open. */
-export async function takeRetry(exchange: McpExchange, requestState: unknown, responses: unknown): Promise<Call> {
+export async function takeRetry(exchange: McpExchange, requestState: unknown, responses: unknown): Promise<ShownCall> {
   const { parts, principal } = exchange;
   const reference = readReference(exchange, requestState);
   if (!reference)
     throw new ProtocolError(ProtocolErrorCode.InvalidParams, "The requestState is not one that Reach gave you.");
-  const call = await findCall(parts, principal, { callId: reference.callId });
+  const call = await readCall(parts, principal, { callId: reference.callId });
   if (call.question?.id !== reference.questionId || !isJsonObject(responses)) return call;
   return answerWith(exchange, call, responses[keyOf(call.question)]);
 }
 
 /** Answers the call's open question with an elicitation's result, if that is one. */
-export async function answerWith({ parts, principal }: McpExchange, call: Call, result: unknown): Promise<Call> {
+export async function answerWith(
+  { parts, principal }: McpExchange,
+  call: ShownCall,
+  result: unknown,
+): Promise<ShownCall> {
   const { callId, requestId, question } = call;
   const answer = question && answerIn(result, question);
   if (!answer) return call;
@@ -84,12 +88,12 @@ export async function takeResponse(exchange: McpExchange, { id, method, result }
   const reference = method === undefined && readReference(exchange, id);
   if (!reference) return false;
   const { callId, questionId } = reference;
-  const call = await findCall(parts, principal, { callId });
+  const call = await readCall(parts, principal, { callId });
   if (call.question?.id === questionId) {
     // The client has closed its form and will not send another response, so one that does not fit counts as none.
-    const giveUp = (): Promise<Call> => answerWith(exchange, call, NO_ANSWER);
+    const giveUp = (): Promise<ShownCall> => answerWith(exchange, call, NO_ANSWER);
     await answerWith(exchange, call, answerIn(result, call.question) ?? NO_ANSWER).catch(async (error) => {
-      if (error instanceof Refusal && (error.reason === "invalid_request" || error.reason === "too_large"))
+      if (error instanceof Refusal && ["invalid_request", "too_large", "masked_param"].includes(error.reason))
         await giveUp();
       throw error;
     });

@@ -1,8 +1,8 @@
 import { Refusal } from "../../base/errors.js";
 import { pause } from "../../base/time.js";
-import type { Call } from "../../calls/model/call.js";
 import { hasEnded } from "../../calls/model/states.js";
 import { cancelCall } from "../../calls/receipts/receipts.js";
+import type { ShownCall } from "../../calls/receipts/shown.js";
 import { MOST_WATCHED_URIS, WATCH_METHOD } from "../../declarations/mcp-features.js";
 import { mayCall } from "../../registry/catalogue.js";
 import { followCall, PROGRESS_POLL_MS } from "../follow-call.js";
@@ -73,7 +73,7 @@ async function keepWatching(
     let waitMs = 0;
     let standing: string | undefined;
     let counts: string[] = [];
-    function onReport({ callId, attempt, progress }: Call): void {
+    function onReport({ callId, attempt, progress }: ShownCall): void {
       const now = progress?.message?.split(",") ?? [];
       const isNew = standing !== `${callId}/${attempt}`;
       // Nothing tells what changed between two calls, so the client is asked to read everything again.
@@ -100,7 +100,7 @@ async function watchOnce(
   exchange: McpExchange,
   { source, own }: Watched,
   signal: AbortSignal,
-  onReport: (call: Call) => void,
+  onReport: (call: ShownCall) => void,
 ): Promise<void> {
   const { parts, principal } = exchange;
   const request = requestFor(exchange, source, { method: WATCH_METHOD, uris: own });

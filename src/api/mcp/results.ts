@@ -1,8 +1,8 @@
 import { type CallToolResult, type ContentBlock, isSpecType } from "@modelcontextprotocol/server";
 import type { Reason, Refusal } from "../../base/errors.js";
 import { isJsonObject, type Json, JsonText, parseToRelay, stringifyJson } from "../../base/json.js";
-import type { Call } from "../../calls/model/call.js";
 import { questionFields } from "../../calls/receipts/receipt-json.js";
+import type { ShownCall } from "../../calls/receipts/shown.js";
 import { refusalJson } from "../rest/errors.js";
 import { TOOL } from "./default-tools.js";
 import type { McpExchange } from "./exchange.js";
@@ -10,7 +10,7 @@ import { inputSchemaOf } from "./plain-tools.js";
 import { withReadableLinks } from "./sources.js";
 
 const POLL = `The call goes on. Do not send it again: call ${TOOL.result} with this request_id.`;
-const AFTER_STATUS: Partial<Record<Call["status"], string>> = {
+const AFTER_STATUS: Partial<Record<ShownCall["status"], string>> = {
   queued: POLL,
   running: POLL,
   unknown: `It may have had its effect. Do not send it again unless that is harmless; ${TOOL.result} shows a late result.`,
@@ -28,6 +28,8 @@ const AFTER_REFUSAL: Record<Reason, string> = {
   not_found:
     "Check the id or name against the answer that gave it. A request_id finds only your own calls that were accepted.",
   forbidden_param: "Nothing ran. Leave out the fields listed, and call again.",
+  masked_param:
+    "Nothing ran. A text such as [masked:email] stands for a value that you may not see. Leave that field out, or ask the user for the real value.",
   request_id_reused: `Nothing ran. Call again with a new request_id, or get the earlier call's result with ${TOOL.result}.`,
   too_large: "Nothing ran. Send less.",
   no_provider: `Nothing ran. Try later, or look for another capability with ${TOOL.search}.`,
@@ -71,7 +73,7 @@ export function refusalResult({ parts, principal }: McpExchange, refusal: Refusa
 }
 
 /** The part of a receipt that a model can use, followed by any content blocks of an upstream MCP tool. */
-export function receiptResult(exchange: McpExchange, call: Call): CallToolResult {
+export function receiptResult(exchange: McpExchange, call: ShownCall): CallToolResult {
   const { status, error, progress, plan, question } = call;
   const { blocks, value } = contentOf(exchange, call);
   const isOpen = status === "queued" || status === "running";
@@ -81,6 +83,7 @@ export function receiptResult(exchange: McpExchange, call: Call): CallToolResult
     version: call.attempt > 0 ? plan?.version : undefined,
     status,
     content: value,
+    masked: call.masked,
     response_headers: call.responseHeaders,
     unused_params: plan?.unused?.length ? plan.unused : undefined,
     inferred_params: call.terms.inferred?.length ? call.terms.inferred : undefined,
@@ -99,7 +102,7 @@ export function receiptResult(exchange: McpExchange, call: Call): CallToolResult
 }
 
 /** A success as the tool itself would have answered. */
-export function plainResult(exchange: McpExchange, call: Call): CallToolResult {
+export function plainResult(exchange: McpExchange, call: ShownCall): CallToolResult {
   if (call.status !== "success" || call.erased) return receiptResult(exchange, call);
   const { blocks, value } = contentOf(exchange, call);
   const content = blocks ?? [textBlock(typeof value === "string" ? value : (call.content ?? "null"))];
@@ -111,6 +114,7 @@ export function plainResult(exchange: McpExchange, call: Call): CallToolResult {
   const _meta = {
     "reach/request_id": call.requestId,
     "reach/version": call.plan?.version,
+    ...(call.masked && { "reach/masked": call.masked }),
     ...(headers && { "reach/response_headers": headers }),
   };
   const isObject = isJsonObject(value) || (value instanceof JsonText && value.text.startsWith("{"));
@@ -120,7 +124,7 @@ export function plainResult(exchange: McpExchange, call: Call): CallToolResult {
 /** Takes apart what the MCP adapter stores for a result with several blocks or a binary one. */
 function contentOf(
   exchange: McpExchange,
-  { content: json, capability }: Call,
+  { content: json, capability }: ShownCall,
 ): { blocks?: ContentBlock[]; value?: Json } {
   const value = json === undefined ? undefined : parseToRelay(json);
   if (!isJsonObject(value) || !Array.isArray(value.content) || value.content.length === 0) return { value };

@@ -8,9 +8,9 @@ import {
 import { isJsonObject, type JsonObject } from "../../base/json.js";
 import { readTraceContext } from "../../base/trace-context.js";
 import type { CallRequest } from "../../calls/intake/request.js";
-import type { Call } from "../../calls/model/call.js";
 import { hasEnded } from "../../calls/model/states.js";
 import { cancelCall } from "../../calls/receipts/receipts.js";
+import type { ShownCall } from "../../calls/receipts/shown.js";
 import { listIn, objectIn } from "../../declarations/importers/imported.js";
 import { LISTED_UNDER, type ListMethod } from "../../declarations/mcp-features.js";
 import { followCall } from "../follow-call.js";
@@ -55,7 +55,7 @@ export function askInRounds(
   asked: SourceRequest,
   { mcpReq }: ServerContext,
 ): Promise<{ result: JsonObject } | { question: InputRequiredResult }> {
-  async function resume(requestState: unknown): Promise<Call> {
+  async function resume(requestState: unknown): Promise<ShownCall> {
     let call = await takeRetry(exchange, requestState, mcpReq.inputResponses);
     if (call.capability !== source) throw new ProtocolError(InvalidParams, "The requestState is another request's.");
     const wait = { waitMs: DEFAULT_WAIT_MS, pollMs: DEFAULT_WAIT_MS, signal: closedSignal(exchange.response) };
@@ -83,13 +83,13 @@ function invoke(
   asked: SourceRequest,
   meta: object | undefined,
   waitMs: number,
-): Promise<Call> {
+): Promise<ShownCall> {
   const request = { ...requestFor(exchange, source, asked), waitMs };
   request.trace = readTraceContext((meta ?? {}) as JsonObject) ?? request.trace;
   return exchange.parts.intake.invoke(exchange.principal, request, () => closedSignal(exchange.response));
 }
 
-async function resultOf({ parts, principal, place }: McpExchange, call: Call): Promise<JsonObject> {
+async function resultOf({ parts, principal, place }: McpExchange, call: ShownCall): Promise<JsonObject> {
   const { callId, capability, question } = call;
   if (!hasEnded(call.status)) {
     // MCP gives a client no way to collect this result later.

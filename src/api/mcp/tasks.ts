@@ -9,8 +9,8 @@ import { type DetailedTask, TASKS_EXTENSION_ID, type Task } from "@modelcontextp
 import { z } from "zod";
 import { boxPayloads } from "../../adapters/sdk-json.js";
 import { Refusal } from "../../base/errors.js";
-import type { Call } from "../../calls/model/call.js";
-import { cancelCall, findCall, markBeforeShowing, needsCaller } from "../../calls/receipts/receipts.js";
+import { cancelCall, needsCaller, readCall } from "../../calls/receipts/receipts.js";
+import type { ShownCall } from "../../calls/receipts/shown.js";
 import { toRefusal } from "../http.js";
 import { type ClientAbilities, clientOf } from "./client-abilities.js";
 import type { McpExchange } from "./exchange.js";
@@ -37,12 +37,12 @@ export interface Showing {
 }
 
 /** Each handle has an id of its own, since one call can give several: a question that the model must answer ends one. */
-export function newTask(call: Call, { isPlain, isResent }: Showing): Task & { resultType: "task" } {
+export function newTask(call: ShownCall, { isPlain, isResent }: Showing): Task & { resultType: "task" } {
   const kind = `${isPlain ? "plain" : "receipt"}${isResent ? ".resent" : ""}`;
   return { resultType: "task", ...taskOf(`${call.callId}.${kind}.${randomBytes(6).toString("hex")}`, call) };
 }
 
-function taskOf(taskId: string, { acceptedAt, startedAt, endedAt, expiresAt, status, progress }: Call): Task {
+function taskOf(taskId: string, { acceptedAt, startedAt, endedAt, expiresAt, status, progress }: ShownCall): Task {
   return {
     taskId,
     status: "working",
@@ -59,17 +59,17 @@ export function serveTasks(server: Server, exchange: McpExchange): void {
   const { parts, principal, place } = exchange;
   server.registerCapabilities(NEEDED);
 
-  function handle(method: string, use: (call: Call, request: TaskRequest) => Promise<object>): void {
+  function handle(method: string, use: (call: ShownCall, request: TaskRequest) => Promise<object>): void {
     server.setRequestHandler(method, { params: PARAMS }, async ({ taskId }, { mcpReq }) => {
       const client = clientOf(exchange, { _meta: mcpReq.envelope }, "modern");
       if (!client.tasks) throw new MissingRequiredClientCapabilityError({ requiredCapabilities: NEEDED });
       try {
-        const call = await findCall(parts, principal, { callId: TASK_ID.exec(taskId)?.[1] ?? "" });
+        const call = await readCall(parts, principal, { callId: TASK_ID.exec(taskId)?.[1] ?? "" });
         if (call.caller !== principal.agent) throw new Refusal("not_found", "It is another agent's.");
         return { resultType: "complete", ...(await use(call, { taskId, client, responses: mcpReq.inputResponses })) };
       } catch (error) {
         const { reason, message } = toRefusal(parts, error);
-        const isWrong = reason === "not_found" || reason === "invalid_request";
+        const isWrong = reason === "not_found" || reason === "invalid_request" || reason === "masked_param";
         const code = isWrong ? ProtocolErrorCode.InvalidParams : ProtocolErrorCode.InternalError;
         throw new ProtocolError(code, reason === "not_found" ? `${principal.agent} has no such task.` : message);
       }
@@ -77,7 +77,7 @@ export function serveTasks(server: Server, exchange: McpExchange): void {
   }
 
   handle("tasks/get", async (found, { taskId, client }): Promise<DetailedTask> => {
-    const call = await place.beforeParse(await markBeforeShowing(parts, found));
+    const call = await place.beforeParse(found);
     const task = taskOf(taskId, call);
     const elicitation = elicitationOf(call, client);
     if (elicitation && call.question)

@@ -12,16 +12,16 @@ import { type AuditListParts, listAudit } from "../../access/audit.js";
 import type { Budgets } from "../../access/budgets.js";
 import type { Approval, Consent } from "../../access/consent.js";
 import type { KeyFacts, KeyRotation } from "../../access/keys/rotation.js";
-import { NO_GRANTS, requireAdmin, splitTokenId } from "../../access/principal.js";
+import { NO_GRANTS, type Principal, requireAdmin, splitTokenId } from "../../access/principal.js";
 import type { Rights, TokenRecord } from "../../access/rights.js";
 import type { SignIns } from "../../access/sign-ins/sign-ins.js";
 import type { Tokens } from "../../access/tokens.js";
 import type { Limits } from "../../base/limits.js";
 import { checkId, parseObject } from "../../base/payloads.js";
 import { VERSION } from "../../base/version.js";
-import { payloadOf } from "../../calls/delivery/attempt.js";
 import { checkAccess } from "../../calls/intake/check-access.js";
 import { type ReceiptParts, resolveCall } from "../../calls/receipts/receipts.js";
+import { showPayload } from "../../calls/receipts/shown.js";
 import { freeRevoked, type StorageParts } from "../../calls/receipts/storage.js";
 import { printDeclarations } from "../../declarations/print.js";
 import type { Grants } from "../../declarations/types.js";
@@ -72,14 +72,12 @@ function keyMessage({ startsAt, endsAt, ...key }: KeyFacts): MessageInitShape<ty
   return { ...key, startsAt: starts, endsAt: ends };
 }
 
-function approvalMessage({
-  payload,
-  decidedBy,
-  createdAt,
-  expiresAt,
-  ...approval
-}: Approval): MessageInitShape<typeof ApprovalSchema> {
-  const { intent, params } = payloadOf({ payload });
+function approvalMessage(
+  parts: AdminServiceParts,
+  reader: Principal,
+  { payload, decidedBy, createdAt, expiresAt, ...approval }: Approval,
+): MessageInitShape<typeof ApprovalSchema> {
+  const { intent, params } = showPayload(parts, reader, { capability: approval.capability, payload });
   const times = { createdAt: timestampFromMs(createdAt), expiresAt: timestampFromMs(expiresAt) };
   return { ...approval, ...times, intent, paramsJson: jsonText(params), decidedBy: decidedBy ?? "" };
 }
@@ -175,10 +173,19 @@ export function adminService(parts: AdminServiceParts): RpcMethod[] {
       async listApprovals(request, { principal }) {
         const page = toPage(request);
         const approvals = await consent.list(principal, request.status, page);
-        return { approvals: approvals.map(approvalMessage), nextPageToken: nextPageToken(approvals, page) };
+        return {
+          approvals: approvals.map((one) => approvalMessage(parts, principal, one)),
+          nextPageToken: nextPageToken(approvals, page),
+        };
       },
       async decideApproval({ id, grant, expiresIn }, { principal }) {
-        return { approval: approvalMessage(await consent.decide(principal, id, grant, toMs("expires_in", expiresIn))) };
+        return {
+          approval: approvalMessage(
+            parts,
+            principal,
+            await consent.decide(principal, id, grant, toMs("expires_in", expiresIn)),
+          ),
+        };
       },
       async resolveCall({ callId, status, contentJson, note }, { principal }) {
         const found = { callId, note, contentJson: contentJson || undefined };
@@ -196,7 +203,7 @@ export function adminService(parts: AdminServiceParts): RpcMethod[] {
         const [, at, seq] = /^(\d{1,15})\.(\d{1,15})$/.exec(pageToken) ?? [];
         if (pageToken && !at) throw badPageToken();
         const limit = pageSize || 100;
-        const rows = await listAudit(parts, principal.tenant, {
+        const rows = await listAudit(parts, principal, {
           agent,
           subject,
           outcome,

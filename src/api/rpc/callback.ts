@@ -17,7 +17,7 @@ import {
 import type { Receivers } from "../../calls/delivery/receivers.js";
 import type { FinalOutcome } from "../../calls/delivery/results.js";
 import type { Call } from "../../calls/model/call.js";
-import { maskResult } from "../../calls/receipts/secrets.js";
+import { type ShowingParts, showCall } from "../../calls/receipts/shown.js";
 import { listWebhooks, replayWebhook, type WebhookParts } from "../../calls/receipts/webhooks.js";
 import { storableHeaders } from "../../declarations/response-headers.js";
 import { type FollowParts, followReceipts } from "../../events/follow.js";
@@ -32,6 +32,7 @@ const MAX_CHECKING_MS = 20;
 
 export type CallbackServiceParts = CallbackParts &
   AskingParts &
+  ShowingParts &
   FollowParts &
   WebhookParts & {
     catalogue: Catalogue;
@@ -138,7 +139,7 @@ export function callbackService(parts: CallbackServiceParts): RpcMethod[] {
           yield {
             cursor: String(cursor),
             gap,
-            receipt: change?.call && receiptMessage(maskResult(parts, principal, change.call)),
+            receipt: change?.call && receiptMessage(showCall(parts, principal, change.call)),
           };
         }
       },

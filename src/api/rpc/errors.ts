@@ -14,6 +14,7 @@ const CODES: Record<Reason, Code> = {
   ambiguous: Code.FailedPrecondition,
   invalid_params: Code.InvalidArgument,
   forbidden_param: Code.InvalidArgument,
+  masked_param: Code.InvalidArgument,
   request_id_reused: Code.AlreadyExists,
   no_provider: Code.Unavailable,
   rate_limited: Code.ResourceExhausted,

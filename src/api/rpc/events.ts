@@ -1,5 +1,6 @@
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { EventService } from "../../../gen/reach/v1/event_pb.js";
+import type { Rights } from "../../access/rights.js";
 import {
   createSubscription,
   deleteSubscription,
@@ -7,6 +8,7 @@ import {
   listSubscriptions,
   publish,
   requireSubscriber,
+  showEvent,
 } from "../../events/events.js";
 import { type FollowParts, followEvents } from "../../events/follow.js";
 import type { Metrics } from "../../telemetry/metrics.js";
@@ -14,6 +16,7 @@ import { implement, type RpcMethod } from "./service.js";
 
 export type EventServiceParts = EventParts &
   FollowParts & {
+    rights: Rights;
     metrics: Metrics;
     /** Throws a Refusal while the server takes no new work, as when its disk is nearly full. */
     checkIntake: () => void;
@@ -36,7 +39,10 @@ export function eventService(parts: EventServiceParts): RpcMethod[] {
           yield {
             cursor: String(cursor),
             gap,
-            event: change?.event && { ...change.event, publishedAt: timestampFromMs(change.at) },
+            event: change?.event && {
+              ...showEvent(parts.rights, principal, change.event),
+              publishedAt: timestampFromMs(change.at),
+            },
           };
         }
       },

@@ -9,9 +9,9 @@ import {
 import { CallStatus } from "../../../gen/reach/v1/invoke_pb.js";
 import type { Keys } from "../../access/keys.js";
 import type { Limits } from "../../base/limits.js";
-import type { Call } from "../../calls/model/call.js";
 import { receiptFields } from "../../calls/receipts/receipt-json.js";
 import { cancelCall, getCall, type ReceiptParts } from "../../calls/receipts/receipts.js";
+import type { ShownCall } from "../../calls/receipts/shown.js";
 import { showExported } from "../../federation/exported.js";
 import { addExport, type ExportParts, listExports, removeExport } from "../../federation/exports.js";
 import { acceptInbound, type InboundCallParts } from "../../federation/inbound-calls.js";
@@ -38,7 +38,7 @@ function peerMessage({ state, since, ...peer }: Peer): MessageInitShape<typeof P
   };
 }
 
-function peerReceipt(call: Call): MessageInitShape<typeof PeerReceiptSchema> {
+function peerReceipt(call: ShownCall): MessageInitShape<typeof PeerReceiptSchema> {
   const { status, may_have_run, error, cost, progress } = receiptFields(call);
   return {
     status: enumValue(CallStatus, status),

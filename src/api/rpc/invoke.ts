@@ -7,65 +7,52 @@ import {
   type CancelRequest,
   InvokeService,
 } from "../../../gen/reach/v1/invoke_pb.js";
-import type { Principal } from "../../access/principal.js";
 import type { Limits } from "../../base/limits.js";
 import { parseObject } from "../../base/payloads.js";
-import { payloadOf } from "../../calls/delivery/attempt.js";
 import type { Intake } from "../../calls/intake/intake.js";
 import type { Call } from "../../calls/model/call.js";
 import { answerCall } from "../../calls/receipts/answers.js";
-import { type ListingParts, listCalls, listChildren, listRefusals } from "../../calls/receipts/listings.js";
-import {
-  type CallSelector,
-  cancelCall,
-  findCall,
-  getCall,
-  markBeforeShowing,
-  type ReceiptParts,
-} from "../../calls/receipts/receipts.js";
-import { readTimeline, type TimelineParts } from "../../calls/receipts/timeline.js";
+import { type CallDetail, type DetailParts, readDetail, revealCall } from "../../calls/receipts/detail.js";
+import { listCalls, listRefusals, showListed } from "../../calls/receipts/listings.js";
+import { type CallSelector, cancelCall, getCall } from "../../calls/receipts/receipts.js";
 import { toAnswer } from "../answers.js";
 import { enumValue, jsonText, receiptMessage, refusalMessage } from "../messages.js";
 import { nextPageToken, toCallRequest, toPage } from "../requests.js";
 import { implement, type RpcMethod } from "./service.js";
 
-export type InvokeServiceParts = TimelineParts &
-  ReceiptParts &
-  ListingParts & {
-    limits: Limits;
-    intake: Intake;
-  };
+export type InvokeServiceParts = DetailParts & {
+  limits: Limits;
+  intake: Intake;
+};
 
 function selectorOf({ call }: Pick<CancelRequest, "call">): CallSelector {
   return call.case === "callId" ? { callId: call.value } : { requestId: call.value ?? "" };
 }
 
+function detailMessage({
+  call,
+  payload,
+  masked,
+  timeline,
+  children,
+  totalChildren,
+}: CallDetail): MessageInitShape<typeof CallDetailSchema> {
+  return {
+    intent: payload.intent,
+    paramsJson: jsonText(payload.params),
+    inferredParamsJson: jsonText(payload.inferred),
+    masked,
+    candidates: call.terms.candidates,
+    matcher: call.terms.matcher,
+    renamedParams: call.plan?.renamed,
+    timeline: timeline.map(({ at, event, detail }) => ({ at: timestampFromMs(at), event, detail })),
+    children: children.map(receiptMessage),
+    totalChildren,
+  };
+}
+
 export function invokeService(parts: InvokeServiceParts): RpcMethod[] {
   const { intake, limits } = parts;
-
-  const listed = (calls: Call[]): Promise<ReturnType<typeof receiptMessage>[]> =>
-    Promise.all(
-      calls.map(async (call) =>
-        receiptMessage({ ...(await markBeforeShowing(parts, call)), content: undefined, responseHeaders: undefined }),
-      ),
-    );
-
-  async function detailOf(principal: Principal, callId: string): Promise<MessageInitShape<typeof CallDetailSchema>> {
-    const call = await findCall(parts, principal, { callId }, "masked");
-    const { intent, params, inferred } = payloadOf(call);
-    const [timeline, children] = await Promise.all([readTimeline(parts, call), listChildren(parts, principal, callId)]);
-    return {
-      intent,
-      paramsJson: jsonText(params),
-      inferredParamsJson: jsonText(inferred),
-      candidates: call.terms.candidates,
-      matcher: call.terms.matcher,
-      renamedParams: call.plan?.renamed,
-      timeline: timeline.map(({ at, event, detail }) => ({ at: timestampFromMs(at), event, detail })),
-      children: await listed(children.calls),
-      totalChildren: children.total,
-    };
-  }
 
   return implement(
     InvokeService,
@@ -89,8 +76,12 @@ export function invokeService(parts: InvokeServiceParts): RpcMethod[] {
         });
         return {
           receipt: receiptMessage(call),
-          detail: request.withDetail ? await detailOf(principal, call.callId) : undefined,
+          detail: request.withDetail ? detailMessage(await readDetail(parts, principal, call.callId)) : undefined,
         };
+      },
+      async revealCall({ callId }, { principal }) {
+        const detail = await revealCall(parts, principal, callId);
+        return { receipt: receiptMessage(detail.call), detail: detailMessage(detail) };
       },
       async listCalls(request, { principal }) {
         const page = toPage(request);
@@ -98,7 +89,8 @@ export function invokeService(parts: InvokeServiceParts): RpcMethod[] {
         const status = request.status ? (CallStatus[request.status].toLowerCase() as Call["status"]) : undefined;
         const filter = { caller, capability, status, sessionId, requestId, id, parentCallId };
         const calls = await listCalls(parts, principal, { ...filter, ...page });
-        return { receipts: await listed(calls), nextPageToken: nextPageToken(calls, page) };
+        const shown = await Promise.all(calls.map((call) => showListed(parts, principal, call)));
+        return { receipts: shown.map(receiptMessage), nextPageToken: nextPageToken(calls, page) };
       },
       async listRefusals(request, { principal }) {
         const page = toPage(request);
@@ -125,6 +117,11 @@ export function invokeService(parts: InvokeServiceParts): RpcMethod[] {
         return { outcome: enumValue(CancelOutcome, outcome), receipt: receiptMessage(call) };
       },
     },
-    { invoke: { kind: "call" }, dispatch: { kind: "call" }, cancel: { kind: "cancel" } },
+    {
+      invoke: { kind: "call" },
+      dispatch: { kind: "call" },
+      cancel: { kind: "cancel" },
+      revealCall: { kind: "report" },
+    },
   );
 }

@@ -1,6 +1,7 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { durationFromMs, timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { RankBy, ReportService, type TrafficSchema } from "../../../gen/reach/v1/report_pb.js";
+import { type MaskRights, showText } from "../../access/masks/masks.js";
 import { Meanings, type MeaningsParts } from "../../reports/meanings.js";
 import { getOverview, type OverviewParts, type TrafficPoint } from "../../reports/overview.js";
 import { getUsage, type UsageParts } from "../../reports/usage.js";
@@ -11,7 +12,7 @@ const trafficMessage = (point: TrafficPoint): MessageInitShape<typeof TrafficSch
   start: timestampFromMs(point.start),
 });
 
-export type ReportServiceParts = MeaningsParts & OverviewParts & UsageParts;
+export type ReportServiceParts = MeaningsParts & OverviewParts & UsageParts & { rights: MaskRights };
 
 export function reportService(parts: ReportServiceParts): RpcMethod[] {
   const meanings = new Meanings(parts);
@@ -35,10 +36,17 @@ export function reportService(parts: ReportServiceParts): RpcMethod[] {
       listOverlaps: (_, { principal }) => meanings.overlaps(principal),
       async listUnmatched(_, { principal }) {
         const { groups, since, pending } = await meanings.unmatched(principal);
+        const shown = (intents: string[]) => [
+          ...new Set(intents.map((one) => showText(parts.rights, principal, undefined, one))),
+        ];
         return {
           pending,
           since: since === undefined ? undefined : timestampFromMs(since),
-          groups: groups.map((group) => ({ ...group, lastSeen: timestampFromMs(group.lastSeen) })),
+          groups: groups.map((group) => ({
+            ...group,
+            intents: shown(group.intents),
+            lastSeen: timestampFromMs(group.lastSeen),
+          })),
         };
       },
     },

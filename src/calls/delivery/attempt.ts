@@ -133,7 +133,7 @@ export async function buildDelivery(
   const snapshot =
     terms.contextRef === undefined
       ? undefined
-      : await parts.contexts.readShared(tenant, terms.contextRef, contextFields);
+      : await parts.contexts.readShared(tenant, terms.contextRef, contextFields, { capability, provider });
   if (terms.contextRef !== undefined && !snapshot) return undefined;
   return {
     callId: call.callId,

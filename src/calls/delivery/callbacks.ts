@@ -1,4 +1,5 @@
 import type { Keys } from "../../access/keys.js";
+import { showInTelemetry } from "../../access/masks/masks.js";
 import { mayProvide, type Principal } from "../../access/principal.js";
 import { Refusal } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
@@ -114,7 +115,7 @@ export async function reportResult(
   // The Ledger checks again; this spares it a write for a result that is plainly stale.
   const current = attempt === call.attempt && (call.status === "running" || call.status === "unknown");
   const applied = await (current ? storeResult(parts, call, result) : Promise.resolve(undefined)).finally(() =>
-    span.end("reason" in outcome ? outcome.reason : undefined),
+    span.end("reason" in outcome ? showInTelemetry(parts.rights, call, outcome.reason) : undefined),
   );
   if (!applied) {
     parts.metrics.staleResults.inc();
@@ -145,11 +146,14 @@ export async function reportNeverRan(
 }
 
 export async function readCallContext(parts: CallbackParts, principal: Principal, callId: string): Promise<Snapshot> {
-  const { status, tenant, terms, plan, sessionId = "" } = await heldCall(parts, principal, callId);
+  const { status, tenant, capability, terms, plan, sessionId = "" } = await heldCall(parts, principal, callId);
   if (status !== "running")
     throw new Refusal("not_found", "A provider may read a call's context only while the call runs.");
   if (terms.contextRef === undefined) return { sessionId, fields: {} };
-  const snapshot = await parts.contexts.readShared(tenant, terms.contextRef, plan?.contextFields ?? []);
+  const snapshot = await parts.contexts.readShared(tenant, terms.contextRef, plan?.contextFields ?? [], {
+    capability,
+    provider: principal.agent,
+  });
   if (!snapshot) throw noSnapshot("not_found", "The call's context_ref");
   return snapshot;
 }

@@ -1,4 +1,5 @@
 import type { Keys } from "../../access/keys.js";
+import { showInTelemetry } from "../../access/masks/masks.js";
 import type { Adapter, DeliveryControl, Outcome } from "../../adapters/adapter.js";
 import { afterStart, cannotAsk, timedOut } from "../../adapters/outcomes.js";
 import { withStop } from "../../adapters/signals.js";
@@ -330,7 +331,7 @@ export class EndpointRunner {
         "reach.result_bytes": outcome.kind === "success" ? Buffer.byteLength(outcome.contentJson) : 0,
       });
     }
-    span.end("reason" in outcome ? outcome.reason : undefined);
+    span.end("reason" in outcome ? showInTelemetry(parts.rights, call, outcome.reason) : undefined);
     return outcome;
   }
 

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { type MaskRights, showInTelemetry } from "../../access/masks/masks.js";
 import type { Outcome } from "../../adapters/adapter.js";
 import { structuredPart } from "../../adapters/mcp/stored-result.js";
 import { Refusal } from "../../base/errors.js";
@@ -32,6 +33,7 @@ const validators = new LRUCache<Offer, ReturnType<typeof createValidator>>({ max
 
 export interface ResultParts {
   ledger: CallStore;
+  rights: MaskRights;
   metrics: Metrics;
   log: Logger;
 }
@@ -130,7 +132,12 @@ export async function storeResult(parts: ResultParts, call: Call, result: Attemp
   if (applied) countTransition(parts.metrics, applied);
   if (applied && applied.status !== "success") {
     parts.log.info(
-      { ...idsOf(call), attempt, status: applied.status, reason: applied.error?.reason },
+      {
+        ...idsOf(call),
+        attempt,
+        status: applied.status,
+        reason: showInTelemetry(parts.rights, call, applied.error?.reason),
+      },
       "attempt did not succeed",
     );
   } else if (applied && parts.log.isLevelEnabled("debug"))

@@ -1,3 +1,4 @@
+import { maskerFor } from "../../access/masks/masks.js";
 import type { Principal } from "../../access/principal.js";
 import type { Rights } from "../../access/rights.js";
 import { type Json, mapMembers } from "../../base/json.js";
@@ -7,11 +8,11 @@ import type { Capability } from "../../registry/catalogue.js";
 import type { Assistant } from "../../routing/assistant/assistant.js";
 import type { Judgement } from "../../routing/assistant/judge.js";
 import type { Span } from "../../telemetry/tracing.js";
-import { maskPayload } from "../receipts/secrets.js";
+import { aliasesOf, maskPayload } from "../receipts/secrets.js";
 import { checkerOf, fitOffers } from "./fit.js";
 import type { Payload } from "./request.js";
 
-/** Asks the assistant about capabilities that the caller may call, showing it no secret. */
+/** Asks the assistant about capabilities that the caller may call, showing it no secret and no masked value. */
 export async function askAssistant(
   { assistant, rights }: { rights: Pick<Rights, "policy">; assistant: Assistant },
   { tenant, agent }: Pick<Principal, "tenant" | "agent">,
@@ -24,10 +25,12 @@ export async function askAssistant(
   // A param that no candidate lists was meant for some other capability, which may hold it secret.
   const unused = fits.flatMap((fit) => (fit?.offer.spec.inputSchema ? [new Set(fit.unused)] : []));
   const unlisted: Json[] = [];
-  const masked = maskPayload(capabilities, policy, { intent, params });
+  // The request may be meant for a capability that is no candidate, so every mask applies.
+  const seen = maskerFor(policy, [])?.payload({ intent, params }, { aliases: aliasesOf(capabilities, policy) });
+  const masked = maskPayload(capabilities, policy, seen ?? { intent, params });
   const shown = mapMembers(masked.params ?? {}, (value, name) => {
     if (unused.some((names) => !names.has(name))) return value;
-    unlisted.push(params[name] as Json);
+    unlisted.push((seen?.params ?? params)[name] as Json);
     return REDACTED;
   });
 

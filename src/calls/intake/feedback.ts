@@ -1,5 +1,6 @@
 import { hash } from "node:crypto";
 import type { Keys } from "../../access/keys.js";
+import { showExample } from "../../access/masks/masks.js";
 import { denial, judgeCall, type Principal, requireAdmin } from "../../access/principal.js";
 import type { Rights } from "../../access/rights.js";
 import { Refusal } from "../../base/errors.js";
@@ -10,7 +11,7 @@ import { type CapabilityIndex, toRoutable } from "../../registry/routables.js";
 import type { Routing } from "../../routing/types.js";
 import { valuesToSetAside } from "../../routing/wording.js";
 import type { LearningStore, NewProposal, Proposal, ProposalStatus, SentWording } from "../../stores/ledger/ledger.js";
-import { maskPayload } from "../receipts/secrets.js";
+import { maskPayload, withoutMaskedFields } from "../receipts/secrets.js";
 import { type Learning, MAX_EXAMPLE_CHARS } from "./learning.js";
 import type { Wanted } from "./request.js";
 
@@ -23,12 +24,14 @@ const asExample = (intent: string): string => intent.replace(/[\s\p{Cc}\p{Cs}]+/
 
 export type FeedbackParts = ManageParts & {
   ledger: LearningStore;
+  rights: Rights;
   catalogue: Catalogue;
   index: CapabilityIndex;
 };
 
-function proposalOf({ tenant, agent }: Principal, capability: string, text: string): NewProposal {
-  const intent = asExample(text);
+/** The text is masked before its id is made, or the id would confirm a guess at a masked value. */
+function proposalOf(rights: Rights, { tenant, agent }: Principal, capability: string, text: string): NewProposal {
+  const intent = showExample(rights, tenant, capability, asExample(text));
   return { id: `ex_${idOf(tenant, capability, intent)}`, tenant, capability, intent, proposedBy: agent };
 }
 
@@ -53,20 +56,23 @@ export function sentWording(
 ): SentWording | undefined {
   if (intent === undefined) return undefined;
   // A wording outlasts its call, so one that repeats a secret teaches nothing.
-  if (maskPayload([capability], rights.policy(principal.tenant), { intent, params }).intent !== intent)
-    return undefined;
-  return learning.wording(principal, capability.name, intent, valuesToSetAside(params));
+  const policy = rights.policy(principal.tenant);
+  if (maskPayload([capability], policy, { intent, params }).intent !== intent) return undefined;
+  const wording = learning.wording(principal, capability.name, intent, valuesToSetAside(params));
+  const isFree =
+    wording && withoutMaskedFields([capability], policy, { intent: wording.intent, params }) === wording.intent;
+  return isFree ? wording : undefined;
 }
 
 /** Proposes the caller's pick as an example, without the values that were this one call's. */
 export function notePick(
-  { keys, ledger }: { ledger: LearningStore; keys: Keys },
+  { keys, ledger, rights }: { ledger: LearningStore; keys: Keys; rights: Rights },
   principal: Principal,
   intent: string,
   wording: SentWording,
 ): void {
   const questionId = questionIdOf(keys, principal.tenant, principal.agent, intent);
-  const proposal = proposalOf(principal, wording.capability, wording.intent);
+  const proposal = proposalOf(rights, principal, wording.capability, wording.intent);
   ledger.answerQuestion({ questionId, proposal }).catch(() => {});
 }
 
@@ -82,7 +88,7 @@ export async function propose(
   const { record } = visibleCapability(catalogue, principal, name);
   const verdict = judgeCall(principal, name, record.spec.access);
   if (!verdict.allowed) throw denial(principal, `call ${name}`, verdict.missing);
-  const proposal = proposalOf(principal, name, intent);
+  const proposal = proposalOf(parts.rights, principal, name, intent);
   const { id, tenant } = proposal;
   if (!proposal.intent) throw new Refusal("invalid_request", "The intent is empty.");
   const isAccepted = record.acceptedExamples?.includes(proposal.intent);
@@ -105,7 +111,10 @@ export async function listProposals(
     const record = parts.catalogue.get(principal.tenant, capability)?.record;
     return record !== undefined && managesCapability(principal, record);
   };
-  return proposals.filter(mayDecide);
+  // A proposal may be older than the mask.
+  return proposals
+    .filter(mayDecide)
+    .map((one) => ({ ...one, intent: showExample(parts.rights, one.tenant, one.capability, one.intent) }));
 }
 
 /** Decides all or, if one of them cannot be decided, none. */
@@ -127,7 +136,9 @@ export async function decideProposals(
   const names = [...new Set(proposals.map(({ capability }) => capability))];
   function examplesAfter(name: string, before: string[] = []): string[] {
     const intents = proposals.flatMap(({ capability, intent }) => (capability === name ? intent : []));
-    return accept ? [...new Set([...before, ...intents])] : before.filter((one) => !intents.includes(one));
+    return accept
+      ? [...new Set([...before, ...intents])]
+      : before.filter((one) => !intents.includes(showExample(parts.rights, tenant, name, one)));
   }
 
   if (accept) {
@@ -168,11 +179,14 @@ export async function removeExample(
   name: string,
   text: string,
 ): Promise<void> {
-  const { id, intent } = proposalOf(principal, name, text);
+  const { id, intent } = proposalOf(parts.rights, principal, name, text);
   const changes = await editCapability(parts, principal, name, (plan, { record }) => {
     if (!managesCapability(principal, record)) requireAdmin(principal, `remove an example of ${name}`);
-    if (!record.acceptedExamples?.includes(intent)) return;
-    putRecord(plan, { ...record, acceptedExamples: record.acceptedExamples.filter((one) => one !== intent) });
+    const kept = record.acceptedExamples?.filter(
+      (one) => showExample(parts.rights, principal.tenant, name, one) !== intent,
+    );
+    if (kept?.length === record.acceptedExamples?.length) return;
+    putRecord(plan, { ...record, acceptedExamples: kept });
     plan.changes.push({ kind: "capability", name, action: "updated", fields: ["accepted_examples"] });
   });
   if (changes.length === 0) {

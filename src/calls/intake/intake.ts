@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Keys } from "../../access/keys.js";
+import { showInTelemetry, showText } from "../../access/masks/masks.js";
 import type { Principal } from "../../access/principal.js";
 import { Buckets, type RateLimit } from "../../access/rate-limit.js";
 import type { Rights } from "../../access/rights.js";
@@ -21,6 +22,7 @@ import { hasEnded } from "../model/states.js";
 import type { CallEnds } from "../receipts/call-ends.js";
 import { awaitEnd, type CallLookupParts, markBeforeShowing, withContent } from "../receipts/receipts.js";
 import { storedIntent } from "../receipts/secrets.js";
+import { type ShownCall, showCall, showRefusal } from "../receipts/shown.js";
 import { type Accepted, type AcceptParts, acceptCall, type Submission } from "./accept.js";
 import type { Waiter } from "./admission.js";
 import { type ConnectedOfferParts, keepConnected } from "./connected-offers.js";
@@ -98,13 +100,13 @@ export class Intake {
   ) {}
 
   /** Resolves with the call once it has ended or the wait has; rejects only with a call that was not accepted. */
-  async invoke(principal: Principal, request: CallRequest, gone: ClientGone, waiter?: Waiter): Promise<Call> {
+  async invoke(principal: Principal, request: CallRequest, gone: ClientGone, waiter?: Waiter): Promise<ShownCall> {
     const begun = performance.now();
     const knownAt = this.parts.ends.mark();
     const { call, delivered, leaveLimiter, span } = await this.#submit(principal, request, PRIORITY.invoke);
     let answer = call;
     try {
-      if (hasEnded(call.status)) return await withContent(this.parts, call, waiter);
+      if (hasEnded(call.status)) return showCall(this.parts, principal, await withContent(this.parts, call, waiter));
       const waitMs = Math.min(MAX_TIMER_MS, request.waitMs ?? defaultWaitMs(call));
       const left = (): number => waitMs - (performance.now() - begun);
       const ended = delivered && (await within(delivered, left()));
@@ -116,18 +118,19 @@ export class Intake {
           waiter,
           knownAt,
         }));
-      return answer;
+      return showCall(this.parts, principal, answer);
     } finally {
       leaveLimiter?.();
-      span.end(hasEnded(answer.status) ? answer.error?.reason : undefined);
+      span.end(hasEnded(answer.status) ? showInTelemetry(this.parts.rights, answer, answer.error?.reason) : undefined);
     }
   }
 
   /** Resolves with the call as it was accepted or, for a resend, as it is now. */
-  async dispatch(principal: Principal, request: CallRequest, waiter?: Waiter): Promise<Call> {
+  async dispatch(principal: Principal, request: CallRequest, waiter?: Waiter): Promise<ShownCall> {
     const { call, resend, span } = await this.#submit(principal, request, PRIORITY.dispatch);
     span.end();
-    return resend ? markBeforeShowing(this.parts, await withContent(this.parts, call, waiter)) : call;
+    const now = resend ? await markBeforeShowing(this.parts, await withContent(this.parts, call, waiter)) : call;
+    return showCall(this.parts, principal, now);
   }
 
   /**
@@ -139,7 +142,12 @@ export class Intake {
     this.#considered.add(error);
     const refusal = new Refusal(error.reason, error.message.slice(0, MAX_MALFORMED_MESSAGE));
     const requestId = storableName(sent.requestId);
-    await this.#record({ principal, request: {}, requestId }, storableName(sent.capability), refusal, "");
+    await this.#record(
+      { principal, request: {}, requestId },
+      this.#storedName(principal.tenant, sent.capability),
+      refusal,
+      "",
+    );
   }
 
   /** Resolves once no send is between its checks and its commit. */
@@ -224,10 +232,18 @@ export class Intake {
     } catch (error) {
       const span = this.#spanOf(submission, progress);
       span.end(reasonOf(error));
-      const capability = progress.capability ?? storableName(request.capability);
-      if (error instanceof Refusal) await this.#record(submission, capability, error, traceIdOf(span.traceparent));
-      throw error;
+      if (!(error instanceof Refusal)) throw error;
+      const capability = progress.capability ?? this.#storedName(principal.tenant, request.capability);
+      await this.#record(submission, capability, error, traceIdOf(span.traceparent));
+      throw showRefusal(parts.rights, principal, error, progress.capability);
     }
+  }
+
+  /** A name that no capability has may be any text. It goes to the log, and lists are filtered by it. */
+  #storedName(tenant: string, sent: unknown): string {
+    const name = storableName(sent);
+    const { catalogue, rights } = this.parts;
+    return catalogue.get(tenant, name) ? name : showText(rights, { tenant, roles: [] }, undefined, name);
   }
 
   async #admit(submission: Submission, progress: Progress): Promise<Accepted> {

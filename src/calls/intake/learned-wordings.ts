@@ -1,4 +1,5 @@
 import type { Audit } from "../../access/audit.js";
+import { type MaskRights, showText } from "../../access/masks/masks.js";
 import { type Principal, visibleAgent } from "../../access/principal.js";
 import { Refusal } from "../../base/errors.js";
 import type { LearnedWording, LearningStore } from "../../stores/ledger/ledger.js";
@@ -11,15 +12,22 @@ interface Filter {
 export interface LearnedWordingParts {
   ledger: LearningStore;
   audit: Audit;
+  rights: MaskRights;
 }
 
-export function listLearned(
-  { ledger }: LearnedWordingParts,
+export async function listLearned(
+  { ledger, rights }: LearnedWordingParts,
   principal: Principal,
   { agent, capability }: Filter,
   page: { limit: number; after?: Pick<LearnedWording, "learnedAt" | "id"> },
 ): Promise<LearnedWording[]> {
-  return ledger.listLearned({ tenant: principal.tenant, caller: visibleAgent(principal, agent), capability, ...page });
+  const rows = await ledger.listLearned({
+    tenant: principal.tenant,
+    caller: visibleAgent(principal, agent),
+    capability,
+    ...page,
+  });
+  return rows.map((row) => ({ ...row, intent: showText(rights, principal, row.capability, row.intent) }));
 }
 
 /** Says how many wordings were forgotten. */

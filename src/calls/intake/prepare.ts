@@ -17,6 +17,7 @@ import { askAssistant } from "./advice.js";
 import { fitOffers, inferParams, keepFitting, type OfferFit, requireFit } from "./fit.js";
 import type { CallRequest } from "./request.js";
 import { authorise, type FoundCapability, findCapability, type RouteParts } from "./route.js";
+import { checkUnmasked, type UnmaskedParts } from "./unmasked.js";
 
 interface Fitted {
   /** The offers that the params fit, best first. */
@@ -33,12 +34,13 @@ export interface Prepared extends FoundCapability, Fitted {
   contextRef: string | undefined;
 }
 
-export type PrepareParts = RouteParts & {
-  ledger: ContextStore;
-  rights: Rights;
-  guard: AddressGuard;
-  assistant: Assistant;
-};
+export type PrepareParts = RouteParts &
+  UnmaskedParts & {
+    ledger: ContextStore;
+    rights: Rights;
+    guard: AddressGuard;
+    assistant: Assistant;
+  };
 
 /** The running call from inside which the request is made. */
 export async function findParent(
@@ -102,8 +104,9 @@ export async function prepareCall(
     const { fits, inferred } = fitted;
     const assistant = fitted.assistant ?? (routing?.chosenBy === "assistant" ? routing.advice?.model : undefined);
     for (const { params } of fits) checkArgumentRules(policy, principal, capability.name, params);
-    step.end();
     const contextRef = request.contextRef ?? parent?.terms.contextRef;
+    if (policy.masks) await checkUnmasked(parts, capability, fits, { intent: request.intent, contextRef });
+    step.end();
     return {
       capability,
       routing,

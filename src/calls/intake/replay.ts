@@ -1,4 +1,5 @@
 import { setImmediate } from "node:timers/promises";
+import { maskerOf } from "../../access/masks/masks.js";
 import type { Principal } from "../../access/principal.js";
 import type { Rights } from "../../access/rights.js";
 import { parseJson } from "../../base/json.js";
@@ -9,6 +10,7 @@ import { routableOf } from "../../registry/holds.js";
 import type { Decision, Router } from "../../routing/types.js";
 import { ExampleWordings } from "../../routing/wording.js";
 import type { ReportStore } from "../../stores/ledger/ledger.js";
+import { aliasesOf } from "../receipts/secrets.js";
 import { choose, type DecidingParts } from "./choose.js";
 import { examplesInUse, type Learning } from "./learning.js";
 import type { Payload } from "./request.js";
@@ -80,10 +82,18 @@ export async function replayIntents(
     }
     const [before, after] = [await outcomeOn(present), await outcomeOn(proposed)];
     if (before.capability !== after.capability || (before.capability && before.decision !== after.decision))
-      moved.push({ intent, caller, count, before, after });
+      moved.push({ intent: shownIntent(parts, asker, { intent, params }), caller, count, before, after });
     await setImmediate();
   }
   return { replayed: samples.length, moved: moved.sort((a, b) => b.count - a.count) };
+}
+
+/** The capability that it went to then is not known here, so every mask applies. */
+function shownIntent({ rights, catalogue }: ReplayParts, asker: Principal, payload: Payload): string {
+  const { tenant } = asker;
+  const masker = maskerOf(rights, asker);
+  const shown = masker?.payload(payload, { aliases: aliasesOf(catalogue.list(tenant), rights.policy(tenant)) });
+  return (shown ?? payload).intent ?? "";
 }
 
 /** Callers take turns, each with its newest first, so that a busy one does not crowd out the others. */

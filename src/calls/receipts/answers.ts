@@ -1,13 +1,14 @@
 import { auditEntry } from "../../access/audit.js";
 import { ownerIdOf } from "../../access/connections/owner.js";
+import { refusePlaceholders } from "../../access/masks/placeholders.js";
 import type { Principal } from "../../access/principal.js";
 import { Refusal } from "../../base/errors.js";
 import { stringifyJson } from "../../base/json.js";
 import type { Answer, OpenQuestion } from "../../base/question.js";
 import { createValidator } from "../../declarations/schema.js";
 import { type Capability, mayCall } from "../../registry/catalogue.js";
-import type { Call } from "../model/call.js";
 import { type CallSelector, findCall, markBeforeShowing, type ReceiptParts } from "./receipts.js";
+import { type ShownCall, showCall, showRefusal } from "./shown.js";
 
 const MOST_BYTES = 64 * 1024;
 
@@ -20,12 +21,13 @@ export async function answerCall(
   principal: Principal,
   selector: CallSelector,
   { questionId, answerId, ...given }: Answer & { questionId: string; answerId?: string },
-): Promise<{ applied: boolean; call: Call }> {
+): Promise<{ applied: boolean; call: ShownCall }> {
   const found = await findCall(parts, principal, selector);
   const { callId, tenant, caller, capability, requestId, question } = found;
   if (caller !== principal.agent)
     throw new Refusal("permission_denied", `Only ${caller}, who made the call, may answer its question.`);
-  if (question?.id !== questionId) return { applied: false, call: await markBeforeShowing(parts, found) };
+  if (question?.id !== questionId)
+    return { applied: false, call: showCall(parts, principal, await markBeforeShowing(parts, found)) };
   const called = parts.catalogue.get(tenant, capability);
   if (called && !mayCall(principal, called))
     throw new Refusal("permission_denied", `${caller} may not call ${capability}, and so may not answer for it.`);
@@ -34,14 +36,21 @@ export async function answerCall(
     if (!asker || ownerIdOf(asker) !== ownerIdOf(principal))
       throw new Refusal("permission_denied", "The call runs with its caller's own account, so only they may answer.");
   }
-  const answer = checked(question, given);
+  let answer: Answer;
+  try {
+    if (given.action === "accept")
+      refusePlaceholders(parts.rights.policy(tenant), "the answer", given.content, capability);
+    answer = checked(question, given);
+  } catch (error) {
+    throw error instanceof Refusal ? showRefusal(parts.rights, principal, error, capability) : error;
+  }
   const basis = `${callId}, question ${questionId}: ${answer.action}`;
   const applied = await parts.ledger.storeAnswer({
     ...{ callId, tenant, capability, questionId, answer, answerId },
     note: `by ${caller}`,
     audit: { ...auditEntry(principal, { action: "call.answer", subject: capability, basis }), requestId },
   });
-  return { applied, call: await findCall(parts, principal, { callId }) };
+  return { applied, call: showCall(parts, principal, await findCall(parts, principal, { callId })) };
 }
 
 function usesConnections({ catalogue, credentials }: ReceiptParts, capability: Capability): boolean {

@@ -1,7 +1,10 @@
+import { maskerOf } from "../../access/masks/masks.js";
 import { type Principal, visibleAgent } from "../../access/principal.js";
 import type { Page } from "../../base/page.js";
 import type { CallHistory } from "../../stores/ledger/ledger.js";
 import type { Call } from "../model/call.js";
+import { markBeforeShowing, type ReceiptParts } from "./receipts.js";
+import { maskProblem, quotesRequest, type ShowingParts, type ShownCall, showCall } from "./shown.js";
 
 const MOST_OPEN_CALLS = 10_000;
 
@@ -19,11 +22,11 @@ interface CallFilter extends RefusalFilter {
   parentCallId?: string;
 }
 
-export interface ListingParts {
+export interface ListingParts extends ShowingParts {
   ledger: CallHistory;
 }
 
-/** Newest first. A running call must go through `markBeforeShowing` before anyone sees it. */
+/** Newest first. Each must go through `showListed` before anyone sees it. */
 export function listCalls(
   { ledger }: ListingParts,
   principal: Principal,
@@ -41,12 +44,26 @@ export function listChildren(
   return ledger.listChildren({ parentCallId, caller: visibleAgent(principal) });
 }
 
-export function listRefusals(
-  { ledger }: ListingParts,
+/** A call as a list shows it, without its result. */
+export async function showListed(parts: ReceiptParts, principal: Principal, call: Call): Promise<ShownCall> {
+  const marked = await markBeforeShowing(parts, call);
+  return showCall(parts, principal, { ...marked, content: undefined, responseHeaders: undefined });
+}
+
+export async function listRefusals(
+  { ledger, rights, catalogue }: ListingParts,
   principal: Principal,
   filter: RefusalFilter,
 ): ReturnType<CallHistory["listRefusals"]> {
-  return ledger.listRefusals({ ...filter, tenant: principal.tenant, caller: visibleAgent(principal, filter.caller) });
+  const { tenant } = principal;
+  const rows = await ledger.listRefusals({ ...filter, tenant, caller: visibleAgent(principal, filter.caller) });
+  return rows.map((row) => {
+    const masker = maskerOf(rights, principal, catalogue.get(tenant, row.capability)?.name);
+    if (!masker) return row;
+    const { body } = row;
+    const problem = quotesRequest(row.reason) && maskProblem(masker, body);
+    return { ...row, body: { ...body, ...problem, intent: body.intent && masker.text(body.intent) } };
+  });
 }
 
 /** The agent's own queued or running call whose request_id starts with the prefix. */

@@ -1,11 +1,11 @@
 import type { OpenQuestion } from "../../base/question.js";
-import type { StoredEvent } from "../../stores/ledger/ledger.js";
+import type { ShownEvent } from "../../events/events.js";
 import { traceIdOf } from "../../telemetry/tracing.js";
-import type { Call } from "../model/call.js";
 import { latencyMs } from "../model/latency.js";
+import type { ShownCall } from "./shown.js";
 
 /** A receipt's fields but its content, as REST and webhooks spell them. */
-export function receiptFields(call: Call) {
+export function receiptFields(call: ShownCall) {
   const ended = call.endedAt !== undefined;
   return {
     request_id: call.requestId,
@@ -30,6 +30,7 @@ export function receiptFields(call: Call) {
     progress: call.progress,
     question: call.question && questionFields(call.question),
     accepted_at: new Date(call.acceptedAt).toISOString(),
+    masked: call.masked,
     response_headers: call.responseHeaders,
     payload_erased: call.erased || undefined,
   };
@@ -40,12 +41,12 @@ export function questionFields({ expiresAt, ...question }: OpenQuestion) {
 }
 
 /** The stored content goes in as the text that it is, so that no number is rounded and nothing is parsed again. */
-export function receiptJson(call: Call, extra?: object): string {
+export function receiptJson(call: ShownCall, extra?: object): string {
   const fields = receiptFields(call);
   return `${JSON.stringify(extra ? { ...fields, ...extra } : fields).slice(0, -1)},"content":${call.content ?? "null"}}`;
 }
 
-export function eventJson({ eventId, capability, type, publisher, dataJson }: StoredEvent, cursor: number): string {
+export function eventJson({ eventId, capability, type, publisher, dataJson }: ShownEvent, cursor: number): string {
   const fields = { event_id: eventId, capability, type, publisher, cursor: String(cursor) };
   return `${JSON.stringify(fields).slice(0, -1)},"data":${dataJson}}`;
 }

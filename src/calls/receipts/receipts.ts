@@ -15,7 +15,7 @@ import type { Waiter } from "../intake/admission.js";
 import type { Call } from "../model/call.js";
 import { hasEnded } from "../model/states.js";
 import type { CallEnds } from "./call-ends.js";
-import { maskResult } from "./secrets.js";
+import { type ShownCall, showCall } from "./shown.js";
 
 const POLL_MS = 1000;
 /** How long a cancel waits for the provider to confirm the stop. */
@@ -62,6 +62,11 @@ export async function markBeforeShowing({ ledger }: CallLookupParts, call: Call)
   if (call.status !== "running" || call.mayHaveRun) return call;
   const marked = await ledger.markMayHaveRun(call).catch(() => undefined);
   return marked ?? { ...call, mayHaveRun: true };
+}
+
+/** A call as it is now, and as the agent may see it. */
+export async function readCall(parts: ReceiptParts, principal: Principal, selector: CallSelector): Promise<ShownCall> {
+  return showCall(parts, principal, await markBeforeShowing(parts, await findCall(parts, principal, selector)));
 }
 
 /** The call with a large content that an earlier read left out, loaded when it is the client's turn. */
@@ -135,11 +140,11 @@ export async function getCall(
     signal,
     seenQuestion,
   }: { waitMs: number; admission: Waiter; signal: StopSignal; seenQuestion?: string },
-): Promise<Call> {
+): Promise<ShownCall> {
   const knownAt = parts.ends.mark();
   const call = await findCall(parts, principal, selector);
-  if (needsCaller(call, seenQuestion)) return maskResult(parts, principal, call);
-  if (waitMs === 0) return maskResult(parts, principal, await markBeforeShowing(parts, call));
+  if (needsCaller(call, seenQuestion)) return showCall(parts, principal, call);
+  if (waitMs === 0) return showCall(parts, principal, await markBeforeShowing(parts, call));
   const close = admission.openStream();
   const watch = parts.authenticator.watchRights(principal);
   try {
@@ -151,7 +156,7 @@ export async function getCall(
       seenQuestion,
     });
     watch.signal.throwIfAborted();
-    return maskResult(parts, principal, waited);
+    return showCall(parts, principal, waited);
   } finally {
     watch.release();
     close();
@@ -165,7 +170,7 @@ export async function cancelCall(
   principal: Principal,
   selector: CallSelector,
   waiter?: Waiter,
-): Promise<{ outcome: CancelOutcome; call: Call }> {
+): Promise<{ outcome: CancelOutcome; call: ShownCall }> {
   const found = await findCall(parts, principal, selector);
   const applied = await parts.ledger.changeCall({ callId: found.callId, event: { type: "cancel" } });
   if (applied) {
@@ -175,7 +180,7 @@ export async function cancelCall(
   const call = await awaitEnd(parts, found, { waitMs: STOP_WAIT_MS, waiter });
   const unconfirmed = applied || !hasEnded(call.status) || (call.status === "unknown" && call.cancelRequested);
   const outcome = call.status === "cancelled" ? "stopped" : unconfirmed ? "acknowledged" : "already_finished";
-  return { outcome, call: maskResult(parts, principal, call) };
+  return { outcome, call: showCall(parts, principal, call) };
 }
 
 export async function resolveCall(
@@ -187,7 +192,7 @@ export async function resolveCall(
     contentJson,
     note,
   }: { callId: string; status: "success" | "failed"; contentJson?: string; note: string },
-): Promise<Call> {
+): Promise<ShownCall> {
   requireAdmin(principal, "resolve calls");
   const call = await findCall(parts, principal, { callId });
   if (contentJson !== undefined) checkPayload("the content", contentJson, parts.limits);
@@ -214,5 +219,5 @@ export async function resolveCall(
   if (!applied)
     throw new Refusal("invalid_request", `Only an unknown call can be resolved, and this one is ${now.status}.`);
   countTransition(parts.metrics, applied);
-  return now;
+  return showCall(parts, principal, now);
 }

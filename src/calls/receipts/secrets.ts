@@ -1,7 +1,10 @@
 import { hash } from "node:crypto";
+import { createMasker } from "../../access/masks/masker.js";
+import { maskerFor } from "../../access/masks/masks.js";
 import type { Principal } from "../../access/principal.js";
 import type { Rights } from "../../access/rights.js";
 import { structuredPart } from "../../adapters/mcp/stored-result.js";
+import { fitsWildcard } from "../../adapters/wildcard.js";
 import { type Json, type JsonObject, mapMembers, parseStrictJson, stringifyJson } from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
 import type { ParamsChecker } from "../../declarations/params.js";
@@ -48,6 +51,26 @@ export function maskPayload(capabilities: Capability[], policy: Policy, payload:
   };
 }
 
+/** The names that mean the same param to some offer of these capabilities. */
+export function aliasesOf(capabilities: Capability[], policy: Policy): string[][] {
+  const declared = capabilities.flatMap(({ offers }) => [...offers.values()].map(({ spec }) => spec.aliases));
+  return [policy.aliases, ...declared].flatMap(Object.entries<string[]>).map(([field, names]) => [field, ...names]);
+}
+
+/**
+ * An intent that is to be stored without its params. If it repeats a masked field, no later reading could find that
+ * value, so it is masked now, for every reader.
+ */
+export function withoutMaskedFields(capabilities: Capability[], policy: Policy, payload: Payload): string | undefined {
+  const masks = policy.masks?.filter((mask) => capabilities.some(({ name }) => fitsWildcard(mask.capability, name)));
+  const fields = masks?.flatMap((mask) => mask.fields);
+  if (!fields?.length || !payload.intent) return payload.intent;
+  const aliases = aliasesOf(capabilities, policy);
+  const { intent } = createMasker([{ detect: [], fields, patterns: {} }]).payload(payload, { aliases });
+  // A short value may lie inside one that a detector finds, which it could no longer find with a part replaced.
+  return intent === payload.intent ? intent : maskerFor(policy, [])?.payload(payload, { aliases }).intent;
+}
+
 /** What is stored of a refused request's intent. If it may have meant none of `names`, any of its params may be secret. */
 export function storedIntent(
   { catalogue, rights }: { catalogue: Catalogue; rights: Rights },
@@ -57,11 +80,15 @@ export function storedIntent(
 ): string | undefined {
   if (!intent || !params) return intent?.slice(0, MAX_STORED_INTENT);
   const capabilities = names.flatMap((name) => catalogue.get(tenant, name) ?? []);
-  const masked =
-    capabilities.length > 0
-      ? maskPayload(capabilities, rights.policy(tenant), { intent, params }).intent
-      : scrub(intent, [params]);
-  return masked?.slice(0, MAX_STORED_INTENT);
+  const policy = rights.policy(tenant);
+  if (capabilities.length === 0) {
+    // Taking a short param out of a longer value would leave a rest that no detector finds.
+    const isChanged = scrub(intent, [params]) !== intent;
+    const masked = (isChanged && maskerFor(policy, [])?.text(intent)) || intent;
+    return scrub(masked, [params]).slice(0, MAX_STORED_INTENT);
+  }
+  const kept = { intent: maskPayload(capabilities, policy, { intent, params }).intent, params };
+  return withoutMaskedFields(capabilities, policy, kept)?.slice(0, MAX_STORED_INTENT);
 }
 
 interface ResultSecrets {
@@ -87,7 +114,7 @@ function hasSecretParams({ spec: { inputSchema } }: Offer): boolean {
 }
 
 /** The call as this agent may see it: only its caller gets the `writeOnly` fields of its result. */
-export function maskResult(
+export function hideSecretResult(
   { catalogue, limits }: { catalogue: Catalogue; limits: Limits },
   { agent }: Principal,
   whole: Call,

@@ -1,12 +1,13 @@
 import type { WebhookStore } from "../../stores/ledger/ledger.js";
-import { type Call, type HistoryEntry, startOf } from "../model/call.js";
+import { type HistoryEntry, startOf } from "../model/call.js";
+import type { ShownCall } from "./shown.js";
 
 export interface TimelineParts {
   ledger: WebhookStore;
 }
 
 /** What happened to a call, in order. */
-export async function readTimeline({ ledger }: TimelineParts, call: Call): Promise<HistoryEntry[]> {
+export async function readTimeline({ ledger }: TimelineParts, call: ShownCall): Promise<HistoryEntry[]> {
   const { startedAt, endedAt, error } = call;
   const timeline: HistoryEntry[] = [
     { at: call.acceptedAt, event: "accepted", detail: `${call.caller} to ${call.capability}` },

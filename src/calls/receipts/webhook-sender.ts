@@ -10,6 +10,7 @@ import { messageOf } from "../../base/errors.js";
 import { type Loop, startLoop } from "../../base/loop.js";
 import { backoffMs } from "../../base/time.js";
 import { traceHeaders } from "../../base/trace-context.js";
+import { showEvent } from "../../events/events.js";
 import { type Catalogue, mayCall } from "../../registry/catalogue.js";
 import type { Directory } from "../../stores/directory.js";
 import type { ChangeLog, Webhook, WebhookStore } from "../../stores/ledger/ledger.js";
@@ -21,6 +22,7 @@ import { holdPayload } from "../delivery/attempt.js";
 import { retryUntilStored } from "../delivery/results.js";
 import type { Admission } from "../intake/admission.js";
 import { eventJson, receiptJson } from "./receipt-json.js";
+import { type ShowingParts, showCall } from "./shown.js";
 import { WebhookPlaces } from "./webhook-places.js";
 
 /** The `webhooks:` section of the server's configuration. */
@@ -41,7 +43,7 @@ const FULL_MS = 250;
 /** How many webhooks are started together, spread over the agents that have some due, so that none waits for a burst. */
 const ROUND = 32;
 
-export interface WebhookSenderParts {
+export interface WebhookSenderParts extends ShowingParts {
   ledger: ChangeLog & WebhookStore;
   directory: Directory;
   catalogue: Catalogue;
@@ -89,7 +91,10 @@ export function startWebhookSender(
       return { error: "The token that subscribed has expired. Subscribe again with the new one.", final: true };
     }
     const head = { type: call ? `call.${call.status}` : "event.published", timestamp: new Date(at).toISOString() };
-    const body = `${JSON.stringify(head).slice(0, -1)},"data":${call ? receiptJson(call) : event && eventJson(event, seq)}}`;
+    const data = call
+      ? receiptJson(showCall(parts, owner, call))
+      : event && eventJson(showEvent(rights, owner, event), seq);
+    const body = `${JSON.stringify(head).slice(0, -1)},"data":${data}}`;
     const span = parts.tracing.start("webhook", "client", call?.terms, call?.requestId ?? id);
     const now = new Date();
     const headers = {

@@ -1,7 +1,15 @@
 import { timestampDate } from "@bufbuild/protobuf/wkt";
 import { type Command, Option } from "commander";
 import { type Candidate, Reason } from "../../../gen/reach/v1/errors_pb.js";
-import { type CallDetail, CallDetailSchema, CallStatus, RefusedCallSchema } from "../../../gen/reach/v1/invoke_pb.js";
+import {
+  type CallDetail,
+  CallDetailSchema,
+  CallStatus,
+  type GetCallResponse,
+  RefusedCallSchema,
+  type RevealCallResponse,
+} from "../../../gen/reach/v1/invoke_pb.js";
+import { UserError } from "../../base/errors.js";
 import { messageJson } from "../../base/message-json.js";
 import { encodeArgument } from "../../sdk/arguments.js";
 import type { ReachClient } from "../../sdk/client.js";
@@ -17,6 +25,11 @@ import { questionFacts } from "../question-facts.js";
 import { headerLines, receiptJson } from "../rest-json.js";
 import { formatTable, percent, printFacts, timeText } from "../table.js";
 
+interface ShowFlags extends ClientFlags {
+  wait?: number;
+  reveal?: boolean;
+}
+
 interface ResolveFlags extends ClientFlags {
   as: "success" | "failed";
   content?: string;
@@ -31,6 +44,7 @@ export function addCallDetailCommands(calls: Command): void {
   ])
     .argument("<id>", "a request id or a call id", notEmpty)
     .option("--wait <duration>", "first wait this long for it to end; exit as invoke would", milliseconds)
+    .option("--reveal", "show the values that the policy masks; for admins, and written to the audit")
     .action((id: string, _flags, command: Command) => show(id, command.optsWithGlobals()));
 
   addClientCommand(calls, "resolve", "settle an unknown call, once you have found out how it ended", [
@@ -43,13 +57,15 @@ export function addCallDetailCommands(calls: Command): void {
     .action((id: string, _flags, command: Command) => resolve(id, command.optsWithGlobals()));
 }
 
-async function show(id: string, flags: ClientFlags & { wait?: number }): Promise<void> {
+async function show(id: string, flags: ShowFlags): Promise<void> {
   const reach = connect(flags);
   const callId = await findCall(reach, id);
   if (!callId) return showRefusal(reach, id, flags);
   if (flags.wait) await reach.getCall({ callId }, { timeoutMs: flags.wait });
-  const { detail, ...answer } = await reach.connection.send((rpc, call) =>
-    rpc.invoke.getCall({ call: { case: "callId", value: callId }, withDetail: true }, call),
+  const { detail, ...answer } = await reach.connection.send<RevealCallResponse | GetCallResponse>((rpc, call) =>
+    flags.reveal
+      ? rpc.invoke.revealCall({ callId }, call)
+      : rpc.invoke.getCall({ call: { case: "callId", value: callId }, withDetail: true }, call),
   );
   const receipt = toReceipt(answer.receipt);
   if (flags.json) printJson({ ...receiptJson(receipt), detail: detail && messageJson(CallDetailSchema, detail) });
@@ -88,6 +104,7 @@ function printCall(receipt: Receipt, detail: CallDetail | undefined): void {
     renamed: renamed.map(([from, to]) => `${from} as ${to}`).join(", "),
     unused: receipt.unusedParams.join(", "),
     content: receipt.payloadErased ? "erased to save space" : receipt.contentJson,
+    masked: maskedText([...receipt.masked, ...(detail?.masked ?? [])]),
     "response headers": headerLines(receipt).join("; "),
     attempts: receipt.attempts,
     elapsed: receipt.elapsedMs > 0 ? `${receipt.elapsedMs} ms` : "",
@@ -97,10 +114,11 @@ function printCall(receipt: Receipt, detail: CallDetail | undefined): void {
   if (rows?.length) printLines(`\n${formatTable(["TIME", "EVENT", "DETAIL"], rows, 0)}`);
 }
 
-async function showRefusal(reach: ReachClient, id: string, flags: ClientFlags & { wait?: number }): Promise<void> {
+async function showRefusal(reach: ReachClient, id: string, flags: ShowFlags): Promise<void> {
   const { refusals } = await reach.connection.send((rpc, call) => rpc.invoke.listRefusals({ requestId: id }, call));
   const [refused] = refusals;
   if (!refused) throw new RefusedError("not_found", `No call or refusal has the id ${id}`);
+  if (flags.reveal) throw new UserError(`${id} was refused, and only a call that was accepted can be revealed.`);
   if (flags.wait !== undefined) process.exitCode = EXIT.refused;
   if (flags.json) return printJson({ status: "refused", ...messageJson(RefusedCallSchema, refused) });
   printFacts({
@@ -114,6 +132,12 @@ async function showRefusal(reach: ReachClient, id: string, flags: ClientFlags & 
     intent: refused.intent,
     candidates: candidatesText(refused.refusal?.candidates),
   });
+}
+
+function maskedText(masked: Receipt["masked"]): string {
+  const counts = new Map<string, number>();
+  for (const { kind, count } of masked) counts.set(kind, (counts.get(kind) ?? 0) + count);
+  return [...counts].map(([kind, count]) => `${kind} (${count})`).join(", ");
 }
 
 function candidatesText(candidates: Candidate[] = []): string {

@@ -20,6 +20,7 @@ import {
   within,
   word,
 } from "./fields.js";
+import { maskForm } from "./mask-form.js";
 
 const LONGEST_RULE = 4096;
 
@@ -76,6 +77,7 @@ export const policyForm = form({
   budget: budgets,
   budgets,
   aliases: aliases.default(() => ({})),
+  masks: list(maskForm).optional(),
   exclusions: list(exclusion).default(() => []),
   rules: list(form({ capability: word, require: expression, message: text.optional() })).default(() => []),
 });
@@ -84,9 +86,11 @@ export const policyForm = form({
 export function readPolicy(value: Json, before: Policy | undefined, report: Report): Policy | undefined {
   const written = read(policyForm, value, report);
   if (!written) return before;
-  const { budget, ...added } = written;
+  const { budget, masks: addedMasks = [], ...added } = written;
+  const masks = [...(before?.masks ?? []), ...addedMasks];
+  const withMasks = (policy: Policy): Policy => (masks.length > 0 ? { ...policy, masks } : policy);
   added.budgets.unshift(...budget);
-  if (!before) return added;
+  if (!before) return withMasks(added);
   for (const section of ["roles", "agents", "aliases"] as const) {
     for (const key of Object.keys(added[section])) {
       if (Object.hasOwn(before[section], key))
@@ -102,5 +106,5 @@ export function readPolicy(value: Json, before: Policy | undefined, report: Repo
     rules: [...before.rules, ...added.rules],
   };
   read(aliases, merged.aliases, within(["aliases"], report));
-  return merged;
+  return withMasks(merged);
 }

@@ -94,8 +94,8 @@ function wordsOf(key: string): string[] {
 
 const MOST_SCRUBBED = 100;
 
-/** Takes the strings and numbers in `secrets` out of a text. Looking for very many would be slow, so then it all goes. */
-export function scrub(text: string, secrets: Json[]): string {
+/** The strings and numbers in some values; `undefined` if there are too many to look for. */
+export function spellingsOf(secrets: Json[]): string[] | undefined {
   const spellings = new Set<string>();
   const collect = (value: Json): boolean => {
     if (Array.isArray(value)) return value.every(collect);
@@ -103,10 +103,13 @@ export function scrub(text: string, secrets: Json[]): string {
     if (value !== null && typeof value !== "boolean") spellings.add(String(value).trim());
     return spellings.size <= MOST_SCRUBBED;
   };
-  if (!secrets.every(collect)) return REDACTED;
-  const found = [...spellings]
-    .filter((secret) => secret !== "" && text.includes(secret))
-    .sort((a, b) => b.length - a.length);
+  return secrets.every(collect) ? [...spellings].filter(Boolean) : undefined;
+}
+
+/** Takes the strings and numbers in `secrets` out of a text. Looking for very many would be slow, so then it all goes. */
+export function scrub(text: string, secrets: Json[]): string {
+  const found = spellingsOf(secrets)?.filter((secret) => text.includes(secret));
+  if (!found) return REDACTED;
   if (found.length === 0) return text;
   // Marked first and replaced last, so that no secret is looked for in the mask of another.
   const isHidden = new Uint8Array(text.length);

@@ -78,6 +78,10 @@ export function policyBreaks(before: Policy, after: Policy): string[] {
     if (!before.rules.some((rule) => rule.capability === capability && rule.require === require))
       found.push(`calls of ${capability} must meet a new rule`);
   }
+  for (const mask of after.masks ?? []) {
+    if (!before.masks?.some((one) => isDeepStrictEqual(one, mask)))
+      found.push(`readers of ${mask.capability} get a new or changed mask`);
+  }
   const aliasesOf = ({ aliases }: Policy): string[] => Object.values(aliases).flat();
   found.push(...lost(aliasesOf(before), aliasesOf(after)).map((alias) => `the alias ${alias} is gone`));
   for (const exclusion of after.exclusions) {

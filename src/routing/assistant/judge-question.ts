@@ -1,3 +1,4 @@
+import { holdsPlaceholder } from "../../access/masks/placeholders.js";
 import { canonicalJson, ExactNumber, isJsonObject, type Json, type JsonObject } from "../../base/json.js";
 import type { Effect } from "../../declarations/types.js";
 import { BadAnswer, type Question } from "./chat.js";
@@ -105,7 +106,7 @@ function isStated(value: Json, outline: ParamOutline, intent: string): boolean {
   if (outline.values?.some((allowed) => canonicalJson(allowed) === canonicalJson(value))) return true;
   if (typeof value === "object" && !(value instanceof ExactNumber)) return false;
   const text = String(value);
-  if (text.trim() === "" || text.includes("[redacted]")) return false;
+  if (text.trim() === "" || text.includes("[redacted]") || holdsPlaceholder(text)) return false;
   for (let at = intent.indexOf(text); at >= 0; at = intent.indexOf(text, at + 1)) {
     const [before, after] = [intent.slice(0, at), intent.slice(at + text.length)];
     // Part of a longer word, id or number is another value: 100 is not in SO-100, nor 5 in 5.50.

@@ -20,6 +20,7 @@ from ._types import (
     ProposalId,
     Published,
     Receipt,
+    RevealedCall,
     RouteResult,
     Snapshot,
 )
@@ -80,6 +81,9 @@ class AsyncReachClient(ClientBase):
 
     async def get_call(self, call: CallRef, **limit: Unpack[Wait]) -> Receipt:
         return await relay(_calls.get_call(self._connection, call, limit))
+
+    async def reveal_call(self, call: CallRef | None = None, *, call_id: str | None = None) -> RevealedCall:
+        return await relay(_calls.reveal_call(self._connection, call, call_id))
 
     async def answer(
         self, call: CallRef, *, question_id: str, action: Action | None = None, content: Mapping[str, Any] | None = None

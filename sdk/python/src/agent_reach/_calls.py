@@ -19,7 +19,8 @@ from ._gen.services import InvokeService, RegistryService
 from ._parent_call import parent_call_id
 from ._tracing import client_span
 from ._transport import ANSWER_TIMEOUT, Transport
-from ._types import Action, AnswerResult, CancelResult, Receipt
+from ._types import Action, AnswerResult, CancelResult, Receipt, RevealedCall
+from ._values import decode
 
 CallRef = str | Receipt
 """One of the agent's own calls by its request id, or any call that it may see by its receipt."""
@@ -104,6 +105,15 @@ async def get_call(connection: Connection, call: CallRef, wait: Wait) -> Receipt
     until = _deadline(take_wait_ms(read(wait, Wait)) or 0)
     answer = await connection.call(InvokeService.GetCall, build(pb.GetCallRequest, **_selector(call)))
     return await _follow(connection, to_receipt(answer.receipt), until)
+
+
+async def reveal_call(connection: Connection, call: CallRef | None, call_id: str | None) -> RevealedCall:
+    if (call is None) == (call_id is None):
+        raise invalid("call", "Give either the call or its call_id")
+    if call is not None:
+        call_id = (call if isinstance(call, Receipt) else await get_call(connection, call, {})).call_id
+    answer = await connection.call(InvokeService.RevealCall, build(pb.RevealCallRequest, call_id=call_id))
+    return RevealedCall(to_receipt(answer.receipt), answer.detail.intent, decode(answer.detail.params_json or "{}"))
 
 
 async def wait_for(connection: Connection, call: CallRef, wait: Wait, default_ms: float | None = None) -> Receipt:

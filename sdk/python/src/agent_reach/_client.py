@@ -20,6 +20,7 @@ from ._types import (
     ProposalId,
     Published,
     Receipt,
+    RevealedCall,
     RouteResult,
     Snapshot,
 )
@@ -87,6 +88,10 @@ class ReachClient(ClientBase):
     def get_call(self, call: CallRef, **limit: Unpack[Wait]) -> Receipt:
         """A call's receipt, whatever its status. With a timeout, waits that long for the call to end."""
         return block(_calls.get_call(self._connection, call, limit))
+
+    def reveal_call(self, call: CallRef | None = None, *, call_id: str | None = None) -> RevealedCall:
+        """For admins: a call with the values that the policy masks. Each use is written to the audit."""
+        return block(_calls.reveal_call(self._connection, call, call_id))
 
     def answer(
         self, call: CallRef, *, question_id: str, action: Action | None = None, content: Mapping[str, Any] | None = None

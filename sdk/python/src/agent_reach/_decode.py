@@ -7,7 +7,19 @@ from typing import Any, TypeVar, get_args
 
 from ._errors import RefusedError
 from ._gen import errors_pb2, event_pb2, invoke_pb2, registry_pb2
-from ._types import CallError, Candidate, Capability, Effect, Event, FieldProblem, Offer, Progress, Question, Receipt
+from ._types import (
+    CallError,
+    Candidate,
+    Capability,
+    Effect,
+    Event,
+    FieldProblem,
+    MaskedValues,
+    Offer,
+    Progress,
+    Question,
+    Receipt,
+)
 from ._values import decode
 
 T = TypeVar("T")
@@ -42,6 +54,7 @@ def to_receipt(receipt: invoke_pb2.Receipt, cursor: str = "") -> Receipt:
         status=spell(invoke_pb2.CallStatus, receipt.status),
         content=decode(receipt.content_json),
         response_headers=dict(receipt.response_headers),
+        masked=[_copy(MaskedValues, one) for one in receipt.masked],
         unused_params=list(receipt.unused_params),
         inferred_params=list(receipt.inferred_params),
         error=_copy(CallError, receipt.error) if receipt.HasField("error") else None,

@@ -55,6 +55,13 @@ class Answer:
 
 
 @dataclass(frozen=True)
+class MaskedValues:
+    kind: str
+    """The name of a detector or of a pattern, or `field`."""
+    count: int
+
+
+@dataclass(frozen=True)
 class Receipt:
     """A call's stored status and result."""
 
@@ -92,12 +99,23 @@ class Receipt:
     """The version of the offer that got the last attempt."""
     response_headers: dict[str, str] = field(default_factory=dict)
     """Of an HTTP tool's reply: those for paging and rate limits, and those that its declaration names."""
+    masked: list[MaskedValues] = field(default_factory=list, kw_only=True)
+    """What the policy's masks replaced with placeholders for this reader."""
     question: Question | None = None
     """Set while the call waits for its caller's answer."""
 
     @property
     def ended(self) -> bool:
         return self.status not in ("queued", "running")
+
+
+@dataclass(frozen=True)
+class RevealedCall:
+    """A call with the values that the policy masks. `writeOnly` fields stay hidden."""
+
+    receipt: Receipt
+    intent: str
+    params: dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -1,3 +1,4 @@
+import type { DetectorName } from "../../../declarations/masks.js";
 import { createCardRules } from "./card.js";
 import { createEmailRules } from "./email.js";
 import { foldText } from "./fold-text.js";
@@ -5,18 +6,6 @@ import { createResidentIdRules, createSsnRules } from "./identity-numbers.js";
 import { createCnMobileRules, createPhoneRules } from "./phone.js";
 import type { Rule, Span } from "./rule.js";
 import { createSecretKeyRules } from "./secret-key.js";
-
-export const DETECTOR_NAMES = [
-  "email",
-  "cn_mobile",
-  "phone",
-  "cn_resident_id",
-  "us_ssn",
-  "card",
-  "secret_key",
-] as const;
-
-export type DetectorName = (typeof DETECTOR_NAMES)[number];
 
 /** Offsets are in UTF-16 code units, as `slice` takes them. */
 export interface Finding extends Span {

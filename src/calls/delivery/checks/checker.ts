@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { showInTelemetry } from "../../../access/masks/masks.js";
 import type { Rights } from "../../../access/rights.js";
 import type { Adapter, CheckAnswer, CheckRequest } from "../../../adapters/adapter.js";
 import { askCheckEndpoint, CHECK_TIMEOUT_MS } from "../../../adapters/check-endpoint.js";
@@ -89,7 +90,10 @@ export function startChecker(
       await reportProgress(parts, call, attempt, answer.progress);
     // Logged ever more rarely: at the first try, the second, the fourth and so on.
     if (answer.kind === "none" && (tries & (tries + 1)) === 0 && !stopped.aborted)
-      log.info({ ...idsOf(call), attempt, cause: answer.why }, "a check gave no answer");
+      log.info(
+        { ...idsOf(call), attempt, cause: showInTelemetry(parts.rights, call, answer.why) },
+        "a check gave no answer",
+      );
     await ledger.postponeCheck({ callId, delayMs: gapMs(call, tries, ledger.now()) });
   }
 

@@ -35,6 +35,7 @@ class Reason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     REASON_INVALID_DECLARATION: _ClassVar[Reason]
     REASON_INTERNAL: _ClassVar[Reason]
     REASON_CONNECTION_REQUIRED: _ClassVar[Reason]
+    REASON_MASKED_PARAM: _ClassVar[Reason]
 REASON_UNSPECIFIED: Reason
 REASON_UNAUTHENTICATED: Reason
 REASON_PERMISSION_DENIED: Reason
@@ -57,6 +58,7 @@ REASON_NOT_FOUND: Reason
 REASON_INVALID_DECLARATION: Reason
 REASON_INTERNAL: Reason
 REASON_CONNECTION_REQUIRED: Reason
+REASON_MASKED_PARAM: Reason
 
 class Refusal(_message.Message):
     __slots__ = ("reason", "request_id", "candidates", "fields", "retry_delay", "metadata")

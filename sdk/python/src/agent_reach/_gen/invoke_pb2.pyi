@@ -276,8 +276,22 @@ class GetCallResponse(_message.Message):
     detail: CallDetail
     def __init__(self, receipt: _Optional[_Union[Receipt, _Mapping]] = ..., detail: _Optional[_Union[CallDetail, _Mapping]] = ...) -> None: ...
 
+class RevealCallRequest(_message.Message):
+    __slots__ = ("call_id",)
+    CALL_ID_FIELD_NUMBER: _ClassVar[int]
+    call_id: str
+    def __init__(self, call_id: _Optional[str] = ...) -> None: ...
+
+class RevealCallResponse(_message.Message):
+    __slots__ = ("receipt", "detail")
+    RECEIPT_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
+    receipt: Receipt
+    detail: CallDetail
+    def __init__(self, receipt: _Optional[_Union[Receipt, _Mapping]] = ..., detail: _Optional[_Union[CallDetail, _Mapping]] = ...) -> None: ...
+
 class CallDetail(_message.Message):
-    __slots__ = ("intent", "params_json", "candidates", "matcher", "renamed_params", "timeline", "children", "total_children", "inferred_params_json")
+    __slots__ = ("intent", "params_json", "candidates", "matcher", "renamed_params", "timeline", "children", "total_children", "inferred_params_json", "masked")
     class RenamedParamsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -294,6 +308,7 @@ class CallDetail(_message.Message):
     CHILDREN_FIELD_NUMBER: _ClassVar[int]
     TOTAL_CHILDREN_FIELD_NUMBER: _ClassVar[int]
     INFERRED_PARAMS_JSON_FIELD_NUMBER: _ClassVar[int]
+    MASKED_FIELD_NUMBER: _ClassVar[int]
     intent: str
     params_json: str
     candidates: _containers.RepeatedCompositeFieldContainer[_errors_pb2.Candidate]
@@ -303,7 +318,8 @@ class CallDetail(_message.Message):
     children: _containers.RepeatedCompositeFieldContainer[Receipt]
     total_children: int
     inferred_params_json: str
-    def __init__(self, intent: _Optional[str] = ..., params_json: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[_errors_pb2.Candidate, _Mapping]]] = ..., matcher: _Optional[str] = ..., renamed_params: _Optional[_Mapping[str, str]] = ..., timeline: _Optional[_Iterable[_Union[TimelineEntry, _Mapping]]] = ..., children: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., total_children: _Optional[int] = ..., inferred_params_json: _Optional[str] = ...) -> None: ...
+    masked: _containers.RepeatedCompositeFieldContainer[MaskedValues]
+    def __init__(self, intent: _Optional[str] = ..., params_json: _Optional[str] = ..., candidates: _Optional[_Iterable[_Union[_errors_pb2.Candidate, _Mapping]]] = ..., matcher: _Optional[str] = ..., renamed_params: _Optional[_Mapping[str, str]] = ..., timeline: _Optional[_Iterable[_Union[TimelineEntry, _Mapping]]] = ..., children: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ..., total_children: _Optional[int] = ..., inferred_params_json: _Optional[str] = ..., masked: _Optional[_Iterable[_Union[MaskedValues, _Mapping]]] = ...) -> None: ...
 
 class TimelineEntry(_message.Message):
     __slots__ = ("at", "event", "detail")
