@@ -9,7 +9,11 @@ const pages = ["", "docs/"].flatMap((folder) =>
 /** The anchors that GitHub gives a page's headings. */
 const anchorsOf = (page: URL) =>
   [...readFileSync(page, "utf8").matchAll(/^#+ (.*)/gm)].map(
-    ([, heading]) => `#${heading.toLowerCase().replace(/[^\p{L}\p{N} _-]/gu, "").replaceAll(" ", "-")}`,
+    ([, heading]) =>
+      `#${heading
+        .toLowerCase()
+        .replace(/[^\p{L}\p{N} _-]/gu, "")
+        .replaceAll(" ", "-")}`,
   );
 
 test("every link between the pages leads to a file, and to a heading if it names one", () => {

@@ -42,10 +42,12 @@ const MEANINGS: Record<string, string> = {
   agent: "The provider, as a name or as {name, version}. By default it is named after the capability.",
   agent_id: "The provider's name.",
   version: "The offer's version. The default is 1.",
-  weight: "This offer's part of the calls, against the other offers' weights. With 0, it gets only calls that pin its version. With none, it stands in when no weighted offer can serve.",
+  weight:
+    "This offer's part of the calls, against the other offers' weights. With 0, it gets only calls that pin its version. With none, it stands in when no weighted offer can serve.",
   endpoint_hint: "An address that is shown to operators, and never called.",
   heartbeat_ttl: "Seconds that an instance stays alive without a heartbeat. The default is 15.",
-  health_check: "For Link: a `url` that must answer 2xx, or an `argv` that must exit with 0, every `interval_ms` (5000).",
+  health_check:
+    "For Link: a `url` that must answer 2xx, or an `argv` that must exit with 0, every `interval_ms` (5000).",
 };
 
 const LINK_SECTIONS = ["mcpServers", "servers", "inputs", "mcp", "credentials", "subscriptions", "outbox"];
