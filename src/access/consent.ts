@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { Refusal } from "../base/errors.js";
 import { canonicalJson, type JsonObject } from "../base/json.js";
 import type { Page } from "../base/page.js";
-import type { AccessStore, Approval, TicketScope } from "../stores/ledger/ledger.js";
+import type { AccessStore, Applied, Approval, NewApproval, TicketScope } from "../stores/ledger/ledger.js";
 import { auditEntry } from "./audit.js";
 import type { Keys } from "./keys.js";
 import { denial, matchesAny, type Principal } from "./principal.js";
@@ -14,11 +14,11 @@ const TICKET_MS = 15 * 60_000;
 const MAX_TICKET_MS = 24 * 3_600_000;
 const PENDING_MS = 24 * 3_600_000;
 
-const newId = (): string => `tkt_${randomBytes(12).toString("hex")}`;
+export const newApprovalId = (): string => `tkt_${randomBytes(12).toString("hex")}`;
 const mayApprove = (principal: Principal, capability: string): boolean =>
   principal.admin || matchesAny(principal.approve, capability);
 
-/** Tickets, and the approval requests from which most of them come. */
+/** Requests for approval and their decisions, and tickets. */
 export class Consent {
   constructor(
     private readonly ledger: AccessStore,
@@ -31,37 +31,32 @@ export class Consent {
   }
 
   /** Leaves an approval request for a call with no good ticket, and gives the call's refusal. */
-  async ask(scope: TicketScope, maskedPayload: string, ticket: string | undefined): Promise<Refusal> {
-    const request = await this.ledger.requestApproval({
-      ...scope,
-      id: newId(),
-      ttlMs: PENDING_MS,
-      payload: maskedPayload,
-    });
-    const problem =
-      ticket === undefined ? `${scope.capability} needs a consent ticket.` : await this.#whatIsWrong(ticket, scope);
-    const { capability } = scope;
+  async ask(
+    scope: Omit<NewApproval, "id" | "ttlMs">,
+    { ticket: id, takesGrant }: { ticket?: string; takesGrant?: boolean },
+  ): Promise<Refusal> {
+    const { tenant, caller, capability } = scope;
+    const [found] = id === undefined ? [] : await this.ledger.listApprovals({ tenant, id, limit: 1 });
+    const ticket = found?.caller === caller ? found : undefined;
+    if (ticket?.callId) {
+      // A new request would have the same action approved, and run, a second time.
+      const message = `${id} is no ticket. It belongs to the call ${ticket.callId}, which runs by itself if it is approved. Ask for that call's result.`;
+      return new Refusal("invalid_request", message, { metadata: { capability, call_id: ticket.callId } });
+    }
+    const request = await this.ledger.requestApproval({ ...scope, id: newApprovalId(), ttlMs: PENDING_MS });
+    const problem = id === undefined ? `${capability} needs a consent ticket.` : whatIsWrong(ticket, scope);
     if (!request) {
       return new Refusal("ticket_required", `${problem} Too many of this agent's requests await approval.`, {
         metadata: { capability },
       });
     }
     const next = {
-      pending: `An approver can run \`reach approvals grant ${request.id}\`; then send the call again with that id as its ticket.`,
+      pending: `An approver can run \`reach approvals grant ${request.id}\`; then send the call again${takesGrant ? "" : " with that id as its ticket"}.`,
       granted: `It has been approved: send it again with the ticket ${request.id}.`,
-      denied: "An approver has denied this call.",
+      denied: `An approver has denied this call${request.note ? `: ${request.note}` : "."}`,
     }[request.status as "pending" | "granted" | "denied"];
     const metadata = { capability, approval_id: request.id, approval_status: request.status };
     return new Refusal("ticket_required", `${problem} ${next}`, { metadata });
-  }
-
-  async #whatIsWrong(id: string, { tenant, caller, capability, sessionId }: TicketScope): Promise<string> {
-    const [ticket] = await this.ledger.listApprovals({ tenant, id, limit: 1 });
-    if (ticket?.caller !== caller) return `${caller} has no such ticket.`;
-    if (ticket.status !== "granted") return `The ticket is ${ticket.status}.`;
-    if (ticket.expiresAt <= this.ledger.now()) return "The ticket has expired.";
-    if (ticket.capability !== capability) return `The ticket is for ${ticket.capability}.`;
-    return `The ticket is for ${ticket.sessionId === sessionId ? "other params" : "another session"}.`;
   }
 
   async createTicket(
@@ -75,7 +70,7 @@ export class Consent {
     checkName("The caller", scope.caller);
     checkName("The capability", scope.capability);
     checkApprover(principal, scope);
-    const id = newId();
+    const id = newApprovalId();
     const expiresAt = await this.ledger.createTicket({
       ticket: {
         ...scope,
@@ -93,25 +88,41 @@ export class Consent {
     return { ticket: id, expiresAt };
   }
 
-  async decide(principal: Principal, id: string, grant: boolean, ttlMs: number | undefined): Promise<Approval> {
-    const [request] = id ? await this.ledger.listApprovals({ tenant: principal.tenant, id, limit: 1 }) : [];
-    if (!request || !isVisible(principal, request))
-      throw new Refusal("not_found", `No approval request has the id ${id}.`);
+  /** `ended` is the end of the call that waited, if the decision has ended one. */
+  async decide(
+    principal: Principal,
+    { id, grant, note, ttlMs }: { id: string; grant: boolean; note?: string; ttlMs?: number },
+  ): Promise<{ approval: Approval; ended?: Applied }> {
+    const request = await this.#find(principal, id);
     checkApprover(principal, request);
+    const { caller, capability, callId } = request;
     const action = grant ? "approval.grant" : "approval.deny";
-    const audit = auditEntry(principal, { action, subject: request.capability, basis: `${id} for ${request.caller}` });
-    const decided = await this.ledger.decideApproval({ id, grant, ttlMs: ticketLife(ttlMs), audit });
-    if (decided) return decided;
-    throw new Refusal(
-      "invalid_request",
-      `The request is already ${request.status === "pending" ? "decided or expired" : request.status}.`,
-    );
+    const basis = `${id} for ${caller}${callId ? `, call ${callId}` : ""}`;
+    const audit = auditEntry(principal, { action, subject: capability, basis });
+    const decision = { id, grant, note, ttlMs: ticketLife(ttlMs), audit };
+    const decided = callId
+      ? await this.ledger.decideWaitingCall({ ...decision, callId })
+      : (await this.ledger.decideTicketRequest(decision)) && { ended: undefined };
+    const approval = await this.#find(principal, id);
+    // Its ticket may have been used since.
+    if (decided) return { approval: { ...approval, status: grant ? "granted" : "denied" }, ended: decided.ended };
+    const { status, decidedBy } = approval;
+    const by = decidedBy && (status === "granted" || status === "denied") ? `, by ${decidedBy}` : "";
+    throw new Refusal("invalid_request", `The request is already ${status}${by}.`, {
+      metadata: { approval_status: status },
+    });
   }
 
-  async list(principal: Principal, status: string, page: Page): Promise<Approval[]> {
+  async #find(principal: Principal, id: string): Promise<Approval> {
+    const [request] = id ? await this.ledger.listApprovals({ tenant: principal.tenant, id, limit: 1 }) : [];
+    if (request && isVisible(principal, request)) return request;
+    throw new Refusal("not_found", `No approval request has the id ${id}.`);
+  }
+
+  async list(principal: Principal, filter: { status?: string; id?: string }, page: Page): Promise<Approval[]> {
     const found: Approval[] = [];
     for (let { before } = page; found.length < page.limit; ) {
-      const rows = await this.ledger.listApprovals({ tenant: principal.tenant, status, before, limit: page.limit });
+      const rows = await this.ledger.listApprovals({ ...filter, tenant: principal.tenant, before, limit: page.limit });
       found.push(...rows.filter((approval) => isVisible(principal, approval)));
       if (rows.length < page.limit) break;
       before = rows.at(-1)?.seq;
@@ -120,15 +131,32 @@ export class Consent {
   }
 }
 
-export function isVisible(
-  principal: Principal,
-  { caller, capability }: Pick<Approval, "caller" | "capability">,
-): boolean {
+type Asked = Pick<Approval, "caller" | "capability"> & { startedBy?: string[] };
+
+export function isVisible(principal: Principal, { caller, capability }: Asked): boolean {
   return caller === principal.agent || mayApprove(principal, capability);
 }
 
-function checkApprover(principal: Principal, { caller, capability }: { caller: string; capability: string }): void {
-  if (caller === principal.agent) throw new Refusal("permission_denied", "A caller can never approve its own call.");
+export function mayDecide(principal: Principal, approval: Approval): boolean {
+  return approval.status === "pending" && !isOwn(principal, approval) && mayApprove(principal, approval.capability);
+}
+
+function isOwn({ agent }: Principal, { caller, startedBy = [] }: Asked): boolean {
+  return caller === agent || startedBy.includes(agent);
+}
+
+function whatIsWrong(ticket: Approval | undefined, { caller, capability, sessionId }: TicketScope): string {
+  if (!ticket) return `${caller} has no such ticket.`;
+  if (ticket.status === "expired") return "The ticket has expired.";
+  if (ticket.status !== "granted") return `The ticket is ${ticket.status}.`;
+  if (ticket.capability !== capability) return `The ticket is for ${ticket.capability}.`;
+  return `The ticket is for ${ticket.sessionId === sessionId ? "other params" : "another session"}.`;
+}
+
+function checkApprover(principal: Principal, asked: Asked): void {
+  const { capability } = asked;
+  if (isOwn(principal, asked))
+    throw new Refusal("permission_denied", "A caller can never approve its own call, or one that is made inside it.");
   if (!mayApprove(principal, capability))
     throw denial(principal, `approve calls to ${capability}`, ["--approve", capability]);
 }

@@ -69,6 +69,8 @@ export function callRequestOf(
   { params, ...fields }: JsonObject,
 ): CallRequest {
   const { message } = toInvokeMessage(fields, ["params"]);
+  // A model or another agent cannot be counted on to send its call again with a ticket.
+  if (fields.wait_for_approval == null) message.waitForApproval = true;
   const { limits } = parts;
   const parsed = isJsonObject(params) ? params : undefined;
   if (parsed) {

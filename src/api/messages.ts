@@ -42,6 +42,7 @@ export function receiptMessage(call: ShownCall): MessageInitShape<typeof Receipt
     traceId: fields.trace_id,
     sessionId: fields.session_id,
     parentCallId: fields.parent_call_id,
+    approvalId: fields.approval_id,
     cost: fields.cost,
     progress: fields.progress,
     question: call.question && questionMessage(call.question),

@@ -49,6 +49,7 @@ export function toCallRequest(
     sessionId: message.sessionId || undefined,
     contextRef: message.contextRef || undefined,
     ticket: message.ticket || undefined,
+    waitForApproval: message.waitForApproval || undefined,
     expiresInMs: toMs("expires_in", message.expiresIn),
     callbackUrl: message.callbackUrl || undefined,
     parentCallId: message.parentCallId || undefined,

@@ -32,7 +32,11 @@ export function remarkOnRoles(connection: Connection, roles: string[] = []): Pro
       ...Object.values(policy?.agents ?? {}).flatMap((agent) => agent.roles),
       ...capabilities.flatMap(({ access }) => access?.roles ?? []),
     ]);
-    const isInRule = (role: string) => policy?.rules.some((rule) => rule.require.split(/["']/).includes(role));
+    const conditions = [
+      ...(policy?.rules ?? []).map((rule) => rule.require),
+      ...(policy?.approvals ?? []).map((rule) => rule.when),
+    ];
+    const isInRule = (role: string) => conditions.some((condition) => condition?.split(/["']/).includes(role));
     return roles
       .filter((role) => !known.has(role) && !isInRule(role))
       .map((role) => `neither the policy nor any capability names the role ${role}${guess(role, known)}`);

@@ -36,6 +36,13 @@ export function featureOf({ name, tags, effect }: Pick<CapabilitySpec, "name" | 
   return MCP_FEATURES.find((feature) => name.endsWith(feature) && tags.includes(`mcp-${feature}`));
 }
 
+/** Whether a call only lists, completes or watches, as clients do unasked, and so gets no resource or prompt itself. */
+export function isBrowsing(capability: Parameters<typeof featureOf>[0], { method }: JsonObject): boolean {
+  const feature = featureOf(capability);
+  if (!feature || method === "resources/read" || method === "prompts/get") return false;
+  return FEATURE_METHODS[feature].includes(method as string);
+}
+
 const [text, object] = [{ type: "string" }, { type: "object" }];
 const OWN_PARAMS: Record<McpFeature, JsonObject> = {
   resources: { uri: text, uris: { type: "array", items: text, minItems: 1, maxItems: MOST_WATCHED_URIS } },

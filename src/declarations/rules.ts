@@ -5,6 +5,7 @@ import { createBounded, MOST_EXTRA_MS, spend } from "./effort.js";
 import { nearNames } from "./names.js";
 import { fitsDouble, toInt64 } from "./numbers.js";
 import { measure } from "./schemas/value-checks.js";
+import { strictFunctions, strictName } from "./strict-comparisons.js";
 
 export interface RuleInput {
   params: JsonObject;
@@ -12,8 +13,10 @@ export interface RuleInput {
 }
 
 type Expr = NonNullable<ReturnType<typeof parse>["expr"]>;
+type CallExpr = Extract<Expr["exprKind"], { case: "callExpr" }>["value"];
 
 const ENV = celEnv({ funcs: strings });
+const STRICT_ENV = celEnv({ funcs: [...strings, ...strictFunctions(ENV)] });
 const VARIABLES = ["params", "caller"];
 const CALLER_FIELDS = ["agent", "tenant", "roles", "scopes"];
 const TYPE_NAMES = ["int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type"];
@@ -21,11 +24,14 @@ const TYPE_NAMES = ["int", "uint", "double", "bool", "string", "bytes", "list", 
 /** Stands for a number that CEL could only round. It is no CEL value, so a rule that reads it fails. */
 const UNREPRESENTABLE = Symbol("a number with too many digits to compare exactly") as unknown as CelInput;
 
-/** Throws if the CEL expression does not compile. The rule throws on any error, and on a result that is no boolean. */
-export function compileRule(expression: string): (input: RuleInput) => boolean {
+/**
+ * Throws if the CEL expression does not compile. The rule throws on any error, and on a result that is no boolean. A
+ * strict one also throws when it compares values of different types, unless it has `null` written on one side.
+ */
+export function compileRule(expression: string, isStrict = false): (input: RuleInput) => boolean {
   const parsed = parse(expression);
-  const loops = inspect(parsed.expr, VARIABLES);
-  const evaluate = plan(ENV, parsed);
+  const loops = inspect(parsed.expr, VARIABLES, isStrict ? makeStrict : undefined);
+  const evaluate = plan(isStrict ? STRICT_ENV : ENV, parsed);
   const bounded = createBounded();
   return ({ params, caller: { agent, tenant, roles, scopes } }) => {
     const bindings = { params: paramsOf(params), caller: toCel({ agent, tenant, roles, scopes }) };
@@ -62,10 +68,16 @@ function toCel(value: Json): CelInput {
   return members;
 }
 
+function makeStrict(call: CallExpr): void {
+  const isNull = ({ exprKind }: Expr): boolean =>
+    exprKind.case === "constExpr" && exprKind.value.constantKind.case === "nullValue";
+  if (!call.args.some(isNull)) call.function = strictName(call.function);
+}
+
 /** Throws on a name that would only fail once a call arrives. Returns whether the expression loops. */
-function inspect(expr: Expr | undefined, variables: string[]): boolean {
+function inspect(expr: Expr | undefined, variables: string[], onCall?: (call: CallExpr) => void): boolean {
   const any = (exprs: (Expr | undefined)[], scope = variables) =>
-    exprs.map((each) => inspect(each, scope)).includes(true);
+    exprs.map((each) => inspect(each, scope, onCall)).includes(true);
   const node = expr?.exprKind;
   switch (node?.case) {
     case "identExpr":
@@ -81,6 +93,7 @@ function inspect(expr: Expr | undefined, variables: string[]): boolean {
     case "callExpr": {
       const name = node.value.function;
       if (/^[a-z]/i.test(name) && !ENV.funcs.find(name)) throw new Error(`unknown function "${name}"`);
+      onCall?.(node.value);
       return any([node.value.target, ...node.value.args]) || name === "matches";
     }
     case "listExpr":

@@ -235,6 +235,15 @@ export interface ArgumentRule {
   message?: string;
 }
 
+/** The calls that need a person's approval: those that meet every field which is set. */
+export interface ApprovalRule {
+  /** A name, or a pattern with `*`. */
+  capability?: string;
+  effect?: Effect;
+  /** A CEL expression over `params` and `caller`. */
+  when?: string;
+}
+
 export interface Policy {
   roles: Record<string, Omit<Grants, "roles">>;
   agents: Record<string, AgentPolicy>;
@@ -245,6 +254,8 @@ export interface Policy {
   rules: ArgumentRule[];
   /** Absent when there are none. */
   masks?: Mask[];
+  /** Absent when there are none. */
+  approvals?: ApprovalRule[];
 }
 
 /** Fields that an admin sets on capabilities, whoever declares them. Lists and aliases add to the declared ones. */

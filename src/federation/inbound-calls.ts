@@ -59,16 +59,12 @@ export async function acceptInbound(
   gone: ClientGone,
   waiter: Waiter,
 ): Promise<ShownCall> {
-  const submit = (request: CallRequest): Promise<ShownCall> =>
-    call.queue ? parts.intake.dispatch(peer, request, waiter) : parts.intake.invoke(peer, request, gone, waiter);
   try {
-    const request = await toRequest(parts, peer, call);
-    return await submit(request).catch((error) => {
-      // An approval is bound to the caller and the exact params, so the ticket itself need not cross.
-      const { approval_status, approval_id } = (error instanceof Refusal && error.details.metadata) || {};
-      if (approval_status !== "granted") throw error;
-      return submit({ ...request, ticket: approval_id });
-    });
+    // An approval is bound to the caller and the exact params, so the ticket itself need not cross.
+    const request = { ...(await toRequest(parts, peer, call)), takesGrant: true };
+    return await (call.queue
+      ? parts.intake.dispatch(peer, request, waiter)
+      : parts.intake.invoke(peer, request, gone, waiter));
   } catch (error) {
     throw error instanceof Refusal ? discreet(error) : error;
   }

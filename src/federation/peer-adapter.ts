@@ -151,6 +151,7 @@ class Crossing {
       contextJson: context && Object.keys(context).length > 0 ? stringifyJson(context) : undefined,
       queue: call.priority === PRIORITY.dispatch,
       expiresIn: durationFromMs(Math.max(1, Math.floor(call.expiresAt - parts.ledger.now()))),
+      waitForApproval: call.terms.waitForApproval,
       timeoutMs: this.#waitMs,
       depth: (call.terms.depth ?? 0) + 1,
     };

@@ -19,7 +19,11 @@ export function policyWarnings(policy: Policy, registered: Capability[], incomin
     ...incoming,
   ];
   const warnings: string[] = [];
-  for (const { capability: pattern, require } of policy.rules) {
+  const rules = [
+    ...policy.rules,
+    ...(policy.approvals ?? []).map(({ capability = "*", when = "" }) => ({ capability, require: when })),
+  ];
+  for (const { capability: pattern, require } of rules) {
     const guarded = offers.filter(({ capability }) => fitsWildcard(pattern, capability.name));
     if (guarded.length === 0) {
       const names = new Set(offers.map(({ capability }) => capability.name));
@@ -46,7 +50,7 @@ export function policyWarnings(policy: Policy, registered: Capability[], incomin
   ]);
   for (const [agent, grants] of Object.entries(policy.agents)) {
     const unknown = grants.roles.filter(
-      (role) => !roles.has(role) && !policy.rules.some((rule) => rule.require.includes(role)),
+      (role) => !roles.has(role) && !rules.some((rule) => rule.require.includes(role)),
     );
     for (const role of unknown)
       warnings.push(`${agent} has the role ${role}, which nothing defines or asks for.${hint(role, roles)}`);

@@ -49,6 +49,7 @@ const CALL_REQUEST: Shape<CallRequest> = {
   sessionId: "text",
   contextRef: "text",
   ticket: "text",
+  waitForApproval: "flag",
   callbackUrl: "text",
   parentCallId: "text",
   choose: "function",

@@ -80,8 +80,9 @@ export class WaitEndedError extends ReachError {
   readonly receipt: Receipt;
 
   constructor(readonly call: CallHandle) {
-    const { toolId, status, requestId } = call.receipt;
-    super("wait_ended", `The call to ${toolId} is still ${status}; collect it later by its request id ${requestId}`);
+    const { toolId, status, requestId, approvalId, progress } = call.receipt;
+    const state = status === "queued" && approvalId && progress ? `waiting for the approval ${approvalId}` : status;
+    super("wait_ended", `The call to ${toolId} is still ${state}; collect it later by its request id ${requestId}`);
     this.receipt = call.receipt;
     this.requestId = requestId;
   }

@@ -38,6 +38,8 @@ export interface Receipt<Content = unknown> {
   traceId: string;
   sessionId: string;
   parentCallId: string;
+  /** The approval that the call waits for, or had. Empty if it needed none. */
+  approvalId: string;
   /** What the call was charged, as a decimal. */
   cost: string;
   acceptedAt?: Date;
@@ -136,6 +138,12 @@ export interface CallRequest extends Omit<RouteRequest, "limit" | "asAgent"> {
   sessionId?: string;
   contextRef?: string;
   ticket?: string;
+  /**
+   * If the call needs an approval, it stays `queued` until a person decides, and is not refused.
+   *
+   * @example await (await reach.dispatch({ capability: "refund.create", params, waitForApproval: true })).wait()
+   */
+  waitForApproval?: boolean;
   callbackUrl?: string;
   /** Set for you inside a handler. */
   parentCallId?: string;

@@ -113,8 +113,8 @@ export function recordsSuite(newStore: () => Promise<Store>): void {
     expect(await Promise.all([ask("t1"), ask("t2")])).toMatchObject([{ id: "t1" }, { id: "t1" }]);
     expect(await use("early", "t1")).toBe("bad_ticket");
     expect(await ledger.listApprovals({ ...page, status: "pending" })).toMatchObject([{ id: "t1" }]);
-    const decide = (grant: boolean) => ledger.decideApproval({ id: "t1", grant, ttlMs: HOUR_MS, audit: audit() });
-    expect(await Promise.all([decide(true), decide(false)])).toMatchObject([{ status: "granted" }, undefined]);
+    const decide = (grant: boolean) => ledger.decideTicketRequest({ id: "t1", grant, ttlMs: HOUR_MS, audit: audit() });
+    expect(await Promise.all([decide(true), decide(false)])).toEqual([true, false]);
     const uses = await Promise.all([use("a", "t1", "other"), use("b", "t1"), use("c", "t1")]);
     expect(uses).toEqual(["bad_ticket", "running", "bad_ticket"]);
     await ledger.createTicket({ ticket: { ...scope, id: "any" }, audit: audit() });

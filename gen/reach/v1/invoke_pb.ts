@@ -824,8 +824,8 @@ export type TimelineEntry = Message<"reach.v1.TimelineEntry"> & {
   at?: Timestamp | undefined;
 
   /**
-   * `accepted`, `started`, `asked`, `answered`, `checking`, `requeued`, `cancel_requested`, `resolved`, `webhook`, or
-   * the status of an end.
+   * `accepted`, `awaiting_approval`, `approved`, `started`, `asked`, `answered`, `checking`, `requeued`,
+   * `cancel_requested`, `resolved`, `webhook`, or the status of an end.
    *
    * @generated from field: string event = 2;
    */

@@ -27,7 +27,17 @@ export function stateOf({ status, question }: Pick<ShownCall, "status" | "questi
 const REFUSED = "refused-";
 const HOW_TO_CONFIRM =
   " In A2A, send the same message again, with the same messageId, and name the candidate as `capability` in its metadata.";
-const METADATA_KEYS = ["domain", "tags", "prefer", "version", "context_ref", "ticket", "expires_in", "callback_url"];
+const METADATA_KEYS = [
+  "domain",
+  "tags",
+  "prefer",
+  "version",
+  "context_ref",
+  "ticket",
+  "wait_for_approval",
+  "expires_in",
+  "callback_url",
+];
 
 /** A message as the fields of a request to /v1/invoke. */
 export function fieldsOf(message: Message | undefined, requestMetadata: object | undefined): JsonObject {
@@ -53,7 +63,7 @@ export function fieldsOf(message: Message | undefined, requestMetadata: object |
 export function taskOf(call: ShownCall): Task {
   const ids = { taskId: call.callId, contextId: call.sessionId ?? call.callId };
   const doubt = call.status === "unknown" ? "The outcome is unknown, and the call may have had its effect. " : "";
-  const text = call.error ? doubt + call.error.message : call.status === "running" && call.progress?.message;
+  const text = call.error ? doubt + call.error.message : call.progress?.message;
   const content = call.content === undefined ? null : parseToRelay(call.content);
   const said = call.question
     ? askingMessage(call.callId, call.question)

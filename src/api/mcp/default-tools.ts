@@ -56,7 +56,7 @@ export const DEFAULT_TOOLS: Tool[] = [
         ),
         params: { type: "object", additionalProperties: true, description: "The capability's input." },
         request_id: text("A new, unique id for this call. Sending the same call with it again never runs it twice."),
-        ticket: text("The approval_id of a call that needed approval, once it is granted."),
+        ticket: text("A ticket that an approver has issued. A queued call needs none."),
         timeout_ms: timeout,
         answer: {
           type: "object",

@@ -1,6 +1,7 @@
 import { type CallToolResult, type ContentBlock, isSpecType } from "@modelcontextprotocol/server";
 import type { Reason, Refusal } from "../../base/errors.js";
 import { isJsonObject, type Json, JsonText, parseToRelay, stringifyJson } from "../../base/json.js";
+import { awaitsApproval, type Call } from "../../calls/model/call.js";
 import { questionFields } from "../../calls/receipts/receipt-json.js";
 import type { ShownCall } from "../../calls/receipts/shown.js";
 import { refusalJson } from "../rest/errors.js";
@@ -20,6 +21,11 @@ const ANSWER =
   `The call waits for an answer. Put its question to the user, and do not answer for them. Then call ${TOOL.invoke} with ` +
   'this request_id and answer: {question_id, action: "accept" or "decline", content: what its schema asks for, if any}.';
 
+const AWAIT_APPROVAL =
+  "The call waits for a person's approval, and then runs by itself. Tell the user. Do not send it again: " +
+  `call ${TOOL.result} with this request_id.`;
+
+const DENIED = "A person has denied the call. Tell the user, and do not send it again.";
 const LATER = "Nothing ran. Wait a little, for error.retry_after_ms if it is given, and call again.";
 const GIVE_UP = "Nothing ran. Tell the user; sending it again will not help.";
 
@@ -82,6 +88,7 @@ export function receiptResult(exchange: McpExchange, call: ShownCall): CallToolR
     tool_id: call.capability,
     version: call.attempt > 0 ? plan?.version : undefined,
     status,
+    approval_id: call.terms.ticket,
     content: value,
     masked: call.masked,
     response_headers: call.responseHeaders,
@@ -92,13 +99,18 @@ export function receiptResult(exchange: McpExchange, call: ShownCall): CallToolR
     error,
     may_have_run: error && call.mayHaveRun,
     payload_erased: call.erased || undefined,
-    next: question ? ANSWER : AFTER_STATUS[status],
+    next: question ? ANSWER : nextStep(call),
   });
   if (blocks) result.content.push(...blocks);
   // Some clients show structured content in place of the blocks.
   if (blocks && value === undefined) delete result.structuredContent;
   if (!isOpen && status !== "success") result.isError = true;
   return result;
+}
+
+function nextStep(call: Call): string | undefined {
+  if (awaitsApproval(call)) return AWAIT_APPROVAL;
+  return call.status === "failed" && call.error?.reason === "approval_denied" ? DENIED : AFTER_STATUS[call.status];
 }
 
 /** A success as the tool itself would have answered. */

@@ -33,7 +33,9 @@ export type SourceRequest = { method: string } & Record<string, unknown>;
 export function requestFor(exchange: McpExchange, source: string, request: SourceRequest): CallRequest {
   // Through JSON, which leaves out what is undefined.
   const params = JSON.stringify(request);
-  return { ...callRequestOf(exchange, { capability: source, params }), mcpMethod: request.method };
+  // MCP gives a client no way to collect such a result later, or to send a ticket. It asks again after the grant.
+  const fields = { capability: source, params, wait_for_approval: false };
+  return { ...callRequestOf(exchange, fields), takesGrant: true, mcpMethod: request.method };
 }
 
 /** Makes one call to a source, and gives its result. Rejects only with an error for the client. */

@@ -46,7 +46,7 @@ function taskOf(taskId: string, { acceptedAt, startedAt, endedAt, expiresAt, sta
   return {
     taskId,
     status: "working",
-    statusMessage: status === "queued" ? "The call is queued." : progress?.message,
+    statusMessage: progress?.message ?? (status === "queued" ? "The call is queued." : undefined),
     createdAt: new Date(acceptedAt).toISOString(),
     lastUpdatedAt: new Date(endedAt ?? startedAt ?? acceptedAt).toISOString(),
     ttlMs: Math.max(0, Math.round(expiresAt - acceptedAt)),

@@ -145,6 +145,10 @@ function decodeField(field: DescField, given: Json): unknown {
     if (typeof value === "string") return value;
     throw invalidField(name, "must be a string");
   }
+  if (field.scalar === ScalarType.BOOL) {
+    if (typeof value === "boolean") return value;
+    throw invalidField(name, "must be true or false");
+  }
   const whole = field.scalar !== ScalarType.DOUBLE;
   if (typeof value === "number" && (!whole || (Number.isInteger(value) && value >= 0 && value < 2 ** 32))) return value;
   throw invalidField(name, whole ? "must be a whole number, from 0" : "must be a number");

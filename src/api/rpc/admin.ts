@@ -10,8 +10,9 @@ import {
 import { CallStatus } from "../../../gen/reach/v1/invoke_pb.js";
 import { type AuditListParts, listAudit } from "../../access/audit.js";
 import type { Budgets } from "../../access/budgets.js";
-import type { Approval, Consent } from "../../access/consent.js";
+import { type Approval, type Consent, mayDecide } from "../../access/consent.js";
 import type { KeyFacts, KeyRotation } from "../../access/keys/rotation.js";
+import { showText } from "../../access/masks/masks.js";
 import { NO_GRANTS, type Principal, requireAdmin, splitTokenId } from "../../access/principal.js";
 import type { Rights, TokenRecord } from "../../access/rights.js";
 import type { SignIns } from "../../access/sign-ins/sign-ins.js";
@@ -19,6 +20,7 @@ import type { Tokens } from "../../access/tokens.js";
 import type { Limits } from "../../base/limits.js";
 import { checkId, parseObject } from "../../base/payloads.js";
 import { VERSION } from "../../base/version.js";
+import { countTransition } from "../../calls/delivery/results.js";
 import { checkAccess } from "../../calls/intake/check-access.js";
 import { type ReceiptParts, resolveCall } from "../../calls/receipts/receipts.js";
 import { showPayload } from "../../calls/receipts/shown.js";
@@ -75,11 +77,20 @@ function keyMessage({ startsAt, endsAt, ...key }: KeyFacts): MessageInitShape<ty
 function approvalMessage(
   parts: AdminServiceParts,
   reader: Principal,
-  { payload, decidedBy, createdAt, expiresAt, ...approval }: Approval,
+  approval: Approval,
 ): MessageInitShape<typeof ApprovalSchema> {
-  const { intent, params } = showPayload(parts, reader, { capability: approval.capability, payload });
-  const times = { createdAt: timestampFromMs(createdAt), expiresAt: timestampFromMs(expiresAt) };
-  return { ...approval, ...times, intent, paramsJson: jsonText(params), decidedBy: decidedBy ?? "" };
+  const { id, caller, capability, sessionId, status } = approval;
+  const { intent, params, inferred } = showPayload(parts, reader, approval);
+  return {
+    ...{ id, caller, capability, sessionId, status, intent },
+    paramsJson: jsonText(inferred ? { ...inferred, ...params } : params),
+    decidedBy: approval.decidedBy ?? "",
+    note: showText(parts.rights, reader, capability, approval.note ?? ""),
+    callId: approval.callId ?? "",
+    mayDecide: mayDecide(reader, approval),
+    createdAt: timestampFromMs(approval.createdAt),
+    expiresAt: timestampFromMs(approval.expiresAt),
+  };
 }
 
 export function adminService(parts: AdminServiceParts): RpcMethod[] {
@@ -172,20 +183,17 @@ export function adminService(parts: AdminServiceParts): RpcMethod[] {
       },
       async listApprovals(request, { principal }) {
         const page = toPage(request);
-        const approvals = await consent.list(principal, request.status, page);
+        const approvals = await consent.list(principal, { status: request.status, id: request.id }, page);
         return {
-          approvals: approvals.map((one) => approvalMessage(parts, principal, one)),
+          approvals: approvals.map((approval) => approvalMessage(parts, principal, approval)),
           nextPageToken: nextPageToken(approvals, page),
         };
       },
-      async decideApproval({ id, grant, expiresIn }, { principal }) {
-        return {
-          approval: approvalMessage(
-            parts,
-            principal,
-            await consent.decide(principal, id, grant, toMs("expires_in", expiresIn)),
-          ),
-        };
+      async decideApproval({ id, grant, note, expiresIn }, { principal }) {
+        const decision = { id, grant, note: note.trim() || undefined, ttlMs: toMs("expires_in", expiresIn) };
+        const { approval, ended } = await consent.decide(principal, decision);
+        if (ended) countTransition(parts.metrics, ended);
+        return { approval: approvalMessage(parts, principal, approval) };
       },
       async resolveCall({ callId, status, contentJson, note }, { principal }) {
         const found = { callId, note, contentJson: contentJson || undefined };

@@ -83,6 +83,7 @@ export function federationService(parts: FederationServiceParts, peers: Peers): 
           sessionId: request.sessionId || undefined,
           contextJson: request.contextJson || undefined,
           expiresInMs: toMs("expires_in", request.expiresIn),
+          waitForApproval: request.waitForApproval || undefined,
           waitMs: request.timeoutMs,
         };
         return { receipt: peerReceipt(await acceptInbound(parts, principal, call, () => signal, place)) };

@@ -108,9 +108,9 @@ export function rebuildAttempt(
   return { call, caller, target, intent: payload.intent, params, paramsSource: payload.paramsSource, fitting: [] };
 }
 
-/** Whether an accepted call's terms let it go to an offer. */
+/** Whether an accepted call's terms let it go to an offer, if need be once it has waited for approval. */
 export function mayServe({ spec }: Offer, { terms, runs, plan }: Call): boolean {
-  if (spec.requiresTicket && !terms.ticket) return false;
+  if (spec.requiresTicket && !terms.ticket && !terms.waitForApproval) return false;
   if (terms.maxCost !== undefined && toNanos(spec.costPerCall) > toNanos(terms.maxCost)) return false;
   // Only the provider that may have run the call can recognise it when it comes again.
   return runs === 0 || (spec.idempotent && spec.agent === plan?.provider);

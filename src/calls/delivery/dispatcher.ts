@@ -1,5 +1,7 @@
+import { policyAsksApproval } from "../../access/approval-rules.js";
 import { checkArgumentRules } from "../../access/argument-rules.js";
 import type { Authenticator } from "../../access/authenticator.js";
+import { newApprovalId } from "../../access/consent.js";
 import type { Rights } from "../../access/rights.js";
 import { Refusal } from "../../base/errors.js";
 import { type Capability, type Catalogue, mayCall, type Target } from "../../registry/catalogue.js";
@@ -14,7 +16,8 @@ import type {
 } from "../../stores/ledger/ledger.js";
 import type { Logger } from "../../telemetry/log.js";
 import type { Metrics } from "../../telemetry/metrics.js";
-import { type OfferFit, requireFit } from "../intake/fit.js";
+import { callersAbove, needsApproval } from "../intake/approval.js";
+import { mappingOf, mappingsOf, type OfferFit, requireFit } from "../intake/fit.js";
 import type { Call } from "../model/call.js";
 import { hasRoom, type SlotPool, takeSlot } from "../model/slot-pool.js";
 import type { CallError } from "../model/states.js";
@@ -33,6 +36,11 @@ const RESCAN_FACTOR = 10;
 export const REVOKED: CallError = {
   reason: "revoked",
   message: "The caller lost its right to the capability while the call was queued.",
+};
+
+const UNAPPROVED: CallError = {
+  reason: "ticket_required",
+  message: "The call came to need an approval while it was queued. Send it again with a new request_id.",
 };
 
 /** A capability that has queued calls. */
@@ -242,20 +250,26 @@ export class Dispatcher {
     if (!caller || !mayCall(caller, capability)) return this.#drop(call, REVOKED);
     const policy = rights.policy(call.tenant);
     const payload = payloadOf(call);
+    const { ticket, waitForApproval, mappings } = call.terms;
     let fits: OfferFit[];
     try {
-      fits = requireFit(capability, policy, payload).filter(({ offer }) => mayServe(offer, call));
+      fits = requireFit(capability, policy, payload).filter(
+        (fit) => mayServe(fit.offer, call) && (mappings?.includes(mappingOf(fit)) ?? true),
+      );
       for (const { params } of fits) checkArgumentRules(policy, caller, capability.name, params);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       if (error.reason !== "no_provider") return this.#drop(call, { reason: error.reason, message: error.message });
       fits = [];
     }
+    if (!ticket && waitForApproval && needsApproval(policy, caller, capability, fits)) return this.#hold(call, fits);
+    if (!ticket && policyAsksApproval(policy, caller, capability.record.spec, fits))
+      return this.#drop(call, UNAPPROVED);
     const hasNoOffer = fits.length === 0 || isRolledBack(capability, fits, call.terms.version);
     if (hasNoOffer && [...capability.offers.values()].every((offer) => !offer.disabled)) {
       const message =
         fits.length === 0
-          ? "No offer now has the ticket rule, cost or idempotency under which the call was accepted."
+          ? "No offer now has the ticket rule, params, cost or idempotency under which the call was accepted."
           : "The version that could take the call was rolled back.";
       return this.#drop(call, { reason: "offer_changed", message });
     }
@@ -294,6 +308,14 @@ export class Dispatcher {
     loaded.delivering = await this.#claim(started, { call, plan, slot: opening.slot });
     // Whoever won the race may have left room, so a lost claim is a reason to look again too.
     return true;
+  }
+
+  /** Makes a call wait for an approval that it did not need when it was accepted. */
+  async #hold(call: QueuedCall, fits: OfferFit[]): Promise<boolean> {
+    const { ledger } = this.parts;
+    const approval = { id: newApprovalId(), startedBy: await callersAbove(ledger, call) };
+    const terms = { ...call.terms, ticket: approval.id, mappings: mappingsOf(fits) };
+    return (await ledger.holdQueuedCall({ call, approval, terms })) || this.#drop(call, UNAPPROVED);
   }
 
   /** Whether the attempt has started. */

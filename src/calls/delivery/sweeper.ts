@@ -65,7 +65,6 @@ export function startQueueReview(parts: QueueReviewParts): Loop {
   }
 
   const loop = startLoop("reviewing the queue", REVIEW_MS, parts.log, async (stopped) => {
-    if ((await ledger.summarizeQueues()).queues.length === 0) return undefined;
     const doubtful = (await ledger.listQueuedGroups()).filter(objection);
     if (doubtful.length > 0) await directory.catchUp();
     for (const group of doubtful) {

@@ -1,5 +1,4 @@
 import { budgetExceeded } from "../../access/budgets.js";
-import type { Consent } from "../../access/consent.js";
 import type { Keys } from "../../access/keys.js";
 import type { Principal } from "../../access/principal.js";
 import type { Rights } from "../../access/rights.js";
@@ -9,7 +8,6 @@ import type { Limits } from "../../base/limits.js";
 import { toNanos } from "../../base/money.js";
 import { overQuota } from "../../context/context.js";
 import type { Catalogue, Target } from "../../registry/catalogue.js";
-import type { Directory } from "../../stores/directory.js";
 import type { Acceptance, CallStore, ContextStore, LearningStore, NewCall } from "../../stores/ledger/ledger.js";
 import { GRACE_MS, holdPayload, planFor } from "../delivery/attempt.js";
 import type { AttemptSender } from "../delivery/attempt-sender.js";
@@ -20,6 +18,14 @@ import { chooseVersion } from "../versions/choose-version.js";
 import { needsDraw } from "../versions/draw.js";
 import { eligibleFits, refuseIneligible } from "../versions/eligible.js";
 import type { Admission } from "./admission.js";
+import {
+  type ApprovalParts,
+  attachTicket,
+  holdForApproval,
+  needsApproval,
+  reconsiderTicket,
+  tooManyApprovals,
+} from "./approval.js";
 import { newCallId } from "./call-id.js";
 import { notePick, sentWording } from "./feedback.js";
 import type { OfferFit } from "./fit.js";
@@ -48,13 +54,11 @@ export interface Accepted {
   leaveLimiter?: () => void;
 }
 
-export interface AcceptParts {
+export interface AcceptParts extends ApprovalParts {
   ledger: CallStore & ContextStore & LearningStore;
-  directory: Directory;
   catalogue: Catalogue;
   rights: Rights;
   limits: Limits;
-  consent: Consent;
   keys: Keys;
   health: Health;
   admission: Admission;
@@ -73,10 +77,14 @@ export async function acceptCall(
   const { principal, request, priority } = submission;
   const { agent } = principal;
   const { capability, fits } = prepared;
-  const waits = priority === PRIORITY.invoke;
+  const policy = parts.rights.policy(principal.tenant);
+  const isGuarded = needsApproval(policy, principal, capability, fits);
+  const isHeld = isGuarded && request.waitForApproval && request.ticket === undefined;
+  // A held call needs no provider and no slot until it is approved.
+  const waits = priority === PRIORITY.invoke && !isHeld;
   const { weights } = capability;
   const eligible = eligibleFits(capability, fits, request.version);
-  if (eligible.length === 0) refuseIneligible(capability, parts.rights.policy(principal.tenant), request);
+  if (eligible.length === 0) refuseIneligible(capability, policy, request);
   const fitting = eligible.map((fit) => fit.offer.key);
   const live = (): Target[] => parts.catalogue.targets(capability).filter(({ offer }) => fitting.includes(offer.key));
   let online = live();
@@ -91,7 +99,7 @@ export async function acceptCall(
   let sessionVersion: string | undefined;
   if (needsDraw(capability, prepared.sessionId)) {
     const drawn = { caller: agent, requestId: submission.requestId, sessionId: prepared.sessionId, terms: request };
-    const chosen = await chooseVersion(ledger, capability, health.usable(online, agent), drawn);
+    const chosen = await chooseVersion(ledger, capability, waits ? targets : health.usable(online, agent), drawn);
     targets = chosen.targets.filter((target) => targets.includes(target));
     sessionVersion = chosen.sessionVersion;
   }
@@ -102,28 +110,12 @@ export async function acceptCall(
     ? (await ledger.findSnapshot({ tenant: principal.tenant, ref }))?.totalBytes
     : undefined;
   const { call, row } = draft(parts, submission, prepared, { parent, trace, contextBytes, sessionVersion });
-  const askConsent = (): Promise<Refusal> => {
-    const scope = {
-      tenant: call.tenant,
-      caller: call.caller,
-      capability: call.capability,
-      sessionId: call.sessionId ?? "",
-    };
-    const paramsHashes = parts.consent.hashParams(request.params ?? {});
-    return parts.consent.ask({ ...scope, paramsHashes }, row.maskedPayload ?? row.payload, request.ticket);
-  };
-  if (fits.some(({ offer }) => offer.spec.requiresTicket) && !row.ticket) {
-    // A resend must not leave a request that would approve the same action a second time.
-    const first = await ledger.getCall({
-      tenant: call.tenant,
-      caller: call.caller,
-      requestId: call.requestId,
-      content: "small",
-    });
+  if (isHeld) {
+    await holdForApproval(parts, { request, prepared, call, row });
+    targets = [];
+  } else if (isGuarded) {
+    const first = await attachTicket(parts, { request, prepared, call, row });
     if (first) return { call: first, resend: true };
-    // Another replica may have left the request under a hashing key that is only a moment old.
-    await parts.directory.catchUp().catch(() => {});
-    throw await askConsent();
   }
 
   for (;;) {
@@ -185,13 +177,10 @@ export async function acceptCall(
     if (answer.kind === "existing") return { call: answer.call, resend: true };
     if (answer.kind === "over_budget") throw budgetExceeded(answer.use);
     if (answer.kind === "bad_ticket") {
-      await parts.directory.catchUp().catch(() => {});
-      const paramsHashes = parts.consent.hashParams(request.params ?? {});
-      if (!row.ticket || paramsHashes[0] === row.ticket.paramsHashes[0]) throw await askConsent();
-      // The ticket may have been made under the hashing key that this replica has just learned of.
-      row.ticket = { ...row.ticket, paramsHashes };
+      await reconsiderTicket(parts, { request, prepared, call, row });
       continue;
     }
+    if (answer.kind === "too_many_approvals") throw tooManyApprovals(principal);
     if (answer.kind === "queue_full")
       throw answer.limit === "bytes" ? overQuota(parts.limits, agent) : queueFull(parts.limits, principal);
     targets = targets.filter(({ offer }) => offer.key !== key);
@@ -222,13 +211,12 @@ function draft(
     sessionVersion?: string;
   },
 ): { call: Call; row: NewCall } {
-  const { rights, limits, consent } = parts;
+  const { rights, limits } = parts;
   const { tenant, agent: caller, identity, tokenId } = principal;
   const { intent, params, parentCallId } = request;
   const budgets = [...rights.budgets(tenant, caller), ...rights.budgets(tenant, "")];
   // Any offer that fits may end up serving the call, so the dearest is reserved.
   const cost = fits.map(({ offer }) => offer.spec.costPerCall).reduce((a, b) => (toNanos(b) > toNanos(a) ? b : a));
-  const ticket = fits.some(({ offer }) => offer.spec.requiresTicket) ? request.ticket : undefined;
   const sent = { intent, params, inferred };
   const masked = maskPayload([capability], rights.policy(tenant), sent);
   const payload = printPayload(sent, request.paramsSource);
@@ -241,7 +229,7 @@ function draft(
     preferCost: request.preferCost,
     version: request.version,
     sessionVersion,
-    ticket,
+    waitForApproval: request.waitForApproval,
     maxCost: budgets.some((budget) => budget.cost !== undefined) ? cost : undefined,
     matcher: routing?.matcher,
     chosenBy: routing?.chosenBy,
@@ -299,7 +287,6 @@ function draft(
       maskedPayload: masked === sent ? undefined : stringifyJson(masked),
       bytes: Buffer.byteLength(payload),
       budgets: budgets.length > 0 ? budgets : undefined,
-      ticket: ticket === undefined ? undefined : { id: ticket, paramsHashes: consent.hashParams(params ?? {}) },
       // A wording that has just served again must not be the next to be forgotten.
       wording:
         !routing || routing.chosenBy === "learned" ? sentWording(parts, principal, capability, request) : undefined,

@@ -1,3 +1,4 @@
+import { approvalRulesFor } from "../../access/approval-rules.js";
 import { rulesFor } from "../../access/argument-rules.js";
 import { describeBudget } from "../../access/budgets.js";
 import { denial, judgeCall, type Principal, requireAdmin } from "../../access/principal.js";
@@ -48,6 +49,9 @@ export function checkAccess(
     const conditions = [
       ...rulesFor(rights.policy(tenant), name).map((rule) => `rule: ${rule.require}`),
       ...([...offers.values()].some(({ spec }) => spec.requiresTicket) ? ["a consent ticket"] : []),
+      ...approvalRulesFor(rights.policy(tenant), record.spec).map(({ when }) =>
+        when ? `an approval when: ${when}` : "an approval",
+      ),
       ...[...rights.budgets(tenant, agent), ...rights.budgets(tenant, "")].map(describeBudget),
     ];
     return { agent, allowed: true, explanation: `${agent} may call ${name}, by ${verdict.basis}.`, conditions };

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { Refusal } from "../../base/errors.js";
 import type { JsonObject } from "../../base/json.js";
@@ -58,6 +59,15 @@ function refuseUnused({ offer, unused, problems }: OfferFit, policy: Policy): vo
     suggestion: checkerOf(offer, policy).nearestParam(field),
   }));
   problems.unshift(...refused);
+}
+
+/** Stands for which params a fit renames and drops, which is all that can differ between sent and delivered params. */
+export function mappingOf({ renamed, unused }: OfferFit): string {
+  return hash("sha256", JSON.stringify([renamed, unused]), "base64url").slice(0, 22);
+}
+
+export function mappingsOf(fits: OfferFit[]): string[] {
+  return [...new Set(fits.map(mappingOf))];
 }
 
 /** The required params that a fit lacks and that the intent plainly gives. */

@@ -25,6 +25,9 @@ export interface CallRequest extends Wanted {
   sessionId?: string;
   contextRef?: string;
   ticket?: string;
+  waitForApproval?: boolean;
+  /** For a way in that cannot carry a ticket: a granted request for the same call counts as its ticket. */
+  takesGrant?: boolean;
   expiresInMs?: number;
   callbackUrl?: string;
   parentCallId?: string;

@@ -15,7 +15,12 @@ export interface CallTerms {
   version?: string;
   /** The version that its session was on. */
   sessionVersion?: string;
+  /** The id of its approval: the ticket that it took, or the request for which it waited. */
   ticket?: string;
+  /** If it turns out to need an approval, here or at a peer, it waits for one. */
+  waitForApproval?: boolean;
+  /** For a call that has waited for approval: the ways in which its params could be renamed or dropped at that time. */
+  mappings?: string[];
   /** The most that the call may cost, when a budget holds that much for it. */
   maxCost?: string;
   matcher?: string;
@@ -60,8 +65,18 @@ export interface Progress {
 /** The holder of what an embedded server sends to endpoints; each replica of a cluster has a name of its own. */
 export const EMBEDDED_REPLICA = "replica:embedded";
 
-/** Waiting Invokes leave the queue before dispatches. */
-export const PRIORITY = { invoke: 0, dispatch: 1 } as const;
+/** Waiting Invokes leave the queue before dispatches. A call that awaits approval gets its own priority back at the grant. */
+export const PRIORITY = { invoke: 0, dispatch: 1, awaitingApproval: 2 } as const;
+
+export const WAITING_PROGRESS: Progress = { message: "Waiting for approval." };
+
+export function waitingEntry(approvalId: string, at: number): HistoryEntry {
+  return { at, event: "awaiting_approval", detail: approvalId };
+}
+
+export function awaitsApproval({ status, history }: Pick<Call, "status" | "history">): boolean {
+  return status === "queued" && history.at(-1)?.event === "awaiting_approval";
+}
 
 /** A payload up to this size costs less memory than the attempt that carries it, so nothing accounts for it. */
 export const SMALL_PAYLOAD_BYTES = 8 * 1024;

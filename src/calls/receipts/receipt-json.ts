@@ -26,6 +26,7 @@ export function receiptFields(call: ShownCall) {
     trace_id: traceIdOf(call.terms.traceparent),
     session_id: call.sessionId,
     parent_call_id: call.parentCallId,
+    approval_id: call.terms.ticket,
     cost: ended ? call.cost : undefined,
     progress: call.progress,
     question: call.question && questionFields(call.question),

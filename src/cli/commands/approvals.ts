@@ -22,18 +22,22 @@ interface TicketFlags extends ClientFlags, ParamFlags {
 const EXPIRY = "how long the ticket lasts, up to 24h (default: 15m)";
 
 export function addApprovalCommands(program: Command): void {
-  const group = program.command("approvals").description("list, grant or deny requests for a consent ticket");
-  const statuses = ["pending", "granted", "denied", "used", "all"];
+  const group = program.command("approvals").description("list, grant or deny requests for approval");
+  const statuses = ["pending", "granted", "denied", "used", "expired", "cancelled", "all"];
   addClientCommand(group, "list", "list approval requests, newest first", ["reach approvals list"], true)
     .addOption(new Option("--status <status>", "only these").choices(statuses).default("pending"))
     .option("--limit <n>", "the most to list", wholeNumber, 50)
     .action(list);
-  addClientCommand(group, "grant", "grant a request; its id is then the ticket", ["reach approvals grant ID"])
+  addClientCommand(group, "grant", "grant a request: a call that waits runs, or else the id is a ticket", [
+    "reach approvals grant ID",
+  ])
     .argument("<id>", "the request's id")
     .option("--expires-in <duration>", EXPIRY, duration)
+    .option("--note <text>", "kept with the request")
     .action((id: string, flags: ClientFlags) => decide(id, true, flags));
-  addClientCommand(group, "deny", "deny a request", ["reach approvals deny ID"])
+  addClientCommand(group, "deny", "deny a request", ['reach approvals deny ID --note "Already refunded"'])
     .argument("<id>", "the request's id")
+    .option("--note <text>", "why, which the caller is told")
     .action((id: string, flags: ClientFlags) => decide(id, false, flags));
 
   const ticket = program.command("ticket").description("issue a consent ticket ahead of a call");
@@ -65,16 +69,22 @@ async function list(flags: ClientFlags & { status: string; limit: number }): Pro
     each.caller,
     each.capability,
     each.paramsJson,
+    each.intent,
   ]);
   // Never cut to the terminal's width: an approver must see all that is approved.
-  printLines(formatTable(["TIME", "ID", "STATUS", "CALLER", "CAPABILITY", "PARAMS"], rows, 0));
+  printLines(formatTable(["TIME", "ID", "STATUS", "CALLER", "CAPABILITY", "PARAMS", "INTENT"], rows, 0));
 }
 
-async function decide(id: string, grant: boolean, flags: ClientFlags & { expiresIn?: Duration }): Promise<void> {
-  const request = { id, grant, expiresIn: flags.expiresIn };
+async function decide(
+  id: string,
+  grant: boolean,
+  flags: ClientFlags & { expiresIn?: Duration; note?: string },
+): Promise<void> {
+  const request = { id, grant, expiresIn: flags.expiresIn, note: flags.note };
   const answer = await connect(flags).connection.send((rpc, call) => rpc.admin.decideApproval(request, call));
-  const { caller, expiresAt } = answer.approval ?? {};
+  const { caller, capability, callId, expiresAt } = answer.approval ?? {};
   if (flags.json) printJson(messageJson(DecideApprovalResponseSchema, answer));
+  else if (grant && callId) print(`Granted. ${caller}'s call to ${capability} is queued to run: ${callId}`);
   else if (grant) print(`Granted. Until ${timeText(expiresAt)}, ${caller} may send that call with the ticket ${id}`);
   else print("Denied.");
 }

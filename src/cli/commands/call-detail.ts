@@ -91,6 +91,7 @@ function printCall(receipt: Receipt, detail: CallDetail | undefined): void {
     provider: receipt.provider,
     version: receipt.version,
     session: receipt.sessionId,
+    approval: receipt.approvalId,
     parent: receipt.parentCallId,
     children: detail?.children.map(({ callId, toolId }) => `${callId} (${toolId})`).join(", "),
     "more children": (detail && detail.totalChildren - detail.children.length) || "",

@@ -12,6 +12,7 @@ import { headerLines, receiptJson } from "../rest-json.js";
 import { addAnswerCommand } from "./answer.js";
 
 interface CallFlags extends ClientFlags, TargetFlags, Pick<CallRequest, "requestId" | "prefer" | "ticket" | "version"> {
+  waitForApproval?: boolean;
   sessionId?: string;
   contextRef?: string;
   callbackUrl?: string;
@@ -58,7 +59,9 @@ export function addInvokeCommands(program: Command): void {
     const { receipt } = await awaitCall(request, flags, connect(flags).dispatch(request));
     if (flags.json) return printJson(receiptJson(receipt));
     print(receipt.requestId);
-    note(`${receipt.toolId}: ${receipt.status}. Collect it with: reach calls show ${receipt.callId} --wait 10m`);
+    const waits = receipt.status === "queued" && receipt.approvalId && receipt.progress;
+    const state = waits ? `queued, waiting for the approval ${receipt.approvalId}` : receipt.status;
+    note(`${receipt.toolId}: ${state}. Collect it with: reach calls show ${receipt.callId} --wait 10m`);
     noteUnused(receipt);
   });
 
@@ -83,6 +86,7 @@ function withCallFlags(command: Command): Command {
     .option("--version <version>", "only this version may serve the call", notEmpty)
     .option("--context-ref <ref>", "a context snapshot of yours")
     .option("--ticket <ticket>", "a consent ticket, or the id of a granted approval")
+    .option("--wait-for-approval", "if the call needs an approval, keep it queued until a person decides")
     .option("--expires-in <duration>", "how long the call may take, queue included (default: 24h)", milliseconds)
     .option("--callback-url <url>", "gets the receipt as a signed webhook")
     .addOption(new Option("--prefer <what>", "how to choose among offers").choices(["latency", "cost"]));
@@ -92,7 +96,18 @@ async function readRequest(words: string[], flags: CallFlags, command: Command):
   const { requestId = randomUUID(), sessionId, contextRef, ticket, callbackUrl, prefer, version } = flags;
   const expiresIn = flags.expiresIn === undefined ? undefined : `${flags.expiresIn}ms`;
   const target = await readTarget(words, flags, command);
-  return { ...target, requestId, sessionId, contextRef, ticket, callbackUrl, prefer, version, expiresIn };
+  return {
+    ...target,
+    requestId,
+    sessionId,
+    contextRef,
+    ticket,
+    callbackUrl,
+    prefer,
+    version,
+    expiresIn,
+    waitForApproval: flags.waitForApproval,
+  };
 }
 
 /** Ctrl-C ends only the wait, so the id must not be lost with it. */

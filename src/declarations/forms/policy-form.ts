@@ -3,7 +3,7 @@ import { messageOf } from "../../base/errors.js";
 import type { Json } from "../../base/json.js";
 import type { Report } from "../path.js";
 import { compileRule } from "../rules.js";
-import type { AgentPolicy, Exclusion, Policy } from "../types.js";
+import { type AgentPolicy, EFFECTS, type Exclusion, type Policy } from "../types.js";
 import {
   aliases,
   choice,
@@ -71,6 +71,15 @@ const expression = text
     }
   });
 
+const approval = form({
+  capability: word.optional(),
+  effect: choice(EFFECTS).optional(),
+  when: expression.optional(),
+}).refine(
+  (rule) => (rule.capability ?? rule.effect ?? rule.when) !== undefined,
+  "needs `capability`, `effect` or `when`",
+);
+
 export const policyForm = form({
   roles: map(form(grants), word).default(() => ({})),
   agents: map(agent, name).default(() => ({})),
@@ -80,17 +89,19 @@ export const policyForm = form({
   masks: list(maskForm).optional(),
   exclusions: list(exclusion).default(() => []),
   rules: list(form({ capability: word, require: expression, message: text.optional() })).default(() => []),
+  approvals: list(approval).optional(),
 });
 
 /** Adds one policy document to those read before it. */
 export function readPolicy(value: Json, before: Policy | undefined, report: Report): Policy | undefined {
   const written = read(policyForm, value, report);
   if (!written) return before;
-  const { budget, masks: addedMasks = [], ...added } = written;
+  const { budget, masks: addedMasks = [], approvals: addedApprovals = [], ...added } = written;
   const masks = [...(before?.masks ?? []), ...addedMasks];
-  const withMasks = (policy: Policy): Policy => (masks.length > 0 ? { ...policy, masks } : policy);
+  const approvals = [...(before?.approvals ?? []), ...addedApprovals];
+  const optional = { ...(masks.length > 0 && { masks }), ...(approvals.length > 0 && { approvals }) };
   added.budgets.unshift(...budget);
-  if (!before) return withMasks(added);
+  if (!before) return { ...added, ...optional };
   for (const section of ["roles", "agents", "aliases"] as const) {
     for (const key of Object.keys(added[section])) {
       if (Object.hasOwn(before[section], key))
@@ -106,5 +117,5 @@ export function readPolicy(value: Json, before: Policy | undefined, report: Repo
     rules: [...before.rules, ...added.rules],
   };
   read(aliases, merged.aliases, within(["aliases"], report));
-  return withMasks(merged);
+  return { ...merged, ...optional };
 }

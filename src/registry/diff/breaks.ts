@@ -82,6 +82,10 @@ export function policyBreaks(before: Policy, after: Policy): string[] {
     if (!before.masks?.some((one) => isDeepStrictEqual(one, mask)))
       found.push(`readers of ${mask.capability} get a new or changed mask`);
   }
+  for (const rule of after.approvals ?? []) {
+    if (!before.approvals?.some((one) => isDeepStrictEqual(one, rule)))
+      found.push(`${rule.effect ? `${rule.effect} ` : ""}calls of ${rule.capability ?? "*"} may now need approval`);
+  }
   const aliasesOf = ({ aliases }: Policy): string[] => Object.values(aliases).flat();
   found.push(...lost(aliasesOf(before), aliasesOf(after)).map((alias) => `the alias ${alias} is gone`));
   for (const exclusion of after.exclusions) {

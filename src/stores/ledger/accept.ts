@@ -1,4 +1,4 @@
-import type { Call } from "../../calls/model/call.js";
+import { type Call, waitingEntry } from "../../calls/model/call.js";
 import { accountOf, type BudgetUse, readBudgetUse } from "./budgets.js";
 import { getCall } from "./call-reads.js";
 import type { StoredState } from "./call-rows.js";
@@ -17,12 +17,14 @@ export type Acceptance =
   | { kind: "paced"; waitMs: number }
   | { kind: "over_budget"; use: BudgetUse }
   | { kind: "bad_ticket" }
+  | { kind: "too_many_approvals" }
   | { kind: "queue_full"; limit: "calls" | "bytes" };
 
 export function acceptCall(db: Database, started: StartedAttempts, call: NewCall): Promise<Acceptance> {
   const { callId, tenant, caller, capability, requestId, budgets, start } = call;
   const locks = [LOCK.calls(tenant, capability)];
   if (start && isInstance(start.slot.holder)) locks.push(LOCK.instance(start.slot.holder));
+  if (call.approval) locks.push(LOCK.approvals(tenant));
   if (budgets) locks.push(LOCK.budgets(tenant));
   if (call.wording) locks.push(LOCK.wordings(tenant, caller));
 
@@ -30,6 +32,7 @@ export function acceptCall(db: Database, started: StartedAttempts, call: NewCall
     const accounts = budgets?.map((budget) => accountOf(tenant, budget, tx.now));
     const chargedTo = accounts && JSON.stringify([...new Set(accounts.map(({ account }) => account))]);
     const write: Accept = { type: "accept", call, accounts, chargedTo };
+    if (call.approval) write.history = JSON.stringify([waitingEntry(call.approval.id, tx.now)]);
     // It is noted before the answer, so that after a commit in doubt the undoing waits its turn behind that commit.
     const first = start && firstAttempt(write, start, tx.now);
     if (first) started.set(callId, first);
@@ -40,7 +43,7 @@ export function acceptCall(db: Database, started: StartedAttempts, call: NewCall
     started.delete(callId);
     switch (kind) {
       case "queued":
-        db.signal(SIGNAL.queued(tenant, capability));
+        db.signal(call.approval ? SIGNAL.approvalRequested : SIGNAL.queued(tenant, capability));
         return { kind, at, invokes: value };
       case "existing": {
         const first = await getCall(db, { tenant, caller, requestId, content: "small" });
@@ -54,6 +57,7 @@ export function acceptCall(db: Database, started: StartedAttempts, call: NewCall
       case "paced":
         return { kind, waitMs: value };
       case "bad_ticket":
+      case "too_many_approvals":
         return { kind };
       default:
         return { kind: "queue_full", limit: kind === "too_many_calls" ? "calls" : "bytes" };

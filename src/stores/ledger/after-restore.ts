@@ -10,7 +10,7 @@ const RESTORED = JSON.stringify({
 /**
  * Takes nothing on trust that may have changed in the commits that were lost: a queued call may have run, an attempt in
  * doubt may have been followed by another, a question may have been answered, and a ticket may have been used. The
- * queued calls expire, so that none is claimed and the next sweeps end them.
+ * queued calls expire, so that none is claimed or approved a second time, and the next sweeps end them.
  */
 export function doubtStatements(dialect: Dialect): Sql[] {
   return [
@@ -20,7 +20,8 @@ export function doubtStatements(dialect: Dialect): Sql[] {
                expires_at = case when status = 'queued' then 0 else expires_at end`,
     sql`update changes set runs = runs + 1
          where superseded = 0 and call_seq in (select seq from checks cross join calls where calls.call_id = checks.call_id)`,
-    sql`update approvals set expires_at = created_at where status = 'granted'`,
+    sql`update approvals set expires_at = created_at 
+         where status = case when call_id is null then 'granted' else 'pending' end`,
     // Readers hold cursors of changes that were lost. New changes must come later than any of those.
     dialect === "sqlite"
       ? sql`update sqlite_sequence set seq = seq + 1000000000 where name = 'changes'`

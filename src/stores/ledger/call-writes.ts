@@ -75,6 +75,8 @@ export interface NewCall extends Lane {
   budgets?: OwnedBudget[];
   /** The params are hashed with each key that an approval may have used. */
   ticket?: { id: string; paramsHashes: string[] };
+  /** The request for approval that the call leaves, and waits for. Such a call has no `start`. */
+  approval?: { id: string; startedBy: string[] };
   /** What the router learns for the caller if the call succeeds. */
   wording?: SentWording;
   /** The AttemptPlan, as JSON text, of the offer that is likeliest to serve the call. */
@@ -90,6 +92,8 @@ export interface Accept {
   accounts?: Account[];
   /** The names of the accounts, each once, as JSON text. */
   chargedTo?: string;
+  /** For a call that waits for approval, as JSON text. */
+  history?: string;
 }
 
 /** Starts the next attempt of a queued call, if the call is still at `version` and the slot has room. */
@@ -151,6 +155,7 @@ export interface CallAnswer {
     | "paced"
     | "over_budget"
     | "bad_ticket"
+    | "too_many_approvals"
     | "too_many_calls"
     | "too_many_bytes"
     | "moved"

@@ -31,12 +31,13 @@ import type { AgentStorage } from "./stored-bytes.js";
 import type { Subscription } from "./subscriptions.js";
 import type { Applied, CallChange } from "./transitions.js";
 import type { SessionCalls, VersionOutcomes } from "./versions.js";
+import type { Hold } from "./waiting-calls.js";
 import type { Webhook, WebhookFilter, WebhookTry } from "./webhooks.js";
 
 // Modules outside the stores import the Ledger through this file and signals.ts alone.
 export type { Acceptance } from "./accept.js";
 export type { ChannelClaim, ChannelState, NoticeTry, UntoldRequest } from "./approval-notices.js";
-export type { Approval, TicketScope } from "./approvals.js";
+export type { Approval, NewApproval, TicketScope } from "./approvals.js";
 export type { AuditEntry } from "./audit.js";
 export type { BudgetUse } from "./budgets.js";
 export type { NewCall, OwnedBudget, SentWording, Slot } from "./call-writes.js";
@@ -120,6 +121,8 @@ export interface QueueStore extends Signalling {
   readQueuedPayloads(callIds: string[]): Promise<Map<string, string>>;
   /** Starts an attempt, and gives the time. `undefined`: the call or its slot has gone. */
   claimCall(start: WantedStart): Promise<number | undefined>;
+  /** Makes a queued call wait for approval, unless it has changed. False: its caller has too many requests pending. */
+  holdQueuedCall(hold: Hold): Promise<boolean>;
   summarizeQueues(): Promise<QueueSummary>;
   listQueuedGroups(): Promise<QueuedGroup[]>;
   dropQueued(drop: { group: QueuedGroup; error: CallError }): Promise<Applied[]>;
@@ -221,11 +224,13 @@ export interface AccessStore extends Timed {
   listAudit(filter: AuditFilter): Promise<AuditRow[]>;
   readBudgetUse(of: { tenant: string; budgets: OwnedBudget[] }): Promise<BudgetUse[]>;
   /** Leaves a request, unless the same call has one that is unused. `undefined`: the caller has too many pending. */
-  requestApproval(request: NewApproval): Promise<Pick<Approval, "id" | "status"> | undefined>;
+  requestApproval(request: NewApproval): Promise<Pick<Approval, "id" | "status" | "note"> | undefined>;
   /** Gives the time of expiry. */
   createTicket(grant: { ticket: NewApproval; audit: AuditEntry }): Promise<number>;
-  /** `undefined`: the request is no longer pending. */
-  decideApproval(decision: Decision): Promise<Approval | undefined>;
+  /** False: the request is no longer pending. */
+  decideTicketRequest(decision: Decision): Promise<boolean>;
+  /** Queues the call or ends it, in the commit of the decision. `undefined`: it no longer waits. */
+  decideWaitingCall(decision: Decision & { callId: string }): Promise<{ ended?: Applied } | undefined>;
   listApprovals(filter: ApprovalFilter): Promise<Approval[]>;
   /** The identities under which work may still be delivered. */
   listIdentitiesInUse(): Promise<string[]>;

@@ -15,7 +15,7 @@ import {
   recordNoticeTry,
   summarizePendingApprovals,
 } from "./approval-notices.js";
-import { createTicket, decideApproval, listApprovals, requestApproval } from "./approvals.js";
+import { createTicket, decideTicketRequest, listApprovals, requestApproval } from "./approvals.js";
 import { abandonAttempts, extendAttempt, markMayHaveRun } from "./attempts.js";
 import { appendAudit, listAudit } from "./audit.js";
 import { readBudgetUse } from "./budgets.js";
@@ -46,6 +46,7 @@ import { cancelQueuedOf, dropQueued, isSweepDue, sweepCalls } from "./sweeps.js"
 import { sampleQueueDepths } from "./totals.js";
 import { changeCall } from "./transitions.js";
 import { findSessionVersion, readVersionOutcomes } from "./versions.js";
+import { decideWaitingCall, holdQueuedCall } from "./waiting-calls.js";
 import {
   claimWebhook,
   listDueWebhooks,
@@ -151,7 +152,9 @@ function bindOperations(db: Database): Ledger {
     readBudgetUse: (input) => readBudgetUse(db, input),
     requestApproval: (input) => requestApproval(db, input),
     createTicket: (input) => createTicket(db, input),
-    decideApproval: (input) => decideApproval(db, input),
+    decideTicketRequest: (input) => decideTicketRequest(db, input),
+    decideWaitingCall: (input) => decideWaitingCall(db, input),
+    holdQueuedCall: (input) => holdQueuedCall(db, input),
     listApprovals: (input) => listApprovals(db, input),
     listIdentitiesInUse: () => listIdentitiesInUse(db),
     noteWording: (input) => noteWording(db, input),

@@ -1,4 +1,4 @@
-import { type Call, SMALL_PAYLOAD_BYTES } from "../../calls/model/call.js";
+import { type Call, PRIORITY, SMALL_PAYLOAD_BYTES } from "../../calls/model/call.js";
 import { hasRoom, newPool, type SlotPool, SMALL_POOL } from "../../calls/model/slot-pool.js";
 import type { AttemptPlan } from "../../calls/model/states.js";
 import { withinBatch } from "./batches.js";
@@ -7,7 +7,7 @@ import type { Claim, Lane, Slot, Start } from "./call-writes.js";
 import { EMPTY_POOL, isInstance, type PoolRow, paceOf, readPool, readSomeCallers, toSlotPool } from "./capacity.js";
 import type { Database } from "./database.js";
 import { LOCK } from "./locks.js";
-import { empty, listOf, type Sql, sql } from "./sql.js";
+import { empty, listOf, raw, type Sql, sql } from "./sql.js";
 import type { StartedAttempts } from "./started-attempts.js";
 
 const MAX_HEAD = 64;
@@ -102,7 +102,8 @@ export async function readQueueHead(db: Database, request: HeadRequest): Promise
   const short = lanes.some(({ caller }) => !pools.every((needed) => fits(needed, caller)));
   if (!lanes.some(mayStart)) return answer([], short);
 
-  const inQueue = sql`o.status = 'queued' and o.tenant = ${tenant} and o.capability = ${capability}`;
+  const inQueue = sql`o.status = 'queued' and o.tenant = ${tenant} and o.capability = ${capability}
+    and o.priority < ${raw(`${PRIORITY.awaitingApproval}`)}`;
   const sources = lanes.every(mayStart)
     ? [inQueue]
     : (await lanesInTurn(db, tenant, capability))
@@ -214,7 +215,9 @@ export interface QueuedGroup {
   identity: string;
 }
 
-export function listQueuedGroups(db: Database): Promise<QueuedGroup[]> {
+export async function listQueuedGroups(db: Database): Promise<QueuedGroup[]> {
+  const any = await db.lookUp(sql`select 1 as queued from open_calls where status = 'queued' limit 1`);
+  if (any.length === 0) return [];
   return db.search(sql`
     select distinct o.tenant, o.capability, c.identity from open_calls as o cross join calls as c
      where c.seq = o.seq and o.status = 'queued'`);

@@ -1,3 +1,4 @@
+import { PRIORITY } from "../../calls/model/call.js";
 import { type CallError, type CallEvent, nextState } from "../../calls/model/states.js";
 import { type CallRow, OPEN_CALL_COLUMNS, STATE_COLUMNS, type StoredState, toCall } from "./call-rows.js";
 import type { Database } from "./database.js";
@@ -39,9 +40,17 @@ export async function sweepCalls(db: Database): Promise<Applied[]> {
     reason: "expired",
     message: "The call expired in the queue; `expires_in` sets how long it may wait.",
   };
+  const undecided = {
+    reason: "approval_expired",
+    message: "Nobody approved the call before it expired; `expires_in` sets how long it may wait.",
+  };
+  // `+ 0` keeps both databases to the index by expiry.
+  const inQueue = (now: number): Sql => sql`${expired(now)} and o.priority + 0 < ${PRIORITY.awaitingApproval}`;
+  const held = (now: number): Sql => sql`${expired(now)} and o.priority + 0 = ${PRIORITY.awaitingApproval}`;
   return [
     ...(await changeWhere(db, overdue, { type: "deadline" })),
-    ...(await changeWhere(db, expired, { type: "drop", error })),
+    ...(await changeWhere(db, inQueue, { type: "drop", error })),
+    ...(await changeWhere(db, held, { type: "drop", error: undecided })),
   ];
 }
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { fromNanos, toNanos } from "../../base/money.js";
-import { type HistoryEntry, startOf } from "../../calls/model/call.js";
+import { awaitsApproval, type HistoryEntry, PRIORITY, startOf } from "../../calls/model/call.js";
 import { latencyMs } from "../../calls/model/latency.js";
 import {
   type CallEvent,
@@ -10,6 +10,7 @@ import {
   nextState,
   type Transition,
 } from "../../calls/model/states.js";
+import { closeForCall } from "./approvals.js";
 import { type AuditEntry, insertAudit } from "./audit.js";
 import { CALL_COLUMNS, type CallRow, STATE_COLUMNS, type StoredState, toCall, WITH_STATE } from "./call-rows.js";
 import { type CallAnswer, MOVED, type Move } from "./call-writes.js";
@@ -64,12 +65,15 @@ export function changeCall(db: Database, started: StartedAttempts, change: CallC
   });
 }
 
-/** One conditional write, and its signals. `undefined`: the call is no longer in that state. */
+/**
+ * One conditional write, and its signals. `undefined`: the call is no longer in that state. The condition and the
+ * statements are those of a denial.
+ */
 export async function storeTransition(
   db: Database,
   tx: Transaction,
   state: StoredState,
-  { event, audit }: CallChange,
+  { event, audit, condition, statements = [] }: CallChange & Pick<Write, "condition" | "statements">,
   next: Transition,
 ): Promise<Applied | undefined> {
   const { callId, tenant, caller, capability, holder, status: from } = state;
@@ -81,6 +85,11 @@ export async function storeTransition(
   if (move.charge) locks.push(LOCK.budgets(tenant));
   if (move.learnedWording) locks.push(LOCK.wordings(tenant, caller));
   const write: Write = { locks, call: move, tenant, agent: caller };
+  if (move.priority === PRIORITY.awaitingApproval) {
+    const closed = state.expiresAt <= tx.now ? "expired" : "cancelled";
+    write.condition = condition;
+    write.statements = [...statements, closeForCall(callId, closed, tx.now)];
+  }
   const { at, call } = await tx.commit(from === "unknown" ? reopening(write, state, tx.now, audit) : write, URGENT);
   const { kind, value } = call as CallAnswer;
   if (kind === "lost") return undefined;
@@ -111,7 +120,7 @@ function toMove(state: StoredState, event: CallEvent, next: Transition, now: num
     tenant: state.tenant,
     capability: state.capability,
     caller: state.caller,
-    priority: state.priority,
+    priority: awaitsApproval(state) ? PRIORITY.awaitingApproval : state.priority,
     version: state.version ?? 0,
     was: state.status,
     holder: state.holder,

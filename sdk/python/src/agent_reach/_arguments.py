@@ -72,6 +72,8 @@ class CallRequest(_Need, ResultWait, total=False):
     session_id: str | None
     context_ref: str | None
     ticket: str | None
+    wait_for_approval: bool | None
+    """If the call needs an approval, it stays `queued` until a person decides, and is not refused."""
     callback_url: str | None
     parent_call_id: str | None
     """Set for you inside a handler."""

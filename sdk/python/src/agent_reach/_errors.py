@@ -72,6 +72,8 @@ class WaitEndedError(ReachError):
 
     def __init__(self, receipt: Receipt) -> None:
         state = f"The call to {receipt.tool_id} is still {receipt.status}"
+        if receipt.status == "queued" and receipt.approval_id and receipt.progress:
+            state = f"The call to {receipt.tool_id} is still waiting for the approval {receipt.approval_id}"
         advice = f"collect it later by its request id {receipt.request_id}"
         super().__init__("wait_ended", f"{state}; {advice}", receipt.request_id)
         self.receipt = receipt

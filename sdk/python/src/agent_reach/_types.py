@@ -103,6 +103,8 @@ class Receipt:
     """What the policy's masks replaced with placeholders for this reader."""
     question: Question | None = None
     """Set while the call waits for its caller's answer."""
+    approval_id: str = ""
+    """The approval that the call waits for, or had. Empty if it needed none."""
 
     @property
     def ended(self) -> bool:

@@ -82,6 +82,11 @@ export function formatTwo(dialect: Dialect): string {
     ) ${clustered};
     create index lost_replies_by_time on lost_replies (at, owner);
 
+    alter table approvals add column call_id text;
+    alter table approvals add column started_by text;
+    alter table approvals add column note text;
+    create index approvals_by_call on approvals (call_id) where call_id is not null;
+
     create table agent_bytes (
       kind text not null, tenant text not null, agent text not null, bytes bigint not null,
       primary key (kind, tenant, agent)

@@ -1,5 +1,7 @@
 import { hash } from "node:crypto";
+import { PRIORITY, WAITING_PROGRESS } from "../../../calls/model/call.js";
 import { HELD_PER_SPARE, SMALL_POOL } from "../../../calls/model/slot-pool.js";
+import { HAS_ROOM_TO_ASK } from "../approvals.js";
 import { MAX_PACED_WAIT_MS, MOVED } from "../call-writes.js";
 import { WORDING_USE_PRECISION_MS } from "../learned.js";
 import { LOCK } from "../locks.js";
@@ -284,6 +286,13 @@ const ACCEPT = procedure(
     end if;
   end if;
 
+  if c.approval_id is not null then
+    if not (select ${HAS_ROOM_TO_ASK} from approvals
+             where tenant = c.tenant and status = 'pending' and caller = c.caller and expires_at + 0 > now) then
+      kind := 'too_many_approvals'; exit decide;
+    end if;
+  end if;
+
   if c.ticket_id is not null then
     select decided_by into approver from approvals
      where id = c.ticket_id and status || '' = 'granted' and expires_at + 0 > now and tenant || '' = c.tenant
@@ -305,6 +314,14 @@ const ACCEPT = procedure(
     kind := 'running';
     new_turn := 0;
     ${TAKE_SLOT}
+  elsif c.approval_id is not null then
+    kind := 'queued';
+    new_turn := 1;
+    c.priority := ${PRIORITY.awaitingApproval};
+    insert into approvals (id, tenant, caller, capability, session_id, params_hash, status, created_at, expires_at,
+      payload, call_id, started_by)
+    values (c.approval_id, c.tenant, c.caller, c.capability, coalesce(c.session_id, ''), '', 'pending', now,
+      now + c.expires_in_ms, coalesce(c.masked_payload, c.payload), c.call_id, c.started_by);
   else
     kind := 'queued';
     value := waiting_invokes + case when c.offer is null then 0 else at_offer.invokes end;
@@ -319,9 +336,10 @@ const ACCEPT = procedure(
     c.deadline_ms := null;
   end if;
   insert into open_calls (call_id, seq, tenant, caller, capability, priority, accepted_at, turn, status, attempt, holder,
-    offer, started_at, deadline, expires_at, bytes, plan, unmasked_payload)
+    offer, started_at, deadline, expires_at, bytes, plan, history, progress, unmasked_payload)
   values (c.call_id, new_seq, c.tenant, c.caller, c.capability, c.priority, now, new_turn, kind, starts::int, c.holder,
     c.offer, case when starts then now end, now + c.deadline_ms, now + c.expires_in_ms, c.bytes, c.plan,
+    c.history, case when c.approval_id is not null then '${JSON.stringify(WAITING_PROGRESS)}' end,
     case when c.masked_payload is not null then c.payload end);
 
   if c.ticket_id is not null then update approvals set status = 'used' where id = c.ticket_id; end if;
@@ -388,7 +406,7 @@ const MOVE = procedure(
   end if;
   kind := 'moved';
 
-  if c.was = 'queued' then ${leaveLane("o")} end if;
+  if c.was = 'queued' and o.priority < ${PRIORITY.awaitingApproval} then ${leaveLane("o")} end if;
   if c.status = 'queued' then ${enterLane("o", "0")} end if;
   if c.was = 'running' and c.status <> 'running' then
     ${turnToPools("o")}

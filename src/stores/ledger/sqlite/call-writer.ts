@@ -1,5 +1,6 @@
-import { PRIORITY } from "../../../calls/model/call.js";
+import { PRIORITY, WAITING_PROGRESS } from "../../../calls/model/call.js";
 import { hasEnded } from "../../../calls/model/states.js";
+import { hasRoomToAsk, insertForCall } from "../approvals.js";
 import {
   type Accept,
   type CallAnswer,
@@ -28,6 +29,7 @@ const INSERT_OPEN = `
   insert into open_calls (call_id, seq, tenant, caller, capability, priority, accepted_at, turn, status, attempt, holder,
     offer, started_at, deadline, expires_at, bytes, plan, unmasked_payload)
   values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`;
+const HOLD = `update open_calls set priority = ${PRIORITY.awaitingApproval}, history = ?, progress = ? where call_id = ?`;
 const START = `
   update open_calls set version = version + 1, status = 'running', attempt = attempt + 1, holder = ?4, offer = ?5,
                         plan = ?6, started_at = ?3, deadline = ?3 + ?7, detached = 0, remote_id = null
@@ -84,9 +86,9 @@ export class CallWriter {
     this.#pools.save();
   }
 
-  #accept({ call, accounts, chargedTo }: Accept): CallAnswer {
+  #accept({ call, accounts, chargedTo, history }: Accept): CallAnswer {
     const { db, now } = this;
-    const { callId, tenant, caller, capability, priority, ticket, wording, maskedPayload } = call;
+    const { callId, tenant, caller, capability, priority, ticket, approval, wording, maskedPayload } = call;
     const exceeded = accounts ? findExceeded(db, accounts, call.cost) : -1;
     if (exceeded >= 0) return answer("over_budget", exceeded);
 
@@ -101,6 +103,7 @@ export class CallWriter {
     }
     const full = !start && this.#queueLimit(call);
     if (full) return answer(full);
+    if (approval && !this.#mayAsk(call)) return answer("too_many_approvals");
     const approver = ticket && this.#approverOf(call);
     if (ticket && approver === undefined) return answer("bad_ticket");
 
@@ -127,7 +130,7 @@ export class CallWriter {
     ]);
     if (inserted.changes === 0) return answer("existing");
 
-    const turn = start ? 0 : this.#lanes.nextTurn(call);
+    const turn = start ? 0 : approval ? 1 : this.#lanes.nextTurn(call);
     const attempt = start
       ? ["running", 1, start.slot.holder, start.slot.offer, now, now + start.deadlineMs]
       : ["queued", 0, null, null, null, null];
@@ -139,6 +142,12 @@ export class CallWriter {
     if (wording) {
       const { sql: text, values } = noteWordingStatement(wording, now);
       db.run(text, values);
+    }
+    if (approval) {
+      db.run(HOLD, [history, JSON.stringify(WAITING_PROGRESS), callId]);
+      const { sql: text, values } = insertForCall(callId, approval, now);
+      db.run(text, values);
+      return answer("queued");
     }
     if (start && pace) {
       this.#pools.take(start.slot, call, pace);
@@ -166,6 +175,11 @@ export class CallWriter {
     if (queued >= queueLimits.calls) return "too_many_calls";
     const use: QuotaUse = { tenant: all, agent };
     return fitsShare(use, bytes, queueLimits.bytes) ? undefined : "too_many_bytes";
+  }
+
+  #mayAsk(call: NewCall): boolean {
+    const { sql: text, values } = hasRoomToAsk(call, this.now);
+    return this.db.row(`select 1 where ${text}`, values) !== undefined;
   }
 
   /** Who granted the call's ticket, if it is good for this call. */
@@ -206,7 +220,7 @@ export class CallWriter {
       db.run(ask, [now, callId]);
     }
     if (ends) db.run("delete from open_calls where call_id = ?", [callId]);
-    if (was === "queued") this.#lanes.leave(move, move.bytes);
+    if (was === "queued" && move.priority !== PRIORITY.awaitingApproval) this.#lanes.leave(move, move.bytes);
     if (status === "queued") this.#lanes.enter(move, move.bytes);
     if (was === "running" && status !== "running") this.#pools.release(offer as string, holder as string, move);
     if (move.charge) adjust(db, move.charge);
