@@ -28,6 +28,19 @@ export const calling: Behaviours = {
     }
   },
 
+  async "a call can wait for its approval"({ reach, tenant, caller, expect }) {
+    const admin = await reach.agent("admin", { tenant, roles: ["admin"] });
+    await admin.apply({ name: "refund", description: "Refunds", requires_ticket: true });
+    const request = { capability: "refund", request_id: "r", wait_for_approval: true };
+    const { status, approval_id: id } = await caller("dispatch", request);
+    expect(status).toBe("queued");
+    await admin.client.rpc.admin.decideApproval({ id, grant: false });
+    await expect(caller("invoke", request)).rejects.toMatchObject({
+      kind: "CallFailedError",
+      reason: "approval_denied",
+    });
+  },
+
   async "a refusal has its reason and details"({ caller, provider, expect }) {
     await provider("provide", { name: "add" });
     await expect(caller("invoke", { capability: "add", params: { b: 1 }, request_id: "r" })).rejects.toMatchObject({

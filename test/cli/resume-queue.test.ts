@@ -1,3 +1,4 @@
+import { deepStrictEqual } from "node:assert";
 import { randomUUID } from "node:crypto";
 import { copyFileSync, cpSync, existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
@@ -21,13 +22,24 @@ let finalOfRunning: Awaited<ReturnType<typeof backUp>>;
 /** Starts a server on the folder, and says what has become of the queued call. */
 async function statusIn(folder: string): Promise<string> {
   const server = await startReach({ dataDir: at(folder), env });
-  return (await server.operator.get("/v1/calls/waiting").finally(server.stop)).body.status;
+  try {
+    const { status } = (await server.operator.get("/v1/calls/waiting")).body;
+    // A call that waits for approval fares alike, and can be approved only where it cannot have run.
+    const held = await server.operator.client.getCall("held", { timeoutMs: status === "queued" ? 0 : 20_000 });
+    const { approvals } = await server.operator.client.rpc.admin.listApprovals({ id: held.approvalId });
+    deepStrictEqual([held.status, approvals[0].status], [status, status === "queued" ? "pending" : "expired"]);
+    return status;
+  } finally {
+    await server.stop();
+  }
 }
 
 beforeAll(async () => {
   const server = await startReach({ dataDir: at("live"), env });
   await server.operator.apply({ name: "later", description: "Nobody serves it yet" });
   await server.operator.client.dispatch({ capability: "later", requestId: "waiting" });
+  await server.operator.apply({ name: "guarded", description: "It needs approval", requires_ticket: true });
+  await server.operator.client.dispatch({ capability: "guarded", requestId: "held", waitForApproval: true });
   finalOfRunning = await backUp("live", "--final");
   await backUp("live");
   await server.shutDown();

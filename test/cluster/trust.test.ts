@@ -2,7 +2,7 @@ import { request } from "undici";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Period } from "../../gen/reach/v1/admin_pb.js";
 import { PeerState } from "../../gen/reach/v1/federation_pb.js";
-import { clusterConfig, onCluster, startReach, type TestReach } from "../support/reach.js";
+import { type Agent, clusterConfig, onCluster, startReach, type TestReach } from "../support/reach.js";
 import { startTool, type TestTool } from "../support/tool.js";
 import { federate, newTenant, peerOf, tally } from "../trust/support.js";
 
@@ -61,6 +61,60 @@ test("a ticket raced by 50 calls over two replicas admits one", async () => {
     ticket_required: 49,
   });
   expect(tool?.received("pay")).toHaveLength(1);
+});
+
+test("two approvers race on two replicas, one of which is killed, and each call runs once", async () => {
+  const [doomed, survivor] = replicas;
+  const { admin, agent } = await newTenant(survivor);
+  const declare = (name: string, endpoint?: object) =>
+    admin.apply({ name, description: "Refund", timeout_ms: 1000, endpoint });
+  // One has its provider during the race, so that the kill also meets claims. The other gets it afterwards.
+  await Promise.all([declare("refund.live", tool?.endpoint("refunds")), declare("refund.late")]);
+  await admin.apply({ policy: { approvals: [{ capability: "refund.*" }] } });
+  const clerk = await agent("clerk", { scopes: ["refund.*"] });
+  const [mei, omar] = await Promise.all(["mei", "omar"].map((name) => agent(name, { approve: ["refund.*"] })));
+  const calls = await Promise.all(
+    Array.from({ length: 20 }, (_, n) =>
+      clerk.client.dispatch({
+        capability: n % 2 ? "refund.live" : "refund.late",
+        params: { n },
+        waitForApproval: true,
+      }),
+    ),
+  );
+  const grant = (replica: TestReach, { token }: Agent, id: string) =>
+    replica
+      .as(token)
+      .post("/reach.v1.AdminService/DecideApproval", { id, grant: true })
+      .then(
+        ({ status }) => status,
+        () => 0,
+      );
+  await expect.poll(async () => (await doomed.as(mei.token).get("/v1/capabilities")).status).toBe(200);
+
+  let killing: Promise<void> | undefined;
+  const answers = await Promise.all(
+    calls.map(async ({ receipt: { approvalId } }, n) => {
+      const first = grant(doomed, mei, approvalId).then((status) => {
+        killing ??= doomed.kill();
+        return status;
+      });
+      // Some of the second approver's grants come at the same moment, and some only after the kill.
+      if (n % 4 > 1) await first.then(() => killing);
+      return Promise.all([first, grant(survivor, omar, approvalId)]);
+    }),
+  );
+  for (const pair of answers) expect(pair).not.toEqual([200, 200]);
+  await declare("refund.late", tool?.endpoint("refunds"));
+
+  for (const [n, { requestId }] of calls.entries()) {
+    const { status } = await clerk.client.getCall(requestId, { timeoutMs: 20_000 });
+    const runs = tool?.received("refunds").filter(({ body }) => body.n === n).length;
+    expect(n % 2 ? ["success 1", "unknown 1", "unknown 0"] : ["success 1"]).toContain(`${status} ${runs}`);
+  }
+  const { rows } = await admin.client.rpc.admin.listAudit({});
+  expect(rows.filter(({ action }) => action === "approval.grant")).toHaveLength(calls.length);
+  await doomed.restart();
 });
 
 test("a peer's result reaches the other replica when the one that sent the call has died", async () => {

@@ -85,12 +85,27 @@ describe("A2A", () => {
     const { status } = await send(request("m2", [{ text: "where is my parcel" }]));
     expect(status.state).toBe("TASK_STATE_REJECTED");
     expect(status.message.parts[1].data.error.fields[0].field).toBe("waybill_id");
-    const asked = await send(request("m3", [{ data: {} }], { metadata: { skill: "shop.refund" } }));
+    const asked = await send(
+      request("m3", [{ data: {} }], { metadata: { skill: "shop.refund", wait_for_approval: false } }),
+    );
     const ticket = asked.status.message.parts[1].data.error.approval_id;
     await reach.operator.client.rpc.admin.decideApproval({ id: ticket, grant: true });
     const again = { contextId: asked.contextId, metadata: { skill: "shop.refund", ticket } };
     expect((await send(request("m4", [{ data: {} }], again))).status.state).toBe("TASK_STATE_COMPLETED");
     await expect(send(request("m5", [{ raw: "AAAA" }]))).rejects.toThrow("one data part");
+  });
+
+  test("a task that needs approval waits for it by default", async () => {
+    const states: TaskState[] = [];
+    for await (const { payload } of client.sendMessageStream(
+      request("w1", [{ data: {} }], { metadata: { skill: "shop.refund" } }),
+    )) {
+      const { status, metadata } = (payload as Loose).value;
+      if (status) states.push(status.state);
+      if (payload?.$case === "task")
+        await reach.operator.client.rpc.admin.decideApproval({ id: metadata.approval_id, grant: true });
+    }
+    expect([states[0], states.at(-1)]).toEqual([TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_COMPLETED]);
   });
 
   test("a stream gives the task, its progress, its result and its end", async () => {

@@ -86,6 +86,20 @@ const zip = (client: Client, prefix: string, name: string) =>
   callTool(client, `${prefix}__gzip-file-as-resource`, { name, data: `data:text/plain,${name}` });
 const unzip = ({ contents }: Loose) => gunzipSync(Buffer.from(contents[0].blob, "base64")).toString();
 
+test("a resource that needs approval is listed freely, and read once after a grant", async () => {
+  const { agent, client } = await connect(["notes.*"]);
+  const when = `caller.agent == '${agent.name}'`;
+  await reach.operator.apply({ policy: { approvals: [{ capability: "notes.*", when }] } });
+  const read = () => client.readResource({ uri: "note://b" });
+  expect((await client.listResources()).resources).not.toEqual([]);
+  await expect(read()).rejects.toThrow("reach approvals grant");
+  const { approvals } = await reach.operator.client.rpc.admin.listApprovals({ status: "pending" });
+  expect(approvals).toHaveLength(1);
+  await reach.operator.client.rpc.admin.decideApproval({ id: approvals[0].id, grant: true });
+  expect((await read()).contents[0].text).toBe("about note://b");
+  await expect(read()).rejects.toThrow("reach approvals grant");
+});
+
 describe.each([
   ["web", MODERN],
   ["web", OLDER],

@@ -104,11 +104,13 @@ describe.concurrent.each(ways)("revision %s over %s", (revision, way) => {
       input_schema: { required: ["waybill_id"] },
     });
     const params = { order: own("O") };
-    const { error, next } = (await callTool(client, "shop__refund", params)).structuredContent;
-    expect(next).toContain("ticket");
-    await reach.operator.client.rpc.admin.decideApproval({ id: error.approval_id, grant: true });
-    const approved = await invoke({ capability: error.capability, params, ticket: error.approval_id });
-    expect(approved.structuredContent.status).toBe("success");
+    const waiting = (await invoke({ capability: "shop.refund", params, timeout_ms: 0 })).structuredContent;
+    expect(waiting).toMatchObject({ status: "queued", next: expect.stringContaining("waits for a person's approval") });
+    await reach.operator.client.rpc.admin.decideApproval({ id: waiting.approval_id, grant: true });
+    const approved = await callTool(client, "reach_get_result", { request_id: waiting.request_id });
+    expect(approved.structuredContent).toMatchObject({ status: "success", content: params });
+    const refused = await invoke({ capability: "shop.refund", params, wait_for_approval: false });
+    expect(refused.structuredContent.next).toContain("ticket");
   });
 
   test("plain tools have names that clients accept, and each reaches its own capability", async ({ expect }) => {

@@ -180,6 +180,23 @@ describe.concurrent("an import", () => {
     expect(bookings()).toHaveLength(1);
   });
 
+  test("can wait for the approver of the peer, whose name and note stay there", async ({ expect }) => {
+    const { theirs, traveller, bookings } = await twoNetworks(undefined, { requires_ticket: true });
+    const { admin } = theirs.admin.client.rpc;
+    const ends: string[] = [];
+    for (const grant of [false, true]) {
+      const booking = traveller.invoke({ ...BOOK, request_id: undefined, wait_for_approval: true });
+      const pending = async () => (await admin.listApprovals({ status: "pending" })).approvals;
+      await expect.poll(pending).toHaveLength(1);
+      await admin.decideApproval({ id: (await pending())[0].id, grant, note: "On the watch list" });
+      const { body, text } = await booking;
+      expect(text).not.toMatch(/watch list|boss/);
+      ends.push(body.error?.reason ?? body.status);
+    }
+    expect(ends).toEqual(["approval_denied", "success"]);
+    expect(bookings()).toHaveLength(1);
+  });
+
   test("follows the export, and cannot be squatted, changed or pruned locally", async ({ expect }) => {
     const { ours, theirs, traveller } = await twoNetworks();
     const local = { name: "external:booking", description: "Mine now", endpoint: tool.endpoint("squat") };

@@ -250,3 +250,69 @@ test("a writeOnly field is delivered, never shown, and gone from the files when 
   expect(onDisk(bot.token)).toBe(false);
   expect((await call({ params, request_id: "r1" })).status).toBe("success");
 });
+
+describe.concurrent("the policy's approvals", () => {
+  test("are skipped only where a condition is plainly false", async () => {
+    const { admin, bot } = await shop();
+    const CASES: Record<string, [runs: string[], asks: string[]]> = {
+      "params.v > 300": [
+        ["300", "300.0", "299.99", "3e2"],
+        ["301", "300.01", "300.00000000000000000001", "1e400", '"5"', "null", "[5]", "true"],
+      ],
+      "params.v > 9007199254740992.0": [["9007199254740992"], ["9007199254740993", "99999999999999999999999"]],
+      "params.v == 1234567890123456789": [["1234567890123456788"], ["1234567890123456789", '"1234567890123456789"']],
+      "params.v in ['prod', 'live']": [['"test"'], ['"prod"', '["prod"]', "1", "null"]],
+      "!(params.v != true)": [["false"], ["true", '"true"', "1"]],
+      "params.v != null": [["null"], ["0"]],
+      "params.v.exists(one, one == 'x')": [['["y"]'], ['["x"]', '[["x"]]']],
+      "params.other > 1": [[], ["0"]],
+      "params.v": [["false"], ["0"]],
+    };
+    for (const [when, [runs, asks]] of Object.entries(CASES)) {
+      await admin.apply({ policy: { approvals: [{ capability: "ref*", when }] } });
+      for (const value of [...runs, ...asks]) {
+        const { body } = await bot.invoke(`{"capability":"refund","params":{"v":${value}}}`);
+        const expected = runs.includes(value) ? "success" : "ticket_required";
+        expect(body.status ?? body.error.reason, `${when} with ${value}`).toBe(expected);
+      }
+    }
+  });
+
+  test("go by pattern and effect, bind admins, and show in the policy, a diff and can-i", async () => {
+    const { admin, outcome, call, rpc } = await shop({ effect: "destructive" });
+    for (const [rule, expected] of [
+      [{ capability: "hr.*" }, "success"],
+      [{ capability: "refund", effect: "read" }, "success"],
+      [{ effect: "write" }, "ticket_required"],
+      [{ effect: "destructive" }, "ticket_required"],
+    ] as const) {
+      await admin.apply({ policy: { approvals: [rule] } });
+      expect([await outcome(), await outcome({}, admin)]).toEqual([expected, expected]);
+    }
+    const { approval_id: ticket } = (await call()).error;
+    await rpc.decideApproval({ id: ticket, grant: true });
+    expect(await call({ ticket })).toMatchObject({ status: "success", approval_id: ticket });
+
+    const { yaml } = await rpc.getPolicy({});
+    expect(yaml).toContain("- effect: destructive");
+    expect((await admin.apply(yaml)).changes).toEqual([]);
+    expect((await admin.cli("can-i", "refund", "--as", "bot")).stdout).toContain("an approval");
+    const mistyped = await admin.apply("policy: {approvals: [{capability: refnd}]}", { dryRun: true });
+    expect(mistyped.warnings.join()).toContain("Did you mean refund?");
+    await expect(admin.apply("policy: {approvals: [{}]}")).rejects.toThrow("needs `capability`, `effect` or `when`");
+    await expect(admin.apply("policy: {approvals: [{when: 'param.a > 1'}]}")).rejects.toThrow("does not compile");
+    await admin.apply("policy: {approvals: []}");
+    expect(await outcome()).toBe("success");
+  });
+
+  test("are waited for and decided from the command line", async () => {
+    const { admin, bot, received } = await shop({ requires_ticket: true });
+    const sent = await bot.cli("dispatch", "-c", "refund", "--wait-for-approval", "--request-id", "r");
+    const [id] = /tkt_\w+/.exec(sent.stderr) ?? [""];
+    expect((await admin.cli("approvals", "deny", id, "--note", "Not today")).code).toBe(0);
+    await expect(bot.client.invoke({ capability: "refund", requestId: "r" })).rejects.toThrow("Not today");
+    const waiting = bot.client.invoke({ capability: "refund", waitForApproval: true, timeoutMs: 0 });
+    await expect(waiting).rejects.toThrow("still waiting for the approval tkt_");
+    expect(received()).toEqual([]);
+  });
+});

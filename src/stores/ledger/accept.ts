@@ -1,4 +1,4 @@
-import { type Call, waitingEntry } from "../../calls/model/call.js";
+import type { Call } from "../../calls/model/call.js";
 import { accountOf, type BudgetUse, readBudgetUse } from "./budgets.js";
 import { getCall } from "./call-reads.js";
 import type { StoredState } from "./call-rows.js";
@@ -32,7 +32,6 @@ export function acceptCall(db: Database, started: StartedAttempts, call: NewCall
     const accounts = budgets?.map((budget) => accountOf(tenant, budget, tx.now));
     const chargedTo = accounts && JSON.stringify([...new Set(accounts.map(({ account }) => account))]);
     const write: Accept = { type: "accept", call, accounts, chargedTo };
-    if (call.approval) write.history = JSON.stringify([waitingEntry(call.approval.id, tx.now)]);
     // It is noted before the answer, so that after a commit in doubt the undoing waits its turn behind that commit.
     const first = start && firstAttempt(write, start, tx.now);
     if (first) started.set(callId, first);

@@ -92,8 +92,6 @@ export interface Accept {
   accounts?: Account[];
   /** The names of the accounts, each once, as JSON text. */
   chargedTo?: string;
-  /** For a call that waits for approval, as JSON text. */
-  history?: string;
 }
 
 /** Starts the next attempt of a queued call, if the call is still at `version` and the slot has room. */

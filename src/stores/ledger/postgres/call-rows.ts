@@ -44,7 +44,6 @@ const ACCEPT: Fields<Accept> = {
   params_hashes: ["jsonb", ({ call }) => call.ticket && JSON.stringify(call.ticket.paramsHashes)],
   approval_id: ["text", ({ call }) => call.approval?.id],
   started_by: ["text", ({ call }) => call.approval && JSON.stringify(call.approval.startedBy)],
-  history: ["text", ({ history }) => history],
   wording_id: ["text", ({ call }) => call.wording?.id],
   intent: ["text", ({ call }) => call.wording?.intent],
   plan: ["text", ({ call }) => call.plan],

@@ -317,7 +317,6 @@ const ACCEPT = procedure(
   elsif c.approval_id is not null then
     kind := 'queued';
     new_turn := 1;
-    c.priority := ${PRIORITY.awaitingApproval};
     insert into approvals (id, tenant, caller, capability, session_id, params_hash, status, created_at, expires_at,
       payload, call_id, started_by)
     values (c.approval_id, c.tenant, c.caller, c.capability, coalesce(c.session_id, ''), '', 'pending', now,
@@ -336,12 +335,16 @@ const ACCEPT = procedure(
     c.deadline_ms := null;
   end if;
   insert into open_calls (call_id, seq, tenant, caller, capability, priority, accepted_at, turn, status, attempt, holder,
-    offer, started_at, deadline, expires_at, bytes, plan, history, progress, unmasked_payload)
+    offer, started_at, deadline, expires_at, bytes, plan, unmasked_payload)
   values (c.call_id, new_seq, c.tenant, c.caller, c.capability, c.priority, now, new_turn, kind, starts::int, c.holder,
     c.offer, case when starts then now end, now + c.deadline_ms, now + c.expires_in_ms, c.bytes, c.plan,
-    c.history, case when c.approval_id is not null then '${JSON.stringify(WAITING_PROGRESS)}' end,
     case when c.masked_payload is not null then c.payload end);
 
+  if c.approval_id is not null then
+    update open_calls set priority = ${PRIORITY.awaitingApproval}, progress = '${JSON.stringify(WAITING_PROGRESS)}',
+           history = json_build_array(json_build_object('at', now, 'event', 'awaiting_approval', 'detail', c.approval_id))
+     where call_id = c.call_id;
+  end if;
   if c.ticket_id is not null then update approvals set status = 'used' where id = c.ticket_id; end if;
   if c.accounts is not null then
     insert into budget_use as u (account, calls, cost, resets_at)

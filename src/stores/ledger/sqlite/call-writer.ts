@@ -1,4 +1,4 @@
-import { PRIORITY, WAITING_PROGRESS } from "../../../calls/model/call.js";
+import { PRIORITY, WAITING_PROGRESS, waitingEntry } from "../../../calls/model/call.js";
 import { hasEnded } from "../../../calls/model/states.js";
 import { hasRoomToAsk, insertForCall } from "../approvals.js";
 import {
@@ -86,7 +86,7 @@ export class CallWriter {
     this.#pools.save();
   }
 
-  #accept({ call, accounts, chargedTo, history }: Accept): CallAnswer {
+  #accept({ call, accounts, chargedTo }: Accept): CallAnswer {
     const { db, now } = this;
     const { callId, tenant, caller, capability, priority, ticket, approval, wording, maskedPayload } = call;
     const exceeded = accounts ? findExceeded(db, accounts, call.cost) : -1;
@@ -144,7 +144,7 @@ export class CallWriter {
       db.run(text, values);
     }
     if (approval) {
-      db.run(HOLD, [history, JSON.stringify(WAITING_PROGRESS), callId]);
+      db.run(HOLD, [JSON.stringify([waitingEntry(approval.id, now)]), JSON.stringify(WAITING_PROGRESS), callId]);
       const { sql: text, values } = insertForCall(callId, approval, now);
       db.run(text, values);
       return answer("queued");
