@@ -155,7 +155,7 @@ function definePages(stage: Stage): void {
       ["/", /made by alice[\s\S]*Calls\s+2\s/],
       ["/catalogue", "3 in all"],
       ["/catalogue/capability?name=parcel.track", /May I call it[\s\S]*Allowed/],
-      ["/calls?agent=bob", /Latest calls[\s\S]*parcel\.track/],
+      ["/calls", /Latest calls[\s\S]*parcel\.track/],
       [`/calls/${network.calls.routed}`, BIG],
       ["/calls/refused", "weather forecast"],
       ["/calls/webhooks", "/hook"],
@@ -200,7 +200,7 @@ function definePages(stage: Stage): void {
 
   test("the catalogue pages, and new calls appear by themselves", async () => {
     const { main, visit, shows, press } = await signIn(operator);
-    await visit("/calls?session=later", "No call matches");
+    await visit("/calls?session=later", "Nothing matches");
     await network.bob.invoke({ capability: "zone.z120", session_id: "later" });
     await shows("zone.z120");
     await visit("/catalogue", "bank.transfer");

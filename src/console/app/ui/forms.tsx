@@ -102,11 +102,3 @@ export function Segments({ label, options, value, onChange }: SegmentsProps): Re
     </ToggleGroup>
   );
 }
-
-/** The address's value if it is among the options, and a control that changes it. */
-export function useRange(name: string, options: Option[], usual: string): [value: number, control: ReactNode] {
-  const [get, set] = useAddress();
-  const value = options.find(([option]) => option === get(name))?.[0] ?? usual;
-  const onChange = (chosen: string): void => set({ [name]: chosen });
-  return [Number(value), <Segments key={name} label={t("Period", "时间范围")} {...{ options, value, onChange }} />];
-}

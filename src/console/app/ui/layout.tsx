@@ -15,7 +15,7 @@ interface PageProps {
 
 export function Page({ title, lead, badges, actions, parent, tabs, children }: PageProps): ReactNode {
   const { pathname } = useLocation();
-  const tab = tabs?.find(([to]) => to === pathname)?.[1];
+  const tab = tabs?.find(([to]) => to.split("?")[0] === pathname)?.[1];
   return (
     <>
       <title>{[...new Set([tab ?? title, title, "Agent-Reach"])].join(" · ")}</title>

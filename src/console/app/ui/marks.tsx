@@ -44,6 +44,7 @@ const STATES: Record<string, [Tone, string, string]> = {
   next: ["info", "Next", "待启用"],
   current: ["good", "Current", "使用中"],
   previous: ["plain", "Previous", "已替换"],
+  retired: ["plain", "Retired", "已退役"],
   online: ["good", "Online", "在线"],
   failing: ["bad", "Failing", "持续失败"],
   offline: ["bad", "Offline", "离线"],

@@ -10,10 +10,11 @@ import { t } from "../../lib/preferences";
 import { useMe } from "../../lib/session";
 import { Json } from "../../ui/code";
 import { Card, Facts, Page } from "../../ui/layout";
-import { AgentLink, Bar, CapabilityLink, Chips, callAddress, isOpen, Status, Time } from "../../ui/marks";
+import { AgentLink, Bar, CapabilityLink, Chips, callAddress, isOpen, State, Status, Time } from "../../ui/marks";
 import { Loaded } from "../../ui/states";
 import { Table } from "../../ui/table";
 import { describeChoice } from "../routing/chosen-by";
+import { AwaitedApproval, approvalAddress, hasHappened, Trouble } from "./notices";
 import { OpenQuestion } from "./question";
 import { CancelCall, ResolveCall } from "./settle";
 import { Timeline } from "./timeline";
@@ -32,16 +33,22 @@ function Call({ callId }: { callId: string }): ReactNode {
     { everyMs: (data) => (isOpen(data?.receipt) ? 1_000 : 15_000) },
   );
   const { receipt, detail } = answer.data ?? {};
+  const isCancelling = isOpen(receipt) && hasHappened(detail, "cancel_requested");
   return (
     <Page
       title={receipt?.toolId ?? t("Call", "调用")}
       parent={["/calls", t("Calls", "调用")]}
-      badges={receipt && <Status status={receipt.status} />}
+      badges={
+        <>
+          {receipt && <Status status={receipt.status} />}
+          {isCancelling && <State state="cancel_requested" />}
+        </>
+      }
       lead={<code>{callId}</code>}
       actions={
         <>
           {receipt?.traceId && <TraceLink traceId={receipt.traceId} />}
-          {isOpen(receipt) && <CancelCall callId={callId} />}
+          {isOpen(receipt) && !isCancelling && <CancelCall callId={callId} />}
           {admin && receipt?.status === CallStatus.UNKNOWN && <ResolveCall callId={callId} />}
         </>
       }
@@ -52,6 +59,7 @@ function Call({ callId }: { callId: string }): ReactNode {
           detail && (
             <>
               <Trouble receipt={receipt} />
+              <AwaitedApproval receipt={receipt} detail={detail} />
               {receipt.question && (
                 <Card title={t("The call asks", "调用提出了问题")}>
                   <div className="padded">
@@ -61,7 +69,7 @@ function Call({ callId }: { callId: string }): ReactNode {
               )}
               <div className="columns wide-first">
                 <div className="stack">
-                  <Timeline detail={detail} />
+                  <Timeline receipt={receipt} detail={detail} />
                   <Routing detail={detail} receipt={receipt} />
                   <Payloads receipt={receipt} detail={detail} />
                 </div>
@@ -87,30 +95,11 @@ function TraceLink({ traceId }: { traceId: string }): ReactNode {
   );
 }
 
-function Trouble({ receipt: { status, error, mayHaveRun } }: { receipt: Receipt }): ReactNode {
-  if (!error) return null;
-  const unknown = status === CallStatus.UNKNOWN;
-  const advice = unknown
-    ? t(
-        "It may have had its effect. Ask the provider what happened; an admin can then resolve it.",
-        "它可能已经生效。请向提供方核实，再由管理员确认结果。",
-      )
-    : mayHaveRun
-      ? t("A provider may have received it.", "提供方可能已收到这次调用。")
-      : t("No provider received it, so it is safe to make again.", "没有提供方收到这次调用，可以放心重新发起。");
-  return (
-    <div className={`notice ${unknown ? "warn" : status === CallStatus.FAILED ? "bad" : "plain"}`}>
-      <div>
-        <code>{error.reason}</code>
-        <p>{error.message}</p>
-        <p>{advice}</p>
-      </div>
-    </div>
-  );
-}
-
 function Summary({ receipt: one }: { receipt: Receipt }): ReactNode {
-  const { progress, sessionId, parentCallId } = one;
+  const { admin } = useMe();
+  const { progress, sessionId, parentCallId, approvalId } = one;
+  // The parent is its own caller's call, which only an admin can be sure to open.
+  const parent = admin ? <Link to={callAddress(parentCallId)}>{parentCallId}</Link> : <code>{parentCallId}</code>;
   const done = progress?.fraction;
   return (
     <Card title={t("Receipt", "回执")}>
@@ -127,7 +116,8 @@ function Summary({ receipt: one }: { receipt: Receipt }): ReactNode {
           [t("Attempts", "尝试次数"), count(one.attempts)],
           [t("Cost", "费用"), Number(one.cost) > 0 && cost(one.cost)],
           [t("Session", "会话"), sessionId && <Link to={address("/calls", { session: sessionId })}>{sessionId}</Link>],
-          [t("Parent call", "父调用"), parentCallId && <Link to={callAddress(parentCallId)}>{parentCallId}</Link>],
+          [t("Parent call", "父调用"), parentCallId && parent],
+          [t("Approval", "审批"), approvalId && <Link to={approvalAddress(approvalId)}>{approvalId}</Link>],
           [t("Request id", "请求 ID"), <code key="request">{one.requestId}</code>],
           [t("Trace id", "链路 ID"), one.traceId && <code>{one.traceId}</code>],
         ]}
@@ -144,7 +134,7 @@ function Routing({
   receipt: Receipt;
 }): ReactNode {
   const hint =
-    candidates.length > 0
+    candidates.length > 0 || chosenBy
       ? `${t(`Matched by ${matcher}.`, `匹配器：${matcher}。`)} ${describeChoice(chosenBy)}`
       : t("The caller named the capability, so nothing was searched.", "调用方指定了能力名称，因此没有搜索。");
   return (
@@ -177,7 +167,7 @@ function Routing({
 
 function Payloads({ receipt, detail }: { receipt: Receipt; detail: CallDetail }): ReactNode {
   if (receipt.payloadErased) {
-    const erased = t("Retention has erased the params and the result.", "参数和结果已按保留策略清除。");
+    const erased = t("The params and the result have been erased.", "参数和结果已被清除。");
     return <p className="notice plain">{erased}</p>;
   }
   const renamed = Object.entries(detail.renamedParams).map(([sent, delivered]) => `${sent} → ${delivered}`);
@@ -185,7 +175,10 @@ function Payloads({ receipt, detail }: { receipt: Receipt; detail: CallDetail })
   const headers = Object.entries(receipt.responseHeaders);
   return (
     <>
-      <Card title={t("Params", "参数")} hint={t("As the caller sent them.", "调用方发送的原始内容。")}>
+      <Card
+        title={t("Params", "参数")}
+        hint={t("As the caller sent them, but for what is masked.", "调用方发送的原始内容（已脱敏的部分除外）。")}
+      >
         <Json text={detail.paramsJson || "{}"} />
         <Facts
           facts={[

@@ -3,54 +3,59 @@ import { Pause, Play } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link } from "react-router";
 import { address, useAddress } from "../../lib/address";
-import { useAnswer } from "../../lib/api";
+import { useAnswer, useIsCurrent } from "../../lib/api";
 import { cost, duration, NONE } from "../../lib/format";
 import { t } from "../../lib/preferences";
 import { useMe } from "../../lib/session";
+import { useFilters } from "../../ui/filters";
 import { Field, Filters, type Option } from "../../ui/forms";
 import { Card } from "../../ui/layout";
-import { AgentLink, callAddress, describeState, Status, Time } from "../../ui/marks";
+import { AgentLink, Badge, callAddress, describeState, Status, Time } from "../../ui/marks";
 import { Empty, Loaded } from "../../ui/states";
 import { PAGE_SIZE, Pager, Table } from "../../ui/table";
+import { useHoldStill } from "./hold-still";
 
 const STATUSES = ["queued", "running", "success", "failed", "cancelled", "unknown"];
 
 /** Live means the newest page, read again and again: its cost is the same at any rate of calls. */
 export function CallList(): ReactNode {
-  const { admin } = useMe();
+  const { admin, agent } = useMe();
   const [get] = useAddress();
   const [paused, setPaused] = useState(false);
-  // Rows must not move from under the pointer or the keyboard's focus.
-  const [pointed, setPointed] = useState(false);
-  const [focused, setFocused] = useState(false);
-  const live = !paused && !pointed && !focused && !get("page");
-  const filters = {
-    caller: admin ? get("agent") : "",
-    capability: get("capability"),
-    status: STATUSES.includes(get("status"))
-      ? CallStatus[get("status").toUpperCase() as keyof typeof CallStatus]
-      : undefined,
-    sessionId: get("session"),
-    requestId: get("request"),
-  };
+  const [held, holdHandlers] = useHoldStill();
+  const [filter, notice] = useFilters({
+    agent: admin || get("agent") === agent,
+    capability: true,
+    status: STATUSES,
+    session: true,
+    request: true,
+    parent: true,
+  });
   const calls = useAnswer(
     InvokeService.method.listCalls,
-    { ...filters, pageSize: PAGE_SIZE, pageToken: get("page") },
-    { everyMs: live && 1_500 },
+    {
+      caller: filter.agent,
+      capability: filter.capability,
+      status: CallStatus[filter.status.toUpperCase() as keyof typeof CallStatus],
+      sessionId: filter.session,
+      id: filter.request,
+      parentCallId: filter.parent,
+      pageSize: PAGE_SIZE,
+      pageToken: get("page"),
+    },
+    { everyMs: !paused && !held && !get("page") && 1_500 },
   );
-  const empty = Object.values(filters).some(Boolean) ? (
-    <Empty
-      title={t("No call matches", "没有符合条件的调用")}
-      next={t(
-        "Filters match whole names. A call that never started may be under Refused.",
-        "筛选条件需要完整的名称。未能开始的调用可能在“被拒绝”中。",
-      )}
-    />
-  ) : (
+  const isCurrent = useIsCurrent(calls);
+  const empty = (
     <Empty
       title={t("No calls yet", "还没有调用")}
       next={t("Try a capability from the catalogue, or run:", "可以在能力目录中试调用，或运行：")}
       command={t('reach invoke "what you need"', 'reach invoke "你的需求"')}
+      filters={Object.keys(filter)}
+      noMatch={t(
+        "Filters match whole names. A request that was never accepted is under Refused.",
+        "筛选条件需要完整的名称。未被受理的请求在“被拒绝”中。",
+      )}
     />
   );
   return (
@@ -64,20 +69,16 @@ export function CallList(): ReactNode {
           options={[["", t("Any", "全部")], ...STATUSES.map((one): Option => [one, describeState(one).label])]}
         />
         <Field name="session" label={t("Session", "会话")} />
-        <Field name="request" label={t("Request id", "请求 ID")} />
+        <Field name="request" label={t("Request or call id", "请求或调用 ID")} />
+        {filter.parent && <Field name="parent" label={t("Parent call", "父调用")} />}
       </Filters>
+      {notice}
       <Card
         title={get("page") ? t("Earlier calls", "更早的调用") : t("Latest calls", "最新调用")}
         actions={
           !get("page") && (
             <span className="row">
-              <span className={`badge ${live ? "good" : "plain"}`}>
-                {live
-                  ? t("Live", "实时")
-                  : paused
-                    ? t("Paused", "已暂停")
-                    : t("Still while you are in the list", "指针或焦点在列表中，暂不刷新")}
-              </span>
+              {!calls.isPending && <Liveness paused={paused} held={held} isCurrent={isCurrent} />}
               <button type="button" onClick={() => setPaused(!paused)}>
                 {paused ? <Play /> : <Pause />}
                 {paused ? t("Resume", "继续") : t("Pause", "暂停")}
@@ -89,13 +90,7 @@ export function CallList(): ReactNode {
         <Loaded answer={calls}>
           {({ receipts, nextPageToken }) => (
             <>
-              {/* biome-ignore lint/a11y/noStaticElementInteractions: it only notices where the user is */}
-              <div
-                onPointerMove={() => setPointed(receipts.length > 0)}
-                onPointerLeave={() => setPointed(false)}
-                onFocus={({ target }) => setFocused(target.matches(":focus-visible"))}
-                onBlur={() => setFocused(false)}
-              >
+              <div {...(receipts.length > 0 && holdHandlers)}>
                 <Table
                   label={t("Calls", "调用")}
                   rows={receipts}
@@ -112,7 +107,7 @@ export function CallList(): ReactNode {
                       ),
                     ],
                     [t("Status", "状态"), ({ status }) => <Status status={status} />],
-                    admin && [t("Caller", "调用方"), ({ caller }) => <AgentLink agent={caller} />, "minor"],
+                    admin && [t("Caller", "调用方"), ({ caller }) => <AgentLink agent={caller} />],
                     [
                       t("Session", "会话"),
                       ({ sessionId: session }) =>
@@ -121,17 +116,16 @@ export function CallList(): ReactNode {
                             {session}
                           </Link>
                         ),
-                      "minor",
                     ],
                     [
                       t("Error or progress", "错误或进度"),
                       ({ error, progress }) => (
                         <span className="hint clamp one">{error?.message || error?.reason || progress?.message}</span>
                       ),
-                      "text minor",
+                      "text",
                     ],
-                    [t("Took", "耗时"), ({ elapsedMs }) => (elapsedMs ? duration(elapsedMs) : NONE), "number minor"],
-                    [t("Cost", "费用"), (one) => (Number(one.cost) ? cost(one.cost) : NONE), "number minor"],
+                    [t("Took", "耗时"), ({ elapsedMs }) => (elapsedMs ? duration(elapsedMs) : NONE), "number"],
+                    [t("Cost", "费用"), (one) => (Number(one.cost) ? cost(one.cost) : NONE), "number"],
                   ]}
                 />
               </div>
@@ -142,4 +136,11 @@ export function CallList(): ReactNode {
       </Card>
     </>
   );
+}
+
+function Liveness({ paused, held, isCurrent }: Record<"paused" | "held" | "isCurrent", boolean>): ReactNode {
+  if (paused) return <Badge tone="plain">{t("Paused", "已暂停")}</Badge>;
+  if (!isCurrent) return <Badge tone="warn">{t("Not up to date", "不是最新数据")}</Badge>;
+  if (held) return <Badge tone="plain">{t("Still while you are in the list", "指针或焦点在列表中，暂不刷新")}</Badge>;
+  return <Badge tone="good">{t("Live", "实时")}</Badge>;
 }

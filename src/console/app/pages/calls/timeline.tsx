@@ -1,13 +1,20 @@
 import { type Timestamp, timestampMs } from "@bufbuild/protobuf/wkt";
-import type { CallDetail } from "@gen/invoke_pb";
+import type { CallDetail, Receipt } from "@gen/invoke_pb";
 import type { ReactNode } from "react";
 import { Link } from "react-router";
-import { duration } from "../../lib/format";
+import { address } from "../../lib/address";
+import { count, duration } from "../../lib/format";
 import { t } from "../../lib/preferences";
 import { Card } from "../../ui/layout";
 import { callAddress, describeState, Status, Time } from "../../ui/marks";
 
-export function Timeline({ detail: { timeline, children } }: { detail: CallDetail }): ReactNode {
+export function Timeline({
+  receipt,
+  detail: { timeline, children, totalChildren },
+}: {
+  receipt: Receipt;
+  detail: CallDetail;
+}): ReactNode {
   const msOf = (at?: Timestamp): number => (at ? timestampMs(at) : 0);
   const entries = [
     ...timeline,
@@ -25,8 +32,11 @@ export function Timeline({ detail: { timeline, children } }: { detail: CallDetai
       ),
     })),
   ].sort((a, b) => msOf(a.at) - msOf(b.at));
+  const starts = timeline.filter(({ event }) => event === "started").length;
+  const [attempts, shown, total] = [receipt.attempts, children.length, totalChildren].map(count);
+  const hint = t(`Some of its ${attempts} attempts are not shown.`, `共尝试 ${attempts} 次，部分未显示。`);
   return (
-    <Card title={t("Timeline", "时间线")}>
+    <Card title={t("Timeline", "时间线")} hint={starts < receipt.attempts ? hint : undefined}>
       <ol className="timeline">
         {entries.map(({ at, event, detail }, index) => {
           const { tone, label } = describeState(event);
@@ -42,6 +52,14 @@ export function Timeline({ detail: { timeline, children } }: { detail: CallDetai
           );
         })}
       </ol>
+      {totalChildren > children.length && (
+        <footer>
+          <span className="hint">
+            {t(`${shown} of ${total} child calls`, `已显示 ${shown} 个子调用，共 ${total} 个`)}
+          </span>
+          <Link to={address("/calls", { parent: receipt.callId })}>{t("List them all", "查看全部")}</Link>
+        </footer>
+      )}
     </Card>
   );
 }

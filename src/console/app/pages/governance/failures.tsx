@@ -1,4 +1,4 @@
-import type { FailingCapability, Usage } from "@gen/report_pb";
+import type { GetUsageResponse, Usage } from "@gen/report_pb";
 import type { ReactNode } from "react";
 import { Link } from "react-router";
 import { address } from "../../lib/address";
@@ -9,7 +9,7 @@ import { Bar, CapabilityLink } from "../../ui/marks";
 import { Empty } from "../../ui/states";
 import { Table } from "../../ui/table";
 
-export function Failures({ failing }: { failing: FailingCapability[] }): ReactNode {
+export function Failures({ usage: { failing, totalFailing } }: { usage: GetUsageResponse }): ReactNode {
   const rows = failing.map(({ usage, callers }) => ({ ...(usage as Usage), callers }));
   const affected = ({ capability, callers }: (typeof rows)[number]): ReactNode => (
     <span className="chips">
@@ -26,18 +26,18 @@ export function Failures({ failing }: { failing: FailingCapability[] }): ReactNo
       <Table
         label={title}
         rows={rows}
+        total={totalFailing}
         columns={[
           [t("Capability", "能力"), ({ capability }) => <CapabilityLink name={capability} />],
           [t("Failures", "失败"), ({ failures }) => count(failures), "number"],
           [t("Timeouts", "其中超时"), ({ timeouts }) => count(timeouts), "number"],
           [
-            t("Of its calls", "失败率"),
-            ({ failures, calls }) => (
-              <Bar share={failures / calls} tone="bad">
-                {percent(failures / calls)}
+            t("Success rate", "成功率"),
+            ({ successRate = 0 }) => (
+              <Bar share={successRate} tone="good">
+                {percent(successRate, 1)}
               </Bar>
             ),
-            "minor",
           ],
           [t("Callers affected", "受影响的调用方"), affected, "text"],
         ]}

@@ -1,7 +1,7 @@
-import { ReportService, type UnmatchedGroup } from "@gen/report_pb";
+import { type GetUsageResponse, ReportService, type UnmatchedGroup } from "@gen/report_pb";
 import type { ReactNode } from "react";
 import { useAnswer } from "../../lib/api";
-import { count, percent } from "../../lib/format";
+import { count, moment, percent } from "../../lib/format";
 import { t } from "../../lib/preferences";
 import { Card } from "../../ui/layout";
 import { Badge, Bar, CapabilityLink, Chips, IntentLink, Time } from "../../ui/marks";
@@ -17,26 +17,34 @@ function Working({ pending }: { pending?: boolean }): ReactNode {
 export function Unmatched(): ReactNode {
   const answer = useAnswer(ReportService.method.listUnmatched, {}, UNTIL_WORKED_OUT);
   const title = t("What agents asked for and did not find", "智能体想要却没有找到的能力");
-  const sayings = ({ intents: [first = "", ...others] }: UnmatchedGroup): ReactNode => (
+  const since = answer.data?.since && moment(answer.data.since);
+  const hint =
+    t(
+      "Intents that matched nothing, or were ambiguous and never confirmed, grouped by meaning.",
+      "没有匹配、或有歧义且从未确认的意图，按含义分组。",
+    ) + (since ? t(` Those before ${since} are not counted.`, `${since} 之前的不计入。`) : "");
+  const sayings = ({ intents: [first = "", ...others], moreIntents }: UnmatchedGroup): ReactNode => (
     <>
       <strong className="clamp">
         <IntentLink intent={first} />
       </strong>
       <span className="hint clamp">{others.join(" · ")}</span>
+      {moreIntents > 0 && (
+        <span className="hint">{t(`and ${count(moreIntents)} more`, `另有 ${count(moreIntents)} 条`)}</span>
+      )}
     </>
   );
   const empty = (
     <Empty
-      title={t("Every intent found a capability", "所有意图都找到了能力")}
-      next={t("An intent that is refused as no_match will show here.", "因 no_match 被拒绝的意图会显示在这里。")}
+      title={t("No intent is left unserved", "没有未得到满足的意图")}
+      next={t(
+        "An intent shows here if it matches nothing, or is ambiguous and never confirmed.",
+        "没有匹配的意图，以及有歧义且从未确认的意图，会显示在这里。",
+      )}
     />
   );
   return (
-    <Card
-      title={title}
-      hint={t("The latest unmatched intents, grouped by meaning.", "最近未匹配的意图，按含义分组。")}
-      actions={<Working pending={answer.data?.pending} />}
-    >
+    <Card title={title} hint={hint} actions={<Working pending={answer.data?.pending} />}>
       <Loaded answer={answer}>
         {({ groups, pending }) => (
           <Table
@@ -45,8 +53,9 @@ export function Unmatched(): ReactNode {
             columns={[
               [t("Intents", "意图"), sayings, "text"],
               [t("Asked", "次数"), (one) => <Bar share={one.count / (groups[0]?.count ?? 1)}>{count(one.count)}</Bar>],
-              [t("By", "调用方"), ({ callers }) => <Chips values={callers} />, "lane minor"],
-              [t("Last seen", "最近一次"), ({ lastSeen }) => <Time at={lastSeen} />, "minor"],
+              [t("Unconfirmed", "其中未确认"), ({ unconfirmed }) => count(unconfirmed), "number"],
+              [t("By", "调用方"), ({ callers }) => <Chips values={callers} />, "lane"],
+              [t("Last seen", "最近一次"), ({ lastSeen }) => <Time at={lastSeen} />],
             ]}
             empty={pending ? <Loading /> : empty}
           />
@@ -75,10 +84,11 @@ export function Overlaps(): ReactNode {
       actions={<Working pending={answer.data?.pending} />}
     >
       <Loaded answer={answer}>
-        {({ overlaps, pending }) => (
+        {({ overlaps, total, pending }) => (
           <Table
             label={title}
             rows={overlaps}
+            total={total}
             columns={[
               [t("Capability", "能力"), ({ capability }) => <CapabilityLink name={capability} />, "lane"],
               [t("Is like", "相似于"), ({ other }) => <CapabilityLink name={other} />, "text"],
@@ -92,17 +102,18 @@ export function Overlaps(): ReactNode {
   );
 }
 
-export function Unused({ names }: { names: string[] }): ReactNode {
+export function Unused({ usage: { unused, totalUnused } }: { usage: GetUsageResponse }): ReactNode {
   const title = t("Capabilities with no call in this period", "本时段内没有调用的能力");
   return (
     <Card
       title={title}
       hint={t("Each may lack callers, rights or good examples.", "它们可能缺少调用方、权限或合适的示例。")}
-      actions={<span className="tally plain">{count(names.length)}</span>}
+      actions={<span className="tally plain">{count(totalUnused)}</span>}
     >
       <Table
         label={title}
-        rows={names}
+        rows={unused}
+        total={totalUnused}
         columns={[[t("Capability", "能力"), (name) => <CapabilityLink name={name} />, "text"]]}
         empty={
           <Empty

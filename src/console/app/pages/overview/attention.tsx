@@ -15,7 +15,8 @@ function describe({ kind, subjects }: Attention): [tone: Tone, title: string, to
   const kinds: Record<string, [Tone, string, string]> = {
     unknown_calls: ["warn", t("Calls with an unknown result", "结果未知的调用"), "/calls?status=unknown"],
     stuck_queue: ["bad", t("Queues with no provider online", "没有在线提供方的队列"), "/calls?status=queued"],
-    open_breakers: ["bad", t("Capabilities that keep failing", "持续失败而熔断的能力"), capability],
+    failing_capabilities: ["bad", t("Capabilities that keep failing", "持续失败的能力"), capability],
+    open_breakers: ["warn", t("Capabilities with a breaker open", "有端点已熔断的能力"), capability],
     failed_webhooks: ["bad", t("Webhooks that failed", "投递失败的 Webhook"), "/calls/webhooks?status=failed"],
     pending_approvals: ["warn", t("Approvals waiting", "待处理的审批"), "/access/approvals"],
     held_capabilities: ["warn", t("Capabilities with changes that wait", "有待决定变更的能力"), capability],
@@ -47,7 +48,11 @@ export function NeedsAttention({ matters, matcher }: { matters: Attention[]; mat
                   <span className={`tally ${tone}`}>{matter.count >= 1000 ? "999+" : count(matter.count)}</span>
                   <span>
                     {title}
-                    <span className="hint">{matter.subjects.join(", ")}</span>
+                    <span className="hint">
+                      {matter.subjects.join(", ")}
+                      {matter.moreSubjects > 0 &&
+                        t(`, and ${count(matter.moreSubjects)} more`, `，另有 ${count(matter.moreSubjects)} 个`)}
+                    </span>
                   </span>
                   <ChevronRight />
                 </Link>

@@ -5,18 +5,20 @@ import { useAnswer } from "../../lib/api";
 import { compact, cost, count, duration, NONE, percent } from "../../lib/format";
 import { t } from "../../lib/preferences";
 import { useMe } from "../../lib/session";
-import { useRange } from "../../ui/forms";
+import { useChoice } from "../../ui/choice";
 import { Card, Figures, Page } from "../../ui/layout";
 import { Empty, Loaded } from "../../ui/states";
 import { NeedsAttention } from "./attention";
 import { Chart } from "./chart";
+import { endedSince } from "./period";
 
 const FEWEST_STEPS = 10;
 
 export function OverviewPage(): ReactNode {
   const { admin, agent, tenant } = useMe();
-  const [hours, range] = useRange(
+  const period = useChoice(
     "hours",
+    t("Period", "时间范围"),
     [
       ["1", t("1 hour", "1 小时")],
       ["24", t("24 hours", "24 小时")],
@@ -25,20 +27,17 @@ export function OverviewPage(): ReactNode {
     ],
     "1",
   );
+  const hours = Number(period.value);
   const overview = useAnswer(ReportService.method.getOverview, { hours }, { everyMs: hours === 1 ? 5_000 : 30_000 });
   const lead = admin
     ? t(`All traffic in the tenant ${tenant}.`, `租户 ${tenant} 的全部流量。`)
     : t(`The calls made by ${agent}.`, `${agent} 发起的调用。`);
   return (
-    <Page title={t("Overview", "概览")} lead={lead} actions={range}>
+    <Page title={t("Overview", "概览")} lead={lead} actions={period.control}>
+      {period.notice}
       <Loaded answer={overview}>{(data) => <Overview data={data} />}</Loaded>
     </Page>
   );
-}
-
-/** A caller's own cancel is neither a success nor a failure. */
-function successRate({ calls, cancelled, successes }: Traffic): number | null {
-  return calls > cancelled ? successes / (calls - cancelled) : null;
 }
 
 function callsPer(stepMs: number): string {
@@ -48,7 +47,7 @@ function callsPer(stepMs: number): string {
 
 /** Zooms in on the top of the scale while every step is near it. */
 function rateTicks(busy: Traffic[]): number[] {
-  const lowest = Math.min(...busy.map((point) => successRate(point) ?? 1));
+  const lowest = Math.min(...busy.map((point) => point.successRate ?? 1));
   const foot = [0.98, 0.9, 0.8, 0.5].find((one) => one <= lowest) ?? 0;
   return [foot, (foot + 1) / 2, 1];
 }
@@ -62,7 +61,6 @@ function latencyTicks(busy: Traffic[]): number[] {
 
 function Overview({ data }: { data: GetOverviewResponse }): ReactNode {
   const total = data.total as Traffic;
-  const rate = successRate(total);
   // The charts of a young server would otherwise be a sliver at the right edge.
   const firstBusy = data.points.findIndex(({ calls, queued }) => calls + queued > 0);
   const shared = {
@@ -70,22 +68,24 @@ function Overview({ data }: { data: GetOverviewResponse }): ReactNode {
     stepMs: data.step ? durationMs(data.step) : 0,
   };
   const busy = data.points.filter(({ calls }) => calls > 0);
-  const latency = (key: "p50Ms" | "p95Ms" | "p99Ms") => (point: Traffic) => (point.calls > 0 ? point[key] : null);
-  const [failed, unknown] = [count(total.failures), count(total.unknown)];
+  const latency = (key: "p50Ms" | "p95Ms" | "p99Ms") => (point: Traffic) => point[key] || null;
+  const [failed, unknown, cancelled] = [total.failures, total.unknown, total.cancelled].map(count);
+  const leftOut =
+    total.cancelled > 0 ? t(`; ${cancelled} cancelled, not counted`, `；${cancelled} 次取消，不计入`) : "";
   return (
     <>
       <Figures
         figures={[
-          [t("Calls", "调用"), count(total.calls), t("ended in this period", "本时段内结束")],
+          [t("Calls", "调用"), count(total.calls), endedSince(total.start)],
           [
             t("Success rate", "成功率"),
-            rate === null ? NONE : percent(rate, 1),
-            t(`${failed} failed, ${unknown} unknown`, `${failed} 次失败，${unknown} 次未知`),
+            total.successRate === undefined ? NONE : percent(total.successRate, 1),
+            t(`${failed} failed, ${unknown} unknown`, `${failed} 次失败，${unknown} 次未知`) + leftOut,
           ],
           [
             t("Latency, p95", "延迟 p95"),
-            total.calls > 0 ? duration(total.p95Ms) : NONE,
-            total.calls > 0 ? `p50 ${duration(total.p50Ms)} · p99 ${duration(total.p99Ms)}` : undefined,
+            total.p95Ms > 0 ? duration(total.p95Ms) : NONE,
+            total.p95Ms > 0 ? `p50 ${duration(total.p50Ms)} · p99 ${duration(total.p99Ms)}` : undefined,
           ],
           [
             t("Queued now", "当前排队"),
@@ -146,14 +146,16 @@ function Overview({ data }: { data: GetOverviewResponse }): ReactNode {
             kind="lines"
             format={(share) => percent(share, 1)}
             ticks={rateTicks(busy)}
-            series={[{ label: t("Success rate", "成功率"), colour: "good-mark", value: successRate }]}
+            series={[
+              { label: t("Success rate", "成功率"), colour: "good-mark", value: (point) => point.successRate ?? null },
+            ]}
           />
           <Chart
             {...shared}
             title={t("Latency", "延迟")}
             kind="lines"
             format={duration}
-            ticks={latencyTicks(busy)}
+            ticks={latencyTicks(busy.filter(({ p50Ms }) => p50Ms > 0))}
             logarithmic
             series={[
               { label: "p50", colour: "series", value: latency("p50Ms") },
