@@ -32,13 +32,19 @@ export interface Delivery {
   callback?: { url: string; token: string };
   /** The `hosts` patterns that this offer may have Reach contact. */
   hosts: string[];
-  /** Checks a result as Reach will. An adapter that calls it need not parse a good one, and Reach will not again. */
+  /**
+   * Checks a result in the way that Reach would. If an adapter calls it, neither the adapter nor Reach has to parse a
+   * valid result again.
+   */
   isGoodResult?(json: string): boolean;
   timeoutMs: number;
   maxResultBytes: number;
-  /** This asks about the attempt, and is not the call. */
+  /** Present when this delivery asks what became of the attempt, and does not make the call. */
   isCheck?: true;
-  /** This goes on with an attempt that was `accepted` with its question of this number. It must not start the work again. */
+  /**
+   * Present when this delivery continues an attempt that was `accepted` with a question, whose number it gives. It must
+   * not start the work again.
+   */
   resumed?: { state: string; answer: Answer; number: number };
 }
 
@@ -57,9 +63,9 @@ export type CheckAnswer =
   | { kind: "none"; why: string };
 
 export interface DeliveryControl {
-  /** Aborts at the attempt's deadline, or at shutdown. The adapter then lets go and returns promptly. */
+  /** Aborts at the attempt's deadline, or at shutdown. The adapter must then stop waiting and return promptly. */
   readonly deadline: AbortSignal;
-  /** The same, at less cost, for an adapter that needs no real AbortSignal. */
+  /** Aborts at the same moment as `deadline`, and is cheaper for an adapter that needs no real AbortSignal. */
   readonly lightDeadline?: StopSignal;
   /** Aborts when the caller cancels. An adapter that has no way to ask for a stop ignores it. */
   readonly cancel: AbortSignal;

@@ -86,7 +86,7 @@ export function createAdapters({
     },
     async close() {
       await Promise.allSettled([...Object.values(remote), ...Object.values(extra)].map((it) => it.close()));
-      // Last, because the others say their goodbyes over it.
+      // It is closed last, because the other adapters use it to end their sessions.
       await http.close();
     },
   };
@@ -120,7 +120,7 @@ function crashed(error: unknown): Outcome {
   return { kind: "unknown", reason: "adapter_error", message: `The adapter failed: ${messageOf(error)}` };
 }
 
-/** Only here, after redaction, may a message be cut: half a secret would not be recognised. */
+/** A message may be shortened only here, after redaction, because half of a secret would not be recognised. */
 function shortened(outcome: Outcome): Outcome {
   if (!("message" in outcome) || outcome.message.length <= MAX_MESSAGE_LENGTH) return outcome;
   return { ...outcome, message: `${outcome.message.slice(0, MAX_MESSAGE_LENGTH).replace(/[\ud800-\udbff]$/, "")}…` };

@@ -32,7 +32,10 @@ export interface AddressGuardOptions {
 /** What etcd and Qdrant also listen on, when they use their usual ports. */
 const SIDE_PORTS: Record<number, number[]> = { 2379: [2380], 6333: [6334, 6335] };
 const METADATA_NAMES = new Set(["metadata.google.internal", "metadata.goog"]);
-/** Where a connection can do without an answer, a resolver that is slower than this counts as giving none. */
+/**
+ * When a connection can be made without the lookup, a resolver that takes longer than this is treated as having no
+ * answer.
+ */
 const OPTIONAL_LOOKUP_MS = 2000;
 
 export function createAddressGuard({ forbidden, resolve = resolveName }: AddressGuardOptions): AddressGuard {
@@ -47,7 +50,7 @@ export function createAddressGuard({ forbidden, resolve = resolveName }: Address
 
   async function isStore(addresses: string[], port: number): Promise<boolean> {
     for (const store of stores.filter((each) => each.port === port)) {
-      // A store whose name fails to resolve is still where it was last seen.
+      // If a store's name does not resolve, its last known addresses stay protected.
       store.addresses = await addressesOf(store.host).catch(() => store.addresses);
       const places = new Set(store.addresses.map(placeOf));
       if (addresses.some((address) => places.has(placeOf(address)))) return true;
@@ -65,10 +68,11 @@ export function createAddressGuard({ forbidden, resolve = resolveName }: Address
 
     const patterns = hosts.flatMap((text) => parseHostPattern(text) ?? []).filter((it) => (it.port ?? port) === port);
     const naming = isIP(host) ? [] : patterns.filter((pattern) => opensName(pattern, host));
-    // Even a lookup tells the name's owner something, so a name that nothing opens is not looked up.
+    // A DNS lookup already tells the name's owner something, so a name that no pattern allows is not looked up.
     if (!isIP(host) && host !== "localhost" && naming.length === 0) throw notGranted(where, where);
 
-    // A wildcard may cover inside names that only the proxy can resolve, so it vouches for none that is unchecked.
+    // A wildcard may match internal names that only the proxy can resolve, so a name that it matches must be resolved
+    // and checked.
     const mayGoUnresolved = proxyResolves && naming.some((it) => it.host === host || it.reach === "everything");
     const found = mayGoUnresolved
       ? await optional(addressesOf(host))
@@ -95,7 +99,7 @@ export function createAddressGuard({ forbidden, resolve = resolveName }: Address
 
   function check(url: string, hosts: string[]): Promise<void> {
     return new Promise((pass, refuse) => {
-      // A slow resolver counts as no answer: every connection is checked again.
+      // If the resolver is slow, the URL passes. That is safe because every connection is checked again.
       const timer = setTimeout(pass, OPTIONAL_LOOKUP_MS);
       addresses(url, hosts)
         .then(

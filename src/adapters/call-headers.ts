@@ -22,7 +22,10 @@ function headerName(text: string): string {
   return PLAIN.test(text) ? text : text.replace(/[^ -~]+|[%,]|^ | $/g, percentEncode);
 }
 
-/** The call's id. An answer to a question has one of its own, or the provider would take it for a repeat. */
+/**
+ * The call's id. A delivery that carries an answer gets a different one, so that the provider does not treat it as a
+ * repeat.
+ */
 export function messageIdOf({ callId, attempt, resumed }: Delivery): string {
   return resumed ? `${callId}.${attempt}.${resumed.number}` : callId;
 }
@@ -50,7 +53,7 @@ export function callHeaders(delivery: Delivery): string[] {
   return headers;
 }
 
-/** An endpoint's fixed headers under lower-case names, less any that would pose as Reach. */
+/** An endpoint's fixed headers under lower-case names, without any that could be mistaken for Reach's own. */
 export function fixedHeaders(headers: Record<string, string> = {}): Record<string, string> {
   const entries = Object.entries(headers).map(([name, value]) => [name.toLowerCase(), headerValue(value)] as const);
   return Object.fromEntries(entries.filter(([name]) => !isReservedHeader(name)));

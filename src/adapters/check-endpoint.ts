@@ -5,10 +5,13 @@ import type { Adapter, CheckAnswer, CheckRequest } from "./adapter.js";
 
 /** How long a provider has to answer a check. */
 export const CHECK_TIMEOUT_MS = 10_000;
-/** Room, beyond a result, for the rest of an answer. */
+/** How many bytes an answer may have in addition to its result. */
 const ENVELOPE_BYTES = 32 * 1024;
 
-/** Asks an offer's `check` endpoint. Only a success that names a status is an answer, so a 404 or a 500 is none. */
+/**
+ * Asks an offer's `check` endpoint. Only a successful reply that names a status counts as an answer; a 404 or a 500
+ * does not.
+ */
 export async function askCheckEndpoint(
   adapter: Pick<Adapter, "deliver">,
   endpoint: CheckEndpoint,
@@ -61,7 +64,9 @@ function readAnswer(json: string): CheckAnswer {
   }
 }
 
-/** The content stays text, which costs little in any shape. Two statuses in one answer make it no answer. */
+/**
+ * The content is kept as text, which is cheap whatever its shape. An answer that has `status` twice is not accepted.
+ */
 function parseAnswer(json: string): Json {
   const keepsText = (depth: number, key?: string): boolean => depth === 1 && key !== "error" && key !== "progress";
   try {

@@ -49,7 +49,8 @@ const personalOauth = z
     resource: z.url().optional().describe("The resource to ask for. When unset: the one that the upstream names"),
     ...personal,
   })
-  // An upstream that could name the server for a configured client could have that client's secret sent anywhere.
+  // If the upstream could choose the authorization server for a configured client, it could have that client's secret
+  // sent anywhere.
   .refine((it) => !it.client_id || it.issuer, { error: "is needed with client_id", path: ["issuer"] })
   .refine((it) => it.client_id || !(it.client_secret || it.token_url), {
     error: "is needed with client_secret or token_url",

@@ -24,7 +24,7 @@ export interface CredentialUse {
 export type PersonalOpener = (credential: PersonalCredential, identity: string | undefined) => Promise<Secret>;
 
 export interface Credentials {
-  /** Those that are each caller's own, by name. */
+  /** The settings of the personal credentials, by name. */
   readonly personal: ReadonlyMap<string, PersonalCredential>;
   /** Takes new settings. Throws a UserError, and keeps the old ones, if a secret's variable or file is missing. */
   replace(settings: CredentialSettings): void;
@@ -41,7 +41,7 @@ interface Credential {
 
 const REREAD_MS = 1000;
 
-/** A program that gives no `openPersonal` keeps no connections, and so takes no personal credential. */
+/** A program that passes no `openPersonal` stores no connections, so it accepts no personal credentials. */
 export function createCredentials(settings: CredentialSettings, openPersonal?: PersonalOpener): Credentials {
   let { byName, personal } = load(settings, openPersonal);
 
@@ -49,7 +49,7 @@ export function createCredentials(settings: CredentialSettings, openPersonal?: P
     const credential = byName.get(name);
     const deny = (why: string): Refusal =>
       new Refusal("permission_denied", `The credential "${name}" ${why} under credentials in the configuration.`);
-    // Another tenant's credential looks like none at all.
+    // Another tenant's credential is reported as missing, so that its existence is not revealed.
     if (credential?.setting.tenant !== tenant) throw deny(`does not exist in the tenant ${tenant}. Add it`);
     const { agents, url_prefixes } = credential.setting;
     if (!agents.some((it) => fitsWildcard(it, agent))) throw deny(`is not for the agent ${agent}. Extend its agents`);

@@ -3,8 +3,8 @@ import { canonicalHost, destinationOf, kindOf } from "./addresses.js";
 import { fitsWildcard } from "./wildcard.js";
 
 /**
- * What a pattern vouches for. Whoever owns a public name can point it anywhere, so such a name opens only public
- * addresses; a name that only the site's own resolver can answer opens private ones too.
+ * The kinds of address that a pattern allows. The owner of a public name can point it anywhere, so such a name allows
+ * only public addresses. A name that only the site's own resolver can answer allows private ones too.
  */
 type Reach = "everything" | "address" | "loopback" | "private" | "public";
 
@@ -37,7 +37,9 @@ export function isHostPattern(text: string): boolean {
   return parseHostPattern(text) !== undefined;
 }
 
-/** Whether the holder of `granted` may pass `pattern` on: it must open nothing that they cannot reach themselves. */
+/**
+ * Whether an agent that holds `granted` may grant `pattern` to another. It must allow nothing that `granted` does not.
+ */
 export function hostsCover(granted: string[], pattern: string): boolean {
   const wanted = parseHostPattern(pattern);
   if (!wanted) return false;
@@ -55,13 +57,13 @@ export function opensName(pattern: HostPattern, name: string): boolean {
   return pattern.reach !== "address" && fitsWildcard(pattern.host, name);
 }
 
-/** Whether the pattern opens an address by itself, whatever name led to it. */
+/** Whether the pattern allows this address directly, whatever name resolved to it. */
 export function opensAddress(pattern: HostPattern, address: string): boolean {
   if (pattern.reach === "address") return fitsWildcard(pattern.host, destinationOf(address));
   return pattern.reach === "everything" || (pattern.host === "*" && kindOf(address) === "public");
 }
 
-/** Whether a name that the pattern opens may lead to this address. */
+/** Whether a name that matches the pattern may resolve to this address. */
 export function vouchesFor(pattern: HostPattern, address: string): boolean {
   const kind = kindOf(address);
   return kind === "public" || kind === pattern.reach;

@@ -8,7 +8,7 @@ interface Entry<T> {
 export interface Held<T> {
   readonly value: T;
   release(): void;
-  /** Later uses get a new connection; this one closes when its last user lets go. */
+  /** Later uses get a new connection, and this one closes when its last user releases it. */
   retire(): void;
 }
 
@@ -72,7 +72,7 @@ export class IdleCache<T> {
     try {
       if (this.open.delete(entry)) await this.dispose(entry.value);
     } catch {
-      // A connection that fails to close, or never opened, is gone all the same.
+      // The connection is no longer used, so it does not matter if it fails to close or never opened.
     }
   }
 }

@@ -4,7 +4,10 @@ import { trustAlso } from "../base/outbound/trust.js";
 import type { AddressGuard } from "./address-guard.js";
 import { kindOf, targetOf } from "./addresses.js";
 
-/** How adapters get out: past the guard, through the site's proxy, trusting the usual authorities and the site's own. */
+/**
+ * How adapters connect to other hosts: through the address guard and the site's proxy, trusting the usual certificate
+ * authorities and the site's own.
+ */
 export interface Network {
   guard: AddressGuard;
   proxyFor: ProxyChooser;
@@ -26,8 +29,9 @@ export function createNetwork({ guard, ca }: { guard: AddressGuard; ca?: string 
 }
 
 /**
- * A proxy is asked for the checked address, so that its own resolver cannot lead elsewhere. Under TLS it is asked for
- * the name, by which proxies filter: there the certificate keeps a request from reaching any other host.
+ * Reach asks a proxy to connect to the checked address, so that the proxy's own resolver cannot lead elsewhere. With
+ * TLS it asks for the name, because proxies filter by name and the certificate keeps the request from reaching any
+ * other host.
  */
 export async function findRoute({ guard, proxyFor }: Network, url: string, hosts: string[]): Promise<Route> {
   const secure = /^(https|wss|grpcs):/i.test(url);
@@ -36,7 +40,7 @@ export async function findRoute({ guard, proxyFor }: Network, url: string, hosts
   const { host, port, addresses } = await guard.addresses(url, hosts, {
     proxyResolves: secure && chosen !== undefined,
   });
-  // The proxy's loopback is not the one that was granted.
+  // On the proxy, a loopback address would mean the proxy's machine, which is not what was granted.
   const isHere = addresses.some((it) => kindOf(it) === "loopback" && !proxyFor({ host: it, port, secure }));
   const proxy = isHere ? undefined : chosen;
   return { host, port, secure, proxy, destinations: proxy && secure ? [host] : addresses };

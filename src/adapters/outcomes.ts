@@ -56,7 +56,10 @@ export function cancelUnconfirmed(): Unknown {
   return { kind: "unknown", reason: "cancel_unconfirmed", message };
 }
 
-/** The outcome of an attempt whose earlier part has run. It is never `not_sent`, which would let the call start anew. */
+/**
+ * The outcome of an attempt of which an earlier part has run. It is never `not_sent`, because that would let the call
+ * start again.
+ */
 export function afterStart(outcome: Outcome): Outcome {
   if (outcome.kind !== "not_sent") return outcome;
   return {

@@ -8,10 +8,11 @@ import {
   stringifyJson,
 } from "../base/json.js";
 
-// The protocols' SDKs use JSON.parse and JSON.stringify, which round long numbers. So a payload crosses an SDK as its
-// text, in a box. Every payload is boxed and only a payload's place is ever unboxed, so what it holds means nothing here.
+// The protocols' SDKs use JSON.parse and JSON.stringify, which round long numbers. So Reach passes each payload through
+// an SDK as text inside a wrapper object, called a box. Every payload is wrapped, and only the places of payloads are
+// unwrapped, so a payload that looks like a box is safe.
 
-/** Outside its payloads, a message is built and checked by the SDK at a much higher price for each value. */
+/** The SDK builds and checks everything outside the payloads, which costs much more for each value. */
 const MOST_VALUES = 50_000;
 const LISTS = ["tools", "resources", "resourceTemplates", "prompts"];
 const RESULT_KEYS = ["content", "structuredContent", "toolResult"];

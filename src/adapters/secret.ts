@@ -6,7 +6,7 @@ export interface Secret {
   /** Under lower-case names. */
   headers: Record<string, string>;
   query: Record<string, string>;
-  /** Takes every spelling of the secret out of a text. */
+  /** Removes the secret from a text, however it is escaped. */
   redact(text: string): string;
   /** Says that the upstream turned it down, so that a token is not used again. It may give advice for the caller. */
   rejected?(): Promise<string> | undefined;

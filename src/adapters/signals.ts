@@ -7,7 +7,7 @@ export function onAbort(signal: AbortSignal, action: () => void): () => void {
   return () => signal.removeEventListener("abort", action);
 }
 
-/** Waits for work that others may share, and so cannot be aborted, no longer than the signal allows. */
+/** Waits for work until the signal aborts. The work itself goes on, because others may be waiting for it too. */
 export function until<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
     const stop = onAbort(signal, () => reject(signal.reason));

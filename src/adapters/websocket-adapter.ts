@@ -16,7 +16,7 @@ import { createSocketOpener } from "./sockets.js";
 const MOST_FIELDS = 50_000;
 const HANDSHAKE_MS = 10_000;
 const PING_MS = 15_000;
-/** These hold for every call on a connection, which is therefore one caller's. */
+/** These headers apply to every call on a connection, so each caller needs a connection of its own. */
 const CALLER_HEADERS = ["reach-agent", "reach-tenant", "reach-roles"];
 
 /** A request is the params with the call's id added; its reply is the message that carries the same id. */
@@ -47,7 +47,7 @@ export function createWebSocketAdapter(network: Network): RemoteAdapter<WebSocke
         if (refused) return refused;
         return await connection.ask(callId, stringifyJson({ [idField]: callId, ...params }), control.deadline);
       } finally {
-        // The silence may be a connection that a middlebox has forgotten.
+        // A firewall or proxy may have dropped the connection silently.
         if (control.deadline.aborted) held.retire();
         held.release();
       }
@@ -163,7 +163,10 @@ class Connection {
   }
 }
 
-/** Ends an idle connection whose peer has gone without a word. A busy peer may be too busy to answer a ping. */
+/**
+ * Ends an idle connection whose peer has gone without closing it. A connection in use is not checked, because a busy
+ * peer may be slow to answer a ping.
+ */
 function keepWatch(socket: WebSocket, isIdle: () => boolean): void {
   let answered = true;
   socket.on("pong", () => {

@@ -8,8 +8,8 @@ export interface StopSignal {
 }
 
 /**
- * An AbortController for what every call needs. Making a real signal and listening to it once costs about as much as
- * parsing and checking the call, so one is made only if `signal` is read.
+ * A cheaper AbortController, for signals that every call needs. Making a real signal and listening to it once costs
+ * about as much as parsing and checking the call, so a real one is made only if `signal` is read.
  */
 export class LightAbort implements StopSignal {
   aborted = false;

@@ -5,7 +5,10 @@ import os from "node:os";
 // A store's time is the wall clock for as long as that keeps pace with the machine's uptime, which nobody can set.
 // When the wall clock jumps, the store's time goes on from where it was.
 
-/** Smaller jumps are followed. This stays below the grace that a deadline has beyond its timeout. */
+/**
+ * The store's time follows jumps that are smaller than this. It is less than the grace period that a deadline has
+ * beyond its timeout.
+ */
 export const JUMP_MS = 1500;
 /** A wall clock that has kept its new setting for this long is taken to be right. */
 export const SETTLE_MS = 5 * 60_000;
@@ -30,7 +33,10 @@ export interface ClockState extends Omit<Sample, "wall"> {
   offsetSince: number;
   /** The sum of the steps by which the store's time has joined a wall clock that settled. */
   stepped: number;
-  /** Time that the clock claims, but nobody saw pass: in the period since `periodStart`, and in the one before. */
+  /**
+   * Time that passed according to the wall clock but that no uptime measured, in the period since `periodStart` and in
+   * the one before it.
+   */
   unseen: number;
   unseenBefore: number;
   periodStart: number;
@@ -70,9 +76,9 @@ export function takeSample(wall: number, uptimeFrom?: number): Sample {
 }
 
 /**
- * The state at a new sample. `own` is the last one that this process stored or worked out, and `stored` is the store's,
- * which another process may have written since. `gapMs` is the time that passed while no uptime could measure it, as
- * over a reboot, where the wall clock is all that there is to go by.
+ * Works out the state at a new sample. `own` is the last state that this process stored or worked out, and `stored` is
+ * the store's, which another process may have written since. `gapMs` is the time that passed while no uptime could
+ * measure it, such as during a reboot. Only the wall clock can tell how long that was.
  */
 export function advanceClock(
   stored: ClockState | undefined,
@@ -102,7 +108,10 @@ export function hasSettled({ at, offset, offsetSince }: ClockState): boolean {
   return offset !== 0 && at - offsetSince >= SETTLE_MS;
 }
 
-/** Joins the wall clock. The store must move its open deadlines by `-state.offset` in the same transaction. */
+/**
+ * Sets the store's time to the wall clock. The store must move its open deadlines by `-state.offset` in the same
+ * transaction.
+ */
 export function stepClock(state: ClockState): ClockState {
   const { at, offset, stepped } = state;
   return addUnseen({ ...state, at: at - offset, offset: 0, stepped: stepped - offset }, -offset);
@@ -117,7 +126,10 @@ export function unseenMs({ unseen, unseenBefore }: ClockState): number {
   return unseen + unseenBefore;
 }
 
-/** Stops discounting unseen time once `periodMs` have been seen to pass after it: what came before is that old anyway. */
+/**
+ * Forgets unmeasured time once `periodMs` of measured time have passed after it, because every earlier record is then
+ * at least that old anyway.
+ */
 export function ageUnseen(state: ClockState, periodMs: number): ClockState {
   if (state.at - state.periodStart < periodMs) return state;
   return { ...state, unseen: 0, unseenBefore: state.unseen, periodStart: state.at };

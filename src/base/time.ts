@@ -8,7 +8,10 @@ export function pause(ms: number, signal?: AbortSignal): Promise<boolean> {
   return setTimeout(ms, true, { signal }).catch(() => false);
 }
 
-/** Doubles with each failure, from the first (1), and is spread so that retries do not arrive together. */
+/**
+ * The wait before a retry. It doubles with each failure, counted from 1, and varies at random so that retries do not
+ * arrive together.
+ */
 export function backoffMs(failures: number, firstMs: number, maxMs: number): number {
   return Math.round(Math.min(maxMs, firstMs * 2 ** Math.min(failures - 1, 30)) * (0.75 + Math.random() / 2));
 }

@@ -1,4 +1,5 @@
-// The verbs by which an owner's texts tell a read from a write. They judge declarations, never requests.
+// The verbs that show whether an owner's texts describe a read or a write. They are used on declarations, never on
+// requests.
 
 const words = (text: string): string[] => text.trim().split(/\s+/);
 

@@ -12,9 +12,9 @@ import type { CapabilitySpec, Effect, Endpoint } from "./types.js";
 type Texts = Pick<CapabilitySpec, "name" | "title" | "description">;
 
 /**
- * The effect of a capability that declares none. Its endpoint decides where it can. Otherwise it is a write, unless
- * its name or description opens with a reading verb and nothing in them speaks of a change. A doubt gives `write`,
- * which costs a caller one confirmation, whereas a wrong `read` lets a guess change something.
+ * The effect of a capability that declares none. The endpoint decides it if it can. Otherwise the capability is a
+ * write, unless its name or description starts with a reading verb and neither mentions a change. In doubt the answer
+ * is `write`: that costs a caller one confirmation, whereas a wrong `read` would let a guess change something.
  */
 export function inferEffect(texts: Texts, endpoint?: Endpoint): Effect {
   if (endpoint?.type === "sql") return endpoint.write ? "write" : "read";
@@ -30,7 +30,7 @@ export function effectOfMethod(method: string, { name, title, description }: Tex
   if (method.toUpperCase() === "DELETE") return "destructive";
   if (!["GET", "HEAD", "OPTIONS"].includes(method.toUpperCase())) return "write";
   const firstSentence = description.split(/[.!?](?:\s|$)|[。\n]/, 1)[0] ?? "";
-  // "GET /logout" repeats the method, and is no reading verb of the owner's.
+  // In a summary such as "GET /logout", GET only repeats the method, so it does not count as a reading verb.
   const summaries = [title ?? "", firstSentence].filter((text) => !/^GET \//.test(text));
   if ([name, ...summaries].some(chineseClauseChanges) || summaries.some(clauseChanges)) return "write";
   const words = wordsOf(name);
@@ -46,7 +46,7 @@ function plainlyReads({ name, title = "", description }: Texts): boolean {
   const words = wordsOf(name);
   const prose = [title, description];
   if (![lastPartOf(name), ...prose].some(opensWithReading)) return false;
-  // "Get a table for two" and "Find a ride" ask for a thing, unless the name too speaks of reading.
+  // "Get a table for two" and "Find a ride" order something, so they count as reads only if the name also says so.
   const nameReads = words.some((word) => READING.has(word) || READ_NOUNS.has(word));
   if (!nameReads && prose.some((text) => /^(?:get|find)s? (?:an?|my|your|some\w*)\b/i.test(text))) return false;
   if (words.some((word) => CHANGING.has(word)) || endsInChange(name) || joinsTwoActs(words)) return false;

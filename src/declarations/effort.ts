@@ -1,13 +1,13 @@
 import { createContext, Script } from "node:vm";
 
-// Schemas, patterns and rules come from users and run on the event loop. Work first runs on a small allowance of
-// steps, which costs nothing to enforce. Work that outgrows it starts again under a watchdog, which can stop even a
-// regular expression but costs a thread.
+// Schemas, patterns and rules come from users and run on the event loop. Such work first runs with a small allowance of
+// steps, which costs nothing to enforce. If it needs more, it starts again under a watchdog, which can stop even a
+// regular expression but needs a thread.
 
 /** About a millisecond of a regular expression's steps. */
 const ALLOWANCE = 1_000_000;
 const LIMIT_MS = 25;
-/** What the largest request earns on top of that. Everyone else waits meanwhile. */
+/** The extra time that the largest request is given. All other requests wait meanwhile. */
 export const MOST_EXTRA_MS = 200;
 /** After a timeout the same work gets less time for a while, so that a flood of such input is cheap. */
 const PROBATION_MS = 10_000;
@@ -34,7 +34,10 @@ export function trySpend(steps: number): boolean {
   return true;
 }
 
-/** Runs `work`, which must be safe to abandon and to repeat, or throws TooCostlyError. Large input earns `extraMs`. */
+/**
+ * Runs `work`, which must be safe to abandon and to repeat, or throws TooCostlyError. `extraMs` gives large input more
+ * time.
+ */
 export type Bounded = <T>(work: () => T, extraMs?: number | (() => number)) => T;
 
 export function createBounded(): Bounded {
@@ -51,7 +54,7 @@ export function createBounded(): Bounded {
     const extraMs = typeof extra === "number" ? extra : extra();
     const onProbation = performance.now() < probationEnd;
     const limitMs = (onProbation ? PROBATION_LIMIT_MS : LIMIT_MS) + extraMs;
-    // One pause of the garbage collector can use up a short limit, so that is granted twice.
+    // One pause of the garbage collector can use up a short limit, so work with a short limit gets a second try.
     const done = watched(work, limitMs) ?? (extraMs < LIMIT_MS ? watched(work, limitMs) : undefined);
     if (done) return done.result;
     if (!onProbation) probationEnd = performance.now() + PROBATION_MS;
@@ -62,7 +65,8 @@ export function createBounded(): Bounded {
 function watched<T>(work: () => T, limitMs: number): { result: T } | undefined {
   sandbox ??= createContext({});
   let done: { result: T } | undefined;
-  // The watchdog reads the wall clock. Work that a busy machine kept waiting has not had its time, and goes again.
+  // The watchdog measures elapsed time, not CPU time. Work that a busy machine kept waiting has not had its full time,
+  // so it runs again.
   for (let timeout = Math.ceil(limitMs); ; timeout *= 2) {
     const before = process.cpuUsage();
     sandbox.work = () => {

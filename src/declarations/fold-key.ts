@@ -1,6 +1,6 @@
 /** One spelling for the keys that a tool may take for the same field: many bind `isAdmin` and `IS_ADMIN` to `is_admin`. */
 export function foldKey(key: string): string {
-  // Through lower case, since Go's decoder takes the Kelvin sign for a K.
+  // The key is lower-cased first, because Go's decoder treats the Kelvin sign as a K.
   return key
     .toLowerCase()
     .toUpperCase()

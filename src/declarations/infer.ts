@@ -25,7 +25,7 @@ export function inferValues(gaps: Gap[], intent: string, taken: string[], bounde
   const unclaimed = (claimed: string[]) => (value: string) => !claimed.includes(value);
   const found = new Map(open.map((gap) => [gap, findValues(gap.schemas, text, bounded)?.filter(unclaimed(taken))]));
 
-  // A pattern that many words fit says as little as none.
+  // A pattern that matches many words is no more help than no pattern.
   const [id, ...otherIds] = open.filter((gap) => {
     const listed = gap.schemas.some((schema) => schema.enum);
     return ID_FIELD.test(gap.field) && !listed && (found.get(gap)?.length ?? 2) > 1;
@@ -44,7 +44,10 @@ export function inferValues(gaps: Gap[], intent: string, taken: string[], bounde
   return Object.fromEntries(inferred);
 }
 
-/** Every token that may be an id, or none if no one of them plainly is: "12 and 13" gives both, "top 5" neither. */
+/**
+ * The tokens that may be ids, provided that at least one clearly is. "12 and 13" gives both numbers, and "top 5" gives
+ * none.
+ */
 function idsIn(text: string, field: string): string[] {
   const noun = field.replace(ID_FIELD, (end) => (/^[a-z][A-Z]/.test(end) ? (end[0] as string) : "")).toLowerCase();
   const possible = new Set<string>();

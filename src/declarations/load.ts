@@ -127,7 +127,8 @@ export function loadFiles(files: SourceFile[], options: LoadOptions = {}): Loade
       loadDocument(file, document);
     }
     if (isEmpty && problems.length === before) {
-      // An empty file is more often a failed `>` than a wish, and with --prune it would delete everything.
+      // An empty file is more often the result of a failed shell redirection than intended, and with --prune it would
+      // delete everything.
       problems.push({ file: file.name, line: 1, field: "", message: "is empty; write [] to declare nothing" });
     }
     readBefore += file.text.length;

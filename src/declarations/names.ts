@@ -35,7 +35,7 @@ function wordsOf(name: string): string[] {
 function bySpelling(a: string, b: string): number {
   if (a === "" || b === "") return 0;
   const edits = distance(a, b);
-  // Two swapped letters are one slip of the hand.
+  // Two swapped letters count as one typing mistake.
   const swapped = edits === 2 && [...a].sort().join("") === [...b].sort().join("");
   return 1 - (swapped ? 1 : edits) / Math.max(a.length, b.length);
 }

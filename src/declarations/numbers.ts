@@ -39,7 +39,7 @@ export function toInt64(value: AnyNumber): bigint | undefined {
 
 /** Negative, zero or positive, by the decimal values as written. */
 export function compareNumbers(a: AnyNumber, b: AnyNumber): number {
-  // Rounding keeps the order, so only a tie needs the digits.
+  // Rounding keeps the order, so the digits have to be compared only if the rounded values are equal.
   const rounded = toDouble(a) - toDouble(b);
   if (rounded || (typeof a === "number" && typeof b === "number")) return rounded;
   const [x, y] = [partsOf(a), partsOf(b)];

@@ -50,7 +50,7 @@ type ParamRules = Pick<OfferSpec, "inputSchema" | "aliases" | "forbiddenParams">
 type Mapped = Pick<CheckedParams, "params" | "renamed" | "problems" | "used">;
 type Aliases = Record<string, string[]>;
 
-/** Costs nothing until it is first used. */
+/** It does no work until it is first used. */
 export function createParamsChecker(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
   let built: ParamsChecker | undefined;
   const checker = (): ParamsChecker => {
@@ -112,7 +112,7 @@ function build(offer: ParamRules, tenantAliases: Aliases): ParamsChecker {
     if (suggestion !== undefined) problem.suggestion = suggestion;
   }
 
-  /** A suggestion is stored with its refusal, so none may be a secret that the intent repeats. */
+  /** A suggestion is stored with its refusal, so it must not be a secret that also appears in the intent. */
   function withoutSecrets(intent: string, sent: JsonObject, unused: string[]): string {
     if (!redactor) return intent;
     const hidden = unused.map((key) => sent[key] as Json);

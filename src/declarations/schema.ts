@@ -29,7 +29,7 @@ export function createValidator(schema: JsonObject, mostMs = MOST_EXTRA_MS): (va
         judge(value, { problems, path: [] });
       }, sizeMs);
     } catch (error) {
-      // A RangeError is a stack that a pattern or a chain of references has filled.
+      // A RangeError means that a pattern or a chain of references overflowed the stack.
       if (!(error instanceof TooCostlyError || error instanceof RangeError)) throw error;
     }
     return problems.length > 0 ? problems : [{ field: "", message: TOO_COSTLY }];

@@ -99,7 +99,7 @@ export function* readYaml(text: string, report: SyntaxReport, options: ReadOptio
       if (!place) return lineAt(offsetOf(tree, path));
       if (!place.part) return lineAt(offsetOf(tree, [...listPath, place.index, ...inside]));
       if (inside.length === 0) return place.line as number;
-      // Only a fault asks for a line inside a declaration, so the part's tree was not kept.
+      // A line number inside a declaration is needed only to report an error, so the part's syntax tree was not kept.
       const read = readPart(place.part);
       return read.lineAt(offsetOf(read.tree, [place.index, ...inside]));
     }

@@ -1,7 +1,8 @@
 import { CST, Lexer } from "yaml";
 
-// A syntax tree takes some hundred times the room of its text. The lexer keeps nothing, so it goes first, and finds
-// where a long list of declarations can be read in parts and whether one declaration is too large to be read at all.
+// A syntax tree takes some hundred times as much memory as its text, whereas the lexer keeps nothing. So the lexer runs
+// first, to find where a long list of declarations can be split into parts, and whether a declaration is too large to
+// be read at all.
 
 /** Whole items from the middle of a list of declarations, which can be read without the rest of their document. */
 export interface Part {

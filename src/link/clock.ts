@@ -33,7 +33,8 @@ export class LinkClock {
     this.now();
     let state = ageUnseen(this.#state, ageMs);
     if (hasSettled(state)) {
-      // A step forward may be real time, in which Reach has forgotten a call, so it does age `sent_at`.
+      // A step forward may be time that really passed, in which Reach may have forgotten a call. So it does count
+      // towards the age of `sent_at`.
       const move = `update dispatches set expires_at = expires_at + ?1, sent_at = sent_at + min(?1, 0)
                      where state = 'waiting'`;
       this.store.run(move, -state.offset);

@@ -125,7 +125,7 @@ class LocalAttempt implements OpenAttempt {
         action,
         content: contentJson ? (parseJson(contentJson) as JsonObject) : undefined,
       }),
-      // The adapter hears of a stop by its own signals.
+      // The adapter has its own signals that tell it to stop.
       (error) => (this.control.signal.aborted || withdrawn?.aborted ? NO_ANSWER : Promise.reject(error)),
     );
 

@@ -26,7 +26,7 @@ export async function followHealth(
     if (!signal.aborted && passed !== (problem === undefined)) {
       passed = problem === undefined;
       if (passed) log.info(`The health check ${label} passes`);
-      else log.warn(`The health check ${label} fails, so its offers are out of rotation. ${problem}`);
+      else log.warn(`The health check ${label} fails, so its offers get no calls for now. ${problem}`);
       offers.setHealth(check, passed);
     }
     heard();

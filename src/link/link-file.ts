@@ -38,7 +38,7 @@ const sections = z.object({
 });
 const SECTIONS = Object.keys(sections.shape);
 const CLIENT_SECTIONS = ["mcpServers", "servers", "inputs", "mcp"];
-/** A capability's `input` is a slip for `input_schema`, not for `inputs`. */
+/** In a capability, `input` is probably a mistake for `input_schema`, not for `inputs`. */
 const SUGGESTED_SECTIONS = SECTIONS.filter((key) => key !== "inputs");
 
 export type OutboxSettings = z.output<typeof outboxSettings>;

@@ -62,7 +62,7 @@ export async function startLink({ config, dataDir, reach, port, forward, token, 
   const lock = lockDataFolder(dataDir);
   const store = new Store(dataDir);
   const tokenFile = join(dataDir, "link.token");
-  // Whoever holds the agent's token can already do all that Link's allows.
+  // The agent's token is accepted too, since whoever holds it can already do everything that Link's token allows.
   const tokens = [token ?? (await settleToken(tokenFile)), reach.token];
   const listener = await openPort(port, log);
 
@@ -106,7 +106,7 @@ export async function startLink({ config, dataDir, reach, port, forward, token, 
       isClosing = true;
       await watcher?.stop();
       subscriptions.replace([]);
-      // The port outlasts the running calls, which may still dispatch or post a result.
+      // The port stays open until the running calls have ended, because they may still dispatch or post a result.
       await serving.close();
       await listener.close();
       await forwarder.stop();

@@ -14,8 +14,9 @@ export function credentialNameOf(server: string): string {
 }
 
 /**
- * Keeps one server's tools among Link's offers, and out of rotation while it is down, until the signal aborts. Each is
- * marked as coming from this server. Reach then keeps what was reviewed, so that no restart of Link can lose it.
+ * Keeps one MCP server's tools among Link's offers until the signal aborts. They get no calls while the server is down.
+ * Each tool is marked as coming from this server, so Reach keeps the values that were reviewed, and a restart of Link
+ * cannot lose them.
  */
 export function followMcpServer(
   { adapter, offers, ownReach, log }: { adapter: StdioAdapter; offers: Offers; ownReach: OwnReach; log: Logger },

@@ -18,7 +18,10 @@ const CONCURRENCY = 1000;
 
 type Sources = Map<string, LocalOffer[]>;
 
-/** Keeps Reach told of what Link serves. What Reach refuses of one source leaves that source as it was, and no other. */
+/**
+ * Tells Reach what Link serves. If Reach refuses a change from one source, that source stays as it was, and the others
+ * are not affected.
+ */
 export class Offers {
   readonly #wanted: Sources = new Map([[FILE, []]]);
   readonly #down = new Set<string>();
@@ -69,7 +72,10 @@ export class Offers {
     return () => void (this.#expected.delete(news) && this.#changed.trigger());
   }
 
-  /** A call may arrive before the answer to the registration that made it possible, or before news of bad health. */
+  /**
+   * A call may arrive before Link has the answer to its registration, or before Reach has heard that the offer is
+   * unhealthy.
+   */
   find(capability: string): LocalOffer | undefined {
     const offer = this.#serving.get(capability) ?? this.#proposed.get(capability);
     return offer && this.#passes(offer) ? offer : undefined;

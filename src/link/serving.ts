@@ -61,7 +61,7 @@ export function startServing(
     }),
   );
   const adapter: Adapter = {
-    // Local endpoints go around the remote adapters, whose HTTP client costs 6 MB.
+    // Local endpoints do not use the remote adapters, whose HTTP client takes 6 MB of memory.
     deliver: (endpoint, ...rest) =>
       (isLocal(endpoint) ? (local[endpoint.type as keyof LocalAdapters] as Adapter) : remote).deliver(
         endpoint,
@@ -89,7 +89,7 @@ export function startServing(
   );
   let inUse: LocalOffer[] = [];
 
-  // A check goes on until no offer needs it: Reach may refuse the edit that drops it.
+  // A health check runs until no offer needs it, because Reach may refuse the edit that removes it.
   function keepChecking(list: LocalOffer[]): void {
     inUse = list;
     checks.replace(list.flatMap(({ declaration }) => declaration.healthCheck ?? []));

@@ -7,7 +7,8 @@ import { transact } from "../stores/embedded/transact.js";
 
 const SCRUB_AFTER_MS = 500;
 
-// Payloads have tables of their own, which empty: SQLite may leave copies of a row in pages that stay in use.
+// Payloads are in tables of their own, which become empty, because SQLite may leave copies of a deleted row in pages
+// that are still in use.
 const SCHEMA = `
   create table identity (instance_id text not null, callback_key text not null);
   create table attempts (seq integer primary key, call_id text not null, attempt integer not null,

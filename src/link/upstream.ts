@@ -43,7 +43,10 @@ export interface NoAnswer {
 export class Upstream {
   /** Whether Reach answered the last probe. */
   isOnline = false;
-  /** Set while finding out that Reach is away is slow, as when packets are dropped. Requests then fail untried. */
+  /**
+   * Set while it takes long to find out that Reach is unreachable, as when packets are dropped. Requests then fail
+   * without being tried.
+   */
   #silence: NoAnswer | undefined;
   readonly #agent: http.Agent;
   readonly #probing: Loop;
@@ -76,8 +79,9 @@ export class Upstream {
     const answer = await this.#exchange({ method: "GET", path: "/healthz", signal, timeoutMs: PROBE_TIMEOUT_MS });
     this.isOnline = "status" in answer && answer.status === 200;
     const isSilent = "sent" in answer && performance.now() - startedAt > 1000;
-    // One silent probe may be one dead connection; after two, those who wait for a result are told.
-    if (isSilent && this.#silence) for (const request of this.#waiting) request.destroy(new Error("it fell silent"));
+    // One unanswered probe may only mean one dead connection. After two, the requests that wait for a result are told.
+    if (isSilent && this.#silence)
+      for (const request of this.#waiting) request.destroy(new Error("it stopped answering"));
     this.#silence = isSilent ? { ...answer, sent: false } : undefined;
     return this.isOnline ? undefined : isSilent ? 0 : 1000;
   }

@@ -19,8 +19,8 @@ export interface RestoreSteps {
 }
 
 /**
- * Fills the stores named `to` only if no queued call of the backup can have run elsewhere, and
- * sees to it that none will: the backup's folder takes no server afterwards, and no other restore resumes its queue.
+ * Fills the stores named `to`, but only if no queued call of the backup can have run elsewhere. It also makes sure that
+ * none will: no server can start on the backup's folder afterwards, and no other restore can resume its queue.
  */
 export async function takeOverQueue(
   { file, origin }: QueueSource,
@@ -51,7 +51,8 @@ export async function takeOverQueue(
     if (inSight && readLedgerVersion(join(folder, "ledger.db")) !== origin.ledgerVersion)
       throw refuse(`a server has run on ${folder} since the backup`);
     const record = (handover: Handover): void => {
-      // A final backup is believed where its folder is out of sight, so it has to remember for itself.
+      // A final backup is trusted even where its folder cannot be checked, so the backup file itself must record that
+      // it has been resumed.
       if (final) writeBackupOrigin(file, { ...origin, handover });
       if (inSight) writeHandover(folder, handover);
     };

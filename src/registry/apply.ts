@@ -55,7 +55,7 @@ export async function applyFiles(
   await directory.catchUp();
   const policyChanges = policy ? planPolicy(rights, principal, policy) : [];
   const overlaysRevision = directory.get(REGISTRY_KEY.overlays(tenant))?.revision ?? 0;
-  // Files with no overlay prune none, so that `import | apply --prune` cannot take a protection away.
+  // Files that hold no overlay do not prune overlays, so that `import | apply --prune` cannot remove a protection.
   const overlayPlan = overlays && planOverlays(catalogue.overlays(tenant), principal, overlays, prune);
   const overlayChanges = overlayPlan?.changes ?? [];
   const overlaysAfter = overlayPlan?.after ?? catalogue.overlays(tenant);
@@ -104,7 +104,10 @@ async function deleteOverlays(parts: ApplyParts, principal: Principal, changes: 
   await parts.index.settled(tenant);
 }
 
-/** Checks the files' overlays, and those whose capability goes, since a renamed one loses its protection. */
+/**
+ * Checks the files' overlays, and also those of capabilities that are being deleted, since a renamed capability loses
+ * its overlay's protection.
+ */
 function warnOfOverlays(
   catalogue: Catalogue,
   tenant: string,

@@ -39,7 +39,10 @@ interface Entry {
   name: string;
   stored: StoredCapability | undefined;
   record: CapabilityRecord | undefined;
-  /** The offers that count, with their overlays. One that waits for acceptance is not among them, so it bears on no call. */
+  /**
+   * The offers in use, with their overlays. An offer that waits for acceptance is not among them, so it affects no
+   * call.
+   */
   offers: Map<string, Offer>;
   /** Every offer as it is stored, the waiting ones too. */
   declared: Map<string, Offer>;
@@ -255,8 +258,9 @@ export function mayCall(principal: Principal, { name, record }: Capability): boo
 }
 
 /**
- * Whether the principal is the agent that a record names. An applied tool's agent is named after the tool unless the
- * file says otherwise, and any token may happen to be named so too, so that name counts only with a grant of it.
+ * Whether the principal is the agent that a record names. Unless its file says otherwise, an applied tool's agent is
+ * named after the tool. Any token may happen to have that name too, so the name counts only if the token may also
+ * provide that capability.
  */
 function isNamed(principal: Principal, agent: string, capability: string): boolean {
   return agent === principal.agent && (agent !== capability || principal.provide.includes(capability));

@@ -132,7 +132,10 @@ function changedTexts(
   return same ? [] : [routable];
 }
 
-/** False as soon as it is plain that the vectors would take too long. Those made so far are kept. */
+/**
+ * Gives false as soon as it is clear that embedding would take too long. The vectors that have been made so far are
+ * kept.
+ */
 async function embedInTime(
   index: CapabilityIndex,
   tenant: string,
@@ -189,7 +192,7 @@ export async function releaseHolds(
     const planned = startPlan(name, current);
     if (!current || !awaitsIndex(current.record)) return planned;
     const { record, offers } = current;
-    // What has changed meanwhile gets another turn.
+    // A capability that has changed meanwhile is checked again later.
     const now = { routable: toRoutable(record, offers.values()), held: record.held };
     if (JSON.stringify(now) !== JSON.stringify(seen.get(name))) return planned;
     putRecord(
@@ -222,7 +225,10 @@ export function awaitsIndex(record: CapabilityRecord | undefined): boolean {
   return record?.held === "indexing" || record?.held === "unchecked";
 }
 
-/** What the router should have of a capability. A disabled one competes unseen, or its requests would go to the runner-up. */
+/**
+ * What the router is given for a capability. A disabled capability still competes, without being shown, or its requests
+ * would go to the second-best match.
+ */
 export function routableOf({ record, offers }: Overlaid<OfferRecord>): RoutableCapability | undefined {
   if (record.unreviewed || record.held === "captures" || featureOf(record.spec)) return undefined;
   const present = toRoutable(record, offers.values());

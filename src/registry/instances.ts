@@ -132,7 +132,7 @@ export async function collectVersions(
   function abandoned(capability: Capability): string[] {
     const offers = [...capability.declared.values()];
     const { weights, record } = capability;
-    // A restart in the middle of a rollout is no replacement.
+    // An instance that only restarts during a rollout has not been replaced.
     const isRollingOut = ({ spec }: Offer): boolean =>
       record.rollout !== undefined && (weights?.versions.get(spec.version) ?? 0) % 100 > 0;
     const live = (offer: Offer): boolean => catalogue.servers(capability, offer).length > 0;

@@ -18,7 +18,7 @@ export type LoaderMessage =
   | { reason: Reason; message: string; details: RefusalDetails };
 
 export interface LoadSourcesOptions {
-  /** Whose turn it takes. */
+  /** The tenant and agent whose turn the load uses. */
   asker?: Asker;
   signal?: AbortSignal;
   /** In characters. */

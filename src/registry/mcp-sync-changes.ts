@@ -13,7 +13,7 @@ const FIELDS = {
 
 type Field = keyof typeof FIELDS;
 const FIELD_NAMES = Object.keys(FIELDS) as Field[];
-/** So that applying an old import again does not pass for an edit by hand. */
+/** How many earlier values are remembered, so that applying an old import again is not mistaken for an edit by hand. */
 const REMEMBERED = 8;
 
 /** What a server has said of one tool: for each field, hashes of its values, the newest first. */
@@ -62,10 +62,10 @@ export function followedValues(applied: Tool, listed: Tool, before: Seen, ownsTe
     fields.map((field) => FIELDS[field]),
   );
   const [ours, theirs, earlier] = [applied.capability.effect, listed.capability.effect, effectsOf(before)];
-  // An effect that was written by hand gives way only when the server newly says that the tool does more.
+  // An effect that was written by hand is replaced only if the server newly says that the tool has a stronger effect.
   const doesMore = earlier[0] !== undefined && isCostlier(theirs, earlier[0]) && isCostlier(theirs, ours);
   if (doesMore || (ownsTexts && (earlier.includes(ours) || applied.capability.effectInferred))) said.effect = theirs;
-  // A server can take away the right to repeat its calls, but never give it.
+  // A server can say that its calls are no longer safe to repeat, but it cannot declare that they are.
   if (before.wasReadOnly && !listed.offer.idempotent) said.idempotent = false;
   return said;
 }

@@ -87,7 +87,7 @@ export async function syncServer(
 
   await directory.catchUp();
   const records = offers.map((offer) => catalogue.get(tenant, offer.capability)?.record);
-  // The mirror makes a new object for each change, so what is the same object has not been written since.
+  // The mirror makes a new object for each change, so if the object is the same, the record has not changed.
   const isCurrent = (): boolean =>
     directory.get(key)?.revision === stored?.revision &&
     offers.every((offer, at) => {
@@ -149,7 +149,7 @@ export async function syncServer(
   if ((await directory.write({ expect, put: [{ key, value }] })) && stored) await parts.audit(principal, ...news);
 }
 
-/** Every replica looks for itself, so each tells only its own clients. */
+/** Every replica reads the lists itself, so each one tells only its own clients. */
 function announceLists({ ledger }: McpSyncServerParts, { tenant, offers }: McpUpstream, changed: string[]): void {
   const sources = offers.filter(({ spec }) => changed.includes(featureOfTool(toolOf(spec)) ?? ""));
   ledger.signals.emitAll(sources.map(({ capability }) => SIGNAL.listChanged(tenant, capability)));
@@ -220,7 +220,10 @@ async function switchOffers(
   });
 }
 
-/** A new tool is named and guarded like its neighbours, and disabled: a scope with `*` must not open it unread. */
+/**
+ * A new tool is named and protected like the server's other tools. It starts disabled, so that a scope with `*` does
+ * not allow it before someone has reviewed it.
+ */
 async function addDisabled(
   parts: McpSyncServerParts,
   principal: Principal,

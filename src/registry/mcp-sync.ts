@@ -101,7 +101,7 @@ export function startMcpSync(
   };
 }
 
-/** The offers that one author applied for one address, with one set of headers and one credential, are one server's. */
+/** Offers belong to the same server if one author applied them with the same address, headers and credential. */
 function findUpstreams(catalogue: Catalogue): Map<string, McpUpstream> {
   const upstreams = new Map<string, McpUpstream>();
   for (const tenant of catalogue.tenants()) {

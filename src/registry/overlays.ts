@@ -25,7 +25,7 @@ export interface Overlaid<Offer extends OfferRecord> {
 export class Overlays<One extends Overlay = StoredOverlay> {
   readonly #byMatch: Map<string, One>;
   readonly #patterns: One[];
-  /** What is observed of an offer lasts as long as its object, so an unchanged offer keeps it. */
+  /** What has been observed of an offer is tied to its object, so an unchanged offer keeps the same object. */
   readonly #overlaid = new WeakMap<OfferRecord, OfferRecord>();
 
   constructor(readonly all: readonly One[] = []) {

@@ -91,8 +91,8 @@ function maySetTexts(plan: CapabilityPlan, { principal, by }: Declarer, declarat
 }
 
 /**
- * Link and federation pass on what an MCP server or a peer says, which nobody here has read. This puts the values in
- * use back into such a declaration, wherever the new ones have to wait.
+ * Link and federation pass on what an MCP server or a peer says, which nobody here has reviewed. Wherever a new value
+ * in such a declaration has to wait for acceptance, this puts back the value that is in use.
  */
 function holdBack(
   { record, offers }: CapabilityPlan,
@@ -141,7 +141,10 @@ function planTexts(plan: CapabilityPlan, declarer: Declarer, { capability, offer
   );
 }
 
-/** What the earlier owner accepted waits again, apart from the offers that the new one would not have to accept. */
+/**
+ * Offers that the earlier owner accepted must be accepted again, except those that the new owner would not have to
+ * accept.
+ */
 function planHandover(plan: CapabilityPlan, declarer: Declarer, before: CapabilityRecord, named?: string): void {
   const ownerChanges = (before.ownerChanges ?? 0) + 1;
   const waiting = [...new Set([...(before.waitingExamples ?? []), ...(before.acceptedExamples ?? [])])];
@@ -208,7 +211,7 @@ function planOffer(
   }
 
   const applied = by === "register" ? current : undefined;
-  // A new version is no way back in for an agent whose every offer an admin has disabled.
+  // If an admin has disabled all of an agent's offers, the agent cannot get around that by declaring a new version.
   const shutOut = !current && by !== "admin" && others.length > 0 && others.every((other) => other.disabled);
   const next: OfferRecord = {
     spec,

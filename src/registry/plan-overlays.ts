@@ -67,7 +67,10 @@ export async function writeOverlays(
   throw new Refusal("overloaded", "Another apply changed the overlays meanwhile. Try again.", { retryAfterMs: 100 });
 }
 
-/** An overlay may come before its capability, so these are no errors; but a misspelt one would guard nothing. */
+/**
+ * An overlay may be applied before its capability exists, so these are only warnings. A misspelt overlay would protect
+ * nothing.
+ */
 export function overlayWarnings(overlays: readonly Overlay[], tools: Tool[]): string[] {
   const offersByName = new Map<string, OfferSpec[]>();
   for (const { capability, offer } of tools)

@@ -54,7 +54,7 @@ function checkClearing({ name, record, offers }: Capability): void {
   throw new Refusal("invalid_request", message);
 }
 
-/** The other versions keep their proportions, and a rollback stays one. */
+/** The other versions keep their proportions, and a version that was rolled back stays at 0. */
 function otherVersions(
   { name, record, offers, weights }: Capability,
   { version, percent }: Pick<Rollout, "version" | "percent">,

@@ -1,8 +1,9 @@
 import type { AccessRule, Endpoint } from "../declarations/types.js";
 import type { CapabilityRecord, OfferRecord } from "./records.js";
 
-// Whether an offer counts is worked out from the two records as they are, so one write of the capability takes effect
-// for all its offers at once, and an offer that was written at the same moment cannot slip past it.
+// Whether an offer is in use is worked out from the capability's record and the offer's, and is not stored. So one
+// write to the capability takes effect for all its offers at once, even for an offer that was written at the same
+// moment.
 
 export function isInUse(record: CapabilityRecord, offer: OfferRecord): boolean {
   return isAccepted(record, offer) && isGuarded(record, offer);
@@ -21,7 +22,7 @@ export function isGuarded(record: CapabilityRecord, offer: OfferRecord): boolean
   return [offer.access, offer.acceptedAccess].some((floor) => floor && isAsStrict(spec.access, floor, spec.name));
 }
 
-/** Whether everyone whom `rule` admits to the named capability, `floor` admits too. */
+/** Whether `floor` admits every caller that `rule` admits to the named capability. */
 export function isAsStrict(rule: AccessRule, floor: AccessRule, name: string): boolean {
   const scopeOf = (one: AccessRule): string | undefined => (isDefaultRule(one) ? name : one.scope);
   const roles =

@@ -42,8 +42,9 @@ export function isCostlier(effect: Effect, than: Effect): boolean {
 }
 
 /**
- * Sorts what an upstream says into what holds at once and what waits. Whatever makes Reach more careful holds at once,
- * and whatever makes it less careful waits. New wording waits unless the upstream is trusted.
+ * Divides what an upstream says into changes that apply at once and changes that wait for acceptance. A change that
+ * makes Reach more careful applies at once, and one that makes it less careful waits. New wording waits unless the
+ * upstream is trusted.
  */
 export function sortChanges(
   inUse: UpstreamValues,

@@ -7,7 +7,7 @@ export function someOf(names: string[]): string {
   return names.slice(0, MOST_NAMED).join(", ") + (more > 0 ? ` and ${more} more` : "");
 }
 
-/** Where many capabilities have the same warning but for their names, the first stands for all. */
+/** If many capabilities have the same warning apart from their names, it is given once, with a list of the others. */
 export function sumUpWarnings(plans: { name: string; warnings: string[] }[]): string[] {
   const groups = new Map<string, { name: string; warning: string }[]>();
   for (const { name, warnings } of plans) {

@@ -2,7 +2,10 @@ import { type CapabilityRecord, type OfferRecord, offerName, type Rollout } from
 
 /** How a capability's calls are divided. It is read off the records, so every replica has the same. */
 export interface Weights {
-  /** Each version's percent of the calls. At 0 it gets only pinned calls; one that is absent stands by. */
+  /**
+   * Each version's percent of the calls. A version at 0 gets only the calls that ask for it. A version that is not
+   * listed is a standby.
+   */
   versions: ReadonlyMap<string, number>;
   /** The declared weights that count, by offer key. They divide a version's calls among its offers. */
   offers: ReadonlyMap<string, number>;

@@ -21,7 +21,7 @@ const FIRST_POLL_MS = 20;
 const LAST_POLL_MS = 1000;
 const MOST_ECHOED_CHARACTERS = 32 * 1024;
 
-/** Sends one message, then follows its task by polling, which every agent supports and no broken connection ends. */
+/** Sends one message and then polls its task. Every agent supports polling, and a broken connection does not end it. */
 export function createA2aAdapter(http: HttpClient): RemoteAdapter<A2aEndpoint> {
   const contexts = new Contexts();
   return {
@@ -70,12 +70,13 @@ export function createA2aAdapter(http: HttpClient): RemoteAdapter<A2aEndpoint> {
 
 function requestOf({ skill }: A2aEndpoint, delivery: Delivery): SendMessageRequest {
   const { callId, intent, params, context, sessionId } = delivery;
-  // Many agents read only text, so there always is some.
+  // The message always has a text part, because many agents read nothing else.
   const parts: object[] = [{ text: intent ?? stringifyJson(params) }];
   if (Object.keys(params).length > 0) parts.push({ data: box(params) });
   const metadata = { skill, session_id: sessionId, context: context && box(context) };
   const message = { messageId: callId, role: "ROLE_USER", parts, metadata };
-  // An agent that keeps no tasks can give its history only now. But that repeats the message, which may be large.
+  // An agent that keeps no tasks can return its history only in this answer. The history repeats the message, though,
+  // which may be large.
   const isSmall = JSON.stringify(message).length <= MOST_ECHOED_CHARACTERS;
   const configuration = { returnImmediately: true, historyLength: isSmall ? HISTORY_LENGTH : 0 };
   return SendMessageRequest.fromJSON({ message, configuration });
@@ -87,7 +88,10 @@ function replyOf({ taskId }: Paused, delivery: Delivery): SendMessageRequest {
   return SendMessageRequest.fromJSON({ message, configuration: { returnImmediately: true, historyLength: 0 } });
 }
 
-/** A2A has no way to decline a question, so the task is ended. It does nothing more even if that fails. */
+/**
+ * A2A has no way to decline a question, so the task is cancelled. If the cancel fails, the task still does no more
+ * work.
+ */
 async function giveUp(client: Client, { taskId: id }: Paused, control: DeliveryControl): Promise<Outcome> {
   await client.cancelTask({ tenant: "", id, metadata: undefined }, { signal: control.deadline }).catch(() => {});
   if (control.cancel.aborted) return { kind: "cancelled" };
@@ -118,7 +122,7 @@ async function follow(
       return askCaller(task, outcome);
     }
     if (outcome) return outcome;
-    // Only news counts as progress, so that a task that is stuck still meets its deadline.
+    // Only a change counts as progress, so that a task that is stuck still times out.
     const news = JSON.stringify([task.status, task.artifacts?.map((it) => it.parts.length)]);
     if (news !== reported) control.progress({ message: textOf(task.status?.message), remoteId: id });
     reported = news;
@@ -136,7 +140,7 @@ async function follow(
       const { failure } = latest();
       if (failure?.reason === "too_large") return failure;
       if (failure && (failure.kind !== "failed" || failure.transient)) continue;
-      // A task that cannot be cancelled goes on to its own end.
+      // If the task cannot be cancelled, it runs until it ends by itself.
       if (!isCancelling) {
         return {
           kind: "unknown",

@@ -10,7 +10,10 @@ import { until } from "../signals.js";
 import { createClient } from "./client.js";
 import { outcomeOfTask, readTask, textOf } from "./results.js";
 
-/** Reads the task that an attempt started. A task that the agent does not know is no answer: it may have forgotten it. */
+/**
+ * Reads the task that an attempt started. If the agent does not know the task, that proves nothing, because it may have
+ * forgotten it.
+ */
 export async function checkTask(
   { http, credentials }: { http: HttpClient; credentials: Credentials },
   endpoint: A2aEndpoint,

@@ -14,7 +14,10 @@ export class Contexts {
   /** Only for agents that answer with an id of their own. */
   private readonly issued = new LRUCache<string, string>({ max: 10_000 });
 
-  /** Unless the agent chose one, it is derived, so that every replica sends the same and no two callers share one. */
+  /**
+   * Unless the agent chose a context id, Reach derives one, so that every replica sends the same id and no two callers
+   * share one.
+   */
   idOf(endpoint: A2aEndpoint, delivery: Delivery): string | undefined {
     const own = derivedId(endpoint, delivery);
     return own && (this.issued.get(own) ?? own);

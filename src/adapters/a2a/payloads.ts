@@ -5,14 +5,17 @@ import { box, rewrite, unbox } from "../sdk-json.js";
 export const WRAPPED_DATA_FLAG = "data_part_compat";
 
 /**
- * A request that the SDK printed, as it goes on the wire. Each binding has its own places for data, but Reach wrote the
- * whole request and put every payload in a box, so any box is one of those.
+ * Turns a request that the SDK printed into what is sent, by unwrapping its payloads (see sdk-json.ts). Each binding
+ * keeps data in different places. Reach wrote the whole request, so every wrapper in it holds a payload.
  */
 export function fromSdk(text: string): string {
   return stringifyJson(JSON.parse(text, (_key, it) => (isJsonObject(it) && "json" in it ? unbox(it) : it)));
 }
 
-/** An agent's answer with the data of each part in a box. Over HTTP+JSON, 0.3 has that data one level further down. */
+/**
+ * Wraps the data of each part in an agent's answer (see sdk-json.ts). In A2A 0.3 over HTTP+JSON, that data is one level
+ * deeper.
+ */
 export function towardsSdk(text: string, isDataNested: boolean): string {
   function boxData(part: JsonObject): void {
     const data = isDataNested ? memberOf(part.data, "data") : part.data;

@@ -6,7 +6,7 @@ import { box } from "../sdk-json.js";
 
 const MOST_FORM_CHARACTERS = 8192;
 
-/** A task that waits for input. `status` tells its question from the next. */
+/** A task that waits for input. `status` distinguishes this question from a later one. */
 export interface Paused {
   taskId: string;
   contextId: string;

@@ -44,12 +44,15 @@ export function outcomeOfTask(task: Task, maxBytes: number): Outcome | undefined
   return rest?.kind === "success" ? { ...failed, contentJson: rest.contentJson } : failed;
 }
 
-/** The artifacts; else the message of the status; else what the agent has said since it was asked. */
+/**
+ * The result is the task's artifacts. If it has none, it is the message of its status, or else the agent's latest
+ * messages.
+ */
 function answerOf(task: Task): Part[] {
   const made = (task.artifacts ?? []).flatMap((artifact) => joined(artifact.parts));
   const said = task.status?.message?.parts ?? [];
   if (!isBlank(made)) {
-    // Text beside artifacts is a remark on them, but data or a file is a result of its own.
+    // Text next to artifacts only comments on them, but data or a file is part of the result.
     const isNew = (part: Part): boolean => !made.some(({ content }) => isDeepStrictEqual(content, part.content));
     return said.some((part) => !isText(part) && isNew(part)) ? [...made, ...said.filter(isNew)] : made;
   }
@@ -61,7 +64,10 @@ function repliesOf({ history = [] }: Task): Message[] {
   return history.slice(history.findLastIndex(({ role }) => role === Role.ROLE_USER) + 1);
 }
 
-/** A lone text is a string and lone data is itself; anything else is `{parts}` in A2A's own JSON. */
+/**
+ * A single text part becomes a string, and a single data part becomes its data. Anything else becomes `{parts}` in
+ * A2A's own JSON.
+ */
 export function outcomeOfParts(boxed: Part[], maxBytes: number): Outcome {
   if (boxed.some((part) => !part.content)) {
     return invalidResult("The agent answered with a part that holds no text, data or file. Check protocol_version.");

@@ -6,7 +6,9 @@ import { findRoute, type Network } from "../network.js";
 
 const CONNECT_MS = 10_000;
 
-/** A client that is connected, by a route that the guard allowed. Failing here, a call provably never left. */
+/**
+ * Gives a client that is connected by a route that the guard allowed. If this fails, the call was certainly not sent.
+ */
 export async function connect(network: Network, url: string, hosts: string[], maxBytes: number): Promise<Client> {
   const { secureContext } = network;
   const { host, port, secure, proxy, destinations } = await findRoute(network, url, hosts);

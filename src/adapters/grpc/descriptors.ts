@@ -85,7 +85,7 @@ function methodIn(name: string, read: () => FileDescriptorProto[]): Method {
     const home = [...files.values()].find((file) =>
       file.service.some((it) => qualified(file, it.name) === serviceName),
     );
-    if (!home) throw new Error(`they hold no service ${serviceName}`);
+    if (!home) throw new Error(`they do not describe the service ${serviceName}`);
     registry = createFileRegistry(home, (path) => files.get(path));
   } catch (error) {
     throw new EndpointError(`The descriptors for ${name} cannot be used: ${messageOf(error)}`);
@@ -97,6 +97,7 @@ function methodIn(name: string, read: () => FileDescriptorProto[]): Method {
       `${serviceName} has no method ${methodName}, only ${methods.map((it) => it.name).join(", ")}.`,
     );
   }
-  if (desc.proto.clientStreaming) throw new EndpointError(`${name} takes a stream, and a call is one message.`);
+  if (desc.proto.clientStreaming)
+    throw new EndpointError(`${name} expects a stream of messages, but a call can send only one.`);
   return { desc, registry };
 }

@@ -45,12 +45,13 @@ export function exchange(client: Client, request: GrpcRequest): Promise<GrpcRepl
       if (bytes > maxBytes) call.cancel();
       else messages.push(data);
     });
-    // The status says all that an error does.
+    // The error can be ignored, because the status carries the same information.
     call.on("error", () => {});
     call.on("status", (status: StatusObject) => {
       unlisten();
       const isTooLarge = bytes > maxBytes || /^Received message (larger than|that decompresses)/.test(status.details);
-      // A provider may pass on these words from a call of its own, but then they come with headers.
+      // A provider may pass on the same text from a call that it made itself, but in that case headers have arrived
+      // first.
       const isLocal = !hasHeaders && Object.keys(status.metadata.getMap()).length === 0;
       const wasRefused = isLocal && status.details === "Stream refused by server";
       // The last messages may still be in the stream's buffer.

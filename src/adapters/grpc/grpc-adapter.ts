@@ -43,7 +43,8 @@ export function createGrpcAdapter(network: Network): RemoteAdapter<GrpcEndpoint>
     deliver: (endpoint, delivery, control, secret) =>
       withStop(control, async (signal) => {
         const { hosts, timeoutMs, maxResultBytes: maxBytes } = delivery;
-        if (Object.keys(secret.query).length > 0) return outcomes.misconfigured("gRPC has no query for a credential.");
+        if (Object.keys(secret.query).length > 0)
+          return outcomes.misconfigured("A credential that goes in the URL's query cannot be used with gRPC.");
         const held = connections.hold(
           connectionKey(`${maxBytes} ${endpoint.url}`, hosts),
           () => track(connect(network, endpoint.url, hosts, Math.max(maxBytes, MAX_DESCRIPTOR_BYTES))),
@@ -65,7 +66,8 @@ export function createGrpcAdapter(network: Network): RemoteAdapter<GrpcEndpoint>
           if (sent) throw error;
           return outcomes.neverLeft(error, control);
         } finally {
-          // The silence may be a connection that a middlebox has forgotten. Servers punish pings, so none are sent.
+          // A firewall or proxy may have dropped the connection silently. Reach sends no pings to find out, because
+          // servers disconnect clients that do.
           if (control.deadline.aborted) held.retire();
           held.release();
         }

@@ -45,7 +45,7 @@ function requirePatchShape(value: Json, type: string): void {
   if (essenceOf(type) === JSON_PATCH && !Array.isArray(value)) {
     throw new UnsendableError(`A body of type ${JSON_PATCH} must be a list of operations.`);
   }
-  // Merged, a list would replace the whole resource.
+  // A merge patch that is a list would replace the whole resource.
   if (essenceOf(type).endsWith("merge-patch+json") && Array.isArray(value)) {
     throw new UnsendableError(`The body is a list, which ${type} cannot apply.`);
   }
@@ -87,7 +87,8 @@ function rawBody(value: Json, types: string[], asked: string | undefined): Body 
 
 function formPairs(name: string, field: Json, encoding: BodyFormat["encoding"], encode: typeof escapeUrl): Pair[] {
   const { style, explode } = encoding.get(name) ?? {};
-  // Flattened, an object's members could pose as other fields, so that takes an `encoding` which asks for it.
+  // If an object were flattened, its members could be mistaken for other fields. So it is flattened only if `encoding`
+  // asks for that.
   const isNested = [field].flat().some((item) => isJsonObject(item) || Array.isArray(item));
   const usual = isNested && explode === undefined ? "deepObject" : "form";
   const pairs = namedValues(name, field, { style: style ?? usual, explode }, encode);
@@ -97,7 +98,7 @@ function formPairs(name: string, field: Json, encoding: BodyFormat["encoding"], 
 }
 
 function bytesOfText(text: string): Buffer {
-  // Node would send U+FFFD in its place.
+  // Node would silently send U+FFFD in place of half a surrogate pair.
   if (/\p{Surrogate}/u.test(text))
     throw new UnsendableError("A param holds half of a surrogate pair, which UTF-8 cannot carry.");
   return Buffer.from(text);

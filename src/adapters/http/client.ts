@@ -65,8 +65,9 @@ function openPool(network: Network, url: string, hosts: string[]): Pool {
   const { origin } = new URL(url);
   return new Pool(origin, {
     connect: asConnector(createSocketOpener(network, origin, hosts)),
-    // A request that crosses the server's closing of an idle connection ends as `unknown`. So let go first: before
-    // the shortest common default (2 s) when the server gives no hint, and before middleboxes forget when it does.
+    // If a request is sent just as the server closes an idle connection, the call ends as `unknown`. So Reach closes
+    // idle connections first: before 2 s, the shortest common default, if the server names no timeout, and otherwise
+    // before firewalls and proxies tend to drop them.
     keepAliveTimeout: 1000,
     keepAliveMaxTimeout: 30_000,
     headersTimeout: 0,
@@ -97,7 +98,8 @@ class Exchanger implements Dispatcher.DispatchHandler {
   }
 
   onRequestStart(controller: Dispatcher.DispatchController): void {
-    // undici queues a request again after some closes, and may connect after the deadline: neither may write.
+    // undici queues a request again after some connections close, and may connect after the deadline. The request must
+    // not be sent in either case.
     if (this.controller || this.done) controller.abort(new Error("the connection closed"));
     else this.controller = controller;
   }

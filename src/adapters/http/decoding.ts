@@ -16,7 +16,7 @@ export function codingsOf(header: string | string[] | undefined): string[] {
   return names.map((name) => name.trim().toLowerCase()).filter((name) => !NO_CODING.test(name));
 }
 
-/** Expands only as fast as it is read, so a reader that stops at its limit bounds the work. */
+/** Decompresses only as fast as the result is read, so a reader that stops at its limit also limits the work. */
 export async function* decompressed(source: AsyncIterable<Buffer>, codings: string[]): AsyncGenerator<Buffer> {
   try {
     if (codings.length > MOST_CODINGS) throw new Error("these are too many codings");
@@ -72,7 +72,7 @@ export function decodeText(bytes: Buffer, type: string): string {
   }
 }
 
-/** For the body of an error, whose status matters more than its spelling. */
+/** Decodes the body of an error. It tolerates wrong bytes, because the status matters more than the exact text. */
 export function decodeLoosely(bytes: Buffer, type: string): string {
   try {
     return decodeText(bytes, type);
@@ -86,7 +86,7 @@ function decoderOf(bytes: Buffer, type: string): typeof utf8 {
   if (label === undefined || /^utf-?8$/i.test(label)) return utf8;
   try {
     const decoder = new TextDecoder(label, { fatal: true });
-    // Frameworks say Latin-1 or ASCII by default, also of UTF-8. Real Latin-1 is almost never valid UTF-8.
+    // Frameworks declare Latin-1 or ASCII by default, even for UTF-8 text. Real Latin-1 is almost never valid UTF-8.
     return decoder.encoding === "windows-1252" && isUtf8(bytes) ? utf8 : decoder;
   } catch {
     return utf8;

@@ -65,7 +65,7 @@ function resultOf({ status, body }: HttpReply, type: string, expected: Expectati
   }
   if (!any || JSON_TYPE.test(type)) {
     const result = jsonResult(body, type, isGoodResult);
-    // A byte of another charset can take three in UTF-8.
+    // One byte in another charset can become three bytes in UTF-8.
     return result.kind === "success" && body.length * 3 > maxBytes ? succeeded(result.contentJson, maxBytes) : result;
   }
   if (TEXT_TYPE.test(type) || /charset=(?!binary)/i.test(type)) {
@@ -106,7 +106,7 @@ export function statusFailure(status: number, text: string, retryAfter?: string 
   const json = isJsonSyntax(text) ? parseToRelay(text) : undefined;
   const said = messageIn(json) ?? gistOf(text);
   const message = `The provider answered ${answered}${said ? `: ${said}` : "."}`;
-  // A gateway says these when it lost touch with the tool behind it, which may still have done the work.
+  // A gateway gives these statuses when it has lost its connection to the tool, which may still have done the work.
   if ([502, 504, 520, 524].includes(status)) return { kind: "unknown", reason: "gateway_error", message };
   const failed: Failed = {
     kind: "failed",

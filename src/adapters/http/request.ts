@@ -9,7 +9,7 @@ import { type Body, type BodyFormat, encodeBody } from "./body.js";
 import type { HttpRequest } from "./client.js";
 import { escapeUrl, inlineValue, joinPairs, namedValues, type Pair } from "./styles.js";
 
-/** All that depends on the endpoint alone. */
+/** The parts of a request that depend only on the endpoint. */
 export interface Plan extends BodyFormat {
   method: string;
   /** Path and query as the endpoint gives them, with `{name}` where a param goes. */
@@ -83,7 +83,8 @@ export function writeRequest(plan: Plan, params: JsonObject, delivery: Delivery,
     : place(plan, params);
   const secretQuery = Object.entries(secret.query).map(([name, value]): Pair => [escapeUrl(name), escapeUrl(value)]);
   const clash = query.find(([name]) => plan.fixedQuery.has(name) || secretQuery.some(([it]) => it === name));
-  if (clash) throw new UnsendableError(`The endpoint sets the query parameter ${clash[0]} itself; no param may.`);
+  if (clash)
+    throw new UnsendableError(`The endpoint sets the query parameter ${clash[0]} itself; no param may set it.`);
 
   const all: Record<string, string> = { ...plan.headers, ...headers, ...secret.headers };
   if (cookies.length > 0) all.cookie = [all.cookie, joinPairs(cookies, "; ")].filter(Boolean).join("; ");
@@ -112,7 +113,8 @@ function place(plan: Plan, params: JsonObject): Placed {
   const fields: [string, Json][] = [];
   const takesWholeBody = [...plan.placed.values()].some((it) => it.in === "body");
   const takesFields = plan.hasBody && !takesWholeBody;
-  // The members of an exploded object are sent under their own names, where one could pose as a param that was checked.
+  // The members of an exploded object are sent under their own names, so one of them could be mistaken for a param that
+  // was checked.
   let owners: Map<string, string> | undefined;
   function pairsOf(key: string, name: string, parameter: HttpParameter): Pair[] {
     const pairs = namedValues(name, params[key] as Json, parameter);
@@ -143,7 +145,9 @@ function place(plan: Plan, params: JsonObject): Placed {
       const header = name.toLowerCase();
       const text = inlineValue(name, value, parameter, headerValue);
       if (isReservedHeader(header) || (header !== "accept" && (plan.fixed.get(header) ?? text) !== text)) {
-        throw new UnsendableError(`The header ${name} is set by Reach or by the endpoint; the param ${key} may not.`);
+        throw new UnsendableError(
+          `The header ${name} is set by Reach or by the endpoint; the param ${key} may not set it.`,
+        );
       }
       headers[header] = text;
     } else if (![...plan.slots.values()].includes(key)) {

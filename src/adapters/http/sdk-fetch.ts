@@ -18,7 +18,7 @@ import type { HttpClient } from "./client.js";
 import { codingsOf, decodeLoosely, decodeText, decompressed, UndecodableError } from "./decoding.js";
 import { statusFailure } from "./reply.js";
 
-/** What became of one request, which an SDK's errors do not tell. */
+/** What happened to one request. An SDK's errors do not give this information. */
 export interface Watch {
   /** Set just before the request's first byte is written. */
   sent?: boolean;
@@ -45,7 +45,10 @@ export interface SdkFetchOptions {
 
 const ENVELOPE_BYTES = 1024 * 1024;
 
-/** A `fetch` for a protocol's SDK: guarded, held to one origin, bounded, exact, and blind to redirects. */
+/**
+ * A `fetch` for a protocol's SDK. It goes through the address guard, contacts only one origin, limits sizes, keeps
+ * numbers exact and follows no redirects.
+ */
 export function createSdkFetch(options: SdkFetchOptions): typeof fetch {
   const { http, hosts, secret } = options;
   return async (input, init = {}) => {
@@ -102,7 +105,8 @@ class Reader implements Dispatcher.DispatchHandler {
   }
 
   onRequestStart(controller: Dispatcher.DispatchController): void {
-    // undici queues a request again after some closes, and may connect after an abort: neither may write.
+    // undici queues a request again after some connections close, and may connect after an abort. The request must not
+    // be sent in either case.
     if (this.controller || !this.end) {
       controller.abort(new Error("the connection closed"));
     } else {
@@ -164,7 +168,7 @@ class Reader implements Dispatcher.DispatchHandler {
       this.complete();
     } catch (error) {
       if (this.init.status >= 300) this.complete();
-      // What a broken stream has not yet said is not known.
+      // If the stream breaks, Reach cannot know what the rest of it would have said.
       else this.fail(this.events ? connectionLost(error) : invalidResult(messageOf(error)));
     }
   }

@@ -27,11 +27,12 @@ export async function requestFeature(
   options: { signal: AbortSignal; timeout: number; headers?: Record<string, string> },
   answers: object | undefined,
 ): Promise<Outcome | InputRequiredResult> {
-  // Checked here too, since a schema can be edited and the right to a feature must never run a tool.
+  // This is checked here as well as in the schema, because a schema can be edited, and the right to read resources or
+  // prompts must never run a tool.
   const { method, ...given } = delivery.params;
   const isOthers = isJsonObject(given.ref) && given.ref.type !== REFERENCES[feature];
   if (typeof method !== "string" || !FEATURE_METHODS[feature].includes(method) || isOthers) {
-    return notSent(new UnsendableError(`This is no request for an MCP server's ${feature}.`));
+    return notSent(new UnsendableError(`This is not a request for an MCP server's ${feature}.`));
   }
   try {
     if (method === WATCH_METHOD) return await watchResources(client, delivery, control, options.headers);

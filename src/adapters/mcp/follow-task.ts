@@ -7,10 +7,10 @@ import type { DeliveryControl, Outcome } from "../adapter.js";
 import { cancelUnconfirmed, invalidResult, providerError, timedOut } from "../outcomes.js";
 import { askNext, newRound, type Round } from "./rounds.js";
 
-// A task is polled, which no broken connection ends. In 2026-07-28 the poll also brings its questions and its result.
-// In 2025-11-25 those come through `tasks/result`, which stays open until the task ends.
+// A task is polled, so a broken connection does not end it. In the revision 2026-07-28 the poll also returns the task's
+// questions and result. In 2025-11-25 those come through `tasks/result`, which stays open until the task ends.
 
-/** The longest wait that a timer can hold: the deadline, which progress extends, ends a call instead. */
+/** The longest wait that a timer allows. The call is ended by its deadline instead, which progress can extend. */
 export const NO_TIMEOUT_MS = 2 ** 31 - 1;
 const POLL_MS = { first: 50, usual: 1000, longest: 10_000 };
 const CANCEL_MS = 1500;
@@ -61,7 +61,7 @@ export async function followTask(following: Following, taskId: string, round?: R
   let reported = "";
   for (let waitMs = POLL_MS.first; !signal.aborted; await pause(waitMs, signal)) {
     try {
-      // A task ignores an answer that it already has, so a doubtful one is sent again.
+      // A task ignores an answer that it already has, so an answer that may not have arrived is sent again.
       if (unsent) await request("tasks/update", z.unknown(), { inputResponses: unsent });
       unsent = undefined;
       const task = await request("tasks/get", TASK);
@@ -82,7 +82,7 @@ export async function followTask(following: Following, taskId: string, round?: R
       if (status === "completed") return outcomeOf(following, isLegacy ? await legacyResult : task.result);
       const asking = askNext(newRound(task.inputRequests, { taskId, sent }));
       if (asking) return asking;
-      // Only news counts as progress, so that a task that is stuck still meets its deadline.
+      // Only a change counts as progress, so that a task that is stuck still times out.
       const news = JSON.stringify([status, message, task.lastUpdatedAt]);
       if (news !== reported) control.progress({ message });
       reported = news;

@@ -29,7 +29,7 @@ export async function digestLists(client: Client, signal: AbortSignal, features 
   return digests;
 }
 
-/** None has changed if there was no earlier look. */
+/** The features whose lists have changed. If there are no earlier digests, none counts as changed. */
 export function changedLists(before: ListDigests | undefined, now: ListDigests): McpFeature[] {
   return MCP_FEATURES.filter((feature) => before?.[feature] !== undefined && before[feature] !== now[feature]);
 }

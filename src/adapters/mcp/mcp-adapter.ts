@@ -47,7 +47,8 @@ export function createMcpAdapter(
           return callIn(held, endpoint.tool, delivery, control, stop).finally(held.release);
         };
         const outcome = await attempt();
-        // A server that has restarted turns the old session away unread, and the protocol says to start anew.
+        // A server that has restarted rejects the old session without reading the request, and the protocol says to
+        // open a new one.
         return outcome.kind === "not_sent" && outcome.reason === SESSION_LOST ? attempt() : outcome;
       }),
     close: () => sessions.close(),
@@ -89,7 +90,8 @@ async function callIn(
     // The next call's handshake finds out where the server has moved.
     if (failure?.reason === "redirect") held.retire();
     if (status !== undefined && LOST_SESSION_STATUSES.includes(status)) {
-      // The tool itself may have answered so, after its effect. It did not if a listing gets the very same answer.
+      // The tool itself may have given this answer after having its effect. If a request for a list gets exactly the
+      // same answer, it came from the server and not from the tool.
       const probed = await session.probe(`${id}.probe`, stop);
       if (probed.status !== undefined) held.retire();
       if (probed.status === status && probed.failure?.message === failure?.message) {

@@ -21,16 +21,16 @@ interface Unplaced {
 }
 
 /**
- * Takes each question that a server of the older revision asks to the call that it is about. Over stdio a question does
- * not name its call, and the calls may be different people's. It then waits until all but one of those that were open
- * have been answered, since the call that asked cannot end before its question does. It is never placed by a guess.
+ * Finds the call to which a question from a server of the older revision belongs. Over stdio a question does not name
+ * its call, and the open calls may be different people's. The question then waits until only one of the calls that were
+ * open is left, since the call that asked cannot end before its question is answered. Reach never guesses.
  */
 export class OpenCalls {
   readonly #calls = new Set<OpenCall>();
   readonly #unplaced = new Set<Unplaced>();
 
   constructor(client: Client) {
-    // A handler that is set by its method would have the SDK check the answer, which it cannot do with exact numbers.
+    // The SDK checks the answer of a handler that is registered for a method, and that check fails on exact numbers.
     client.fallbackRequestHandler = async ({ id, method, params }, { mcpReq: { signal } }) => {
       if (method !== ELICIT) throw new ProtocolError(ProtocolErrorCode.MethodNotFound, "Method not found");
       const task = params?._meta?.[RELATED_TASK_META_KEY];
@@ -79,7 +79,7 @@ export class OpenCalls {
   #place(): void {
     for (const { candidates, settle } of this.#unplaced) if (candidates.size <= 1) settle([...candidates][0]);
     const waiting = new Set([...this.#unplaced].flatMap(({ candidates }) => [...candidates]));
-    // With as many questions as calls, every call may be waiting, and none would ever end.
+    // If there are as many questions as calls, every call may be waiting for an answer, and then none would ever end.
     if (this.#unplaced.size >= waiting.size) for (const { settle } of this.#unplaced) settle(undefined);
   }
 }

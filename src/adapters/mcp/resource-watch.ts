@@ -4,7 +4,10 @@ import { textsIn } from "../../declarations/importers/imported.js";
 import type { Delivery, DeliveryControl, Outcome } from "../adapter.js";
 import { until, withStop } from "../signals.js";
 
-/** A watch ends by itself, so that one whose reader has died does not run on. A reader that is there starts the next. */
+/**
+ * A watch ends after this time, so that it does not run on if its reader has died. A reader that is still there starts
+ * a new one.
+ */
 const WATCH_MS = 10 * 60_000;
 const KEEP_ALIVE_MS = 20_000;
 
@@ -54,14 +57,14 @@ export function watchResources(
           news.trigger();
         });
       } else {
-        // The call's headers tie one request to it, which is enough to find a session that was lost.
+        // Only one request carries the call's headers, which is enough to notice that the session was lost.
         for (const [at, uri] of uris.entries())
           await client.subscribeResource({ uri }, { signal, headers: at === 0 ? headers : undefined });
       }
       while (!signal.aborted && performance.now() < endsAt) {
         control.progress({ message: counts.join() });
         const isQuiet = !(await news.wait(Math.min(KEEP_ALIVE_MS, timeoutMs / 3), signal));
-        // Nothing else tells that a server of the older revision has restarted.
+        // This is the only way to notice that a server of the older revision has restarted.
         if (isQuiet && !isModern && !signal.aborted) await client.ping({ signal });
       }
     } catch (error) {

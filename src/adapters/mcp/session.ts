@@ -81,8 +81,8 @@ export class Session {
       this.isBroken = true;
     };
     const send = transport.send.bind(transport);
-    // The SDK would leave a call whose stream has died waiting for its timeout and, under the older revision, the
-    // stream of a call that was given up open for ever.
+    // Without this, the SDK would leave a call whose stream has broken waiting until its timeout. Under the older
+    // revision it would also never close the stream of a call that was abandoned.
     transport.send = (given, options) => {
       const message = boxPayloads(given);
       const call = this.calls.get(options?.headers?.[CALL_HEADER] ?? "");
@@ -104,7 +104,7 @@ export class Session {
     );
   }
 
-  /** What the server now says to a request of this session that has no effect. */
+  /** Sends a request that has no effect in this session, and gives the server's answer. */
   async probe(id: string, stop: AbortSignal): Promise<Watch> {
     const watch: CallWatch = { signal: AbortSignal.timeout(PROBE_MS), ended: () => {} };
     this.calls.set(id, watch);

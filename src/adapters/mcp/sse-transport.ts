@@ -4,8 +4,9 @@ import { type EventSourceMessage, EventSourceParserStream } from "eventsource-pa
 type SendOptions = { headers?: Readonly<Record<string, string>>; requestSignal?: AbortSignal };
 
 /**
- * MCP's older HTTP transport: one stream of answers, whose first event says where to post requests. The SDK's own
- * cannot give a request headers, and silently reconnects to a new session in which no open call is ever answered.
+ * MCP's older HTTP transport, which has one stream of answers whose first event says where to post requests. The SDK's
+ * version of it cannot set headers for each request, and silently reconnects to a new session in which the open calls
+ * are never answered.
  */
 export class SseTransport implements Transport {
   onclose?: () => void;

@@ -26,11 +26,14 @@ import { followTask, NO_TIMEOUT_MS, needsTask } from "./follow-task.js";
 import { type OpenCall, OpenCalls } from "./open-calls.js";
 import { askNext, newRound, type Round, refusalRound, resumedRound } from "./rounds.js";
 
-// What MCP is like on any transport.
+// The traits of MCP that are the same on every transport.
 
 export const CONNECT_MS = 30_000;
 
-/** The SDK sees a result only in its box. Reach checks it against the offer's own output schema. */
+/**
+ * The SDK sees a result only as wrapped text, so it cannot check it. Reach checks it against the offer's own output
+ * schema.
+ */
 const ACCEPT_ANY: ClientOptions["jsonSchemaValidator"] = {
   getValidator: () => (data) => ({ valid: true, data: data as never, errorMessage: undefined }),
 };
@@ -145,7 +148,7 @@ export async function callTool(
   }
 
   let isAnswered = false;
-  // A watch never ends, and would keep every question from being placed.
+  // A watch never ends, so if it counted as an open call, no question could ever be matched to its call.
   if (!feature || params.method !== WATCH_METHOD) calls.add(open);
   try {
     const outcome = await (resumed ? resume(resumedRound(resumed), resumed.answer.action) : start());
@@ -157,7 +160,7 @@ export async function callTool(
     if (asking) return asking;
     if (error instanceof ProtocolError) return providerError(`The provider answered ${error.code}: ${error.message}`);
     const code = error instanceof SdkError ? error.code : undefined;
-    if (code === SdkErrorCode.UnsupportedResultType && feature) return cannotAsk("Only a tool can ask one.");
+    if (code === SdkErrorCode.UnsupportedResultType && feature) return cannotAsk("Only a tool can ask a question.");
     if (code === SdkErrorCode.UnsupportedResultType)
       return { kind: "unknown", reason: "invalid_result", message: (error as Error).message };
     if (code === SdkErrorCode.InvalidResult || code === SdkErrorCode.ClientHttpUnexpectedContent) {
@@ -180,7 +183,8 @@ function outcomeOf(answer: CallToolResult, maxBytes: number): Outcome {
   const structuredContent = boxed == null ? undefined : unbox(boxed);
   const texts = content.flatMap((block) => (block.type === "text" ? [block.text] : []));
   const plain = content.length === 1 && texts.length === 1 ? texts[0] : { content };
-  // Text beside structured content only spells it out, unless that is empty. An image or a resource is a result of its own.
+  // Text next to structured content only repeats it, unless the structured content is empty. An image or a resource is
+  // part of the result.
   const isTextAlone =
     EMPTY.test(structuredContent?.text ?? "") && !texts.every((text) => !text.trim() || EMPTY.test(text));
   const isBoth =

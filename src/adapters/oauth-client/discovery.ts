@@ -48,7 +48,7 @@ export async function findClient(
     redirectUri: document.redirect_uris[0],
     secretInBody: setting.client_auth ? setting.client_auth === "body" : prefersBody,
     resource: isOwnFlow ? (setting.resource ?? upstream?.resource) : undefined,
-    // Alone it would replace the scopes that the server gives by default.
+    // If this scope were the only one asked for, it would replace the scopes that the server gives by default.
     scopes: wanted.length > 0 ? [...new Set([...wanted, ...offline])] : [],
   };
   if (setting.client_id) return { ...client, id: setting.client_id };
@@ -57,7 +57,8 @@ export async function findClient(
     (one) => JSON.stringify([one.server, one.redirectUri]) === JSON.stringify([client.server, client.redirectUri]),
   );
   if (known) return { ...known, resource: client.resource, scopes: client.scopes };
-  // A company's Reach is often closed to the internet, where a server would have to fetch the document from.
+  // The authorization server would have to fetch the document from Reach, which often cannot be reached from the
+  // internet.
   if (metadata.registration_endpoint) return { ...client, ...(await register(metadata, document, client, fetchFn)) };
   if (metadata.client_id_metadata_document_supported && document.client_id.startsWith("https:"))
     return { ...client, id: document.client_id };
@@ -90,7 +91,7 @@ async function describeUpstream({ setting }: OauthContext, fetchFn: OauthFetch):
     error instanceof OauthFailure ? Promise.reject(error) : undefined,
   );
   if (!metadata) return undefined;
-  // Else an upstream could have people hand it the tokens of another.
+  // Without this check, an upstream could get people to give it tokens that are meant for another.
   if (!checkResourceAllowed({ requestedResource: url, configuredResource: metadata.resource }))
     throw new OauthFailure(
       `the upstream calls itself ${metadata.resource.slice(0, 200)}, which does not cover the first of url_prefixes`,

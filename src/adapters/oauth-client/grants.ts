@@ -90,7 +90,7 @@ function configure(context: OauthContext, client: OauthClient): openid.Configura
   const authentication = secret === undefined ? openid.None() : withSecret(secret);
   const config = new openid.Configuration(client.server, client.id, undefined, authentication);
   config[openid.customFetch] = createOauthFetch(context);
-  // Plain HTTP is the operator's choice, never a server's.
+  // Plain HTTP is allowed only if the operator configured it, never because a server names it.
   const { issuer, url_prefixes } = context.setting;
   if ((issuer ?? url_prefixes[0])?.startsWith("http:")) openid.allowInsecureRequests(config);
   return config;
@@ -109,7 +109,7 @@ async function grant(request: () => Promise<openid.TokenEndpointResponse>): Prom
   return { accessToken, refreshToken, lifetimeMs: expires_in ? expires_in * 1000 : undefined };
 }
 
-/** The library's errors carry the server's whole answer, so none of them may travel on to a log. */
+/** The library's errors hold the server's whole answer, so they must not reach a log. */
 async function explained<Result>(request: () => Promise<Result>): Promise<Result> {
   try {
     return await request();

@@ -1,7 +1,10 @@
 import { quote } from "./print.js";
 import { ExactNumber, type Json } from "./values.js";
 
-/** One text for equal content, whatever the order of keys and the spelling of numbers. Stored hashes depend on it. */
+/**
+ * Gives the same text for equal content, whatever the order of keys and the spelling of numbers. Stored hashes depend
+ * on it.
+ */
 export function canonicalJson(value: Json): string {
   if (typeof value === "number") return canonicalNumber(String(value));
   if (typeof value === "string") return quote(value);

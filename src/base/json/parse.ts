@@ -2,7 +2,7 @@ import { Parser, type ParserOptions } from "./parser.js";
 import { type JsonLimits, scanJson } from "./scan.js";
 import { type Json, type JsonObject, onOneLine } from "./values.js";
 
-// The native parser reads every text that it would not alter.
+// The native parser is used for every text whose numbers it would not alter.
 
 const UNLIMITED = Number.POSITIVE_INFINITY;
 const WIDEST: JsonLimits = { depth: 512, values: UNLIMITED };
@@ -27,12 +27,14 @@ export function parseStrictJson(text: string, limits = WIDEST): Json {
   return new Parser(text, { ...limits, refusesDuplicates: true }).whole();
 }
 
-/** Builds all but the lists and objects that `keepsText` picks, which then cost little whatever their shape. */
+/**
+ * Parses a text, but keeps the lists and objects that `keepsText` picks as text, which is cheap whatever their shape.
+ */
 export function parseOutline(text: string, options: Partial<ParserOptions> & Pick<ParserOptions, "keepsText">): Json {
   return new Parser(text, { ...WIDEST, refusesDuplicates: false, ...options }).whole();
 }
 
-/** Up to this length, no shape is costly to build. */
+/** A text up to this length is cheap to parse, whatever its shape. */
 const SHORT_TEXT = 32 * 1024;
 
 /** Throws as `parseStrictJson` does, with no limit on values, and keeps nothing. */
@@ -50,7 +52,10 @@ function isStrictJson(text: string, depth: number): boolean {
   }
 }
 
-/** Whether the syntax is JSON's. One that is too deep to tell counts as JSON, and is for the limits to refuse. */
+/**
+ * Whether the text has JSON's syntax. A text that is nested too deeply to tell counts as JSON, and the limits refuse it
+ * later.
+ */
 export function isJsonSyntax(text: string): boolean {
   try {
     if (text.length <= SHORT_TEXT) JSON.parse(text);
@@ -63,7 +68,7 @@ export function isJsonSyntax(text: string): boolean {
 
 const MOST_RELAYED_VALUES = 50_000;
 
-/** For accepted text that is on its way out again. What would be costly to build stays one JsonText. */
+/** Parses accepted text that is about to be sent on. A text that would be costly to parse is kept as one JsonText. */
 export function parseToRelay(text: string): Json {
   try {
     scanJson(text, { ...WIDEST, values: MOST_RELAYED_VALUES });

@@ -41,7 +41,7 @@ export const CHAR = {
   closeObject: 0x7d,
 } as const;
 
-/** Holds a text to the limits before anything is built from it. It leaves the syntax to the parser. */
+/** Checks a text against the limits before it is parsed. The parser checks the syntax. */
 export function scanJson(text: string, limits: JsonLimits): Scan {
   let depth = 0;
   let values = 0;

@@ -6,7 +6,7 @@ export class JsonText {
     return this.text;
   }
 
-  /** `JSON.stringify` cannot print text as it is, so it gets a string, which at least keeps every digit. */
+  /** `JSON.stringify` cannot print raw text, so it is given a string, which at least keeps every digit. */
   toJSON(): string {
     if (isTryingNative) throw NEEDS_OWN_PRINTER;
     return this.text;

@@ -7,7 +7,7 @@ import { member, type Path, type Report } from "../path.js";
 
 // The pieces that the forms are made of. Each takes a value as people write it, such as a version with no quotes.
 
-/** Keys that people reach for, which no spelling distance would lead to the right one. */
+/** Wrong keys that people often write, and whose spelling is too far from the right key for it to be suggested. */
 const USUAL_KEYS = new Map(
   Object.entries({
     roles: "auth.roles",
@@ -30,7 +30,10 @@ const USUAL_KEYS = new Map(
 /** Control characters other than white space, which would upset a terminal or a database. */
 export const CONTROLS = /[^\P{Cc}\s]/gu;
 
-/** For the pieces that take more than their parsed type: the JSON Schema of what may be written, given that type's. */
+/**
+ * For a field that accepts more than its parsed type: turns that type's JSON Schema into the schema of what may be
+ * written.
+ */
 export const SPELLINGS = new WeakMap<object, (parsed: JsonObject) => JsonObject>();
 
 export function spelt<T extends z.ZodType>(piece: T, spelling: (parsed: JsonObject) => JsonObject): T {
@@ -89,7 +92,7 @@ export const count = (least: number, most = Number.MAX_SAFE_INTEGER) => number(l
 
 export const choice = <const T extends readonly string[]>(choices: T) => z.enum(choices);
 
-/** A list, for which a single item may stand. */
+/** A list. A single item is accepted as a list of one. */
 export function list<T extends z.ZodType>(item: T) {
   return z.preprocess(
     (value) => (Array.isArray(value) || value === undefined ? value : [value]),

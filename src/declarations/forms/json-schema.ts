@@ -54,7 +54,10 @@ const LINK_SECTIONS = ["mcpServers", "servers", "inputs", "mcp", "credentials", 
 
 const ref = (name: string): JsonObject => ({ $ref: `#/definitions/${name}` });
 
-/** An editor then reports the mistakes of the one form that was meant, where a union would report those of all. */
+/**
+ * This way an editor reports only the mistakes in the form that was meant. With a union it would report those of every
+ * form.
+ */
 function when(condition: JsonObject, schema: JsonObject, otherwise: JsonObject | boolean = true): JsonObject {
   // biome-ignore lint/suspicious/noThenProperty: it is JSON Schema's keyword
   return { if: condition, then: schema, else: otherwise };

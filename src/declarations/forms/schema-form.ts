@@ -58,7 +58,7 @@ function isTypeName(value: Json | undefined): boolean {
   return type === "any" || TYPES.includes(type ?? "");
 }
 
-/** Shorthand may name a param `type`, `title` or `items`, so what the keys hold decides. */
+/** In shorthand a param may be named `type`, `title` or `items`, so the values decide which form this is. */
 export function isJsonSchema(value: JsonObject): boolean {
   const entries = Object.entries(value);
   if (entries.length === 0) return true;

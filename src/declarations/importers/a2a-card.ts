@@ -60,7 +60,9 @@ export function findAgentCard(given: string, headers: Record<string, string>): P
   });
 }
 
-/** By path alone, since a card often names the public host of a server that is reached by another. */
+/**
+ * Only the paths are compared, because a card often names a public host while the server is reached by another name.
+ */
 function isServedUnder({ card, url: cardUrl }: FoundCard, path: string): boolean {
   return interfacesOf(objectIn(card), cardUrl).some(
     ({ url }) => URL.canParse(url) && `${withoutSlash(new URL(url).pathname)}/`.startsWith(`${path}/`),

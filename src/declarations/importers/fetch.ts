@@ -86,7 +86,7 @@ export function fetchMcpTools(url: string, headers: HeaderValues): Promise<Json>
     try {
       await client.connect(transport, { timeout: TIMEOUT_MS });
       const tools = await listMcpServer(client, AbortSignal.timeout(TIMEOUT_MS));
-      // Only a courtesy: a server that keeps the session has still answered.
+      // Ending the session is only polite. If it fails, the server's answer is still good.
       await Promise.race([transport.terminateSession().catch(() => {}), setTimeout(1000, undefined, { ref: false })]);
       return tools;
     } finally {

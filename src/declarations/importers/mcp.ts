@@ -86,7 +86,7 @@ function toForm(tool: JsonObject, { endpoint, trusted, prefix }: McpImportOption
   if (name === undefined) throw new UnimportableError("it has no name");
   const served = { endpoint: { ...endpoint, type: "mcp", tool: name }, upstream: trusted ? { trusted } : undefined };
   const feature = featureOfTool(name);
-  // With no prefix, every server's would have the same name.
+  // Without a prefix, this capability would have the same name for every server.
   const owner = prefix ? undefined : textIn(tool.server);
   if (feature) return { ...featureForm(feature), name: owner ? `${owner}.${feature}` : feature, ...served };
   const annotations = objectIn(tool.annotations);

@@ -156,7 +156,8 @@ function formBody(
       fields.set(name, { ...field, format: "binary" });
     }
   }
-  // The adapter keeps the members of a spread object from posing as any field that `encoding` lists.
+  // The adapter makes sure that no member of a flattened object is sent under the name of a field that `encoding`
+  // lists.
   const isSpread = ([name, { style = "form", explode = true, type }]: [string, HttpEncoding]): boolean =>
     style === "form" &&
     explode &&

@@ -9,7 +9,10 @@ const DECIMAL = /^-?\d+(\.\d+)?$/;
 const FOREIGN_SYNTAX = /\\[QEGHRXhe]|\\x\{|\[:\w+:\]|&&\[|-\[.*\]\]|\\p\{(Alpha|Lower|Upper)\}/;
 const ANCHORS: Record<string, string> = { "\\A": "^", "\\Z": "$", "\\z": "$" };
 
-/** A copy of one schema, less the habits of other languages' frameworks that would refuse good values or the schema. */
+/**
+ * A copy of one schema, without the quirks of other languages' frameworks that would make valid values, or the schema
+ * itself, be refused.
+ */
 export function mendDialect(written: JsonObject): JsonObject {
   const schema = { ...written };
   if (schema.format === "int-or-string" || schema["x-kubernetes-int-or-string"] === true) {

@@ -33,8 +33,8 @@ export async function resolveDocument(document: Json, path?: string): Promise<Js
 }
 
 /**
- * Makes every reference point inside `api`. The parser gives up on the whole document at one bad reference; marked
- * instead, it fails only the operations that use it.
+ * Makes every reference point inside `api`. The parser would reject the whole document for one bad reference, so a bad
+ * one is marked instead, and only the operations that use it fail.
  */
 async function prepareReferences(api: JsonObject, path: string | undefined): Promise<void> {
   const referrer = createFileReferrer(api, path);

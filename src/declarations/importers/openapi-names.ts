@@ -9,7 +9,7 @@ export interface NamedOperation {
 
 /** The longest tool name that model APIs take. MCP clients see each dot as two underscores. */
 const LONGEST = 64;
-/** A prefix so long that it leaves less than this is not made up for. */
+/** A name is never shortened below this length, however long the prefix is. */
 const LEAST_ROOM = 24;
 const WORD = /[._-]?(?:\p{Lu}+(?!\p{Ll})\p{N}*|\p{Lu}?[^\p{Lu}._-]+|\p{Lu})/gu;
 
@@ -35,7 +35,8 @@ export function nameOperations(
   const names = operations.map((_, at) => kept[at]);
   const taken = new Set(names);
   const wanted = operations.map((operation) => shorten(baseOf(operation), room));
-  // For each name, the segments that all the paths which want it share, and which so tell none apart.
+  // For each name, the path segments that all operations with that name share, and which therefore cannot tell them
+  // apart.
   const shared = new Map<string, string[]>();
   for (const [at, name] of wanted.entries()) {
     const segments = operations[at]?.path.split("/") ?? [];
@@ -66,7 +67,10 @@ function baseOf(operation: NamedOperation): string {
   return tidy(withoutRoute(operation) ?? sourceName(operation));
 }
 
-/** Its own name, and then that name with more and more of what sets the operation apart. */
+/**
+ * The names to try for an operation: its own, and then that name with more and more of what distinguishes the
+ * operation.
+ */
 function choicesFor(operation: NamedOperation, shared: string[], room: number): string[] {
   const { method, path } = operation;
   const own = path.split("/").filter((segment) => !shared.includes(segment));
@@ -106,7 +110,10 @@ function stemOf(word: string): string {
   return word.toLowerCase().replace(/^[._-]|s$/g, "");
 }
 
-/** Drops repeated words, then clips long ones, and only then drops those after the first, which loses meaning. */
+/**
+ * Shortens a name by dropping repeated words and then cutting long ones. Only then does it drop the words after the
+ * first, since that loses meaning.
+ */
 function shorten(name: string, room: number): string {
   if (lengthOf(name) <= room) return name;
   const all = wordsOf(name);

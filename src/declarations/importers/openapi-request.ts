@@ -120,7 +120,8 @@ function schemaOf(parameter: JsonObject): JsonObject {
 function placementOf(parameter: JsonObject): HttpParameter {
   const { in: place, style, explode } = parameter as unknown as HttpParameter;
   if (parameter.content) return { in: place, style: "json" };
-  // The form style does not define a list of objects. An API that leaves it at that, as Box does, means JSON.
+  // The form style does not define how to write a list of objects. An API that says no more about it, such as Box's,
+  // expects JSON.
   const isUndefined = place === "query" && explode !== true && (style ?? "form") === "form";
   const items = partsOf(needed(needed(parameter.schema).items));
   if (isUndefined && items.some((part) => part.type === "object")) return { in: place, style: "json" };

@@ -20,7 +20,7 @@ export interface Security {
 }
 
 export const TOKEN_NAME = /^(x-)?((access|auth|api|private|bearer|oauth)[-_]?token|token|api[-_]?key)$/i;
-/** "The auth token to revoke" is data. */
+/** A description such as "The auth token to revoke" means an ordinary param, not the credential. */
 const SPEAKS_OF_ACCESS = /\b(auth(entication|orization)? token|your api (key|token)|requires scope)\b(?! to )/i;
 
 /**

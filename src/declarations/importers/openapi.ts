@@ -31,7 +31,10 @@ export interface OpenApiImportOptions extends ImportOptions, CredentialNames {
   documentUrl?: string;
   /** The file that it came from, whose folder holds the files that it may refer to. */
   documentPath?: string;
-  /** Off by default: many APIs stray from their documents, and a result that strays fails a call that did its work. */
+  /**
+   * Off by default, because many APIs return results that differ from their documents, and that would fail calls which
+   * did their work.
+   */
   outputSchemas?: boolean;
   /** The HTTP capabilities of an earlier import, whose names stay. */
   earlier?: Parameters<typeof earlierNames>[1];

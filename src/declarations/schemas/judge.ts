@@ -73,7 +73,7 @@ function bareReference(target: Judge): Judge {
   };
 }
 
-/** Tries a branch. What it evaluated counts only if it fits. */
+/** Tries one branch. The keys and items that it evaluated count only if the value fits the branch. */
 function fits(judge: Judge, value: Json, evaluated: Evaluated): boolean {
   const own: Evaluated = evaluated && new Set();
   if (!judge(value, VERDICT_ONLY, own)) return false;
@@ -123,7 +123,7 @@ interface Branch {
   types: string[];
 }
 
-/** Of all the ways in which a value fails its alternatives, those of the nearest one help the caller most. */
+/** If a value fits none of the alternatives, the problems of the closest alternative help the caller most. */
 function explain(branches: Branch[], value: Json, visit: Visit): false {
   const plausible = branches.filter(({ types }) => hasType(value, types));
   if (plausible.length === 0) {

@@ -23,8 +23,9 @@ export function toRegExp(source: string): RegExp {
 const FEW_STEPS = 20_000;
 
 /**
- * A regular expression for use in bounded work: each use first spends what it could cost at worst. Where backtracking
- * could cost much, a test goes to an engine that does not backtrack, if that can take it.
+ * A regular expression for use in bounded work (see effort.ts). Each use first takes its worst-case cost from the
+ * allowance. If backtracking could be costly, the test runs on an engine that does not backtrack, provided that engine
+ * supports the pattern.
  */
 export function createPattern(source: string): Pattern {
   const regExp = toRegExp(source);

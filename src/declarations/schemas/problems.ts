@@ -60,7 +60,7 @@ const SHAPES: Shape[] = [
 
 export const KEYWORDS = new Map(SHAPES.flatMap((shape) => shape[2].split(" ").map((keyword) => [keyword, shape])));
 
-/** JSON Schema ignores unknown keywords, but a slip in one of these would silently switch a protection off. */
+/** JSON Schema ignores unknown keywords, but a typing mistake in one of these would silently turn a protection off. */
 const PROTECTIONS = ["required", "properties", "additionalProperties", "writeOnly", "pattern", "maximum", "maxLength"];
 
 export function nearType(type: string): string | undefined {
@@ -122,7 +122,7 @@ function reportPattern(source: string, report: (message: string) => void): void 
   }
 }
 
-/** Peels off the subschemas that lead to no loop; any that is left would never finish validating. */
+/** Removes, one by one, the subschemas that lead to no loop. Validating against any that is left would never finish. */
 function findLoop(graph: SchemaGraph): JsonObject | undefined {
   const waiting = new Map<JsonObject, number>();
   const parents = new Map<JsonObject, JsonObject[]>([...graph.paths.keys()].map((schema) => [schema, []]));

@@ -7,7 +7,7 @@ const MOST_MATCHES = 8;
 const WORD_CHARACTER = /[a-z0-9]/;
 const RULED_OUT =
   /(?:\b(?:not|no|non|never|except|without|excluding|than)|n't)(?:[\s-]+\w+){0,2}[\s-]*$|[不没未非除无].{0,2}$/;
-/** A pattern that takes these takes any text, and tells no value from the words around it. */
+/** A pattern that matches these texts matches almost any, so it cannot pick a value out of a sentence. */
 const PROSE = ["any plain words", "任意一句话"];
 
 /**
@@ -41,7 +41,7 @@ function findChoices(choices: unknown[], intent: string): string[] {
     });
 }
 
-/** Latin words must stand alone; Chinese has no spaces to ask for. */
+/** A word in Latin letters must not be part of a longer word. Chinese has no spaces, so this is not required of it. */
 function indexOfWord(text: string, word: string): number {
   const joins = (a = "", b = "") => WORD_CHARACTER.test(a) && WORD_CHARACTER.test(b);
   for (let at = text.indexOf(word); at >= 0; at = text.indexOf(word, at + 1)) {

@@ -61,7 +61,7 @@ export async function startProgram({ argv: [file = "", ...args], cwd, env }: Pro
   return { child, closed, kill, stderr: () => stderr.trim() };
 }
 
-/** Kills a program, and lets go of pipes that a process which left the group may still hold. */
+/** Kills a program and closes its pipes, which a process that left the group may still hold open. */
 export function endProgram({ child, kill, closed }: Program): Promise<void> {
   kill();
   for (const pipe of [child.stdin, child.stdout, child.stderr]) pipe.destroy();
@@ -89,8 +89,9 @@ function startFailure(error: NodeJS.ErrnoException, file: string, cwd: string): 
   return error;
 }
 
-// Nothing in Link runs after `kill -9`, but its pipes close. So a small shell is told the live groups, one line at
-// each change, and kills the last that it heard of when its input ends. It reads only numbers.
+// After `kill -9` Link can run no cleanup, but its pipes close. So Link sends a small shell the list of live process
+// groups, one line for each change. When the shell's input ends, it kills the groups in the last line. It reads only
+// numbers.
 const REAPER = 'while read -r line; do groups=$line; done; [ -z "$groups" ] || kill -s KILL -- $groups';
 const groups = new Set<number>();
 let reaper: ChildProcessByStdio<Writable, null, null> | undefined;

@@ -10,7 +10,10 @@ import { ANY_HOST, guard } from "../local-http.js";
 import type { StdioCommand, WatchedServer } from "./stdio-types.js";
 
 const MAX_PAGE_BYTES = 4 * 1024 * 1024;
-/** Such a server need not announce a change, and nothing else shows that it has gone. */
+/**
+ * How often a server with a URL is asked for its lists. It need not announce changes, and nothing else would show that
+ * it has gone.
+ */
 const LIST_EVERY_MS = 60_000;
 const OLDER_TRANSPORT_STATUSES = [400, 404, 405];
 

@@ -44,7 +44,7 @@ export function createStdioAdapter(baseDir: string): StdioAdapter {
 
   async function watch(command: StdioCommand, watcher: ToolWatcher, signal: AbortSignal): Promise<void> {
     let waitMs = FIRST_RESTART_MS;
-    // A watcher that this one replaces lets go of its server first.
+    // The watcher that this one replaces releases its server first.
     await sleep(0);
     while (!signal.aborted) {
       const startedAt = performance.now();
@@ -55,7 +55,7 @@ export function createStdioAdapter(baseDir: string): StdioAdapter {
       } catch (error) {
         if (!signal.aborted) watcher.onError(new Error(held?.value.describe?.(error) ?? messageOf(error)));
       }
-      // Also a server that runs but gives no list: nothing else would end it.
+      // This also stops a server that runs but gives no list, since nothing else would stop it.
       held?.retire();
       held?.release();
       waitMs =

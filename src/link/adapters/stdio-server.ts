@@ -30,7 +30,7 @@ export class StdioServer {
     this.client.catch(() => {});
   }
 
-  /** The server's own last words if it has ended, since the SDK says only that the connection closed. */
+  /** If the server has ended, gives its last output, since the SDK says only that the connection closed. */
   why(error: unknown): string {
     return this.transport?.cause ?? messageOf(error);
   }

@@ -40,7 +40,7 @@ export class StdioTransport implements Transport {
       problem = messageOf(error);
     }
     program.kill();
-    // Its last words may still be in the pipe.
+    // Its last output may still be in the pipe.
     await Promise.race([program.closed, new Promise((resolve) => setTimeout(resolve, 200).unref())]);
     await endProgram(program);
     const { exitCode, signalCode } = program.child;

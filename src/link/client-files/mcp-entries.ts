@@ -81,7 +81,7 @@ export function readMcpServers(section: JsonObject, scope: Scope): McpServers {
       if (entry && entries.has(entry.name)) throw new Error(`its name ${entry.name} is taken`);
       if (entry && problems.size === 0) entries.set(entry.name, entry);
     } catch (error) {
-      // A path or URL that still holds a variable is wrong only for that reason.
+      // If a path or URL still holds a variable, only the missing variable is reported.
       if (problems.size === 0) problems.add(messageOf(error));
     }
     if (problems.size > 0) warnings.push(`The MCP server ${key} is left out: ${[...problems].join("; ")}`);

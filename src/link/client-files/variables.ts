@@ -74,7 +74,7 @@ export function fillVariables(
   });
 }
 
-/** Gives nothing for what is no variable of any client, such as a shell's `${name%.txt}`. */
+/** Gives `undefined` for a text that no client treats as a variable, such as a shell's `${name%.txt}`. */
 function findValue(name: string, { workspace, inputs }: Scope): string | Unresolved | undefined {
   if (name === "userHome") return homedir();
   if (name === "pathSeparator" || name === "/") return sep;

@@ -4,8 +4,8 @@ import type { Store } from "../store.js";
 export type InvokeFate = "accepted" | "not_accepted";
 
 /**
- * The ids that were invoked through Link and that Reach may have accepted. A later dispatch under one of them is in doubt
- * from its start. Every method is for use inside the store's `write`.
+ * The ids that were invoked through Link and that Reach may have accepted. A later dispatch with one of these ids
+ * counts from the start as one that may have run. Every method is for use inside the store's `write`.
  */
 export class Invokes {
   constructor(private readonly store: Store) {}
@@ -31,7 +31,10 @@ export class Invokes {
     this.store.run("delete from invokes where request_id = ? and unanswered <= 0 and accepted = 0", requestId);
   }
 
-  /** The answered and the unanswered are counted apart, so that ordinary traffic never pushes out one in doubt. */
+  /**
+   * Answered and unanswered invokes have separate limits, so that ordinary traffic never pushes out one whose outcome
+   * is unknown.
+   */
   prune(sentBefore: number, most: number): void {
     this.store.run("delete from invokes where sent_at < ?", sentBefore);
     for (const kind of ["unanswered > 0", "unanswered <= 0"]) {

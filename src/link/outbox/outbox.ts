@@ -25,7 +25,7 @@ export interface Entry {
   state: State;
   accepted_at: number;
   expires_at: number | null;
-  /** When it was first sent with no telling whether it arrived. */
+  /** When it was first sent without Link learning whether it arrived. */
   sent_at: number | null;
   ended_at: number | null;
   cancelling: number;
@@ -63,7 +63,9 @@ export function mayHaveRun({ state, sent_at, may_have_run }: Entry): boolean {
   return may_have_run === 1 || (state === "waiting" ? sent_at !== null : state === "unknown" || state === "forwarded");
 }
 
-/** Dispatches on their way to Reach. A request is erased as it leaves; its id and its fate stay. */
+/**
+ * Dispatches on their way to Reach. When one leaves the outbox, its request is erased, and its id and outcome are kept.
+ */
 export class Outbox {
   /** Emits `added`, and `ended/SEQ`. */
   readonly signals = new Signals();
@@ -140,13 +142,16 @@ export class Outbox {
     });
   }
 
-  /** Leaves a claimed dispatch waiting. Unless this try may have arrived, it is as much in doubt as it was before. */
+  /**
+   * Puts a claimed dispatch back to wait. Unless this try may have arrived, whether it may have run stays as it was
+   * before.
+   */
   release({ seq, sent_at }: Claimed, mayHaveArrived: boolean, error?: object): Promise<unknown> {
     const sql = "update dispatches set sent_at = iif(?, sent_at, ?), error = ? where seq = ?";
     return this.store.write(() => this.store.run(sql, Number(mayHaveArrived), sent_at, toText(error), seq));
   }
 
-  /** A dispatch that was cancelled while it was being forwarded goes on waiting, for its cancel to follow. */
+  /** A dispatch that was cancelled while it was being forwarded keeps waiting, so that the cancel is forwarded next. */
   async end(claimed: Claimed, ending: Ending): Promise<void> {
     await this.store.write(() => {
       const owesCancel =
@@ -156,7 +161,7 @@ export class Outbox {
     this.signals.emitAll([`ended/${claimed.seq}`]);
   }
 
-  /** Ends a waiting dispatch that never left. For one that may have, the cancel is passed on in its place. */
+  /** Ends a waiting dispatch that was never sent. If it may have been sent, the cancel is forwarded in its place. */
   async cancel(requestId: string): Promise<Entry> {
     const entry = await this.store.write(() => {
       const found = this.find(requestId) as Entry;
@@ -169,7 +174,7 @@ export class Outbox {
     return entry;
   }
 
-  /** The entries as they may be shown: each that may have run is first marked so for good. */
+  /** Gives the entries for showing to a caller. Each one that may have run is first marked as such, permanently. */
   async markBeforeShowing(entries: Entry[]): Promise<Entry[]> {
     if (entries.every((entry) => entry.may_have_run === 1 || !mayHaveRun(entry))) return entries;
     const mark = (seen: Entry): Entry => {
@@ -177,7 +182,7 @@ export class Outbox {
       if (mayHaveRun(entry)) this.store.run("update dispatches set may_have_run = 1 where seq = ?", entry.seq);
       return entry;
     };
-    // A full disk is no reason to say nothing.
+    // The entries are shown even if the disk is full and the mark cannot be stored.
     return this.store.write(() => entries.map(mark)).catch(() => entries);
   }
 
@@ -199,7 +204,10 @@ export class Outbox {
     return this.store.write(() => this.#invokes.end(requestId, fate));
   }
 
-  /** Of each state, keeps the newest `max_dispatches`. Only what needs nobody's attention also goes with age. */
+  /**
+   * Keeps the newest `max_dispatches` entries of each state. Old entries are also deleted, but only if they need
+   * nobody's attention.
+   */
   prune(): Promise<void> {
     return this.store.write(() => {
       const aged = "delete from dispatches where state in ('forwarded', 'cancelled') and ended_at < ?";

@@ -9,7 +9,10 @@ export interface Retry {
   afterMs?: number;
 }
 
-/** `unauthenticated` is about Link's token and not the dispatch: giving up on it would empty the whole outbox. */
+/**
+ * `unauthenticated` concerns Link's token and not the dispatch. Giving up for that reason would discard the whole
+ * outbox.
+ */
 const PASSING = ["rate_limited", "overloaded", "store_unavailable", "index_unavailable", "unauthenticated"];
 const IN_DOUBT = ["acceptance_unknown", "internal"];
 const MOST_MESSAGE = 2000;

@@ -171,7 +171,7 @@ export function linkRoutes(parts: RestParts): HttpRoute[] {
       return passOn(response, { method: "GET", path: `/v1/capabilities${search}` });
     }),
     route("GET", "/openapi.json", (_, response) => {
-      // A client made from Reach's own document would go past Link, with a token that Reach does not know.
+      // A client that was generated from Reach's own document would bypass Link, with a token that Reach does not know.
       const asOwn = (body: string): string => JSON.stringify({ ...JSON.parse(body), servers: [{ url: parts.url }] });
       return passOn(response, { method: "GET", path: "/openapi.json" }, { rewrite: asOwn });
     }),

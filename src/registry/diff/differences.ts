@@ -103,7 +103,7 @@ function compareOverlays(before: Overlays, after: Overlays): Difference[] {
   });
 }
 
-/** The changes to the values in use, and then those of the declaration that an overlay keeps from use. */
+/** Lists the changes to the values in use, and then the changes to declared values that an overlay overrides. */
 function withOverridden(inUse: FieldDifference[], declared: FieldDifference[]): FieldDifference[] {
   const shown = new Set(inUse.map(({ name }) => name));
   return [...inUse, ...declared.flatMap((one) => (shown.has(one.name) ? [] : { ...one, overridden: true }))];

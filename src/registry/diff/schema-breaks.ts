@@ -83,7 +83,8 @@ export function schemaBreaks(
     const key = `${from.map(idOf)}/${to.map(idOf)}`;
     const known = compared.get(key);
     if (known) return known;
-    // A schema that contains itself is taken to fit while it is being compared.
+    // A schema that refers to itself is assumed to be compatible while it is being compared, so that the comparison
+    // ends.
     compared.set(key, []);
     const takers = alternativesOf(to, takingGraph);
     const found = alternativesOf(from, sentGraph).flatMap((parts) => {

@@ -1,5 +1,6 @@
-// Model-written requests about nothing in particular. They show where a model puts any request at all, so that
-// similarities mean the same for every model and in both languages. Changing them calls for a new fit of the weights.
+// Model-written requests on unrelated topics. They show what a model's vectors of all requests have in common, which is
+// subtracted so that similarities mean the same for every model and in both languages. If they change, the weights must
+// be fitted again.
 
 const list = (text: string): string[] => text.split("|").map((item) => item.trim());
 

@@ -21,7 +21,10 @@ export interface CentredModel extends Model {
 const TEXTS = [...ENGLISH, ...CHINESE, ...VAGUE];
 const VAGUE_FROM = ENGLISH.length + CHINESE.length;
 
-/** Takes from each vector what all texts of its kind and language share. `cacheFolder` spares later starts half a second. */
+/**
+ * Subtracts from each vector what all texts of its kind and language share. With `cacheFolder`, later starts are half a
+ * second quicker.
+ */
 export async function centred(model: Model, prefixes: Prefixes, cacheFolder?: string): Promise<CentredModel> {
   const queries = await centreFor(model, prefixes.query, cacheFolder);
   const alike = prefixes.document === prefixes.query;

@@ -41,7 +41,7 @@ export async function loadEncoder(folder: string, threads: number): Promise<Enco
 
   return async (text) => {
     const ids = tokenize(lower ? text.toLowerCase() : text);
-    // A long text loses its middle: what it asks for tends to stand at either end.
+    // A text that is too long is cut in the middle, because what it asks for is usually at its start or its end.
     ids.splice(MAX_TOKENS * 0.75, ids.length - MAX_TOKENS);
     const { data, dims, type } = await run(ids);
     if (type !== "float32") throw new Error(`it gives ${type} numbers; export it with float32 outputs`);

@@ -46,7 +46,7 @@ const DEFAULT_MODEL: HubModel = {
   },
 };
 
-/** Gives the default model a second opinion on English, where it gains most. */
+/** A second model that is used beside the default one for English texts, where a second model helps most. */
 const ENGLISH_MODEL: HubModel = {
   name: "sentence-transformers/all-MiniLM-L6-v2",
   revision: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",

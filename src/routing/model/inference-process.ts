@@ -4,7 +4,8 @@ import { type Encode, loadEncoder } from "./encoder.js";
 
 export type InferenceReply = { vectors: Float32Array[]; mainDimensions: number } | { error: string };
 
-// A signal to the whole process group leaves the model running while the server drains; it ends with its channel.
+// The process ignores a signal to the whole process group, so that the model keeps running while the server drains. It
+// ends when its channel to the server closes.
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
 
 const [threads, ...folders] = process.argv.slice(2);

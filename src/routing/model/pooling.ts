@@ -43,7 +43,7 @@ export function pool(modes: PoolingMode[], states: Float32Array, width: number):
   return vector;
 }
 
-/** Points where the mean does, and is several times quicker to find. */
+/** The result has the same direction as the mean, and is several times quicker to compute. */
 export function sumOfStates(states: Float32Array, width: number): Float32Array {
   const vector = states.slice(0, width);
   for (let i = width; i < states.length; i++) (vector[i % width] as number) += states[i] as number;

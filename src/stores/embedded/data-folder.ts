@@ -5,7 +5,7 @@ import Database from "libsql";
 import { messageOf, UserError } from "../../base/errors.js";
 import { createPrivateFile } from "./private-file.js";
 
-// A connection that is garbage collected lets go of its lock.
+// Open connections are kept here, because one that is garbage collected releases its lock.
 const held = new Set<Database.Database>();
 
 /**

@@ -46,7 +46,9 @@ export async function openSqliteDirectory(file: string): Promise<Directory> {
     return true;
   }
 
-  /** Memory goes first, so that a dead instance drops out even while the disk is full. */
+  /**
+   * The keys are removed from memory first, so that a dead instance stops getting calls even while the disk is full.
+   */
   async function endLeases(ids: string[]): Promise<void> {
     if (ids.length === 0) return;
     mirror.apply(ids.flatMap((id) => leases.end(id)).map((key) => ({ key })));

@@ -6,7 +6,7 @@ interface Lease {
   keys: Set<string>;
 }
 
-/** Live leases and their keys. A lease spends only time in which this process could have heard a heartbeat. */
+/** Live leases and their keys. A lease runs down only while this process is able to receive heartbeats. */
 export class Leases {
   readonly #leases = new Map<string, Lease>();
   readonly #leaseOfKey = new Map<string, Lease>();
@@ -20,7 +20,8 @@ export class Leases {
       const spentMs = Math.min(now - last, 2 * TICK_MS);
       last = now;
       for (const lease of this.#leases.values()) {
-        // A lease rests at zero for one tick, in which heartbeats that queued up during a stall are read.
+        // A lease stays at zero for one tick, so that heartbeats which queued up during a stall are read before it
+        // ends.
         lease.leftMs = lease.leftMs > 0 ? Math.max(0, lease.leftMs - spentMs) : -1;
       }
       if (this.overdue().length > 0) onOverdue();

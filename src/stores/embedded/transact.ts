@@ -1,6 +1,9 @@
 import type Database from "libsql";
 
-/** The driver's own wrapper hides a full disk behind the failure of its rollback, which SQLite has already made. */
+/**
+ * Runs a transaction. The driver's own wrapper is not used: on a full disk SQLite rolls back by itself, and the wrapper
+ * then reports its own failed rollback in place of the real error.
+ */
 export function transact(db: Database.Database, work: () => void): void {
   db.exec("begin immediate");
   try {

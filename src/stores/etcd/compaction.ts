@@ -5,7 +5,7 @@ import type { Connection } from "./connection.js";
 import type { Keys } from "./keys.js";
 
 const EVERY_KEY = { key: Buffer.of(0), range_end: Buffer.of(0) };
-/** Another replica has been quicker, or nothing was written since the last time. */
+/** etcd gives this error if another replica compacted first, or if nothing was written since the last compaction. */
 const ALREADY_COMPACTED = /required revision has been compacted/;
 
 /**

@@ -52,7 +52,10 @@ export class Connection {
     });
   }
 
-  /** Sends once, with a deadline; again only if etcd turned the token down, and so did nothing. */
+  /**
+   * Sends a request once, with a deadline. It is sent again only if etcd rejected the token, in which case etcd did
+   * nothing.
+   */
   async call<T>(send: (client: Etcd3, options: CallOptions) => Promise<T>): Promise<T> {
     const attempt = () => send(this.#client, { deadline: Date.now() + DEADLINE_MS });
     const call = (async () => {
@@ -102,7 +105,7 @@ function addMetadata(login: Login): Interceptor {
           metadata.set("token", login.token);
         }
         proceed(metadata, {
-          // Reworded, since etcd3 resends for ever on seeing etcd's own words.
+          // The message is reworded, because etcd3 resends for ever when it sees etcd's original text.
           onReceiveStatus: (status, pass) =>
             pass(STALE_TOKEN.test(status.details) ? { ...status, details: SIGN_IN } : status),
         });

@@ -8,9 +8,9 @@ import type { Keys } from "./keys.js";
 const PAGE_SIZE = 500;
 
 /**
- * Enough to tell one state of the Directory from every other: each write changes the head, and between two writes
- * entries only go, with their leases. Unlike etcd's revision it is not moved by other users of the same etcd, and
- * is not repeated after a snapshot is restored.
+ * Identifies one state of the Directory. Each write changes the head key, and between two writes the only change is
+ * that entries expire with their leases. Unlike etcd's revision, it is not changed by other users of the same etcd, and
+ * it does not repeat after a snapshot is restored.
  */
 export interface Fingerprint {
   revision: number;

@@ -8,7 +8,8 @@ import { type Copy, type Fingerprint, readFingerprint } from "./copy.js";
 import type { Keys } from "./keys.js";
 import type { EtcdSettings } from "./settings.js";
 
-// A change must show within a second: one interval to notice a fault, one patience to be sure, the rest to move on.
+// A change must be visible within a second. That allows one interval to notice a fault, one timeout to be sure of it,
+// and the remaining time to switch to another member.
 const CHECK_INTERVAL_MS = 200;
 const PATIENCE_MS = 300;
 const MAX_PATIENCE_MS = 5000;
@@ -17,8 +18,8 @@ const CONNECTION_WAIT_MS = 2000;
 const CATCH_UP_WAIT_MS = 10_000;
 
 /**
- * Keeps the copy complete. A watch brings the changes, but is never trusted: linearizable reads check the copy
- * several times a second, and any doubt moves everything to a new connection to the next member.
+ * Keeps the copy complete. A watch delivers the changes, but it may fail silently, so linearizable reads check the copy
+ * several times a second. If a check fails, the follower opens a new connection to the next member.
  */
 export class Follower {
   /** When the last check that found the copy complete was sent, on the monotonic clock. */
@@ -179,7 +180,9 @@ export class Follower {
     return answer;
   }
 
-  /** Patience doubles whenever every member has used it up, so an etcd that is merely slow is still followed. */
+  /**
+   * The timeout doubles each time that every member has exceeded it, so an etcd that is only slow is still followed.
+   */
   async #patiently(condition: () => boolean, complaint: string): Promise<void> {
     const rounds = Math.floor(this.#timeouts / this.settings.urls.length);
     await this.#conditions.until(

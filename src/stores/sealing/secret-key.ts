@@ -6,10 +6,10 @@ const CIPHER = "aes-256-gcm";
 const IV_BYTES = 12;
 const TAG_BYTES = 16;
 
-/** A sealed value is the text `sealed KEY_ID DIGEST DATA`, which no JSON starts like. */
+/** A sealed value is the text `sealed KEY_ID DIGEST DATA`. No JSON text starts in that way. */
 export interface Sealed {
   keyId: string;
-  /** Of the content, so that a replica without the key can tell whether its copy is still current. */
+  /** A digest of the content, so that a replica without the key can tell whether its copy is still current. */
   digest: string;
   data: string;
 }
@@ -20,7 +20,7 @@ export function parseSealed(value: string): Sealed | undefined {
   return mark === "sealed" ? { keyId, digest, data } : undefined;
 }
 
-/** Gives nothing away, since every sealed record holds a long random key or token. */
+/** The digest reveals nothing, because every sealed record holds a long random key or token. */
 export function digestOf(content: string): string {
   return hash("sha256", content, "base64url").slice(0, 22);
 }

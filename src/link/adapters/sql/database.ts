@@ -21,7 +21,7 @@ export interface Transaction {
 }
 
 export interface Database {
-  /** A rejection means that the statement never left. */
+  /** If it rejects, the statement was never sent. */
   begin(url: string, statement: Statement, signal: AbortSignal): Promise<Transaction>;
   close(): Promise<void>;
 }

@@ -8,7 +8,7 @@ import { bound, exactTypes } from "./postgres-values.js";
 import { Rows } from "./rows.js";
 
 const CONNECT_MS = 10_000;
-/** The server's own limit comes this much after the deadline, for the case that Link is gone by then. */
+/** The database's own timeout is this much later than the deadline, in case Link has gone by then. */
 const BACKSTOP_MS = 1000;
 const ignore = (): void => {};
 
@@ -62,7 +62,8 @@ function settings(url: string): pg.ClientConfig {
 }
 
 function openPool(url: string): pg.Pool {
-  // A broken connection fails the statement that uses it; unheard, its event would end the process.
+  // A broken connection already fails the statement that uses it. Without a listener, its error event would end the
+  // process.
   return new pg.Pool(settings(url)).on("error", ignore).on("connect", (client) => client.on("error", ignore));
 }
 

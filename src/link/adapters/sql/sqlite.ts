@@ -9,8 +9,8 @@ import { endProgram, type Program, startProgram } from "../processes.js";
 import { type Database, StatementError } from "./database.js";
 import type { SqliteReply, SqliteRequest } from "./sqlite-runner.js";
 
-// A statement in SQLite blocks its thread, and a thread in native code cannot be stopped. So statements run in
-// helper processes, which can be killed, and a few of those are kept warm.
+// A statement in SQLite blocks its thread, and a thread in native code cannot be stopped. So statements run in helper
+// processes, which can be killed. A few idle ones are kept for the next statements.
 
 const MAX_RUNNERS = 4;
 const IDLE_MS = 30_000;
@@ -46,7 +46,7 @@ export function openSqlite(baseDir: string): Database {
       });
       waiting.add(wake);
       await until(signal, turn).catch((error) => {
-        // A turn that came just as the wait ended passes to the next.
+        // If this statement's turn came just as it stopped waiting, the turn goes to the next one.
         if (!waiting.delete(wake)) wakeNext();
         throw error;
       });
