@@ -1,6 +1,6 @@
 import { type Channel, ChannelService } from "@gen/channel_pb";
 import type { ReactNode } from "react";
-import { send, useAnswer } from "../../lib/api";
+import { NotDone, send, useAnswer } from "../../lib/api";
 import { t } from "../../lib/preferences";
 import { ActionButton, ActionDialog } from "../../ui/actions";
 import { Field, type Option, type Typed } from "../../ui/forms";
@@ -72,7 +72,7 @@ function Actions({ name }: { name: string }): ReactNode {
   async function test(): Promise<string> {
     const { error } = await send(ChannelService.method.testChannel, { name });
     if (error)
-      throw new Error(t(`The test message to ${name} failed. ${error}`, `发往 ${name} 的测试消息失败。${error}`));
+      throw new NotDone(t(`The test message to ${name} failed. ${error}`, `发往 ${name} 的测试消息失败。${error}`));
     return t(`The test message reached ${name}.`, `测试消息已送达 ${name}。`);
   }
   async function remove(): Promise<string> {
@@ -100,7 +100,7 @@ function AddChannel({ taken }: { taken: string[] }): ReactNode {
   async function add(typed: Typed): Promise<string | { secret: string }> {
     const name = typed("name");
     if (taken.includes(name))
-      throw new Error(t(`There is a channel named ${name} already.`, `已有名为 ${name} 的渠道。`));
+      throw new NotDone(t(`There is a channel named ${name} already.`, `已有名为 ${name} 的渠道。`));
     const { secret } = await send(ChannelService.method.setChannel, {
       name,
       kind: typed("kind"),
