@@ -61,7 +61,7 @@ export function followMcpServer(
       if (source) offers.announceListChange(source.declaration.capability.name);
     },
     onError({ message }) {
-      if (message !== lastError) log.warn(`The MCP server ${name} is out of rotation: ${message}`);
+      if (message !== lastError) log.warn(`The MCP server ${name} gets no calls for now: ${message}`);
       lastError = message;
       offers.set(source, tools, { down: true });
       heard();

@@ -103,7 +103,7 @@ test.each([
   ["Run", { colour: 1 }, "colour"],
   ["Run", { id: 1.5 }, "id"],
   ["Ran", {}, "only Run, List, Load"],
-  ["Load", {}, "takes a stream"],
+  ["Load", {}, "expects a stream"],
 ])("%s with %j is not sent, and says why", async (method, params, words) => {
   const message = expect.stringContaining(words);
   expect(await call(adapter, at(proxy.port, method), params)).toMatchObject({

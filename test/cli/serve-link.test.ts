@@ -125,7 +125,7 @@ test("servers with a URL are called over either transport, and their key is neve
     expect(await call(`${name}.drop`)).toBe("unknown");
     expect(await call(`${name}.who`)).toBe(`${path} saw [redacted]`);
   }
-  await expect.poll(() => serving.stderr).toMatch(/keyless is out of rotation: it answered 401/);
+  await expect.poll(() => serving.stderr).toMatch(/keyless gets no calls for now: it answered 401/);
   expect(serving.stderr).not.toContain(KEY);
 });
 

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { feishuHook } from "../support/chat-hooks.js";
 import { latch } from "../support/tool.js";
 import { describeConsole, PHONE } from "./stage.js";
 import type { Tab } from "./tab.js";
@@ -29,6 +30,34 @@ describeConsole("a click in the console", (stage) => {
       expect(await tab.page.getByRole("dialog").count()).toBe(0);
     }
     expect(tab.sent("CreateToken")).toBe(3);
+  });
+
+  test("adds a channel, shows why its test fails, and follows its message to the request", async () => {
+    const { operator, tool } = stage;
+    const [signed, open] = [feishuHook(tool, "a secret"), feishuHook(tool)];
+    const tab = await stage.signIn(operator);
+    await tab.visit("/access/channels", "No channels");
+    for (const [name, { url }] of Object.entries({ signed, open })) {
+      await tab.press("Add a channel");
+      await tab.fill("Name", name);
+      await tab.page.getByLabel("Kind").selectOption("feishu");
+      await tab.fill("URL", url);
+      await tab.press("Add");
+      await tab.says(`${name} is added`);
+    }
+    await rowButton(tab, "signed", "Send a test").click();
+    await tab.says("The test message to signed failed");
+    await tab.shows(/19021[\s\S]*Failed/);
+    expect(await tab.seriousFindings()).toEqual([]);
+    expect(await tab.page.content()).not.toContain(signed.url);
+
+    await operator.apply({ name: "told", description: "Told", requires_ticket: true, endpoint: tool.endpoint("told") });
+    await (await stage.reach.agent("teller", { scopes: ["told"] })).invoke({ capability: "told" });
+    await expect.poll(() => open.messages).toHaveLength(1);
+    for (const name of ["signed", "open"]) await operator.client.rpc.channel.removeChannel({ name });
+    const { pathname, search, hash } = new URL(open.messages[0].links[0]);
+    await tab.page.goto(new URL(pathname + search + hash, stage.url).href);
+    await tab.shows("teller asks to call told");
   });
 
   test("does not reach a row that has moved under the pointer", async () => {

@@ -96,8 +96,8 @@ describe.concurrent("MCP servers through Link", () => {
     ]);
     for (const cause of [
       /tool broken of the MCP server good is left out/,
-      /loop is out of rotation.*does not end/,
-      /absent is out of rotation.*does not exist/,
+      /loop gets no calls for now.*does not end/,
+      /absent gets no calls for now.*does not exist/,
       /malformed is left out: command is required/,
       /refused what the MCP server forbidden declares/,
     ]) {

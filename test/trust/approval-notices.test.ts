@@ -30,7 +30,7 @@ async function desk(names = ["refund.create", "hr.delete"], tenantName?: string)
     ...tenant,
     clerk,
     channels: tenant.admin.client.rpc.channel,
-    link: (id: string) => `${PUBLIC_URL}/console/access/approvals?id=${id}&tenant=${tenant.name}`,
+    link: (id: string) => `${PUBLIC_URL}/?tenant=${tenant.name}#/access/approvals?id=${id}`,
     async ask(params: object, more = {}): Promise<string> {
       const { body, text } = await clerk.invoke({ capability: names[0], params, ...more });
       assert(body.error.approval_id, text);

@@ -30,5 +30,5 @@ export interface NoticeFormat {
 }
 
 export function consoleLink(publicUrl: string, tenant: string, id?: string): string {
-  return `${publicUrl}/console/access/approvals?${new URLSearchParams({ ...(id && { id }), tenant })}`;
+  return `${publicUrl}/?${new URLSearchParams({ tenant })}#/access/approvals${id ? `?id=${id}` : ""}`;
 }

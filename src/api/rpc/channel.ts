@@ -26,7 +26,7 @@ export function channelService(parts: ChannelServiceParts): RpcMethod[] {
     {
       async setChannel(request, { principal }) {
         const { channel, newSecret } = await setChannel(parts, principal, request as ChannelSettings);
-        return { channel: channelMessage(channel), secret: newSecret, consoleUrl: `${parts.publicUrl()}/console/` };
+        return { channel: channelMessage(channel), secret: newSecret, consoleUrl: `${parts.publicUrl()}/` };
       },
       async listChannels(_, { principal }) {
         const channels = (await listChannelsWithState(parts, principal)).map(({ channel, state }) => ({
