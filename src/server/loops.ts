@@ -6,6 +6,7 @@ import type { AddressGuard } from "../adapters/address-guard.js";
 import { type CheckerParts, startChecker } from "../calls/delivery/checks/checker.js";
 import { type ResumerParts, startResumer } from "../calls/delivery/resumer.js";
 import { type QueueReviewParts, type SweeperParts, startQueueReview, startSweeper } from "../calls/delivery/sweeper.js";
+import { showPayload } from "../calls/receipts/shown.js";
 import { startWebhookSender, type WebhookSenderParts } from "../calls/receipts/webhook-sender.js";
 import type { Config } from "../config.js";
 import { type McpSyncParts, startMcpSync } from "../registry/mcp-sync.js";
@@ -27,7 +28,7 @@ type LoopParts = UpkeepParts &
   CheckerParts &
   ResumerParts &
   QueueReviewParts &
-  NoticeSenderParts &
+  Omit<NoticeSenderParts, "maskPayload"> &
   WebhookSenderParts & { ledger: Ledger; assistant: Assistant; guard: AddressGuard };
 
 /** Starts the work that no request waits for. */
@@ -50,7 +51,10 @@ export function startLoops(
     peers.start(),
     startConnectionCollection(parts),
     startWebhookSender(parts, poster, config.webhooks),
-    startNoticeSender(parts),
+    startNoticeSender({
+      ...parts,
+      maskPayload: (tenant, request) => showPayload(parts, { tenant, roles: [] }, request),
+    }),
     startRetention(ledger, config.retention, log),
     startTokenCollection(parts, config.retention.receipts_days),
     startSignInCollection(parts),

@@ -91,6 +91,24 @@ describe.concurrent("approval notices", () => {
     expect(hr.tries()[0].text).not.toContain("E7");
   });
 
+  test("hide what a mask hides, even from an admin, and keys that no mask names", async ({ expect }) => {
+    const { channels, ask, admin } = await desk();
+    const mask = { capability: "refund.*", detect: ["email"], fields: ["iban"], except_roles: ["admin"] };
+    await admin.apply({ policy: { masks: [mask] } });
+    const [hook, slack] = [receiver(), slackHook(net.tool)];
+    await channels.setChannel({ name: "hook", kind: "webhook", url: hook.url });
+    await channels.setChannel({ name: "slack", kind: "slack", url: slack.url });
+    const key = `ghp_${"Zq7Lm2Xw9".repeat(4)}`;
+    // The address lies across the point at which a chat's line is shortened.
+    const intent = `pay DE5550123 ${"x".repeat(176)} wenli.zhao@example.com`;
+    await ask({ amount: 450, iban: "DE5550123", to: "wenli.zhao@example.com", note: key }, { intent });
+    await expect.poll(() => [hook.tries().length, slack.messages.length]).toEqual([1, 1]);
+    for (const { text } of [hook.tries()[0], slack.messages[0]]) {
+      expect(text).toContain('"amount":450');
+      expect(text).not.toMatch(/wenli|DE555|Zq7L/);
+    }
+  });
+
   test("keep users' text as text", async ({ expect }) => {
     const { channels, ask, link } = await desk();
     const [slack, feishu] = [slackHook(net.tool), feishuHook(net.tool)];
