@@ -9,6 +9,8 @@ policy:
     refund-clerk:
       roles: [support, finance]
       budget: { calls: 1000, per: month }
+    finance-lead:
+      approve: ["refund.*"]
     marketer:
       scopes: ["product.*", "copy.*", "mail.campaign"]
       budget: { cost: 20, per: day }
@@ -26,3 +28,7 @@ policy:
     - capability: refund.create
       require: params.amount <= 500 || 'manager' in caller.roles
       message: A refund above 500 needs a manager.
+  # A person decides about the larger refunds.
+  approvals:
+    - capability: refund.create
+      when: params.amount > 50

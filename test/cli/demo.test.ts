@@ -11,6 +11,7 @@ test.concurrent("the demo tours to its end, and ignores the user's stores", asyn
   const { code, stdout, stderr } = await user.as({ REACH_POSTGRES_URL: "not an address" })("demo");
   expect(code, stderr).toBe(0);
   expect(stdout).toMatch(/ambiguous: .*order\.cancel[\s\S]*Reach has learned them[\s\S]*That is the tour/);
+  expect(stdout).toMatch(/waits for (tkt_\w+)[\s\S]*approvals\?id=\1[\s\S]*grants it[\s\S]*shows 57 refunded/);
 }, 300_000);
 
 test.concurrent("when the model cannot be downloaded it still tours; --keep stays up, and leaves nothing behind", async () => {

@@ -309,7 +309,7 @@ function definePages(stage: Stage): void {
   });
 
   test("an example is accepted, an approval granted and a budget set", async () => {
-    const { visit, shows, fill, press } = await signIn(operator);
+    const { page, visit, shows, fill, press } = await signIn(operator);
     const { admin, registry } = operator.client.rpc;
     await visit("/routing/proposals", "has the courier been");
     await press("Accept");
@@ -320,7 +320,8 @@ function definePages(stage: Stage): void {
 
     await visit("/access/approvals", "alice asks to call refund.create");
     await press("Grant");
-    await shows("No such requests");
+    await page.getByRole("dialog").getByRole("button", { name: "Grant" }).click();
+    await shows("No request is waiting");
     const ticket = (await admin.listApprovals({})).approvals[0]?.id;
     const refund = await network.alice.invoke({ capability: "refund.create", params: { amount: 38 }, ticket });
     expect(refund.body.status, refund.text).toBe("success");

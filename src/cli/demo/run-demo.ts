@@ -46,6 +46,8 @@ export async function runDemo(keep: boolean, port: number): Promise<void> {
     const copywriter = { REACH_TOKEN: await tokenOf("copywriter") };
     await tour({
       assistant: await clientOf("shop-assistant"),
+      admin,
+      clientOf,
       toolsUrl,
       startCopywriter: () => start("copywriter.mjs", copywriter),
     });

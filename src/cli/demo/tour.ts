@@ -5,11 +5,14 @@ import { RefusedError, WaitEndedError } from "../../sdk/errors.js";
 import type { CallRequest, Receipt } from "../../sdk/types.js";
 import { print } from "../output.js";
 import { percent } from "../table.js";
+import { openInbox } from "./inbox.js";
 import type { Program } from "./shop.js";
 
 export interface Stage {
   /** The agent `shop-assistant`, with the rights that the shop's policy gives it. */
   assistant: ReachClient;
+  admin: ReachClient;
+  clientOf(agent: string): Promise<ReachClient>;
   toolsUrl: string;
   startCopywriter(): Promise<Program>;
 }
@@ -20,6 +23,7 @@ const STOPS: [title: string, visit: (stage: Stage) => Promise<void>][] = [
   ["A write runs once it is confirmed, and Reach learns the words · 写操作先确认，说法只需教一次", confirmation],
   ["What should not run does not · 不该执行的，不会执行", refusals],
   ["A resend never runs twice · 重发不会重复执行", resend],
+  ["A large refund waits for a person, and then runs once · 大额退款先等人批准，只执行一次", approval],
   ["A caller may stop waiting, and collect later · 可以先不等，稍后再取结果", slowTool],
   ["A dispatch survives its provider's restart · 提供方重启，任务不丢", restart],
 ];
@@ -105,6 +109,37 @@ async function resend({ assistant, toolsUrl }: Stage): Promise<void> {
   const outbox = (await (await fetch(`${toolsUrl}/mail/outbox`)).json()) as unknown[];
   check(second.callId === first.callId && outbox.length === 1, "one call and one mail");
   say(`Both got the receipt of call ${first.callId}, and the mailer's outbox holds ${outbox.length} mail.`);
+}
+
+async function approval({ admin, clientOf }: Stage): Promise<void> {
+  const [clerk, lead, inbox] = await Promise.all([clientOf("refund-clerk"), clientOf("finance-lead"), openInbox()]);
+  try {
+    await admin.rpc.channel.setChannel({ name: "finance", kind: "webhook", url: inbox.url });
+    const params = { order_id: "SO100003", amount: 57 };
+    const request = { capability: "refund.create", params, requestId: "refund-SO100003", waitForApproval: true };
+    show(request);
+    const call = await clerk.dispatch(request);
+    const { status, approvalId } = call.receipt;
+    check(status === "queued" && approvalId !== "", "the refund to wait for approval", status);
+    say(`The policy wants a person for a refund above 50. The call is ${status}, and waits for ${approvalId}.`);
+
+    const notice = await inbox.notice;
+    check(notice.approval_id === approvalId, "the approver to be told of this refund", notice.approval_id);
+    say("The finance lead is told, here by a webhook. It could be Slack or 飞书:");
+    say(`  ${notice.caller} asks to call ${notice.capability} ${JSON.stringify(notice.params)}`);
+    say(`  ${notice.url}`);
+    const decided = await lead.rpc.admin.decideApproval({ id: notice.approval_id, grant: true });
+    say(`${decided.approval?.decidedBy} grants it, and it runs with no further word from the clerk.`);
+    answered(await call.wait({ timeoutMs: 60_000 }));
+
+    const again = await clerk.invoke(request);
+    const order = await clerk.invoke<{ refunded: number }>({ capability: "order.lookup", params: { order_id: params.order_id } });
+    check(again.callId === call.callId && order.content.refunded === params.amount, "one refund", order.content);
+    say(`The clerk's resend gets the same receipt, and the order shows ${order.content.refunded} refunded.`);
+    await admin.rpc.channel.removeChannel({ name: "finance" });
+  } finally {
+    inbox.close();
+  }
 }
 
 async function slowTool({ assistant }: Stage): Promise<void> {
