@@ -12,7 +12,8 @@ describeConsole("the approvals page", (stage) => {
     clerk = await stage.reach.agent("clerk", { scopes: ["wire"] });
     mei = await stage.reach.agent("mei", { approve: ["wire"] });
   });
-  const wire = (amount: number) => clerk.client.dispatch({ capability: "wire", params: { amount }, waitForApproval: true });
+  const wire = (amount: number) =>
+    clerk.client.dispatch({ capability: "wire", params: { amount }, waitForApproval: true });
 
   test("decides the request that its dialog shows, once, however the list moves", async () => {
     const [small, large] = [await wire(5), await wire(999_999)];

@@ -133,7 +133,10 @@ async function approval({ admin, clientOf }: Stage): Promise<void> {
     answered(await call.wait({ timeoutMs: 60_000 }));
 
     const again = await clerk.invoke(request);
-    const order = await clerk.invoke<{ refunded: number }>({ capability: "order.lookup", params: { order_id: params.order_id } });
+    const order = await clerk.invoke<{ refunded: number }>({
+      capability: "order.lookup",
+      params: { order_id: params.order_id },
+    });
     check(again.callId === call.callId && order.content.refunded === params.amount, "one refund", order.content);
     say(`The clerk's resend gets the same receipt, and the order shows ${order.content.refunded} refunded.`);
     await admin.rpc.channel.removeChannel({ name: "finance" });

@@ -117,7 +117,12 @@ function Request({ approval }: { approval: Approval }): ReactNode {
       <Asked approval={approval} />
       <Facts
         facts={[
-          [t("Request", "申请"), <Link key="id" to={address(PATH, { id })}>{id}</Link>],
+          [
+            t("Request", "申请"),
+            <Link key="id" to={address(PATH, { id })}>
+              {id}
+            </Link>,
+          ],
           [t("Call", "调用"), callId && call],
           [t("Session", "会话"), approval.sessionId],
           [t("Asked", "申请时间"), <Time key="asked" at={approval.createdAt} />],
@@ -160,7 +165,9 @@ function Decide({ approval, grant }: { approval: Approval; grant: boolean }): Re
       kind={grant ? "primary" : undefined}
       title={grant ? t(`Grant ${call}?`, `批准 ${call}？`) : t(`Deny ${call}?`, `拒绝 ${call}？`)}
       description={
-        grant ? granting : t("It will not run, and its caller gets your note.", "该调用不会执行，调用方会收到你的备注。")
+        grant
+          ? granting
+          : t("It will not run, and its caller gets your note.", "该调用不会执行，调用方会收到你的备注。")
       }
       run={async (typed) => {
         await send(AdminService.method.decideApproval, { id, grant, note: typed("note") });
