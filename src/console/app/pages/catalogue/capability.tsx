@@ -1,5 +1,6 @@
 import { AdminService } from "@gen/admin_pb";
 import { type Capability, RegistryService } from "@gen/registry_pb";
+import { RouterService } from "@gen/router_pb";
 import type { ReactNode } from "react";
 import { Link } from "react-router";
 import { address, useAddress } from "../../lib/address";
@@ -8,11 +9,11 @@ import { t } from "../../lib/preferences";
 import { useMe } from "../../lib/session";
 import { ActionDialog } from "../../ui/actions";
 import { Card, Facts, Page } from "../../ui/layout";
-import { AgentLink, Chips, describeState, Health, State } from "../../ui/marks";
+import { AgentLink, Chips, describeState, Health, IntentLink, State } from "../../ui/marks";
 import { Loaded } from "../../ui/states";
 import { Table } from "../../ui/table";
 import { Offers } from "./offers";
-import { PendingChanges } from "./pending";
+import { PendingChanges, usePendingChanges } from "./pending";
 import { Versions } from "./rollout";
 import { TryForm } from "./try-form";
 
@@ -55,12 +56,13 @@ function CapabilityNamed({ name }: { name: string }): ReactNode {
               <div className="stack">
                 <PendingChanges capability={name} />
                 <Versions capability={capability} />
-                <Offers offers={capability.offers} />
+                <Offers capability={capability} />
                 <Callers capability={capability} />
               </div>
               <div className="stack">
-                <TryForm capability={capability} />
+                {capability.mayCall && <TryForm capability={capability} />}
                 <About capability={capability} />
+                <AcceptedExamples capability={capability} />
               </div>
             </div>
           )
@@ -71,6 +73,9 @@ function CapabilityNamed({ name }: { name: string }): ReactNode {
 }
 
 function Switch({ capability: { name, disabled } }: { capability: Capability }): ReactNode {
+  const changes = usePendingChanges(name).data?.changes;
+  // A new tool is enabled by accepting it, where its values are shown.
+  const isNewTool = disabled && (!changes || changes.some(({ kind }) => kind === "tool"));
   const [label, description] = disabled
     ? [t("Enable", "启用"), t("Agents can call it again.", "智能体将可以再次调用它。")]
     : [t("Disable", "停用"), t("New calls are refused until it is enabled.", "重新启用之前，新的调用都会被拒绝。")];
@@ -80,9 +85,13 @@ function Switch({ capability: { name, disabled } }: { capability: Capability }):
       title={`${label} ${name}`}
       description={description}
       kind={disabled ? undefined : "danger"}
+      allowed={!isNewTool}
       run={async () => {
-        await send(RegistryService.method.setEnabled, { selector: { capability: name }, enabled: disabled });
-        return disabled ? t(`${name} is enabled.`, `已启用 ${name}。`) : t(`${name} is disabled.`, `已停用 ${name}。`);
+        const request = { selector: { capability: name }, enabled: disabled, keepPending: true };
+        const { changes: made } = await send(RegistryService.method.setEnabled, request);
+        const state = disabled ? t("enabled", "启用") : t("disabled", "停用");
+        if (made.length > 0) return t(`${name} is ${state}.`, `已${state} ${name}。`);
+        return { warning: t(`${name} was already ${state}.`, `${name} 此前已被${state}。`) };
       }}
     />
   );
@@ -109,7 +118,6 @@ function About({ capability: one }: { capability: Capability }): ReactNode {
         facts={[
           [t("Description", "描述"), one.description],
           [t("Examples", "示例"), sayings(one.exampleQueries)],
-          [t("Accepted examples", "已采纳的示例"), sayings(one.acceptedExamples)],
           [t("Model-written examples", "模型生成的示例"), sayings(one.writtenExamples)],
           [t("Not for", "不适用于"), sayings(one.notFor)],
           [t("Domain", "领域"), one.domain],
@@ -121,6 +129,37 @@ function About({ capability: one }: { capability: Capability }): ReactNode {
           [t("Runs", "何时运行"), howItRuns(one)],
           [t("Owner", "所有者"), one.owner],
           [t("Overlays", "覆盖配置"), one.overlays.length > 0 && <Chips values={one.overlays} />],
+        ]}
+      />
+    </Card>
+  );
+}
+
+/** The server shows them only to those who may remove them. */
+function AcceptedExamples({ capability: { name, acceptedExamples } }: { capability: Capability }): ReactNode {
+  if (acceptedExamples.length === 0) return null;
+  const remove = (intent: string): ReactNode => (
+    <ActionDialog
+      label={t("Remove", "移除")}
+      kind="danger"
+      title={t(`Remove this example of ${name}?`, `移除 ${name} 的这个示例？`)}
+      description={t(`"${intent}" will no longer count for routing.`, `“${intent}”将不再影响路由。`)}
+      run={async () => {
+        await send(RouterService.method.removeExample, { capability: name, intent });
+        return t("The example is removed.", "已移除该示例。");
+      }}
+    />
+  );
+  return (
+    <Card title={t("Accepted examples", "已采纳的示例")}>
+      <Table
+        label={t("Accepted examples", "已采纳的示例")}
+        rows={acceptedExamples}
+        rowKey={(intent) => intent}
+        first={8}
+        columns={[
+          [t("Intent", "意图"), (intent) => <IntentLink intent={intent} />, "text"],
+          [t("Action", "操作"), remove, "number"],
         ]}
       />
     </Card>

@@ -1,4 +1,4 @@
-import type { Offer } from "@gen/registry_pb";
+import type { Capability, Offer } from "@gen/registry_pb";
 import type { ReactNode } from "react";
 import { cost, duration, percent } from "../../lib/format";
 import { t } from "../../lib/preferences";
@@ -7,12 +7,20 @@ import { Card, Facts } from "../../ui/layout";
 import { State, Time } from "../../ui/marks";
 import { Table } from "../../ui/table";
 
-export function Offers({ offers }: { offers: Offer[] }): ReactNode {
-  return offers.map((offer) => <OfferCard key={`${offer.agent}@${offer.version}`} offer={offer} />);
+export function Offers({ capability }: { capability: Capability }): ReactNode {
+  return capability.offers.map((offer) => (
+    <OfferCard key={`${offer.agent}@${offer.version}`} offer={offer} state={stateOf(capability, offer)} />
+  ));
 }
 
-function OfferCard({ offer }: { offer: Offer }): ReactNode {
-  const { agent, version, disabled, online, breakerOpen, latencyMs, successRate } = offer;
+function stateOf(capability: Capability, { disabled, breakerOpen, online }: Offer): string {
+  if (disabled || capability.disabled) return "disabled";
+  if (breakerOpen) return "breaker_open";
+  return !online ? "offline" : capability.failing ? "failing" : "online";
+}
+
+function OfferCard({ offer, state }: { offer: Offer; state: string }): ReactNode {
+  const { agent, version, latencyMs, successRate } = offer;
   const schemas = [
     [t("Input schema", "输入 Schema"), offer.inputSchemaJson],
     [t("Output schema", "输出 Schema"), offer.outputSchemaJson],
@@ -20,7 +28,7 @@ function OfferCard({ offer }: { offer: Offer }): ReactNode {
   return (
     <Card
       title={t(`Offer by ${agent}`, `${agent} 的供给`)}
-      actions={<State state={disabled ? "disabled" : breakerOpen ? "breaker_open" : online ? "online" : "offline"} />}
+      actions={<State state={state} />}
     >
       <Facts
         facts={[
@@ -47,7 +55,7 @@ function OfferCard({ offer }: { offer: Offer }): ReactNode {
             offer.hasCheck && t("Reach asks what became of a call in doubt", "调用结果不明时，Reach 会向提供方核查"),
           ],
           [t("Cost a call", "单次费用"), Number(offer.costPerCall) > 0 && cost(offer.costPerCall)],
-          [t("Consent", "审批"), offer.requiresTicket && t("Each call needs a ticket", "每次调用都需要票据")],
+          [t("Consent", "审批"), offer.requiresTicket && t("Each call needs an approval", "每次调用都需要审批")],
         ]}
       />
       <Table
@@ -56,10 +64,10 @@ function OfferCard({ offer }: { offer: Offer }): ReactNode {
         first={8}
         columns={[
           [t("Instance", "实例"), ({ id }) => <code>{id}</code>, "text"],
-          [t("Registered", "注册时间"), ({ registeredAt }) => <Time at={registeredAt} />, "minor"],
+          [t("Registered", "注册时间"), ({ registeredAt }) => <Time at={registeredAt} />],
           [
             t("Health", "状态"),
-            (one) => <State state={one.disabled ? "disabled" : one.healthy ? "online" : "unhealthy"} />,
+            (one) => <State state={one.disabled ? "disabled" : one.healthy ? "connected" : "unhealthy"} />,
           ],
         ]}
       />

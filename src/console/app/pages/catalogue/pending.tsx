@@ -1,13 +1,15 @@
-import { type PendingChange, RegistryService } from "@gen/registry_pb";
+import { type ListPendingResponse, type PendingChange, RegistryService } from "@gen/registry_pb";
+import type { UseQueryResult } from "@tanstack/react-query";
 import { Fragment, type ReactNode } from "react";
 import { send, useAnswer } from "../../lib/api";
 import { count } from "../../lib/format";
 import { t } from "../../lib/preferences";
-import { ActionButton } from "../../ui/actions";
+import { ActionButton, ActionDialog } from "../../ui/actions";
 import { Json } from "../../ui/code";
 import { Card, Facts } from "../../ui/layout";
-import { CapabilityLink, State } from "../../ui/marks";
-import { Table } from "../../ui/table";
+import { Badge, CapabilityLink, State } from "../../ui/marks";
+import { Failure } from "../../ui/states";
+import { Cut, Table } from "../../ui/table";
 
 // Tag characters and zero-width marks show as nothing, yet a model reads them.
 const INVISIBLE = /[\p{Cf}\p{Default_Ignorable_Code_Point}]/gu;
@@ -26,6 +28,37 @@ function titleOf({ kind, agent, version, summary }: PendingChange): string {
   return titles[kind] ?? summary;
 }
 
+function reasonOf({ kind, summary }: PendingChange): string {
+  const reasons: Record<string, string> = {
+    upstream: t(
+      "Models read a tool's texts and schemas, so the reviewed ones stay in use until the new ones are accepted.",
+      "模型会读取工具的文本和 Schema，因此接受新值之前仍使用已审核的值。",
+    ),
+    effect: t(
+      "A safer effect lets it run on a guess or be tried again, so the stricter values stay in use until an admin accepts.",
+      "更低的风险等级允许按猜测运行或重试，因此管理员接受之前仍使用更严格的值。",
+    ),
+    tool: t("Nobody has reviewed it, so it is disabled until it is accepted.", "尚未经过审核，接受之前保持停用。"),
+    offer: t(
+      "The capability has another owner, so this offer gets no calls until it is accepted.",
+      "该能力属于其他所有者，因此接受之前此供给不会收到调用。",
+    ),
+    rule: t(
+      "The capability admits callers that the offer's own rule does not, so the offer gets no calls until this is accepted.",
+      "该能力允许的调用方超出了供给自身的规则，因此接受之前此供给不会收到调用。",
+    ),
+    example: t(
+      "The capability has changed hands, so the example counts for nothing until it is accepted again.",
+      "该能力已更换所有者，重新采纳之前此示例不起作用。",
+    ),
+    capture: t(
+      "Its texts would draw requests away from another owner's capability, so it runs only by name until an admin accepts them.",
+      "其文本会抢走其他所有者能力的请求，因此管理员接受之前只能按名称调用。",
+    ),
+  };
+  return reasons[kind] ?? summary;
+}
+
 /** What waits anywhere in the tenant, with links to where it is decided. Nothing when nothing waits. */
 export function PendingList(): ReactNode {
   const { changes = [], total = 0 } = useAnswer(RegistryService.method.listPending, {}).data ?? {};
@@ -40,6 +73,7 @@ export function PendingList(): ReactNode {
         rows={changes}
         rowKey={({ id }) => id}
         first={5}
+        total={total}
         columns={[
           [t("Capability", "能力"), ({ capability }) => <CapabilityLink name={capability} />],
           [t("Change", "变更"), titleOf, "text"],
@@ -49,45 +83,73 @@ export function PendingList(): ReactNode {
   );
 }
 
-/** One capability's pending changes. They are not polled, so that no value changes under the pointer. */
-export function PendingChanges({ capability }: { capability: string }): ReactNode {
-  const answer = useAnswer(
-    RegistryService.method.listPending,
-    { capability, includeRejected: true },
-    { everyMs: false },
-  );
-  return answer.data?.changes.map((change) => <ChangeCard key={change.id} change={change} />);
+export function usePendingChanges(capability: string): UseQueryResult<ListPendingResponse> {
+  return useAnswer(RegistryService.method.listPending, { capability, includeRejected: true });
 }
 
+export function PendingChanges({ capability }: { capability: string }): ReactNode {
+  const answer = usePendingChanges(capability);
+  const { changes = [], total } = answer.data ?? {};
+  return (
+    <>
+      {answer.isError && <Failure error={answer.error} />}
+      {changes.map((change) => (
+        <ChangeCard key={change.id} change={change} />
+      ))}
+      <Cut shown={changes.length} total={total} />
+    </>
+  );
+}
+
+/** A change's id stands for its values, so the server refuses a decision on any others. */
 function ChangeCard({ change }: { change: PendingChange }): ReactNode {
-  const { id, fields, mayDecide, rejected } = change;
-  const decide = (accept: boolean) => async (): Promise<string> => {
+  const { id, capability, mayDecide, rejected } = change;
+  const decide = (accept: boolean) => async (): Promise<string | { warning: string }> => {
     const { warnings } = await send(RegistryService.method.decidePending, { ids: [id], accept });
-    return [accept ? t("Accepted.", "已接受。") : t("Rejected.", "已拒绝。"), ...warnings].join(" ");
+    const done = accept ? t("The change is accepted.", "已接受该变更。") : t("The change is rejected.", "已拒绝该变更。");
+    return warnings.length > 0 ? { warning: [done, ...warnings].join(" ") } : done;
   };
   const actions = (
     <span className="row">
-      <State state={rejected ? "denied" : "pending"} />
-      {mayDecide && !rejected && <ActionButton label={t("Reject", "拒绝")} run={decide(false)} />}
-      {mayDecide && <ActionButton label={t("Accept", "接受")} kind="primary" run={decide(true)} />}
+      {rejected ? <Badge tone="plain">{t("Rejected", "已拒绝")}</Badge> : <State state="pending" />}
+      <ActionButton label={t("Reject", "拒绝")} allowed={mayDecide && !rejected} run={decide(false)} />
+      <ActionDialog
+        label={t("Accept", "接受")}
+        kind="primary"
+        allowed={mayDecide}
+        title={t(`Accept this change to ${capability}?`, `接受对 ${capability} 的这项变更？`)}
+        description={titleOf(change)}
+        run={decide(true)}
+      >
+        <Values change={change} />
+      </ActionDialog>
     </span>
   );
-  const hint = mayDecide
-    ? t("It has no effect until it is accepted.", "接受之前不会生效。")
-    : t("It has no effect until the owner or an admin accepts it.", "所有者或管理员接受之前不会生效。");
+  const hint = `${reasonOf(change)} ${mayDecide ? "" : t("It is not yours to decide.", "你无权作出决定。")}`;
   return (
     <Card title={titleOf(change)} hint={hint} actions={actions}>
-      <Facts
-        facts={fields.map(({ name, oldJson, newJson }) => [
-          name,
-          <Fragment key={name}>
-            {oldJson && <Value label={t("In use", "当前值")} json={oldJson} />}
-            <Value label={oldJson && t("After acceptance", "接受之后")} json={newJson || "null"} />
-          </Fragment>,
-        ])}
-      />
+      <Values change={change} />
     </Card>
   );
+}
+
+function Values({ change: { kind, fields, captured } }: { change: PendingChange }): ReactNode {
+  const isComparison = fields.some(({ oldJson }) => oldJson);
+  const before = kind === "capture" ? t("Before", "之前") : t("In use", "当前值");
+  const examples = captured.map(({ capability, example }) => (
+    <p key={`${capability} ${example}`}>
+      {t(`"${example}", from `, `“${example}”，来自 `)}
+      <CapabilityLink name={capability} />
+    </p>
+  ));
+  const values = fields.map(({ name, oldJson, newJson }): [string, ReactNode] => [
+    name,
+    <Fragment key={name}>
+      {oldJson && <Value label={before} json={oldJson} />}
+      <Value label={isComparison ? t("After acceptance", "接受之后") : ""} json={newJson || "null"} />
+    </Fragment>,
+  ]);
+  return <Facts facts={[[t("Would capture", "会抢走"), examples.length > 0 && examples], ...values]} />;
 }
 
 function Value({ label, json }: { label: string; json: string }): ReactNode {

@@ -1,5 +1,5 @@
 import { type Capability, RegistryService, type Rollout, type RolloutVersion } from "@gen/registry_pb";
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { send, useAnswer } from "../../lib/api";
 import { count, duration, moment, NONE, percent } from "../../lib/format";
 import { t } from "../../lib/preferences";
@@ -32,11 +32,11 @@ export function Versions({ capability: { name, owner } }: { capability: Capabili
         rowKey={({ version }) => version}
         columns={[
           [t("Version", "版本"), ({ version }) => <code>{version}</code>],
-          [t("State", "状态"), ({ online }) => <State state={online ? "online" : "offline"} />, "minor"],
+          [t("State", "状态"), (one) => <State state={stateOf(one)} />],
           [t("Share", "份额"), (one) => shareOf(one, weighted), "number"],
           [t("Calls", "调用数"), ({ calls }) => count(calls), "number"],
           [t("Success", "成功率"), ({ calls, successes }) => (calls ? percent(successes / calls, 1) : NONE), "number"],
-          [t("Latency p50", "延迟 p50"), ({ calls, p50Ms }) => (calls ? duration(p50Ms) : NONE), "number minor"],
+          [t("Latency p50", "延迟 p50"), ({ calls, p50Ms }) => (calls ? duration(p50Ms) : NONE), "number"],
           [t("Latency p95", "延迟 p95"), ({ calls, p95Ms }) => (calls ? duration(p95Ms) : NONE), "number"],
         ]}
       />
@@ -53,21 +53,24 @@ export function Versions({ capability: { name, owner } }: { capability: Capabili
   );
 }
 
+function stateOf({ online, calls, successes }: RolloutVersion): string {
+  return !online ? "offline" : calls > 0 && successes === 0 ? "failing" : "online";
+}
+
 function shareOf({ percent: share, agents }: RolloutVersion, weighted: boolean): string {
   if (share !== undefined) return percent(share / 100, 1);
   if (agents.length === 0) return NONE;
   return weighted ? t("Standby", "备用") : t("Shared", "共同承担");
 }
 
-async function setShare(capability: string, version: string, share: number): Promise<string> {
-  await send(RegistryService.method.setRollout, { capability, version, percent: share });
+async function setShare({ capability, revision }: Rollout, version: string, share: number): Promise<string> {
+  await send(RegistryService.method.setRollout, { capability, version, percent: share, ifRevision: revision });
   return t(`Version ${version} now gets ${share}% of the calls.`, `版本 ${version} 现在承担 ${share}% 的调用。`);
 }
 
-function MoveCalls({ rollout: { capability, versions, version } }: { rollout: Rollout }): ReactNode {
+function MoveCalls({ rollout }: { rollout: Rollout }): ReactNode {
+  const { capability, versions, version } = rollout;
   const offered = versions.flatMap((one) => (one.agents.length > 0 ? one.version : []));
-  // The list is kept as it was when the dialog opened, so that a refresh cannot change the choice.
-  const [shown, setShown] = useState({ offered, version });
   return (
     <ActionDialog
       label={t("Move calls", "调整流量")}
@@ -76,14 +79,13 @@ function MoveCalls({ rollout: { capability, versions, version } }: { rollout: Ro
         "The version gets this share, and the others divide the rest. At 0 it gets only the calls that pin it.",
         "该版本承担这一份额，其余由其他版本分担。设为 0 时，它只接收指定该版本的调用。",
       )}
-      onOpen={() => setShown({ offered, version })}
-      run={(typed) => setShare(capability, typed("version"), Number(typed("percent")))}
+      run={(typed) => setShare(rollout, typed("version"), Number(typed("percent")))}
     >
       <Field
         name="version"
         label={t("Version", "版本")}
-        options={shown.offered.map((one): Option => [one, one])}
-        defaultValue={shown.offered.includes(shown.version) ? shown.version : shown.offered.at(-1)}
+        options={offered.map((one): Option => [one, one])}
+        defaultValue={offered.includes(version) ? version : offered.at(-1)}
       />
       <Field name="percent" label={t("Percent", "百分比")} type="number" min={0} max={100} step="any" required />
     </ActionDialog>
@@ -91,23 +93,22 @@ function MoveCalls({ rollout: { capability, versions, version } }: { rollout: Ro
 }
 
 function RollBack({ rollout }: { rollout: Rollout }): ReactNode {
-  const [version, setVersion] = useState(rollout.version);
+  const { capability, version } = rollout;
   return (
     <ActionDialog
       label={t("Roll back", "回滚")}
-      title={t(`Roll back version ${version}`, `回滚版本 ${version}`)}
+      title={t(`Roll back version ${version} of ${capability}`, `回滚 ${capability} 的版本 ${version}`)}
       description={t(
         "It will get only the calls that pin it. Its sessions and queued calls move to the other versions.",
         "它将只接收指定该版本的调用。其会话和排队中的调用会转到其他版本。",
       )}
       kind="danger"
-      onOpen={() => setVersion(rollout.version)}
-      run={() => setShare(rollout.capability, version, 0)}
+      run={() => setShare(rollout, version, 0)}
     />
   );
 }
 
-function Clear({ rollout: { capability } }: { rollout: Rollout }): ReactNode {
+function Clear({ rollout: { capability, revision } }: { rollout: Rollout }): ReactNode {
   return (
     <ActionDialog
       label={t("Clear", "清除")}
@@ -117,7 +118,7 @@ function Clear({ rollout: { capability } }: { rollout: Rollout }): ReactNode {
         "恢复使用声明的权重。已回滚的版本可能重新收到调用。",
       )}
       run={async () => {
-        await send(RegistryService.method.setRollout, { capability, clear: true });
+        await send(RegistryService.method.setRollout, { capability, clear: true, ifRevision: revision });
         return t(`${capability} follows its declared weights.`, `${capability} 已恢复使用声明的权重。`);
       }}
     />

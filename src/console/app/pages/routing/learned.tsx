@@ -5,6 +5,7 @@ import { send, useAnswer } from "../../lib/api";
 import { t } from "../../lib/preferences";
 import { useMe } from "../../lib/session";
 import { ActionButton } from "../../ui/actions";
+import { useFilters } from "../../ui/filters";
 import { Field, Filters } from "../../ui/forms";
 import { Card } from "../../ui/layout";
 import { AgentLink, Badge, CapabilityLink, IntentLink, Time } from "../../ui/marks";
@@ -14,9 +15,9 @@ import { PAGE_SIZE, Pager, Table } from "../../ui/table";
 export function Learned(): ReactNode {
   const { admin } = useMe();
   const [get] = useAddress();
+  const [filter, notice] = useFilters({ agent: admin, capability: true });
   const answer = useAnswer(RouterService.method.listLearned, {
-    agent: admin ? get("agent") : "",
-    capability: get("capability"),
+    ...filter,
     pageSize: PAGE_SIZE,
     pageToken: get("page"),
   });
@@ -30,7 +31,8 @@ export function Learned(): ReactNode {
     <ActionButton
       label={t("Forget", "忘记")}
       run={async () => {
-        await send(RouterService.method.forgetLearned, { ids: [id] });
+        const { forgotten } = await send(RouterService.method.forgetLearned, { ids: [id] });
+        if (forgotten === 0) return { warning: t(`"${intent}" was already forgotten.`, `“${intent}”此前已被忘记。`) };
         return t(`"${intent}" is forgotten.`, `已忘记“${intent}”。`);
       }}
     />
@@ -41,6 +43,7 @@ export function Learned(): ReactNode {
         {admin && <Field name="agent" label={t("Agent", "智能体")} />}
         <Field name="capability" label={t("Capability", "能力")} />
       </Filters>
+      {notice}
       <Card>
         <Loaded answer={answer}>
           {({ wordings, nextPageToken }) => (
@@ -52,12 +55,13 @@ export function Learned(): ReactNode {
                 columns={[
                   [t("Wording", "说法"), ({ intent }) => <IntentLink intent={intent} />, "text"],
                   [t("Reaches", "路由到"), target],
-                  admin && [t("For", "适用于"), ({ agent }) => <AgentLink agent={agent} />, "minor"],
-                  [t("When", "时间"), ({ learnedAt }) => <Time at={learnedAt} />, "minor"],
+                  admin && [t("For", "适用于"), ({ agent }) => <AgentLink agent={agent} />],
+                  [t("When", "时间"), ({ learnedAt }) => <Time at={learnedAt} />],
                   [t("Action", "操作"), forget, "number"],
                 ]}
                 empty={
                   <Empty
+                    filters={["agent", "capability"]}
                     title={t("No learned wordings", "没有已学会的说法")}
                     next={t(
                       "A successful call with both an intent and a capability teaches the router, for that caller alone.",

@@ -1,28 +1,31 @@
 import { Decision, type RouteResponse, RouterService, type RoutingStep, type Survivor } from "@gen/router_pb";
 import type { ReactNode } from "react";
 import { useAddress } from "../../lib/address";
-import { send, useAnswer } from "../../lib/api";
+import { useAnswer } from "../../lib/api";
 import { count, items, percent } from "../../lib/format";
 import { t } from "../../lib/preferences";
 import { useMe } from "../../lib/session";
-import { ActionButton } from "../../ui/actions";
+import { useFilters } from "../../ui/filters";
 import { Field, Filters } from "../../ui/forms";
 import { Card } from "../../ui/layout";
 import { Bar, CapabilityLink, State, spell } from "../../ui/marks";
 import { Empty, Loaded } from "../../ui/states";
 import { type Column, Table } from "../../ui/table";
+import { CandidateName } from "../catalogue/search";
 import { describeChoice } from "./chosen-by";
+import { Propose, ProposeAnother } from "./propose";
 
 export function Playground(): ReactNode {
   const { admin } = useMe();
   const [get] = useAddress();
+  const [filter, notice] = useFilters({ as: admin });
   const intent = get("intent");
   const route = {
     intent,
     paramsJson: get("params"),
     domain: get("domain"),
     tags: items(get("tags")),
-    asAgent: admin ? get("as") : "",
+    asAgent: filter.as,
   };
   const answer = useAnswer(RouterService.method.explain, { route }, { enabled: intent !== "", everyMs: false });
   return (
@@ -40,11 +43,12 @@ export function Playground(): ReactNode {
         <Field name="tags" label={t("Tags", "标签")} />
         {admin && <Field name="as" label={t("As the agent", "以该智能体的身份")} />}
       </Filters>
+      {notice}
       {intent ? (
         <Loaded answer={answer}>
           {({ route, steps }) => (
             <>
-              {route && <Verdict route={route} intent={intent} />}
+              {route && <Verdict route={route} intent={intent} isCurrent={!answer.isPlaceholderData} />}
               <ol className="funnel">
                 {steps.map((step) => (
                   <Step key={step.name} step={step} />
@@ -71,9 +75,12 @@ export function Playground(): ReactNode {
 function Verdict({
   route: { decision, matcher, candidates, chosenBy },
   intent,
+  isCurrent,
 }: {
   route: RouteResponse;
   intent: string;
+  /** False while the candidates are still those of the intent before. */
+  isCurrent: boolean;
 }): ReactNode {
   const best = candidates[0]?.capability;
   const title =
@@ -84,15 +91,6 @@ function Verdict({
           ? t("The caller would be asked to choose", "将请调用方自行选择")
           : t(`${best} changes things, so the caller would be asked to confirm`, `${best} 会更改数据，将请调用方确认`)
         : t("Nothing serves this intent", "没有能力可以满足该意图");
-  const propose = (capability: string): ReactNode => (
-    <ActionButton
-      label={t("Propose as example", "提议为示例")}
-      run={async () => {
-        await send(RouterService.method.feedback, { intent, capability });
-        return t("Proposed. Routing changes once its owner accepts.", "已提议。所有者采纳后，路由才会改变。");
-      }}
-    />
-  );
   return (
     <Card
       title={title}
@@ -104,14 +102,16 @@ function Verdict({
         rows={candidates}
         rowKey={({ capability }) => capability}
         columns={[
-          [t("Candidate", "候选"), ({ capability }) => <CapabilityLink name={capability} />],
+          [t("Candidate", "候选"), (one) => <CandidateName {...one} />],
           [t("Effect", "影响"), ({ effect }) => <State state={effect} />],
           [t("Confidence", "置信度"), ({ confidence }) => <Bar share={confidence}>{percent(confidence)}</Bar>],
-          [t("Description", "描述"), (one) => <span className="clamp one">{one.description}</span>, "text minor"],
-          [t("Health", "状态"), ({ online }) => <State state={online ? "online" : "offline"} />, "minor"],
-          [t("Action", "操作"), ({ capability }) => propose(capability), "number minor"],
+          [t("Description", "描述"), (one) => <span className="clamp one">{one.description}</span>, "text"],
+          [t("Action", "操作"), ({ capability }) => isCurrent && <Propose {...{ intent, capability }} />, "number"],
         ]}
       />
+      <footer>
+        <ProposeAnother intent={intent} />
+      </footer>
     </Card>
   );
 }
@@ -148,6 +148,7 @@ function Step({ step: { name, summary, remaining, survivors } }: { step: Routing
         <Table
           label={title}
           rows={survivors}
+          total={remaining}
           columns={[
             [t("Capability", "能力"), ({ capability }) => <CapabilityLink name={capability} />, "lane"],
             ...scores,

@@ -9,35 +9,54 @@ import { CapabilityLink, IntentLink, Time } from "../../ui/marks";
 import { Empty, Loaded } from "../../ui/states";
 import { Table } from "../../ui/table";
 
+/** Each example is embedded and routed, which takes a while for hundreds. */
+const DEADLINE_MS = 120_000;
+
+type Accept = (proposals: Proposal[]) => Promise<string | { warning: string }>;
+
 export function Proposals(): ReactNode {
   const answer = useAnswer(RouterService.method.listProposals, {});
-  const decide = (id: string, accept: boolean) => async (): Promise<string> => {
-    await send(RouterService.method.decideProposal, { id, accept });
-    return accept ? t("The example is now in use.", "示例已生效。") : t("The example is rejected.", "已驳回该示例。");
+  const [warnings, setWarnings] = useState<string[]>([]);
+  const accept: Accept = async (proposals) => {
+    const ids = proposals.map(({ id }) => id);
+    const request = { ids, accept: true, onlyOpen: true };
+    const { warnings: found } = await send(RouterService.method.decideProposals, request, { deadlineMs: DEADLINE_MS });
+    setWarnings(found);
+    if (found.length > 0) return { warning: t("Accepted, with a warning.", "已采纳，但有警告。") };
+    const target = proposals.length === 1 ? proposals[0]?.capability : t("its capability", "对应的能力");
+    return t(
+      `Accepted. The wording now reaches ${target}, unless a caller has taught the router otherwise.`,
+      `已采纳。除非调用方另行教过路由，该说法现在会路由到 ${target}。`,
+    );
   };
-  const actions = ({ id }: Proposal): ReactNode => (
+  async function reject({ id, intent }: Proposal): Promise<string> {
+    await send(RouterService.method.decideProposals, { ids: [id], accept: false, onlyOpen: true });
+    return t(`"${intent}" is rejected.`, `已驳回“${intent}”。`);
+  }
+  const actions = (proposal: Proposal): ReactNode => (
     <span className="row end">
-      <ActionButton label={t("Accept", "采纳")} kind="primary" run={decide(id, true)} />
-      <ActionButton label={t("Reject", "驳回")} run={decide(id, false)} />
+      <ActionButton label={t("Accept", "采纳")} kind="primary" run={() => accept([proposal])} />
+      <ActionButton label={t("Reject", "驳回")} run={() => reject(proposal)} />
     </span>
   );
   return (
     <Card
       title={t("Waiting for a decision", "等待处理")}
-      actions={answer.data && answer.data.proposals.length > 1 && <AcceptAll proposals={answer.data.proposals} />}
+      actions={answer.data && answer.data.proposals.length > 1 && <AcceptAll proposals={answer.data.proposals} accept={accept} />}
     >
       <Loaded answer={answer}>
-        {({ proposals }) => (
+        {({ proposals, total }) => (
           <Table
             label={t("Proposed examples", "待采纳的示例")}
             rows={proposals}
+            total={total}
             rowKey={({ id }) => id}
             columns={[
               [t("Intent", "意图"), ({ intent }) => <IntentLink intent={intent} />, "text"],
               [t("Should reach", "应路由到"), ({ capability }) => <CapabilityLink name={capability} />],
-              [t("First proposed by", "首次提议者"), ({ proposedBy }) => proposedBy, "minor"],
-              [t("When", "时间"), ({ proposedAt }) => <Time at={proposedAt} />, "minor"],
-              [t("Times", "次数"), (one) => count(one.count), "number minor"],
+              [t("First proposed by", "首次提议者"), ({ proposedBy }) => proposedBy],
+              [t("When", "时间"), ({ proposedAt }) => <Time at={proposedAt} />],
+              [t("Times", "次数"), (one) => count(one.count), "number"],
               [t("Action", "操作"), actions, "number"],
             ]}
             empty={
@@ -52,27 +71,41 @@ export function Proposals(): ReactNode {
           />
         )}
       </Loaded>
+      {warnings.length > 0 && (
+        <div className="padded">
+          <div className="notice warn" role="alert">
+            <div>
+              {warnings.map((warning) => (
+                <p key={warning}>{warning}</p>
+              ))}
+            </div>
+          </div>
+        </div>
+      )}
     </Card>
   );
 }
 
 /** It accepts the proposals that were listed when it was opened, and none that came since. */
-function AcceptAll({ proposals }: { proposals: Proposal[] }): ReactNode {
-  const [ids, setIds] = useState<string[]>([]);
-  const total = count(ids.length);
+function AcceptAll({ proposals, accept }: { proposals: Proposal[]; accept: Accept }): ReactNode {
+  const total = count(proposals.length);
   return (
     <ActionDialog
-      onOpen={() => setIds(proposals.map(({ id }) => id))}
       label={t("Accept all", "全部采纳")}
       title={t(`Accept ${total} examples?`, `采纳 ${total} 个示例？`)}
       description={t(
         "They will count for every caller, and each lets its wording run a write without confirmation.",
         "它们将对所有调用方生效，且每个示例的说法无需确认即可执行写操作。",
       )}
-      run={async () => {
-        await send(RouterService.method.decideProposals, { ids, accept: true });
-        return t(`${total} examples are accepted.`, `已采纳 ${total} 个示例。`);
-      }}
-    />
+      run={() => accept(proposals)}
+    >
+      <ul>
+        {proposals.map(({ id, intent, capability }) => (
+          <li key={id}>
+            {intent} → <code>{capability}</code>
+          </li>
+        ))}
+      </ul>
+    </ActionDialog>
   );
 }
