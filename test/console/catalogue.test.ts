@@ -59,7 +59,8 @@ describeConsole("the catalogue and routing pages", (stage) => {
     await stage.operator.apply(declare("card.unlock", "Unlock a card", { input_schema, endpoint }));
     const tab = await stage.signIn(undefined, PHONE);
     await tab.visit(pageOf("card.unlock"), "Try it");
-    for (const [label, text] of Object.entries({ zip: "10001", card: "42", pin: "73917391" })) await tab.fill(label, text);
+    for (const [label, text] of Object.entries({ zip: "10001", card: "42", pin: "73917391" }))
+      await tab.fill(label, text);
     await tab.press("Invoke");
     await tab.expectRefused(/400.*Invoke/);
     const faulty = tab.main.locator(".field:has([aria-invalid=true]:focus)");
@@ -191,7 +192,8 @@ describeConsole("the catalogue and routing pages", (stage) => {
     await porter.client.feedback({ intent: "sweep it all away", capability: "dock.clear" });
 
     const admin = await stage.signIn();
-    const accept = (name: string) => admin.page.getByRole("row", { name }).getByRole("button", { name: "Accept" }).click();
+    const accept = (name: string) =>
+      admin.page.getByRole("row", { name }).getByRole("button", { name: "Accept" }).click();
     await admin.visit("/routing/proposals", "scale.use");
     await accept("dock.clear");
     await admin.shows("does not run dock.clear: the capability runs only when a request names it");

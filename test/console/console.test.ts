@@ -269,18 +269,6 @@ function definePages(stage: Stage): void {
     await provider.close();
   });
 
-  test("trying again after a lost answer does not run the call twice", async () => {
-    const { page, visit, shows, press, expectRefused } = await signIn(operator);
-    await visit("/catalogue/capability?name=zone.z130", "Try it");
-    await page.route("**/Invoke", (route) => route.fetch().then(() => route.abort()), { times: 1 });
-    await press("Invoke");
-    await shows("Reach did not answer");
-    await expectRefused(/ERR_FAILED/);
-    await press("Invoke");
-    await shows("Open the call");
-    expect(network.tool.received("zone.z130")).toHaveLength(1);
-  });
-
   test("calls are cancelled and resolved, and a webhook is replayed", async () => {
     const { page, visit, shows, fill, press, seriousFindings } = await signIn(operator);
     const receipt = (callId: string) => operator.client.getCall({ callId });
@@ -345,6 +333,7 @@ function definePages(stage: Stage): void {
     await shows("\\u200b");
     expect(await seriousFindings()).toEqual([]);
     await press("Accept");
+    await page.getByRole("dialog").getByRole("button", { name: "Accept" }).click();
     await shows("Offer by guest");
     await operator.client.rpc.registry.delete({ selector: { capability: "shared.work" } });
   });

@@ -26,10 +26,7 @@ function OfferCard({ offer, state }: { offer: Offer; state: string }): ReactNode
     [t("Output schema", "输出 Schema"), offer.outputSchemaJson],
   ];
   return (
-    <Card
-      title={t(`Offer by ${agent}`, `${agent} 的供给`)}
-      actions={<State state={state} />}
-    >
+    <Card title={t(`Offer by ${agent}`, `${agent} 的供给`)} actions={<State state={state} />}>
       <Facts
         facts={[
           [t("Version", "版本"), version],

@@ -106,7 +106,9 @@ function ChangeCard({ change }: { change: PendingChange }): ReactNode {
   const { id, capability, mayDecide, rejected } = change;
   const decide = (accept: boolean) => async (): Promise<string | { warning: string }> => {
     const { warnings } = await send(RegistryService.method.decidePending, { ids: [id], accept });
-    const done = accept ? t("The change is accepted.", "已接受该变更。") : t("The change is rejected.", "已拒绝该变更。");
+    const done = accept
+      ? t("The change is accepted.", "已接受该变更。")
+      : t("The change is rejected.", "已拒绝该变更。");
     return warnings.length > 0 ? { warning: [done, ...warnings].join(" ") } : done;
   };
   const actions = (

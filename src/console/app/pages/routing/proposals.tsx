@@ -42,7 +42,10 @@ export function Proposals(): ReactNode {
   return (
     <Card
       title={t("Waiting for a decision", "等待处理")}
-      actions={answer.data && answer.data.proposals.length > 1 && <AcceptAll proposals={answer.data.proposals} accept={accept} />}
+      actions={
+        answer.data &&
+        answer.data.proposals.length > 1 && <AcceptAll proposals={answer.data.proposals} accept={accept} />
+      }
     >
       <Loaded answer={answer}>
         {({ proposals, total }) => (
