@@ -201,7 +201,7 @@ describeConsole("the catalogue and routing pages", (stage) => {
     await admin.says("now reaches scale.use");
     expect((await porter.client.route({ intent })).candidates[0].capability).toBe("scale.use");
     await accept("crate.weigh");
-    await admin.shows(/does not run crate\.weigh\d: it still goes to scale\.use/);
+    await admin.shows(/does not run crate\.weigh\d: scale\.use matches it too/);
 
     await expect(porter.client.rpc.router.removeExample({ capability: "scale.use", intent })).rejects.toThrow("admin");
     await admin.visit(pageOf("scale.use"), intent);
@@ -220,9 +220,9 @@ describeConsole("the catalogue and routing pages", (stage) => {
     ]);
     await stage.operator.client.rpc.registry.setEnabled({ selector: { capability: "zone" }, enabled: false });
     const maker = await stage.reach.agent("maker", { provide: ["made.*"] });
-    await maker.apply({ name: "made.zone", agent: "maker", description: "Cut a key", access: { required: true } });
+    await maker.apply({ name: "made.zone", agent: "maker", description: "Cut a key", auth: { required: true } });
     const tab = await stage.signIn();
-    await tab.visit("/catalogue?q=Zone", /Health\s+zone\s+The zone itself[^]{1,40}Disabled[^]*60 in all/);
+    await tab.visit("/catalogue?q=Zone", /Health\s+zone\s+The zone itself.{1,40}Disabled.*60 in all/s);
     const names = tab.page.getByRole("region", { name: "By name" }).locator(".scroller");
     expect(await names.evaluate((one) => one.scrollWidth - one.clientWidth)).toBe(0);
     await tab.press("Next page");
