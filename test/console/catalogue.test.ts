@@ -175,7 +175,8 @@ describeConsole("the catalogue and routing pages", (stage) => {
     const porter = await stage.reach.agent("porter", { scopes: ["*"] });
     const tab = await stage.signIn(porter, PHONE);
     async function propose(capability: string, answer: string) {
-      await tab.press("Propose another capability");
+      // By keyboard, since the last notification covers the button for a few seconds.
+      await tab.page.getByRole("button", { name: "Propose another capability" }).press("Enter");
       await tab.fill("Capability", capability);
       await confirm(tab, "Propose");
       await tab.says(answer);
@@ -209,6 +210,11 @@ describeConsole("the catalogue and routing pages", (stage) => {
     await confirm(admin, "Remove");
     await admin.says("The example is removed");
     expect((await read("scale.use"))?.acceptedExamples).toEqual([]);
+
+    await stage.operator.client.rpc.registry.delete({ selector: { capability: "dock.clear" } });
+    await stage.operator.apply(declare("dock.clear", "Empty the dock"));
+    const again = await porter.client.feedback({ intent: "sweep it all away", capability: "dock.clear" });
+    expect(again.status).toBe("open");
   });
 
   test("search finds every name, in any state and within the domain, and a long one fits", async () => {
@@ -247,7 +253,7 @@ describeConsole("the catalogue and routing pages", (stage) => {
       ["/routing?intent=pay+the+salaries", "Decide"],
     ] as const) {
       await tab.visit(path, text);
-      expect(await tab.main.innerText(), path).not.toContain("Online");
+      expect(await tab.main.innerText(), path).not.toMatch(/Online|100% succeed/);
     }
   });
 });

@@ -146,7 +146,10 @@ export function recordsSuite(newStore: () => Promise<Store>): void {
     expect(await ledger.listProposals({ tenant })).toMatchObject([{ ...proposal, times: 2 }]);
     await ledger.closeProposals({ ids: ["p"], accepted: false });
     await ledger.proposeExample(proposal);
+    await ledger.proposeExample(proposal, ["accepted"]);
     expect(await ledger.listProposals({ tenant })).toEqual([]);
+    await ledger.proposeExample(proposal, ["accepted", "rejected"]);
+    expect(await ledger.listProposals({ tenant })).toMatchObject([{ id: "p", status: "open" }]);
   });
 
   test("calls, refusals and changes are audited, and rows of one instant page without loss", async () => {

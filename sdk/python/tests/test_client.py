@@ -41,6 +41,13 @@ def test_choose_runs_in_the_callers_thread_and_may_use_the_client(client, provid
     assert client.invoke(**request, choose=lambda _: client.capabilities()[0].name).content == {"bill": "B1"}
 
 
+def test_names_are_filtered_and_a_proposal_has_a_status(client, echo):
+    assert [one.name for one in client.capabilities(name_contains="ECH")] == ["echo"]
+    assert client.capabilities(name_contains="absent") == []
+    proposal = client.feedback(intent="say it back", capability="echo")
+    assert (proposal[:3], proposal.status) == ("ex_", "open")
+
+
 def test_a_private_ca_must_be_named(monkeypatch):
     url, token, ca_file = (os.environ[f"TLS_{name}"] for name in ("URL", "TOKEN", "CA_FILE"))
     with pytest.raises(UnreachableError, match="REACH_CA_FILE"):

@@ -97,8 +97,8 @@ function Switch({ capability: { name, disabled } }: { capability: Capability }):
   );
 }
 
-function howItRuns({ effect, autoRoute, autoRouteOptIn }: Capability): string {
-  if (!autoRoute || effect === "destructive") return t("Only when a request names it", "仅在请求指名时运行");
+function howItRuns({ effect, autoRoute, autoRouteOptIn, held }: Capability): string {
+  if (held || !autoRoute || effect === "destructive") return t("Only when a request names it", "仅在请求指名时运行");
   if (effect === "read" || autoRouteOptIn) return t("When an intent matches with confidence", "意图匹配把握足够时运行");
   return t("For its examples and for wordings that the caller has confirmed", "意图为其示例或调用方确认过的说法时运行");
 }

@@ -1,6 +1,6 @@
 import type { Capability, Offer } from "@gen/registry_pb";
 import type { ReactNode } from "react";
-import { cost, duration, percent } from "../../lib/format";
+import { cost, duration } from "../../lib/format";
 import { t } from "../../lib/preferences";
 import { Json } from "../../ui/code";
 import { Card, Facts } from "../../ui/layout";
@@ -20,7 +20,7 @@ function stateOf(capability: Capability, { disabled, breakerOpen, online }: Offe
 }
 
 function OfferCard({ offer, state }: { offer: Offer; state: string }): ReactNode {
-  const { agent, version, latencyMs, successRate } = offer;
+  const { agent, version, latencyMs } = offer;
   const schemas = [
     [t("Input schema", "输入 Schema"), offer.inputSchemaJson],
     [t("Output schema", "输出 Schema"), offer.outputSchemaJson],
@@ -32,14 +32,7 @@ function OfferCard({ offer, state }: { offer: Offer; state: string }): ReactNode
           [t("Version", "版本"), version],
           [t("Declared weight", "声明的权重"), offer.weight?.toString()],
           [t("Endpoint", "端点"), offer.endpoint && <code key="endpoint">{offer.endpoint}</code>],
-          [
-            t("Lately", "近期表现"),
-            latencyMs > 0 &&
-              t(
-                `${duration(latencyMs)} a call, ${percent(successRate)} succeed`,
-                `每次 ${duration(latencyMs)}，成功率 ${percent(successRate)}`,
-              ),
-          ],
+          [t("Latency lately", "近期延迟"), latencyMs > 0 && duration(latencyMs)],
           [t("Timeout", "超时"), duration(offer.timeoutMs)],
           [
             t("Idempotent", "幂等"),

@@ -136,7 +136,6 @@ function ChangeCard({ change }: { change: PendingChange }): ReactNode {
 }
 
 function Values({ change: { kind, fields, captured } }: { change: PendingChange }): ReactNode {
-  const isComparison = fields.some(({ oldJson }) => oldJson);
   const before = kind === "capture" ? t("Before", "之前") : t("In use", "当前值");
   const examples = captured.map(({ capability, example }) => (
     <p key={`${capability} ${example}`}>
@@ -148,7 +147,7 @@ function Values({ change: { kind, fields, captured } }: { change: PendingChange 
     name,
     <Fragment key={name}>
       {oldJson && <Value label={before} json={oldJson} />}
-      <Value label={isComparison ? t("After acceptance", "接受之后") : ""} json={newJson || "null"} />
+      <Value label={oldJson && t("After acceptance", "接受之后")} json={newJson || "null"} />
     </Fragment>,
   ]);
   return <Facts facts={[[t("Would capture", "会抢走"), examples.length > 0 && examples], ...values]} />;

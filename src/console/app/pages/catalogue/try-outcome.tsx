@@ -29,17 +29,17 @@ export function Outcome({ first, again }: { first: Receipt; again: ReactNode }):
     version && t(`version ${version}`, `版本 ${version}`),
     progress?.fraction !== undefined && percent(progress.fraction),
     progress?.message,
-  ];
+  ].filter(Boolean);
   return (
     <div className="stack padded">
       <div className="row" role="status">
         <Status status={status} />
         <span className="hint grow">
           <Time at={acceptedAt} />
-          {facts.map((fact) => (fact ? ` · ${fact}` : "")).join("")}
         </span>
         <Link to={callAddress(callId)}>{t("Open the call", "查看调用详情")}</Link>
       </div>
+      {facts.length > 0 && <p className="hint">{facts.join(" · ")}</p>}
       {answer.isError && <Failure error={answer.error} />}
       {approvalId && status === CallStatus.QUEUED && (
         <p className="hint">

@@ -154,7 +154,7 @@ function Step({ step: { name, summary, remaining, survivors } }: { step: Routing
             ...scores,
             [
               t("Why", "原因"),
-              ({ note }) => <span className="hint">{note}</span>,
+              ({ note }) => note && <span className="hint">{note}</span>,
               survivors.some(({ note }) => note) ? "text" : "text blank",
             ],
           ]}
