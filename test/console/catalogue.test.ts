@@ -5,6 +5,8 @@ import type { Tab } from "./tab.js";
 
 const pageOf = (name: string) => `/catalogue/capability?name=${name}`;
 const confirm = ({ page }: Tab, name: string) => page.getByRole("dialog").getByRole("button", { name }).click();
+/** A click would wait for the notification that covers the button to go. */
+const enter = ({ page }: Tab, name: string) => page.getByRole("button", { name }).press("Enter");
 const buttons = ({ main }: Tab) => main.getByRole("button").allInnerTexts();
 /** As coming back to the tab does, it reads again without waiting for the next poll. */
 const refresh = ({ page }: Tab) => page.evaluate("dispatchEvent(new Event('visibilitychange'))");
@@ -175,8 +177,7 @@ describeConsole("the catalogue and routing pages", (stage) => {
     const porter = await stage.reach.agent("porter", { scopes: ["*"] });
     const tab = await stage.signIn(porter, PHONE);
     async function propose(capability: string, answer: string) {
-      // By keyboard, since the last notification covers the button for a few seconds.
-      await tab.page.getByRole("button", { name: "Propose another capability" }).press("Enter");
+      await enter(tab, "Propose another capability");
       await tab.fill("Capability", capability);
       await confirm(tab, "Propose");
       await tab.says(answer);
@@ -206,7 +207,7 @@ describeConsole("the catalogue and routing pages", (stage) => {
 
     await expect(porter.client.rpc.router.removeExample({ capability: "scale.use", intent })).rejects.toThrow("admin");
     await admin.visit(pageOf("scale.use"), intent);
-    await admin.press("Remove");
+    await enter(admin, "Remove");
     await confirm(admin, "Remove");
     await admin.says("The example is removed");
     expect((await read("scale.use"))?.acceptedExamples).toEqual([]);
