@@ -6,7 +6,7 @@ const LAYERS = [
   ["cli"],
   ["server", "server-folder", "config", "link", "console", "operations"],
   ["api"],
-  ["calls", "federation", "reports"],
+  ["calls", "erasure", "federation", "reports"],
   ["routing"],
   ["registry", "access", "context", "events"],
   ["stores", "adapters", "telemetry"],

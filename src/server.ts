@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { join, resolve } from "node:path";
 import type { Connections } from "./access/connections/connections.js";
+import { onErasure } from "./access/erasure-notices.js";
 import { KeyRotation } from "./access/keys/rotation.js";
 import { Rights } from "./access/rights.js";
 import { createAddressGuard } from "./adapters/address-guard.js";
@@ -105,6 +106,11 @@ async function assemble(
   closeLater(() => disk?.stop());
   const learning = new Learning(ledger, router, access.keys, catalogue);
   closeLater(() => learning.stop());
+  onErasure(directory, (tenant) => {
+    learning.forget(tenant);
+    router.forgetRequests(tenant);
+    assistant.forgetAnswers();
+  });
   const shutdown = new Shutdown(config.shutdown, log);
   const guard = createAddressGuard({ forbidden: storeUrls(config) });
   const poster = createPoster({ guard, ca });
@@ -123,6 +129,7 @@ async function assemble(
     ...access,
     directory,
     ledger,
+    vectors,
     rights,
     catalogue,
     router,

@@ -47,6 +47,7 @@ export function toCallRequest(
     preferCost: message.prefer === Prefer.COST || undefined,
     version: message.version || undefined,
     sessionId: message.sessionId || undefined,
+    subject: message.subject || undefined,
     contextRef: message.contextRef || undefined,
     ticket: message.ticket || undefined,
     waitForApproval: message.waitForApproval || undefined,

@@ -14,6 +14,7 @@ import { addConnectionsCommand } from "./commands/connections.js";
 import { addConsoleCommand } from "./commands/console.js";
 import { addDemoCommand } from "./commands/demo.js";
 import { addDiffCommand } from "./commands/diff.js";
+import { addEraseCommand } from "./commands/erase.js";
 import { addEvalCommand } from "./commands/eval.js";
 import { addEventCommands } from "./commands/events.js";
 import { addFeedbackCommands } from "./commands/feedback.js";
@@ -61,6 +62,7 @@ const GROUPS: Record<string, ((program: Command) => void)[]> = {
     addAccessCommands,
     addBudgetCommand,
     addStorageCommand,
+    addEraseCommand,
     addApprovalCommands,
     addChannelsCommand,
     addAuditCommand,

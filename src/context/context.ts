@@ -24,6 +24,8 @@ const FEW_FIELDS = 64;
 export interface SnapshotRequest {
   sessionId: string;
   fieldsJson: string;
+  /** From `subjectKey`. */
+  subject?: string;
   baseRef?: string;
   share: string[];
   ttlMs?: number;

@@ -6,6 +6,7 @@ import type { AddressGuard } from "../adapters/address-guard.js";
 import { Refusal } from "../base/errors.js";
 import type { Limits } from "../base/limits.js";
 import { checkId, checkPayload } from "../base/payloads.js";
+import type { Ties } from "../calls/model/call.js";
 import { overQuota } from "../context/context.js";
 import { type Catalogue, managesOffer } from "../registry/catalogue.js";
 import { visibleCapability } from "../registry/manage.js";
@@ -25,6 +26,7 @@ export async function publish(
   { catalogue, ledger, limits }: EventParts,
   principal: Principal,
   request: { capability: string; type: string; dataJson: string; eventId: string },
+  ties?: Ties,
 ): Promise<{ eventId: string; cursor: number }> {
   const { capability, type } = request;
   const { tenant, agent } = principal;
@@ -38,7 +40,14 @@ export async function publish(
   const dataJson = request.dataJson || "null";
   checkPayload("the event", dataJson, limits);
   const eventId = request.eventId || randomUUID();
-  const event = { eventId, capability, type, publisher: agent, dataJson };
+  const event = {
+    eventId,
+    capability,
+    type,
+    publisher: agent,
+    dataJson,
+    ties: ties?.subject || ties?.sessionId ? ties : undefined,
+  };
   const cursor = await ledger.publishEvent({ tenant, event, maxTenantBytes: limits.tenant_stored_bytes });
   if (cursor === "over_quota") throw overQuota(limits, agent);
   return { eventId, cursor };

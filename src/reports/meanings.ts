@@ -1,10 +1,12 @@
 import { LRUCache } from "lru-cache";
+import { onErasure } from "../access/erasure-notices.js";
 import type { Principal } from "../access/principal.js";
 import { pause } from "../base/time.js";
 import { examplesInUse } from "../calls/intake/learning.js";
 import { type Catalogue, maySee } from "../registry/catalogue.js";
 import type { Overlap, Router } from "../routing/types.js";
 import { wordingOf } from "../routing/wording.js";
+import type { Directory } from "../stores/directory.js";
 import type { ReportStore, Unmatched } from "../stores/ledger/ledger.js";
 import { scopeOf } from "./overview.js";
 
@@ -27,6 +29,7 @@ export interface UnmatchedGroup {
 
 export interface MeaningsParts {
   ledger: ReportStore;
+  directory: Directory;
   catalogue: Catalogue;
   router: Router;
 }
@@ -37,6 +40,10 @@ class SlowAnswers<Item> {
     string,
     { version?: string; at: number; items: Item[]; working?: Promise<void>; error?: unknown }
   >({ max: 200 });
+
+  clear(): void {
+    this.#answers.clear();
+  }
 
   async get(key: string, version: string, work: () => Promise<Item[]>): Promise<{ items: Item[]; pending: boolean }> {
     const answer = this.#answers.get(key) ?? { items: [], at: Number.NEGATIVE_INFINITY };
@@ -68,6 +75,10 @@ export class Meanings {
   readonly #versions = new Map<string, number>();
 
   constructor(private readonly parts: MeaningsParts) {
+    onErasure(parts.directory, () => {
+      this.#unmatched.clear();
+      this.#overlaps.clear();
+    });
     parts.catalogue.onChange((tenant, _name, declared) => {
       if (declared) this.#versions.set(tenant, (this.#versions.get(tenant) ?? 0) + 1);
     });

@@ -151,6 +151,17 @@ export class Matcher {
     for (const { index } of [...this.callers.values()]) await index.reconcile();
   }
 
+  forgetRequests(tenant: string): void {
+    const drop = (cache: { keys(): Iterable<string>; delete(key: string): unknown }, prefix: string): void => {
+      for (const key of [...cache.keys()]) if (key.startsWith(prefix)) cache.delete(key);
+    };
+    drop(this.intents, `${tenant}\n`);
+    drop(this.callers, `${tenant}/`);
+    // Entries past their time are not among the keys, but are still in memory.
+    this.standings.clear();
+    void this.tenants.get(tenant)?.forgetUnused();
+  }
+
   /** Closes once the searches under way have ended. */
   async retire(): Promise<void> {
     await Promise.allSettled(this.searches);

@@ -121,6 +121,10 @@ export async function openRouter(options: RouterOptions): Promise<Router> {
         (matcher) => matcher.group(texts),
         texts.map((_, index) => [index]),
       ),
+    forgetRequests(tenant) {
+      serving?.forgetRequests(tenant);
+      building?.forgetRequests(tenant);
+    },
     status: () => ({ matcher: serving?.name ?? modelName(settings), available: serving?.available ?? false }),
     reconfigure: (next) => inTurn(async () => (sameRouting(next, settings) ? undefined : switchTo(next))),
     async close() {

@@ -114,6 +114,11 @@ export class TenantIndex {
     await this.vectors?.reconcile(inUse, graceMs);
   }
 
+  async forgetUnused(): Promise<void> {
+    await this.indexing;
+    this.vectors?.keepOnly(new Set(this.table.entries().flatMap((entry) => entry.texts)));
+  }
+
   async close(): Promise<void> {
     this.closed = true;
     clearTimeout(this.retry);

@@ -9,6 +9,9 @@ import { embeddedTexts, type Texts } from "./texts.js";
 const STORE_BATCH = 256;
 const STORE_PAUSE_MS = 10_000;
 
+/** Names a text in the store. */
+export const vectorKey = (text: string): string => createHash("sha256").update(text).digest("hex").slice(0, 32);
+
 /**
  * The vectors of one tenant's texts: from memory, else from the store, else from the model. The store only saves
  * work, so while it is down everything goes on without it, and `reconcile` fills it in afterwards.
@@ -41,7 +44,7 @@ export class TenantVectors {
       if (held) {
         held.usedAt = performance.now();
         found.set(text, held.vector);
-      } else missing.set(createHash("sha256").update(text).digest("hex").slice(0, 32), text);
+      } else missing.set(vectorKey(text), text);
     }
     const hold = (hash: string, vector: Float32Array): void => {
       const text = missing.get(hash) as string;
@@ -86,6 +89,11 @@ export class TenantVectors {
       for (const slice of slices(lost, STORE_BATCH)) await store.put(this.space, new Map(slice));
       for (const slice of slices(unused, STORE_BATCH)) await store.delete(this.space, [...new Map(slice).keys()]);
     });
+  }
+
+  /** Drops the other texts from memory at once, so that `reconcile` does not store them again. */
+  keepOnly(inUse: Set<string>): void {
+    for (const text of this.held.keys()) if (!inUse.has(text)) this.held.delete(text);
   }
 
   private warnOfRefusal(text: string, { kept, error }: Refused, capabilities: Texts[]): void {

@@ -113,6 +113,8 @@ export interface Router {
   overlaps(tenant: string, incoming?: Routable[]): Promise<Overlap[]>;
   /** Groups texts by meaning, as lists of their indexes. */
   group(texts: string[]): Promise<number[][]>;
+  /** Drops what is cached of a tenant's intents and learned examples. What is still in use is loaded again. */
+  forgetRequests(tenant: string): void;
   status(): { matcher: string; available: boolean };
   /** Builds an index for new settings beside the old one, which serves until then, and goes on if this rejects. */
   reconfigure(settings: RoutingSettings): Promise<void>;

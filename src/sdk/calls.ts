@@ -47,6 +47,7 @@ const CALL_REQUEST: Shape<CallRequest> = {
   version: "text",
   agentId: "text",
   sessionId: "text",
+  subject: "text",
   contextRef: "text",
   ticket: "text",
   waitForApproval: "flag",

@@ -19,6 +19,8 @@ import { type ClientOptions, Connection, type Services } from "./connection.js";
 import { type ContextClient, createContextClient } from "./context.js";
 import { spell, toCandidate, toEvent, toReceipt } from "./decode.js";
 import { type DiffOptions, type DiffResult, diff } from "./diff.js";
+import { type EraseRequest, type Erasure, erase } from "./erasure.js";
+import { parentCallId } from "./parent-call.js";
 import type { Handler, ProvidedDeclaration } from "./provider/handler.js";
 import { type ProvideOptions, type Provider, provide } from "./provider/provide.js";
 import { answer } from "./questions.js";
@@ -49,6 +51,8 @@ export interface NewEvent {
   data?: unknown;
   /** Publishing the same id again stores nothing. One is made up by default. */
   eventId?: string;
+  /** Whom it is about, for `erase`. Inside a handler it is the call's subject by default. */
+  subject?: string;
 }
 
 /**
@@ -163,6 +167,16 @@ export class ReachClient {
   }
 
   /**
+   * For admins: says what Reach stores of a subject, a session, an agent or a text and, with `confirm`, erases it. If it
+   * is cut short, call it again.
+   *
+   * @example const { counts, openCalls } = await reach.erase({ subject: "customer-81", confirm: true });
+   */
+  erase(request: EraseRequest): Promise<Erasure> {
+    return erase(this.connection, request);
+  }
+
+  /**
    * The receipts of the agent's calls, as they end.
    *
    * @example for await (const receipt of reach.watchReceipts({ cursor })) save(receipt, receipt.cursor);
@@ -193,8 +207,19 @@ export class ReachClient {
 
   /** Publishes an event under a capability that the agent provides. */
   async publish(event: NewEvent): Promise<{ eventId: string; cursor: string }> {
-    const { data, ...plain } = readArguments(event, { capability: "id", type: "text", data: "any", eventId: "id" });
-    const message = { eventId: randomUUID(), ...plain, dataJson: encodeArgument("data", data ?? null) };
+    const { data, ...plain } = readArguments(event, {
+      capability: "id",
+      type: "text",
+      data: "any",
+      eventId: "id",
+      subject: "text",
+    });
+    const message = {
+      eventId: randomUUID(),
+      parentCallId: parentCallId(this.connection),
+      ...plain,
+      dataJson: encodeArgument("data", data ?? null),
+    };
     const { eventId, cursor } = await this.connection.send((rpc, call) => rpc.event.publish(message, call));
     return { eventId, cursor };
   }

@@ -5,6 +5,7 @@ import { ChannelService } from "../../gen/reach/v1/channel_pb.js";
 import { ConnectionService } from "../../gen/reach/v1/connection_pb.js";
 import { ConsoleService } from "../../gen/reach/v1/console_pb.js";
 import { ContextService } from "../../gen/reach/v1/context_pb.js";
+import { ErasureService } from "../../gen/reach/v1/erasure_pb.js";
 import { EventService } from "../../gen/reach/v1/event_pb.js";
 import { FederationService } from "../../gen/reach/v1/federation_pb.js";
 import { InvokeService } from "../../gen/reach/v1/invoke_pb.js";
@@ -49,6 +50,7 @@ export interface Services {
   connection: Client<typeof ConnectionService>;
   console: Client<typeof ConsoleService>;
   context: Client<typeof ContextService>;
+  erasure: Client<typeof ErasureService>;
   event: Client<typeof EventService>;
   federation: Client<typeof FederationService>;
   invoke: Client<typeof InvokeService>;
@@ -103,6 +105,7 @@ export class Connection {
       connection: createClient(ConnectionService, transport),
       console: createClient(ConsoleService, transport),
       context: createClient(ContextService, transport),
+      erasure: createClient(ErasureService, transport),
       event: createClient(EventService, transport),
       federation: createClient(FederationService, transport),
       invoke: createClient(InvokeService, transport),

@@ -1,11 +1,14 @@
 import { timestampDate } from "@bufbuild/protobuf/wkt";
 import { encodeArgument, encodeDuration, readArguments } from "./arguments.js";
 import type { Connection } from "./connection.js";
+import { parentCallId } from "./parent-call.js";
 import { decodeObject } from "./values.js";
 
 export interface Snapshot {
   sessionId: string;
   fields: object;
+  /** Whom it is about, for `erase`. Inside a handler it is the call's subject by default. */
+  subject?: string;
   /** The fields that providers may read; patterns take `*`. None by default. */
   share?: string[];
   /** A snapshot of the same session to build on. */
@@ -35,11 +38,17 @@ export function createContextClient(connection: Connection): ContextClient {
       const { fields, expiresIn, ...plain } = readArguments(snapshot, {
         sessionId: "id",
         fields: "object",
+        subject: "text",
         share: "texts",
         baseRef: "text",
         expiresIn: "duration",
       });
-      const message = { ...plain, fieldsJson: encodeArgument("fields", fields), expiresIn: encodeDuration(expiresIn) };
+      const message = {
+        ...plain,
+        parentCallId: parentCallId(connection),
+        fieldsJson: encodeArgument("fields", fields),
+        expiresIn: encodeDuration(expiresIn),
+      };
       const { contextRef, expiresAt } = await connection.send((rpc, call) => rpc.context.putContext(message, call));
       return { contextRef, expiresAt: expiresAt && timestampDate(expiresAt) };
     },

@@ -8,6 +8,7 @@ export { type NewEvent, ReachClient } from "./client.js";
 export { type ClientOptions, Connection, type SendOptions, type Services } from "./connection.js";
 export type { ContextClient, Snapshot } from "./context.js";
 export type { Difference, DiffOptions, DiffResult, IntentOutcome } from "./diff.js";
+export type { EraseRequest, Erasure, ErasureCall, ErasureCounts } from "./erasure.js";
 export {
   AbortError,
   AcceptanceUnknownError,

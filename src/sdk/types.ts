@@ -43,7 +43,7 @@ export interface Receipt<Content = unknown> {
   /** What the call was charged, as a decimal. */
   cost: string;
   acceptedAt?: Date;
-  /** True once retention has erased the content to save space. */
+  /** True once the content has been erased, by an admin or by retention. */
   payloadErased: boolean;
 }
 
@@ -136,6 +136,8 @@ export interface CallRequest extends Omit<RouteRequest, "limit" | "asAgent"> {
   version?: string;
   agentId?: string;
   sessionId?: string;
+  /** The person or customer whom the call is about, by an id of your own, for `erase`. Child calls inherit it. */
+  subject?: string;
   contextRef?: string;
   ticket?: string;
   /**

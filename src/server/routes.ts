@@ -14,6 +14,7 @@ import { type ChannelServiceParts, channelService } from "../api/rpc/channel.js"
 import { type ConnectionServiceParts, connectionService } from "../api/rpc/connection.js";
 import { type ConsoleServiceParts, consoleService } from "../api/rpc/console.js";
 import { type ContextServiceParts, contextService } from "../api/rpc/context.js";
+import { type ErasureServiceParts, erasureService } from "../api/rpc/erasure.js";
 import { type EventServiceParts, eventService } from "../api/rpc/events.js";
 import { type FederationServiceParts, federationService } from "../api/rpc/federation.js";
 import { type InvokeServiceParts, invokeService } from "../api/rpc/invoke.js";
@@ -30,6 +31,7 @@ type ServiceParts = RegistryServiceParts &
   CallbackServiceParts &
   ChannelServiceParts &
   ContextServiceParts &
+  ErasureServiceParts &
   EventServiceParts &
   AdminServiceParts &
   ReportServiceParts &
@@ -59,6 +61,7 @@ export function createRoutes(
     contextService,
     eventService,
     adminService,
+    erasureService,
     reportService,
     connectionService,
   ];

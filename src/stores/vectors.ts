@@ -19,6 +19,8 @@ export interface Vectors {
   /** Every stored hash, with the time of its last `put` in milliseconds since the epoch. */
   list(space: VectorSpace): Promise<Map<string, number>>;
   delete(space: VectorSpace, hashes: string[]): Promise<void>;
+  /** Deletes a tenant's vectors of these texts, whichever model made them. */
+  erase(tenant: string, hashes: string[]): Promise<void>;
   /**
    * Marks the model in use, if any, to be kept for `keepMs`, and deletes all vectors of the models whose marks have run
    * out; it returns how many models that were. A model that has no mark yet gets one, so that a replica which is

@@ -184,6 +184,14 @@ function contract(create: () => Promise<() => Promise<Vectors>>) {
     expect(await vectors.get(space, hashes)).toEqual(someVectors(3));
   });
 
+  test("erases one tenant's vectors of a text under every model", async () => {
+    const vectors = await (await create())();
+    const spaces = [space, { ...space, model: "0123abcd" }, { ...space, tenant: "other" }];
+    for (const one of spaces) await vectors.put(one, someVectors(3));
+    await vectors.erase(space.tenant, [...someVectors(2).keys()]);
+    expect(await Promise.all(spaces.map(async (one) => (await vectors.list(one)).size))).toEqual([1, 1, 3]);
+  });
+
   test("collects a model's vectors, for all tenants, once no replica has used it for the time given", async () => {
     const open = await create();
     const [early, late] = [await open(), await open()];

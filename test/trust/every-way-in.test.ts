@@ -125,6 +125,7 @@ const ROWS: Record<string, Row> = {
   "RegistryService/Heartbeat": [{ instanceId: "i1" }, OK, OK],
   "RegistryService/Deregister": [{ instanceId: "i1" }, OK, OK],
   "ContextService/DeleteContext": [{ contextRef: "$context" }, OK, OK],
+  "ErasureService/Erase": [{ agent: "new", confirm: true }, DENIED, OK],
   "ContextService/FreeStorage": [{ agent: "new" }, DENIED, OK],
   "EventService/DeleteSubscription": [{ id: "$subscription" }, ABSENT, ABSENT],
   "ConnectionService/ListConnections": [{}, OK, OK, SHOWS],

@@ -131,7 +131,7 @@ export type Receipt = Message<"reach.v1.Receipt"> & {
   acceptedAt?: Timestamp | undefined;
 
   /**
-   * True once retention has erased the params and content to save space.
+   * True once the params and content have been erased, by an admin or by retention.
    *
    * @generated from field: bool payload_erased = 19;
    */
@@ -456,6 +456,7 @@ export type InvokeRequest = Message<"reach.v1.InvokeRequest"> & {
 
   /**
    * The person or customer whom the call is about, by an id of your own. An admin can erase everything about a subject.
+   * Reach stores only a keyed hash of it, and passes it to no provider or peer. Child calls inherit it.
    *
    * @generated from field: string subject = 18;
    */
@@ -604,6 +605,7 @@ export type DispatchRequest = Message<"reach.v1.DispatchRequest"> & {
 
   /**
    * The person or customer whom the call is about, by an id of your own. An admin can erase everything about a subject.
+   * Reach stores only a keyed hash of it, and passes it to no provider or peer. Child calls inherit it.
    *
    * @generated from field: string subject = 18;
    */

@@ -56,6 +56,7 @@ export const DEFAULT_TOOLS: Tool[] = [
         ),
         params: { type: "object", additionalProperties: true, description: "The capability's input." },
         request_id: text("A new, unique id for this call. Sending the same call with it again never runs it twice."),
+        subject: text("The id of the customer or person whom the call is about, if you were given one."),
         ticket: text("A ticket that an approver has issued. A queued call needs none."),
         timeout_ms: timeout,
         answer: {

@@ -2,12 +2,14 @@ import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { ContextService } from "../../../gen/reach/v1/context_pb.js";
 import { stringifyJson } from "../../base/json.js";
 import { type CallbackParts, readCallContext } from "../../calls/delivery/callbacks.js";
+import { findTies, type TieParts } from "../../calls/intake/ties.js";
 import { freeStorage, listStorage, type StorageParts } from "../../calls/receipts/storage.js";
 import type { Contexts } from "../../context/context.js";
 import { toMs } from "../requests.js";
 import { implement, type RpcMethod } from "./service.js";
 
 export type ContextServiceParts = CallbackParts &
+  TieParts &
   StorageParts & {
     contexts: Contexts;
     /** Throws a Refusal while the server takes no new work, as when its disk is nearly full. */
@@ -18,10 +20,11 @@ export function contextService(parts: ContextServiceParts): RpcMethod[] {
   return implement(
     ContextService,
     {
-      async putContext({ sessionId, fieldsJson, baseRef, share, expiresIn }, { principal }) {
+      async putContext({ sessionId, fieldsJson, baseRef, share, expiresIn, ...about }, { principal }) {
         parts.checkIntake();
         const snapshot = {
           sessionId,
+          subject: (await findTies(parts, principal, about)).subject,
           share,
           fieldsJson: fieldsJson || "{}",
           baseRef: baseRef || undefined,

@@ -1,6 +1,7 @@
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { EventService } from "../../../gen/reach/v1/event_pb.js";
 import type { Rights } from "../../access/rights.js";
+import { findTies, type TieParts } from "../../calls/intake/ties.js";
 import {
   createSubscription,
   deleteSubscription,
@@ -15,6 +16,7 @@ import type { Metrics } from "../../telemetry/metrics.js";
 import { implement, type RpcMethod } from "./service.js";
 
 export type EventServiceParts = EventParts &
+  TieParts &
   FollowParts & {
     rights: Rights;
     metrics: Metrics;
@@ -28,7 +30,7 @@ export function eventService(parts: EventServiceParts): RpcMethod[] {
     {
       async publish(request, { principal }) {
         parts.checkIntake();
-        const { eventId, cursor } = await publish(parts, principal, request);
+        const { eventId, cursor } = await publish(parts, principal, request, await findTies(parts, principal, request));
         parts.metrics.messages.event.inc();
         return { eventId, cursor: String(cursor) };
       },

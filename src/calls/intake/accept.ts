@@ -33,6 +33,7 @@ import type { Learning } from "./learning.js";
 import type { Prepared } from "./prepare.js";
 import { type CallRequest, printPayload } from "./request.js";
 import type { SlotLimiter } from "./slot-limiter.js";
+import { tiesOf } from "./ties.js";
 
 const DEFAULT_EXPIRY_MS = 24 * 3_600_000;
 
@@ -220,7 +221,9 @@ function draft(
   const sent = { intent, params, inferred };
   const masked = maskPayload([capability], rights.policy(tenant), sent);
   const payload = printPayload(sent, request.paramsSource);
+  const { subject } = tiesOf(parts, tenant, request, parent);
   const terms = {
+    subject,
     traceparent: trace.traceparent,
     tracestate: trace.tracestate,
     depth: parent ? (parent.terms.depth ?? 0) + 1 : request.depth,
@@ -289,7 +292,9 @@ function draft(
       budgets: budgets.length > 0 ? budgets : undefined,
       // A wording that has just served again must not be the next to be forgotten.
       wording:
-        !routing || routing.chosenBy === "learned" ? sentWording(parts, principal, capability, request) : undefined,
+        !routing || routing.chosenBy === "learned"
+          ? sentWording(parts, principal, capability, request, { subject, sessionId })
+          : undefined,
       plan: "",
       queueLimits: { calls: limits.queued_calls, bytes: limits.tenant_stored_bytes },
     },

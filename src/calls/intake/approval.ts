@@ -106,5 +106,9 @@ async function ask(parts: ApprovalParts, { request, call, row }: Unapproved, par
   const { tenant, caller, capability, sessionId = "" } = call;
   const payload = row.maskedPayload ?? row.payload;
   const startedBy = await callersAbove(parts.ledger, call);
-  return parts.consent.ask({ tenant, caller, capability, sessionId, paramsHashes, payload, startedBy }, request);
+  const { subject } = call.terms;
+  return parts.consent.ask(
+    { tenant, caller, capability, sessionId, subject, paramsHashes, payload, startedBy },
+    request,
+  );
 }

@@ -10,7 +10,15 @@ import { putRecord } from "../../registry/plan.js";
 import { type CapabilityIndex, toRoutable } from "../../registry/routables.js";
 import type { Routing } from "../../routing/types.js";
 import { valuesToSetAside } from "../../routing/wording.js";
-import type { LearningStore, NewProposal, Proposal, ProposalStatus, SentWording } from "../../stores/ledger/ledger.js";
+import {
+  asExample,
+  type LearningStore,
+  type NewProposal,
+  type Proposal,
+  type ProposalStatus,
+  type SentWording,
+} from "../../stores/ledger/ledger.js";
+import type { Ties } from "../model/call.js";
 import { maskPayload, withoutMaskedFields } from "../receipts/secrets.js";
 import { type Learning, MAX_EXAMPLE_CHARS } from "./learning.js";
 import type { Wanted } from "./request.js";
@@ -20,7 +28,6 @@ const MAX_ACCEPTED = 200;
 const idOf = (...parts: string[]): string => hash("sha256", parts.join("\n")).slice(0, 20);
 /** Keyed, since a plain hash would let whoever reads the Ledger guess a short secret in the intent. */
 const questionIdOf = (keys: Keys, ...parts: string[]): string => keys.hash(`question/${idOf(...parts)}`);
-const asExample = (intent: string): string => intent.replace(/[\s\p{Cc}\p{Cs}]+/gu, " ").trim();
 
 export type FeedbackParts = ManageParts & {
   ledger: LearningStore;
@@ -53,6 +60,7 @@ export function sentWording(
   principal: Principal,
   capability: Capability,
   { intent, params }: Wanted,
+  ties: Ties,
 ): SentWording | undefined {
   if (intent === undefined) return undefined;
   // A wording outlasts its call, so one that repeats a secret teaches nothing.
@@ -61,7 +69,7 @@ export function sentWording(
   const wording = learning.wording(principal, capability.name, intent, valuesToSetAside(params));
   const isFree =
     wording && withoutMaskedFields([capability], policy, { intent: wording.intent, params }) === wording.intent;
-  return isFree ? wording : undefined;
+  return isFree ? { ...wording, ties } : undefined;
 }
 
 /** Proposes the caller's pick as an example, without the values that were this one call's. */
@@ -72,7 +80,7 @@ export function notePick(
   wording: SentWording,
 ): void {
   const questionId = questionIdOf(keys, principal.tenant, principal.agent, intent);
-  const proposal = proposalOf(rights, principal, wording.capability, wording.intent);
+  const proposal = { ...proposalOf(rights, principal, wording.capability, wording.intent), ties: wording.ties };
   ledger.answerQuestion({ questionId, proposal }).catch(() => {});
 }
 

@@ -32,6 +32,7 @@ import { findParent, type PrepareParts, prepareCall } from "./prepare.js";
 import { type CallRequest, checkAgentId, checkIds, checkWanted, hashRequest } from "./request.js";
 import { type ResendParts, repeatsCall } from "./resend.js";
 import { SlotLimiter } from "./slot-limiter.js";
+import { tiesOf } from "./ties.js";
 
 /** How many refusals of one agent are stored; the rest of a flood is only counted. */
 const STORED_REFUSALS = { rate: 20, burst: 200 };
@@ -57,6 +58,7 @@ interface Progress {
   kind: "invoke" | "dispatch";
   span?: Span;
   capability?: string;
+  parent?: Call;
 }
 
 /** Gives the signal that aborts when the client has gone. It is made only for a call that has to wait in the Ledger. */
@@ -234,7 +236,7 @@ export class Intake {
       span.end(reasonOf(error));
       if (!(error instanceof Refusal)) throw error;
       const capability = progress.capability ?? this.#storedName(principal.tenant, request.capability);
-      await this.#record(submission, capability, error, traceIdOf(span.traceparent));
+      await this.#record(submission, capability, error, traceIdOf(span.traceparent), progress.parent);
       throw showRefusal(parts.rights, principal, error, progress.capability);
     }
   }
@@ -254,6 +256,7 @@ export class Intake {
     checkWanted(request, parts.limits);
     const parent =
       request.parentCallId === undefined ? undefined : await findParent(parts, principal, request.parentCallId);
+    progress.parent = parent;
     const root = this.#spanOf(submission, progress, parent);
     const prepared = await prepareCall(parts, principal, request, {
       parent,
@@ -297,6 +300,7 @@ export class Intake {
     capability: string,
     refusal: Refusal,
     traceId: string,
+    parent?: Call,
   ): Promise<void> {
     const { tenant, agent: caller, tokenId } = principal;
     const { reason, cause } = refusal;
@@ -311,7 +315,8 @@ export class Intake {
     if (reason === "store_unavailable" || reason === "acceptance_unknown") return;
     const [bytesKey, daily] = [`${tenant}/${caller}/bytes`, STORED_REFUSAL_BYTES];
     const hasRoom = this.#refusals.waitMs(bytesKey, daily.rate, daily.burst) === 0;
-    const body = hasRoom && this.#bodyOf(tenant, request, capability, refusal, traceId);
+    const ties = tiesOf(this.parts, tenant, request, parent);
+    const body = hasRoom && { ...this.#bodyOf(tenant, request, capability, refusal, traceId), ties };
     if (body) {
       const bytes = REFUSAL_ROW_BYTES + Buffer.byteLength(capability + JSON.stringify(body));
       this.#refusals.spend(bytesKey, bytes, daily.rate, daily.burst);
@@ -319,7 +324,7 @@ export class Intake {
     const { catalogue, ledger } = this.parts;
     // Even a refused send shows that the caller means this capability by these words.
     const named = !flood && request.capability !== undefined && catalogue.get(tenant, request.capability);
-    const wording = named && sentWording(this.parts, principal, named, request);
+    const wording = named && sentWording(this.parts, principal, named, request, ties);
     await Promise.allSettled([
       body && ledger.recordRefusal({ tenant, caller, tokenId, requestId, capability, reason, body }),
       wording && ledger.noteWording(wording),

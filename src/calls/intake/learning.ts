@@ -92,6 +92,11 @@ export class Learning {
     return copy.byId.size > 0 ? copy.learned : undefined;
   }
 
+  /** Drops this replica's copies, which are read again at their next use. */
+  forget(tenant: string): void {
+    for (const key of [...this.#copies.keys()]) if (key.startsWith(`${tenant}/`)) this.#copies.delete(key);
+  }
+
   stop(): void {
     for (const timer of this.#timers.values()) clearTimeout(timer);
   }

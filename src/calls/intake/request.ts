@@ -23,6 +23,7 @@ export interface CallRequest extends Wanted {
   preferCost?: boolean;
   version?: string;
   sessionId?: string;
+  subject?: string;
   contextRef?: string;
   ticket?: string;
   waitForApproval?: boolean;
@@ -71,7 +72,16 @@ export function checkAgentId({ agent }: Principal, agentId: string | undefined):
   }
 }
 
-export function checkIds({ requestId, sessionId, contextRef, ticket, parentCallId, version }: CallRequest): void {
+export function checkIds({
+  requestId,
+  sessionId,
+  subject,
+  contextRef,
+  ticket,
+  parentCallId,
+  version,
+}: CallRequest): void {
+  checkId("subject", subject);
   checkId("version", version);
   checkId("request_id", requestId);
   checkId("session_id", sessionId);
@@ -96,5 +106,6 @@ export function hashRequest(request: CallRequest): string {
   ];
   // Only when given, so that a request without one keeps the hash that release 0.1.0 stored.
   if (request.version !== undefined) fields.push(request.version);
+  if (request.subject !== undefined) fields.push(["subject", request.subject]);
   return hash("sha256", JSON.stringify(fields) + canonicalJson(request.params ?? {}), "base64url");
 }

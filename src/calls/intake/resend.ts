@@ -38,6 +38,7 @@ export async function repeatsCall(
   if (madeBy(named) || madeBy(unnarrowed)) return true;
   if (!madeBy({ ...named, intent: undefined }) && !madeBy({ ...unnarrowed, intent: undefined })) return false;
   // The confirmation left the intent out, so only the refusal that asked for it says which intent that was.
+  if (call.terms.erased) return true;
   const { tenant, caller, requestId } = call;
   const refusals = await ledger.listRefusals({ tenant, caller, requestId, limit: 20 });
   return refusals.some(({ reason, body }) => {

@@ -1,8 +1,19 @@
 import type { OpenQuestion } from "../../base/question.js";
 import type { AttemptPlan, CallError, CallStatus } from "./states.js";
 
+/** What leads an erasure to a record that has no call of its own. */
+export interface Ties {
+  /** From `subjectKey`. */
+  subject?: string;
+  sessionId?: string;
+}
+
 /** What is fixed when a call is accepted, beyond its columns. */
 export interface CallTerms {
+  /** From `subjectKey`. It must be the first key of the stored JSON, where the Ledger's index reads it. */
+  subject?: string;
+  /** An admin has erased the call, so a late result is not stored either. */
+  erased?: true;
   traceparent: string;
   tracestate?: string;
   /** How many calls lie between this one and the first caller. */

@@ -104,7 +104,7 @@ function printCall(receipt: Receipt, detail: CallDetail | undefined): void {
     inferred: detail?.inferredParamsJson,
     renamed: renamed.map(([from, to]) => `${from} as ${to}`).join(", "),
     unused: receipt.unusedParams.join(", "),
-    content: receipt.payloadErased ? "erased to save space" : receipt.contentJson,
+    content: receipt.payloadErased ? "erased" : receipt.contentJson,
     masked: maskedText([...receipt.masked, ...(detail?.masked ?? [])]),
     "response headers": headerLines(receipt).join("; "),
     attempts: receipt.attempts,

@@ -8,6 +8,11 @@ import { note, print, printInTurn, printJson } from "../output.js";
 import { snakeKeys } from "../rest-json.js";
 import { formatTable, printTable, timeText } from "../table.js";
 
+interface PublishFlags extends ClientFlags {
+  eventId?: string;
+  subject?: string;
+}
+
 interface SubscribeFlags extends ClientFlags {
   cursor?: string;
   count?: number;
@@ -22,9 +27,16 @@ export function addEventCommands(program: Command): void {
     .argument("<type>", "the kind of event")
     .argument("[data]", "JSON, @FILE, or - for standard input", "null")
     .option("--event-id <id>", "publishing the same id again stores nothing", notEmpty)
-    .action(async (capability: string, type: string, json: string, flags: ClientFlags & { eventId?: string }) => {
+    .option("--subject <id>", "the person or customer whom the event is about, for reach erase", notEmpty)
+    .action(async (capability: string, type: string, json: string, flags: PublishFlags) => {
       const data = await readJson("The data", json);
-      const published = await connect(flags).publish({ capability, type, data, eventId: flags.eventId });
+      const published = await connect(flags).publish({
+        capability,
+        type,
+        data,
+        eventId: flags.eventId,
+        subject: flags.subject,
+      });
       if (flags.json) printJson(snakeKeys(published));
       else print(`Published ${published.eventId} at cursor ${published.cursor}.`);
     });

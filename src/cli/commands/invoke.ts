@@ -14,6 +14,7 @@ import { addAnswerCommand } from "./answer.js";
 interface CallFlags extends ClientFlags, TargetFlags, Pick<CallRequest, "requestId" | "prefer" | "ticket" | "version"> {
   waitForApproval?: boolean;
   sessionId?: string;
+  subject?: string;
   contextRef?: string;
   callbackUrl?: string;
   expiresIn?: number;
@@ -83,6 +84,7 @@ function withCallFlags(command: Command): Command {
   return withTargetFlags(command)
     .option("--request-id <id>", "sending the same id again gets the first receipt and runs nothing", notEmpty)
     .option("--session-id <id>", "the session that the call belongs to")
+    .option("--subject <id>", "the person or customer whom the call is about, for reach erase", notEmpty)
     .option("--version <version>", "only this version may serve the call", notEmpty)
     .option("--context-ref <ref>", "a context snapshot of yours")
     .option("--ticket <ticket>", "a consent ticket, or the id of a granted approval")
@@ -98,6 +100,7 @@ async function readRequest(words: string[], flags: CallFlags, command: Command):
   const target = await readTarget(words, flags, command);
   return {
     ...target,
+    subject: flags.subject,
     requestId,
     sessionId,
     contextRef,

@@ -42,6 +42,10 @@ export class Assistant {
     return { outcome: "skipped", reason: "no assistant is set", model: "", cached: false };
   }
 
+  forgetAnswers(): void {
+    this.#active?.judge.forgetAnswers();
+  }
+
   /** Other settings end the open questions, as failed, and forget the cached answers. */
   reconfigure(settings: AssistantSettings | undefined): void {
     if (isDeepStrictEqual(settings, this.#active?.settings)) return;

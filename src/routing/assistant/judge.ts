@@ -60,6 +60,11 @@ export class Judge {
     return judgement;
   }
 
+  /** An answer may repeat params from the request. */
+  forgetAnswers(): void {
+    this.#answers.clear();
+  }
+
   /** Counts a question against the agent's rate, or says why it may not be asked. */
   #admit(agent: string): string | undefined {
     const { judgements_per_minute: perMinute, max_concurrent_judgements: most } = this.settings;

@@ -6,6 +6,7 @@ import { transact } from "./transact.js";
 
 const SCHEMA = `
   pragma synchronous = normal;
+  pragma secure_delete = on;
   create table if not exists vectors (
     space text not null, hash text not null, put_at integer not null, vector blob not null, primary key (space, hash)
   );
@@ -53,6 +54,15 @@ export class VectorsFile {
       db
         .prepare("delete from vectors where space = ? and hash in (select value from json_each(?))")
         .run([keyOf(space), JSON.stringify(hashes)]),
+    );
+  }
+
+  erase(tenant: string, hashes: string[]): void {
+    const spaces = "select distinct space from vectors where json_extract(space, '$[2]') = ?";
+    this.#use((db) =>
+      db
+        .prepare(`delete from vectors where space in (${spaces}) and hash in (select value from json_each(?))`)
+        .run([tenant, JSON.stringify(hashes)]),
     );
   }
 

@@ -10,6 +10,7 @@ export async function openSqliteVectors(file: string): Promise<Vectors> {
     put: (space, vectors) => disk.call("put", space, vectors).catch(unavailable),
     list: (space) => disk.call("list", space).catch(unavailable),
     delete: (space, hashes) => disk.call("delete", space, hashes).catch(unavailable),
+    erase: (tenant, hashes) => disk.call("erase", tenant, hashes).catch(unavailable),
     collectRetired: (inUse, keepMs) => disk.call("collectRetired", inUse, keepMs).catch(unavailable),
     close: () => disk.close(),
   };

@@ -33,6 +33,8 @@ export interface TicketScope {
   caller: string;
   capability: string;
   sessionId: string;
+  /** From `subjectKey`. A ticket holds whatever it is. */
+  subject?: string;
   /** The params under each hashing key, of which the first is stored. Absent when any params will do. */
   paramsHashes?: string[];
 }
@@ -65,10 +67,10 @@ function insert(approval: NewApproval, grantedBy: string | null, now: number, co
   const { id, tenant, caller, capability, sessionId, paramsHashes, ttlMs, payload, startedBy = [] } = approval;
   return sql`
     insert into approvals (id, tenant, caller, capability, session_id, params_hash, status, decided_by, created_at,
-                           expires_at, payload, started_by)
+                           expires_at, payload, started_by, subject)
     select ${id}, ${tenant}, ${caller}, ${capability}, ${sessionId}, ${paramsHashes?.[0]},
            ${grantedBy === null ? "pending" : "granted"}, ${grantedBy}, ${now}, ${now + ttlMs}, ${payload},
-           ${JSON.stringify(startedBy)}
+           ${JSON.stringify(startedBy)}, ${approval.subject}
      where ${condition}`;
 }
 

@@ -1,5 +1,6 @@
 // The three writes on the path of every call. Each database has its own SQL for them, behind one contract suite.
 
+import type { Ties } from "../../calls/model/call.js";
 import type { CallStatus } from "../../calls/model/states.js";
 import type { Budget } from "../../declarations/types.js";
 
@@ -22,6 +23,8 @@ export interface SentWording {
   capability: string;
   /** The intent without the call's ids, numbers, dates and addresses. */
   intent: string;
+  /** Those of its first request are kept. */
+  ties?: Ties;
 }
 
 /** A budget of one agent or, when `agent` is empty, of the tenant. */

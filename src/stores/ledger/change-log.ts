@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Call } from "../../calls/model/call.js";
+import type { Call, Ties } from "../../calls/model/call.js";
 import { BATCH_ROWS, withinBatch } from "./batches.js";
 import { type CallRow, RECEIPT_COLUMNS, toCall } from "./call-rows.js";
 import type { Database } from "./database.js";
@@ -14,6 +14,7 @@ export interface StoredEvent {
   type: string;
   publisher: string;
   dataJson: string;
+  ties?: Ties;
 }
 
 export interface NewEvent {
@@ -133,6 +134,9 @@ const selectChanges = (seqs: Sql): Sql => sql`
   select r.seq, ${RECEIPT_COLUMNS}, r.body as content from changes as r left join calls as c on c.seq = r.call_seq
    where r.seq in (${seqs}) order by r.seq`;
 
+/** An erased event leaves a row with no body, which readers pass over. */
+const isKept = (row: ChangeRow): boolean => row.callId !== null || row.content !== null;
+
 function toChange(row: ChangeRow): Change {
   const { seq, endedAt: at } = row;
   return row.callId === null ? { seq, at, event: JSON.parse(row.content) } : { seq, at, call: toCall(row) };
@@ -167,10 +171,10 @@ export async function readChanges(db: Database, { tenant, topic, after }: TopicC
   const more = rows.length === PAGE_ROWS || rows.reduce((sum, { bytes }) => sum + bytes, 0) >= PAGE_BYTES;
   const through = trimmed?.through ?? 0;
   const cursor = more ? (rows.at(-1)?.seq ?? after) : Math.max(head, after, Math.min(through, settled));
-  return { changes: rows.map(toChange), cursor, more, gap: through > after };
+  return { changes: rows.filter(isKept).map(toChange), cursor, more, gap: through > after };
 }
 
 export async function readChange(db: Database, seq: number): Promise<Change | undefined> {
   const [row] = await db.lookUp<ChangeRow>(selectChanges(sql`${seq}`));
-  return row && toChange(row);
+  return row && isKept(row) ? toChange(row) : undefined;
 }

@@ -102,6 +102,13 @@ export class Database {
     return this.driver.migrate(sql`true`, statements).catch(this.#fail);
   }
 
+  async wipeFreeSpace(page = 1): Promise<number | undefined> {
+    return this.driver.wipeFreeSpace?.(page).catch((cause: DriverError) => {
+      if (cause.kind !== "refused") this.#fail(cause);
+      throw new Refusal("store_unavailable", `The records are erased, but ${cause.message}.`, {}, { cause });
+    });
+  }
+
   async transact<Output>(operation: (tx: Transaction) => Promise<Output>): Promise<Output> {
     const { clock } = this;
     for (let tries = 1, giveUpAt = 0; ; tries++) {

@@ -67,6 +67,8 @@ export interface Driver {
   migrate(condition: Sql, statements: Sql[]): Promise<void>;
   /** Readies a database that has the present format for writes. */
   prepare(): Promise<void>;
+  /** Overwrites the unused bytes of some pages, and gives the next page, or `undefined` once the files hold none. */
+  wipeFreeSpace?(page: number): Promise<number | undefined>;
   /** Whether the last commit would outlast a failover. */
   isSafeFromFailover(): boolean;
   /** Tells the other replicas, soon. */

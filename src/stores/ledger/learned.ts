@@ -15,10 +15,10 @@ export const WORDINGS_KEPT = 5000;
 /** A repeat of a wording that tells nothing new is written only if its last use is older than this. */
 export const WORDING_USE_PRECISION_MS = 60_000;
 
-export function noteWordingStatement({ id, tenant, caller, capability, intent }: SentWording, now: number): Sql {
+export function noteWordingStatement({ id, tenant, caller, capability, intent, ties }: SentWording, now: number): Sql {
   return sql`
-    insert into wordings (id, tenant, caller, first_capability, intent, used_at)
-    values (${id}, ${tenant}, ${caller}, ${capability}, ${intent}, ${now})
+    insert into wordings (id, tenant, caller, first_capability, intent, used_at, subject, session_id)
+    values (${id}, ${tenant}, ${caller}, ${capability}, ${intent}, ${now}, ${ties?.subject ?? null}, ${ties?.sessionId ?? null})
     on conflict (id) do update set used_at = excluded.used_at,
       contested = case when wordings.first_capability = excluded.first_capability then wordings.contested else 1 end
     where wordings.first_capability <> excluded.first_capability or wordings.used_at < ${now - WORDING_USE_PRECISION_MS}`;

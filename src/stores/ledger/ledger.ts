@@ -17,6 +17,8 @@ import type { CallFilter, CallQuery, Children, HeldAttempt } from "./call-reads.
 import type { NewCall, OwnedBudget, SentWording } from "./call-writes.js";
 import type { Change, ChangePage, NewEvent, TopicCursor } from "./change-log.js";
 import type { DueCheck } from "./checks.js";
+import type { Erasure, ErasurePosition } from "./erasure/erasure.js";
+import type { ErasurePart } from "./erasure/parts.js";
 import type { LearnedFilter, LearnedWording } from "./learned.js";
 import type { LostRequest } from "./lost-replies.js";
 import type { NewProposal, Proposal, ProposalStatus } from "./proposals.js";
@@ -43,8 +45,18 @@ export type { BudgetUse } from "./budgets.js";
 export type { NewCall, OwnedBudget, SentWording, Slot } from "./call-writes.js";
 export type { Change, StoredEvent } from "./change-log.js";
 export type { DueCheck } from "./checks.js";
+export type {
+  Erasure,
+  ErasureCall,
+  ErasureCounts,
+  ErasurePosition,
+  ErasureTarget,
+  TextSearch,
+} from "./erasure/erasure.js";
+export { ERASURE_PARTS } from "./erasure/parts.js";
 export type { LearnedWording } from "./learned.js";
 export type { NewProposal, Proposal, ProposalStatus } from "./proposals.js";
+export { asExample } from "./proposals.js";
 export type { QuestionState } from "./questions.js";
 export type { QueuedCall, QueuedGroup, QueuePosition, WantedStart } from "./queue.js";
 export {
@@ -282,6 +294,14 @@ export interface ReportStore {
   listStorage(of: { tenant: string; agent?: string }): Promise<{ agents: AgentStorage[]; tenantBytes: number }>;
 }
 
+/** Each method does one small batch, and gives the position of the next, or `undefined` after the last. */
+export interface ErasureStore {
+  /** The parts must be done in the order of ERASURE_PARTS. */
+  eraseBatch(erasure: Erasure, part: ErasurePart, after?: ErasurePosition): Promise<ErasurePosition | undefined>;
+  /** Overwrites what is left of erased rows in the database's files. Only SQLite can. */
+  wipeFreeSpace(after?: ErasurePosition): Promise<ErasurePosition | undefined>;
+}
+
 export interface LedgerUpkeep {
   /** Brings the totals and the audit of allowed calls up to date. */
   countLog(): Promise<void>;
@@ -308,4 +328,5 @@ export interface Ledger
     AccessStore,
     LearningStore,
     ReportStore,
+    ErasureStore,
     LedgerUpkeep {}

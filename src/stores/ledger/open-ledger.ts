@@ -26,6 +26,7 @@ import { LedgerClock } from "./clock.js";
 import { countLog } from "./count-log.js";
 import { Database } from "./database.js";
 import { type Driver, DriverError } from "./driver.js";
+import { ERASE_PART } from "./erasure/parts.js";
 import { listIdentitiesInUse } from "./identities-in-use.js";
 import { forgetLearned, listLearned, noteWording, readLearned, readWordingUse } from "./learned.js";
 import type { Ledger } from "./ledger.js";
@@ -178,6 +179,9 @@ function bindOperations(db: Database): Ledger {
     recentCallers: (input) => recentCallers(db, input),
     listStorage: (input) => listStorage(db, input),
     sampleQueueDepths: () => sampleQueueDepths(db),
+    eraseBatch: (erasure, part, after) => ERASE_PART[part](db, erasure, after),
+    wipeFreeSpace: (after) =>
+      db.wipeFreeSpace(after?.[0] as number | undefined).then((next) => (next ? [next] : undefined)),
     countLog: () => countLog(db),
     trimLedger: (input) => trimLedger(db, input),
     doubtOpenWork: () => doubtOpenWork(db),

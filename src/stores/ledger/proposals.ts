@@ -1,3 +1,4 @@
+import type { Ties } from "../../calls/model/call.js";
 import type { Database } from "./database.js";
 import { LOCK } from "./locks.js";
 import { join, listOf, matching, raw, type Sql, sql } from "./sql.js";
@@ -9,7 +10,11 @@ export interface NewProposal {
   capability: string;
   intent: string;
   proposedBy: string;
+  ties?: Ties;
 }
+
+/** An intent as a proposal holds it. */
+export const asExample = (intent: string): string => intent.replace(/[\s\p{Cc}\p{Cs}]+/gu, " ").trim();
 
 export type ProposalStatus = "open" | "accepted" | "rejected";
 
@@ -24,10 +29,14 @@ const COLUMNS = raw(
 );
 const MAX_OPEN_OF_AGENT = 1000;
 
-function propose({ id, tenant, capability, intent, proposedBy }: NewProposal, now: number, condition = sql`true`): Sql {
+function propose(
+  { id, tenant, capability, intent, proposedBy, ties }: NewProposal,
+  now: number,
+  condition = sql`true`,
+): Sql {
   return sql`
-    insert into proposals (id, tenant, capability, intent, proposed_by, times, status, proposed_at)
-    select ${id}, ${tenant}, ${capability}, ${intent}, ${proposedBy}, 1, 'open', ${now}
+    insert into proposals (id, tenant, capability, intent, proposed_by, times, status, proposed_at, subject, session_id)
+    select ${id}, ${tenant}, ${capability}, ${intent}, ${proposedBy}, 1, 'open', ${now}, ${ties?.subject}, ${ties?.sessionId}
      where ${condition} and (exists (select 1 from proposals where id = ${id}) or ${MAX_OPEN_OF_AGENT} >
        (select count(*) from proposals where tenant = ${tenant} and status = 'open' and proposed_by = ${proposedBy}))
     on conflict (id) do update set times = proposals.times + 1`;

@@ -27,7 +27,7 @@ export async function listRecentIntents(db: Database, { tenant, caller }: Scope)
   const refusals = await db.search<{ at: number; caller: string; body: string }>(sql`
     select at, caller, body from refusals
      where seq in (select seq from refusals ${latest}) and reason in ('ambiguous', 'no_match')
-       and body not like '%"matcher":"name"%'
+       and body not like '%"matcher":"name"%' and body not like '{"erased":%'
      order by seq desc limit ${MOST_ROWS / 4}`);
   const refused = refusals.map(({ body, ...row }) => ({
     ...row,

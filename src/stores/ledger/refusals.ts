@@ -1,5 +1,6 @@
 import type { Reason, RefusalDetails } from "../../base/errors.js";
 import type { Page } from "../../base/page.js";
+import type { Ties } from "../../calls/model/call.js";
 import { insertAudit } from "./audit.js";
 import type { Database } from "./database.js";
 import { matching, newestFirst, sql } from "./sql.js";
@@ -11,7 +12,7 @@ export interface RefusedCall {
   requestId: string;
   capability: string;
   reason: Reason;
-  body: { intent?: string; message: string; traceId: string; details: RefusalDetails };
+  body: { intent?: string; message: string; traceId: string; details: RefusalDetails; ties?: Ties; erased?: true };
 }
 
 export interface RefusalRow extends Omit<RefusedCall, "tokenId"> {

@@ -231,6 +231,7 @@ export async function listUnmatched(db: Database, { tenant, caller }: Scope): Pr
   const rows = await db.search<Omit<Unmatched, "intent"> & Record<"capability" | "reason" | "body", string>>(sql`
     select seq, at, caller, capability, reason, body from refusals as f
      where tenant = ${tenant} and reason in ('no_match', 'ambiguous') ${matching({ caller })}
+       and body not like '{"erased":%'
        and (reason = 'no_match' or not exists (
          select 1 from calls as c where c.request_id = f.request_id and c.caller = f.caller and c.tenant || '' = f.tenant))
      order by seq desc limit ${MAX_UNMATCHED + 1}`);

@@ -2,13 +2,13 @@ import { BATCH_ROWS, isFullBatch, withinBatch } from "./batches.js";
 import { type ChangeSize, deleteChanges } from "./change-log.js";
 import { COUNTED, countLog } from "./count-log.js";
 import type { Database } from "./database.js";
+import { erasingPayloads } from "./erasure/payloads.js";
 import { trimWordings } from "./learned.js";
 import { LOCK } from "./locks.js";
 import { LOST_REPLY_MS } from "./lost-replies.js";
 import { TOPIC } from "./signals.js";
 import { deleteExpiredSnapshots } from "./snapshots.js";
 import { listOf, markOf, raw, type Sql, setMark, sql } from "./sql.js";
-import { countBytes } from "./stored-bytes.js";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "./totals.js";
 import { deleteOldWebhooks } from "./webhooks.js";
 
@@ -106,11 +106,8 @@ async function erasePayloads(db: Database, budget: number): Promise<boolean> {
      order by seq limit ${BATCH_ROWS}`);
   const seqs = withinBatch(withinBatch(next, excess)).map(({ seq }) => seq);
   if (seqs.length === 0) return false;
-  const erased = sql`seq in ${listOf(db.dialect, seqs)} and bytes > 0`;
   const statements = [
-    countBytes(sql`select 'receipts', tenant, agent, -sum(bytes) from changes where ${erased} group by 2, 3`),
-    sql`update calls set payload = null where seq in (select call_seq from changes where ${erased} and superseded = 0)`,
-    sql`update changes set body = null, response_headers = null, bytes = 0 where ${erased}`,
+    ...erasingPayloads(sql`seq in ${listOf(db.dialect, seqs)} and bytes > 0`),
     setMark(mark, seqs.at(-1) as number),
   ];
   await db.write(() => ({ locks: [LOCK.totals], statements }));

@@ -13,6 +13,7 @@ export interface NewSnapshot {
   tenant: string;
   owner: string;
   sessionId: string;
+  subject?: string;
   baseRef?: string;
   share: string[];
   fieldsJson: string;
@@ -73,9 +74,9 @@ export function putSnapshot(db: Database, snapshot: NewSnapshot): Promise<number
       condition: base ? sql`${fits} and exists (${findBase})` : fits,
       statements: [
         sql`insert into snapshots (ref, tenant, owner, session_id, base_ref, bases, expires_at, kept_until, bytes,
-                                   total_bytes, share, fields)
+                                   total_bytes, share, fields, subject)
             values (${ref}, ${tenant}, ${owner}, ${sessionId}, ${baseRef}, ${basesJson}, ${until}, ${until}, ${bytes},
-                    ${totalBytes}, ${shareJson}, ${fieldsJson})`,
+                    ${totalBytes}, ${shareJson}, ${fieldsJson}, ${snapshot.subject})`,
         sql`update snapshots set kept_until = ${until} where ref in ${listOf(db.dialect, bases)} and kept_until + 0 < ${until}`,
         countBytes(sql`values ('context', ${tenant}, ${owner}, ${bytes})`),
       ],
@@ -99,7 +100,7 @@ export async function readSnapshot(
 }
 
 /** The statements that delete snapshots, whatever builds on them, under their tenants' quota locks. */
-function deleting(where: Sql, tenants: Sql): Sql[] {
+export function deleting(where: Sql, tenants: Sql): Sql[] {
   return [
     countBytes(sql`select 'context', tenant, owner, -sum(bytes) from snapshots where ${where} group by 2, 3`),
     dropEmptyCounts("context", tenants),

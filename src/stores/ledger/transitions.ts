@@ -17,6 +17,7 @@ import { type CallAnswer, MOVED, type Move } from "./call-writes.js";
 import { isInstance } from "./capacity.js";
 import { type Database, START_OVER, type Transaction } from "./database.js";
 import type { Write } from "./driver.js";
+import { ERASED } from "./erasure/erasure.js";
 import { LOCK } from "./locks.js";
 import { SIGNAL, TOPIC } from "./signals.js";
 import { sql } from "./sql.js";
@@ -59,10 +60,16 @@ export function changeCall(db: Database, started: StartedAttempts, change: CallC
     const state = row && toCall<StoredState>(row);
     const next = state && nextState(state, event, tx.now);
     if (!next) return undefined;
-    const applied = await storeTransition(db, tx, state, change, next);
+    const applied = await storeTransition(db, tx, state, change, state.terms.erased ? withoutTexts(next) : next);
     if (!applied) throw START_OVER;
     return applied;
   });
+}
+
+/** A late result settles a call that was erased while it was `unknown`, but brings no text back. */
+function withoutTexts(next: Transition): Transition {
+  const error = next.error && { reason: next.error.reason, message: ERASED };
+  return { ...next, error, content: undefined, responseHeaders: undefined };
 }
 
 /**
@@ -192,7 +199,8 @@ function reopening(write: Write, state: StoredState, now: number, audit: AuditEn
   return {
     ...write,
     locks: [...(write.locks ?? []), LOCK.totals, LOCK.webhooks(tenant)],
-    condition: sql`exists (select 1 from changes where seq = ${receiptSeq} and superseded = 0 and runs = ${state.runs})`,
+    condition: sql`exists (select 1 from changes where seq = ${receiptSeq} and superseded = 0 and runs = ${state.runs}
+                             and bytes = ${state.bytes})`,
     statements: [
       sql`update changes set superseded = 1 where seq = ${receiptSeq}`,
       sql`insert into open_calls (call_id, seq, tenant, caller, capability, priority, turn, accepted_at, status, attempt,

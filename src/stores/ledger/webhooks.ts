@@ -29,7 +29,7 @@ const COLUMNS = raw(`seq, id, tenant, agent, identity, url, call_id as "callId",
   last_error as "lastError"`);
 
 /** Makes the next webhook of a lane due, after its head has ended or aged out. */
-function resumeLane(lane: string | Sql, now: number): Sql {
+export function resumeLane(lane: string | Sql, now: number): Sql {
   return sql`update webhooks set next_at = ${now}
               where next_at is null and seq = (select min(seq) from webhooks where lane = ${lane} and status = 'pending')`;
 }

@@ -128,6 +128,15 @@ export async function openQdrantVectors(settings: QdrantSettings, log: Logger): 
           await api.deletePoints({ collection_name, filter: filterOf(space, batch), wait: true }, REQUEST);
         }
       }),
+    erase: (tenant, hashes) =>
+      inCollection(MARKS, async (marks) => {
+        const stored = (await api.getCollections({}, REQUEST)).data.result?.collections ?? [];
+        for (const { name: collection_name } of stored) {
+          if (collection_name === marks || !isOwnCollection(settings.collection_prefix, collection_name)) continue;
+          for (const batch of batches(hashes))
+            await api.deletePoints({ collection_name, filter: filterOf({ tenant }, batch), wait: true }, REQUEST);
+        }
+      }),
     // The client has nothing to close, and its idle sockets keep no process alive.
     close: async () => {},
   };
@@ -171,12 +180,12 @@ function isOwnCollection(prefix: string, name: string): boolean {
   return model !== undefined && collectionOf(prefix, { model, dimensions: Number(dimensions) }) === name;
 }
 
-function idOf({ tenant }: VectorSpace, hash: string): string {
+function idOf({ tenant }: Pick<VectorSpace, "tenant">, hash: string): string {
   return uuidOf(`${hash}/${tenant}`, ID_NAMESPACE);
 }
 
 /** The tenant index only groups storage; it is this filter that keeps tenants apart. */
-function filterOf(space: VectorSpace, hashes?: string[]): Schemas["Filter"] {
+function filterOf(space: Pick<VectorSpace, "tenant">, hashes?: string[]): Schemas["Filter"] {
   const tenant = { key: "tenant", match: { value: space.tenant } };
   return { must: hashes ? [tenant, { has_id: hashes.map((hash) => idOf(space, hash)) }] : [tenant] };
 }

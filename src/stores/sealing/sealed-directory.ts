@@ -178,6 +178,10 @@ export class SealedDirectory implements Directory {
     return this.store.revokeLease(lease);
   }
 
+  async eraseHistory(): Promise<void> {
+    await this.store.eraseHistory?.();
+  }
+
   close(): Promise<void> {
     return this.store.close();
   }

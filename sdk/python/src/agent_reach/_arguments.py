@@ -70,6 +70,8 @@ class CallRequest(_Need, ResultWait, total=False):
     """Only an offer of this version may serve the call."""
     agent_id: str | None
     session_id: str | None
+    subject: str | None
+    """The person or customer whom the call is about, by an id of your own, for `erase`. Child calls inherit it."""
     context_ref: str | None
     ticket: str | None
     wait_for_approval: bool | None
@@ -84,6 +86,17 @@ class NewSnapshot(TypedDict, total=False):
     """The fields that providers may read; patterns take `*`. None by default."""
     base_ref: str | None
     expires_in: Duration | None
+    subject: str | None
+    """Whom it is about, for `erase`. Inside a handler it is the call's subject by default."""
+
+
+class ErasureTarget(TypedDict, total=False):
+    """Give exactly one."""
+
+    subject: str | None
+    session_id: str | None
+    agent: str | None
+    containing: str | None
 
 
 def invalid(field: str, message: str, suggestion: str = "") -> RefusedError:

@@ -1,8 +1,8 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from . import _calls, _feeds, _requests
-from ._arguments import CallRequest, NewSnapshot, ResultWait, RouteRequest, Wait
+from . import _calls, _erasure, _feeds, _requests
+from ._arguments import CallRequest, ErasureTarget, NewSnapshot, ResultWait, RouteRequest, Wait
 from ._calls import CallRef
 from ._choose import send_choosing_async
 from ._client_base import ClientBase, HandleBase
@@ -16,6 +16,7 @@ from ._types import (
     AnswerResult,
     CancelResult,
     Capability,
+    Erasure,
     Event,
     ProposalId,
     Published,
@@ -103,9 +104,18 @@ class AsyncReachClient(ClientBase):
         return await relay(_requests.capabilities(self._connection, domain, name_contains))
 
     async def publish(
-        self, *, capability: str, type: str, data: object = None, event_id: str | None = None
+        self,
+        *,
+        capability: str,
+        type: str,
+        data: object = None,
+        event_id: str | None = None,
+        subject: str | None = None,
     ) -> Published:
-        return await relay(_requests.publish(self._connection, capability, type, data, event_id))
+        return await relay(_requests.publish(self._connection, capability, type, data, event_id, subject))
+
+    async def erase(self, *, confirm: bool = False, **target: Unpack[ErasureTarget]) -> Erasure:
+        return await relay(_erasure.erase(self._connection, target, confirm))
 
     def subscribe(self, capability: str, *, cursor: str | None = None, on_gap: OnGap = None) -> AsyncFeed[Event]:
         return AsyncFeed(_feeds.events(self._connection, capability, cursor), on_gap)

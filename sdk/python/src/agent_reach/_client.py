@@ -1,8 +1,8 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from . import _calls, _feeds, _requests
-from ._arguments import CallRequest, NewSnapshot, ResultWait, RouteRequest, Wait
+from . import _calls, _erasure, _feeds, _requests
+from ._arguments import CallRequest, ErasureTarget, NewSnapshot, ResultWait, RouteRequest, Wait
 from ._calls import CallRef
 from ._choose import send_choosing
 from ._client_base import ClientBase, HandleBase
@@ -16,6 +16,7 @@ from ._types import (
     AnswerResult,
     CancelResult,
     Capability,
+    Erasure,
     Event,
     ProposalId,
     Published,
@@ -114,9 +115,21 @@ class ReachClient(ClientBase):
         """Every capability that the agent may call or provide."""
         return block(_requests.capabilities(self._connection, domain, name_contains))
 
-    def publish(self, *, capability: str, type: str, data: object = None, event_id: str | None = None) -> Published:
+    def publish(
+        self,
+        *,
+        capability: str,
+        type: str,
+        data: object = None,
+        event_id: str | None = None,
+        subject: str | None = None,
+    ) -> Published:
         """Publishes an event under a capability that the agent provides. The same id again stores nothing."""
-        return block(_requests.publish(self._connection, capability, type, data, event_id))
+        return block(_requests.publish(self._connection, capability, type, data, event_id, subject))
+
+    def erase(self, *, confirm: bool = False, **target: Unpack[ErasureTarget]) -> Erasure:
+        """For admins: says what Reach stores of the target and, with `confirm`, erases it. If cut short, repeat it."""
+        return block(_erasure.erase(self._connection, target, confirm))
 
     def subscribe(self, capability: str, *, cursor: str | None = None, on_gap: OnGap = None) -> Feed[Event]:
         """The events of a capability: from now, after `cursor`, or with "0" from the oldest that is kept."""

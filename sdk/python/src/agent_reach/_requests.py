@@ -9,6 +9,7 @@ from ._connection import Connection
 from ._decode import moment, spell, to_candidate, to_capability
 from ._gen import context_pb2, event_pb2, registry_pb2, router_pb2
 from ._gen.services import ContextService, EventService, RegistryService, RouterService
+from ._parent_call import parent_call_id
 from ._tracing import client_span
 from ._types import Capability, ProposalId, Published, RouteResult, Snapshot
 from ._values import decode
@@ -44,9 +45,19 @@ async def capabilities(connection: Connection, domain: str | None, name_contains
         message.page_token = page.next_page_token
 
 
-async def publish(connection: Connection, capability: str, kind: str, data: object, event_id: str | None) -> Published:
+async def publish(
+    connection: Connection, capability: str, kind: str, data: object, event_id: str | None, subject: str | None
+) -> Published:
     event_id = str(uuid4()) if event_id is None else event_id
-    message = build(event_pb2.PublishRequest, capability=capability, type=kind, data=data, event_id=event_id)
+    message = build(
+        event_pb2.PublishRequest,
+        capability=capability,
+        type=kind,
+        data=data,
+        event_id=event_id,
+        subject=subject,
+        parent_call_id=parent_call_id(connection),
+    )
     answer = await connection.call(EventService.Publish, message)
     return Published(answer.event_id, answer.cursor)
 
@@ -54,7 +65,13 @@ async def publish(connection: Connection, capability: str, kind: str, data: obje
 async def put_context(
     connection: Connection, session_id: str, fields: Mapping[str, Any], more: NewSnapshot
 ) -> Snapshot:
-    message = build(context_pb2.PutContextRequest, session_id=session_id, fields=fields, **read(more, NewSnapshot))
+    message = build(
+        context_pb2.PutContextRequest,
+        session_id=session_id,
+        fields=fields,
+        parent_call_id=parent_call_id(connection),
+        **read(more, NewSnapshot),
+    )
     answer = await connection.call(ContextService.PutContext, message)
     return Snapshot(answer.context_ref, moment(answer, "expires_at"))
 

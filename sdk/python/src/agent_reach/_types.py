@@ -228,3 +228,22 @@ class Published:
 class Snapshot:
     context_ref: str
     expires_at: datetime | None
+
+
+@dataclass(frozen=True)
+class ErasureCall:
+    call_id: str
+    caller: str
+    capability: str
+
+
+@dataclass(frozen=True)
+class Erasure:
+    erasure_id: str
+    """Names it in the audit. Empty for a preview."""
+    counts: dict[str, int]
+    """By kind of record, such as `calls`, `refusals` and `open_calls`."""
+    calls: list[ErasureCall]
+    """The first 100 of the calls."""
+    open_calls: list[ErasureCall]
+    """The first 1,000 of the calls that were skipped because they are queued or running."""

@@ -113,10 +113,14 @@ export function formatTwo(dialect: Dialect): string {
     create table wordings (
       id text primary key, tenant text not null, caller text not null, first_capability text not null,
       contested bigint not null default 0, used_at bigint not null, capability text, learned_at bigint,
-      intent text not null
+      intent text not null, subject text, session_id text
     ) ${clustered};
     create index wordings_by_use on wordings (tenant, caller, used_at);
     create index wordings_by_age on wordings (used_at);
+    alter table proposals add column subject text;
+    alter table proposals add column session_id text;
+    alter table snapshots add column subject text;
+    alter table approvals add column subject text;
 
     insert into marks (name, value) values
       ('format 2/step', 0), ('format 2/after', 0),
@@ -277,6 +281,10 @@ function stepsFor(dialect: Dialect): Step[] {
     build("index calls_by_parent on calls (parent_call_id) where parent_call_id is not null"),
     drop("refusals_unmatched"),
     build("index refusals_unserved on refusals (tenant, seq) where reason in ('no_match', 'ambiguous')"),
+    build(
+      `index calls_by_subject on calls (tenant, substr(terms, 13, 22), seq) where substr(terms, 1, 11) = '{"subject":'`,
+    ),
+    build("index changes_superseded on changes (call_seq) where superseded = 1"),
     build("index changes_by_topic on changes (tenant, topic, seq)"),
     build("index changes_of_calls on changes (tenant, seq) where call_seq is not null"),
     build(`index changes_by_status on changes (tenant, status, call_seq, agent, capability)

@@ -46,6 +46,7 @@ const ACCEPT: Fields<Accept> = {
   started_by: ["text", ({ call }) => call.approval && JSON.stringify(call.approval.startedBy)],
   wording_id: ["text", ({ call }) => call.wording?.id],
   intent: ["text", ({ call }) => call.wording?.intent],
+  wording_subject: ["text", ({ call }) => call.wording?.ties?.subject],
   plan: ["text", ({ call }) => call.plan],
   max_queued: ["bigint", ({ call }) => call.queueLimits.calls],
   max_bytes: ["bigint", ({ call }) => call.queueLimits.bytes],

@@ -353,8 +353,8 @@ const ACCEPT = procedure(
     set calls = u.calls + 1, cost = trim_scale(u.cost::numeric + excluded.cost::numeric)::text;
   end if;
   if c.wording_id is not null then
-    insert into wordings as w (id, tenant, caller, first_capability, intent, used_at)
-    values (c.wording_id, c.tenant, c.caller, c.capability, c.intent, now)
+    insert into wordings as w (id, tenant, caller, first_capability, intent, used_at, subject, session_id)
+    values (c.wording_id, c.tenant, c.caller, c.capability, c.intent, now, c.wording_subject, c.session_id)
     on conflict (id) do update
     set used_at = now, contested = case when w.first_capability = c.capability then w.contested else 1 end
     where w.first_capability <> c.capability or w.used_at < now - ${WORDING_USE_PRECISION_MS};

@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { pause } from "../../../base/time.js";
 import { startWorker } from "../../../base/worker.js";
 import { type Driver, DriverError, type Write, type Written } from "../driver.js";
 import type { Sql } from "../sql.js";
@@ -12,6 +13,7 @@ interface Thread {
 
 /** Their answers come back as one message, which may hold that many large results. */
 const MAX_READS_A_MESSAGE = 16;
+const LOG_WAIT_MS = 10_000;
 
 const plain = ({ sql, values }: Sql): Statement => ({ text: sql, values });
 
@@ -32,6 +34,19 @@ export function createSqliteDriver(file: string): Driver {
     settledSeq: async () => Number.MAX_SAFE_INTEGER,
     async migrate(condition, statements) {
       await writer.send({ group: [plainWrite({ condition, statements })] });
+    },
+    async wipeFreeSpace(page) {
+      const next = (await writer.send({ wipeFrom: page })) as number | undefined;
+      if (next) return next;
+      // A search or a backup that is under way may still need the log's old pages.
+      for (const until = performance.now() + LOG_WAIT_MS; !(await writer.send({ emptyLog: true })); await pause(20)) {
+        if (performance.now() > until)
+          throw new DriverError(
+            "refused",
+            "ledger.db-wal holds them while a reader, such as a backup, runs. Erase again",
+          );
+      }
+      return undefined;
     },
     async prepare() {},
     isSafeFromFailover: () => true,

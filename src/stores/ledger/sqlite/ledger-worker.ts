@@ -4,6 +4,7 @@ import type { CallWrite } from "../call-writes.js";
 import { DriverError, type FailureKind, type WriteTime, type Written } from "../driver.js";
 import { CallWriter } from "./call-writer.js";
 import { Connection, type Statement } from "./connection.js";
+import { wipePages } from "./wipe.js";
 
 export interface PlainWrite {
   condition?: Statement;
@@ -12,7 +13,8 @@ export interface PlainWrite {
 }
 
 /** A group with no time is a step of a migration. */
-export type Task = { group: PlainWrite[]; time?: WriteTime } | { reads: Statement[] };
+export type Task =
+  { group: PlainWrite[]; time?: WriteTime } | { reads: Statement[] } | { wipeFrom: number } | { emptyLog: true };
 
 /** A request with no task closes the database. */
 export interface Request {
@@ -58,6 +60,8 @@ function perform(task: Task): unknown {
   opened ??= new Connection(file, role);
   const connection = opened;
   if ("reads" in task) return task.reads.map((statement) => connection.execute(statement).rows);
+  if ("wipeFrom" in task) return connection.transaction(() => wipePages(connection, task.wipeFrom));
+  if ("emptyLog" in task) return emptyLog();
   // A migration sorts whole tables, which may not fit in memory.
   if (!task.time) connection.database.exec("pragma temp_store = file");
   const written = connection.transaction(() => commit(connection, task.group, task.time));
@@ -66,12 +70,15 @@ function perform(task: Task): unknown {
   return written;
 }
 
-/** The write-ahead log still holds the old pages of erased fields. */
-function emptyLog(): void {
+/** The write-ahead log still holds the old pages of erased fields. False: it could not be emptied now. */
+function emptyLog(): boolean {
   try {
-    opened?.database.exec("pragma busy_timeout = 0; pragma wal_checkpoint(truncate)");
+    opened?.database.exec("pragma busy_timeout = 0");
+    const [outcome] = opened?.execute({ text: "pragma wal_checkpoint(truncate)", values: [] }).rows ?? [];
+    return (outcome as { busy: number } | undefined)?.busy === 0;
   } catch {
     // A full disk or a running search: the next quiet moment tries again.
+    return false;
   } finally {
     opened?.database.exec("pragma busy_timeout = 5000");
   }

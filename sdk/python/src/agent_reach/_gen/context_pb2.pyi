@@ -12,18 +12,22 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class PutContextRequest(_message.Message):
-    __slots__ = ("session_id", "fields_json", "base_ref", "share", "expires_in")
+    __slots__ = ("session_id", "fields_json", "base_ref", "share", "expires_in", "subject", "parent_call_id")
     SESSION_ID_FIELD_NUMBER: _ClassVar[int]
     FIELDS_JSON_FIELD_NUMBER: _ClassVar[int]
     BASE_REF_FIELD_NUMBER: _ClassVar[int]
     SHARE_FIELD_NUMBER: _ClassVar[int]
     EXPIRES_IN_FIELD_NUMBER: _ClassVar[int]
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    PARENT_CALL_ID_FIELD_NUMBER: _ClassVar[int]
     session_id: str
     fields_json: str
     base_ref: str
     share: _containers.RepeatedScalarFieldContainer[str]
     expires_in: _duration_pb2.Duration
-    def __init__(self, session_id: _Optional[str] = ..., fields_json: _Optional[str] = ..., base_ref: _Optional[str] = ..., share: _Optional[_Iterable[str]] = ..., expires_in: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    subject: str
+    parent_call_id: str
+    def __init__(self, session_id: _Optional[str] = ..., fields_json: _Optional[str] = ..., base_ref: _Optional[str] = ..., share: _Optional[_Iterable[str]] = ..., expires_in: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., subject: _Optional[str] = ..., parent_call_id: _Optional[str] = ...) -> None: ...
 
 class PutContextResponse(_message.Message):
     __slots__ = ("context_ref", "expires_at")

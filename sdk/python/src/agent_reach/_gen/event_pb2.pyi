@@ -27,16 +27,20 @@ class Event(_message.Message):
     def __init__(self, event_id: _Optional[str] = ..., capability: _Optional[str] = ..., type: _Optional[str] = ..., data_json: _Optional[str] = ..., publisher: _Optional[str] = ..., published_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class PublishRequest(_message.Message):
-    __slots__ = ("capability", "type", "data_json", "event_id")
+    __slots__ = ("capability", "type", "data_json", "event_id", "subject", "parent_call_id")
     CAPABILITY_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
     DATA_JSON_FIELD_NUMBER: _ClassVar[int]
     EVENT_ID_FIELD_NUMBER: _ClassVar[int]
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
+    PARENT_CALL_ID_FIELD_NUMBER: _ClassVar[int]
     capability: str
     type: str
     data_json: str
     event_id: str
-    def __init__(self, capability: _Optional[str] = ..., type: _Optional[str] = ..., data_json: _Optional[str] = ..., event_id: _Optional[str] = ...) -> None: ...
+    subject: str
+    parent_call_id: str
+    def __init__(self, capability: _Optional[str] = ..., type: _Optional[str] = ..., data_json: _Optional[str] = ..., event_id: _Optional[str] = ..., subject: _Optional[str] = ..., parent_call_id: _Optional[str] = ...) -> None: ...
 
 class PublishResponse(_message.Message):
     __slots__ = ("event_id", "cursor")

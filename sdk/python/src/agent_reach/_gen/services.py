@@ -1,6 +1,6 @@
 # Generated from proto/ by `scripts/python.sh generate`. Do not edit.
 from .._contracts import Method
-from . import errors_pb2, invoke_pb2, callback_pb2, context_pb2, event_pb2, registry_pb2, router_pb2
+from . import errors_pb2, invoke_pb2, callback_pb2, context_pb2, erasure_pb2, event_pb2, registry_pb2, router_pb2
 
 
 class InvokeService:
@@ -33,6 +33,10 @@ class ContextService:
     DeleteContext = Method("/reach.v1.ContextService/DeleteContext", context_pb2.DeleteContextRequest, context_pb2.DeleteContextResponse)
     ListStorage = Method("/reach.v1.ContextService/ListStorage", context_pb2.ListStorageRequest, context_pb2.ListStorageResponse)
     FreeStorage = Method("/reach.v1.ContextService/FreeStorage", context_pb2.FreeStorageRequest, context_pb2.FreeStorageResponse)
+
+
+class ErasureService:
+    Erase = Method("/reach.v1.ErasureService/Erase", erasure_pb2.EraseRequest, erasure_pb2.EraseResponse)
 
 
 class EventService:

@@ -1,0 +1,22 @@
+# Generated from proto/ by `scripts/python.sh generate`. Do not edit.
+from .._contracts import load
+
+load(
+    globals(),
+    b'\n\x16reach/v1/erasure.proto\x12\x08reach.v1"\xcd\x01\n\x0cEraseRequest\x12\x1c\n\x07subject\x18\x01'
+    b' \x01(\tB\x00H\x00R\x07subject\x12!\n\nsession_id\x18\x02 \x01(\tB\x00H\x00R\tsessionId\x12\x18\n\x05agent\x18\x03 '
+    b'\x01(\tB\x00H\x00R\x05agent\x12"\n\ncontaining\x18\x04 \x01(\tB\x00H\x00R\ncontaining\x12\x18\n\x07confirm\x18\x05 '
+    b'\x01(\x08R\x07confirm\x12\x18\n\x06cursor\x18\x06 \x01(\tB\x00R\x06cursorB\n\n\x06target\x12\x00"\xda\x01\n\rEraseResp'
+    b'onse\x12\x16\n\x06cursor\x18\x01 \x01(\tR\x06cursor\x12\x1d\n\nerasure_id\x18\x02 \x01(\tR\terasureId\x12/\n\x06c'
+    b'ounts\x18\x03 \x01(\x0b2\x17.reach.v1.ErasureCountsR\x06counts\x12+\n\x05calls\x18\x04 \x03(\x0b2\x15.re'
+    b'ach.v1.ErasureCallR\x05calls\x124\n\nopen_calls\x18\x05 \x03(\x0b2\x15.reach.v1.Erasure'
+    b'CallR\topenCalls"\xe2\x02\n\rErasureCounts\x12\x14\n\x05calls\x18\x01 \x01(\rR\x05calls\x12\x1a\n\x08refus'
+    b'als\x18\x02 \x01(\rR\x08refusals\x12\x1c\n\tapprovals\x18\x03 \x01(\rR\tapprovals\x12\x1c\n\tsnapshots\x18\x04'
+    b' \x01(\rR\tsnapshots\x12\x16\n\x06events\x18\x05 \x01(\rR\x06events\x12\x1a\n\x08webhooks\x18\x06 \x01(\rR\x08webho'
+    b'oks\x12\x1c\n\tproposals\x18\x07 \x01(\rR\tproposals\x12\x1a\n\x08examples\x18\x08 \x01(\rR\x08examples\x12\x1a\n'
+    b'\x08wordings\x18\t \x01(\rR\x08wordings\x12\x1f\n\x0baudit_notes\x18\n \x01(\rR\nauditNotes\x12\x1d\n\nop'
+    b'en_calls\x18\x0b \x01(\rR\topenCalls\x12\x19\n\x08kept_ids\x18\x0c \x01(\rR\x07keptIds"^\n\x0bErasureC'
+    b'all\x12\x17\n\x07call_id\x18\x01 \x01(\tR\x06callId\x12\x16\n\x06caller\x18\x02 \x01(\tR\x06caller\x12\x1e\n\ncapabili'
+    b'ty\x18\x03 \x01(\tR\ncapability2J\n\x0eErasureService\x128\n\x05Erase\x12\x16.reach.v1.Erase'
+    b'Request\x1a\x17.reach.v1.EraseResponseb\x06proto3'
+)
