@@ -1,7 +1,7 @@
 // Each detector's precision and recall on model-labelled texts: npx tsx bench/detectors.ts [--mistakes]
 // The held-out texts were written after the detectors. Never adjust a detector to them; add to tuning.txt instead.
 
-import { DETECTOR_NAMES } from "../src/access/masks/detectors/detectors.js";
+import { DETECTOR_NAMES } from "../src/declarations/masks.js";
 import { readLabelled, score } from "./detectors/score.js";
 
 const texts = readLabelled("held-out");

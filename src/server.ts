@@ -187,7 +187,11 @@ async function assemble(
   const served = { ...parts, intake: delivery.intake, receivers: delivery.sender.receivers };
   const documentHttp = createHttpClient(createNetwork({ guard: parts.guard, ca }));
   closeLater(() => documentHttp.close());
-  const routes = createRoutes({ ...served, documentHttp }, delivery.peers, config.trace_url);
+  const routes = createRoutes(
+    { ...served, documentHttp, fetchPeerReceipt: delivery.peers.fetchReceipt },
+    delivery.peers,
+    config.trace_url,
+  );
   if (folder) {
     const trusted = config.tls && resolve(config.tls.ca_file ?? config.tls.cert_file);
     closeLater(await announce(folder, { url: listener.url, ca_file: trusted }));

@@ -1,12 +1,13 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
-import type { JWK } from "jose";
+import { type JWK, SignJWT } from "jose";
 import { UserError } from "../base/errors.js";
 import { createKeyedHmac, type Hmac } from "../base/hmac.js";
+import { RECEIPT_TYPE, type UnsignedReceipt } from "../base/signed-receipt.js";
 import type { Directory } from "../stores/directory.js";
 import { NETWORK_KEYS } from "../stores/sealing/secrets.js";
 import { unended } from "./keys/overlap.js";
 import { type KeyRecord, keyInUse, newRecord, parseRecord, type StoredKey } from "./keys/record.js";
-import { createStatementSigner, publishedKey, type StatementSigner } from "./keys/statements.js";
+import { createStatementSigner, privateKeyOf, publishedKey, type StatementSigner } from "./keys/statements.js";
 import { parseSalts, saltsKey } from "./keys/webhook-salts.js";
 import type { Principal } from "./principal.js";
 
@@ -17,6 +18,7 @@ const TICKET_HASH_MS = 3 * 86_400_000;
 export class Keys {
   #record: KeyRecord;
   #signer: { key: StoredKey; sign: StatementSigner } | undefined;
+  #receiptKeys: { of: KeyRecord; json: string } | undefined;
   readonly #hmacs = new WeakMap<StoredKey, Hmac>();
   readonly #naming: Buffer;
 
@@ -43,6 +45,29 @@ export class Keys {
     const key = keyInUse(this.#record.signing);
     if (this.#signer?.key !== key) this.#signer = { key, sign: createStatementSigner(key) };
     return this.#signer.sign(caller, capability, provider);
+  }
+
+  /**
+   * What verifies signed receipts, as JSON: every signing key that has not been withdrawn. These are published apart
+   * from `jwks`, so that no tool accepts a statement of a key that has ended.
+   */
+  receiptKeysJson(): string {
+    const record = this.#record;
+    if (this.#receiptKeys?.of !== record) {
+      const keys = [...record.signing, ...(record.retired ?? [])].map(publishedKey);
+      this.#receiptKeys = { of: record, json: JSON.stringify({ keys }) };
+    }
+    return this.#receiptKeys.json;
+  }
+
+  /** It has no subject, audience or expiry, so nothing that checks a token or a caller statement takes it for one. */
+  signReceipt(claims: UnsignedReceipt): Promise<string> {
+    const key = keyInUse(this.#record.signing);
+    return new SignJWT(claims)
+      .setProtectedHeader({ alg: "EdDSA", typ: RECEIPT_TYPE, kid: publishedKey(key).kid })
+      .setIssuer("agent-reach")
+      .setIssuedAt()
+      .sign(privateKeyOf(key));
   }
 
   /** A token that is good only for reporting on one attempt. */

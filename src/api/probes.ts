@@ -1,4 +1,5 @@
 import type { Keys } from "../access/keys.js";
+import { RECEIPT_KEYS_PATH } from "../base/signed-receipt.js";
 import type { Health } from "../calls/delivery/health.js";
 import type { Receivers } from "../calls/delivery/receivers.js";
 import type { Admission } from "../calls/intake/admission.js";
@@ -68,6 +69,12 @@ export function probeRoutes(parts: ProbeParts): Route[] {
       path: "/.well-known/jwks.json",
       handle: (_, response) =>
         send(response, 200, JSON.stringify(parts.keys.jwks()), { "cache-control": "max-age=300" }),
+    },
+    {
+      method: "GET",
+      kind: "anonymous",
+      path: RECEIPT_KEYS_PATH,
+      handle: (_, response) => send(response, 200, parts.keys.receiptKeysJson(), { "cache-control": "no-cache" }),
     },
   ];
 }

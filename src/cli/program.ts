@@ -31,6 +31,7 @@ import { addRolloutCommand } from "./commands/rollout.js";
 import { addRouteCommand } from "./commands/route.js";
 import { addServeCommand } from "./commands/serve.js";
 import { addSignInCommands } from "./commands/sign-ins.js";
+import { addVerifyCommand } from "./commands/signed-receipts.js";
 import { addStorageCommand } from "./commands/storage.js";
 import { addTokenCommand } from "./commands/token.js";
 import { addWebhooksCommand } from "./commands/webhooks.js";
@@ -51,6 +52,7 @@ const GROUPS: Record<string, ((program: Command) => void)[]> = {
     addRouteCommand,
     addInvokeCommands,
     addCallsCommand,
+    addVerifyCommand,
     addEventCommands,
     addWebhooksCommand,
     addConnectionsCommand,

@@ -8,6 +8,7 @@ import { createHttpClient, type HttpClient } from "../adapters/http/client.js";
 import { createNetwork } from "../adapters/network.js";
 import { Refusal } from "../base/errors.js";
 import { type Loop, startLoop } from "../base/loop.js";
+import type { FetchPeerReceipt } from "../calls/receipts/signed.js";
 import { CAPABILITY_NAME } from "../declarations/names.js";
 import type { Catalogue } from "../registry/catalogue.js";
 import type { Directory } from "../stores/directory.js";
@@ -25,6 +26,7 @@ import {
   readRecord,
 } from "./records.js";
 import type { FederationSettings } from "./settings.js";
+import { createPeerReceiptFetcher } from "./signed-receipts.js";
 
 /** A peer as an admin sees it. */
 export interface Peer extends Pick<PeerRecord, "name" | "url" | "prefix" | "contextFields">, Partial<PeerStatus> {
@@ -45,6 +47,7 @@ export type PeersParts = PeerAdapterParts &
 /** The networks that tenants import from. Each has a loop of its own, so one that is down delays nothing else. */
 export class Peers {
   readonly adapter: Adapter;
+  readonly fetchReceipt: FetchPeerReceipt;
   readonly #http: HttpClient;
   readonly #loops = new Map<string, Loop>();
   readonly #stopping = new Set<Promise<void>>();
@@ -56,6 +59,7 @@ export class Peers {
   ) {
     this.#http = createHttpClient(createNetwork({ guard: parts.guard, ca }));
     this.adapter = createPeerAdapter(parts, this.#http);
+    this.fetchReceipt = createPeerReceiptFetcher(parts.directory, this.#http);
   }
 
   start(): Pick<Loop, "stop"> {

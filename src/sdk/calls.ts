@@ -193,6 +193,11 @@ export async function getCall(connection: Connection, ref: CallRef, options: Wai
   return follow(connection, toReceipt(receipt), { timeoutMs: leftMs(), signal });
 }
 
+export async function getSignedReceipt(connection: Connection, ref: CallRef): Promise<string> {
+  const answer = await connection.send((rpc, call) => rpc.invoke.getSignedReceipt({ call: selector(ref) }, call));
+  return answer.signedReceipt;
+}
+
 export async function waitFor<T>(connection: Connection, ref: CallRef, options: ResultOptions): Promise<Receipt<T>> {
   const wait = readArguments(options, RESULT_OPTIONS);
   return handleOf<T>(connection, await getCall(connection, ref, { signal: wait.signal })).wait(wait);

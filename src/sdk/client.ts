@@ -100,6 +100,11 @@ export class ReachClient {
     return calls.getCall(this.connection, call, options);
   }
 
+  /** The receipt of a call that has ended, as a JWS that `verifyReceipt` checks offline. */
+  getSignedReceipt(call: CallRef): Promise<string> {
+    return calls.getSignedReceipt(this.connection, call);
+  }
+
   /**
    * For admins: a call with the values that the policy masks. Each use is written to the audit.
    *

@@ -1,6 +1,7 @@
 export type { Attempt, Check } from "../../gen/reach/v1/callback_pb.js";
 export type { Candidate, FieldProblem, Reason } from "../base/errors.js";
 export { ExactNumber } from "../base/json.js";
+export type { ReceiptClaims } from "../base/signed-receipt.js";
 export type { Effect, SourceFile } from "../declarations/types.js";
 export { type StatementCheck, type VerifiedCaller, verifyCallerStatement } from "./caller-statement.js";
 export type { ApplyOptions, ApplyResult, Capability, CapabilityFilter, FeedbackResult } from "./catalogue.js";
@@ -34,6 +35,7 @@ export type {
 export type { AttemptKey, AttemptResult, Inbox, InboxEntry } from "./provider/inbox.js";
 export { type CloseOptions, type Instance, type InstanceOptions, startInstance } from "./provider/instance.js";
 export type { ProvideOptions, Provider } from "./provider/provide.js";
+export { type ReceiptCheck, type VerifiedReceipt, verifyReceipt } from "./signed-receipt.js";
 export type { Feed, FeedOptions } from "./streams.js";
 export type { TokenSource } from "./transport.js";
 export type {

@@ -41,6 +41,7 @@ const ROWS: Record<string, Row> = {
   "POST /v1/invoke": [CALL, DENIED, NO_MATCH, SHOWS],
   "POST /v1/dispatch": [CALL, DENIED, NO_MATCH],
   "GET /v1/calls/r1": [{}, ABSENT, ABSENT, SHOWS],
+  "GET /v1/calls/r1/signed-receipt": [{}, ABSENT, ABSENT],
   "POST /v1/calls/r1/cancel": [{}, ABSENT, ABSENT, SHOWS],
   "POST /v1/calls/r1/answer": [{ question_id: "1.1", action: "decline" }, ABSENT, ABSENT, SHOWS],
   "GET /v1/capabilities": [{}, OK, OK, SHOWS],
@@ -56,6 +57,7 @@ const ROWS: Record<string, Row> = {
   "InvokeService/Dispatch": [CALL, DENIED, NO_MATCH],
   "InvokeService/RevealCall": [{ callId: "$call" }, DENIED, ABSENT, SHOWS],
   "InvokeService/GetCall": [{ callId: "$call", withDetail: true }, ABSENT, ABSENT, SHOWS],
+  "InvokeService/GetSignedReceipt": [{ callId: "$call" }, ABSENT, ABSENT],
   "InvokeService/ListCalls": [{}, OK, OK, SHOWS],
   "InvokeService/ListRefusals": [{}, OK, OK, SHOWS],
   "InvokeService/Cancel": [{ callId: "$call" }, ABSENT, ABSENT, SHOWS],
@@ -152,6 +154,7 @@ const FOR_PEERS: Record<string, JsonObject> = {
   "FederationService/GetExported": {},
   "FederationService/SendCall": { requestId: "p1", ...CALL },
   "FederationService/FollowCall": { requestId: "p1" },
+  "FederationService/SignCall": { requestId: "p1" },
 };
 const FOR_CODES: Record<string, JsonObject> = {
   "POST /v1/callback": { content: 1 },
@@ -179,6 +182,7 @@ const OPEN = [
   "GET /readyz",
   "GET /metrics",
   "GET /.well-known/jwks.json",
+  "GET /.well-known/receipt-keys.json",
   "GET /.well-known/agent-card.json",
   "GET /.well-known/oauth-authorization-server",
   "GET /.well-known/oauth-protected-resource",

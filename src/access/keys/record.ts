@@ -24,7 +24,12 @@ export type KeyList = [newest: StoredKey, ...older: StoredKey[]];
 export interface KeyRecord extends Record<Purpose, KeyList> {
   /** Makes pseudonyms. They give no right and must stay the same, so this key is never replaced. */
   naming: string;
+  /** Newest first. */
+  retired?: RetiredKey[];
 }
+
+/** A signing key whose secret has been deleted. It still verifies the receipts that it signed. */
+export type RetiredKey = Omit<StoredKey, "secret">;
 
 /** Release 0.1.0 had one key for all but signing. */
 interface FirstRecord {

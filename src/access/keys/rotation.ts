@@ -6,7 +6,17 @@ import { NETWORK_KEYS } from "../../stores/sealing/secrets.js";
 import type { Audit } from "../audit.js";
 import type { Principal } from "../principal.js";
 import { checkOverlapping, replaceKeys, unended } from "./overlap.js";
-import { type KeyList, type KeyRecord, keyInUse, newKey, PURPOSES, type Purpose, parseRecord } from "./record.js";
+import {
+  type KeyList,
+  type KeyRecord,
+  keyInUse,
+  newKey,
+  PURPOSES,
+  type Purpose,
+  parseRecord,
+  type RetiredKey,
+} from "./record.js";
+import { retireKeys } from "./retired.js";
 import { publishedKey } from "./statements.js";
 import { parseSalts, saltsKey } from "./webhook-salts.js";
 
@@ -22,7 +32,7 @@ const ROTATED_BY_DEFAULT: Purpose[] = ["signing", "callback", "hashing"];
 export interface KeyFacts {
   purpose: Purpose;
   version: number;
-  state: "next" | "current" | "previous";
+  state: "next" | "current" | "previous" | "retired";
   kid?: string;
   startsAt?: number;
   endsAt?: number;
@@ -43,18 +53,31 @@ export class KeyRotation {
   }
 
   /** Gives the keys of those purposes as they are afterwards. */
-  async rotate(principal: Principal, named: string[], overlapMs: number | undefined): Promise<KeyFacts[]> {
+  async rotate(
+    principal: Principal,
+    named: string[],
+    overlapMs: number | undefined,
+    withdraw: number[],
+  ): Promise<KeyFacts[]> {
     requireOperator(principal);
     const purposes = named.length > 0 ? PURPOSES.filter((purpose) => named.includes(purpose)) : ROTATED_BY_DEFAULT;
+    if (withdraw.length > 0 && !purposes.includes("signing"))
+      throw new Refusal("invalid_request", "Signing keys are withdrawn with a rotation of the signing key.");
+    let withdrawn: number[] = [];
     const record = await this.#update(NETWORK_KEYS, (entry) => {
       const next = recordOf(entry);
+      const earlier = next.signing;
       for (const purpose of purposes) next[purpose] = this.#rotated(purpose, next[purpose], overlapMs);
+      const ended = earlier.filter(({ version }) => !next.signing.some((key) => key.version === version));
+      ({ retired: next.retired, withdrawn } = retireKeys(next.retired ?? [], ended, overlapMs === 0, withdraw));
       return next;
     });
     const rows = purposes.map((purpose) => {
       const [{ version }, previous] = record[purpose];
       return { action: "key.rotate", subject: purpose, basis: `version ${version}; ${endText(previous?.endsAt)}` };
     });
+    if (withdrawn.length > 0)
+      rows.push({ action: "key.withdraw", subject: "signing", basis: `versions ${withdrawn.join(", ")}` });
     await this.audit(principal, ...rows);
     return describe(record).filter(({ purpose }) => purposes.includes(purpose));
   }
@@ -108,9 +131,11 @@ function describe(record: KeyRecord): KeyFacts[] {
   const now = Date.now();
   return PURPOSES.flatMap((purpose) => {
     const inUse = keyInUse(record[purpose], now);
-    return unended(record[purpose], now).map((key): KeyFacts => {
+    const live: RetiredKey[] = unended(record[purpose], now);
+    return (purpose === "signing" ? [...record.signing, ...(record.retired ?? [])] : live).map((key): KeyFacts => {
       const { version, createdAt, startsAt, endsAt } = key;
-      const state = key === inUse ? "current" : version > inUse.version ? "next" : "previous";
+      const liveState = key === inUse ? "current" : version > inUse.version ? "next" : "previous";
+      const state = live.includes(key) ? liveState : "retired";
       const kid = purpose === "signing" ? publishedKey(key).kid : undefined;
       return { purpose, version, state, kid, startsAt: startsAt ?? createdAt, endsAt };
     });

@@ -1,4 +1,4 @@
-import { createPrivateKey, hash } from "node:crypto";
+import { createPrivateKey, hash, type KeyObject } from "node:crypto";
 import { type JWK, SignJWT } from "jose";
 import { LRUCache } from "lru-cache";
 import type { Principal } from "../principal.js";
@@ -11,14 +11,19 @@ const STATEMENT_REUSE_MS = 30_000;
 export type StatementSigner = (caller: Principal, capability: string, provider: string) => Promise<string>;
 
 /** The public half of a signing key. Its `kid` is its thumbprint, by RFC 7638. */
-export function publishedKey({ publicKey: x }: StoredKey): JWK & { kid: string } {
+export function publishedKey({ publicKey: x }: Pick<StoredKey, "publicKey">): JWK & { kid: string } {
   const members = { crv: "Ed25519", kty: "OKP", x };
   return { ...members, kid: hash("sha256", JSON.stringify(members), "base64url"), alg: "EdDSA", use: "sig" };
 }
 
+export function privateKeyOf(key: StoredKey): KeyObject {
+  const { crv, kty, x } = publishedKey(key);
+  return createPrivateKey({ key: { crv, kty, x, d: key.secret }, format: "jwk" });
+}
+
 export function createStatementSigner(key: StoredKey): StatementSigner {
-  const { crv, kty, x, kid } = publishedKey(key);
-  const privateKey = createPrivateKey({ key: { crv, kty, x, d: key.secret }, format: "jwk" });
+  const { kid } = publishedKey(key);
+  const privateKey = privateKeyOf(key);
   const statements = new LRUCache<string, Promise<string>>({ max: 20_000, ttl: STATEMENT_REUSE_MS });
   return ({ tenant, agent, roles }, capability, provider) => {
     const claims = `${tenant}/${agent}/${capability}/${provider}/${roles.join("\n")}`;

@@ -3,6 +3,7 @@ import {
   AnswerRequestSchema,
   CallErrorSchema,
   CancelResponseSchema,
+  GetSignedReceiptResponseSchema,
   InvokeRequestSchema,
   ProgressSchema,
   ReceiptSchema,
@@ -118,6 +119,14 @@ function describeRest(): object {
         "Read the receipt of one of your calls, waiting up to timeout_ms for its end",
         { parameters: [requestId, ...inQuery(components.properties(InvokeRequestSchema, ["timeout_ms"]))] },
         { 200: answer("The receipt.", receipt) },
+      ),
+    },
+    "/v1/calls/{request_id}/signed-receipt": {
+      get: operation(
+        "getSignedReceipt",
+        "Have the receipt of a call that has ended signed, so that it can be verified offline",
+        { parameters: [requestId] },
+        { 200: answer("The signed receipt.", components.add(GetSignedReceiptResponseSchema, ["signed_receipt"])) },
       ),
     },
     "/v1/calls/{request_id}/cancel": {

@@ -15,6 +15,7 @@ import type { Call } from "../../calls/model/call.js";
 import { answerCall } from "../../calls/receipts/answers.js";
 import { receiptJson } from "../../calls/receipts/receipt-json.js";
 import { cancelCall, getCall, type ReceiptParts } from "../../calls/receipts/receipts.js";
+import { type SignedReceiptParts, signReceipt } from "../../calls/receipts/signed.js";
 import type { Catalogue } from "../../registry/catalogue.js";
 import type { FailingCapabilities } from "../../reports/failing.js";
 import type { AdmittedRequest, Route } from "../admission/admit.js";
@@ -31,6 +32,7 @@ import { candidateJson } from "./errors.js";
 
 export type RestRouteParts = RouteParts &
   ReceiptParts &
+  SignedReceiptParts &
   CallbackRouteParts &
   CallbackPayerParts & {
     catalogue: Catalogue;
@@ -108,6 +110,15 @@ export function restRoutes(parts: RestRouteParts): Route[] {
         const { timeoutMs = 0 } = queryMessage(InvokeRequestSchema, request);
         const wait = { waitMs: timeoutMs, admission: place, signal: whenClosed(response) };
         send(response, 200, receiptJson(await getCall(parts, principal, { requestId }, wait)));
+      },
+    },
+    {
+      method: "GET",
+      path: /^\/v1\/calls\/([^/]+)\/signed-receipt$/,
+      kind: "report",
+      async handle(_, response, [requestId = ""], { principal }) {
+        const signed = await signReceipt(parts, principal, { requestId });
+        send(response, 200, JSON.stringify({ signed_receipt: signed }));
       },
     },
     {

@@ -137,8 +137,8 @@ export function adminService(parts: AdminServiceParts): RpcMethod[] {
         const { keys, secretKeyId } = await parts.keyRotation.list(principal);
         return { keys: keys.map(keyMessage), secretKeyId };
       },
-      async rotateKeys({ purposes, overlap }, { principal }) {
-        const keys = await parts.keyRotation.rotate(principal, purposes, toMs("overlap", overlap, 0));
+      async rotateKeys({ purposes, overlap, withdraw }, { principal }) {
+        const keys = await parts.keyRotation.rotate(principal, purposes, toMs("overlap", overlap, 0), withdraw);
         return { keys: keys.map(keyMessage) };
       },
       getPolicy(_, { principal }) {

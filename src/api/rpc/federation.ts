@@ -17,6 +17,7 @@ import { addExport, type ExportParts, listExports, removeExport } from "../../fe
 import { acceptInbound, type InboundCallParts } from "../../federation/inbound-calls.js";
 import type { Peer, Peers } from "../../federation/peers.js";
 import { networkId } from "../../federation/records.js";
+import { signForPeer } from "../../federation/signed-receipts.js";
 import type { Catalogue } from "../../registry/catalogue.js";
 import { enumValue } from "../messages.js";
 import { toMs, toWanted } from "../requests.js";
@@ -94,11 +95,13 @@ export function federationService(parts: FederationServiceParts, peers: Peers): 
           : await getCall(parts, principal, { requestId }, { waitMs, admission: place, signal });
         return { receipt: peerReceipt(call) };
       },
+      signCall: async (request, { principal }) => ({ signedReceipt: await signForPeer(parts, principal, request) }),
     },
     {
       getExported: { forPeers: true, kind: "work" },
       sendCall: { forPeers: true, kind: "call" },
       followCall: { forPeers: true, kind: "cancel" },
+      signCall: { forPeers: true, kind: "report" },
     },
   );
 }

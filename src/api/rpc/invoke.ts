@@ -15,15 +15,17 @@ import { answerCall } from "../../calls/receipts/answers.js";
 import { type CallDetail, type DetailParts, readDetail, revealCall } from "../../calls/receipts/detail.js";
 import { listCalls, listRefusals, showListed } from "../../calls/receipts/listings.js";
 import { type CallSelector, cancelCall, getCall } from "../../calls/receipts/receipts.js";
+import { type SignedReceiptParts, signReceipt } from "../../calls/receipts/signed.js";
 import { toAnswer } from "../answers.js";
 import { enumValue, jsonText, receiptMessage, refusalMessage } from "../messages.js";
 import { nextPageToken, toCallRequest, toPage } from "../requests.js";
 import { implement, type RpcMethod } from "./service.js";
 
-export type InvokeServiceParts = DetailParts & {
-  limits: Limits;
-  intake: Intake;
-};
+export type InvokeServiceParts = DetailParts &
+  SignedReceiptParts & {
+    limits: Limits;
+    intake: Intake;
+  };
 
 function selectorOf({ call }: Pick<CancelRequest, "call">): CallSelector {
   return call.case === "callId" ? { callId: call.value } : { requestId: call.value ?? "" };
@@ -92,6 +94,9 @@ export function invokeService(parts: InvokeServiceParts): RpcMethod[] {
         const shown = await Promise.all(calls.map((call) => showListed(parts, principal, call)));
         return { receipts: shown.map(receiptMessage), nextPageToken: nextPageToken(calls, page) };
       },
+      getSignedReceipt: async (request, { principal }) => ({
+        signedReceipt: await signReceipt(parts, principal, selectorOf(request)),
+      }),
       async listRefusals(request, { principal }) {
         const page = toPage(request);
         const { caller, capability, requestId } = request;
@@ -122,6 +127,7 @@ export function invokeService(parts: InvokeServiceParts): RpcMethod[] {
       dispatch: { kind: "call" },
       cancel: { kind: "cancel" },
       revealCall: { kind: "report" },
+      getSignedReceipt: { kind: "report" },
     },
   );
 }

@@ -13,6 +13,7 @@ import { note, printInTurn, printJson } from "../output.js";
 import { receiptJson } from "../rest-json.js";
 import { type Cell, formatTable, printTable, timeText } from "../table.js";
 import { addCallDetailCommands } from "./call-detail.js";
+import { addSignCommand } from "./signed-receipts.js";
 
 interface Flags extends ClientFlags {
   agent?: string;
@@ -45,6 +46,7 @@ export function addCallsCommand(program: Command): void {
       return follow(connect(flags), flags);
     });
   addCallDetailCommands(calls);
+  addSignCommand(calls);
 }
 
 async function list({ connection }: ReachClient, flags: Flags): Promise<void> {

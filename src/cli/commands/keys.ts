@@ -1,9 +1,9 @@
-import type { Duration } from "@bufbuild/protobuf/wkt";
+import { type Duration, durationMs } from "@bufbuild/protobuf/wkt";
 import { Argument, type Command } from "commander";
 import { type Key, ListKeysResponseSchema, RotateKeysResponseSchema } from "../../../gen/reach/v1/admin_pb.js";
 import { messageJson } from "../../base/message-json.js";
 import { addClientCommand, addCommand, type ClientFlags, connect, ONCE } from "../connect.js";
-import { duration } from "../flags.js";
+import { duration, wholeNumber } from "../flags.js";
 import { note, print, printJson } from "../output.js";
 import { printTable, timeText } from "../table.js";
 import { type ServerFlags, sourcesOf, withServerFlags } from "./operations.js";
@@ -39,14 +39,23 @@ export function addKeysCommand(program: Command): void {
     )
     .option(
       "--overlap <duration>",
-      "how long the old keys go on working; 0s after a leak (default: 1h for signing, 7d for callback, 1d for webhook)",
+      "how long the old keys go on working; 0s after a leak, which also disowns their signed receipts (default: 1h for signing, 7d for callback, 1d for webhook)",
       duration,
     )
-    .action(async (purposes: string[], flags: ClientFlags & { overlap?: Duration }) => {
-      const request = { purposes, overlap: flags.overlap };
+    .option(
+      "--withdraw <version>",
+      "a retired signing key that has leaked, whose signed receipts must no longer verify; repeatable",
+      (text: string, versions: number[] = []) => [...versions, wholeNumber(text)],
+    )
+    .action(async (purposes: string[], flags: ClientFlags & { overlap?: Duration; withdraw?: number[] }) => {
+      const request = { purposes, overlap: flags.overlap, withdraw: flags.withdraw };
       const answer = await connect(flags).connection.send((rpc, call) => rpc.admin.rotateKeys(request, call), ONCE);
       if (flags.json) return printJson(messageJson(RotateKeysResponseSchema, answer));
       printKeys(answer.keys);
+      if (flags.overlap && durationMs(flags.overlap) === 0 && answer.keys.some(({ state }) => state === "retired"))
+        note(
+          "The retired keys still verify signed receipts. If an old backup has leaked, name its keys in --withdraw.",
+        );
       if (purposes.includes("webhook")) note("Every agent has a new webhook secret: `reach webhooks secret` gives it.");
     });
 

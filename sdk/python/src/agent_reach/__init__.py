@@ -18,6 +18,7 @@ from ._feeds import AsyncFeed, Feed
 from ._provider.check import CheckAnswer, IncomingCheck
 from ._provider.incoming import IncomingCall
 from ._provider.provider import AsyncProvider, Provider
+from ._signed_receipt import VerifiedReceipt, verify_receipt
 from ._types import (
     Answer,
     AnswerResult,
@@ -86,6 +87,8 @@ __all__ = [
     "Snapshot",
     "UnreachableError",
     "VerifiedCaller",
+    "VerifiedReceipt",
     "WaitEndedError",
     "verify_caller_statement",
+    "verify_receipt",
 ]

@@ -86,6 +86,9 @@ class AsyncReachClient(ClientBase):
     async def reveal_call(self, call: CallRef | None = None, *, call_id: str | None = None) -> RevealedCall:
         return await relay(_calls.reveal_call(self._connection, call, call_id))
 
+    async def get_signed_receipt(self, call: CallRef) -> str:
+        return await relay(_calls.get_signed_receipt(self._connection, call))
+
     async def answer(
         self, call: CallRef, *, question_id: str, action: Action | None = None, content: Mapping[str, Any] | None = None
     ) -> AnswerResult:

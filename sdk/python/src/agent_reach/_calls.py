@@ -116,6 +116,11 @@ async def reveal_call(connection: Connection, call: CallRef | None, call_id: str
     return RevealedCall(to_receipt(answer.receipt), answer.detail.intent, decode(answer.detail.params_json or "{}"))
 
 
+async def get_signed_receipt(connection: Connection, call: CallRef) -> str:
+    request = build(pb.GetSignedReceiptRequest, **_selector(call))
+    return (await connection.call(InvokeService.GetSignedReceipt, request)).signed_receipt
+
+
 async def wait_for(connection: Connection, call: CallRef, wait: Wait, default_ms: float | None = None) -> Receipt:
     wait_ms = take_wait_ms(read(wait, ResultWait))
     until = _deadline(default_ms if wait_ms is None else wait_ms)

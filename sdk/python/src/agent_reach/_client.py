@@ -94,6 +94,10 @@ class ReachClient(ClientBase):
         """For admins: a call with the values that the policy masks. Each use is written to the audit."""
         return block(_calls.reveal_call(self._connection, call, call_id))
 
+    def get_signed_receipt(self, call: CallRef) -> str:
+        """The receipt of a call that has ended, as a JWS that `verify_receipt` checks offline."""
+        return block(_calls.get_signed_receipt(self._connection, call))
+
     def answer(
         self, call: CallRef, *, question_id: str, action: Action | None = None, content: Mapping[str, Any] | None = None
     ) -> AnswerResult:

@@ -290,6 +290,20 @@ class RevealCallResponse(_message.Message):
     detail: CallDetail
     def __init__(self, receipt: _Optional[_Union[Receipt, _Mapping]] = ..., detail: _Optional[_Union[CallDetail, _Mapping]] = ...) -> None: ...
 
+class GetSignedReceiptRequest(_message.Message):
+    __slots__ = ("request_id", "call_id")
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    CALL_ID_FIELD_NUMBER: _ClassVar[int]
+    request_id: str
+    call_id: str
+    def __init__(self, request_id: _Optional[str] = ..., call_id: _Optional[str] = ...) -> None: ...
+
+class GetSignedReceiptResponse(_message.Message):
+    __slots__ = ("signed_receipt",)
+    SIGNED_RECEIPT_FIELD_NUMBER: _ClassVar[int]
+    signed_receipt: str
+    def __init__(self, signed_receipt: _Optional[str] = ...) -> None: ...
+
 class CallDetail(_message.Message):
     __slots__ = ("intent", "params_json", "candidates", "matcher", "renamed_params", "timeline", "children", "total_children", "inferred_params_json", "masked")
     class RenamedParamsEntry(_message.Message):

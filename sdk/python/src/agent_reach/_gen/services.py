@@ -8,6 +8,7 @@ class InvokeService:
     Dispatch = Method("/reach.v1.InvokeService/Dispatch", invoke_pb2.DispatchRequest, invoke_pb2.DispatchResponse)
     GetCall = Method("/reach.v1.InvokeService/GetCall", invoke_pb2.GetCallRequest, invoke_pb2.GetCallResponse)
     RevealCall = Method("/reach.v1.InvokeService/RevealCall", invoke_pb2.RevealCallRequest, invoke_pb2.RevealCallResponse)
+    GetSignedReceipt = Method("/reach.v1.InvokeService/GetSignedReceipt", invoke_pb2.GetSignedReceiptRequest, invoke_pb2.GetSignedReceiptResponse)
     ListCalls = Method("/reach.v1.InvokeService/ListCalls", invoke_pb2.ListCallsRequest, invoke_pb2.ListCallsResponse)
     ListRefusals = Method("/reach.v1.InvokeService/ListRefusals", invoke_pb2.ListRefusalsRequest, invoke_pb2.ListRefusalsResponse)
     Cancel = Method("/reach.v1.InvokeService/Cancel", invoke_pb2.CancelRequest, invoke_pb2.CancelResponse)
