@@ -73,6 +73,19 @@ describe.concurrent("approval notices", () => {
     expect(JSON.stringify([text, slack.messages, feishu.messages])).not.toContain("8642-1357");
   });
 
+  test("tell of a call that waits, but not of one that was cancelled first", async ({ expect }) => {
+    const { channels, clerk } = await desk();
+    const wait = (n: number) =>
+      clerk.client.dispatch({ capability: "refund.create", params: { n, pin: "8642-1357" }, waitForApproval: true });
+    await (await wait(1)).cancel();
+    const hook = receiver();
+    await channels.setChannel({ name: "hook", kind: "webhook", url: hook.url });
+    const { receipt } = await wait(2);
+    await expect.poll(hook.ids).toEqual([[receipt.approvalId]]);
+    expect(hook.tries()[0].text).toContain('"n":2');
+    expect(hook.tries()[0].text).not.toContain("8642-1357");
+  });
+
   test("go only to the tenant's channels that want the capability", async ({ expect }) => {
     const [ours, theirs] = await Promise.all([desk(), desk()]);
     const [hr, foreign] = [receiver(), receiver()];

@@ -1,4 +1,3 @@
-import { Webhook as Signer } from "standardwebhooks";
 import { z } from "zod";
 import type { Audit } from "../../access/audit.js";
 import type { Authenticator } from "../../access/authenticator.js";
@@ -6,6 +5,7 @@ import type { Keys } from "../../access/keys.js";
 import type { Principal } from "../../access/principal.js";
 import type { Rights } from "../../access/rights.js";
 import type { Poster } from "../../adapters/poster.js";
+import { signedWebhookHeaders } from "../../adapters/webhook-signature.js";
 import { messageOf } from "../../base/errors.js";
 import { type Loop, startLoop } from "../../base/loop.js";
 import { backoffMs } from "../../base/time.js";
@@ -96,17 +96,7 @@ export function startWebhookSender(
       : event && eventJson(showEvent(rights, owner, event), seq);
     const body = `${JSON.stringify(head).slice(0, -1)},"data":${data}}`;
     const span = parts.tracing.start("webhook", "client", call?.terms, call?.requestId ?? id);
-    const now = new Date();
-    const headers = {
-      "content-type": "application/json",
-      "webhook-id": id,
-      "webhook-timestamp": String(Math.floor(now.getTime() / 1000)),
-      "webhook-signature": keys
-        .webhookSecrets(tenant, agent)
-        .map((secret) => new Signer(secret).sign(id, now, body))
-        .join(" "),
-      ...traceHeaders(span),
-    };
+    const headers = { ...signedWebhookHeaders(id, body, keys.webhookSecrets(tenant, agent)), ...traceHeaders(span) };
     const answer = await poster
       .post({ url, hosts: owner.hosts, headers, body, timeoutMs: settings.timeout_ms, signal })
       .catch(messageOf);
