@@ -145,7 +145,7 @@ function offerMessage(
 }
 
 export async function listPendingChanges(
-  parts: { catalogue: Catalogue; index: CapabilityIndex },
+  parts: { catalogue: Catalogue; index: CapabilityIndex; rights: MaskRights },
   principal: Principal,
   { capability, includeRejected, pageToken }: ListPendingRequest,
 ): Promise<MessageInitShape<typeof ListPendingResponseSchema>> {
@@ -155,20 +155,21 @@ export async function listPendingChanges(
   const after = Buffer.from(pageToken, "base64url").toString();
   const rest = all.filter((pending) => positionOf(pending) > after);
   const changes: MessageInitShape<typeof PendingChangeSchema>[] = [];
+  const shown = (name: string, example: string): string => showExample(parts.rights, principal.tenant, name, example);
   let characters = 0;
   for (const { offer, fields: values, ...pending } of rest.slice(0, PENDING_PAGE.changes)) {
     if (characters > PENDING_PAGE.characters) break;
     const fields = values.map(({ name, before, after }) => ({
       name,
       oldJson: JSON.stringify(before) ?? "",
-      newJson: JSON.stringify(after) ?? "",
+      newJson: JSON.stringify(pending.kind === "example" ? shown(pending.capability, after as string) : after) ?? "",
     }));
     for (const { oldJson, newJson } of fields) characters += oldJson.length + newJson.length;
     const captured =
       capability && pending.kind === "capture" ? await capturedExamples(parts, principal, capability) : [];
     changes.push({
       ...pending,
-      captured,
+      captured: captured.map((one) => ({ ...one, example: shown(one.capability, one.example) })),
       agent: offer?.record.spec.agent,
       version: offer?.record.spec.version,
       fields,

@@ -1,10 +1,11 @@
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { durationFromMs, timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { RankBy, ReportService, type TrafficSchema } from "../../../gen/reach/v1/report_pb.js";
-import { type MaskRights, showText } from "../../access/masks/masks.js";
+import { type MaskRights, showExample, showText } from "../../access/masks/masks.js";
 import { Meanings, type MeaningsParts } from "../../reports/meanings.js";
 import { getOverview, type OverviewParts, type TrafficPoint } from "../../reports/overview.js";
 import { getUsage, type UsageParts } from "../../reports/usage.js";
+import type { Overlap } from "../../routing/types.js";
 import { implement, type RpcMethod } from "./service.js";
 
 const trafficMessage = (point: TrafficPoint): MessageInitShape<typeof TrafficSchema> => ({
@@ -33,7 +34,12 @@ export function reportService(parts: ReportServiceParts): RpcMethod[] {
         const report = await getUsage(parts, principal, { days: days || 7, rankBy });
         return { ...report, since: timestampFromMs(report.since) };
       },
-      listOverlaps: (_, { principal }) => meanings.overlaps(principal),
+      async listOverlaps(_, { principal }) {
+        const { overlaps, pending } = await meanings.overlaps(principal);
+        const shown = ({ other, capturedExamples }: Overlap) =>
+          capturedExamples.map((one) => showExample(parts.rights, principal.tenant, other, one));
+        return { pending, overlaps: overlaps.map((one) => ({ ...one, capturedExamples: shown(one) })) };
+      },
       async listUnmatched(_, { principal }) {
         const { groups, since, pending } = await meanings.unmatched(principal);
         const shown = (intents: string[]) => [

@@ -14,6 +14,7 @@ import { AgentLink, Bar, CapabilityLink, Chips, callAddress, isOpen, State, Stat
 import { Loaded } from "../../ui/states";
 import { Table } from "../../ui/table";
 import { describeChoice } from "../routing/chosen-by";
+import { MaskedValues } from "./masked";
 import { AwaitedApproval, approvalAddress, hasHappened, Trouble } from "./notices";
 import { OpenQuestion } from "./question";
 import { CancelCall, ResolveCall } from "./settle";
@@ -72,6 +73,7 @@ function Call({ callId }: { callId: string }): ReactNode {
                   <Timeline receipt={receipt} detail={detail} />
                   <Routing detail={detail} receipt={receipt} />
                   <Payloads receipt={receipt} detail={detail} />
+                  <MaskedValues receipt={receipt} detail={detail} />
                 </div>
                 <Summary receipt={receipt} />
               </div>
