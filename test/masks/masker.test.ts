@@ -33,7 +33,7 @@ test("JSON inside a text is masked as JSON, even when it is cut off", () => {
   expect(masker.json(wrap(inner("wei\\u0040corp.cn", "9000")), tally)).toBe(wrap(inner(EMAIL, `"${FIELD}"`)));
   expect(Object.fromEntries(tally)).toEqual({ email: 1, field: 1 });
   expect(masker.text('400: {"salary": 9000, "to": "wei@corp.cn wro')).toBe(
-    `400: {"salary": "${FIELD}", "to": "${EMAIL} wro"`,
+    `400: {"salary": "${FIELD}", "to": "${EMAIL} wro`,
   );
 });
 

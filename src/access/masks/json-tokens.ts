@@ -16,7 +16,7 @@ export function endOfBare(text: string, start: number): number {
 
 export function skipSpace(text: string, start: number): number {
   let at = start;
-  while (text.charCodeAt(at) <= 0x20) at++;
+  while (at < text.length && text.charCodeAt(at) <= 0x20) at++;
   return at;
 }
 

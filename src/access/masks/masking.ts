@@ -1,9 +1,9 @@
-import { CHAR, endOfString } from "../../base/json/scan.js";
+import { CHAR, endOfString, isDigit } from "../../base/json/scan.js";
 import { canonicalJson, ExactNumber } from "../../base/json.js";
 import { FIELD_KIND } from "../../declarations/masks.js";
 import { decodeString, endOfBare, endOfValue, isBare, skipSpace } from "./json-tokens.js";
 import { placeholderOf } from "./placeholders.js";
-import { type Finder, joinSpans, type Span } from "./spans.js";
+import { type Finder, joinSpans, NONE, type Span, SpanReader } from "./spans.js";
 
 /** How many values of each kind were hidden. */
 export type Tally = Map<string, number>;
@@ -18,8 +18,9 @@ export interface MaskingRules {
 }
 
 interface EscapedString {
-  /** The place of its opening quote. */
+  /** The places of its quotes. */
   start: number;
+  end: number;
   value: string;
   holdsJson: boolean;
   /** What to add to a later place in the text, to get its place in the decoded text. */
@@ -34,7 +35,6 @@ const INTEGER = /^-?\d+$/;
 const LITERALS = ["true", "false", "null"];
 /** No detector finds a number with fewer digits or more. */
 const DIGITS = { least: 7, most: 24 };
-const NONE: Span[] = [];
 
 /** One use of a mask's rules. It edits JSON as text, so whatever it does not hide stays exactly as it was written. */
 export class Masking {
@@ -56,87 +56,72 @@ export class Masking {
       const start = rest.search(JSON_START);
       if (start < 0) break;
       const end = endOfValue(rest, start);
-      shown += this.#plain(rest.slice(0, start)) + this.json(rest.slice(start, end));
+      shown += this.#plain(rest.slice(0, start)) + this.#json(rest.slice(start, end), decodeString);
       rest = rest.slice(end);
     }
     return shown + this.#plain(rest);
   }
 
-  /** Valid JSON stays valid. A number that is hidden becomes a string. */
+  /** Takes and gives valid JSON. A number that is hidden becomes a string. */
   json(json: string): string {
+    return this.#json(json, (written) => JSON.parse(`"${written}"`));
+  }
+
+  #json(json: string, decode: (written: string) => string): string {
     const { detect, match, isField } = this.rules;
-    const { decoded, escaped } = decodeStrings(json);
-    const found = detect(decoded);
+    const { decoded, escaped } = decodeStrings(json, decode);
+    const found = new SpanReader(detect(decoded));
     const path = this.#path;
     const outer = path.length;
     /** For each open object, how often each masked key has come. */
     const maskedKeys: (Map<string, number> | undefined)[] = [];
-    let [shown, copied, shift, nextEscaped, nextFound] = ["", 0, 0, 0, 0];
-
-    function replace(start: number, end: number, text: string): void {
-      shown += json.slice(copied, start) + text;
-      copied = end;
-    }
-    /** What was detected in the token at this place, counted from the token's start. */
-    function foundIn(place: number, length: number): Span[] {
-      const start = place + shift;
-      while (nextFound < found.length && (found[nextFound] as Span).end <= start) nextFound++;
-      let spans = NONE;
-      for (let at = nextFound; at < found.length && length > 0; at++) {
-        const span = found[at] as Span;
-        if (span.start >= start + length) break;
-        if (spans === NONE) spans = [];
-        spans.push({
-          start: Math.max(0, span.start - start),
-          end: Math.min(length, span.end - start),
-          kind: span.kind,
-        });
-      }
-      return spans;
-    }
-    /** Two keys that become the same placeholder are numbered, or a parser would keep only one of their values. */
-    function distinct(key: string): string {
-      const seen = maskedKeys[path.length] ?? new Map<string, number>();
-      const count = (seen.get(key) ?? 0) + 1;
-      maskedKeys[path.length] = seen.set(key, count);
-      return count === 1 ? key : `${key} ${count}`;
-    }
+    let shown = "";
+    let copied = 0;
+    let shift = 0;
+    let passed = 0;
 
     this.#nesting++;
     for (let at = 0; at < json.length; ) {
       const code = json.charCodeAt(at);
-      while (nextEscaped < escaped.length && (escaped[nextEscaped] as EscapedString).start < at)
-        shift = (escaped[nextEscaped++] as EscapedString).shift;
       if (code === CHAR.quote) {
-        const end = endOfString(json, at);
-        const next = nextEscaped < escaped.length ? escaped[nextEscaped] : undefined;
-        const special = next?.start === at ? next : undefined;
-        const spans = special?.holdsJson ? NONE : foundIn(at + 1, special ? special.value.length : end - at - 1);
+        const special = passed < escaped.length && escaped[passed]?.start === at ? escaped[passed++] : undefined;
+        const end = special ? special.end : endOfString(json, at);
+        const length = special ? (special.holdsJson ? 0 : special.value.length) : end - at - 1;
+        const spans = found.within(at + 1 + shift, length);
         const after = skipSpace(json, end + 1);
-        const isKey = json.charCodeAt(after) === CHAR.colon;
+        const isKey = after < json.length && json.charCodeAt(after) === CHAR.colon;
+        if (special) shift = special.shift;
         if (spans !== NONE || match || special?.holdsJson) {
-          const value = special?.value ?? json.slice(at + 1, end);
-          const masked = special?.holdsJson ? this.text(value) : this.#hide(value, spans);
-          if (masked !== value) replace(at, end + 1, JSON.stringify(isKey ? distinct(masked) : masked));
-        }
-        if (isKey && isField && path.length > outer) {
-          path[path.length - 1] = special?.value ?? json.slice(at + 1, end);
-          if (isField(path)) {
-            const start = skipSpace(json, after + 1);
-            at = endOfValue(json, start);
-            this.fieldValues.push(json.slice(start, at));
-            replace(start, at, `"${this.#placeholder(FIELD_KIND)}"`);
-            continue;
+          const value = special ? special.value : json.slice(at + 1, end);
+          let masked = special?.holdsJson ? this.text(value) : this.#hide(value, spans);
+          if (masked !== value) {
+            if (isKey) masked = numberRepeat(maskedKeys, path.length, masked);
+            shown += json.slice(copied, at + 1) + (special ? JSON.stringify(masked).slice(1, -1) : masked);
+            copied = end;
           }
         }
+        const keyStart = at + 1;
         at = isKey ? after + 1 : after;
+        if (!isKey || !isField || path.length === outer) continue;
+        path[path.length - 1] = special ? special.value : json.slice(keyStart, end);
+        if (!isField(path)) continue;
+        const start = skipSpace(json, at);
+        at = endOfValue(json, start);
+        this.fieldValues.push(json.slice(start, at));
+        shown += `${json.slice(copied, start)}"${this.#placeholder(FIELD_KIND)}"`;
+        copied = at;
+        for (; passed < escaped.length && (escaped[passed] as EscapedString).start < at; passed++)
+          shift = (escaped[passed] as EscapedString).shift;
       } else if (isBare(code)) {
         const end = endOfBare(json, at);
-        const spans = foundIn(at, end - at);
-        if (spans !== NONE || match || end - at > 4) {
+        const spans = found.within(at + shift, end - at);
+        if (spans !== NONE || match || mayHideDigits(json, at, end)) {
           const written = json.slice(at, end);
           const masked = this.#bare(written, spans);
-          if (masked !== written) replace(at, end, masked);
+          if (masked !== written) {
+            shown += json.slice(copied, at) + masked;
+            copied = end;
+          }
         }
         at = end;
       } else {
@@ -182,7 +167,10 @@ export class Masking {
 }
 
 /** The text with each string's escapes decoded in place. A string that holds JSON is left out, to be read by itself. */
-function decodeStrings(json: string): { decoded: string; escaped: EscapedString[] } {
+function decodeStrings(
+  json: string,
+  decode: (written: string) => string,
+): { decoded: string; escaped: EscapedString[] } {
   const escaped: EscapedString[] = [];
   let decoded = "";
   let copied = 0;
@@ -190,11 +178,11 @@ function decodeStrings(json: string): { decoded: string; escaped: EscapedString[
   for (let start = json.indexOf('"'); start >= 0 && slash >= 0; ) {
     const end = endOfString(json, start);
     if (slash < end) {
-      const value = decodeString(json.slice(start + 1, end));
+      const value = decode(json.slice(start + 1, end));
       const holdsJson = value.includes('"') && JSON_START.test(value);
       decoded += json.slice(copied, start + 1) + (holdsJson ? "" : value);
       copied = end;
-      escaped.push({ start, value, holdsJson, shift: decoded.length - end });
+      escaped.push({ start, end, value, holdsJson, shift: decoded.length - end });
       slash = json.indexOf("\\", end);
     }
     start = json.indexOf('"', end + 1);
@@ -202,9 +190,26 @@ function decodeStrings(json: string): { decoded: string; escaped: EscapedString[
   return { decoded: decoded + json.slice(copied), escaped };
 }
 
+/** Keys of one object that become the same placeholder are numbered, or a parser would keep only one of their values. */
+function numberRepeat(byDepth: (Map<string, number> | undefined)[], depth: number, key: string): string {
+  const seen = byDepth[depth] ?? new Map<string, number>();
+  const count = (seen.get(key) ?? 0) + 1;
+  byDepth[depth] = seen.set(key, count);
+  return count === 1 ? key : `${key} ${count}`;
+}
+
+/** Whether a token may be a whole number that is written with a point or an exponent. */
+function mayHideDigits(json: string, start: number, end: number): boolean {
+  if (!isDigit(json.charCodeAt(end - 1))) return false;
+  for (let at = start; at < end; at++) {
+    const code = json.charCodeAt(at);
+    if ((code | 0x20) === 0x65 || (code === CHAR.dot && json.charCodeAt(end - 1) === CHAR.zero)) return true;
+  }
+  return false;
+}
+
 /** The plain digits of a long whole number that is written with a point or an exponent. */
 function digitsOf(written: string): string | undefined {
-  if (!written.endsWith("0") && !/e/i.test(written)) return undefined;
   const [digits = "", exponent] = canonicalJson(new ExactNumber(written)).split("e");
   const length = digits.length + Number(exponent);
   return Number(exponent) >= 0 && length >= DIGITS.least && length <= DIGITS.most

@@ -8,6 +8,30 @@ export interface Span {
 /** Gives spans that are sorted and do not overlap. */
 export type Finder = (text: string) => Span[];
 
+export const NONE: Span[] = [];
+
+/** Hands out the spans of a text for one part after another. */
+export class SpanReader {
+  #passed = 0;
+
+  constructor(private readonly spans: Span[]) {}
+
+  /** What lies in this part, counted from its start. Gives NONE itself if nothing does. */
+  within(start: number, length: number): Span[] {
+    const { spans } = this;
+    let inside = NONE;
+    for (let at = this.#passed; at < spans.length && length > 0; at++) {
+      const span = spans[at] as Span;
+      if (span.start >= start + length) break;
+      if (span.end <= start + length) this.#passed = at + 1;
+      if (span.end <= start) continue;
+      if (inside === NONE) inside = [];
+      inside.push({ start: Math.max(0, span.start - start), end: Math.min(length, span.end - start), kind: span.kind });
+    }
+    return inside;
+  }
+}
+
 /** Spans that overlap become one, of the first one's kind, so that no part of either is left. */
 export function joinSpans(spans: Span[]): Span[] {
   if (spans.length < 2) return spans;
