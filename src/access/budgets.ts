@@ -22,6 +22,28 @@ export function budgetExceeded({ budget, resetsAt }: BudgetUse): Refusal {
   );
 }
 
+interface BudgetChange {
+  /** Drops the limit that is left out, which otherwise stays. */
+  replace?: boolean;
+  /** The change is refused unless these are still the limits. */
+  shown?: Pick<OwnedBudget, "calls" | "cost">;
+}
+
+function changedSince({ per }: OwnedBudget, present: OwnedBudget | undefined): Refusal {
+  const now = present ? `It is now ${describeBudget(present)}.` : `There is now no budget per ${per}.`;
+  return new Refusal("invalid_request", `Nothing was saved, because the budget has changed since you saw it. ${now}`);
+}
+
+function nothingToRemove({ agent, per }: OwnedBudget, inPolicy: OwnedBudget | undefined): Refusal {
+  const whose = agent || "The tenant";
+  return new Refusal(
+    "not_found",
+    inPolicy
+      ? `${whose}'s budget per ${per} is in the policy; remove it there, and apply that.`
+      : `${whose} has no budget per ${per}.`,
+  );
+}
+
 export class Budgets {
   constructor(
     private readonly directory: Directory,
@@ -30,29 +52,34 @@ export class Budgets {
     private readonly audit: Audit,
   ) {}
 
-  /** A budget with neither limit is removed. */
-  async set(principal: Principal, budget: OwnedBudget): Promise<void> {
+  /** Gives the budget that now holds. Given neither limit, it removes the one that was set this way. */
+  async set(
+    principal: Principal,
+    given: OwnedBudget,
+    { replace, shown }: BudgetChange = {},
+  ): Promise<OwnedBudget | undefined> {
     requireAdmin(principal, "set budgets");
-    if (budget.agent) checkName("The agent", budget.agent);
-    const key = ACCESS_KEY.budget(principal.tenant, budget.agent, budget.per);
-    const removed = budget.calls === undefined && budget.cost === undefined;
-    if (removed) await this.directory.catchUp();
-    if (removed && !this.directory.get(key)) {
-      const inPolicy = this.rights.budgets(principal.tenant, budget.agent).some(({ per }) => per === budget.per);
-      const whose = budget.agent || "The tenant";
-      throw new Refusal(
-        "not_found",
-        inPolicy
-          ? `${whose}'s budget per ${budget.per} is in the policy; remove it there, and apply that.`
-          : `${whose} has no budget per ${budget.per}.`,
-      );
+    const { agent, per } = given;
+    if (agent) checkName("The agent", agent);
+    const key = ACCESS_KEY.budget(principal.tenant, agent, per);
+    const removed = given.calls === undefined && given.cost === undefined;
+    await this.directory.catchUp();
+    for (;;) {
+      const entry = this.directory.get(key);
+      const present = this.rights.budgets(principal.tenant, agent).find((budget) => budget.per === per);
+      if (shown && (shown.calls !== present?.calls || shown.cost !== present?.cost)) throw changedSince(given, present);
+      if (removed && !entry) throw nothingToRemove(given, present);
+      const kept = replace ? undefined : present;
+      const budget = { agent, per, calls: given.calls ?? kept?.calls, cost: given.cost ?? kept?.cost };
+      const change = removed ? { delete: [key] } : { put: [{ key, value: JSON.stringify(budget) }] };
+      if (!(await this.directory.write({ expect: [{ key, revision: entry?.revision ?? 0 }], ...change }))) continue;
+      await this.audit(principal, {
+        action: removed ? "budget.remove" : "budget.set",
+        subject: agent || principal.tenant,
+        basis: removed ? `per ${per}` : describeBudget(budget),
+      });
+      return removed ? undefined : budget;
     }
-    await this.directory.write(removed ? { delete: [key] } : { put: [{ key, value: JSON.stringify(budget) }] });
-    await this.audit(principal, {
-      action: removed ? "budget.remove" : "budget.set",
-      subject: budget.agent || principal.tenant,
-      basis: removed ? `per ${budget.per}` : describeBudget(budget),
-    });
   }
 
   list({ tenant, agent, admin }: Principal): Promise<BudgetUse[]> {

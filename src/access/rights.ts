@@ -28,6 +28,8 @@ export interface TokenRecord {
   expiresAt?: number;
   revoked?: boolean;
   revokedAt?: number;
+  /** Rotation brings `expiresAt` forward, so the lifetime that it was made with is kept here. */
+  rotated?: { replacedBy: string; lifetimeMs?: number };
 }
 
 /** Where access keeps its records in the Directory. */
@@ -108,6 +110,16 @@ export class Rights {
   /** One tenant's or, without one, all. */
   tokens(tenant?: string): TokenRecord[] {
     return [...this.#tokens.values()].filter((token) => tenant === undefined || token.tenant === tenant);
+  }
+
+  /** May name one several times. */
+  tenants(): string[] {
+    return [
+      ...this.tokens().map(({ tenant }) => tenant),
+      ...this.signIns.all().map(({ identity }) => identity.tenant),
+      ...this.#policies.keys(),
+      ...[...this.#setBudgets.keys(), ...this.#exports.keys()].map((key) => key.split("/")[1] as string),
+    ];
   }
 
   tokenBytes(tenant: string): number {

@@ -49,6 +49,15 @@ export function checkHostGrants(principal: Principal, hosts: string[]): void {
   }
 }
 
+/** What an admin of its tenant may do with a token. */
+export function actionsOn(principal: Principal, token: TokenRecord): { mayRotate: boolean; mayRevoke: boolean } {
+  return {
+    mayRotate:
+      isUsable(token) && !token.operator && token.grants.hosts.every((host) => hostsCover(principal.hosts, host)),
+    mayRevoke: !token.revoked && (!token.operator || principal.operator),
+  };
+}
+
 export class Tokens {
   /** For each tenant, the bytes of the tokens that are being written. */
   readonly #arriving = new Map<string, number>();
@@ -146,10 +155,11 @@ export class Tokens {
         "To change the operator's token, set REACH_ADMIN_TOKEN or delete admin.token, and restart.",
       );
     }
-    const ttlMs = old.expiresAt === undefined ? undefined : old.expiresAt - old.createdAt;
+    const ttlMs = lifetimeOf(old);
     const issued = await this.create(principal, { agent: old.agent, grants: old.grants, ttlMs });
     await this.#update(id, (token) => ({
       expiresAt: Math.min(token.expiresAt ?? Number.MAX_SAFE_INTEGER, Date.now() + overlapMs),
+      rotated: { replacedBy: issued.token.id, lifetimeMs: ttlMs },
     }));
     await this.audit(principal, { action: "token.rotate", subject: old.agent, basis: `${id} to ${issued.token.id}` });
     return issued;
@@ -211,6 +221,11 @@ export class Tokens {
       if (await this.directory.write({ expect: [{ key, revision: entry.revision }], put: [{ key, value }] })) return;
     }
   }
+}
+
+function lifetimeOf({ rotated, createdAt, expiresAt }: TokenRecord): number | undefined {
+  if (rotated) return rotated.lifetimeMs;
+  return expiresAt === undefined ? undefined : expiresAt - createdAt;
 }
 
 function recordFor(secret: string, fields: Omit<TokenRecord, "id" | "hash" | "createdAt">): TokenRecord {

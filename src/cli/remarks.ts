@@ -1,6 +1,5 @@
 import type { Capability } from "../../gen/reach/v1/registry_pb.js";
-import { ADMIN_ROLE } from "../access/principal.js";
-import { nearNames } from "../declarations/names.js";
+import { warnOfAgent } from "../access/name-warnings.js";
 import type { Policy } from "../declarations/types.js";
 import type { CapabilityFilter } from "../sdk/catalogue.js";
 import type { Connection } from "../sdk/connection.js";
@@ -21,26 +20,8 @@ export function listCapabilities(connection: Connection, filter: CapabilityFilte
   );
 }
 
-export function remarkOnRoles(connection: Connection, roles: string[] = []): Promise<void> {
-  return remark(async () => {
-    if (roles.every((role) => role === ADMIN_ROLE)) return [];
-    const [policy, capabilities] = await Promise.all([readPolicy(connection), listCapabilities(connection)]);
-    const known = new Set([
-      ADMIN_ROLE,
-      ...Object.keys(policy?.roles ?? {}),
-      ...(policy?.masks ?? []).flatMap((mask) => mask.exceptRoles),
-      ...Object.values(policy?.agents ?? {}).flatMap((agent) => agent.roles),
-      ...capabilities.flatMap(({ access }) => access?.roles ?? []),
-    ]);
-    const conditions = [
-      ...(policy?.rules ?? []).map((rule) => rule.require),
-      ...(policy?.approvals ?? []).map((rule) => rule.when),
-    ];
-    const isInRule = (role: string) => conditions.some((condition) => condition?.split(/["']/).includes(role));
-    return roles
-      .filter((role) => !known.has(role) && !isInRule(role))
-      .map((role) => `neither the policy nor any capability names the role ${role}${guess(role, known)}`);
-  });
+export function noteWarnings(warnings: string[]): void {
+  for (const text of warnings) note(`warning: ${text}`);
 }
 
 export function remarkOnAgent(connection: Connection, agent: string): Promise<void> {
@@ -49,8 +30,7 @@ export function remarkOnAgent(connection: Connection, agent: string): Promise<vo
       readPolicy(connection),
       connection.send((rpc, call) => rpc.admin.listTokens({}, call)),
     ]);
-    const known = new Set([...Object.keys(policy?.agents ?? {}), ...tokens.map((token) => token.agent)]);
-    return known.has(agent) ? [] : [`the agent ${agent} has no token and is not in the policy${guess(agent, known)}`];
+    return warnOfAgent(agent, policy, tokens);
   });
 }
 
@@ -74,7 +54,7 @@ export function remarkOnExport(connection: Connection, yaml: string): Promise<vo
 /** The command has done its work, so a look-up that fails is no failure of it. */
 async function remark(find: () => Promise<string[]>): Promise<void> {
   try {
-    for (const text of await find()) note(`warning: ${text}`);
+    noteWarnings(await find());
   } catch (error) {
     if (!(error instanceof ReachError)) throw error;
   }
@@ -84,9 +64,4 @@ async function readPolicy(connection: Connection): Promise<Policy | undefined> {
   const { yaml } = await connection.send((rpc, call) => rpc.admin.getPolicy({}, call));
   const { loadFiles } = await import("../declarations/load.js");
   return loadFiles([{ name: "policy.yaml", text: yaml.trim() || "[]" }]).policy;
-}
-
-function guess(name: string, known: Set<string>): string {
-  const [near] = nearNames(name, known, 1);
-  return near ? ` (did you mean ${near.name}?)` : "";
 }

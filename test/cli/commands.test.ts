@@ -152,6 +152,7 @@ test("a likely slip in a role, an agent or a param's type gets a suggestion", as
     code: 0,
     stderr: expect.stringMatching(/clerc has no token.*did you mean clerk/),
   });
+  expect((await reach("budget set --agent clerc --cost 2 --per day")).stderr).toContain("limit of 1 calls stays");
   expect((await reach("invoke -c tip -p amount:=1 -p amount:=2")).stderr).toContain("amount is given twice");
   expect((await reach("invoke -c tip -p amount=19.90")).stderr).toContain("did you mean -p amount:=19.90?");
 });

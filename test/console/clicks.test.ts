@@ -1,16 +1,8 @@
 import { expect, test } from "vitest";
+import { CallStatus } from "../../dist/gen/reach/v1/invoke_pb.js";
 import { feishuHook } from "../support/chat-hooks.js";
 import { latch } from "../support/tool.js";
 import { describeConsole, PHONE } from "./stage.js";
-import type { Tab } from "./tab.js";
-
-const dialogButton = ({ page }: Tab, name: string) =>
-  page.getByRole("dialog").getByRole("button", { name, exact: true });
-const rowButton = ({ page }: Tab, row: string, name: string) =>
-  page.getByRole("row", { name: row }).getByRole("button", { name, exact: true });
-
-/** Makes the page read again now, as it does every few seconds and when its tab is shown. */
-const refresh = ({ page }: Tab) => page.evaluate("dispatchEvent(new Event('visibilitychange'))");
 
 describeConsole("a click in the console", (stage) => {
   const tokensOf = async (agent: string) => (await stage.operator.client.rpc.admin.listTokens({ agent })).tokens;
@@ -45,7 +37,7 @@ describeConsole("a click in the console", (stage) => {
       await tab.press("Add");
       await tab.says(`${name} is added`);
     }
-    await rowButton(tab, "signed", "Send a test").click();
+    await tab.rowButton("signed", "Send a test").click();
     await tab.says("The test message to signed failed");
     await tab.shows(/19021[\s\S]*Failed/);
     expect(await tab.seriousFindings()).toEqual([]);
@@ -60,13 +52,53 @@ describeConsole("a click in the console", (stage) => {
     await tab.shows("teller asks to call told");
   });
 
+  test("rotates a token once, and a phone tells the old one from the new", async () => {
+    await stage.reach.agent("turned");
+    const tab = await stage.signIn(undefined, PHONE);
+    await tab.visit("/access?agent=turned", "Active");
+    await tab.press("Rotate");
+    await tab.doubleClick(tab.dialogButton("Rotate"));
+    await tab.says("shown only once");
+    await tab.press("Done");
+    await tab.shows(/turned\s+Active[\s\S]*turned\s+Rotated/);
+    expect(await tokensOf("turned")).toHaveLength(2);
+    expect(await tab.rowButton("turned", "Rotate").count()).toBe(1);
+  });
+
+  test("cancels a call once, and says so when another admin has resolved one first", async () => {
+    const dropped = stage.tool.endpoint("wire", (_, response) => void response.destroy());
+    await stage.operator.apply([
+      { name: "print.label", description: "Print" },
+      { name: "bank.wire", description: "Wire", endpoint: dropped },
+    ]);
+    const queued = (await stage.operator.post("/v1/dispatch", { capability: "print.label" })).body.call_id;
+    const callId = (await stage.operator.invoke({ capability: "bank.wire" })).body.call_id;
+    const tab = await stage.signIn();
+    await tab.visit(`/calls/${queued}`, "print.label");
+    await tab.press("Cancel the call");
+    await tab.doubleClick(tab.dialogButton("Cancel the call"));
+    await tab.shows("Cancelled");
+    expect(tab.sent("Cancel")).toBe(1);
+
+    await tab.visit(`/calls/${callId}`, "may have had its effect");
+    await tab.press("Resolve");
+    await tab.page.getByLabel("What happened").selectOption("success");
+    await stage.operator.client.rpc.admin.resolveCall({ callId, status: CallStatus.FAILED });
+    await tab.refresh();
+    await tab.shows("found that the call failed");
+    await tab.doubleClick(tab.dialogButton("Resolve"));
+    await tab.says("Only an unknown call can be resolved, and this one is failed");
+    expect(tab.sent("ResolveCall")).toBe(1);
+    await tab.expectRefused(/400.*ResolveCall/);
+  });
+
   test("does not reach a row that has moved under the pointer", async () => {
     await Promise.all(["moved-a", "moved-b"].map((name) => stage.reach.agent(name)));
     const tab = await stage.signIn();
     await tab.visit("/access?agent=moved-", "moved-b");
-    await rowButton(tab, "moved-a", "Revoke").hover();
+    await tab.rowButton("moved-a", "Revoke").hover();
     await revoke("moved-a");
-    await refresh(tab);
+    await tab.refresh();
     await tab.shows(/moved-b[\s\S]*moved-a\s+Revoked/);
     // However long the pointer has rested there, the first click was aimed at the row before.
     await tab.page.locator("[data-moved]").first().waitFor({ state: "detached" });
@@ -74,7 +106,7 @@ describeConsole("a click in the console", (stage) => {
     await tab.page.mouse.up();
     await tab.says("The page changed under the pointer");
     expect(await tab.page.getByRole("dialog", { name: "Revoke" }).count()).toBe(0);
-    await rowButton(tab, "moved-b", "Revoke").click();
+    await tab.rowButton("moved-b", "Revoke").click();
     await tab.says("Revoke the token of moved-b");
   });
 
@@ -85,11 +117,11 @@ describeConsole("a click in the console", (stage) => {
     await tab.visit("/catalogue/capability?name=lamp.on", "Try it");
     await tab.press("Disable");
     await registry.setEnabled({ selector: { capability: "lamp.on" }, enabled: false });
-    await refresh(tab);
+    await tab.refresh();
     await tab.shows("Disabled");
     expect(await tab.page.getByRole("dialog").innerText()).toContain("Disable lamp.on");
-    await dialogButton(tab, "Disable").click();
-    await dialogButton(tab, "Disable").waitFor({ state: "detached" });
+    await tab.dialogButton("Disable").click();
+    await tab.dialogButton("Disable").waitFor({ state: "detached" });
     expect((await registry.get({ name: "lamp.on" })).capability?.disabled).toBe(true);
   });
 

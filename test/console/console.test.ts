@@ -69,15 +69,16 @@ function definePages(stage: Stage): void {
   test("reach console signs in once, on the page asked for, and leaves no secret in a URL", async () => {
     const { stdout, stderr } = await operator.cli("console", "--no-open", "http://other.example/#/calls?agent=bob");
     expect(stdout, stderr).toContain(`${network.reach.url}/#code=`);
-    const { page, shows, requested } = await stage.open(stdout.trim());
+    const link = stdout.trim().replace(network.reach.url, stage.url);
+    const { page, shows, requested } = await stage.open(link);
     await shows("payroll.run");
-    expect(page.url()).toBe(`${network.reach.url}/#/calls?agent=bob`);
+    expect(page.url()).toBe(`${stage.url}/?tenant=default#/calls?agent=bob`);
     expect(await page.evaluate("JSON.stringify([sessionStorage, localStorage])")).not.toContain(operator.token);
     expect(requested.slice(1).join()).not.toContain("code=");
     await page.reload();
     await shows("payroll.run");
 
-    const again = await stage.open(stdout.trim());
+    const again = await stage.open(link);
     await again.shows("That link has been used");
     await again.expectRefused(/401.*SignIn/);
     expect(await again.seriousFindings()).toEqual([]);
@@ -371,7 +372,7 @@ function definePages(stage: Stage): void {
 
   test("a token is created, shown once, and revoked", async () => {
     const { page, visit, shows, fill, press } = await signIn(operator);
-    await visit("/access?agent=dave", "No tokens");
+    await visit("/access?agent=dave", "Nothing matches");
     await press("Create a token");
     await fill("Agent", "dave");
     await fill("Scopes", "notes.*，export.*");
@@ -388,10 +389,10 @@ function definePages(stage: Stage): void {
   });
 
   test("the operator switches to an empty tenant, whose pages say what to do; so does a lost server", async () => {
-    const { page, shows, fill, press, visit, expectRefused } = await signIn(operator);
+    const { page, shows, press, visit, expectRefused } = await signIn(operator);
     await network.reach.agent("erin", { tenant: "华东" });
     await press("Switch tenant");
-    await fill("Tenant", "华东");
+    await page.getByLabel("Tenant", { exact: true }).selectOption("华东");
     await press("Switch tenant");
     await shows(/tenant 华东[\s\S]*reach apply/);
     await page.context().setOffline(true);

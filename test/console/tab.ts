@@ -55,6 +55,11 @@ export async function openTab(
     /** Waits for a text anywhere on the page, in dialogs and notifications too. */
     says: (text: string | RegExp) => expect.poll(() => page.locator("body").innerText()).toMatch(text),
     press: (name: string) => button(name).click(),
+    dialogButton: (name: string) => page.getByRole("dialog").getByRole("button", { name, exact: true }),
+    rowButton: (row: string, name: string) =>
+      page.getByRole("row", { name: row }).getByRole("button", { name, exact: true }),
+    /** Makes the page read again now, as it does every few seconds and when its tab is shown. */
+    refresh: () => page.evaluate("dispatchEvent(new Event('visibilitychange'))"),
     doubleClick: (target: string | Locator, gapMs = 300) =>
       clickTwice(page, typeof target === "string" ? button(target) : target, gapMs),
     /** Holds Enter down on whatever has the focus, for as long as a slow finger does. */

@@ -89,6 +89,11 @@ describe.concurrent("rights", () => {
       "cashier",
     ]);
     await expect(admin.client.rpc.admin.setBudget({ agent: "bot", per: 1 })).rejects.toThrow("in the policy");
+    const set = (change: object) => admin.client.rpc.admin.setBudget({ agent: "bot", per: 1, ...change });
+    expect((await set({ cost: "5" })).limits).toMatchObject({ calls: 1, cost: "5" });
+    const racing = await Promise.allSettled([2, 3].map((calls) => set({ calls, shown: { calls: 1, cost: "5" } })));
+    expect(racing.map(({ status }) => status).sort()).toEqual(["fulfilled", "rejected"]);
+    expect((await set({ calls: 4, replace: true })).limits).toMatchObject({ calls: 4, cost: "" });
     await expect(admin.client.rpc.admin.listAudit({ outcome: "denied" })).rejects.toThrow("permission_denied");
   });
 

@@ -174,7 +174,7 @@ const FOR_SIGNING_IN: Record<string, [request: JsonObject, status: number]> = {
 };
 
 /** These concern every tenant. */
-const FOR_OPERATOR = ["AdminService/ListKeys", "AdminService/RotateKeys"];
+const FOR_OPERATOR = ["AdminService/ListTenants", "AdminService/ListKeys", "AdminService/RotateKeys"];
 
 /** These take no token. */
 const OPEN = [

@@ -240,6 +240,17 @@ describe.concurrent("a token", () => {
     expect(await reasonOf(whoAmI(last.secret))).toBe("allowed");
   });
 
+  test("that is rotated twice passes on the lifetime that it was made with", async ({ expect }) => {
+    const { admin } = net.reach.operator.client.rpc;
+    for (const days of [undefined, 90]) {
+      const expiresIn = days === undefined ? undefined : durationFromMs(days * 86_400_000);
+      const { id } = (await admin.createToken({ agent: "rotated-twice", expiresIn })).token;
+      await admin.rotateToken({ id });
+      const { createdAt, expiresAt } = (await admin.rotateToken({ id })).token;
+      expect(expiresAt && Math.round(Number(expiresAt.seconds - createdAt.seconds) / 86_400)).toBe(days);
+    }
+  });
+
   test("of an admin gives no hold on the operator or on another tenant", async ({ expect }) => {
     const { admin } = (await net.reach.agent("deputy", { roles: ["admin"] })).client.rpc;
     const [{ id }] = (await admin.listTokens({ agent: "operator" })).tokens;

@@ -15,7 +15,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file reach/v1/admin.proto.
  */
 export const file_reach_v1_admin: GenFile = /*@__PURE__*/
-  fileDesc("ChRyZWFjaC92MS9hZG1pbi5wcm90bxIIcmVhY2gudjEiWAoGR3JhbnRzEg0KBXJvbGVzGAEgAygJEg4KBnNjb3BlcxgCIAMoCRIPCgdwcm92aWRlGAMgAygJEg0KBWhvc3RzGAQgAygJEg8KB2FwcHJvdmUYBSADKAkiDwoNV2hvQW1JUmVxdWVzdCK9AQoOV2hvQW1JUmVzcG9uc2USDgoGdGVuYW50GAEgASgJEg0KBWFnZW50GAIgASgJEg0KBWFkbWluGAMgASgIEhAKCG9wZXJhdG9yGAQgASgIEiAKBmdyYW50cxgFIAEoCzIQLnJlYWNoLnYxLkdyYW50cxIWCg5zZXJ2ZXJfdmVyc2lvbhgGIAEoCRIUCgxkaXNwbGF5X25hbWUYByABKAkSGwoTc2lnbmVkX2luX2F0X2lzc3VlchgIIAEoCCL4AQoGU2lnbkluEgoKAmlkGAEgASgJEg0KBWFnZW50GAIgASgJEhQKDGRpc3BsYXlfbmFtZRgDIAEoCRIMCgRraW5kGAQgASgJEg4KBmNsaWVudBgFIAEoCRIuCgpjcmVhdGVkX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpyZW5ld2VkX2F0GAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpleHBpcmVzX2F0GAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIPCgdjdXJyZW50GAkgASgIIj0KEkxpc3RTaWduSW5zUmVxdWVzdBINCgVhZ2VudBgBIAEoCRIYCgZzZWFyY2gYAiABKAlCCLpIBXIDGIACIkgKE0xpc3RTaWduSW5zUmVzcG9uc2USIgoIc2lnbl9pbnMYASADKAsyEC5yZWFjaC52MS5TaWduSW4SDQoFdG90YWwYAiABKA0idAoRRW5kU2lnbkluc1JlcXVlc3QSFgoCaWQYASABKAlCCLpIBXIDGIACSAASGAoFYWdlbnQYAiABKAlCB7pIBHICEAFIABIaCgdjdXJyZW50GAMgASgIQge6SARqAggBSABCEQoIc2lnbl9pbnMSBbpIAggBIiEKEkVuZFNpZ25JbnNSZXNwb25zZRILCgNpZHMYASADKAkixQEKBVRva2VuEgoKAmlkGAEgASgJEg4KBnRlbmFudBgCIAEoCRINCgVhZ2VudBgDIAEoCRIgCgZncmFudHMYBCABKAsyEC5yZWFjaC52MS5HcmFudHMSLgoKY3JlYXRlZF9hdBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLgoKZXhwaXJlc19hdBgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDwoHcmV2b2tlZBgHIAEoCCKYAQoSQ3JlYXRlVG9rZW5SZXF1ZXN0EhcKBWFnZW50GAEgASgJQgi6SAVyAxiAAhIYCgZ0ZW5hbnQYAiABKAlCCLpIBXIDGIACEiAKBmdyYW50cxgDIAEoCzIQLnJlYWNoLnYxLkdyYW50cxItCgpleHBpcmVzX2luGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIkUKE0NyZWF0ZVRva2VuUmVzcG9uc2USDgoGc2VjcmV0GAEgASgJEh4KBXRva2VuGAIgASgLMg8ucmVhY2gudjEuVG9rZW4iVgoSUm90YXRlVG9rZW5SZXF1ZXN0EhQKAmlkGAEgASgJQgi6SAVyAxiAAhIqCgdvdmVybGFwGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIkUKE1JvdGF0ZVRva2VuUmVzcG9uc2USDgoGc2VjcmV0GAEgASgJEh4KBXRva2VuGAIgASgLMg8ucmVhY2gudjEuVG9rZW4iWQoTUmV2b2tlVG9rZW5zUmVxdWVzdBIZCgVhZ2VudBgBIAEoCUIIukgFcgMYgAJIABIWCgJpZBgCIAEoCUIIukgFcgMYgAJIAEIPCgZ0b2tlbnMSBbpIAggBIiMKFFJldm9rZVRva2Vuc1Jlc3BvbnNlEgsKA2lkcxgBIAMoCSIsChFMaXN0VG9rZW5zUmVxdWVzdBIXCgVhZ2VudBgBIAEoCUIIukgFcgMYgAIiNQoSTGlzdFRva2Vuc1Jlc3BvbnNlEh8KBnRva2VucxgBIAMoCzIPLnJlYWNoLnYxLlRva2VuIp8BCgNLZXkSDwoHcHVycG9zZRgBIAEoCRIPCgd2ZXJzaW9uGAIgASgNEg0KBXN0YXRlGAMgASgJEgsKA2tpZBgEIAEoCRItCglzdGFydHNfYXQYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEisKB2VuZHNfYXQYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIhEKD0xpc3RLZXlzUmVxdWVzdCJGChBMaXN0S2V5c1Jlc3BvbnNlEhsKBGtleXMYASADKAsyDS5yZWFjaC52MS5LZXkSFQoNc2VjcmV0X2tleV9pZBgCIAEoCSKiAQoRUm90YXRlS2V5c1JlcXVlc3QSRAoIcHVycG9zZXMYASADKAlCMrpIL5IBLBAQIihyJjIkXihzaWduaW5nfGNhbGxiYWNrfGhhc2hpbmd8d2ViaG9vaykkEioKB292ZXJsYXAYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SGwoId2l0aGRyYXcYAyADKA1CCbpIBpIBAxCIJyIxChJSb3RhdGVLZXlzUmVzcG9uc2USGwoEa2V5cxgBIAMoCzINLnJlYWNoLnYxLktleSISChBHZXRQb2xpY3lSZXF1ZXN0IiEKEUdldFBvbGljeVJlc3BvbnNlEgwKBHlhbWwYASABKAkiSwoSQ2hlY2tBY2Nlc3NSZXF1ZXN0EhwKCmNhcGFiaWxpdHkYASABKAlCCLpIBXIDGIACEhcKBWFnZW50GAIgASgJQgi6SAVyAxiAAiJAChNDaGVja0FjY2Vzc1Jlc3BvbnNlEikKCHZlcmRpY3RzGAEgAygLMhcucmVhY2gudjEuQWNjZXNzVmVyZGljdCJYCg1BY2Nlc3NWZXJkaWN0Eg0KBWFnZW50GAEgASgJEg8KB2FsbG93ZWQYAiABKAgSEwoLZXhwbGFuYXRpb24YAyABKAkSEgoKY29uZGl0aW9ucxgEIAMoCSKqAQoQU2V0QnVkZ2V0UmVxdWVzdBIXCgVhZ2VudBgBIAEoCUIIukgFcgMYgAISKQoDcGVyGAIgASgOMhAucmVhY2gudjEuUGVyaW9kQgq6SAeCAQQQASAAEhIKBWNhbGxzGAMgASgNSACIAQESNAoEY29zdBgEIAEoCUImukgjciEyH14oWzAtOV17MSw5fShbLl1bMC05XXsxLDl9KT8pPyRCCAoGX2NhbGxzIhMKEVNldEJ1ZGdldFJlc3BvbnNlIrgBCgZCdWRnZXQSDQoFYWdlbnQYASABKAkSHQoDcGVyGAIgASgOMhAucmVhY2gudjEuUGVyaW9kEhIKBWNhbGxzGAMgASgNSACIAQESDAoEY29zdBgEIAEoCRISCgp1c2VkX2NhbGxzGAUgASgNEhEKCXVzZWRfY29zdBgGIAEoCRItCglyZXNldHNfYXQYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wQggKBl9jYWxscyIUChJMaXN0QnVkZ2V0c1JlcXVlc3QiOAoTTGlzdEJ1ZGdldHNSZXNwb25zZRIhCgdidWRnZXRzGAEgAygLMhAucmVhY2gudjEuQnVkZ2V0Iq8BChNDcmVhdGVUaWNrZXRSZXF1ZXN0EhgKBmNhbGxlchgBIAEoCUIIukgFcgMYgAISHAoKY2FwYWJpbGl0eRgCIAEoCUIIukgFcgMYgAISHAoKc2Vzc2lvbl9pZBgDIAEoCUIIukgFcgMYgAISEwoLcGFyYW1zX2pzb24YBCABKAkSLQoKZXhwaXJlc19pbhgFIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiJWChRDcmVhdGVUaWNrZXRSZXNwb25zZRIOCgZ0aWNrZXQYASABKAkSLgoKZXhwaXJlc19hdBgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiqgIKCEFwcHJvdmFsEgoKAmlkGAEgASgJEg4KBmNhbGxlchgCIAEoCRISCgpjYXBhYmlsaXR5GAMgASgJEhIKCnNlc3Npb25faWQYBCABKAkSDgoGaW50ZW50GAUgASgJEhMKC3BhcmFtc19qc29uGAYgASgJEg4KBnN0YXR1cxgHIAEoCRISCgpkZWNpZGVkX2J5GAggASgJEi4KCmNyZWF0ZWRfYXQYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCmV4cGlyZXNfYXQYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg8KB2NhbGxfaWQYCyABKAkSDAoEbm90ZRgMIAEoCRISCgptYXlfZGVjaWRlGA0gASgIIrIBChRMaXN0QXBwcm92YWxzUmVxdWVzdBJJCgZzdGF0dXMYASABKAlCObpINnI0MjJeKHBlbmRpbmd8Z3JhbnRlZHxkZW5pZWR8dXNlZHxleHBpcmVkfGNhbmNlbGxlZCk/JBIbCglwYWdlX3NpemUYAiABKA1CCLpIBSoDGOgHEhwKCnBhZ2VfdG9rZW4YAyABKAlCCLpIBXIDGIAEEhQKAmlkGAQgASgJQgi6SAVyAxiAAiJXChVMaXN0QXBwcm92YWxzUmVzcG9uc2USJQoJYXBwcm92YWxzGAEgAygLMhIucmVhY2gudjEuQXBwcm92YWwSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIoMBChVEZWNpZGVBcHByb3ZhbFJlcXVlc3QSFAoCaWQYASABKAlCCLpIBXIDGIACEg0KBWdyYW50GAIgASgIEi0KCmV4cGlyZXNfaW4YAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SFgoEbm90ZRgEIAEoCUIIukgFcgMY0A8iPgoWRGVjaWRlQXBwcm92YWxSZXNwb25zZRIkCghhcHByb3ZhbBgBIAEoCzISLnJlYWNoLnYxLkFwcHJvdmFsIo8BChJSZXNvbHZlQ2FsbFJlcXVlc3QSGQoHY2FsbF9pZBgBIAEoCUIIukgFcgMYgAISMAoGc3RhdHVzGAIgASgOMhQucmVhY2gudjEuQ2FsbFN0YXR1c0IKukgHggEEGAMYBBIUCgxjb250ZW50X2pzb24YAyABKAkSFgoEbm90ZRgEIAEoCUIIukgFcgMYgBAiOQoTUmVzb2x2ZUNhbGxSZXNwb25zZRIiCgdyZWNlaXB0GAEgASgLMhEucmVhY2gudjEuUmVjZWlwdCK+AQoIQXVkaXRSb3cSJgoCYXQYASABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEg0KBWFnZW50GAIgASgJEg4KBmFjdGlvbhgDIAEoCRIPCgdzdWJqZWN0GAQgASgJEg8KB291dGNvbWUYBSABKAkSDQoFYmFzaXMYBiABKAkSEgoKcmVxdWVzdF9pZBgHIAEoCRIQCgh0b2tlbl9pZBgIIAEoCRIUCgxkaXNwbGF5X25hbWUYCSABKAki8gEKEExpc3RBdWRpdFJlcXVlc3QSFwoFYWdlbnQYASABKAlCCLpIBXIDGIACEhkKB3N1YmplY3QYAiABKAlCCLpIBXIDGIACEhkKB291dGNvbWUYAyABKAlCCLpIBXIDGIACEikKBXNpbmNlGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIpCgV1bnRpbBgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASGwoJcGFnZV9zaXplGAYgASgNQgi6SAUqAxjoBxIcCgpwYWdlX3Rva2VuGAcgASgJQgi6SAVyAxiABCJOChFMaXN0QXVkaXRSZXNwb25zZRIgCgRyb3dzGAEgAygLMhIucmVhY2gudjEuQXVkaXRSb3cSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJKkIKBlBlcmlvZBIWChJQRVJJT0RfVU5TUEVDSUZJRUQQABIOCgpQRVJJT0RfREFZEAESEAoMUEVSSU9EX01PTlRIEAIyyAoKDEFkbWluU2VydmljZRI7CgZXaG9BbUkSFy5yZWFjaC52MS5XaG9BbUlSZXF1ZXN0GhgucmVhY2gudjEuV2hvQW1JUmVzcG9uc2USSgoLQ3JlYXRlVG9rZW4SHC5yZWFjaC52MS5DcmVhdGVUb2tlblJlcXVlc3QaHS5yZWFjaC52MS5DcmVhdGVUb2tlblJlc3BvbnNlEkoKC1JvdGF0ZVRva2VuEhwucmVhY2gudjEuUm90YXRlVG9rZW5SZXF1ZXN0Gh0ucmVhY2gudjEuUm90YXRlVG9rZW5SZXNwb25zZRJNCgxSZXZva2VUb2tlbnMSHS5yZWFjaC52MS5SZXZva2VUb2tlbnNSZXF1ZXN0Gh4ucmVhY2gudjEuUmV2b2tlVG9rZW5zUmVzcG9uc2USRwoKTGlzdFRva2VucxIbLnJlYWNoLnYxLkxpc3RUb2tlbnNSZXF1ZXN0GhwucmVhY2gudjEuTGlzdFRva2Vuc1Jlc3BvbnNlEkoKC0xpc3RTaWduSW5zEhwucmVhY2gudjEuTGlzdFNpZ25JbnNSZXF1ZXN0Gh0ucmVhY2gudjEuTGlzdFNpZ25JbnNSZXNwb25zZRJHCgpFbmRTaWduSW5zEhsucmVhY2gudjEuRW5kU2lnbkluc1JlcXVlc3QaHC5yZWFjaC52MS5FbmRTaWduSW5zUmVzcG9uc2USQQoITGlzdEtleXMSGS5yZWFjaC52MS5MaXN0S2V5c1JlcXVlc3QaGi5yZWFjaC52MS5MaXN0S2V5c1Jlc3BvbnNlEkcKClJvdGF0ZUtleXMSGy5yZWFjaC52MS5Sb3RhdGVLZXlzUmVxdWVzdBocLnJlYWNoLnYxLlJvdGF0ZUtleXNSZXNwb25zZRJECglHZXRQb2xpY3kSGi5yZWFjaC52MS5HZXRQb2xpY3lSZXF1ZXN0GhsucmVhY2gudjEuR2V0UG9saWN5UmVzcG9uc2USSgoLQ2hlY2tBY2Nlc3MSHC5yZWFjaC52MS5DaGVja0FjY2Vzc1JlcXVlc3QaHS5yZWFjaC52MS5DaGVja0FjY2Vzc1Jlc3BvbnNlEkQKCVNldEJ1ZGdldBIaLnJlYWNoLnYxLlNldEJ1ZGdldFJlcXVlc3QaGy5yZWFjaC52MS5TZXRCdWRnZXRSZXNwb25zZRJKCgtMaXN0QnVkZ2V0cxIcLnJlYWNoLnYxLkxpc3RCdWRnZXRzUmVxdWVzdBodLnJlYWNoLnYxLkxpc3RCdWRnZXRzUmVzcG9uc2USTQoMQ3JlYXRlVGlja2V0Eh0ucmVhY2gudjEuQ3JlYXRlVGlja2V0UmVxdWVzdBoeLnJlYWNoLnYxLkNyZWF0ZVRpY2tldFJlc3BvbnNlElAKDUxpc3RBcHByb3ZhbHMSHi5yZWFjaC52MS5MaXN0QXBwcm92YWxzUmVxdWVzdBofLnJlYWNoLnYxLkxpc3RBcHByb3ZhbHNSZXNwb25zZRJTCg5EZWNpZGVBcHByb3ZhbBIfLnJlYWNoLnYxLkRlY2lkZUFwcHJvdmFsUmVxdWVzdBogLnJlYWNoLnYxLkRlY2lkZUFwcHJvdmFsUmVzcG9uc2USSgoLUmVzb2x2ZUNhbGwSHC5yZWFjaC52MS5SZXNvbHZlQ2FsbFJlcXVlc3QaHS5yZWFjaC52MS5SZXNvbHZlQ2FsbFJlc3BvbnNlEkQKCUxpc3RBdWRpdBIaLnJlYWNoLnYxLkxpc3RBdWRpdFJlcXVlc3QaGy5yZWFjaC52MS5MaXN0QXVkaXRSZXNwb25zZWIGcHJvdG8z", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_invoke]);
+  fileDesc("ChRyZWFjaC92MS9hZG1pbi5wcm90bxIIcmVhY2gudjEiWAoGR3JhbnRzEg0KBXJvbGVzGAEgAygJEg4KBnNjb3BlcxgCIAMoCRIPCgdwcm92aWRlGAMgAygJEg0KBWhvc3RzGAQgAygJEg8KB2FwcHJvdmUYBSADKAkiDwoNV2hvQW1JUmVxdWVzdCK9AQoOV2hvQW1JUmVzcG9uc2USDgoGdGVuYW50GAEgASgJEg0KBWFnZW50GAIgASgJEg0KBWFkbWluGAMgASgIEhAKCG9wZXJhdG9yGAQgASgIEiAKBmdyYW50cxgFIAEoCzIQLnJlYWNoLnYxLkdyYW50cxIWCg5zZXJ2ZXJfdmVyc2lvbhgGIAEoCRIUCgxkaXNwbGF5X25hbWUYByABKAkSGwoTc2lnbmVkX2luX2F0X2lzc3VlchgIIAEoCCL4AQoGU2lnbkluEgoKAmlkGAEgASgJEg0KBWFnZW50GAIgASgJEhQKDGRpc3BsYXlfbmFtZRgDIAEoCRIMCgRraW5kGAQgASgJEg4KBmNsaWVudBgFIAEoCRIuCgpjcmVhdGVkX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpyZW5ld2VkX2F0GAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpleHBpcmVzX2F0GAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIPCgdjdXJyZW50GAkgASgIIj0KEkxpc3RTaWduSW5zUmVxdWVzdBINCgVhZ2VudBgBIAEoCRIYCgZzZWFyY2gYAiABKAlCCLpIBXIDGIACIkgKE0xpc3RTaWduSW5zUmVzcG9uc2USIgoIc2lnbl9pbnMYASADKAsyEC5yZWFjaC52MS5TaWduSW4SDQoFdG90YWwYAiABKA0idAoRRW5kU2lnbkluc1JlcXVlc3QSFgoCaWQYASABKAlCCLpIBXIDGIACSAASGAoFYWdlbnQYAiABKAlCB7pIBHICEAFIABIaCgdjdXJyZW50GAMgASgIQge6SARqAggBSABCEQoIc2lnbl9pbnMSBbpIAggBIiEKEkVuZFNpZ25JbnNSZXNwb25zZRILCgNpZHMYASADKAkiFAoSTGlzdFRlbmFudHNSZXF1ZXN0IiYKE0xpc3RUZW5hbnRzUmVzcG9uc2USDwoHdGVuYW50cxgBIAMoCSKCAgoFVG9rZW4SCgoCaWQYASABKAkSDgoGdGVuYW50GAIgASgJEg0KBWFnZW50GAMgASgJEiAKBmdyYW50cxgEIAEoCzIQLnJlYWNoLnYxLkdyYW50cxIuCgpjcmVhdGVkX2F0GAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpleHBpcmVzX2F0GAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIPCgdyZXZva2VkGAcgASgIEhMKC3JlcGxhY2VkX2J5GAggASgJEhIKCm1heV9yb3RhdGUYCSABKAgSEgoKbWF5X3Jldm9rZRgKIAEoCCKYAQoSQ3JlYXRlVG9rZW5SZXF1ZXN0EhcKBWFnZW50GAEgASgJQgi6SAVyAxiAAhIYCgZ0ZW5hbnQYAiABKAlCCLpIBXIDGIACEiAKBmdyYW50cxgDIAEoCzIQLnJlYWNoLnYxLkdyYW50cxItCgpleHBpcmVzX2luGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIlcKE0NyZWF0ZVRva2VuUmVzcG9uc2USDgoGc2VjcmV0GAEgASgJEh4KBXRva2VuGAIgASgLMg8ucmVhY2gudjEuVG9rZW4SEAoId2FybmluZ3MYAyADKAkiVgoSUm90YXRlVG9rZW5SZXF1ZXN0EhQKAmlkGAEgASgJQgi6SAVyAxiAAhIqCgdvdmVybGFwGAIgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIkUKE1JvdGF0ZVRva2VuUmVzcG9uc2USDgoGc2VjcmV0GAEgASgJEh4KBXRva2VuGAIgASgLMg8ucmVhY2gudjEuVG9rZW4iWQoTUmV2b2tlVG9rZW5zUmVxdWVzdBIZCgVhZ2VudBgBIAEoCUIIukgFcgMYgAJIABIWCgJpZBgCIAEoCUIIukgFcgMYgAJIAEIPCgZ0b2tlbnMSBbpIAggBIiMKFFJldm9rZVRva2Vuc1Jlc3BvbnNlEgsKA2lkcxgBIAMoCSIsChFMaXN0VG9rZW5zUmVxdWVzdBIXCgVhZ2VudBgBIAEoCUIIukgFcgMYgAIiNQoSTGlzdFRva2Vuc1Jlc3BvbnNlEh8KBnRva2VucxgBIAMoCzIPLnJlYWNoLnYxLlRva2VuIp8BCgNLZXkSDwoHcHVycG9zZRgBIAEoCRIPCgd2ZXJzaW9uGAIgASgNEg0KBXN0YXRlGAMgASgJEgsKA2tpZBgEIAEoCRItCglzdGFydHNfYXQYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEisKB2VuZHNfYXQYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIhEKD0xpc3RLZXlzUmVxdWVzdCJGChBMaXN0S2V5c1Jlc3BvbnNlEhsKBGtleXMYASADKAsyDS5yZWFjaC52MS5LZXkSFQoNc2VjcmV0X2tleV9pZBgCIAEoCSKFAQoRUm90YXRlS2V5c1JlcXVlc3QSRAoIcHVycG9zZXMYASADKAlCMrpIL5IBLBAQIihyJjIkXihzaWduaW5nfGNhbGxiYWNrfGhhc2hpbmd8d2ViaG9vaykkEioKB292ZXJsYXAYAiABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iMQoSUm90YXRlS2V5c1Jlc3BvbnNlEhsKBGtleXMYASADKAsyDS5yZWFjaC52MS5LZXkiEgoQR2V0UG9saWN5UmVxdWVzdCIhChFHZXRQb2xpY3lSZXNwb25zZRIMCgR5YW1sGAEgASgJIksKEkNoZWNrQWNjZXNzUmVxdWVzdBIcCgpjYXBhYmlsaXR5GAEgASgJQgi6SAVyAxiAAhIXCgVhZ2VudBgCIAEoCUIIukgFcgMYgAIiQAoTQ2hlY2tBY2Nlc3NSZXNwb25zZRIpCgh2ZXJkaWN0cxgBIAMoCzIXLnJlYWNoLnYxLkFjY2Vzc1ZlcmRpY3QiWAoNQWNjZXNzVmVyZGljdBINCgVhZ2VudBgBIAEoCRIPCgdhbGxvd2VkGAIgASgIEhMKC2V4cGxhbmF0aW9uGAMgASgJEhIKCmNvbmRpdGlvbnMYBCADKAki4gEKEFNldEJ1ZGdldFJlcXVlc3QSFwoFYWdlbnQYASABKAlCCLpIBXIDGIACEikKA3BlchgCIAEoDjIQLnJlYWNoLnYxLlBlcmlvZEIKukgHggEEEAEgABISCgVjYWxscxgDIAEoDUgAiAEBEjQKBGNvc3QYBCABKAlCJrpII3IhMh9eKFswLTldezEsOX0oWy5dWzAtOV17MSw5fSk/KT8kEg8KB3JlcGxhY2UYBSABKAgSJQoFc2hvd24YBiABKAsyFi5yZWFjaC52MS5CdWRnZXRMaW1pdHNCCAoGX2NhbGxzIkMKDEJ1ZGdldExpbWl0cxISCgVjYWxscxgBIAEoDUgAiAEBEhUKBGNvc3QYAiABKAlCB7pIBHICGCBCCAoGX2NhbGxzIk0KEVNldEJ1ZGdldFJlc3BvbnNlEiYKBmxpbWl0cxgBIAEoCzIWLnJlYWNoLnYxLkJ1ZGdldExpbWl0cxIQCgh3YXJuaW5ncxgCIAMoCSK4AQoGQnVkZ2V0Eg0KBWFnZW50GAEgASgJEh0KA3BlchgCIAEoDjIQLnJlYWNoLnYxLlBlcmlvZBISCgVjYWxscxgDIAEoDUgAiAEBEgwKBGNvc3QYBCABKAkSEgoKdXNlZF9jYWxscxgFIAEoDRIRCgl1c2VkX2Nvc3QYBiABKAkSLQoJcmVzZXRzX2F0GAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcEIICgZfY2FsbHMiFAoSTGlzdEJ1ZGdldHNSZXF1ZXN0IjgKE0xpc3RCdWRnZXRzUmVzcG9uc2USIQoHYnVkZ2V0cxgBIAMoCzIQLnJlYWNoLnYxLkJ1ZGdldCKvAQoTQ3JlYXRlVGlja2V0UmVxdWVzdBIYCgZjYWxsZXIYASABKAlCCLpIBXIDGIACEhwKCmNhcGFiaWxpdHkYAiABKAlCCLpIBXIDGIACEhwKCnNlc3Npb25faWQYAyABKAlCCLpIBXIDGIACEhMKC3BhcmFtc19qc29uGAQgASgJEi0KCmV4cGlyZXNfaW4YBSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iVgoUQ3JlYXRlVGlja2V0UmVzcG9uc2USDgoGdGlja2V0GAEgASgJEi4KCmV4cGlyZXNfYXQYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIvcBCghBcHByb3ZhbBIKCgJpZBgBIAEoCRIOCgZjYWxsZXIYAiABKAkSEgoKY2FwYWJpbGl0eRgDIAEoCRISCgpzZXNzaW9uX2lkGAQgASgJEg4KBmludGVudBgFIAEoCRITCgtwYXJhbXNfanNvbhgGIAEoCRIOCgZzdGF0dXMYByABKAkSEgoKZGVjaWRlZF9ieRgIIAEoCRIuCgpjcmVhdGVkX2F0GAkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIuCgpleHBpcmVzX2F0GAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCKKAQoUTGlzdEFwcHJvdmFsc1JlcXVlc3QSNwoGc3RhdHVzGAEgASgJQie6SCRyIjIgXihwZW5kaW5nfGdyYW50ZWR8ZGVuaWVkfHVzZWQpPyQSGwoJcGFnZV9zaXplGAIgASgNQgi6SAUqAxjoBxIcCgpwYWdlX3Rva2VuGAMgASgJQgi6SAVyAxiABCJXChVMaXN0QXBwcm92YWxzUmVzcG9uc2USJQoJYXBwcm92YWxzGAEgAygLMhIucmVhY2gudjEuQXBwcm92YWwSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJImsKFURlY2lkZUFwcHJvdmFsUmVxdWVzdBIUCgJpZBgBIAEoCUIIukgFcgMYgAISDQoFZ3JhbnQYAiABKAgSLQoKZXhwaXJlc19pbhgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiI+ChZEZWNpZGVBcHByb3ZhbFJlc3BvbnNlEiQKCGFwcHJvdmFsGAEgASgLMhIucmVhY2gudjEuQXBwcm92YWwijwEKElJlc29sdmVDYWxsUmVxdWVzdBIZCgdjYWxsX2lkGAEgASgJQgi6SAVyAxiAAhIwCgZzdGF0dXMYAiABKA4yFC5yZWFjaC52MS5DYWxsU3RhdHVzQgq6SAeCAQQYAxgEEhQKDGNvbnRlbnRfanNvbhgDIAEoCRIWCgRub3RlGAQgASgJQgi6SAVyAxiAECI5ChNSZXNvbHZlQ2FsbFJlc3BvbnNlEiIKB3JlY2VpcHQYASABKAsyES5yZWFjaC52MS5SZWNlaXB0Ir4BCghBdWRpdFJvdxImCgJhdBgBIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFYWdlbnQYAiABKAkSDgoGYWN0aW9uGAMgASgJEg8KB3N1YmplY3QYBCABKAkSDwoHb3V0Y29tZRgFIAEoCRINCgViYXNpcxgGIAEoCRISCgpyZXF1ZXN0X2lkGAcgASgJEhAKCHRva2VuX2lkGAggASgJEhQKDGRpc3BsYXlfbmFtZRgJIAEoCSLyAQoQTGlzdEF1ZGl0UmVxdWVzdBIXCgVhZ2VudBgBIAEoCUIIukgFcgMYgAISGQoHc3ViamVjdBgCIAEoCUIIukgFcgMYgAISGQoHb3V0Y29tZRgDIAEoCUIIukgFcgMYgAISKQoFc2luY2UYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEikKBXVudGlsGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIbCglwYWdlX3NpemUYBiABKA1CCLpIBSoDGOgHEhwKCnBhZ2VfdG9rZW4YByABKAlCCLpIBXIDGIAEIk4KEUxpc3RBdWRpdFJlc3BvbnNlEiAKBHJvd3MYASADKAsyEi5yZWFjaC52MS5BdWRpdFJvdxIXCg9uZXh0X3BhZ2VfdG9rZW4YAiABKAkqQgoGUGVyaW9kEhYKElBFUklPRF9VTlNQRUNJRklFRBAAEg4KClBFUklPRF9EQVkQARIQCgxQRVJJT0RfTU9OVEgQAjKUCwoMQWRtaW5TZXJ2aWNlEjsKBldob0FtSRIXLnJlYWNoLnYxLldob0FtSVJlcXVlc3QaGC5yZWFjaC52MS5XaG9BbUlSZXNwb25zZRJKCgtMaXN0VGVuYW50cxIcLnJlYWNoLnYxLkxpc3RUZW5hbnRzUmVxdWVzdBodLnJlYWNoLnYxLkxpc3RUZW5hbnRzUmVzcG9uc2USSgoLQ3JlYXRlVG9rZW4SHC5yZWFjaC52MS5DcmVhdGVUb2tlblJlcXVlc3QaHS5yZWFjaC52MS5DcmVhdGVUb2tlblJlc3BvbnNlEkoKC1JvdGF0ZVRva2VuEhwucmVhY2gudjEuUm90YXRlVG9rZW5SZXF1ZXN0Gh0ucmVhY2gudjEuUm90YXRlVG9rZW5SZXNwb25zZRJNCgxSZXZva2VUb2tlbnMSHS5yZWFjaC52MS5SZXZva2VUb2tlbnNSZXF1ZXN0Gh4ucmVhY2gudjEuUmV2b2tlVG9rZW5zUmVzcG9uc2USRwoKTGlzdFRva2VucxIbLnJlYWNoLnYxLkxpc3RUb2tlbnNSZXF1ZXN0GhwucmVhY2gudjEuTGlzdFRva2Vuc1Jlc3BvbnNlEkoKC0xpc3RTaWduSW5zEhwucmVhY2gudjEuTGlzdFNpZ25JbnNSZXF1ZXN0Gh0ucmVhY2gudjEuTGlzdFNpZ25JbnNSZXNwb25zZRJHCgpFbmRTaWduSW5zEhsucmVhY2gudjEuRW5kU2lnbkluc1JlcXVlc3QaHC5yZWFjaC52MS5FbmRTaWduSW5zUmVzcG9uc2USQQoITGlzdEtleXMSGS5yZWFjaC52MS5MaXN0S2V5c1JlcXVlc3QaGi5yZWFjaC52MS5MaXN0S2V5c1Jlc3BvbnNlEkcKClJvdGF0ZUtleXMSGy5yZWFjaC52MS5Sb3RhdGVLZXlzUmVxdWVzdBocLnJlYWNoLnYxLlJvdGF0ZUtleXNSZXNwb25zZRJECglHZXRQb2xpY3kSGi5yZWFjaC52MS5HZXRQb2xpY3lSZXF1ZXN0GhsucmVhY2gudjEuR2V0UG9saWN5UmVzcG9uc2USSgoLQ2hlY2tBY2Nlc3MSHC5yZWFjaC52MS5DaGVja0FjY2Vzc1JlcXVlc3QaHS5yZWFjaC52MS5DaGVja0FjY2Vzc1Jlc3BvbnNlEkQKCVNldEJ1ZGdldBIaLnJlYWNoLnYxLlNldEJ1ZGdldFJlcXVlc3QaGy5yZWFjaC52MS5TZXRCdWRnZXRSZXNwb25zZRJKCgtMaXN0QnVkZ2V0cxIcLnJlYWNoLnYxLkxpc3RCdWRnZXRzUmVxdWVzdBodLnJlYWNoLnYxLkxpc3RCdWRnZXRzUmVzcG9uc2USTQoMQ3JlYXRlVGlja2V0Eh0ucmVhY2gudjEuQ3JlYXRlVGlja2V0UmVxdWVzdBoeLnJlYWNoLnYxLkNyZWF0ZVRpY2tldFJlc3BvbnNlElAKDUxpc3RBcHByb3ZhbHMSHi5yZWFjaC52MS5MaXN0QXBwcm92YWxzUmVxdWVzdBofLnJlYWNoLnYxLkxpc3RBcHByb3ZhbHNSZXNwb25zZRJTCg5EZWNpZGVBcHByb3ZhbBIfLnJlYWNoLnYxLkRlY2lkZUFwcHJvdmFsUmVxdWVzdBogLnJlYWNoLnYxLkRlY2lkZUFwcHJvdmFsUmVzcG9uc2USSgoLUmVzb2x2ZUNhbGwSHC5yZWFjaC52MS5SZXNvbHZlQ2FsbFJlcXVlc3QaHS5yZWFjaC52MS5SZXNvbHZlQ2FsbFJlc3BvbnNlEkQKCUxpc3RBdWRpdBIaLnJlYWNoLnYxLkxpc3RBdWRpdFJlcXVlc3QaGy5yZWFjaC52MS5MaXN0QXVkaXRSZXNwb25zZWIGcHJvdG8z", [file_buf_validate_validate, file_google_protobuf_duration, file_google_protobuf_timestamp, file_reach_v1_invoke]);
 
 /**
  * Patterns take `*`.
@@ -309,6 +309,38 @@ export const EndSignInsResponseSchema: GenMessage<EndSignInsResponse> = /*@__PUR
   messageDesc(file_reach_v1_admin, 7);
 
 /**
+ * @generated from message reach.v1.ListTenantsRequest
+ */
+export type ListTenantsRequest = Message<"reach.v1.ListTenantsRequest"> & {
+};
+
+/**
+ * Describes the message reach.v1.ListTenantsRequest.
+ * Use `create(ListTenantsRequestSchema)` to create a new message.
+ */
+export const ListTenantsRequestSchema: GenMessage<ListTenantsRequest> = /*@__PURE__*/
+  messageDesc(file_reach_v1_admin, 8);
+
+/**
+ * @generated from message reach.v1.ListTenantsResponse
+ */
+export type ListTenantsResponse = Message<"reach.v1.ListTenantsResponse"> & {
+  /**
+   * In order of their names.
+   *
+   * @generated from field: repeated string tenants = 1;
+   */
+  tenants: string[];
+};
+
+/**
+ * Describes the message reach.v1.ListTenantsResponse.
+ * Use `create(ListTenantsResponseSchema)` to create a new message.
+ */
+export const ListTenantsResponseSchema: GenMessage<ListTenantsResponse> = /*@__PURE__*/
+  messageDesc(file_reach_v1_admin, 9);
+
+/**
  * @generated from message reach.v1.Token
  */
 export type Token = Message<"reach.v1.Token"> & {
@@ -346,6 +378,25 @@ export type Token = Message<"reach.v1.Token"> & {
    * @generated from field: bool revoked = 7;
    */
   revoked: boolean;
+
+  /**
+   * The id of the token that its last rotation made.
+   *
+   * @generated from field: string replaced_by = 8;
+   */
+  replacedBy: string;
+
+  /**
+   * Whether the asker may do so now. Nobody may rotate a token with a host that they could not grant.
+   *
+   * @generated from field: bool may_rotate = 9;
+   */
+  mayRotate: boolean;
+
+  /**
+   * @generated from field: bool may_revoke = 10;
+   */
+  mayRevoke: boolean;
 };
 
 /**
@@ -353,7 +404,7 @@ export type Token = Message<"reach.v1.Token"> & {
  * Use `create(TokenSchema)` to create a new message.
  */
 export const TokenSchema: GenMessage<Token> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 8);
+  messageDesc(file_reach_v1_admin, 10);
 
 /**
  * @generated from message reach.v1.CreateTokenRequest
@@ -389,7 +440,7 @@ export type CreateTokenRequest = Message<"reach.v1.CreateTokenRequest"> & {
  * Use `create(CreateTokenRequestSchema)` to create a new message.
  */
 export const CreateTokenRequestSchema: GenMessage<CreateTokenRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 9);
+  messageDesc(file_reach_v1_admin, 11);
 
 /**
  * @generated from message reach.v1.CreateTokenResponse
@@ -404,6 +455,13 @@ export type CreateTokenResponse = Message<"reach.v1.CreateTokenResponse"> & {
    * @generated from field: reach.v1.Token token = 2;
    */
   token?: Token | undefined;
+
+  /**
+   * About up to ten roles that nothing else names, and that may be mistyped.
+   *
+   * @generated from field: repeated string warnings = 3;
+   */
+  warnings: string[];
 };
 
 /**
@@ -411,7 +469,7 @@ export type CreateTokenResponse = Message<"reach.v1.CreateTokenResponse"> & {
  * Use `create(CreateTokenResponseSchema)` to create a new message.
  */
 export const CreateTokenResponseSchema: GenMessage<CreateTokenResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 10);
+  messageDesc(file_reach_v1_admin, 12);
 
 /**
  * @generated from message reach.v1.RotateTokenRequest
@@ -435,7 +493,7 @@ export type RotateTokenRequest = Message<"reach.v1.RotateTokenRequest"> & {
  * Use `create(RotateTokenRequestSchema)` to create a new message.
  */
 export const RotateTokenRequestSchema: GenMessage<RotateTokenRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 11);
+  messageDesc(file_reach_v1_admin, 13);
 
 /**
  * @generated from message reach.v1.RotateTokenResponse
@@ -457,7 +515,7 @@ export type RotateTokenResponse = Message<"reach.v1.RotateTokenResponse"> & {
  * Use `create(RotateTokenResponseSchema)` to create a new message.
  */
 export const RotateTokenResponseSchema: GenMessage<RotateTokenResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 12);
+  messageDesc(file_reach_v1_admin, 14);
 
 /**
  * @generated from message reach.v1.RevokeTokensRequest
@@ -488,7 +546,7 @@ export type RevokeTokensRequest = Message<"reach.v1.RevokeTokensRequest"> & {
  * Use `create(RevokeTokensRequestSchema)` to create a new message.
  */
 export const RevokeTokensRequestSchema: GenMessage<RevokeTokensRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 13);
+  messageDesc(file_reach_v1_admin, 15);
 
 /**
  * @generated from message reach.v1.RevokeTokensResponse
@@ -505,7 +563,7 @@ export type RevokeTokensResponse = Message<"reach.v1.RevokeTokensResponse"> & {
  * Use `create(RevokeTokensResponseSchema)` to create a new message.
  */
 export const RevokeTokensResponseSchema: GenMessage<RevokeTokensResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 14);
+  messageDesc(file_reach_v1_admin, 16);
 
 /**
  * @generated from message reach.v1.ListTokensRequest
@@ -522,7 +580,7 @@ export type ListTokensRequest = Message<"reach.v1.ListTokensRequest"> & {
  * Use `create(ListTokensRequestSchema)` to create a new message.
  */
 export const ListTokensRequestSchema: GenMessage<ListTokensRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 15);
+  messageDesc(file_reach_v1_admin, 17);
 
 /**
  * @generated from message reach.v1.ListTokensResponse
@@ -539,7 +597,7 @@ export type ListTokensResponse = Message<"reach.v1.ListTokensResponse"> & {
  * Use `create(ListTokensResponseSchema)` to create a new message.
  */
 export const ListTokensResponseSchema: GenMessage<ListTokensResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 16);
+  messageDesc(file_reach_v1_admin, 18);
 
 /**
  * @generated from message reach.v1.Key
@@ -560,8 +618,7 @@ export type Key = Message<"reach.v1.Key"> & {
   version: number;
 
   /**
-   * `current`; `next`, which is published and does not sign yet; `previous`, which is still accepted; or
-   * `retired`, a signing key that has ended and only verifies the receipts that it signed.
+   * `current`; `next`, which is published and does not sign yet; or `previous`, which is still accepted.
    *
    * @generated from field: string state = 3;
    */
@@ -594,7 +651,7 @@ export type Key = Message<"reach.v1.Key"> & {
  * Use `create(KeySchema)` to create a new message.
  */
 export const KeySchema: GenMessage<Key> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 17);
+  messageDesc(file_reach_v1_admin, 19);
 
 /**
  * @generated from message reach.v1.ListKeysRequest
@@ -607,7 +664,7 @@ export type ListKeysRequest = Message<"reach.v1.ListKeysRequest"> & {
  * Use `create(ListKeysRequestSchema)` to create a new message.
  */
 export const ListKeysRequestSchema: GenMessage<ListKeysRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 18);
+  messageDesc(file_reach_v1_admin, 20);
 
 /**
  * @generated from message reach.v1.ListKeysResponse
@@ -631,7 +688,7 @@ export type ListKeysResponse = Message<"reach.v1.ListKeysResponse"> & {
  * Use `create(ListKeysResponseSchema)` to create a new message.
  */
 export const ListKeysResponseSchema: GenMessage<ListKeysResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 19);
+  messageDesc(file_reach_v1_admin, 21);
 
 /**
  * @generated from message reach.v1.RotateKeysRequest
@@ -648,19 +705,9 @@ export type RotateKeysRequest = Message<"reach.v1.RotateKeysRequest"> & {
    * How long all earlier keys go on working; 0 ends them at once. Unset: an hour for `signing`, whose new key takes over
    * halfway, 7 days for `callback` and a day for `webhook`. Earlier `hashing` keys always go on recognising resends.
    *
-   * 0 is for a leak. It also withdraws every signing key whose secret is still stored, so that its signed receipts no
-   * longer verify. A secret is stored until the first rotation after its key has ended.
-   *
    * @generated from field: google.protobuf.Duration overlap = 2;
    */
   overlap?: Duration | undefined;
-
-  /**
-   * Versions of retired signing keys to withdraw as well, such as those in a backup that has leaked.
-   *
-   * @generated from field: repeated uint32 withdraw = 3;
-   */
-  withdraw: number[];
 };
 
 /**
@@ -668,7 +715,7 @@ export type RotateKeysRequest = Message<"reach.v1.RotateKeysRequest"> & {
  * Use `create(RotateKeysRequestSchema)` to create a new message.
  */
 export const RotateKeysRequestSchema: GenMessage<RotateKeysRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 20);
+  messageDesc(file_reach_v1_admin, 22);
 
 /**
  * @generated from message reach.v1.RotateKeysResponse
@@ -687,7 +734,7 @@ export type RotateKeysResponse = Message<"reach.v1.RotateKeysResponse"> & {
  * Use `create(RotateKeysResponseSchema)` to create a new message.
  */
 export const RotateKeysResponseSchema: GenMessage<RotateKeysResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 21);
+  messageDesc(file_reach_v1_admin, 23);
 
 /**
  * @generated from message reach.v1.GetPolicyRequest
@@ -700,7 +747,7 @@ export type GetPolicyRequest = Message<"reach.v1.GetPolicyRequest"> & {
  * Use `create(GetPolicyRequestSchema)` to create a new message.
  */
 export const GetPolicyRequestSchema: GenMessage<GetPolicyRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 22);
+  messageDesc(file_reach_v1_admin, 24);
 
 /**
  * @generated from message reach.v1.GetPolicyResponse
@@ -717,7 +764,7 @@ export type GetPolicyResponse = Message<"reach.v1.GetPolicyResponse"> & {
  * Use `create(GetPolicyResponseSchema)` to create a new message.
  */
 export const GetPolicyResponseSchema: GenMessage<GetPolicyResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 23);
+  messageDesc(file_reach_v1_admin, 25);
 
 /**
  * @generated from message reach.v1.CheckAccessRequest
@@ -741,7 +788,7 @@ export type CheckAccessRequest = Message<"reach.v1.CheckAccessRequest"> & {
  * Use `create(CheckAccessRequestSchema)` to create a new message.
  */
 export const CheckAccessRequestSchema: GenMessage<CheckAccessRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 24);
+  messageDesc(file_reach_v1_admin, 26);
 
 /**
  * @generated from message reach.v1.CheckAccessResponse
@@ -758,7 +805,7 @@ export type CheckAccessResponse = Message<"reach.v1.CheckAccessResponse"> & {
  * Use `create(CheckAccessResponseSchema)` to create a new message.
  */
 export const CheckAccessResponseSchema: GenMessage<CheckAccessResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 25);
+  messageDesc(file_reach_v1_admin, 27);
 
 /**
  * @generated from message reach.v1.AccessVerdict
@@ -794,7 +841,7 @@ export type AccessVerdict = Message<"reach.v1.AccessVerdict"> & {
  * Use `create(AccessVerdictSchema)` to create a new message.
  */
 export const AccessVerdictSchema: GenMessage<AccessVerdict> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 26);
+  messageDesc(file_reach_v1_admin, 28);
 
 /**
  * @generated from message reach.v1.SetBudgetRequest
@@ -823,6 +870,21 @@ export type SetBudgetRequest = Message<"reach.v1.SetBudgetRequest"> & {
    * @generated from field: string cost = 4;
    */
   cost: string;
+
+  /**
+   * Drops the limit that is left out.
+   *
+   * @generated from field: bool replace = 5;
+   */
+  replace: boolean;
+
+  /**
+   * The limits that the asker was shown, which are empty for no budget. If this is set and they have changed since, the
+   * request is `INVALID_REQUEST`.
+   *
+   * @generated from field: reach.v1.BudgetLimits shown = 6;
+   */
+  shown?: BudgetLimits | undefined;
 };
 
 /**
@@ -830,12 +892,47 @@ export type SetBudgetRequest = Message<"reach.v1.SetBudgetRequest"> & {
  * Use `create(SetBudgetRequestSchema)` to create a new message.
  */
 export const SetBudgetRequestSchema: GenMessage<SetBudgetRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 27);
+  messageDesc(file_reach_v1_admin, 29);
+
+/**
+ * @generated from message reach.v1.BudgetLimits
+ */
+export type BudgetLimits = Message<"reach.v1.BudgetLimits"> & {
+  /**
+   * @generated from field: optional uint32 calls = 1;
+   */
+  calls?: number | undefined;
+
+  /**
+   * @generated from field: string cost = 2;
+   */
+  cost: string;
+};
+
+/**
+ * Describes the message reach.v1.BudgetLimits.
+ * Use `create(BudgetLimitsSchema)` to create a new message.
+ */
+export const BudgetLimitsSchema: GenMessage<BudgetLimits> = /*@__PURE__*/
+  messageDesc(file_reach_v1_admin, 30);
 
 /**
  * @generated from message reach.v1.SetBudgetResponse
  */
 export type SetBudgetResponse = Message<"reach.v1.SetBudgetResponse"> & {
+  /**
+   * The limits that now hold. Unset after a removal.
+   *
+   * @generated from field: reach.v1.BudgetLimits limits = 1;
+   */
+  limits?: BudgetLimits | undefined;
+
+  /**
+   * About an agent that has no token and is not in the policy, and may be mistyped.
+   *
+   * @generated from field: repeated string warnings = 2;
+   */
+  warnings: string[];
 };
 
 /**
@@ -843,7 +940,7 @@ export type SetBudgetResponse = Message<"reach.v1.SetBudgetResponse"> & {
  * Use `create(SetBudgetResponseSchema)` to create a new message.
  */
 export const SetBudgetResponseSchema: GenMessage<SetBudgetResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 28);
+  messageDesc(file_reach_v1_admin, 31);
 
 /**
  * @generated from message reach.v1.Budget
@@ -894,7 +991,7 @@ export type Budget = Message<"reach.v1.Budget"> & {
  * Use `create(BudgetSchema)` to create a new message.
  */
 export const BudgetSchema: GenMessage<Budget> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 29);
+  messageDesc(file_reach_v1_admin, 32);
 
 /**
  * @generated from message reach.v1.ListBudgetsRequest
@@ -907,7 +1004,7 @@ export type ListBudgetsRequest = Message<"reach.v1.ListBudgetsRequest"> & {
  * Use `create(ListBudgetsRequestSchema)` to create a new message.
  */
 export const ListBudgetsRequestSchema: GenMessage<ListBudgetsRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 30);
+  messageDesc(file_reach_v1_admin, 33);
 
 /**
  * @generated from message reach.v1.ListBudgetsResponse
@@ -924,7 +1021,7 @@ export type ListBudgetsResponse = Message<"reach.v1.ListBudgetsResponse"> & {
  * Use `create(ListBudgetsResponseSchema)` to create a new message.
  */
 export const ListBudgetsResponseSchema: GenMessage<ListBudgetsResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 31);
+  messageDesc(file_reach_v1_admin, 34);
 
 /**
  * @generated from message reach.v1.CreateTicketRequest
@@ -967,7 +1064,7 @@ export type CreateTicketRequest = Message<"reach.v1.CreateTicketRequest"> & {
  * Use `create(CreateTicketRequestSchema)` to create a new message.
  */
 export const CreateTicketRequestSchema: GenMessage<CreateTicketRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 32);
+  messageDesc(file_reach_v1_admin, 35);
 
 /**
  * @generated from message reach.v1.CreateTicketResponse
@@ -989,7 +1086,7 @@ export type CreateTicketResponse = Message<"reach.v1.CreateTicketResponse"> & {
  * Use `create(CreateTicketResponseSchema)` to create a new message.
  */
 export const CreateTicketResponseSchema: GenMessage<CreateTicketResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 33);
+  messageDesc(file_reach_v1_admin, 36);
 
 /**
  * @generated from message reach.v1.Approval
@@ -1028,8 +1125,7 @@ export type Approval = Message<"reach.v1.Approval"> & {
   paramsJson: string;
 
   /**
-   * `pending`, `granted`, `denied`, `used` (a ticket), `expired` (undecided, or a ticket that was never used), or
-   * `cancelled` (its call ended while it waited).
+   * `pending`, `granted`, `denied` or `used`.
    *
    * @generated from field: string status = 7;
    */
@@ -1046,33 +1142,9 @@ export type Approval = Message<"reach.v1.Approval"> & {
   createdAt?: Timestamp | undefined;
 
   /**
-   * When the request or its ticket runs out. For a call that no longer waits, when the wait ended.
-   *
    * @generated from field: google.protobuf.Timestamp expires_at = 10;
    */
   expiresAt?: Timestamp | undefined;
-
-  /**
-   * The call that waits for the decision, or did. Empty for a request for a ticket. An agent can have 100 requests of
-   * both kinds pending, or 16 MiB of them.
-   *
-   * @generated from field: string call_id = 11;
-   */
-  callId: string;
-
-  /**
-   * What the approver wrote.
-   *
-   * @generated from field: string note = 12;
-   */
-  note: string;
-
-  /**
-   * Whether it is pending, and the asker may decide it.
-   *
-   * @generated from field: bool may_decide = 13;
-   */
-  mayDecide: boolean;
 };
 
 /**
@@ -1080,7 +1152,7 @@ export type Approval = Message<"reach.v1.Approval"> & {
  * Use `create(ApprovalSchema)` to create a new message.
  */
 export const ApprovalSchema: GenMessage<Approval> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 34);
+  messageDesc(file_reach_v1_admin, 37);
 
 /**
  * @generated from message reach.v1.ListApprovalsRequest
@@ -1104,13 +1176,6 @@ export type ListApprovalsRequest = Message<"reach.v1.ListApprovalsRequest"> & {
    * @generated from field: string page_token = 3;
    */
   pageToken: string;
-
-  /**
-   * Only the request with this id.
-   *
-   * @generated from field: string id = 4;
-   */
-  id: string;
 };
 
 /**
@@ -1118,7 +1183,7 @@ export type ListApprovalsRequest = Message<"reach.v1.ListApprovalsRequest"> & {
  * Use `create(ListApprovalsRequestSchema)` to create a new message.
  */
 export const ListApprovalsRequestSchema: GenMessage<ListApprovalsRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 35);
+  messageDesc(file_reach_v1_admin, 38);
 
 /**
  * @generated from message reach.v1.ListApprovalsResponse
@@ -1140,7 +1205,7 @@ export type ListApprovalsResponse = Message<"reach.v1.ListApprovalsResponse"> & 
  * Use `create(ListApprovalsResponseSchema)` to create a new message.
  */
 export const ListApprovalsResponseSchema: GenMessage<ListApprovalsResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 36);
+  messageDesc(file_reach_v1_admin, 39);
 
 /**
  * @generated from message reach.v1.DecideApprovalRequest
@@ -1157,18 +1222,11 @@ export type DecideApprovalRequest = Message<"reach.v1.DecideApprovalRequest"> & 
   grant: boolean;
 
   /**
-   * How long the ticket lasts; at most 24 hours. Unset: 15 minutes. A call that waits keeps its own expiry.
+   * How long the ticket lasts; at most 24 hours. Unset: 15 minutes.
    *
    * @generated from field: google.protobuf.Duration expires_in = 3;
    */
   expiresIn?: Duration | undefined;
-
-  /**
-   * Kept with the request. The caller of a denied call gets it in the error's message.
-   *
-   * @generated from field: string note = 4;
-   */
-  note: string;
 };
 
 /**
@@ -1176,7 +1234,7 @@ export type DecideApprovalRequest = Message<"reach.v1.DecideApprovalRequest"> & 
  * Use `create(DecideApprovalRequestSchema)` to create a new message.
  */
 export const DecideApprovalRequestSchema: GenMessage<DecideApprovalRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 37);
+  messageDesc(file_reach_v1_admin, 40);
 
 /**
  * @generated from message reach.v1.DecideApprovalResponse
@@ -1193,7 +1251,7 @@ export type DecideApprovalResponse = Message<"reach.v1.DecideApprovalResponse"> 
  * Use `create(DecideApprovalResponseSchema)` to create a new message.
  */
 export const DecideApprovalResponseSchema: GenMessage<DecideApprovalResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 38);
+  messageDesc(file_reach_v1_admin, 41);
 
 /**
  * @generated from message reach.v1.ResolveCallRequest
@@ -1229,7 +1287,7 @@ export type ResolveCallRequest = Message<"reach.v1.ResolveCallRequest"> & {
  * Use `create(ResolveCallRequestSchema)` to create a new message.
  */
 export const ResolveCallRequestSchema: GenMessage<ResolveCallRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 39);
+  messageDesc(file_reach_v1_admin, 42);
 
 /**
  * @generated from message reach.v1.ResolveCallResponse
@@ -1246,7 +1304,7 @@ export type ResolveCallResponse = Message<"reach.v1.ResolveCallResponse"> & {
  * Use `create(ResolveCallResponseSchema)` to create a new message.
  */
 export const ResolveCallResponseSchema: GenMessage<ResolveCallResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 40);
+  messageDesc(file_reach_v1_admin, 43);
 
 /**
  * @generated from message reach.v1.AuditRow
@@ -1317,7 +1375,7 @@ export type AuditRow = Message<"reach.v1.AuditRow"> & {
  * Use `create(AuditRowSchema)` to create a new message.
  */
 export const AuditRowSchema: GenMessage<AuditRow> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 41);
+  messageDesc(file_reach_v1_admin, 44);
 
 /**
  * @generated from message reach.v1.ListAuditRequest
@@ -1370,7 +1428,7 @@ export type ListAuditRequest = Message<"reach.v1.ListAuditRequest"> & {
  * Use `create(ListAuditRequestSchema)` to create a new message.
  */
 export const ListAuditRequestSchema: GenMessage<ListAuditRequest> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 42);
+  messageDesc(file_reach_v1_admin, 45);
 
 /**
  * @generated from message reach.v1.ListAuditResponse
@@ -1392,7 +1450,7 @@ export type ListAuditResponse = Message<"reach.v1.ListAuditResponse"> & {
  * Use `create(ListAuditResponseSchema)` to create a new message.
  */
 export const ListAuditResponseSchema: GenMessage<ListAuditResponse> = /*@__PURE__*/
-  messageDesc(file_reach_v1_admin, 43);
+  messageDesc(file_reach_v1_admin, 46);
 
 /**
  * Periods follow UTC.
@@ -1440,6 +1498,16 @@ export const AdminService: GenService<{
     output: typeof WhoAmIResponseSchema;
   },
   /**
+   * For the operator: lists the tenants that have a token, a sign-in, a policy, a budget, an export or a capability.
+   *
+   * @generated from rpc reach.v1.AdminService.ListTenants
+   */
+  listTenants: {
+    methodKind: "unary";
+    input: typeof ListTenantsRequestSchema;
+    output: typeof ListTenantsResponseSchema;
+  },
+  /**
    * Makes a token. Only its hash is stored, so the answer is the one time that it is shown. `TOO_LARGE` past
    * `access.tenant_token_bytes`.
    *
@@ -1451,7 +1519,8 @@ export const AdminService: GenService<{
     output: typeof CreateTokenResponseSchema;
   },
   /**
-   * Makes a token with the rights of another, which expires after the overlap.
+   * Makes a token with the rights of another, which expires after the overlap. The new one lasts as long as the old one
+   * was made to last, also when that one has been rotated before.
    *
    * @generated from rpc reach.v1.AdminService.RotateToken
    */
@@ -1542,7 +1611,8 @@ export const AdminService: GenService<{
     output: typeof CheckAccessResponseSchema;
   },
   /**
-   * Sets a budget, which takes the place of the policy's for the same agent and period.
+   * Sets a budget, which takes the place of the policy's for the same agent and period. A limit that the request leaves
+   * out stays as it is, unless `replace` is set.
    *
    * @generated from rpc reach.v1.AdminService.SetBudget
    */
@@ -1582,9 +1652,7 @@ export const AdminService: GenService<{
     output: typeof ListApprovalsResponseSchema;
   },
   /**
-   * For approvers: grants or denies a pending request. A call that waits for it then runs or fails. Otherwise the id of
-   * a granted request is a ticket for those exact params. The first decision holds; a later one fails with
-   * `INVALID_REQUEST`. Nobody decides a call of their own, or one that was made from inside their own.
+   * For approvers: grants or denies a pending request. Once granted, its id is a ticket for those exact params.
    *
    * @generated from rpc reach.v1.AdminService.DecideApproval
    */

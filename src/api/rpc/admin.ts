@@ -13,10 +13,12 @@ import type { Budgets } from "../../access/budgets.js";
 import { type Approval, type Consent, mayDecide } from "../../access/consent.js";
 import type { KeyFacts, KeyRotation } from "../../access/keys/rotation.js";
 import { showText } from "../../access/masks/masks.js";
+import { warnOfAgent, warnOfRoles } from "../../access/name-warnings.js";
 import { NO_GRANTS, type Principal, requireAdmin, splitTokenId } from "../../access/principal.js";
 import type { Rights, TokenRecord } from "../../access/rights.js";
 import type { SignIns } from "../../access/sign-ins/sign-ins.js";
-import type { Tokens } from "../../access/tokens.js";
+import { listTenants, type TenantParts } from "../../access/tenants.js";
+import { actionsOn, type Tokens } from "../../access/tokens.js";
 import type { Limits } from "../../base/limits.js";
 import { checkId, parseObject } from "../../base/payloads.js";
 import { VERSION } from "../../base/version.js";
@@ -45,6 +47,7 @@ const grantsOf = ({ roles, scopes, provide, hosts, approve }: Grants): Grants =>
 
 export type AdminServiceParts = StorageParts &
   ReceiptParts &
+  TenantParts &
   AuditListParts & {
     catalogue: Catalogue;
     rights: Rights;
@@ -56,17 +59,11 @@ export type AdminServiceParts = StorageParts &
     budgets: Budgets;
   };
 
-function tokenMessage({
-  id,
-  tenant,
-  agent,
-  grants,
-  revoked,
-  createdAt,
-  expiresAt,
-}: TokenRecord): MessageInitShape<typeof TokenSchema> {
+function tokenMessage(token: TokenRecord, asker: Principal): MessageInitShape<typeof TokenSchema> {
+  const { id, tenant, agent, grants, revoked, rotated, createdAt, expiresAt } = token;
   const expiry = expiresAt === undefined ? undefined : timestampFromMs(expiresAt);
-  return { id, tenant, agent, grants, revoked, createdAt: timestampFromMs(createdAt), expiresAt: expiry };
+  const times = { createdAt: timestampFromMs(createdAt), expiresAt: expiry };
+  return { id, tenant, agent, grants, revoked, replacedBy: rotated?.replacedBy, ...times, ...actionsOn(asker, token) };
 }
 
 function keyMessage({ startsAt, endsAt, ...key }: KeyFacts): MessageInitShape<typeof KeySchema> {
@@ -94,7 +91,7 @@ function approvalMessage(
 }
 
 export function adminService(parts: AdminServiceParts): RpcMethod[] {
-  const { tokens, budgets, consent } = parts;
+  const { tokens, budgets, consent, catalogue, rights } = parts;
   return implement(
     AdminService,
     {
@@ -104,6 +101,7 @@ export function adminService(parts: AdminServiceParts): RpcMethod[] {
         const who = { tenant, agent, displayName, admin, operator, signedInAtIssuer: principal.signedInAtIssuer };
         return { ...who, grants: grantsOf(principal), serverVersion: VERSION };
       },
+      listTenants: async (_, { principal }) => ({ tenants: await listTenants(parts, principal) }),
       listSignIns: (request, { principal }) => listSignIns(parts.signIns, principal, request),
       endSignIns: async (request, { principal }) => ({
         ids: await parts.signIns.end(principal, whichSignIns(request)),
@@ -116,11 +114,14 @@ export function adminService(parts: AdminServiceParts): RpcMethod[] {
           ttlMs: toMs("expires_in", expiresIn),
         };
         const { secret, token } = await tokens.create(principal, wanted);
-        return { secret, token: tokenMessage(token) };
+        const warnings = warnOfRoles(token.grants.roles, rights.policy(token.tenant), () =>
+          catalogue.list(token.tenant).flatMap(({ record }) => record.spec.access?.roles ?? []),
+        );
+        return { secret, token: tokenMessage(token, principal), warnings };
       },
       async rotateToken({ id, overlap }, { principal }) {
         const { secret, token } = await tokens.rotate(principal, id, toMs("overlap", overlap, 0) ?? DEFAULT_OVERLAP_MS);
-        return { secret, token: tokenMessage(token) };
+        return { secret, token: tokenMessage(token, principal) };
       },
       async revokeTokens({ tokens: which }, { principal }) {
         const revoked = which.case === "id" ? { id: which.value } : { agent: which.value ?? "" };
@@ -130,7 +131,9 @@ export function adminService(parts: AdminServiceParts): RpcMethod[] {
       },
       async listTokens({ agent }, { principal }) {
         return {
-          tokens: (await tokens.list(principal)).filter((token) => !agent || token.agent === agent).map(tokenMessage),
+          tokens: (await tokens.list(principal))
+            .filter((token) => !agent || token.agent === agent)
+            .map((token) => tokenMessage(token, principal)),
         };
       },
       async listKeys(_, { principal }) {
@@ -148,14 +151,16 @@ export function adminService(parts: AdminServiceParts): RpcMethod[] {
       checkAccess: ({ capability, agent }, { principal }) => ({
         verdicts: checkAccess(parts, principal, capability, agent),
       }),
-      async setBudget({ agent, per, calls, cost }, { principal }) {
-        await budgets.set(principal, {
-          agent,
-          per: per === Period.DAY ? "day" : "month",
-          calls,
-          cost: cost || undefined,
-        });
-        return {};
+      async setBudget({ agent, per, calls, cost, replace, shown }, { principal }) {
+        const budget = await budgets.set(
+          principal,
+          { agent, per: per === Period.DAY ? "day" : "month", calls, cost: cost || undefined },
+          { replace, shown: shown && { calls: shown.calls, cost: shown.cost || undefined } },
+        );
+        if (!budget) return {};
+        const { tenant } = principal;
+        const warnings = agent ? warnOfAgent(agent, rights.policy(tenant), rights.tokens(tenant)) : [];
+        return { limits: { calls: budget.calls, cost: budget.cost }, warnings };
       },
       async listBudgets(_, { principal }) {
         const uses = await budgets.list(principal);

@@ -11,7 +11,7 @@ import { type Loop, startLoop } from "../../base/loop.js";
 import { backoffMs } from "../../base/time.js";
 import { traceHeaders } from "../../base/trace-context.js";
 import { showEvent } from "../../events/events.js";
-import { type Catalogue, mayCall } from "../../registry/catalogue.js";
+import type { Catalogue } from "../../registry/catalogue.js";
 import type { Directory } from "../../stores/directory.js";
 import type { ChangeLog, Webhook, WebhookStore } from "../../stores/ledger/ledger.js";
 import { SIGNAL } from "../../stores/ledger/signals.js";
@@ -24,6 +24,7 @@ import type { Admission } from "../intake/admission.js";
 import { eventJson, receiptJson } from "./receipt-json.js";
 import { type ShowingParts, showCall } from "./shown.js";
 import { WebhookPlaces } from "./webhook-places.js";
+import { readWebhook } from "./webhooks.js";
 
 /** The `webhooks:` section of the server's configuration. */
 export const webhookSettings = z.strictObject({
@@ -73,23 +74,16 @@ export function startWebhookSender(
   poster: Poster,
   settings: z.infer<typeof webhookSettings>,
 ): Loop {
-  const { catalogue, keys, ledger, metrics, rights } = parts;
+  const { keys, ledger, metrics, rights } = parts;
   const sending = new Set<Promise<void>>();
   const places = new WebhookPlaces();
 
   async function post(webhook: Webhook, signal: AbortSignal): Promise<TryOutcome> {
     const { id, tenant, agent, url } = webhook;
-    const change = await ledger.readChange(webhook.changeSeq);
-    if (!change) return { error: "Its receipt or event is past retention.", final: true };
+    const read = await readWebhook(parts, webhook);
+    if ("error" in read) return { error: read.error, final: true };
+    const { change, owner } = read;
     const { call, event, at, seq } = change;
-    const owner = rights.resolve(webhook.identity);
-    const capability = event && catalogue.get(tenant, event.capability);
-    if (!owner || (event && !(capability && mayCall(owner, capability)))) {
-      return { error: "The token that asked for it has been revoked, or has lost the right.", final: true };
-    }
-    if (event && owner.expiresAt !== undefined && owner.expiresAt <= at) {
-      return { error: "The token that subscribed has expired. Subscribe again with the new one.", final: true };
-    }
     const head = { type: call ? `call.${call.status}` : "event.published", timestamp: new Date(at).toISOString() };
     const data = call
       ? receiptJson(showCall(parts, owner, call))

@@ -5,8 +5,8 @@ import { DECIMAL } from "../../base/money.js";
 import { spell } from "../../sdk/decode.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { notEmpty, wholeNumber } from "../flags.js";
-import { print, printJson } from "../output.js";
-import { remarkOnAgent } from "../remarks.js";
+import { note, print, printJson } from "../output.js";
+import { noteWarnings } from "../remarks.js";
 import { printTable, timeText } from "../table.js";
 
 interface Flags extends ClientFlags {
@@ -15,6 +15,7 @@ interface Flags extends ClientFlags {
   per: "day" | "month";
   calls?: number;
   cost?: string;
+  replace?: boolean;
 }
 
 export function addBudgetCommand(program: Command): void {
@@ -27,10 +28,10 @@ export function addBudgetCommand(program: Command): void {
   )
     .option("--calls <n>", "the most calls", wholeNumber)
     .option("--cost <amount>", "the most cost", amount)
+    .option("--replace", "drop the limit that is not given, which otherwise stays")
     .action(async (flags: Flags, command: Command) => {
       if (flags.calls === undefined && flags.cost === undefined) command.error("error: give --calls, --cost or both");
       await setBudget(flags, command, "set");
-      if (flags.agent) await remarkOnAgent(connect(flags).connection, flags.agent);
     });
 
   withBudgetFlags(
@@ -63,12 +64,15 @@ function withBudgetFlags(command: Command): Command {
 }
 
 async function setBudget(flags: Flags, command: Command, done: string): Promise<void> {
-  const { agent, calls, cost, per } = flags;
+  const { agent, calls, cost, per, replace } = flags;
   if (!agent && !flags.wholeTenant) command.error("error: give --agent or --whole-tenant");
-  const request = { agent, calls, cost, per: per === "day" ? Period.DAY : Period.MONTH };
-  await connect(flags).connection.send((rpc, call) => rpc.admin.setBudget(request, call));
-  if (flags.json) printJson({ agent, per, calls, cost });
+  const request = { agent, calls, cost, replace, per: per === "day" ? Period.DAY : Period.MONTH };
+  const { limits, warnings } = await connect(flags).connection.send((rpc, call) => rpc.admin.setBudget(request, call));
+  if (flags.json) printJson({ agent, per, calls: limits?.calls, cost: limits?.cost || undefined });
   else print(`The budget per ${per} of ${agent ?? "the tenant"} is ${done}.`);
+  if (calls === undefined && limits?.calls !== undefined) note(`Its limit of ${limits.calls} calls stays.`);
+  if (cost === undefined && limits?.cost) note(`Its limit on cost, ${limits.cost}, stays.`);
+  noteWarnings(warnings);
 }
 
 function amount(text: string): string {

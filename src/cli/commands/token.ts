@@ -5,7 +5,7 @@ import { messageJson } from "../../base/message-json.js";
 import { addClientCommand, type ClientFlags, connect, ONCE } from "../connect.js";
 import { duration, notEmpty, repeated } from "../flags.js";
 import { note, plural, print, printJson } from "../output.js";
-import { remarkOnRoles } from "../remarks.js";
+import { noteWarnings } from "../remarks.js";
 import { printTable, timeText } from "../table.js";
 
 interface CreateFlags extends ClientFlags {
@@ -35,9 +35,9 @@ export function addTokenCommand(program: Command): void {
     .action(async (flags: CreateFlags) => {
       const { agent, tenant, expiresIn, role: roles, scope: scopes, provide, host: hosts, approve } = flags;
       const request = { agent, tenant, expiresIn, grants: { roles, scopes, provide, hosts, approve } };
-      const { connection } = connect(flags);
-      printSecret(await connection.send((rpc, call) => rpc.admin.createToken(request, call), ONCE), flags);
-      await remarkOnRoles(connection, roles);
+      const created = await connect(flags).connection.send((rpc, call) => rpc.admin.createToken(request, call), ONCE);
+      printSecret(created, flags);
+      noteWarnings(created.warnings);
     });
 
   addClientCommand(group, "list", "list tokens, without their secrets", ["reach token list --agent shop-assistant"])
@@ -98,10 +98,10 @@ function printSecret({ secret, token }: { secret: string; token?: Token }, flags
   note(`Token ${token?.id} for ${token?.agent} in the tenant ${token?.tenant}. It is shown only this once.`);
 }
 
-function stateOf({ revoked, expiresAt }: Token): string {
+function stateOf({ revoked, replacedBy, expiresAt }: Token): string {
   if (revoked) return "revoked";
   if (!expiresAt) return "valid";
-  return timestampMs(expiresAt) < Date.now() ? "expired" : `until ${timeText(expiresAt)}`;
+  return timestampMs(expiresAt) < Date.now() ? "expired" : `${replacedBy && "rotated, "}until ${timeText(expiresAt)}`;
 }
 
 export function grantsText(grants: Grants | undefined): string {

@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import { Route, Routes, useMatch } from "react-router";
 import { useAnswer } from "./lib/api";
 import { language, t } from "./lib/preferences";
-import { Me, session } from "./lib/session";
+import { session } from "./lib/session";
 import { signOut } from "./lib/sign-in";
 import { AccessPage } from "./pages/access/page";
 import { AuthorizePage } from "./pages/authorize";
@@ -21,6 +21,7 @@ import { OverviewPage } from "./pages/overview/page";
 import { RoutingPage } from "./pages/routing/page";
 import { SignInPage } from "./pages/sign-in";
 import { Shell } from "./shell";
+import { InTenant } from "./tenant";
 import { Dialogs, Toasts } from "./ui/actions";
 import { Failure, Loading } from "./ui/states";
 
@@ -33,7 +34,7 @@ export function App(): ReactNode {
 }
 
 function SignedIn(): ReactNode {
-  const me = useAnswer(AdminService.method.whoAmI, {});
+  const me = useAnswer(AdminService.method.whoAmI, {}, { ownTenant: true });
   if (!me.data) {
     return (
       <main className="gate">
@@ -47,7 +48,7 @@ function SignedIn(): ReactNode {
     );
   }
   return (
-    <Me value={me.data}>
+    <InTenant me={me.data}>
       <Dialogs>
         <Shell>
           <Routes>
@@ -69,6 +70,6 @@ function SignedIn(): ReactNode {
         </Shell>
       </Dialogs>
       <Toasts />
-    </Me>
+    </InTenant>
   );
 }

@@ -14,14 +14,12 @@ import {
 import { type ReactNode, useEffect, useRef } from "react";
 import { NavLink, useLocation, useNavigate } from "react-router";
 import icon from "./icon.svg";
-import { address } from "./lib/address";
 import { useIsOverdue } from "./lib/api";
 import { switchLanguage, switchTheme, t, theme } from "./lib/preferences";
 import { useMe } from "./lib/session";
 import { signOut } from "./lib/sign-in";
-import { ActionDialog } from "./ui/actions";
+import { TenantSwitch } from "./tenant";
 import { Boundary } from "./ui/boundary";
-import { Field } from "./ui/forms";
 
 const AREAS = [
   { to: "/", key: "o", Icon: LayoutDashboard, label: () => t("Overview", "概览") },
@@ -93,7 +91,7 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
           <span className="hint">
             {operator ? t("Operator", "运维者") : admin ? t("Admin", "管理员") : t("Agent", "智能体")} · {tenant}
           </span>
-          {operator && <TenantSwitch tenant={tenant} />}
+          <TenantSwitch />
         </div>
         <div className="tools">
           <Preferences />
@@ -116,22 +114,6 @@ function Overdue(): ReactNode {
     <p className="notice warn overdue" role="status">
       {t("Reach is slow to answer. This page may be out of date.", "Reach 响应缓慢，此页面的内容可能已过时。")}
     </p>
-  );
-}
-
-function TenantSwitch({ tenant }: { tenant: string }): ReactNode {
-  return (
-    <ActionDialog
-      label={t("Switch tenant", "切换租户")}
-      title={t("Switch tenant", "切换租户")}
-      description={t("Every page then shows that tenant.", "切换后，所有页面都显示该租户的内容。")}
-      run={async (typed) => {
-        location.assign(address(location.pathname, { tenant: typed("tenant") }));
-        return t("Switching…", "正在切换…");
-      }}
-    >
-      <Field name="tenant" label={t("Tenant", "租户")} defaultValue={tenant} required />
-    </ActionDialog>
   );
 }
 

@@ -132,10 +132,10 @@ export async function deleteOldWebhooks(db: Database, cutoff: number): Promise<b
   return old.length === BATCH_ROWS;
 }
 
-export type WebhookFilter = { tenant: string; agent?: string; status?: string; lane?: string } & Page;
+export type WebhookFilter = { tenant: string; agent?: string; id?: string; status?: string; lane?: string } & Page;
 
 export function listWebhooks(db: Database, filter: WebhookFilter): Promise<Webhook[]> {
-  const { tenant, agent, status, lane } = filter;
+  const { tenant, agent, id, status, lane } = filter;
   return db.search(sql`
-    select ${COLUMNS} from webhooks where tenant = ${tenant} ${matching({ agent, status, lane })} ${newestFirst(filter)}`);
+    select ${COLUMNS} from webhooks where tenant = ${tenant} ${matching({ agent, id, status, lane })} ${newestFirst(filter)}`);
 }

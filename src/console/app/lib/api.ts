@@ -32,6 +32,8 @@ const overdue = createStore(0, () => {});
 
 interface Sending {
   token?: string;
+  /** The request is about the sign-in itself, and must work whatever tenant the address names. */
+  ownTenant?: boolean;
   /** How long to wait, beyond the `timeoutMs` for which the request itself asks the server to wait. */
   deadlineMs?: number;
 }
@@ -39,11 +41,11 @@ interface Sending {
 export async function send<In extends DescMessage, Out extends DescMessage>(
   method: DescMethodUnary<In, Out>,
   input: MessageInitShape<In>,
-  { token = session.get().token, deadlineMs = DEADLINE_MS }: Sending = {},
+  { token = session.get().token, ownTenant, deadlineMs = DEADLINE_MS }: Sending = {},
 ): Promise<MessageShape<Out>> {
   const headers = new Headers();
   if (token) headers.set("authorization", `Bearer ${token}`);
-  if (token && chosenTenant) headers.set("reach-tenant", encodeURIComponent(chosenTenant));
+  if (token && !ownTenant && chosenTenant()) headers.set("reach-tenant", encodeURIComponent(chosenTenant()));
   const waitMs = "timeoutMs" in input ? Number(input.timeoutMs ?? 0) : 0;
   const stopCounting = countWhenOverdue(waitMs + OVERDUE_MS);
   try {
@@ -84,7 +86,7 @@ export function forgetToken(ended?: Session["ended"]): void {
   queries.clear();
 }
 
-interface Polling<Data> {
+interface Polling<Data> extends Pick<Sending, "ownTenant"> {
   enabled?: boolean;
   /** How soon to ask again, given the last answer. A hidden tab asks nothing. */
   everyMs?: number | false | ((data: Data | undefined) => number | false);
@@ -94,11 +96,11 @@ interface Polling<Data> {
 export function useAnswer<In extends DescMessage, Out extends DescMessage>(
   method: DescMethodUnary<In, Out>,
   input: MessageInitShape<In>,
-  { enabled, everyMs = 10_000 }: Polling<MessageShape<Out>> = {},
+  { enabled, everyMs = 10_000, ownTenant }: Polling<MessageShape<Out>> = {},
 ): UseQueryResult<MessageShape<Out>> {
   return useQuery<MessageShape<Out>>({
     queryKey: [method.parent.name, method.name, input],
-    queryFn: () => send(method, input),
+    queryFn: () => send(method, input, { ownTenant }),
     enabled,
     placeholderData: keepPreviousData,
     refetchOnWindowFocus: everyMs !== false,

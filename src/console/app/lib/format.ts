@@ -1,5 +1,5 @@
 import { type Timestamp, timestampDate } from "@bufbuild/protobuf/wkt";
-import { language } from "./preferences";
+import { language, t } from "./preferences";
 
 export const NONE = "–";
 
@@ -49,6 +49,11 @@ export function moment(timestamp: Timestamp): string {
   const [at, now] = [timestampDate(timestamp), new Date()];
   if (at.toDateString() === now.toDateString()) return date(at, { ...CLOCK, second: "2-digit" });
   return date(at, { ...DAY, ...CLOCK, year: at.getFullYear() === now.getFullYear() ? undefined : "numeric" });
+}
+
+/** The server's warnings about a change that it has made. Empty if it has none. */
+export function warningText(warnings: string[]): string {
+  return warnings.map((warning) => t(`Warning: ${warning}.`, `警告：${warning}。`)).join(" ");
 }
 
 /** Splits a typed list, at Chinese punctuation too. */

@@ -19,8 +19,10 @@ export const session = createStore<Session>(
     token && !forConsent ? sessionStorage.setItem("reach.token", token) : sessionStorage.removeItem("reach.token"),
 );
 
-/** The tenant in which the operator acts. It is part of the address, so a shared link leads to the same place. */
-export const chosenTenant = new URLSearchParams(location.search).get("tenant");
+/** The tenant is always part of the address, so that a shared link leads to the same place. */
+export function chosenTenant(): string {
+  return new URLSearchParams(location.search).get("tenant") ?? "";
+}
 
 export const Me = createContext<WhoAmIResponse | undefined>(undefined);
 

@@ -16,7 +16,7 @@ export async function signInAtIssuer(issuer: string): Promise<void> {
     return location.replace(`${publicUrl}/${location.search}${location.hash}`);
   const request = { issuer, consoleUrl: location.origin };
   const { url, verifier } = await send(ConsoleService.method.beginIssuerSignIn, request, { token: "" });
-  sessionStorage.setItem(BEGUN, JSON.stringify({ ...request, verifier, page: location.hash }));
+  sessionStorage.setItem(BEGUN, JSON.stringify({ ...request, verifier, page: location.search + location.hash }));
   // The consent page leaves for the issuer by itself, so Back must not lead to it.
   location[isConsentPage() ? "replace" : "assign"](url);
 }
@@ -47,7 +47,7 @@ export async function finishSignIn(): Promise<Session | undefined> {
 }
 
 export function endOwnSignIn(): Promise<unknown> {
-  return send(AdminService.method.endSignIns, { signIns: { case: "current", value: true } });
+  return send(AdminService.method.endSignIns, { signIns: { case: "current", value: true } }, { ownTenant: true });
 }
 
 export async function signOut(): Promise<void> {

@@ -89,7 +89,7 @@ function Consent({ request }: { request: string }): ReactNode {
       <p className="hint">
         {t("Allow it only if you have just started this yourself.", "仅在你本人刚刚发起此操作时才允许。")}
       </p>
-      {decision.isError && <Failure error={decision.error} />}
+      {decision.isError && <Failure error={decision.error} ofAction />}
       <div className="row end">
         <button type="button" disabled={decision.isPending} onClick={() => decide(false)}>
           {t("Deny", "拒绝")}

@@ -21,7 +21,7 @@ export function SignInPage({ forConsent }: { forConsent: boolean }): ReactNode {
   const { ended, failure } = session.use();
   const issuers = useAnswer(ConsoleService.method.listIssuers, {}, { everyMs: false }).data?.issuers;
   const signIn = useAction(async (token: string) => {
-    await send(AdminService.method.whoAmI, {}, { token });
+    await send(AdminService.method.whoAmI, {}, { token, ownTenant: true });
     session.set({ token, forConsent: forConsent ? "lent" : undefined });
   });
   const { mutate: goToIssuer, ...leaving } = useMutation({ mutationFn: signInAtIssuer });

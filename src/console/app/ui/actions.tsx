@@ -23,7 +23,7 @@ export function Toasts(): ReactNode {
 }
 
 /** A sentence that says what happened. A warning says so too, and is for what the person may not have expected. */
-type Outcome = string | { warning: string };
+export type Outcome = string | { warning: string };
 
 /** It stays on show until it is dismissed. */
 interface Secret {

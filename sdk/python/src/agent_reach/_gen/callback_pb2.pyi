@@ -254,7 +254,7 @@ class RotateWebhookSecretResponse(_message.Message):
     def __init__(self, secret: _Optional[str] = ..., previous_ends_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class Webhook(_message.Message):
-    __slots__ = ("id", "agent", "url", "call_id", "subscription_id", "status", "attempts", "last_error", "created_at")
+    __slots__ = ("id", "agent", "url", "call_id", "subscription_id", "status", "attempts", "last_error", "created_at", "token_revoked")
     ID_FIELD_NUMBER: _ClassVar[int]
     AGENT_FIELD_NUMBER: _ClassVar[int]
     URL_FIELD_NUMBER: _ClassVar[int]
@@ -264,6 +264,7 @@ class Webhook(_message.Message):
     ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
     LAST_ERROR_FIELD_NUMBER: _ClassVar[int]
     CREATED_AT_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_REVOKED_FIELD_NUMBER: _ClassVar[int]
     id: str
     agent: str
     url: str
@@ -273,7 +274,8 @@ class Webhook(_message.Message):
     attempts: int
     last_error: str
     created_at: _timestamp_pb2.Timestamp
-    def __init__(self, id: _Optional[str] = ..., agent: _Optional[str] = ..., url: _Optional[str] = ..., call_id: _Optional[str] = ..., subscription_id: _Optional[str] = ..., status: _Optional[str] = ..., attempts: _Optional[int] = ..., last_error: _Optional[str] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    token_revoked: bool
+    def __init__(self, id: _Optional[str] = ..., agent: _Optional[str] = ..., url: _Optional[str] = ..., call_id: _Optional[str] = ..., subscription_id: _Optional[str] = ..., status: _Optional[str] = ..., attempts: _Optional[int] = ..., last_error: _Optional[str] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., token_revoked: _Optional[bool] = ...) -> None: ...
 
 class ListWebhooksRequest(_message.Message):
     __slots__ = ("status", "page_size", "page_token")

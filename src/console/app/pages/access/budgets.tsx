@@ -1,11 +1,11 @@
 import { AdminService, type Budget, Period } from "@gen/admin_pb";
 import type { ReactNode } from "react";
-import { send, useAnswer } from "../../lib/api";
-import { cost, count } from "../../lib/format";
+import { NotDone, send, useAnswer } from "../../lib/api";
+import { cost, count, warningText } from "../../lib/format";
 import { t } from "../../lib/preferences";
 import { useMe } from "../../lib/session";
 import { ActionDialog } from "../../ui/actions";
-import { Field } from "../../ui/forms";
+import { Field, type Typed } from "../../ui/forms";
 import { Card } from "../../ui/layout";
 import { AgentLink, Bar, Time } from "../../ui/marks";
 import { Empty, Loaded } from "../../ui/states";
@@ -39,7 +39,7 @@ export function Budgets(): ReactNode {
     <Card
       title={t("Budgets", "预算")}
       hint={t("Periods follow UTC.", "周期按 UTC 计算。")}
-      actions={admin && <SetBudget />}
+      actions={admin && answer.data && <SetBudget budgets={answer.data.budgets} />}
     >
       <Loaded answer={answer}>
         {({ budgets }) => (
@@ -63,8 +63,8 @@ export function Budgets(): ReactNode {
                 ),
                 "text",
               ],
-              [t("Resets", "重置时间"), ({ resetsAt }) => <Time at={resetsAt} />, "minor"],
-              admin && [t("Action", "操作"), (budget) => <SetBudget budget={budget} />, "number"],
+              [t("Resets", "重置时间"), ({ resetsAt }) => <Time at={resetsAt} />],
+              admin && [t("Action", "操作"), (budget) => <ChangeBudget budget={budget} />, "number"],
             ]}
             empty={
               <Empty
@@ -82,60 +82,99 @@ export function Budgets(): ReactNode {
   );
 }
 
-function SetBudget({ budget }: { budget?: Budget }): ReactNode {
+function typedLimits(typed: Typed): { calls?: number; cost: string } {
+  return { calls: typed("calls") ? Number(typed("calls")) : undefined, cost: typed("cost") };
+}
+
+/** The server refuses the change if another admin has changed these since. */
+function shownLimits(budget: Budget | undefined): { calls?: number; cost?: string } {
+  return { calls: budget?.calls, cost: budget?.cost };
+}
+
+function SetBudget({ budgets }: { budgets: Budget[] }): ReactNode {
   return (
     <ActionDialog
-      label={budget ? t("Change", "修改") : t("Set a budget", "设置预算")}
-      kind={budget ? undefined : "primary"}
-      title={
-        budget?.agent ? t(`The budget of ${budget.agent}`, `${budget.agent} 的预算`) : t("Set a budget", "设置预算")
-      }
+      label={t("Set a budget", "设置预算")}
+      kind="primary"
+      title={t("Set a budget", "设置预算")}
       description={t(
-        "It takes the place of the policy's. With both limits empty, a budget that was set this way is removed.",
-        "它会取代策略中的预算。两项上限都留空，则删除以此方式设置的预算。",
+        "It takes the place of the policy's. A limit that you leave empty stays as it is.",
+        "它会取代策略中的预算。留空的上限保持不变。",
       )}
       confirm={t("Save", "保存")}
       run={async (typed) => {
-        await send(AdminService.method.setBudget, {
-          agent: budget?.agent ?? typed("agent"),
-          per: budget?.per ?? Number(typed("per")),
-          calls: typed("calls") ? Number(typed("calls")) : undefined,
-          cost: typed("cost"),
-        });
-        return t("The budget is saved.", "预算已保存。");
+        const [agent, per] = [typed("agent"), Number(typed("per"))];
+        if (!typed("calls") && !typed("cost")) throw new NotDone(t("Give at least one limit.", "请至少填写一项上限。"));
+        const shown = shownLimits(budgets.find((one) => one.agent === agent && one.per === per));
+        const { warnings } = await send(AdminService.method.setBudget, { agent, per, ...typedLimits(typed), shown });
+        const saved = t("The budget is saved.", "预算已保存。");
+        return warnings.length > 0 ? { warning: `${saved} ${warningText(warnings)}` } : saved;
       }}
     >
       <div className="pairs">
-        {!budget && (
-          <>
-            <Field name="agent" label={t("Agent", "智能体")} placeholder={t("The whole tenant", "整个租户")} />
-            <Field
-              name="per"
-              label={t("Period", "周期")}
-              options={[
-                [`${Period.DAY}`, t("Day", "每天")],
-                [`${Period.MONTH}`, t("Month", "每月")],
-              ]}
-            />
-          </>
-        )}
+        <Field name="agent" label={t("Agent", "智能体")} placeholder={t("The whole tenant", "整个租户")} />
         <Field
-          name="calls"
-          label={t("Most calls", "调用上限")}
-          type="number"
-          min={0}
-          max={2 ** 32 - 1}
-          defaultValue={budget?.calls}
+          name="per"
+          label={t("Period", "周期")}
+          options={[
+            [`${Period.DAY}`, t("Day", "每天")],
+            [`${Period.MONTH}`, t("Month", "每月")],
+          ]}
         />
-        <Field
-          name="cost"
-          label={t("Most spend", "花费上限")}
-          inputMode="decimal"
-          pattern="\d{1,9}(\.\d{1,9})?"
-          title={t("A number such as 12.50", "数字，例如 12.50")}
-          defaultValue={budget?.cost}
-        />
+        <LimitFields />
       </div>
     </ActionDialog>
+  );
+}
+
+function ChangeBudget({ budget }: { budget: Budget }): ReactNode {
+  const { agent, per } = budget;
+  const whose = agent || t("the whole tenant", "整个租户");
+  return (
+    <ActionDialog
+      label={t("Change", "修改")}
+      title={
+        per === Period.DAY
+          ? t(`Change the daily budget of ${whose}`, `修改 ${whose} 的每日预算`)
+          : t(`Change the monthly budget of ${whose}`, `修改 ${whose} 的每月预算`)
+      }
+      description={t(
+        "It takes the place of the policy's. Empty a limit to drop it, or both to remove a budget that was set this way.",
+        "它会取代策略中的预算。清空某项上限即取消该上限；两项都清空，则删除以此方式设置的预算。",
+      )}
+      confirm={t("Save", "保存")}
+      run={async (typed) => {
+        const request = { agent, per, ...typedLimits(typed), replace: true, shown: shownLimits(budget) };
+        const { limits } = await send(AdminService.method.setBudget, request);
+        return limits ? t("The budget is saved.", "预算已保存。") : t("The budget is removed.", "预算已删除。");
+      }}
+    >
+      <div className="pairs">
+        <LimitFields budget={budget} />
+      </div>
+    </ActionDialog>
+  );
+}
+
+function LimitFields({ budget }: { budget?: Budget }): ReactNode {
+  return (
+    <>
+      <Field
+        name="calls"
+        label={t("Most calls", "调用上限")}
+        type="number"
+        min={0}
+        max={2 ** 32 - 1}
+        defaultValue={budget?.calls}
+      />
+      <Field
+        name="cost"
+        label={t("Most spend", "花费上限")}
+        inputMode="decimal"
+        pattern="\d{1,9}(\.\d{1,9})?"
+        title={t("A number such as 12.50", "数字，例如 12.50")}
+        defaultValue={budget?.cost}
+      />
+    </>
   );
 }

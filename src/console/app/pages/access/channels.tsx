@@ -33,7 +33,7 @@ export function Channels(): ReactNode {
                 ({ failures, lastSentAt }) =>
                   failures || lastSentAt ? <State state={failures ? "failed" : "delivered"} /> : t("None yet", "暂无"),
               ],
-              [t("Last delivered", "最近送达"), ({ lastSentAt }) => <Time at={lastSentAt} />, "minor"],
+              [t("Last delivered", "最近送达"), ({ lastSentAt }) => <Time at={lastSentAt} />],
               [
                 t("Capabilities", "能力"),
                 ({ capabilities }) => (capabilities.length > 0 ? <Chips values={capabilities} /> : t("All", "全部")),

@@ -4,7 +4,7 @@ import { useAnswer } from "../../lib/api";
 import { count } from "../../lib/format";
 import { t } from "../../lib/preferences";
 import { Card } from "../../ui/layout";
-import { AgentLink, Chips, State, spell, Time } from "../../ui/marks";
+import { AgentLink, Badge, Chips, State, spell, Time } from "../../ui/marks";
 import { Empty, Loaded } from "../../ui/states";
 import { Table } from "../../ui/table";
 
@@ -26,7 +26,7 @@ export function Peers(): ReactNode {
               columns={[
                 [t("Peer", "对等网络"), ({ name }) => <strong>{name}</strong>],
                 [t("Status", "状态"), ({ state }) => <State state={spell(PeerState, state)} />],
-                [t("Since", "起始时间"), ({ since }) => <Time at={since} />, "minor"],
+                [t("Since", "起始时间"), ({ since }) => <Time at={since} />],
                 [
                   t("Address", "地址"),
                   ({ url, error, skipped }) => (
@@ -61,8 +61,16 @@ export function Peers(): ReactNode {
               rows={exports}
               columns={[
                 [t("Peer", "对等网络"), ({ peer }) => <strong>{peer}</strong>],
-                [t("Token", "令牌"), ({ hasToken }) => <State state={hasToken ? "active" : "expired"} />],
-                [t("Calls as", "调用身份"), ({ agent }) => <AgentLink agent={agent} />, "minor"],
+                [
+                  t("Token", "令牌"),
+                  ({ hasToken }) =>
+                    hasToken ? (
+                      <State state="active" />
+                    ) : (
+                      <Badge tone="warn">{t("None that works", "没有有效令牌")}</Badge>
+                    ),
+                ],
+                [t("Calls as", "调用身份"), ({ agent }) => <AgentLink agent={agent} />],
                 [
                   t("May call", "可调用"),
                   (one) => <Chips values={[...one.patterns, ...one.reexportPatterns]} />,

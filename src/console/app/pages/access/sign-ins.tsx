@@ -2,8 +2,8 @@ import { AdminService, type SignIn } from "@gen/admin_pb";
 import type { ReactNode } from "react";
 import { useAddress } from "../../lib/address";
 import { forgetToken, send, useAnswer } from "../../lib/api";
-import { count } from "../../lib/format";
 import { t } from "../../lib/preferences";
+import { useMe } from "../../lib/session";
 import { ActionDialog } from "../../ui/actions";
 import { Field, Filters } from "../../ui/forms";
 import { Card } from "../../ui/layout";
@@ -19,19 +19,18 @@ function clientOf({ kind, client, current }: SignIn): string {
 export function SignIns(): ReactNode {
   const [get] = useAddress();
   const answer = useAnswer(AdminService.method.listSignIns, { search: get("search") });
-  const [shown, total] = [count(answer.data?.signIns.length ?? 0), count(answer.data?.total ?? 0)];
-  const cut = t(`These are the newest ${shown} of ${total}.`, `仅显示最新的 ${shown} 条，共 ${total} 条。`);
   return (
     <>
       <Filters>
         <Field name="search" label={t("Person or client", "用户或客户端")} />
       </Filters>
-      <Card title={t("Sign-ins", "登录")} hint={shown === total ? undefined : cut}>
+      <Card title={t("Sign-ins", "登录")}>
         <Loaded answer={answer}>
-          {({ signIns }) => (
+          {({ signIns, total }) => (
             <Table
               label={t("Sign-ins", "登录")}
               rows={signIns}
+              total={total}
               rowKey={({ id }) => id}
               columns={[
                 [
@@ -40,13 +39,14 @@ export function SignIns(): ReactNode {
                   "text",
                 ],
                 [t("Client", "客户端"), clientOf, "text"],
-                [t("Signed in", "登录时间"), ({ createdAt }) => <Time at={createdAt} />, "minor"],
-                [t("Renewed", "续期时间"), ({ renewedAt }) => <Time at={renewedAt} />, "minor"],
-                [t("Expires", "过期时间"), ({ expiresAt }) => <Time at={expiresAt} />, "minor"],
+                [t("Signed in", "登录时间"), ({ createdAt }) => <Time at={createdAt} />],
+                [t("Renewed", "续期时间"), ({ renewedAt }) => <Time at={renewedAt} />],
+                [t("Expires", "过期时间"), ({ expiresAt }) => <Time at={expiresAt} />],
                 [t("Action", "操作"), (signIn) => <EndSignIn signIn={signIn} />, "number"],
               ]}
               empty={
                 <Empty
+                  filters={["search"]}
                   title={t("No sign-ins", "没有登录记录")}
                   next={t("Give an MCP client the address of /mcp.", "请把 /mcp 的地址填入 MCP 客户端。")}
                 />
@@ -60,9 +60,11 @@ export function SignIns(): ReactNode {
 }
 
 function EndSignIn({ signIn }: { signIn: SignIn }): ReactNode {
+  const { operator } = useMe();
   const what = `${signIn.displayName || signIn.agent}, ${clientOf(signIn)}`;
   return (
     <ActionDialog
+      allowed={operator || signIn.agent !== "operator"}
       label={t("End", "结束")}
       kind="danger"
       title={t(`End the sign-in of ${what}?`, `结束 ${what} 的登录？`)}

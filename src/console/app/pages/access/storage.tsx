@@ -1,4 +1,4 @@
-import { ContextService } from "@gen/context_pb";
+import { type AgentStorage, ContextService } from "@gen/context_pb";
 import type { ReactNode } from "react";
 import { bytesText } from "../../../../base/bytes";
 import { send, useAnswer } from "../../lib/api";
@@ -10,6 +10,13 @@ import { Card } from "../../ui/layout";
 import { AgentLink } from "../../ui/marks";
 import { Empty, Loaded } from "../../ui/states";
 import { Table } from "../../ui/table";
+
+/** The server lists this many, the largest first. */
+const MOST_LISTED = 1000;
+
+function bytesOf(agents: AgentStorage[]): number {
+  return agents.reduce((sum, one) => sum + one.contextBytes + one.eventBytes + one.queueBytes, 0);
+}
 
 export function Storage(): ReactNode {
   const { admin } = useMe();
@@ -29,13 +36,14 @@ export function Storage(): ReactNode {
             <Table
               label={t("Storage", "存储")}
               rows={agents}
+              more={agents.length === MOST_LISTED && bytesOf(agents) < tenantBytes}
               rowKey={({ agent }) => agent}
               columns={[
                 [t("Agent", "智能体"), ({ agent }) => <AgentLink agent={agent} />],
                 [t("Context", "上下文"), ({ contextBytes }) => bytesText(contextBytes), "number"],
                 [t("Events", "事件"), ({ eventBytes }) => bytesText(eventBytes), "number"],
                 [t("Queue", "队列"), ({ queueBytes }) => bytesText(queueBytes), "number"],
-                [t("Queued calls", "排队的调用"), ({ queuedCalls }) => count(queuedCalls), "minor"],
+                [t("Queued calls", "排队的调用"), ({ queuedCalls }) => count(queuedCalls)],
                 admin && [t("Action", "操作"), ({ agent }) => <Free agent={agent} />, "number"],
               ]}
               empty={

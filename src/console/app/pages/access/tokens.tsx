@@ -3,18 +3,33 @@ import { AdminService, type Token } from "@gen/admin_pb";
 import type { ReactNode } from "react";
 import { useAddress } from "../../lib/address";
 import { send, useAnswer } from "../../lib/api";
-import { items } from "../../lib/format";
+import { items, warningText } from "../../lib/format";
 import { t } from "../../lib/preferences";
+import { useMe } from "../../lib/session";
 import { ActionDialog } from "../../ui/actions";
 import { Field, Filters, type Option } from "../../ui/forms";
 import { Card } from "../../ui/layout";
-import { AgentLink, Chips, State, Time } from "../../ui/marks";
+import { AgentLink, Badge, Chips, State, Time } from "../../ui/marks";
 import { Empty, Loaded } from "../../ui/states";
 import { Table } from "../../ui/table";
 import { grantKinds } from "./grants";
 
-function stateOf({ revoked, expiresAt }: Token): string {
-  return revoked ? "revoked" : expiresAt && timestampMs(expiresAt) < Date.now() ? "expired" : "active";
+/** In the order of the list. */
+const STATES = ["active", "rotated", "expired", "revoked"] as const;
+
+function stateOf({ revoked, replacedBy, expiresAt }: Token): (typeof STATES)[number] {
+  if (revoked) return "revoked";
+  if (expiresAt && timestampMs(expiresAt) < Date.now()) return "expired";
+  return replacedBy ? "rotated" : "active";
+}
+
+function inOrder(one: Token, other: Token): number {
+  return STATES.indexOf(stateOf(one)) - STATES.indexOf(stateOf(other)) || one.agent.localeCompare(other.agent);
+}
+
+function TokenState({ token }: { token: Token }): ReactNode {
+  const state = stateOf(token);
+  return state === "rotated" ? <Badge tone="warn">{t("Rotated", "已轮换")}</Badge> : <State state={state} />;
 }
 
 export function Tokens(): ReactNode {
@@ -40,25 +55,24 @@ export function Tokens(): ReactNode {
           {({ tokens }) => (
             <Table
               label={t("Tokens", "令牌")}
-              rows={tokens
-                .filter(({ agent }) => agent.includes(get("agent")))
-                .sort((a, b) => stateOf(a).localeCompare(stateOf(b)) || a.agent.localeCompare(b.agent))}
+              rows={tokens.filter(({ agent }) => agent.includes(get("agent"))).sort(inOrder)}
               rowKey={({ id }) => id}
               columns={[
                 [t("Agent", "智能体"), ({ agent }) => <AgentLink agent={agent} />],
-                [t("Status", "状态"), (token) => <State state={stateOf(token)} />],
-                [t("Rights", "权限"), rights, "text minor"],
-                ["ID", ({ id }) => <code>{id}</code>, "text"],
-                [t("Created", "创建时间"), ({ createdAt }) => <Time at={createdAt} />, "minor"],
-                [t("Expires", "过期时间"), ({ expiresAt }) => <Time at={expiresAt} />, "minor"],
+                [t("Status", "状态"), (token) => <TokenState token={token} />],
+                [t("Rights", "权限"), rights, "text"],
+                ["ID", ({ id }) => <code>{id}</code>],
+                [t("Created", "创建时间"), ({ createdAt }) => <Time at={createdAt} />],
+                [t("Expires", "过期时间"), ({ expiresAt }) => <Time at={expiresAt} />],
                 [
                   t("Action", "操作"),
-                  (token) => stateOf(token) === "active" && <TokenActions token={token} />,
+                  (token) => ["active", "rotated"].includes(stateOf(token)) && <TokenActions token={token} />,
                   "number",
                 ],
               ]}
               empty={
                 <Empty
+                  filters={["agent"]}
                   title={t("No tokens", "没有令牌")}
                   next={t("Create one for each agent that calls or provides.", "请为每个调用方或提供方创建令牌。")}
                 />
@@ -72,6 +86,9 @@ export function Tokens(): ReactNode {
 }
 
 function CreateToken(): ReactNode {
+  const { grants } = useMe();
+  // Nobody may pass on a host that they do not have.
+  const kinds = grantKinds().filter(([kind]) => kind !== "hosts" || grants?.hosts.length);
   const lifetimes = [7, 30, 90, 365].map((days): Option => [`${days}`, t(`After ${days} days`, `${days} 天后`)]);
   return (
     <ActionDialog
@@ -83,17 +100,18 @@ function CreateToken(): ReactNode {
         "令牌还会获得策略授予该智能体的权限。多个值用逗号分隔，可以使用通配符 *。",
       )}
       confirm={t("Create", "创建")}
-      run={(typed) =>
-        send(AdminService.method.createToken, {
+      run={async (typed) => {
+        const { secret, warnings } = await send(AdminService.method.createToken, {
           agent: typed("agent"),
-          grants: Object.fromEntries(grantKinds().map(([kind]) => [kind, items(typed(kind))])),
+          grants: Object.fromEntries(kinds.map(([kind]) => [kind, items(typed(kind))])),
           expiresIn: typed("days") ? { seconds: BigInt(typed("days")) * 86_400n } : undefined,
-        })
-      }
+        });
+        return { secret, warning: warningText(warnings) };
+      }}
     >
       <Field name="agent" label={t("Agent", "智能体")} required />
       <div className="pairs">
-        {grantKinds().map(([kind, label, example]) => (
+        {kinds.map(([kind, label, example]) => (
           <Field key={kind} name={kind} label={label} placeholder={t(`such as ${example}`, `例如 ${example}`)} />
         ))}
         <Field name="days" label={t("Expires", "过期时间")} options={[["", t("Never", "永不过期")], ...lifetimes]} />
@@ -102,28 +120,31 @@ function CreateToken(): ReactNode {
   );
 }
 
-function TokenActions({ token: { id, agent } }: { token: Token }): ReactNode {
+function TokenActions({ token: { id, agent, replacedBy, mayRotate, mayRevoke } }: { token: Token }): ReactNode {
   return (
     <span className="row end">
       <ActionDialog
+        allowed={mayRotate && !replacedBy}
         label={t("Rotate", "轮换")}
         title={t(`Rotate the token of ${agent}`, `轮换 ${agent} 的令牌`)}
         description={t(
-          "Makes a new token with the same rights. The old one works for one more hour.",
-          "将生成一个权限相同的新令牌，旧令牌在一小时内仍然有效。",
+          `Makes a new token with the same rights. The old one, ${id}, works for at most one more hour.`,
+          `将生成一个权限相同的新令牌，旧令牌 ${id} 最多还能使用一小时。`,
         )}
         run={() => send(AdminService.method.rotateToken, { id })}
       />
       <ActionDialog
+        allowed={mayRevoke}
         label={t("Revoke", "吊销")}
         kind="danger"
         title={t(`Revoke the token of ${agent}?`, `吊销 ${agent} 的令牌？`)}
         description={t(
-          "It stops working within a second, and its queued calls fail. This cannot be undone.",
-          "令牌将在一秒内失效，其排队中的调用会失败。此操作无法撤销。",
+          `The token ${id} stops working within a second, and its queued calls fail. This cannot be undone.`,
+          `令牌 ${id} 将在一秒内失效，其排队中的调用会失败。此操作无法撤销。`,
         )}
         run={async () => {
-          await send(AdminService.method.revokeTokens, { tokens: { case: "id", value: id } });
+          const { ids } = await send(AdminService.method.revokeTokens, { tokens: { case: "id", value: id } });
+          if (ids.length === 0) return { warning: t("The token had already been revoked.", "该令牌此前已被吊销。") };
           return t("The token is revoked.", "令牌已吊销。");
         }}
       />

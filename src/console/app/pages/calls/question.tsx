@@ -48,12 +48,12 @@ function AnswerForm({ callId, question: { id, schemaJson, url } }: { callId: str
         </a>
       )}
       <ParamFields params={params} values={values} onChange={setValues} />
-      {answer.isError && <Failure error={answer.error} />}
+      {answer.isError && <Failure error={answer.error} ofAction />}
       <div className="row">
-        <button type="submit" className="primary" disabled={isBusy}>
+        <button type="submit" className="primary" data-action disabled={isBusy}>
           {schemaJson ? t("Answer", "回答") : t("Accept", "同意")}
         </button>
-        <button type="button" disabled={isBusy} onClick={() => answer.mutate(AnswerAction.DECLINE)}>
+        <button type="button" data-action disabled={isBusy} onClick={() => answer.mutate(AnswerAction.DECLINE)}>
           {t("Decline", "拒绝")}
         </button>
       </div>

@@ -6,6 +6,7 @@ import { send, useAnswer } from "../../lib/api";
 import { count } from "../../lib/format";
 import { t } from "../../lib/preferences";
 import { ActionButton, ActionDialog } from "../../ui/actions";
+import { useFilters } from "../../ui/filters";
 import { Field, Filters, type Option } from "../../ui/forms";
 import { Card } from "../../ui/layout";
 import { callAddress, describeState, State, Time } from "../../ui/marks";
@@ -17,17 +18,21 @@ const STATUSES = ["pending", "delivered", "failed"];
 
 export function Webhooks(): ReactNode {
   const [get] = useAddress();
-  const request = { status: get("status"), pageSize: PAGE_SIZE, pageToken: get("page") };
+  const [{ status }, notice] = useFilters({ status: STATUSES });
+  const request = { status, pageSize: PAGE_SIZE, pageToken: get("page") };
   const answer = useAnswer(CallbackService.method.listWebhooks, request, { everyMs: 3_000 });
-  const replay = ({ id }: Webhook): ReactNode => (
-    <ActionButton
-      label={t("Replay", "重新投递")}
-      run={async () => {
-        await send(CallbackService.method.replayWebhook, { id });
-        return t("It is being sent again.", "正在重新投递。");
-      }}
-    />
-  );
+  const replay = ({ id, url, tokenRevoked }: Webhook): ReactNode =>
+    tokenRevoked ? (
+      <span className="hint">{t("Its token was revoked", "其令牌已吊销")}</span>
+    ) : (
+      <ActionButton
+        label={t("Replay", "重新投递")}
+        run={async () => {
+          await send(CallbackService.method.replayWebhook, { id });
+          return t(`It is being sent again, to ${url}.`, `正在重新投递到 ${url}。`);
+        }}
+      />
+    );
   return (
     <>
       <Filters>
@@ -37,6 +42,7 @@ export function Webhooks(): ReactNode {
           options={[["", t("Any", "全部")], ...STATUSES.map((one): Option => [one, describeState(one).label])]}
         />
       </Filters>
+      {notice}
       <Card title={t("Webhooks", "Webhook")} actions={<RotateSecret />}>
         <Loaded answer={answer}>
           {({ webhooks, nextPageToken }) => (
@@ -46,7 +52,7 @@ export function Webhooks(): ReactNode {
                 rows={webhooks}
                 rowKey={({ id }) => id}
                 columns={[
-                  [t("Created", "创建时间"), ({ createdAt }) => <Time at={createdAt} />, "minor"],
+                  [t("Created", "创建时间"), ({ createdAt }) => <Time at={createdAt} />],
                   [t("Status", "状态"), ({ status }) => <State state={status} />],
                   [
                     t("Address", "地址"),
@@ -58,18 +64,18 @@ export function Webhooks(): ReactNode {
                     ),
                     "text",
                   ],
-                  [t("Agent", "智能体"), ({ agent }) => agent, "minor"],
+                  [t("Agent", "智能体"), ({ agent }) => agent],
                   [
                     t("About", "来源"),
                     ({ callId }) =>
                       callId ? <Link to={callAddress(callId)}>{t("A call", "调用")}</Link> : t("An event", "事件"),
-                    "minor",
                   ],
-                  [t("Tries", "尝试次数"), ({ attempts }) => count(attempts), "number minor"],
+                  [t("Tries", "尝试次数"), ({ attempts }) => count(attempts), "number"],
                   [t("Action", "操作"), replay, "number"],
                 ]}
                 empty={
                   <Empty
+                    filters={["status"]}
                     title={t("No webhooks", "没有 Webhook")}
                     next={t(
                       "Give a call a callback_url, and its receipt is sent there when it ends.",

@@ -89,7 +89,6 @@ export function Disconnect({ connection }: { connection: Connection }): ReactNod
   const who = displayName || agent;
   return (
     <ActionDialog
-      key={id}
       label={t("Disconnect", "断开连接")}
       kind="danger"
       title={t(`Disconnect ${who} from ${credential}?`, `断开 ${who} 与 ${credential} 的连接？`)}

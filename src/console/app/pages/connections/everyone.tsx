@@ -27,7 +27,7 @@ export function Everyone(): ReactNode {
                 "text",
               ],
               [t("Status", "状态"), (connection) => <ConnectionState connection={connection} />],
-              [t("Since", "起始时间"), ({ connectedAt }) => <Time at={connectedAt} />, "minor"],
+              [t("Since", "起始时间"), ({ connectedAt }) => <Time at={connectedAt} />],
               [t("Action", "操作"), (connection) => <Disconnect connection={connection} />, "number"],
             ]}
             empty={

@@ -38,7 +38,7 @@ export function ConnectionsPage(): ReactNode {
         "你在其他服务上的个人账号。Reach 只在你的调用中使用它们。",
       )}
     >
-      {finish.isError && <Failure error={finish.error} />}
+      {finish.isError && <Failure error={finish.error} ofAction />}
       {finish.data?.isForeign && (
         <p className="notice warn" role="alert">
           {t(
@@ -94,6 +94,14 @@ function Mine({ listed, asked, owner }: { listed: ListConnectionsResponse; asked
   }
   return (
     <div className="stack">
+      {asked && named.length === 0 && (
+        <p className="notice warn" role="alert">
+          {t(
+            `You have no service named ${asked} to connect. These are the ones you have.`,
+            `没有名为 ${asked} 的服务可供你连接。以下是你可以连接的服务。`,
+          )}
+        </p>
+      )}
       {shown.map((credential) => (
         <CredentialCard
           key={`${credential.name} ${credential.binding}`}
