@@ -3,7 +3,6 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
-import Provider from "oidc-provider";
 import type { Page } from "playwright-core";
 
 const CLIENT = { client_id: "reach", client_secret: "the client's secret" };
@@ -39,6 +38,8 @@ export async function startIssuer({ redirectUris }: { redirectUris: string[] }):
   const people: TestIssuer["people"] = new Map();
   const state = { down: false, givesRefreshTokens: true, refreshes: 0 };
   const claimsOf = (sub: string) => ({ sub, email: `${sub}@example.com`, email_verified: true, ...people.get(sub) });
+  // Slow to load, and most runs of the console's tests need no issuer.
+  const { default: Provider } = await import("oidc-provider");
   const provider = new Provider(url, {
     clients: [{ ...CLIENT, redirect_uris: redirectUris, grant_types: ["authorization_code", "refresh_token"] }],
     clientDefaults: { id_token_signed_response_alg: "ES256" },
