@@ -16,7 +16,10 @@ export function warnOfRoles(roles: string[], policy: Policy, rolesOfCapabilities
     ...(policy.masks ?? []).flatMap((mask) => mask.exceptRoles),
     ...rolesOfCapabilities(),
   ]);
-  const conditions = [...policy.rules.map((rule) => rule.require), ...(policy.approvals ?? []).map((rule) => rule.when)];
+  const conditions = [
+    ...policy.rules.map((rule) => rule.require),
+    ...(policy.approvals ?? []).map((rule) => rule.when),
+  ];
   const isInRule = (role: string): boolean => conditions.some((condition) => condition?.split(/["']/).includes(role));
   return roles
     .filter((role) => !known.has(role) && !isInRule(role))

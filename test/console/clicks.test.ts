@@ -110,6 +110,25 @@ describeConsole("a click in the console", (stage) => {
     await tab.says("Revoke the token of moved-b");
   });
 
+  test("does not reach a row that moved while the hand was on its way", async () => {
+    await Promise.all(["slid-a", "slid-b"].map((name) => stage.reach.agent(name)));
+    const tab = await stage.signIn();
+    await tab.visit("/access?agent=slid-", "slid-b");
+    // The click is made in the page, so that it follows the move at once on a busy machine too.
+    await tab.rowButton("slid-a", "Revoke").evaluate((button) => {
+      const { x, y } = button.getBoundingClientRect();
+      const click = new MouseEvent("click", { bubbles: true, detail: 1, clientX: x + 9, clientY: y + 9 });
+      new MutationObserver((_, observer) => {
+        observer.disconnect();
+        document.elementFromPoint(click.clientX, click.clientY)?.dispatchEvent(click);
+      }).observe(button.closest("tbody"), { childList: true });
+    });
+    await revoke("slid-a");
+    await tab.refresh();
+    await tab.says("The page changed under the pointer");
+    expect(await tab.page.getByRole("dialog", { name: "Revoke" }).count()).toBe(0);
+  });
+
   test("keeps a dialog's verb and subject when another admin acts first", async () => {
     const { registry } = stage.operator.client.rpc;
     await stage.operator.apply({ name: "lamp.on", description: "Light", endpoint: stage.tool.endpoint("lamp") });
@@ -153,6 +172,14 @@ describeConsole("a click in the console", (stage) => {
     await tab.says("Reach is slow to answer");
     await tab.page.clock.fastForward(16_000);
     await tab.says("Reach did not answer. It is not known whether this was done");
+
+    await tab.press("Close");
+    await tab.page.mouse.move(0, 0);
+    await tab.visit("/calls", /\bLive\b/);
+    await tab.page.route("**/ListCalls", () => {});
+    await Promise.all([tab.page.waitForRequest("**/ListCalls"), tab.refresh()]);
+    await tab.page.clock.fastForward(5_000);
+    await expect.poll(() => tab.main.innerText()).not.toMatch(/\bLive\b/);
   });
 
   test.each([

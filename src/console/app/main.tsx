@@ -10,6 +10,7 @@ import { t } from "./lib/preferences";
 import { ignoreRepeatedPresses } from "./lib/repeated-presses";
 import { session } from "./lib/session";
 import { finishSignIn } from "./lib/sign-in";
+import { returnToTenant } from "./pages/connections/authorization";
 import { announce, toasts } from "./ui/actions";
 import "./styles/base.css";
 import "./styles/shell.css";
@@ -18,6 +19,7 @@ import "./styles/cards.css";
 import "./styles/tables.css";
 import "./styles/diagrams.css";
 
+returnToTenant();
 const finished = await finishSignIn();
 if (finished) session.set(finished);
 // A sign-in link that is pasted into an open tab changes only the fragment.

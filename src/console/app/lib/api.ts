@@ -25,7 +25,8 @@ export const queries = new QueryClient({
 });
 
 const DEADLINE_MS = 20_000;
-const OVERDUE_MS = 4_000;
+/** After this share of its deadline, a request counts as overdue. */
+const OVERDUE_SHARE = 0.2;
 
 /** How many requests have waited much longer than a working server needs. */
 const overdue = createStore(0, () => {});
@@ -47,7 +48,7 @@ export async function send<In extends DescMessage, Out extends DescMessage>(
   if (token) headers.set("authorization", `Bearer ${token}`);
   if (token && !ownTenant && chosenTenant()) headers.set("reach-tenant", encodeURIComponent(chosenTenant()));
   const waitMs = "timeoutMs" in input ? Number(input.timeoutMs ?? 0) : 0;
-  const stopCounting = countWhenOverdue(waitMs + OVERDUE_MS);
+  const stopCounting = countWhenOverdue(waitMs + deadlineMs * OVERDUE_SHARE);
   try {
     // The server is not told of the deadline, so that it finishes what it has begun.
     return (await transport.unary(method, AbortSignal.timeout(waitMs + deadlineMs), undefined, headers, input)).message;

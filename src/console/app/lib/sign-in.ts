@@ -5,6 +5,8 @@ import { type Session, session } from "./session";
 
 const BEGUN = "reach.issuer";
 const ISSUER_ANSWER = "#issuer=";
+/** A person who signs out is about to leave the screen. */
+const SIGN_OUT_MS = 8_000;
 
 export const isConsentPage = (): boolean => location.hash.startsWith("#/authorize?");
 
@@ -47,7 +49,11 @@ export async function finishSignIn(): Promise<Session | undefined> {
 }
 
 export function endOwnSignIn(): Promise<unknown> {
-  return send(AdminService.method.endSignIns, { signIns: { case: "current", value: true } }, { ownTenant: true });
+  return send(
+    AdminService.method.endSignIns,
+    { signIns: { case: "current", value: true } },
+    { ownTenant: true, deadlineMs: SIGN_OUT_MS },
+  );
 }
 
 export async function signOut(): Promise<void> {

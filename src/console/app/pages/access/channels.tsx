@@ -37,7 +37,6 @@ export function Channels(): ReactNode {
               [
                 t("Capabilities", "能力"),
                 ({ capabilities }) => (capabilities.length > 0 ? <Chips values={capabilities} /> : t("All", "全部")),
-                "minor",
               ],
               [t("Actions", "操作"), ({ name }) => <Actions name={name} />, "number"],
             ]}

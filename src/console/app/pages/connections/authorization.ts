@@ -2,13 +2,21 @@ import { ConnectionService, type ConnectionTarget } from "@gen/connection_pb";
 import { send } from "../../lib/api";
 
 const BEGUN = "reach.connection";
+const BEGUN_IN = "reach.connection.tenant";
 
 /** Sends this tab to the upstream's authorization server, and gives that server's host. */
 export async function leaveForAuthorization(target: Omit<ConnectionTarget, "$typeName">): Promise<string> {
   const url = new URL((await send(ConnectionService.method.startConnection, { target })).authorizationUrl);
   sessionStorage.setItem(BEGUN, url.searchParams.get("state") ?? "");
+  sessionStorage.setItem(BEGUN_IN, location.search);
   location.assign(url);
   return url.host;
+}
+
+/** The way back from an authorization server names no tenant, and the operator may have left from any. */
+export function returnToTenant(): void {
+  if (!location.hash.startsWith("#/connections?answer=")) return;
+  history.replaceState(null, "", (sessionStorage.getItem(BEGUN_IN) ?? "") + location.hash);
 }
 
 /**
