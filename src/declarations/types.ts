@@ -23,6 +23,9 @@ export interface CapabilitySpec {
   effectInferred?: true;
   /** True lets similarity run a write, and false lets no intent run it. Absent unless the owner wrote it. */
   autoRoute?: boolean;
+  /** How long its calls' payloads are kept after they end, if that is less than the server's retention. */
+  retentionSeconds?: number;
+  retentionAfterCollectionSeconds?: number;
   access: AccessRule;
 }
 

@@ -89,9 +89,11 @@ function joined(declared: string[], added: string[] | undefined): string[] {
 
 function overlayCapability(spec: CapabilitySpec, { fields }: Overlay): CapabilitySpec {
   const { title, description, domain, effect, autoRoute, auth, writtenExamples } = fields;
+  const { retentionSeconds, retentionAfterCollectionSeconds } = fields;
   return compact({
     ...spec,
     ...compact<Overlay["fields"]>({ title, description, domain, effect, autoRoute }),
+    ...compact({ retentionSeconds, retentionAfterCollectionSeconds }),
     effectInferred: effect ? undefined : spec.effectInferred,
     tags: joined(spec.tags, fields.tags),
     exampleQueries: joined(spec.exampleQueries, fields.exampleQueries),

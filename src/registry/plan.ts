@@ -49,7 +49,14 @@ export function putOffer(plan: CapabilityPlan, key: string, offer: OfferRecord):
   plan.dirty.add(key);
 }
 
-const NOT_TEXTS = ["access", "effect", "effect_inferred", "auto_route"];
+const NOT_TEXTS = [
+  "access",
+  "effect",
+  "effect_inferred",
+  "auto_route",
+  "retention_seconds",
+  "retention_after_collection_seconds",
+];
 
 /** Replaces the texts, effect and rule of a capability that exists. */
 export function putSpec(plan: CapabilityPlan, spec: CapabilitySpec, alsoChanged: string[] = []): void {

@@ -1,4 +1,6 @@
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import Database from "libsql";
 import { expect, onTestFinished, test } from "vitest";
 import { vectorKey } from "../../src/routing/tenant-vectors.js";
 import { useNetwork } from "../support/network.js";
@@ -207,6 +209,44 @@ test("an unknown call is erased with its earlier receipts and notes, and its lat
   expect(await placesHolding(net.reach, "Anastasia")).toEqual([]);
 });
 
+test("a capability's own retention erases payloads after their end or their collection", async () => {
+  const { admin, clerk } = await newTenant("retention");
+  const form = (name: string, keys: object) => ({
+    name,
+    description: name,
+    endpoint: net.tool.endpoint(name),
+    ...keys,
+  });
+  await admin.apply([form("brief", { retention_seconds: 1 }), form("once", {})]);
+  const overlay = { overlay: { once: { retention_after_collection_seconds: 0 } } };
+  const diff = await admin.client.diff([{ name: "o.json", text: JSON.stringify(overlay) }]);
+  expect(JSON.stringify(diff)).toMatch(/retention_after_collection_seconds.*erased sooner/);
+  await admin.apply(overlay);
+  expect((await admin.client.rpc.registry.export({})).yaml).toContain("retention_seconds: 1");
+
+  const request = (capability: string, name: string, more = {}) => ({
+    capability,
+    requestId: name,
+    params: { name },
+    ...more,
+  });
+  const watched = (await clerk.client.dispatch(request("once", "watched"))).receipt;
+  for await (const receipt of clerk.client.watchReceipts({ cursor: "0" })) if (receipt.callId === watched.callId) break;
+  await admin.client.getCall({ callId: watched.callId });
+  await clerk.client.invoke(request("once", "unsent", { callbackUrl: down() }));
+  await clerk.client.dispatch(request("brief", "uncollected"));
+  await clerk.client.dispatch(request("once", "posted", { callbackUrl: net.tool.endpoint("hook").url }));
+  await (await clerk.client.dispatch(request("once", "read"))).wait();
+  expect((await clerk.client.invoke(request("once", "invoked"))).content).toEqual({ name: "invoked" });
+
+  const erased = async () =>
+    (await clerk.client.rpc.invoke.listCalls({})).receipts.flatMap((one) => (one.payloadErased ? one.requestId : []));
+  await expect.poll(erased).toEqual(["invoked", "read", "posted", "uncollected"]);
+  expect(net.tool.received("hook")[0]?.body.data.content).toEqual({ name: "posted" });
+  expect(await clerk.client.invoke(request("once", "invoked"))).toMatchObject({ payloadErased: true });
+  expect(net.tool.received("once")).toHaveLength(5);
+});
+
 test("an erasure that a kill cuts short is finished by running it again, on any replica", async () => {
   const { admin, clerk } = await newTenant("killed");
   // Each call fills a batch.
@@ -225,7 +265,13 @@ test("an erasure that a kill cuts short is finished by running it again, on any 
   await expect.poll(isBegun, { interval: 1 }).toBe(true);
   await replica.kill();
   await cut;
-  if (!onCluster) await replica.restart();
+  if (!onCluster) {
+    const ledger = new Database(join(net.reach.dataDir, "ledger.db"));
+    ledger.exec(`pragma secure_delete = off; create table earlier as select body from changes union all select '${params}';
+                 drop table earlier; pragma wal_checkpoint(truncate)`);
+    ledger.close();
+    await replica.restart();
+  }
   await admin.client.erase({ containing: target.value, confirm: true });
   expect(await placesHolding(net.reach, "1.3800138e10")).toEqual([]);
   const forged = admin.client.rpc.erasure.erase({ target, confirm: true, cursor: "e30.x" });

@@ -176,3 +176,16 @@ def test_an_empty_token_or_address_is_refused_and_never_taken_for_an_unset_one(m
         monkeypatch.setenv(name, "")
         with pytest.raises(ReachError, match=f"{name} is set but empty"):
             ReachClient()
+
+
+def test_an_admin_erases_a_subject(client, echo):
+    admin = ReachClient()
+    admin.context.put(session_id="s", fields={"name": "Ottoline"}, subject="customer-81")
+    assert admin.erase(subject="customer-81").counts["snapshots"] == 1
+    done = asyncio.run(AsyncReachClient().erase(subject="customer-81", confirm=True))
+    assert (done.counts["snapshots"], done.erasure_id[:4]) == (1, "era_")
+    assert admin.erase(containing="Ottoline").counts["snapshots"] == 0
+    with pytest.raises(RefusedError, match="one of"):
+        admin.erase(subject="customer-81", agent="worker")
+    with pytest.raises(RefusedError, match="admin"):
+        client.erase(subject="customer-81")

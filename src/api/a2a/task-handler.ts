@@ -25,6 +25,7 @@ import { checkId } from "../../base/payloads.js";
 import { GRACE_MS } from "../../calls/delivery/attempt.js";
 import { hasEnded } from "../../calls/model/states.js";
 import { answerCall } from "../../calls/receipts/answers.js";
+import { noteCollected } from "../../calls/receipts/collection.js";
 import { listCalls, showListed } from "../../calls/receipts/listings.js";
 import { cancelCall, readCall } from "../../calls/receipts/receipts.js";
 import type { ShownCall } from "../../calls/receipts/shown.js";
@@ -80,7 +81,9 @@ export class TaskHandler implements A2ARequestHandler {
   }
 
   async getTask({ id }: GetTaskRequest): Promise<Task> {
-    return this.#taskOf(await this.#find(id));
+    const call = await this.#find(id);
+    noteCollected(this.exchange.parts, this.exchange.principal, call);
+    return this.#taskOf(call);
   }
 
   async cancelTask({ id }: CancelTaskRequest): Promise<Task> {

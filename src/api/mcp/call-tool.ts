@@ -12,6 +12,7 @@ import { isRead, noteLostReply, takeLostReply } from "../../calls/intake/lost-re
 import { route } from "../../calls/intake/route.js";
 import { hasEnded } from "../../calls/model/states.js";
 import { answerCall } from "../../calls/receipts/answers.js";
+import { noteCollected } from "../../calls/receipts/collection.js";
 import { cancelCall, needsCaller, readCall } from "../../calls/receipts/receipts.js";
 import type { ShownCall } from "../../calls/receipts/shown.js";
 import { readAnswer } from "../answers.js";
@@ -144,6 +145,7 @@ async function getResult(exchange: McpExchange, args: JsonObject, toolCall: Tool
   const { parts, principal } = exchange;
   const { requestId, waitMs = usualWaitMs(toolCall) } = earlierCall(args);
   const call = await readCall(parts, principal, { requestId });
+  noteCollected(parts, principal, call);
   return resultOf(exchange, await wait(exchange, call, waitMs, toolCall), toolCall);
 }
 

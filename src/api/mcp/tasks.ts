@@ -9,6 +9,7 @@ import { type DetailedTask, TASKS_EXTENSION_ID, type Task } from "@modelcontextp
 import { z } from "zod";
 import { boxPayloads } from "../../adapters/sdk-json.js";
 import { Refusal } from "../../base/errors.js";
+import { noteCollected } from "../../calls/receipts/collection.js";
 import { cancelCall, needsCaller, readCall } from "../../calls/receipts/receipts.js";
 import type { ShownCall } from "../../calls/receipts/shown.js";
 import { toRefusal } from "../http.js";
@@ -78,6 +79,7 @@ export function serveTasks(server: Server, exchange: McpExchange): void {
 
   handle("tasks/get", async (found, { taskId, client }): Promise<DetailedTask> => {
     const call = await place.beforeParse(found);
+    noteCollected(parts, principal, call);
     const task = taskOf(taskId, call);
     const elicitation = elicitationOf(call, client);
     if (elicitation && call.question)

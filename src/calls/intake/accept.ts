@@ -222,8 +222,11 @@ function draft(
   const masked = maskPayload([capability], rights.policy(tenant), sent);
   const payload = printPayload(sent, request.paramsSource);
   const { subject } = tiesOf(parts, tenant, request, parent);
+  const { retentionSeconds, retentionAfterCollectionSeconds } = capability.record.spec;
   const terms = {
     subject,
+    retentionSeconds,
+    retentionAfterCollectionSeconds,
     traceparent: trace.traceparent,
     tracestate: trace.tracestate,
     depth: parent ? (parent.terms.depth ?? 0) + 1 : request.depth,
@@ -286,6 +289,7 @@ function draft(
       expiresInMs: request.expiresInMs ?? DEFAULT_EXPIRY_MS,
       callbackUrl: request.callbackUrl,
       terms: JSON.stringify(terms),
+      retentionSeconds,
       payload,
       maskedPayload: masked === sent ? undefined : stringifyJson(masked),
       bytes: Buffer.byteLength(payload),

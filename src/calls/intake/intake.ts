@@ -20,9 +20,9 @@ import type { AttemptSender } from "../delivery/attempt-sender.js";
 import { type Call, PRIORITY } from "../model/call.js";
 import { hasEnded } from "../model/states.js";
 import type { CallEnds } from "../receipts/call-ends.js";
-import { awaitEnd, type CallLookupParts, markBeforeShowing, withContent } from "../receipts/receipts.js";
+import { awaitEnd, type CallLookupParts, handOver, markBeforeShowing, withContent } from "../receipts/receipts.js";
 import { storedIntent } from "../receipts/secrets.js";
-import { type ShownCall, showCall, showRefusal } from "../receipts/shown.js";
+import { type ShownCall, showRefusal } from "../receipts/shown.js";
 import { type Accepted, type AcceptParts, acceptCall, type Submission } from "./accept.js";
 import type { Waiter } from "./admission.js";
 import { type ConnectedOfferParts, keepConnected } from "./connected-offers.js";
@@ -108,7 +108,8 @@ export class Intake {
     const { call, delivered, leaveLimiter, span } = await this.#submit(principal, request, PRIORITY.invoke);
     let answer = call;
     try {
-      if (hasEnded(call.status)) return showCall(this.parts, principal, await withContent(this.parts, call, waiter));
+      if (hasEnded(call.status))
+        return handOver(this.parts, principal, await withContent(this.parts, call, waiter), waiter);
       const waitMs = Math.min(MAX_TIMER_MS, request.waitMs ?? defaultWaitMs(call));
       const left = (): number => waitMs - (performance.now() - begun);
       const ended = delivered && (await within(delivered, left()));
@@ -120,7 +121,7 @@ export class Intake {
           waiter,
           knownAt,
         }));
-      return showCall(this.parts, principal, answer);
+      return handOver(this.parts, principal, answer, waiter);
     } finally {
       leaveLimiter?.();
       span.end(hasEnded(answer.status) ? showInTelemetry(this.parts.rights, answer, answer.error?.reason) : undefined);
@@ -132,7 +133,7 @@ export class Intake {
     const { call, resend, span } = await this.#submit(principal, request, PRIORITY.dispatch);
     span.end();
     const now = resend ? await markBeforeShowing(this.parts, await withContent(this.parts, call, waiter)) : call;
-    return showCall(this.parts, principal, now);
+    return handOver(this.parts, principal, now, waiter);
   }
 
   /**

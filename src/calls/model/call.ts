@@ -14,6 +14,9 @@ export interface CallTerms {
   subject?: string;
   /** An admin has erased the call, so a late result is not stored either. */
   erased?: true;
+  /** The capability's own retention when the call was accepted. */
+  retentionSeconds?: number;
+  retentionAfterCollectionSeconds?: number;
   traceparent: string;
   tracestate?: string;
   /** How many calls lie between this one and the first caller. */

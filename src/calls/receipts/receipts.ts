@@ -15,7 +15,8 @@ import type { Waiter } from "../intake/admission.js";
 import type { Call } from "../model/call.js";
 import { hasEnded } from "../model/states.js";
 import type { CallEnds } from "./call-ends.js";
-import { type ShownCall, showCall } from "./shown.js";
+import { type CollectionParts, noteCollected } from "./collection.js";
+import { type ShowingParts, type ShownCall, showCall } from "./shown.js";
 
 const POLL_MS = 1000;
 /** How long a cancel waits for the provider to confirm the stop. */
@@ -23,19 +24,20 @@ const STOP_WAIT_MS = 2000;
 
 export type CallSelector = { requestId: string } | { callId: string };
 
-export type ReceiptParts = CallLookupParts & {
-  ledger: CallStore;
-  ends: CallEnds;
-  catalogue: Catalogue;
-  audit: Audit;
-  limits: Limits;
-  authenticator: Authenticator;
-  rights: Rights;
-  credentials: Credentials;
-  metrics: Metrics;
-  /** Aborts when shutdown has waited long enough for running calls. */
-  halted: AbortSignal;
-};
+export type ReceiptParts = CallLookupParts &
+  CollectionParts & {
+    ledger: CallStore;
+    ends: CallEnds;
+    catalogue: Catalogue;
+    audit: Audit;
+    limits: Limits;
+    authenticator: Authenticator;
+    rights: Rights;
+    credentials: Credentials;
+    metrics: Metrics;
+    /** Aborts when shutdown has waited long enough for running calls. */
+    halted: AbortSignal;
+  };
 
 export interface CallLookupParts {
   ledger: CallStore;
@@ -62,6 +64,17 @@ export async function markBeforeShowing({ ledger }: CallLookupParts, call: Call)
   if (call.status !== "running" || call.mayHaveRun) return call;
   const marked = await ledger.markMayHaveRun(call).catch(() => undefined);
   return marked ?? { ...call, mayHaveRun: true };
+}
+
+/** The call as it may be shown, in a reply that carries its result. */
+export function handOver(
+  parts: ShowingParts & CollectionParts,
+  principal: Principal,
+  call: Call,
+  waiter?: Waiter,
+): ShownCall {
+  if (!waiter?.isGone) noteCollected(parts, principal, call);
+  return showCall(parts, principal, call);
 }
 
 /** A call as it is now, and as the agent may see it. */
@@ -143,8 +156,8 @@ export async function getCall(
 ): Promise<ShownCall> {
   const knownAt = parts.ends.mark();
   const call = await findCall(parts, principal, selector);
-  if (needsCaller(call, seenQuestion)) return showCall(parts, principal, call);
-  if (waitMs === 0) return showCall(parts, principal, await markBeforeShowing(parts, call));
+  if (needsCaller(call, seenQuestion)) return handOver(parts, principal, call, admission);
+  if (waitMs === 0) return handOver(parts, principal, await markBeforeShowing(parts, call), admission);
   const close = admission.openStream();
   const watch = parts.authenticator.watchRights(principal);
   try {
@@ -156,7 +169,7 @@ export async function getCall(
       seenQuestion,
     });
     watch.signal.throwIfAborted();
-    return showCall(parts, principal, waited);
+    return handOver(parts, principal, waited, admission);
   } finally {
     watch.release();
     close();

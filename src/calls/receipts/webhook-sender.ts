@@ -21,6 +21,7 @@ import type { Tracing } from "../../telemetry/tracing.js";
 import { holdPayload } from "../delivery/attempt.js";
 import { retryUntilStored } from "../delivery/results.js";
 import type { Admission } from "../intake/admission.js";
+import { type CollectionParts, noteCollected } from "./collection.js";
 import { eventJson, receiptJson } from "./receipt-json.js";
 import { type ShowingParts, showCall } from "./shown.js";
 import { WebhookPlaces } from "./webhook-places.js";
@@ -45,7 +46,7 @@ const FULL_MS = 250;
 const ROUND = 32;
 
 export interface WebhookSenderParts extends ShowingParts {
-  ledger: ChangeLog & WebhookStore;
+  ledger: ChangeLog & WebhookStore & CollectionParts["ledger"];
   directory: Directory;
   catalogue: Catalogue;
   rights: Rights;
@@ -101,6 +102,7 @@ export function startWebhookSender(
     const { status, retryAfterMs } = answer;
     const delivered = status >= 200 && status < 300;
     span.end(delivered ? undefined : String(status));
+    if (delivered && call) noteCollected(parts, webhook, call);
     // Before the try is recorded, which would let the subscription's next event go.
     if (status === 410) await endSubscription(webhook, owner);
     return delivered ? {} : { error: `The receiver answered ${status}.`, final: status === 410, retryAfterMs };

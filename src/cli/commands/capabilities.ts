@@ -81,6 +81,8 @@ async function show(name: string, flags: ClientFlags): Promise<void> {
     state: stateOf(capability),
     effect: `${capability.effect}${capability.effectInferred ? " (inferred)" : ""}`,
     auto_route: capability.autoRoute ? (capability.autoRouteOptIn ? "true" : "") : "false",
+    retention_seconds: capability.retentionSeconds?.toString(),
+    retention_after_collection_seconds: capability.retentionAfterCollectionSeconds?.toString(),
     pending: waiting > 0 ? `${plural(waiting, "change")}; see: reach pending ${capability.name}` : "",
     owner: capability.owner,
     overlays: capability.overlays.join(", "),

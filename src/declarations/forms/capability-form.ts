@@ -72,6 +72,8 @@ export const toolKeys = {
   written_examples: list(text).optional(),
   effect: choice(EFFECTS).optional(),
   auto_route: flag.optional(),
+  retention_seconds: count(1, 3650 * DAY_SECONDS).optional(),
+  retention_after_collection_seconds: count(0, 3650 * DAY_SECONDS).optional(),
   auth: form({ required: flag.optional(), roles: list(word).optional(), scope: word.optional() }).optional(),
   auth_required: flag.optional(),
   input_schema: inputSchema.optional(),
@@ -152,6 +154,8 @@ function toCapability(tool: Tool, report: Report): CapabilitySpec {
     effect: tool.effect ?? inferEffect(texts, tool.endpoint),
     effectInferred: tool.effect ? undefined : true,
     autoRoute: tool.auto_route,
+    retentionSeconds: tool.retention_seconds,
+    retentionAfterCollectionSeconds: tool.retention_after_collection_seconds,
     access: compact({
       required: tool.auth?.required ?? tool.auth_required ?? true,
       roles: tool.auth?.roles ?? [],

@@ -20,6 +20,10 @@ const MEANINGS: Record<string, string> = {
   written_examples: "Model-written intents, which count for ranking only.",
   effect: "What a wrong call would cost: read, write or destructive. By default it is inferred.",
   auto_route: "true lets a confident match run this write; false lets it run only by name.",
+  retention_seconds:
+    "Erases a call's payloads this long after it ends, collected or not. It holds for calls accepted from now on, and never extends `retention.receipts_days`.",
+  retention_after_collection_seconds:
+    "Erases a call's payloads this long after its caller has first been sent the result. With 0, a lost reply can lose the result.",
   auth: "A caller needs one of its `roles`, and its `scope`. With neither, a scope must match the name.",
   auth_required: "false opens it to every agent of the tenant.",
   input_schema: "Its params, as JSON Schema or as shorthand such as {order_id: string}.",

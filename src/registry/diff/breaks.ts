@@ -33,6 +33,10 @@ export function capabilityBreaks(before: CapabilitySpec, after: CapabilitySpec):
     found.push("callers need a role or scope that they did not");
   if (before.domain !== undefined && before.domain !== after.domain)
     found.push(`requests for the domain ${before.domain} no longer find it`);
+  const shrinks = (key: "retentionSeconds" | "retentionAfterCollectionSeconds"): boolean =>
+    (after[key] ?? Number.POSITIVE_INFINITY) < (before[key] ?? Number.POSITIVE_INFINITY);
+  if (shrinks("retentionSeconds") || shrinks("retentionAfterCollectionSeconds"))
+    found.push("its results are erased sooner, so a late read or resend may not get them");
   const tags = lost(before.tags, after.tags);
   if (tags.length > 0) found.push(`requests with these tags no longer find it: ${someOf(tags)}`);
   return found;

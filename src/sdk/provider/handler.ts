@@ -28,6 +28,10 @@ export interface ProvidedDeclaration<Input extends Schema = Schema, Output exten
   not_for?: string[];
   context_fields?: string[];
   idempotent?: boolean;
+  /** Has Reach erase a call's payloads this long after it ends. */
+  retention_seconds?: number;
+  /** The same, from when its caller has been sent the result. */
+  retention_after_collection_seconds?: number;
   timeout_ms?: number;
   /** True by default when there is no schema of the params. */
   accepts_intent?: boolean;

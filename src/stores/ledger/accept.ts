@@ -89,6 +89,7 @@ function firstAttempt({ call, chargedTo }: Accept, { slot }: Start, now: number)
     chargedTo,
     hasCallback: call.callbackUrl === undefined ? undefined : 1,
     wordingId: call.wording?.id,
+    terms: { retentionSeconds: call.retentionSeconds },
     history: [],
   };
 }

@@ -1,4 +1,4 @@
-import type { Call, HistoryEntry } from "../../calls/model/call.js";
+import type { Call, CallTerms, HistoryEntry } from "../../calls/model/call.js";
 import type { CallError, CallState } from "../../calls/model/states.js";
 import type { Lane } from "./call-writes.js";
 import { raw, type Sql } from "./sql.js";
@@ -60,6 +60,7 @@ export interface StoredState extends CallState, Lane {
   chargedTo?: string;
   hasCallback?: 1;
   wordingId?: string;
+  terms: Pick<CallTerms, "retentionSeconds">;
   history: HistoryEntry[];
   /** These three belong to a call that has ended. */
   receiptSeq?: number;

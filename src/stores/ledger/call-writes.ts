@@ -69,6 +69,8 @@ export interface NewCall extends Lane {
   callbackUrl?: string;
   /** CallTerms as JSON text. */
   terms: string;
+  /** As in `terms`. */
+  retentionSeconds?: number;
   payload: string;
   /** What is kept of the payload once the call has ended. */
   maskedPayload?: string;

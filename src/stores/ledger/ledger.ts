@@ -100,6 +100,8 @@ export interface CallStore extends Signalling, Timed {
   markMayHaveRun(call: CallAddress): Promise<Call | undefined>;
   /** `undefined`: there is no such call, or it is past retention. */
   getCall(query: CallQuery): Promise<Call | undefined>;
+  /** Has the call's payloads erased after `keepMs`. Only its first collection counts. */
+  noteCollected(collected: { callId: string; tenant: string; caller: string; keepMs: number }): Promise<void>;
   listHeld(holder: string): Promise<HeldAttempt[]>;
   /** Brings forward the deadlines of a holder that is known to be gone. Calls that await a callback go on. */
   abandonAttempts(holder: string): Promise<void>;

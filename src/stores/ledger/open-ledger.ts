@@ -26,6 +26,7 @@ import { LedgerClock } from "./clock.js";
 import { countLog } from "./count-log.js";
 import { Database } from "./database.js";
 import { type Driver, DriverError } from "./driver.js";
+import { noteCollected } from "./erasure/expiries.js";
 import { ERASE_PART } from "./erasure/parts.js";
 import { listIdentitiesInUse } from "./identities-in-use.js";
 import { forgetLearned, listLearned, noteWording, readLearned, readWordingUse } from "./learned.js";
@@ -102,6 +103,7 @@ function bindOperations(db: Database): Ledger {
     hasLostReplies: (input) => lostReplies.has(input),
     takeLostReply: (input) => lostReplies.take(input),
     getCall: (input) => getCall(db, input),
+    noteCollected: (input) => noteCollected(db, input),
     listHeld: (input) => listHeld(db, input),
     listCalls: (input) => listCalls(db, input),
     listChildren: (input) => listChildren(db, input),

@@ -2,6 +2,7 @@ import { BATCH_ROWS, isFullBatch, withinBatch } from "./batches.js";
 import { type ChangeSize, deleteChanges } from "./change-log.js";
 import { COUNTED, countLog } from "./count-log.js";
 import type { Database } from "./database.js";
+import { eraseExpiredPayloads } from "./erasure/expiries.js";
 import { erasingPayloads } from "./erasure/payloads.js";
 import { trimWordings } from "./learned.js";
 import { LOCK } from "./locks.js";
@@ -48,6 +49,7 @@ export async function trimLedger(db: Database, retention: Retention): Promise<bo
       audit: now - unseenMs - retention.auditMs,
       totals: now - unseenMs - retention.totalsMs,
     }),
+    await eraseExpiredPayloads(db, now),
     await erasePayloads(db, retention.payloadBytes),
   ];
   return more.includes(true);

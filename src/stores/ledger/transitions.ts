@@ -18,6 +18,7 @@ import { isInstance } from "./capacity.js";
 import { type Database, START_OVER, type Transaction } from "./database.js";
 import type { Write } from "./driver.js";
 import { ERASED } from "./erasure/erasure.js";
+import { expiringAfterEnd } from "./erasure/expiries.js";
 import { LOCK } from "./locks.js";
 import { SIGNAL, TOPIC } from "./signals.js";
 import { sql } from "./sql.js";
@@ -97,7 +98,11 @@ export async function storeTransition(
     write.condition = condition;
     write.statements = [...statements, closeForCall(callId, closed, tx.now)];
   }
-  const { at, call } = await tx.commit(from === "unknown" ? reopening(write, state, tx.now, audit) : write, URGENT);
+  const whole = from === "unknown" ? reopening(write, state, tx.now, audit) : write;
+  const { retentionSeconds } = state.terms;
+  if (retentionSeconds !== undefined && hasEnded(status))
+    whole.statements = [...(whole.statements ?? []), expiringAfterEnd(callId, tx.now + retentionSeconds * 1000)];
+  const { at, call } = await tx.commit(whole, URGENT);
   const { kind, value } = call as CallAnswer;
   if (kind === "lost") return undefined;
 

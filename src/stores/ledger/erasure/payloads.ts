@@ -64,9 +64,10 @@ export function erasingCalls(
   const tickets = calls.flatMap(({ terms }) => terms.ticket ?? []);
   const latest = receipts.filter(({ superseded }) => !superseded);
   const statements = erasingPayloads(among(receipts));
-  for (const { seq, terms } of calls)
+  for (const { seq, terms } of calls.filter(({ terms }) => terms.erased || terms.tracestate || terms.mappings))
     statements.push(
-      sql`update calls set terms = ${JSON.stringify({ ...terms, tracestate: undefined, mappings: undefined })} where seq = ${seq}`,
+      sql`update calls set terms = ${JSON.stringify({ ...terms, tracestate: undefined, mappings: undefined })}
+           where seq = ${seq} and terms not like '%"erased":true%'`,
     );
   for (const receipt of receipts) {
     const { error, plan, history } = withoutTexts(receipt, isPersonal);

@@ -44,7 +44,7 @@ export const eraseRefusals: ErasePart = async (db, erasure, after) => {
 
   const statements = found.flatMap((row): Sql[] => {
     const { seq, at, caller, requestId, capability, reason } = row;
-    const body: RefusalRow["body"] = { erased: true, message: ERASED, traceId: row.body.traceId, details: {} };
+    const body: RefusalRow["body"] = { erased: true, message: "", traceId: row.body.traceId, details: {} };
     const erase = sql`update refusals set body = ${JSON.stringify(body)} where seq = ${seq}`;
     // The name of a capability that has since been deleted stays, unless it is what was searched for.
     if (!isMadeUp(row) || !(reason === "no_match" || search?.inText(capability))) return [erase];

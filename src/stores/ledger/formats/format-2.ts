@@ -76,6 +76,10 @@ export function formatTwo(dialect: Dialect): string {
       tries bigint not null, due_at bigint not null
     ) ${clustered};
     create index checks_by_time on checks (due_at);
+    create table payload_expiries (
+      call_id text not null, cause text not null, due_at bigint not null, primary key (call_id, cause)
+    ) ${oftenChanged};
+    create index payload_expiries_by_time on payload_expiries (due_at);
     create table lost_replies (
       owner text not null, payload_hash text not null, request_id text not null, at bigint not null,
       primary key (owner, payload_hash, request_id)

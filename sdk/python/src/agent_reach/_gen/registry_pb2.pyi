@@ -320,7 +320,7 @@ class DeregisterResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class Capability(_message.Message):
-    __slots__ = ("name", "title", "description", "domain", "tags", "example_queries", "not_for", "accepted_examples", "auto_route", "owner", "access", "disabled", "held", "online", "failing", "offers", "effect", "effect_inferred", "written_examples", "auto_route_opt_in", "pending_changes", "indexing", "overlays", "may_call")
+    __slots__ = ("name", "title", "description", "domain", "tags", "example_queries", "not_for", "accepted_examples", "auto_route", "owner", "access", "disabled", "held", "online", "failing", "offers", "effect", "effect_inferred", "written_examples", "auto_route_opt_in", "pending_changes", "indexing", "overlays", "may_call", "retention_seconds", "retention_after_collection_seconds")
     NAME_FIELD_NUMBER: _ClassVar[int]
     TITLE_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
@@ -345,6 +345,8 @@ class Capability(_message.Message):
     INDEXING_FIELD_NUMBER: _ClassVar[int]
     OVERLAYS_FIELD_NUMBER: _ClassVar[int]
     MAY_CALL_FIELD_NUMBER: _ClassVar[int]
+    RETENTION_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    RETENTION_AFTER_COLLECTION_SECONDS_FIELD_NUMBER: _ClassVar[int]
     name: str
     title: str
     description: str
@@ -369,7 +371,9 @@ class Capability(_message.Message):
     indexing: bool
     overlays: _containers.RepeatedScalarFieldContainer[str]
     may_call: bool
-    def __init__(self, name: _Optional[str] = ..., title: _Optional[str] = ..., description: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., example_queries: _Optional[_Iterable[str]] = ..., not_for: _Optional[_Iterable[str]] = ..., accepted_examples: _Optional[_Iterable[str]] = ..., auto_route: _Optional[bool] = ..., owner: _Optional[str] = ..., access: _Optional[_Union[AccessRule, _Mapping]] = ..., disabled: _Optional[bool] = ..., held: _Optional[bool] = ..., online: _Optional[bool] = ..., failing: _Optional[bool] = ..., offers: _Optional[_Iterable[_Union[Offer, _Mapping]]] = ..., effect: _Optional[str] = ..., effect_inferred: _Optional[bool] = ..., written_examples: _Optional[_Iterable[str]] = ..., auto_route_opt_in: _Optional[bool] = ..., pending_changes: _Optional[int] = ..., indexing: _Optional[bool] = ..., overlays: _Optional[_Iterable[str]] = ..., may_call: _Optional[bool] = ...) -> None: ...
+    retention_seconds: int
+    retention_after_collection_seconds: int
+    def __init__(self, name: _Optional[str] = ..., title: _Optional[str] = ..., description: _Optional[str] = ..., domain: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., example_queries: _Optional[_Iterable[str]] = ..., not_for: _Optional[_Iterable[str]] = ..., accepted_examples: _Optional[_Iterable[str]] = ..., auto_route: _Optional[bool] = ..., owner: _Optional[str] = ..., access: _Optional[_Union[AccessRule, _Mapping]] = ..., disabled: _Optional[bool] = ..., held: _Optional[bool] = ..., online: _Optional[bool] = ..., failing: _Optional[bool] = ..., offers: _Optional[_Iterable[_Union[Offer, _Mapping]]] = ..., effect: _Optional[str] = ..., effect_inferred: _Optional[bool] = ..., written_examples: _Optional[_Iterable[str]] = ..., auto_route_opt_in: _Optional[bool] = ..., pending_changes: _Optional[int] = ..., indexing: _Optional[bool] = ..., overlays: _Optional[_Iterable[str]] = ..., may_call: _Optional[bool] = ..., retention_seconds: _Optional[int] = ..., retention_after_collection_seconds: _Optional[int] = ...) -> None: ...
 
 class AccessRule(_message.Message):
     __slots__ = ("required", "roles", "scope")

@@ -8,6 +8,7 @@ import { Approvals } from "./approvals";
 import { Audit } from "./audit";
 import { Budgets } from "./budgets";
 import { Channels } from "./channels";
+import { Erasure } from "./erasure";
 import { Keys } from "./keys";
 import { Peers } from "./peers";
 import { MyRights, Roles } from "./roles";
@@ -33,6 +34,7 @@ export function AccessPage(): ReactNode {
         ...forAll,
         ["channels", t("Channels", "通知渠道"), Channels],
         ["peers", t("Peers", "对等网络"), Peers],
+        ["erasure", t("Erasure", "数据清除"), Erasure],
         ["audit", t("Audit", "审计"), Audit],
       ]
     : [["", t("My rights", "我的权限"), MyRights], ...forAll];

@@ -97,6 +97,15 @@ function Switch({ capability: { name, disabled } }: { capability: Capability }):
   );
 }
 
+function retentionOf({ retentionSeconds: ended, retentionAfterCollectionSeconds: collected }: Capability): string {
+  return [
+    ended !== undefined && t(`${ended} s after a call ends`, `调用结束 ${ended} 秒后`),
+    collected !== undefined && t(`${collected} s after it is collected`, `结果被取走 ${collected} 秒后`),
+  ]
+    .filter(Boolean)
+    .join(t(", or ", "，或"));
+}
+
 function howItRuns({ effect, autoRoute, autoRouteOptIn, held }: Capability): string {
   if (held || !autoRoute || effect === "destructive") return t("Only when a request names it", "仅在请求指名时运行");
   if (effect === "read" || autoRouteOptIn) return t("When an intent matches with confidence", "意图匹配把握足够时运行");
@@ -127,6 +136,7 @@ function About({ capability: one }: { capability: Capability }): ReactNode {
             describeState(one.effect).label + (one.effectInferred ? t(", inferred", "（推断）") : ""),
           ],
           [t("Runs", "何时运行"), howItRuns(one)],
+          [t("Payloads are erased", "内容何时清除"), retentionOf(one)],
           [t("Owner", "所有者"), one.owner],
           [t("Overlays", "覆盖配置"), one.overlays.length > 0 && <Chips values={one.overlays} />],
         ]}
