@@ -44,6 +44,7 @@ function queriesOf({ client: { rpc } }: Agent, admin: boolean): Record<string, (
     "calls by capability and status": () => rpc.invoke.listCalls({ capability: "tool.7", status: CallStatus.FAILED }),
     "calls by session": () => rpc.invoke.listCalls({ sessionId: "session-12" }),
     "calls by request id": () => rpc.invoke.listCalls({ requestId: "request-000000000777" }),
+    "calls by either id": () => rpc.invoke.listCalls({ id: "request-000000000777" }),
     refusals: () => rpc.invoke.listRefusals({}),
     "refusals by capability": () => rpc.invoke.listRefusals({ capability: "tool.7" }),
   };

@@ -50,6 +50,7 @@ const TERMS = `'{"traceparent":"00-${"1".repeat(32)}-${"1".repeat(16)}-01"}'`;
 /** What both formats keep alike. */
 function auditAndTotals(drawn: string): string[] {
   const buckets = Array.from({ length: MAX_ELAPSED_MS }, (_, ms) => `(${ms}, ${latencyBucket(ms)})`).join();
+  const usage = "daily_usage (tenant, day, capability, caller, calls, failures, timeouts, cost_units, cost_nanos)";
   const failures = "sum(case when status = 'success' then 0 else 1 end)";
   return [
     `insert into audit (tenant, at, agent, action, subject, outcome, basis, request_id, token_id)
@@ -64,11 +65,11 @@ function auditAndTotals(drawn: string): string[] {
        from ${drawn} cross join buckets where elapsed = ended_at - accepted_at group by 2, 3, 4, 5`,
     `insert into hourly_totals select tenant, hour, '', status, latency_bucket, sum(calls), 0, sum(cost_nanos)
        from hourly_totals group by 1, 2, 4, 5`,
-    `insert into daily_usage select 'default', ended_at / 86400000, capability, caller, count(*), ${failures}, ${failures}, 0,
+    `insert into ${usage} select 'default', ended_at / 86400000, capability, caller, count(*), ${failures}, ${failures}, 0,
        count(*) * 10000000 from ${drawn} group by 2, 3, 4`,
     ...["capability, ''", "'', caller"].map(
       (key) => `
-        insert into daily_usage select tenant, day, ${key}, sum(calls), sum(failures), sum(timeouts), 0, sum(cost_nanos)
+        insert into ${usage} select tenant, day, ${key}, sum(calls), sum(failures), sum(timeouts), 0, sum(cost_nanos)
           from daily_usage where caller <> '' and capability <> '' group by tenant, day, ${key.replace(/'', |, ''/, "")}`,
     ),
   ];
@@ -131,7 +132,7 @@ async function load(place: LedgerPlace, statements: string[]): Promise<void> {
   const tables = "('calls', 'changes', 'audit')";
   const indexes = await runSql<{ name: string; definition: string }>(place, [
     "url" in place
-      ? `select indexname as name, indexdef as definition from pg_indexes where tablename in ${tables} and indexname !~ '_pkey$'`
+      ? `select indexname as name, indexdef as definition from pg_indexes where tablename in ${tables} and indexname !~ '_pkey[0-9]*$'`
       : `select name, sql as definition from sqlite_master where type = 'index' and tbl_name in ${tables} and sql is not null`,
   ]);
   await runSql(place, [

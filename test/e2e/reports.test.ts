@@ -198,6 +198,28 @@ test("the time that an admin takes to resolve a call is not its latency", async 
   ]);
 });
 
+test("the wait for an approval is not latency, and a denied call has none", async () => {
+  const { serve, rpc } = await adminOf("waits");
+  await serve("wire", { requires_ticket: true, auth_required: false });
+  const caller = await net.reach.agent("teller", { tenant: "waits" });
+  async function decide(request_id: string, grant: boolean) {
+    const call = { capability: "wire", request_id, params: { grant }, wait_for_approval: true };
+    const { body } = await caller.post("/v1/dispatch", call);
+    await expect.poll(() => Date.now() - Date.parse(body.accepted_at)).toBeGreaterThan(100);
+    await rpc.admin.decideApproval({ id: body.approval_id, grant });
+    const { receipt, detail } = await rpc.invoke.getCall({ call: { case: "callId", value: body.call_id }, timeoutMs: 30_000, withDetail: true });
+    return { receipt, at: Object.fromEntries(detail.timeline.map(({ event, at }) => [event, timestampMs(at)])) };
+  }
+  const totals = () => Promise.all([1, 24].map(async (hours) => (await rpc.report.getOverview({ hours })).total));
+
+  expect((await decide("no", false)).receipt.elapsedMs).toBe(0);
+  expect(await totals()).toMatchObject(Array(2).fill({ calls: 1, p99Ms: 0 }));
+  const { receipt, at } = await decide("yes", true);
+  expect(receipt.elapsedMs).toBe(at.success - at.approved);
+  for (const { p50Ms } of await totals())
+    expect(p50Ms / Math.max(1, receipt.elapsedMs)).toSatisfy((ratio: number) => ratio > 0.99 && ratio < 1.2);
+});
+
 test("an ambiguous request is a tool to build until its caller confirms it", async () => {
   const { admin, serve, rpc } = await adminOf("gaps");
   await serve("table.book", { effect: "write", description: "Reserve a table at a restaurant" });

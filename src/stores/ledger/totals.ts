@@ -42,8 +42,7 @@ export interface TimedReceipts {
 }
 
 export const TIMING = raw(`at - accepted_at as elapsed,
-  case when history like '%"event":"unknown"%' or history like '%"event":"awaiting_approval"%'
-       then history end as waits,
+  case when history like '%"unknown"%' or history like '%"awaiting_approval"%' then history end as waits,
   min(at) as "endedAt"`);
 
 export function latencyOf({ elapsed, waits, endedAt }: TimedReceipts): number | undefined {
