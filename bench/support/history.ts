@@ -131,6 +131,8 @@ export async function fillFormatOne(
 async function load(place: LedgerPlace, statements: string[]): Promise<void> {
   const tables = "('calls', 'changes', 'audit')";
   const indexes = await runSql<{ name: string; definition: string }>(place, [
+    // This connection stays open, and in WAL mode it would keep the next one from turning the journal off.
+    ...("file" in place ? ["pragma journal_mode = delete"] : []),
     "url" in place
       ? `select indexname as name, indexdef as definition from pg_indexes where tablename in ${tables} and indexname !~ '_pkey[0-9]*$'`
       : `select name, sql as definition from sqlite_master where type = 'index' and tbl_name in ${tables} and sql is not null`,

@@ -130,10 +130,26 @@ describeConsole("the console's figures and lists", (stage) => {
     await shows(/Parent call[\s\S]*broken\s+Failed[\s\S]*Next page/);
   });
 
-  test("tell an approver of the requests that wait", async () => {
+  test("tell an approver of a call that waits, and link its page to the request", async () => {
     await serve("pay.wire", { requires_ticket: true });
-    await ann.invoke({ capability: "pay.wire" });
-    const { visit } = await stage.signIn(await stage.reach.agent("cy", { approve: ["pay.*"] }));
-    await visit("/", /1\s+Approvals waiting\s+pay\.wire/);
+    const { body } = await ann.post("/v1/dispatch", { capability: "pay.wire", wait_for_approval: true });
+    const approver = await stage.signIn(await stage.reach.agent("cy", { approve: ["pay.*"] }));
+    await approver.visit("/", /1\s+Approvals waiting\s+pay\.wire/);
+    const { page, visit, shows } = await stage.signIn(ann);
+    await visit(`/calls/${body.call_id}`, "This call waits for an approval");
+    await page.getByRole("link", { name: "Open the request for approval" }).click();
+    await shows(/pay\.wire[\s\S]*Someone else must decide/);
+    expect(page.url()).toContain(body.approval_id);
+  });
+
+  test("offer a call's signed receipt, and say when its payload is erased", async () => {
+    const { body } = await ann.invoke({ capability: "small", subject: "customer-7" });
+    const { page, visit, press, shows } = await stage.signIn();
+    await visit(`/calls/${body.call_id}`, "Params");
+    const [download] = await Promise.all([page.waitForEvent("download"), press("Download the signed receipt")]);
+    expect(download.suggestedFilename()).toBe(`${body.call_id}.jws`);
+    await stage.operator.client.rpc.erasure.erase({ target: { case: "subject", value: "customer-7" }, confirm: true });
+    await page.reload();
+    await shows("The params and the result have been erased.");
   });
 });

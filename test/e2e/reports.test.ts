@@ -207,7 +207,11 @@ test("the wait for an approval is not latency, and a denied call has none", asyn
     const { body } = await caller.post("/v1/dispatch", call);
     await expect.poll(() => Date.now() - Date.parse(body.accepted_at)).toBeGreaterThan(100);
     await rpc.admin.decideApproval({ id: body.approval_id, grant });
-    const { receipt, detail } = await rpc.invoke.getCall({ call: { case: "callId", value: body.call_id }, timeoutMs: 30_000, withDetail: true });
+    const { receipt, detail } = await rpc.invoke.getCall({
+      call: { case: "callId", value: body.call_id },
+      timeoutMs: 30_000,
+      withDetail: true,
+    });
     return { receipt, at: Object.fromEntries(detail.timeline.map(({ event, at }) => [event, timestampMs(at)])) };
   }
   const totals = () => Promise.all([1, 24].map(async (hours) => (await rpc.report.getOverview({ hours })).total));

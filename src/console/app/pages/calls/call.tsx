@@ -18,6 +18,7 @@ import { MaskedValues } from "./masked";
 import { AwaitedApproval, approvalAddress, hasHappened, Trouble } from "./notices";
 import { OpenQuestion } from "./question";
 import { CancelCall, ResolveCall } from "./settle";
+import { DownloadSignedReceipt } from "./signed-receipt";
 import { Timeline } from "./timeline";
 
 export function CallPage(): ReactNode {
@@ -49,6 +50,7 @@ function Call({ callId }: { callId: string }): ReactNode {
       actions={
         <>
           {receipt?.traceId && <TraceLink traceId={receipt.traceId} />}
+          {receipt && <DownloadSignedReceipt receipt={receipt} />}
           {isOpen(receipt) && !isCancelling && <CancelCall callId={callId} />}
           {admin && receipt?.status === CallStatus.UNKNOWN && <ResolveCall callId={callId} />}
         </>
