@@ -25,9 +25,14 @@ export class Consent {
     private readonly keys: Keys,
   ) {}
 
-  /** Keyed, since a plain hash would give away a short `writeOnly` value to whoever reads the Ledger. */
-  hashParams(params: JsonObject): string[] {
-    return this.keys.ticketHashes(`params/${canonicalJson(params)}`);
+  /**
+   * Keyed, since a plain hash would give away a short `writeOnly` value to whoever reads the Ledger. A request is stored
+   * under the first hash, which covers the intent if one is given. A ticket that was issued ahead covers only params.
+   */
+  hashParams(params: JsonObject, intent?: string): string[] {
+    const ofParams = this.keys.ticketHashes(`params/${canonicalJson(params)}`);
+    if (intent === undefined) return ofParams;
+    return [...this.keys.ticketHashes(`intent/${canonicalJson([intent, params])}`), ...ofParams];
   }
 
   /** Leaves an approval request for a call with no good ticket, and gives the call's refusal. */

@@ -139,6 +139,17 @@ describe.concurrent("resends", () => {
     );
   });
 
+  test("a ticket for an agent that acts on the intent holds only for the intent that was approved", async () => {
+    await net.serve("assist", { requires_ticket: true, auth_required: false, accepts_intent: true });
+    const caller = await net.reach.agent("delegator");
+    const send = async (intent: string, ticket?: string) =>
+      (await caller.invoke({ capability: "assist", intent, ticket })).body;
+    const id = (await send("delete the test file")).error.approval_id;
+    await net.reach.operator.client.rpc.admin.decideApproval({ id, grant: true });
+    expect((await send("delete every file", id)).error?.reason).toBe("ticket_required");
+    expect((await send("delete the test file", id)).status).toBe("success");
+  });
+
   test("a name with a NUL in it is refused, and the refusal is kept", async () => {
     expect((await invoke("a\u0000", { request_id: "nul" })).body.error.reason).toBe("invalid_request");
     expect((await net.reach.operator.client.rpc.invoke.listRefusals({ requestId: "nul" })).refusals).toHaveLength(1);

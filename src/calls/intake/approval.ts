@@ -4,6 +4,7 @@ import type { Principal } from "../../access/principal.js";
 import { Refusal } from "../../base/errors.js";
 import type { Policy } from "../../declarations/types.js";
 import type { Capability } from "../../registry/catalogue.js";
+import { acceptsIntent } from "../../registry/records.js";
 import type { Directory } from "../../stores/directory.js";
 import type { CallStore, NewCall } from "../../stores/ledger/ledger.js";
 import { type Call, WAITING_PROGRESS, waitingEntry } from "../model/call.js";
@@ -99,7 +100,9 @@ function noteApproval(call: Call, row: NewCall, id: string): void {
 
 /** With what was taken from the intent, or one ticket would fit any intent. */
 function hashParams({ consent }: ApprovalParts, { request, prepared }: Unapproved): string[] {
-  return consent.hashParams({ ...prepared.inferred, ...request.params });
+  const params = { ...prepared.inferred, ...request.params };
+  const actsOnIntent = prepared.fits.some(({ offer }) => acceptsIntent(offer.spec));
+  return consent.hashParams(params, actsOnIntent ? (request.intent ?? "") : undefined);
 }
 
 async function ask(parts: ApprovalParts, { request, call, row }: Unapproved, paramsHashes: string[]): Promise<Refusal> {
