@@ -367,7 +367,7 @@ function definePages(stage: Stage): void {
     await visit("/routing/learned?agent=alice", MARKUP);
     expect(await seriousFindings()).toEqual([]);
     await press("Forget");
-    await shows("No learned wordings");
+    await shows("Nothing matches");
   });
 
   test("a token is created, shown once, and revoked", async () => {
