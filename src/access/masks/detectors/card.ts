@@ -1,6 +1,6 @@
 import creditCardType from "credit-card-type";
-import { followsOrderLabel, longestValid } from "./numbers.js";
-import { holdsAt, type Rule } from "./rule.js";
+import { followsOrderLabel, longestValid, standsAlone } from "./numbers.js";
+import { holdsAt, type Rule, spanOf } from "./rule.js";
 
 /** Issuers' ranges are compared by this many leading digits. */
 const PREFIX_DIGITS = 8;
@@ -30,10 +30,11 @@ export function createCardRules(): Rule[] {
     {
       // JCB's retired ranges, 1800 and 2131, are left out: timestamps of 2027 and 2037 start with them.
       pattern:
-        /(?<!\d)(?!2[01])[2-689]\d{3}(?:(\d{10,15})|(?:(?: {1,2}|-| - |\.)\d{4}){3}(?:[ -]?\d{1,3})?|[ -]\d{6}[ -]\d{4,5}|\d\d \d{10,13})(?!\d)/g,
+        /(?!2[01])[2-689]\d{3}(?:(\d{10,15})|(?:(?: {1,2}|-| - |\.)\d{4}){3}(?:[ -]?\d{1,3})?|[ -]\d{6}[ -]\d{4,5}|\d\d \d{10,13})(?!\d)/,
       confirm: (match, text) => {
-        const span = longestValid(match, text, isCard);
-        if (!span || !match[1]) return span;
+        if (!match[1]) return longestValid(match, text, isCard);
+        const span = spanOf(match);
+        if (!isCard(match[0]) || !standsAlone(text, span)) return undefined;
         return followsOrderLabel(text, span.start) || followsIdKey(text, span.start) ? undefined : span;
       },
     },

@@ -11,7 +11,7 @@ const followsUrlUser = holdsAt(/(?<=:\/\/[\w.%:-]{1,128})/);
 
 export function createEmailRules(): Rule[] {
   // It starts at the @ and looks back for the name, so that text without one costs a single scan.
-  return [{ pattern: new RegExp(`@(?<=(${NAME})@)(${DOMAIN})`, "g"), confirm }];
+  return [{ pattern: new RegExp(`@(?<=(${NAME})@)(${DOMAIN})`), confirm }];
 }
 
 function confirm(match: RegExpExecArray, text: string): Span | undefined {

@@ -11,7 +11,7 @@ const followsSsnLabel = holdsAt(new RegExp(`(?<=${labelPattern("ssn|social[ _]se
 export function createResidentIdRules(): Rule[] {
   const current = String.raw`[ -]?(?:19|20)\d\d[ -]?${MONTH_AND_DAY}[ -]?\d{3}[\dXx×]`;
   const before1999 = String.raw`\d\d${MONTH_AND_DAY}\d{3}`;
-  const pattern = new RegExp(String.raw`(?<!\d)${REGION}(?:${current}|${before1999})(?!\d)`, "g");
+  const pattern = new RegExp(String.raw`${REGION}(?:${current}|${before1999})(?!\d)`);
   return [{ pattern, confirm: confirmResidentId }];
 }
 
@@ -41,11 +41,12 @@ function isDate(yyyymmdd: string): boolean {
 
 export function createSsnRules(): Rule[] {
   // No number is issued with an area of 000, 666 or 900 and up, or with a group or a serial of zeros.
-  const pattern = /(?<!\d)(?!000|666)[0-8]\d\d([ .-]?)(?!00)\d\d\1(?!0000)\d{4}(?!\d|-\d)/g;
+  const pattern = /(?!000|666)[0-8]\d\d([ .-]?)(?!00)\d\d([ .-]?)(?!0000)\d{4}(?!\d|-\d)/;
   return [{ pattern, confirm: confirmSsn }];
 }
 
 function confirmSsn(match: RegExpExecArray, text: string): Span | undefined {
   const span = spanOf(match);
+  if (match[1] !== match[2]) return undefined;
   return (match[1] || followsSsnLabel(text, span.start)) && standsAlone(text, span) ? span : undefined;
 }

@@ -8,11 +8,12 @@ const continuesAsExtension = holdsAt(/(?:x|ext\.?) ?\d{1,5}(?![A-Za-z\d])/i);
 
 /** Whether a label such as "order number", `"order_id":` or 订单号 comes just before this place. */
 export const followsOrderLabel = holdsAt(
-  /(?<=(?:单号|单编号|流水号|交易号|发票号码?|序列号|(?:order|invoice|tracking|transaction|trade|serial)[ _-]?(?:number|no\.?|id|sn|#))(?: is|[是为])?[:：=#"\\ ]{0,6})/i,
+  /(?<=(?:单号|单编号|流水号|交易号|发票号码?|序列号|(?:order|invoice|tracking|transaction|trade|serial)[ _-]?(?:number|no\.?|id|sn|#))(?: is|[是为])?(?<![:：="\\ ])[:：=#"\\ ]{0,6})/i,
 );
 
 /** False for digits inside a longer code or a decimal: `SO-13800138000`, `a13800138000f` or `0.13800138000`. */
 export function standsAlone(text: string, { start, end }: Span): boolean {
+  if (text[start - 1] === '"' && text[end] === '"') return true;
   const inCode = isDigitAt(text, start) && followsCode(text, start);
   if (inCode && !followsOwnName(text, start) && !followsWord(text, start)) return false;
   return !continuesAsCode(text, end) || continuesAsExtension(text, end);
@@ -46,5 +47,7 @@ function isDigitAt(text: string, index: number): boolean {
 
 /** The source of a pattern for one of these words and what leads from it to a number, as in `SSN: `, `"ssn": "` or `电话是`. */
 export function labelPattern(words: string): string {
-  return String.raw`(?:${words})(?:[ _]?(?:number|no\.?)|号码?)?(?: is|[是为])?[:：=#"'\\ ]{0,6}`;
+  const lead = String.raw`[:：=#"'\\ ]`;
+  // Read backwards, the lookbehind keeps the words from being tried at each of those characters.
+  return String.raw`(?:${words})(?:[ _]?(?:number|no\.?)|号码?)?(?: is|[是为])?(?<!${lead})${lead}{0,6}`;
 }

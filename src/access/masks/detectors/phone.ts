@@ -13,7 +13,7 @@ export function createCnMobileRules(): Rule[] {
   return [
     {
       pattern:
-        /(?<!\d)(?:(?:\+ ?|00)?86[ -]?|\((?:\+|00)?86\) ?)?(1[3-9]\d(?:\d{8}|(?:[ .-]| - | {2})?\d{4}(?:[ .-]| - | {2})?\d{4}|[ -]\d{3}[ -]\d{5}|\d[ -]\d{3}[ -]\d{4}|\d[ -]\d{4}[ -]\d{3}))(?!\d)/g,
+        /(?:(?:\+ ?|00)?86[ -]?|\((?:\+|00)?86\) ?)?(1[3-9]\d(?:\d{8}|(?:[ .-]| - | {2})?\d{4}(?:[ .-]| - | {2})?\d{4}|[ -]\d{3}[ -]\d{5}|\d[ -]\d{3}[ -]\d{4}|\d[ -]\d{4}[ -]\d{3}))(?!\d)/,
       confirm: (match, text) => {
         const span = spanOf(match);
         const national = match[1] as string;
@@ -30,7 +30,7 @@ export function createPhoneRules(): Rule[] {
   return [
     ...createCnMobileRules(),
     {
-      pattern: /\+(?<!\d\+)[1-9](?:[ .()-]{0,3}\d){6,16}/g,
+      pattern: /\+[1-9](?:[ .()-]{0,3}\d){6,16}/,
       confirm: (match, text) => {
         const span = SIGNED_DECIMAL.test(match[0]) ? undefined : longestValid(match, text, isInternational);
         // As in (+44) 20 7946 0000.
@@ -41,24 +41,19 @@ export function createPhoneRules(): Rule[] {
     },
     {
       // North America. Three numbers with spaces between them are common, so those need an area code that is in use.
-      pattern: /(?<!\d)(?:1[ .-]?)?(?:\([2-9]\d\d\)[ -]?\d{3}[ .-]?|[2-9]\d\d([ .-])\d{3}[ .-])\d{4}(?!\d|-\d)/g,
+      pattern: /(?:1[ .-]?)?(?:\([2-9]\d\d\)[ -]?\d{3}[ .-]?|[2-9]\d\d([ .-])\d{3}[ .-])\d{4}(?!\d|-\d)/,
       confirm: (match, text) =>
         confirmIf(match[1] !== " " || usAssigned.test(digitsOf(match[0]).slice(-10)), match, text),
     },
     {
       // China's landlines with their area code, and its 400 numbers.
-      pattern: /(?<!\d)(?:(?:\(0\d{2,3}\)[ -]?|0\d{2,3}[ -])\d{3,4}[ -]?\d{4}|(400[ -]\d{4}[ -]\d{3}))(?!\d)/g,
+      pattern: /(?:(?:\(0\d{2,3}\)[ -]?|0\d{2,3}[ -])\d{3,4}[ -]?\d{4}|(400[ -]\d{4}[ -]\d{3}))(?!\d)/,
       confirm: (match, text) => confirmIf(!!match[1] || cnLandline.test(digitsOf(match[0]).slice(1)), match, text),
     },
     {
       // Any other way to write a number needs a word before it that says what it is.
-      pattern: new RegExp(String.raw`${LABEL}(\(?\d(?:[ .()-]{0,2}\d){6,14})(?!\d)`, "gi"),
-      confirm: (match, text) => {
-        const number = match[1] as string;
-        const { end } = spanOf(match);
-        const span = { start: end - number.length, end };
-        return !DATE.test(number) && standsAlone(text, span) ? span : undefined;
-      },
+      pattern: new RegExp(String.raw`(?<=${LABEL})\(?\d(?:[ .()-]{0,2}\d){6,14}(?!\d)`, "i"),
+      confirm: (match, text) => confirmIf(!DATE.test(match[0]), match, text),
     },
   ];
 }

@@ -6,8 +6,8 @@ export interface Span {
 /** One way in which a value is written. */
 export interface Rule {
   /**
-   * Finds candidates, with the flag `g`. To stay linear, each repetition is bounded, or cannot start again inside the
-   * characters that it has passed.
+   * Matches a candidate. To stay linear, each repetition is bounded, or cannot start again inside the characters that
+   * it has passed. The patterns for numbers are joined into one, so they cannot refer back to a group.
    */
   pattern: RegExp;
   /** The value's place, if the candidate is one. It must end after the match's start. */

@@ -23,20 +23,20 @@ const startsKeyBody = holdsAt(/[^"]{0,200}?[A-Za-z\d+/]{32}/);
 export function createSecretKeyRules(): Rule[] {
   return [
     {
-      pattern: new RegExp(String.raw`\b(?:${PREFIXED.map(({ source }) => source).join("|")})`, "g"),
+      pattern: new RegExp(String.raw`\b(?:${PREFIXED.map(({ source }) => source).join("|")})`),
       confirm: (match) => (isPlaceholderOrWords(match[0]) ? undefined : spanOf(match)),
     },
-    { pattern: /-----BEGIN [A-Z\d ]{0,20}PRIVATE KEY(?: BLOCK)?-----/g, confirm: confirmPrivateKey },
+    { pattern: /-----BEGIN [A-Z\d ]{0,20}PRIVATE KEY(?: BLOCK)?-----/, confirm: confirmPrivateKey },
     {
       // The password in a URL.
-      pattern: /:\/\/[\w.%-]{0,64}:([^\s/@"<>{}$*]{1,128})(?=@[\w[])/g,
+      pattern: /:\/\/[\w.%-]{0,64}:([^\s/@"<>{}$*]{1,128})(?=@[\w[])/,
       confirm: lastGroup,
     },
     {
       // A value with no prefix of its own, after a word that says what it is.
       pattern: new RegExp(
         String.raw`(?:(${NAMES})[\\"' ]{0,3}[:：=是为][\\"' ]{0,3}|bearer |authorization: basic )([\w+/~-][\w+/~.-]{14,}[\w+/~-]={0,2})`,
-        "gi",
+        "i",
       ),
       confirm: (match, text) => {
         const value = match[2] as string;
