@@ -139,6 +139,17 @@ test("the hashes are of what each reader is shown", async () => {
   }
 });
 
+test("an erased receipt has no hashes, and so confirms no value", async () => {
+  const { admin, clerk } = await echoing(home);
+  const call = await clerk.client.invoke({ capability: "echo", subject: "customer-81", params: { id: ID } });
+  await admin.client.erase({ subject: "customer-81", confirm: true });
+  const [signed, keys] = await Promise.all([clerk.client.getSignedReceipt(call), keysOf(home)]);
+  const { claims } = await verifyReceipt(signed, { keys });
+  expect(claims).toMatchObject({ status: "success", payload_erased: true });
+  expect(JSON.stringify(claims)).not.toMatch(/sha256|customer-81/);
+  await expect(verifyReceipt(signed, { keys, result: null })).rejects.toThrow("erased");
+});
+
 test("`reach verify` needs only files, and says what is wrong", async () => {
   const { clerk } = await echoing(home);
   await clerk.client.invoke({ capability: "echo", requestId: "r1", params: { id: ID } });
