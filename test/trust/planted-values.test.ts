@@ -9,6 +9,7 @@ import { chatEndpoint } from "../routing/chat-endpoint.js";
 import { take } from "../support/cast.js";
 import { startCollector, type TestCollector } from "../support/otlp.js";
 import { type Agent, startReach, type TestReach } from "../support/reach.js";
+import { placesHolding } from "../support/stored-text.js";
 import { startTool, type TestTool } from "../support/tool.js";
 import { newTenant, reasonOf, type Tenant } from "./support.js";
 
@@ -65,6 +66,7 @@ let masked: Cast;
 let excepted: Cast;
 let worker: Agent;
 const providers: Provider[] = [];
+const peers: Tenant[] = [];
 
 const properties = { note: { type: "string" }, salary: { type: "number" } };
 const SCHEMA = { input_schema: { type: "object", properties }, aliases: { salary: ["pay"] } };
@@ -245,6 +247,13 @@ const WAYS_OUT: Record<string, (cast: Cast) => Promise<unknown>> = {
       await rpc(approver, "AdminService/DecideApproval", { id }),
     ];
   },
+  async "RPC: an approver's note"({ caller, approver }) {
+    const waiting = { capability: "hr.dismiss", params: { note: "at once" }, wait_for_approval: true };
+    const { approval_id: id, request_id } = (await caller.post("/v1/dispatch", waiting)).body;
+    const denied = await rpc(approver, "AdminService/DecideApproval", { id, note: SENTENCE });
+    const { text } = await caller.get(`/v1/calls/${request_id}?timeout_ms=20000`);
+    return [denied, text, (await caller.invoke({ ...waiting, wait_for_approval: false })).text];
+  },
   async "RPC: a resolved call and the audit"(cast) {
     const { callId } = await made(cast, { capability: "hr.lost" });
     const resolved = await rpc(cast.admin, "AdminService/ResolveCall", {
@@ -307,6 +316,7 @@ const WAYS_OUT: Record<string, (cast: Cast) => Promise<unknown>> = {
   "A2A: the list of tasks": ({ caller }) => a2a(caller, "ListTasks", {}),
   async "a peer"({ name }) {
     const other = await newTenant(reach);
+    peers.push(other);
     const { secret: token } = await company.admin.client.rpc.federation.addExport({
       peer: name,
       patterns: ["hr.file"],
@@ -434,4 +444,27 @@ test("the log, the spans and the metrics hold no planted value", async () => {
     expect(text).toContain("[masked:email]");
   }
   expect(plantedIn((await reach.operator.get("/metrics")).text)).toEqual([]);
+});
+
+test("after an erasure, no stored file and no way out holds a planted value", async () => {
+  const { admin, caller } = excepted;
+  const onDisk = async (): Promise<string[]> => {
+    const holding = await Promise.all(Object.values(PLANTED).map((value) => placesHolding(reach, value)));
+    return Object.keys(PLANTED).filter((_, at) => holding[at]?.length);
+  };
+  const { requestId } = await made(excepted);
+  // An erasure skips open calls, and those that asked a question still are.
+  const { receipts } = await admin.client.rpc.invoke.listCalls({ capability: "hr.ask" });
+  await Promise.all(receipts.map(({ callId }) => admin.client.cancel({ callId })));
+  expect(await onDisk()).toEqual(Object.keys(PLANTED));
+
+  expect(await admin.cli("erase", "--containing", email, "--yes")).toMatchObject({ code: 0 });
+  for (const { client } of [admin, ...peers.map((peer) => peer.admin)])
+    for (const containing of Object.values(PLANTED)) await client.erase({ containing, confirm: true });
+  expect(await onDisk()).toEqual([]);
+
+  const lists = ["InvokeService/ListCalls", "InvokeService/ListRefusals", "AdminService/ListApprovals"];
+  lists.push("AdminService/ListAudit", "RouterService/ListLearned", "RouterService/ListProposals");
+  for (const method of lists) expect(plantedIn(await rpc(admin, method)), method).toEqual([]);
+  expect((await caller.get(`/v1/calls/${requestId}`)).body).toMatchObject({ payload_erased: true, content: null });
 });
