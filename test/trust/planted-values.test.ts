@@ -252,7 +252,15 @@ const WAYS_OUT: Record<string, (cast: Cast) => Promise<unknown>> = {
     const { approval_id: id, request_id } = (await caller.post("/v1/dispatch", waiting)).body;
     const denied = await rpc(approver, "AdminService/DecideApproval", { id, note: SENTENCE });
     const { text } = await caller.get(`/v1/calls/${request_id}?timeout_ms=20000`);
-    return [denied, text, (await caller.invoke({ ...waiting, wait_for_approval: false })).text];
+    return [denied, text];
+  },
+  async "REST: an approver's note in a refusal"({ caller, approver }) {
+    const refused = () => caller.invoke({ capability: "hr.dismiss", params: { note: "next week" } });
+    await rpc(approver, "AdminService/DecideApproval", {
+      id: (await refused()).body.error.approval_id,
+      note: SENTENCE,
+    });
+    return (await refused()).text;
   },
   async "RPC: a resolved call and the audit"(cast) {
     const { callId } = await made(cast, { capability: "hr.lost" });

@@ -4,7 +4,7 @@ import type { Page } from "../../base/page.js";
 import type { CallHistory } from "../../stores/ledger/ledger.js";
 import type { Call } from "../model/call.js";
 import { markBeforeShowing, type ReceiptParts } from "./receipts.js";
-import { maskProblem, quotesRequest, type ShowingParts, type ShownCall, showCall } from "./shown.js";
+import { maskProblem, mayQuoteValues, type ShowingParts, type ShownCall, showCall } from "./shown.js";
 
 const MOST_OPEN_CALLS = 10_000;
 
@@ -61,7 +61,7 @@ export async function listRefusals(
     const masker = maskerOf(rights, principal, catalogue.get(tenant, row.capability)?.name);
     if (!masker) return row;
     const { body } = row;
-    const problem = quotesRequest(row.reason) && maskProblem(masker, body);
+    const problem = mayQuoteValues(row.reason) && maskProblem(masker, body);
     return { ...row, body: { ...body, ...problem, intent: body.intent && masker.text(body.intent) } };
   });
 }

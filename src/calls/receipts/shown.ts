@@ -102,7 +102,7 @@ export function showPayload(
   return masker.payload(stored, { tally, aliases: aliasesOf(called ? [called] : [], rights.policy(reader.tenant)) });
 }
 
-/** A refusal's message and fields may quote the request, or the values that a question allows. */
+/** A refusal's message and fields may quote the request, an approver's note, or the values that a question allows. */
 export function maskProblem(
   masker: Masker,
   { message, details }: { message: string; details: RefusalDetails },
@@ -117,15 +117,13 @@ export function maskProblem(
   return { message: masker.text(message), details: { ...details, fields } };
 }
 
-const QUOTING_REASONS = ["no_match", "invalid_request", "invalid_params", "forbidden_param", "masked_param"];
-
-/** Other refusals quote nothing but names, and may hold a command or an address that must stay whole. */
-export function quotesRequest(reason: Refusal["reason"]): boolean {
-  return QUOTING_REASONS.includes(reason);
+/** These two quote only names, and hold a command or an address that must stay whole. */
+export function mayQuoteValues(reason: Refusal["reason"]): boolean {
+  return reason !== "permission_denied" && reason !== "connection_required";
 }
 
 export function showRefusal(rights: MaskRights, reader: Reader, refusal: Refusal, capability?: string): Refusal {
-  const masker = quotesRequest(refusal.reason) && maskerOf(rights, reader, capability);
+  const masker = mayQuoteValues(refusal.reason) && maskerOf(rights, reader, capability);
   if (!masker) return refusal;
   const { message, details } = maskProblem(masker, refusal);
   return new Refusal(refusal.reason, message, details, { cause: refusal.cause });
