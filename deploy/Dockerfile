@@ -1,6 +1,6 @@
 # From the repository's root:
-#   docker build -f deploy/Dockerfile -t agent-reach:0.1.0 .
-#   docker build -f deploy/Dockerfile -t agent-reach:0.1.0-model --target with-model .
+#   docker build -f deploy/Dockerfile -t agent-reach:0.2.0 .
+#   docker build -f deploy/Dockerfile -t agent-reach:0.2.0-model --target with-model .
 
 # The model's runtime needs glibc, so no Alpine.
 ARG BASE=node:22-bookworm-slim

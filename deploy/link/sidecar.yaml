@@ -27,7 +27,7 @@ spec:
       # the agent's whole life.
       initContainers:
         - name: link
-          image: agent-reach:0.1.0
+          image: agent-reach:0.2.0
           restartPolicy: Always
           args:
             - link

@@ -12,11 +12,14 @@ export interface Stored {
   clerkToken: string;
   revokedToken: string;
   contextRef: string;
+  /** These two are in the fixtures from 0.2.0 on. */
+  secretKey?: string;
+  signedReceipt?: string;
 }
 
 /** All that a release stored for a fixture, as the public surface shows it. */
 export async function readEverything(operator: Agent, clerk: Agent, { contextRef }: Stored): Promise<object> {
-  const { admin, registry, invoke, router, callback, event } = operator.client.rpc;
+  const { admin, registry, invoke, router, callback, event, channel } = operator.client.rpc;
   const first = async (stream: AsyncIterable<object>) => {
     for await (const message of stream) return message;
   };
@@ -34,6 +37,8 @@ export async function readEverything(operator: Agent, clerk: Agent, { contextRef
     tokens: await admin.listTokens({}),
     budgets: (await admin.listBudgets({})).budgets.map(({ agent, per, calls }) => ({ agent, per, calls })),
     approvals: await admin.listApprovals({}),
+    channels: (await channel.listChannels({})).channels.map(({ name, kind, host }) => ({ name, kind, host })),
+    learned: await router.listLearned({}),
     audit: await admin.listAudit({}),
     calls: await invoke.listCalls({}),
     refusals: await invoke.listRefusals({}),
