@@ -29,7 +29,7 @@ console.log(
   "| set | capabilities | new intent, median | 95th percentile | seen before | event loop delay, p99 | overlaps of all |",
 );
 console.log("| --- | --: | --: | --: | --: | --: | --: |");
-for (const name of ["company-zh", "toole", "seal-tools"]) {
+for (const name of ["massive-zh", "toole", "seal-tools"]) {
   const set = await readLabelledSet(join(parent, name, "capabilities.jsonl"), join(parent, name, "queries.jsonl"));
   const router = await openRouter({ settings, vectors, cluster: true, log: createLogger("warn") });
   await router.prepare(EVAL_TENANT, set.capabilities);

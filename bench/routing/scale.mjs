@@ -1,6 +1,7 @@
 // Routing in a very large catalogue. After `npm run build`:  node bench/routing/scale.mjs SETS_FOLDER [CAPABILITIES]
-// The catalogue is renamed copies of seal-tools and real-tools. Embedding so many would take minutes, so each copy gets
-// its original's vector with noise added. Intents are embedded by the real model, and that is part of their time.
+// The catalogue is renamed copies of seal-tools, and of real-tools if the folder has it. Embedding so many would take
+// minutes, so each copy gets its original's vector with noise added. Intents are embedded by the real model, and that
+// is part of their time.
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { EmbeddingQueue } from "#built/routing/embedding-queue.js";
 import { EVAL_TENANT } from "#built/routing/eval/labelled.js";

@@ -1,3 +1,5 @@
+// The model is linear, since a ridge classifier over the examples and a neural network for confidence did no better.
+
 const MOST_ROUNDS = 12;
 const SETTLED = 0.02;
 

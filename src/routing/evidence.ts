@@ -4,6 +4,9 @@ import { dot, highest } from "./vector-math.js";
 import { covered, type TermBag } from "./word-index.js";
 
 // Everything that ranking and confidence rest on. scripts/routing/fit.mjs fits a weight to each.
+// These were tried and left out, because the gain was within noise: a correction for capabilities that are near
+// everything, inferred domains, vector axes for actions, soft word matches, character n-grams, separate weights for
+// Chinese, a description's first clause as a field, and cutting links and later paragraphs from descriptions.
 
 export type Evidence = Record<string, number>;
 
@@ -90,6 +93,10 @@ function trustIn(phrase: Phrase, view: View, { literal = 0, catalogue_size: size
   return 1 - discount * Math.min(1, Math.max(0, size - Math.log(12)) / Math.log(50 / 12));
 }
 
+/**
+ * The English model adds 6 points of top-1 on toole. A second multilingual model added 2 to 3 on Chinese, but tripled
+ * the time and the download.
+ */
 function hasSecondOpinion(phrase: Phrase): phrase is Phrase & { english: Float32Array } {
   return phrase.inEnglish && "english" in phrase && phrase.english.length > 0;
 }
