@@ -5,6 +5,7 @@ import { type Principal, requireAdmin } from "../access/principal.js";
 import { subjectKey } from "../access/subjects.js";
 import { Refusal } from "../base/errors.js";
 import { checkId } from "../base/payloads.js";
+import { pause } from "../base/time.js";
 import {
   type AccessStore,
   ERASURE_PARTS,
@@ -20,6 +21,7 @@ import { callersExamples, type ExampleParts, eraseExamples, eraseVectors } from 
 import { createTextSearch } from "./text-search.js";
 
 const REQUEST_MS = 1000;
+const MOST_REST_MS = 200;
 const MOST_LISTED = { calls: 100, openCalls: 1000 };
 const MOST_SEEN = 150;
 
@@ -55,8 +57,11 @@ export async function erase(
   const listed: Pick<ErasureReport, "calls" | "openCalls"> = { calls: [], openCalls: [] };
   const steps = stepsOf(parts, principal, request, progress, listed);
   for (const until = performance.now() + REQUEST_MS; progress.step < steps.length && performance.now() < until; ) {
+    const begun = performance.now();
     progress.after = await (steps[progress.step] as Step)(progress.after);
-    if (!progress.after) progress.step++;
+    // Resting as long as it has worked leaves live calls half of the time to themselves.
+    if (progress.after) await pause(Math.min(MOST_REST_MS, performance.now() - begun));
+    else progress.step++;
   }
   return {
     cursor: progress.step < steps.length ? writeCursor(parts.keys, signed, progress) : "",

@@ -158,6 +158,26 @@ test("what a handler calls, stores and publishes inherits the subject, and subsc
   expect(agents).toMatchObject([{ contextBytes: 0 }]);
 });
 
+test("MCP and A2A take a subject", async () => {
+  const { admin, clerk } = await newTenant("ways");
+  const send = (path: string, method: string, params: object) =>
+    clerk.post(path, { jsonrpc: "2.0", id: 1, method, params }, { accept: "application/json", "a2a-version": "1.0" });
+  await send("/mcp", "tools/call", { name: "reach_invoke", arguments: { capability: "echo", subject: "m" } });
+  await send("/mcp", "tools/call", {
+    name: "reach_invoke",
+    arguments: { capability: "echo" },
+    _meta: { "reach/subject": "m" },
+  });
+  const message = {
+    messageId: "m1",
+    role: "ROLE_USER",
+    parts: [{ data: {} }],
+    metadata: { capability: "echo", subject: "m" },
+  };
+  await send("/a2a", "SendMessage", { message });
+  expect((await admin.client.erase({ subject: "m" })).counts.calls).toBe(3);
+});
+
 test("an open call is named, and it and its context are left for the next erasure", async () => {
   const { admin, clerk } = await newTenant("open");
   const put = async (fields: object, baseRef?: string, subject?: string) =>
@@ -255,6 +275,14 @@ test("an erasure that a kill cuts short is finished by running it again, on any 
   const config = JSON.parse(readFileSync(net.reach.configFile, "utf8"));
   const replica = onCluster ? await startReach({ config, model: true }) : net.reach;
   if (onCluster) onTestFinished(() => replica.stop());
+
+  const embeddings = async () => {
+    await clerk.client.route({ intent: "ring Cuthbert" });
+    return net.tool.received("embeddings").filter(({ text }) => text.includes("Cuthbert")).length;
+  };
+  expect([await embeddings(), await embeddings()]).toEqual([1, 1]);
+  await replica.as(admin.token).client.erase({ containing: "Cuthbert", confirm: true });
+  await expect.poll(embeddings, { message: "every replica drops its cached intents" }).toBe(2);
 
   const target = { case: "containing", value: "13800138000" } as const;
   const cut = replica

@@ -34,7 +34,14 @@ export const eraseSnapshots: ErasePart = async (db, erasure, after) => {
     select ref, owner as agent, session_id as "sessionId", subject, base_ref as "baseRef", bytes ${rest}
        and (owner, session_id) <= (${last.owner}, ${last.id})`);
   const byRef = new Map(layers.map((layer) => [layer.ref, layer]));
-  const stackOf = (ref: string | null): string[] => (ref ? [ref, ...stackOf(byRef.get(ref)?.baseRef ?? null)] : []);
+  const stacks = new Map<string, string[]>();
+  /** The layer and those beneath it. */
+  function stackOf(ref: string): string[] {
+    const base = byRef.get(ref)?.baseRef;
+    const stack = stacks.get(ref) ?? [ref, ...(base ? stackOf(base) : [])];
+    stacks.set(ref, stack);
+    return stack;
+  }
 
   const matched = await findMatching(db, erasure, layers, stackOf);
   const due = layers.filter(({ ref }) => stackOf(ref).some((one) => matched.has(one)));
@@ -49,8 +56,8 @@ export const eraseSnapshots: ErasePart = async (db, erasure, after) => {
         some.map(({ ref }) => ref),
       )}`;
     // The calls that led to these layers are about to be erased, and a later erasure must still find what is left.
-    if (target.subject && due.length > 0)
-      await write([sql`update snapshots set subject = ${target.subject} where ${among(due)} and subject is null`]);
+    for (const batch of batchesOf(target.subject ? due : []))
+      await write([sql`update snapshots set subject = ${target.subject} where ${among(batch)} and subject is null`]);
     // From the top down, so that no layer is ever left without its base.
     free.sort((a, b) => stackOf(b.ref).length - stackOf(a.ref).length);
     for (const batch of batchesOf(free)) await write(deleting(among(batch), sql`(${tenant})`));
