@@ -186,7 +186,9 @@ function contract(create: () => Promise<() => Promise<Vectors>>) {
 
   test("erases one tenant's vectors of a text under every model", async () => {
     const vectors = await (await create())();
-    const spaces = [space, { ...space, model: "0123abcd" }, { ...space, tenant: "other" }];
+    const spaces = [{ model: "0123abcd" }, { model: "4567abcd" }, { model: "4567abcd", tenant: "other" }].map(
+      (own) => ({ ...space, ...own }),
+    );
     for (const one of spaces) await vectors.put(one, someVectors(3));
     await vectors.erase(space.tenant, [...someVectors(2).keys()]);
     expect(await Promise.all(spaces.map(async (one) => (await vectors.list(one)).size))).toEqual([1, 1, 3]);

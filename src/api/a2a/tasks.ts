@@ -32,6 +32,7 @@ const METADATA_KEYS = [
   "tags",
   "prefer",
   "version",
+  "subject",
   "context_ref",
   "ticket",
   "wait_for_approval",
