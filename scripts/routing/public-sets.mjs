@@ -1,5 +1,4 @@
-// Converts each public data set to capabilities and labelled queries. The files in labels/ are model-labelled, and no
-// person has reviewed them.
+// Converts each public data set to capabilities and labelled queries.
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -17,7 +16,6 @@ const readLines = (...path) =>
   readText(...path)
     .split("\n")
     .flatMap((line) => (line.trim() ? [JSON.parse(line)] : []));
-const readLabels = (name) => JSON.parse(readFileSync(new URL(`labels/${name}.json`, import.meta.url), "utf8"));
 const mapValues = (object, convert) =>
   Object.fromEntries(Object.entries(object).map(([key, value]) => [key, convert(value)]));
 
@@ -93,18 +91,18 @@ function clinc150(upstream) {
   return { capabilities, queries: sample([...sample(inScope, QUERIES - outOfScope.length), ...outOfScope]) };
 }
 
-/** Eight of the 60 intents have no description. They are not declared, so their utterances are out of scope. */
+/** Eight of its 60 intents are not declared, so that their utterances are out of scope. */
 function massiveZh(upstream) {
-  const descriptions = readLabels("massive-descriptions");
+  const isDeclared = (intent) => !/^(cooking_|social_|takeaway_|iot_cleaning|iot_coffee)/.test(intent);
   const rows = readLines(upstream, "1.0/data/zh-CN.jsonl");
   const [train, dev] = ["train", "dev"].map((name) =>
     rows
       .filter(({ partition }) => partition === name)
-      .map(({ utt, intent }) => ({ intent: utt, expect: intent in descriptions ? [intent] : [] })),
+      .map(({ utt, intent }) => ({ intent: utt, expect: isDeclared(intent) ? [intent] : [] })),
   );
-  const capabilities = Object.entries(descriptions).map(([name, description]) => ({
+  const capabilities = [...new Set(train.flatMap(({ expect }) => expect))].map((name) => ({
     name,
-    description,
+    description: name.replaceAll("_", " "),
     example_queries: examplesOf(name, train),
     domain: name.split("_")[0],
   }));
@@ -166,11 +164,7 @@ function bfclLive(upstream) {
     if (!kept.has(name)) kept.set(name, { name: nameOf(name), description, input_schema: toJsonSchema(parameters) });
   }
   const capabilities = [...kept.values()];
-  const groups = readLabels("bfcl-equivalents");
-  const queries = sample(distinct(asked), BFCL_QUERIES).map((query) => {
-    const equivalents = groups.filter((group) => group.includes(query.expect[0])).flat();
-    return { ...query, expect: [...new Set([...query.expect, ...equivalents])] };
-  });
+  const queries = sample(distinct(asked), BFCL_QUERIES);
   return { capabilities, queries: withFittingParams(queries, capabilities) };
 }
 
