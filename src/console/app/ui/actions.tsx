@@ -71,34 +71,23 @@ interface DialogProps extends Omit<ActionProps, "run"> {
   secretAdvice?: string;
   /** A field that depends on another keeps its state in a component of its own. */
   children?: ReactNode;
-  onOpen?(): void;
   run(typed: Typed): Promise<Outcome | Secret>;
 }
 
 interface Opened extends DialogProps {
   id: number;
-  opener: HTMLElement | null;
+  opener: HTMLElement;
 }
 
 const OpenDialog = createContext<(dialog: Omit<Opened, "id">) => void>(() => {});
 
 /** A button that opens a dialog. The dialog keeps the props of that moment, whatever happens to the page behind it. */
 export function ActionDialog(props: DialogProps): ReactNode {
-  const { label, kind, allowed = true, onOpen } = props;
+  const { label, kind, allowed = true } = props;
   const open = use(OpenDialog);
-  const button = useRef<HTMLButtonElement>(null);
-  const [opening, setOpening] = useState(false);
-  useEffect(() => {
-    if (opening) open({ ...props, opener: button.current });
-    setOpening(false);
-  });
   if (!allowed) return null;
-  function onClick(): void {
-    onOpen?.();
-    setOpening(true);
-  }
   return (
-    <button ref={button} type="button" className={kind} data-action aria-haspopup="dialog" onClick={onClick}>
+    <button type="button" className={kind} data-action aria-haspopup="dialog" onClick={({ currentTarget }) => open({ ...props, opener: currentTarget })}>
       {label}
     </button>
   );

@@ -1,6 +1,6 @@
 import { AnswerAction, InvokeService, type Question, type Receipt } from "@gen/invoke_pb";
 import { type ReactNode, useState } from "react";
-import { send, useAction } from "../../lib/api";
+import { refusalOf, send, useAction } from "../../lib/api";
 import { composeParams, paramsOf } from "../../lib/params";
 import { t } from "../../lib/preferences";
 import { useMe } from "../../lib/session";
@@ -47,7 +47,7 @@ function AnswerForm({ callId, question: { id, schemaJson, url } }: { callId: str
           {url}
         </a>
       )}
-      <ParamFields params={params} values={values} onChange={setValues} />
+      <ParamFields params={params} values={values} problems={refusalOf(answer.error)?.fields} onChange={setValues} />
       {answer.isError && <Failure error={answer.error} ofAction />}
       <div className="row">
         <button type="submit" className="primary" data-action disabled={isBusy}>
