@@ -138,7 +138,7 @@ function definePages(stage: Stage): void {
   });
 
   test("markup is shown as text, under a policy that refuses inline script", async () => {
-    const { page, main, visit, expectRefused } = await signIn(operator);
+    const { page, main, visit, expectRefused } = await signIn();
     for (const path of ["/catalogue", "/catalogue/capability?name=notes.echo", `/calls/${network.calls.markup}`]) {
       await visit(path, MARKUP);
       expect(await main.locator("img, b").count()).toBe(0);
@@ -177,7 +177,7 @@ function definePages(stage: Stage): void {
   });
 
   test("the keyboard reaches a call; language and theme are remembered", async () => {
-    const { page, main, shows, press } = await signIn(operator);
+    const { page, main, shows, press } = await signIn();
     await page.keyboard.type("gl");
     await shows("payroll.run");
     await page.keyboard.type("/alice\n");
@@ -200,7 +200,7 @@ function definePages(stage: Stage): void {
   });
 
   test("the catalogue pages, and new calls appear by themselves", async () => {
-    const { main, visit, shows, press } = await signIn(operator);
+    const { main, visit, shows, press } = await signIn();
     await visit("/calls?session=later", "Nothing matches");
     await network.bob.invoke({ capability: "zone.z120", session_id: "later" });
     await shows("zone.z120");
@@ -211,7 +211,7 @@ function definePages(stage: Stage): void {
   });
 
   test("a capability is tried with exactly what was typed, and a refusal says why", async () => {
-    const { page, visit, shows, fill, press, expectRefused } = await signIn(operator);
+    const { page, visit, shows, fill, press, expectRefused } = await signIn();
     await visit("/catalogue/capability?name=parcel.track", "Try it");
     await fill("waybill", BIG);
     await fill("note", "007");
@@ -237,7 +237,7 @@ function definePages(stage: Stage): void {
       weight,
     });
     await operator.apply([offer("1"), offer("2", 0)]);
-    const { page, visit, shows, fill, press, seriousFindings } = await signIn(operator);
+    const { page, visit, shows, fill, press, seriousFindings } = await signIn();
     await visit("/catalogue/capability?name=tax.rate", /1\s+Online\s+Standby[\s\S]*2\s+Online\s+0%/);
     await page.getByLabel("Version to call").selectOption("2");
     await press("Invoke");
@@ -259,7 +259,7 @@ function definePages(stage: Stage): void {
       { name: "desk.book", description: "Book a seat" },
       async ({ ask }) => (await ask({ message: MARKUP, schema: { seat: "integer" } })).content,
     );
-    const { visit, shows, fill, press, seriousFindings } = await signIn(operator);
+    const { visit, shows, fill, press, seriousFindings } = await signIn();
     await visit("/catalogue/capability?name=desk.book", "Try it");
     await press("Invoke");
     await shows(MARKUP);
@@ -271,7 +271,7 @@ function definePages(stage: Stage): void {
   });
 
   test("calls are cancelled and resolved, and a webhook is replayed", async () => {
-    const { page, visit, shows, fill, press, seriousFindings } = await signIn(operator);
+    const { page, visit, shows, fill, press, seriousFindings } = await signIn();
     const receipt = (callId: string) => operator.client.getCall({ callId });
     await visit(`/calls/${network.calls.queued}`, "print.label");
     await press("Cancel the call");
@@ -298,7 +298,7 @@ function definePages(stage: Stage): void {
   });
 
   test("an example is accepted, an approval granted and a budget set", async () => {
-    const { page, visit, shows, fill, press } = await signIn(operator);
+    const { page, visit, shows, fill, press } = await signIn();
     const { admin, registry } = operator.client.rpc;
     await visit("/routing/proposals", "has the courier been");
     await press("Accept");
@@ -327,7 +327,7 @@ function definePages(stage: Stage): void {
     await operator.apply({ name: "shared.work", description: "Do shared work" });
     const guest = await network.reach.agent("guest", { provide: ["shared.*"] });
     await guest.apply({ name: "shared.work", description: "Mine", agent: "guest", endpoint_hint: `${MARKUP}\u200b` });
-    const { page, visit, shows, press, seriousFindings } = await signIn(operator);
+    const { page, visit, shows, press, seriousFindings } = await signIn();
     await visit("/", "Capabilities with changes that wait");
     await visit("/catalogue", "guest@1 offers to serve it");
     await page.getByRole("link", { name: "shared.work" }).first().click();
@@ -340,7 +340,7 @@ function definePages(stage: Stage): void {
   });
 
   test("an agent's storage is freed", async () => {
-    const { page, visit, press } = await signIn(operator);
+    const { page, visit, press } = await signIn();
     const hoarder = await network.reach.agent("hoarder");
     const { contextRef } = await hoarder.client.context.put({ sessionId: "s", fields: {} });
     await visit("/access/storage", "hoarder");
@@ -351,7 +351,7 @@ function definePages(stage: Stage): void {
   });
 
   test("proposals are accepted in bulk, as they were listed, and a learned wording is forgotten", async () => {
-    const { page, visit, shows, press, seriousFindings } = await signIn(operator);
+    const { page, visit, shows, press, seriousFindings } = await signIn();
     const { router, registry } = operator.client.rpc;
     const propose = (intent: string) => router.feedback({ intent, capability: "parcel.track" });
     await Promise.all(["is it on the van", "when will it come"].map(propose));
@@ -371,7 +371,7 @@ function definePages(stage: Stage): void {
   });
 
   test("a token is created, shown once, and revoked", async () => {
-    const { page, visit, shows, fill, press } = await signIn(operator);
+    const { page, visit, shows, fill, press } = await signIn();
     await visit("/access?agent=dave", "Nothing matches");
     await press("Create a token");
     await fill("Agent", "dave");

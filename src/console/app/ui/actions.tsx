@@ -87,7 +87,13 @@ export function ActionDialog(props: DialogProps): ReactNode {
   const open = use(OpenDialog);
   if (!allowed) return null;
   return (
-    <button type="button" className={kind} data-action aria-haspopup="dialog" onClick={({ currentTarget }) => open({ ...props, opener: currentTarget })}>
+    <button
+      type="button"
+      className={kind}
+      data-action
+      aria-haspopup="dialog"
+      onClick={({ currentTarget }) => open({ ...props, opener: currentTarget })}
+    >
       {label}
     </button>
   );
