@@ -98,7 +98,7 @@ describeConsole("the console's tenants and access pages", (stage) => {
     const offered = (row: string) => tab.page.getByRole("row", { name: row }).getByRole("button").allInnerTexts();
     await tab.visit("/access", "fetcher");
     expect([await offered("operator"), await offered("fetcher")]).toEqual([[], ["Revoke"]]);
-    await tab.visit("/access/sign-ins", "operator");
+    await tab.visit("/access/sign-ins", "This console");
     expect([await offered("operator"), await offered("This console")]).toEqual([[], ["End"]]);
     expect(await tab.page.getByRole("button", { name: "Switch tenant" }).count()).toBe(0);
   });

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { signInAtIssuer } from "../support/issuer.js";
 import { listenForRedirect } from "../support/mcp-sign-in.js";
 import type { Agent } from "../support/reach.js";
 import { BIG, CONFIG, MARKUP, type Network, startNetwork } from "./network.js";
@@ -84,23 +85,28 @@ function definePages(stage: Stage): void {
     expect(await again.seriousFindings()).toEqual([]);
   });
 
-  test("with no issuer, a client's consent page takes an open console's sign-in, or a token", async () => {
-    const { url } = network.reach;
+  test("a client's consent page goes through the issuer or, with none, takes a token or an open console's sign-in", async () => {
+    const { url } = stage;
     const context = await stage.browser.newContext({ locale: "en-US", ignoreHTTPSErrors: true });
     onTestFinished(() => context.close());
     const [consoleTab, page] = [await context.newPage(), await context.newPage()];
     async function ask(): Promise<{ answer: Promise<URLSearchParams> }> {
       const { url: redirect_uri, answer } = await listenForRedirect();
       const body = JSON.stringify({ client_name: MARKUP, redirect_uris: [redirect_uri] });
-      const { client_id } = await (await fetch(`${url}/oauth/register`, { method: "POST", body })).json();
+      const { client_id } = await (await fetch(`${network.reach.url}/oauth/register`, { method: "POST", body })).json();
       const pkce = { code_challenge: "c".repeat(43), code_challenge_method: "S256" };
       await page.goto(`${url}/oauth/authorize?${new URLSearchParams({ client_id, response_type: "code", ...pkce })}`);
       return { answer };
     }
 
     const denied = await ask();
-    await page.getByLabel("Or paste a token").fill(network.alice.token);
-    await page.keyboard.press("Enter");
+    if (stage.issuer) {
+      stage.issuer.people.set("ada", { groups: ["Platform"] });
+      await signInAtIssuer(page, "ada");
+    } else {
+      await page.getByLabel("Or paste a token").fill(network.alice.token);
+      await page.keyboard.press("Enter");
+    }
     await page.getByText(MARKUP.slice(0, 100)).waitFor();
     await page.getByRole("button", { name: "Deny" }).click();
     expect((await denied.answer).get("error")).toBe("access_denied");
