@@ -1,4 +1,8 @@
-// Checks the requests that Reach makes for imported OpenAPI documents; docs/importing.md describes it.
+// Checks the requests that Reach makes for imported OpenAPI documents. It makes calls from each document's schemas and
+// examples and sends them to a mock, where express-openapi-validator checks each request against the document.
+// The importer was corrected against the documents of these GitHub repositories, so others may still show faults:
+// kubernetes-client/go, stripe/openapi, box/box-openapi, goharbor/harbor, slackapi/slack-api-specs, qdrant/qdrant,
+// swagger-api/swagger-petstore, Redocly/museum-openapi-example, Adyen/adyen-openapi and OAI/learn.openapis.org.
 import { readdirSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import { parseArgs } from "node:util";

@@ -33,7 +33,9 @@ export const configSchema = z
     port: z.int().min(0).max(65_535).default(7400).describe("The one port; 0 picks a free one."),
     public_url: baseUrl
       .optional()
-      .describe("The address that the agent card and /openapi.json name. When unset: the one that each client used."),
+      .describe(
+        "The address that the agent card and /openapi.json name. When unset: the one that each client used. If it has a path, your proxy must also pass on /.well-known/oauth-authorization-server/PATH.",
+      ),
     internal_url: baseUrl
       .optional()
       .describe(
@@ -73,7 +75,9 @@ export const configSchema = z
       .strictObject({
         url: text
           .regex(/^postgres(ql)?:\/\//, "must start with postgres://")
-          .describe("The Ledger's database, as psql would take it."),
+          .describe(
+            "The Ledger's database, as psql would take it, with the `PG` variables as defaults. `sslmode` is `prefer` unless you set it.",
+          ),
       })
       .optional(),
     etcd: etcdSettings.optional(),

@@ -1,4 +1,5 @@
 # Link as a container beside an agent that answers on port 9200. They share a network, and so a loopback address.
+# Set REACH_URL, REACH_TOKEN (which may provide 'report.*') and a random REACH_LINK_TOKEN, then run docker compose up --build.
 name: report-agent
 
 services:

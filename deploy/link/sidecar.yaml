@@ -1,4 +1,7 @@
-# Link as a sidecar of an agent that answers on port 9200. docs/deploy.md makes the ConfigMap and the Secret.
+# Link as a sidecar of an agent that answers on port 9200. It needs Kubernetes 1.29 or later, and these first:
+#   kubectl create secret generic report-agent --from-literal=link-token="$(openssl rand -hex 32)" \
+#     --from-literal=token="$(reach token create --agent report-agent --provide 'report.*')"
+#   kubectl create configmap report-agent --from-file=deploy/link/link.yaml
 # A StatefulSet, so that a pod which is replaced gets its inbox and outbox back.
 apiVersion: apps/v1
 kind: StatefulSet

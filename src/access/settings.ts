@@ -20,7 +20,9 @@ const issuer = z.strictObject({
   authorization_params: z
     .record(text, text)
     .default({})
-    .describe("Further params of the request that signs a person in, such as `prompt: consent`."),
+    .describe(
+      "Further params of the request that signs a person in. Some issuers give a refresh token only with `prompt: consent`; do not set that for Entra ID, where it stops people who may not give consent.",
+    ),
   jwks_url: z
     .url({ protocol: /^https?$/ })
     .optional()
@@ -34,7 +36,9 @@ const issuer = z.strictObject({
     .max(LONGEST_PREFIX)
     .refine((prefix) => AGENT_NAME.test(`${prefix}a`), "must be the start of a name: letters, digits and _ . : @ + -")
     .optional()
-    .describe("Put before that claim. When unset: `oidc:`, the issuer's address and `:`, which no token can have."),
+    .describe(
+      "Put before that claim. When unset: `oidc:`, the issuer's address and `:`, which no token can have. With a prefix of your own, issuers and tokens that give the same name are the same agent.",
+    ),
   name_claim: text
     .optional()
     .describe(
@@ -87,7 +91,9 @@ const signIn = z.strictObject({
   client_hosts: z
     .array(text.refine(isHostPattern, "must be a host pattern, such as claude.ai"))
     .default([])
-    .describe("The hosts from which client ID metadata documents are read."),
+    .describe(
+      "The hosts from which client ID metadata documents are read. Once one is listed, clients that have such a document no longer register, so list the host of each.",
+    ),
 });
 
 /** The `access:` section of the server's configuration. */

@@ -273,7 +273,9 @@ export interface Overlay {
 }
 
 export interface SourceFile {
+  /** Shown in error messages. */
   name: string;
+  /** YAML, JSON or JSON Lines. */
   text: string;
 }
 

@@ -13,6 +13,7 @@ export interface Capability extends Omit<CapabilityMessage, "$typeName" | "$unkn
 }
 
 export interface CapabilityFilter {
+  /** Only this domain. */
   domain?: string;
   /** Only the names that contain this text, in any case. */
   nameContains?: string;
@@ -24,10 +25,13 @@ export interface FeedbackResult {
 }
 
 export interface ApplyOptions {
+  /** Says what would change, and writes nothing. */
   dryRun?: boolean;
   /** Also deletes the applied offers that the files leave out. */
   prune?: boolean;
+  /** Hears how far each stage is. */
   onProgress?: (progress: { stage: string; done: number; total: number }) => void;
+  /** Ends the wait. What was already written stays. */
   signal?: AbortSignal;
 }
 

@@ -46,8 +46,11 @@ import type {
 const FEED_OPTIONS: Shape<FeedOptions> = { cursor: "text", onGap: "function", signal: "signal" };
 
 export interface NewEvent {
+  /** A capability that the agent provides. */
   capability: string;
+  /** The kind of event, in your own words. */
   type: string;
+  /** Any JSON value; null by default. */
   data?: unknown;
   /** Publishing the same id again stores nothing. One is made up by default. */
   eventId?: string;
@@ -66,6 +69,7 @@ export class ReachClient {
   readonly connection: Connection;
   /** The generated clients, for every method that has no wrapper here. */
   readonly rpc: Services;
+  /** Stores what the agent knows once, for calls to refer to. */
   readonly context: ContextClient;
 
   constructor(options?: ClientOptions) {
@@ -123,6 +127,7 @@ export class ReachClient {
     return answer(this.connection, call, given);
   }
 
+  /** Ends a queued call, or asks a running one to stop. It undoes nothing, and is safe to repeat. */
   cancel(call: CallRef): Promise<CancelResult> {
     return calls.cancel(this.connection, call);
   }

@@ -60,6 +60,7 @@ export interface Services {
 }
 
 export interface SendOptions {
+  /** Ends the wait. It never ends a call. */
   signal?: AbortSignal;
   /** Bounds each try; 0 lifts the bound. */
   timeoutMs?: number;

@@ -5,7 +5,9 @@ import { parentCallId } from "./parent-call.js";
 import { decodeObject } from "./values.js";
 
 export interface Snapshot {
+  /** The session that it belongs to. Each agent's sessions are its own. */
   sessionId: string;
+  /** Each one replaces the field of the same name in `baseRef`. */
   fields: object;
   /** Whom it is about, for `erase`. Inside a handler it is the call's subject by default. */
   subject?: string;
@@ -19,6 +21,7 @@ export interface Snapshot {
 
 /** Snapshots that a call refers to by `contextRef` instead of carrying a copy. */
 export interface ContextClient {
+  /** Stores a snapshot, which never changes. Give its `contextRef` to a call. */
   put(snapshot: Snapshot): Promise<{ contextRef: string; expiresAt: Date | undefined }>;
   /** The fields of one of the agent's own snapshots, with its layers merged. */
   get(contextRef: string): Promise<Record<string, unknown>>;

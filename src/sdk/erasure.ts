@@ -6,11 +6,20 @@ import { RefusedError } from "./errors.js";
 const TARGETS = ["subject", "sessionId", "agent", "containing"] as const;
 
 /** Give exactly one of `subject`, `sessionId`, `agent` and `containing`. */
-export interface EraseRequest extends Partial<Record<(typeof TARGETS)[number], string>> {
+export interface EraseRequest {
+  /** What was sent with this subject. */
+  subject?: string;
+  /** What belongs to a session of this id, whichever agent's it is. */
+  sessionId?: string;
+  /** What this agent called, stored, published or proposed. */
+  agent?: string;
+  /** Each record that holds this text. */
+  containing?: string;
   /** Erase. By default the answer only says what would be erased. */
   confirm?: boolean;
   /** Hears the counts so far, about once a second. */
   onProgress?: (counts: ErasureCounts) => void;
+  /** Ends the wait. What was already erased stays erased. */
   signal?: AbortSignal;
 }
 

@@ -20,9 +20,13 @@ export class ReachError extends Error {
 export class RefusedError extends ReachError {
   override name = "RefusedError";
   declare readonly reason: Reason;
+  /** For `ambiguous`, the capabilities that the intent may mean, best first. */
   readonly candidates: Candidate[];
+  /** What is wrong with each param or key. */
   readonly fields: FieldProblem[];
+  /** How long to wait before sending it again, if Reach says. */
   readonly retryAfterMs: number | undefined;
+  /** Further facts, such as `approval_id`, `connect_url` or `resets_at`. */
   readonly metadata: Record<string, string>;
 
   constructor(reason: Reason, message: string, details: RefusalDetails = {}) {

@@ -45,6 +45,7 @@ export interface FeedOptions {
 export interface Feed<T> extends AsyncIterable<T & { cursor: string }> {
   /** Resolves once the feed is open: nothing that happens afterwards is missed. */
   readonly ready: Promise<void>;
+  /** Ends the feed quietly. An open feed keeps the process alive. */
   close(): void;
 }
 

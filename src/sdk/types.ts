@@ -4,12 +4,16 @@ export type CallStatus = "queued" | "running" | "success" | "failed" | "cancelle
 
 /** A call's stored status and result. */
 export interface Receipt<Content = unknown> {
+  /** The caller's name for the call. */
   requestId: string;
+  /** Reach's name for the call, which stays the same in every attempt. */
   callId: string;
   /** The capability that was chosen. */
   toolId: string;
+  /** `unknown` means that the call may or may not have had its effect. */
   status: CallStatus;
   elapsedMs: number;
+  /** The result. An integer past 2^53 is a `bigint`, and a very long decimal an `ExactNumber`. */
   content: Content;
   /** The content exactly as the provider wrote it; empty when there is none. */
   contentJson: string;
@@ -25,8 +29,11 @@ export interface Receipt<Content = unknown> {
   chosenBy: string;
   /** The assistant's model, when it chose the capability or filled in params. */
   assistant: string;
+  /** False on a call that has ended proves that no provider got it. A `failed` call with true may have done a part. */
   mayHaveRun: boolean;
+  /** Why it did not succeed. Branch on `reason`. */
   error?: { reason: string; message: string };
+  /** The provider's last report. */
   progress?: { message: string; fraction?: number };
   /** Set while the call waits for its caller's answer. */
   question?: Question;
@@ -79,7 +86,9 @@ export interface Answer<Content = Record<string, unknown>> {
 
 /** Content alone accepts the question. */
 export interface NewAnswer {
+  /** `accept`, `decline`, or `cancel` when no choice was made. */
   action?: Answer["action"];
+  /** It must fit the question's schema. */
   content?: object;
 }
 
@@ -95,14 +104,19 @@ export interface AnswerResult {
 export interface RouteRequest {
   /** What is needed, in Chinese or English. Give this, `capability` or both. */
   intent?: string;
+  /** The name of the capability. With it, nothing is searched for. */
   capability?: string;
+  /** The input, as the capability's schema describes it. */
   params?: object;
+  /** Searches only this domain. */
   domain?: string;
+  /** Searches only the capabilities that have all of these tags. */
   tags?: string[];
   /** The most candidates to return; 5 by default. */
   limit?: number;
   /** For admins: answer with the rights of this agent. */
   asAgent?: string;
+  /** Ends the wait. It never ends a call. */
   signal?: AbortSignal;
 }
 
@@ -131,14 +145,19 @@ export interface CallRequest extends Omit<RouteRequest, "limit" | "asAgent"> {
   timeoutMs?: number;
   /** How long the whole call may take, its time in the queue included, such as "10m". */
   expiresIn?: string;
+  /** How to choose among offers: by latency and success, which is the default, or by the lowest cost. */
   prefer?: "latency" | "cost";
   /** Only an offer of this version may serve the call. */
   version?: string;
+  /** The agent that you expect to be. Reach refuses the call if the token is another's. */
   agentId?: string;
+  /** A name of your own for a conversation. Its calls stay on one version during a rollout. */
   sessionId?: string;
   /** The person or customer whom the call is about, by an id of your own, for `erase`. Child calls inherit it. */
   subject?: string;
+  /** A snapshot from `context.put`. The provider gets the fields that are both shared and declared. */
   contextRef?: string;
+  /** A ticket, or the id of a granted approval. It works once. */
   ticket?: string;
   /**
    * If the call needs an approval, it stays `queued` until a person decides, and is not refused.
@@ -146,6 +165,7 @@ export interface CallRequest extends Omit<RouteRequest, "limit" | "asAgent"> {
    * @example await (await reach.dispatch({ capability: "refund.create", params, waitForApproval: true })).wait()
    */
   waitForApproval?: boolean;
+  /** Gets the receipt as a signed webhook when the call ends. The agent must be allowed its host. */
   callbackUrl?: string;
   /** Set for you inside a handler. */
   parentCallId?: string;
@@ -166,7 +186,9 @@ export interface RouteResult {
 export type CallRef = string | { callId: string };
 
 export interface WaitOptions {
+  /** How long to wait. The end of the wait never ends the call. */
   timeoutMs?: number;
+  /** Ends the wait. It never ends a call. */
   signal?: AbortSignal;
 }
 
@@ -189,6 +211,7 @@ export interface CallHandle<Content = unknown> {
   receipt: Receipt;
   /** Waits for the call's end, through any outage, and returns only a success. */
   wait(options?: ResultOptions): Promise<Receipt<Content>>;
+  /** Ends a queued call, or asks a running one to stop. It undoes nothing, and is safe to repeat. */
   cancel(): Promise<CancelResult>;
 }
 

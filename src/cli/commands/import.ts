@@ -50,7 +50,10 @@ export function addImportCommand(program: Command): void {
     .option("--method <method>", "for OpenAPI, only this HTTP method", append)
     .option("--name <name>", "only what has this name, here or in the source", append)
     .option("--exclude <name>", "leave out what has this name", append)
-    .option("--keep-names <file>", "for OpenAPI, keep the names that this earlier import or export has")
+    .option(
+      "--keep-names <file>",
+      "for OpenAPI, keep the names that this earlier import or export has; write the output to another file",
+    )
     .option(
       "--credential <name>",
       "the upstream credential to call with; for OpenAPI also SCHEME=NAME, repeatable",

@@ -7,6 +7,7 @@ import type { AttemptKey } from "./inbox.js";
 
 /** With neither `schema` nor `url`, the answer is a yes or a no. */
 export interface NewQuestion {
+  /** The question, as a person will read it. */
   message: string;
   /** Of the answer's content: a Zod schema, JSON Schema, or the shorthand such as `{ reason: "string" }`. */
   schema?: object;

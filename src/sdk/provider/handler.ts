@@ -6,7 +6,9 @@ type Schema = StandardSchemaV1 | undefined;
 
 /** The tool form, with the keys that it has in a file, and two more for schemas that also type the handler. */
 export interface ProvidedDeclaration<Input extends Schema = Schema, Output extends Schema = Schema> {
+  /** The name that callers use. The token must be allowed to provide it. */
   name: string;
+  /** What it does, for people and for routing. */
   description: string;
   /** What a wrong call would cost. By default `write`, unless the name or description plainly says that it reads. */
   effect?: Effect;
@@ -16,22 +18,31 @@ export interface ProvidedDeclaration<Input extends Schema = Schema, Output exten
   output?: Output;
   /** JSON Schema or the shorthand, in place of the one that `input` would give. */
   input_schema?: object;
+  /** The same, in place of the one that `output` would give. */
   output_schema?: object;
+  /** The offer's version; 1 by default. */
   version?: string;
   /** Its part of the capability's calls, against the other offers' weights. At 0 it gets only pinned calls. */
   weight?: number;
+  /** A group that a request can narrow by. */
   domain?: string;
+  /** Labels that a request or an exclusion can narrow by. */
   tags?: string[];
+  /** Intents that should reach it. A write runs unconfirmed for exactly these wordings. */
   example_queries?: string[];
   /** Model-written examples, which count for ranking only. */
   written_examples?: string[];
+  /** Intents that should not reach it. */
   not_for?: string[];
+  /** The fields of a context that the handler may read; none by default. */
   context_fields?: string[];
+  /** Whether Reach may repeat a call that may have run; false by default. */
   idempotent?: boolean;
   /** Has Reach erase a call's payloads this long after it ends. */
   retention_seconds?: number;
   /** The same, from when its caller has been sent the result. */
   retention_after_collection_seconds?: number;
+  /** The deadline of one attempt, counted from its last progress report; 2 minutes by default. */
   timeout_ms?: number;
   /** True by default when there is no schema of the params. */
   accepts_intent?: boolean;
@@ -49,7 +60,9 @@ export interface IncomingCall<Params = Record<string, unknown>> extends AttemptC
   intent: string;
   /** The fields that the caller shares and `context_fields` lists. */
   context: Record<string, unknown>;
+  /** Reach's name for the call, which stays the same in every attempt. */
   callId: string;
+  /** The caller's name for the call. */
   requestId: string;
   /** Counts from 1. */
   attempt: number;

@@ -14,14 +14,17 @@ import { report } from "./reporter.js";
 import { Slots } from "./slots.js";
 
 export interface InstanceOptions {
+  /** A client's `connection`. */
   connection: Connection;
   /** The agent or tool form, as YAML or JSON. */
   declaration: string;
+  /** The names of the declared capabilities that should get no calls for now. */
   unhealthy?: string[];
   /** The most attempts to work on at once; 32 by default. */
   concurrency?: number;
   /** It also gives the instance its id. In memory by default. */
   inbox?: Inbox;
+  /** Runs one attempt, and gives its result. */
   execute: Execute;
   /** Answers for the capabilities that the declaration marks `check: true`. */
   check?: AnswerCheck;

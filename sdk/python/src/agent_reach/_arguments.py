@@ -33,7 +33,9 @@ class Wait(TypedDict, total=False):
     """How long to wait, in either spelling. The end of a wait never ends the call."""
 
     timeout: Duration | None
+    """How long to wait, as a timedelta or a text such as "30s"."""
     timeout_ms: float | None
+    """The same, in milliseconds."""
 
 
 class ResultWait(Wait, total=False):
@@ -43,15 +45,22 @@ class ResultWait(Wait, total=False):
 
 class _Need(TypedDict, total=False):
     intent: str | None
+    """What is needed, in Chinese or English. Give this, `capability` or both."""
     capability: str | None
+    """The name of the capability. With it, nothing is searched for."""
     params: Mapping[str, Any] | None
+    """The input, as the capability's schema describes it."""
     domain: str | None
+    """Searches only this domain."""
     tags: Sequence[str] | None
+    """Searches only the capabilities that have all of these tags."""
 
 
 class RouteRequest(_Need, total=False):
     limit: int | None
+    """The most candidates to return; 5 by default."""
     as_agent: str | None
+    """For admins: answer with the rights of this agent."""
 
 
 class CallRequest(_Need, ResultWait, total=False):
@@ -65,18 +74,25 @@ class CallRequest(_Need, ResultWait, total=False):
     request_id: str | None
     """Sending the same id again gets the first call's receipt and runs nothing. One is made up by default."""
     expires_in: Duration | None
+    """How long the whole call may take, its time in the queue included; 24 hours by default."""
     prefer: Literal["latency", "cost"] | None
+    """How to choose among offers: by latency and success, which is the default, or by the lowest cost."""
     version: str | None
     """Only an offer of this version may serve the call."""
     agent_id: str | None
+    """The agent that you expect to be. Reach refuses the call if the token is another's."""
     session_id: str | None
+    """A name of your own for a conversation. Its calls stay on one version during a rollout."""
     subject: str | None
     """The person or customer whom the call is about, by an id of your own, for `erase`. Child calls inherit it."""
     context_ref: str | None
+    """A snapshot from `context.put`. The provider gets the fields that are both shared and declared."""
     ticket: str | None
+    """A ticket, or the id of a granted approval. It works once."""
     wait_for_approval: bool | None
     """If the call needs an approval, it stays `queued` until a person decides, and is not refused."""
     callback_url: str | None
+    """Gets the receipt as a signed webhook when the call ends. The agent must be allowed its host."""
     parent_call_id: str | None
     """Set for you inside a handler."""
 
@@ -85,7 +101,9 @@ class NewSnapshot(TypedDict, total=False):
     share: Sequence[str] | None
     """The fields that providers may read; patterns take `*`. None by default."""
     base_ref: str | None
+    """A snapshot of the same session to build on."""
     expires_in: Duration | None
+    """24 hours by default, and at most 30 days unless the server allows more."""
     subject: str | None
     """Whom it is about, for `erase`. Inside a handler it is the call's subject by default."""
 
@@ -94,9 +112,13 @@ class ErasureTarget(TypedDict, total=False):
     """Give exactly one."""
 
     subject: str | None
+    """What was sent with this subject."""
     session_id: str | None
+    """What belongs to a session of this id, whichever agent's it is."""
     agent: str | None
+    """What this agent called, stored, published or proposed."""
     containing: str | None
+    """Each record that holds this text."""
 
 
 def invalid(field: str, message: str, suggestion: str = "") -> RefusedError:

@@ -38,6 +38,7 @@ class CallHandle(HandleBase):
         )
 
     def cancel(self) -> CancelResult:
+        """Ends a queued call, or asks a running one to stop. It undoes nothing, and is safe to repeat."""
         return block(_calls.cancel(self._connection, self.receipt))
 
 
@@ -48,6 +49,7 @@ class Context:
         self._connection = connection
 
     def put(self, *, session_id: str, fields: Mapping[str, Any], **more: Unpack[NewSnapshot]) -> Snapshot:
+        """Stores a snapshot, which never changes. Give its `context_ref` to a call."""
         return block(_requests.put_context(self._connection, session_id, fields, more))
 
     def get(self, context_ref: str) -> dict[str, Any]:
@@ -71,6 +73,7 @@ class ReachClient(ClientBase):
 
     @property
     def context(self) -> Context:
+        """Stores what the agent knows once, for calls to refer to."""
         return Context(self._connection)
 
     def invoke(self, **request: Unpack[CallRequest]) -> Receipt:
@@ -105,6 +108,7 @@ class ReachClient(ClientBase):
         return block(_calls.answer(self._connection, call, question_id, action, content))
 
     def cancel(self, call: CallRef) -> CancelResult:
+        """Ends a queued call, or asks a running one to stop. It undoes nothing, and is safe to repeat."""
         return block(_calls.cancel(self._connection, call))
 
     def route(self, **request: Unpack[RouteRequest]) -> RouteResult:

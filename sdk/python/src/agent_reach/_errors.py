@@ -36,9 +36,13 @@ class RefusedError(ReachError):
     ) -> None:
         super().__init__(reason, message)
         self.candidates = list(candidates)
+        """For `ambiguous`, the capabilities that the intent may mean, best first."""
         self.fields = list(fields)
+        """What is wrong with each param or key."""
         self.retry_after_ms = retry_after_ms
+        """How long to wait before sending it again, if Reach says."""
         self.metadata = dict(metadata or {})
+        """Further facts, such as `approval_id`, `connect_url` or `resets_at`."""
 
 
 class UnreachableError(ReachError):

@@ -66,15 +66,19 @@ class Receipt:
     """A call's stored status and result."""
 
     request_id: str
+    """The caller's name for the call."""
     call_id: str
+    """Reach's name for the call, which stays the same in every attempt."""
     tool_id: str
     """The capability that was chosen."""
     status: CallStatus
+    """`unknown` means that the call may or may not have had its effect."""
     elapsed_ms: int
     content: Any
     content_json: str
     """The content exactly as the provider wrote it; empty when there is none."""
     unused_params: list[str]
+    """Params that the schema does not list, and that were not delivered."""
     inferred_params: list[str]
     """Required params of a read that the caller left out, and that were taken from the intent."""
     chosen_by: str
@@ -82,6 +86,7 @@ class Receipt:
     assistant: str
     """The assistant's model, when it chose the capability or filled in params."""
     may_have_run: bool
+    """False on a call that has ended proves that no provider got it. A `failed` call with True may have done a part."""
     error: CallError | None
     progress: Progress | None
     caller: str
@@ -93,6 +98,7 @@ class Receipt:
     cost: Decimal
     accepted_at: datetime | None
     payload_erased: bool
+    """True once the content has been erased, by an admin or by retention."""
     cursor: str = ""
     """Where to resume, for a receipt that came from a feed."""
     version: str = ""

@@ -46,11 +46,15 @@ class IncomingCall:
         self.params: dict[str, Any] = decode(attempt.params_json) or {}
         self.params_json = attempt.params_json
         self.intent = attempt.intent
+        """Empty when the caller only named the capability."""
         self.context: dict[str, Any] = decode(attempt.context_json) or {}
         """The fields that the caller shares and `context_fields` lists."""
         self.call_id = attempt.call_id
+        """Reach's name for the call, which stays the same in every attempt."""
         self.request_id = attempt.request_id
+        """The caller's name for the call."""
         self.attempt = attempt.number
+        """Counts from 1."""
         self.caller = attempt.caller
         self.tenant = attempt.tenant
         self.roles = list(attempt.roles)

@@ -115,6 +115,7 @@ class AsyncProvider(_Declaring):
     """As `Provider`. Coroutine handlers run on the event loop that starts it."""
 
     async def start(self) -> None:
+        """Returns once the capabilities can be called, after any outage, and serves them in the background."""
         instance = self._prepare(asyncio.get_running_loop())
         try:
             await relay(instance.start())
@@ -123,6 +124,7 @@ class AsyncProvider(_Declaring):
             raise
 
     async def close(self, *, grace_ms: float = _GRACE_MS) -> None:
+        """Takes no more calls, lets running ones finish, and sends their results. Past the grace they are `unknown`."""
         await relay(self._close(grace_ms))
 
     async def __aenter__(self) -> Self:
