@@ -34,8 +34,6 @@ export interface SnapshotRequest {
 export interface Snapshot {
   sessionId: string;
   fields: JsonObject;
-  /** A mask hid some of its values from the reader. */
-  isMasked?: boolean;
 }
 
 export function overQuota(limits: Limits, agent: string): Refusal {
@@ -152,9 +150,7 @@ export class Contexts {
 
 function masked(masker: Masker | undefined, sessionId: string, fields: JsonObject): Snapshot {
   if (!masker) return { sessionId, fields };
-  const whole = stringifyJson(fields);
-  const shown = masker.json(whole);
-  return { sessionId, fields: parseOutline(shown, { keepsText }) as JsonObject, isMasked: shown !== whole };
+  return { sessionId, fields: parseOutline(masker.json(stringifyJson(fields)), { keepsText }) as JsonObject };
 }
 
 /** Reach never looks inside a field, so its lists and objects stay text. */

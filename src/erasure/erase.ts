@@ -17,7 +17,7 @@ import {
   type ErasureTarget,
 } from "../stores/ledger/ledger.js";
 import { type Progress, readCursor, startProgress, writeCursor } from "./cursor.js";
-import { callersExamples, type ExampleParts, eraseExamples, eraseVectors } from "./examples.js";
+import { callersExamples, createExampleSpeller, type ExampleParts, eraseExamples, eraseVectors } from "./examples.js";
 import { createTextSearch } from "./text-search.js";
 
 const REQUEST_MS = 1000;
@@ -112,6 +112,7 @@ function stepsOf(
     confirm,
     counts,
     isCapability: (name) => catalogue.get(tenant, name) !== undefined,
+    examplesOf: createExampleSpeller(parts, tenant),
     noteCall(kind, call) {
       if (kind === "openCalls" && !isNew(call.callId)) return;
       if (++counts[kind] <= MOST_LISTED[kind]) listed[kind].push(call);
@@ -120,7 +121,9 @@ function stepsOf(
       for (const { id, capability, intent } of proposals) {
         if (!confirm && !isNew(id)) continue;
         counts.proposals++;
-        if (!target.search) await dropExamples(capability, (example) => example === intent);
+        if (target.search) continue;
+        const texts = erasure.examplesOf(intent);
+        await dropExamples(capability, (example) => texts.includes(example));
       }
     },
     async noteWordings(caller, intents) {

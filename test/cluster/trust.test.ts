@@ -1,5 +1,6 @@
 import { request } from "undici";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { verifyReceipt } from "../../dist/src/sdk/index.js";
 import { Period } from "../../gen/reach/v1/admin_pb.js";
 import { PeerState } from "../../gen/reach/v1/federation_pb.js";
 import { type Agent, clusterConfig, onCluster, startReach, type TestReach } from "../support/reach.js";
@@ -61,6 +62,27 @@ test("a ticket raced by 50 calls over two replicas admits one", async () => {
     ticket_required: 49,
   });
   expect(tool?.received("pay")).toHaveLength(1);
+});
+
+test("one replica masks, signs and erases a call that the other has served", async () => {
+  const [first, second] = replicas;
+  const { admin } = await newTenant(first);
+  await admin.apply({ name: "staff", description: "Find staff", endpoint: tool?.endpoint("staff") });
+  await admin.invoke({ capability: "staff", request_id: "r", subject: "wei", params: { mail: "wei@example.com" } });
+  await admin.apply({ policy: { masks: [{ capability: "staff", detect: ["email"] }] } });
+  const { client } = second.as(admin.token);
+  const shown = { mail: "[masked:email]" };
+  await expect.poll(() => client.getCall("r")).toMatchObject({ content: shown });
+
+  const signed = await client.getSignedReceipt("r");
+  await first.operator.client.rpc.admin.rotateKeys({});
+  const keys = (await first.operator.get("/.well-known/receipt-keys.json")).body;
+  const { claims } = await verifyReceipt(signed, { keys, params: shown, result: shown });
+  expect(claims.masked).toEqual([{ kind: "email", count: 2 }]);
+
+  await client.erase({ subject: "wei", confirm: true });
+  const erased = await verifyReceipt(await admin.client.getSignedReceipt("r"), { keys });
+  expect([erased.claims.payload_erased, erased.claims.result_sha256]).toEqual([true, undefined]);
 });
 
 test("two approvers race on two replicas, one of which is killed, and each call runs once", async () => {

@@ -128,6 +128,21 @@ describe.concurrent("a call that waits for approval", () => {
     expect(received()).toEqual([]);
   });
 
+  test("keeps the meaning of its params if it took a ticket and was then queued", async ({ expect }) => {
+    const busy = latch();
+    const schema = (name: string) => ({ type: "object", properties: { [name]: {} } });
+    const declared = { max_concurrency: 1, input_schema: schema("amount") };
+    const { admin, refund, send, receipt, decide, received } = await shop(declared, () => busy.opened.then(() => ({})));
+    await send("first", { params: { amount: 5 } });
+    const { approval_id: ticket } = (await send("ticketed", { wait_for_approval: false })).error;
+    await decide(ticket, true);
+    expect((await send("ticketed", { ticket })).status).toBe("queued");
+    await admin.apply({ ...refund, input_schema: schema("tip"), aliases: { tip: ["amount"] } });
+    busy.open();
+    expect((await receipt("ticketed")).error?.reason).toBe("offer_changed");
+    expect(received()).toEqual(['{"amount":5}']);
+  });
+
   test("may be one that was queued before the rule, which fails if it did not offer to wait", async ({ expect }) => {
     const busy = latch();
     const { admin, send, receipt, decide, listed, received } = await shop({ max_concurrency: 1 }, () =>

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { decodeJwt } from "jose";
 import Database from "libsql";
 import { expect, onTestFinished, test } from "vitest";
 import { vectorKey } from "../../src/routing/tenant-vectors.js";
@@ -227,6 +228,37 @@ test("an unknown call is erased with its earlier receipts and notes, and its lat
     .poll(() => admin.client.getCall({ callId: late.call_id }))
     .toMatchObject({ status: "success", payloadErased: true });
   expect(await placesHolding(net.reach, "Anastasia")).toEqual([]);
+});
+
+test("a late result's signed receipt claims nothing of params that retention has taken", async () => {
+  const { admin, clerk } = await newTenant("late");
+  const release = latch();
+  const declaration = { name: "slow", description: "Slow", timeout_ms: 50, retention_seconds: 2 };
+  const provider = await clerk.client.provide(declaration, () => release.opened.then(() => "done"));
+  onTestFinished(() => provider.close());
+  await admin.invoke({ capability: "slow", request_id: "r", params: { amount: 500 } });
+  await expect.poll(() => admin.client.getCall("r")).toMatchObject({ status: "unknown", payloadErased: true });
+  release.open();
+  await expect.poll(async () => (await admin.client.getCall("r")).status).toBe("success");
+  expect(decodeJwt(await admin.client.getSignedReceipt("r"))).not.toHaveProperty("params_sha256");
+});
+
+test("an erasure finds the proposals and examples that a mask has changed", async () => {
+  const { admin, clerk } = await newTenant("masked");
+  const intents = ["zebra Hildegard h@example.com quartz", "walrus Hildegard h@example.com onyx"];
+  const propose = async (intent: string) => {
+    await clerk.invoke({ intent, subject: "h" });
+    return (await clerk.client.feedback({ intent, capability: "fail" })).proposalId;
+  };
+  const early = await propose(intents[0] as string);
+  await admin.apply({ policy: { masks: [{ capability: "fail", detect: ["email"] }] } });
+  const ids = [early, await propose(intents[1] as string)];
+  await admin.client.rpc.router.decideProposals({ ids, accept: true });
+  expect((await admin.client.erase({ subject: "h", confirm: true })).counts).toMatchObject({
+    proposals: 2,
+    examples: 2,
+  });
+  expect(await placesHolding(net.reach, "Hildegard")).toEqual([]);
 });
 
 test("a capability's own retention erases payloads after their end or their collection", async () => {

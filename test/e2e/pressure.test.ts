@@ -80,6 +80,16 @@ describe("admission", () => {
 describe("retention", () => {
   const net = useNetwork({ config: { retention: { receipts_days: 8 / 86_400, payload_bytes: 1000 } } });
 
+  test("the byte budget also takes the copy in a call's request for approval", async () => {
+    await net.serve("guarded", { requires_ticket: true });
+    const { client } = await net.reach.agent("waiter", { scopes: ["*"] });
+    const params = { text: "x".repeat(2000) };
+    const { receipt } = await client.dispatch({ capability: "guarded", params, waitForApproval: true });
+    await client.cancel(receipt);
+    await expect.poll(async () => (await client.getCall(receipt)).payloadErased).toBe(true);
+    expect((await client.rpc.admin.listApprovals({})).approvals).toMatchObject([{ paramsJson: "" }]);
+  });
+
   test("past the byte budget payloads go first, and past the window the receipt does", async () => {
     await net.serve("kept");
     const { operator } = net.reach;

@@ -10,7 +10,7 @@ import { take } from "../support/cast.js";
 import { startCollector, type TestCollector } from "../support/otlp.js";
 import { type Agent, startReach, type TestReach } from "../support/reach.js";
 import { placesHolding } from "../support/stored-text.js";
-import { startTool, type TestTool } from "../support/tool.js";
+import { latch, startTool, type TestTool } from "../support/tool.js";
 import { newTenant, reasonOf, type Tenant } from "./support.js";
 
 const PLANTED = {
@@ -380,6 +380,47 @@ test("a write or an answer that holds a placeholder is refused, and a read is no
   expect(await reasonOf(caller.client.invoke({ capability: "hr.excepted.write", contextRef }))).toBe("allowed");
 });
 
+test("a write never gets a placeholder in its context, whenever the mask came and whoever put it there", async () => {
+  const { caller, approver } = masked;
+  const { client } = caller;
+  const copied = { sessionId: "s1", fieldsJson: '{"file":{"to":"\\u005bmasked:email]"}}', share: ["file"] };
+  const { contextRef: copy } = await client.rpc.context.putContext(copied);
+  expect(await reasonOf(client.invoke({ capability: "hr.excepted.write", contextRef: copy }))).toBe("masked_param");
+
+  const approvals = [{ effect: "write" }];
+  const form = { description: "File", effect: "write", context_fields: ["file"] } as const;
+  const isMasked = latch();
+  await company.admin.apply({ ...form, ...SCHEMA, name: "hr.post", endpoint: tool.endpoint("post") });
+  providers.push(
+    await worker.client.provide({ ...form, name: "hr.slow" }, async ({ callId, progress }) => {
+      await progress("started");
+      await isMasked.opened;
+      return reasonOf(worker.client.rpc.context.getContext({ snapshot: { case: "callId", value: callId } }));
+    }),
+  );
+  await setPolicy({});
+  const contextRef = await contextOf(masked);
+  const running = await client.dispatch({ capability: "hr.slow", contextRef });
+  await expect.poll(async () => (await client.getCall(running.receipt)).progress?.message).toBe("started");
+  await setPolicy({ approvals });
+  const waiting = await Promise.all(
+    [
+      { capability: "hr.masked.write", contextRef },
+      { capability: "hr.post", contextRef },
+      { capability: "hr.post", params: { note: "[masked:email]" } },
+    ].map((request) => client.dispatch({ ...request, waitForApproval: true })),
+  );
+  await setPolicy(POLICY);
+  isMasked.open();
+  expect((await running.wait()).content).toBe("masked_param");
+  for (const { receipt } of waiting) {
+    await approver.client.rpc.admin.decideApproval({ id: receipt.approvalId, grant: true });
+    const { body } = await caller.get(`/v1/calls/${receipt.requestId}?timeout_ms=20000`);
+    expect(body).toMatchObject({ status: "failed", may_have_run: false, error: { reason: "masked_param" } });
+  }
+  expect(tool.received("post")).toEqual([]);
+});
+
 test("only an admin can reveal a call, and each time is audited", async () => {
   const { caller, admin } = masked;
   const { callId, requestId } = await made(masked);
@@ -402,6 +443,12 @@ test("a filter finds no masked value, and a proposal's id does not confirm one",
 
   const propose = (to: string) => caller.client.rpc.router.feedback({ capability: "hr.file", intent: `look up ${to}` });
   expect((await propose(email)).proposalId).toBe((await propose("guess@planted.cn")).proposalId);
+});
+
+test("a refusal that is masked on its way out is stored once", async () => {
+  const { caller } = masked;
+  await caller.invoke({ capability: "hr.file", request_id: "stale", context_ref: "ctx_gone" });
+  expect((await caller.client.rpc.invoke.listRefusals({ requestId: "stale" })).refusals).toHaveLength(1);
 });
 
 test("a new mask applies at once to what is stored, and to a stream that is open", async () => {

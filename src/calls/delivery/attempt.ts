@@ -1,17 +1,18 @@
 import type { Keys } from "../../access/keys.js";
 import type { Principal } from "../../access/principal.js";
 import type { Rights } from "../../access/rights.js";
-import type { Delivery } from "../../adapters/adapter.js";
+import type { Delivery, Outcome } from "../../adapters/adapter.js";
+import { Refusal } from "../../base/errors.js";
 import { findObjectText, type JsonObject, type JsonSource, parseJson, sourceOf } from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
 import { toNanos } from "../../base/money.js";
 import type { TraceContext } from "../../base/trace-context.js";
-import type { Contexts } from "../../context/context.js";
 import { type Capability, type Catalogue, mayCall, type Offer, type Target } from "../../registry/catalogue.js";
 import { REGISTRY_KEY } from "../../registry/records.js";
 import type { Admission } from "../intake/admission.js";
-import { fitOffer, type OfferFit } from "../intake/fit.js";
+import { fitOffer, keepsMapping, type OfferFit } from "../intake/fit.js";
 import type { Payload } from "../intake/request.js";
+import { readProviderContext, type UnmaskedParts } from "../intake/unmasked.js";
 import { type Call, SMALL_PAYLOAD_BYTES } from "../model/call.js";
 import type { AttemptPlan } from "../model/states.js";
 import { resultSecretsOf } from "../receipts/secrets.js";
@@ -46,10 +47,9 @@ export function timeLeftMs({ call, target }: StartedAttempt, now: number): numbe
 
 export const NOTHING_HELD = (): void => {};
 
-export interface DeliveryParts {
+export interface DeliveryParts extends UnmaskedParts {
   limits: Limits;
   keys: Keys;
-  contexts: Contexts;
 }
 
 /** Charges a payload that this replica will hold for a delivery. Gives what frees it, or `undefined` with no room. */
@@ -102,9 +102,10 @@ export function rebuildAttempt(
     plan && capability?.offers.get(REGISTRY_KEY.offer(tenant, call.capability, plan.provider, plan.version));
   if (!caller || !capability || !offer || !mayCall(caller, capability)) return undefined;
   const payload = payloadOf(call);
-  const { params, problems, forbidden } = fitOffer(offer, rights.policy(tenant), payload);
+  const fit = fitOffer(offer, rights.policy(tenant), payload);
+  const { params, problems, forbidden } = fit;
   const target = targetOf(offer, capability);
-  if (!target || problems.length + forbidden.length > 0) return undefined;
+  if (!target || problems.length + forbidden.length > 0 || !keepsMapping(fit, call.terms)) return undefined;
   return { call, caller, target, intent: payload.intent, params, paramsSource: payload.paramsSource, fitting: [] };
 }
 
@@ -121,20 +122,35 @@ export function unreached(call: Call): string[] {
   return call.history.flatMap((entry) => entry.avoid ?? []);
 }
 
-/** `undefined`: the call's context has expired. */
+type NotSent = Extract<Outcome, { kind: "not_sent" }>;
+
+const CONTEXT_EXPIRED: NotSent = {
+  kind: "not_sent",
+  permanent: true,
+  reason: "context_expired",
+  message: "The call's context_ref expired before the call could be delivered.",
+};
+
+/** Gives an outcome instead if the call's context has expired, or may not go to this provider. */
 export async function buildDelivery(
   parts: DeliveryParts,
   started: StartedAttempt,
   { traceparent, tracestate }: TraceContext,
-): Promise<Delivery | undefined> {
+): Promise<Delivery | NotSent> {
   const { call, caller, target } = started;
   const { agent: provider, contextFields, timeoutMs } = target.offer.spec;
   const { tenant, capability, terms } = call;
-  const snapshot =
-    terms.contextRef === undefined
-      ? undefined
-      : await parts.contexts.readShared(tenant, terms.contextRef, contextFields, { capability, provider });
-  if (terms.contextRef !== undefined && !snapshot) return undefined;
+  let context: JsonObject | undefined;
+  if (terms.contextRef !== undefined) {
+    try {
+      context = (await readProviderContext(parts, call, { ref: terms.contextRef, fields: contextFields, provider }))
+        ?.fields;
+    } catch (error) {
+      if (!(error instanceof Refusal) || error.reason !== "masked_param") throw error;
+      return { kind: "not_sent", permanent: true, reason: error.reason, message: error.message };
+    }
+    if (!context) return CONTEXT_EXPIRED;
+  }
   return {
     callId: call.callId,
     requestId: call.requestId,
@@ -148,7 +164,7 @@ export async function buildDelivery(
     intent: started.intent,
     params: started.params,
     paramsSource: started.paramsSource,
-    context: snapshot?.fields,
+    context,
     sessionId: call.sessionId,
     traceparent,
     tracestate,

@@ -4,13 +4,14 @@ import { mayProvide, type Principal } from "../../access/principal.js";
 import { Refusal } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
 import { backoffMs } from "../../base/time.js";
-import { type Contexts, noSnapshot, type Snapshot } from "../../context/context.js";
+import { noSnapshot, type Snapshot } from "../../context/context.js";
 import type { Catalogue } from "../../registry/catalogue.js";
 import { REGISTRY_KEY, targetKey } from "../../registry/records.js";
 import type { CallStore } from "../../stores/ledger/ledger.js";
 import type { Logger } from "../../telemetry/log.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import type { Tracing } from "../../telemetry/tracing.js";
+import { readProviderContext, type UnmaskedParts } from "../intake/unmasked.js";
 import { type Call, PRIORITY, type Progress } from "../model/call.js";
 import type { CallError } from "../model/states.js";
 import { GRACE_MS } from "./attempt.js";
@@ -26,11 +27,11 @@ import {
 } from "./results.js";
 
 export type CallbackParts = ResultParts &
+  UnmaskedParts &
   HeldCallParts & {
     ledger: CallStore;
     catalogue: Catalogue;
     limits: Limits;
-    contexts: Contexts;
     health: Health;
     metrics: Metrics;
     tracing: Tracing;
@@ -150,10 +151,8 @@ export async function readCallContext(parts: CallbackParts, principal: Principal
   if (status !== "running")
     throw new Refusal("not_found", "A provider may read a call's context only while the call runs.");
   if (terms.contextRef === undefined) return { sessionId, fields: {} };
-  const snapshot = await parts.contexts.readShared(tenant, terms.contextRef, plan?.contextFields ?? [], {
-    capability,
-    provider: principal.agent,
-  });
+  const wanted = { ref: terms.contextRef, fields: plan?.contextFields ?? [], provider: principal.agent };
+  const snapshot = await readProviderContext(parts, { tenant, capability }, wanted);
   if (!snapshot) throw noSnapshot("not_found", "The call's context_ref");
   return snapshot;
 }

@@ -17,7 +17,8 @@ import type {
 import type { Logger } from "../../telemetry/log.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import { callersAbove, needsApproval } from "../intake/approval.js";
-import { mappingOf, mappingsOf, type OfferFit, requireFit } from "../intake/fit.js";
+import { keepsMapping, mappingsOf, type OfferFit, requireFit } from "../intake/fit.js";
+import { checkUnmaskedParams } from "../intake/unmasked.js";
 import type { Call } from "../model/call.js";
 import { hasRoom, type SlotPool, takeSlot } from "../model/slot-pool.js";
 import type { CallError } from "../model/states.js";
@@ -250,13 +251,14 @@ export class Dispatcher {
     if (!caller || !mayCall(caller, capability)) return this.#drop(call, REVOKED);
     const policy = rights.policy(call.tenant);
     const payload = payloadOf(call);
-    const { ticket, waitForApproval, mappings } = call.terms;
+    const { ticket, waitForApproval } = call.terms;
     let fits: OfferFit[];
     try {
       fits = requireFit(capability, policy, payload).filter(
-        (fit) => mayServe(fit.offer, call) && (mappings?.includes(mappingOf(fit)) ?? true),
+        (fit) => mayServe(fit.offer, call) && keepsMapping(fit, call.terms),
       );
       for (const { params } of fits) checkArgumentRules(policy, caller, capability.name, params);
+      checkUnmaskedParams(policy, capability, fits, payload.intent);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       if (error.reason !== "no_provider") return this.#drop(call, { reason: error.reason, message: error.message });

@@ -33,7 +33,6 @@ import {
 import { addressOf } from "./checks/terms.js";
 import type { Health, HealthVerdict } from "./health.js";
 import {
-  CONTEXT_EXPIRED,
   checkOutcome,
   createResultCheck,
   idsOf,
@@ -284,7 +283,7 @@ export class EndpointRunner {
     try {
       // `null`: the context could not be read now.
       const delivery = await buildDelivery(parts, started, span).catch(() => null);
-      if (delivery === undefined) outcome = CONTEXT_EXPIRED;
+      if (delivery && "kind" in delivery) outcome = delivery;
       else if (timeLeftMs(started, parts.ledger.now()) <= 0) outcome = timedOut(false);
       else if (delivery === null || parts.halted.aborted) {
         outcome = {

@@ -23,7 +23,7 @@ import {
   type StartedAttempt,
   timeLeftMs,
 } from "./attempt.js";
-import { CONTEXT_EXPIRED, type ResultParts, retryUntilStored, storeResult, toResult } from "./results.js";
+import { type ResultParts, retryUntilStored, storeResult, toResult } from "./results.js";
 
 /** With no field, it is a keep-alive. */
 export interface ToInstance {
@@ -228,9 +228,9 @@ export class Receivers {
     if (remainingMs <= 0 || sent.get(call.callId)?.attempt === call.attempt) return;
     const span = parts.tracing.start("deliver", "client", call.terms, call.requestId);
     const delivery = await buildDelivery(parts, started, span);
-    if (!delivery) {
-      span.end("context_expired");
-      const result = toResult(call, CONTEXT_EXPIRED, { avoid: target.key, available: false });
+    if ("kind" in delivery) {
+      span.end(delivery.reason);
+      const result = toResult(call, delivery, { avoid: target.key, available: false });
       // An attempt read back from the Ledger may already have reached the instance on an earlier stream.
       if (call.deadline === undefined) await retryUntilStored(parts.halted, () => storeResult(parts, call, result));
       return;

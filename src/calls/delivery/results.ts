@@ -19,13 +19,6 @@ import { type AttemptResult, type CallError, hasEnded } from "../model/states.js
 
 export type FinalOutcome = Exclude<Outcome, { kind: "accepted" }>;
 
-export const CONTEXT_EXPIRED: FinalOutcome = {
-  kind: "not_sent",
-  permanent: true,
-  reason: "context_expired",
-  message: "The call's context_ref expired before the call could be delivered.",
-};
-
 const MAX_RETRY_AFTER_MS = 60_000;
 /** More than params get, since refusing a result loses work that has been done. */
 const RESULT_CHECK_MS = 750;

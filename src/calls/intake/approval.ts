@@ -34,13 +34,13 @@ export function needsApproval(policy: Policy, principal: Principal, capability: 
 }
 
 /** Has the commit leave a request for approval, and keep the call out of the queue until that is granted. */
-export async function holdForApproval({ ledger }: ApprovalParts, { prepared, call, row }: Unapproved): Promise<void> {
+export async function holdForApproval({ ledger }: ApprovalParts, unapproved: Unapproved): Promise<void> {
+  const { call, row } = unapproved;
   const id = newApprovalId();
   row.approval = { id, startedBy: await callersAbove(ledger, call) };
-  call.terms.mappings = mappingsOf(prepared.fits);
   call.history = [waitingEntry(id, ledger.now())];
   call.progress = WAITING_PROGRESS;
-  noteApproval(call, row, id);
+  noteApproval(unapproved, id);
 }
 
 /** Has the commit take the call's ticket. With none, it gives the call that was sent before, or else refuses. */
@@ -63,7 +63,7 @@ export async function attachTicket(parts: ApprovalParts, unapproved: Unapproved)
     id = approval_id as string;
   }
   row.ticket = { id, paramsHashes };
-  noteApproval(call, row, id);
+  noteApproval(unapproved, id);
   return undefined;
 }
 
@@ -93,8 +93,9 @@ export function tooManyApprovals({ agent }: Principal): Refusal {
   return new Refusal("overloaded", message, { retryAfterMs: 60_000 });
 }
 
-function noteApproval(call: Call, row: NewCall, id: string): void {
+function noteApproval({ prepared, call, row }: Unapproved, id: string): void {
   call.terms.ticket = id;
+  call.terms.mappings = mappingsOf(prepared.fits);
   row.terms = JSON.stringify(call.terms);
 }
 

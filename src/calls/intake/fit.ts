@@ -6,6 +6,7 @@ import { type CheckedParams, createParamsChecker, type ParamsChecker } from "../
 import type { Policy } from "../../declarations/types.js";
 import type { Capability, Offer } from "../../registry/catalogue.js";
 import { acceptsIntent } from "../../registry/records.js";
+import type { CallTerms } from "../model/call.js";
 import type { Payload } from "./request.js";
 
 /** How a request's params meet one offer. */
@@ -62,12 +63,17 @@ function refuseUnused({ offer, unused, problems }: OfferFit, policy: Policy): vo
 }
 
 /** Stands for which params a fit renames and drops, which is all that can differ between sent and delivered params. */
-export function mappingOf({ renamed, unused }: OfferFit): string {
+function mappingOf({ renamed, unused }: OfferFit): string {
   return hash("sha256", JSON.stringify([renamed, unused]), "base64url").slice(0, 22);
 }
 
 export function mappingsOf(fits: OfferFit[]): string[] {
   return [...new Set(fits.map(mappingOf))];
+}
+
+/** Whether an approved call's params still mean what they meant when it was accepted. Any other call's do. */
+export function keepsMapping(fit: OfferFit, { mappings }: Pick<CallTerms, "mappings">): boolean {
+  return mappings?.includes(mappingOf(fit)) ?? true;
 }
 
 /** The required params that a fit lacks and that the intent plainly gives. */

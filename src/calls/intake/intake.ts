@@ -238,7 +238,9 @@ export class Intake {
       if (!(error instanceof Refusal)) throw error;
       const capability = progress.capability ?? this.#storedName(principal.tenant, request.capability);
       await this.#record(submission, capability, error, traceIdOf(span.traceparent), progress.parent);
-      throw showRefusal(parts.rights, principal, error, progress.capability);
+      const shown = showRefusal(parts.rights, principal, error, progress.capability);
+      this.#considered.add(shown);
+      throw shown;
     }
   }
 

@@ -17,7 +17,7 @@ import { askAssistant } from "./advice.js";
 import { fitOffers, inferParams, keepFitting, type OfferFit, requireFit } from "./fit.js";
 import type { CallRequest } from "./request.js";
 import { authorise, type FoundCapability, findCapability, type RouteParts } from "./route.js";
-import { checkUnmasked, type UnmaskedParts } from "./unmasked.js";
+import { checkUnmaskedContext, checkUnmaskedParams, type UnmaskedParts } from "./unmasked.js";
 
 interface Fitted {
   /** The offers that the params fit, best first. */
@@ -105,7 +105,8 @@ export async function prepareCall(
     const assistant = fitted.assistant ?? (routing?.chosenBy === "assistant" ? routing.advice?.model : undefined);
     for (const { params } of fits) checkArgumentRules(policy, principal, capability.name, params);
     const contextRef = request.contextRef ?? parent?.terms.contextRef;
-    if (policy.masks) await checkUnmasked(parts, capability, fits, { intent: request.intent, contextRef });
+    checkUnmaskedParams(policy, capability, fits, request.intent);
+    if (policy.masks && contextRef !== undefined) await checkUnmaskedContext(parts, capability, fits, contextRef);
     step.end();
     return {
       capability,

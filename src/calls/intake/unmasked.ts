@@ -1,37 +1,63 @@
-import { refusePlaceholders } from "../../access/masks/placeholders.js";
+import { decodeString } from "../../access/masks/json-tokens.js";
+import { holdsPlaceholder, refusePlaceholders } from "../../access/masks/placeholders.js";
 import type { Rights } from "../../access/rights.js";
 import { Refusal } from "../../base/errors.js";
-import type { Contexts } from "../../context/context.js";
-import type { Capability } from "../../registry/catalogue.js";
+import { stringifyJson } from "../../base/json.js";
+import type { Contexts, Snapshot } from "../../context/context.js";
+import type { Policy } from "../../declarations/types.js";
+import type { Capability, Catalogue } from "../../registry/catalogue.js";
 import { acceptsIntent } from "../../registry/records.js";
 import type { OfferFit } from "./fit.js";
 
+// A call that changes things must not give its provider a placeholder in the place of a value. A mask may be added
+// after the call was accepted, so these checks are made again when it is delivered.
+
 export interface UnmaskedParts {
   rights: Rights;
+  catalogue: Catalogue;
   contexts: Contexts;
 }
 
-/** Refuses a call that changes things, if its provider would get a placeholder in the place of a value. */
-export async function checkUnmasked(
-  { rights, contexts }: UnmaskedParts,
-  { tenant, name, record }: Capability,
+export function checkUnmaskedParams(
+  policy: Policy,
+  { name, record }: Capability,
   fits: OfferFit[],
-  { intent, contextRef }: { intent?: string; contextRef?: string },
-): Promise<void> {
-  if (record.spec.effect === "read") return;
-  const policy = rights.policy(tenant);
+  intent: string | undefined,
+): void {
+  if (!policy.masks || record.spec.effect === "read") return;
   for (const { offer, params } of fits) {
-    const { agent: provider, contextFields } = offer.spec;
     refusePlaceholders(policy, "the params", params, name);
     // Such a provider acts on the intent itself.
     if (acceptsIntent(offer.spec)) refusePlaceholders(policy, "the intent", intent, name);
-    if (contextRef === undefined || contextFields.length === 0) continue;
-    const snapshot = await contexts.readShared(tenant, contextRef, contextFields, { capability: name, provider });
-    if (!snapshot?.isMasked) continue;
-    throw new Refusal(
-      "masked_param",
-      `${name} changes things, and a mask hides part of the context from its provider. Send those values as params, or have an admin give ${provider} one of the mask's except_roles.`,
-      { metadata: { capability: name } },
-    );
+  }
+}
+
+/** The context that a call's provider gets. `undefined`: it has expired. */
+export async function readProviderContext(
+  { rights, catalogue, contexts }: UnmaskedParts,
+  { tenant, capability }: { tenant: string; capability: string },
+  { ref, fields, provider }: { ref: string; fields: string[]; provider: string },
+): Promise<Snapshot | undefined> {
+  const snapshot = await contexts.readShared(tenant, ref, fields, { capability, provider });
+  if (!snapshot || !rights.policy(tenant).masks?.length) return snapshot;
+  const isRead = catalogue.get(tenant, capability)?.record.spec.effect === "read";
+  if (isRead || !holdsPlaceholder(decodeString(stringifyJson(snapshot.fields)))) return snapshot;
+  throw new Refusal(
+    "masked_param",
+    `${capability} changes things, and its provider would get a mask's placeholder in the context. Send the real values as params. If the context holds them, an admin can instead give ${provider} one of the mask's except_roles.`,
+    { metadata: { capability } },
+  );
+}
+
+export async function checkUnmaskedContext(
+  parts: UnmaskedParts,
+  { tenant, name, record }: Capability,
+  fits: OfferFit[],
+  ref: string,
+): Promise<void> {
+  if (record.spec.effect === "read") return;
+  for (const { offer } of fits) {
+    const { agent: provider, contextFields: fields } = offer.spec;
+    if (fields.length > 0) await readProviderContext(parts, { tenant, capability: name }, { ref, fields, provider });
   }
 }

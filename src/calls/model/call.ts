@@ -33,7 +33,7 @@ export interface CallTerms {
   ticket?: string;
   /** If it turns out to need an approval, here or at a peer, it waits for one. */
   waitForApproval?: boolean;
-  /** For a call that has waited for approval: the ways in which its params could be renamed or dropped at that time. */
+  /** For a call with an approval: the ways in which its params could be renamed or dropped when it came to need one. */
   mappings?: string[];
   /** The most that the call may cost, when a budget holds that much for it. */
   maxCost?: string;

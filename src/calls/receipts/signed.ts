@@ -57,7 +57,8 @@ export async function readClaims(
     cost: fields.cost,
     accepted_at: fields.accepted_at,
     ended_at: new Date(endedAt).toISOString(),
-    params_sha256: erased ? undefined : hashJson(stringifyJson(params)),
+    // A result may come late, when retention has already taken the params.
+    params_sha256: erased || stored.payload === undefined ? undefined : hashJson(stringifyJson(params)),
     result_sha256: erased ? undefined : hashJson(call.content ?? "null"),
     masked: tally.size > 0 ? listMasked(tally) : undefined,
     payload_erased: fields.payload_erased,

@@ -108,10 +108,14 @@ async function erasePayloads(db: Database, budget: number): Promise<boolean> {
      order by seq limit ${BATCH_ROWS}`);
   const seqs = withinBatch(withinBatch(next, excess)).map(({ seq }) => seq);
   if (seqs.length === 0) return false;
+  const listed = listOf(db.dialect, seqs);
   const statements = [
-    ...erasingPayloads(sql`seq in ${listOf(db.dialect, seqs)} and bytes > 0`),
+    ...erasingPayloads(sql`seq in ${listed} and bytes > 0`),
+    // A caller can make these copies without any approver, by cancelling calls that wait.
+    sql`update approvals set payload = null where call_id in (
+          select c.call_id from changes as r cross join calls as c where c.seq = r.call_seq and r.seq in ${listed})`,
     setMark(mark, seqs.at(-1) as number),
   ];
-  await db.write(() => ({ locks: [LOCK.totals], statements }));
+  await db.write(() => ({ locks: [LOCK.totals, LOCK.approvals(tenant as string)], statements }));
   return true;
 }
