@@ -12,7 +12,7 @@ export function hashSecret(secret: string): string {
   return hash("sha256", secret);
 }
 
-/** A stream's hold on its rights: the signal aborts, with a Refusal as its reason, when they are lost. */
+/** Watches a stream's rights. When they are lost, the signal aborts with a Refusal as its reason. */
 export interface RightsWatch {
   signal: LightAbort;
   release(): void;
@@ -40,8 +40,8 @@ export class Authenticator {
   ) {}
 
   /**
-   * `tenant` is the header `Reach-Tenant`, with which the operator acts in another tenant. A peer's token is good only
-   * where `forPeers` says so, and so no way in can show a peer anything by oversight.
+   * `tenant` is the header `Reach-Tenant`, with which the operator acts in another tenant. A peer's token is accepted
+   * only where `forPeers` is set, so that no route can show a peer something by mistake.
    */
   async authenticate(authorization: string | undefined, tenant?: string, forPeers = false): Promise<Principal> {
     const secret = /^bearer +(\S+) *$/i.exec(authorization ?? "")?.[1];
@@ -52,7 +52,7 @@ export class Authenticator {
     if (forPeers === (principal.exports !== undefined)) return principal;
     const message = forPeers
       ? "This method takes a peer's token, which `reach peers export` makes."
-      : "This is a peer's token. It is good only for `reach peers add` on another network.";
+      : "This is a peer's token. It can be used only for `reach peers add` on another network.";
     throw new Refusal("permission_denied", message);
   }
 
@@ -109,10 +109,10 @@ export class Authenticator {
     return this.directory.stalenessMs() <= this.maxStalenessMs;
   }
 
-  /** A mirror that has lost touch might still hold a revoked right. */
+  /** A mirror that is out of date might still hold a right that has been revoked. */
   requireFresh(): void {
     if (this.isFresh()) return;
-    const message = "This replica has lost touch with the Directory, so it cannot check rights. Try again.";
+    const message = "This replica cannot reach the Directory, so it cannot check rights. Try again.";
     throw new Refusal("store_unavailable", message, { retryAfterMs: 1000 });
   }
 

@@ -152,7 +152,9 @@ export function denial(principal: Principal, action: string, missing: string[]):
   );
 }
 
-/** A sign-in, and a local program that was started with no token, would never use a new one. */
+/**
+ * Whether a new token would help. A sign-in, and a local program that was started with no token, would never use one.
+ */
 function holdsOwnToken({ agent, identity }: Principal): boolean {
   const signedIn = agent.startsWith(OIDC_AGENT_PREFIX) || (identity !== "" && "issuer" in JSON.parse(identity));
   return !signedIn && !Object.values(LOCAL_AGENTS).includes(agent);

@@ -6,8 +6,8 @@ const SIGN_OUT_BYTES = 1024;
 const MOST_MERGED = 90;
 
 /**
- * Refuses the JWTs that were issued until now. A JWT may last for years, so a sign-out never lapses. When a tenant has
- * too many, its oldest become one for all of its agents, which refuses more JWTs and never fewer.
+ * Refuses the JWTs that were issued until now. A JWT may last for years, so a sign-out never expires. When a tenant has
+ * too many, its oldest ones are merged into one that covers all its agents. That can refuse more JWTs, but never fewer.
  */
 export async function signOut(
   directory: Directory,

@@ -36,7 +36,8 @@ function endOf({ revoked, revokedAt, createdAt, expiresAt = Number.POSITIVE_INFI
 }
 
 export async function deleteTokens(directory: Directory, tokens: TokenRecord[]): Promise<void> {
-  // Only its record keeps a start with the same REACH_ADMIN_TOKEN from installing a revoked operator token again.
+  // The record of a revoked operator token is kept. Without it, a start with the same REACH_ADMIN_TOKEN would install
+  // that token again.
   const keys = tokens.flatMap(({ id, operator }) => (operator ? [] : ACCESS_KEY.token(id)));
   while (keys.length > 0) await directory.write({ delete: keys.splice(0, WRITE_LIMITS.operations) });
 }

@@ -1,7 +1,7 @@
 import type { TLSSocket } from "node:tls";
 import { type HttpRequest, header } from "./http.js";
 
-/** The address by which the client says that it came. It may be false, so it is only ever told back to that client. */
+/** The address that the client says it used. It may be false, so it is only ever sent back to that same client. */
 export function originOf(request: HttpRequest): string | undefined {
   const host = header(request, ":authority") ?? header(request, "host") ?? "";
   const secure =

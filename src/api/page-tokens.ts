@@ -3,8 +3,9 @@ import { type DescMessage, type MessageShape, toJsonString } from "@bufbuild/pro
 import type { Principal } from "../access/principal.js";
 import { badPageToken } from "./requests.js";
 
-// A position means something only in the listing that gave it: under other filters it would silently skip rows. So a
-// token is the position and a checksum of both. The checksum catches mistakes, and grants nothing.
+// A position is valid only in the listing that gave it. With other filters it would silently skip rows. So a page token
+// holds the position and a checksum of the position and the filters. The checksum only catches mistakes, and gives no
+// rights.
 
 export function toPageToken(listing: unknown[], position: string): string {
   return position && `${position}.${hash("sha256", JSON.stringify([listing, position]), "hex").slice(0, 12)}`;

@@ -10,8 +10,8 @@ const LARGEST = /^\{"uint32":\{"lte":(\d+)\}\}$/;
 const DEFINED_ONLY = '{"enum":{"definedOnly":true}}';
 
 /**
- * A quick test that holds only for a message that keeps every rule in the contracts. It knows the commonest rules, and
- * fails for any other, which leaves the verdict and its wording to protovalidate.
+ * A quick test that passes only for a message that keeps every rule in the contracts. It knows the commonest rules, and
+ * fails on any other. protovalidate then decides, and words the error.
  */
 export function createPlainlyValid(schema: DescMessage): (message: object) => boolean {
   if (hasOption(schema, rules.message)) return NEVER;

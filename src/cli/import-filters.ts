@@ -21,8 +21,9 @@ const FILTERS = {
 };
 
 /**
- * Chooses the items that fit one value of each filter. A value that fits nothing is refused: it is a slip, or the
- * source has changed, and either way a later `apply --prune` would delete what was meant.
+ * Chooses the items that match one value of each filter. A value that matches nothing is refused. Either it is a
+ * mistake or the source has changed, and in both cases a later `apply --prune` would delete the capabilities that were
+ * meant.
  */
 export function createSelector(flags: FilterFlags): (items: SourceItem[]) => SourceItem[] {
   return (items) => {
@@ -30,7 +31,7 @@ export function createSelector(flags: FilterFlags): (items: SourceItem[]) => Sou
     for (const [flag, { valuesOf, fits }] of Object.entries(FILTERS)) {
       const known = new Set(items.flatMap(valuesOf));
       const fitsSome = (wanted: string): boolean => [...known].some((value) => fits(wanted, value));
-      // A comma parts several values, unless a tag or a path has one itself.
+      // Commas separate several values, unless a tag or a path itself contains a comma.
       const all = flags[flag as keyof FilterFlags]?.flatMap((one) => (fitsSome(one) ? one : one.split(/ *, */)));
       if (!all) continue;
       const unknown = all.find((wanted) => !fitsSome(wanted));

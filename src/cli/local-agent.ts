@@ -20,8 +20,9 @@ export const LOCAL_MCP: LocalAgent = { agent: LOCAL_AGENTS.mcp, grants: { scopes
 type Address = Pick<ClientOptions, "caFile" | "tenant"> & { url: string };
 
 /**
- * As `clientOptions`, for a program that others steer and that must therefore not be the operator. The operator's token
- * serves only to make the agent's, once; that is kept in the server's folder, and so goes when the server does.
+ * As `clientOptions`, for a program that others control and that must therefore not act as the operator. The operator's
+ * token is used only once, to make the agent's token. That is kept in the server's folder, so it is deleted with the
+ * server's data.
  */
 export async function agentOptions(flags: ClientFlags, own: LocalAgent): Promise<Address & { token: string }> {
   const { local, token, ...address } = findTarget(flags);

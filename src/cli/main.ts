@@ -9,7 +9,8 @@ const [{ reportFailure }, { createProgram }] = await Promise.all([import("./fail
 
 for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", (error: NodeJS.ErrnoException) => {
-    // The reader of the output has what it wanted, as with `reach calls | head`. Losing notes is no reason to stop.
+    // Standard output closes when its reader has all it wants, as with `reach calls | head`. If only standard error
+    // closes, the command goes on.
     if (stream === process.stderr) return;
     process.exit(error.code === "EPIPE" ? undefined : reportFailure(error, false));
   });

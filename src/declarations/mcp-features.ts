@@ -23,7 +23,10 @@ export const LISTED_UNDER = {
 } as const;
 export type ListMethod = keyof typeof LISTED_UNDER;
 
-/** What an endpoint has in place of a tool's name. MCP allows neither sign in one. */
+/**
+ * The text that an endpoint has in place of a tool's name. MCP allows neither `/` nor `*` in a tool's name, so the two
+ * cannot clash.
+ */
 export const toolOfFeature = (feature: McpFeature): string => `${feature}/*`;
 
 export function featureOfTool(tool: string): McpFeature | undefined {

@@ -23,10 +23,13 @@ interface Shared {
   offer: OfferSpec;
 }
 
-/** All of a declaration that crosses between networks. Each side applies it, so that neither has to trust the other to. */
+/**
+ * The parts of a declaration that pass between networks. Both sides apply this filter, so neither has to trust the
+ * other.
+ */
 export function sharedPart({ capability, offer }: Shared): Shared {
   const { name, title, description, domain, tags, exampleQueries, notFor, effect } = capability;
-  // An owner may keep intents away in any network, but can let a guess run a write only in its own.
+  // An owner can forbid running by intent in every network, but can allow a guess to run a write only in its own.
   const autoRoute = capability.autoRoute === false ? false : undefined;
   const { inputSchema, outputSchema, aliases, forbiddenParams, acceptsIntent, timeoutMs, costPerCall, contextFields } =
     offer;

@@ -72,7 +72,7 @@ export async function readImports(
   return { declarations: [...declarations.values()], skipped };
 }
 
-/** One export that this network cannot read does not cost it the others. */
+/** If this network cannot read one export, it still imports the others. */
 async function loadSound(
   limits: Limits,
   { tenant, name: peer }: PeerRecord,

@@ -10,7 +10,9 @@ function hint(name: string, known: Iterable<string>): string {
   return near ? ` Did you mean ${near.name}?` : "";
 }
 
-/** A policy may name what does not exist yet, so these are no errors; but a misspelt rule would guard nothing. */
+/**
+ * A policy may name things that do not exist yet, so these are only warnings. A misspelt rule would protect nothing.
+ */
 export function policyWarnings(policy: Policy, registered: Capability[], incoming: Declaration[]): string[] {
   const offers = [
     ...registered.flatMap(({ record, offers }) =>

@@ -48,7 +48,7 @@ const BAN = {
   chinese: `(?:${PROHIBITION.chinese})(?!${HARMLESS.chinese})`,
 };
 const DECLINED = new RegExp(`(?:${BAN.english}|${BAN.chinese}(?:${BRIDGE.chinese}){0,2}?)${anyAction(inflected)}`, "g");
-/** "Don't need the room" is about a thing, where "don't need to book" is about a deed. */
+/** "Don't need the room" is about a thing, whereas "don't need to book" is about an action. */
 const OF_A_THING = /\b(?:don'?t|do not|no longer) (?:need|want) (?!to |you )/;
 const DECLINED_VERB = new RegExp(`${BAN.english}([a-z]+)|${BAN.chinese}[再去]?(\\p{Script=Han}{2})`, "gu");
 const OPENS_WITH_BAN = new RegExp(`^(?:(?:please|i|we|you) |请|我|先|暂时|千万){0,3}(?:${BAN.english}|${BAN.chinese})`);
@@ -92,7 +92,7 @@ export function conductOf({ name, description, examples }: Texts): Conduct {
   const samples = examples.map(readActions);
   // Only an example's opening counts: "I changed my mind" does not make a capability one that changes things.
   const does = new Set([...named.mentioned, ...[described, ...samples].flatMap(({ asked }) => [...asked])]);
-  // With no verb of its own to go by, it gets the benefit of every word.
+  // If its name and texts start with no known verb, every action that they mention counts.
   const doubtful = named.mentioned.size + described.asked.size === 0;
   const mentions = (doubtful ? [described, ...samples] : [described]).flatMap(({ mentioned }) => [...mentioned]);
   const opening = termsOf(description.slice(0, 24));
@@ -115,7 +115,9 @@ export function conflictWith(intent: Reading, capability: Routable): Conflict | 
   return conflictOf(intent, conduct);
 }
 
-/** Requests for these are seldom a figure of speech, as "send me the list" and "create a report" are. */
+/**
+ * A request for one of these actions is nearly always meant literally, unlike "send me the list" or "create a report".
+ */
 const LITERAL: Action[] = ["cancel", "restore", "change", "import"];
 
 export function conflictOf(intent: Reading, own: Conduct): Conflict | undefined {

@@ -65,7 +65,8 @@ export function decide(standings: Standings, query: RouteQuery, thresholds: Thre
     const permitted = places.filter(mayCall);
     const own = permitted.length === places.length ? places : rerun(permitted.map(({ contender }) => contender));
     const chance = own.reduce((sum, { confidence }) => sum + confidence, 0);
-    // An intent whose words a capability all has is about that kind of thing, however little it says.
+    // If a capability's texts hold every word of the intent, the intent is about that kind of thing, however short it
+    // is.
     const named = (own[0]?.contender.evidence.words_covered ?? 0) >= NAMED;
     decision = named || (own.length > 0 && chance >= thresholds.no_match_threshold) ? "ambiguous" : "no_match";
   }
@@ -86,14 +87,15 @@ export function decide(standings: Standings, query: RouteQuery, thresholds: Thre
 }
 
 /**
- * Params settle a close race, but never take the call from a capability that the intent clearly names. When they
- * point away from one that is merely likely, it keeps part of its confidence, which leaves the choice to the caller.
+ * Params decide between close candidates, but never take the call from a capability that the intent clearly names. If
+ * they point away from one that is only likely, it keeps part of its confidence, so the caller is asked to choose.
  */
 function respectIntent(named: RankedContender | undefined, places: RankedContender[]): RankedContender[] {
   const [fitting] = places;
   if (!named || !fitting || named.confidence <= LIKELY) return places;
   const agree = named.contender === fitting.contender;
-  // It takes more to stand against params that were evidently meant for another than against a forgotten one.
+  // To stay first, a capability needs more confidence if the params were clearly meant for another than if one was only
+  // forgotten.
   const clear = named.confidence >= (agree || named.contender.fit?.unused === 0 ? CLEAR : BEYOND_DOUBT);
   const kept = clear ? named.confidence : agree ? 0 : named.confidence - LIKELY;
   const own = places.find(({ contender }) => contender === named.contender) as RankedContender;
@@ -112,7 +114,10 @@ function discount(places: RankedContender[]): RankedContender[] {
   return [{ ...winner, confidence: odds / (1 + odds) }, ...rivals];
 }
 
-/** With no rival, the fit credits a lead that says nothing. It matters when no word of the intent is shared either. */
+/**
+ * With no rival, the fitted model counts a lead that means nothing. That matters when the capability also shares no
+ * word with the intent.
+ */
 function doubtIfAlone(places: RankedContender[]): RankedContender[] {
   const [only] = places;
   if (

@@ -125,7 +125,8 @@ export class EmbeddingQueue {
       for (const [index, job] of jobs.entries())
         job.resolve({ vector: vectors[index] as Float32Array, refused: job.refused });
     } catch (error) {
-      // Some servers answer 500 to a text that they cannot embed, and some 400 to everything. A harmless text tells.
+      // Some servers answer 500 to a text that they cannot embed, and some answer 400 to everything. Sending a harmless
+      // text shows whether the text or the server is at fault.
       if (!(error instanceof ApiError && (error.refusesInput || error.status === 500))) throw error;
       await this.model.embed(["ready"]);
       for (const job of jobs.reverse()) this.tryAgain(job, error);
@@ -184,7 +185,7 @@ export class EmbeddingQueue {
   }
 }
 
-/** A text that must be shorter loses its middle: what it asks for tends to stand at either end. */
+/** A text that is too long is cut in the middle, because what it asks for is usually at its start or its end. */
 function sentText({ text, refused }: Job): string {
   if (!refused) return text;
   const end = Math.floor(refused.kept / 4);

@@ -23,8 +23,9 @@ export interface Race {
 }
 
 /**
- * Ranks, then asks how likely the winner is to be right. A lead alone does not say: the best of a catalogue that
- * lacks the right capability may lead by far. Without `fitOf`, params are left out.
+ * Ranks the candidates, and then estimates how likely the winner is to be right. Its lead alone does not tell: if the
+ * right capability is missing from the catalogue, the best one may still lead by far. Without `fitOf`, params are not
+ * considered.
  */
 export function race(
   contenders: Contender[],
@@ -76,7 +77,7 @@ function nearestLead([winner = 0, ...rivals]: number[]): number {
   return Math.min(0.3, winner - Math.max(0, ...rivals));
 }
 
-/** "None of these" runs in every race, on the evidence of the intent alone. */
+/** "None of these" is always one of the candidates, and is scored on the intent alone. */
 export function noneEvidence(intent: Evidence, hasParams: boolean): Evidence {
   return { ...intent, has_params: Number(hasParams) };
 }

@@ -25,8 +25,8 @@ const KINDS = {
 export type Shape<T> = Record<keyof T, keyof typeof KINDS>;
 
 /**
- * Checks an argument object, and takes REST's spelling of each key too. Nothing is ignored: a `request_id` that was
- * passed over would repeat an effect.
+ * Checks an argument object, and also accepts REST's spelling of each key. An unknown key is an error, because a
+ * misspelt `request_id` that was ignored would let a call run twice.
  */
 export function readArguments<T extends object>(given: T, shape: Shape<T>): T {
   if (typeof given !== "object" || given === null) {

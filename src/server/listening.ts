@@ -15,7 +15,7 @@ export async function startListening(
   const certificate = await readCertificate(config);
   const listener = await listen({ host: config.host, port: config.port, certificate });
   closeLater(listener.close);
-  // Certificate managers replace the files and tell nobody.
+  // Certificate managers replace the files without any signal, so the files are read again regularly.
   const renewal =
     certificate &&
     startLoop("reading the certificate", CERTIFICATE_CHECK_MS, log, async () => {

@@ -44,7 +44,8 @@ export async function writeFolderKey(
   key = new SecretKey(randomBytes(32).toString("hex")),
 ): Promise<SecretKey> {
   await writePrivate(join(folder, SECRET_KEY_FILE), `${key.text}\n`);
-  // Nothing may be sealed with a key whose file a power cut could undo. Windows cannot open a folder.
+  // The key's file must be safely on disk before anything is sealed with it, so its folder is synced too. Windows
+  // cannot open a folder.
   const entries = process.platform === "win32" ? undefined : await open(folder);
   await entries?.sync().finally(() => entries.close());
   return key;

@@ -52,7 +52,10 @@ export class Mirror {
   }
 }
 
-/** Turns down on every back end what etcd would, so that code which works embedded works in a cluster. */
+/**
+ * Refuses on every back end the writes that etcd would refuse, so that code which works on the embedded stores also
+ * works in a cluster.
+ */
 export function checkWrite({ expect = [], put = [], delete: deleted = [] }: DirectoryWrite): void {
   const operations = Math.max(expect.length, put.length + deleted.length);
   const bytes = put.reduce((sum, { value }) => sum + Buffer.byteLength(value), 0);

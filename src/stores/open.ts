@@ -45,7 +45,7 @@ export async function openStores(
   return { directory, ledger, vectors };
 }
 
-/** Addresses that no endpoint or callback may have. */
+/** The stores' addresses, which no endpoint or callback may use. */
 export function storeUrls({ etcd, postgres, qdrant }: StoreSettings): string[] {
   const servers = postgres ? parsePostgresUrl(postgres.url).servers.filter(({ host }) => !host.startsWith("/")) : [];
   const databases = servers.map((server) => `postgres://${describeServer(server)}`);

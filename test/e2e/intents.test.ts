@@ -241,7 +241,7 @@ describe("a learned wording", () => {
     await expect.poll(() => best(write)).toBe("order.refund");
     expect((await caller.invoke(write)).body.error).toMatchObject({
       reason: "ambiguous",
-      message: expect.stringContaining("leads only because this caller taught the wording"),
+      message: expect.stringContaining("ranks first only because this caller has used the wording"),
     });
     expect(outcome(await caller.invoke({ ...read, params }))).toBe("query_logistics by confidence");
     expect(["ambiguous", "no_match"]).toContain(outcome(await other.invoke({ ...read, params })));

@@ -12,7 +12,7 @@ export function connectUrl(publicUrl: string, principal: Principal, credential: 
   return `${publicUrl}/${search}#/connections?${new URLSearchParams({ connect: credential, for: ownerIdOf(principal) })}`;
 }
 
-/** The console hands the answer in with its own sign-in, which shows whose browser it came to. */
+/** The console submits the answer with its own sign-in, which proves whose browser received it. */
 export function returnUrl(publicUrl: string, query: string): string {
   return `${publicUrl}/#/connections?${new URLSearchParams({ answer: query })}`;
 }

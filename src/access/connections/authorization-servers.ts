@@ -21,7 +21,7 @@ export class AuthorizationServers {
     clientSecret: await clientSecret?.(),
   });
 
-  /** People share a registration for as long as it is seen to work, so one that the server forgets is replaced. */
+  /** People share one client registration for as long as it works. If the server forgets it, Reach registers again. */
   readonly findClient = async (credential: PersonalCredential): Promise<OauthClient> => {
     const { findClient } = await import("../../adapters/oauth-client/discovery.js");
     const now = Date.now();
@@ -36,7 +36,7 @@ export class AuthorizationServers {
     return findClient(await this.contextOf(credential), clientDocument(this.publicUrl()), registered);
   };
 
-  /** Only tokens that were issued to Reach for this connection. A caller's own JWT is theirs to keep. */
+  /** Revokes only tokens that were issued to Reach for this connection. A caller's own JWT is left valid. */
   async revoke(credential: PersonalCredential, { client, refreshToken, sent }: Connection): Promise<void> {
     const token = refreshToken ?? (credential.setting.type === "personal_oauth" ? sent?.value : undefined);
     if (!client || token === undefined) return;

@@ -6,7 +6,7 @@ import type { Connections } from "./connections.js";
 import { isRemoved } from "./owner.js";
 
 const EVERY_MS = 10 * 60_000;
-/** Reach is not told when a person leaves the issuer, so their tokens must go by themselves. */
+/** Reach is not told when a person leaves the issuer, so connections that are not used for this long are deleted. */
 const UNUSED_DAYS = 90;
 
 export interface ConnectionCollectionParts {

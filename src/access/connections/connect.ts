@@ -33,8 +33,9 @@ export interface Target {
 }
 
 /**
- * An address from `reach console` can sign somebody else's browser in, who would then hand over their own account. So a
- * tab that was signed in that way may connect only where no issuer offers a better one.
+ * An address from `reach console` can sign in somebody else's browser, and that person would then connect their own
+ * account under the wrong name. So a tab that was signed in that way may connect only if no issuer is available for
+ * signing in.
  */
 export function mayConnect({ rights, issuers }: ConnectParts, principal: Principal): boolean {
   const { person, signedInAtIssuer, issuerToken, signIn } = principal;
@@ -67,7 +68,7 @@ function checkTarget(parts: ConnectParts, principal: Principal, target: Target):
 }
 
 function changed(name: string): Refusal {
-  return new Refusal("invalid_request", `The settings of ${name} have changed. Read them again, and start anew.`);
+  return new Refusal("invalid_request", `The settings of ${name} have changed. Read them again, and then start over.`);
 }
 
 async function asRefusal<Result>(name: string, asking: () => Promise<Result>): Promise<Result> {
@@ -100,7 +101,8 @@ export async function finishConnection(parts: ConnectParts, principal: Principal
   await parts.directory.catchUp();
   const state = new URLSearchParams(query).get("state");
   const stored = started.all().find(({ value }) => value.state === state);
-  // It is spent even in another's browser, so that whoever passed the address on cannot use the code that came of it.
+  // The authorization is used up even if it arrives in someone else's browser, so that whoever passed the address on
+  // cannot use the resulting code.
   const isSpent = stored && (await started.replace(stored, undefined));
   if (
     !isSpent ||

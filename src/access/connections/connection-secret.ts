@@ -2,14 +2,15 @@ import type { PersonalSetting } from "../../adapters/credential-settings.js";
 import { createSecret, MASK, type Secret } from "../../adapters/secret.js";
 
 /**
- * A pattern for every spelling of a long token takes tens of milliseconds to compile, for each person and renewal. So an
- * escaped echo loses only this many last characters, without which the token is of no use.
+ * A pattern for every spelling of a long token takes tens of milliseconds to compile, for each person and each renewal.
+ * So if a token is echoed with escapes, only this many characters at its end are redacted. The token is useless without
+ * them.
  */
 const SPELLED_CHARS = 96;
 
 /**
- * What one connection sends. It stays the same object when its token is renewed, and is written as the connection's
- * id, so an upstream session that is keyed by it belongs to one connection and outlives each token.
+ * The secret that one connection sends. It stays the same object when its token is renewed, and it prints as the
+ * connection's id. So an upstream session that is keyed by it belongs to one connection, and survives each renewal.
  */
 export class ConnectionSecret implements Secret {
   #values: string[] = [];
@@ -23,7 +24,7 @@ export class ConnectionSecret implements Secret {
 
   use(value: string): this {
     if (value === this.#values[0]) return this;
-    // A call that is under way may still echo the token before.
+    // A call that is under way may still echo the previous token.
     this.#values = [value, ...this.#values.slice(0, 1)];
     const { header = "authorization", prefix = header.toLowerCase() === "authorization" ? "Bearer " : "" } =
       this.setting.type === "personal_key" ? this.setting : {};

@@ -125,7 +125,7 @@ export class Connections {
         stored = this.#find(principal, name);
       }
     } catch (error) {
-      // A Refusal would end the call for good, and a store's outage passes.
+      // A Refusal would end the call permanently, but a store's outage is temporary.
       if (!isLive(stored?.value.sent)) throw new Error(messageOf(error));
     }
     if (!stored) throw this.refusal(principal, name);
@@ -190,7 +190,7 @@ export class Connections {
     return false;
   }
 
-  /** For an end that nobody asked for. */
+  /** Records the end of a connection that nobody asked to end. */
   auditEnd({ tenant, agent, credential }: Connection, basis: string): Promise<void> {
     const [owner] = this.parts.rights.principalsOf(tenant, agent);
     return this.parts.audit(owner as Principal, { action: "connection.end", subject: credential, basis });

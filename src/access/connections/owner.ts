@@ -2,7 +2,10 @@ import { hash } from "node:crypto";
 import type { Identity, Principal, SignInIdentity } from "../principal.js";
 import type { Rights } from "../rights.js";
 
-/** Whose connections a principal uses: a person's or one token's, and never a name's, which an admin can give to anyone. */
+/**
+ * Whose connections a principal uses. They belong to a person or to one token, and never to an agent's name, which an
+ * admin can give to anyone.
+ */
 export function ownerIdOf({ person, tokenId }: Principal): string {
   return hash("sha256", JSON.stringify(person ? [person.issuer, person.subject] : [tokenId])).slice(0, 32);
 }

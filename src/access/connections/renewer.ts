@@ -6,7 +6,7 @@ import { Wakeup } from "../../base/signals.js";
 import { backoffMs, pause } from "../../base/time.js";
 import { type Connection, expiring, isDue, isRenewable, type OwnedRecords, type Stored } from "./records.js";
 
-/** Longer than a renewal's requests can take, so a claim that has stood for so long is that of a replica that died. */
+/** This is longer than a renewal's requests can take, so a claim that is older belongs to a replica that has died. */
 const ABANDONED_MS = 45_000;
 /** How long a failed renewal keeps every replica from asking again. */
 const RETRY_AFTER_MS = 2000;
@@ -23,8 +23,8 @@ export interface RenewerParts {
 }
 
 /**
- * Renews each connection on one replica at a time. An issuer that rotates refresh tokens takes a second use of one for
- * theft, so a replica first writes its claim into the record, and the others wait for its result.
+ * Renews each connection on one replica at a time. An issuer that rotates refresh tokens treats a second use of one as
+ * theft. So a replica first writes its claim into the record, and the others wait for its result.
  */
 export class Renewer {
   readonly #underway = new Map<string, Promise<void>>();
@@ -97,7 +97,8 @@ export class Renewer {
         next.refreshToken = tokens.refreshToken ?? next.refreshToken;
       } catch (error) {
         const code = error instanceof OauthFailure ? error.code : undefined;
-        // A configured client that is refused is the operator's to mend, and its connections then work again.
+        // If the configured client is refused, the operator has to fix it. The connections are kept, and then work
+        // again.
         if (code === "invalid_grant" || (code === "invalid_client" && client.registration)) return code;
         throw error;
       }

@@ -62,7 +62,7 @@ export function describeRequest(
   if (!request || request.allowed !== undefined)
     throw new Refusal("not_found", "This request has expired. Start signing in again from your application.");
   const longest = Date.now() + parts.signInSettings.days * DAY_MS;
-  // Only an issuer that can be asked again may vouch for a person for longer than it first did.
+  // A sign-in may last longer than the issuer's first token only if Reach can ask the issuer again.
   if (issuerTokenOfTab(parts.signIns, principal)) return { request, until: longest };
   const vouchedUntil = parts.rights.resolve(JSON.stringify(baseIdentityOf(principal)))?.expiresAt ?? longest;
   if (vouchedUntil <= Date.now())

@@ -7,7 +7,7 @@ import { ISSUER_TIMEOUT_SECONDS, type Issuers } from "./issuers.js";
 import type { ClientGrant, SignInRecord } from "./records.js";
 import type { SignIns } from "./sign-ins.js";
 
-/** A request that was sent just before a refresh still holds the access token before. */
+/** A request that was sent just before a refresh still has the previous access token. */
 const ACCESS_TOKENS_KEPT = 2;
 /** Time for discovery and for the token request, and as much again. */
 const RENEWING_MS = 4 * ISSUER_TIMEOUT_SECONDS * 1000;
@@ -110,7 +110,8 @@ export class ClientTokens {
       const isFree = ({ refresh, renewingUntil = 0 }: ClientGrant): boolean =>
         refresh?.hash === digest(token) && renewingUntil < Date.now();
       const claim = (grant: ClientGrant) => isFree(grant) && { renewingUntil: Date.now() + RENEWING_MS };
-      // The claim stores the issuer's token again, so a replica that could not seal the next one does not spend it.
+      // The claim stores the issuer's refresh token again. So a replica that cannot seal secrets fails here, before it
+      // has used up that token.
       const issuerToken = this.parts.signIns.issuerTokenOf(signIn.id)?.token;
       if (await this.#change(signIn.id, claim, issuerToken)) await this.#rotateHeld(signIn, token, issuerToken);
       else await pause(WAIT_MS);

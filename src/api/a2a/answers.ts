@@ -9,7 +9,10 @@ const WORDS = new Map<string, Answer["action"]>([
   ...ACTIONS.map((action) => [action, action] as const),
 ]);
 
-/** A message to a task that needs input, as an answer. Words are never guessed at: "no" must not pass for a yes. */
+/**
+ * Reads a message to a task that needs input as the answer to its question. Reach does not interpret the words, so that
+ * "no" is never mistaken for a yes.
+ */
 export function answerIn({ parts, metadata }: Message, { schema }: OpenQuestion): Answer {
   const text = parts.flatMap(({ content }) => (content?.$case === "text" ? [content.value] : [])).join("\n");
   const data = parts.flatMap(({ content }) => (content?.$case === "data" ? [content.value] : []));

@@ -131,7 +131,7 @@ export function createAdmitter(
     const declared = Number(header(request, "content-length"));
     const checking = checkRight(declared);
     if (checking) await checking;
-    // A declared length is charged at once, so that many bodies do not each get half way and then all fail.
+    // A declared length is charged in full at once. Otherwise many bodies could each be half read, and then all fail.
     checkBodySize(declared, limits, limit);
     if (declared > 0) place.grow(declared);
     const pace = createBodyPace();
@@ -152,7 +152,7 @@ export function createAdmitter(
     try {
       if (kind !== "anonymous" && !route.payer) principal = await identify(route, kind, request);
       if (principal?.mcpOnly && !isMcpPath(request.url))
-        throw new Refusal("unauthenticated", "This token was given to an MCP client, and is good only on /mcp.");
+        throw new Refusal("unauthenticated", "This token was given to an MCP client, and works only on /mcp.");
       const payer = principal ?? (await route.payer?.(request)) ?? addressOf(route, request);
       place = new Place(placeParts, payer, principal, kind, response);
       if (principal && KINDS[kind].pastRate === "refuse") rateLimit(principal);
@@ -182,7 +182,10 @@ function hasNoBody(request: HttpRequest): boolean {
   return request.httpVersionMajor === 1 && !header(request, "content-length") && !header(request, "transfer-encoding");
 }
 
-/** Each route counts as an agent of the address, so that behind a proxy a flood of one does not refuse the probes. */
+/**
+ * Each route of an address is counted separately, so that behind a proxy a flood of requests to one route does not get
+ * the health probes refused.
+ */
 function addressOf({ path }: Route, request: HttpRequest): Payer {
   return { tenant: `@${request.socket.remoteAddress}`, agent: String(path) };
 }

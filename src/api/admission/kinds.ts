@@ -3,13 +3,17 @@ import type { Allowance } from "../../calls/intake/admission.js";
 export interface KindRules {
   allowance: Allowance;
   /**
-   * Past the agent's rate a request is refused before its body is read, is refused by intake once that has looked for
-   * an earlier send, or waits. With none, only the agent's share of the main thread limits how often it comes.
+   * What happens to a request past the agent's rate limit. `refuse`: it is refused before its body is read. `intake`:
+   * intake refuses it, after looking for an earlier send. `wait`: it waits. If this is unset, only the agent's share of
+   * the main thread limits it.
    */
   pastRate?: "refuse" | "intake" | "wait";
   /** Its answer may be large and come from a store, so only a few of an agent's are loaded at once. */
   loads?: true;
-  /** It may work for long after it has loaded, which no turn measures, so an agent's go one at a time. */
+  /**
+   * It may do a lot of work after it has loaded its data, which no turn measures. So each agent may have only one under
+   * way.
+   */
   alone?: true;
   /** A running call depends on it: it is taken while the mirror is stale, and does not wait for unread answers. */
   urgent?: true;

@@ -15,7 +15,10 @@ export interface Account {
   tenant: string;
 }
 
-/** Shares out the time of the main thread. An agent that has taken more than its share waits until that is paid off. */
+/**
+ * Divides the main thread's time among agents. An agent that has used more than its share waits until its average is
+ * back within the share.
+ */
 export class ThreadTime {
   readonly #buckets = new Buckets();
   /** Milliseconds a second. */
@@ -29,7 +32,10 @@ export class ThreadTime {
     this.#tenantRate = tenantShare * 1000;
   }
 
-  /** Only costly work waits for the tenant's debt, so that an agent's small requests never wait for its colleagues. */
+  /**
+   * Only costly work waits when the tenant is over its share, so that an agent's small requests never wait because of
+   * other agents.
+   */
   waitMs({ agent, tenant }: Account, isCostly: boolean): number {
     const own = this.#buckets.waitMs(agent, this.#tenantRate / 2, BURST_MS);
     return isCostly ? Math.max(own, this.#buckets.waitMs(tenant, this.#tenantRate, BURST_MS)) : own;

@@ -40,7 +40,10 @@ export interface Turn {
 const COSTLY_FACTOR = 2;
 const MOST_SMALL_MS = 200;
 
-/** A small request may be unlucky, and meet a long collection of others' garbage or a pause of the whole process. */
+/**
+ * A small request may seem costly only because a long garbage collection, or a pause of the whole process, fell in its
+ * turn.
+ */
 function costMs({ isCostly }: Turn, clockMs: number, { user, system }: NodeJS.CpuUsage): number {
   return isCostly ? clockMs * COSTLY_FACTOR : Math.min(clockMs, (user + system) / 1000, MOST_SMALL_MS);
 }
@@ -133,7 +136,7 @@ export class Turns {
     this.#running = true;
     queueOf(line, turn).delete(turn);
     const begun = performance.now();
-    // Asking for every turn would slow calls, and a slightly older reading only loosens a bound.
+    // Measuring for every turn would slow calls down, and a slightly older reading only makes the limit less exact.
     if (begun - this.#cpu.at > SLICE_MS) this.#cpu = { at: begun, usage: process.cpuUsage() };
     const end = (): void => {
       const ms = performance.now() - begun;

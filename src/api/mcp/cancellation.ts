@@ -14,7 +14,7 @@ function markOf({ request }: McpExchange, id: unknown): string | undefined {
   return session && `${hash("sha256", JSON.stringify([session, id])).slice(0, 16)}-`;
 }
 
-/** Random past its mark, because a client that repeats a JSON-RPC id must not get an old result. */
+/** The part after the mark is random, because a client that repeats a JSON-RPC id must not get an old result. */
 export function newRequestId(exchange: McpExchange, id: string | number): string {
   return (markOf(exchange, id) ?? "") + randomUUID();
 }

@@ -3,7 +3,7 @@ import { listIn, objectIn, textIn } from "../../declarations/importers/imported.
 import type { SchemaGraph } from "../../declarations/schemas/graph.js";
 
 const REFUSED_AT_TOP = ["allOf", "anyOf", "oneOf", "not", "enum", "const", "$ref", "$dynamicRef", "$recursiveRef"];
-/** Past this many schemas for one field, the rest are left unsaid, so that nested choices cannot multiply. */
+/** Past this many schemas for one field, the rest are left out, so that nested choices cannot multiply. */
 const MOST_SCHEMAS = 32;
 
 /** What a schema and its branches say of an object's fields. */

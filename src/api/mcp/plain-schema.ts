@@ -15,7 +15,9 @@ import { mergeTop } from "./plain-schema-top.js";
 
 const ACCEPTED_KEY = /^[A-Za-z0-9_.-]{1,64}$/;
 const DIALECT = "https://json-schema.org/draft/2020-12/schema";
-/** `x-mcp-header` is an upstream's wish, which is for Reach to meet and not for Reach's clients. */
+/**
+ * `x-mcp-header` is a request from the upstream to its client, which is Reach. It does not concern Reach's own clients.
+ */
 const DROPPED = ["$schema", "$id", "id", "$ref", "$dynamicRef", "$recursiveRef", "x-mcp-header", ...DEFINITIONS];
 const KEYWORDS_OF_TYPE: Record<string, string[]> = {
   array: ["items", "prefixItems", "minItems", "maxItems", "uniqueItems"],

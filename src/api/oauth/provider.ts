@@ -58,7 +58,7 @@ export function createProvider(parts: ProviderParts, publicUrl: string): Provide
     const spent = spentToken();
     const tokens = spent === undefined ? newTokens() : clientTokens.successorsOf(spent);
     if (tokens) return tokens;
-    throw new errors.InvalidGrant("its sign-in has ended or has moved on");
+    throw new errors.InvalidGrant("its sign-in has ended, or already has newer tokens");
   }
 
   const secondsLeft = (_: unknown, { grantId }: { grantId?: string }): number =>
@@ -127,7 +127,8 @@ export function createProvider(parts: ProviderParts, publicUrl: string): Provide
   // The library has no setting for how its opaque tokens are spelt.
   Object.assign(provider.AccessToken.prototype, { generateTokenId: () => nextTokens().access, format: "opaque" });
   Object.assign(provider.RefreshToken.prototype, { generateTokenId: () => nextTokens().refresh });
-  // Anyone can register any address, so no browser is sent to one before its person has seen where it leads.
+  // Anyone can register any redirect address, so a browser is sent to one only after the person has seen where it
+  // leads.
   provider.on("authorization.error", (context, error) => {
     if (context.oidc.route === "authorization") Object.assign(error, { allow_redirect: false });
   });

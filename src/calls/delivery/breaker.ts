@@ -9,9 +9,9 @@ interface Failures {
 }
 
 /**
- * The failures of one endpoint since its last answer. A failure may come from a caller's params, so five of them pause
- * that caller alone. Everyone is paused by five that params cannot explain: connections that could not be made, or
- * failures of five different callers.
+ * The failures of one endpoint since its last answer. A failure may be caused by a caller's params, so five of them
+ * pause only that caller. All callers are paused after five failures that params cannot explain: failed connections, or
+ * failures for five different callers.
  */
 export class Breaker {
   readonly #all: Failures = { count: 0, pausedUntil: 0 };
@@ -31,7 +31,10 @@ export class Breaker {
     this.#pause(own);
   }
 
-  /** Notes a call that is being sent. The probe of a caller that has failed takes nobody else's. */
+  /**
+   * Notes a call that is being sent. If its caller has had failures, the call probes only for that caller, and does not
+   * use up anyone else's probe.
+   */
   probe(caller: string): void {
     this.#pause(this.#callers.get(caller) ?? this.#all);
   }
@@ -58,7 +61,10 @@ export class Breaker {
     return [this.#all, ...this.#callers.values()].some(({ pausedUntil }) => pausedUntil > lately);
   }
 
-  /** The pause grows by time spent failing, not by failures, of which a burst of parallel calls brings many at once. */
+  /**
+   * The pause grows with the time spent failing and not with the number of failures, because a burst of parallel calls
+   * causes many at once.
+   */
   #pause(failures: Failures): void {
     if (Math.max(failures.count, this.#all.count) < FAILURES_TO_OPEN) return;
     const now = performance.now();

@@ -6,7 +6,7 @@ import { Breaker } from "./breaker.js";
 /** The weight of the newest observation in each average. */
 const SMOOTHING = 0.1;
 
-/** How long having served one caller speaks for an endpoint that fails another. */
+/** For how long after serving one caller an endpoint counts as working, even though it fails for another. */
 const SERVED_MS = 60_000;
 
 /**
@@ -93,7 +93,7 @@ export class Health {
     const quickest = Math.min(1000, ...seen.map(({ latencyMs }) => latencyMs ?? 1000));
     const weights = seen.map(({ latencyMs = quickest, success }) => (Math.max(success, 0.05) / (latencyMs + 5)) ** 2);
     const total = weights.reduce((sum, weight) => sum + weight, 0);
-    // Each keeps a small share, or one slow answer would shut it out for good.
+    // Each target keeps a small share of the calls. Otherwise one slow answer would exclude it for ever.
     const shares = weights.map((weight) => weight / total + 0.02 / weights.length);
     let point = Math.random() * 1.02;
     for (const [index, share] of shares.entries()) {
@@ -134,7 +134,7 @@ export class Health {
 
 function addToAverages(averages: Averages, succeeded: boolean, elapsedMs: number): void {
   averages.success += SMOOTHING * (Number(succeeded) - averages.success);
-  // A quick failure says nothing good of a target's speed.
+  // A quick failure does not show that the target is fast.
   if (succeeded || elapsedMs > (averages.latencyMs ?? Number.POSITIVE_INFINITY)) {
     averages.latencyMs = (averages.latencyMs ?? elapsedMs) * (1 - SMOOTHING) + SMOOTHING * elapsedMs;
   }

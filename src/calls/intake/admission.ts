@@ -175,9 +175,9 @@ export class Admission {
   }
 
   /**
-   * Whether `hold` would succeed. Held payloads take half of each share, and an agent's first three quarters, so that
-   * requests still get in however many agents hold one. A first payload of modest size always has room, and those after
-   * the first start at a bounded rate.
+   * Whether `hold` would succeed. Held payloads may use half of each share, or three quarters if it is an agent's
+   * first, so that requests still get in however many agents hold one. A first payload of modest size always has room,
+   * and later ones start at a limited rate.
    */
   mayHold(payer: Payer, bytes: number): boolean {
     const own = this.#loadOf("work", payer);

@@ -157,7 +157,8 @@ async function chooseByIntent(
   let choice = chooseToRun(routing, { ruleOf, examples, use });
 
   let advice: Judgement | undefined;
-  // The assistant sees only what the caller may call, so it would hand a hidden capability's request to the runner-up.
+  // The assistant sees only what the caller may call. If the best match is hidden from the caller, it would pick the
+  // second best.
   if (!choice && assistant?.enabled && routing.leader !== undefined && query.mayCall(routing.leader)) {
     const capabilities = routing.candidates.flatMap(({ capability }) => catalogue.get(tenant, capability) ?? []);
     advice = await askAssistant({ assistant, rights: parts.rights }, chooser, wanted, capabilities, span);
@@ -192,7 +193,8 @@ function chooseByName(
   }));
   let confident = false;
   if (parts.nameFallback && !all.includes(name)) {
-    // The whole tenant competes, so that a name meant for a forbidden capability never runs a permitted one.
+    // All of the tenant's capabilities are compared, so that a name meant for a forbidden capability never runs a
+    // permitted one.
     const [best, next] = nearNames(name, all, 2);
     const record = best && callable(best.name) ? parts.catalogue.get(tenant, best.name)?.record : undefined;
     const clear =

@@ -6,8 +6,9 @@ import type { Logger } from "../../telemetry/log.js";
 import type { Call } from "../model/call.js";
 import { type CallRequest, hashRequest } from "./request.js";
 
-// An MCP client whose connection breaks must send its request again as a new one, and few give a request_id. So when a
-// write's connection closes unanswered, Reach remembers the id that it made up, and gives it to the next same request.
+// An MCP client whose connection breaks must send its request again as a new one, and few clients give a request_id. So
+// when a write's connection closes before the answer, Reach remembers the request_id that it generated, and uses it for
+// the next identical request.
 
 export interface LostReplyParts {
   ledger: CallStore & LostReplyStore;

@@ -137,13 +137,13 @@ function whyNotRun(catalogue: Catalogue, tenant: string, { candidates: [best], u
   const spec = best && catalogue.get(tenant, best.capability)?.record.spec;
   if (!spec || best.confidence < WORTH_NAMING[spec.effect]) return "no candidate is likely to be right";
   const standing = `the best candidate, ${best.capability}, has a confidence of ${percent(best)}`;
-  if (spec.effect === "destructive") return `${standing}, but it changes things for good and runs only by name`;
+  if (spec.effect === "destructive") return `${standing}, but its changes cannot be undone, so it runs only by name`;
   const changes = spec.effect === "write" ? "changes things and " : "";
   if (spec.autoRoute === false) return `${standing}, but it ${changes}runs only by name`;
   if (changes && use && use.only === undefined)
     return `${standing}, but it changes things, and this caller has also sent the wording with another capability`;
   if (changes && use?.learned === best.capability)
-    return `${standing}, but it changes things, and leads only because this caller taught the wording. It runs unasked once its owner has the wording as an example`;
+    return `${standing}, but it changes things, and ranks first only because this caller has used the wording for it before. It will run without confirmation once its owner adds the wording as an example`;
   if (changes && !spec.autoRoute) return `${standing}, but it ${changes}never runs on a guess`;
   return `${standing}, which is too little to run it`;
 }

@@ -32,8 +32,9 @@ export class SlotLimiter {
   }
 
   /**
-   * An Invoke was queued behind `invokes` others. If those are more than this replica has, replicas are competing for
-   * the slots. Each then takes fewer, and slowly more again, so they settle on even shares that seldom queue.
+   * Notes that an Invoke was queued behind `invokes` others. If those are more than this replica has, several replicas
+   * are competing for the slots. Each then takes fewer, and slowly takes more again, so that they settle on equal
+   * shares and seldom queue.
    */
   noteQueued(offer: string, caller: string, invokes: number): void {
     const slots = this.#offers.get(offer);

@@ -10,7 +10,10 @@ export interface SlotPool {
 
 /** A caller leaves one slot free for every this many that it holds, or part of that. */
 export const HELD_PER_SPARE = 10;
-/** In a pool up to this size, one slot is too much to keep idle for a caller that may never come. */
+/**
+ * In a pool up to this size, no slot is kept free for other callers, because one idle slot would be too large a part of
+ * it.
+ */
 export const SMALL_POOL = 3;
 
 export function newPool(limit: number, used = 0): SlotPool {

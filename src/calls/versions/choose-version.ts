@@ -14,7 +14,8 @@ export async function chooseVersion(
   const hasChoice =
     terms.version === undefined && new Set([...offers.values()].map(({ spec }) => spec.version)).size > 1;
   if (sessionId === undefined || !hasChoice) return { targets: drawTargets(capability, up, call) };
-  // The hash alone would move a session when the percents change, or a version comes online.
+  // The session's version is remembered, because the hash alone would move it when the percents change or a version
+  // comes online.
   const earlier = await ledger.findSessionVersion({ tenant, caller, sessionId, capability: name });
   const targets = drawTargets(capability, up, { ...call, terms: { ...terms, sessionVersion: earlier } });
   return { targets, sessionVersion: targets[0]?.offer.spec.version ?? earlier };

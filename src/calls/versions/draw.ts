@@ -13,8 +13,8 @@ export function needsDraw({ weights, offers }: Capability, sessionId: string | u
 }
 
 /**
- * Of the targets that are up, those of the version whose call this is. The draw is a hash, so every replica and every
- * look at the queue gives the same, and a version with free slots gets no more than its share.
+ * Chooses a version for the call, and gives those of its targets that are up. The choice comes from a hash, so it is
+ * the same on every replica and at every look at the queue, and a version with free slots gets no more than its share.
  */
 export function drawTargets(capability: Capability, up: Target[], call: Drawn): Target[] {
   if (up.length < 2 || !needsDraw(capability, call.sessionId)) return up;

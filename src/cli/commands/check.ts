@@ -64,7 +64,8 @@ async function checkForApply(files: SourceFile[]): Promise<Checked> {
   checkOverlayLimits(overlays);
   const overlaid = new Overlays(overlays);
   const tools = declarations.map((one) => overlaid.over(one));
-  // Files that declare nothing are plainly about what providers register, which only a server knows.
+  // If the files declare no capability, they must be about capabilities that providers register, which only a server
+  // knows.
   const doubts =
     tools.length > 0 ? [...overlayWarnings(overlays, tools), ...(policy ? policyWarnings(policy, [], tools) : [])] : [];
   return {

@@ -91,7 +91,7 @@ function printField({ name, before, after, overridden }: Difference["fields"][nu
     return;
   }
   const [old, now] = [written(before), written(after)];
-  // Two long values are shown from where they part.
+  // Two long values are shown from the point where they start to differ.
   let same = 0;
   while (same < old.length && old[same] === now[same]) same++;
   const from = same > LONGEST_VALUE / 2 ? same - 40 : 0;

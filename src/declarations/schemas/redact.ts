@@ -69,7 +69,7 @@ const fold = (name: string): string => name.toLowerCase().replace(/[\s_.-]/g, ""
 /** A name this long is not found inside other words by chance, as "pin" is in "shipping". */
 const DISTINCT_LENGTH = 6;
 
-/** Finds a name in another case or style, with a slip of the hand, or with more words around it. */
+/** Finds a name even if it has another case or style, a typing mistake, or more words around it. */
 function createResemblance(secrets: string[]): (key: string) => boolean {
   const names = [...new Set(secrets.map(fold))].filter(Boolean);
   return (key) => {
@@ -106,12 +106,15 @@ export function spellingsOf(secrets: Json[]): string[] | undefined {
   return secrets.every(collect) ? [...spellings].filter(Boolean) : undefined;
 }
 
-/** Takes the strings and numbers in `secrets` out of a text. Looking for very many would be slow, so then it all goes. */
+/**
+ * Removes the strings and numbers in `secrets` from a text. If there are too many to search for quickly, the whole text
+ * is masked.
+ */
 export function scrub(text: string, secrets: Json[]): string {
   const found = spellingsOf(secrets)?.filter((secret) => text.includes(secret));
   if (!found) return REDACTED;
   if (found.length === 0) return text;
-  // Marked first and replaced last, so that no secret is looked for in the mask of another.
+  // All matches are marked before any is replaced, so that a secret is never searched for inside the mask of another.
   const isHidden = new Uint8Array(text.length);
   for (const secret of found) {
     for (let at = text.indexOf(secret); at >= 0; at = text.indexOf(secret, at + secret.length))

@@ -4,7 +4,10 @@ import { type AttemptKey, keyText } from "./inbox.js";
 
 const REMEMBERED = 20_000;
 
-/** The attempts that have reached this run of an instance, kept so that it can prove that one has not. */
+/**
+ * The attempts that have reached this run of an instance. They are kept so that it can prove that some other attempt
+ * never arrived.
+ */
 export class Arrivals {
   readonly #since = performance.now();
   #recent = new Set<string>();
@@ -23,7 +26,10 @@ export class Arrivals {
     this.#recent = new Set();
   }
 
-  /** An attempt from before this run proves nothing, even to a durable inbox, which may have come from a backup. */
+  /**
+   * Nothing can be proved about an attempt from before this run, even with a durable inbox, which may have been
+   * restored from a backup.
+   */
   neverArrived(check: Check): boolean {
     const text = keyText(check);
     return (

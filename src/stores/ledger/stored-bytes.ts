@@ -34,8 +34,8 @@ export function readQuotaUse(tenant: string, agent: string): Sql {
 }
 
 /**
- * The most that an agent may store: as much as the tenant has free, and never more than half. So an agent that takes
- * all it can leaves as much again, and one that stores little is the last to be refused.
+ * The most that an agent may store: as much as the tenant has free, and never more than half of its quota. So an agent
+ * that takes all it can leaves the same amount free, and an agent that stores little is the last to be refused.
  */
 export function shareOf(tenantBytes: number, limit: number): number {
   return Math.max(0, Math.floor(Math.min(limit - tenantBytes, limit / 2)));

@@ -10,7 +10,7 @@ const ERASE_DUE = "erase-due";
 export interface SecretKeys {
   /** Absent only in a cluster whose secrets have never been sealed. */
   current: SecretKey | undefined;
-  /** These only open. */
+  /** Earlier keys, which are used to open secrets but never to seal them. */
   earlier: SecretKey[];
 }
 
@@ -160,8 +160,8 @@ export class SealedDirectory implements Directory {
   }
 
   stalenessMs(): number {
-    // A secret that cannot be opened may have replaced a leaked one, so the mirror counts as having lost touch.
-    // Callers' own secrets are left out: they change all day, also while the secret key is being replaced.
+    // A secret that cannot be opened may have replaced a leaked one, so the mirror is treated as out of date. Callers'
+    // own secrets are not counted, because they change all the time, even while the secret key is being replaced.
     for (const key of this.#unreadable) if (!isCallersSecret(key)) return Number.POSITIVE_INFINITY;
     return this.store.stalenessMs();
   }

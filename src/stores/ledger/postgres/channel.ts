@@ -31,8 +31,9 @@ interface Carrier {
 }
 
 /**
- * Carries the Ledger's signals between replicas. They are sent after the commit, since PostgreSQL lets only one
- * transaction that notifies commit at a time. One that is lost is made up for by those who wait, which also poll.
+ * Carries the Ledger's signals between replicas. They are sent after the commit, because PostgreSQL commits
+ * transactions that notify only one at a time. A lost signal does no harm, because everything that waits for one also
+ * polls.
  */
 export function createChannel(url: string, sender: string, log?: Logger): Channel {
   const stop = new AbortController();

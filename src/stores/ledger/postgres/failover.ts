@@ -16,7 +16,9 @@ export interface CommitMark {
 
 /** More than can be in flight, so the one that committed last is among them. */
 const COMMITS_KEPT = 16;
-/** A replica that runs writes at least every five seconds, and so has spoken by then. */
+/**
+ * A running replica writes at least every five seconds, so by this time it has reported whether its commits survived.
+ */
 const WAIT_FOR_OTHERS_MS = 8000;
 
 const TIMELINE = raw(`timeline_${SUFFIX}()`);
@@ -35,9 +37,10 @@ interface Facts {
 }
 
 /**
- * A promoted standby, or a database recovered to a point in time, starts a new timeline, on which no write is taken
- * until a replica has decided whether commits were lost. None were if commits waited for a standby, or if every replica
- * finds its own last ones. Otherwise the open work is doubted, as after a restore.
+ * A promoted standby, or a database that was recovered to a point in time, starts a new timeline. No write is accepted
+ * on it until a replica has decided whether commits were lost. None were lost if commits waited for a standby, or if
+ * every replica finds its own last ones. Otherwise all open calls are treated as if they may have run, as after a
+ * restore.
  */
 export class FailoverWatch {
   /** The timeline of this replica's commits. Before the first, it is whichever the Ledger has. */
@@ -106,7 +109,10 @@ export class FailoverWatch {
     return facts as Facts;
   }
 
-  /** `certain` doubts the work even on a timeline that another replica has taken for whole. */
+  /**
+   * With `certain`, open calls are treated as if they may have run even if another replica has decided that no commit
+   * was lost.
+   */
   async #adopt(timeline: number, lost: boolean, certain: boolean): Promise<void> {
     const undecided = sql`${markOf(certain ? "doubted timeline" : "timeline")} <> ${timeline}`;
     const statements = lost ? [...doubtStatements("postgres"), setMark("doubted timeline", timeline)] : [];
