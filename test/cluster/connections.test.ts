@@ -242,7 +242,7 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("in a browser
     await page.getByLabel("Account").fill(account);
     await press(page, "Allow");
     await page.getByText("Connected", { exact: true }).waitFor();
-    await expect.poll(() => page.url()).toBe(`${publicUrl}/#/connections?connect=notes`);
+    await expect.poll(() => page.url()).toBe(`${publicUrl}/?tenant=default#/connections?connect=notes`);
   }
 
   test("a tab that was handed a token's sign-in connects nothing that it did not begin", async () => {

@@ -166,7 +166,7 @@ describe.skipIf(!chromiumPath && skipBecause(HOW_TO_GET_CHROMIUM))("signing in t
     await signInAtIssuer(page, "carol");
     await page.getByRole("row", { name: /carol@example.com This console/ }).waitFor();
     expect(await page.getByRole("row").count()).toBe(2);
-    expect(page.url()).toBe(`${company.url}/#/access/sign-ins`);
+    expect(page.url()).toBe(`${company.url}/?tenant=default#/access/sign-ins`);
 
     const token = (await page.evaluate(() => sessionStorage.getItem("reach.token"))) as string;
     const me = await company.replicas[1].as(token).client.rpc.admin.whoAmI({});
