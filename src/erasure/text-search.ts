@@ -1,10 +1,10 @@
 import { unescape as decodePercents } from "node:querystring";
+import { decodeString } from "../access/masks/json-tokens.js";
 import { canonicalJson, ExactNumber, isJsonObject, type Json, parseJson } from "../base/json.js";
 import type { TextSearch } from "../stores/ledger/ledger.js";
 
 /** How often a text may have been encoded again, as when a tool puts JSON into a string. */
 const MOST_LAYERS = 4;
-const ESCAPE = /\\(?:u([0-9a-fA-F]{4})|(["\\/bfnrt]))/g;
 const PERCENTS = /(?:%[0-9a-fA-F]{2})+/g;
 const NUMBER = /^-?\d+(?:\.\d+)?$/;
 /** Without one of these, JSON text spells each of its values as the value reads. */
@@ -14,11 +14,7 @@ const MAY_BE_ENCODED = /[\\%]|\d[eE]/;
 const fold = (text: string): string => text.normalize("NFKC").toUpperCase().replace(/\s+/g, " ");
 
 function decodeOnce(text: string): string {
-  return text
-    .replace(ESCAPE, (all, code?: string) =>
-      code ? String.fromCharCode(Number.parseInt(code, 16)) : JSON.parse(`"${all}"`),
-    )
-    .replace(PERCENTS, (run) => decodePercents(run));
+  return decodeString(text).replace(PERCENTS, (run) => decodePercents(run));
 }
 
 /** Finds a text in stored values, however they spell it. */

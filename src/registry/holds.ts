@@ -7,7 +7,7 @@ import type { Capability, Catalogue } from "./catalogue.js";
 import type { Overlaid, Overlays } from "./overlays.js";
 import { type CapabilityPlan, putRecord, startPlan } from "./plan.js";
 import type { CapabilityRecord, OfferRecord } from "./records.js";
-import { type CapabilityIndex, type RoutableCapability, toRoutable } from "./routables.js";
+import { type CapabilityIndex, type RoutableCapability, toRoutable, withAcceptedExamples } from "./routables.js";
 import { someOf } from "./warnings.js";
 import { mapInTurns, writePlans } from "./writer.js";
 
@@ -233,7 +233,9 @@ export function routableOf({ record, offers }: Overlaid<OfferRecord>): RoutableC
   if (record.unreviewed || record.held === "captures" || featureOf(record.spec)) return undefined;
   const present = toRoutable(record, offers.values());
   if (!record.held) return present;
-  return record.earlierTexts && { ...present, title: undefined, ...record.earlierTexts };
+  if (!record.earlierTexts) return undefined;
+  const exampleQueries = withAcceptedExamples(record.earlierTexts.exampleQueries, record);
+  return { ...present, title: undefined, ...record.earlierTexts, exampleQueries };
 }
 
 /** The record under a hold, with the texts that the router has had until now. */
@@ -241,8 +243,10 @@ export function withHold(record: CapabilityRecord, held: Hold, current: Capabili
   if (held === "captures" && current?.record.held === "captures")
     return { ...record, held, earlierTexts: current.record.earlierTexts };
   const routed = current && held ? routableOf(current) : undefined;
-  if (!routed) return { ...record, held, earlierTexts: undefined };
-  const { title, description, exampleQueries, notFor, writtenExamples } = routed;
+  if (!current || !routed) return { ...record, held, earlierTexts: undefined };
+  const { title, description, notFor, writtenExamples } = routed;
+  // Without callers' accepted examples, which must have no copy that an erasure or a removal would miss.
+  const { exampleQueries } = (current.record.held && current.record.earlierTexts) || current.record.spec;
   // The schemas of many versions would not fit into one write.
   const inputSchemas = JSON.stringify(routed.inputSchemas).length < KEPT_SCHEMA_CHARACTERS ? routed.inputSchemas : [];
   return {

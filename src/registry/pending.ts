@@ -98,15 +98,11 @@ function newFields(values: object): PendingField[] {
 }
 
 /** Adds what each text was before the hold. The texts that have changed come first. */
-function withEarlierTexts(
-  fields: PendingField[],
-  { earlierTexts, acceptedExamples }: CapabilityRecord,
-): PendingField[] {
+function withEarlierTexts(fields: PendingField[], { earlierTexts }: CapabilityRecord): PendingField[] {
   if (!earlierTexts) return fields;
-  const exampleQueries = earlierTexts.exampleQueries.filter((example) => !acceptedExamples?.includes(example));
   // The earlier written examples include the assistant's, which no declaration has.
   const { writtenExamples: _, ...declared } = earlierTexts;
-  const changed = newFields({ ...declared, exampleQueries }).flatMap(({ name, after: before }) => {
+  const changed = newFields(declared).flatMap(({ name, after: before }) => {
     const after = fields.find((field) => field.name === name)?.after;
     return isDeepStrictEqual(before, after) ? [] : { name, before, after };
   });

@@ -32,10 +32,14 @@ export function toRoutable(record: CapabilityRecord, offers: Iterable<OfferRecor
   );
   return {
     ...texts,
-    exampleQueries: [...new Set([...texts.exampleQueries, ...(record.acceptedExamples ?? [])])],
+    exampleQueries: withAcceptedExamples(texts.exampleQueries, record),
     writtenExamples: writtenExamplesOf(record),
     inputSchemas: [...new Map(schemas.map((schema) => [JSON.stringify(schema), schema])).values()],
   };
+}
+
+export function withAcceptedExamples(declared: string[], { acceptedExamples = [] }: CapabilityRecord): string[] {
+  return [...new Set([...declared, ...acceptedExamples])];
 }
 
 /** The model-written examples: the declaration's, and then the assistant's. */

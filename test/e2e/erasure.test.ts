@@ -261,6 +261,19 @@ test("an erasure finds the proposals and examples that a mask has changed", asyn
   expect(await placesHolding(net.reach, "Hildegard")).toEqual([]);
 });
 
+test("an erased example is not kept among the earlier texts of a held capability", async () => {
+  const { admin, clerk } = await newTenant("held");
+  const example_queries = ["send this parcel abroad"];
+  await admin.apply({ name: "ship", description: "Ship", example_queries });
+  const { proposalId: id } = await clerk.client.feedback({ intent: "zebra Cunigunde quartz", capability: "later" });
+  await admin.client.rpc.router.decideProposal({ id, accept: true });
+  const { warnings } = await clerk.apply({ name: "later", description: "Ship", agent: "clerk", example_queries });
+  expect(warnings.join()).toContain("would capture");
+  await admin.client.erase({ containing: "Cunigunde", confirm: true });
+  expect((await admin.post("/reach.v1.RegistryService/ListPending", {})).text).not.toContain("Cunigunde");
+  expect(await placesHolding(net.reach, "Cunigunde")).toEqual([]);
+});
+
 test("a capability's own retention erases payloads after their end or their collection", async () => {
   const { admin, clerk } = await newTenant("retention");
   const form = (name: string, keys: object) => ({

@@ -45,7 +45,7 @@ export function timeLeftMs({ call, target }: StartedAttempt, now: number): numbe
   return target.offer.spec.timeoutMs - Math.max(0, lateMs);
 }
 
-export const NOTHING_HELD = (): void => {};
+const NOTHING_HELD = (): void => {};
 
 export interface DeliveryParts extends UnmaskedParts {
   limits: Limits;
