@@ -6,6 +6,8 @@ export type Cell = string | number | undefined;
 
 const GAP = "  ";
 const NARROWEST = 12;
+/** Where nothing is cut, a wider cell runs over its column, so that it does not pad every other row. */
+const WIDEST_ALIGNED = 100;
 /** What one copies into the next command. A table's first column is one too, if it is a capability. */
 const COPIED = /^((REQUEST )?ID|NAME|CANDIDATE|INSTANCE|PEER|TOKEN)$/;
 /** The columns to go first on a narrow terminal. */
@@ -28,7 +30,8 @@ export function formatTable(header: string[], rows: Cell[][], room = process.std
   const all = Array.from({ length: count }, (_, at): Column => {
     const title = header[at] ?? "";
     const isMeasured = room || at < count - 1;
-    const width = isMeasured ? lines.reduce((most, cells) => Math.max(most, stringWidth(cells[at] ?? "")), 0) : 0;
+    const widths = isMeasured ? lines.map((cells) => stringWidth(cells[at] ?? "")) : [];
+    const width = widths.reduce((most, one) => (room || one <= WIDEST_ALIGNED ? Math.max(most, one) : most), 0);
     const isCopied = COPIED.test(title) || (at === 0 && title === "CAPABILITY");
     // Part of a time or a number would read as another one.
     const isWhole = isCopied || body.every((cells) => /^(-$|\d[\d.:TZ-]*( of [\d.]+)?$)/.test(cells[at] ?? "-"));
@@ -38,7 +41,7 @@ export function formatTable(header: string[], rows: Cell[][], room = process.std
   const render = (cells: string[]): string[] =>
     shown.map(({ at, width }, place) => {
       const text = room ? cut(cells[at] ?? "", width) : (cells[at] ?? "");
-      return place === shown.length - 1 ? text : text + " ".repeat(width - stringWidth(text));
+      return place === shown.length - 1 ? text : text + " ".repeat(Math.max(0, width - stringWidth(text)));
     });
   return lines.map((cells) => render(cells).join(GAP).trimEnd()).join("\n");
 }

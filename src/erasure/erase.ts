@@ -17,7 +17,7 @@ import {
   type ErasureTarget,
 } from "../stores/ledger/ledger.js";
 import { type Progress, readCursor, startProgress, writeCursor } from "./cursor.js";
-import { callersExamples, createExampleSpeller, type ExampleParts, eraseExamples, eraseVectors } from "./examples.js";
+import { callersExamples, type ExampleParts, eraseExamples, eraseVectors } from "./examples.js";
 import { createTextSearch } from "./text-search.js";
 
 const REQUEST_MS = 1000;
@@ -112,7 +112,6 @@ function stepsOf(
     confirm,
     counts,
     isCapability: (name) => catalogue.get(tenant, name) !== undefined,
-    examplesOf: createExampleSpeller(parts, tenant),
     noteCall(kind, call) {
       if (kind === "openCalls" && !isNew(call.callId)) return;
       if (++counts[kind] <= MOST_LISTED[kind]) listed[kind].push(call);
@@ -122,8 +121,7 @@ function stepsOf(
         if (!confirm && !isNew(id)) continue;
         counts.proposals++;
         if (target.search) continue;
-        const texts = erasure.examplesOf(intent);
-        await dropExamples(capability, (example) => texts.includes(example));
+        await dropExamples(capability, (example) => example === intent);
       }
     },
     async noteWordings(caller, intents) {

@@ -1,32 +1,16 @@
-import { maskerFor } from "../access/masks/masks.js";
 import type { Principal } from "../access/principal.js";
-import type { Rights } from "../access/rights.js";
 import { editCapability, type ManageParts } from "../registry/manage.js";
 import { putRecord } from "../registry/plan.js";
 import type { CapabilityRecord } from "../registry/records.js";
 import { vectorKey } from "../routing/tenant-vectors.js";
 import { essence } from "../routing/texts.js";
-import { asExample } from "../stores/ledger/ledger.js";
 import type { Vectors } from "../stores/vectors.js";
 
-export type ExampleParts = ManageParts & { rights: Rights; vectors: Vectors | undefined };
+export type ExampleParts = ManageParts & { vectors: Vectors | undefined };
 
 /** The examples that came from callers. Those in a declaration are its owner's to change. */
 export function callersExamples({ acceptedExamples = [], waitingExamples = [] }: CapabilityRecord): string[] {
   return [...acceptedExamples, ...waitingExamples];
-}
-
-/** Gives the texts that an intent may have become, since a proposal or an example is stored as its masks show it. */
-export function createExampleSpeller(
-  { catalogue, rights }: ExampleParts,
-  tenant: string,
-): (intent: string) => string[] {
-  const policy = rights.policy(tenant);
-  const maskers = new Set(catalogue.list(tenant).flatMap(({ name }) => maskerFor(policy, [], name) ?? []));
-  return (intent) => {
-    const example = asExample(intent);
-    return [example, ...[...maskers].map((masker) => masker.text(example))];
-  };
 }
 
 /** `space` is a tenant or, for learned wordings, `tenant/caller`. */

@@ -2,6 +2,7 @@ import { unescape as decodePercents } from "node:querystring";
 import { decodeString } from "../access/masks/json-tokens.js";
 import { canonicalJson, ExactNumber, isJsonObject, type Json, parseJson } from "../base/json.js";
 import type { TextSearch } from "../stores/ledger/ledger.js";
+import { createGroupedNumberTest } from "./grouped-number.js";
 
 /** How often a text may have been encoded again, as when a tool puts JSON into a string. */
 const MOST_LAYERS = 4;
@@ -21,10 +22,12 @@ function decodeOnce(text: string): string {
 export function createTextSearch(text: string): TextSearch {
   const wanted = fold(text).trim();
   const wantedNumber = NUMBER.test(wanted) ? canonicalJson(new ExactNumber(wanted)) : undefined;
+  const holdsNumber = createGroupedNumberTest(wanted);
+  const holds = (value: string): boolean => fold(value).includes(wanted) || (holdsNumber?.(value) ?? false);
 
   function inText(value: string | null | undefined, layers = MOST_LAYERS): boolean {
     if (!value) return false;
-    if (fold(value).includes(wanted)) return true;
+    if (holds(value)) return true;
     const decoded = layers > 0 ? decodeOnce(value) : value;
     return decoded !== value && inText(decoded, layers - 1);
   }
@@ -44,7 +47,7 @@ export function createTextSearch(text: string): TextSearch {
     inJson(json, pick = (whole) => whole) {
       if (!json) return false;
       const isPlain = !MAY_BE_ENCODED.test(json) && !wanted.includes(".");
-      return (!isPlain || fold(json).includes(wanted)) && inValue(pick(parseJson(json)));
+      return (!isPlain || holds(json)) && inValue(pick(parseJson(json)));
     },
   };
 }

@@ -10,6 +10,7 @@ import { type Directory, WRITE_LIMITS } from "../stores/directory.js";
 import { auditChanges } from "./audit-changes.js";
 import { type Catalogue, managesOffer } from "./catalogue.js";
 import { type Declared, type DeclareOptions, type DeclareParts, declare } from "./declare.js";
+import { lostByCapability, lostByPolicy, protectionsOf } from "./diff/lost-protections.js";
 import { loadFor } from "./loader.js";
 import { Overlays } from "./overlays.js";
 import { type CapabilityPlan, checkRemoval, differing } from "./plan.js";
@@ -17,6 +18,8 @@ import { overlayWarnings, planOverlays, writeOverlays } from "./plan-overlays.js
 import { policyWarnings } from "./policy-warnings.js";
 import { type OfferRecord, REGISTRY_KEY, type RegistryChange, withoutOverlays } from "./records.js";
 import { mapInTurns } from "./writer.js";
+
+const MOST_LOSSES = 20;
 
 export interface ApplyOptions extends Pick<DeclareOptions, "dryRun" | "signal" | "onProgress"> {
   prune?: boolean;
@@ -61,6 +64,9 @@ export async function applyFiles(
   const overlaysAfter = overlayPlan?.after ?? catalogue.overlays(tenant);
   const appliedBefore = ({ author }: OfferRecord): boolean =>
     author.by !== "register" && author.agent === principal.agent;
+  const lost = policy ? lostByPolicy(rights.policy(tenant), policy) : [];
+  const touched = overlayChanges.length > 0 ? catalogue.list(tenant) : declarations.map(({ capability }) => capability);
+  const protections = new Map(touched.map(({ name }) => [name, protectionsOf(catalogue.get(tenant, name))]));
   const declared = await declare(parts, principal, declarations, {
     ...options,
     by: principal.admin ? "admin" : "apply",
@@ -88,7 +94,17 @@ export async function applyFiles(
   const unmatched = principal.admin
     ? warnOfOverlays(catalogue, tenant, overlaysAfter, declarations, changes, overlays)
     : [];
-  return { ...declared, unchanged, warnings: [...doubts, ...unmatched, ...declared.warnings], changes };
+  for (const [name, before] of protections)
+    lost.push(...lostByCapability(name, before, protectionsOf(catalogue.get(tenant, name))));
+  // A diff shows them as breaking.
+  const losses = onProposal ? [] : warnOfLosses(lost);
+  return { ...declared, unchanged, warnings: [...losses, ...doubts, ...unmatched, ...declared.warnings], changes };
+}
+
+function warnOfLosses(lost: string[]): string[] {
+  const more = lost.length - MOST_LOSSES;
+  const warnings = lost.slice(0, MOST_LOSSES).map((loss) => `This removes a protection: ${loss}.`);
+  return more > 0 ? [...warnings, `It removes ${more} more.`] : warnings;
 }
 
 /** They go last, so that a capability which is deleted with its overlay is never callable without it. */

@@ -8,6 +8,7 @@ import type { OfferSpec, Overlay } from "../declarations/types.js";
 import { type Directory, WRITE_LIMITS } from "../stores/directory.js";
 import { Overlays } from "./overlays.js";
 import { differing } from "./plan.js";
+import { patternHint } from "./policy-warnings.js";
 import { REGISTRY_KEY, type RegistryChange } from "./records.js";
 import type { Tool } from "./upstream.js";
 
@@ -82,9 +83,7 @@ export function overlayWarnings(overlays: readonly Overlay[], tools: Tool[]): st
       ? [...offersByName].flatMap(([name, all]) => (fitsWildcard(match, name) ? all : []))
       : (offersByName.get(match) ?? []);
     if (offers.length === 0) {
-      const names = [...offersByName.keys()];
-      const known = match.endsWith(".*") ? new Set(names.map((name) => name.replace(/\.[^.]*$/, ".*"))) : names;
-      warnings.push(`The overlay ${match} matches no capability.${hint(match, known)}`);
+      warnings.push(`The overlay ${match} matches no capability.${patternHint(match, offersByName.keys())}`);
       continue;
     }
     for (const field of Object.keys(fields.aliases ?? {})) {

@@ -1,9 +1,42 @@
 import { ADMIN_ROLE } from "../access/principal.js";
 import { fitsWildcard } from "../adapters/wildcard.js";
-import { isJsonObject } from "../base/json.js";
+import { isJsonObject, type Json } from "../base/json.js";
+import { foldKey } from "../declarations/fold-key.js";
+import type { Mask } from "../declarations/masks.js";
 import { nearNames } from "../declarations/names.js";
-import type { Declaration, Policy } from "../declarations/types.js";
+import type { Declaration, OfferSpec, Policy } from "../declarations/types.js";
 import type { Capability } from "./catalogue.js";
+
+/** Results often have no schema, so a field that none lists is suspect only if it is this close to one that is listed. */
+const NEAR_FIELD = 0.65;
+
+/** Suggests a capability's name, or for `refnd.*` a pattern. */
+export function patternHint(pattern: string, names: Iterable<string>): string {
+  return hint(
+    pattern,
+    pattern.endsWith(".*") ? new Set([...names].map((name) => name.replace(/\.[^.]*$/, ".*"))) : names,
+  );
+}
+
+function addPropertyNames(schema: Json | undefined, names: Set<string>): void {
+  if (typeof schema !== "object" || schema === null) return;
+  if (isJsonObject(schema) && isJsonObject(schema.properties))
+    for (const key of Object.keys(schema.properties)) for (const step of key.split(".")) names.add(step);
+  for (const part of Object.values(schema)) addPropertyNames(part as Json, names);
+}
+
+function misspeltFields({ capability, fields }: Mask, offers: OfferSpec[], policy: Policy): string[] {
+  if (fields.length === 0) return [];
+  const listed = new Set<string>();
+  for (const { inputSchema, outputSchema } of offers) addPropertyNames([inputSchema ?? {}, outputSchema ?? {}], listed);
+  const aliases = [policy, ...offers].flatMap((one) => Object.entries(one.aliases).flat(2));
+  const known = new Set([...listed, ...aliases].map(foldKey));
+  return [...new Set(fields.flatMap((field) => field.split(".")))].flatMap((key) => {
+    const [near] = known.has(foldKey(key)) ? [] : nearNames(key, listed, 1);
+    if (!near || near.similarity < NEAR_FIELD) return [];
+    return `The mask for ${capability} names the field ${key}, which no schema lists. Did you mean ${near.name}?`;
+  });
+}
 
 function hint(name: string, known: Iterable<string>): string {
   const [near] = nearNames(name, known, 1);
@@ -29,7 +62,9 @@ export function policyWarnings(policy: Policy, registered: Capability[], incomin
     const guarded = offers.filter(({ capability }) => fitsWildcard(pattern, capability.name));
     if (guarded.length === 0) {
       const names = new Set(offers.map(({ capability }) => capability.name));
-      warnings.push(`The rule for ${pattern} matches no capability, so it guards nothing.${hint(pattern, names)}`);
+      warnings.push(
+        `The rule for ${pattern} matches no capability, so it guards nothing.${patternHint(pattern, names)}`,
+      );
     }
     const listed = guarded.map(({ offer }) => offer.inputSchema?.properties);
     if (guarded.length === 0 || !listed.every(isJsonObject)) continue;
@@ -40,9 +75,14 @@ export function policyWarnings(policy: Policy, registered: Capability[], incomin
     }
   }
   const names = new Set(offers.map(({ capability }) => capability.name));
-  for (const { capability: pattern } of policy.masks ?? []) {
-    if (![...names].some((name) => fitsWildcard(pattern, name)))
-      warnings.push(`The mask for ${pattern} matches no capability, so it hides no result.${hint(pattern, names)}`);
+  for (const mask of policy.masks ?? []) {
+    const pattern = mask.capability;
+    const masked = offers.flatMap(({ capability, offer }) => (fitsWildcard(pattern, capability.name) ? offer : []));
+    if (masked.length === 0)
+      warnings.push(
+        `The mask for ${pattern} matches no capability, so it hides no result.${patternHint(pattern, names)}`,
+      );
+    warnings.push(...misspeltFields(mask, masked, policy));
   }
   const roles = new Set([
     ...(policy.masks ?? []).flatMap((mask) => mask.exceptRoles),

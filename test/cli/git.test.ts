@@ -243,6 +243,25 @@ describe("a diff", () => {
   });
 });
 
+test("losing a protection breaks a diff, and an apply warns of it", async () => {
+  const admin = await adminOf("losses");
+  await admin.apply([
+    served("pay", "Pay", { requires_ticket: true, forbidden_params: ["role"] }),
+    { policy: { masks: [{ capability: "pay", detect: ["card"] }], approvals: [{ capability: "pay" }] } },
+  ]);
+  const bare = file("bare.json", [served("pay", "Pay"), { policy: { roles: { staff: {} } } }]);
+  const losses = [
+    "pay no longer masks card",
+    "calls of pay may now run without approval",
+    "pay no longer asks for approval",
+    "pay no longer forbids role",
+  ];
+  const { code, stdout } = await admin.cli("diff", bare, "--fail-on", "breaking");
+  expect([code, stdout.match(/(?<=BREAKING: ).*/g)]).toEqual([1, losses]);
+  const { stderr } = await admin.cli("apply", bare);
+  expect(stderr.match(/(?<=warning: This removes a protection: ).*(?=\.)/g)).toEqual(losses);
+});
+
 test("reach diff never exits with 1 for a failure, and reach check names each problem", async () => {
   const { cli } = await adminOf("codes");
   const [good, bad] = [file("good.json", served("a", "A")), file("bad.yaml", "name: a\ndescription: A\ntimeout: 5\n")];

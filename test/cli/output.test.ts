@@ -41,6 +41,19 @@ test("a table fits any terminal that its ids fit, and keeps them whole", () => {
   }
 });
 
+test("where nothing is cut, one long cell pads no other row", () => {
+  const long = "x".repeat(4000);
+  const rows = [
+    ["a", long, "one"],
+    ["b", "{}", "two"],
+  ];
+  expect(formatTable(["ID", "PARAMS", "INTENT"], rows, 0).split("\n")).toEqual([
+    "ID  PARAMS  INTENT",
+    `a   ${long}  one`,
+    "b   {}      two",
+  ]);
+});
+
 test("no CSV cell is a formula or breaks its row", async () => {
   const write = vi.spyOn(process.stdout, "write").mockReturnValue(true);
   await printCsv(["a"], ["=1+1", " @x", "\t-2", 'say "hi",\n=2', "退款"], (a) => ({ a }));

@@ -4,6 +4,7 @@ import { decodeJwt } from "jose";
 import Database from "libsql";
 import { expect, onTestFinished, test } from "vitest";
 import { vectorKey } from "../../src/routing/tenant-vectors.js";
+import { HandlerError } from "../../src/sdk/index.js";
 import { useNetwork } from "../support/network.js";
 import { onCluster, startReach } from "../support/reach.js";
 import { placesHolding } from "../support/stored-text.js";
@@ -159,6 +160,26 @@ test("what a handler calls, stores and publishes inherits the subject, and subsc
   expect(agents).toMatchObject([{ contextBytes: 0 }]);
 });
 
+test("a provider's own reason goes with an erasure or a retention, and does not come back with a late result", async () => {
+  const { admin, clerk } = await newTenant("reasons");
+  const release = latch();
+  const kinds = { plain: {}, brief: { retention_after_collection_seconds: 0 }, late: { timeout_ms: 50 } };
+  for (const [name, keys] of Object.entries(kinds)) {
+    const provider = await clerk.client.provide({ name, description: name, ...keys }, async () => {
+      if (name === "late") await release.opened;
+      throw new HandlerError("No such customer", { reason: "no_13812345678" });
+    });
+    onTestFinished(() => provider.close());
+    await admin.invoke({ capability: name, request_id: name, subject: name === "brief" ? undefined : "r" });
+  }
+  expect((await admin.client.getCall("plain")).error?.reason).toBe("no_13812345678");
+  await admin.client.erase({ subject: "r", confirm: true });
+  expect((await admin.client.getCall("late")).error?.reason).toBe("timeout");
+  release.open();
+  for (const name of Object.keys(kinds))
+    await expect.poll(async () => (await admin.client.getCall(name)).error?.reason).toBe("erased");
+});
+
 test("MCP and A2A take a subject", async () => {
   const { admin, clerk } = await newTenant("ways");
   const send = (path: string, method: string, params: object) =>
@@ -243,21 +264,17 @@ test("a late result's signed receipt claims nothing of params that retention has
   expect(decodeJwt(await admin.client.getSignedReceipt("r"))).not.toHaveProperty("params_sha256");
 });
 
-test("an erasure finds the proposals and examples that a mask has changed", async () => {
+test("a wording with a masked value becomes no example, so an erasure by that value leaves nothing", async () => {
   const { admin, clerk } = await newTenant("masked");
-  const intents = ["zebra Hildegard h@example.com quartz", "walrus Hildegard h@example.com onyx"];
-  const propose = async (intent: string) => {
-    await clerk.invoke({ intent, subject: "h" });
-    return (await clerk.client.feedback({ intent, capability: "fail" })).proposalId;
-  };
-  const early = await propose(intents[0] as string);
+  const propose = (intent: string) => clerk.client.feedback({ intent, capability: "fail" });
+  const { proposalId: id } = await propose("zebra Hildegard h@example.com quartz");
   await admin.apply({ policy: { masks: [{ capability: "fail", detect: ["email"] }] } });
-  const ids = [early, await propose(intents[1] as string)];
-  await admin.client.rpc.router.decideProposals({ ids, accept: true });
-  expect((await admin.client.erase({ subject: "h", confirm: true })).counts).toMatchObject({
-    proposals: 2,
-    examples: 2,
-  });
+  for (const mail of ["h@example.com", "[masked:email]"])
+    await expect(propose(`walrus Hildegard ${mail} onyx`)).rejects.toThrow("a value that a mask hides");
+  await expect(admin.client.rpc.router.decideProposal({ id, accept: true })).rejects.toThrow("Reject that one");
+  await admin.client.rpc.router.decideProposal({ id, accept: false });
+  const { counts } = await admin.client.erase({ containing: "h@example.com", confirm: true });
+  expect(counts).toMatchObject({ proposals: 1, examples: 0 });
   expect(await placesHolding(net.reach, "Hildegard")).toEqual([]);
 });
 

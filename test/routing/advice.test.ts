@@ -83,6 +83,17 @@ test("it never sees a secret, under any name or in the intent", async () => {
   for (const request of judged()) expect(request.text).not.toMatch(/7391|opensesame/);
 });
 
+test("an erasure clears the answers that it has cached", async () => {
+  picks(null);
+  const timesAsked = async () => {
+    await caller.invoke({ intent: "a card for Ludmilla" });
+    return judged().filter(({ text }) => text.includes("Ludmilla")).length;
+  };
+  expect([await timesAsked(), await timesAsked()]).toEqual([1, 1]);
+  await reach.operator.client.erase({ containing: "Ludmilla", confirm: true });
+  expect(await timesAsked()).toBe(2);
+});
+
 test("a write that it picks runs only under confirm_writes, and never against the owner's word", async () => {
   picks("card.freeze");
   const refused = await caller.invoke({ intent: "stop my card" });

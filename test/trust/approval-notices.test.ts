@@ -133,9 +133,29 @@ describe.concurrent("approval notices", () => {
     for (const { text, links } of [slack.messages[0], feishu.messages[0]]) {
       expect(links).toEqual([link(id)]);
       expect(text).not.toMatch(/https:\/\/|\u202e|^Params: \{\}/m);
-      expect(text).toMatch(/!channel. \*now\*.*\n.*&&&… \(shortened\)/);
+      expect(text).toMatch(/!channel. \*now\*.*\n.*&&&…"\} \(shortened\)/);
     }
     expect(feishu.messages[0].text).not.toContain("<");
+  });
+
+  test("show every param however long the others are, and count those that cannot fit", async ({ expect }) => {
+    const { channels, ask } = await desk();
+    const slack = slackHook(net.tool);
+    await channels.setChannel({ name: "slack", kind: "slack", url: slack.url });
+    const pad = "x".repeat(4000);
+    await ask({ pad, [pad]: 1, list: Array(500).fill(1), order: { pad, total: 7 }, amount: 99999 });
+    await expect.poll(() => slack.messages[0]?.text).toMatch(/"total":7\},"amount":99999\} \(shortened\)/);
+    await ask(Object.fromEntries(Array.from({ length: 100 }, (_, n) => [`k${n + 100}`, 1])));
+    await expect.poll(() => slack.messages[1]?.text).toContain('"k154":1,…} (shortened, 45 more not shown)');
+  });
+
+  test("warn of a pattern that matches no capability", async ({ expect }) => {
+    const { channels, admin } = await desk();
+    await channels.setChannel({ name: "a", kind: "webhook", url: receiver().url });
+    const { stderr } = await admin.cli("channels", "set", "a", "--kind", "webhook", "-c", "refnd.*", "-c", "hr.*");
+    expect(stderr.match(/warning: .*/g)).toEqual([
+      "warning: refnd.* matches no capability, so it brings no message. Did you mean refund.*?",
+    ]);
   });
 
   test("sum up a flood, and leave no request out", async ({ expect }) => {

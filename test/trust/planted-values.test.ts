@@ -442,7 +442,7 @@ test("a filter finds no masked value, and a proposal's id does not confirm one",
   expect((await invoke.listRefusals({ capability: "[masked:email]" })).refusals).toHaveLength(1);
 
   const propose = (to: string) => caller.client.rpc.router.feedback({ capability: "hr.file", intent: `look up ${to}` });
-  expect((await propose(email)).proposalId).toBe((await propose("guess@planted.cn")).proposalId);
+  for (const to of [email, "guess@planted.cn"]) await expect(propose(to)).rejects.toThrow("Not proposed");
 });
 
 test("a refusal that is masked on its way out is stored once", async () => {

@@ -47,7 +47,8 @@ export type EraseRequest = Message<"reach.v1.EraseRequest"> & {
   } | {
     /**
      * Each record that holds this text, in a value or a key. Case, character width and the length of white space do
-     * not count. JSON escapes, percent-encoding and numbers are decoded; base64 is not.
+     * not count. JSON escapes, percent-encoding and numbers are decoded; base64 is not. A number of seven
+     * digits or more is also found in other groups, parted by spaces, dashes, dots or brackets.
      *
      * @generated from field: string containing = 4;
      */

@@ -337,7 +337,7 @@ export type Difference = Message<"reach.v1.Difference"> & {
   fields: FieldDifference[];
 
   /**
-   * Each way in which a request that works today could fail or no longer run.
+   * Each way in which a request that works today could fail or no longer run, and each protection that is lost.
    *
    * @generated from field: repeated string breaking = 5;
    */

@@ -713,7 +713,7 @@ export const RouterService: GenService<{
   /**
    * Proposes an intent as an example of a capability that the agent may call. Routing does not change until the
    * proposal is accepted. Repeating it raises the proposal's count. One that was rejected stays rejected, unless the
-   * capability's owner or an admin proposes it.
+   * capability's owner or an admin proposes it. `INVALID_REQUEST` if the intent holds a value that a mask hides.
    *
    * @generated from rpc reach.v1.RouterService.Feedback
    */

@@ -1,6 +1,6 @@
-import { stringifyJson } from "../../base/json.js";
 import type { Channel } from "./channels.js";
 import type { Notice, NoticeRequest } from "./notice.js";
+import { shortenParams } from "./shorten-params.js";
 
 /** A message for people, before it is put in one chat's format. */
 export interface ChatMessage {
@@ -24,6 +24,7 @@ const WORDS = {
     params: "Params: ",
     expires: "Expires: ",
     cut: "… (shortened)",
+    shortened: (leftOut: number) => ` (shortened${leftOut > 0 ? `, ${leftOut} more not shown` : ""})`,
     more: (count: number) => `And ${count} more:`,
     others: "other capabilities",
     open: "Open the request",
@@ -38,6 +39,7 @@ const WORDS = {
     params: "参数：",
     expires: "过期时间：",
     cut: "…（已截断）",
+    shortened: (leftOut: number) => `（已截断${leftOut > 0 ? `，另有 ${leftOut} 项未显示` : ""}）`,
     more: (count: number) => `另有 ${count} 条：`,
     others: "其他能力",
     open: "查看申请",
@@ -64,7 +66,8 @@ function describe({ caller, capability, payload, expiresAt }: NoticeRequest, wor
   if (alone && payload?.intent) lines.push(words.intent + plainLine(payload.intent, LONGEST.intent, words.cut));
   if (payload?.params) {
     const longest = alone ? LONGEST.params : LONGEST.paramsInSummary;
-    lines.push(words.params + plainLine(stringifyJson(payload.params), longest, words.cut));
+    const { text, isWhole, leftOut } = shortenParams(payload.params, longest);
+    lines.push(words.params + plainLine(text, longest, words.cut) + (isWhole ? "" : words.shortened(leftOut)));
   }
   if (alone) lines.push(`${words.expires}${new Date(expiresAt).toISOString().slice(0, 16).replace("T", " ")} UTC`);
   return lines;

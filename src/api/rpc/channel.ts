@@ -9,9 +9,19 @@ import {
   setChannel,
 } from "../../access/approval-notices/channels.js";
 import { type TestChannelParts, testChannel } from "../../access/approval-notices/test-channel.js";
+import { fitsWildcard } from "../../adapters/wildcard.js";
+import type { Catalogue } from "../../registry/catalogue.js";
+import { patternHint } from "../../registry/policy-warnings.js";
 import { implement, type RpcMethod } from "./service.js";
 
-export type ChannelServiceParts = TestChannelParts;
+export type ChannelServiceParts = TestChannelParts & { catalogue: Catalogue };
+
+function patternWarnings(catalogue: Catalogue, { tenant, capabilities }: Channel): string[] {
+  const names = catalogue.list(tenant).map(({ name }) => name);
+  return capabilities
+    .filter((pattern) => !names.some((name) => fitsWildcard(pattern, name)))
+    .map((pattern) => `${pattern} matches no capability, so it brings no message.${patternHint(pattern, names)}`);
+}
 
 /** It names each field, so that neither the URL nor the secret can slip into an answer. */
 function channelMessage(channel: Channel) {
@@ -26,7 +36,12 @@ export function channelService(parts: ChannelServiceParts): RpcMethod[] {
     {
       async setChannel(request, { principal }) {
         const { channel, newSecret } = await setChannel(parts, principal, request as ChannelSettings);
-        return { channel: channelMessage(channel), secret: newSecret, consoleUrl: `${parts.publicUrl()}/` };
+        return {
+          channel: channelMessage(channel),
+          secret: newSecret,
+          consoleUrl: `${parts.publicUrl()}/`,
+          warnings: patternWarnings(parts.catalogue, channel),
+        };
       },
       async listChannels(_, { principal }) {
         const channels = (await listChannelsWithState(parts, principal)).map(({ channel, state }) => ({

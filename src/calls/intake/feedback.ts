@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import type { Keys } from "../../access/keys.js";
 import { showExample } from "../../access/masks/masks.js";
+import { holdsPlaceholder } from "../../access/masks/placeholders.js";
 import { denial, judgeCall, type Principal, requireAdmin } from "../../access/principal.js";
 import type { Rights } from "../../access/rights.js";
 import { Refusal } from "../../base/errors.js";
@@ -36,7 +37,12 @@ export type FeedbackParts = ManageParts & {
   index: CapabilityIndex;
 };
 
-/** The text is masked before its id is made, or the id would confirm a guess at a masked value. */
+/**
+ * A wording with a masked value becomes no example. Whole, it would show the value to everyone. Masked, it would match
+ * no real sentence, and an erasure could no longer find it by that value.
+ */
+const MASKED_VALUE = "holds a value that a mask hides, and an example is shared with every caller";
+
 function proposalOf(rights: Rights, { tenant, agent }: Principal, capability: string, text: string): NewProposal {
   const intent = showExample(rights, tenant, capability, asExample(text));
   return { id: `ex_${idOf(tenant, capability, intent)}`, tenant, capability, intent, proposedBy: agent };
@@ -81,7 +87,7 @@ export function notePick(
 ): void {
   const questionId = questionIdOf(keys, principal.tenant, principal.agent, intent);
   const proposal = { ...proposalOf(rights, principal, wording.capability, wording.intent), ties: wording.ties };
-  ledger.answerQuestion({ questionId, proposal }).catch(() => {});
+  if (!holdsPlaceholder(proposal.intent)) ledger.answerQuestion({ questionId, proposal }).catch(() => {});
 }
 
 export async function propose(
@@ -99,6 +105,8 @@ export async function propose(
   const proposal = proposalOf(parts.rights, principal, name, intent);
   const { id, tenant } = proposal;
   if (!proposal.intent) throw new Refusal("invalid_request", "The intent is empty.");
+  if (holdsPlaceholder(proposal.intent))
+    throw new Refusal("invalid_request", `Not proposed: the intent ${MASKED_VALUE}. Word it without personal details.`);
   const isAccepted = record.acceptedExamples?.includes(proposal.intent);
   // An accepted example goes when its capability is deleted or changes hands, and may then be proposed anew.
   const reopen: ProposalStatus[] = managesCapability(principal, record) ? ["accepted", "rejected"] : ["accepted"];
@@ -141,6 +149,9 @@ export async function decideProposals(
   const decided = onlyOpen && proposals.find(({ status }) => status !== "open");
   if (decided)
     throw new Refusal("not_found", `"${decided.intent}" has been ${decided.status} meanwhile, so nothing was decided.`);
+  const masked = accept && proposals.find(({ intent }) => holdsPlaceholder(intent));
+  if (masked)
+    throw new Refusal("invalid_request", `Nothing was accepted: ${masked.id} ${MASKED_VALUE}. Reject that one.`);
   const names = [...new Set(proposals.map(({ capability }) => capability))];
   function examplesAfter(name: string, before: string[] = []): string[] {
     const intents = proposals.flatMap(({ capability, intent }) => (capability === name ? intent : []));

@@ -90,6 +90,7 @@ async function set(name: string, flags: SetFlags): Promise<void> {
     `Saved ${name}, for ${capabilities?.join(", ") ?? "every capability"}. Try it with: reach channels test ${name}`,
   );
   note(`Its messages link to ${answer.consoleUrl}. If approvers cannot open that, set the server's public_url.`);
+  for (const warning of answer.warnings) note(`warning: ${warning}`);
 }
 
 async function test(name: string, flags: ClientFlags): Promise<void> {

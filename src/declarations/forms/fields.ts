@@ -53,10 +53,24 @@ export const text = anyText.pipe(
     .refine((each) => each.search(CONTROLS) < 0, "must hold no control character"),
 );
 export const flag = z.boolean("must be true or false");
-export const name = text.pipe(
+
+/** YAML parts a list only at an ASCII comma. Names joined by one of these would be read as one, which matches nothing. */
+const OTHER_SEPARATOR = /[，、､﹐﹑︐︑،;；﹔؛]/;
+
+function separatorProblem(written: unknown): string | undefined {
+  const [found] = (typeof written === "string" && OTHER_SEPARATOR.exec(written)) || [];
+  return found && `holds "${found}", which does not separate names; write a list with ASCII commas: [a, b]`;
+}
+
+/** Text that names one thing. */
+export const singleName = text.superRefine((written, context) => {
+  const message = separatorProblem(written);
+  if (message) context.addIssue({ code: "custom", message });
+});
+export const name = singleName.pipe(
   z.string().regex(CAPABILITY_NAME, "must be at most 200 letters, digits and _ . : @ + -, with no space, slash or *"),
 );
-export const word = text.pipe(
+export const word = singleName.pipe(
   z.string().regex(/^[^\s,\p{Cc}]+$/u, "must be one word; write several as a list: [a, b]"),
 );
 
@@ -136,7 +150,7 @@ export function read<T>(schema: z.ZodType<T>, value: unknown, report: Report): T
       const choices = issue.values.map(String);
       report(
         path,
-        `must be one of ${choices.join(", ")}`,
+        separatorProblem(found) ?? `must be one of ${choices.join(", ")}`,
         typeof found === "string" ? nearNames(found, choices, 1)[0]?.name : undefined,
       );
     } else {
@@ -186,7 +200,7 @@ export function compact<T extends object>(object: T): T {
   return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined)) as T;
 }
 
-export const aliases = map(list(text)).superRefine((groups, context) => {
+export const aliases = map(list(singleName)).superRefine((groups, context) => {
   const fields = new Map(Object.keys(groups).map((field) => [field, field]));
   for (const [field, names] of Object.entries(groups)) {
     for (const alias of names) {

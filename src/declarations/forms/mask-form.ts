@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { messageOf } from "../../base/errors.js";
 import { compilePattern, DETECTOR_NAMES, KIND_NAME, type Mask } from "../masks.js";
-import { anyText, choice, form, list, map, text, word } from "./fields.js";
+import { anyText, choice, form, list, map, singleName, word } from "./fields.js";
 
 const LONGEST_PATTERN = 1000;
 /** The time that a pattern takes for each character grows with its program. */
@@ -27,7 +27,7 @@ const pattern = anyText.superRefine((source, context) => {
 });
 
 const kind = z.string().regex(KIND_NAME, "must be named with at most 32 lower-case letters, digits and _");
-const field = text.pipe(
+const field = singleName.pipe(
   z.string().regex(/^[^.*$[\],]+(\.[^.*$[\],]+)*$/, "must be a key such as salary, or a path such as address.street"),
 );
 

@@ -11,6 +11,7 @@ import { isWithdrawn, weightsOf } from "../weights.js";
 import { mapInTurns } from "../writer.js";
 import { capabilityBreaks, offerBreaks, policyBreaks } from "./breaks.js";
 import { capabilityFields, type FieldDifference, fieldDifferences, offerFields } from "./fields.js";
+import { lostByCapability, lostByPolicy, protectionsOf } from "./lost-protections.js";
 
 export interface Difference extends Pick<RegistryChange, "kind" | "name" | "action"> {
   fields: FieldDifference[];
@@ -73,7 +74,7 @@ export async function findDifferences(
     name: tenant,
     action: current === EMPTY_POLICY ? "created" : "updated",
     fields: fieldDifferences(toPolicyForm(current), toPolicyForm(policy)),
-    breaking: policyBreaks(current, policy),
+    breaking: [...lostByPolicy(current, policy), ...policyBreaks(current, policy)],
   };
   const ofCapabilities = await mapInTurns([...proposed.keys()].sort(), (name) =>
     compareCapability(principal, catalogue.get(tenant, name), proposed.get(name)),
@@ -123,7 +124,10 @@ function compareCapability(principal: Principal, before?: Capability, after?: Ca
         capabilityFields(withoutOverlays(after.record)),
       ),
     );
-    own.breaking = capabilityBreaks(before.record.spec, after.record.spec);
+    own.breaking = [
+      ...lostByCapability(name, protectionsOf(before), protectionsOf(after)),
+      ...capabilityBreaks(before.record.spec, after.record.spec),
+    ];
     if (serving(before).length > 0 && serving(after).length === 0) own.breaking.push("no offer takes its calls");
     if (after.record.held === "captures" && before.record.held !== "captures")
       own.breaking.push("an intent no longer runs it, until an admin accepts its texts");

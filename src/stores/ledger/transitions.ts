@@ -17,7 +17,7 @@ import { type CallAnswer, MOVED, type Move } from "./call-writes.js";
 import { isInstance } from "./capacity.js";
 import { type Database, START_OVER, type Transaction } from "./database.js";
 import type { Write } from "./driver.js";
-import { ERASED } from "./erasure/erasure.js";
+import { erasedError } from "./erasure/errors.js";
 import { expiringAfterEnd } from "./erasure/expiries.js";
 import { LOCK } from "./locks.js";
 import { SIGNAL, TOPIC } from "./signals.js";
@@ -69,7 +69,7 @@ export function changeCall(db: Database, started: StartedAttempts, change: CallC
 
 /** A late result settles a call that was erased while it was `unknown`, but brings no text back. */
 function withoutTexts(next: Transition): Transition {
-  const error = next.error && { reason: next.error.reason, message: ERASED };
+  const error = next.error && erasedError(next.error);
   return { ...next, error, content: undefined, responseHeaders: undefined };
 }
 

@@ -107,7 +107,7 @@ async function eraseEnded(db: Database, erasure: Erasure, rows: Row[]): Promise<
       terms: { ...JSON.parse(row.terms), subject: undefined, erased: true },
       receipts: receipts.filter(({ callSeq }) => callSeq === row.seq),
     }));
-    const write = erasingCalls(db, tenant, calls, now, target.search?.inText);
+    const write = erasingCalls(db, tenant, calls, now);
     write.locks.push(LOCK.webhooks(tenant));
     write.statements.push(
       sql`update calls set callback_url = null where seq in ${listOf(db.dialect, seqsOf(rows))} and callback_url is not null`,

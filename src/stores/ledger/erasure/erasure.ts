@@ -51,8 +51,6 @@ export interface Erasure {
   /** Each batch adds to them, but for what it hands to the methods below. */
   counts: ErasureCounts;
   isCapability(name: string): boolean;
-  /** The texts under which an intent may be stored as a proposal or an example. */
-  examplesOf(intent: string): string[];
   noteCall(kind: "calls" | "openCalls", call: ErasureCall): void;
   /** These two hear of rows before they are deleted, to erase what was made of them outside the Ledger. */
   noteProposals(proposals: { id: string; capability: string; intent: string }[]): Promise<void>;

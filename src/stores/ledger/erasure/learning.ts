@@ -1,5 +1,6 @@
 import type { Database } from "../database.js";
 import { LOCK } from "../locks.js";
+import { asExample } from "../proposals.js";
 import { SIGNAL } from "../signals.js";
 import { listOf, sql } from "../sql.js";
 import { callsOf, type ErasePart, type Erasure, isTied, scanRows, sizeOf } from "./erasure.js";
@@ -33,7 +34,7 @@ export const eraseProposals: ErasePart = async (db, erasure, after) => {
 
 /** Anyone may have proposed the words of a request that is about to be erased. A search by text finds those itself. */
 export async function eraseProposalsOf(db: Database, erasure: Erasure, intents: (string | undefined)[]): Promise<void> {
-  const examples = [...new Set(intents.flatMap((intent) => (intent ? erasure.examplesOf(intent) : [])))];
+  const examples = [...new Set(intents.flatMap((intent) => (intent ? asExample(intent) : [])))];
   if (erasure.target.search || examples.length === 0) return;
   const found = await db.search<Row>(
     sql`select ${SHARED_COLUMNS} from proposals where tenant = ${erasure.tenant} and intent in ${listOf(db.dialect, examples)}`,

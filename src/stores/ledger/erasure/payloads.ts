@@ -7,7 +7,7 @@ import { LOCK } from "../locks.js";
 import { listOf, type Sql, sql } from "../sql.js";
 import { countBytes } from "../stored-bytes.js";
 import { erasingApprovals } from "./approvals.js";
-import { ERASED } from "./erasure.js";
+import { erasedError } from "./errors.js";
 
 /** The columns of a receipt that can hold users' text, besides its body and headers. */
 export interface ReceiptTexts {
@@ -46,14 +46,13 @@ export function erasingPayloads(receipts: Sql): Sql[] {
 
 /**
  * The write that takes all of users' text from calls of one tenant. It is not done if one of them has been settled since
- * it was read. An error's reason stays, unless `isPersonal` says otherwise.
+ * it was read.
  */
 export function erasingCalls(
   { dialect }: Database,
   tenant: string,
   calls: EndedCall[],
   now: number,
-  isPersonal?: (reason: string) => boolean,
 ): Required<Pick<Write, "tenant" | "locks" | "condition" | "statements">> {
   const receipts = calls.flatMap((call) => call.receipts);
   const among = (some: ReceiptTexts[]): Sql =>
@@ -70,7 +69,7 @@ export function erasingCalls(
            where seq = ${seq} and terms not like '%"erased":true%'`,
     );
   for (const receipt of receipts) {
-    const { error, plan, history } = withoutTexts(receipt, isPersonal);
+    const { error, plan, history } = withoutTexts(receipt);
     if (error === receipt.error && plan === receipt.plan && history === receipt.history) continue;
     statements.push(
       sql`update changes set error = ${error}, plan = ${plan}, history = ${history} where seq = ${receipt.seq}`,
@@ -85,14 +84,11 @@ export function erasingCalls(
   };
 }
 
-function withoutTexts({ error, plan, history }: ReceiptTexts, isPersonal?: (reason: string) => boolean) {
+function withoutTexts({ error, plan, history }: ReceiptTexts) {
   const edit = <Value>(json: string | null, change: (value: Value) => Value): string | null =>
     json && JSON.stringify(change(JSON.parse(json)));
   return {
-    error: edit<CallError>(error, ({ reason }) => ({
-      reason: isPersonal?.(reason) ? "erased" : reason,
-      message: ERASED,
-    })),
+    error: edit<CallError>(error, erasedError),
     plan: edit<AttemptPlan>(plan, (whole) => ({ ...whole, unused: undefined, renamed: undefined })),
     history: edit<HistoryEntry[]>(history, (entries) => entries.map((entry) => ({ ...entry, detail: "" }))),
   };

@@ -100,7 +100,7 @@ function AddChannel({ taken }: { taken: string[] }): ReactNode {
     const name = typed("name");
     if (taken.includes(name))
       throw new NotDone(t(`There is a channel named ${name} already.`, `已有名为 ${name} 的渠道。`));
-    const { secret } = await send(ChannelService.method.setChannel, {
+    const { secret, warnings } = await send(ChannelService.method.setChannel, {
       name,
       kind: typed("kind"),
       url: typed("url"),
@@ -111,7 +111,9 @@ function AddChannel({ taken }: { taken: string[] }): ReactNode {
     });
     return secret
       ? { secret }
-      : t(`${name} is added. Send a test to check it.`, `已添加 ${name}，请发送测试消息验证。`);
+      : [t(`${name} is added. Send a test to check it.`, `已添加 ${name}，请发送测试消息验证。`), ...warnings].join(
+          " ",
+        );
   }
   return (
     <ActionDialog
