@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { decodeJwt } from "jose";
 import Database from "libsql";
 import { expect, onTestFinished, test } from "vitest";
+import { HandlerError } from "../../dist/src/sdk/index.js";
+import { Outcome } from "../../gen/reach/v1/callback_pb.js";
 import { vectorKey } from "../../src/routing/tenant-vectors.js";
-import { HandlerError } from "../../src/sdk/index.js";
 import { useNetwork } from "../support/network.js";
 import { onCluster, startReach } from "../support/reach.js";
 import { placesHolding } from "../support/stored-text.js";
@@ -174,7 +175,14 @@ test("a provider's own reason goes with an erasure or a retention, and does not 
   }
   expect((await admin.client.getCall("plain")).error?.reason).toBe("no_13812345678");
   await admin.client.erase({ subject: "r", confirm: true });
-  expect((await admin.client.getCall("late")).error?.reason).toBe("timeout");
+  const { callId, error } = await admin.client.getCall("late");
+  expect(error?.reason).toBe("timeout");
+  await clerk.client.rpc.callback.complete({
+    callId,
+    attempt: 1,
+    outcome: Outcome.FAILED,
+    error: { reason: "no_13812345678" },
+  });
   release.open();
   for (const name of Object.keys(kinds))
     await expect.poll(async () => (await admin.client.getCall(name)).error?.reason).toBe("erased");
