@@ -33,7 +33,7 @@ export function textEvidence(
     hasSecondOpinion(phrase) && "english" in centre
       ? view.englishShare * (dot(phrase.english, centre.english) - meaning)
       : 0;
-  // Words cannot speak for a capability that is written in another script, so its meaning has to count for more.
+  // A capability in another script shares no words with the intent, so its meaning counts for more.
   const foreign = Number(view.foreign);
   const examples = view.examples / (view.examples + 3);
   const toExamples = nearness(phrase, [...entry.examples, ...entry.learned]);
@@ -107,9 +107,9 @@ export type Rules = {
   example: number;
   /** One that is nearer to a `not_for` than to any other of its texts does not. */
   notFor: number;
-  /** A model reads little but tone in a vague intent, so the few words that it has count for more. */
+  /** In a vague intent a model sees little more than the tone, so its few words count for more. */
   keyword: number;
-  /** With no model, nothing speaks for a capability that has none of the words. */
+  /** Without a model, there is no evidence for a capability that shares no word with the intent. */
   noWords: number;
 };
 

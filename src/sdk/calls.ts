@@ -156,7 +156,7 @@ async function watchWait<T>(
   wait: (signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const waiting = new AbortController();
-  const stop = (): void => waiting.abort(new ConnectError("the connection fell silent", Code.DeadlineExceeded));
+  const stop = (): void => waiting.abort(new ConnectError("the connection stopped responding", Code.DeadlineExceeded));
   const timer = setInterval(() => {
     connection.rpc.invoke
       .getCall({ call: selector(requestId) }, { signal: waiting.signal, timeoutMs: ANSWER_TIMEOUT_MS })

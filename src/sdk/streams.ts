@@ -15,7 +15,7 @@ export async function* watchful<T>(
   const stream = new AbortController();
   const stop = (): void => stream.abort();
   const arm = (): NodeJS.Timeout =>
-    setTimeout(() => stream.abort(new ConnectError("the stream fell silent", Code.Unavailable)), SILENCE_MS);
+    setTimeout(() => stream.abort(new ConnectError("the stream stopped responding", Code.Unavailable)), SILENCE_MS);
   signal.throwIfAborted();
   signal.addEventListener("abort", stop);
   let timer = arm();

@@ -80,10 +80,10 @@ async def _watched(transport: Transport, request_id: str, send: Awaitable[pb.Inv
             except Failure as failure:
                 if waiting.done():
                     break
-                raise unanswered(transport.url, "the connection fell silent") from TimeoutError(failure)
+                raise unanswered(transport.url, "the connection stopped responding") from TimeoutError(failure)
             if found.receipt.status not in (pb.CALL_STATUS_QUEUED, pb.CALL_STATUS_RUNNING) and not waiting.done():
                 # Only a resend can tell whether that receipt is this payload's.
-                raise unanswered(transport.url, "the connection fell silent")
+                raise unanswered(transport.url, "the connection stopped responding")
         return waiting.result()
     finally:
         waiting.cancel()
