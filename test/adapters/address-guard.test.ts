@@ -125,7 +125,7 @@ describe("connecting", () => {
       poster.post({ url, hosts, headers: { a: "b" }, body: "{}", timeoutMs: 60_000 });
     await expect(post("*.example.com")).rejects.toThrow(/loopback address/);
     expect(tool.seen).toEqual([]);
-    expect(await post("*.example.com", "127.0.0.1")).toEqual({ status: 200 });
+    expect(await post("*.example.com", "127.0.0.1")).toEqual({ status: 200, body: "{}" });
     expect(tool.last().headers).toMatchObject({ host: `hook.example.com:${tool.port}`, a: "b" });
   });
 
@@ -152,7 +152,7 @@ describe("connecting", () => {
       poster.post({ url, hosts: ["*"], headers: {}, body: "", timeoutMs });
     const elsewhere = await serve();
     const redirecting = await serve((it) => it.writeHead(307, { location: elsewhere.url }).end());
-    expect(await post(redirecting.url)).toEqual({ status: 307 });
+    expect(await post(redirecting.url)).toEqual({ status: 307, body: "" });
     expect(elsewhere.seen).toEqual([]);
     await expect(post((await serve(() => {})).url, 20)).rejects.toThrow("did not answer within 20 ms");
     await expect(post(`http://127.0.0.1:${await closedPort()}`)).rejects.toThrow("ECONNREFUSED");

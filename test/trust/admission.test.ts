@@ -80,7 +80,7 @@ describe("with room for one request of each agent", () => {
     const { token } = await reach.agent("asker", { roles: ["admin"] });
 
     for (const way of ways) {
-      const forPeers = /FederationService\/(GetExported|SendCall|FollowCall)$/.test(way);
+      const forPeers = /FederationService\/(GetExported|SendCall|FollowCall|SignCall)$/.test(way);
       const { refusal, free } = await occupy(
         way,
         way === "POST /v1/callback" ? callbackToken : forPeers ? peer.secret : token,

@@ -119,7 +119,8 @@ beforeAll(async () => {
     startCollector(),
     chatEndpoint(() => ({ capability: null })),
   ]);
-  const config = { log_level: "debug", routing: { assistant: chat.settings } };
+  // Examples that are written in the background would arrive among the judgements that a test counts.
+  const config = { log_level: "debug", routing: { assistant: { ...chat.settings, examples_per_minute: 0 } } };
   reach = await startReach({ embedded: true, config, env: collector.env });
   company = await newTenant(reach);
   const answer = (path: string, status: number, body: string) =>
