@@ -82,3 +82,6 @@ export class UserError extends Error {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Opens the last sentence of an `ambiguous` refusal. The CLI gives its own instruction in place of that sentence. */
+export const HOW_TO_CONFIRM = " To confirm, send the same request again, under the same request_id, with";

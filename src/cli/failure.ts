@@ -1,6 +1,6 @@
 import { inspect } from "node:util";
 import { CommanderError } from "commander";
-import { messageOf, Refusal, UserError } from "../base/errors.js";
+import { HOW_TO_CONFIRM, messageOf, Refusal, UserError } from "../base/errors.js";
 import type { ReachClient } from "../sdk/client.js";
 import { CallFailedError, InputRequiredError, ReachError, RefusedError, WaitEndedError } from "../sdk/errors.js";
 import { note, noteLines, noteList, printJson } from "./output.js";
@@ -41,7 +41,8 @@ export function reportFailure(error: unknown, json: boolean): number {
 
 function explain(error: ReachError): void {
   const isList = error instanceof RefusedError && error.reason === "invalid_declaration";
-  (isList ? noteList : note)(`error: ${error.message} [${error.reason}]`);
+  const message = error.reason === "ambiguous" ? error.message.split(HOW_TO_CONFIRM)[0] : error.message;
+  (isList ? noteList : note)(`error: ${message} [${error.reason}]`);
   if (error instanceof InputRequiredError) {
     const { question: _, ...facts } = questionFacts(error.receipt);
     for (const [name, value] of Object.entries(facts)) if (value) note(`  ${name}: ${value}`);

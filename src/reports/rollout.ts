@@ -1,10 +1,11 @@
 import { type Principal, requireAdmin } from "../access/principal.js";
 import type { Health } from "../calls/delivery/health.js";
-import { type Catalogue, managesCapability } from "../registry/catalogue.js";
+import { type Capability, type Catalogue, managesCapability } from "../registry/catalogue.js";
 import { visibleCapability } from "../registry/manage.js";
 import { compareVersions } from "../registry/plan.js";
 import type { Rollout } from "../registry/records.js";
 import { mayRollOut, revisionOf } from "../registry/rollout.js";
+import { isWithdrawn } from "../registry/weights.js";
 import type { ReportStore, VersionOutcomes } from "../stores/ledger/ledger.js";
 
 const DEFAULT_WINDOW_MS = 3_600_000;
@@ -50,10 +51,11 @@ export async function reportRollout(
   const up = health.usable(catalogue.targets(capability));
   const names = new Set([...specs, ...rows, ...(record.rollout ? [record.rollout] : [])].map(({ version }) => version));
   for (const [version, percent] of weights?.versions ?? []) if (percent > 0) names.add(version);
+  const percents = percentsOf(capability);
   const versions = [...names].sort(compareVersions).map((version) => ({
     version,
     agents: specs.flatMap((spec) => (spec.version === version ? spec.agent : [])),
-    percent: weights?.versions.get(version),
+    percent: percents.get(version),
     online: up.some(({ offer }) => offer.spec.version === version),
     ...figuresOf(rows.filter((row) => row.version === version && row.status !== "cancelled")),
   }));
@@ -66,6 +68,15 @@ export async function reportRollout(
     since,
     rollout: record.rollout,
   };
+}
+
+/** When every weight is 0, the versions without one serve the calls, so a lone one of them has them all. */
+function percentsOf({ weights, offers }: Capability): ReadonlyMap<string, number> {
+  if (!weights) return new Map();
+  if ([...weights.versions.values()].some((percent) => percent > 0)) return weights.versions;
+  const serving = [...offers.values()].filter((offer) => !offer.disabled && !isWithdrawn(weights, offer));
+  const [version, ...others] = new Set(serving.map(({ spec }) => spec.version));
+  return version === undefined || others.length > 0 ? weights.versions : new Map([...weights.versions, [version, 100]]);
 }
 
 function figuresOf(rows: VersionOutcomes["rows"]): Pick<VersionReport, "calls" | "successes" | "p50Ms" | "p95Ms"> {

@@ -74,10 +74,22 @@ test("numbers arrive as typed, and an admin finds the call by its caller's reque
   );
   expect(received).toBe('{"id":1234567890123456789,"fee":1.10,"zip":"007"}');
   expect(invoked.stdout).toContain('"id": 1234567890123456789,');
+  expect(invoked.stderr).not.toContain("used before");
+  const repeated = await asAgent(
+    'invoke -c echo --request-id n1 --params {"id":1234567890123456789} -p fee:=1.10 -p zip=007',
+  );
+  expect(repeated.stderr).toContain("n1 was used before, so nothing ran again");
   const shown = await reach("calls show n1 --json");
   expect(shown.stdout).toContain('"fee": 1.10,');
   const { caller, trace_id, detail } = JSON.parse(shown.stdout);
   expect([caller, trace_id.length, detail.timeline.at(-1).event]).toEqual(["bot", 32, "success"]);
+});
+
+test("a write that is held says why, and how to confirm it on the command line alone", async () => {
+  await provide({ name: "kettle.boil", description: "Boil the kettle", effect: "write" }, () => null);
+  const { stderr } = await asAgent("invoke --request-id k1 boil the kettle");
+  expect(stderr).toMatch(/it is a write[\s\S]*--capability CANDIDATE --request-id k1/);
+  expect(stderr).not.toContain("request_id");
 });
 
 test("a wait that ends exits with 5, and the call can be followed and cancelled", async () => {

@@ -26,7 +26,8 @@ describeConsole("the approvals page", (stage) => {
     await stage.operator.client.rpc.admin.decideApproval({ id: small.receipt.approvalId, grant: false });
     await expect.poll(() => tab.main.innerText()).not.toContain(small.receipt.approvalId);
     await dialog.getByRole("button", { name: "Grant" }).click();
-    await tab.says("already denied");
+    await tab.says("has already denied this request");
+    expect(await dialog.getByRole("button").allInnerTexts()).toEqual(["Close"]);
     await tab.expectRefused(/DecideApproval/);
     await tab.press("Close");
     expect(stage.tool.received("wire")).toEqual([]);
@@ -37,6 +38,21 @@ describeConsole("the approvals page", (stage) => {
     await large.wait();
     expect(tab.sent("DecideApproval")).toBe(2);
     expect(stage.tool.received("wire").map(({ body }) => body)).toEqual([{ amount: 999_999 }]);
+  });
+
+  test("says in Chinese that another approver was first, and gives an approver no advice for admins", async () => {
+    const { receipt } = await wire(6);
+    const tab = await stage.signIn(mei, { locale: "zh-CN" });
+    await tab.visit("/", "目前没有你可以调用的能力");
+    expect(await tab.main.innerText()).not.toContain("reach apply");
+    await tab.visit("/access/approvals", receipt.approvalId);
+    await tab.press("批准");
+    const boss = await stage.reach.agent("boss", { approve: ["wire"] });
+    await boss.client.rpc.admin.decideApproval({ id: receipt.approvalId, grant: false });
+    await tab.dialogButton("批准").click();
+    await tab.says("boss 已拒绝这条申请。你的操作未生效。");
+    await tab.expectRefused(/DecideApproval/);
+    expect(await tab.page.getByRole("dialog").innerText()).not.toMatch(/invalid_request|already/);
   });
 
   test("shows one request at its own address, and what has become of it", async () => {

@@ -87,7 +87,7 @@ describeConsole("a click in the console", (stage) => {
     await tab.refresh();
     await tab.shows("found that the call failed");
     await tab.doubleClick(tab.dialogButton("Resolve"));
-    await tab.says("Only an unknown call can be resolved, and this one is failed");
+    await tab.says("already settled as failed. Your action had no effect");
     expect(tab.sent("ResolveCall")).toBe(1);
     await tab.expectRefused(/400.*ResolveCall/);
   });
@@ -129,11 +129,18 @@ describeConsole("a click in the console", (stage) => {
     expect(await tab.page.getByRole("dialog", { name: "Revoke" }).count()).toBe(0);
   });
 
-  test("keeps a dialog's verb and subject when another admin acts first", async () => {
+  test("keeps a dialog's verb and subject when another admin acts first, and closes it on Back", async () => {
     const { registry } = stage.operator.client.rpc;
     await stage.operator.apply({ name: "lamp.on", description: "Light", endpoint: stage.tool.endpoint("lamp") });
     const tab = await stage.signIn();
+    await stage.operator.apply({ name: "lamp.off", description: "Dark", endpoint: stage.tool.endpoint("dark") });
     await tab.visit("/catalogue/capability?name=lamp.on", "Try it");
+    await tab.visit("/catalogue/capability?name=lamp.off", "Dark");
+    await tab.press("Disable");
+    await tab.says("Disable lamp.off");
+    await tab.page.goBack();
+    await tab.dialogButton("Disable").waitFor({ state: "detached" });
+    await tab.shows("Light");
     await tab.press("Disable");
     await registry.setEnabled({ selector: { capability: "lamp.on" }, enabled: false });
     await tab.refresh();

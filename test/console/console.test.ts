@@ -185,7 +185,7 @@ function definePages(stage: Stage): void {
   test("the keyboard reaches a call; language and theme are remembered", async () => {
     const { page, main, shows, press } = await signIn();
     await page.keyboard.type("gl");
-    await shows("payroll.run");
+    await shows(/Request or call id[\s\S]*payroll\.run/);
     await page.keyboard.type("/alice\n");
     await expect.poll(() => main.innerText()).not.toContain("payroll.run");
     expect(page.url()).toContain("#/calls?agent=alice");
@@ -244,7 +244,7 @@ function definePages(stage: Stage): void {
     });
     await operator.apply([offer("1"), offer("2", 0)]);
     const { page, visit, shows, fill, press, seriousFindings } = await signIn();
-    await visit("/catalogue/capability?name=tax.rate", /1\s+Online\s+Standby[\s\S]*2\s+Online\s+0%/);
+    await visit("/catalogue/capability?name=tax.rate", /1\s+Online\s+100%[\s\S]*2\s+Online\s+0%/);
     await page.getByLabel("Version to call").selectOption("2");
     await press("Invoke");
     await shows(/2\s+Online\s+0%\s+1\s+100%[\s\S]*version 2/);

@@ -9,6 +9,12 @@ describeConsole("erasure", (stage) => {
     const [gone, kept] = [await call("Ottoline"), await call("Perpetua")];
     const tab = await stage.signIn();
     await tab.visit("/access/erasure", "Find by");
+    const [title, field] = await Promise.all(
+      [tab.main.getByRole("heading", { name: "Erasure" }), tab.page.getByLabel("Find by")].map((one) =>
+        one.boundingBox(),
+      ),
+    );
+    expect(field?.x).toBe(title?.x);
     await tab.page.getByLabel("Id or text").fill("Ottoline");
     await tab.doubleClick("Preview");
     await tab.says(gone.callId);

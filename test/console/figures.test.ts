@@ -40,7 +40,7 @@ describeConsole("the console's figures and lists", (stage) => {
 
   test("agree from page to page, and with reach report", async () => {
     const { visit, shows, press, seriousFindings } = await stage.signIn();
-    await visit("/", /Success rate\s+73\.7%[\s\S]*Capabilities that keep failing\s+broken/);
+    await visit("/", /Success rate\s+73\.7%[\s\S]*Capabilities whose latest calls failed\s+broken/);
     await shows(/ended since \w+ \d+/);
     await visit("/catalogue", /broken[^\n]*\s+(\S+\s+){0,4}Failing/);
     await visit("/governance", /Success rate\s+73\.7%[\s\S]*900\.00 by whale/);

@@ -145,7 +145,7 @@ test("a tool whose calls all fail is failing in the catalogue and the overview, 
   const { admin, serve, rpc } = await adminOf("health");
   await serve("broken", {}, (request, response) => (request.body.mended ? {} : refuse(request, response)));
   await serve("sound");
-  for (const capability of ["sound", ...Array(5).fill("broken")]) await admin.invoke({ capability });
+  for (const capability of ["sound", "broken"]) await admin.invoke({ capability });
   const failing = async () => (await admin.client.capabilities()).flatMap((one) => (one.failing ? one.name : []));
   expect(await failing()).toEqual(["broken"]);
   expect(await rpc.report.getOverview({})).toMatchObject({
@@ -155,6 +155,8 @@ test("a tool whose calls all fail is failing in the catalogue and the overview, 
   expect((await admin.cli("capabilities")).stdout).toMatch(/broken +failing/);
   await admin.invoke({ capability: "broken", params: { mended: true } });
   await expect.poll(failing).toEqual([]);
+  for (let calls = 0; calls < 5; calls++) await admin.invoke({ capability: "broken" });
+  await expect.poll(failing).toEqual(["broken"]);
 });
 
 test("every report has one success rate, and a period starts no earlier than it says", async () => {

@@ -109,10 +109,11 @@ test("reach rollout moves calls, compares the versions and rolls back, and no ap
   await serve("release", "1");
   const added = await serve("release", "2", { weight: 0 }, (_, response) => void response.writeHead(400).end("{}"));
   expect(added.warnings).toEqual([]);
+  expect((await net.reach.operator.cli("rollout", "release")).stdout).toMatch(/1 +100% +online[\s\S]*2 +0% +online/);
   const rollout = (...args: string[]) => net.reach.operator.cli("rollout", "release", "--version", "2", ...args);
   expect((await rollout("--percent", "25")).stdout).toMatch(/1 +75% +online +0[\s\S]*2 +25% +online +0/);
   const onTwo = count(await versionsOf("release", 40), "2");
-  const table = `1 +100% +online +${40 - onTwo} +100% +\\d+ ms.*\\n2 +0% +online +${onTwo} +0% +\\d+ ms`;
+  const table = `1 +100% +online +${40 - onTwo} +100% +\\d+ ms.*\\n2 +0% +failing +${onTwo} +0% +\\d+ ms`;
   expect((await rollout("--percent", "0")).stdout).toMatch(new RegExp(table));
 
   expect((await serve("release", "2", { weight: 50 })).warnings.join()).toContain("A rollout outranks");

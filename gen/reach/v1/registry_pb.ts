@@ -795,7 +795,8 @@ export type RolloutVersion = Message<"reach.v1.RolloutVersion"> & {
   agents: string[];
 
   /**
-   * Its share while every version is online. Unset: it has no weight, so in a `weighted` capability it stands by.
+   * Its share while every version is online. Unset: it has no weight, so it stands by if another version has a share
+   * above 0, and otherwise shares the calls with the other versions that have none.
    *
    * @generated from field: optional double percent = 3;
    */
@@ -1055,8 +1056,9 @@ export type Capability = Message<"reach.v1.Capability"> & {
   online: boolean;
 
   /**
-   * It has a provider, but its last five calls failed or ended `UNKNOWN`, today or yesterday in UTC, or a breaker is
-   * open on each of its endpoints. One success ends it. Watch does not set it.
+   * It has a provider, but its latest calls all failed or ended `UNKNOWN`, or a breaker is open on each of its
+   * endpoints. The latest calls are the last five of today in UTC, however few there are, or of yesterday if today has
+   * none. One success ends it. Watch does not set it.
    *
    * @generated from field: bool failing = 22;
    */

@@ -1,7 +1,7 @@
 import type { Keys } from "../../access/keys.js";
 import { denial, judgeCall, type Principal, requireAdmin } from "../../access/principal.js";
 import type { Rights } from "../../access/rights.js";
-import { type Candidate, Refusal } from "../../base/errors.js";
+import { type Candidate, HOW_TO_CONFIRM, Refusal } from "../../base/errors.js";
 import type { Limits } from "../../base/limits.js";
 import { type Capability, type Catalogue, mayCall } from "../../registry/catalogue.js";
 import { isWithdrawn } from "../../registry/weights.js";
@@ -118,7 +118,7 @@ export async function findCapability(
     const choice = names
       ? `"capability" set to ${likely.length > 1 ? "one of " : ""}${names}`
       : 'the right name as its "capability"';
-    const message = `Nothing was run: ${whyNotRun(parts.catalogue, tenant, routing)}.${advice ? ` ${describeAdvice(advice)}` : ""} To confirm, send the same request again, under the same request_id, with ${choice}.`;
+    const message = `Nothing was run: ${whyNotRun(parts.catalogue, tenant, routing)}.${advice ? ` ${describeAdvice(advice)}` : ""}${HOW_TO_CONFIRM} ${choice}.`;
     throw new Refusal("ambiguous", message, details);
   }
   const hint = likely[0]
@@ -144,7 +144,7 @@ function whyNotRun(catalogue: Catalogue, tenant: string, { candidates: [best], u
     return `${standing}, but it changes things, and this caller has also sent the wording with another capability`;
   if (changes && use?.learned === best.capability)
     return `${standing}, but it changes things, and ranks first only because this caller has used the wording for it before. It will run without confirmation once its owner adds the wording as an example`;
-  if (changes && !spec.autoRoute) return `${standing}, but it ${changes}never runs on a guess`;
+  if (changes && !spec.autoRoute) return `${standing}, but it is a write: it ${changes}never runs on a guess`;
   return `${standing}, which is too little to run it`;
 }
 

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { type Command, Option } from "commander";
 import { textJson } from "../../base/message-json.js";
-import { RefusedError } from "../../sdk/errors.js";
+import type { ReachClient } from "../../sdk/client.js";
+import { CallFailedError, RefusedError, WaitEndedError } from "../../sdk/errors.js";
 import type { CallRequest, Receipt } from "../../sdk/types.js";
 import { addClientCommand, type ClientFlags, connect } from "../connect.js";
 import { EXIT, markFailedRead } from "../failure.js";
@@ -40,10 +41,13 @@ export function addInvokeCommands(program: Command): void {
       const hasPerson = process.stdin.isTTY && process.stderr.isTTY && !flags.json;
       const onQuestion = hasPerson ? (await import("../ask-at-terminal.js")).askAtTerminal : undefined;
       const reach = connect(flags);
-      const invoked = reach
-        .invoke({ ...request, timeoutMs: flags.timeout, onQuestion })
-        .catch((error) => markFailedRead(reach, error));
+      const noteRepeat = await findRepeat(reach, flags);
+      const invoked = reach.invoke({ ...request, timeoutMs: flags.timeout, onQuestion }).catch((error) => {
+        if (error instanceof CallFailedError || error instanceof WaitEndedError) noteRepeat(error.receipt);
+        return markFailedRead(reach, error);
+      });
       const receipt = await awaitCall(request, flags, invoked);
+      noteRepeat(receipt);
       if (flags.json) return printJson(receiptJson(receipt));
       printJson(textJson(receipt.contentJson));
       note(`${receipt.toolId} succeeded in ${receipt.elapsedMs} ms; request id ${receipt.requestId}`);
@@ -57,7 +61,10 @@ export function addInvokeCommands(program: Command): void {
     ]),
   ).action(async (words: string[], flags: CallFlags, command: Command) => {
     const request = await readRequest(words, flags, command);
-    const { receipt } = await awaitCall(request, flags, connect(flags).dispatch(request));
+    const reach = connect(flags);
+    const noteRepeat = await findRepeat(reach, flags);
+    const { receipt } = await awaitCall(request, flags, reach.dispatch(request));
+    noteRepeat(receipt);
     if (flags.json) return printJson(receiptJson(receipt));
     print(receipt.requestId);
     const waits = receipt.status === "queued" && receipt.approvalId && receipt.progress;
@@ -110,6 +117,21 @@ async function readRequest(words: string[], flags: CallFlags, command: Command):
     version,
     expiresIn,
     waitForApproval: flags.waitForApproval,
+  };
+}
+
+/**
+ * A repeat gets the same receipt as the first send, so only a look beforehand tells them apart. It lists calls, since
+ * reading one would count as collecting its result. If the look fails, nothing is said.
+ */
+async function findRepeat({ connection }: ReachClient, { requestId }: CallFlags): Promise<(receipt: Receipt) => void> {
+  if (!requestId) return () => {};
+  const earlier = await connection
+    .send((rpc, call) => rpc.invoke.listCalls({ requestId }, call), { retryForMs: 0 })
+    .catch(() => undefined);
+  return ({ callId }) => {
+    if (earlier?.receipts.some((one) => one.callId === callId))
+      note(`The request id ${requestId} was used before, so nothing ran again. This is the first call's receipt.`);
   };
 }
 

@@ -55,9 +55,10 @@ async function rollOut(capability: string, flags: RolloutFlags, command: Command
   const answer = await connection.send((rpc, call) => rpc.registry.getRollout({ capability, window }, call));
   const rollout = answer.rollout as Rollout;
   if (flags.json) return printJson(messageJson(RolloutSchema, rollout));
+  const othersServe = rollout.versions.some((one) => one.percent);
   printTable(
     ["VERSION", "SHARE", "STATE", "CALLS", "SUCCESS", "LATENCY P50", "LATENCY P95", "AGENTS"],
-    rollout.versions.map((one) => rowOf(one, rollout.weighted)),
+    rollout.versions.map((one) => rowOf(one, othersServe)),
   );
   const set = rollout.setBy && ` ${rollout.setBy} set the shares at ${timeText(rollout.setAt)}.`;
   note(`The figures cover the calls since ${timeText(rollout.since)}.${set}`);
@@ -65,14 +66,14 @@ async function rollOut(capability: string, flags: RolloutFlags, command: Command
     note(`warning: version ${one.version} is offline, so its share goes to any other that is not withdrawn.`);
 }
 
-function rowOf(one: RolloutVersion, weighted: boolean): (string | number)[] {
+function rowOf(one: RolloutVersion, othersServe: boolean): (string | number)[] {
   const { version, percent, online, agents, calls, successes, p50Ms, p95Ms } = one;
   const figures = calls > 0 ? [rateText(successes / calls), `${p50Ms} ms`, `${p95Ms} ms`] : [];
-  const unweighted = agents.length === 0 ? "-" : weighted ? "standby" : "shared";
+  const unweighted = agents.length === 0 ? "-" : othersServe ? "standby" : "shared";
   return [
     version,
     percent === undefined ? unweighted : `${Number(percent.toFixed(3))}%`,
-    online ? "online" : "offline",
+    !online ? "offline" : calls > 0 && successes === 0 ? "failing" : "online",
     calls,
     ...(calls > 0 ? figures : ["-", "-", "-"]),
     agents.join(", "),

@@ -283,7 +283,10 @@ export interface LearningStore extends Signalling {
 export interface ReportStore {
   readTraffic(scope: Scope & { hours: number }): Promise<Traffic>;
   readUsage(scope: Scope & { days: number; rankBy?: RankBy }): Promise<UsageRows>;
-  /** The capabilities that failed today or yesterday, and whose last five calls to reach an attempt all did. */
+  /**
+   * The capabilities that failed today or yesterday, with no success among their last five calls since that day began.
+   * Only calls that reached an attempt count.
+   */
   listFailing(tenant: string): Promise<string[]>;
   readVersionOutcomes(of: { tenant: string; capability: string; windowMs: number }): Promise<VersionOutcomes>;
   countOpenMatters(scope: Scope): Promise<OpenMatters>;

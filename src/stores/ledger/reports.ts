@@ -152,22 +152,22 @@ export async function readUsage(
   return { since: firstDay * DAY_MS, agents, capabilities, pairs };
 }
 
-const FAILURES_IN_A_ROW = 5;
+const LATEST_CALLS = 5;
 
 export async function listFailing(db: Database, tenant: string): Promise<string[]> {
   await countLog(db);
   const rows = await db.search<{ capability: string }>(sql`
     select capability
-      from (select capability from daily_usage
-             where tenant = ${tenant} and caller = '' and day >= ${Math.floor(db.now() / DAY_MS) - 1}
-             group by capability || '', capability having sum(failures) >= ${FAILURES_IN_A_ROW}) as troubled
-     where ${FAILURES_IN_A_ROW} = (
-       select count(*)
-         from (select r.status from calls as c cross join changes as r
+      from (select capability, cast(max(day) as bigint) * ${DAY_MS} as since from daily_usage
+             where tenant = ${tenant} and caller = '' and day >= ${Math.floor(db.now() / DAY_MS) - 1} and failures > 0
+             group by capability || '', capability) as troubled
+     where 0 = (
+       select max(case when status = 'success' then 1 else 0 end)
+         from (select r.status, r.at from calls as c cross join changes as r
                 where c.tenant = ${tenant} and c.capability = troubled.capability and r.call_seq = c.seq
-                  and r.superseded = 0 and r.attempt > 0 and r.status <> 'cancelled'
-                order by c.seq desc limit ${FAILURES_IN_A_ROW}) as latest
-        where status <> 'success')`);
+                  and r.superseded = 0 and r.attempt > 0 and r.status in ('success', 'failed', 'unknown')
+                order by c.seq desc limit ${LATEST_CALLS}) as latest
+        where latest.at >= troubled.since)`);
   return rows.map(({ capability }) => capability);
 }
 

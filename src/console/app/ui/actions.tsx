@@ -1,12 +1,12 @@
 import { Dialog } from "@base-ui/react/dialog";
 import { Toast } from "@base-ui/react/toast";
-import { Check, Copy } from "lucide-react";
+import { Check, Copy, X } from "lucide-react";
 import { createContext, type ReactNode, use, useEffect, useRef, useState } from "react";
 import { useLocation } from "react-router";
-import { useAction } from "../lib/api";
+import { NotDone, useAction } from "../lib/api";
 import { t } from "../lib/preferences";
 import { type Typed, typedInto } from "./forms";
-import { explainActionError, Failure } from "./states";
+import { explainActionError, Failure, isOutcomeUnknown } from "./states";
 
 export const toasts = Toast.createToastManager();
 
@@ -16,6 +16,9 @@ export function Toasts(): ReactNode {
       {Toast.useToastManager().toasts.map((toast) => (
         <Toast.Root key={toast.id} toast={toast} className={`toast ${toast.type ?? "good"}`}>
           <Toast.Title render={<p />} />
+          <Toast.Close className="icon" aria-label={t("Dismiss", "关闭通知")} aria-hidden={false}>
+            <X />
+          </Toast.Close>
         </Toast.Root>
       ))}
     </Toast.Viewport>
@@ -72,6 +75,21 @@ interface DialogProps extends Omit<ActionProps, "run"> {
   /** A field that depends on another keeps its state in a component of its own. */
   children?: ReactNode;
   run(typed: Typed): Promise<Outcome | Secret>;
+  /** Asked after a refusal. It reads the subject again, and says what has become of it if it is too late to act. */
+  overtaken?(): Promise<string | false>;
+}
+
+/** Trying again cannot help, so the dialog no longer offers its action. */
+class Overtaken extends NotDone {}
+
+async function runOrExplain({ run, overtaken }: DialogProps, typed: Typed): Promise<Outcome | Secret> {
+  try {
+    return await run(typed);
+  } catch (error) {
+    const change = !isOutcomeUnknown(error) && (await overtaken?.().catch(() => undefined));
+    if (!change) throw error;
+    throw new Overtaken(t(`${change} Your action had no effect.`, `${change}你的操作未生效。`));
+  }
 }
 
 interface Opened extends DialogProps {
@@ -122,11 +140,11 @@ export function Dialogs({ children }: { children: ReactNode }): ReactNode {
 }
 
 function OpenedDialog({ dialog, remove }: { dialog: Opened; remove(): void }): ReactNode {
-  const { label, kind, title, description, confirm = label, secretAdvice, children, opener, run } = dialog;
+  const { label, kind, title, description, confirm = label, secretAdvice, children, opener } = dialog;
   const [secret, setSecret] = useState<Secret>();
   const [closedEarly, setClosedEarly] = useState(false);
   const action = useAction(async (typed: Typed) => {
-    const outcome = await run(typed);
+    const outcome = await runOrExplain(dialog, typed);
     if (typeof outcome === "object" && "secret" in outcome) return setSecret(outcome);
     announce(outcome);
     remove();
@@ -151,12 +169,16 @@ function OpenedDialog({ dialog, remove }: { dialog: Opened; remove(): void }): R
   }, [closedEarly, action.isError, action.error, title, remove]);
 
   // Back leaves the page that the dialog was about. What has been sent still gets its answer.
-  const { pathname } = useLocation();
-  const [openedAt] = useState(pathname);
+  const { pathname, search } = useLocation();
+  const [openedAt] = useState(pathname + search);
+  const hasLeft = pathname + search !== openedAt;
   useEffect(() => {
-    if (pathname !== openedAt && action.isIdle) remove();
-  }, [pathname, openedAt, action.isIdle, remove]);
+    if (!hasLeft || secret) return;
+    if (action.isPending) setClosedEarly(true);
+    else remove();
+  }, [hasLeft, secret, action.isPending, remove]);
 
+  const isTooLate = action.error instanceof Overtaken;
   const advice = secretAdvice ?? t("Copy the token now: it is shown only once.", "请立即复制令牌：它只显示这一次。");
   return (
     <Dialog.Root open={!closedEarly || secret !== undefined} onOpenChange={close} disablePointerDismissal>
@@ -172,16 +194,18 @@ function OpenedDialog({ dialog, remove }: { dialog: Opened; remove(): void }): R
               className="stack"
               onSubmit={(event) => {
                 event.preventDefault();
-                action.mutate(typedInto(event.currentTarget));
+                if (!isTooLate) action.mutate(typedInto(event.currentTarget));
               }}
             >
               {children}
               {action.isError && <Failure error={action.error} ofAction />}
               <div className="row end">
                 <Dialog.Close>{t("Close", "关闭")}</Dialog.Close>
-                <button type="submit" className={`primary ${kind ?? ""}`} data-action disabled={action.isPending}>
-                  {confirm}
-                </button>
+                {!isTooLate && (
+                  <button type="submit" className={`primary ${kind ?? ""}`} data-action disabled={action.isPending}>
+                    {confirm}
+                  </button>
+                )}
               </div>
             </form>
           )}

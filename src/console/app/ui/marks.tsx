@@ -46,7 +46,7 @@ const STATES: Record<string, [Tone, string, string]> = {
   previous: ["plain", "Previous", "已替换"],
   retired: ["plain", "Retired", "已退役"],
   online: ["good", "Online", "在线"],
-  failing: ["bad", "Failing", "持续失败"],
+  failing: ["bad", "Failing", "调用失败"],
   offline: ["bad", "Offline", "离线"],
   disabled: ["plain", "Disabled", "已停用"],
   held: ["warn", "Held", "待审核"],

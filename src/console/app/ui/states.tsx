@@ -63,11 +63,15 @@ export function explainError(error: unknown): string {
 }
 
 /** A change whose answer was lost, or whose store failed half way, may have been made all the same. */
-export function explainActionError(error: unknown): string {
+export function isOutcomeUnknown(error: unknown): boolean {
+  if (error instanceof NotDone) return false;
   const reason = refusalOf(error)?.reason;
-  const isUnknown = reason === undefined || reason === Reason.INTERNAL || reason === Reason.STORE_UNAVAILABLE;
-  if (error instanceof NotDone || !isUnknown) return explainError(error);
-  const cause = reason === undefined ? t("Reach did not answer.", "Reach 没有响应。") : explainError(error);
+  return reason === undefined || reason === Reason.INTERNAL || reason === Reason.STORE_UNAVAILABLE;
+}
+
+export function explainActionError(error: unknown): string {
+  if (!isOutcomeUnknown(error)) return explainError(error);
+  const cause = refusalOf(error) ? explainError(error) : t("Reach did not answer.", "Reach 没有响应。");
   return t(
     `${cause} It is not known whether this was done, so check before you try again.`,
     `${cause} 无法确定操作是否已执行，请先核实再重试。`,

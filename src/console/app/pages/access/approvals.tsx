@@ -146,6 +146,17 @@ function Asked({ approval: { paramsJson, intent } }: { approval: Approval }): Re
   );
 }
 
+async function whatBecameOf(id: string): Promise<string | false> {
+  const [approval] = (await send(AdminService.method.listApprovals, { id })).approvals;
+  if (!approval || approval.status === "pending") return false;
+  const { status, decidedBy: by } = approval;
+  if (by && status === "denied") return t(`${by} has already denied this request.`, `${by} 已拒绝这条申请。`);
+  if (by && (status === "granted" || status === "used"))
+    return t(`${by} has already granted this request.`, `${by} 已批准这条申请。`);
+  const { label } = describeState(status);
+  return t(`This request is no longer open: ${label}.`, `这条申请已不再等待审批：${label}。`);
+}
+
 /** The dialog repeats what is asked, since the list may have moved just before the click. */
 function Decide({ approval, grant }: { approval: Approval; grant: boolean }): ReactNode {
   const { id, caller, capability, callId } = approval;
@@ -169,6 +180,7 @@ function Decide({ approval, grant }: { approval: Approval; grant: boolean }): Re
           ? granting
           : t("It will not run, and its caller gets your note.", "该调用不会执行，调用方会收到你的备注。")
       }
+      overtaken={() => whatBecameOf(id)}
       run={async (typed) => {
         await send(AdminService.method.decideApproval, { id, grant, note: typed("note") });
         return grant ? granted : t(`${call} is denied.`, `已拒绝 ${call}。`);

@@ -61,7 +61,7 @@ export function Erasure(): ReactNode {
         )}
       >
         <form
-          className="filters"
+          className="filters padded"
           onSubmit={(event) => {
             event.preventDefault();
             const typed = typedInto(event.currentTarget);
@@ -123,7 +123,7 @@ function Findings({ outcome, onErased }: { outcome: Outcome; onErased(outcome: O
         hint={erasureId ? t(`${named}, in the audit as ${erasureId}`, `${named}，审计编号 ${erasureId}`) : named}
         actions={action}
       >
-        {found.length === 0 && <p>{t("Found nothing to erase.", "没有找到可清除的内容。")}</p>}
+        {found.length === 0 && <p className="padded">{t("Found nothing to erase.", "没有找到可清除的内容。")}</p>}
         <Facts facts={found.map(([label, number]) => [label, count(number)])} />
         {counts.keptIds > 0 && (
           <p className="notice warn">

@@ -34,6 +34,12 @@ export function CancelCall({ callId }: { callId: string }): ReactNode {
 }
 
 export function ResolveCall({ callId }: { callId: string }): ReactNode {
+  async function overtaken(): Promise<string | false> {
+    const { receipt } = await send(InvokeService.method.getCall, { call: { case: "callId", value: callId } });
+    const status = receipt?.status;
+    if (status === CallStatus.SUCCESS) return t("The call is already settled as a success.", "该调用已被确认为成功。");
+    return status === CallStatus.FAILED && t("The call is already settled as failed.", "该调用已被确认为失败。");
+  }
   return (
     <ActionDialog
       label={t("Resolve", "确认结果")}
@@ -43,6 +49,7 @@ export function ResolveCall({ callId }: { callId: string }): ReactNode {
         "Say what really happened. The caller gets it as the receipt, and it cannot be changed afterwards.",
         "请填写实际发生的情况。调用方会收到相应的回执，之后无法更改。",
       )}
+      overtaken={overtaken}
       run={async (typed) => {
         const status = typed("finding") === "success" ? CallStatus.SUCCESS : CallStatus.FAILED;
         await send(AdminService.method.resolveCall, {

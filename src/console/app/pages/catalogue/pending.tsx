@@ -111,6 +111,13 @@ function ChangeCard({ change }: { change: PendingChange }): ReactNode {
       : t("The change is rejected.", "已拒绝该变更。");
     return warnings.length > 0 ? { warning: [done, ...warnings].join(" ") } : done;
   };
+  async function overtaken(): Promise<string | false> {
+    const { changes, total } = await send(RegistryService.method.listPending, { capability, includeRejected: true });
+    const isGone = changes.length === total && !changes.some((one) => one.id === id);
+    return (
+      isGone && t("This change has been decided, or its values have changed.", "该变更已被处理，或其内容已发生变化。")
+    );
+  }
   const actions = (
     <span className="row">
       {rejected ? <Badge tone="plain">{t("Rejected", "已拒绝")}</Badge> : <State state="pending" />}
@@ -121,6 +128,7 @@ function ChangeCard({ change }: { change: PendingChange }): ReactNode {
         allowed={mayDecide}
         title={t(`Accept this change to ${capability}?`, `接受对 ${capability} 的这项变更？`)}
         description={titleOf(change)}
+        overtaken={overtaken}
         run={decide(true)}
       >
         <Values change={change} />

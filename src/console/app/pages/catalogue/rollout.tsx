@@ -19,7 +19,8 @@ export function Versions({ capability: { name, owner } }: { capability: Capabili
   const rollout = answer.data?.rollout;
   if (answer.isError) return <Failure error={answer.error} />;
   if (!rollout || (rollout.versions.length < 2 && !rollout.weighted)) return null;
-  const { versions, weighted, since, setBy, setAt, mayChange } = rollout;
+  const { versions, since, setBy, setAt, mayChange } = rollout;
+  const othersServe = versions.some((one) => one.percent);
   const hints = [
     since && t(`The figures cover the calls since ${moment(since)}.`, `数据涵盖 ${moment(since)} 以来的调用。`),
     setAt && t(`${setBy} set the shares at ${moment(setAt)}.`, `份额由 ${setBy} 于 ${moment(setAt)} 设定。`),
@@ -33,7 +34,7 @@ export function Versions({ capability: { name, owner } }: { capability: Capabili
         columns={[
           [t("Version", "版本"), ({ version }) => <code>{version}</code>],
           [t("State", "状态"), (one) => <State state={stateOf(one)} />],
-          [t("Share", "份额"), (one) => shareOf(one, weighted), "number"],
+          [t("Share", "份额"), (one) => shareOf(one, othersServe), "number"],
           [t("Calls", "调用数"), ({ calls }) => count(calls), "number"],
           [t("Success", "成功率"), ({ calls, successes }) => (calls ? percent(successes / calls, 1) : NONE), "number"],
           [t("Latency p50", "延迟 p50"), ({ calls, p50Ms }) => (calls ? duration(p50Ms) : NONE), "number"],
@@ -57,15 +58,22 @@ function stateOf({ online, calls, successes }: RolloutVersion): string {
   return !online ? "offline" : calls > 0 && successes === 0 ? "failing" : "online";
 }
 
-function shareOf({ percent: share, agents }: RolloutVersion, weighted: boolean): string {
+function shareOf({ percent: share, agents }: RolloutVersion, othersServe: boolean): string {
   if (share !== undefined) return percent(share / 100, 1);
   if (agents.length === 0) return NONE;
-  return weighted ? t("Standby", "备用") : t("Shared", "共同承担");
+  return othersServe ? t("Standby", "备用") : t("Shared", "共同承担");
 }
 
 async function setShare({ capability, revision }: Rollout, version: string, share: number): Promise<string> {
   await send(RegistryService.method.setRollout, { capability, version, percent: share, ifRevision: revision });
   return t(`Version ${version} now gets ${share}% of the calls.`, `版本 ${version} 现在承担 ${share}% 的调用。`);
+}
+
+async function changedSince({ capability, revision }: Rollout): Promise<string | false> {
+  const { rollout } = await send(RegistryService.method.getRollout, { capability });
+  return (
+    rollout?.revision !== revision && t("The shares have changed since they were shown.", "份额在显示之后已发生变化。")
+  );
 }
 
 function MoveCalls({ rollout }: { rollout: Rollout }): ReactNode {
@@ -79,6 +87,7 @@ function MoveCalls({ rollout }: { rollout: Rollout }): ReactNode {
         "The version gets this share, and the others divide the rest. At 0 it gets only the calls that pin it.",
         "该版本承担这一份额，其余由其他版本分担。设为 0 时，它只接收指定该版本的调用。",
       )}
+      overtaken={() => changedSince(rollout)}
       run={(typed) => setShare(rollout, typed("version"), Number(typed("percent")))}
     >
       <Field
@@ -103,12 +112,14 @@ function RollBack({ rollout }: { rollout: Rollout }): ReactNode {
         "它将只接收指定该版本的调用。其会话和排队中的调用会转到其他版本。",
       )}
       kind="danger"
+      overtaken={() => changedSince(rollout)}
       run={() => setShare(rollout, version, 0)}
     />
   );
 }
 
-function Clear({ rollout: { capability, revision } }: { rollout: Rollout }): ReactNode {
+function Clear({ rollout }: { rollout: Rollout }): ReactNode {
+  const { capability, revision } = rollout;
   return (
     <ActionDialog
       label={t("Clear", "清除")}
@@ -117,6 +128,7 @@ function Clear({ rollout: { capability, revision } }: { rollout: Rollout }): Rea
         "The declared weights hold again. A version that was rolled back may get calls again.",
         "恢复使用声明的权重。已回滚的版本可能重新收到调用。",
       )}
+      overtaken={() => changedSince(rollout)}
       run={async () => {
         await send(RegistryService.method.setRollout, { capability, clear: true, ifRevision: revision });
         return t(`${capability} follows its declared weights.`, `${capability} 已恢复使用声明的权重。`);

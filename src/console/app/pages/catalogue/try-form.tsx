@@ -1,4 +1,5 @@
 import type { FieldProblem } from "@gen/errors_pb";
+import { CallStatus, type Receipt } from "@gen/invoke_pb";
 import type { Capability } from "@gen/registry_pb";
 import { type ReactNode, useEffect, useMemo, useRef, useState } from "react";
 import { refusalOf, useAction } from "../../lib/api";
@@ -83,26 +84,24 @@ export function TryForm({ capability }: { capability: Capability }): ReactNode {
     ["form", t("Form", "表单")],
     ["json", "JSON"],
   ];
-  const again = draft.emptied ? (
-    <p className="hint">
-      {t("Secrets are not kept. To run it again, type them again.", "保密字段不会保留。如需再次运行，请重新输入。")}
-    </p>
-  ) : (
-    <ActionDialog
-      label={t("Run again", "再次运行")}
-      allowed={calls.made !== undefined && !capability.disabled}
-      title={t(`Run ${name} again?`, `再次运行 ${name}？`)}
-      description={t(
-        "This is a new call with the same params. Whatever the last call did is done once more.",
-        "这是一次参数相同的新调用，上一次调用所做的事会再做一遍。",
-      )}
-      run={async () => {
-        call.reset();
-        await calls.runAgain().then(emptySecrets);
-        return t(`A new call of ${name} is made.`, `已再次调用 ${name}。`);
-      }}
-    />
-  );
+  const again = (last: Receipt): ReactNode =>
+    draft.emptied ? (
+      <p className="hint">
+        {t("Secrets are not kept. To run it again, type them again.", "保密字段不会保留。如需再次运行，请重新输入。")}
+      </p>
+    ) : (
+      <ActionDialog
+        label={t("Run again", "再次运行")}
+        allowed={calls.made !== undefined && !capability.disabled}
+        title={t(`Run ${name} again?`, `再次运行 ${name}？`)}
+        description={`${t("This is a new call with the same params.", "这是一次参数相同的新调用。")} ${riskOfRepeating(last)}`}
+        run={async () => {
+          call.reset();
+          await calls.runAgain().then(emptySecrets);
+          return t(`A new call of ${name} is made.`, `已再次调用 ${name}。`);
+        }}
+      />
+    );
   return (
     <Card
       title={t("Try it", "试调用")}
@@ -166,6 +165,17 @@ export function TryForm({ capability }: { capability: Capability }): ReactNode {
       </form>
       {shown && <Outcome key={shown.callId} first={shown} again={again} />}
     </Card>
+  );
+}
+
+function riskOfRepeating({ status, mayHaveRun }: Receipt): string {
+  if (status === CallStatus.SUCCESS)
+    return t("Whatever the last call did is done once more.", "上一次调用所做的事会再做一遍。");
+  if (status !== CallStatus.UNKNOWN && !mayHaveRun)
+    return t("No provider received the last call.", "没有提供方收到上一次调用。");
+  return t(
+    "The last call may have had its effect, so this one could do the same thing twice. Ask the provider first.",
+    "上一次调用可能已经生效，再次运行可能会重复执行。请先向提供方核实。",
   );
 }
 

@@ -7,6 +7,7 @@ import { t } from "../../lib/preferences";
 import { Json } from "../../ui/code";
 import { callAddress, isOpen, Status, Time } from "../../ui/marks";
 import { Failure } from "../../ui/states";
+import { Trouble } from "../calls/notices";
 import { OpenQuestion } from "../calls/question";
 import { CancelCall } from "../calls/settle";
 
@@ -16,14 +17,14 @@ function nextReadMs(receipt: Receipt): number | false {
 }
 
 /** Follows a call to its end, through its approval and any questions. `again` is offered once it has ended. */
-export function Outcome({ first, again }: { first: Receipt; again: ReactNode }): ReactNode {
+export function Outcome({ first, again }: { first: Receipt; again(last: Receipt): ReactNode }): ReactNode {
   const answer = useAnswer(
     InvokeService.method.getCall,
     { call: { case: "callId", value: first.callId } },
     { enabled: nextReadMs(first) !== false, everyMs: (latest) => nextReadMs(latest?.receipt ?? first) },
   );
   const receipt = answer.data?.receipt ?? first;
-  const { status, elapsedMs, version, callId, error, contentJson, progress, approvalId, acceptedAt } = receipt;
+  const { status, elapsedMs, version, callId, contentJson, progress, approvalId, acceptedAt } = receipt;
   const facts = [
     elapsedMs > 0 && duration(elapsedMs),
     version && t(`version ${version}`, `版本 ${version}`),
@@ -47,10 +48,10 @@ export function Outcome({ first, again }: { first: Receipt; again: ReactNode }):
           <Link to="/access/approvals">{t("See the approvals", "查看审批")}</Link>
         </p>
       )}
-      {error && <p className="notice bad">{error.message || error.reason}</p>}
+      <Trouble receipt={receipt} />
       <OpenQuestion receipt={receipt} />
       {contentJson && <Json text={contentJson} />}
-      <div className="row">{isOpen(receipt) ? <CancelCall callId={callId} /> : again}</div>
+      <div className="row">{isOpen(receipt) ? <CancelCall callId={callId} /> : again(receipt)}</div>
     </div>
   );
 }

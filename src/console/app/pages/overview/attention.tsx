@@ -15,7 +15,7 @@ function describe({ kind, subjects }: Attention): [tone: Tone, title: string, to
   const kinds: Record<string, [Tone, string, string]> = {
     unknown_calls: ["warn", t("Calls with an unknown result", "结果未知的调用"), "/calls?status=unknown"],
     stuck_queue: ["bad", t("Queues with no provider online", "没有在线提供方的队列"), "/calls?status=queued"],
-    failing_capabilities: ["bad", t("Capabilities that keep failing", "持续失败的能力"), capability],
+    failing_capabilities: ["bad", t("Capabilities whose latest calls failed", "最近调用均失败的能力"), capability],
     open_breakers: ["warn", t("Capabilities with a breaker open", "有端点已熔断的能力"), capability],
     failed_webhooks: ["bad", t("Webhooks that failed", "投递失败的 Webhook"), "/calls/webhooks?status=failed"],
     pending_approvals: ["warn", t("Approvals waiting", "待处理的审批"), "/access/approvals"],

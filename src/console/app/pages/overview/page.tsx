@@ -60,6 +60,7 @@ function latencyTicks(busy: Traffic[]): number[] {
 }
 
 function Overview({ data }: { data: GetOverviewResponse }): ReactNode {
+  const { admin } = useMe();
   const total = data.total as Traffic;
   // The charts of a young server would otherwise be a sliver at the right edge.
   const firstBusy = data.points.findIndex(({ calls, queued }) => calls + queued > 0);
@@ -130,9 +131,14 @@ function Overview({ data }: { data: GetOverviewResponse }): ReactNode {
                       "Choose a longer period, or try a capability from the catalogue.",
                       "请选择更长的时段，或到能力目录中试调用。",
                     )
-                  : t("Put a first tool on the network:", "先把第一个工具接入网络：")
+                  : admin
+                    ? t("Put a first tool on the network:", "先把第一个工具接入网络：")
+                    : t(
+                        "There is no capability that you may call. An admin can give you a scope or a role.",
+                        "目前没有你可以调用的能力。管理员可以为你分配权限范围或角色。",
+                      )
               }
-              command={data.capabilities > 0 ? undefined : "reach apply tools.yaml"}
+              command={admin && data.capabilities === 0 ? "reach apply tools.yaml" : undefined}
             />
           </Card>
         )}

@@ -22,7 +22,17 @@ export function Proposals(): ReactNode {
     const request = { ids, accept: true, onlyOpen: true };
     const { warnings: found } = await send(RouterService.method.decideProposals, request, { deadlineMs: DEADLINE_MS });
     setWarnings(found);
-    if (found.length > 0) return { warning: t("Accepted, with a warning.", "已采纳，但有警告。") };
+    const [first] = found;
+    if (found.length > 1) {
+      const all = count(found.length);
+      return {
+        warning: t(
+          `Accepted, with ${all} warnings. The first: ${first}`,
+          `已采纳，但有 ${all} 条警告。第一条：${first}`,
+        ),
+      };
+    }
+    if (first) return { warning: t(`Accepted, with a warning: ${first}`, `已采纳，但有警告：${first}`) };
     const target = proposals.length === 1 ? proposals[0]?.capability : t("its capability", "对应的能力");
     return t(
       `Accepted. The wording now reaches ${target}, unless a caller has taught the router otherwise.`,
