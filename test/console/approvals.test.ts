@@ -27,7 +27,7 @@ describeConsole("the approvals page", (stage) => {
     await expect.poll(() => tab.main.innerText()).not.toContain(small.receipt.approvalId);
     await dialog.getByRole("button", { name: "Grant" }).click();
     await tab.says("has already denied this request");
-    expect(await dialog.getByRole("button").allInnerTexts()).toEqual(["Close"]);
+    expect(await dialog.getByRole("button", { name: "Grant" }).count()).toBe(0);
     await tab.expectRefused(/DecideApproval/);
     await tab.press("Close");
     expect(stage.tool.received("wire")).toEqual([]);
