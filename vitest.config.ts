@@ -9,6 +9,8 @@ keepTemporaryFilesInMemory();
 const LONG = [
   "faults/faults",
   "ecosystem/real-documents",
+  "ecosystem/upstreams",
+  "python/sdk",
   "link/outbox",
   "server/shared-data",
   "routing/assistant-replay",
