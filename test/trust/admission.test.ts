@@ -178,6 +178,19 @@ describe("with small shares of bytes", () => {
     },
   );
 
+  test("lists of a large catalogue are not all made at once when the Ledger has answered", async () => {
+    const admin = await net.reach.agent("lister", { tenant: "large-catalogue", roles: ["admin"] });
+    const input_schema = { type: "object", description: "x".repeat(MB / 5) };
+    await admin.apply([1, 2, 3, 4, 5].map((n) => ({ name: `tool${n}`, description: `Tool ${n}`, input_schema })));
+    const session = newSession();
+    for (let n = 0; n < 40; n++) ask(session, admin.token, "/v1/capabilities");
+    await expect.poll(unread).toBeGreaterThanOrEqual(4 * MB);
+    for (let n = 0; n < 3; n++) expect((await calm.get("/v1/calls/big")).body.content).toEqual(LARGE);
+    expect(await unread()).toBeLessThan(8 * MB);
+    session.destroy();
+    await expect.poll(unread).toBe(0);
+  });
+
   test("watches that one large result wakes are not all answered at once, and closing them frees the share", async () => {
     const work = latch<object>();
     await net.serve("late", {}, () => work.opened);

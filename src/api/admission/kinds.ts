@@ -26,6 +26,8 @@ const RULES = {
   call: { allowance: "work", pastRate: "intake" },
   /** Other new work that counts against the agent's rate limit. */
   work: { allowance: "work", pastRate: "refuse" },
+  /** A read of the catalogue. It makes its answer after it has asked the Ledger which capabilities are failing. */
+  catalogue: { allowance: "work", pastRate: "refuse", loads: true, alone: true },
   /** Declarations, up to `limits.apply_bytes`. */
   files: { allowance: "work", pastRate: "wait" },
   /** The kind of every route and method that names none. */

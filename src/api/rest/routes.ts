@@ -142,7 +142,7 @@ export function restRoutes(parts: RestRouteParts): Route[] {
     {
       method: "GET",
       path: "/v1/capabilities",
-      kind: "work",
+      kind: "catalogue",
       async handle(request, response, _, { principal }) {
         const query = queryMessage(ListRequestSchema, request);
         const page = await withPageTokens(ListRequestSchema, query, principal, (opened) =>
