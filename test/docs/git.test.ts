@@ -14,5 +14,5 @@ test.skipIf(!hasShared)("the git guide leads from a document to a rollback", { t
   });
   const served = Number(/(\d+) "version":"2"/.exec(output)?.[1]);
   expect(served).toBeLessThan(30);
-  expect(output).toMatch(new RegExp(`^2 +10% +online +${served} +0% `, "m"));
+  expect(output).toMatch(new RegExp(`^2 +10% +failing +${served} +0% `, "m"));
 });

@@ -2,6 +2,7 @@ import { StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { type Agent, startReach, type TestReach } from "../support/reach.js";
+import { latch } from "../support/tool.js";
 import { federate, newTenant } from "../trust/support.js";
 import { callTool, closeAll, connectMcp, type Jobs, type Loose, newClient, provideJobs, REVISIONS } from "./support.js";
 
@@ -10,12 +11,15 @@ let caller: Agent;
 const jobs: Jobs = new Map();
 const providers: { close(): Promise<void> }[] = [];
 const SEAT = { message: "Which seat?", schema: { seat: "string" } };
+/** A question that comes before the call has become a task is put to the client directly. */
+const taskStarted = latch();
 
 beforeAll(async () => {
   reach = await startReach();
   caller = await reach.agent("traveller", { scopes: ["*"], hosts: ["127.0.0.1"] });
   const { client } = await reach.agent("desk", { provide: ["desk.*"] });
   async function askAll({ params, ask }: Loose) {
+    if (params.inTask) await taskStarted.opened;
     const answers = await Promise.all(params.questions.map((question: object) => ask(question)));
     return { said: answers.map(({ action, content }) => content ?? action) };
   }
@@ -83,8 +87,9 @@ describe.concurrent("questions and tasks", () => {
 
   test("a task's questions are answered by tasks/update", async ({ expect }) => {
     const { tasks, start } = await connectWithTasks();
-    const params = { questions: [SEAT, "Sure?"] };
+    const params = { questions: [SEAT, "Sure?"], inTask: true };
     const { taskId } = await start("reach_invoke", { capability: "desk.ask", params, timeout_ms: 0 });
+    taskStarted.open();
     const responses: Loose = { "1.1": { action: "accept", content: { seat: "2B" } }, "1.2": { action: "decline" } };
     const onUpdate = async ({ inputRequests = {} }: Loose) => {
       for (const key of Object.keys(inputRequests)) await tasks.update(taskId, { [key]: responses[key] });
