@@ -211,7 +211,7 @@ function definePages(stage: Stage): void {
     await network.bob.invoke({ capability: "zone.z120", session_id: "later" });
     await shows("zone.z120");
     await visit("/catalogue", "bank.transfer");
-    expect(await main.innerText()).not.toContain("zone.z154");
+    await expect.poll(() => main.innerText()).not.toContain("zone.z154");
     await press("Next page");
     await shows("zone.z154");
   });

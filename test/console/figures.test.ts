@@ -72,8 +72,9 @@ describeConsole("the console's figures and lists", (stage) => {
     await visit("/calls/refused?agent=whale", "agent=whale is not applied");
     await visit("/?hours=5", "hours=5 is not applied");
     await visit("/governance?days=2&by=name", /days=2 is not applied[\s\S]*by=name is not applied/);
-    await visit("/calls?agent=ann", "broken");
-    expect(await main.innerText()).not.toContain("not applied");
+    // The page before names this capability too, so the text alone does not show that the page has changed.
+    await visit("/calls?agent=ann", /Accepted[\s\S]*Refused[\s\S]*broken/);
+    await expect.poll(() => main.innerText()).not.toContain("not applied");
   });
 
   test("stay live after a link in the list is followed by keyboard, and Back", async () => {
