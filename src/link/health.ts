@@ -15,8 +15,8 @@ export async function followHealth(
   check: HealthCheck,
   signal: AbortSignal,
 ): Promise<void> {
-  const heard = offers.expect();
   const label = check.url?.replace(/\?.*/, "") ?? check.argv?.[0];
+  const heard = offers.expect(`the health check ${label}`);
   let passed: boolean | undefined;
   onAbort(signal, () => offers.setHealth(check, false));
   do {

@@ -42,7 +42,7 @@ export interface Link {
   tokenFile?: string;
   /** Rejects if Reach refuses the first registration. */
   running: Promise<void>;
-  /** Resolves when Reach has accepted the first registration. */
+  /** Resolves once every MCP server and health check has answered or failed, and Reach knows the outcome. */
   registered: Promise<void>;
   /** Reads the file again. If it is not valid, logs why and changes nothing. */
   reload(): Promise<void>;

@@ -29,7 +29,7 @@ export function followMcpServer(
     log.info(isReach);
     return;
   }
-  const heard = offers.expect();
+  const heard = offers.expect(source);
   let place: Omit<McpEndpoint, "type" | "tool"> = command;
   let tools: LocalOffer[] = [];
   let lastError: string | undefined;

@@ -27,7 +27,7 @@ export class Offers {
   readonly #down = new Set<string>();
   readonly #passing = new Set<string>();
   readonly #refusals = new Map<string, string>();
-  readonly #expected = new Set<object>();
+  readonly #expected = new Set<{ from: string }>();
   readonly #changed = new Wakeup();
   readonly #closing = new AbortController();
   #accepted: Sources = new Map();
@@ -66,8 +66,8 @@ export class Offers {
   }
 
   /** Holds the first registration back, briefly, until the returned function is called. */
-  expect(): () => void {
-    const news = {};
+  expect(from: string): () => void {
+    const news = { from };
     this.#expected.add(news);
     return () => void (this.#expected.delete(news) && this.#changed.trigger());
   }
@@ -81,19 +81,24 @@ export class Offers {
     return offer && this.#passes(offer) ? offer : undefined;
   }
 
-  /** Registers at each change until `close`. Rejects if Reach refuses the file's first registration. */
-  async run(onServing: (offers: LocalOffer[]) => void): Promise<void> {
+  /**
+   * Registers at each change until `close`. A registration is complete if no MCP server or health check had yet to give
+   * its first answer. Rejects if Reach refuses the file's first registration.
+   */
+  async run(onServing: (offers: LocalOffer[], isComplete: boolean) => void): Promise<void> {
     const { signal } = this.#closing;
     const until = performance.now() + FIRST_NEWS_MS;
     while (this.#expected.size > 0 && (await this.#changed.wait(until - performance.now(), signal)));
+    for (const { from } of this.#expected) this.log.info(`Still waiting for ${from} to answer`);
     while (!signal.aborted) {
+      const isComplete = this.#expected.size === 0;
       try {
         await this.#register(new Map(this.#wanted));
         this.#refusals.clear();
       } catch {
         await this.#registerEach();
       }
-      if (!signal.aborted) onServing([...this.#serving.values(), ...(this.#wanted.get(FILE) ?? [])]);
+      if (!signal.aborted) onServing([...this.#serving.values(), ...(this.#wanted.get(FILE) ?? [])], isComplete);
       await this.#changed.wait(REFUSED_RETRY_MS, signal);
     }
   }

@@ -113,9 +113,9 @@ export function startServing(
     registered: new Promise((resolve) => {
       onRegistered = resolve;
     }),
-    running: offers.run((list) => {
+    running: offers.run((list, isComplete) => {
       keepChecking(list);
-      onRegistered();
+      if (isComplete) onRegistered();
     }),
     replace,
     async close() {

@@ -59,6 +59,9 @@ const start = (...args: string[]) =>
   });
 async function serve() {
   serving = start("--link", file);
+  await untilReady();
+}
+async function untilReady() {
   await vi.waitUntil(() => /Keep your servers|error:/.test(serving.stdout + serving.stderr), { timeout: 100_000 });
   expect(serving.stderr).not.toContain("error:");
   admin = new ReachClient({ url, token: readFileSync(join(data, "admin.token"), "utf8").trim() });
@@ -104,7 +107,7 @@ test("the printed settings work as they are, in an empty environment, and give n
   const client = new Client({ name: "desktop", version: "1" });
   await client.connect(new StdioClientTransport({ ...desktop.mcpServers.reach, env: { PATH: "" }, stderr: "ignore" }));
   onTestFinished(() => client.close());
-  await expect.poll(() => call("local.echo")).toEqual({ greeting: user.home });
+  expect(await call("local.echo")).toEqual({ greeting: user.home });
   expect(await client.callTool({ name: "local__echo" })).toMatchObject({ structuredContent: { greeting: user.home } });
   const { tokens } = await admin.rpc.admin.listTokens({ agent: "local-mcp" });
   expect(tokens).toMatchObject([{ grants: { roles: [], provide: [] } }]);
@@ -121,7 +124,7 @@ test("Link may provide only the file's names, and gets none of the server's secr
 
 test("servers with a URL are called over either transport, and their key is never shown", async () => {
   for (const [name, path] of Object.entries({ http: "/mcp", sse: "/sse" })) {
-    await expect.poll(() => call(`${name}.who`)).toBe(`${path} saw [redacted]`);
+    expect(await call(`${name}.who`)).toBe(`${path} saw [redacted]`);
     expect(await call(`${name}.drop`)).toBe("unknown");
     expect(await call(`${name}.who`)).toBe(`${path} saw [redacted]`);
   }
@@ -159,11 +162,23 @@ test("Link comes back after a crash, ends with the server however that ends, and
   await expect.poll(() => [isRunning(link), programs()]).toEqual([false, []]);
 
   await serve();
-  await expect.poll(() => call("local.echo")).toEqual({ greeting: user.home });
+  expect(await call("local.echo")).toEqual({ greeting: user.home });
   expect(await linkTokens()).toEqual(before);
   serving.child.kill("SIGTERM");
   expect((await serving.ended).code).toBe(0);
   expect(programs()).toEqual([]);
+});
+
+test("the settings are printed only when a server that starts slowly can be called", async () => {
+  save({ late: { ...stdio, args: [stdio.args[0], "late"] } });
+  serving = start("--link", file);
+  await expect.poll(() => serving.stderr, { timeout: 100_000 }).toContain("Still waiting for the MCP server late");
+  await expect.poll(() => call("local.echo")).toEqual({ greeting: user.home });
+  expect(serving.stdout).toBe("");
+
+  writeFileSync(join(user.home, "start"), "");
+  await untilReady();
+  expect(await call("late.echo")).toEqual({});
 });
 
 test("a file that cannot be read stops the command before the server starts", async () => {

@@ -2,6 +2,7 @@
 import { spawn } from "node:child_process";
 import { appendFileSync, existsSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
+import { setTimeout } from "node:timers/promises";
 
 const [mode] = process.argv.slice(2);
 appendFileSync("pids", `${process.pid}\n${spawn("sleep", ["600"], { stdio: "ignore" }).pid}\n`);
@@ -23,6 +24,7 @@ for await (const line of createInterface(process.stdin)) {
   const { id, method, params } = JSON.parse(line);
   if (mode === "hang" || id === undefined) continue;
   if (method === "initialize") {
+    while (mode === "late" && !existsSync("start")) await setTimeout(20);
     const serverInfo = { name: mode, version: "1" };
     const capabilities = { tools: { listChanged: true } };
     send({ id, result: { protocolVersion: params.protocolVersion, capabilities, serverInfo } });
