@@ -88,13 +88,8 @@ export async function listen(server: Server) {
   return (server.address() as AddressInfo).port;
 }
 
-/** A port of our own on which nothing listens any more. */
-export async function closedPort() {
-  const server = createServer();
-  const port = await listen(server);
-  await once(server.close(), "close");
-  return port;
-}
+/** A port of our own on which nothing listens. */
+export { freePort as closedPort } from "../support/ports.js";
 
 export interface Seen {
   method: string;

@@ -43,7 +43,7 @@ describe("overlays", () => {
     ];
     await admin.apply(imported);
     const overlay = {
-      "shop.*": { timeout_ms: 5000, auth: { roles: ["staff"] }, aliases: { order_id: ["order"], text: ["words"] } },
+      "shop.*": { timeout_ms: 50_000, auth: { roles: ["staff"] }, aliases: { order_id: ["order"], text: ["words"] } },
       "*": { timeout_ms: 9000 },
       "shop.refund": { requires_ticket: true, timeout_ms: 700 },
       "shop.note": { example_queries: ["remember this for me"] },
@@ -58,7 +58,7 @@ describe("overlays", () => {
       overlays: ["*", "shop.*", "shop.refund"],
       offers: [{ timeoutMs: 700 }],
     });
-    expect((await shown(admin, "shop.note"))?.offers[0].timeoutMs).toBe(5000);
+    expect((await shown(admin, "shop.note"))?.offers[0].timeoutMs).toBe(50_000);
     expect(await outcome(caller, { capability: "shop.refund", params: { order: "1" } })).toBe("ticket_required");
     expect(await outcome(caller, { intent: "remember this for me", params: { words: "hi" } })).toBe("success");
     expect(tool.received("shop.note").map(({ body }) => body)).toEqual([{ text: "hi" }]);

@@ -13,6 +13,7 @@ import { conformanceCommand } from "./conformance-suite.js";
 import { closeAll, type Loose, REVISIONS, serve, serveMcp } from "./support.js";
 
 const command = conformanceCommand();
+const PATIENCE = new URL("conformance-patience.mjs", import.meta.url).href;
 
 /** The scenarios and checks that Reach does not pass, each with its reason. */
 const excused = [
@@ -29,8 +30,6 @@ const excused = [
   "server-stateless/*-no-log-*",
   // Model APIs refuse `allOf` at the top of a schema, so Reach merges it.
   "json-schema-2020-12/sep-2106-composition-keywords-preserved",
-  // It allows 600 ms for a call, which a busy test machine can miss.
-  "server-stateless/*-no-independent-requests-*",
   // No tool of Reach's asks for a param in a header.
   "http-custom-header-server-validation",
 ].map((name) => new RegExp(`^${name.replaceAll("*", ".*")}(/|$)`));
@@ -93,13 +92,11 @@ describe.skipIf(!command)("the MCP conformance suite", () => {
     await reach.stop();
   });
 
-  // One check waits only 600 ms for its answer, which a busy machine can miss.
-  const retry = { count: 2, condition: /Failed to receive progressive stream/ };
-  test.each(REVISIONS)("passes for all that Reach advertises in %s", { retry }, async (revision) => {
+  test.each(REVISIONS)("passes for all that Reach advertises in %s", async (revision) => {
     const [node, script] = command as [string, string];
     const out = mkdtempSync(join(tmpdir(), "reach-conformance-"));
     const args = [script, "server", "--url", `${url}/mcp`, "--suite", "all", "--spec-version", revision, "-o", out];
-    await new Promise((resolve) => execFile(node, args, { maxBuffer: 1 << 26 }, resolve));
+    await new Promise((resolve) => execFile(node, ["--import", PATIENCE, ...args], { maxBuffer: 1 << 26 }, resolve));
     const checks = readdirSync(out).flatMap((folder) =>
       JSON.parse(readFileSync(join(out, folder, "checks.json"), "utf8")).map((check: Loose) => ({
         ...check,

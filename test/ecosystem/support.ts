@@ -26,7 +26,7 @@ export async function closeAll(): Promise<void> {
 }
 
 export async function serve(listener: RequestListener): Promise<string> {
-  const server = createServer(listener);
+  const server = createServer({ keepAliveTimeout: 600_000 }, listener);
   await once(server.listen(0, "127.0.0.1"), "listening");
   closers.push(() => server.close().closeAllConnections());
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;

@@ -33,16 +33,17 @@ const textOf = (file: string) => (existsSync(file) ? readFileSync(file, "utf8") 
 
 describe.concurrent("Link as a provider", () => {
   test("asks its check about a call that a kill -9 cut off, and only for itself says never_ran", async ({ expect }) => {
-    const work = 'if [ "$REACH_ATTEMPT" = 1 ]; then touch started; sleep 600; fi; printf "$REACH_ATTEMPT"';
+    // The command kills Link itself, since the test could be too late for the attempt's deadline.
+    const work = 'if [ "$REACH_ATTEMPT" = 1 ]; then kill -9 $(cat pid); sleep 600; fi; printf "$REACH_ATTEMPT"';
     const check = {
       type: "command",
       argv: ["sh", "-c", `echo "$0" >> asked; echo '{"status": "never_ran"}'`, "{attempt}"],
     };
     const file = command("checker.work", ["sh", "-c", work], { check, timeout_ms: 3000 });
     const link = await linkOf("checker", file);
+    writeFileSync(join(link.folder, "pid"), `${link.pid()}`);
     await dispatch("checker.work", "checked");
-    await expect.poll(() => existsSync(join(link.folder, "started"))).toBe(true);
-    await link.kill();
+    await expect.poll(link.pid).toBeUndefined();
     const other = await linkOf("checker", file);
     await expect.poll(() => textOf(join(other.folder, "asked"))).toMatch(/^1\n1\n/);
     expect(await receipt("checked")).toMatchObject({ status: "running", attempts: 1 });
@@ -63,7 +64,8 @@ describe.concurrent("Link as a provider", () => {
     for (const text of ["; rm -rf x", "' or 1=1 --", "../x", "two\nlines", "你好"]) {
       await expect.poll(async () => (await invoke("text.echo", { text })).content).toBe(text);
     }
-    expect(JSON.stringify((await invoke("stock.level", { sku: "A-1" })).content)).toContain('{"units":7}');
+    // It is out of rotation until its first health check has passed.
+    await expect.poll(() => invoke("stock.level", { sku: "A-1" })).toMatchObject({ content: { rows: [{ units: 7 }] } });
     expect(JSON.stringify((await invoke("stock.level", { sku: "' or 1=1 --" })).content)).not.toContain("7");
     expect((await reach.operator.cli("export")).stdout).not.toMatch(/printf|stock\.db/);
 

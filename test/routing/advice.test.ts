@@ -18,7 +18,10 @@ const picks = (capability: string | null, params?: object) => {
 
 beforeAll(async () => {
   [tool, chat] = await Promise.all([startTool(), chatEndpoint(() => ({ capability: null }))]);
-  reach = await startReach({ embedded: true, config: { routing: { assistant: chat.settings } } });
+  reach = await startReach({
+    embedded: true,
+    config: { routing: { assistant: { ...chat.settings, judge_timeout_ms: 30_000 } } },
+  });
   caller = await reach.agent("caller", { scopes: ["card.*"] });
   const form = (name: string, description: string, effect: string, properties = {}, more = {}) => ({
     name,

@@ -17,7 +17,7 @@ export type ChatScript = (request: ChatRequest, response: ServerResponse) => unk
 /** An OpenAI-compatible chat endpoint that answers as `script` says. */
 export async function chatEndpoint(script: ChatScript) {
   const state = { script, requests: [] as ChatRequest[] };
-  const server = createServer(async (incoming, response) => {
+  const server = createServer({ keepAliveTimeout: 600_000 }, async (incoming, response) => {
     const text = Buffer.concat(await incoming.toArray()).toString();
     if (incoming.url !== "/v1/chat/completions") return void response.writeHead(404).end();
     const body = JSON.parse(text);

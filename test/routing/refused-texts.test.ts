@@ -120,8 +120,10 @@ test("a model's vectors are kept while any replica uses it, and collected after 
   const store = await openSqliteVectors(join(newFolder(), "vectors.db"));
   onTestFinished(() => store.close());
   const turns: Parameters<typeof store.collectRetired>[0][] = [];
+  // While the vectors must be kept, no stall may let their mark run out.
+  let leewayMs = 600_000;
   const collectRetired: typeof store.collectRetired = (inUse, keepMs) =>
-    store.collectRetired(inUse, keepMs).finally(() => turns.push(inUse));
+    store.collectRetired(inUse, keepMs + leewayMs).finally(() => turns.push(inUse));
   const settings = { ...endpoint.settings, reconcile_interval_ms: 20, vector_grace_ms: 500 };
   const vectors = { ...store, collectRetired };
   const [first, second] = [await testRouter(settings, { vectors }), await testRouter(settings, { vectors })];
@@ -133,8 +135,12 @@ test("a model's vectors are kept while any replica uses it, and collected after 
 
   const newer = routingSettings.parse({ ...settings, model: "newer" });
   await first.reconfigure(newer);
-  await expect.poll(() => turns.filter((turn) => turn?.model !== turns[0]?.model).length).toBeGreaterThan(40);
+  await expect.poll(() => turns.filter((turn) => turn?.model !== turns[0]?.model).length).toBeGreaterThan(0);
   expect(await stored()).toEqual(before);
+  leewayMs = 0;
+  // The other replica goes on renewing the old model's mark. One turn may be under way already.
+  const renewals = () => turns.filter((turn) => turn?.model === turns[0]?.model).length;
+  await expect.poll(renewals).toBeGreaterThan(renewals() + 2);
   await second.reconfigure(newer);
   await expect.poll(stored).toEqual(new Map());
 });

@@ -14,6 +14,7 @@ async function instanceWith(execute: Execute, options: Partial<InstanceOptions> 
   const stream = new EventEmitter();
   const state = {
     leased: false,
+    logged: [] as string[],
     failCompletes: 0,
     registered: [] as RegisterRequest[],
     results: [] as CompleteRequest[],
@@ -48,7 +49,7 @@ async function instanceWith(execute: Execute, options: Partial<InstanceOptions> 
     });
   });
   const instance = startInstance({
-    connection: new Connection({ url, logger: quiet }),
+    connection: new Connection({ url, logger: { ...quiet, info: (line) => state.logged.push(line) } }),
     declaration: "v1",
     execute,
     ...options,
@@ -128,7 +129,8 @@ test("a lost lease, told by heartbeat or by stream, brings back the last declara
   await instance.update("v2", ["sick"]);
   await expect(instance.update("wrong")).rejects.toMatchObject({ reason: "invalid_declaration" });
   state.leased = false;
-  await expect.poll(() => state.registered).toHaveLength(3);
+  // A loss that is told before the instance has the answer to this registration counts as the same loss.
+  await expect.poll(() => state.logged.filter((line) => line.startsWith("Registered"))).toHaveLength(3);
   stream.emit("message");
   await expect.poll(() => state.registered).toHaveLength(4);
   const again = { instanceId: instance.id, declaration: "v2", unhealthy: ["sick"] };

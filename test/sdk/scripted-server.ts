@@ -1,13 +1,14 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { Code, ConnectError, type ConnectRouter } from "@connectrpc/connect";
 import { connectNodeAdapter } from "@connectrpc/connect-node";
 import { onTestFinished } from "vitest";
 import { type Reason, RefusalSchema } from "../../gen/reach/v1/errors_pb.js";
+import { freePort } from "../support/ports.js";
 
 /** A server that answers as the test says, for faults that the real one cannot be made to show on demand. */
-export async function scriptedServer(routes: (router: ConnectRouter) => void, port = 0) {
+export async function scriptedServer(routes: (router: ConnectRouter) => void) {
+  const port = await freePort();
   const server = createServer(connectNodeAdapter({ routes })).listen(port, "127.0.0.1");
   await once(server, "listening");
   const cut = () => server.closeAllConnections();
@@ -15,7 +16,7 @@ export async function scriptedServer(routes: (router: ConnectRouter) => void, po
     server.close();
     cut();
   });
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, cut, server };
+  return { url: `http://127.0.0.1:${port}`, cut, server };
 }
 
 export function refusal(reason: Reason, code = Code.Unavailable) {

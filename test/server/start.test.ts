@@ -176,7 +176,7 @@ describe.skipIf(process.platform !== "linux")("a disk that fills up", () => {
     limitFiles("0");
     late.open({ kept: true });
     await expect.poll(readiness).toBe(503);
-    expect(reach.output()).toContain("the Ledger cannot be used: disk");
+    await expect.poll(reach.output).toContain("the Ledger cannot be used: disk");
     limitFiles("unlimited");
     expect((await second).body.content).toEqual({ kept: true });
     expect([await readiness(), (await call()).status]).toEqual([200, 200]);

@@ -8,7 +8,7 @@ import { missing } from "../support/programs.js";
 import { closedLater, heard, put, replicas, tempFolder } from "./fixtures.js";
 
 describe("the Directory on SQLite", () => {
-  contract(() => {
+  contract(2, () => {
     const file = join(tempFolder(), "directory.db");
     return () => closedLater(openSqliteDirectory(file));
   });
@@ -20,14 +20,15 @@ describe.skipIf(missing("etcd"))("the Directory on etcd", () => {
     etcd = await startEtcd();
   });
   afterAll(() => etcd.stop());
-  contract(() => {
+  // etcd's leases run down while this process is stalled.
+  contract(8, () => {
     const open = replicas();
     return () => open([etcd]);
   });
 });
 
 /** `create` makes an empty store, and returns the way to open it. */
-function contract(create: () => () => Promise<Directory>) {
+function contract(leaseSeconds: number, create: () => () => Promise<Directory>) {
   test("keeps keys and values of any script, with their revisions and leases, across a restart", async () => {
     const open = create();
     const first = await open();
@@ -98,7 +99,7 @@ function contract(create: () => () => Promise<Directory>) {
   test("ends a lease that is not renewed, with only the keys that are still on it", async () => {
     const directory = await create()();
     const told = heard(directory);
-    const [kept, dropped] = [await directory.grantLease(2), await directory.grantLease(2)];
+    const [kept, dropped] = [await directory.grantLease(leaseSeconds), await directory.grantLease(leaseSeconds)];
     await directory.write({
       put: [
         { key: "kept", value: "1", lease: kept },

@@ -1,5 +1,6 @@
 import { once } from "node:events";
-import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { connect, createServer, type Socket } from "node:net";
+import { freePort } from "./ports.js";
 
 /** A faulty network between a client and a server on loopback. */
 export interface TcpProxy {
@@ -50,9 +51,11 @@ export async function startTcpProxy(target: number | (() => number), host = "127
     }
     enter(fault);
   });
-  await once(listener.listen(0, "127.0.0.1"), "listening");
+  // Its clients may go on dialling after it has stopped, so the port must not pass to another test.
+  const port = await freePort();
+  await once(listener.listen(port, "127.0.0.1"), "listening");
   return {
-    port: (listener.address() as AddressInfo).port,
+    port,
     cut: () => enter("cut"),
     stall: (what = "all") => enter(what),
     forget(which = "all") {

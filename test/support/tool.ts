@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
 import { text as readText } from "node:stream/consumers";
+import { freePort } from "./ports.js";
 
 export interface Received {
   path: string;
@@ -25,7 +25,8 @@ export interface TestTool {
 }
 
 /** An HTTP server on loopback that stands in for tools, and records what reaches them. */
-export async function startTool(port = 0): Promise<TestTool> {
+export async function startTool(port?: number): Promise<TestTool> {
+  port ??= await freePort();
   const handlers = new Map<string, ToolHandler | undefined>();
   const log: Received[] = [];
   const server = createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
@@ -41,7 +42,7 @@ export async function startTool(port = 0): Promise<TestTool> {
     response.setHeader("content-type", "application/json").end((!handler && text) || JSON.stringify(answer));
   });
   await once(server.listen(port, "127.0.0.1"), "listening");
-  const host = `127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const host = `127.0.0.1:${port}`;
   return {
     url: `http://${host}`,
     host,
