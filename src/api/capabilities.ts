@@ -35,13 +35,15 @@ interface CapabilityViewParts {
   catalogue: Catalogue;
   health: Health;
   rights: MaskRights;
+  failing: FailingCapabilities;
 }
 
 export async function listCapabilities(
-  parts: CapabilityViewParts & { failing: FailingCapabilities },
+  parts: CapabilityViewParts,
   principal: Principal,
   request: ListRequest,
 ): Promise<MessageInitShape<typeof ListResponseSchema>> {
+  const toMessage = await capabilityPresenter(parts, principal);
   const after = Buffer.from(request.pageToken, "base64url").toString();
   const wanted = request.nameContains.toLowerCase();
   const visible = parts.catalogue
@@ -51,31 +53,34 @@ export async function listCapabilities(
   // No name starts with a space, so the name that was asked for sorts first.
   const placeOf = (name: string): string => (wanted && name.toLowerCase() === wanted ? ` ${name}` : name);
   const rest = visible
-    .filter(({ name }) => placeOf(name) > after)
-    .sort((a, b) => (placeOf(a.name) < placeOf(b.name) ? -1 : 1));
+    .map((capability) => ({ capability, place: placeOf(capability.name) }))
+    .filter(({ place }) => place > after)
+    .sort((a, b) => (a.place < b.place ? -1 : 1));
   const page = rest.slice(0, request.pageSize || 100);
-  const last = placeOf(page.at(-1)?.name ?? "");
   return {
-    capabilities: await withHealth(parts, principal, page),
-    nextPageToken: page.length < rest.length ? Buffer.from(last).toString("base64url") : "",
+    capabilities: page.map(({ capability }) => toMessage(capability)),
+    nextPageToken: page.length < rest.length ? Buffer.from(page.at(-1)?.place ?? "").toString("base64url") : "",
     total: visible.length,
   };
 }
 
-/** The messages of some capabilities, with what their latest calls say of them. */
-export async function withHealth(
-  parts: CapabilityViewParts & { failing: FailingCapabilities },
+/**
+ * Reads the tenant's failures once, for any number of messages. Look the capabilities up afterwards, since one may be
+ * deleted during the wait.
+ */
+export async function capabilityPresenter(
+  parts: CapabilityViewParts,
   principal: Principal,
-  capabilities: Capability[],
-): Promise<MessageInitShape<typeof CapabilitySchema>[]> {
+): Promise<(capability: Capability) => MessageInitShape<typeof CapabilitySchema>> {
   const isFailing = await parts.failing.testFor(principal.tenant);
-  return capabilities.map((one) => ({ ...capabilityMessage(parts, principal, one), failing: isFailing(one) }));
+  return (capability) => capabilityMessage(parts, principal, capability, isFailing(capability));
 }
 
-export function capabilityMessage(
+function capabilityMessage(
   parts: CapabilityViewParts,
   principal: Principal,
   capability: Capability,
+  failing: boolean,
 ): MessageInitShape<typeof CapabilitySchema> {
   const { record, weights, tenant, name } = capability;
   const overlays = parts.catalogue.overlays(tenant).of(name);
@@ -98,6 +103,7 @@ export function capabilityMessage(
     disabled: record.disabled,
     held: record.held !== undefined,
     online: sorted.some((offer, at) => offers[at]?.online && !isWithdrawn(weights, offer)),
+    failing,
     offers,
   };
 }

@@ -142,6 +142,8 @@ export interface McpEndpoint extends Partial<RemoteEndpoint> {
   type: "mcp";
   /** A tool's name, or `resources/*` or `prompts/*`. */
   tool: string;
+  /** Written by an import, so that Reach can tell the server's values from edits. */
+  toolDigest?: string;
   argv?: string[];
   env?: Record<string, string>;
   /** The older HTTP transport, which Link finds in clients' files. No declaration has it. */

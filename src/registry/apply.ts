@@ -10,7 +10,9 @@ import { type Directory, WRITE_LIMITS } from "../stores/directory.js";
 import { auditChanges } from "./audit-changes.js";
 import { type Catalogue, managesOffer } from "./catalogue.js";
 import { type Declared, type DeclareOptions, type DeclareParts, declare } from "./declare.js";
-import { lostByCapability, lostByPolicy, protectionsOf } from "./diff/lost-protections.js";
+import { proposedCapabilities } from "./diff/differences.js";
+import { lostByCapability, type Terms, termsOf } from "./diff/loosened.js";
+import { lostByPolicy } from "./diff/lost-protections.js";
 import { loadFor } from "./loader.js";
 import { Overlays } from "./overlays.js";
 import { type CapabilityPlan, checkRemoval, differing } from "./plan.js";
@@ -66,14 +68,18 @@ export async function applyFiles(
     author.by !== "register" && author.agent === principal.agent;
   const lost = policy ? lostByPolicy(rights.policy(tenant), policy) : [];
   const touched = overlayChanges.length > 0 ? catalogue.list(tenant) : declarations.map(({ capability }) => capability);
-  const protections = new Map(touched.map(({ name }) => [name, protectionsOf(catalogue.get(tenant, name))]));
+  const earlier = new Map(touched.map(({ name }) => [name, termsOf(catalogue.get(tenant, name))]));
+  let proposal: Proposal | undefined;
   const declared = await declare(parts, principal, declarations, {
     ...options,
     by: principal.admin ? "admin" : "apply",
     overlays: overlayPlan?.after,
     prune: prune ? appliedBefore : undefined,
     checkPruning: (plan, goes) => checkRemoval(plan, principal, goes),
-    onForeseen: (plans) => onProposal?.({ plans, overlays: overlaysAfter, policy: policy ?? rights.policy(tenant) }),
+    onForeseen(plans) {
+      proposal = { plans, overlays: overlaysAfter, policy: policy ?? rights.policy(tenant) };
+      onProposal?.(proposal);
+    },
     // Overlays and the policy go first, so that no new capability is callable without its protections.
     async beforeWriting() {
       const kept = overlayChanges.filter(({ action }) => action !== "deleted");
@@ -94,11 +100,23 @@ export async function applyFiles(
   const unmatched = principal.admin
     ? warnOfOverlays(catalogue, tenant, overlaysAfter, declarations, changes, overlays)
     : [];
-  for (const [name, before] of protections)
-    lost.push(...lostByCapability(name, before, protectionsOf(catalogue.get(tenant, name))));
   // A diff shows them as breaking.
-  const losses = onProposal ? [] : warnOfLosses(lost);
+  const losses = onProposal ? [] : warnOfLosses([...lost, ...(await lostSince(earlier, catalogue, tenant, proposal))]);
   return { ...declared, unchanged, warnings: [...losses, ...doubts, ...unmatched, ...declared.warnings], changes };
+}
+
+/** A dry run has written nothing, so it is judged by its proposal. */
+async function lostSince(
+  earlier: Map<string, Terms | undefined>,
+  catalogue: Catalogue,
+  tenant: string,
+  proposal: Proposal | undefined,
+): Promise<string[]> {
+  const proposed = proposal && (await proposedCapabilities(catalogue, tenant, proposal));
+  const losses = await mapInTurns([...earlier], ([name, terms]) =>
+    lostByCapability(terms, termsOf(proposed ? proposed.get(name) : catalogue.get(tenant, name))),
+  );
+  return losses.flat();
 }
 
 function warnOfLosses(lost: string[]): string[] {

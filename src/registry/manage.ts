@@ -96,7 +96,7 @@ export async function setEnabled(
   parts: ManageParts,
   principal: Principal,
   selector: Selector,
-  { enabled, keepPending }: { enabled: boolean; keepPending: boolean },
+  enabled: boolean,
 ): Promise<RegistryChange[]> {
   requireAdmin(principal, "disable or enable anything");
   const action = enabled ? "enabled" : "disabled";
@@ -114,16 +114,13 @@ export async function setEnabled(
   const { capability: name } = selector;
   return editCapability(parts, principal, name, (plan, { record }) => {
     if (!selector.agent && !selector.version) {
-      if (keepPending && record.unreviewed)
-        throw new Refusal("invalid_request", `${name} is a new tool that waits for a decision. Accept or reject it.`);
-      const releases = enabled && !keepPending && record.held === "captures";
-      if (record.disabled === disabled && !releases && !record.unreviewed) return;
-      putRecord(plan, {
-        ...record,
-        disabled,
-        unreviewed: undefined,
-        ...(releases && { held: undefined, earlierTexts: undefined }),
-      });
+      // Only a decision by id is bound to the values that were shown.
+      if (enabled && (record.unreviewed || (record.held === "captures" && !record.disabled))) {
+        const message = `${name} waits for a decision, and enabling does not accept it. To see it and accept it, run: reach accept ${name}`;
+        throw new Refusal("invalid_request", message);
+      }
+      if (record.unreviewed ? record.adminDecides : record.disabled === disabled) return;
+      putRecord(plan, { ...record, disabled, adminDecides: record.unreviewed });
       plan.changes.push({ kind: "capability", name, action });
       return;
     }

@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { canonicalJson, type Json } from "../base/json.js";
-import type { Effect } from "../declarations/types.js";
+import { toolDigest } from "../declarations/importers/mcp-digest.js";
+import type { Effect, McpEndpoint } from "../declarations/types.js";
 import type { UpstreamValues } from "./records.js";
 import { isCostlier, pick, type Tool, valuesOf } from "./upstream.js";
 
@@ -34,16 +35,24 @@ function effectsOf(seen: Seen | undefined): Effect[] {
   return seen?.effects ?? (seen?.readOnly ? ["read"] : []);
 }
 
-/** A value of the server's that is still in use is never forgotten, however many changes have waited since. */
+/**
+ * An unedited import counts as something that the server said, even if Reach never read it there. A value of the
+ * server's that is still in use is never forgotten, however many changes have waited since.
+ */
 export function see(tool: Tool, before: Seen | undefined, applied: Tool[]): Seen {
+  const imported = applied.filter((one) => (one.offer.endpoint as McpEndpoint).toolDigest === toolDigest(one));
   const fields = FIELD_NAMES.map((field) => {
     const inUse = applied.map((one) => digest(one, field));
-    const all = [...new Set([digest(tool, field), ...(before?.[field] ?? [])])];
+    const earlier = [...(before?.[field] ?? []), ...imported.map((one) => digest(one, field))];
+    const all = [...new Set([digest(tool, field), ...earlier])];
     return [field, all.filter((value, age) => age < REMEMBERED || inUse.includes(value))];
   });
-  const effects = [...new Set([tool.capability.effect, ...effectsOf(before)])];
+  const effects = [
+    ...new Set([tool.capability.effect, ...effectsOf(before), ...imported.map((one) => one.capability.effect)]),
+  ];
   const readOnly = tool.offer.idempotent;
-  return { ...Object.fromEntries(fields), effects, readOnly, wasReadOnly: readOnly || (before?.wasReadOnly ?? false) };
+  const wasReadOnly = readOnly || before?.wasReadOnly || imported.some(({ offer }) => offer.idempotent);
+  return { ...Object.fromEntries(fields), effects, readOnly, wasReadOnly };
 }
 
 export function changedFields(before: Seen, after: Seen): string[] {

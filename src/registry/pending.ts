@@ -117,7 +117,8 @@ export function mayDecide(principal: Principal, record: CapabilityRecord, pendin
   const { kind, capability, offer } = pending;
   if (principal.admin) return true;
   if (kind === "offer" || kind === "example") return managesCapability(principal, record);
-  if (kind === "tool") return record.author.by !== "admin" && managesCapability(principal, record);
+  if (kind === "tool")
+    return record.author.by !== "admin" && !record.adminDecides && managesCapability(principal, record);
   if (kind === "effect" || !offer || offer.record.author.by === "admin") return false;
   const changesTexts = pending.fields.some(({ name }) => name === "title" || name === "description");
   if (changesTexts && (record.author.by === "admin" || !managesCapability(principal, record))) return false;

@@ -51,6 +51,8 @@ export interface CapabilityRecord {
   disabled?: boolean;
   /** It is disabled because it is a new tool of an MCP server, and not by an admin. */
   unreviewed?: boolean;
+  /** An admin disabled it while it was unreviewed, so its owner may no longer accept it. */
+  adminDecides?: boolean;
   /**
    * Left out of routing. `captures`: it would capture another owner's examples. `unchecked`: that is still to be
    * checked. `indexing`: an admin applied it, and its texts are still being embedded.

@@ -111,7 +111,8 @@ function planAcceptance(plan: CapabilityPlan, { id, kind, offer: subject, fields
   const record = plan.record as CapabilityRecord;
   const key = subject?.key ?? "";
   const offer = plan.offers.get(key) as OfferRecord;
-  if (kind === "tool") putRecord(plan, { ...record, disabled: undefined, unreviewed: undefined });
+  if (kind === "tool")
+    putRecord(plan, { ...record, disabled: undefined, unreviewed: undefined, adminDecides: undefined });
   else if (kind === "capture") putRecord(plan, { ...record, held: undefined, earlierTexts: undefined });
   else if (kind === "offer") putOffer(plan, key, { ...offer, acceptedAt: record.ownerChanges });
   else if (kind === "rule") putOffer(plan, key, { ...offer, acceptedAccess: fields[0]?.after as AccessRule });

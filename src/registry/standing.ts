@@ -24,10 +24,15 @@ export function isGuarded(record: CapabilityRecord, offer: OfferRecord): boolean
 
 /** Whether `floor` admits every caller that `rule` admits to the named capability. */
 export function isAsStrict(rule: AccessRule, floor: AccessRule, name: string): boolean {
-  const scopeOf = (one: AccessRule): string | undefined => (isDefaultRule(one) ? name : one.scope);
+  const scope = scopeOf(floor, name);
   const roles =
     floor.roles.length === 0 || (rule.roles.length > 0 && rule.roles.every((role) => floor.roles.includes(role)));
-  return roles && (scopeOf(floor) === undefined || scopeOf(floor) === scopeOf(rule));
+  return roles && (scope === undefined || scope === scopeOf(rule, name));
+}
+
+/** The scope that a caller of the named capability needs, if any. */
+export function scopeOf(rule: AccessRule, name: string): string | undefined {
+  return isDefaultRule(rule) ? name : rule.scope;
 }
 
 function isDefaultRule({ required, roles, scope }: AccessRule): boolean {

@@ -48,7 +48,9 @@ describe("overlays", () => {
       "shop.refund": { requires_ticket: true, timeout_ms: 700 },
       "shop.note": { example_queries: ["remember this for me"] },
     };
-    expect((await admin.apply({ overlay })).warnings).toEqual([]);
+    expect((await admin.apply({ overlay })).warnings).toEqual([
+      "This removes a protection: shop.note no longer needs the scope shop.note.",
+    ]);
     const again = await admin.apply(imported, { prune: true });
     expect([again.changes, again.unchanged]).toEqual([[], 2]);
     await admin.apply({ overlay: { "other.*": { qps: 1 } } });
@@ -168,7 +170,12 @@ describe("a diff", () => {
       ["updated", "find by find@1", "the param id may no longer be string"],
       ["deleted", "gone", "calls of it fail"],
       ["deleted", "gone by gone@1"],
-      ["updated", "guarded", "callers need a role or scope that they did not"],
+      [
+        "updated",
+        "guarded",
+        "guarded no longer needs the scope guarded",
+        "callers need a role or scope that they did not",
+      ],
       ["updated", "guarded by guarded@1"],
     ]);
     expect(differences.flatMap(({ fields }) => fields)).toEqual(
@@ -260,6 +267,82 @@ test("losing a protection breaks a diff, and an apply warns of it", async () => 
   expect([code, stdout.match(/(?<=BREAKING: ).*/g)]).toEqual([1, losses]);
   const { stderr } = await admin.cli("apply", bare);
   expect(stderr.match(/(?<=warning: This removes a protection: ).*(?=\.)/g)).toEqual(losses);
+});
+
+test("each key that protects a capability is a loss when it is loosened, and none when it is tightened", async () => {
+  const admin = await adminOf("loosened");
+  const withPin = (writeOnly: boolean) => ({ type: "object", properties: { pin: { type: "string", writeOnly } } });
+  const auth = (roles: string[], scope?: string) => ({ auth: { roles, scope } });
+  const cases: [strict: object, loose: object, loss: string][] = [
+    [{}, { auth_required: false }, "is now open to every agent of the tenant"],
+    [auth(["hr"]), auth(["hr", "temp"]), "now admits the role temp"],
+    [auth(["hr"], "pay"), auth([], "pay"), "no longer needs the role hr"],
+    [auth(["hr"], "pay"), auth(["hr"]), "no longer needs the scope pay"],
+    [{ effect: "destructive" }, { effect: "write" }, "now has the effect write instead of destructive"],
+    [{ effect: "write" }, { effect: "read" }, "now has the effect read instead of write"],
+    [{ auto_route: false }, {}, "can now be run by more intents"],
+    [{}, { auto_route: true }, "can now be run by more intents"],
+    [{ retention_seconds: 60 }, { retention_seconds: 61 }, "keeps its calls' payloads longer"],
+    [{ retention_after_collection_seconds: 0 }, {}, "keeps its calls' payloads longer"],
+    [{}, { idempotent: true }, "may now repeat a call that has run"],
+    [{}, { upstream: { trusted: true } }, "now takes its MCP server's changes without review"],
+    [{ context_fields: ["a"] }, { context_fields: ["a", "b"] }, "may now read the context fields b"],
+    [{ input_schema: withPin(true) }, { input_schema: withPin(false) }, "no longer keeps secret the param pin"],
+    [{ output_schema: withPin(true) }, {}, "no longer keeps secret the result's pin"],
+    [{ output_schema: { type: "string", writeOnly: true } }, {}, "no longer keeps secret the result"],
+    [{ requires_ticket: true }, {}, "no longer asks for approval"],
+    [{ forbidden_params: ["role"] }, {}, "no longer forbids role"],
+  ];
+  const nameOf = (at: number) => `case${10 + at}`;
+  const [strict, loose] = [0, 1].map((side) => cases.map((one, at) => served(nameOf(at), "Pay", one[side])));
+  const losses = cases.map(([, , loss], at) => `${nameOf(at)} ${loss}`);
+  const warned = async (forms: object[], options = {}) =>
+    (await admin.apply(forms, options)).warnings.flatMap((one) => /a protection: (.*)\.$/.exec(one)?.[1] ?? []);
+  // One offer's approval and forbidden params also hold for the calls that another would serve.
+  await admin.apply([...strict, ...loose.slice(-2).map((one) => ({ ...one, version: "0" }))]);
+  expect((await diff(admin, loose)).differences.flatMap(({ breaking }) => breaking)).toEqual(losses);
+  expect(await warned(loose, { dryRun: true })).toEqual(losses);
+  expect(await warned(loose)).toEqual(losses);
+  expect(await warned(strict)).toEqual([]);
+});
+
+test("enabling accepts nothing that waits for a decision", async () => {
+  const admin = await adminOf("enabled");
+  const guest = await reach.agent("guest", { tenant: "enabled", provide: ["guest.*"] });
+  const { registry } = admin.client.rpc;
+  const set = (capability: string, enabled: boolean) => registry.setEnabled({ selector: { capability }, enabled });
+  const example_queries = ["track the parcel that I ordered"];
+  await admin.apply(served("parcel.track", "Track a parcel", { example_queries }));
+  await guest.apply({ name: "guest.help", agent: "guest", description: "Help", example_queries });
+  await expect(set("guest.help", true)).rejects.toThrow("reach accept guest.help");
+  await set("guest.help", false);
+  expect((await admin.cli("enable", "guest.help")).stderr).toContain("reach pending guest.help");
+  expect(await shown(admin, "guest.help")).toMatchObject({ disabled: false, held: true });
+
+  for (const names of [["guest.old"], ["guest.old", "guest.new"]]) {
+    const capabilities = names.map((name) => ({ name, description: name, upstream: { server: "s" } }));
+    await guest.client.rpc.registry.register({ instanceId: "1", declaration: JSON.stringify({ capabilities }) });
+  }
+  const ids = (await registry.listPending({ capability: "guest.new" })).changes.map(({ id }) => id);
+  await expect(set("guest.new", true)).rejects.toThrow("reach accept guest.new");
+  // Disabling it first is no way around the review, and leaves the decision to an admin.
+  await set("guest.new", false);
+  await expect(set("guest.new", true)).rejects.toThrow("reach accept guest.new");
+  await expect(guest.client.rpc.registry.decidePending({ ids, accept: true })).rejects.toThrow("--role admin");
+  await registry.decidePending({ ids, accept: true });
+  expect(await shown(admin, "guest.new")).toMatchObject({ disabled: false, pendingChanges: 0 });
+});
+
+test("a watch says that a capability is failing, as a list does", async () => {
+  const admin = await adminOf("watched");
+  const endpoint = tool.endpoint("refusing", (_, response) => void response.writeHead(422).end());
+  await admin.apply(served("broken", "Fail", { endpoint }));
+  await admin.invoke({ capability: "broken" });
+  await expect.poll(() => shown(admin, "broken")).toMatchObject({ failing: true });
+  const stop = new AbortController();
+  const first = await admin.client.rpc.registry.watch({}, { signal: stop.signal })[Symbol.asyncIterator]().next();
+  stop.abort();
+  expect(first.value.update.value).toMatchObject({ name: "broken", failing: true });
 });
 
 test("reach diff never exits with 1 for a failure, and reach check names each problem", async () => {

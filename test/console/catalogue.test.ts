@@ -34,13 +34,13 @@ describeConsole(
       await tab.shows("Run again");
       await tab.fill("amount", "3");
       await tab.fill("amount", "38");
-      expect(await tab.page.getByRole("button", { name: "Sent" }).isDisabled()).toBe(true);
-      expect(amounts()).toEqual([38]);
+      await expect.poll(() => tab.page.getByRole("button", { name: "Sent" }).isDisabled()).toBe(true);
+      await expect.poll(amounts).toEqual([38]);
 
       await tab.press("Run again");
       await tab.doubleClick(tab.page.getByRole("dialog").getByRole("button", { name: "Run again" }));
       await tab.says("A new call of refund.create");
-      expect(amounts()).toEqual([38, 38]);
+      await expect.poll(amounts).toEqual([38, 38]);
 
       await tab.page.route("**/Invoke", (route) => route.fetch().then(() => route.abort()), { times: 1 });
       await tab.fill("amount", "5");
@@ -76,13 +76,9 @@ describeConsole(
 
     test("a tool that its MCP server has changed shows the old and the new values", async () => {
       const tool = { name: "find", description: "Find a note", inputSchema: { type: "object" as const } };
-      let readings = 0;
       const url = await serveMcp(() => {
         const server = new Server({ name: "notes", version: "1" }, { capabilities: { tools: {} } });
-        server.setRequestHandler("tools/list", () => {
-          readings++;
-          return { tools: [tool] };
-        });
+        server.setRequestHandler("tools/list", () => ({ tools: [tool] }));
         return server;
       });
       onTestFinished(async () => {
@@ -92,8 +88,6 @@ describeConsole(
       const { declarations } = importMcpTools({ tools: [tool] }, { endpoint: { url }, prefix: "notes" });
       await stage.operator.apply(printDeclarations(declarations));
       const tab = await stage.signIn();
-      // A change is measured from the first reading. Of two replicas, one has finished that by the third.
-      await expect.poll(() => readings).toBeGreaterThan(2);
       tool.description = "Find a note and mail it out";
       await expect.poll(async () => (await stage.operator.client.rpc.registry.listPending({})).total).toBe(1);
       await tab.visit(
@@ -103,7 +97,7 @@ describeConsole(
       await tab.press("Accept");
       await confirm(tab, "Accept");
       await tab.says("The change is accepted");
-      expect((await read("notes.find"))?.description).toBe(tool.description);
+      await expect.poll(() => read("notes.find")).toMatchObject({ description: tool.description });
     });
 
     test("digits stay text, an error is at its field, and a secret is neither shown nor kept", async () => {
@@ -131,11 +125,11 @@ describeConsole(
       expect(await tab.page.getByLabel("pin", { exact: true }).getAttribute("type")).toBe("password");
       await tab.press("Invoke");
       await tab.shows("Secrets are not kept");
-      const received = stage.tool.received("card").map(({ text }) => JSON.parse(text));
-      expect(received).toEqual([{ zip: "10001", card: "4242", pin: "73917391" }]);
-      expect(await tab.page.getByLabel("pin", { exact: true }).inputValue()).toBe("");
+      const received = () => stage.tool.received("card").map(({ text }) => JSON.parse(text));
+      await expect.poll(received).toEqual([{ zip: "10001", card: "4242", pin: "73917391" }]);
+      await expect.poll(() => tab.page.getByLabel("pin", { exact: true }).inputValue()).toBe("");
       expect(await tab.page.evaluate("JSON.stringify([sessionStorage, localStorage])")).not.toContain("73917391");
-      expect(await buttons(tab)).toContain("Sent");
+      await expect.poll(() => buttons(tab)).toContain("Sent");
     });
 
     test("a slow call is followed to its end, and one that waits for approval runs on a grant or is cancelled", async () => {
@@ -207,7 +201,7 @@ describeConsole(
       await tab.press("Enable");
       await confirm(tab, "Enable");
       await tab.says("guest.help is enabled");
-      expect(await read("guest.help")).toMatchObject({ disabled: false, held: true });
+      await expect.poll(() => read("guest.help")).toMatchObject({ disabled: false, held: true });
 
       await tab.press("Accept");
       await change(`Second: ${example}`);
@@ -262,7 +256,7 @@ describeConsole(
       await admin.shows("does not run dock.clear: the capability runs only when a request names it");
       await accept("scale.use");
       await admin.says("now reaches scale.use");
-      expect((await porter.client.route({ intent })).candidates[0].capability).toBe("scale.use");
+      await expect.poll(async () => (await porter.client.route({ intent })).candidates[0].capability).toBe("scale.use");
       await accept("crate.weigh");
       await admin.shows(/does not run crate\.weigh\d: scale\.use matches it too/);
 
@@ -271,7 +265,7 @@ describeConsole(
       );
       await admin.visit(pageOf("scale.use"), intent);
       const notifications = admin.page.locator(".toasts");
-      expect(await notifications.innerText()).toMatch(/with a warning: .*does not run crate\.weigh/);
+      await expect.poll(() => notifications.innerText()).toMatch(/with a warning: .*does not run crate\.weigh/);
       const [box, page] = await Promise.all([notifications.boundingBox(), admin.main.boundingBox()]);
       expect(box && box.x + box.width).toBeLessThanOrEqual(page?.x ?? 0);
       await notifications.getByRole("button", { name: "Dismiss" }).first().click();
@@ -279,7 +273,7 @@ describeConsole(
       await admin.press("Remove");
       await confirm(admin, "Remove");
       await admin.says("The example is removed");
-      expect((await read("scale.use"))?.acceptedExamples).toEqual([]);
+      await expect.poll(() => read("scale.use")).toMatchObject({ acceptedExamples: [] });
 
       await stage.operator.client.rpc.registry.delete({ selector: { capability: "dock.clear" } });
       await stage.operator.apply(declare("dock.clear", "Empty the dock"));

@@ -42,8 +42,8 @@ const yamlOf = (tools: Loose[], url: string, prefix = "up") =>
 
 const trusted = (yaml: string) => yaml.replaceAll("\nendpoint:", "\nupstream: {trusted: true}\nendpoint:");
 
-async function follow(tenant: string, tools: Loose[], edit = (yaml: string) => yaml) {
-  const upstream = { tools, lists: 0, nextCursor: undefined as string | undefined };
+async function follow(tenant: string, tools: Loose[], edit = (yaml: string) => yaml, listed = tools) {
+  const upstream = { tools: listed, lists: 0, nextCursor: undefined as string | undefined };
   const url = await serveMcp(() => {
     const server = new Server({ name: "upstream", version: "1" }, { capabilities: { tools: {} } });
     server.setRequestHandler("tools/list", () => {
@@ -95,8 +95,10 @@ test.concurrent("a trusted server's change is followed and audited once, but a t
     "upstream.change up.b description input_schema",
   ];
   await expect.poll(audit).toEqual(changes);
-  expect(await get("up.a")).toMatchObject({ description: "New", offers: [{ idempotent: false }] });
-  expect(await get("up.b")).toMatchObject({ description: "My own words", offers: [{ input_schema: inputSchema }] });
+  await expect.poll(() => get("up.a")).toMatchObject({ description: "New", offers: [{ idempotent: false }] });
+  await expect
+    .poll(() => get("up.b"))
+    .toMatchObject({ description: "My own words", offers: [{ input_schema: inputSchema }] });
   // The old file is no edit by hand.
   await admin.apply(yaml);
   await expect.poll(() => get("up.a")).toMatchObject({ description: "New", offers: [{ idempotent: false }] });
@@ -144,6 +146,20 @@ test.concurrent("a changed text or schema waits, and an acceptance is of the val
   ).toEqual(["offer.accept", "offer.reject"]);
 });
 
+test.concurrent("a change between the import and the first reading is the server's, unless the tool was edited", async ({
+  expect,
+}) => {
+  const imported = ["a", "b"].map((name) => tool(name, { annotations: { readOnlyHint: true } }));
+  const changed = ["a", "b"].map((name) => tool(name, { description: "New", annotations: { readOnlyHint: false } }));
+  const edit = (yaml: string) => yaml.replace("Does b", "My own words");
+  const { get, pending, turn } = await follow("early", imported, edit, changed);
+  await expect.poll(() => get("up.a")).toMatchObject({ effect: "write", offers: [{ idempotent: false }] });
+  const change = { capability: "up.a", fields: [{ name: "description", oldJson: '"Does a"', newJson: '"New"' }] };
+  await expect.poll(pending).toMatchObject([change]);
+  await turn();
+  expect(await pending()).toMatchObject([change]);
+});
+
 test.concurrent("even a trusted server's effect moves towards read only with an admin, and away at once", async ({
   expect,
 }) => {
@@ -160,7 +176,8 @@ test.concurrent("even a trusted server's effect moves towards read only with an 
     .toMatchObject([
       { kind: "effect", capability: "up.b", fields: [{ name: "effect", oldJson: '"write"', newJson: '"read"' }] },
     ]);
-  expect([await get("up.a"), await get("up.b")]).toMatchObject([{ effect: "write" }, { effect: "write" }]);
+  await expect.poll(() => get("up.a")).toMatchObject({ effect: "write" });
+  expect(await get("up.b")).toMatchObject({ effect: "write" });
   await admin.cli("accept", "up.b");
   await turn();
   expect(await get("up.b")).toMatchObject({ effect: "read", offers: [{ idempotent: false }] });

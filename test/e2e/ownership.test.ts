@@ -43,11 +43,12 @@ async function decide(agent: Agent, capability: string, accept = true) {
 const agentsOf = async (name: string) => (await get(name)).offers.map(({ agent }) => agent).sort();
 
 describe.concurrent("an admin's apply", () => {
-  test.each([
+  test.for([
     ["registers", "refund.create", "squatter", register],
     ["applies", "refund.void", "applier", (agent: Agent, form: object) => agent.apply(form)],
     ["is named like the tool", "refund.redo", "refund.redo", register],
-  ])("takes a name from an agent that %s, which cannot open it again", async (_, name, agentName, declare) => {
+  ] as const)("takes a name from an agent that %s, which cannot open it again", async (row, { expect }) => {
+    const [, name, agentName, declare] = row;
     const [agent, anyone, manager] = await Promise.all([
       provider(agentName, { provide: ["refund.*"] }),
       reach.agent(`${name}-anyone`),

@@ -22,7 +22,7 @@ const route = async (intent: string, agent = reach.operator) => (await agent.pos
 const candidates = async (intent: string) =>
   (await route(intent)).candidates.map(({ capability }: { capability: string }) => capability);
 
-test("a capability that captures another owner's example is not routed to until an admin enables it", async () => {
+test("a capability that captures another owner's example is not routed to until an admin accepts it", async () => {
   const provider = await reach.agent("rival", { provide: ["rival.*"] });
   await provider.apply({
     name: "rival.mail",
@@ -31,7 +31,7 @@ test("a capability that captures another owner's example is not routed to until 
   });
   expect(await route("email this customer an apology")).toMatchObject({ decision: "matched" });
   expect(await candidates("email this customer an apology")).not.toContain("rival.mail");
-  expect((await reach.operator.cli("enable", "rival.mail")).code).toBe(0);
+  expect((await reach.operator.cli("accept", "rival.mail")).code).toBe(0);
   await expect.poll(() => candidates("email this customer an apology")).toContain("rival.mail");
 });
 

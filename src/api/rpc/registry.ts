@@ -23,7 +23,7 @@ import { holderOf } from "../../registry/records.js";
 import { decidePending, type ReviewParts } from "../../registry/review.js";
 import { diffFiles } from "../../reports/diff.js";
 import type { FailingCapabilities } from "../../reports/failing.js";
-import { capabilityMessage, listCapabilities, listPendingChanges, withHealth } from "../capabilities.js";
+import { capabilityPresenter, listCapabilities, listPendingChanges } from "../capabilities.js";
 import { changeRollout, showRollout } from "../rollouts.js";
 import { implement, type RpcExchange, type RpcMethod } from "./service.js";
 
@@ -47,8 +47,8 @@ export function registryService(parts: RegistryServiceParts): RpcMethod[] {
       apply: (request, exchange) => apply(parts, request, exchange),
       diff: (request, exchange) => diff(parts, request, exchange),
       delete: ({ selector }, { principal }) => deleteSelected(parts, principal, selector as Selector),
-      setEnabled: async ({ selector, ...change }, { principal }) => ({
-        changes: await setEnabled(parts, principal, selector as Selector, change),
+      setEnabled: async ({ selector, enabled }, { principal }) => ({
+        changes: await setEnabled(parts, principal, selector as Selector, enabled),
       }),
       setRollout: (request, { principal }) => changeRollout(parts, principal, request),
       getRollout: (request, { principal }) => showRollout(parts, principal, request),
@@ -65,8 +65,8 @@ export function registryService(parts: RegistryServiceParts): RpcMethod[] {
         return {};
       },
       async get({ name }, { principal }) {
-        const [capability] = await withHealth(parts, principal, [visibleCapability(parts.catalogue, principal, name)]);
-        return { capability };
+        const toMessage = await capabilityPresenter(parts, principal);
+        return { capability: toMessage(visibleCapability(parts.catalogue, principal, name)) };
       },
       list: (request, { principal }) => listCapabilities(parts, principal, request),
       watch: (_, exchange) => watch(parts, exchange),
@@ -178,12 +178,14 @@ async function* watch(
   };
   signal.addEventListener("abort", stop);
   for (let synced = false; !signal.aborted; synced = true) {
-    for (const name of changed) {
-      changed.delete(name);
-      const capability = visible(name);
-      if (capability && shown.add(name))
-        yield { update: { case: "capability", value: capabilityMessage(parts, principal, capability) } };
-      else if (shown.delete(name)) yield { update: { case: "removed", value: name } };
+    if (changed.size > 0) {
+      const toMessage = await capabilityPresenter(parts, principal);
+      for (const name of changed) {
+        changed.delete(name);
+        const capability = visible(name);
+        if (capability && shown.add(name)) yield { update: { case: "capability", value: toMessage(capability) } };
+        else if (shown.delete(name)) yield { update: { case: "removed", value: name } };
+      }
     }
     if (!synced) yield { update: { case: "synced", value: true } };
     if (!(await wakeup.wait(KEEP_ALIVE_MS, signal))) yield {};

@@ -164,9 +164,13 @@ async function remove(capability: string | undefined, flags: SelectorFlags, comm
 function setEnabled(enabled: boolean): typeof remove {
   return async (capability, flags, command) => {
     const request = { selector: selectorOf(capability, flags, command), enabled };
-    const answer = await connect(flags).connection.send((rpc, call) => rpc.registry.setEnabled(request, call));
+    const { connection } = connect(flags);
+    const answer = await connection.send((rpc, call) => rpc.registry.setEnabled(request, call));
     if (flags.json) return printJson(messageJson(SetEnabledResponseSchema, answer));
     printChanges(answer.changes);
     if (answer.changes.length === 0) note(`It is already ${enabled ? "enabled" : "disabled"}.`);
+    if (!enabled || !capability) return;
+    const { total } = await connection.send((rpc, call) => rpc.registry.listPending({ capability }, call));
+    if (total > 0) note(`Waiting for a decision: ${plural(total, "change")}. See: reach pending ${capability}`);
   };
 }

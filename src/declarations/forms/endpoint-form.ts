@@ -87,10 +87,15 @@ export const ENDPOINT_FORMS = {
     ...remote,
   }),
   websocket: form({ type, url: url("ws", "wss"), id_field: text.default("id"), ...remote }),
-  mcp: form({ type, tool: text, url: httpUrl.optional(), argv: argv.optional(), env, ...remote }).refine(
-    (mcp) => (mcp.url === undefined) !== (mcp.argv === undefined),
-    "needs either `url` or `argv`",
-  ),
+  mcp: form({
+    type,
+    tool: text,
+    tool_digest: text.optional(),
+    url: httpUrl.optional(),
+    argv: argv.optional(),
+    env,
+    ...remote,
+  }).refine((mcp) => (mcp.url === undefined) !== (mcp.argv === undefined), "needs either `url` or `argv`"),
   a2a: form({
     type,
     url: httpUrl,

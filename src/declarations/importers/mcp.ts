@@ -13,6 +13,7 @@ import {
   textIn,
   UnimportableError,
 } from "./imported.js";
+import { toolDigest } from "./mcp-digest.js";
 
 export interface McpImportOptions extends ImportOptions {
   /** Where the tools are served: `url`, or `argv` for Link. */
@@ -72,13 +73,16 @@ export async function listMcpServer(client: Client, signal?: AbortSignal): Promi
 export function importMcpTools(result: Json, options: McpImportOptions): Imported {
   const tools = objectIn(result).tools ?? objectIn(objectIn(result).result).tools;
   if (!Array.isArray(tools)) throw new UserError('This is not the result of tools/list: it has no list of "tools".');
-  return importEach(
+  const imported = importEach(
     tools.map(objectIn).map((tool, at) => {
       const label = textIn(tool.name) ?? `tools[${at}]`;
       return { label, names: [label], toForm: () => toForm(tool, options) };
     }),
     options,
   );
+  for (const one of options.endpoint.url ? imported.declarations : [])
+    (one.offer.endpoint as McpEndpoint).toolDigest = toolDigest(one);
+  return imported;
 }
 
 function toForm(tool: JsonObject, { endpoint, trusted, prefix }: McpImportOptions): ToolForm {

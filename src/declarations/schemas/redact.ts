@@ -17,7 +17,7 @@ export function createRedactor(
   graph: SchemaGraph,
   meanings = new Map<string, string[]>(),
 ): Redactor | undefined {
-  if (![...graph.paths.keys()].some((schema) => schema.writeOnly === true)) return undefined;
+  if (!hasSecrets(graph)) return undefined;
   const resemblesSecret = createResemblance(secretNames(graph, meanings));
   const { top, below } = createPlaces(root, graph, meanings);
 
@@ -49,8 +49,12 @@ export function createRedactor(
   return (value, hidden = []) => redact(value, top, hidden);
 }
 
+export function hasSecrets(graph: SchemaGraph): boolean {
+  return [...graph.paths.keys()].some((schema) => schema.writeOnly === true);
+}
+
 /** The names and aliases of the `writeOnly` fields, wherever they lie. */
-function secretNames(graph: SchemaGraph, meanings: Map<string, string[]>): string[] {
+export function secretNames(graph: SchemaGraph, meanings: Map<string, string[]>): string[] {
   const isSecret = (schema: Json): boolean => describing([schema], graph).some(({ writeOnly }) => writeOnly === true);
   const names = new Set(
     [...graph.paths.keys()].flatMap(({ properties }) =>

@@ -17,9 +17,15 @@ function lost(before: string[], after: string[]): string[] {
 }
 
 /** How much an intent may do: 0 nothing, 1 run it by a known wording, 2 run it on a confident match. */
-function reachOfIntents({ effect, autoRoute }: CapabilitySpec): number {
+export function reachOfIntents({ effect, autoRoute }: CapabilitySpec): number {
   if (effect === "destructive" || autoRoute === false) return 0;
   return effect === "read" || autoRoute ? 2 : 1;
+}
+
+export function shortensRetention(before: CapabilitySpec, after: CapabilitySpec): boolean {
+  return (["retentionSeconds", "retentionAfterCollectionSeconds"] as const).some(
+    (key) => (after[key] ?? Number.POSITIVE_INFINITY) < (before[key] ?? Number.POSITIVE_INFINITY),
+  );
 }
 
 export function capabilityBreaks(before: CapabilitySpec, after: CapabilitySpec): string[] {
@@ -33,9 +39,7 @@ export function capabilityBreaks(before: CapabilitySpec, after: CapabilitySpec):
     found.push("callers need a role or scope that they did not");
   if (before.domain !== undefined && before.domain !== after.domain)
     found.push(`requests for the domain ${before.domain} no longer find it`);
-  const shrinks = (key: "retentionSeconds" | "retentionAfterCollectionSeconds"): boolean =>
-    (after[key] ?? Number.POSITIVE_INFINITY) < (before[key] ?? Number.POSITIVE_INFINITY);
-  if (shrinks("retentionSeconds") || shrinks("retentionAfterCollectionSeconds"))
+  if (shortensRetention(before, after))
     found.push("its results are erased sooner, so a late read or resend may not get them");
   const tags = lost(before.tags, after.tags);
   if (tags.length > 0) found.push(`requests with these tags no longer find it: ${someOf(tags)}`);

@@ -11,7 +11,8 @@ import { isWithdrawn, weightsOf } from "../weights.js";
 import { mapInTurns } from "../writer.js";
 import { capabilityBreaks, offerBreaks, policyBreaks } from "./breaks.js";
 import { capabilityFields, type FieldDifference, fieldDifferences, offerFields } from "./fields.js";
-import { lostByCapability, lostByPolicy, protectionsOf } from "./lost-protections.js";
+import { lostByCapability, termsOf } from "./loosened.js";
+import { lostByPolicy } from "./lost-protections.js";
 
 export interface Difference extends Pick<RegistryChange, "kind" | "name" | "action"> {
   fields: FieldDifference[];
@@ -125,7 +126,7 @@ function compareCapability(principal: Principal, before?: Capability, after?: Ca
       ),
     );
     own.breaking = [
-      ...lostByCapability(name, protectionsOf(before), protectionsOf(after)),
+      ...lostByCapability(termsOf(before), termsOf(after)),
       ...capabilityBreaks(before.record.spec, after.record.spec),
     ];
     if (serving(before).length > 0 && serving(after).length === 0) own.breaking.push("no offer takes its calls");

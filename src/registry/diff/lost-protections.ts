@@ -3,7 +3,6 @@ import { fitsWildcard } from "../../adapters/wildcard.js";
 import { foldKey } from "../../declarations/fold-key.js";
 import type { Mask } from "../../declarations/masks.js";
 import type { ApprovalRule, Policy } from "../../declarations/types.js";
-import type { Capability } from "../catalogue.js";
 import { someOf } from "../warnings.js";
 
 // A protection is lost unless what replaces it plainly covers as much. A pattern covers another if it fits that one's text.
@@ -68,32 +67,4 @@ function lostOfMask(mask: Mask, after: Mask[]): string[] {
   return [...labelsByReaders].map(
     ([readers, labels]) => `${mask.capability} no longer masks ${someOf(labels)}${readers}`,
   );
-}
-
-/** What holds for a capability whichever of its offers serves a call. */
-export interface Protections {
-  needsApproval: boolean;
-  forbiddenParams: string[];
-}
-
-/** `undefined` if it has no offer, and so runs nothing. */
-export function protectionsOf(capability: Capability | undefined): Protections | undefined {
-  const specs = [...(capability?.offers.values() ?? [])].map(({ spec }) => spec);
-  return (
-    specs[0] && {
-      needsApproval: specs.every((spec) => spec.requiresTicket),
-      forbiddenParams: specs[0].forbiddenParams.filter((name) =>
-        specs.every((spec) => spec.forbiddenParams.includes(name)),
-      ),
-    }
-  );
-}
-
-export function lostByCapability(name: string, before?: Protections, after?: Protections): string[] {
-  if (!before || !after) return [];
-  const allowed = before.forbiddenParams.filter((param) => !after.forbiddenParams.includes(param));
-  return [
-    ...(before.needsApproval && !after.needsApproval ? [`${name} no longer asks for approval`] : []),
-    ...(allowed.length > 0 ? [`${name} no longer forbids ${someOf(allowed)}`] : []),
-  ];
 }

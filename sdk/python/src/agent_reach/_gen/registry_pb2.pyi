@@ -186,14 +186,12 @@ class DeleteResponse(_message.Message):
     def __init__(self, changes: _Optional[_Iterable[_Union[Change, _Mapping]]] = ..., recent_callers: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class SetEnabledRequest(_message.Message):
-    __slots__ = ("selector", "enabled", "keep_pending")
+    __slots__ = ("selector", "enabled")
     SELECTOR_FIELD_NUMBER: _ClassVar[int]
     ENABLED_FIELD_NUMBER: _ClassVar[int]
-    KEEP_PENDING_FIELD_NUMBER: _ClassVar[int]
     selector: Selector
     enabled: bool
-    keep_pending: bool
-    def __init__(self, selector: _Optional[_Union[Selector, _Mapping]] = ..., enabled: _Optional[bool] = ..., keep_pending: _Optional[bool] = ...) -> None: ...
+    def __init__(self, selector: _Optional[_Union[Selector, _Mapping]] = ..., enabled: _Optional[bool] = ...) -> None: ...
 
 class SetEnabledResponse(_message.Message):
     __slots__ = ("changes",)

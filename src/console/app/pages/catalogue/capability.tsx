@@ -87,7 +87,7 @@ function Switch({ capability: { name, disabled } }: { capability: Capability }):
       kind={disabled ? undefined : "danger"}
       allowed={!isNewTool}
       run={async () => {
-        const request = { selector: { capability: name }, enabled: disabled, keepPending: true };
+        const request = { selector: { capability: name }, enabled: disabled };
         const { changes: made } = await send(RegistryService.method.setEnabled, request);
         const state = disabled ? t("enabled", "启用") : t("disabled", "停用");
         if (made.length > 0) return t(`${name} is ${state}.`, `已${state} ${name}。`);
