@@ -10,14 +10,14 @@ import { type Directory, WRITE_LIMITS } from "../stores/directory.js";
 import { auditChanges } from "./audit-changes.js";
 import { type Catalogue, managesOffer } from "./catalogue.js";
 import { type Declared, type DeclareOptions, type DeclareParts, declare } from "./declare.js";
-import { proposedCapabilities } from "./diff/differences.js";
 import { lostByCapability, type Terms, termsOf } from "./diff/loosened.js";
 import { lostByPolicy } from "./diff/lost-protections.js";
 import { loadFor } from "./loader.js";
 import { Overlays } from "./overlays.js";
-import { type CapabilityPlan, checkRemoval, differing } from "./plan.js";
+import { checkRemoval, differing } from "./plan.js";
 import { overlayWarnings, planOverlays, writeOverlays } from "./plan-overlays.js";
 import { policyWarnings } from "./policy-warnings.js";
+import { type Proposal, proposedCapabilities } from "./proposal.js";
 import { type OfferRecord, REGISTRY_KEY, type RegistryChange, withoutOverlays } from "./records.js";
 import { mapInTurns } from "./writer.js";
 
@@ -27,13 +27,6 @@ export interface ApplyOptions extends Pick<DeclareOptions, "dryRun" | "signal" |
   prune?: boolean;
   /** In a dry run, is given what the apply would leave. */
   onProposal?(proposal: Proposal): void;
-}
-
-/** The catalogue after an apply: the present one, with these in place of its own. */
-export interface Proposal {
-  plans: CapabilityPlan[];
-  overlays: Overlays;
-  policy: Policy;
 }
 
 export interface ApplyParts extends DeclareParts {

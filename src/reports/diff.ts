@@ -1,10 +1,11 @@
 import type { Principal } from "../access/principal.js";
 import { type MovedIntent, type ReplayParts, replayIntents } from "../calls/intake/replay.js";
 import type { SourceFile } from "../declarations/types.js";
-import { type ApplyParts, applyFiles, type Proposal } from "../registry/apply.js";
-import { type Difference, findDifferences, proposedCapabilities } from "../registry/diff/differences.js";
+import { type ApplyParts, applyFiles } from "../registry/apply.js";
+import { type Difference, findDifferences } from "../registry/diff/differences.js";
 import { FairTurns } from "../registry/fair-turns.js";
 import { isIndexUnavailable } from "../registry/holds.js";
+import { type Proposal, proposedCapabilities } from "../registry/proposal.js";
 
 export type DiffParts = ApplyParts & ReplayParts;
 

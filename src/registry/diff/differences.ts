@@ -2,12 +2,12 @@ import type { Principal } from "../../access/principal.js";
 import { EMPTY_POLICY, type Rights } from "../../access/rights.js";
 import { OFFER_DEFAULTS } from "../../declarations/forms/capability-form.js";
 import { snakeKeys, toPolicyForm } from "../../declarations/print.js";
-import type { Proposal } from "../apply.js";
 import { type Capability, type Catalogue, managesOffer, type Offer } from "../catalogue.js";
 import type { Overlays } from "../overlays.js";
 import { compareVersions } from "../plan.js";
+import type { Proposal, Proposed } from "../proposal.js";
 import { type OfferRecord, offerName, type RegistryChange, withoutOverlays } from "../records.js";
-import { isWithdrawn, weightsOf } from "../weights.js";
+import { isWithdrawn } from "../weights.js";
 import { mapInTurns } from "../writer.js";
 import { capabilityBreaks, offerBreaks, policyBreaks } from "./breaks.js";
 import { capabilityFields, type FieldDifference, fieldDifferences, offerFields } from "./fields.js";
@@ -29,36 +29,6 @@ const UNSAID_OFFER = snakeKeys({
   contextFields: [],
 });
 const UNSAID_CAPABILITY = { tags: [], example_queries: [], not_for: [], auth: { required: true, roles: [] } };
-
-/** Each capability that an apply would touch, as calls would then see it; `undefined` if it would go. */
-export type Proposed = Map<string, Capability | undefined>;
-
-export async function proposedCapabilities(
-  catalogue: Catalogue,
-  tenant: string,
-  { plans, overlays }: Proposal,
-): Promise<Proposed> {
-  const proposed: Proposed = new Map();
-  const changed = overlays.changedSince(catalogue.overlays(tenant));
-  await mapInTurns(changed.all.length > 0 ? catalogue.list(tenant) : [], (one) => {
-    // It may have been deleted between two turns.
-    if (one.record && changed.of(one.name).length > 0)
-      proposed.set(one.name, { ...one, ...overlays.view(withoutOverlays(one.record), one.declared) });
-  });
-  await mapInTurns(plans, ({ name, record, offers, dirty }) => {
-    if (dirty.size === 0) return;
-    const declared = new Map(
-      [...offers].map(([key, one]): [string, Offer] => [key, { ...one, key, capability: name }]),
-    );
-    const served = catalogue.get(tenant, name)?.served ?? new Map();
-    const view = record && overlays.view(record, declared);
-    proposed.set(
-      name,
-      view && { tenant, name, declared, served, ...view, weights: weightsOf(view.record, view.offers) },
-    );
-  });
-  return proposed;
-}
 
 /** The policy, the overlays, and then the capabilities by name, each with its offers. */
 export async function findDifferences(
