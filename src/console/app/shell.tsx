@@ -62,7 +62,7 @@ export function Shell({ children }: { children: ReactNode }): ReactNode {
   const { pathname } = useLocation();
   const shown = useRef(pathname);
   useShortcuts();
-  // As after loading a page: the next Tab, and a screen reader, start at its top.
+  // On a new page, the Tab key and a screen reader should start at the top, as they do after a page load.
   useEffect(() => {
     if (shown.current === pathname) return;
     shown.current = pathname;

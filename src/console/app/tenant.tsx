@@ -14,7 +14,7 @@ import { Loaded, Loading } from "./ui/states";
 
 const OPENED_EMPTY = "reach.empty-tenant";
 
-/** Loads the same page, with its filters, in another tenant. A place in a list belongs to the tenant before. */
+/** Loads the same page, with its filters, in another tenant. Lists return to their first page. */
 function goToTenant(tenant: string): void {
   const [path = "", query] = location.hash.split("?");
   const page = address(path, { ...Object.fromEntries(new URLSearchParams(query)), page: undefined });
@@ -25,7 +25,10 @@ function useTenants(enabled = true): UseQueryResult<ListTenantsResponse> {
   return useAnswer(AdminService.method.listTenants, {}, { enabled, everyMs: false, ownTenant: true });
 }
 
-/** Shows its children in the tenant that the address names, or says why it cannot. `me` is in their own tenant. */
+/**
+ * Shows its children in the tenant that the address names, or says why it cannot. `me` describes the signed-in person
+ * in their own tenant.
+ */
 export function InTenant({ me, children }: { me: WhoAmIResponse; children: ReactNode }): ReactNode {
   const { key } = useLocation();
   const tenant = chosenTenant() || me.tenant;
@@ -107,7 +110,7 @@ function NoSuchTenant({
               `租户“${tenant}”不存在：没有任何令牌、登录、策略或能力属于它。`,
             )
           : t(
-              `“${tenant}” is not a tenant's name, which has only letters, digits and _ . : @ + -`,
+              `“${tenant}” is not a tenant's name. A name has only letters, digits and _ . : @ + -`,
               `“${tenant}”不是有效的租户名称，名称只能包含文字、数字和 _ . : @ + -`,
             )}
       </p>
@@ -137,7 +140,7 @@ export function TenantSwitch(): ReactNode {
       label={t("Switch tenant", "切换租户")}
       title={t("Switch tenant", "切换租户")}
       description={t(
-        "You stay on this page, and see that tenant's. A new tenant begins with: reach token create --tenant NAME",
+        "You stay on this page, and it shows the tenant that you choose. To start a new tenant, run: reach token create --tenant NAME",
         "切换后仍停留在当前页面，显示该租户的内容。新建租户请运行：reach token create --tenant NAME",
       )}
       run={async (typed) => {

@@ -93,7 +93,7 @@ interface Polling<Data> extends Pick<Sending, "ownTenant"> {
   everyMs?: number | false | ((data: Data | undefined) => number | false);
 }
 
-/** Reads from the server. While the input changes, the answer before stays on the page. */
+/** Reads from the server. When the input changes, the previous answer stays on the page until the new one comes. */
 export function useAnswer<In extends DescMessage, Out extends DescMessage>(
   method: DescMethodUnary<In, Out>,
   input: MessageInitShape<In>,
@@ -109,7 +109,7 @@ export function useAnswer<In extends DescMessage, Out extends DescMessage>(
   });
 }
 
-/** Changes something, and then reads again whatever the page shows. Asked again while it runs, it does not run twice. */
+/** Makes a change, and then reloads the page's data. A second request while it runs shares the first one's result. */
 export function useAction<Result, Input = void>(
   run: (input: Input) => Promise<Result>,
 ): UseMutationResult<Result, Error, Input> {

@@ -11,7 +11,7 @@ export function compact(value: number): string {
   return value.toLocaleString(language.get(), { notation: "compact", maximumSignificantDigits: 3 });
 }
 
-/** Never rounds some to none, nor nearly all to all. */
+/** A share above zero is never shown as 0%, and a share below one is never shown as 100%. */
 export function percent(share: number, digits = 0): string {
   const least = 10 ** -digits;
   const rounded = Number((share * 100).toFixed(digits));

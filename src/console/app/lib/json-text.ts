@@ -33,7 +33,8 @@ export function layOut(json: string, maxChars: number): { pieces: Piece[]; whole
 
 /**
  * Many encoders escape every Chinese character. Letters are shown as letters; other escapes stay.
- * Marks that reorder text are spelt out, or an approver could be shown one thing and grant another.
+ * Characters that change the direction of text are shown as escapes. Otherwise an approver could read one value and
+ * grant another.
  */
 function readable(literal: string): string {
   const marked = literal.replace(/[\u202a-\u202e\u2066-\u2069]/g, (mark) => `\\u${mark.charCodeAt(0).toString(16)}`);

@@ -49,7 +49,7 @@ function* replacements(
 export function guardMovedButtons(onRefused: () => void): void {
   let places = measure();
   let rest: Point | undefined;
-  /** After a click, the person expects the next row to move up. */
+  /** True after a click, since the person then expects the next row to move up. */
   let expectsChange = false;
   let unnoticed: HTMLElement | undefined;
   const timers = new Map<HTMLElement, number>();

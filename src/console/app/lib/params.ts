@@ -17,7 +17,7 @@ export interface Param {
   choices?: string[];
   /** It is `writeOnly`, or holds something that is. */
   secret: boolean;
-  /** An object that holds a secret gets a field for each member, so that only the secret is typed blind. */
+  /** An object that holds a secret gets a field for each member, so that only the secret's field hides its text. */
   members?: Param[];
 }
 
@@ -25,7 +25,7 @@ export interface Param {
 export type Values = Map<string, string>;
 
 const DEEPEST_MEMBER = 3;
-/** A param with more places inside it is taken to hold the schema's secret. */
+/** The search for a secret inside a param stops after this many places, and then assumes that there is one. */
 const MOST_PLACES = 2000;
 
 /** The params that a schema lists. One that is secret in any of `otherSchemas` is secret here too. */
@@ -118,7 +118,7 @@ function createReader(
   read: (schema: JsonObject) => Allowed,
   { every = allOf, some = anyOf } = {},
 ): (schema: Json, graph: SchemaGraph) => Allowed {
-  // Without it, references that meet again would be followed an exponential number of times.
+  // Without this cache, a schema that many references lead to could be read an exponential number of times.
   const known = new WeakMap<JsonObject, Allowed>();
   return function visit(schema, graph): Allowed {
     if (!isJsonObject(schema)) return undefined;
@@ -175,7 +175,7 @@ function parsed(text: string): Json | undefined {
   }
 }
 
-/** A field's text as JSON. What fits none of its types goes as a string, for the server to judge. */
+/** A field's text as JSON. A text that fits none of the field's types is sent as a string, and the server checks it. */
 function jsonOf({ types, choices, pattern }: Param, text: string): string {
   const value = parsed(text);
   if (value === undefined) return JSON.stringify(text);
@@ -188,7 +188,10 @@ function jsonOf({ types, choices, pattern }: Param, text: string): string {
   return fits || (type === "string" && others.length > 0) ? text.trim() : JSON.stringify(text);
 }
 
-/** What was typed for each param, as a JSON object; empty if nothing was. A required one that may be null then is. */
+/**
+ * What was typed for each param, as a JSON object, or an empty text if there is nothing to send. A required param that
+ * allows null is sent as null when its field is empty.
+ */
 export function composeParams(params: Param[], values: Values): string {
   const members = params.flatMap((param) => {
     const text = values.get(param.path) ?? "";
@@ -199,7 +202,7 @@ export function composeParams(params: Param[], values: Values): string {
   return members.length > 0 ? `{${members.join(", ")}}` : "";
 }
 
-/** The members of two JSON objects in one, as they were written. What is no object is left for the server to refuse. */
+/** Joins two JSON objects and keeps their text. A text that is not an object is left for the server to refuse. */
 export function joinParams(first: string, second: string): string {
   if (!first || !second) return first || second;
   const value = parsed(first);

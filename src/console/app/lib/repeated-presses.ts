@@ -1,6 +1,6 @@
 /** A person's double click takes up to half a second. */
 const DOUBLE_MS = 550;
-/** How far a hand or a finger strays between the two halves. */
+/** How far the pointer may move between the two clicks of a double click. */
 const STRAY_PX = 16;
 
 export function swallow(event: Event): void {

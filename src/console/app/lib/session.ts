@@ -8,7 +8,10 @@ export interface Session {
   ended?: "code" | "token" | "elsewhere" | "unreached";
   /** Why a sign-in at the issuer failed. */
   failure?: unknown;
-  /** The token serves only to decide on one client, and is not kept. A lent one is not this tab's to end. */
+  /**
+   * Set when the token is used only to allow or deny one client, and is not stored. A `lent` token comes from another
+   * tab, so this tab must not end its sign-in.
+   */
   forConsent?: "own" | "lent";
 }
 

@@ -5,7 +5,7 @@ import { type Session, session } from "./session";
 
 const BEGUN = "reach.issuer";
 const ISSUER_ANSWER = "#issuer=";
-/** A person who signs out is about to leave the screen. */
+/** Signing out has a short deadline, because the person is about to walk away. */
 const SIGN_OUT_MS = 8_000;
 
 export const isConsentPage = (): boolean => location.hash.startsWith("#/authorize?");
@@ -13,7 +13,7 @@ export const isConsentPage = (): boolean => location.hash.startsWith("#/authoriz
 /** Sends this tab through the issuer, and back to the page that it shows now. */
 export async function signInAtIssuer(issuer: string): Promise<void> {
   const { publicUrl } = await send(ConsoleService.method.listIssuers, {}, { token: "" });
-  // What the tab keeps cannot be read at another origin.
+  // The issuer returns to the public URL, and session storage cannot be read across origins, so move there first.
   if (publicUrl && new URL(publicUrl).origin !== location.origin)
     return location.replace(`${publicUrl}/${location.search}${location.hash}`);
   const request = { issuer, consoleUrl: location.origin };
@@ -76,7 +76,7 @@ tabs.addEventListener("message", ({ data }: MessageEvent<{ token?: string }>) =>
   if (data.token && !token && borrowing) session.set({ token: data.token, forConsent: "lent" });
 });
 
-/** Asks now, and whenever the person comes back to this tab, until the result is called. */
+/** Asks other tabs for their sign-in, now and whenever this tab gets the focus. Returns a function that stops this. */
 export function borrowSignIn(): () => void {
   const ask = (): void => tabs.postMessage({});
   borrowing = true;

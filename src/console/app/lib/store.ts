@@ -6,7 +6,7 @@ export interface Store<Value> {
   use(): Value;
 }
 
-/** A value that plain functions read, and that components follow. */
+/** A value that any function can read. A component that calls `use` is drawn again when it changes. */
 export function createStore<Value>(initial: Value, onSet: (value: Value) => void): Store<Value> {
   let current = initial;
   const changes = new EventTarget();

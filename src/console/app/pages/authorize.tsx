@@ -12,7 +12,7 @@ import { Facts } from "../ui/layout";
 import { Time } from "../ui/marks";
 import { Failure, Loading } from "../ui/states";
 
-/** Where the client's code will go, which is the one thing about a registered client that it cannot make up. */
+/** Where the authorization code will be sent. A client can claim any name, but it cannot fake this address. */
 function destinationOf(redirectUri: string): string {
   const { protocol, host } = new URL(redirectUri);
   if (protocol === "https:") return host;
@@ -44,7 +44,7 @@ function Consent({ request }: { request: string }): ReactNode {
   const decision = useMutation({
     async mutationFn(allow: boolean) {
       const { path } = await send(ConsoleService.method.decideClientRequest, { request, allow });
-      // Its token is nowhere but in this page, so the decision stands even if this fails.
+      // Only this page has the token, so it does no harm if the sign-in cannot be ended.
       if (session.get().forConsent === "own") await endOwnSignIn().catch(() => {});
       location.replace(`.${path}`);
     },

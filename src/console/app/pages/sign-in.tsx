@@ -87,7 +87,7 @@ export function SignInPage({ forConsent }: { forConsent: boolean }): ReactNode {
           label={t("Or paste a token", "或者粘贴令牌")}
           hint={t("It stays in this tab, until the tab is closed.", "令牌只保存在当前标签页，关闭后即清除。")}
           pattern="\s*[!-~]+\s*"
-          title={t("A token has only Latin letters, digits and signs.", "令牌只包含英文字母、数字和符号。")}
+          title={t("A token has only Latin letters, digits and symbols.", "令牌只包含英文字母、数字和符号。")}
           required
         />
         {signIn.isError && <Failure error={signIn.error} />}

@@ -25,10 +25,10 @@ export function Toasts(): ReactNode {
   );
 }
 
-/** A sentence that says what happened. A warning says so too, and is for what the person may not have expected. */
+/** A sentence that says what happened. Use a warning when the person may not have expected it. */
 export type Outcome = string | { warning: string };
 
-/** It stays on show until it is dismissed. */
+/** A secret that the dialog shows until the person closes it. */
 interface Secret {
   secret: string;
   warning?: string;
@@ -75,7 +75,7 @@ interface DialogProps extends Omit<ActionProps, "run"> {
   /** A field that depends on another keeps its state in a component of its own. */
   children?: ReactNode;
   run(typed: Typed): Promise<Outcome | Secret>;
-  /** Asked after a refusal. It reads the subject again, and says what has become of it if it is too late to act. */
+  /** Called after a refusal. It reads the subject again and, if it is too late to act, says what has changed. */
   overtaken?(): Promise<string | false>;
 }
 
@@ -117,7 +117,7 @@ export function ActionDialog(props: DialogProps): ReactNode {
   );
 }
 
-/** Holds the dialogs above the pages, so that one outlives its row, and a late answer still finds its dialog. */
+/** Holds the dialogs above the pages, so that a dialog stays open, and gets its answer, after its row has gone. */
 export function Dialogs({ children }: { children: ReactNode }): ReactNode {
   const [dialogs, setDialogs] = useState<Opened[]>([]);
   const lastId = useRef(0);
@@ -168,7 +168,7 @@ function OpenedDialog({ dialog, remove }: { dialog: Opened; remove(): void }): R
     remove();
   }, [closedEarly, action.isError, action.error, title, remove]);
 
-  // Back leaves the page that the dialog was about. What has been sent still gets its answer.
+  // The Back button leaves the page that the dialog was about. A request that was already sent still gets its answer.
   const { pathname, search } = useLocation();
   const [openedAt] = useState(pathname + search);
   const hasLeft = pathname + search !== openedAt;
@@ -226,7 +226,7 @@ function ShownOnce({ secret, warning }: Secret): ReactNode {
         <CopyButton text={secret} />
       </div>
       {warning && <p className="notice warn">{warning}</p>}
-      {/* At the other end from the button that was pressed, which an impatient person presses again. */}
+      {/* Done is far from the button that was just pressed, so that a second press does not close the secret. */}
       <div className="row">
         <Dialog.Close className="primary">{t("Done", "完成")}</Dialog.Close>
       </div>

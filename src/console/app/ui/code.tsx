@@ -21,7 +21,7 @@ export function Json({ text }: { text: string }): ReactNode {
     <Code text={text}>
       {pieces.map(({ text, kind }, index) =>
         kind ? (
-          // biome-ignore lint/suspicious/noArrayIndexKey: a piece has no identity but its place
+          // biome-ignore lint/suspicious/noArrayIndexKey: the pieces have no ids, and never change order
           <span key={index} className={kind}>
             {text}
           </span>

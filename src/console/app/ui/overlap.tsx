@@ -12,7 +12,7 @@ export function OverlapField(): ReactNode {
         ["", t("The default", "默认")],
         ["1", t("One hour", "1 小时")],
         ["720", t("30 days", "30 天")],
-        ["0", t("None, after a leak", "无（泄露后使用）")],
+        ["0", t("None (use this after a leak)", "无（泄露后使用）")],
       ]}
     />
   );

@@ -99,7 +99,7 @@ export function Cut({
 
 export const PAGE_SIZE = 50;
 
-/** Walks a list that the server pages. The browser's Back is the page before. */
+/** Moves through a list that the server sends in pages. The browser's Back button returns to the previous page. */
 export function Pager({ next, children }: { next: string; children?: ReactNode }): ReactNode {
   const [get, set] = useAddress();
   if (!next && !get("page") && !children) return null;

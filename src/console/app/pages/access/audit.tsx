@@ -51,7 +51,7 @@ export function Audit(): ReactNode {
                     next={t("Decisions and changes appear here.", "访问决定和管理变更会显示在这里。")}
                     filters={Object.keys(filters)}
                     noMatch={t(
-                      "Filters match whole names. Clear one to see more.",
+                      "Filters match whole names. Clear a filter to see more.",
                       "筛选条件需要完整的名称；清除条件可查看更多。",
                     )}
                   />

@@ -98,7 +98,7 @@ function SetBudget({ budgets }: { budgets: Budget[] }): ReactNode {
       kind="primary"
       title={t("Set a budget", "设置预算")}
       description={t(
-        "It takes the place of the policy's. A limit that you leave empty stays as it is.",
+        "This budget replaces the one in the policy. A limit that you leave empty stays as it is.",
         "它会取代策略中的预算。留空的上限保持不变。",
       )}
       confirm={t("Save", "保存")}
@@ -139,7 +139,7 @@ function ChangeBudget({ budget }: { budget: Budget }): ReactNode {
           : t(`Change the monthly budget of ${whose}`, `修改 ${whose} 的每月预算`)
       }
       description={t(
-        "It takes the place of the policy's. Empty a limit to drop it, or both to remove a budget that was set this way.",
+        "This budget replaces the one in the policy. Clear a limit to remove it. If you clear both, only a budget from the policy still applies.",
         "它会取代策略中的预算。清空某项上限即取消该上限；两项都清空，则删除以此方式设置的预算。",
       )}
       confirm={t("Save", "保存")}

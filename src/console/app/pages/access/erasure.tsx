@@ -56,7 +56,7 @@ export function Erasure(): ReactNode {
       <Card
         title={t("Erasure", "数据清除")}
         hint={t(
-          "Find what Reach stores of a person, a session, an agent or a text, and then erase it. Ids, statuses and totals stay.",
+          "Find what Reach stores about a person, a session or an agent, or every record that contains a text, and then erase it. Ids, statuses and totals stay.",
           "查找 Reach 存储的与某个人、会话、智能体或文本有关的内容，然后将其清除。ID、状态和统计数据会保留。",
         )}
       >

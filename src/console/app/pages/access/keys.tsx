@@ -62,7 +62,7 @@ function RotateKeys(): ReactNode {
       kind="primary"
       title={t("Rotate the network's keys", "轮换网络密钥")}
       description={t(
-        "With an overlap, calls go on undisturbed. With none, endpoints cannot report on the calls that they are running, and receipts that the old signing keys signed no longer verify. A new webhook key changes every agent's webhook secret.",
+        "During an overlap the old keys still work, so calls are not disturbed. Without one, endpoints cannot report on the calls that they are running, and receipts that the old signing keys signed no longer verify. A new webhook key changes every agent's webhook secret.",
         "有重叠期时，调用不受影响；没有重叠期时，端点将无法回报正在执行的调用，旧签名密钥签过的回执也将无法再通过验证。轮换 Webhook 密钥会改变每个智能体的 Webhook 签名密钥。",
       )}
       confirm={t("Rotate", "轮换")}

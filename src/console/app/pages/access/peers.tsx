@@ -81,7 +81,10 @@ export function Peers(): ReactNode {
               empty={
                 <Empty
                   title={t("No exports", "没有导出")}
-                  next={t("A peer sees nothing until you export it.", "导出之前，对等网络看不到任何能力。")}
+                  next={t(
+                    "A peer sees only the capabilities that you export to it.",
+                    "导出之前，对等网络看不到任何能力。",
+                  )}
                   command="reach peers export --help"
                 />
               }

@@ -62,7 +62,7 @@ export function MyRights(): ReactNode {
     <Card
       title={t("My rights", "我的权限")}
       hint={t(
-        "From the token and from policy. An admin can grant more.",
+        "These come from your token and from the policy. An admin can grant more.",
         "来自令牌和策略。如需更多权限，请联系管理员。",
       )}
     >

@@ -48,7 +48,10 @@ export function SignIns(): ReactNode {
                 <Empty
                   filters={["search"]}
                   title={t("No sign-ins", "没有登录记录")}
-                  next={t("Give an MCP client the address of /mcp.", "请把 /mcp 的地址填入 MCP 客户端。")}
+                  next={t(
+                    "A sign-in appears here when a person signs in from the console, the command line or an MCP client.",
+                    "有人通过控制台、命令行或 MCP 客户端登录后，会显示在这里。",
+                  )}
                 />
               }
             />

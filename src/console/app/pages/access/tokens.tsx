@@ -87,7 +87,7 @@ export function Tokens(): ReactNode {
 
 function CreateToken(): ReactNode {
   const { grants } = useMe();
-  // Nobody may pass on a host that they do not have.
+  // An admin can give a token only the hosts that the admin is allowed.
   const kinds = grantKinds().filter(([kind]) => kind !== "hosts" || grants?.hosts.length);
   const lifetimes = [7, 30, 90, 365].map((days): Option => [`${days}`, t(`After ${days} days`, `${days} 天后`)]);
   return (
@@ -96,7 +96,7 @@ function CreateToken(): ReactNode {
       kind="primary"
       title={t("Create a token", "创建令牌")}
       description={t(
-        "It also gets the rights that policy gives its agent. Separate values with commas; patterns take *.",
+        "The token also gets the rights that the policy gives its agent. Separate values with commas, and use * to match any text.",
         "令牌还会获得策略授予该智能体的权限。多个值用逗号分隔，可以使用通配符 *。",
       )}
       confirm={t("Create", "创建")}

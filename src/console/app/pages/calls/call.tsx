@@ -31,7 +31,7 @@ function Call({ callId }: { callId: string }): ReactNode {
   const answer = useAnswer(
     InvokeService.method.getCall,
     { call: { case: "callId", value: callId }, withDetail: true },
-    // After its end, webhooks and late results still change its story.
+    // A call that has ended is still read again, because webhooks and late results add to its timeline.
     { everyMs: (data) => (isOpen(data?.receipt) ? 1_000 : 15_000) },
   );
   const { receipt, detail } = answer.data ?? {};
@@ -102,7 +102,7 @@ function TraceLink({ traceId }: { traceId: string }): ReactNode {
 function Summary({ receipt: one }: { receipt: Receipt }): ReactNode {
   const { admin } = useMe();
   const { progress, sessionId, parentCallId, approvalId } = one;
-  // The parent is its own caller's call, which only an admin can be sure to open.
+  // The parent call may belong to another agent, so only an admin is sure to be allowed to open it.
   const parent = admin ? <Link to={callAddress(parentCallId)}>{parentCallId}</Link> : <code>{parentCallId}</code>;
   const done = progress?.fraction;
   return (
@@ -181,7 +181,10 @@ function Payloads({ receipt, detail }: { receipt: Receipt; detail: CallDetail })
     <>
       <Card
         title={t("Params", "参数")}
-        hint={t("As the caller sent them, but for what is masked.", "调用方发送的原始内容（已脱敏的部分除外）。")}
+        hint={t(
+          "These are shown as the caller sent them, except for masked values.",
+          "调用方发送的原始内容（已脱敏的部分除外）。",
+        )}
       >
         <Json text={detail.paramsJson || "{}"} />
         <Facts

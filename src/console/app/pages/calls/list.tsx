@@ -17,7 +17,7 @@ import { useHoldStill } from "./hold-still";
 
 const STATUSES = ["queued", "running", "success", "failed", "cancelled", "unknown"];
 
-/** Live means the newest page, read again and again: its cost is the same at any rate of calls. */
+/** The live list reads the newest page at intervals, so it costs the same however many calls there are. */
 export function CallList(): ReactNode {
   const { admin, agent } = useMe();
   const [get] = useAddress();

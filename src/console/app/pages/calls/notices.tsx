@@ -39,7 +39,10 @@ export function Trouble({ receipt: { status, error, mayHaveRun } }: { receipt: R
       )
     : mayHaveRun
       ? t("A provider may have received it.", "提供方可能已收到这次调用。")
-      : t("No provider received it, so it is safe to make again.", "没有提供方收到这次调用，可以放心重新发起。");
+      : t(
+          "No provider received it, so it is safe to make the call again.",
+          "没有提供方收到这次调用，可以放心重新发起。",
+        );
   return (
     <div className={`notice ${unknown ? "warn" : status === CallStatus.FAILED ? "bad" : "plain"}`}>
       <div>

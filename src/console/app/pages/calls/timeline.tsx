@@ -41,7 +41,7 @@ export function Timeline({
         {entries.map(({ at, event, detail }, index) => {
           const { tone, label } = describeState(event);
           return (
-            // biome-ignore lint/suspicious/noArrayIndexKey: an entry has no identity but its place
+            // biome-ignore lint/suspicious/noArrayIndexKey: the entries have no ids
             <li key={index} className={tone}>
               <strong>{label}</strong>
               <span className="hint">

@@ -13,22 +13,23 @@ export async function leaveForAuthorization(target: Omit<ConnectionTarget, "$typ
   return url.host;
 }
 
-/** The way back from an authorization server names no tenant, and the operator may have left from any. */
+/** Puts the tenant back into the address, because an authorization server returns to an address without one. */
 export function returnToTenant(): void {
   if (!location.hash.startsWith("#/connections?answer=")) return;
   history.replaceState(null, "", (sessionStorage.getItem(BEGUN_IN) ?? "") + location.hash);
 }
 
 /**
- * Gives the connected credential's name, or `undefined` if this tab did not begin the authorization. Another site could
- * sign a tab in with its own token and lead it through an upstream that no longer asks, without a single click.
+ * Gives the connected credential's name, or `undefined` if this tab did not begin the authorization. Without that
+ * check, another site could sign this tab in with its own token and send it to an upstream that no longer asks for
+ * consent. The person's account would then be connected to that site's agent without a single click.
  */
 export async function finishAuthorization(query: string): Promise<string | undefined> {
   const state = new URLSearchParams(query).get("state");
   const isOwn = Boolean(state) && state === sessionStorage.getItem(BEGUN);
   sessionStorage.removeItem(BEGUN);
   if (isOwn) return (await send(ConnectionService.method.finishConnection, { query })).credential;
-  // Without its code the answer is refused, which spends the authorization.
+  // Reach refuses an answer that has no code, and after that nobody can finish this authorization.
   const withoutCode = new URLSearchParams({ state: state ?? "" }).toString();
   await send(ConnectionService.method.finishConnection, { query: withoutCode }).catch(() => {});
   return undefined;

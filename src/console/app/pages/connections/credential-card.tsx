@@ -61,7 +61,7 @@ function Connect({ credential: { name, type, binding }, connection, owner, mayCo
         label={connection?.usable ? t("Replace the key", "更换密钥") : t("Enter a key", "输入密钥")}
         kind={kind}
         title={t(`Your key for ${name}`, `你在 ${name} 的密钥`)}
-        description={t("Reach keeps it sealed, and never shows it again.", "Reach 会加密保存它，且不会再显示。")}
+        description={t("Reach stores it encrypted, and never shows it again.", "Reach 会加密保存它，且不会再显示。")}
         confirm={t("Save", "保存")}
         run={async (typed) => {
           await send(ConnectionService.method.setConnectionKey, { target, key: typed("key") });

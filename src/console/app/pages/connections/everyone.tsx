@@ -33,7 +33,10 @@ export function Everyone(): ReactNode {
             empty={
               <Empty
                 title={t("Nobody has connected", "还没有人连接")}
-                next={t("A person's first call gives them a link.", "每个人的首次调用会得到一个连接链接。")}
+                next={t(
+                  "When a call first needs a person's own account, Reach gives them a link to connect it.",
+                  "每个人的首次调用会得到一个连接链接。",
+                )}
               />
             }
           />

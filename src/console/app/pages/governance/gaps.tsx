@@ -91,7 +91,7 @@ export function Overlaps(): ReactNode {
             total={total}
             columns={[
               [t("Capability", "能力"), ({ capability }) => <CapabilityLink name={capability} />, "lane"],
-              [t("Is like", "相似于"), ({ other }) => <CapabilityLink name={other} />, "text"],
+              [t("Similar to", "相似于"), ({ other }) => <CapabilityLink name={other} />, "text"],
               [t("Similarity", "相似度"), ({ similarity }) => <Bar share={similarity}>{percent(similarity)}</Bar>],
             ]}
             empty={pending ? <Loading /> : empty}
@@ -117,7 +117,7 @@ export function Unused({ usage: { unused, totalUnused } }: { usage: GetUsageResp
         columns={[[t("Capability", "能力"), (name) => <CapabilityLink name={name} />, "text"]]}
         empty={
           <Empty
-            title={t("None is unused", "没有闲置的能力")}
+            title={t("No unused capabilities", "没有闲置的能力")}
             next={t("A shorter period may show some.", "缩短时段后可能会出现。")}
           />
         }

@@ -57,7 +57,7 @@ export function GovernancePage(): ReactNode {
       lead={
         admin
           ? t(
-              "What is used, what fails, what is doubled and what is missing.",
+              "What is used, what fails, what overlaps and what is missing.",
               "哪些在用，哪些出错，哪些重复，还缺哪些。",
             )
           : t(`Worked out from the calls made by ${agent}.`, `仅统计 ${agent} 发起的调用。`)

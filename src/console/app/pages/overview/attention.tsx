@@ -9,7 +9,7 @@ import { Card } from "../../ui/layout";
 import type { Tone } from "../../ui/marks";
 import { Empty } from "../../ui/states";
 
-/** What a matter is called, and where it is dealt with. */
+/** The title of an item that needs attention, and the page on which to deal with it. */
 function describe({ kind, subjects }: Attention): [tone: Tone, title: string, to: string] {
   const capability = address("/catalogue/capability", { name: subjects[0] });
   const kinds: Record<string, [Tone, string, string]> = {
@@ -19,7 +19,7 @@ function describe({ kind, subjects }: Attention): [tone: Tone, title: string, to
     open_breakers: ["warn", t("Capabilities with a breaker open", "有端点已熔断的能力"), capability],
     failed_webhooks: ["bad", t("Webhooks that failed", "投递失败的 Webhook"), "/calls/webhooks?status=failed"],
     pending_approvals: ["warn", t("Approvals waiting", "待处理的审批"), "/access/approvals"],
-    held_capabilities: ["warn", t("Capabilities with changes that wait", "有待决定变更的能力"), capability],
+    held_capabilities: ["warn", t("Capabilities with changes that wait for review", "有待决定变更的能力"), capability],
     budgets_low: ["warn", t("Budgets nearly used up", "即将用尽的预算"), "/access/budgets"],
     index_unavailable: ["bad", t("Intents cannot be routed", "意图暂时无法路由"), "/routing"],
   };

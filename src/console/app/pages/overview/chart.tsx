@@ -21,7 +21,7 @@ interface ChartProps {
   kind: "bars" | "lines";
   format(value: number): string;
   tick?(value: number): string;
-  /** Marks of the scale, from its foot to its top. Unset: round numbers from zero. */
+  /** The marks on the scale, from bottom to top. By default they are round numbers from zero. */
   ticks?: number[];
   logarithmic?: boolean;
   /** Said in place of a chart that would be all zeros. */

@@ -62,7 +62,7 @@ function latencyTicks(busy: Traffic[]): number[] {
 function Overview({ data }: { data: GetOverviewResponse }): ReactNode {
   const { admin } = useMe();
   const total = data.total as Traffic;
-  // The charts of a young server would otherwise be a sliver at the right edge.
+  // Otherwise the charts of a server that has just started would fill only a thin strip at the right edge.
   const firstBusy = data.points.findIndex(({ calls, queued }) => calls + queued > 0);
   const shared = {
     points: data.points.slice(Math.min(firstBusy, Math.max(0, data.points.length - FEWEST_STEPS))),

@@ -24,7 +24,7 @@ export function Learned(): ReactNode {
   const target = ({ capability, contested }: LearnedWording): ReactNode => (
     <span className="row">
       <CapabilityLink name={capability} />
-      {contested && <Badge tone="warn">{t("Also sent with another", "也用于其他能力")}</Badge>}
+      {contested && <Badge tone="warn">{t("Also used for another capability", "也用于其他能力")}</Badge>}
     </span>
   );
   const forget = ({ id, intent }: LearnedWording): ReactNode => (

@@ -79,7 +79,7 @@ function Verdict({
 }: {
   route: RouteResponse;
   intent: string;
-  /** False while the candidates are still those of the intent before. */
+  /** False while the candidates are still those of the previous intent. */
   isCurrent: boolean;
 }): ReactNode {
   const best = candidates[0]?.capability;

@@ -107,7 +107,7 @@ function AcceptAll({ proposals, accept }: { proposals: Proposal[]; accept: Accep
       label={t("Accept all", "全部采纳")}
       title={t(`Accept ${total} examples?`, `采纳 ${total} 个示例？`)}
       description={t(
-        "They will count for every caller, and each lets its wording run a write without confirmation.",
+        "They will apply to every caller. An intent with the same wording will then run its capability without confirmation, even if it writes.",
         "它们将对所有调用方生效，且每个示例的说法无需确认即可执行写操作。",
       )}
       run={() => accept(proposals)}

@@ -20,7 +20,7 @@ async function propose(intent: string, capability: string): Promise<string> {
     );
   }
   return t(
-    `Proposed for ${capability}. It counts once the owner or an admin accepts it.`,
+    `Proposed for ${capability}. It takes effect once the owner or an admin accepts it.`,
     `已提议给 ${capability}。所有者或管理员采纳后才会生效。`,
   );
 }
