@@ -66,7 +66,7 @@ export async function verifyCallerStatement(
       keys ? jose.createLocalJWKSet(keys) : remote,
       { algorithms: ["EdDSA"], audience: capability, requiredClaims: ["sub", "exp"], clockTolerance: 5 },
     );
-    if (payload.tenant !== tenant) throw new Error("it is made out to another tenant");
+    if (payload.tenant !== tenant) throw new Error("it was issued for another tenant");
     return { caller: payload.sub as string, tenant, roles: payload.roles ?? [], claims: payload };
   } catch (cause) {
     throw new ReachError("invalid_statement", `Cannot trust the caller statement: ${messageOf(cause)}`, { cause });

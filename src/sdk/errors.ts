@@ -106,11 +106,11 @@ export class InputRequiredError extends WaitEndedError {
   }
 }
 
-/** Some of what followed the cursor has aged out. */
+/** Some of the items after the cursor are no longer kept. */
 export class GapError extends ReachError {
   override name = "GapError";
 
   constructor(readonly cursor: string) {
-    super("gap", `Some of what followed the cursor ${cursor} is no longer kept; pass onGap to go on from the oldest`);
+    super("gap", `Some items after the cursor ${cursor} are no longer kept; pass onGap to go on from the oldest one`);
   }
 }

@@ -40,9 +40,11 @@ export async function verifyReceipt(signed: string, check: ReceiptCheck): Promis
   if ("result" in check) compareHash(claims, "result", result ?? null);
   if (!("peerKeys" in check || "peer_keys" in check)) return { claims };
   if (!claims.peer_receipt)
-    throw invalid(`The receipt carries none of a peer: ${claims.peer_receipt_missing ?? "the call went to no peer"}`);
+    throw invalid(
+      `The receipt does not include a peer's receipt: ${claims.peer_receipt_missing ?? "the call went to no peer"}`,
+    );
   const peerClaims = await verifySignature("the peer's receipt", claims.peer_receipt, peerKeys);
-  if (peerClaims.request_id !== claims.call_id) throw invalid("The peer's receipt is of another call");
+  if (peerClaims.request_id !== claims.call_id) throw invalid("The peer's receipt is for another call");
   return { claims, peerClaims };
 }
 
@@ -56,7 +58,7 @@ async function verifySignature(what: string, signed: string, keys: JSONWebKeySet
   } catch (cause) {
     const why =
       cause instanceof jose.errors.JWKSNoMatchingKey
-        ? `its key is not among these. It is newer than this copy of ${RECEIPT_KEYS_PATH}, withdrawn, or another network's`
+        ? `its key is not among these. The key is newer than this copy of ${RECEIPT_KEYS_PATH}, or was withdrawn, or belongs to another network`
         : messageOf(cause);
     throw invalid(`Cannot trust ${what}: ${why}`, { cause });
   }
@@ -67,7 +69,7 @@ function compareHash(claims: ReceiptClaims, part: "params" | "result", value: un
   if (!signed)
     throw invalid(`The receipt has no hash of the ${part}${claims.payload_erased ? ", since it was erased" : ""}`);
   if (signed !== hashJson(encodeArgument(part, value)))
-    throw invalid(`The receipt is not of the given ${part}. It hashes what ${claims.reader} is shown, with any masks`);
+    throw invalid(`The receipt is not of the given ${part}. Its hash covers what ${claims.reader} sees, after masking`);
 }
 
 function invalid(message: string, options?: ErrorOptions): ReachError {

@@ -127,7 +127,7 @@ class DialledInstance implements Instance {
         if (this.#closing) return;
         const { error } = classify(thrown, url);
         if (error.reason === "not_found") await this.#lease.renew();
-        else if (failures === 1) logger.warn(`${error.message}; taking calls again as soon as it allows`);
+        else if (failures === 1) logger.warn(`${error.message}; the provider will keep trying to receive calls`);
       }
       if (!this.#closing) await pause(retryDelayMs(failures), signal);
     }
@@ -202,7 +202,8 @@ class DialledInstance implements Instance {
     await within(graceMs, this.#idle());
     for (const running of this.#running.values()) void running.abandon("shutdown");
     await within(3_000, this.#idle());
-    if (this.#tasks.size > 0) this.#connection.logger.warn(`Closed with ${this.#tasks.size} calls unsettled`);
+    if (this.#tasks.size > 0)
+      this.#connection.logger.warn(`The provider closed before it could send the results of ${this.#tasks.size} calls`);
     for (const running of this.#running.values()) running.dispose();
     this.#stopped.abort();
   }

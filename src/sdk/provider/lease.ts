@@ -89,7 +89,7 @@ export class Lease {
         return;
       } catch (error) {
         if (signal.aborted || (error instanceof ReachError && FINAL.includes(error.reason))) throw error;
-        if (failures === 0) connection.logger.warn(`${messageOf(error)}; registering as soon as it answers`);
+        if (failures === 0) connection.logger.warn(`${messageOf(error)}; the provider will keep trying to register`);
         await pause(retryDelayMs(failures, error), signal);
       }
     }

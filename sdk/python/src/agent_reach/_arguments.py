@@ -1,4 +1,4 @@
-"""The keyword arguments of requests, and their way into messages. None stands for an argument that was left out."""
+"""Checks the keyword arguments of requests and turns them into messages. None means that an argument was left out."""
 
 import math
 import re
@@ -30,7 +30,7 @@ _LONGEST_WAIT_MS = 2_000_000_000
 
 
 class Wait(TypedDict, total=False):
-    """How long to wait, in either spelling. The end of a wait never ends the call."""
+    """How long to wait. Give `timeout` or `timeout_ms`. When the wait ends, the call goes on."""
 
     timeout: Duration | None
     """How long to wait, as a timedelta or a text such as "30s"."""
@@ -40,7 +40,8 @@ class Wait(TypedDict, total=False):
 
 class ResultWait(Wait, total=False):
     on_question: OnQuestion | None
-    """Asked when the call has a question; the wait then starts anew. Without it, InputRequiredError is raised."""
+    """Called when the call has a question, after which the wait starts again. Without it, InputRequiredError is
+    raised."""
 
 
 class _Need(TypedDict, total=False):
@@ -65,14 +66,14 @@ class RouteRequest(_Need, total=False):
 
 class CallRequest(_Need, ResultWait, total=False):
     choose: Choose | None
-    """Asked when Reach is unsure, or when the best candidate changes things. What it returns runs, and Reach learns
-    the wording for this agent. If it returns None, the `ambiguous` refusal is raised."""
+    """Called when Reach is unsure, or when the best candidate changes things. Reach runs the candidate that it
+    returns, and learns the wording for this agent. If it returns None, the `ambiguous` refusal is raised."""
     payload: Mapping[str, Any] | None
     """Another spelling of `params`."""
     preferred_tool: str | None
     """Another spelling of `capability`."""
     request_id: str | None
-    """Sending the same id again gets the first call's receipt and runs nothing. One is made up by default."""
+    """Sending the same id again gets the first call's receipt and runs nothing. By default the SDK makes one."""
     expires_in: Duration | None
     """How long the whole call may take, its time in the queue included; 24 hours by default."""
     prefer: Literal["latency", "cost"] | None
@@ -80,7 +81,7 @@ class CallRequest(_Need, ResultWait, total=False):
     version: str | None
     """Only an offer of this version may serve the call."""
     agent_id: str | None
-    """The agent that you expect to be. Reach refuses the call if the token is another's."""
+    """The agent that you expect to be. Reach refuses the call if the token belongs to another agent."""
     session_id: str | None
     """A name of your own for a conversation. Its calls stay on one version during a rollout."""
     subject: str | None
@@ -92,14 +93,14 @@ class CallRequest(_Need, ResultWait, total=False):
     wait_for_approval: bool | None
     """If the call needs an approval, it stays `queued` until a person decides, and is not refused."""
     callback_url: str | None
-    """Gets the receipt as a signed webhook when the call ends. The agent must be allowed its host."""
+    """Gets the receipt as a signed webhook when the call ends. Its host must be among the agent's `hosts`."""
     parent_call_id: str | None
     """Set for you inside a handler."""
 
 
 class NewSnapshot(TypedDict, total=False):
     share: Sequence[str] | None
-    """The fields that providers may read; patterns take `*`. None by default."""
+    """The fields that providers may read, where `*` matches any text. By default no field is shared."""
     base_ref: str | None
     """A snapshot of the same session to build on."""
     expires_in: Duration | None
@@ -109,7 +110,7 @@ class NewSnapshot(TypedDict, total=False):
 
 
 class ErasureTarget(TypedDict, total=False):
-    """Give exactly one."""
+    """What to erase. Give exactly one of these."""
 
     subject: str | None
     """What was sent with this subject."""
@@ -125,12 +126,12 @@ def invalid(field: str, message: str, suggestion: str = "") -> RefusedError:
     return RefusedError("invalid_request", message, fields=[FieldProblem(field, message, suggestion)])
 
 
-# What other systems call their deduplication key. By spelling alone, `message_id` is nearest to `session_id`.
+# Names that other systems use for a request id. Without this list, `message_id` would get the suggestion `session_id`.
 _REQUEST_ID_NAMES = re.compile(r"(message|msg|unique)?id|nonce|(idempoten|(message)?dedup).*")
 
 
 def read(given: Mapping[str, Any], shape: type) -> dict[str, Any]:
-    """Nothing is ignored: a `request_id` that was passed over would repeat an effect."""
+    """Refuses unknown arguments, because ignoring a misspelt `request_id` could make a call run twice."""
     known = list(shape.__annotations__)
     for key in given.keys() - known:
         means_id = "request_id" in known and _REQUEST_ID_NAMES.fullmatch(key.replace("_", "").lower())
@@ -157,7 +158,7 @@ def take_wait_ms(values: dict[str, Any]) -> float | None:
 
 
 def build(kind: type[Request], **values: Any) -> Request:
-    """A message from arguments, with an error that names the argument at fault."""
+    """Builds a message from arguments, or raises an error that names the argument at fault."""
     message = kind()
     for name, value in values.items():
         try:

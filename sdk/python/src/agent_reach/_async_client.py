@@ -28,10 +28,13 @@ from ._types import (
 
 
 class AsyncCallHandle(HandleBase):
-    """As `CallHandle`."""
+    """The asyncio version of `CallHandle`."""
 
     async def wait(self, **limit: Unpack[ResultWait]) -> Receipt:
-        """Waits through any outage, by default for the `timeout` of the dispatch, and returns only a success."""
+        """Waits for the result, even while Reach is down, and raises an error unless the call succeeds.
+
+        By default it waits for as long as the `timeout` that was given to `dispatch`.
+        """
         connection, wait = self._connection, {"on_question": self._on_question, **limit}
         return await answering_async(
             connection, wait, lambda: relay(_calls.wait_for(connection, self.receipt, limit, self._wait_ms))
@@ -43,7 +46,7 @@ class AsyncCallHandle(HandleBase):
 
 
 class AsyncContext:
-    """As `Context`."""
+    """The asyncio version of `Context`."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -53,11 +56,14 @@ class AsyncContext:
         return await relay(_requests.put_context(self._connection, session_id, fields, more))
 
     async def get(self, context_ref: str) -> dict[str, Any]:
-        """The fields of one of the agent's own snapshots, with its layers merged."""
+        """The fields of one of the agent's own snapshots, including those of the snapshots that it builds on."""
         return await relay(_requests.get_context(self._connection, context_ref))
 
     async def delete(self, context_ref: str) -> bool:
-        """Deletes one of the agent's own snapshots. Those that build on it stay whole. False if it had already gone."""
+        """Deletes one of the agent's own snapshots, and returns False if it was already gone.
+
+        Snapshots that build on it keep all of their fields.
+        """
         return await relay(_requests.delete_context(self._connection, context_ref=context_ref)) > 0
 
     async def delete_session(self, session_id: str) -> int:
@@ -66,7 +72,7 @@ class AsyncContext:
 
 
 class AsyncReachClient(ClientBase):
-    """As `ReachClient`, for asyncio. Cancelling a task ends its wait, never its call."""
+    """The asyncio version of `ReachClient`. Cancelling a task ends its wait, but the call goes on."""
 
     @property
     def context(self) -> AsyncContext:
@@ -74,13 +80,13 @@ class AsyncReachClient(ClientBase):
         return AsyncContext(self._connection)
 
     async def invoke(self, **request: Unpack[CallRequest]) -> Receipt:
-        """Calls a capability and waits. Returns only a success; anything else is a typed error."""
+        """Calls a capability and waits. Returns the receipt if the call succeeds, and otherwise raises a ReachError."""
         return await answering_async(
             self._connection, request, lambda: send_choosing_async(_calls.invoke, self._connection, request)
         )
 
     async def dispatch(self, **request: Unpack[CallRequest]) -> AsyncCallHandle:
-        """Returns as soon as the call is committed; it waits in the queue while its provider is away."""
+        """Returns as soon as Reach has stored the call. The call waits in the queue while its provider is offline."""
         receipt, wait_ms = await send_choosing_async(_calls.dispatch, self._connection, request)
         return AsyncCallHandle(self._connection, receipt, wait_ms, request.get("on_question"))
 
@@ -91,7 +97,7 @@ class AsyncReachClient(ClientBase):
         )
 
     async def get_call(self, call: CallRef, **limit: Unpack[Wait]) -> Receipt:
-        """A call's receipt, whatever its status. With a timeout, waits that long for the call to end."""
+        """A call's receipt, whatever its status. With a timeout, waits that long for it to end or ask a question."""
         return await relay(_calls.get_call(self._connection, call, limit))
 
     async def reveal_call(self, call: CallRef | None = None, *, call_id: str | None = None) -> RevealedCall:
@@ -105,7 +111,10 @@ class AsyncReachClient(ClientBase):
     async def answer(
         self, call: CallRef, *, question_id: str, action: Action | None = None, content: Mapping[str, Any] | None = None
     ) -> AnswerResult:
-        """Answers the question in a call's receipt. Content alone accepts it. The first answer counts."""
+        """Answers the question in a call's receipt. Only the first answer counts.
+
+        If you give `content` and no `action`, the action is `accept`.
+        """
         return await relay(_calls.answer(self._connection, call, question_id, action, content))
 
     async def cancel(self, call: CallRef) -> CancelResult:
@@ -133,11 +142,14 @@ class AsyncReachClient(ClientBase):
         event_id: str | None = None,
         subject: str | None = None,
     ) -> Published:
-        """Publishes an event under a capability that the agent provides. The same id again stores nothing."""
+        """Publishes an event under a capability that the agent provides. A repeated `event_id` is stored only once."""
         return await relay(_requests.publish(self._connection, capability, type, data, event_id, subject))
 
     async def erase(self, *, confirm: bool = False, **target: Unpack[ErasureTarget]) -> Erasure:
-        """For admins: says what Reach stores of the target and, with `confirm`, erases it. If cut short, repeat it."""
+        """For admins: says what Reach stores about a subject, a session, an agent or a text.
+
+        With `confirm=True` it also erases those records. If it is interrupted, call it again.
+        """
         return await relay(_erasure.erase(self._connection, target, confirm))
 
     def subscribe(self, capability: str, *, cursor: str | None = None, on_gap: OnGap = None) -> AsyncFeed[Event]:
@@ -151,5 +163,5 @@ class AsyncReachClient(ClientBase):
         return AsyncFeed(_feeds.receipts(self._connection, whole_tenant, cursor), on_gap)
 
     def provider(self, *, version: str | None = None, concurrency: int = 32, **form: object) -> AsyncProvider:
-        """Something to declare capabilities on. `form` takes the agent form's other keys, such as `heartbeat_ttl`."""
+        """Makes a provider. `form` takes the other keys of an agent's declaration, such as `heartbeat_ttl`."""
         return AsyncProvider(self._connection, concurrency, {"version": version, **form})

@@ -20,7 +20,8 @@ class VerifiedCaller:
 def _published_keys(endpoint: str | None) -> jwt.PyJWKClient:
     address = Address(endpoint, None)
     client = jwt.PyJWKClient(f"{address.url}/.well-known/jwks.json", ssl_context=address.tls, timeout=5)
-    # A rotation with no overlap needs its key at once. Older PyJWT has no cooldown, and no argument for it.
+    # After a rotation with no overlap, the new key must be fetched at once. The cooldown is set as an attribute,
+    # because older versions of PyJWT have no argument for it.
     client.cooldown_duration = 1
     return client
 
@@ -53,7 +54,7 @@ def verify_caller_statement(
         )
         claims = jwt.decode(token, key.key, ["EdDSA"], {"require": ["sub", "exp"]}, audience=capability, leeway=5)
         if claims.get("tenant") != tenant:
-            raise ValueError("it is made out to another tenant")
+            raise ValueError("it was issued for another tenant")
     except (jwt.PyJWTError, KeyError, ValueError, OSError) as error:
         raise ReachError("invalid_statement", f"Cannot trust the caller statement: {error}") from error
     return VerifiedCaller(claims["sub"], tenant, claims.get("roles", []), claims)

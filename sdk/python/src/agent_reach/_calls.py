@@ -31,7 +31,7 @@ _OUTAGES = ("unreachable", "overloaded", "store_unavailable", "rate_limited")
 
 
 def _prepare(connection: Connection, request: CallRequest) -> tuple[dict[str, Any], float | None]:
-    """Fixes the id once, so that every resend is the same call."""
+    """Chooses the request id once, so that every resend is the same call."""
     defaults = {
         "request_id": str(uuid4()),
         "agent_id": connection.agent_id,
@@ -60,8 +60,8 @@ async def invoke(connection: Connection, request: CallRequest) -> Receipt:
             return _watched(transport, request_id, transport.unary(InvokeService.Invoke, message, limit, headers))
 
         receipt = to_receipt((await connection.send(attempt, request_id=request_id)).receipt)
-        # A replica that is shutting down answers before the wait is over. The call is accepted, so no refusal of a
-        # later request may stand for it.
+        # A replica that is shutting down answers before the wait is over. The call was accepted, so an error from
+        # the requests below must not be reported as if the call had been refused.
         with suppress(ReachError):
             if not _needs_caller(receipt) and wait_ms is None:
                 found = await connection.call(RegistryService.Get, registry_pb2.GetRequest(name=receipt.tool_id))
@@ -71,7 +71,7 @@ async def invoke(connection: Connection, request: CallRequest) -> Receipt:
 
 
 async def _watched(transport: Transport, request_id: str, send: Awaitable[pb.InvokeResponse]) -> pb.InvokeResponse:
-    """A long wait and a dead connection look alike. This asks on another, and ends the wait if it is dead."""
+    """Waits for the answer. A dead connection looks like a long wait, so this checks the call on a second one."""
     waiting = asyncio.ensure_future(send)
     try:
         while not (await asyncio.wait([waiting], timeout=WAIT_PART))[0]:
@@ -82,7 +82,7 @@ async def _watched(transport: Transport, request_id: str, send: Awaitable[pb.Inv
                     break
                 raise unanswered(transport.url, "the connection stopped responding") from TimeoutError(failure)
             if found.receipt.status not in (pb.CALL_STATUS_QUEUED, pb.CALL_STATUS_RUNNING) and not waiting.done():
-                # Only a resend can tell whether that receipt is this payload's.
+                # The id may belong to an earlier call with other params. Only sending the request again shows that.
                 raise unanswered(transport.url, "the connection stopped responding")
         return waiting.result()
     finally:
@@ -124,7 +124,8 @@ async def get_signed_receipt(connection: Connection, call: CallRef) -> str:
 async def wait_for(connection: Connection, call: CallRef, wait: Wait, default_ms: float | None = None) -> Receipt:
     wait_ms = take_wait_ms(read(wait, ResultWait))
     until = _deadline(default_ms if wait_ms is None else wait_ms)
-    # An `unknown` call may have been settled since, and a question answered. A wait of no time also needs the present.
+    # The given receipt is read again if it may be out of date: an `unknown` call may have been resolved, and a question
+    # may have been answered. With a timeout of zero, nothing below would read it again.
     known = isinstance(call, Receipt) and call.status != "unknown" and not call.question and _left(until) > 0
     receipt = call if isinstance(call, Receipt) and known else await get_call(connection, call, {})
     return _success(await _follow(connection, receipt, until))

@@ -31,7 +31,10 @@ class CallHandle(HandleBase):
     """An accepted call."""
 
     def wait(self, **limit: Unpack[ResultWait]) -> Receipt:
-        """Waits through any outage, by default for the `timeout` of the dispatch, and returns only a success."""
+        """Waits for the result, even while Reach is down, and raises an error unless the call succeeds.
+
+        By default it waits for as long as the `timeout` that was given to `dispatch`.
+        """
         connection, wait = self._connection, {"on_question": self._on_question, **limit}
         return answering(
             connection, wait, lambda: block(_calls.wait_for(connection, self.receipt, limit, self._wait_ms))
@@ -53,11 +56,14 @@ class Context:
         return block(_requests.put_context(self._connection, session_id, fields, more))
 
     def get(self, context_ref: str) -> dict[str, Any]:
-        """The fields of one of the agent's own snapshots, with its layers merged."""
+        """The fields of one of the agent's own snapshots, including those of the snapshots that it builds on."""
         return block(_requests.get_context(self._connection, context_ref))
 
     def delete(self, context_ref: str) -> bool:
-        """Deletes one of the agent's own snapshots. Those that build on it stay whole. False if it had already gone."""
+        """Deletes one of the agent's own snapshots, and returns False if it was already gone.
+
+        Snapshots that build on it keep all of their fields.
+        """
         return block(_requests.delete_context(self._connection, context_ref=context_ref)) > 0
 
     def delete_session(self, session_id: str) -> int:
@@ -66,7 +72,7 @@ class Context:
 
 
 class ReachClient(ClientBase):
-    """An agent's way into Reach. Threads may share one.
+    """The client through which an agent uses Reach. Threads may share one.
 
     >>> ReachClient().invoke(intent="where is my parcel", params={"waybill_id": "WB20240001"}).content
     """
@@ -77,11 +83,11 @@ class ReachClient(ClientBase):
         return Context(self._connection)
 
     def invoke(self, **request: Unpack[CallRequest]) -> Receipt:
-        """Calls a capability and waits. Returns only a success; anything else is a typed error."""
+        """Calls a capability and waits. Returns the receipt if the call succeeds, and otherwise raises a ReachError."""
         return answering(self._connection, request, lambda: send_choosing(_calls.invoke, self._connection, request))
 
     def dispatch(self, **request: Unpack[CallRequest]) -> CallHandle:
-        """Returns as soon as the call is committed; it waits in the queue while its provider is away."""
+        """Returns as soon as Reach has stored the call. The call waits in the queue while its provider is offline."""
         receipt, wait_ms = send_choosing(_calls.dispatch, self._connection, request)
         return CallHandle(self._connection, receipt, wait_ms, request.get("on_question"))
 
@@ -90,7 +96,7 @@ class ReachClient(ClientBase):
         return answering(self._connection, limit, lambda: block(_calls.wait_for(self._connection, call, limit)))
 
     def get_call(self, call: CallRef, **limit: Unpack[Wait]) -> Receipt:
-        """A call's receipt, whatever its status. With a timeout, waits that long for the call to end."""
+        """A call's receipt, whatever its status. With a timeout, waits that long for it to end or ask a question."""
         return block(_calls.get_call(self._connection, call, limit))
 
     def reveal_call(self, call: CallRef | None = None, *, call_id: str | None = None) -> RevealedCall:
@@ -104,7 +110,10 @@ class ReachClient(ClientBase):
     def answer(
         self, call: CallRef, *, question_id: str, action: Action | None = None, content: Mapping[str, Any] | None = None
     ) -> AnswerResult:
-        """Answers the question in a call's receipt. Content alone accepts it. The first answer counts."""
+        """Answers the question in a call's receipt. Only the first answer counts.
+
+        If you give `content` and no `action`, the action is `accept`.
+        """
         return block(_calls.answer(self._connection, call, question_id, action, content))
 
     def cancel(self, call: CallRef) -> CancelResult:
@@ -132,11 +141,14 @@ class ReachClient(ClientBase):
         event_id: str | None = None,
         subject: str | None = None,
     ) -> Published:
-        """Publishes an event under a capability that the agent provides. The same id again stores nothing."""
+        """Publishes an event under a capability that the agent provides. A repeated `event_id` is stored only once."""
         return block(_requests.publish(self._connection, capability, type, data, event_id, subject))
 
     def erase(self, *, confirm: bool = False, **target: Unpack[ErasureTarget]) -> Erasure:
-        """For admins: says what Reach stores of the target and, with `confirm`, erases it. If cut short, repeat it."""
+        """For admins: says what Reach stores about a subject, a session, an agent or a text.
+
+        With `confirm=True` it also erases those records. If it is interrupted, call it again.
+        """
         return block(_erasure.erase(self._connection, target, confirm))
 
     def subscribe(self, capability: str, *, cursor: str | None = None, on_gap: OnGap = None) -> Feed[Event]:
@@ -150,5 +162,5 @@ class ReachClient(ClientBase):
         return Feed(_feeds.receipts(self._connection, whole_tenant, cursor), on_gap)
 
     def provider(self, *, version: str | None = None, concurrency: int = 32, **form: object) -> Provider:
-        """Something to declare capabilities on. `form` takes the agent form's other keys, such as `heartbeat_ttl`."""
+        """Makes a provider. `form` takes the other keys of an agent's declaration, such as `heartbeat_ttl`."""
         return Provider(self._connection, concurrency, {"version": version, **form})

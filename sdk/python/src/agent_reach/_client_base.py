@@ -25,7 +25,7 @@ class ClientBase:
             endpoint: A URL or host:port. By default REACH_URL, or else http://127.0.0.1:7400.
             ca_file: The certificates to trust, in PEM. By default REACH_CA_FILE, or else the system's.
             tenant: For the operator: the tenant to act in.
-            retry_for_ms: How long to go on resending after a failure that may pass.
+            retry_for_ms: How long to go on resending after a temporary failure.
         """
         self._connection = Connection(Address(endpoint, ca_file), token, agent_id, tenant, retry_for_ms / 1000)
 

@@ -16,7 +16,7 @@ log = logging.getLogger("agent_reach")
 
 
 class Connection:
-    """One agent's way to one server, with resends and typed errors."""
+    """Sends one agent's requests to one server, retries them, and turns their failures into ReachErrors."""
 
     def __init__(
         self, address: Address, token: TokenSource | None, agent_id: str | None, tenant: str | None, retry_for: float
@@ -34,9 +34,10 @@ class Connection:
     async def send(
         self, attempt: Callable[[], Awaitable[T]], *, request_id: str | None = None, retry_for: float | None = None
     ) -> T:
-        """Sends a request, and again while its failure may pass. Raises a ReachError.
+        """Sends a request, and sends it again after a temporary failure. Raises a ReachError.
 
-        Give `request_id` when the request starts a call, so that a doubt about it is reported as one.
+        Give `request_id` when the request starts a call. If it is then unclear whether Reach accepted the call, the
+        error is an AcceptanceUnknownError.
         """
         ordinary = retry_for is None
         if ordinary and self._down and monotonic() < self._next_try_at:
@@ -59,7 +60,7 @@ class Connection:
             if not unreachable:
                 self._down = None
             doubtful |= failure.doubtful
-            # A wait that a proxy cut after a long time is no sign of an outage, so it earns a fresh allowance.
+            # A proxy that cuts a long wait is no sign of an outage, so the time allowed for retries starts again.
             cut = unreachable and now - sent_at > ANSWER_TIMEOUT and not silent
             if give_up_at is None or cut:
                 give_up_at = now + (self.retry_for if retry_for is None else retry_for)
@@ -72,7 +73,7 @@ class Connection:
 
         if unreachable and (not failure.doubtful or (silent and ordinary)):
             self._down = str(error)
-            # Where finding out is slow, as when packets are dropped, the next requests fail without trying.
+            # If the failure was slow, as when packets are dropped, requests in the next five seconds fail at once.
             self._next_try_at = now + 5 if now - sent_at > 1 else now
         if doubtful and request_id is not None:
             raise AcceptanceUnknownError(request_id, error) from error

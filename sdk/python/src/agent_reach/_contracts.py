@@ -1,4 +1,4 @@
-"""What the generated stubs stand on: a descriptor pool that is the SDK's alone."""
+"""Loads the generated stubs into a descriptor pool of the SDK's own, so that they cannot clash with a user's."""
 
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar

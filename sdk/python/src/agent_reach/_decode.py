@@ -1,4 +1,4 @@
-"""The contracts' messages as the SDK's own types."""
+"""Converts the API's messages into the SDK's own types."""
 
 from dataclasses import fields
 from datetime import UTC, datetime
@@ -71,7 +71,7 @@ def _question(question: invoke_pb2.Question) -> Question:
 
 
 def _effect(effect: str) -> str:
-    """A server that names no effect, or one that this release does not know, promises no read."""
+    """An effect that is missing, or that this release does not know, is treated as a write to be safe."""
     return effect if effect in get_args(Effect) else "write"
 
 

@@ -18,7 +18,8 @@ T = TypeVar("T")
 
 
 def start_loop(name: str) -> asyncio.AbstractEventLoop:
-    # A forked child shares its parent's epoll, and by closing a connection would deafen the parent. Poll has no state.
+    # A forked child shares its parent's epoll, so the parent would get no more events from a connection that the child
+    # closes. Poll keeps no state in the kernel, and so does not have this problem.
     loop = asyncio.SelectorEventLoop(selectors.PollSelector()) if hasattr(os, "fork") else asyncio.new_event_loop()
 
     def work() -> None:
@@ -67,7 +68,7 @@ def engine() -> _Engine:
 
 
 def block(work: Coroutine[Any, Any, T]) -> T:
-    """Runs it on the engine, with the caller's context variables."""
+    """Runs a coroutine on the SDK's thread, with the caller's context variables, and waits for its result."""
     future = asyncio.run_coroutine_threadsafe(work, engine().loop)
     try:
         return future.result()
@@ -76,5 +77,5 @@ def block(work: Coroutine[Any, Any, T]) -> T:
 
 
 async def relay(work: Coroutine[Any, Any, T]) -> T:
-    """As `block`, for a caller on any event loop."""
+    """Does what `block` does, for a caller on any event loop."""
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, engine().loop))

@@ -72,7 +72,7 @@ class CallFailedError(ReachError):
 
 
 class WaitEndedError(ReachError):
-    """The wait is over and the call is not. Collect the result with `client.wait(error.receipt)`."""
+    """The wait has ended, but the call goes on. Collect the result with `client.wait(error.receipt)`."""
 
     def __init__(self, receipt: Receipt) -> None:
         state = f"The call to {receipt.tool_id} is still {receipt.status}"
@@ -94,11 +94,11 @@ class InputRequiredError(WaitEndedError):
 
 
 class GapError(ReachError):
-    """Some of what followed the cursor has aged out."""
+    """Some of the items after the cursor are no longer kept."""
 
     def __init__(self, cursor: str) -> None:
-        lost = f"Some of what followed the cursor {cursor} is no longer kept"
-        super().__init__("gap", f"{lost}; pass on_gap to go on from the oldest")
+        lost = f"Some items after the cursor {cursor} are no longer kept"
+        super().__init__("gap", f"{lost}; pass on_gap to go on from the oldest one")
         self.cursor = cursor
 
 

@@ -1,4 +1,4 @@
-"""What a failed send means."""
+"""Decides which error a failed request raises, and whether to send it again."""
 
 import base64
 import random
@@ -25,7 +25,7 @@ _BARE_REFUSALS = {
 
 
 class Failure(Exception):
-    """`passing`: sending again may help. `doubtful`: the server may have acted on the request."""
+    """A failed try. It is `passing` if sending again may help, and `doubtful` if the server may have acted on it."""
 
     def __init__(self, error: ReachError, *, passing: bool = False, doubtful: bool = False) -> None:
         super().__init__(error)
@@ -57,7 +57,7 @@ def from_exception(url: str, cause: Exception) -> Failure:
     if isinstance(cause, ReachError):
         return Failure(cause)
     if not isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-        # Never its repr, which can hold the headers of the request, and so the token.
+        # The exception's repr is never used, because it can hold the request's headers, including the token.
         return unanswered(url, str(cause) or type(cause).__name__)
     untrusted = isinstance(cause, aiohttp.ClientConnectorCertificateError)
     advice = "; for a private CA, set REACH_CA_FILE" if untrusted else ""

@@ -71,7 +71,7 @@ class Source(Generic[T]):
             await self._news.wait()
 
     async def _resume(self) -> None:
-        # A feed that never opened more likely has a wrong address than an outage, so only that one gives up.
+        # A feed gives up only if it has never opened, because the cause is then more likely a wrong address.
         give_up_at = monotonic() + self._connection.retry_for
         failures = 0
         while not self.closed:
@@ -165,7 +165,7 @@ class Feed(_Reader[T]):
 
 
 class AsyncFeed(_Reader[T]):
-    """As `Feed`. It opens at `async with`, after which nothing is missed, or else at the first read."""
+    """The asyncio version of `Feed`. It opens at `async with`, or else at the first read, and then misses nothing."""
 
     async def __aenter__(self) -> Self:
         await relay(self._source.open())

@@ -23,7 +23,7 @@ def as_parent(connection: Connection, call_id: str) -> Iterator[None]:
     try:
         yield
     finally:
-        # Work that outlives the handler, such as a task it made, has no running call to be the child of.
+        # Work that outlives the handler, such as a task it made, must not name the ended call as its parent.
         parent.call_id = None
         _handling.reset(before)
 

@@ -16,7 +16,7 @@ from ._types import Answer, Receipt
 
 
 def answering(connection: Connection, arguments: Any, first: Callable[[], Receipt]) -> Receipt:
-    """The end of a wait, with each question on the way put to the `on_question` of `arguments`."""
+    """Waits for a call's result, and passes each question that the call asks to the `on_question` in `arguments`."""
     on_question = _on_question(arguments)
     if inspect.iscoroutinefunction(on_question):
         raise invalid("on_question", "An async on_question needs AsyncReachClient")

@@ -35,12 +35,12 @@ def verify_receipt(
 ) -> VerifiedReceipt:
     """Checks a signed receipt without contacting anything. Raises a ReachError with the reason `invalid_receipt`.
 
-    That it is of the tenant, capability and status that you expect is for you to read in its claims.
+    It does not check the tenant, the capability or the status. Read those in the claims that it returns.
 
     Args:
         keys: The content of /.well-known/receipt-keys.json.
-        params: The receipt must be of these params.
-        result: The receipt must be of this result. None stands for a call that had none.
+        params: If given, the call must have had these params.
+        result: If given, the call must have had this result. None stands for a call that had none.
         peer_keys: A peer's keys. The receipt must carry that peer's own receipt of the call.
     """
     claims = _verify_signature("the receipt", signed, keys)
@@ -52,10 +52,10 @@ def verify_receipt(
         return VerifiedReceipt(claims)
     if "peer_receipt" not in claims:
         why = claims.get("peer_receipt_missing", "the call went to no peer")
-        raise _invalid(f"The receipt carries none of a peer: {why}")
+        raise _invalid(f"The receipt does not include a peer's receipt: {why}")
     peer_claims = _verify_signature("the peer's receipt", claims["peer_receipt"], peer_keys)
     if peer_claims.get("request_id") != claims["call_id"]:
-        raise _invalid("The peer's receipt is of another call")
+        raise _invalid("The peer's receipt is for another call")
     return VerifiedReceipt(claims, peer_claims)
 
 
@@ -71,7 +71,7 @@ def _verify_signature(what: str, signed: str, keys: dict[str, Any]) -> dict[str,
         # A receipt is valid at any time, so a clock that is behind the server's must not refuse it.
         return jwt.decode(token, key.key, ["EdDSA"], {"verify_iat": False})
     except KeyError as error:
-        why = f"It is newer than this copy of {_KEYS_PATH}, withdrawn, or another network's"
+        why = f"The key is newer than this copy of {_KEYS_PATH}, or was withdrawn, or belongs to another network"
         raise _invalid(f"Cannot trust {what}: its key is not among these. {why}") from error
     except (jwt.PyJWTError, TypeError, ValueError) as error:
         raise _invalid(f"Cannot trust {what}: {error}") from error
@@ -84,7 +84,7 @@ def _compare_hash(claims: dict[str, Any], part: str, value: object) -> None:
         raise _invalid(f"The receipt has no hash of the {part}{why}")
     exact = simplejson.loads(encode(value), parse_float=Decimal, parse_int=Decimal)
     if signed != hashlib.sha256(_canonical_form(exact).encode()).hexdigest():
-        shown = f"It hashes what {claims['reader']} is shown, with any masks"
+        shown = f"Its hash covers what {claims['reader']} sees, after masking"
         raise _invalid(f"The receipt is not of the given {part}. {shown}")
 
 

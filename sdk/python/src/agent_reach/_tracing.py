@@ -45,7 +45,7 @@ def _span(name: str, kind: SpanKind, attributes: dict[str, str], parent: Context
         with trace.use_span(current, record_exception=False, set_status_on_exception=False):
             yield span
     except Exception as error:
-        # Only the reason: a message may quote a param.
+        # Only the reason is recorded, because a message may quote a param.
         _mark_failed(span, error.reason if isinstance(error, ReachError) else type(error).__name__)
         raise
     finally:

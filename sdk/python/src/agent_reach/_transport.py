@@ -22,7 +22,7 @@ TokenSource = str | Callable[[], str]
 """A token, or a function that gives the current one."""
 
 ANSWER_TIMEOUT = 15.0
-"""How long the server may take over an answer that it need not wait for."""
+"""How many seconds the server has to answer, on top of any wait that the request asks for."""
 
 # The server sends a keep-alive at least every 15 seconds.
 _SILENCE = 40.0
@@ -136,7 +136,7 @@ class Transport:
 
 
 def read_variable(name: str) -> str | None:
-    """An empty variable is usually left by a command that failed, so it never stands for an unset one."""
+    """An empty variable is usually left by a command that failed, so it is an error and not treated as unset."""
     value = os.environ.get(name)
     if value is not None and not value.strip():
         raise misconfigured(f"{name} is set but empty, as after a command that failed. Give it a value, or unset it.")

@@ -8,7 +8,7 @@ from typing import Any, Literal
 CallStatus = Literal["queued", "running", "success", "failed", "cancelled", "unknown"]
 
 Effect = Literal["read", "write", "destructive"]
-"""What a wrong call would cost."""
+"""What a call does: it only reads, it changes something, or it destroys something."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Question:
     schema: dict[str, Any] | None
     """JSON Schema of the answer's content."""
     url: str
-    """A page for a person to visit. Show them the address, and never open it unasked."""
+    """A page for a person to visit. Show them the address, and open it only if they ask."""
     name: str
     """What the provider calls it; may be empty."""
     expires_at: datetime | None
@@ -82,11 +82,12 @@ class Receipt:
     inferred_params: list[str]
     """Required params of a read that the caller left out, and that were taken from the intent."""
     chosen_by: str
-    """What let the intent run this capability, such as `example` or `learned`. Empty for a call by name."""
+    """Why the intent could run this capability, such as `example` or `learned`. Empty for a call by name."""
     assistant: str
     """The assistant's model, when it chose the capability or filled in params."""
     may_have_run: bool
-    """False on a call that has ended proves that no provider got it. A `failed` call with True may have done a part."""
+    """If this is False on a call that has ended, no provider got the call. If it is True on a `failed` call, the
+    provider may have done part of the work."""
     error: CallError | None
     progress: Progress | None
     caller: str
@@ -104,7 +105,7 @@ class Receipt:
     version: str = ""
     """The version of the offer that got the last attempt."""
     response_headers: dict[str, str] = field(default_factory=dict)
-    """Of an HTTP tool's reply: those for paging and rate limits, and those that its declaration names."""
+    """The headers of an HTTP tool's reply that are about paging or rate limits, or that its declaration names."""
     masked: list[MaskedValues] = field(default_factory=list, kw_only=True)
     """What the policy's masks replaced with placeholders for this reader."""
     question: Question | None = None
@@ -136,7 +137,7 @@ class AnswerResult:
 @dataclass(frozen=True)
 class CancelResult:
     outcome: Literal["stopped", "acknowledged", "already_finished"]
-    """`acknowledged`: it will not be tried again, but could not be interrupted."""
+    """`acknowledged` means that the call could not be interrupted, but will not be tried again."""
     receipt: Receipt
 
 
@@ -159,7 +160,7 @@ class RouteResult:
     candidates: list[Candidate]
     """Best first."""
     chosen_by: str
-    """For `matched` by intent, what lets it run, as in a receipt."""
+    """When an intent is `matched`, why it could run the capability. The values are those of a receipt."""
     reason: str
     """For `ambiguous`, why nothing would run."""
 
@@ -246,7 +247,7 @@ class ErasureCall:
 @dataclass(frozen=True)
 class Erasure:
     erasure_id: str
-    """Names it in the audit. Empty for a preview."""
+    """The erasure's id in the audit. It is empty for a preview."""
     counts: dict[str, int]
     """By kind of record, such as `calls`, `refusals` and `open_calls`."""
     calls: list[ErasureCall]

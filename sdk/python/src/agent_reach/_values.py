@@ -28,7 +28,7 @@ def _plain(value: object) -> object:
         return dict(value)
     if isinstance(value, set | frozenset):
         return list(value)
-    # Models and dataclasses open one step at a time, since pydantic's JSON mode would turn a Decimal into a string.
+    # Models and dataclasses become Python values first, since pydantic's JSON mode would turn a Decimal into a string.
     opened = _ANY.dump_python(value, by_alias=True)
     return opened if isinstance(opened, dict | list) else to_jsonable_python(value)
 

@@ -65,7 +65,7 @@ class RunningAttempt:
             self._slot.cancel()
 
     def abandon(self, stop: Stop) -> None:
-        """Tells Reach at once that the outcome is unknown. The real one still follows if the work ever ends."""
+        """Tells Reach at once that the outcome is unknown. If the work ends later, its real outcome is sent too."""
         self.stop(stop)
         if self.started and not self._over:
             result = ended(pb.OUTCOME_UNKNOWN, stop, STOPS[stop])

@@ -1,4 +1,4 @@
-"""A function as a capability: its declaration from its hints, and its arguments from the params."""
+"""Makes a capability from a function. The type hints give its declaration, and a call's params give its arguments."""
 
 import inspect
 from collections.abc import Callable
@@ -54,7 +54,7 @@ class Handler:
         if self.check:
             self.declaration["check"] = True
         if self._input and "input_schema" not in form:
-            # Reach delivers unlisted params only when the schema says so, and pydantic is silent on a bare **kwargs.
+            # Reach delivers unlisted params only when the schema says so, and pydantic does not say so for **kwargs.
             schema = self._input.json_schema(schema_generator=_Schemas)
             self.declaration["input_schema"] = {"additionalProperties": True, **schema}
         if "output_schema" not in form:
@@ -83,7 +83,7 @@ def _arguments_adapter(params: list[Parameter]) -> TypeAdapter[dict[str, Any]]:
 
 
 def describe(error: BaseException) -> str:
-    """Pydantic's own text quotes the input, which may be a secret."""
+    """An error as text. Pydantic's own text is not used, because it quotes the input, which may be a secret."""
     if isinstance(error, ValidationError):
         return "; ".join(f"{'.'.join(map(str, one['loc']))}: {one['msg']}".lstrip(": ") for one in error.errors())
     return str(error) or type(error).__name__

@@ -27,7 +27,7 @@ class NewQuestion(Wait, total=False):
     """With neither `schema` nor `url`, the answer is a yes or a no. The timeout is 10 minutes by default."""
 
     schema: type[BaseModel] | Mapping[str, Any] | None
-    """Of the answer's content: a pydantic model, JSON Schema, or the shorthand such as `{"reason": "string"}`."""
+    """The shape of the answer: a pydantic model, JSON Schema, or the shorthand such as `{"reason": "string"}`."""
     url: str | None
     """A page at which a person does what must not pass through the caller, such as signing in."""
     name: str | None
@@ -69,16 +69,16 @@ class IncomingCall:
         self._ask = ask
 
     def raise_if_stopped(self) -> None:
-        """Confirms the stop. A handler that returns instead has its result stored."""
+        """Raises an error if the call should stop. If the handler returns a result instead, that result is stored."""
         if self.stop_reason:
             raise ReachError(self.stop_reason, STOPS[self.stop_reason])
 
     def progress(self, message: str, fraction: float | None = None) -> None:
-        """Tells the caller how far the work is, and moves the deadline on. It returns at once."""
+        """Tells the caller how far the work is, and restarts the attempt's timeout. It returns at once."""
         self._report(str(message), None if fraction is None else max(0.0, min(1.0, float(fraction))))
 
     def ask(self, message: str, **question: Unpack[NewQuestion]) -> Answer:
-        """Asks the caller and waits for the answer, and the deadline waits too. Raises when the call is stopped.
+        """Asks the caller and waits for the answer, with the timeout paused. Raises an error if the call is stopped.
 
         >>> if call.ask(f"Refund {amount}?").action != "accept": return {"refunded": False}
         """
@@ -91,7 +91,7 @@ class IncomingCall:
         return block(self._ask(_request(message, question)))
 
     async def ask_async(self, message: str, **question: Unpack[NewQuestion]) -> Answer:
-        """As `ask`, for a handler that is a coroutine."""
+        """Does what `ask` does, for a handler that is a coroutine."""
         return await relay(self._ask(_request(message, question)))
 
     def set_cost(self, cost: Decimal | str) -> None:

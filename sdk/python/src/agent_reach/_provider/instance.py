@@ -28,13 +28,14 @@ class Instance:
         concurrency: int,
         loop: asyncio.AbstractEventLoop,
     ) -> None:
-        # Reach sends an open attempt again to this id, so the id must not outlive the memory of what ran.
+        # Reach resends unfinished attempts to this id. Only this object remembers which of them already ran, so each
+        # instance needs a new id.
         self.id = str(uuid4())
         self._connection = connection
         self._handlers = handlers
         self._loop = loop
         self._concurrency = concurrency
-        # The server counts too, but not the work that goes on past its deadline.
+        # The server also limits concurrency, but it does not count work that goes on past its deadline.
         self._slots = asyncio.Semaphore(concurrency)
         self._lease = Lease(connection, self.id, declaration)
         self._running: dict[tuple[str, int], RunningAttempt] = {}
@@ -82,7 +83,7 @@ class Instance:
                 if failure.error.reason == "not_found":
                     await self._lease.renew()
                 elif failures == 1:
-                    log.warning("%s; taking calls again as soon as it allows", failure.error)
+                    log.warning("%s; the provider will keep trying to receive calls", failure.error)
             if not self._closing:
                 await asyncio.sleep(retry_delay(failures))
             failures += 1
@@ -124,7 +125,7 @@ class Instance:
             return
         handler = self._handlers.get(check.capability)
         if check.own_attempt and key not in self._acknowledged and check.call_id > self._forgotten_up_to:
-            # It never arrived, and from now on a copy that is still on its way is not run.
+            # The attempt never arrived. It is remembered, so that it does not run if it arrives later.
             self._remember(key)
             answering = report(self._connection, *key, Result(outcome=pb.OUTCOME_NEVER_RAN))
         elif check.declared and handler and handler.check:
@@ -149,7 +150,7 @@ class Instance:
             running.abandon("shutdown")
         await self._idle(3)
         if self._tasks:
-            log.warning("Closed with %d calls unsettled", len(self._tasks))
+            log.warning("The provider closed before it could send the results of %d calls", len(self._tasks))
         for task in (self._receiving, *self._tasks, *self._checks.values()):
             if task:
                 task.cancel()

@@ -8,7 +8,7 @@ from .._failure import Failure, retry_delay
 from .._gen import registry_pb2 as pb
 from .._gen.services import RegistryService
 
-# Refusals that sending the same registration again cannot cure.
+# Refusals that would only be repeated if the same registration were sent again.
 _FINAL = (
     "invalid_declaration",
     "invalid_request",
@@ -45,7 +45,7 @@ class Lease:
         await asyncio.wait([self._renewal])
 
     async def end(self) -> None:
-        """If Reach does not hear of it, the lease runs out by itself."""
+        """Deregisters. If that request fails, the lease runs out by itself."""
         self._ended = True
         for task in (self._heartbeats, self._renewal):
             if task:
@@ -70,7 +70,7 @@ class Lease:
                 if failure.error.reason in _FINAL:
                     raise failure.error from None
                 if failures == 0:
-                    log.warning("%s; registering as soon as it answers", failure.error)
+                    log.warning("%s; the provider will keep trying to register", failure.error)
                 await asyncio.sleep(retry_delay(failures, failure.error))
         self._interval = answer.heartbeat_interval.ToMilliseconds() / 1000 or self._interval
         log.info("Registered as instance %s, with a TTL of %d s", self._id, answer.ttl.seconds)
@@ -87,5 +87,5 @@ class Lease:
                     await self.renew()
                 pause = self._interval
             except Failure:
-                # After a miss, the next one comes early enough to save the lease.
+                # After a failed heartbeat, the next one is sent sooner, so that the lease does not run out.
                 pause = min(1, self._interval)

@@ -42,7 +42,7 @@ class _Declaring:
     def capability(self, function: Any = None, /, **form: object) -> Any:  # type: ignore[misc]
         """Declares a function as a capability, and leaves the function as it is.
 
-        Its name, docstring and type hints give the name, description and schemas. Keywords are those of the tool form.
+        Its name, docstring and type hints give the name, description and schemas. It takes the keys of a declaration.
         `check` is a function from an `IncomingCheck` to a `CheckAnswer`, which any instance of the offer may be asked.
 
         >>> @provider.capability(name="text.shout", idempotent=True)
@@ -79,7 +79,7 @@ class Provider(_Declaring):
     """Serves capabilities from this process. Its coroutine handlers share one event loop, on a thread of their own."""
 
     def start(self) -> None:
-        """Returns once the capabilities can be called, after any outage, and serves them in the background."""
+        """Serves the capabilities in the background. Returns once they can be called, and waits if Reach is down."""
         instance = self._prepare(_handler_loop(os.getpid()))
         try:
             block(instance.start())
@@ -88,7 +88,10 @@ class Provider(_Declaring):
             raise
 
     def close(self, *, grace_ms: float = _GRACE_MS) -> None:
-        """Takes no more calls, lets running ones finish, and sends their results. Past the grace they are `unknown`."""
+        """Takes no more calls, lets running ones finish, and sends their results.
+
+        A call that is still running after `grace_ms` ends as `unknown`.
+        """
         block(self._close(grace_ms))
 
     def run(self, *, grace_ms: float = _GRACE_MS) -> None:
@@ -112,10 +115,10 @@ class Provider(_Declaring):
 
 
 class AsyncProvider(_Declaring):
-    """As `Provider`. Coroutine handlers run on the event loop that starts it."""
+    """The asyncio version of `Provider`. Coroutine handlers run on the event loop that starts it."""
 
     async def start(self) -> None:
-        """Returns once the capabilities can be called, after any outage, and serves them in the background."""
+        """Serves the capabilities in the background. Returns once they can be called, and waits if Reach is down."""
         instance = self._prepare(asyncio.get_running_loop())
         try:
             await relay(instance.start())
@@ -124,7 +127,10 @@ class AsyncProvider(_Declaring):
             raise
 
     async def close(self, *, grace_ms: float = _GRACE_MS) -> None:
-        """Takes no more calls, lets running ones finish, and sends their results. Past the grace they are `unknown`."""
+        """Takes no more calls, lets running ones finish, and sends their results.
+
+        A call that is still running after `grace_ms` ends as `unknown`.
+        """
         await relay(self._close(grace_ms))
 
     async def __aenter__(self) -> Self:

@@ -12,7 +12,7 @@ Result = pb.CompleteRequest
 
 
 def fit(text: str, length: int) -> str:
-    """Text as the contract takes it. An error about a file can hold bytes of its name that are not UTF-8."""
+    """Cuts a text to the length that the API allows, and replaces what is not UTF-8, such as bytes of a file name."""
     return text[:length].encode(errors="replace").decode()
 
 

@@ -1,4 +1,4 @@
-"""Runs a handler away from the engine: a function on a thread of its own, a coroutine on the handlers' loop."""
+"""Runs a handler outside the SDK's I/O thread. A function gets its own thread, and coroutines share an event loop."""
 
 import asyncio
 import contextvars
@@ -40,7 +40,7 @@ class Work:
         return await asyncio.wrap_future(self._result)
 
     def interrupt(self) -> None:
-        """Cancels a coroutine. A thread can only be asked, through the call."""
+        """Cancels a coroutine. A thread cannot be cancelled, so its handler has to check `call.stopped`."""
         with suppress(RuntimeError):
             self._loop.call_soon_threadsafe(lambda: self._task and self._task.cancel())
 
