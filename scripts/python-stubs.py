@@ -16,7 +16,7 @@ from grpc_tools import protoc
 ROOT = Path(__file__).resolve().parent.parent
 OUT = ROOT / "sdk/python/src/agent_reach/_gen"
 # Each after those that it imports.
-CONTRACTS = ["errors", "invoke", "callback", "context", "erasure", "event", "registry", "router"]
+CONTRACTS = ["errors", "invoke", "callback", "context", "erasure", "event", "registry", "router", "admin", "channel"]
 HEADER = "# Generated from proto/ by `scripts/python.sh generate`. Do not edit.\n"
 
 

@@ -1,7 +1,7 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from . import _calls, _erasure, _feeds, _requests
+from . import _calls, _erasure, _feeds, _requests, _rpc
 from ._arguments import CallRequest, ErasureTarget, NewSnapshot, ResultWait, RouteRequest, Wait
 from ._calls import CallRef
 from ._choose import send_choosing_async
@@ -151,6 +151,16 @@ class AsyncReachClient(ClientBase):
         With `confirm=True` it also erases those records. If it is interrupted, call it again.
         """
         return await relay(_erasure.erase(self._connection, target, confirm))
+
+    async def rpc(self, method: str, /, **fields: object) -> Any:
+        """Calls a method of the API's AdminService or ChannelService, and returns its response message.
+
+        Give the fields as they are written in JSON. The request is never resent, so after an UnreachableError it may
+        or may not have been done.
+
+        >>> await client.rpc("AdminService/DecideApproval", id=receipt.approval_id, grant=True)
+        """
+        return await relay(_rpc.rpc(self._connection, method, fields))
 
     def subscribe(self, capability: str, *, cursor: str | None = None, on_gap: OnGap = None) -> AsyncFeed[Event]:
         """The events of a capability: from now, after `cursor`, or with "0" from the oldest that is kept."""

@@ -15,7 +15,7 @@ async def erase(connection: Connection, target: ErasureTarget, confirm: bool) ->
     calls: list[ErasureCall] = []
     open_calls: list[ErasureCall] = []
     while True:
-        answer = await connection.call(ErasureService.Erase, message)
+        answer = await connection.send(lambda: connection.transport.unary(ErasureService.Erase, message, 60))
         calls += (ErasureCall(one.call_id, one.caller, one.capability) for one in answer.calls)
         open_calls += (ErasureCall(one.call_id, one.caller, one.capability) for one in answer.open_calls)
         if not answer.cursor:

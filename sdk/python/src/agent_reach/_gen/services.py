@@ -1,6 +1,6 @@
 # Generated from proto/ by `scripts/python.sh generate`. Do not edit.
 from .._contracts import Method
-from . import errors_pb2, invoke_pb2, callback_pb2, context_pb2, erasure_pb2, event_pb2, registry_pb2, router_pb2
+from . import errors_pb2, invoke_pb2, callback_pb2, context_pb2, erasure_pb2, event_pb2, registry_pb2, router_pb2, admin_pb2, channel_pb2
 
 
 class InvokeService:
@@ -76,3 +76,32 @@ class RouterService:
     RemoveExample = Method("/reach.v1.RouterService/RemoveExample", router_pb2.RemoveExampleRequest, router_pb2.RemoveExampleResponse)
     ListLearned = Method("/reach.v1.RouterService/ListLearned", router_pb2.ListLearnedRequest, router_pb2.ListLearnedResponse)
     ForgetLearned = Method("/reach.v1.RouterService/ForgetLearned", router_pb2.ForgetLearnedRequest, router_pb2.ForgetLearnedResponse)
+
+
+class AdminService:
+    WhoAmI = Method("/reach.v1.AdminService/WhoAmI", admin_pb2.WhoAmIRequest, admin_pb2.WhoAmIResponse)
+    ListTenants = Method("/reach.v1.AdminService/ListTenants", admin_pb2.ListTenantsRequest, admin_pb2.ListTenantsResponse)
+    CreateToken = Method("/reach.v1.AdminService/CreateToken", admin_pb2.CreateTokenRequest, admin_pb2.CreateTokenResponse)
+    RotateToken = Method("/reach.v1.AdminService/RotateToken", admin_pb2.RotateTokenRequest, admin_pb2.RotateTokenResponse)
+    RevokeTokens = Method("/reach.v1.AdminService/RevokeTokens", admin_pb2.RevokeTokensRequest, admin_pb2.RevokeTokensResponse)
+    ListTokens = Method("/reach.v1.AdminService/ListTokens", admin_pb2.ListTokensRequest, admin_pb2.ListTokensResponse)
+    ListSignIns = Method("/reach.v1.AdminService/ListSignIns", admin_pb2.ListSignInsRequest, admin_pb2.ListSignInsResponse)
+    EndSignIns = Method("/reach.v1.AdminService/EndSignIns", admin_pb2.EndSignInsRequest, admin_pb2.EndSignInsResponse)
+    ListKeys = Method("/reach.v1.AdminService/ListKeys", admin_pb2.ListKeysRequest, admin_pb2.ListKeysResponse)
+    RotateKeys = Method("/reach.v1.AdminService/RotateKeys", admin_pb2.RotateKeysRequest, admin_pb2.RotateKeysResponse)
+    GetPolicy = Method("/reach.v1.AdminService/GetPolicy", admin_pb2.GetPolicyRequest, admin_pb2.GetPolicyResponse)
+    CheckAccess = Method("/reach.v1.AdminService/CheckAccess", admin_pb2.CheckAccessRequest, admin_pb2.CheckAccessResponse)
+    SetBudget = Method("/reach.v1.AdminService/SetBudget", admin_pb2.SetBudgetRequest, admin_pb2.SetBudgetResponse)
+    ListBudgets = Method("/reach.v1.AdminService/ListBudgets", admin_pb2.ListBudgetsRequest, admin_pb2.ListBudgetsResponse)
+    CreateTicket = Method("/reach.v1.AdminService/CreateTicket", admin_pb2.CreateTicketRequest, admin_pb2.CreateTicketResponse)
+    ListApprovals = Method("/reach.v1.AdminService/ListApprovals", admin_pb2.ListApprovalsRequest, admin_pb2.ListApprovalsResponse)
+    DecideApproval = Method("/reach.v1.AdminService/DecideApproval", admin_pb2.DecideApprovalRequest, admin_pb2.DecideApprovalResponse)
+    ResolveCall = Method("/reach.v1.AdminService/ResolveCall", admin_pb2.ResolveCallRequest, admin_pb2.ResolveCallResponse)
+    ListAudit = Method("/reach.v1.AdminService/ListAudit", admin_pb2.ListAuditRequest, admin_pb2.ListAuditResponse)
+
+
+class ChannelService:
+    SetChannel = Method("/reach.v1.ChannelService/SetChannel", channel_pb2.SetChannelRequest, channel_pb2.SetChannelResponse)
+    ListChannels = Method("/reach.v1.ChannelService/ListChannels", channel_pb2.ListChannelsRequest, channel_pb2.ListChannelsResponse)
+    TestChannel = Method("/reach.v1.ChannelService/TestChannel", channel_pb2.TestChannelRequest, channel_pb2.TestChannelResponse)
+    RemoveChannel = Method("/reach.v1.ChannelService/RemoveChannel", channel_pb2.RemoveChannelRequest, channel_pb2.RemoveChannelResponse)
