@@ -4,7 +4,7 @@ import type { CallWrite } from "../call-writes.js";
 import { DriverError, type FailureKind, type WriteTime, type Written } from "../driver.js";
 import { CallWriter } from "./call-writer.js";
 import { Connection, type Statement } from "./connection.js";
-import { wipePages } from "./wipe.js";
+import { Wiper } from "./wipe.js";
 
 export interface PlainWrite {
   condition?: Statement;
@@ -34,6 +34,7 @@ const CALL_ORDER = ["move", "accept", "claim"] as const;
 const { file, role } = workerData as { file: string; role: "writer" | "searcher" };
 const port = parentPort as MessagePort;
 let opened: Connection | undefined;
+let wiper: Wiper | undefined;
 let idle: NodeJS.Timeout | undefined;
 
 function commit(connection: Connection, group: PlainWrite[], time: WriteTime | undefined): (Written | undefined)[] {
@@ -60,8 +61,12 @@ function perform(task: Task): unknown {
   opened ??= new Connection(file, role);
   const connection = opened;
   if ("reads" in task) return task.reads.map((statement) => connection.execute(statement).rows);
-  if ("wipeFrom" in task) return connection.transaction(() => wipePages(connection, task.wipeFrom));
+  if ("wipeFrom" in task) {
+    wiper ??= new Wiper(connection, file);
+    return wiper.step(task.wipeFrom);
+  }
   if ("emptyLog" in task) return emptyLog();
+  wiper?.noteChanges();
   // A migration sorts whole tables, which may not fit in memory.
   if (!task.time) connection.database.exec("pragma temp_store = file");
   const written = connection.transaction(() => commit(connection, task.group, task.time));
@@ -73,6 +78,7 @@ function perform(task: Task): unknown {
 /** The write-ahead log still holds the old pages of erased fields. False: it could not be emptied now. */
 function emptyLog(): boolean {
   try {
+    wiper?.noteChanges();
     opened?.database.exec("pragma busy_timeout = 0");
     const [outcome] = opened?.execute({ text: "pragma wal_checkpoint(truncate)", values: [] }).rows ?? [];
     return (outcome as { busy: number } | undefined)?.busy === 0;
