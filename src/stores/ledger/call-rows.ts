@@ -60,7 +60,7 @@ export interface StoredState extends CallState, Lane {
   chargedTo?: string;
   hasCallback?: 1;
   wordingId?: string;
-  terms: Pick<CallTerms, "retentionSeconds">;
+  terms: Pick<CallTerms, "retentionSeconds" | "erased">;
   history: HistoryEntry[];
   /** These three belong to a call that has ended. */
   receiptSeq?: number;

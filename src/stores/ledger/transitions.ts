@@ -21,7 +21,7 @@ import { erasedError } from "./erasure/errors.js";
 import { expiringAfterEnd } from "./erasure/expiries.js";
 import { LOCK } from "./locks.js";
 import { SIGNAL, TOPIC } from "./signals.js";
-import { sql } from "./sql.js";
+import { empty, sql } from "./sql.js";
 import type { StartedAttempts } from "./started-attempts.js";
 import { addToTotals } from "./totals.js";
 
@@ -201,11 +201,15 @@ function reopening(write: Write, state: StoredState, now: number, audit: AuditEn
   const { callId, tenant, caller, capability, priority, receiptSeq, endedAt = 0, cost } = state;
   const timedOut = Number(state.error?.reason === "timeout");
   const counted = { tenant, caller, capability, status: state.status, timedOut, endedAt, cost, calls: -1 };
+  // An erasure shows in the receipt's bytes only if retention had not emptied it already.
+  const notErasedSince = state.terms.erased
+    ? empty
+    : sql`and not exists (select 1 from calls where call_id = ${callId} and terms like '%"erased":true%')`;
   return {
     ...write,
     locks: [...(write.locks ?? []), LOCK.totals, LOCK.webhooks(tenant)],
     condition: sql`exists (select 1 from changes where seq = ${receiptSeq} and superseded = 0 and runs = ${state.runs}
-                             and bytes = ${state.bytes})`,
+                             and bytes = ${state.bytes}) ${notErasedSince}`,
     statements: [
       sql`update changes set superseded = 1 where seq = ${receiptSeq}`,
       sql`insert into open_calls (call_id, seq, tenant, caller, capability, priority, turn, accepted_at, status, attempt,
