@@ -16,6 +16,7 @@ import { messageOf, Refusal, UserError } from "./base/errors.js";
 import { Health } from "./calls/delivery/health.js";
 import { Admission } from "./calls/intake/admission.js";
 import { Learning } from "./calls/intake/learning.js";
+import { createRequestMask } from "./calls/intake/request-mask.js";
 import { EMBEDDED_REPLICA } from "./calls/model/call.js";
 import { CallEnds } from "./calls/receipts/call-ends.js";
 import { type Config, dataDirOf, loadConfig, readText } from "./config.js";
@@ -98,7 +99,8 @@ async function assemble(
     ca,
     closeLater,
   );
-  const router = await openRouter({ settings: config.routing, vectors, cluster, log, onDownload });
+  const mask = createRequestMask(rights, catalogue);
+  const router = await openRouter({ settings: config.routing, vectors, cluster, log, onDownload, mask });
   closeLater(() => router.close());
   const assistant = new Assistant(config.routing.assistant, log);
   closeLater(() => assistant.close());

@@ -144,7 +144,8 @@ export class Meanings {
     for (const entry of frequent.slice(0, MAX_CHECKED).reverse()) {
       if (!(await this.#isServed(principal, ...entry))) distinct.unshift(entry);
     }
-    const groups = distinct.length > 0 ? await this.parts.router.group(distinct.map(([intent]) => intent)) : [];
+    const intents = distinct.map(([intent]) => intent);
+    const groups = intents.length > 0 ? await this.parts.router.group(intents, principal.tenant) : [];
     return groups
       .map((indexes) => {
         const members = indexes.toSorted((a, b) => a - b).flatMap((index) => distinct.slice(index, index + 1));

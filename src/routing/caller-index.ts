@@ -83,7 +83,7 @@ export class CallerIndex {
       while (this.pending.length > 0 && !this.closed) {
         const batch = this.pending.slice(-BATCH);
         const texts = new Map(batch.map(({ intent }) => [intent, essence(intent)]));
-        const embedded = await this.vectors?.load([...texts.values()]);
+        const embedded = await this.vectors?.loadRequests([...texts.keys()]);
         // The list may have changed meanwhile, so only what is still pending is taken.
         this.pending = this.pending.filter(({ capability, intent }) => {
           const text = texts.get(intent);

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import type { JsonObject } from "../base/json.js";
 import type { Vectors } from "../stores/vectors.js";
 import type { Logger } from "../telemetry/log.js";
 import { CallerIndex } from "./caller-index.js";
@@ -15,7 +16,7 @@ import type { RoutingSettings } from "./settings.js";
 import { TenantIndex } from "./tenant-index.js";
 import { slices, TenantVectors } from "./tenant-vectors.js";
 import { essence } from "./texts.js";
-import type { Learned, RouteQuery, Routing } from "./types.js";
+import type { Learned, MaskRequest, RouteQuery, Routing } from "./types.js";
 import { WITH_MODEL, WORDS_ONLY } from "./weights.js";
 
 /** Over all callers, at about 4 KB each. A caller that is dropped gets its vectors back from the store. */
@@ -27,9 +28,11 @@ export async function openMatcher(
   store: Vectors | undefined,
   log: Logger,
   download: DownloadOptions,
+  mask?: MaskRequest,
 ): Promise<Matcher> {
   const model = settings.model === "none" ? undefined : await openModel(settings, download);
-  return new Matcher(settings, model && new EmbeddingQueue(model, settings.max_waiting_intents), store, log);
+  const queue = model && new EmbeddingQueue(model, settings.max_waiting_intents);
+  return new Matcher(settings, queue, store, log, settings.endpoint ? mask : undefined);
 }
 
 /** Everything that belongs to one model, or to matching by words when `queue` is absent. */
@@ -55,6 +58,8 @@ export class Matcher {
     private readonly queue: EmbeddingQueue | undefined,
     private readonly store: Vectors | undefined,
     private readonly log: Logger,
+    /** Absent for a model on this machine, which sees requests whole. */
+    private readonly mask?: MaskRequest,
   ) {
     this.name = queue?.model.name ?? "words";
   }
@@ -66,7 +71,7 @@ export class Matcher {
   tenant(name: string): TenantIndex {
     let index = this.tenants.get(name);
     if (!index) {
-      index = new TenantIndex(this.queue && new TenantVectors(name, this.queue, this.store, this.log), this.log);
+      index = new TenantIndex(this.vectorsOf(name, name), this.log);
       this.tenants.set(name, index);
     }
     return index;
@@ -75,9 +80,7 @@ export class Matcher {
   caller(tenant: string, { caller, examples }: Learned): CallerIndex {
     // No tenant's name has a slash, so in the store this is a space of the caller's own.
     const space = `${tenant}/${caller}`;
-    const index =
-      this.callers.get(space)?.index ??
-      new CallerIndex(this.queue && new TenantVectors(space, this.queue, this.store, this.log), this.log);
+    const index = this.callers.get(space)?.index ?? new CallerIndex(this.vectorsOf(tenant, space), this.log);
     this.callers.set(space, { index, size: examples.length });
     index.follow(examples);
     return index;
@@ -116,7 +119,8 @@ export class Matcher {
     const key = JSON.stringify(narrowing) + text;
     let standings = this.standings.get(key);
     if (!standings) {
-      const search = this.embed(query.tenant, text).then((vector) =>
+      const sent = this.masked(query.tenant, query.intent, query.params?.values) ?? text;
+      const search = this.embed(query.tenant, sent).then((vector) =>
         recall(index.table, this.phrase(text, vector), { ...query, exclusions }, this.queue?.model, caller?.lessons),
       );
       this.searches.add(search);
@@ -127,11 +131,12 @@ export class Matcher {
     return standings;
   }
 
-  async group(texts: string[]): Promise<number[][]> {
+  async group(requests: string[], tenant?: string): Promise<number[][]> {
     const phrases: Phrase[] = [];
-    for (const slice of slices(texts.map(essence), 64)) {
-      const vectors = await this.queue?.embedBulk(slice);
-      phrases.push(...slice.map((text, index) => this.phrase(text, vectors?.[index])));
+    for (const slice of slices(requests, 64)) {
+      const sent = slice.map((request) => (tenant && this.masked(tenant, request)) || essence(request));
+      const vectors = await this.queue?.embedBulk(sent);
+      phrases.push(...slice.map((request, index) => this.phrase(essence(request), vectors?.[index])));
     }
     return groupPhrases(phrases);
   }
@@ -171,6 +176,16 @@ export class Matcher {
   async close(): Promise<void> {
     const indexes = [...this.tenants.values(), ...[...this.callers.values()].map(({ index }) => index)];
     await Promise.all([...indexes.map((index) => index.close()), this.queue?.close()]);
+  }
+
+  private vectorsOf(tenant: string, space: string): TenantVectors | undefined {
+    const masked = this.mask && ((request: string) => this.masked(tenant, request));
+    return this.queue && new TenantVectors(space, this.queue, this.store, this.log, masked);
+  }
+
+  /** What a service gets of a request. The mask comes first, since `essence` can leave a rest that no detector finds. */
+  private masked(tenant: string, request: string, params?: JsonObject): string | undefined {
+    return this.mask && essence(this.mask(tenant, request, params));
   }
 
   private phrase(text: string, vector: Float32Array | undefined): Phrase {

@@ -6,7 +6,7 @@ import { Matcher, openMatcher } from "./matcher.js";
 import type { OnDownload } from "./model/files.js";
 import { modelName } from "./model/open-model.js";
 import type { RoutingSettings } from "./settings.js";
-import type { Routable, Router } from "./types.js";
+import type { MaskRequest, Routable, Router } from "./types.js";
 
 export interface RouterOptions {
   settings: RoutingSettings;
@@ -15,11 +15,13 @@ export interface RouterOptions {
   cluster: boolean;
   log: Logger;
   onDownload?: OnDownload;
+  /** Applied to callers' words before they go to `routing.endpoint`. */
+  mask?: MaskRequest;
 }
 
 /** Resolves once the model is loaded or known to be out of reach; it is then tried again in the background. */
 export async function openRouter(options: RouterOptions): Promise<Router> {
-  const { vectors, cluster, log, onDownload } = options;
+  const { vectors, cluster, log, onDownload, mask } = options;
   const registered = new Map<string, Map<string, Routable>>();
   const closing = new AbortController();
   let { settings } = options;
@@ -31,7 +33,7 @@ export async function openRouter(options: RouterOptions): Promise<Router> {
   let timer: NodeJS.Timeout | undefined;
 
   async function switchTo(next: RoutingSettings, progress?: OnDownload): Promise<void> {
-    const matcher = await openMatcher(next, vectors, log, { onDownload: progress, signal: closing.signal });
+    const matcher = await openMatcher(next, vectors, log, { onDownload: progress, signal: closing.signal }, mask);
     building = matcher;
     try {
       closing.signal.throwIfAborted();
@@ -116,9 +118,9 @@ export async function openRouter(options: RouterOptions): Promise<Router> {
     },
     overlaps: (tenant, incoming) =>
       serving ? onServing((matcher) => matcher.tenant(tenant).overlaps(incoming), []) : withoutModel(),
-    group: (texts) =>
+    group: (texts, tenant) =>
       onServing(
-        (matcher) => matcher.group(texts),
+        (matcher) => matcher.group(texts, tenant),
         texts.map((_, index) => [index]),
       ),
     forgetRequests(tenant) {

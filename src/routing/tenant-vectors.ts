@@ -4,7 +4,7 @@ import type { Logger } from "../telemetry/log.js";
 import type { EmbeddingQueue, Refused } from "./embedding-queue.js";
 import type { Embedded } from "./entry.js";
 import { explained } from "./model/openai-api.js";
-import { embeddedTexts, type Texts } from "./texts.js";
+import { embeddedTexts, essence, type Texts } from "./texts.js";
 
 const STORE_BATCH = 256;
 const STORE_PAUSE_MS = 10_000;
@@ -26,16 +26,23 @@ export class TenantVectors {
     private readonly queue: EmbeddingQueue,
     private readonly store: Vectors | undefined,
     private readonly log: Logger,
+    /** What the model gets in place of a request's essence. The vector keeps that text's key, by which an erasure finds it. */
+    private readonly masked?: (request: string) => string | undefined,
   ) {
     this.space = { tenant, model: queue.model.id, dimensions: queue.model.dimensions };
   }
 
   loadCapabilities(capabilities: Texts[]): Promise<Embedded> {
-    return this.load(capabilities.flatMap(embeddedTexts), capabilities);
+    const requests = capabilities.flatMap(({ wholeExamples }) => wholeExamples);
+    return this.load(capabilities.flatMap(embeddedTexts), requests, capabilities);
+  }
+
+  loadRequests(requests: string[]): Promise<Embedded> {
+    return this.load(requests.map(essence), requests, []);
   }
 
   /** Texts that belong to none of `capabilities` are callers' requests, and stay out of the log. */
-  async load(texts: string[], capabilities: Texts[] = []): Promise<Embedded> {
+  private async load(texts: string[], requests: string[], capabilities: Texts[]): Promise<Embedded> {
     const summaries = new Set(capabilities.map(({ summary }) => summary));
     const found = new Map<string, Float32Array>();
     const missing = new Map<string, string>();
@@ -55,12 +62,17 @@ export class TenantVectors {
     for (const hashes of slices([...missing.keys()], STORE_BATCH)) {
       for (const stored of (await this.useStore((store) => store.get(this.space, hashes))) ?? []) hold(...stored);
     }
+    const toMask = this.masked && missing.size > 0 ? requests : [];
+    const masked = new Map(toMask.map((request) => [essence(request), this.masked?.(request)]));
     for (const hashes of slices([...missing.keys()], 64)) {
-      const sent = hashes.map((hash) => missing.get(hash) as string);
-      const embeddings = await this.queue.embedInputs(sent.map((text) => ({ text, document: summaries.has(text) })));
+      const batch = hashes.map((hash) => missing.get(hash) as string);
+      const embeddings = await this.queue.embedInputs(
+        batch.map((text) => ({ text: masked.get(text) ?? text, document: summaries.has(text) })),
+      );
       const fresh = new Map<string, Float32Array>();
       for (const [index, { vector, refused }] of embeddings.entries()) {
-        if (refused) this.warnOfRefusal(sent[index] as string, refused, capabilities);
+        const text = batch[index] as string;
+        if (refused) this.warnOfRefusal(text, masked.get(text) ?? text, refused, capabilities);
         if (!isSkipped(vector)) fresh.set(hashes[index] as string, vector);
         hold(hashes[index] as string, vector);
       }
@@ -96,13 +108,13 @@ export class TenantVectors {
     for (const text of this.held.keys()) if (!inUse.has(text)) this.held.delete(text);
   }
 
-  private warnOfRefusal(text: string, { kept, error }: Refused, capabilities: Texts[]): void {
+  private warnOfRefusal(text: string, sent: string, { kept, error }: Refused, capabilities: Texts[]): void {
     const owner = capabilities.find((texts) => embeddedTexts(texts).includes(text));
     const facts = owner
-      ? { capability: owner.name.slice(0, 100), text: text.slice(0, 60), cause: explained(error) }
+      ? { capability: owner.name.slice(0, 100), text: sent.slice(0, 60), cause: explained(error) }
       : { cause: error.message };
     this.log.warn(
-      { tenant: this.space.tenant, ...facts, characters: text.length, kept },
+      { tenant: this.space.tenant, ...facts, characters: sent.length, kept },
       `The model refuses a text, so it is ${kept > 0 ? "shortened" : "matched by its words alone"}`,
     );
   }

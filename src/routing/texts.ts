@@ -19,6 +19,8 @@ export interface Texts {
   name: string;
   description: string;
   examples: string[];
+  /** The same as they were written, some by callers. */
+  wholeExamples: string[];
   written: string[];
   notFor: string[];
   paramNames: string[];
@@ -47,11 +49,13 @@ export function textsOf(capability: Routable): Texts {
   const name = [splitIdentifier(capability.name), capability.title ?? ""].join(" ").trim();
   const description = capability.description.slice(0, MAX_DESCRIPTION);
   const inputs = [...params.keys()].slice(0, 12).map((key) => splitIdentifier(key.slice(0, MAX_PARAM_TEXT)));
+  const wholeExamples = ends(capability.exampleQueries, MAX_EXAMPLES);
   return {
     summary: gist(`${name}: ${description.slice(0, GIST_START)}${inputs.length > 0 ? ` (${inputs.join(", ")})` : ""}`),
     name: gist([name, ...capability.tags].join(" ")),
     description,
-    examples: ends(capability.exampleQueries, MAX_EXAMPLES).map(essence),
+    examples: wholeExamples.map(essence),
+    wholeExamples,
     written: ends(capability.writtenExamples ?? [], MAX_WRITTEN).map(essence),
     notFor: ends(capability.notFor, MAX_NOT_FOR).map(essence),
     paramNames: [...params.keys()],

@@ -29,6 +29,9 @@ export interface Learned {
   examples: readonly LearnedExample[];
 }
 
+/** A caller's words without what its tenant masks. The params tell which values of masked fields they may repeat. */
+export type MaskRequest = (tenant: string, text: string, params?: JsonObject) => string;
+
 export interface RouteQuery {
   tenant: string;
   intent: string;
@@ -37,7 +40,7 @@ export interface RouteQuery {
   exclusions: Exclusion[];
   mayCall(capability: string): boolean;
   /** Absent when the request has no params. */
-  params?: { names: string[]; fit(capability: string): Fit };
+  params?: { names: string[]; values?: JsonObject; fit(capability: string): Fit };
   /** They count as examples in this query's ranking alone, each once it has been embedded in the background. */
   learned?: Learned;
   /** The most candidates to return. */
@@ -111,8 +114,8 @@ export interface Router {
   ): Promise<Pick<Router, "route">>;
   /** For each of `incoming` (by default, all): its nearest look-alike, and each capability whose examples it captures. */
   overlaps(tenant: string, incoming?: Routable[]): Promise<Overlap[]>;
-  /** Groups texts by meaning, as lists of their indexes. */
-  group(texts: string[]): Promise<number[][]>;
+  /** Groups texts by meaning, as lists of their indexes. If callers wrote them, name their tenant, so that its masks apply. */
+  group(texts: string[], tenant?: string): Promise<number[][]>;
   /** Drops what is cached of a tenant's intents and learned examples. What is still in use is loaded again. */
   forgetRequests(tenant: string): void;
   status(): { matcher: string; available: boolean };

@@ -108,7 +108,7 @@ export async function choose(
           wanted,
           {
             ...query,
-            params: names.length > 0 ? { names, fit } : undefined,
+            params: names.length > 0 ? { names, values: params, fit } : undefined,
           },
           span,
         )

@@ -32,6 +32,7 @@ const questionIdOf = (keys: Keys, ...parts: string[]): string => keys.hash(`ques
 
 export type FeedbackParts = ManageParts & {
   ledger: LearningStore;
+  keys: Keys;
   rights: Rights;
   catalogue: Catalogue;
   index: CapabilityIndex;
@@ -43,9 +44,14 @@ export type FeedbackParts = ManageParts & {
  */
 const MASKED_VALUE = "holds a value that a mask hides, and an example is shared with every caller";
 
+const proposalIdOf = (tenant: string, capability: string, intent: string): string =>
+  `ex_${idOf(tenant, capability, intent)}`;
+/** Starts the id that is shown for a proposal with a masked value. Its own is a plain hash, which would confirm a guess. */
+const MASKED_ID = "ex_masked_";
+
 function proposalOf(rights: Rights, { tenant, agent }: Principal, capability: string, text: string): NewProposal {
   const intent = showExample(rights, tenant, capability, asExample(text));
-  return { id: `ex_${idOf(tenant, capability, intent)}`, tenant, capability, intent, proposedBy: agent };
+  return { id: proposalIdOf(tenant, capability, intent), tenant, capability, intent, proposedBy: agent };
 }
 
 /** Remembers a close race, so that the caller's pick becomes a proposal. Losing one costs only that proposal. */
@@ -117,20 +123,35 @@ export async function propose(
   return { id, status: stored?.status ?? "open" };
 }
 
+type ShownProposal = Proposal & { storedId: string };
+
+/** A proposal may be older than the mask. */
+function showProposal({ rights, keys }: FeedbackParts, stored: Proposal): ShownProposal {
+  const intent = showExample(rights, stored.tenant, stored.capability, stored.intent);
+  const id = intent === stored.intent ? stored.id : MASKED_ID + keys.pseudonym(`proposal/${stored.id}`);
+  return { ...stored, id, intent, storedId: stored.id };
+}
+
 export async function listProposals(
   parts: FeedbackParts,
   principal: Principal,
   filter: { ids?: string[]; capability?: string },
-): Promise<Proposal[]> {
+): Promise<ShownProposal[]> {
   const proposals = await parts.ledger.listProposals({ tenant: principal.tenant, ...filter });
   const mayDecide = ({ capability }: Proposal): boolean => {
     const record = parts.catalogue.get(principal.tenant, capability)?.record;
     return record !== undefined && managesCapability(principal, record);
   };
-  // A proposal may be older than the mask.
-  return proposals
-    .filter(mayDecide)
-    .map((one) => ({ ...one, intent: showExample(parts.rights, one.tenant, one.capability, one.intent) }));
+  return proposals.filter(mayDecide).map((one) => showProposal(parts, one));
+}
+
+/** Goes by the ids that are shown, so a masked proposal's own id finds nothing. */
+async function findProposals(parts: FeedbackParts, principal: Principal, ids: string[]): Promise<ShownProposal[]> {
+  const named = await listProposals(parts, principal, { ids });
+  const open = ids.some((id) => id.startsWith(MASKED_ID)) ? await listProposals(parts, principal, {}) : [];
+  const byId = new Map([...named, ...open].map((one) => [one.id, one]));
+  const wanted = new Set(ids);
+  return [...byId.values()].filter(({ id }) => wanted.has(id));
 }
 
 /** Decides all or, if one of them cannot be decided, none. */
@@ -142,7 +163,7 @@ export async function decideProposals(
 ): Promise<Proposal[]> {
   const { catalogue, index } = parts;
   const { tenant } = principal;
-  const proposals = await listProposals(parts, principal, { ids });
+  const proposals = await findProposals(parts, principal, ids);
   const unknown = ids.find((id) => !proposals.some((proposal) => proposal.id === id));
   if (unknown !== undefined)
     throw new Refusal("not_found", `No proposal that ${principal.agent} may decide has the id ${unknown}.`);
@@ -187,7 +208,7 @@ export async function decideProposals(
       plan.changes.push({ kind: "capability", name, action: "updated", fields: ["accepted_examples"] });
     });
   }
-  await parts.ledger.closeProposals({ ids, accepted: accept });
+  await parts.ledger.closeProposals({ ids: proposals.map(({ storedId }) => storedId), accepted: accept });
   return proposals;
 }
 
@@ -198,19 +219,19 @@ export async function removeExample(
   name: string,
   text: string,
 ): Promise<void> {
-  const { id, intent } = proposalOf(parts.rights, principal, name, text);
+  const { tenant, intent } = proposalOf(parts.rights, principal, name, text);
+  let removed: string[] = [];
   const changes = await editCapability(parts, principal, name, (plan, { record }) => {
     if (!managesCapability(principal, record)) requireAdmin(principal, `remove an example of ${name}`);
-    const kept = record.acceptedExamples?.filter(
-      (one) => showExample(parts.rights, principal.tenant, name, one) !== intent,
-    );
-    if (kept?.length === record.acceptedExamples?.length) return;
-    putRecord(plan, { ...record, acceptedExamples: kept });
+    const { acceptedExamples = [] } = record;
+    removed = acceptedExamples.filter((one) => showExample(parts.rights, tenant, name, one) === intent);
+    if (removed.length === 0) return;
+    putRecord(plan, { ...record, acceptedExamples: acceptedExamples.filter((one) => !removed.includes(one)) });
     plan.changes.push({ kind: "capability", name, action: "updated", fields: ["accepted_examples"] });
   });
   if (changes.length === 0) {
     const message = `${name} has no accepted example "${intent}". A declared example is removed from its declaration.`;
     throw new Refusal("not_found", message);
   }
-  await parts.ledger.closeProposals({ ids: [id], accepted: false });
+  await parts.ledger.closeProposals({ ids: removed.map((one) => proposalIdOf(tenant, name, one)), accepted: false });
 }
