@@ -43,6 +43,10 @@ type Tenant = Awaited<ReturnType<typeof newTenant>>;
 
 const down = (): string => net.tool.endpoint("down", (_, response) => void response.writeHead(503).end()).url;
 
+/** Makes a running call `unknown`, as its deadline would. A short deadline might pass before the handler has started. */
+const timeOut = (clerk: Tenant["clerk"], callId: string) =>
+  clerk.client.rpc.callback.complete({ callId, attempt: 1, outcome: Outcome.UNKNOWN, error: { reason: "timeout" } });
+
 /** Leaves the word in every kind of record. Gives a request that succeeded. */
 async function plant({ admin, clerk }: Tenant, word: string, by = clerk) {
   const [subject, sessionId] = [`subject-${word}`, `session-${word.length}`];
@@ -77,10 +81,10 @@ test.for(["subject", "sessionId", "agent", "containing"] as const)(
     const target = { [by]: { subject, sessionId, agent: "clerk", containing: word.toLowerCase() }[by] };
     const vectors = [`greet ${word}`, `zebra ${word} quartz`].map(vectorKey);
     for (const key of onCluster ? [] : vectors) await expect.poll(() => placesHolding(net.reach, key)).not.toEqual([]);
-    const gaps = () =>
-      admin.client.rpc.report
-        .listUnmatched({})
-        .then((answer) => JSON.stringify(answer.groups.map((one) => one.intents)));
+    async function gaps(): Promise<string> {
+      const { groups, pending } = await admin.client.rpc.report.listUnmatched({});
+      return pending ? gaps() : JSON.stringify(groups.map((one) => one.intents));
+    }
     await gaps();
     const totals = await admin.client.rpc.report.getUsage({});
 
@@ -108,7 +112,7 @@ test.for(["subject", "sessionId", "agent", "containing"] as const)(
     for (const text of [word, ...vectors]) expect(await placesHolding(net.reach, text)).toEqual([]);
     expect(await placesHolding(net.reach, kept)).not.toEqual([]);
     expect(net.reach.output().toLowerCase()).not.toContain(word.toLowerCase());
-    expect(await gaps()).not.toContain(word);
+    await expect.poll(gaps).not.toContain(word);
     const { capabilities } = await admin.client.rpc.registry.list({});
     expect(capabilities.flatMap((one) => one.acceptedExamples)).toEqual([`zebra ${kept} quartz`]);
     expect(await admin.client.rpc.report.getUsage({})).toEqual(totals);
@@ -164,10 +168,10 @@ test("what a handler calls, stores and publishes inherits the subject, and subsc
 test("a provider's own reason goes with an erasure or a retention, and does not come back with a late result", async () => {
   const { admin, clerk } = await newTenant("reasons");
   const release = latch();
-  const kinds = { plain: {}, brief: { retention_after_collection_seconds: 0 }, late: { timeout_ms: 50 } };
+  const kinds = { plain: {}, brief: { retention_after_collection_seconds: 0 }, late: {} };
   for (const [name, keys] of Object.entries(kinds)) {
-    const provider = await clerk.client.provide({ name, description: name, ...keys }, async () => {
-      if (name === "late") await release.opened;
+    const provider = await clerk.client.provide({ name, description: name, ...keys }, async ({ callId }) => {
+      if (name === "late") await timeOut(clerk, callId).then(() => release.opened);
       throw new HandlerError("No such customer", { reason: "no_13812345678" });
     });
     onTestFinished(() => provider.close());
@@ -241,12 +245,14 @@ test("a call that waits for approval is skipped, and is erased with the approver
 test("an unknown call is erased with its earlier receipts and notes, and its late result is not stored", async () => {
   const { admin, clerk } = await newTenant("unknown");
   const release = latch();
-  const declaration = { name: "slow", description: "Slow", timeout_ms: 50 };
-  const provider = await clerk.client.provide(declaration, ({ params }) => release.opened.then(() => params));
+  const provider = await clerk.client.provide({ name: "slow", description: "Slow" }, async ({ callId, params }) => {
+    await timeOut(clerk, callId);
+    return release.opened.then(() => params);
+  });
   onTestFinished(() => provider.close());
-  const timeOut = async (name: string) =>
-    (await admin.invoke({ capability: "slow", params: { name }, subject: "u" })).body;
-  const [late, settled] = await Promise.all([timeOut("Anastasia"), timeOut("Anastasia")]);
+  const call = async () =>
+    (await admin.invoke({ capability: "slow", params: { name: "Anastasia" }, subject: "u" })).body;
+  const [late, settled] = await Promise.all([call(), call()]);
   expect([late.status, settled.status]).toEqual(["unknown", "unknown"]);
   await admin.cli("calls", "resolve", settled.call_id, "--as", "failed", "--note", "Anastasia says no");
   expect((await admin.client.getCall({ callId: settled.call_id })).status).toBe("failed");
@@ -262,8 +268,11 @@ test("an unknown call is erased with its earlier receipts and notes, and its lat
 test("a late result's signed receipt claims nothing of params that retention has taken", async () => {
   const { admin, clerk } = await newTenant("late");
   const release = latch();
-  const declaration = { name: "slow", description: "Slow", timeout_ms: 50, retention_seconds: 2 };
-  const provider = await clerk.client.provide(declaration, () => release.opened.then(() => "done"));
+  const declaration = { name: "slow", description: "Slow", retention_seconds: 2 };
+  const provider = await clerk.client.provide(declaration, async ({ callId }) => {
+    await timeOut(clerk, callId);
+    return release.opened.then(() => "done");
+  });
   onTestFinished(() => provider.close());
   await admin.invoke({ capability: "slow", request_id: "r", params: { amount: 500 } });
   await expect.poll(() => admin.client.getCall("r")).toMatchObject({ status: "unknown", payloadErased: true });
@@ -275,8 +284,9 @@ test("a late result's signed receipt claims nothing of params that retention has
 test("a wording with a masked value becomes no example, so an erasure by that value leaves nothing", async () => {
   const { admin, clerk } = await newTenant("masked");
   const propose = (intent: string) => clerk.client.feedback({ intent, capability: "fail" });
-  const { proposalId: id } = await propose("zebra Hildegard h@example.com quartz");
+  await propose("zebra Hildegard h@example.com quartz");
   await admin.apply({ policy: { masks: [{ capability: "fail", detect: ["email"] }] } });
+  const id = (await admin.client.rpc.router.listProposals({})).proposals[0]?.id;
   for (const mail of ["h@example.com", "[masked:email]"])
     await expect(propose(`walrus Hildegard ${mail} onyx`)).rejects.toThrow("a value that a mask hides");
   await expect(admin.client.rpc.router.decideProposal({ id, accept: true })).rejects.toThrow("Reject that one");

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { Server } from "@modelcontextprotocol/server";
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { type Feed, HandlerError, type Provider, stringify } from "../../dist/src/sdk/index.js";
 import { importSource } from "../../src/declarations/importers/import-source.js";
 import { printDeclarations } from "../../src/declarations/print.js";
@@ -120,7 +120,8 @@ beforeAll(async () => {
     chatEndpoint(() => ({ capability: null })),
   ]);
   // Examples that are written in the background would arrive among the judgements that a test counts.
-  const config = { log_level: "debug", routing: { assistant: { ...chat.settings, examples_per_minute: 0 } } };
+  const assistant = { ...chat.settings, examples_per_minute: 0, judge_timeout_ms: 60_000 };
+  const config = { log_level: "debug", routing: { assistant } };
   reach = await startReach({ embedded: true, config, env: collector.env });
   company = await newTenant(reach);
   const answer = (path: string, status: number, body: string) =>
@@ -198,7 +199,8 @@ function publish() {
 async function webhook(cause: (url: string) => Promise<unknown>): Promise<string> {
   const path = randomUUID();
   await cause(tool.endpoint(path).url);
-  return (await vi.waitUntil(() => tool.received(path)[0], { timeout: 20_000 })).text;
+  await expect.poll(() => tool.received(path)).not.toEqual([]);
+  return tool.received(path)[0]?.text ?? "";
 }
 
 async function contextOf({ caller }: Cast): Promise<string> {
@@ -283,9 +285,9 @@ const WAYS_OUT: Record<string, (cast: Cast) => Promise<unknown>> = {
   },
   async "RPC: the gap report"({ caller, admin }) {
     await caller.invoke({ intent: `qqq zzz ${email}` });
-    const groups = async () => JSON.parse(await rpc(admin, "ReportService/ListUnmatched"));
-    await vi.waitUntil(async () => !(await groups()).pending, { timeout: 20_000 });
-    return groups();
+    const report = () => rpc(admin, "ReportService/ListUnmatched");
+    await expect.poll(report).toContain("qqq zzz");
+    return report();
   },
   async "RPC: intents that a change would move"({ caller, admin }) {
     await caller.invoke({ intent: `Read the file of an employee ${email}` });
@@ -331,6 +333,7 @@ const WAYS_OUT: Record<string, (cast: Cast) => Promise<unknown>> = {
       patterns: ["hr.file"],
     });
     await other.admin.client.rpc.federation.addPeer({ name: "company", url: reach.url, token });
+    await expect.poll(() => other.admin.client.capabilities()).not.toEqual([]);
     const [imported] = await other.admin.client.capabilities();
     return (await other.admin.invoke({ capability: imported?.name })).text;
   },
@@ -495,9 +498,9 @@ test("the log, the spans and the metrics hold no planted value", async () => {
   await expect
     .poll(() => collector.spans(requestId).map(({ name }) => name))
     .toEqual(expect.arrayContaining(["callback", "reach.invoke"]));
-  for (const text of [reach.output(), collector.text()]) {
-    expect(plantedIn(text)).toEqual([]);
-    expect(text).toContain("[masked:email]");
+  for (const text of [() => reach.output(), () => collector.text()]) {
+    await expect.poll(text).toContain("[masked:email]");
+    expect(plantedIn(text())).toEqual([]);
   }
   expect(plantedIn((await reach.operator.get("/metrics")).text)).toEqual([]);
 });
@@ -512,6 +515,8 @@ test("after an erasure, no stored file and no way out holds a planted value", as
   // An erasure skips open calls, and those that asked a question still are.
   const { receipts } = await admin.client.rpc.invoke.listCalls({ capability: "hr.ask" });
   await Promise.all(receipts.map(({ callId }) => admin.client.cancel({ callId })));
+  // A cancelled call stays open until its provider has stopped.
+  await expect.poll(async () => (await admin.client.erase({ containing: email })).openCalls).toEqual([]);
   expect(await onDisk()).toEqual(Object.keys(PLANTED));
 
   expect(await admin.cli("erase", "--containing", email, "--yes")).toMatchObject({ code: 0 });
