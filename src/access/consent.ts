@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { Refusal } from "../base/errors.js";
-import { canonicalJson, type JsonObject } from "../base/json.js";
+import { canonicalJson, type JsonObject, stringifyJson } from "../base/json.js";
 import type { Page } from "../base/page.js";
-import type { AccessStore, Applied, Approval, NewApproval, TicketScope } from "../stores/ledger/ledger.js";
+import type { AccessStore, Applied, Approval, NewApproval } from "../stores/ledger/ledger.js";
 import { auditEntry } from "./audit.js";
 import type { Keys } from "./keys.js";
 import { denial, matchesAny, type Principal } from "./principal.js";
@@ -18,6 +18,24 @@ export const newApprovalId = (): string => `tkt_${randomBytes(12).toString("hex"
 const mayApprove = (principal: Principal, capability: string): boolean =>
   principal.admin || matchesAny(principal.approve, capability);
 
+/** What a ticket is bound to, besides its caller, capability and session. */
+export interface TicketedCall {
+  params: JsonObject;
+  intent?: string;
+  context?: JsonObject;
+  version?: string;
+  /** From `ownerIdOf`, where the tool is called with a personal connection. */
+  connectionOwner?: string;
+}
+
+/** What came of asking for a ticket. */
+export interface Asking {
+  /** The request for this very call, new or earlier. There is none if the caller has too many pending. */
+  request?: Pick<Approval, "id" | "status" | "note">;
+  /** The ticket that the call came with, if it is the caller's. */
+  ticket?: Approval;
+}
+
 /** Requests for approval and their decisions, and tickets. */
 export class Consent {
   constructor(
@@ -27,41 +45,37 @@ export class Consent {
 
   /**
    * Keyed, since a plain hash would give away a short `writeOnly` value to whoever reads the Ledger. A request is stored
-   * under the first hash, which covers the intent if one is given. A ticket that was issued ahead covers only params.
+   * under the first hash, which covers the whole call. A ticket that was issued ahead, or by release 0.1.0, has a hash
+   * of the params alone, and nobody has approved a context or a version for it.
    */
-  hashParams(params: JsonObject, intent?: string): string[] {
-    const ofParams = this.keys.ticketHashes(`params/${canonicalJson(params)}`);
-    if (intent === undefined) return ofParams;
-    return [...this.keys.ticketHashes(`intent/${canonicalJson([intent, params])}`), ...ofParams];
+  hashCall({ params, intent, context, version, connectionOwner }: TicketedCall): string[] {
+    const paramsText = canonicalJson(params);
+    const fields = Object.entries(context ?? {}).sort(([a], [b]) => (a < b ? -1 : 1));
+    const rest = stringifyJson([intent ?? null, fields, version ?? null, connectionOwner ?? null]);
+    const whole = this.keys.ticketHashes(`call/${rest}${paramsText}`);
+    return context || version !== undefined ? whole : [...whole, ...this.#hashParams(paramsText)];
   }
 
-  /** Leaves an approval request for a call with no good ticket, and gives the call's refusal. */
-  async ask(
-    scope: Omit<NewApproval, "id" | "ttlMs">,
-    { ticket: id, takesGrant }: { ticket?: string; takesGrant?: boolean },
-  ): Promise<Refusal> {
+  #hashParams(paramsText: string): string[] {
+    return this.keys.ticketHashes(`params/${paramsText}`);
+  }
+
+  /** Changes whenever the key under which new requests are stored does. */
+  hashingKeyMark(): string {
+    return this.keys.hash("");
+  }
+
+  /** Leaves a request for a call with no good ticket, unless there is one already. */
+  async ask(scope: Omit<NewApproval, "id" | "ttlMs">, ticketId: string | undefined): Promise<Asking> {
     const { tenant, caller, capability } = scope;
-    const [found] = id === undefined ? [] : await this.ledger.listApprovals({ tenant, id, limit: 1 });
+    const found = await this.#lookUp(tenant, ticketId);
     const ticket = found?.caller === caller ? found : undefined;
     if (ticket?.callId) {
       // A new request would have the same action approved, and run, a second time.
-      const message = `${id} is no ticket. It belongs to the call ${ticket.callId}, which runs by itself if it is approved. Ask for that call's result.`;
-      return new Refusal("invalid_request", message, { metadata: { capability, call_id: ticket.callId } });
+      const message = `${ticket.id} is no ticket. It belongs to the call ${ticket.callId}, which runs by itself if it is approved. Ask for that call's result.`;
+      throw new Refusal("invalid_request", message, { metadata: { capability, call_id: ticket.callId } });
     }
-    const request = await this.ledger.requestApproval({ ...scope, id: newApprovalId(), ttlMs: PENDING_MS });
-    const problem = id === undefined ? `${capability} needs a consent ticket.` : whatIsWrong(ticket, scope);
-    if (!request) {
-      return new Refusal("ticket_required", `${problem} Too many of this agent's requests await approval.`, {
-        metadata: { capability },
-      });
-    }
-    const next = {
-      pending: `An approver can run \`reach approvals grant ${request.id}\`; then send the call again${takesGrant ? "" : " with that id as its ticket"}.`,
-      granted: `It has been approved: send it again with the ticket ${request.id}.`,
-      denied: `An approver has denied this call${request.note ? `: ${request.note}` : "."}`,
-    }[request.status as "pending" | "granted" | "denied"];
-    const metadata = { capability, approval_id: request.id, approval_status: request.status };
-    return new Refusal("ticket_required", `${problem} ${next}`, { metadata });
+    return { request: await this.ledger.requestApproval({ ...scope, id: newApprovalId(), ttlMs: PENDING_MS }), ticket };
   }
 
   async createTicket(
@@ -81,7 +95,7 @@ export class Consent {
         ...scope,
         id,
         tenant: principal.tenant,
-        paramsHashes: params && this.hashParams(params),
+        paramsHashes: params && this.#hashParams(canonicalJson(params)),
         ttlMs: ticketLife(ttlMs),
       },
       audit: auditEntry(principal, {
@@ -118,8 +132,13 @@ export class Consent {
     });
   }
 
+  /** To the Ledger an empty id is no filter, and would find any request. */
+  async #lookUp(tenant: string, id: string | undefined): Promise<Approval | undefined> {
+    return id ? (await this.ledger.listApprovals({ tenant, id, limit: 1 }))[0] : undefined;
+  }
+
   async #find(principal: Principal, id: string): Promise<Approval> {
-    const [request] = id ? await this.ledger.listApprovals({ tenant: principal.tenant, id, limit: 1 }) : [];
+    const request = await this.#lookUp(principal.tenant, id);
     if (request && isVisible(principal, request)) return request;
     throw new Refusal("not_found", `No approval request has the id ${id}.`);
   }
@@ -142,20 +161,16 @@ export function isVisible(principal: Principal, { caller, capability }: Asked): 
   return caller === principal.agent || mayApprove(principal, capability);
 }
 
+export function isApproverOf(principal: Principal, asked: Asked): boolean {
+  return !isOwn(principal, asked) && mayApprove(principal, asked.capability);
+}
+
 export function mayDecide(principal: Principal, approval: Approval): boolean {
-  return approval.status === "pending" && !isOwn(principal, approval) && mayApprove(principal, approval.capability);
+  return approval.status === "pending" && isApproverOf(principal, approval);
 }
 
 function isOwn({ agent }: Principal, { caller, startedBy = [] }: Asked): boolean {
   return caller === agent || startedBy.includes(agent);
-}
-
-function whatIsWrong(ticket: Approval | undefined, { caller, capability, sessionId }: TicketScope): string {
-  if (!ticket) return `${caller} has no such ticket.`;
-  if (ticket.status === "expired") return "The ticket has expired.";
-  if (ticket.status !== "granted") return `The ticket is ${ticket.status}.`;
-  if (ticket.capability !== capability) return `The ticket is for ${ticket.capability}.`;
-  return `The ticket is for ${ticket.sessionId === sessionId ? "other params" : "another session"}.`;
 }
 
 function checkApprover(principal: Principal, asked: Asked): void {

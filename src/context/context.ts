@@ -36,6 +36,13 @@ export interface Snapshot {
   fields: JsonObject;
 }
 
+/** Some fields of a snapshot, with what leads an erasure to them. */
+export interface SharedContext extends Snapshot {
+  owner: string;
+  /** Those of its layers, from `subjectKey`. */
+  subjects: string[];
+}
+
 export function overQuota(limits: Limits, agent: string): Refusal {
   const message =
     `${agent}'s queued calls, context and events have reached its share of limits.tenant_stored_bytes ` +
@@ -129,10 +136,17 @@ export class Contexts {
       const head = await this.ledger.findSnapshot({ tenant, ref });
       return head && { sessionId: head.sessionId, fields: {} };
     }
+    const shared = await this.readSharedUnmasked(tenant, ref, listed);
+    return shared && masked(this.#maskerOfProvider(tenant, capability, provider), shared.sessionId, shared.fields);
+  }
+
+  /** As `readShared`, for what is stored and then masked for each reader. */
+  async readSharedUnmasked(tenant: string, ref: string, listed: string[]): Promise<SharedContext | undefined> {
     const snapshot = await this.ledger.readSnapshot({ tenant, ref });
-    const readable = (field: string, share: string[]): boolean => listed.includes(field) && matchesAny(share, field);
-    const masker = this.#maskerOfProvider(tenant, capability, provider);
-    return snapshot && masked(masker, snapshot.sessionId, merge(snapshot.layers, readable));
+    if (!snapshot) return undefined;
+    const { owner, sessionId, layers } = snapshot;
+    const fields = merge(layers, (field, share) => listed.includes(field) && matchesAny(share, field));
+    return { owner, sessionId, fields, subjects: [...new Set(layers.flatMap(({ subject }) => subject ?? []))] };
   }
 
   /** Any of a provider's tokens may receive the call, so only the roles that all of them have count. */

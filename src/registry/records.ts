@@ -149,6 +149,11 @@ export function acceptsIntent({ acceptsIntent: declared, endpoint }: OfferSpec):
   return declared ?? (endpoint?.type === "agent" || endpoint?.type === "a2a");
 }
 
+/** Whether the provider is sent a call's intent. One that does not accept it in place of params may still read it. */
+export function receivesIntent(spec: OfferSpec): boolean {
+  return acceptsIntent(spec) || !spec.endpoint || ["agent", "a2a", "peer"].includes(spec.endpoint.type);
+}
+
 /** Without the query, where people put keys. */
 export function describeEndpoint(endpoint: Endpoint): string {
   if (endpoint.type === "peer") return `peer ${endpoint.peer}`;

@@ -7,13 +7,14 @@ describeConsole("the approvals page", (stage) => {
   let clerk: Agent;
   let mei: Agent;
   beforeAll(async () => {
-    await stage.operator.apply({ name: "wire", description: "Wire money", endpoint: stage.tool.endpoint("wire") });
+    const endpoint = stage.tool.endpoint("wire");
+    await stage.operator.apply({ name: "wire", description: "Wire money", endpoint, context_fields: ["account"] });
     await stage.operator.apply({ policy: { approvals: [{ capability: "wire" }] } });
     clerk = await stage.reach.agent("clerk", { scopes: ["wire"] });
     mei = await stage.reach.agent("mei", { approve: ["wire"] });
   });
-  const wire = (amount: number) =>
-    clerk.client.dispatch({ capability: "wire", params: { amount }, waitForApproval: true });
+  const wire = (amount: number, contextRef?: string) =>
+    clerk.client.dispatch({ capability: "wire", params: { amount }, waitForApproval: true, contextRef });
 
   test("decides the request that its dialog shows, once, however the list moves", async () => {
     const [small, large] = [await wire(5), await wire(999_999)];
@@ -56,11 +57,14 @@ describeConsole("the approvals page", (stage) => {
   });
 
   test("shows one request at its own address, and what has become of it", async () => {
-    const call = await wire(7);
+    const { contextRef } = await clerk.client.context.put({ sessionId: "s", fields: { account: "A-1" }, share: ["*"] });
+    const call = await wire(7, contextRef);
     const tab = await stage.signIn(mei);
     await tab.page.goto(`${stage.url}/?tenant=default#/access/approvals?id=${call.receipt.approvalId}`);
-    await tab.shows('"amount": 7');
+    await tab.shows(/"amount": 7[\s\S]*Context[\s\S]*"account": "A-1"/);
     await tab.press("Deny");
+    await expect.poll(() => tab.page.getByRole("dialog").innerText()).toContain('"account": "A-1"');
+    expect(await tab.seriousFindings()).toEqual([]);
     await tab.fill("Note", "Wrong account");
     await tab.press("Deny");
     await tab.shows(/Denied[\s\S]*mei[\s\S]*Wrong account/);

@@ -6,14 +6,23 @@ import type { Agent } from "../support/reach.js";
 import { latch, type ToolHandler } from "../support/tool.js";
 import { newTenant, reasonOf, tally } from "../trust/support.js";
 
-const net = useNetwork();
+const net = useNetwork(() => {
+  const bank = { type: "personal_key", header: "X-Api-Key", agents: ["*"], url_prefixes: [`${net.tool.url}/bank`] };
+  return { config: { credentials: { bank } } };
+});
+/** It only ends a test that is stuck. */
+const WAIT_MS = 100_000;
 const RULE = { policy: { approvals: [{ capability: "refund", when: "params.amount > 300" }] } };
 
+/** Declares a tool that is posted the whole call, and reads some of its context. */
+const READER = { type: "agent", context_fields: ["account", "mail", "diary"] };
+
 /** A tenant in which a refund above 300 needs approval, with an agent that calls it and a person who approves. */
-async function shop(declared: object = {}, handler?: ToolHandler) {
+async function shop({ type = "http", ...declared }: Record<string, unknown> = {}, handler?: ToolHandler) {
   const tenant = await newTenant(net.reach);
   const path = randomUUID();
-  const refund = { name: "refund", description: "Refund", endpoint: net.tool.endpoint(path, handler), ...declared };
+  const endpoint = { ...net.tool.endpoint(path, handler), type };
+  const refund = { name: "refund", description: "Refund", endpoint, ...declared };
   await tenant.admin.apply(refund);
   await tenant.admin.apply(RULE);
   const bot = await tenant.agent("bot", { scopes: ["*"] });
@@ -25,10 +34,22 @@ async function shop(declared: object = {}, handler?: ToolHandler) {
   return {
     ...tenant,
     ...{ refund, bot, mei, send },
-    receipt: async (id: string, waitMs = 20_000) => (await bot.get(`/v1/calls/${id}?timeout_ms=${waitMs}`)).body,
+    receipt: async (id: string, waitMs = WAIT_MS) => (await bot.get(`/v1/calls/${id}?timeout_ms=${waitMs}`)).body,
     decide: (id: string, grant: boolean, note = "", who: Agent = mei) =>
       who.client.rpc.admin.decideApproval({ id, grant, note }),
+    /** Sends a call with no ticket, grants the request that it leaves, and gives the ticket. */
+    async ticketFor(more: object = {}): Promise<string> {
+      const id = (await send(randomUUID(), { ...more, wait_for_approval: false })).error.approval_id;
+      await mei.client.rpc.admin.decideApproval({ id, grant: true });
+      return id;
+    },
+    /** Stores a context that shares all but its diary, and gives it as a part of a request. */
+    async context(fields: object, more: object = {}) {
+      const snapshot = { sessionId: "s", fields, share: ["account", "mail", "history"], ...more };
+      return { context_ref: (await bot.client.context.put(snapshot)).contextRef };
+    },
     listed: async (status = "") => (await mei.client.rpc.admin.listApprovals({ status, pageSize: 200 })).approvals,
+    contexts: () => net.tool.received(path).map(({ body }) => body.context),
     received: () => net.tool.received(path).map(({ text }) => text),
   };
 }
@@ -80,7 +101,7 @@ describe.concurrent("a call that waits for approval", () => {
 
     const { call_id: callId } = await send("revoked");
     await admin.client.rpc.admin.revokeTokens({ tokens: { case: "agent", value: "bot" } });
-    expect((await admin.client.getCall({ callId }, { timeoutMs: 20_000 })).mayHaveRun).toBe(false);
+    expect((await admin.client.getCall({ callId }, { timeoutMs: WAIT_MS })).mayHaveRun).toBe(false);
     expect((await listed()).map(({ status }) => status)).toEqual(["cancelled", "expired", "cancelled", "denied"]);
     expect((await admin.client.rpc.admin.listBudgets({})).budgets).toMatchObject([{ usedCalls: 0, usedCost: "0" }]);
     expect(received()).toEqual([]);
@@ -198,5 +219,132 @@ describe.concurrent("a call that waits for approval", () => {
     expect((await send(first)).status).toBe("queued");
     await bot.client.cancel(first);
     expect((await send("next")).status).toBe("queued");
+  });
+});
+
+describe.concurrent("an approval", () => {
+  const answer = () => ({ status: "success", content: {} });
+
+  test("shows the context that the tool reads, masked, and its ticket fits no other", async ({ expect }) => {
+    const { admin, bot, mei, send, receipt, ticketFor, context, listed, contexts } = await shop(
+      { ...READER, effect: "read" },
+      answer,
+    );
+    await admin.apply({ policy: { ...RULE.policy, masks: [{ capability: "refund", detect: ["email"] }] } });
+    const fields = { account: "A-1", mail: "wenli@example.com", history: "unread", diary: "unshared" };
+    const ticket = await ticketFor(await context(fields));
+    for (const other of [await context({ ...fields, account: "B-2" }), { session_id: "s" }])
+      expect((await send(randomUUID(), { ...other, ticket })).error?.reason).toBe("ticket_required");
+
+    const shown = { account: "A-1", mail: "[masked:email]" };
+    expect(await listed("granted")).toMatchObject([{ contextJson: JSON.stringify(shown) }]);
+    expect((await mei.cli("approvals", "list")).stdout).toMatch(/CONTEXT[\s\S]*"account":"B-2"/);
+    expect((await bot.client.rpc.admin.listApprovals({ id: ticket })).approvals).toMatchObject([{ contextJson: "" }]);
+
+    // Another snapshot will do, if the tool reads the same in it.
+    await send("same", { ...(await context({ ...fields, history: "longer" })), ticket });
+    expect(await receipt("same")).toMatchObject({ approval_id: ticket, attempts: 1 });
+    expect(contexts()).toEqual([shown]);
+  });
+
+  test("that was issued ahead for some params covers no context that the tool reads", async ({ expect }) => {
+    const { mei, send, context } = await shop(READER, answer);
+    const ahead = { caller: "bot", capability: "refund", sessionId: "s", paramsJson: '{"amount":500}' };
+    const { ticket } = await mei.client.rpc.admin.createTicket(ahead);
+    expect((await send("a", { ...(await context({ account: "B-2" })), ticket })).error?.reason).toBe("ticket_required");
+    expect((await send("b", { ...(await context({ history: "unread" })), ticket })).approval_id).toBe(ticket);
+  });
+
+  test("is bound to a pinned version, and to an intent that the tool is sent", async ({ expect }) => {
+    const { admin, refund, send, ticketFor, listed } = await shop(
+      { type: "agent", accepts_intent: false, version: "1.0.0" },
+      answer,
+    );
+    await admin.apply([refund, { ...refund, version: "2.0.0" }]);
+    const asked = { intent: "refund Mei", version: "1.0.0" };
+    const ticket = await ticketFor(asked);
+    for (const change of [{ version: "2.0.0" }, { version: undefined }, { intent: "refund all" }])
+      expect((await send(randomUUID(), { ...asked, ...change, ticket })).error?.reason).toBe("ticket_required");
+    expect(await listed("granted")).toMatchObject([asked]);
+    expect((await send("same", { ...asked, ticket })).approval_id).toBe(ticket);
+  });
+
+  test("is bound to the token whose personal connection the tool is called with", async ({ expect }) => {
+    const endpoint = { ...net.tool.endpoint("bank"), credential: "bank" };
+    await net.serve("bank", { requires_ticket: true, endpoint });
+    const [asker, other] = await Promise.all(
+      ["asker-key", "other-key"].map(async (key) => {
+        const teller = await net.reach.agent("teller", { scopes: ["bank"] });
+        await teller.client.rpc.connection.setConnectionKey({ target: { credential: "bank" }, key });
+        return teller;
+      }),
+    );
+    const ticket = (await asker.invoke({ capability: "bank" })).body.error.approval_id;
+    await net.reach.operator.client.rpc.admin.decideApproval({ id: ticket, grant: true });
+    expect((await other.invoke({ capability: "bank", ticket })).body.error?.reason).toBe("ticket_required");
+    expect((await asker.invoke({ capability: "bank", ticket })).body.status).toBe("success");
+    expect(net.tool.received("bank").map(({ headers }) => headers["x-api-key"])).toEqual(["asker-key"]);
+  });
+
+  test("does not cover an intent that the tool came to be sent after its ticket was taken", async ({ expect }) => {
+    const busy = latch();
+    const { admin, refund, send, receipt, ticketFor, received } = await shop({ max_concurrency: 1 }, () =>
+      busy.opened.then(() => ({})),
+    );
+    await send("first", { params: { amount: 5 } });
+    await send("queued", { intent: "refund all", ticket: await ticketFor({ intent: "refund Mei" }) });
+    await admin.apply({ ...refund, endpoint: { ...refund.endpoint, type: "agent" } });
+    busy.open();
+    expect((await receipt("queued")).error?.reason).toBe("offer_changed");
+    expect(received().join()).not.toContain("refund all");
+  });
+
+  test("lets a waiting call run with the context that was shown, and with no more", async ({ expect }) => {
+    const { admin, refund, send, receipt, decide, context, listed, contexts } = await shop(READER, answer);
+    const given = await context({ account: "A-1", history: "unread" });
+    const [first, second] = [await send("first", given), await send("second", given)];
+    await decide(first.approval_id, true);
+    await receipt("first");
+    await admin.apply({ ...refund, context_fields: ["account", "history"] });
+    await decide(second.approval_id, true);
+    expect((await receipt("second")).error?.reason).toBe("offer_changed");
+    expect(contexts()).toEqual([{ account: "A-1" }]);
+    expect((await listed()).map(({ contextJson }) => contextJson)).toEqual(Array(2).fill('{"account":"A-1"}'));
+  });
+
+  test("shows the context of a call that was queued before the rule, and none of its secrets", async ({ expect }) => {
+    const busy = latch();
+    const input_schema = { type: "object", properties: { amount: {}, pin: { writeOnly: true } } };
+    const { admin, send, context, listed } = await shop({ ...READER, max_concurrency: 1, input_schema }, () =>
+      busy.opened.then(answer),
+    );
+    await send("first", { params: { amount: 5 } });
+    await send("second", { params: { amount: 5, pin: "8642-1357" }, ...(await context({ account: "A-1" })) });
+    await admin.apply({ policy: { approvals: [{ effect: "write" }] } });
+    busy.open();
+    await expect.poll(() => listed("pending")).toMatchObject([{ contextJson: '{"account":"A-1"}' }]);
+    expect((await listed())[0].paramsJson).toMatch(/^\{"amount":5,"pin":"\D+"\}$/);
+  });
+
+  test("loses its copy of the context in an erasure, even after the snapshot has gone", async ({ expect }) => {
+    const { admin, bot, ticketFor, context, listed } = await shop(READER);
+    await ticketFor(await context({ account: "A-1" }, { subject: "customer-1" }));
+    await ticketFor(await context({ account: "Zhao Wenli" }));
+    await ticketFor(await context({ account: "C-3" }, { subject: "customer-3" }));
+    await bot.client.context.deleteSession("s");
+    await admin.cli("erase", "--subject", "customer-1", "--yes");
+    await admin.cli("erase", "--containing", "Zhao Wenli", "--yes");
+    expect((await listed()).map(({ contextJson }) => contextJson)).toEqual(['{"account":"C-3"}', "", ""]);
+  });
+
+  test("counts its context against the agent's 16 MiB, and keeps none after a cancel", async ({ expect }) => {
+    const { bot, mei, send, context } = await shop(READER);
+    const large = await context({ account: "x".repeat(3.5 * 2 ** 20) });
+    const { approval_id: id } = await send("r0", large);
+    for (const n of [1, 2, 3, 4]) expect((await send(`r${n}`, large)).status).toBe("queued");
+    expect((await send("r5", large)).error?.reason).toBe("overloaded");
+    await bot.client.cancel("r0");
+    const [{ contextJson, paramsJson }] = (await mei.client.rpc.admin.listApprovals({ id })).approvals;
+    expect([contextJson.length, paramsJson]).toEqual([0, '{"amount":500}']);
   });
 });

@@ -7,11 +7,13 @@ import { paceAfterMessage } from "../../dist/src/access/approval-notices/pace.js
 import { tempFolder } from "../stores/fixtures.js";
 import { feishuHook, slackHook } from "../support/chat-hooks.js";
 import { useNetwork } from "../support/network.js";
-import { latch } from "../support/tool.js";
+import { latch, type TestTool } from "../support/tool.js";
 import { newTenant, reasonOf } from "./support.js";
 
 const PUBLIC_URL = "https://reach.example.test";
-const net = useNetwork({ config: { public_url: PUBLIC_URL, webhooks: { first_retry_ms: 50 } } });
+// A try that timed out would be repeated, and these tests count the messages.
+const webhooks = { first_retry_ms: 50, timeout_ms: 120_000 };
+const net = useNetwork({ config: { public_url: PUBLIC_URL, webhooks } });
 
 /** A tenant whose capabilities need tickets. `ask` leaves a request, and gives its id. */
 async function desk(names = ["refund.create", "hr.delete"], tenantName?: string) {
@@ -161,16 +163,21 @@ describe.concurrent("approval notices", () => {
   test("sum up a flood, and leave no request out", async ({ expect }) => {
     const wide = "𠀀".repeat(190);
     const { channels, ask } = await desk([`${wide}.a`], "租".repeat(100));
-    const [hook, slack, feishu] = [receiver(), slackHook(net.tool), feishuHook(net.tool)];
+    // Slack answers only after the flood, or a slow one would use up the burst and then wait 30 seconds.
+    const flood = latch();
+    const endpoint: TestTool["endpoint"] = (path, handler) =>
+      net.tool.endpoint(path, (...request) => flood.opened.then(() => handler?.(...request)));
+    const [hook, slack, feishu] = [receiver(), slackHook({ ...net.tool, endpoint }), feishuHook(net.tool)];
     await channels.setChannel({ name: "hook", kind: "webhook", url: hook.url });
     await channels.setChannel({ name: "slack", kind: "slack", url: slack.url });
     const ids = await Promise.all(Array.from({ length: 40 }, (_, n) => ask({ n, note: wide })));
+    flood.open();
     // This one is added late, and so hears of all of them at once.
     await channels.setChannel({ name: "feishu", kind: "feishu", url: feishu.url });
     const counted = () => slack.messages.reduce((sum, { title }) => sum + Number(/\d+/.exec(title) ?? 1), 0);
     await expect.poll(() => [hook.ids().flat().length, counted(), feishu.messages.length]).toEqual([40, 40, 1]);
     expect(hook.ids().flat().toSorted()).toEqual(ids.toSorted());
-    expect(slack.messages.length).toBeLessThanOrEqual(6);
+    expect(slack.messages.length).toBeLessThanOrEqual(2);
     const [{ title, text, links }] = feishu.messages;
     expect(title).toContain("40 条");
     expect(text).toContain(`另有 ${40 - (links.length - 1)} 条`);

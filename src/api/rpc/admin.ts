@@ -25,7 +25,7 @@ import { VERSION } from "../../base/version.js";
 import { countTransition } from "../../calls/delivery/results.js";
 import { checkAccess } from "../../calls/intake/check-access.js";
 import { type ReceiptParts, resolveCall } from "../../calls/receipts/receipts.js";
-import { showPayload } from "../../calls/receipts/shown.js";
+import { showAsked } from "../../calls/receipts/shown.js";
 import { freeRevoked, type StorageParts } from "../../calls/receipts/storage.js";
 import { printDeclarations } from "../../declarations/print.js";
 import type { Grants } from "../../declarations/types.js";
@@ -77,9 +77,10 @@ function approvalMessage(
   approval: Approval,
 ): MessageInitShape<typeof ApprovalSchema> {
   const { id, caller, capability, sessionId, status } = approval;
-  const { intent, params, inferred } = showPayload(parts, reader, approval);
+  const { intent, params, inferred, context, version } = showAsked(parts, reader, approval);
   return {
-    ...{ id, caller, capability, sessionId, status, intent },
+    ...{ id, caller, capability, sessionId, status, intent, version },
+    contextJson: jsonText(context),
     paramsJson: jsonText(inferred ? { ...inferred, ...params } : params),
     decidedBy: approval.decidedBy ?? "",
     note: showText(parts.rights, reader, capability, approval.note ?? ""),

@@ -10,7 +10,7 @@ import type { TraceContext } from "../../base/trace-context.js";
 import { type Capability, type Catalogue, mayCall, type Offer, type Target } from "../../registry/catalogue.js";
 import { REGISTRY_KEY } from "../../registry/records.js";
 import type { Admission } from "../intake/admission.js";
-import { fitOffer, keepsMapping, type OfferFit } from "../intake/fit.js";
+import { fitOffer, keepsApproval, type OfferFit } from "../intake/fit.js";
 import type { Payload } from "../intake/request.js";
 import { readProviderContext, type UnmaskedParts } from "../intake/unmasked.js";
 import { type Call, SMALL_PAYLOAD_BYTES } from "../model/call.js";
@@ -105,7 +105,7 @@ export function rebuildAttempt(
   const fit = fitOffer(offer, rights.policy(tenant), payload);
   const { params, problems, forbidden } = fit;
   const target = targetOf(offer, capability);
-  if (!target || problems.length + forbidden.length > 0 || !keepsMapping(fit, call.terms)) return undefined;
+  if (!target || problems.length + forbidden.length > 0 || !keepsApproval(fit, call.terms)) return undefined;
   return { call, caller, target, intent: payload.intent, params, paramsSource: payload.paramsSource, fitting: [] };
 }
 
@@ -124,7 +124,7 @@ export function unreached(call: Call): string[] {
 
 type NotSent = Extract<Outcome, { kind: "not_sent" }>;
 
-const CONTEXT_EXPIRED: NotSent = {
+export const CONTEXT_EXPIRED: NotSent = {
   kind: "not_sent",
   permanent: true,
   reason: "context_expired",

@@ -4,6 +4,7 @@ import type { Authenticator } from "../../access/authenticator.js";
 import { newApprovalId } from "../../access/consent.js";
 import type { Rights } from "../../access/rights.js";
 import { Refusal } from "../../base/errors.js";
+import type { Contexts } from "../../context/context.js";
 import { type Capability, type Catalogue, mayCall, type Target } from "../../registry/catalogue.js";
 import type { Directory } from "../../stores/directory.js";
 import type {
@@ -17,14 +18,15 @@ import type {
 import type { Logger } from "../../telemetry/log.js";
 import type { Metrics } from "../../telemetry/metrics.js";
 import { callersAbove, needsApproval } from "../intake/approval.js";
-import { keepsMapping, mappingsOf, type OfferFit, requireFit } from "../intake/fit.js";
+import { approvedTerms, extendPayload, readContextToApprove } from "../intake/approval-scope.js";
+import { keepsApproval, type OfferFit, requireFit } from "../intake/fit.js";
 import { checkUnmaskedParams } from "../intake/unmasked.js";
 import type { Call } from "../model/call.js";
 import { hasRoom, type SlotPool, takeSlot } from "../model/slot-pool.js";
 import type { CallError } from "../model/states.js";
 import { drawTargets } from "../versions/draw.js";
 import { eligibleFits, isRolledBack } from "../versions/eligible.js";
-import { GRACE_MS, mayServe, payloadOf, planFor, type StartedAttempt, unreached } from "./attempt.js";
+import { CONTEXT_EXPIRED, GRACE_MS, mayServe, payloadOf, planFor, type StartedAttempt, unreached } from "./attempt.js";
 import type { AttemptSender } from "./attempt-sender.js";
 import { cheapest, type Health } from "./health.js";
 import { type LoadedCall, QueueLoader, type QueueLoaderParts } from "./queue-loader.js";
@@ -72,6 +74,7 @@ export type DispatcherParts = QueueLoaderParts & {
   ledger: CallStore & QueueStore;
   directory: Directory;
   catalogue: Catalogue;
+  contexts: Contexts;
   rights: Rights;
   authenticator: Authenticator;
   health: Health;
@@ -255,7 +258,7 @@ export class Dispatcher {
     let fits: OfferFit[];
     try {
       fits = requireFit(capability, policy, payload).filter(
-        (fit) => mayServe(fit.offer, call) && keepsMapping(fit, call.terms),
+        (fit) => mayServe(fit.offer, call) && keepsApproval(fit, call.terms),
       );
       for (const { params } of fits) checkArgumentRules(policy, caller, capability.name, params);
       checkUnmaskedParams(policy, capability, fits, payload.intent);
@@ -271,7 +274,7 @@ export class Dispatcher {
     if (hasNoOffer && [...capability.offers.values()].every((offer) => !offer.disabled)) {
       const message =
         fits.length === 0
-          ? "No offer now has the ticket rule, params, cost or idempotency under which the call was accepted."
+          ? "No offer now has the ticket rule, params, context fields, cost or idempotency under which the call was accepted."
           : "The version that could take the call was rolled back.";
       return this.#drop(call, { reason: "offer_changed", message });
     }
@@ -314,9 +317,14 @@ export class Dispatcher {
 
   /** Makes a call wait for an approval that it did not need when it was accepted. */
   async #hold(call: QueuedCall, fits: OfferFit[]): Promise<boolean> {
-    const { ledger } = this.parts;
-    const approval = { id: newApprovalId(), startedBy: await callersAbove(ledger, call) };
-    const terms = { ...call.terms, ticket: approval.id, mappings: mappingsOf(fits) };
+    const { ledger, contexts } = this.parts;
+    const context = await readContextToApprove(contexts, call, fits);
+    if (context === "expired")
+      return this.#drop(call, { reason: CONTEXT_EXPIRED.reason, message: CONTEXT_EXPIRED.message });
+    const stored = await ledger.getCall({ callId: call.callId, content: "small", payload: "masked" });
+    const payload = extendPayload(stored?.payload ?? "{}", call.terms, context);
+    const approval = { id: newApprovalId(), startedBy: await callersAbove(ledger, call), payload };
+    const terms = approvedTerms(call.terms, approval.id, fits);
     return (await ledger.holdQueuedCall({ call, approval, terms })) || this.#drop(call, UNAPPROVED);
   }
 

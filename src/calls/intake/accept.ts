@@ -7,7 +7,7 @@ import { stringifyJson } from "../../base/json.js";
 import type { Limits } from "../../base/limits.js";
 import { toNanos } from "../../base/money.js";
 import { overQuota } from "../../context/context.js";
-import type { Catalogue, Target } from "../../registry/catalogue.js";
+import type { Target } from "../../registry/catalogue.js";
 import type { Acceptance, CallStore, ContextStore, LearningStore, NewCall } from "../../stores/ledger/ledger.js";
 import { GRACE_MS, holdPayload, planFor } from "../delivery/attempt.js";
 import type { AttemptSender } from "../delivery/attempt-sender.js";
@@ -25,6 +25,7 @@ import {
   needsApproval,
   reconsiderTicket,
   tooManyApprovals,
+  type Unapproved,
 } from "./approval.js";
 import { newCallId } from "./call-id.js";
 import { notePick, sentWording } from "./feedback.js";
@@ -57,7 +58,6 @@ export interface Accepted {
 
 export interface AcceptParts extends ApprovalParts {
   ledger: CallStore & ContextStore & LearningStore;
-  catalogue: Catalogue;
   rights: Rights;
   limits: Limits;
   keys: Keys;
@@ -111,11 +111,12 @@ export async function acceptCall(
     ? (await ledger.findSnapshot({ tenant: principal.tenant, ref }))?.totalBytes
     : undefined;
   const { call, row } = draft(parts, submission, prepared, { parent, trace, contextBytes, sessionVersion });
-  if (isHeld) {
-    await holdForApproval(parts, { request, prepared, call, row });
+  const unapproved = isGuarded ? { principal, request, prepared, call, row } : undefined;
+  if (unapproved && isHeld) {
+    await holdForApproval(parts, unapproved);
     targets = [];
-  } else if (isGuarded) {
-    const first = await attachTicket(parts, { request, prepared, call, row });
+  } else if (unapproved) {
+    const first = await attachTicket(parts, unapproved);
     if (first) return { call: first, resend: true };
   }
 
@@ -178,7 +179,7 @@ export async function acceptCall(
     if (answer.kind === "existing") return { call: answer.call, resend: true };
     if (answer.kind === "over_budget") throw budgetExceeded(answer.use);
     if (answer.kind === "bad_ticket") {
-      await reconsiderTicket(parts, { request, prepared, call, row });
+      await reconsiderTicket(parts, unapproved as Unapproved);
       continue;
     }
     if (answer.kind === "too_many_approvals") throw tooManyApprovals(principal);

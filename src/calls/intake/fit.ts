@@ -5,7 +5,7 @@ import type { JsonObject } from "../../base/json.js";
 import { type CheckedParams, createParamsChecker, type ParamsChecker } from "../../declarations/params.js";
 import type { Policy } from "../../declarations/types.js";
 import type { Capability, Offer } from "../../registry/catalogue.js";
-import { acceptsIntent } from "../../registry/records.js";
+import { acceptsIntent, receivesIntent } from "../../registry/records.js";
 import type { CallTerms } from "../model/call.js";
 import type { Payload } from "./request.js";
 
@@ -71,9 +71,13 @@ export function mappingsOf(fits: OfferFit[]): string[] {
   return [...new Set(fits.map(mappingOf))];
 }
 
-/** Whether an approved call's params still mean what they meant when it was accepted. Any other call's do. */
-export function keepsMapping(fit: OfferFit, { mappings }: Pick<CallTerms, "mappings">): boolean {
-  return mappings?.includes(mappingOf(fit)) ?? true;
+/** Whether an approved call's params would keep their meaning, and the offer get no more than was approved. */
+export function keepsApproval(fit: OfferFit, { mappings, contextFields, unapprovedIntent }: CallTerms): boolean {
+  if (!mappings) return true;
+  const { spec } = fit.offer;
+  if (unapprovedIntent && receivesIntent(spec)) return false;
+  if (contextFields && spec.contextFields.some((field) => !contextFields.includes(field))) return false;
+  return mappings.includes(mappingOf(fit));
 }
 
 /** The required params that a fit lacks and that the intent plainly gives. */

@@ -35,6 +35,10 @@ export interface CallTerms {
   waitForApproval?: boolean;
   /** For a call with an approval: the ways in which its params could be renamed or dropped when it came to need one. */
   mappings?: string[];
+  /** For a call with an approval and a context: the fields that its offers read when it came to need one. */
+  contextFields?: string[];
+  /** Its ticket does not cover its intent, since no offer would have been sent that. */
+  unapprovedIntent?: true;
   /** The most that the call may cost, when a budget holds that much for it. */
   maxCost?: string;
   matcher?: string;

@@ -1,3 +1,4 @@
+import { type Approval, isApproverOf } from "../../access/consent.js";
 import type { Masker, Tally } from "../../access/masks/masker.js";
 import { type MaskRights, maskerOf, type Reader } from "../../access/masks/masks.js";
 import type { Principal } from "../../access/principal.js";
@@ -6,6 +7,7 @@ import { isJsonObject, type JsonObject, mapMembers, parseJson, stringifyJson } f
 import type { Limits } from "../../base/limits.js";
 import type { OpenQuestion } from "../../base/question.js";
 import type { Catalogue } from "../../registry/catalogue.js";
+import type { ApprovalExtras } from "../../stores/ledger/ledger.js";
 import type { Payload } from "../intake/request.js";
 import type { Call } from "../model/call.js";
 import { aliasesOf, hideSecretResult } from "./secrets.js";
@@ -90,16 +92,38 @@ function withoutFieldValues(masker: Masker, schema: JsonObject, isHidden = false
 
 /** The intent and params of a call or of a request for approval, whose secret params were hidden when it was stored. */
 export function showPayload(
-  { rights, catalogue }: Omit<ShowingParts, "limits">,
+  parts: Omit<ShowingParts, "limits">,
   reader: Reader,
   { capability, payload }: { capability: string; payload?: string | null },
   tally?: Tally,
 ): Payload {
-  const stored = parseJson(payload ?? "{}") as Payload;
+  return maskStored(parts, reader, capability, parseJson(payload ?? "{}") as Payload, tally);
+}
+
+function maskStored(
+  { rights, catalogue }: Omit<ShowingParts, "limits">,
+  reader: Reader,
+  capability: string,
+  stored: Payload,
+  tally?: Tally,
+): Payload {
   const masker = maskerOf(rights, reader, capability);
   if (!masker) return stored;
   const called = catalogue.get(reader.tenant, capability);
   return masker.payload(stored, { tally, aliases: aliasesOf(called ? [called] : [], rights.policy(reader.tenant)) });
+}
+
+/** What a request for approval asks for. Its caller is not shown the context, which may be inherited and not its own. */
+export function showAsked(
+  parts: Omit<ShowingParts, "limits">,
+  reader: Principal,
+  approval: Approval,
+): Payload & Pick<ApprovalExtras, "context" | "version"> {
+  const { version, context, ...payload } = parseJson(approval.payload ?? "{}") as Payload & ApprovalExtras;
+  const mask = (stored: Payload): Payload => maskStored(parts, reader, approval.capability, stored);
+  const { intent, params, inferred } = mask(payload);
+  const shown = context && isApproverOf(reader, approval) ? mask({ params: context }).params : undefined;
+  return { intent, params, inferred, version, context: shown };
 }
 
 /** A refusal's message and fields may quote the request, an approver's note, or the values that a question allows. */

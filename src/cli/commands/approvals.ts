@@ -1,6 +1,7 @@
 import type { Duration } from "@bufbuild/protobuf/wkt";
 import { type Command, Option } from "commander";
 import {
+  type Approval,
   ApprovalSchema,
   CreateTicketResponseSchema,
   DecideApprovalResponseSchema,
@@ -20,6 +21,13 @@ interface TicketFlags extends ClientFlags, ParamFlags {
 }
 
 const EXPIRY = "how long the ticket lasts, up to 24h (default: 15m)";
+
+/** Each is listed only if some request has it. */
+const OPTIONAL_COLUMNS: [title: string, cell: (approval: Approval) => string][] = [
+  ["SESSION", ({ sessionId }) => sessionId],
+  ["VERSION", ({ version }) => version],
+  ["CONTEXT", ({ contextJson }) => contextJson],
+];
 
 export function addApprovalCommands(program: Command): void {
   const group = program.command("approvals").description("list, grant or deny requests for approval");
@@ -62,6 +70,7 @@ async function list(flags: ClientFlags & { status: string; limit: number }): Pro
   );
   if (flags.json) return printJson({ approvals: approvals.map((each) => messageJson(ApprovalSchema, each)) });
   if (approvals.length === 0) return note(`No ${status && `${status} `}approval requests.`);
+  const more = OPTIONAL_COLUMNS.filter(([, cell]) => approvals.some(cell));
   const rows = approvals.map((each) => [
     timeText(each.createdAt),
     each.id,
@@ -70,9 +79,11 @@ async function list(flags: ClientFlags & { status: string; limit: number }): Pro
     each.capability,
     each.paramsJson,
     each.intent,
+    ...more.map(([, cell]) => cell(each)),
   ]);
+  const titles = ["TIME", "ID", "STATUS", "CALLER", "CAPABILITY", "PARAMS", "INTENT", ...more.map(([title]) => title)];
   // Never cut to the terminal's width: an approver must see all that is approved.
-  printLines(formatTable(["TIME", "ID", "STATUS", "CALLER", "CAPABILITY", "PARAMS", "INTENT"], rows, 0));
+  printLines(formatTable(titles, rows, 0));
 }
 
 async function decide(

@@ -1,5 +1,7 @@
+import type { JsonObject } from "../../base/json.js";
 import type { Page } from "../../base/page.js";
 import { type AuditEntry, insertAudit } from "./audit.js";
+import type { CallApproval } from "./call-writes.js";
 import type { Database } from "./database.js";
 import { LOCK } from "./locks.js";
 import { SIGNAL } from "./signals.js";
@@ -19,13 +21,23 @@ export interface Approval {
   createdAt: number;
   /** For the request of a call that no longer waits, when that wait ended. */
   expiresAt: number;
-  /** JSON text of `{intent, params, inferred}`, with `writeOnly` fields masked. */
+  /** JSON text of `{intent, params, inferred}` and the ApprovalExtras, with `writeOnly` fields masked. */
   payload: string | null;
   /** The call that waits for it, or did. */
   callId: string | null;
   /** The callers of the calls from inside which it was asked for. */
   startedBy: string[];
 }
+
+/** What a request's payload has that its call's does not. */
+export type ApprovalExtras = {
+  /** The version that the call pinned. */
+  version?: string;
+  /** A copy of the fields that the tool will get, since a snapshot may go before the request is decided. */
+  context?: JsonObject;
+  /** What leads an erasure to that copy. */
+  contextTies?: [owner: string, sessionId: string, ...subjects: string[]];
+};
 
 /** The call that a ticket is for. */
 export interface TicketScope {
@@ -35,16 +47,17 @@ export interface TicketScope {
   sessionId: string;
   /** From `subjectKey`. A ticket holds whatever it is. */
   subject?: string;
-  /** The params under each hashing key, of which the first is stored. Absent when any params will do. */
+  /** The call under each hashing key, of which the first is stored. Absent when any call will do. */
   paramsHashes?: string[];
 }
 
 const MAX_PENDING_OF_CALLER = 100;
 const MAX_PENDING_BYTES_OF_CALLER = 16 * 1024 * 1024;
 
-/** Over a caller's pending requests. A waiting call counts with its secrets, which its request does not hold. */
+/** Over a caller's pending requests. A waiting call counts in place of its request if its secrets make it larger. */
 export const HAS_ROOM_TO_ASK = `count(*) < ${MAX_PENDING_OF_CALLER} and ${MAX_PENDING_BYTES_OF_CALLER} > coalesce(sum(
-  coalesce((select bytes from open_calls where open_calls.call_id = approvals.call_id), octet_length(payload))), 0)`;
+  coalesce((select bytes from open_calls where open_calls.call_id = approvals.call_id
+               and bytes > octet_length(approvals.payload)), octet_length(payload))), 0)`;
 
 export type NewApproval = TicketScope & { id: string; ttlMs: number; payload?: string; startedBy?: string[] };
 
@@ -75,22 +88,22 @@ function insert(approval: NewApproval, grantedBy: string | null, now: number, co
 }
 
 /** The request of an open call. No params have the empty hash, so it can never serve another call as a ticket. */
-export function insertForCall(
-  callId: string,
-  { id, startedBy }: { id: string; startedBy: string[] },
-  now: number,
-): Sql {
+export function insertForCall(callId: string, { id, startedBy, payload }: CallApproval, now: number): Sql {
   return sql`
     insert into approvals (id, tenant, caller, capability, session_id, params_hash, status, created_at, expires_at,
                            payload, call_id, started_by)
     select ${id}, c.tenant, c.caller, c.capability, coalesce(c.session_id, ''), '', 'pending', ${now}, o.expires_at,
-           c.payload, c.call_id, ${JSON.stringify(startedBy)}
+           coalesce(${payload ?? null}, c.payload), c.call_id, ${JSON.stringify(startedBy)}
       from open_calls as o cross join calls as c where c.seq = o.seq and o.call_id = ${callId}`;
 }
 
-/** Withdraws the request of a call that ends undecided. */
+/**
+ * Withdraws the request of a call that ends undecided. It keeps only the call's own payload, which retention counts, or
+ * a caller could store copies of one context without end by cancelling.
+ */
 export function closeForCall(callId: string, status: "expired" | "cancelled", now: number): Sql {
-  return sql`update approvals set status = ${status}, expires_at = ${now}
+  return sql`update approvals set status = ${status}, expires_at = ${now},
+                    payload = (select c.payload from calls as c where c.call_id = ${callId})
               where call_id = ${callId} and status || '' = 'pending'`;
 }
 

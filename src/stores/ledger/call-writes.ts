@@ -55,6 +55,14 @@ export interface Lane {
   priority: number;
 }
 
+/** The request that a waiting call leaves. */
+export interface CallApproval {
+  id: string;
+  startedBy: string[];
+  /** Absent when it is the call's own. */
+  payload?: string;
+}
+
 export interface NewCall extends Lane {
   callId: string;
   requestId: string;
@@ -78,10 +86,10 @@ export interface NewCall extends Lane {
   /** The most that the call may cost. */
   cost: string;
   budgets?: OwnedBudget[];
-  /** The params are hashed with each key that an approval may have used. */
+  /** The call is hashed with each key that an approval may have used. */
   ticket?: { id: string; paramsHashes: string[] };
   /** The request for approval that the call leaves, and waits for. Such a call has no `start`. */
-  approval?: { id: string; startedBy: string[] };
+  approval?: CallApproval;
   /** What the router learns for the caller if the call succeeds. */
   wording?: SentWording;
   /** The AttemptPlan, as JSON text, of the offer that is likeliest to serve the call. */

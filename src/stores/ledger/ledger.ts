@@ -39,7 +39,7 @@ import type { Webhook, WebhookFilter, WebhookTry } from "./webhooks.js";
 // Modules outside the stores import the Ledger through this file and signals.ts alone.
 export type { Acceptance } from "./accept.js";
 export type { ChannelClaim, ChannelState, NoticeTry, UntoldRequest } from "./approval-notices.js";
-export type { Approval, NewApproval, TicketScope } from "./approvals.js";
+export type { Approval, ApprovalExtras, NewApproval, TicketScope } from "./approvals.js";
 export type { AuditEntry } from "./audit.js";
 export type { BudgetUse } from "./budgets.js";
 export type { NewCall, OwnedBudget, SentWording, Slot } from "./call-writes.js";

@@ -34,6 +34,7 @@ export interface Layer {
   /** JSON list of patterns. */
   share: string;
   fields: string;
+  subject: string | null;
 }
 
 export interface SnapshotKey {
@@ -93,7 +94,7 @@ export async function readSnapshot(
   if (!head) return undefined;
   const refs: string[] = [...JSON.parse(head.bases), key.ref];
   const layers = await db.lookUp<Layer>(
-    sql`select ref, share, fields from snapshots where ref in ${listOf(db.dialect, refs)}`,
+    sql`select ref, share, fields, subject from snapshots where ref in ${listOf(db.dialect, refs)}`,
   );
   if (layers.length < refs.length) return undefined;
   return { ...head, layers: layers.sort((a, b) => refs.indexOf(a.ref) - refs.indexOf(b.ref)) };

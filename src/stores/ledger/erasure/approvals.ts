@@ -1,6 +1,7 @@
+import type { ApprovalExtras } from "../approvals.js";
 import { LOCK } from "../locks.js";
 import { listOf, type Sql, sql } from "../sql.js";
-import { type ErasePart, inPayload, isTied, scanRows, sizeOf } from "./erasure.js";
+import { type ErasePart, type ErasureTarget, inPayload, isTied, scanRows, sizeOf } from "./erasure.js";
 
 interface Row {
   id: string;
@@ -19,6 +20,14 @@ export function erasingApprovals(ids: Sql, now: number): Sql {
      where id in ${ids}`;
 }
 
+/** A context has a subject of its own, and an inherited one has another owner. */
+function isContextTied(target: ErasureTarget, { payload }: Row): boolean {
+  const ties = payload?.includes('"contextTies":') && (JSON.parse(payload) as ApprovalExtras).contextTies;
+  if (!ties) return false;
+  const [agent, sessionId, ...subjects] = ties;
+  return isTied(target, { agent, sessionId }) || subjects.some((subject) => isTied(target, { subject }));
+}
+
 export const eraseApprovals: ErasePart = async (db, { tenant, target, confirm, counts }, after) => {
   const scan = {
     from: sql`approvals`,
@@ -33,7 +42,11 @@ export const eraseApprovals: ErasePart = async (db, { tenant, target, confirm, c
   const { rows, next } = await scanRows<Row>(db, scan, after);
   const { search } = target;
   const ids = rows
-    .filter((row) => (search ? inPayload(search, row.payload) || search.inText(row.note) : isTied(target, row)))
+    .filter((row) =>
+      search
+        ? inPayload(search, row.payload) || search.inText(row.note)
+        : isTied(target, row) || isContextTied(target, row),
+    )
     .map(({ id }) => id);
   counts.approvals += ids.length;
   if (confirm && ids.length > 0) {

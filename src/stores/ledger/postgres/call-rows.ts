@@ -43,6 +43,7 @@ const ACCEPT: Fields<Accept> = {
   ticket_id: ["text", ({ call }) => call.ticket?.id],
   params_hashes: ["jsonb", ({ call }) => call.ticket && JSON.stringify(call.ticket.paramsHashes)],
   approval_id: ["text", ({ call }) => call.approval?.id],
+  approval_payload: ["text", ({ call }) => call.approval?.payload],
   started_by: ["text", ({ call }) => call.approval && JSON.stringify(call.approval.startedBy)],
   wording_id: ["text", ({ call }) => call.wording?.id],
   intent: ["text", ({ call }) => call.wording?.intent],

@@ -320,7 +320,7 @@ const ACCEPT = procedure(
     insert into approvals (id, tenant, caller, capability, session_id, params_hash, status, created_at, expires_at,
       payload, call_id, started_by)
     values (c.approval_id, c.tenant, c.caller, c.capability, coalesce(c.session_id, ''), '', 'pending', now,
-      now + c.expires_in_ms, coalesce(c.masked_payload, c.payload), c.call_id, c.started_by);
+      now + c.expires_in_ms, coalesce(c.approval_payload, c.masked_payload, c.payload), c.call_id, c.started_by);
   else
     kind := 'queued';
     value := waiting_invokes + case when c.offer is null then 0 else at_offer.invokes end;

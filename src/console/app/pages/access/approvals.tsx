@@ -137,11 +137,19 @@ function Request({ approval }: { approval: Approval }): ReactNode {
   );
 }
 
-function Asked({ approval: { paramsJson, intent } }: { approval: Approval }): ReactNode {
+function Asked({ approval: { paramsJson, intent, version, contextJson } }: { approval: Approval }): ReactNode {
   return (
     <>
       <Json text={paramsJson || "{}"} />
-      {intent && <Facts facts={[[t("Intent", "意图"), intent]]} />}
+      {(intent || version || contextJson) && (
+        <Facts
+          facts={[
+            [t("Intent", "意图"), intent],
+            [t("Version", "版本"), version],
+            [t("Context", "上下文"), contextJson && <Json key="context" text={contextJson} />],
+          ]}
+        />
+      )}
     </>
   );
 }
