@@ -329,6 +329,8 @@ test("a key is its owner's alone, whoever else has the name", async () => {
   await setKey(fay, "-/".repeat(2048));
   expect((await call(fay, "crm")).body.content).toEqual({ echo: "[redacted]" });
   await setKey(fay, " key-of-fay\r\n");
+  // A list brings the other replica up to date, which may still hold the key before.
+  await rpcOf(fayAtB).listConnections({});
   expect((await call(fayAtB, "crm")).body.content).toEqual({ echo: "[redacted]" });
   expect(tool.received("crm").at(-1)?.headers["x-api-key"]).toBe("key-of-fay");
   expect(outcome(await call(namesake, "crm"))).toBe("connection_required");

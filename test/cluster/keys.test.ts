@@ -118,7 +118,7 @@ test("the secret key is replaced one replica at a time, and one that misses a la
 
   await a.operator.client.rpc.admin.rotateKeys({});
   await expect.poll(() => readiness(b)).toBe(503);
-  expect(b.output()).toContain(`sealed with the secret key ${second}, but the key given is ${first}`);
+  await expect.poll(b.output).toContain(`sealed with the secret key ${second}, but the key given is ${first}`);
   reconfigure(b, replacing);
   b.signal("SIGHUP");
   await expect.poll(async () => outcome(await b.operator.invoke({ capability: "pay" }))).toBe("success");

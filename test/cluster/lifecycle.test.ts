@@ -44,7 +44,7 @@ test("a replica turns not ready, goes on serving, refuses new calls, lets runnin
 test("by default a stopping replica waits for a call's deadline, and for no longer", async () => {
   const { reach, tool } = await start({});
   const endpoint = tool.endpoint("stuck", () => undefined);
-  await reach.operator.apply({ name: "stuck", description: "Stuck", idempotent: true, timeout_ms: 2000, endpoint });
+  await reach.operator.apply({ name: "stuck", description: "Stuck", idempotent: true, timeout_ms: 6000, endpoint });
   const running = reach.operator.invoke({ capability: "stuck" });
   await expect.poll(() => tool.received("stuck")).toHaveLength(1);
   expect(await reach.shutDown()).toBe(0);

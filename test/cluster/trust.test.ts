@@ -88,10 +88,10 @@ test("one replica masks, signs and erases a call that the other has served", asy
 test("two approvers race on two replicas, one of which is killed, and each call runs once", async () => {
   const [doomed, survivor] = replicas;
   const { admin, agent } = await newTenant(survivor);
-  const declare = (name: string, endpoint?: object) =>
-    admin.apply({ name, description: "Refund", timeout_ms: 1000, endpoint });
+  const declare = (name: string, timeout_ms: number, endpoint?: object) =>
+    admin.apply({ name, description: "Refund", timeout_ms, endpoint });
   // One has its provider during the race, so that the kill also meets claims. The other gets it afterwards.
-  await Promise.all([declare("refund.live", tool?.endpoint("refunds")), declare("refund.late")]);
+  await Promise.all([declare("refund.live", 1000, tool?.endpoint("refunds")), declare("refund.late", 60_000)]);
   await admin.apply({ policy: { approvals: [{ capability: "refund.*" }] } });
   const clerk = await agent("clerk", { scopes: ["refund.*"] });
   const [mei, omar] = await Promise.all(["mei", "omar"].map((name) => agent(name, { approve: ["refund.*"] })));
@@ -127,7 +127,7 @@ test("two approvers race on two replicas, one of which is killed, and each call 
     }),
   );
   for (const pair of answers) expect(pair).not.toEqual([200, 200]);
-  await declare("refund.late", tool?.endpoint("refunds"));
+  await declare("refund.late", 60_000, tool?.endpoint("refunds"));
 
   for (const [n, { requestId }] of calls.entries()) {
     const { status } = await clerk.client.getCall(requestId, { timeoutMs: 20_000 });

@@ -52,6 +52,7 @@ describeConsole("the console's tenants and access pages", (stage) => {
   test("signing out ends the sign-in on the server", async () => {
     const tab = await stage.signIn();
     const { client } = stage.reach.as(await tab.page.evaluate<string>("sessionStorage['reach.token']"));
+    tab.allowUnauthenticated();
     await tab.press("Sign out");
     await tab.shows("Or paste a token");
     await expect.poll(() => client.rpc.admin.whoAmI({}).catch(String)).toMatch("unauthenticated");

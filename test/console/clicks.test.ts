@@ -132,8 +132,8 @@ describeConsole("a click in the console", (stage) => {
   test("keeps a dialog's verb and subject when another admin acts first, and closes it on Back", async () => {
     const { registry } = stage.operator.client.rpc;
     await stage.operator.apply({ name: "lamp.on", description: "Light", endpoint: stage.tool.endpoint("lamp") });
-    const tab = await stage.signIn();
     await stage.operator.apply({ name: "lamp.off", description: "Dark", endpoint: stage.tool.endpoint("dark") });
+    const tab = await stage.signIn();
     await tab.visit("/catalogue/capability?name=lamp.on", "Try it");
     await tab.visit("/catalogue/capability?name=lamp.off", "Dark");
     await tab.press("Disable");

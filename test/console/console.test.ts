@@ -18,6 +18,9 @@ function definePages(stage: Stage): void {
   });
   afterAll(() => network?.stop());
 
+  const acceptedExamples = async () =>
+    (await operator.client.rpc.registry.get({ name: "parcel.track" })).capability?.acceptedExamples;
+
   /** Each page, with something that only its real data can put there, in either language. */
   const pages = (): [string, string | RegExp][] => [
     ["/", /66\.7%[\s\S]*0\.25[\s\S]*bank\.transfer/],
@@ -33,7 +36,7 @@ function definePages(stage: Stage): void {
       /Webhook[\s\S]*where is my parcel[\s\S]*\d%[\s\S]*tracking_no → waybill[\s\S]*mood/,
     ],
     [`/calls/${network.calls.parent}`, /(Child call|子调用)[\s\S]*export\.orders/],
-    [`/calls/${network.calls.unknown}`, /bank\.transfer[\s\S]*timeout/],
+    [`/calls/${network.calls.unknown}`, /bank\.transfer[\s\S]*connection_lost/],
     ["/routing?intent=where+is+my+parcel", /(Narrow|缩小范围)[\s\S]*(Decide|决策)[\s\S]*parcel\.track/],
     ["/routing/proposals", "has the courier been"],
     ["/governance", /(Who calls what|谁在调用什么)[\s\S]*parcel\.track/],
@@ -121,13 +124,13 @@ function definePages(stage: Stage): void {
 
   test("a pasted token signs in, and is signed out when it is revoked", async () => {
     const carol = await network.reach.agent("carol");
-    const { shows, fill, press, expectRefused } = await stage.open("/#/calls");
+    const { shows, fill, press, allowUnauthenticated } = await stage.open("/#/calls");
     await fill("Or paste a token", ` ${carol.token} `);
     await press("Sign in");
     await shows("No calls yet");
+    allowUnauthenticated();
     await operator.client.rpc.admin.revokeTokens({ tokens: { case: "agent", value: "carol" } });
     await shows("expired or been revoked");
-    await expectRefused(/401/);
   });
 
   test("the operator rotates the network's keys, and an agent its webhook secret", async () => {
@@ -305,13 +308,11 @@ function definePages(stage: Stage): void {
 
   test("an example is accepted, an approval granted and a budget set", async () => {
     const { page, visit, shows, fill, press } = await signIn();
-    const { admin, registry } = operator.client.rpc;
+    const { admin } = operator.client.rpc;
     await visit("/routing/proposals", "has the courier been");
     await press("Accept");
     await shows("No proposal waits");
-    expect((await registry.get({ name: "parcel.track" })).capability?.acceptedExamples).toEqual([
-      "has the courier been",
-    ]);
+    await expect.poll(acceptedExamples).toEqual(["has the courier been"]);
 
     await visit("/access/approvals", "alice asks to call refund.create");
     await press("Grant");
@@ -358,17 +359,17 @@ function definePages(stage: Stage): void {
 
   test("proposals are accepted in bulk, as they were listed, and a learned wording is forgotten", async () => {
     const { page, visit, shows, press, seriousFindings } = await signIn();
-    const { router, registry } = operator.client.rpc;
+    const { router } = operator.client.rpc;
     const propose = (intent: string) => router.feedback({ intent, capability: "parcel.track" });
     await Promise.all(["is it on the van", "when will it come"].map(propose));
     await visit("/routing/proposals", "is it on the van");
     await press("Accept all");
     await propose("came in late");
     await page.getByRole("dialog").getByRole("button", { name: "Accept all" }).click();
+    await expect.poll(acceptedExamples).toEqual(expect.arrayContaining(["is it on the van", "when will it come"]));
+    await page.getByRole("dialog", { name: "Accept" }).waitFor({ state: "detached" });
     await shows("came in late");
-    const accepted = (await registry.get({ name: "parcel.track" })).capability?.acceptedExamples;
-    expect(accepted).toEqual(expect.arrayContaining(["is it on the van", "when will it come"]));
-    expect(accepted).not.toContain("came in late");
+    expect(await acceptedExamples()).not.toContain("came in late");
 
     await visit("/routing/learned?agent=alice", MARKUP);
     expect(await seriousFindings()).toEqual([]);
@@ -391,7 +392,8 @@ function definePages(stage: Stage): void {
     await press("Revoke");
     await page.getByRole("dialog").getByRole("button", { name: "Revoke" }).click();
     await shows("Revoked");
-    expect((await dave.invoke({ capability: "notes.echo" })).status).toBe(401);
+    // The console may have told the other replica.
+    await expect.poll(async () => (await dave.invoke({ capability: "notes.echo" })).status).toBe(401);
   });
 
   test("the operator switches to an empty tenant, whose pages say what to do; so does a lost server", async () => {

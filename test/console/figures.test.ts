@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from "vitest";
 import type { Agent } from "../support/reach.js";
-import { latch, type ToolHandler } from "../support/tool.js";
+import type { ToolHandler } from "../support/tool.js";
 import { describeConsole, PHONE } from "./stage.js";
 
 const refuse: ToolHandler = (_, response) => void response.writeHead(422).end();
@@ -95,7 +95,7 @@ describeConsole("the console's figures and lists", (stage) => {
   test("show outcomes and times on a phone", async () => {
     const { page, visit } = await stage.signIn(ann, PHONE);
     for (const [path, outcome] of [
-      ["/calls?capability=broken", /Failed[\s\S]*422/],
+      ["/calls?capability=broken", /Latest calls[\s\S]*Failed[\s\S]*422/],
       ["/calls/refused", "invalid_request"],
     ] as const) {
       await visit(path, outcome);
@@ -105,8 +105,8 @@ describeConsole("the console's figures and lists", (stage) => {
   });
 
   test("cancel a call once, and offer Resolve only to an admin", async () => {
-    await serve("stuck", { timeout_ms: 50 }, () => latch().opened);
-    const unknown = (await ann.invoke({ capability: "stuck" })).body.call_id;
+    await serve("torn", {}, (_, response) => void response.destroy());
+    const unknown = (await ann.invoke({ capability: "torn" })).body.call_id;
     const queued = (await ann.post("/v1/dispatch", { capability: "later" })).body.call_id;
     const tab = await stage.signIn(ann);
     await tab.visit(`/calls/${unknown}`, "may have had its effect");
@@ -119,12 +119,14 @@ describeConsole("the console's figures and lists", (stage) => {
   });
 
   test("say that child calls are left out, keep the failed one, and list them all", async () => {
-    await stage.operator.client.provide({ name: "batch", description: "Batch" }, async ({ callId: parent_call_id }) => {
+    const batch = { name: "batch", description: "Batch", timeout_ms: 100_000 };
+    const provider = await stage.operator.client.provide(batch, async ({ callId: parent_call_id }) => {
       const child = (capability: string) => stage.operator.invoke({ capability, parent_call_id });
       for (let round = 0; round < 4; round++) await Promise.all(Array.from({ length: 50 }, () => child("small")));
       return (await child("broken")).body.status;
     });
-    const { body } = await stage.operator.invoke({ capability: "batch" });
+    const { body } = await stage.operator.invoke({ capability: "batch", timeout_ms: 100_000 });
+    await provider.close();
     const { page, visit, shows } = await stage.signIn();
     await visit(`/calls/${body.call_id}`, /broken\s+Failed[\s\S]*200 of 201 child calls/);
     await page.getByRole("link", { name: "List them all" }).click();

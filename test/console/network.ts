@@ -1,4 +1,4 @@
-import { latch } from "../support/tool.js";
+import { Period } from "../../gen/reach/v1/admin_pb.js";
 import type { Stage } from "./stage.js";
 
 export const MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>';
@@ -9,7 +9,6 @@ export const CONFIG = { trace_url: "https://traces.example/trace/{trace_id}", cr
 
 /** Puts a little of everything on a server that has `CONFIG`, all made by real calls. */
 export async function startNetwork({ reach, tool }: Stage) {
-  const forever = latch();
   const declare = (name: string, description: string, more = {}) => ({
     name,
     description,
@@ -36,8 +35,9 @@ export async function startNetwork({ reach, tool }: Stage) {
     declare("payroll.run", "Pay the salaries", {
       endpoint: tool.endpoint("payroll", (_, response) => void response.writeHead(400).end("no funds")),
     }),
-    // An attempt that times out before it is sent has failed, and this one is to be unknown.
-    declare("bank.transfer", "Wire money", { timeout_ms: 2000, endpoint: tool.endpoint("bank", () => forever.opened) }),
+    declare("bank.transfer", "Wire money", {
+      endpoint: tool.endpoint("bank", (_, response) => void response.destroy()),
+    }),
     { name: "print.label", description: "Print a shipping label" },
     ...Array.from({ length: 55 }, (_, index) => declare(`zone.z${100 + index}`, `q${index}x`, { domain: "zones" })),
   ]);
@@ -51,7 +51,7 @@ export async function startNetwork({ reach, tool }: Stage) {
     await planner.client.invoke({ capability: "export.orders" });
     return "planned";
   });
-  await reach.operator.client.rpc.admin.setBudget({ agent: "alice", per: 1, calls: 100 });
+  await reach.operator.client.rpc.admin.setBudget({ agent: "alice", per: Period.MONTH, calls: 100 });
 
   await alice.client.rpc.connection.setConnectionKey({ target: { credential: "crm" }, key: "a key of her own" });
   await alice.client.context.put({ sessionId: "s", fields: {} });
@@ -72,7 +72,7 @@ export async function startNetwork({ reach, tool }: Stage) {
     ),
     markup: await callId(alice.invoke({ capability: "notes.echo", intent: MARKUP, params: { note: MARKUP } })),
     failed: await callId(bob.invoke({ capability: "payroll.run" })),
-    unknown: await callId(bob.invoke({ capability: "bank.transfer", timeout_ms: 60_000 })),
+    unknown: await callId(bob.invoke({ capability: "bank.transfer" })),
     parent: await callId(bob.invoke({ capability: "trip.plan" })),
     queued: await callId(bob.post("/v1/dispatch", { capability: "print.label" })),
   };
@@ -82,11 +82,7 @@ export async function startNetwork({ reach, tool }: Stage) {
   await alice.client.feedback({ intent: "has the courier been", capability: "parcel.track" });
   await reach.operator.client.rpc.federation.addExport({ peer: "acme", patterns: ["export.*"] });
 
-  async function stop() {
-    forever.open();
-    await provider.close();
-  }
-  return { reach, tool, alice, bob, calls, hook, stop };
+  return { reach, tool, alice, bob, calls, hook, stop: () => provider.close() };
 }
 
 export type Network = Awaited<ReturnType<typeof startNetwork>>;

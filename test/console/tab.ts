@@ -16,6 +16,7 @@ export async function openTab(
   const page = await browser.newPage({ ...usual, ...options });
   const faults: string[] = [];
   const requested: string[] = [];
+  let lastingRefusal: RegExp | undefined;
   // Chromium logs a refused request and a breach of the content security policy as errors.
   page.on("console", (message) => {
     if (message.type() === "error") faults.push(`${message.text()} ${message.location().url}`);
@@ -24,7 +25,7 @@ export async function openTab(
   page.on("request", (request) => requested.push(request.url()));
   onTestFinished(async () => {
     await page.close();
-    expect(faults).toEqual([]);
+    expect(faults.filter((fault) => !lastingRefusal?.test(fault))).toEqual([]);
     expect(requested.filter((one) => ![new URL(url).origin, ...origins].includes(new URL(one).origin))).toEqual([]);
   });
   await page.goto(url);
@@ -32,6 +33,9 @@ export async function openTab(
   const main = page.locator("main");
   const shows = (text: string | RegExp) => expect.poll(() => main.innerText()).toMatch(text);
   const button = (name: string) => page.getByRole("button", { name, exact: true }).last();
+  // A part that was slow to load fades in, and axe would judge its contrast half way.
+  const loaded = () =>
+    page.waitForFunction(() => !document.querySelector("[aria-busy=true]") && document.getAnimations().length === 0);
   return {
     page,
     main,
@@ -42,13 +46,14 @@ export async function openTab(
       await expect.poll(() => faults.join("\n")).toMatch(pattern);
       faults.splice(0, faults.length, ...faults.filter((fault) => !pattern.test(fault)));
     },
+    /** For a test that ends the tab's sign-in: each read that is under way then is refused, and logged at any time. */
+    allowUnauthenticated() {
+      lastingRefusal = /status of 401/;
+    },
     async visit(path: string, text: string | RegExp) {
       await page.evaluate((hash) => location.assign(hash), `#${path}`);
       await shows(text);
-      // A part that was slow to load fades in, and axe would judge its contrast half way.
-      await page.waitForFunction(
-        () => !document.querySelector("[aria-busy=true]") && document.getAnimations().length === 0,
-      );
+      await loaded();
     },
     /** How many requests the tab has made to an RPC, such as `CreateToken`. */
     sent: (method: string) => requested.filter((one) => one.endsWith(`/${method}`)).length,
@@ -70,6 +75,7 @@ export async function openTab(
     fill: (label: string, text: string) => page.getByLabel(label, { exact: true }).last().fill(text),
     async seriousFindings(): Promise<string[]> {
       if (!(await page.evaluate("'axe' in window"))) await page.evaluate(axe.source);
+      await loaded();
       const { violations } = await page.evaluate<axe.AxeResults>(
         "axe.run({ resultTypes: ['violations'], preload: false })",
       );

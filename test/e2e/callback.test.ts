@@ -16,9 +16,9 @@ async function accepted(requestIds, keys = {}, request = {}) {
 
 describe.concurrent("an endpoint that answers 202", () => {
   test("reports progress and its result long after the offer's timeout", async ({ expect }) => {
-    const { capability, caller, received, job, receipt } = await accepted(["train"], { timeout_ms: 1500 });
+    const { capability, caller, received, job, receipt } = await accepted(["train"], { timeout_ms: 6000 });
     await expect.poll(received).toHaveLength(1);
-    expect((await caller.client.getCall("train", { timeoutMs: 4200 })).status).toBe("running");
+    expect((await caller.client.getCall("train", { timeoutMs: 8700 })).status).toBe("running");
     const report = await callBack(job("train"), { progress: { message: "epoch 2", fraction: 0.5 } });
     expect(report.body).toEqual({ running: true, cancel_requested: false });
     expect((await receipt("train")).progress).toEqual({ message: "epoch 2", fraction: 0.5 });

@@ -142,8 +142,8 @@ describe.concurrent("the queue", () => {
     let status = 503;
     await endpoint((_, response) => void response.writeHead(status).end());
     await Promise.all(range(5).map(() => caller.invoke({ capability })));
-    expect((await caller.client.dispatch({ capability, requestId: "first" })).receipt.status).toBe("queued");
     status = 204;
+    expect((await caller.client.dispatch({ capability, requestId: "first" })).receipt.status).toBe("queued");
     const others = await Promise.all(range(3).map((n) => another(`steady-${n}`)));
     let sent = 0;
     await expect

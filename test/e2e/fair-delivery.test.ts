@@ -40,10 +40,14 @@ describe("a circuit breaker", () => {
     const { capability, caller, another, endpoint } = await stage.cast();
     let down = true;
     await endpoint(({ body }, response) => (down || body.bad ? void response.writeHead(502).end() : {}));
-    const [clumsy, newcomer] = [await another("clumsy"), await another("newcomer")];
+    const clumsy = await another("clumsy");
     const failing = [clumsy, ...(await times(4, (n) => another(`failing${n}`)))];
     await Promise.all(failing.map((agent) => agent.invoke({ capability })));
-    expect((await newcomer.invoke({ capability })).body.error.reason).toBe("no_provider");
+    // If the first pause is over already, one newcomer probes, fails and begins another.
+    let newcomers = 0;
+    const asNewcomer = async () =>
+      (await (await another(`new${newcomers++}`)).invoke({ capability })).body.error.reason;
+    await expect.poll(asNewcomer).toBe("no_provider");
     down = false;
     // The one that asks first each time would use up every probe, if there were only one.
     await expect

@@ -260,7 +260,8 @@ describe.concurrent("failures", () => {
     expect((await invoke("touchy")).body.status).toBe("success");
     await clumsy.invoke(bad);
     for (let sent = 0; sent < 5; sent++) await invoke("touchy", bad);
-    expect((await invoke("touchy")).body.error?.reason).toBe("no_provider");
+    // If the first pause is over already, one call probes, fails and begins another.
+    await expect.poll(async () => (await invoke("touchy", bad)).body.error?.reason).toBe("no_provider");
   });
 
   test("the breaker opens on a dead endpoint, and closes by itself once it is back", async ({ expect }) => {

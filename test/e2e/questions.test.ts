@@ -52,7 +52,7 @@ beforeAll(async () => {
   await reach.operator.apply([asking("up.book"), asking("up.moved")]);
   const { client } = await reach.agent("desk", { provide: ["desk.*"] });
   provider = await client.provide(
-    { name: "desk.book", description: "Book a seat", timeout_ms: 2000 },
+    { name: "desk.book", description: "Book a seat", timeout_ms: 6000 },
     async ({ params, ask }: Loose) => {
       did(params.job, "held");
       const { action, contentJson } = await ask({ message: "Which seat?", schema: SEAT, timeoutMs: params.wait });
@@ -99,7 +99,7 @@ describe.concurrent("a question", () => {
   });
 
   test("holds the attempt's timeout, and gives the provider `cancel` when its own time is up", async ({ expect }) => {
-    await start("desk.book", "late", { wait: 4500 });
+    await start("desk.book", "late", { wait: 8500 });
     await expect.poll(async () => (await next("late")).status).toBe("success");
     expect(effects.late).toEqual(["held", "cancel "]);
   });

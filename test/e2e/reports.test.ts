@@ -147,12 +147,15 @@ test("a tool whose calls all fail is failing in the catalogue and the overview, 
   await serve("sound");
   for (const capability of ["sound", "broken"]) await admin.invoke({ capability });
   const failing = async () => (await admin.client.capabilities()).flatMap((one) => (one.failing ? one.name : []));
-  expect(await failing()).toEqual(["broken"]);
-  expect(await rpc.report.getOverview({})).toMatchObject({
-    capabilitiesOnline: 1,
-    attention: [{ kind: "failing_capabilities", subjects: ["broken"] }],
-  });
-  expect((await admin.cli("capabilities")).stdout).toMatch(/broken +failing/);
+  // A list does not wait for a slow Ledger, and then shows nothing as failing.
+  await expect.poll(failing).toEqual(["broken"]);
+  await expect
+    .poll(() => rpc.report.getOverview({}))
+    .toMatchObject({
+      capabilitiesOnline: 1,
+      attention: [{ kind: "failing_capabilities", subjects: ["broken"] }],
+    });
+  await expect.poll(async () => (await admin.cli("capabilities")).stdout).toMatch(/broken +failing/);
   await admin.invoke({ capability: "broken", params: { mended: true } });
   await expect.poll(failing).toEqual([]);
   for (let calls = 0; calls < 5; calls++) await admin.invoke({ capability: "broken" });
@@ -184,14 +187,14 @@ test("every report has one success rate, and a period starts no earlier than it 
 
 test("the time that an admin takes to resolve a call is not its latency", async () => {
   const { admin, serve, rpc } = await adminOf("latency");
-  await serve("silent", { timeout_ms: 50 }, () => latch().opened);
+  await serve("silent", {}, (_, response) => void response.destroy());
   const { body: first } = await admin.invoke({ capability: "silent" });
   expect(first.status).toBe("unknown");
   const latencies = () =>
     Promise.all([1, 24].map(async (hours) => (await rpc.report.getOverview({ hours })).total.p99Ms));
   const before = await latencies();
   const { versions } = (await rpc.registry.getRollout({ capability: "silent" })).rollout;
-  await expect.poll(() => Date.now() - Date.parse(first.accepted_at)).toBeGreaterThan(2 * first.elapsed_ms);
+  await expect.poll(() => Date.now() - Date.parse(first.accepted_at)).toBeGreaterThan(2 * first.elapsed_ms + 50);
   const { receipt } = await rpc.admin.resolveCall({ callId: first.call_id, status: 3 });
   expect(receipt.elapsedMs).toBe(first.elapsed_ms);
   expect(await latencies()).toEqual(before);
@@ -268,12 +271,14 @@ test("rankings go by calls, spend or failures, and a list that is cut says how l
 test("a call with too many children to list keeps the one that failed, and a filter finds them all", async () => {
   const { admin, serve, rpc } = await adminOf("family");
   await serve("child", {}, (request, response) => (request.body.last ? refuse(request, response) : {}));
-  await admin.client.provide({ name: "parent", description: "Parent" }, async ({ callId }) => {
+  const parent = { name: "parent", description: "Parent", timeout_ms: 100_000 };
+  const provider = await admin.client.provide(parent, async ({ callId }) => {
     const child = (params: object) => admin.invoke({ capability: "child", params, parent_call_id: callId });
     for (let batch = 0; batch < 4; batch++) await Promise.all(Array.from({ length: 50 }, () => child({})));
     return (await child({ last: true })).body.call_id;
   });
-  const { body } = await admin.invoke({ capability: "parent", request_id: "head" });
+  const { body } = await admin.invoke({ capability: "parent", request_id: "head", timeout_ms: 100_000 });
+  await provider.close();
   const { detail } = await rpc.invoke.getCall({ call: { case: "callId", value: body.call_id }, withDetail: true });
   expect([detail.children.length, detail.totalChildren, detail.children.at(-1).callId]).toEqual([
     200,

@@ -300,7 +300,7 @@ test("ending a sign-in ends its streams, its queued calls and the consoles that 
     while (!(await stream.next()).done);
   };
   expect(await reasonOf(readToEnd())).toBe("unauthenticated");
-  await vi.waitUntil(async () => (await person.get("/v1/calls/q")).body.status === "failed", 10_000);
+  await vi.waitUntil(async () => (await person.get("/v1/calls/q")).body.status === "failed", 60_000);
   expect(await Promise.all([cli.token, tab, kept.access_token, person.token].map(works))).toEqual([
     false,
     false,

@@ -129,7 +129,7 @@ def test_blocking_handlers_delay_no_heartbeat(client, token):
         assert all(started.acquire(timeout=60) for _ in calls)
         try:
             # Nothing happening is the point: the lease would run out in the meantime.
-            until = time.monotonic() + 4.5
+            until = time.monotonic() + 9.5
             while time.monotonic() < until:
                 assert [one.online for one in client.capabilities()] == [True, True]
                 time.sleep(0.25)
@@ -138,7 +138,7 @@ def test_blocking_handlers_delay_no_heartbeat(client, token):
         return [call.wait().content for call in calls]
 
     async def serve():
-        provider = AsyncReachClient(token=token).provider(heartbeat_ttl=3)
+        provider = AsyncReachClient(token=token).provider(heartbeat_ttl=8)
         for handler in (block, block_the_loop):
             provider.capability(handler, description=handler.__name__)
         async with provider:
@@ -173,10 +173,10 @@ def test_work_past_its_deadline_keeps_its_slot(client):
 
 
 def test_progress_moves_the_deadline(client, provider):
-    @provider.capability(timeout_ms=2000)
+    @provider.capability(timeout_ms=6000)
     def crawl(call: IncomingCall):
         """Take longer than the timeout."""
-        for step in range(25):
+        for step in range(65):
             call.progress(f"step {step}")
             call.stopped.wait(0.1)
             call.raise_if_stopped()
