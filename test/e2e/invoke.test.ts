@@ -249,7 +249,9 @@ describe.concurrent("failures", () => {
     });
   });
 
-  test("errors that only one caller gets do not open the breaker for the others, and errors for all do", async () => {
+  test("errors that only one caller gets do not open the breaker for the others, and errors for all do", async ({
+    expect,
+  }) => {
     await net.serve("touchy", { auth_required: false }, ({ body }, response) =>
       body.bad ? void response.writeHead(500).end() : {},
     );

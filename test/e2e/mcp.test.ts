@@ -95,10 +95,8 @@ test.concurrent("a trusted server's change is followed and audited once, but a t
     "upstream.change up.b description input_schema",
   ];
   await expect.poll(audit).toEqual(changes);
-  await expect.poll(() => get("up.a")).toMatchObject({ description: "New", offers: [{ idempotent: false }] });
-  await expect
-    .poll(() => get("up.b"))
-    .toMatchObject({ description: "My own words", offers: [{ input_schema: inputSchema }] });
+  expect(await get("up.a")).toMatchObject({ description: "New", offers: [{ idempotent: false }] });
+  expect(await get("up.b")).toMatchObject({ description: "My own words", offers: [{ input_schema: inputSchema }] });
   // The old file is no edit by hand.
   await admin.apply(yaml);
   await expect.poll(() => get("up.a")).toMatchObject({ description: "New", offers: [{ idempotent: false }] });
