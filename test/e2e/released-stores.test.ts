@@ -158,8 +158,10 @@ test("doctor says that the next start migrates an older Ledger", async () => {
 test("a peer is still asked about a call that release 0.1.0 left unknown", async () => {
   const { stored } = readFixture("0.1.0");
   const options = onCluster ? await loadCluster("0.1.0", stored) : unpackFolder("0.1.0");
+  // Reach stops asking a week after a call has ended, so this one must not age with the fixture.
   const edit = `update calls set status = 'unknown', plan = replace(plan, '"provider":"', '"provider":"peer~far.')
-                 where request_id = 'paid'`;
+                 where request_id = 'paid';
+                update changes set at = ${Date.now()} where call_id in (select call_id from calls where request_id = 'paid')`;
   if (options.dataDir) {
     const file = new Database(join(options.dataDir, "ledger.db"));
     file.exec(edit);
