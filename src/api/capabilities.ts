@@ -9,6 +9,7 @@ import type {
   OfferSchema,
   PendingChangeSchema,
 } from "../../gen/reach/v1/registry_pb.js";
+import type { Keys } from "../access/keys.js";
 import { type MaskRights, showExample } from "../access/masks/masks.js";
 import type { Principal } from "../access/principal.js";
 import type { Health } from "../calls/delivery/health.js";
@@ -151,13 +152,11 @@ function offerMessage(
 }
 
 export async function listPendingChanges(
-  parts: { catalogue: Catalogue; index: CapabilityIndex; rights: MaskRights },
+  parts: { catalogue: Catalogue; index: CapabilityIndex; rights: MaskRights; keys: Keys },
   principal: Principal,
   { capability, includeRejected, pageToken }: ListPendingRequest,
 ): Promise<MessageInitShape<typeof ListPendingResponseSchema>> {
-  const all = (await listPending(parts.catalogue, principal, capability)).filter(
-    ({ rejected }) => includeRejected || !rejected,
-  );
+  const all = (await listPending(parts, principal, capability)).filter(({ rejected }) => includeRejected || !rejected);
   const after = Buffer.from(pageToken, "base64url").toString();
   const rest = all.filter((pending) => positionOf(pending) > after);
   const changes: MessageInitShape<typeof PendingChangeSchema>[] = [];

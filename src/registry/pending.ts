@@ -28,6 +28,8 @@ export interface Pending {
   rejected: boolean;
 }
 
+export const changeIdOf = (text: string): string => `ch_${hash("sha256", text).slice(0, 24)}`;
+
 export function pendingOf(record: CapabilityRecord, offers: ReadonlyMap<string, OfferRecord>): Pending[] {
   const { spec, owner } = record;
   const { name } = spec;
@@ -36,7 +38,7 @@ export function pendingOf(record: CapabilityRecord, offers: ReadonlyMap<string, 
     // An endpoint's headers and query are not shown, but a decision is bound to them too.
     const { endpoint, check } = (kind === "offer" && offer?.record.spec) || {};
     const subject = [kind, name, record.ownerChanges, offer?.key, fields, check ? [endpoint, check] : endpoint];
-    const id = `ch_${hash("sha256", canonicalJson(JSON.parse(JSON.stringify(subject)) as Json)).slice(0, 24)}`;
+    const id = changeIdOf(canonicalJson(JSON.parse(JSON.stringify(subject)) as Json));
     found.push({ id, kind, capability: name, offer, summary, fields, rejected: !!record.rejected?.includes(id) });
   }
   const owned = (): OfferRecord["spec"][] =>

@@ -1,3 +1,4 @@
+import type { Keys } from "../access/keys.js";
 import { type Principal, requireAdmin } from "../access/principal.js";
 import { Refusal } from "../base/errors.js";
 import type { AccessRule } from "../declarations/types.js";
@@ -6,7 +7,7 @@ import type { Capability, Catalogue } from "./catalogue.js";
 import { type CommitParts, type CommitResult, commitPlans } from "./commit.js";
 import { isIndexUnavailable } from "./holds.js";
 import { visibleCapability } from "./manage.js";
-import { mayDecide, mayView, type Pending, pendingOf } from "./pending.js";
+import { changeIdOf, mayDecide, mayView, type Pending, pendingOf } from "./pending.js";
 import { type CapabilityPlan, putOffer, putRecord, startPlan } from "./plan.js";
 import { planUpstreamValues } from "./plan-upstream.js";
 import { type CapabilityRecord, type OfferRecord, offerName, withoutOverlays } from "./records.js";
@@ -19,15 +20,22 @@ const REMEMBERED_REJECTIONS = 200;
 export interface ReviewParts extends CommitParts {
   directory: Directory;
   catalogue: Catalogue;
+  keys: Keys;
 }
 
 export function visiblePending(principal: Principal, { record, declared }: Capability): Pending[] {
   return pendingOf(withoutOverlays(record), declared).filter((pending) => mayView(principal, record, pending));
 }
 
+/** An example may be shown masked, and a plain hash of its text would confirm a guess. */
+function withShownId(keys: Keys, tenant: string, pending: Pending): Pending {
+  if (pending.kind !== "example") return pending;
+  return { ...pending, id: changeIdOf(keys.pseudonym(`pending/${tenant}/${pending.id}`)) };
+}
+
 /** What waits and the agent may see, by capability and then by id. */
 export async function listPending(
-  catalogue: Catalogue,
+  { catalogue, keys }: Pick<ReviewParts, "catalogue" | "keys">,
   principal: Principal,
   name?: string,
 ): Promise<(Pending & { mayDecide: boolean })[]> {
@@ -35,7 +43,7 @@ export async function listPending(
   const found = await mapInTurns(capabilities, (capability) =>
     // It may have been deleted between two turns.
     (capability.record ? visiblePending(principal, capability) : []).map((pending) => ({
-      ...pending,
+      ...withShownId(keys, principal.tenant, pending),
       mayDecide: mayDecide(principal, capability.record, pending),
     })),
   );
@@ -73,7 +81,7 @@ export async function decidePending(
   accept: boolean,
 ): Promise<CommitResult> {
   await parts.directory.catchUp();
-  const known = new Map((await listPending(parts.catalogue, principal)).map((pending) => [pending.id, pending]));
+  const known = new Map((await listPending(parts, principal)).map((pending) => [pending.id, pending]));
   const byName = new Map<string, string[]>();
   for (const id of new Set(ids)) {
     const { capability } = known.get(id) ?? raiseGone(id);
@@ -82,7 +90,9 @@ export async function decidePending(
   function plan(name: string): CapabilityPlan {
     const planned = startPlan(name, parts.catalogue.get(principal.tenant, name));
     const { record } = planned;
-    const waiting = record ? pendingOf(record, planned.offers) : [];
+    const waiting = (record ? pendingOf(record, planned.offers) : []).map((one) =>
+      withShownId(parts.keys, principal.tenant, one),
+    );
     for (const id of byName.get(name) ?? []) {
       const pending = waiting.find((one) => one.id === id) ?? raiseGone(id);
       if (!mayDecide(principal, record as CapabilityRecord, pending))

@@ -63,7 +63,7 @@ export function explain(course: Course): RoutingStep[] {
     narrowStep(course),
     step(
       "recall",
-      "Ranked by meaning and by words; a lead of 1 is odds of nearly 3 to 1.",
+      "Ranked by meaning and by words; a score that is higher by 1 is nearly three times as likely.",
       standings.byText,
       (place) => {
         const { params: _, ...scores } = parts(place);

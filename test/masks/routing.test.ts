@@ -108,3 +108,20 @@ test("removing an example by its masked text closes its proposal, which retentio
   await admin.apply({ policy: {} });
   await expect(router.decideProposals({ ids: [id], onlyOpen: true })).rejects.toThrow("has been rejected");
 });
+
+test("the id of a waiting example cannot be had by making the same example wait elsewhere", async () => {
+  async function waitingIn(tenant: string) {
+    const admin = await net.reach.agent("boss", { tenant, roles: ["admin"], scopes: ["*"], hosts: [net.tool.host] });
+    const declaration = { name: "hr.file", description: "Read a file", endpoint: net.tool.endpoint("file") };
+    const owner = await net.reach.agent("owner", { tenant, provide: ["hr.*"], hosts: [net.tool.host] });
+    await owner.apply(declaration);
+    const { proposalId: id } = await admin.client.feedback({ capability: "hr.file", intent: "wait li@example.com" });
+    await owner.client.rpc.router.decideProposal({ id, accept: true });
+    await admin.apply([declaration, { policy: { masks: MASKS } }]);
+    const { changes } = await admin.client.rpc.registry.listPending({});
+    return changes.find(({ kind }) => kind === "example");
+  }
+  const [real, guess] = await Promise.all([waitingIn("real"), waitingIn("guess")]);
+  expect(real.fields).toMatchObject([{ newJson: '"wait [masked:email]"' }]);
+  expect(guess.id).not.toBe(real.id);
+});
