@@ -14,7 +14,9 @@ test.concurrent("the demo tours to its end, and ignores the user's stores", asyn
   expect(stdout).toMatch(/waits for (tkt_\w+)[\s\S]*approvals\?id=\1[\s\S]*grants it[\s\S]*shows 57 refunded/);
 }, 300_000);
 
-test.concurrent("when the model cannot be downloaded it still tours; --keep stays up, and leaves nothing behind", async () => {
+test.concurrent("when the model cannot be downloaded it still tours; --keep stays up, and leaves nothing behind", async ({
+  expect,
+}) => {
   const temporary = join(user.home, "tmp");
   mkdirSync(temporary);
   const offline = { HF_ENDPOINT: `http://127.0.0.1:${await freePort()}`, XDG_CACHE_HOME: join(user.home, "cache") };
