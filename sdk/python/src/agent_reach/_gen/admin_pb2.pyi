@@ -375,7 +375,7 @@ class CreateTicketResponse(_message.Message):
     def __init__(self, ticket: _Optional[str] = ..., expires_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class Approval(_message.Message):
-    __slots__ = ("id", "caller", "capability", "session_id", "intent", "params_json", "status", "decided_by", "created_at", "expires_at", "call_id", "note", "may_decide")
+    __slots__ = ("id", "caller", "capability", "session_id", "intent", "params_json", "status", "decided_by", "created_at", "expires_at", "call_id", "note", "may_decide", "context_json", "version")
     ID_FIELD_NUMBER: _ClassVar[int]
     CALLER_FIELD_NUMBER: _ClassVar[int]
     CAPABILITY_FIELD_NUMBER: _ClassVar[int]
@@ -389,6 +389,8 @@ class Approval(_message.Message):
     CALL_ID_FIELD_NUMBER: _ClassVar[int]
     NOTE_FIELD_NUMBER: _ClassVar[int]
     MAY_DECIDE_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_JSON_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     id: str
     caller: str
     capability: str
@@ -402,7 +404,9 @@ class Approval(_message.Message):
     call_id: str
     note: str
     may_decide: bool
-    def __init__(self, id: _Optional[str] = ..., caller: _Optional[str] = ..., capability: _Optional[str] = ..., session_id: _Optional[str] = ..., intent: _Optional[str] = ..., params_json: _Optional[str] = ..., status: _Optional[str] = ..., decided_by: _Optional[str] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expires_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., call_id: _Optional[str] = ..., note: _Optional[str] = ..., may_decide: _Optional[bool] = ...) -> None: ...
+    context_json: str
+    version: str
+    def __init__(self, id: _Optional[str] = ..., caller: _Optional[str] = ..., capability: _Optional[str] = ..., session_id: _Optional[str] = ..., intent: _Optional[str] = ..., params_json: _Optional[str] = ..., status: _Optional[str] = ..., decided_by: _Optional[str] = ..., created_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expires_at: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., call_id: _Optional[str] = ..., note: _Optional[str] = ..., may_decide: _Optional[bool] = ..., context_json: _Optional[str] = ..., version: _Optional[str] = ...) -> None: ...
 
 class ListApprovalsRequest(_message.Message):
     __slots__ = ("status", "page_size", "page_token", "id")
