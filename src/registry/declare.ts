@@ -49,6 +49,7 @@ export async function declare(
   if (prune) for (const { name } of catalogue.list(tenant)) byName.set(name, []);
   for (const one of declarations) byName.set(one.capability.name, [...(byName.get(one.capability.name) ?? []), one]);
   const newTools = by === "register" ? findNewTools(catalogue, principal, declarations) : new Set<string>();
+  const servers = new Set(declarations.flatMap(({ offer }) => mcpUrlsOf(offer)));
   const declarer: Declarer = {
     principal,
     by,
@@ -66,7 +67,10 @@ export async function declare(
       REGISTRY_KEY.offer(tenant, name, agentOf(principal, one, by), one.offer.version),
     );
     if (prune) {
-      const goes = (offer: OfferRecord, key: string): boolean => !keys.includes(key) && prune(offer);
+      // No file can hold a server's new tool yet, and if it were deleted nobody would be asked about it again.
+      const waits = ({ spec }: OfferRecord): boolean =>
+        declared.length === 0 && !!planned.record?.unreviewed && mcpUrlsOf(spec).some((url) => servers.has(url));
+      const goes = (offer: OfferRecord, key: string): boolean => !keys.includes(key) && prune(offer) && !waits(offer);
       checkPruning?.(planned, goes);
       planRemoval(planned, goes);
     }
@@ -89,6 +93,10 @@ export async function declare(
   }
   const committed = await commitPlans(parts, principal, [...byName.keys()], plan, { ...options, onPlanned });
   return { ...committed, unchanged, inferredEffects };
+}
+
+function mcpUrlsOf({ endpoint }: Pick<Declaration["offer"], "endpoint">): string[] {
+  return endpoint?.type === "mcp" && endpoint.url ? [endpoint.url] : [];
 }
 
 /** The tools that an MCP server behind Link has added. Those of its first registration are taken as they come. */

@@ -116,7 +116,7 @@ export async function setEnabled(
     if (!selector.agent && !selector.version) {
       // Only a decision by id is bound to the values that were shown.
       if (enabled && (record.unreviewed || (record.held === "captures" && !record.disabled))) {
-        const message = `${name} waits for a decision, and enabling does not accept it. To see it and accept it, run: reach accept ${name}`;
+        const message = `${name} waits for a decision, and enabling does not accept it. See it with \`reach pending ${name}\`, and accept it with \`reach accept ${name}\`.`;
         throw new Refusal("invalid_request", message);
       }
       if (record.unreviewed ? record.adminDecides : record.disabled === disabled) return;

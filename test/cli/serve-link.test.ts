@@ -181,6 +181,17 @@ test("the settings are printed only when a server that starts slowly can be call
   expect(await call("late.echo")).toEqual({});
 });
 
+test("a stop during that wait ends everything, and claims no readiness", async () => {
+  serving.child.kill("SIGTERM");
+  await serving.ended;
+  rmSync(join(user.home, "start"));
+  serving = start("--link", file);
+  await expect.poll(() => serving.stderr, { timeout: 100_000 }).toContain("Still waiting for the MCP server late");
+  serving.child.kill("SIGINT");
+  expect(await serving.ended).toMatchObject({ code: 0, stdout: "" });
+  await expect.poll(programs).toEqual([]);
+});
+
 test("a file that cannot be read stops the command before the server starts", async () => {
   const ended = await start("--link", join(user.home, "none.json")).ended;
   expect(ended).toEqual({

@@ -144,6 +144,15 @@ test.concurrent("a changed text or schema waits, and an acceptance is of the val
   ).toEqual(["offer.accept", "offer.reject"]);
 });
 
+test.concurrent("pruning spares a new tool that waits, until its server is pruned", async ({ expect }) => {
+  const { upstream, admin, yaml, pending } = await follow("pruning", [tool("a")]);
+  upstream.tools = [tool("a"), tool("b")];
+  await expect.poll(pending).toMatchObject([{ kind: "tool", capability: "up.b" }]);
+  expect((await admin.apply(yaml, { prune: true })).changes).toEqual([]);
+  await admin.apply({ name: "other", description: "Other" }, { prune: true });
+  expect((await admin.get("/v1/capabilities")).body.capabilities).toMatchObject([{ name: "other" }]);
+});
+
 test.concurrent("a change between the import and the first reading is the server's, unless the tool was edited", async ({
   expect,
 }) => {

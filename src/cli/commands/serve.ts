@@ -61,6 +61,7 @@ async function serve({ config: file, link: linkFile, ...flags }: Flags): Promise
   rememberServer(server.dataDir, process.env);
   try {
     if (linking) link = await linking.startServedLink(linking.file, server, config.log_level, stopping);
+    if (stopping.aborted) return;
     print(`Reach is listening on ${server.url}`);
     if (server.adminTokenFile)
       note(`The admin token is in ${server.adminTokenFile}; commands on this machine find it.`);
