@@ -126,7 +126,8 @@ export class Matcher {
       this.searches.add(search);
       const shortlist = await search.finally(() => this.searches.delete(search));
       standings = standingsOf(shortlist, this.queue ? WITH_MODEL : WORDS_ONLY);
-      this.standings.set(key, standings);
+      // Words that this request's params took out of its intent may count in another's.
+      if (sent === (this.masked(query.tenant, query.intent) ?? text)) this.standings.set(key, standings);
     }
     return standings;
   }

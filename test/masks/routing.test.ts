@@ -72,6 +72,26 @@ test("an embedding service gets no masked value, even from a caller with an exce
   expect(await placesHolding(net.reach, key)).toEqual([]);
 });
 
+test("an embedding service gets no writeOnly value that the intent repeats, even with no mask", async () => {
+  const admin = await newTenant("secrets");
+  const input_schema = { type: "object", properties: { pin: { writeOnly: true }, door: {} } };
+  await admin.apply({ name: "door.open", description: "Open a door", input_schema, aliases: { pin: ["code"] } });
+  await admin.invoke({ intent: "unlock garage with hunter", params: { door: "garage", pin: "hunter" } });
+  await admin.client.route({ intent: "unlock cellar with hunter", params: { door: "cellar", code: "hunter" } });
+  expect(sent("unlock")).toEqual(["unlock garage with [redacted]", "unlock cellar with [redacted]"]);
+
+  // The ranking of what was left is not reused for a request in which the word is no secret.
+  await admin.client.route({ intent: "reuse the shed", params: { pin: "shed" } });
+  await admin.client.route({ intent: "reuse the shed", params: { pin: "other" } });
+  expect(sent("reuse")).toEqual(["reuse the [redacted]", "reuse the shed"]);
+
+  await admin.client.route({
+    intent: "large attic hunter",
+    params: { door: "attic", pin: "hunter", more: "x".repeat(600_000) },
+  });
+  expect(sent("large")).toEqual(["large [redacted] [redacted]"]);
+});
+
 test("an accepted example is masked for the service by every mask, not only its capability's", async () => {
   const admin = await newTenant("examples");
   await admin.apply({ policy: { masks: [{ capability: "payroll.*", detect: ["email"] }] } });

@@ -109,8 +109,18 @@ export function resultSecretsOf(offer: Offer): ResultSecrets | undefined {
   return resultSecrets.get(offer);
 }
 
-function hasSecretParams({ spec: { inputSchema } }: Offer): boolean {
-  return inputSchema !== undefined && createRedactor(inputSchema, createGraph(inputSchema)) !== undefined;
+const secretParams = new WeakMap<Offer, boolean>();
+
+export function hasSecretParams(offer: Offer): boolean {
+  let has = secretParams.get(offer);
+  if (has === undefined) {
+    const schema = offer.spec.inputSchema;
+    // A whole catalogue may be asked about, and few of its schemas need a graph to tell.
+    const mayHave = schema !== undefined && stringifyJson(schema).includes('"writeOnly"');
+    has = mayHave && createRedactor(schema, createGraph(schema)) !== undefined;
+    secretParams.set(offer, has);
+  }
+  return has;
 }
 
 /** The call as this agent may see it: only its caller gets the `writeOnly` fields of its result. */
