@@ -6,9 +6,10 @@ import express from "express";
 import { describe, expect, test } from "vitest";
 import type { Answer } from "../../src/base/question.js";
 import type { A2aEndpoint } from "../../src/declarations/types.js";
+import { freePort } from "../support/ports.js";
 import { adapterContract } from "./contract.js";
 import { inward, outward } from "./programs/mcp-tools.mjs";
-import { call, closedPort, content, listen, openAdapters, serve, start } from "./support.js";
+import { call, content, listen, openAdapters, serve, start } from "./support.js";
 
 let arrivals = 0;
 const running = new Map<string, (state: string, text?: string) => void>();
@@ -81,7 +82,7 @@ const agent: A2aEndpoint = { type: "a2a", url: `${front.url}/rpc/v1` };
 adapterContract("a2a", () => ({
   adapter,
   endpoint: () => agent,
-  absent: async () => ({ type: "a2a", url: `http://127.0.0.1:${await closedPort()}` }),
+  absent: async () => ({ type: "a2a", url: `http://127.0.0.1:${await freePort()}` }),
   arrivals: () => arrivals,
   onCancel: "cancelled",
   isRemote: true,

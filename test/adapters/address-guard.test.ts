@@ -2,7 +2,8 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { createAddressGuard, hostsCover, isHostPattern } from "../../src/adapters/address-guard.js";
 import { createPoster } from "../../src/adapters/poster.js";
-import { atEnd, call, closedPort, content, openAdapters, serve } from "./support.js";
+import { freePort } from "../support/ports.js";
+import { atEnd, call, content, openAdapters, serve } from "./support.js";
 
 const names: Record<string, string[]> = {
   "api.example.com": ["203.0.113.7"],
@@ -155,6 +156,6 @@ describe("connecting", () => {
     expect(await post(redirecting.url)).toEqual({ status: 307, body: "" });
     expect(elsewhere.seen).toEqual([]);
     await expect(post((await serve(() => {})).url, 20)).rejects.toThrow("did not answer within 20 ms");
-    await expect(post(`http://127.0.0.1:${await closedPort()}`)).rejects.toThrow("ECONNREFUSED");
+    await expect(post(`http://127.0.0.1:${await freePort()}`)).rejects.toThrow("ECONNREFUSED");
   });
 });

@@ -8,9 +8,10 @@ import { ReflectionService } from "@grpc/reflection";
 import { expect, test } from "vitest";
 import { ExactNumber } from "../../src/base/json.js";
 import type { GrpcEndpoint } from "../../src/declarations/types.js";
+import { freePort } from "../support/ports.js";
 import { startTcpProxy } from "../support/tcp-proxy.js";
 import { adapterContract, LONG_ID } from "./contract.js";
-import { atEnd, call, closedPort, content, listen, openAdapters, start } from "./support.js";
+import { atEnd, call, content, listen, openAdapters, start } from "./support.js";
 
 const proto = fileURLToPath(new URL("programs/ledger.proto", import.meta.url));
 const definition = loadSync(proto, { longs: String, keepCase: true });
@@ -62,7 +63,7 @@ const at = (port: number, method = "Run", more = {}): GrpcEndpoint => ({
 adapterContract("grpc", () => ({
   adapter,
   endpoint: () => at(proxy.port),
-  absent: async () => at(await closedPort()),
+  absent: async () => at(await freePort()),
   arrivals: () => arrivals,
   isBusy: () => busy > 0,
   onCancel: "unknown",

@@ -4,8 +4,9 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { ExactNumber, type Json } from "../../src/base/json.js";
 import type { HttpEndpoint, HttpParameter } from "../../src/declarations/types.js";
+import { freePort } from "../support/ports.js";
 import { adapterContract } from "./contract.js";
-import { call, closedPort, content, HOSTILE, openAdapters, serve } from "./support.js";
+import { call, content, HOSTILE, openAdapters, serve } from "./support.js";
 
 const adapters = openAdapters();
 const tool = await serve();
@@ -286,7 +287,7 @@ for (const type of ["http", "agent"] as const) {
   adapterContract(type, () => ({
     adapter: adapters,
     endpoint: (behaviour) => ({ type, method: "POST", url: `${url}/${behaviour}` }),
-    absent: async () => ({ type, method: "POST", url: `http://127.0.0.1:${await closedPort()}` }),
+    absent: async () => ({ type, method: "POST", url: `http://127.0.0.1:${await freePort()}` }),
     arrivals: () => seen.filter((it) => /hang|drop/.test(it.url)).length,
     isBusy: () => busy > 0,
     isRemote: true,

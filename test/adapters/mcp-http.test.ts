@@ -7,20 +7,10 @@ import { describe, expect, test } from "vitest";
 import { createAddressGuard } from "../../src/adapters/address-guard.js";
 import { createCredentials, credentialSettings } from "../../src/adapters/credentials.js";
 import { listRemoteTools } from "../../src/adapters/mcp/list-remote-tools.js";
+import { freePort } from "../support/ports.js";
 import { adapterContract } from "./contract.js";
 import { createTools, inward, outward } from "./programs/mcp-tools.mjs";
-import {
-  atEnd,
-  call,
-  closedPort,
-  content,
-  listen,
-  numbersIn,
-  openAdapters,
-  serve,
-  start,
-  tempFolder,
-} from "./support.js";
+import { atEnd, call, content, listen, numbersIn, openAdapters, serve, start, tempFolder } from "./support.js";
 
 const adapter = openAdapters();
 const at = (url: string, tool: string) => ({ type: "mcp", url, tool }) as const;
@@ -43,7 +33,7 @@ const modern = await serve(async (response, { method, url, headers, body }) => {
 adapterContract("mcp over HTTP", () => ({
   adapter,
   endpoint: (behaviour) => at(modern.url, behaviour),
-  absent: async () => at(`http://127.0.0.1:${await closedPort()}`, "echo"),
+  absent: async () => at(`http://127.0.0.1:${await freePort()}`, "echo"),
   arrivals: () => count(1),
   isBusy: () => count(1) > count(0),
   onCancel: "unknown",

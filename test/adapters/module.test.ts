@@ -4,8 +4,9 @@ import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import type { ModuleEndpoint } from "../../src/declarations/types.js";
 import { createLocalAdapters } from "../../src/link/adapters/local-adapters.js";
+import { freePort } from "../support/ports.js";
 import { adapterContract } from "./contract.js";
-import { call, closedPort, content, listen, numbersIn, openAdapters, tempFolder } from "./support.js";
+import { call, content, listen, numbersIn, openAdapters, tempFolder } from "./support.js";
 
 const baseDir = tempFolder();
 const adapter = openAdapters({ extra: createLocalAdapters({ baseDir }) });
@@ -54,5 +55,5 @@ test("the example reads a Modbus device", async () => {
   const port = await listen(device);
   expect(content(await read(port, 40))).toEqual({ registers: [230, 256] });
   expect(await read(port, 41)).toMatchObject({ kind: "failed", message: "The device answered with exception 2." });
-  expect(await read(await closedPort(), 40)).toMatchObject({ kind: "not_sent" });
+  expect(await read(await freePort(), 40)).toMatchObject({ kind: "not_sent" });
 });

@@ -19,8 +19,9 @@ import { openModel } from "../../src/routing/model/open-model.js";
 import { connectMethod } from "../../src/routing/model/openai-api.js";
 import { routingSettings } from "../../src/routing/settings.js";
 import { selfSigned } from "../support/certificate.js";
+import { freePort } from "../support/ports.js";
 import { startReach, type TestReach } from "../support/reach.js";
-import { atEnd, call, closedPort, content, listen, openAdapters, serve, tempFolder } from "./support.js";
+import { atEnd, call, content, listen, openAdapters, serve, tempFolder } from "./support.js";
 import { missingTinyproxy, startTinyproxy, type TestProxy } from "./tinyproxy.js";
 
 function newCertificate() {
@@ -111,7 +112,7 @@ describe.skipIf(missingTinyproxy())("behind a forward proxy", () => {
       const refused = await send();
       expect(refused).toMatchObject(notSent("check the user and password"));
       expect(JSON.stringify(refused)).not.toContain("wrong-word");
-      useProxy(`http://127.0.0.1:${await closedPort()}`);
+      useProxy(`http://127.0.0.1:${await freePort()}`);
       expect(await send()).toMatchObject(notSent("the proxy http://127.0.0.1"));
     });
 

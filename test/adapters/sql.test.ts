@@ -8,10 +8,11 @@ import { ExactNumber } from "../../src/base/json.js";
 import type { SqlEndpoint } from "../../src/declarations/types.js";
 import { createLocalAdapters } from "../../src/link/adapters/local-adapters.js";
 import { parseQuery } from "../../src/link/adapters/sql/query.js";
+import { freePort } from "../support/ports.js";
 import { startPostgres } from "../support/postgres.js";
 import { missing } from "../support/programs.js";
 import { adapterContract, LONG_ID } from "./contract.js";
-import { atEnd, call, closedPort, content, HOSTILE, openAdapters, start, tempFolder } from "./support.js";
+import { atEnd, call, content, HOSTILE, openAdapters, start, tempFolder } from "./support.js";
 
 const baseDir = tempFolder();
 const adapter = openAdapters({ extra: createLocalAdapters({ baseDir }) });
@@ -175,7 +176,7 @@ describe.skipIf(missing("postgres"))("PostgreSQL", () => {
         drop: sql(url, "select nextval('arrivals'), pg_terminate_backend(pg_backend_pid())", { write: true }),
         fail: sql(url, "select 'ledger closed'::int"),
       })[behaviour],
-    absent: async () => sql(`postgres://me:secret@127.0.0.1:${await closedPort()}/db`, "select 1"),
+    absent: async () => sql(`postgres://me:secret@127.0.0.1:${await freePort()}/db`, "select 1"),
     arrivals: () => number("select case when is_called then last_value else 0 end as n from arrivals"),
     isBusy: async () => (await number("select count(*) as n from pg_stat_activity where wait_event = 'PgSleep'")) > 0,
     onCancel: "cancelled",

@@ -88,9 +88,6 @@ export async function listen(server: Server) {
   return (server.address() as AddressInfo).port;
 }
 
-/** A port of our own on which nothing listens. */
-export { freePort as closedPort } from "../support/ports.js";
-
 export interface Seen {
   method: string;
   url: string;

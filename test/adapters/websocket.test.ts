@@ -1,8 +1,9 @@
 import { createServer, type IncomingMessage } from "node:http";
 import { expect, test } from "vitest";
 import { WebSocketServer } from "ws";
+import { freePort } from "../support/ports.js";
 import { adapterContract } from "./contract.js";
-import { call, closedPort, content, listen, openAdapters, serve, start } from "./support.js";
+import { call, content, listen, openAdapters, serve, start } from "./support.js";
 
 const adapter = openAdapters();
 const server = createServer();
@@ -28,7 +29,7 @@ const endpoint = at(await listen(server));
 adapterContract("websocket", () => ({
   adapter,
   endpoint: () => endpoint,
-  absent: async () => at(await closedPort()),
+  absent: async () => at(await freePort()),
   arrivals: () => arrivals,
   isRemote: true,
 }));

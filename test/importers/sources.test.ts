@@ -7,8 +7,9 @@ import { importAgentCard } from "../../src/declarations/importers/a2a.js";
 import { importSource } from "../../src/declarations/importers/import-source.js";
 import { listMcpTools } from "../../src/declarations/importers/mcp.js";
 import { printDeclarations } from "../../src/declarations/print.js";
-import { closedPort, serve } from "../adapters/support.js";
+import { serve } from "../adapters/support.js";
 import { hasShared, load, SHARED, withoutOrigins } from "../declarations/support.js";
+import { freePort } from "../support/ports.js";
 
 type Page = (cursor: string | undefined) => { tools: object[]; nextCursor?: string };
 
@@ -193,7 +194,7 @@ describe("a source at a URL", () => {
   test("that is down, refuses or is a web page gives one clear line", async () => {
     const site = await serve((response, { url }) => response.writeHead(url === "/" ? 200 : 401).end("<!doctype html>"));
     const failure = (url: string) => expect(importSource("openapi", url, {})).rejects;
-    await failure(`http://127.0.0.1:${await closedPort()}`).toThrow("ECONNREFUSED");
+    await failure(`http://127.0.0.1:${await freePort()}`).toThrow("ECONNREFUSED");
     await failure(`${site.url}/private`).toThrow("answered 401; send a credential with --header");
     await failure(site.url).toThrow("is a web page");
   });
