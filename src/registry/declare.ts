@@ -49,7 +49,7 @@ export async function declare(
   if (prune) for (const { name } of catalogue.list(tenant)) byName.set(name, []);
   for (const one of declarations) byName.set(one.capability.name, [...(byName.get(one.capability.name) ?? []), one]);
   const newTools = by === "register" ? findNewTools(catalogue, principal, declarations) : new Set<string>();
-  const servers = new Set(declarations.flatMap(({ offer }) => mcpUrlsOf(offer)));
+  const servers = new Set(prune ? declarations.flatMap(({ offer }) => mcpUrlsOf(offer)) : []);
   const declarer: Declarer = {
     principal,
     by,

@@ -119,7 +119,8 @@ export class Matcher {
     const key = JSON.stringify(narrowing) + text;
     let standings = this.standings.get(key);
     if (!standings) {
-      const sent = this.masked(query.tenant, query.intent, query.params?.values) ?? text;
+      const values = query.params?.values;
+      const sent = this.masked(query.tenant, query.intent, values) ?? text;
       const search = this.embed(query.tenant, sent).then((vector) =>
         recall(index.table, this.phrase(text, vector), { ...query, exclusions }, this.queue?.model, caller?.lessons),
       );
@@ -127,7 +128,7 @@ export class Matcher {
       const shortlist = await search.finally(() => this.searches.delete(search));
       standings = standingsOf(shortlist, this.queue ? WITH_MODEL : WORDS_ONLY);
       // Words that this request's params took out of its intent may count in another's.
-      if (sent === (this.masked(query.tenant, query.intent) ?? text)) this.standings.set(key, standings);
+      if (!values || sent === (this.masked(query.tenant, query.intent) ?? text)) this.standings.set(key, standings);
     }
     return standings;
   }
@@ -135,9 +136,10 @@ export class Matcher {
   async group(requests: string[], tenant?: string): Promise<number[][]> {
     const phrases: Phrase[] = [];
     for (const slice of slices(requests, 64)) {
-      const sent = slice.map((request) => (tenant && this.masked(tenant, request)) || essence(request));
+      const texts = slice.map(essence);
+      const sent = texts.map((text, index) => (tenant && this.masked(tenant, slice[index] as string)) || text);
       const vectors = await this.queue?.embedBulk(sent);
-      phrases.push(...slice.map((request, index) => this.phrase(essence(request), vectors?.[index])));
+      phrases.push(...texts.map((text, index) => this.phrase(text, vectors?.[index])));
     }
     return groupPhrases(phrases);
   }

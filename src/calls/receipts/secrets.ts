@@ -9,7 +9,7 @@ import { type Json, type JsonObject, mapMembers, parseStrictJson, stringifyJson 
 import type { Limits } from "../../base/limits.js";
 import type { ParamsChecker } from "../../declarations/params.js";
 import { createGraph } from "../../declarations/schemas/graph.js";
-import { createRedactor, REDACTED, type Redactor, scrub } from "../../declarations/schemas/redact.js";
+import { createRedactor, hasSecrets, REDACTED, type Redactor, scrub } from "../../declarations/schemas/redact.js";
 import type { Policy } from "../../declarations/types.js";
 import type { Capability, Catalogue, Offer } from "../../registry/catalogue.js";
 import { REGISTRY_KEY } from "../../registry/records.js";
@@ -117,7 +117,7 @@ export function hasSecretParams(offer: Offer): boolean {
     const schema = offer.spec.inputSchema;
     // A whole catalogue may be asked about, and few of its schemas need a graph to tell.
     const mayHave = schema !== undefined && stringifyJson(schema).includes('"writeOnly"');
-    has = mayHave && createRedactor(schema, createGraph(schema)) !== undefined;
+    has = mayHave && hasSecrets(createGraph(schema));
     secretParams.set(offer, has);
   }
   return has;
